@@ -1,0 +1,1 @@
+"""The three documents: their models, reader, writer and patcher."""

@@ -1,0 +1,127 @@
+"""Template filters that keep text from becoming structure. Harmless text passes unchanged."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from layered.contracts import frontmatter, vocabulary
+from layered.contracts.blocks import Line, classify
+from layered.contracts.inline import is_only_divider, read_field, starts_like_structure, value
+from layered.contracts.models import Diagnostic, Input, Language, Queued
+from layered.contracts.outline import heading_text, split_title, text_of
+from layered.contracts.read_result import status_field
+from layered.contracts.read_state import queue_prefix, read_id, split_id
+from layered.contracts.read_task import types_in
+from layered.contracts.text import LITERAL, VERBATIM, code, fence
+from layered.contracts.units import is_safe_id
+
+_KINDS = ("task", "result", "state")
+
+
+def _literal_if(misread: object, text: str) -> str:
+    return LITERAL + text if misread and text else text
+
+
+def _misread(text: str) -> bool:
+    return value(text) != text or vocabulary.is_placeholder(text)
+
+
+def line(text: str) -> str:
+    """The value of a field."""
+    return _literal_if(_misread(text) or "**" in text, text)
+
+
+def item(text: str) -> str:
+    """The text of a list item."""
+    misread = _misread(text) or vocabulary.is_nothing(text) or starts_like_structure(text)
+    return _literal_if(misread or not text.strip("-*_= "), text)
+
+
+def cell(text: str) -> str:
+    misread = _misread(text) or vocabulary.is_nothing(text) or is_only_divider(text)
+    return _literal_if(misread, text).replace("|", "\\|")
+
+
+def title(text: str) -> str:
+    return _literal_if(_misread(text) or heading_text(text) != text, text)
+
+
+def _is_known(name: str) -> bool:
+    return (
+        any(vocabulary.lookup(f"sections.{kind}", name) for kind in _KINDS)
+        or vocabulary.lookup("fields.result", name) == "status"
+    )
+
+
+def heading(text: str) -> str:
+    """The heading of a section that the protocol does not know."""
+    known = _is_known(text) or status_field(Line(0, text)) or split_title(text)[0]
+    return _literal_if(known or heading_text(text) != text, text)
+
+
+def name(text: str, kind: str) -> str:
+    """The name of a field that the protocol does not know."""
+    return _literal_if(vocabulary.lookup(f"fields.{kind}", text) or value(text) != text, text)
+
+
+def identifier(text: str | None) -> str:
+    if text is None:
+        return "—"
+    plain = is_safe_id(text) and unicodedata.normalize("NFKC", text) == text
+    misread = not plain or read_id(text) != text or vocabulary.is_placeholder(text)
+    return _literal_if(misread, text)
+
+
+def prose(text: str) -> str:
+    """The text of a section: as it is where that reads back, and otherwise in a fence."""
+    problems: list[Diagnostic] = []
+    lines = classify(text.split("\n"), 1, problems)
+    plain = not problems and text_of(lines) == text and not any(map(_is_structure, lines))
+    return text if plain else fence(text, VERBATIM)
+
+
+def _is_structure(line: Line) -> bool:
+    if line.kind == "heading":
+        return line.level < 3 or _is_known(line.name) or bool(status_field(line))
+    if line.kind != "text":
+        return line.kind == "rule"
+    field = read_field(line)
+    label = field.name if field and not field.listed else line.text
+    is_label = _is_known(label) and (bool(field) or not re.match(r"[\w\s-]", line.text))
+    return is_label or vocabulary.is_placeholder(line.text.strip())
+
+
+def task_type(text: str, language: Language) -> str:
+    if text in vocabulary.table("values.type"):
+        return vocabulary.label("values.type", text, language)
+    return LITERAL + text if types_in(text) else line(text)
+
+
+def input_file(entry: Input) -> str:
+    if vocabulary.is_placeholder(entry.path):
+        return f"{code(entry.path)} {LITERAL}{entry.note}"
+    return code(entry.path) + (f" — {line(entry.note)}" if entry.note else "")
+
+
+def queued(entry: Queued) -> str:
+    if entry.id:
+        return f"{queue_prefix(entry.id)} {item(entry.text)}".strip()
+    return LITERAL + entry.text if split_id(entry.text)[0] else item(entry.text)
+
+
+def front_matter(options: msgspec.Struct) -> str:
+    values: dict[str, Any] = msgspec.to_builtins(options)
+    values = {key: line(v) if isinstance(v, str) else v for key, v in values.items()}
+    return f"---\n{frontmatter.dump(values)}---\n" if values else ""
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    function.__name__: function
+    for function in (
+        *(line, item, cell, heading, name, identifier, prose),
+        *(task_type, input_file, queued, front_matter),
+    )
+} | {"headline": title}

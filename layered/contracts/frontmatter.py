@@ -1,0 +1,94 @@
+"""YAML front matter, read as strings only: YAML's own types turn `no` and `12:30` into others."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+from frontmatter.default_handlers import YAMLHandler
+
+from layered.contracts.models import Diagnostic
+
+MAX_DEPTH = 20
+_MAX_CHARACTERS = 64 * 1024
+_KEY = re.compile(r"""["']?([^\W\d][\w -]{0,60}?)["']?[ \t]*(?::(?:\s|$)|：|:(?=[^\s/]))""")
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+
+class _Refused(yaml.MarkedYAMLError):
+    """Valid YAML that could cost unbounded time or memory."""
+
+
+class _StringsOnly(YAMLHandler):
+    def load(self, fm: str, **kwargs: object) -> Any:
+        if len(fm) > _MAX_CHARACTERS:
+            raise _Refused(problem="it is larger than the limit of 64 KiB")
+        depth = 0
+        for event in yaml.parse(fm, Loader=_LOADER):
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            if isinstance(event, yaml.AliasEvent):
+                raise _Refused(problem="YAML aliases (*name) are not allowed")
+            if depth > MAX_DEPTH:
+                raise _Refused(problem=f"it is nested past the limit of {MAX_DEPTH} levels")
+        return yaml.load(fm, Loader=_LOADER)
+
+
+@dataclass(slots=True)
+class FrontMatter:
+    """`start` and `end` are the line indexes that it covers, both rules included."""
+
+    start: int = 0
+    end: int = 0
+    values: dict[str, Any] = field(default_factory=dict)
+    lines: dict[str, int] = field(default_factory=dict)
+
+
+def read(lines: list[str], diagnostics: list[Diagnostic]) -> FrontMatter:
+    """A leading rule opens front matter only when a `key:` line follows it."""
+    start = next((i for i, line in enumerate(lines) if line.strip()), 0)
+    if not lines or lines[start].rstrip() != "---":
+        return FrontMatter()
+    rules = (i for i in range(start + 1, len(lines)) if lines[i].rstrip() in ("---", "..."))
+    close = next(rules, None)
+    body = lines[start + 1 : close]
+    first = next((line for line in body if line.strip() and not line.startswith("#")), "")
+    opens_with_heading = bool(body) and body[0].startswith("#") and "" in body
+    if not _KEY.match(first) or opens_with_heading:
+        return FrontMatter()
+    if close is None:
+        fix = "end it with a line of ---"
+        diagnostics.append(Diagnostic(start + 1, "error", "the front matter is not closed", fix))
+        return FrontMatter()
+    found = FrontMatter(start, close + 1)
+    for index, line in enumerate(body):
+        if match := _KEY.match(line):
+            if match[1] in found.lines:
+                message = f"{match[1]!r} stands twice in the front matter"
+                diagnostics.append(Diagnostic(start + index + 2, "error", message, "keep one"))
+            found.lines[match[1]] = start + index + 2
+            body[index] = f"{match[1]}: {line[match.end() :]}"
+    try:
+        values = _StringsOnly().load("\n".join(body))
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        message = f"the front matter cannot be read: {getattr(error, 'problem', None) or error}"
+        fix = 'write one `key: value` a line, with quotes around a value like "**/x.py"'
+        diagnostics.append(
+            Diagnostic(start + 2 + (mark.line if mark else 0), "error", message, fix)
+        )
+    else:
+        found.values = values if isinstance(values, dict) else {}
+    return found
+
+
+def dump(values: dict[str, Any]) -> str:
+    """The lines between the two rules."""
+    return "".join(f"{key}: {_flow(value)}\n" for key, value in values.items())
+
+
+def _flow(value: object) -> str:
+    if isinstance(value, bool | int | float):
+        return str(value).lower()
+    text = yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=2**30)
+    return text.strip()[1:-1]

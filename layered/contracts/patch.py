@@ -1,0 +1,101 @@
+"""Changes one field of a document that a person wrote, and leaves every other byte alone."""
+
+from layered.contracts import escape, frontmatter, vocabulary
+from layered.contracts.encoding import decode
+from layered.contracts.models import Criterion, Kind
+from layered.contracts.outline import outline, scan
+from layered.contracts.reading import Reading
+from layered.contracts.text import split_lines
+
+
+class Patch:
+    """The lines of a file, each with its own line end, and the reading that locates its parts."""
+
+    def __init__(self, data: bytes, kind: Kind) -> None:
+        self._source = decode(data)
+        self.lines = split_lines(self._source.text)
+        first = self.lines[0] if self.lines else ""
+        self.newline = first[len(first.rstrip("\r\n")) :] or "\n"
+        self.reading = Reading(outline(scan(self._source.text), kind), kind)
+
+    def ended(self, texts: list[str]) -> list[str]:
+        return [text + self.newline for text in texts]
+
+    def insert(self, index: int, texts: list[str]) -> None:
+        if index and not self.lines[index - 1].endswith(("\n", "\r")):
+            self.lines[index - 1] += self.newline
+        self.lines[index:index] = self.ended(texts)
+
+    def substitute(self, number: int, old: str, new: str) -> None:
+        """Replace the last `old` on a line, or add `new` at its end if `old` is not there."""
+        line = self.lines[number - 1]
+        body = line.rstrip("\r\n")
+        before, found, after = body.rpartition(old) if old else ("", "", "")
+        if not found:
+            before, after = body.rstrip() + " ", ""
+        self.lines[number - 1] = before + new + after + line[len(body) :]
+
+    @property
+    def end(self) -> int:
+        """The index after the document's last line, inside a fence that wraps it."""
+        page = self.reading.outline.page
+        return page.lines[-1].number if page.lines else len(self.lines)
+
+    def encode(self, lines: list[str] | None = None) -> bytes:
+        return self._source.encode("".join(self.lines if lines is None else lines))
+
+
+def set_option(data: bytes, kind: Kind, key: str, value: object) -> bytes:
+    patch = Patch(data, kind)
+    page = patch.reading.outline.page
+    entry = frontmatter.dump({key: value}).rstrip("\n")
+    if fields := patch.reading.fields.get(key):
+        for field in fields:
+            patch.substitute(field.line, field.raw, entry.partition(": ")[2])
+    elif page.front.end:
+        patch.insert(page.front.end - 1, [entry])
+    else:
+        patch.insert(page.start, ["---", entry, "---"])
+    return patch.encode()
+
+
+def set_id(data: bytes, task_id: str) -> bytes:
+    patch = Patch(data, "task")
+    reading = patch.reading
+    label = vocabulary.label("fields.task", "id", reading.language)
+    metadata = next((s for s in reading.outline.sections if s.key == "metadata"), None)
+    if fields := reading.fields.get("id"):
+        for field in fields:
+            patch.substitute(field.line, field.raw, task_id)
+    elif metadata and metadata.heading.text.startswith("#"):
+        patch.insert(metadata.heading.number, [f"- **{label}**: {task_id}"])
+    else:
+        return set_option(data, "task", "id", task_id)
+    return patch.encode()
+
+
+def set_title(data: bytes, title: str) -> bytes:
+    patch = Patch(data, "task")
+    found = patch.reading.outline
+    if not found.title_line:
+        return set_option(data, "task", "title", title)
+    patch.substitute(found.title_line.number, found.title, escape.title(title))
+    return patch.encode()
+
+
+def add_section(data: bytes, heading: str, text: str) -> bytes:
+    patch = Patch(data, "task")
+    patch.insert(patch.end, ["", f"## {heading}", *escape.prose(text).split("\n")])
+    return patch.encode()
+
+
+def add_criteria(data: bytes, criteria: list[Criterion]) -> bytes:
+    patch = Patch(data, "task")
+    items = [f"- [ ] {escape.item(criterion.text)}" for criterion in criteria]
+    if section := next((s for s in patch.reading.outline.sections if s.key == "criteria"), None):
+        filled = [line for line in section.lines if line.kind == "text"] or [section.heading]
+        patch.insert(filled[-1].number, items)
+    elif items:
+        heading = vocabulary.label("sections.task", "criteria", patch.reading.language)
+        patch.insert(patch.end, ["", f"## {heading}", *items])
+    return patch.encode()

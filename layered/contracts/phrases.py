@@ -1,0 +1,66 @@
+"""Single sentences that the program writes into documents, in the document's language."""
+
+from layered.contracts.models import Language
+
+_PHRASES: dict[str, tuple[str, str]] = {
+    # Evidence
+    "exit": ("退出码 {code}", "exit {code}"),
+    "timed_out": ("{limit} 后超时", "timed out after {limit}"),
+    "claimed": ("只有报告这样说", "only the report says so"),
+    "unclaimed": ("报告没有声称已完成", "the report does not claim it"),
+    "not_run": ("未运行: 代理没有完成", "not run: the agent did not finish"),
+    "checks_only": ("{total} 项检查中 {passed} 项通过。", "{passed} of {total} checks passed."),
+    # Why a task is not done, and what to do about it
+    "agent_failed": ("代理失败: {detail}", "The agent failed: {detail}"),
+    "agent_failed.advice": ("查看 layered log {id}", "See layered log {id}"),
+    "reported_failed": ("报告称任务失败", "The report says that the task failed"),
+    "reported_partial": ("报告称任务只完成了一部分", "The report says that only part is done"),
+    "check_failed": ("检查未通过: {detail}", "A check failed: {detail}"),
+    "check_failed.advice": ("修复后运行 layered retry {id}", "Mend it, then layered retry {id}"),
+    "review_failed": ("复核未通过: {detail}", "The review failed: {detail}"),
+    "missing_output": (
+        "报告列出的文件不存在: {detail}",
+        "The report lists missing files: {detail}",
+    ),
+    "protected": ("受保护的文件被改动: {detail}", "Protected files changed: {detail}"),
+    "protected.advice": (
+        "还原这些文件，或运行 layered accept {id}",
+        "Restore them, or layered accept {id}",
+    ),
+    "no_change": ("没有任何文件被改动", "No file was changed"),
+    "no_change.advice": (
+        "如果确实无需改动，运行 layered accept {id}",
+        "If none was needed, layered accept {id}",
+    ),
+    "not_read_only": ("只读任务改动了文件: {detail}", "A read-only call changed files: {detail}"),
+    "not_reviewed": ("未能复核: {detail}", "The review did not take place: {detail}"),
+    "denied": ("被拒绝的操作: {detail}", "Denied: {detail}"),
+    "invalid_task": ("任务无效，没有运行。", "The task is not valid, so it was not run."),
+    "unsupported": (
+        "此版本不支持 {detail} 模式",
+        "This version cannot run the mode {detail}",
+    ),
+    "unsupported.advice": ("改用 mode: solo", "Give the task `mode: solo`"),
+    "cancelled": ("监护人取消了此任务。", "The guardian cancelled this task."),
+    "no_verdict": ("此任务尚无结论。", "This task has no verdict yet."),
+    "accepted": ("监护人已接受", "Accepted by the guardian"),
+    "high": ("高", "high"),
+    "low": ("低", "low"),
+    # session-state.md
+    "mark.claimed": ("✅ (仅自述)", "✅ (claimed only)"),
+    "mark.accepted": ("✅ (监护人接受)", "✅ (accepted)"),
+    "mark.cancelled": ("🚫 已取消", "🚫 cancelled"),
+    "running": ("进行中", "running"),
+    "handed_out": ("已派发", "handed out"),
+    "waiting": ("等待监护人", "waiting for the guardian"),
+    "blocked": ("被 {detail} 阻塞", "is blocked by {detail}"),
+    "notes": ("备注", "Notes"),
+}
+
+
+def phrase(key: str, language: Language, **values: object) -> str:
+    return _PHRASES[key][language == "en"].format(**values)
+
+
+def advice(key: str, language: Language, task_id: str) -> str:
+    return phrase(f"{key}.advice", language, id=task_id) if f"{key}.advice" in _PHRASES else ""

@@ -1,0 +1,114 @@
+"""Markdown in, a document and its diagnostics out. Reading never raises and never guesses."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any, Generic, TypeVar, cast
+
+import msgspec
+
+from layered.contracts import vocabulary
+from layered.contracts.encoding import decode
+from layered.contracts.models import Diagnostic, Document, Kind, Result, State, Task
+from layered.contracts.outline import Page, outline, scan, split_title
+from layered.contracts.read_result import read_result, status_field
+from layered.contracts.read_state import read_state
+from layered.contracts.read_task import read_task
+from layered.contracts.reading import Reading
+from layered.errors import InvalidError
+
+D = TypeVar("D", bound=Document, covariant=True)
+
+_READERS: dict[Kind, Callable[[Reading], Document]] = {
+    "task": read_task,
+    "result": read_result,
+    "state": read_state,
+}
+_NAMES: dict[str, Kind] = {
+    "current-task": "task",
+    "task": "task",
+    "task-result": "result",
+    "result": "result",
+    "session-state": "state",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Parsed(Generic[D]):
+    document: D
+    diagnostics: list[Diagnostic]
+
+    @property
+    def errors(self) -> list[Diagnostic]:
+        return [found for found in self.diagnostics if found.severity == "error"]
+
+    def valid(self, path: object) -> D:
+        """The document, or its first error raised, with the others listed below it."""
+        if not self.errors:
+            return self.document
+        first, *others = self.errors
+        fix = "\n".join([first.fix, *(other.format(path) for other in others)])
+        raise InvalidError(first.message, fix=fix, where=f"{path}:{first.line}")
+
+    def to_json(self) -> dict[str, Any]:
+        diagnostics = msgspec.to_builtins(self.diagnostics)
+        return {**msgspec.to_builtins(self.document), "diagnostics": diagnostics}
+
+
+def parse(data: str | bytes, kind: Kind | None = None, *, name: str = "") -> Parsed[Document]:
+    """Read a document. Without `kind`, its file `name` or its headings say which it is."""
+    named = _NAMES.get(PurePath(name).stem.lower())
+    notes = []
+    try:
+        source = decode(data if isinstance(data, bytes) else data.encode("utf-8", "replace"))
+    except InvalidError as error:
+        empty = {"result": Result, "state": State}.get(kind or named or "", Task)()
+        return Parsed(empty, [Diagnostic(1, "error", error.problem, error.fix)])
+    if source.encoding == "gb18030":
+        message = "the file is not UTF-8; it was read as GB18030"
+        notes.append(Diagnostic(1, "warning", message, "if the text is wrong, save it as UTF-8"))
+    page = scan(source.text)
+    titled, line = _titled_kind(page)
+    kind = kind or named or titled or _likely_kind(page)
+    if titled and titled != kind and {titled, kind} != {"task", "state"}:
+        message = f"this is a {titled} document, where a {kind} is expected"
+        notes.append(Diagnostic(line, "error", message, f"put a {kind} here"))
+    if not source.text.strip():
+        notes.append(Diagnostic(1, "error", "the file is empty", f"write the {kind} in it"))
+    reading = Reading(outline(page, kind), kind)
+    reading.diagnostics += notes
+    document = _READERS[kind](reading)
+    found = [diagnostic for diagnostic in reading.diagnostics if diagnostic.severity != "style"]
+    return Parsed(document, sorted(dict.fromkeys(found), key=lambda diagnostic: diagnostic.line))
+
+
+def parse_task(data: str | bytes) -> Parsed[Task]:
+    return cast(Parsed[Task], parse(data, "task"))
+
+
+def parse_result(data: str | bytes) -> Parsed[Result]:
+    return cast(Parsed[Result], parse(data, "result"))
+
+
+def parse_state(data: str | bytes) -> Parsed[State]:
+    return cast(Parsed[State], parse(data, "state"))
+
+
+def _titled_kind(page: Page) -> tuple[Kind | None, int]:
+    for line in [line for line in page.lines if line.kind == "heading"][:2]:
+        if line.level == 1 and (kind := split_title(line.name)[0]):
+            return cast(Kind, kind), line.number
+    return None, 1
+
+
+def _likely_kind(page: Page) -> Kind:
+    """The kind with the most known sections. A bare status line makes a result; prose, a task."""
+    names = [line.name for line in page.lines if line.kind == "heading"]
+    scores = {
+        kind: len({vocabulary.lookup(f"sections.{kind}", name) for name in names} - {None})
+        + 3 * any(split_title(name)[0] == kind for name in names[:1])
+        for kind in _READERS
+    }
+    if not any(scores.values()) and any(map(status_field, page.lines)):
+        return "result"
+    return max(scores, key=lambda kind: scores[kind])

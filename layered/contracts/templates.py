@@ -1,0 +1,59 @@
+"""The Jinja templates: the shipped ones, and a workspace's overrides of them."""
+
+import traceback
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import ChoiceLoader, DictLoader, FileSystemLoader, StrictUndefined, TemplateError
+from jinja2.sandbox import SandboxedEnvironment
+
+from layered.contracts import escape
+from layered.contracts.phrases import phrase
+from layered.contracts.text import clip, code, fence, shorten
+from layered.errors import LayeredError
+
+
+def shipped_folder() -> Path:
+    """Inside the package when installed from a wheel; beside it in a checkout."""
+    package = Path(__file__).parent.parent
+    inside = package / "templates"
+    return inside if inside.is_dir() else package.parent / "templates"
+
+
+class Templates:
+    """Text is only ever a value here, never a template."""
+
+    def __init__(self, overrides: Mapping[str, str] | None = None) -> None:
+        self.overrides = dict(overrides or {})
+        self._jinja = SandboxedEnvironment(
+            loader=ChoiceLoader([DictLoader(self.overrides), FileSystemLoader(shipped_folder())]),
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+            auto_reload=False,
+        )
+        general: list[Callable[..., str]] = [clip, code, fence, shorten]
+        self._jinja.globals["phrase"] = phrase
+        self._jinja.filters.update({f.__name__: f for f in general}, **escape.FILTERS)
+
+    def render(self, name: str, /, **values: Any) -> str:
+        """`name` is a path in templates/ without its `.j2`, or without its `.md.j2`."""
+        name = f"{name}.j2" if name.endswith(".toml") else f"{name}.md.j2"
+        try:
+            return self._jinja.get_template(name).render(values)
+        except (TemplateError, TypeError, ValueError, ArithmeticError) as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            lines = [frame.lineno for frame in frames if frame.filename == "<template>"]
+            raise LayeredError(
+                f"the template cannot be rendered: {error}",
+                fix="mend it, or delete it to use the shipped one",
+                where=f"templates/{name}:{getattr(error, 'lineno', 0) or [1, *lines][-1]}",
+            ) from error
+
+
+@cache
+def shipped() -> Templates:
+    return Templates()

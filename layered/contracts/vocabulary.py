@@ -1,0 +1,92 @@
+"""Looks words up in vocabulary.toml, forgiving how they were typed."""
+
+import re
+import tomllib
+import unicodedata
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+from layered.contracts.models import Language, Status
+from layered.contracts.text import LITERAL
+
+MARKS: dict[Status, str] = {"done": "✅", "partial": "⚠️", "failed": "❌"}
+
+_NUMBERING = re.compile(r"^\W*(?:\d+(?:\.\d+)*|[一二三四五六七八九十]+[、.)]|[ivx]+[.)])")
+_ASIDE = re.compile(r"\([^()]*\)\W*$")
+_NOT_WORD = re.compile(r"[\W_]+")
+_ANGLED = re.compile(r"<(?![a-z]+://|/|!|\w+@)[^<>]+>")
+_CJK = re.compile("[\u4e00-\u9fff]")
+_LONGEST_NAME = 80
+
+
+@cache
+def _data() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("vocabulary.toml").read_text("utf-8"))
+
+
+def fold(text: str) -> str:
+    """Only the letters and digits of `text`, in one case and width."""
+    return _NOT_WORD.sub("", unicodedata.normalize("NFKC", text).casefold())
+
+
+@cache
+def table(name: str) -> dict[str, list[str]]:
+    """One table of the vocabulary, such as `sections.task`: its words by key."""
+    found = _data()
+    for part in name.split("."):
+        found = found[part]
+    return found
+
+
+@cache
+def _index(name: str) -> dict[str, str]:
+    return {fold(word): key for key, words in table(name).items() for word in words}
+
+
+def exact(name: str, text: str) -> str | None:
+    """The key of the word that is all of `text`."""
+    if len(text) > _LONGEST_NAME or text.startswith(LITERAL):
+        return None
+    return _index(name).get(fold(text))
+
+
+@lru_cache(maxsize=512)
+def _lookup(name: str, text: str) -> str | None:
+    text = _NUMBERING.sub("", unicodedata.normalize("NFKC", text).casefold())
+    return exact(name, text) or exact(name, _ASIDE.sub("", text))
+
+
+def lookup(name: str, text: str) -> str | None:
+    """Like `exact`, for a heading or label: numbering and a closing aside are passed over."""
+    if len(text) > _LONGEST_NAME or text.startswith(LITERAL):
+        return None
+    return _lookup(name, text)
+
+
+def label(name: str, key: str, language: Language) -> str:
+    """The word that the template uses."""
+    return table(name)[key][language == "en"]
+
+
+def programs() -> list[str]:
+    return list(_data()["programs"])
+
+
+@cache
+def _words(name: str) -> frozenset[str]:
+    return frozenset(word.casefold() for word in _data()[name])
+
+
+def is_nothing(text: str) -> bool:
+    return text.casefold() in _words("nothing") or (
+        text.strip("*_.。()（） ").casefold() in _words("nothing")
+    )
+
+
+def is_placeholder(text: str) -> bool:
+    return text.casefold() in _words("placeholders") or bool(_ANGLED.fullmatch(text))
+
+
+def language_of(text: str) -> Language:
+    return "zh" if _CJK.search(text) else "en"

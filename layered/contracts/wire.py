@@ -1,0 +1,127 @@
+"""Values that travel between processes and front doors."""
+
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+TaskState = Literal[
+    "queued", "running", "waiting", "blocked", "done", "partial", "failed", "cancelled"
+]
+Ending = Literal["done", "partial", "failed", "cancelled"]
+Role = Literal["work", "review", "plan", "collab", "discuss"]
+# What a `done` rests on: the best proof among its criteria, or the guardian's word.
+Assurance = Literal["checked", "reviewed", "claimed", "accepted"]
+RequestKind = Literal[
+    "permission",  # An agent wants to do something.
+    "question",  # An agent ended without a status.
+    "ask",  # `layered ask`.
+    "commands",  # Acceptance commands that the guardian has not written.
+    "confirm",  # A handoff under `--confirm`.
+    "check_timeout",
+    "agent",  # An agent cannot work at all.
+    "edited",  # A save that changes a running task.
+    "reused",  # A save with a different task under a used ID.
+    "result",  # A result without an ID, after a cancel.
+]
+
+
+class Question(Struct, kw_only=True, omit_defaults=True):
+    """What the guardian is asked. The first option is the one that lets the work go on."""
+
+    kind: RequestKind
+    message: str
+    options: list[str]
+    subject: str = ""  # What an answer is bound to: a digest, a command or an agent's name.
+
+    @staticmethod
+    def pause(agent: str, cause: str, fix: str) -> "Question":
+        """No task that needs the agent starts while this is open."""
+        message = (
+            f"{agent or 'The task'} cannot work: {cause}\nfix: {fix}, then start layered again"
+        )
+        return Question(kind="agent", message=message, options=["retry"], subject=agent)
+
+
+class Request(Question, kw_only=True, omit_defaults=False):
+    id: str
+    task: str | None = None
+
+
+class Answer(Struct, frozen=True):
+    request: Request
+    option: str
+    text: str = ""
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    """None is unknown, which is not zero."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return self._combine(other, 1)
+
+    def since(self, earlier: "Usage") -> "Usage":
+        """The growth of a running total. A total that fell has started again."""
+        grown = self._combine(earlier, -1)
+        fell = any((getattr(grown, name) or 0) < 0 for name in self.__struct_fields__)
+        return self if fell else grown
+
+    def _combine(self, other: "Usage", sign: int) -> "Usage":
+        pairs = ((getattr(self, name), getattr(other, name)) for name in self.__struct_fields__)
+        return Usage(*(a if b is None else round((a or 0) + sign * b, 9) for a, b in pairs))
+
+
+class Progress(Struct, tag="progress", tag_field="type", omit_defaults=True):
+    """One line of a task's events.jsonl that is not in the journal."""
+
+    kind: Literal["text", "reasoning", "tool", "check", "info", "warning"]
+    text: str
+    agent: str = ""
+    ts: str = ""
+
+
+class Artifact(Struct):
+    """A file for the task's record: a prompt, a reply, or what a later dispatch needs to go on."""
+
+    name: str
+    text: str
+
+
+class AttemptBegan(Struct):
+    number: int
+
+
+class CallEnded(Struct):
+    agent: str
+    role: Role
+    session: str | None
+    usage: Usage
+    error: str
+
+
+Event = Progress | Artifact | AttemptBegan | CallEnded
+
+
+class Stopped(Exception):
+    """The work must stop without a verdict. The argument says why."""
+
+
+class Port(Protocol):
+    """All that work on a task knows of the world outside its folder."""
+
+    def emit(self, event: Event) -> None: ...
+
+    def ask(self, question: Question, *, wait: bool) -> Answer:
+        """Raises Stopped when the lane is to be freed: at once, unless `wait` is set."""
+
+    def reserve_call(self, agent: str, role: Role) -> None:
+        """Raises Stopped if this agent may not be called now."""
+
+    def cancelled(self) -> str | None:
+        """Why the work must stop, if it must. Called several times a second."""
+
+    def waited_s(self) -> float:
+        """The time spent waiting for the guardian so far, which no timeout counts."""

@@ -1,0 +1,58 @@
+"""A document in, Markdown out. What is written is read again, and must give the same values."""
+
+from typing import Any
+
+import msgspec
+
+from layered.contracts.models import Document
+from layered.contracts.reader import parse
+from layered.contracts.templates import Templates, shipped
+from layered.errors import InvalidError
+
+
+def render(document: Document, templates: Templates | None = None) -> str:
+    """The Markdown of a task, a result or a state, in the document's language."""
+    templates = templates or shipped()
+    kind: Any = document.__struct_config__.tag
+    name = f"{kind}.{document.language}"
+    text = templates.render(name, **{kind: document})
+    again = parse(text, kind)
+    overridden = f"{name}.md.j2" in templates.overrides
+    lost = [
+        key
+        for key in document.__struct_fields__
+        if getattr(again.document, key) != getattr(document, key)
+        and not (overridden and key == "extra" and _holds(again.document, document))
+    ]
+    if not lost:
+        return text
+    if overridden:
+        raise InvalidError(
+            f"what the template writes does not read back with the same {', '.join(lost)}",
+            fix="mend it, or delete it to use the shipped one",
+            where=f"templates/{name}.md.j2:1",
+        )
+    again.valid(f"<{kind}>")  # A bad option or a size limit explains itself.
+    raise InvalidError(f"the {', '.join(lost)} of this {kind} cannot be written as Markdown")
+
+
+def _holds(written: Document, document: Document) -> bool:
+    """A template may add fields and sections of its own."""
+    return document.extra.fields.items() <= written.extra.fields.items() and all(
+        section in written.extra.sections for section in document.extra.sections
+    )
+
+
+def from_json(data: bytes, kind: str | None = None) -> Document:
+    """The document that `layered parse` printed."""
+    try:
+        values = msgspec.json.decode(data, type=dict[str, Any])
+        values = {key: value for key, value in values.items() if value is not None}
+        values.pop("diagnostics", None)
+        if kind:
+            values["kind"] = kind
+        document: Document = msgspec.convert(values, Document)
+    except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
+        fix = "give JSON with the keys that `layered parse` prints"
+        raise InvalidError(f"this is not a document: {error}", fix=fix) from error
+    return document
