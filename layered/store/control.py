@@ -1,0 +1,82 @@
+"""The control folder: what no file in the project may decide. Losing it costs only re-approval."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from layered.contracts.wire import Answer
+from layered.store.disk import Disk, digest
+from layered.store.locks import Lock
+
+HOME_VARIABLE = "LAYERED_STATE_HOME"
+
+
+def state_home() -> Path:
+    """Agents are told the place, since theirs may be another HOME."""
+    if named := os.environ.get(HOME_VARIABLE):
+        return Path(named)
+    if os.path.isabs(xdg := os.environ.get("XDG_STATE_HOME", "")):
+        return Path(xdg, "layered")
+    from platformdirs import user_state_path
+
+    return user_state_path("layered")
+
+
+def private_folder(path: Path) -> Disk:
+    return Disk(state_home() / digest(os.fsencode(path.resolve())), private=True)
+
+
+def tree_lock(project: Path) -> Lock:
+    """One for each working tree, whichever workspace its tasks come from."""
+    return Lock(private_folder(project), "tree")
+
+
+class Control:
+    def __init__(self, workspace: Path) -> None:
+        self._workspace = workspace
+        self.disk = private_folder(workspace)
+
+    def lock(self, name: str) -> Lock:
+        return Lock(self.disk, name)
+
+    def strategist_lock(self) -> Lock:
+        return self.lock("strategist")
+
+    def lane_lock(self, lane: int) -> Lock:
+        return self.lock(f"lane-{lane}")
+
+    def served_lanes(self) -> list[int]:
+        """The lanes that have a live executor."""
+        names = [name[5:] for name in self.disk.names("locks") if name.startswith("lane-")]
+        return sorted(int(name) for name in names if self.lane_lock(int(name)).is_held())
+
+    def is_trusted(self) -> bool:
+        return self.disk.stat("trusted") is not None
+
+    def trust(self) -> None:
+        self.disk.write("trusted", os.fsencode(self._workspace) + b"\n", durable=True)
+
+    def approved(self, task_id: str) -> bytes | None:
+        """The last text of a task that the guardian stands behind. It is what runs."""
+        return self.disk.data(f"tasks/{task_id}.md")
+
+    def approve(self, task_id: str, data: bytes | None, *, durable: bool = False) -> None:
+        if data is None:
+            self.disk.remove(f"tasks/{task_id}.md")
+        else:
+            self.disk.write(f"tasks/{task_id}.md", data, durable=durable)
+
+    def answer(self, request_id: str) -> Answer | None:
+        data = self.disk.data(f"answers/{request_id}.json", limit=1 << 24)
+        try:
+            return msgspec.json.decode(data, type=Answer) if data else None
+        except msgspec.DecodeError:
+            return None
+
+    def keep_answer(self, request_id: str, answer: Answer | None) -> None:
+        name = f"answers/{request_id}.json"
+        if answer is None:
+            self.disk.remove(name)
+        else:
+            self.disk.write(name, msgspec.json.encode(answer), durable=True)

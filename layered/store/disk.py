@@ -1,0 +1,312 @@
+"""Every write that layered makes, and the reads that must not be led astray.
+
+A file is replaced whole or not at all, and no path is followed out of the folder it belongs to.
+"""
+
+import errno
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from hashlib import blake2b
+from pathlib import Path
+
+from layered.contracts.encoding import MAX_BYTES
+from layered.errors import InvalidError, LayeredError
+
+STAGING = ".staging"
+_SAFE = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_CLOEXEC
+_sync = getattr(os, "fdatasync", os.fsync)
+
+
+class StoreError(LayeredError):
+    """A write failed. What was stored before is intact."""
+
+    exit_code = 1
+
+
+def digest(data: bytes) -> str:
+    return blake2b(data, digest_size=10).hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    data: bytes
+    modified: float
+    changed: float  # ctime, which a writer cannot set back.
+
+    @property
+    def digest(self) -> str:
+        return digest(self.data)
+
+    @property
+    def mark(self) -> str:
+        """Differs after any write, even of the same bytes."""
+        return f"{self.digest}@{self.modified}"
+
+
+class Disk:
+    """The files under one folder, named relative to it."""
+
+    def __init__(self, root: Path, *, private: bool = False) -> None:
+        self.root = root
+        self._root = str(root)
+        self._private = private
+
+    def _path(self, name: str) -> str:
+        path = self._root
+        *folders, last = name.split("/")
+        for folder in folders:
+            path = f"{path}/{folder}"
+            if folder == ".." or os.path.islink(path):
+                fix = "make it a real folder inside the workspace"
+                raise InvalidError("this folder is a symbolic link", fix=fix, where=f"{path}:1")
+        return f"{path}/{last}"
+
+    # Reading
+
+    def open(self, name: str, flags: int = os.O_RDONLY) -> int:
+        """A descriptor of a regular file: never of a link's target, a pipe or a device."""
+        path = self._path(name)
+        try:
+            descriptor = os.open(path, flags | _SAFE, 0o666)
+        except OSError as error:
+            if error.errno not in (errno.ELOOP, errno.ENXIO, errno.EISDIR):
+                raise
+        else:
+            if stat.S_ISREG(os.fstat(descriptor).st_mode):
+                return descriptor
+            os.close(descriptor)
+        fix = "replace the link, pipe or folder with a plain file"
+        raise InvalidError("this is not a regular file", fix=fix, where=f"{path}:1")
+
+    def read(self, name: str, *, limit: int = MAX_BYTES + 1) -> File | None:
+        try:
+            descriptor = self.open(name)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        with open(descriptor, "rb", buffering=0) as file:
+            data = file.read(min(limit, os.fstat(descriptor).st_size + 1))
+            info = os.fstat(descriptor)  # After the read: a write during it shows as recent.
+        return File(data, info.st_mtime, info.st_ctime)
+
+    def data(self, name: str, *, limit: int = MAX_BYTES + 1) -> bytes | None:
+        file = self.read(name, limit=limit)
+        return file.data if file else None
+
+    def tail(self, name: str, offset: int, limit: int = 1 << 22) -> bytes:
+        try:
+            descriptor = self.open(name)
+        except FileNotFoundError:
+            return b""
+        try:
+            size = os.fstat(descriptor).st_size
+            return os.pread(descriptor, min(limit, size - offset), offset) if size > offset else b""
+        finally:
+            os.close(descriptor)
+
+    def stat(self, name: str) -> os.stat_result | None:
+        try:
+            return os.lstat(f"{self._root}/{name}")
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def names(self, folder: str) -> list[str]:
+        try:
+            return sorted(os.listdir(self._path(f"{folder}/")))
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+
+    # Writing
+
+    @contextmanager
+    def _writing(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+            fix = "free some space" if full else "make sure that the folder exists and is writable"
+            raise StoreError(
+                f"cannot write: {error.strerror or error}",
+                fix=f"{fix}, then run the command again; nothing that was stored is lost",
+                where=f"{self._root}/{name}",
+            ) from error
+
+    def make_root(self) -> None:
+        with self._writing(""):
+            self.root.mkdir(mode=0o700 if self._private else 0o777, parents=True, exist_ok=True)
+
+    def make_folder(self, folder: str, *, durable: bool = False) -> None:
+        """Never makes a workspace's root: one that was deleted must stay so."""
+        path = self._path(f"{folder}/")
+        if os.path.isdir(path):
+            return
+        if not folder:
+            if self._private:
+                self.make_root()
+            return
+        parent = folder.rpartition("/")[0]
+        self.make_folder(parent, durable=durable)
+        with self._writing(folder):
+            with suppress(FileExistsError):
+                os.mkdir(path)
+            if durable:
+                self._sync_folder(parent)
+
+    def _sync_folder(self, folder: str) -> None:
+        descriptor = os.open(f"{self._root}/{folder}", os.O_RDONLY | os.O_CLOEXEC)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+    @contextmanager
+    def _staged(self, name: str, data: bytes, *, durable: bool) -> Iterator[str]:
+        """A whole copy in a folder that nobody watches: a rename in a watched one stalls events."""
+        self.make_folder(name.rpartition("/")[0], durable=durable)
+        self.make_folder(STAGING)
+        path = self._path(f"{STAGING}/new.{os.urandom(6).hex()}")
+        try:
+            with self._writing(name):
+                descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _SAFE, 0o666)
+                try:
+                    if old := self.stat(name):
+                        os.fchmod(descriptor, stat.S_IMODE(old.st_mode) & 0o666)
+                    _write_all(descriptor, data)
+                    if durable:
+                        _sync(descriptor)
+                finally:
+                    os.close(descriptor)
+                yield path
+        finally:
+            with suppress(OSError):
+                os.unlink(path)
+
+    def write(self, name: str, data: bytes, *, durable: bool = False) -> None:
+        """Replace a file that only the program writes."""
+        with self._staged(name, data, durable=durable) as path:
+            os.rename(path, self._path(name))
+            if durable:
+                self._sync_folder(name.rpartition("/")[0])
+
+    def exchange(self, name: str, data: bytes, *, expected: str, durable: bool = False) -> None:
+        """Replace a file that a person may be saving at this moment.
+
+        What it displaces stays in the staging folder, under a name that says what it should hold.
+        A save that came between, or that is still being written, is found there by `displaced`.
+        """
+        tag = name.replace("/", "+")
+        kept = f"{STAGING}/old~{tag}~{expected}~{digest(data)}~{os.urandom(4).hex()}"
+        with self._staged(name, data, durable=durable) as path:
+            target, kept = self._path(name), self._path(kept)
+            os.rename(path, kept)
+            while not _swap(kept, target):
+                with suppress(FileExistsError):
+                    _create(kept, target)
+                    break
+
+    def displaced(self, name: str) -> Iterator[tuple[str, list[str]]]:
+        """The files that `exchange` moved away from `name`, each with its harmless digests."""
+        prefix = f"old~{name.replace('/', '+')}~"
+        for kept in self.names(STAGING):
+            if kept.startswith(prefix):
+                yield f"{STAGING}/{kept}", kept[len(prefix) :].split("~")[:2]
+
+    def append(
+        self, name: str, data: bytes, *, durable: bool = False, at: int | None = None
+    ) -> None:
+        """Add whole lines. With `at`, first cut off what a crash left after that offset."""
+        self.make_folder(name.rpartition("/")[0])
+        with self._writing(name):
+            descriptor = self.open(name, os.O_RDWR | os.O_CREAT | os.O_APPEND)
+            try:
+                size = os.fstat(descriptor).st_size
+                if at is not None and size > at:
+                    os.ftruncate(descriptor, at)
+                elif at is None and size and os.pread(descriptor, 1, size - 1) != b"\n":
+                    data = b"\n" + data
+                try:
+                    _write_all(descriptor, data)
+                    if durable:
+                        _sync(descriptor)
+                except OSError:
+                    if at is not None:
+                        os.ftruncate(descriptor, at)
+                    raise
+                if durable and not size:
+                    self._sync_folder(name.rpartition("/")[0])
+            finally:
+                os.close(descriptor)
+
+    def remove(self, name: str) -> None:
+        with self._writing(name), suppress(FileNotFoundError):
+            os.unlink(self._path(name))
+
+    def open_lock(self, name: str) -> int:
+        """A lock file is never replaced or removed: two processes could then hold one lock."""
+        self.make_folder(name.rpartition("/")[0])
+        with self._writing(name):
+            return self.open(name, os.O_RDWR | os.O_CREAT)
+
+
+def sign_lock(descriptor: int, pid: int) -> None:
+    """Only for the message that names the holder, so a full disk is no reason to fail."""
+    with suppress(OSError):
+        os.pwrite(descriptor, f"{pid:<10}".encode(), 0)
+
+
+def _write_all(descriptor: int, data: bytes) -> None:
+    view = memoryview(data)
+    while view:  # On a full disk, write() first succeeds with fewer bytes.
+        view = view[os.write(descriptor, view) :]
+
+
+def _create(source: str, target: str) -> None:
+    """Move `source` to `target`, unless somebody has just made that."""
+    try:
+        os.link(source, target)
+    except (PermissionError, NotImplementedError):  # A file system without hard links.
+        os.rename(source, target)
+    else:
+        os.unlink(source)
+
+
+def _swap(first: str, second: str) -> bool:
+    """Exchange two files; False if `second` is missing."""
+    code = _renameat2()(first, second)
+    if code in (errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP):
+        return _swap_in_steps(first, second)
+    if code and code != errno.ENOENT:
+        raise OSError(code, os.strerror(code))
+    return not code
+
+
+def _swap_in_steps(first: str, second: str) -> bool:
+    """Not Linux, or not its file systems: a save by rename can slip between these steps."""
+    aside = f"{first}0"
+    try:
+        os.link(second, aside, follow_symlinks=False)
+    except FileNotFoundError:
+        return False
+    except (PermissionError, NotImplementedError):
+        os.rename(second, aside)
+    os.rename(first, second)
+    return True
+
+
+@cache
+def _renameat2() -> Callable[[str, str], int]:
+    import ctypes
+
+    function = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None)
+    here, exchange = -100, 2  # AT_FDCWD, RENAME_EXCHANGE
+
+    def call(first: str, second: str) -> int:
+        if function is None:
+            return errno.ENOSYS
+        failed = function(here, os.fsencode(first), here, os.fsencode(second), exchange)
+        return ctypes.get_errno() if failed else 0
+
+    return call

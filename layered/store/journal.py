@@ -1,0 +1,133 @@
+"""journal.jsonl, and the ledger that follows it."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import msgspec
+
+from layered import __version__
+from layered.errors import LayeredError
+from layered.store.disk import Disk, StoreError
+from layered.store.ledger import Entry, Lane, Ledger
+from layered.store.lines import FORMAT, AnyLine, Opened
+
+NAME = "journal.jsonl"
+_INDEX = "index"
+_INDEX_EVERY = 200  # Lines: replaying fewer is quicker than writing the index.
+_SHAPE = repr([__version__, *(kind.__struct_fields__ for kind in (Ledger, Entry, Lane))])
+
+decode_line: Callable[[bytes], AnyLine] = msgspec.json.Decoder(AnyLine).decode
+
+
+class _Index(msgspec.Struct):
+    shape: str
+    offset: int
+    last: bytes
+    ledger: Ledger
+
+
+def newer_format(found: int, where: str) -> LayeredError:
+    return LayeredError(
+        f"this workspace has format {found}, and this version of layered reads format {FORMAT}",
+        fix="upgrade layered",
+        where=where,
+    )
+
+
+class Journal:
+    def __init__(self, disk: Disk, cache: Disk) -> None:
+        self._disk, self._cache = disk, cache
+        self.ledger = Ledger()
+        self.offset = 0
+        self._last = b""  # The line before the offset, to notice a journal that was replaced.
+        self._indexed_seq = 0
+        self._started = False
+        self.listeners: list[Callable[[AnyLine], None]] = []
+
+    def catch_up(self) -> None:
+        """Apply the whole lines that are new. A torn last line is not yet, or never, a line."""
+        if not self._started:
+            self._started = True
+            self._load_index()
+        while True:
+            start = self.offset - len(self._last)
+            data = self._disk.tail(NAME, start, limit=(1 << 23) + len(self._last))
+            if not data.startswith(self._last):
+                self._start_again()
+                continue
+            *whole, _ = data[len(self._last) :].split(b"\n")
+            for raw in whole:
+                if raw.strip():
+                    self._apply(self._decode(raw))
+                self._last = raw + b"\n"
+                self.offset += len(self._last)
+            if not whole or len(data) < 1 << 23:
+                return
+
+    def _start_again(self) -> None:
+        if not os.path.exists(self._disk.root / NAME):
+            raise StoreError(
+                "the workspace, or its journal, was deleted while it was in use",
+                fix="restore it, or start again",
+                where=str(self._disk.root / NAME),
+            )
+        self.ledger, self.offset, self._last, self._indexed_seq = Ledger(), 0, b"", 0
+
+    def _decode(self, raw: bytes) -> AnyLine:
+        try:
+            line = decode_line(raw)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            number = self._disk.tail(NAME, 0, limit=self.offset).count(b"\n") + 1
+            raise LayeredError(
+                f"this line of the journal cannot be read: {error}",
+                fix="restore or delete the line; if a newer layered wrote it, upgrade",
+                where=f"{self._disk.root / NAME}:{number}",
+            ) from error
+        if isinstance(line, Opened) and line.format > FORMAT:
+            raise newer_format(line.format, f"{self._disk.root / NAME}:1")
+        return line
+
+    def _apply(self, line: AnyLine) -> None:
+        self.ledger.apply(line)
+        for listener in self.listeners:
+            listener(line)
+
+    def append(self, new: list[AnyLine], *, durable: bool) -> list[tuple[AnyLine, bytes]]:
+        """Only under the workspace lock, and caught up."""
+        if not self.ledger.seq:
+            new = [Opened(FORMAT), *new]
+        now = datetime.fromtimestamp(time.time(), UTC)
+        for seq, line in enumerate(new, self.ledger.seq + 1):
+            line.seq, line.ts = seq, now
+        written = [(line, msgspec.json.encode(line) + b"\n") for line in new]
+        self._disk.append(
+            NAME, b"".join(raw for _, raw in written), durable=durable, at=self.offset
+        )
+        for line, raw in written:
+            self._last = raw
+            self.offset += len(raw)
+            self._apply(line)
+        return written
+
+    def _load_index(self) -> None:
+        data = self._cache.data(_INDEX, limit=1 << 30)
+        with suppress(msgspec.DecodeError, UnicodeDecodeError):
+            index = msgspec.msgpack.decode(data or b"", type=_Index)
+            size = len(index.last)
+            if (
+                index.shape == _SHAPE
+                and self._disk.tail(NAME, index.offset - size, size) == index.last
+            ):
+                self.ledger, self.offset, self._last = index.ledger, index.offset, index.last
+                self._indexed_seq = self.ledger.seq
+
+    def save_index(self) -> None:
+        """Only a shortcut: without it the journal is read from its start."""
+        if self.ledger.seq - self._indexed_seq >= _INDEX_EVERY:
+            index = _Index(_SHAPE, self.offset, self._last, self.ledger)
+            with suppress(StoreError):
+                self._cache.write(_INDEX, msgspec.msgpack.encode(index))
+            self._indexed_seq = self.ledger.seq

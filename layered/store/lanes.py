@@ -1,0 +1,205 @@
+"""The handoff through a lane: dispatch, claim, verdict, settling, and taking a task back."""
+
+import os
+from contextlib import suppress
+
+from layered.contracts import patch
+from layered.contracts.models import Result
+from layered.contracts.phrases import phrase
+from layered.contracts.reader import parse_result
+from layered.contracts.text import shorten
+from layered.contracts.wire import Assurance
+from layered.contracts.writer import render
+from layered.errors import InvalidError
+from layered.store import records
+from layered.store.disk import File, digest
+from layered.store.ledger import Entry
+from layered.store.lines import Cancelling, Claimed, Dispatched, Released, Settled, Verdict
+from layered.store.workspace import RESULT, TASK, Workspace, record_path, slot
+
+
+def known_lanes(ws: Workspace) -> list[int]:
+    folders = (int(name) for name in ws.disk.names("lanes") if name.isascii() and name.isdigit())
+    return sorted({1, *ws.ledger.lanes, *(number for number in folders if number > 1)})
+
+
+def is_known_text(ws: Workspace, lane: int, file: File) -> bool:
+    state = ws.ledger.lane(lane)
+    return file.digest in (state.published, state.saved, *state.replaced)
+
+
+def read_result_slot(ws: Workspace, lane: int) -> File | None:
+    """A link or a pipe there holds no result, and the next verdict replaces it."""
+    with suppress(InvalidError):
+        return ws.disk.read(slot(lane, RESULT))
+    return None
+
+
+def dispatch(ws: Workspace, task_id: str, lane: int) -> bool:
+    """Hand a queued task out, unless it or the lane is not ready."""
+    with ws.commit() as ledger:
+        entry = ledger.open.get(task_id)
+        if not entry or entry.lane or ledger.lane(lane).task:
+            return False
+        old = ws.disk.read(slot(lane, TASK))
+        if old and old.data.strip() and not is_known_text(ws, lane, old):
+            return False  # A save that nobody has adopted is never replaced.
+        facts = entry.digest
+        if (data := records.cleared_text(ws, entry)) is None or entry.digest != facts:
+            return False  # After an edit, the scheduler must look again.
+        number = ledger.dispatches + 1
+        data = patch.set_option(data, "task", "dispatch", number)
+        stale = None if entry.answered else read_result_slot(ws, lane)
+        ws.record(Dispatched(number, lane, digest(data), stale.mark if stale else "", task=task_id))
+        ws.disk.exchange(slot(lane, TASK), data, expected=old.digest if old else "")
+        return True
+
+
+def frozen_text(ws: Workspace, entry: Entry) -> bytes | None:
+    """The task as it was dispatched. Nothing in the project can change it."""
+    data = ws.control.approved(entry.id)
+    return data if data and digest(data) == entry.digest else None
+
+
+def republish(ws: Workspace, lane: int) -> None:
+    """Finish a dispatch that a crash cut short."""
+    with ws.commit() as ledger:
+        state, old = ledger.lane(lane), ws.disk.read(slot(lane, TASK))
+        if not state.task or state.claimed or (old and old.digest not in state.replaced):
+            return
+        if data := frozen_text(ws, ledger.open[state.task]):
+            data = patch.set_option(data, "task", "dispatch", state.dispatch)
+            ws.disk.exchange(slot(lane, TASK), data, expected=old.digest if old else "")
+        else:
+            release(ws, lane, "the approved text was lost")
+
+
+def claim(ws: Workspace, lane: int) -> tuple[Entry, bytes] | None:
+    """Only for the holder of the lane's lock."""
+    with ws.commit() as ledger:
+        state = ledger.lane(lane)
+        if not state.task or state.claimed or state.verdict:
+            return None
+        entry = ledger.open[state.task]
+        if not (data := frozen_text(ws, entry)):
+            release(ws, lane, "the approved text was lost")
+            return None
+        ws.record(Claimed(state.dispatch, os.getpid(), task=entry.id), durable=False)
+        return entry, data
+
+
+def release(ws: Workspace, lane: int, reason: str) -> None:
+    """End a dispatch that has no verdict. Its agent must be gone."""
+    with ws.commit() as ledger:
+        state = ledger.lane(lane)
+        if not state.task or state.verdict:
+            return
+        entry = ledger.open[state.task]
+        cancelled = state.cancelling and not state.restart
+        written = read_result_slot(ws, lane)
+        if state.claimed and (cancelled or (written and written.mark != state.result_mark)):
+            # What an agent wrote there must not stay, looking like a verdict.
+            language = records.read(ws, entry.id).language
+            summary = phrase("cancelled" if cancelled else "no_verdict", language)
+            note = Result(language=language, title=entry.title, id=entry.id, summary=summary)
+            note.status = "failed" if cancelled else None
+            note.options.reason = "cancelled" if cancelled else "no_verdict"
+            publish_result(ws, lane, render(note, ws.templates).encode())
+        if cancelled:
+            ws.record(Settled(task=entry.id, status="cancelled"))
+        else:
+            ws.record(Released(state.dispatch, reason, task=entry.id), durable=False)
+
+
+def cancel(ws: Workspace, entry: Entry, *, restart: bool = False) -> None:
+    """A claimed task ends once its executor has stopped the agent; any other, at once."""
+    with ws.commit() as ledger:
+        if entry.lane is None:
+            if not restart:
+                ws.record(Settled(task=entry.id, status="cancelled"))
+        elif ledger.lane(entry.lane).verdict:
+            settle(ws, entry.lane)
+        else:
+            ws.record(Cancelling(restart, task=entry.id))
+            if not ledger.lane(entry.lane).claimed:
+                release(ws, entry.lane, "the task was edited")
+
+
+def is_our_result(ws: Workspace, lane: int, file: File) -> bool:
+    """A verdict that a record holds, or one of the notes that stand in for a verdict."""
+    if file.digest == ws.ledger.lane(lane).result_digest:
+        return True
+    reason = parse_result(file.data).document.options.reason
+    return reason in ("cancelled", "no_verdict", "invalid_task")
+
+
+def publish_result(ws: Workspace, lane: int, data: bytes) -> None:
+    """What somebody else wrote there is kept."""
+    state, old = ws.ledger.lane(lane), read_result_slot(ws, lane)
+    if old and old.data == data:
+        return
+    if old and old.data.strip() and not is_our_result(ws, lane, old):
+        name = f"result-{old.digest[:8]}.md"
+        is_report = state.task and old.mark != state.result_mark
+        ws.disk.write(
+            record_path(state.task or "", name) if is_report else f"kept/{name}", old.data
+        )
+    ws.disk.write(slot(lane, RESULT), data)
+
+
+def _assurance(result: Result) -> Assurance | None:
+    if result.status != "done":
+        return None
+    proofs = {row.verdict for row in result.verification}
+    return "checked" if "checked" in proofs else "reviewed" if "reviewed" in proofs else "claimed"
+
+
+def record_verdict(ws: Workspace, lane: int, dispatch: int, result: Result) -> None:
+    assert result.status
+    data = render(result, ws.templates).encode()
+    with ws.commit() as ledger:
+        state = ledger.lane(lane)
+        if not state.task or state.dispatch != dispatch or state.verdict:
+            return
+        if state.cancelling:
+            release(ws, lane, "the task was edited")
+            return
+        ws.disk.write(record_path(state.task, "result.md"), data, durable=True)
+        publish_result(ws, lane, data)
+        places = ", ".join(row.location or row.name for row in result.outputs)
+        why = next((row.problem for row in result.problems if result.status != "done"), "")
+        ws.record(
+            Verdict(
+                task=state.task,
+                dispatch=dispatch,
+                digest=digest(data),
+                status=result.status,
+                assurance=_assurance(result),
+                reason=result.options.reason or "",
+                output=shorten(why or places or result.summary, 120),
+                duration_ms=result.options.duration_ms or 0,
+            )
+        )
+
+
+def settle(ws: Workspace, lane: int) -> None:
+    """End the task whose verdict is in, which releases its dependants."""
+    with ws.commit() as ledger:
+        if not (verdict := ledger.lane(lane).verdict):
+            return
+        path = record_path(verdict.task, "result.md")
+        data = ws.disk.data(path) or b""
+        parsed = parse_result(data)
+        read = parsed.document.id, parsed.document.status, parsed.document.options.dispatch
+        if digest(data) != verdict.digest or read != (
+            verdict.task,
+            verdict.status,
+            verdict.dispatch,
+        ):
+            problem = f"{ws.shown(path)} is not the result that the executor wrote"
+            ws.record(
+                Settled(task=verdict.task, status="failed", reason="invalid_result", output=problem)
+            )
+            return
+        values = {name: getattr(verdict, name) for name in Settled.__struct_fields__}
+        ws.record(Settled(**values), durable=False)

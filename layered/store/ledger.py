@@ -1,0 +1,305 @@
+"""The state of a workspace: a fold of its journal, with no I/O."""
+
+from msgspec import Struct
+
+from layered.contracts.models import Mode
+from layered.contracts.wire import Assurance, Ending, Request, TaskState, Usage
+from layered.store import lines
+from layered.store.lines import AnyLine, Source, Verdict
+
+RECENT = 50
+# These are about a file or a moment, so the task goes on without their answer.
+_ASIDES = ("edited", "reused")
+
+
+class Entry(Struct, omit_defaults=True, gc=False):
+    """One task."""
+
+    id: str
+    source: Source
+    added_seq: int
+    title: str = ""
+    digest: str = ""
+    priority: int = 1
+    after: tuple[str, ...] = ()
+    agent: str | None = None
+    mode: Mode = "solo"
+    vouched: bool = False
+    typed: str = ""
+    titled_seq: int = 0
+    queued_seq: int = 0  # Since when it has stood in the queue without a break.
+    rank: int = 0  # Its place there.
+    home: int | None = None  # The lane that it was saved in by hand.
+    answered: bool = False
+    lane: int | None = None  # While it is dispatched.
+    attempt: int = 0
+    attempts_before: int = 0  # Those spent before the last `retry`.
+    answers: tuple[str, ...] = ()  # Requests answered since its agent last worked.
+    started: float = 0
+    usage: Usage = Usage()
+    status: Ending | None = None
+    assurance: Assurance | None = None
+    reason: str = ""
+    output: str = ""
+    duration_ms: int = 0
+    settled_seq: int = 0
+
+
+class Lane(Struct, omit_defaults=True):
+    task: str | None = None
+    dispatch: int = 0
+    claimed: bool = False
+    cancelling: bool = False
+    restart: bool = False
+    verdict: Verdict | None = None
+    published: str = ""  # Digests of the task slot: what we wrote,
+    replaced: tuple[str, ...] = ()  # what it may have held before,
+    saved: str = ""  # and the last hand save that was dealt with.
+    saved_task: str | None = None
+    result_mark: str = ""
+    result_digest: str = ""
+    after_cancel: bool = False
+
+
+class Streak(Struct):
+    """Calls of one agent that failed in the same way, with no success between."""
+
+    error: str
+    tasks: list[str]
+
+
+class Ledger(Struct):
+    seq: int = 0
+    open: dict[str, Entry] = {}
+    ended: dict[str, Entry] = {}
+    recent: list[str] = []  # The tasks that ended last, oldest first.
+    lanes: dict[int, Lane] = {}
+    requests: dict[str, Request] = {}
+    flags: dict[str, str] = {}
+    streaks: dict[str, Streak] = {}
+    busy: list[tuple[float, float | None]] = []  # When an agent could write in the workspace.
+    counters: dict[str, int] = {}  # The highest number in the IDs of each day.
+    dispatches: int = 0
+    asked: int = 0
+    calls: int = 0
+    usage: Usage = Usage()
+
+    # Questions
+
+    def get(self, task_id: str) -> Entry | None:
+        return self.open.get(task_id) or self.ended.get(task_id)
+
+    def lane(self, number: int) -> Lane:
+        return self.lanes.get(number) or Lane()
+
+    def queue(self) -> list[Entry]:
+        return sorted((e for e in self.open.values() if e.lane is None), key=lambda e: e.rank)
+
+    def requests_of(self, task_id: str) -> list[Request]:
+        return [request for request in self.requests.values() if request.task == task_id]
+
+    def held(self) -> set[str]:
+        """The tasks that wait for the guardian: for an answer, or for their file to be mended."""
+        asking = {r.task for r in self.requests.values() if r.task and r.kind not in _ASIDES}
+        return asking | {path.split("/")[1] for path in self.flags if path.startswith("tasks/")}
+
+    def paused_agents(self) -> set[str]:
+        return {request.subject for request in self.requests.values() if request.kind == "agent"}
+
+    def blocked(self) -> dict[str, str]:
+        """For each task that cannot start, the dependency that ended short of done."""
+        found: dict[str, str] = {}
+        dependants: dict[str, list[str]] = {}
+        for entry in self.open.values():
+            for name in entry.after:
+                dependants.setdefault(name, []).append(entry.id)
+        todo = [(n, n) for n in dependants if (e := self.ended.get(n)) and e.status != "done"]
+        while todo:
+            name, cause = todo.pop()
+            for dependant in dependants.get(name, []):
+                if dependant not in found and self.open[dependant].lane is None:
+                    found[dependant] = cause
+                    todo.append((dependant, cause))
+        return found
+
+    def states(self) -> dict[str, TaskState]:
+        """The state of every open task."""
+        held, blocked = self.held(), self.blocked()
+        return {
+            e.id: "waiting"
+            if e.id in held
+            else "running"
+            if e.lane
+            else "blocked"
+            if e.id in blocked
+            else "queued"
+            for e in self.open.values()
+        }
+
+    def ready(self, default_agent: str | None) -> list[Entry]:
+        """The tasks that can start: hand saves first, then by priority, then in queue order."""
+        held, paused = self.held(), self.paused_agents()
+        found = [
+            entry
+            for entry in self.open.values()
+            if entry.lane is None
+            and entry.id not in held
+            and (not entry.after or all(map(self._is_done, entry.after)))
+            and not (
+                paused and entry.mode != "checks" and (entry.agent or default_agent or "") in paused
+            )
+        ]
+        return sorted(found, key=lambda entry: (entry.rank > 0, entry.priority, entry.rank))
+
+    def _is_done(self, task_id: str) -> bool:
+        return task_id in self.ended and self.ended[task_id].status == "done"
+
+    def agent_could_write(self, moment: float) -> bool:
+        if len(self.busy) == RECENT and moment < self.busy[0][0]:
+            return True  # Too long ago to know.
+        slack = 0.02  # File times come from a coarser clock.
+        return any(a - slack <= moment and (b is None or moment <= b) for a, b in self.busy)
+
+    # The fold
+
+    def apply(self, line: AnyLine) -> None:
+        self.seq = line.seq
+        if isinstance(line, lines.Added):
+            self._add(line)
+        self._apply_to_workspace(line)
+        if entry := self.get(line.task):
+            self._apply_to_task(line, entry)
+
+    def _add(self, line: lines.Added) -> None:
+        self.open[line.task] = Entry(
+            line.task,
+            line.source,
+            line.seq,
+            vouched=line.vouched,
+            typed=line.typed,
+            queued_seq=line.seq,
+            rank=line.seq,
+        )
+        self._reserve(line.task)
+
+    def _reserve(self, task_id: str) -> None:
+        day, _, number = task_id.rpartition("-")
+        if day.startswith("T-") and number.isascii() and number.isdigit():
+            self.counters[day] = max(int(number), self.counters.get(day, 0))
+
+    def _apply_to_workspace(self, line: AnyLine) -> None:
+        match line:
+            case lines.Reordered():
+                entries = [self.open[name] for name in line.order if name in self.open]
+                for entry, rank in zip(entries, sorted(e.rank for e in entries), strict=True):
+                    entry.rank = rank
+            case lines.Saved():
+                lane = self.lanes.setdefault(line.lane, Lane())
+                lane.saved, lane.replaced = line.digest, ()
+                lane.saved_task = line.task if line.front else lane.saved_task
+            case lines.Noted():
+                for name in line.reserved:
+                    self._reserve(name)
+            case lines.Flagged(message=""):
+                self.flags.pop(line.path, None)
+            case lines.Flagged():
+                self.flags[line.path] = line.message
+            case lines.Asked():
+                self.asked += 1
+                self.requests[line.request.id] = line.request
+            case lines.Answered() | lines.Withdrawn():
+                request = self.requests.pop(line.request, None)
+                if request and request.kind == "agent":
+                    self.streaks.pop(request.subject, None)
+            case lines.Called():
+                self.calls += 1
+            case lines.Returned():
+                self.usage += line.usage
+                streak = self.streaks.pop(line.agent, None)
+                if line.error:
+                    tasks = streak.tasks if streak and streak.error == line.error else []
+                    tasks = list(dict.fromkeys([*tasks, line.task]))
+                    self.streaks[line.agent] = Streak(line.error, tasks)
+
+    def _apply_to_task(self, line: AnyLine, entry: Entry) -> None:
+        lane = self.lane(entry.lane or 0)
+        match line:
+            case lines.Described():
+                entry.titled_seq = line.seq if line.title != entry.title else entry.titled_seq
+                entry.title, entry.digest, entry.priority = line.title, line.digest, line.priority
+                entry.after, entry.agent, entry.mode = tuple(line.after), line.agent, line.mode
+            case lines.Saved(front=True):
+                # Ahead of the queue, but behind earlier saves.
+                entry.rank, entry.home, entry.answered = line.seq - 2**40, line.lane, line.answered
+            case lines.Dispatched():
+                self._dispatch(line, entry)
+            case lines.Claimed():
+                lane.claimed = True
+            case lines.Attempted():
+                entry.attempt = line.attempt
+            case lines.Returned():
+                entry.usage += line.usage
+                if line.role == "work" and not line.error:
+                    entry.answers = ()
+            case lines.Answered():
+                entry.answers += (line.request,)
+            case lines.Cancelling():
+                lane.cancelling, lane.restart = True, line.restart
+            case lines.Verdict():
+                lane.verdict, lane.result_digest = line, line.digest
+            case lines.Released():
+                self._free(entry, line)
+                entry.queued_seq, entry.answered = line.seq, False
+            case lines.Settled() if entry.status is None:
+                self._settle(line, entry)
+            case lines.Retried() if entry.status:
+                self._reopen(line, entry)
+            case lines.Accepted() if entry.status:
+                entry.status, entry.assurance = "done", "accepted"
+
+    def _dispatch(self, line: lines.Dispatched, entry: Entry) -> None:
+        old = self.lane(line.lane)
+        self.lanes[line.lane] = Lane(
+            task=entry.id,
+            dispatch=line.dispatch,
+            published=line.digest,
+            replaced=tuple(filter(None, (old.published, old.saved))),
+            saved_task=old.saved_task,
+            result_mark=line.result_mark,
+            result_digest=old.result_digest,
+            after_cancel=old.after_cancel,
+        )
+        self.dispatches, entry.lane, entry.started = line.dispatch, line.lane, line.ts.timestamp()
+        if not self.busy or self.busy[-1][1] is not None:
+            self.busy = [*self.busy[1 - RECENT :], (entry.started, None)]
+
+    def _free(self, entry: Entry, line: lines.Released | lines.Settled) -> None:
+        if entry.lane is None:
+            return
+        lane, entry.lane = self.lanes[entry.lane], None
+        # Whoever had the task may not know that it was taken back, and still answer it.
+        taken_back = not isinstance(line, lines.Settled) or line.status == "cancelled"
+        lane.after_cancel = taken_back and not lane.claimed
+        lane.task, lane.verdict = None, None
+        lane.claimed = lane.cancelling = lane.restart = False
+        if not any(other.task for other in self.lanes.values()):
+            self.busy[-1] = self.busy[-1][0], line.ts.timestamp()
+
+    def _settle(self, line: lines.Settled, entry: Entry) -> None:
+        self._free(entry, line)
+        entry.status, entry.assurance, entry.reason = line.status, line.assurance, line.reason
+        entry.output, entry.duration_ms, entry.settled_seq = line.output, line.duration_ms, line.seq
+        entry.answers, entry.answered = (), False
+        self.ended[entry.id] = self.open.pop(entry.id)
+        self.recent = [*self.recent[1 - RECENT :], entry.id]
+        self.flags.pop(f"tasks/{entry.id}/task.md", None)
+        for request in self.requests_of(entry.id):
+            if request.kind not in (*_ASIDES, "agent"):
+                del self.requests[request.id]
+
+    def _reopen(self, line: lines.Retried, entry: Entry) -> None:
+        self.open[entry.id] = self.ended.pop(entry.id)
+        self.recent = [name for name in self.recent if name != entry.id]
+        entry.status = entry.assurance = None
+        entry.reason = entry.output = ""
+        entry.attempts_before, entry.queued_seq, entry.rank = entry.attempt, line.seq, line.seq

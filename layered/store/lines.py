@@ -1,0 +1,164 @@
+"""The lines of journal.jsonl. Each is one change of state; a field is only ever added."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from layered.contracts.models import Mode
+from layered.contracts.wire import Assurance, Ending, Request, Role, Usage
+
+FORMAT = 1
+Source = Literal["command", "lane", "queue", "agent"]
+
+
+class Line(Struct, kw_only=True, omit_defaults=True, tag_field="type", tag=str.lower):
+    seq: int = 0
+    ts: datetime = datetime.fromtimestamp(0, UTC)
+    task: str = ""
+
+
+class Opened(Line):
+    format: int
+
+
+class Described(Line, kw_only=True):
+    """What the scheduler needs to know of a task's text."""
+
+    title: str
+    digest: str
+    priority: int = 1
+    after: list[str] = []
+    agent: str | None = None
+    mode: Mode = "solo"
+
+
+class Added(Described, kw_only=True):
+    source: Source
+    vouched: bool = False  # The guardian wrote it, while no agent could.
+    typed: str = ""  # The queue line that it came from.
+
+
+class Edited(Described):
+    pass
+
+
+class Reordered(Line):
+    order: list[str]
+
+
+class Saved(Line):
+    """A hand save of a lane's current-task.md has been dealt with."""
+
+    lane: int
+    digest: str
+    front: bool = False
+    answered: bool = False  # Its result was lying beside it already.
+
+
+class Flagged(Line):
+    """A file that cannot be used as it is. An empty message clears the flag."""
+
+    path: str
+    message: str = ""
+
+
+class Joined(Line):
+    """An executor serves a lane now. Whether it still does is told by the lane's lock."""
+
+    lane: int
+    pid: int
+
+
+class Dispatched(Line):
+    dispatch: int
+    lane: int
+    digest: str
+    result_mark: str = ""  # The result slot before the dispatch: that result is stale.
+
+
+class Claimed(Line):
+    dispatch: int
+    pid: int
+
+
+class Attempted(Line):
+    attempt: int
+
+
+class Called(Line):
+    agent: str
+    role: Role
+
+
+class Returned(Line):
+    agent: str
+    role: Role
+    session: str | None = None
+    usage: Usage = Usage()
+    error: str = ""
+
+
+class Released(Line):
+    """A dispatch ends without a verdict, and its task goes back to the queue."""
+
+    dispatch: int
+    reason: str
+
+
+class Outcome(Line, kw_only=True):
+    status: Ending
+    assurance: Assurance | None = None
+    reason: str = ""
+    output: str = ""
+    duration_ms: int = 0
+
+
+class Verdict(Outcome, kw_only=True):
+    dispatch: int
+    digest: str
+
+
+class Settled(Outcome):
+    pass
+
+
+class Cancelling(Line):
+    restart: bool = False
+
+
+class Retried(Line):
+    pass
+
+
+class Accepted(Line):
+    pass
+
+
+class Asked(Line):
+    request: Request
+
+
+class Answered(Line):
+    """For the record. What grants anything is the answer in the control folder."""
+
+    request: str
+    option: str
+    text: str = ""
+
+
+class Withdrawn(Line):
+    request: str
+
+
+class Noted(Line):
+    """The guardian's own text in session-state.md changed, so it has a new revision."""
+
+    reserved: list[str] = []  # IDs that it holds from before layered kept it.
+
+
+AnyLine = (
+    (Opened | Added | Edited | Reordered | Saved | Flagged | Noted | Joined)
+    | (Dispatched | Claimed | Attempted | Called | Returned | Released | Verdict | Settled)
+    | (Cancelling | Retried | Accepted | Asked | Answered | Withdrawn)
+)

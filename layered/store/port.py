@@ -1,0 +1,91 @@
+"""The port of a task that runs on this machine: its events and requests go to the workspace."""
+
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+import msgspec
+
+from layered.contracts.wire import (
+    Answer,
+    Artifact,
+    AttemptBegan,
+    CallEnded,
+    Event,
+    Progress,
+    Question,
+    Role,
+    Stopped,
+)
+from layered.store import requests
+from layered.store.lines import Attempted, Called, Returned
+from layered.store.workspace import Workspace, record_path
+
+_TICK_S = 0.05
+_SAME_FAILURES = 3  # Tasks. One that fails alone is that task's trouble, not the agent's.
+
+
+class LanePort:
+    def __init__(self, ws: Workspace, lane: int, interrupted: Callable[[], bool]) -> None:
+        state = ws.ledger.lane(lane)
+        assert state.task
+        self._ws, self._lane, self._interrupted = ws, lane, interrupted
+        self.task, self.dispatch = state.task, state.dispatch
+        self._waited_s = 0.0
+        self._waiting_since: float | None = None
+
+    def emit(self, event: Event) -> None:
+        match event:
+            case Progress():
+                event.ts = datetime.now(UTC).isoformat().replace("+00:00", "Z")
+                self._ws.log(self.task, msgspec.json.encode(event) + b"\n")
+            case Artifact():
+                data = event.text.encode(errors="replace")
+                self._ws.disk.write(record_path(self.task, event.name), data)
+            case AttemptBegan():
+                self._ws.record(Attempted(event.number, task=self.task), durable=False)
+            case CallEnded():
+                line = Returned(task=self.task, **msgspec.structs.asdict(event))
+                self._ws.record(line, durable=False)
+
+    def ask(self, question: Question, *, wait: bool) -> Answer:
+        request = requests.ask(self._ws, self.task, question)
+        while wait:
+            if reason := self.cancelled():
+                raise Stopped(reason)
+            if request.id not in self._ws.ledger.requests:
+                if answer := self._ws.control.answer(request.id):
+                    return answer
+                request = requests.ask(self._ws, self.task, question)
+            time.sleep(_TICK_S)
+        raise Stopped("waiting for the guardian")
+
+    def reserve_call(self, agent: str, role: Role) -> None:
+        with self._ws.commit() as ledger:
+            if reason := self.cancelled():
+                raise Stopped(reason)
+            streak = ledger.streaks.get(agent)
+            if streak and len(streak.tasks) >= _SAME_FAILURES:
+                cause = f"it failed in the same way on {len(streak.tasks)} tasks: {streak.error}"
+                self.ask(Question.pause(agent, cause, "mend its command or settings"), wait=False)
+            self._ws.record(Called(agent, role, task=self.task), durable=False)
+
+    def cancelled(self) -> str | None:
+        ledger = self._ws.refresh()
+        state = ledger.lane(self._lane)
+        if state.cancelling or (state.task, state.dispatch) != (self.task, self.dispatch):
+            return "cancelled"
+        if self._interrupted():
+            return "interrupted"
+        now = time.monotonic()
+        if any(r.kind in ("permission", "ask") for r in ledger.requests_of(self.task)):
+            self._waiting_since = self._waiting_since or now
+            if now - self._waiting_since >= self._ws.settings.park_after:
+                return "waiting for the guardian"
+        elif self._waiting_since:
+            self._waited_s, self._waiting_since = self.waited_s(), None
+        return None
+
+    def waited_s(self) -> float:
+        since = self._waiting_since
+        return self._waited_s + (time.monotonic() - since if since else 0)

@@ -1,0 +1,223 @@
+"""A task's record: how its text gets there, and what it takes for that text to run."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+import msgspec
+
+from layered.contracts import patch
+from layered.contracts.models import Task
+from layered.contracts.reader import parse_task
+from layered.contracts.wire import Question
+from layered.errors import InvalidError
+from layered.store import requests
+from layered.store.disk import digest
+from layered.store.ledger import Entry, Ledger
+from layered.store.lines import Added, AnyLine, Edited, Source
+from layered.store.shell import is_allowed
+from layered.store.workspace import Workspace, record_path
+
+
+@dataclass(slots=True)
+class NewTask:
+    """A valid task and the bytes that it was read from."""
+
+    task: Task
+    data: bytes
+    where: str = ""  # For errors.
+    typed: str = ""
+    then: list[AnyLine] = field(default_factory=list)  # Lines to commit with it.
+
+
+def new_ids(ws: Workspace, count: int, taken: Sequence[str | None] = ()) -> list[str]:
+    """Only under the workspace lock."""
+    day = time.strftime("T-%Y%m%d")
+    number = ws.ledger.counters.get(day, 0)
+    found: list[str] = []
+    while len(found) < count:
+        number += 1
+        name = f"{day}-{number:02}"
+        if name not in taken and not ws.disk.stat(f"tasks/{name}"):
+            found.append(name)
+    return found
+
+
+def add(ws: Workspace, new: Sequence[NewTask], source: Source, *, vouched: bool) -> list[str]:
+    """Queue all of `new`, or none. `vouched`: the guardian wrote their commands."""
+    with ws.commit() as ledger:
+        given = [item.task.id for item in new]
+        fresh = iter(new_ids(ws, given.count(None), given))
+        ids = [name or next(fresh) for name in given]
+        graph = {name: item.task.options.after for name, item in zip(ids, new, strict=True)}
+        seen: set[str] = set()
+        for name, item in zip(ids, new, strict=True):
+            if ledger.get(name) or name in seen:
+                fix = "delete its ID to get a new one"
+                raise InvalidError(f"the ID {name} is used already", fix=fix, where=item.where)
+            seen.add(name)
+            _check_known(ledger, graph, name, item.where)
+        _check_acyclic(graph, new[0].where if new else "")
+        lines: list[AnyLine] = []
+        for name, item in zip(ids, new, strict=True):
+            data = item.data if item.task.id else patch.set_id(item.data, name)
+            ws.disk.write(record_path(name), data, durable=True)
+            ws.control.approve(name, data if vouched else None)
+            facts = _facts(name, item.task, data)
+            lines.append(Added(source=source, vouched=vouched, typed=item.typed, **facts))
+            for line in item.then:
+                line.task = name
+                lines.append(line)
+        if lines:
+            ws.record(*lines)
+    return ids
+
+
+def _facts(task_id: str, task: Task, data: bytes) -> dict[str, Any]:
+    return {
+        "task": task_id,
+        "title": task.title,
+        "digest": digest(data),
+        "priority": int((task.priority or "P1")[1]),
+        "after": task.options.after,
+        "agent": task.agent,
+        "mode": task.mode,
+    }
+
+
+def _check_known(ledger: Ledger, graph: Mapping[str, Sequence[str]], name: str, where: str) -> None:
+    for needed in graph[name]:
+        if needed not in graph and not ledger.get(needed):
+            fix = "add that task first; `layered list` shows the IDs"
+            raise InvalidError(f"`after` names the unknown task {needed}", fix=fix, where=where)
+
+
+def _check_acyclic(graph: Mapping[str, Sequence[str]], where: str) -> None:
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        problem = f"`after` makes a cycle: {' -> '.join(error.args[1])}"
+        raise InvalidError(problem, fix="take one of them out", where=where) from None
+
+
+def essence(task: Task, *, with_notes: bool) -> str:
+    """What a task asks for. Ticks, its ID and added metadata do not change that."""
+    options = msgspec.structs.replace(task.options, dispatch=None)
+    criteria = [criterion.text for criterion in task.criteria]
+    notes = task.extra.sections if with_notes else []
+    parts = task.title, task.type, task.background, task.goal, task.inputs, task.constraints
+    return digest(msgspec.json.encode([*parts, criteria, options, notes]))
+
+
+def read(ws: Workspace, task_id: str) -> Task:
+    """The task as it last was approved or, failing that, as its record has it."""
+    return parse_task(
+        ws.control.approved(task_id) or ws.disk.data(record_path(task_id)) or b""
+    ).document
+
+
+def take_edit(
+    ws: Workspace, entry: Entry, task: Task, data: bytes, *, exposed: bool, where: str
+) -> None:
+    """Make `data` the task's text. `exposed`: an agent could have written it."""
+    with ws.commit() as ledger:
+        if tuple(task.options.after) != entry.after:
+            graph = {other.id: list(other.after) for other in ledger.open.values()}
+            graph[entry.id] = task.options.after
+            _check_known(ledger, graph, entry.id, where)
+            _check_acyclic(graph, where)
+        if ws.disk.data(record_path(entry.id)) != data:
+            ws.disk.write(record_path(entry.id), data, durable=True)
+        approved = ws.control.approved(entry.id)
+        if not exposed and approved is not None and digest(approved) == entry.digest:
+            ws.control.approve(entry.id, data)
+        ws.record(Edited(**_facts(entry.id, task, data)))
+        requests.withdraw(ws, "commands", entry.id)
+        requests.withdraw(ws, "confirm", entry.id)
+
+
+def notice_edit(ws: Workspace, entry: Entry) -> float:
+    """Take up a hand edit of a queued task's record. Returns the seconds it has still to rest."""
+    path = record_path(entry.id)
+    where = ws.shown(path)
+    try:
+        file = ws.disk.read(path)
+        if file and file.digest != entry.digest and (left := ws.rest_left(path, file)):
+            return left
+        if file is None:
+            fix = f"restore it, or `layered cancel {entry.id}`"
+            raise InvalidError("the task's file is missing", fix=fix, where=f"{where}:1")
+        if file.digest != entry.digest or path in ws.ledger.flags:
+            task = parse_task(file.data).valid(where)
+            if task.id not in (None, entry.id):
+                problem = f"this is the record of {entry.id}, but it says {task.id}"
+                raise InvalidError(problem, fix=f"write {entry.id} again", where=f"{where}:1")
+            if task.options.draft:
+                ws.flag(
+                    path,
+                    f"{where}:1: this is a draft; delete `draft: true` to run it",
+                    task=entry.id,
+                )
+                return 0
+            with ws.commit() as ledger:
+                if file.digest != entry.digest and entry.lane is None:
+                    exposed = ledger.agent_could_write(file.changed)
+                    take_edit(ws, entry, task, file.data, exposed=exposed, where=f"{where}:1")
+    except InvalidError as error:
+        ws.flag(path, str(error), task=entry.id)
+    else:
+        ws.flag(path, "", task=entry.id)
+    return 0
+
+
+def cleared_text(ws: Workspace, entry: Entry) -> bytes | None:
+    """The text to hand out now, or None while it rests, is broken or needs the guardian."""
+    path = record_path(entry.id)
+    if notice_edit(ws, entry) or path in ws.ledger.flags:
+        return None
+    data, approved = ws.disk.data(path) or b"", ws.control.approved(entry.id)
+    if digest(data) != entry.digest:
+        return None
+    if data != approved:
+        before = parse_task(approved).document if approved else None
+        if changes := _unapproved(ws, entry, before, parse_task(data).document):
+            message = "\n".join(
+                [f"{entry.title}: approve what you did not write yourself?", *changes]
+            )
+            options = ["approve", "reject"]
+            question = Question(
+                kind="commands", message=message, options=options, subject=entry.digest
+            )
+            requests.ask(ws, entry.id, question)
+            return None
+        ws.control.approve(entry.id, data)
+    return data
+
+
+def _unapproved(ws: Workspace, entry: Entry, before: Task | None, now: Task) -> list[str]:
+    """An allowed command may be added freely. None may be dropped: that weakens the check."""
+    had = before.commands if before else []
+    added = [command for command in now.commands if command not in had]
+    changes = [f"- $ {command}" for command in had if command not in now.commands]
+    if changes or not all(is_allowed(command, ws.settings.allow_commands) for command in added):
+        changes += [f"+ $ {command}" for command in added]
+    if before:
+        changes += [
+            f"- protect {p}" for p in before.options.protect if p not in now.options.protect
+        ]
+        if entry.attempt and essence(before, with_notes=False) != essence(now, with_notes=False):
+            changes = changes or [f"{ws.shown(record_path(entry.id))} changed after the work began"]
+    return changes
+
+
+def trust(ws: Workspace) -> None:
+    """Trust the workspace, and with it the tasks that its guardian has queued."""
+    with ws.commit() as ledger:
+        for entry in ledger.open.values():
+            if entry.vouched and ws.control.approved(entry.id) is None:
+                data = ws.disk.data(record_path(entry.id))
+                if data and digest(data) == entry.digest:
+                    ws.control.approve(entry.id, data)
+        ws.control.trust()

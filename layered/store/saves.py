@@ -1,0 +1,194 @@
+"""Adopts what a person saved in a lane's current-task.md. Either layer may call it, any time."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from layered.contracts import patch
+from layered.contracts.models import Problem, Result, ResultOptions, Task
+from layered.contracts.phrases import phrase
+from layered.contracts.reader import Parsed, parse_result, parse_task
+from layered.contracts.units import is_safe_id
+from layered.contracts.wire import Question, RequestKind
+from layered.contracts.writer import render
+from layered.errors import InvalidError
+from layered.store import lanes, records, requests
+from layered.store.disk import File
+from layered.store.ledger import Entry
+from layered.store.lines import Saved
+from layered.store.records import NewTask, essence
+from layered.store.workspace import TASK, Workspace, record_path, slot
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """What a look at the slot found. It is `usable` if a dispatch may replace it."""
+
+    usable: bool
+    rest_left_s: float = 0
+    refused: str = ""
+
+
+def adopt(ws: Workspace, lane: int) -> Slot:
+    name = slot(lane, TASK)
+    try:
+        file = ws.disk.read(name)
+    except InvalidError as error:
+        ws.flag(name, str(error))
+        return Slot(False, refused=str(error))
+    if file and not lanes.is_known_text(ws, lane, file):
+        if left := ws.rest_left(name, file):
+            return Slot(False, left)
+        if file.data.strip():
+            return _adopt_rested(ws, lane, file)
+    ws.flag(name, "")
+    return Slot(True)
+
+
+def _adopt_rested(ws: Workspace, lane: int, file: File) -> Slot:
+    name = slot(lane, TASK)
+    parsed = parse_task(file.data)
+    if parsed.document.options.draft:
+        ws.flag(name, f"{ws.shown(name)}:1: this is a draft; delete `draft: true` to start it")
+        return Slot(False)
+    with ws.commit():
+        try:
+            if not lanes.is_known_text(ws, lane, file):
+                _take(ws, lane, file, parsed.valid(ws.shown(name)))
+        except InvalidError as error:
+            if ws.flag(name, str(error)) and not ws.ledger.lane(lane).task:
+                _write_refusal(ws, lane, parsed, error)
+            return Slot(False, refused=str(error))
+        ws.flag(name, "")
+    return Slot(True)
+
+
+def _write_refusal(ws: Workspace, lane: int, parsed: Parsed[Task], error: InvalidError) -> None:
+    """The author of a task looks for the answer in task-result.md."""
+    task = parsed.document
+    high = phrase("high", task.language)
+    problems = [
+        Problem(f"{TASK}:{found.line}: error: {found.message}", high, found.fix)
+        for found in parsed.errors
+    ]
+    refusal = Result(
+        language=task.language,
+        title=task.title,
+        id=task.id if task.id and is_safe_id(task.id) else None,
+        status="failed",
+        summary=phrase("invalid_task", task.language),
+        problems=problems or [Problem(error.problem, high, error.fix)],
+        options=ResultOptions(reason="invalid_task"),
+    )
+    lanes.publish_result(ws, lane, render(refusal, ws.templates).encode())
+
+
+def _take(ws: Workspace, lane: int, file: File, task: Task) -> None:
+    where = f"{ws.shown(slot(lane, TASK))}:1"
+    exposed = ws.ledger.agent_could_write(file.changed)
+    entry = _same_task(ws, lane, task)
+    if entry is None:
+        saved = Saved(lane, file.digest, front=True, answered=_is_answered(ws, lane, file, task))
+        records.add(
+            ws, [NewTask(task, file.data, where, then=[saved])], "lane", vouched=not exposed
+        )
+        return
+    known = records.read(ws, entry.id)
+    is_open = entry.status is None
+    front = False
+    if essence(known, with_notes=is_open) == essence(task, with_notes=is_open):
+        front = is_open and entry.lane is None  # Only annotated.
+    elif not is_open or _is_another(entry, known, task):
+        problem = f"This save differs from {entry.id} ({entry.title}), whose ID it has."
+        _ask(ws, entry, file, "reused", f"{problem} Queue it as a new task?", ["new", "ignore"])
+    elif entry.lane and ws.ledger.lane(entry.lane).claimed:
+        message = f"{entry.id} was edited while it ran. Start it again from the new text?"
+        _ask(ws, entry, file, "edited", message, ["restart", "ignore"])
+    else:
+        data = file.data if task.id else patch.set_id(file.data, entry.id)
+        records.take_edit(ws, entry, task, data, exposed=exposed, where=where)
+        lanes.cancel(ws, entry, restart=True)
+        front = True
+    ws.record(Saved(lane, file.digest, front=front, task=entry.id))
+
+
+def _same_task(ws: Workspace, lane: int, task: Task) -> Entry | None:
+    """The task that a save is about. An editor's buffer may not have got the ID that we added."""
+    if task.id:
+        return ws.ledger.get(task.id)
+    if last := ws.ledger.get(ws.ledger.lane(lane).saved_task or ""):
+        same = essence(records.read(ws, last.id), with_notes=False) == essence(
+            task, with_notes=False
+        )
+        if same or (last.status is None and last.title == task.title):
+            return last
+    return None
+
+
+def _is_another(entry: Entry, known: Task, task: Task) -> bool:
+    """A queue line only announces a task, so the full text under its ID may say anything."""
+    return (
+        not entry.typed and known.title != task.title and (known.goal != task.goal or not task.goal)
+    )
+
+
+def _is_answered(ws: Workspace, lane: int, file: File, task: Task) -> bool:
+    """Whether somebody did the task before layered first saw it."""
+    written = lanes.read_result_slot(ws, lane)
+    if not written or written.modified < file.modified or ws.ledger.lane(lane).task:
+        return False
+    answers_it = task.id is not None and parse_result(written.data).document.id == task.id
+    return answers_it and not lanes.is_our_result(ws, lane, written)
+
+
+def kept_save(task_id: str, digest: str) -> str:
+    return record_path(task_id, f"save-{digest[:8]}.md")
+
+
+def _ask(
+    ws: Workspace, entry: Entry, file: File, kind: RequestKind, message: str, options: list[str]
+) -> None:
+    path = kept_save(entry.id, file.digest)
+    ws.disk.write(path, file.data, durable=True)
+    commands = [f"$ {command}" for command in parse_task(file.data).document.commands]
+    message = "\n".join([message, f"The text is kept in {ws.shown(path)}", *commands])
+    if kind == "edited":
+        requests.withdraw(ws, kind, entry.id)
+    question = Question(kind=kind, message=message, options=options, subject=file.digest)
+    requests.ask(ws, entry.id, question)
+
+
+def sweep(ws: Workspace, name: str, take: Callable[[File], None]) -> bool:
+    """Give `take` each save that our rewrite of `name` displaced. True while one still rests."""
+    resting = False
+    found = [(ws.disk.read(path), path, harmless) for path, harmless in ws.disk.displaced(name)]
+    for file, path, harmless in sorted(found, key=lambda item: item[0].modified if item[0] else 0):
+        if not file:
+            continue
+        is_save = file.digest not in harmless and bool(file.data.strip())
+        if abs(time.time() - file.changed) < ws.settings.rest:  # Its writer may still have it open.
+            resting = resting or is_save
+            continue
+        with ws.commit():
+            if is_save and ws.disk.stat(path):
+                try:
+                    take(file)
+                except InvalidError as error:
+                    kept = f"kept/{file.digest[:8]}-{name.rpartition('/')[2]}"
+                    ws.disk.write(kept, file.data, durable=True)
+                    problem = f"a save that crossed with a rewrite was not used: {error.problem}"
+                    ws.flag(
+                        kept, f"{ws.shown(kept)}:1: {problem}; take what you need, and delete it"
+                    )
+            ws.disk.remove(path)
+    return resting
+
+
+def sweep_lane(ws: Workspace, lane: int) -> bool:
+    def take(file: File) -> None:
+        task = parse_task(file.data).valid(TASK)
+        if task.options.draft:
+            raise InvalidError("it is a draft")
+        _take(ws, lane, file, task)
+
+    return sweep(ws, slot(lane, TASK), take)

@@ -1,0 +1,181 @@
+"""layered.toml. Every key has a default, and an unknown one is an error: it may be a typo."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+import msgspec
+from msgspec import Meta, Struct
+
+from layered.contracts.encoding import decode
+from layered.contracts.models import Language
+from layered.contracts.units import seconds
+from layered.errors import InvalidError, LayeredError, closest
+from layered.store.lines import FORMAT
+
+NAME = "layered.toml"
+AgentKind = Literal["claude", "codex", "gemini", "acp", "command"]
+KNOWN_PROGRAMS: tuple[AgentKind, ...] = ("claude", "codex", "gemini")
+
+
+class Duration(float):
+    """Seconds, written as `90s`, `30m` or `2h`."""
+
+
+class AgentSettings(Struct, forbid_unknown_fields=True):
+    kind: AgentKind
+    command: list[str] = []
+    model: str | None = None
+    env: dict[str, str] = {}
+    perspective: str = ""
+    permissions: Literal["ask", "allow", "deny"] = "ask"
+
+
+class Settings(Struct, forbid_unknown_fields=True):
+    format: int = FORMAT
+    language: Language | None = None
+    project: str | None = None
+    agent: str | None = None
+    reviewer: str | None = None
+    attempts: Annotated[int, Meta(ge=1)] = 3
+    timeout: Duration = Duration(1800)
+    check_timeout: Duration = Duration(600)
+    start_timeout: Duration = Duration(12)
+    park_after: Duration = Duration(300)
+    rest: Duration = Duration(2)
+    allow_commands: list[str] = []
+    protect: list[str] = []
+    agents: dict[str, AgentSettings] = {}
+
+    @property
+    def default_agent(self) -> str | None:
+        return self.agent or next(iter(self.agents), None)
+
+    def find_agent(self, name: str | None) -> AgentSettings:
+        if name in self.agents:
+            return self.agents[name]
+        if name is None:
+            fix = f'add two lines to {NAME}: [agents.claude] and kind = "claude" (or codex, gemini)'
+            raise LayeredError("no agent is set up", fix=fix)
+        known = f"name one of {', '.join(self.agents)}, or " if self.agents else ""
+        fix = f"{known}add [agents.{name}] to {NAME}"
+        raise LayeredError(f"the agent {name!r} is not in the settings", fix=fix)
+
+
+class _Mistake(Exception):
+    def __init__(self, keys: list[str], problem: str, fix: str) -> None:
+        self.keys, self.problem, self.fix = keys, problem, fix
+
+
+def load(data: bytes, path: Path) -> Settings:
+    import tomllib
+
+    try:
+        text = decode(data).text.replace("\r\n", "\n").replace("\r", "\n")
+    except InvalidError as error:
+        raise LayeredError(error.problem, fix=error.fix, where=f"{path}:1") from error
+    try:
+        return _convert(tomllib.loads(text))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        found = re.search(r"\(at line (\d+)", str(error))
+        line = int(found[1]) if found else text.rstrip().count("\n") + 1
+        odd = re.findall("[“”‘’＝，［］\u3000\xa0]", text.split("\n")[line - 1])
+        fix = f"replace {odd[0]!r} with its plain form" if odd else 'write key = "value"'
+        problem = f"this is not valid TOML: {str(error).partition(' (at ')[0]}"
+        raise LayeredError(problem, fix=fix, where=f"{path}:{line}") from error
+    except _Mistake as mistake:
+        where = f"{path}:{_line_of(text, mistake.keys)}"
+        raise LayeredError(mistake.problem, fix=mistake.fix, where=where) from None
+
+
+def _convert(values: dict[str, Any]) -> Settings:
+    if isinstance(found := values.get("format"), int) and found > FORMAT:
+        problem = f"this workspace has format {found}, and this version reads format {FORMAT}"
+        raise _Mistake(["format"], problem, "upgrade layered")
+    tables = values.pop("agents", {})
+    if not isinstance(tables, dict):
+        raise _Mistake(["agents"], "agents is not a table", "write [agents.NAME] for each")
+    settings = _table(values, Settings, [])
+    assert isinstance(settings, Settings)
+    settings.agents = {name: _agent(name, table) for name, table in tables.items()}
+    for key in "agent", "reviewer":
+        _require_agent(settings, key, getattr(settings, key))
+    return settings
+
+
+def _require_agent(settings: Settings, key: str, name: str | None) -> None:
+    if name in KNOWN_PROGRAMS:  # Naming one of these is all the set-up it needs.
+        settings.agents.setdefault(name, AgentSettings(name))
+    elif name is not None:
+        try:
+            settings.find_agent(name)
+        except LayeredError as error:
+            raise _Mistake([key], error.problem, error.fix) from None
+
+
+def _agent(name: str, table: object) -> AgentSettings:
+    keys = ["agents", name]
+    if not isinstance(table, dict):
+        raise _Mistake(
+            keys, f"agents.{name} is not a table", f"write [agents.{name}] above its keys"
+        )
+    if name in KNOWN_PROGRAMS:
+        table.setdefault("kind", name)
+    if isinstance(table.get("command"), str):
+        fix = 'write it as a list: command = ["python", "agent.py"]'
+        raise _Mistake([*keys, "command"], "command is one string", fix)
+    agent = _table(table, AgentSettings, keys)
+    assert isinstance(agent, AgentSettings)
+    if agent.kind in ("command", "acp") and not agent.command:
+        raise _Mistake(keys, f"the agent {name!r} has no command", 'add command = ["program"]')
+    return agent
+
+
+def _table(values: dict[str, Any], kind: type[Struct], keys: list[str]) -> Struct:
+    try:
+        return msgspec.convert(values, kind, dec_hook=_duration)
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).partition(" - at `$.")
+    keys = keys + re.findall(r"[A-Za-z_]\w*", path)
+    fields = {field.name: field.type for field in msgspec.structs.fields(kind)}
+    if unknown := re.search(r"unknown field `(.*)`", problem):
+        name = unknown[1]
+        fix = "delete it; docs/settings.md lists the keys"
+        if keys and name in Settings.__struct_fields__:
+            fix = "move it above the first [table]"
+        elif meant := closest(name, list(fields)):
+            fix = f"write {meant!r}"
+        raise _Mistake([*keys, name], f"unknown key {name!r}", fix)
+    if "required field `kind`" in problem:
+        raise _Mistake(keys, "the agent has no kind", f"add one of {get_args(AgentKind)} as `kind`")
+    choices = get_args(fields.get(keys[-1]))
+    choices = get_args(choices[0]) if choices and get_args(choices[0]) else choices
+    fix = "see docs/settings.md"
+    if "enum" in problem:
+        fix = f"write one of {', '.join(map(repr, choices))}"
+    elif "duration" in problem:
+        fix = 'give it a unit, in quotes: "90s", "30m" or "2h"'
+    elif "array" in problem:
+        fix = 'write a list: ["a", "b"]'
+    raise _Mistake(keys, f"{'.'.join(keys)}: {problem[0].lower()}{problem[1:]}", fix)
+
+
+def _duration(kind: type, value: object) -> Duration:
+    found = seconds(value) if isinstance(value, str) else None
+    if found is None:
+        raise ValueError(f"{value!r} is not a duration")
+    return Duration(found)
+
+
+def _line_of(text: str, keys: list[str]) -> int:
+    """The line that comes closest to defining `keys`: tomllib keeps no positions."""
+    best, table = (0, -1), []
+    for number, line in enumerate(text.split("\n"), 1):
+        head = line.partition("=")[0].partition("#")[0]
+        names = [name.strip(" \t\"'[]") for name in head.split(".")]
+        if line.lstrip().startswith("["):
+            table, names = names, []
+        path = [*table, *names]
+        if path == keys[: len(path)] or keys == path[: len(keys)]:
+            best = max(best, (min(len(path), len(keys)), -number))
+    return -best[1]

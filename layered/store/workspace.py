@@ -1,0 +1,214 @@
+"""A workspace: where it is, its settings, and the one commit point for its state."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from layered.contracts.models import Language
+from layered.errors import InvalidError, LayeredError, closest
+from layered.store import settings
+from layered.store.control import Control
+from layered.store.disk import Disk, File, StoreError
+from layered.store.journal import Journal
+from layered.store.ledger import Entry, Ledger
+from layered.store.lines import AnyLine, Flagged
+from layered.store.settings import Settings
+
+if TYPE_CHECKING:
+    from layered.contracts.templates import Templates
+
+STATE = "session-state.md"
+TASK = "current-task.md"
+RESULT = "task-result.md"
+MARKERS = (settings.NAME, STATE, TASK, RESULT)
+VARIABLE = "LAYERED_WORKSPACE"
+
+
+def slot(lane: int, name: str) -> str:
+    return name if lane == 1 else f"lanes/{lane}/{name}"
+
+
+def record_path(task_id: str, name: str = "task.md") -> str:
+    return f"tasks/{task_id}/{name}"
+
+
+def shown(path: Path) -> str:
+    """A path as short as the user would type it."""
+    with suppress(ValueError, OSError):
+        return str(path.relative_to(Path.cwd()))
+    return str(path)
+
+
+def _within(folder: Path) -> Path | None:
+    for candidate in folder, folder / "workspace":
+        if any(os.path.lexists(candidate / name) for name in MARKERS):
+            return candidate
+    return None
+
+
+def find(named: str | None = None) -> Path:
+    if named := named or os.environ.get(VARIABLE):
+        folder = Path(named).expanduser().resolve()
+        if not folder.is_dir():
+            raise LayeredError(f"there is no folder {named}", fix=f"run `layered -w {named} init`")
+        return (_within(folder) or folder).resolve()
+    start = Path.cwd()
+    if found := _within(start):
+        return found.resolve()
+    from layered.git.repository import top_level
+
+    top = top_level(start)
+    for folder in [] if start == top else start.parents:
+        if found := _within(folder):
+            return found.resolve()
+        if folder == top:
+            break
+    raise LayeredError("there is no workspace here", fix="run `layered init`, or name one with -w")
+
+
+class Workspace:
+    """One thread's handle. Another thread takes its own, from `reopen`."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.disk = Disk(root)
+        self.control = Control(root)
+        self.journal = Journal(self.disk, self.control.disk)
+        self._lock = self.control.lock("workspace")
+        self._first_seen: dict[str, tuple[str, float]] = {}
+
+    def reopen(self) -> "Workspace":
+        other = Workspace(self.root)
+        for name in "settings_data", "overrides", "settings", "project", "templates":
+            if name in self.__dict__:
+                other.__dict__[name] = self.__dict__[name]
+        return other
+
+    # Read once, at the start
+
+    @cached_property
+    def settings_data(self) -> bytes:
+        return self.disk.data(settings.NAME) or b""
+
+    @cached_property
+    def settings(self) -> Settings:
+        return settings.load(self.settings_data, Path(self.shown(settings.NAME)))
+
+    @cached_property
+    def project(self) -> Path:
+        if self.settings.project is None:
+            from layered.git.repository import top_level
+
+            by_itself = self.root.name != "workspace" and self.root == Path.cwd()
+            return top_level(self.root) or (self.root if by_itself else self.root.parent)
+        project = (self.root / Path(self.settings.project).expanduser()).resolve()
+        if not project.is_dir():
+            fix = "set `project` to a folder, relative to the workspace"
+            raise LayeredError(
+                f"there is no folder {project}", fix=fix, where=self.shown(settings.NAME)
+            )
+        return project
+
+    @cached_property
+    def overrides(self) -> dict[str, str]:
+        from layered.contracts.encoding import decode
+
+        names = self.disk.names("templates")
+        names += [f"{sub}/{n}" for sub in names for n in self.disk.names(f"templates/{sub}")]
+        return {
+            name: decode(self.disk.data(f"templates/{name}") or b"").text.replace("\r\n", "\n")
+            for name in names
+            if name.endswith(".j2")
+        }
+
+    @cached_property
+    def templates(self) -> "Templates":
+        from layered.contracts.templates import Templates
+
+        return Templates(self.overrides)
+
+    @cached_property
+    def language(self) -> Language:
+        if self.settings.language:
+            return self.settings.language
+        from layered.contracts.reader import parse
+
+        for name in STATE, TASK:
+            with suppress(InvalidError):
+                if data := self.disk.data(name):
+                    return parse(data, name=name).document.language
+        return "en"
+
+    def shown(self, name: str) -> str:
+        return shown(self.root / name)
+
+    def in_project(self, path: str) -> str:
+        """A path that was typed in this folder, as an agent in the project must write it."""
+        typed = Path(os.path.abspath(path))
+        if os.path.lexists(path) and typed.is_relative_to(self.project):
+            return str(typed.relative_to(self.project))
+        return str(typed) if os.path.lexists(path) else path
+
+    # State
+
+    @property
+    def ledger(self) -> Ledger:
+        """As of the last `refresh` or `commit`."""
+        return self.journal.ledger
+
+    def refresh(self) -> Ledger:
+        self.journal.catch_up()
+        return self.ledger
+
+    def entry(self, task_id: str) -> Entry:
+        if entry := self.ledger.get(task_id) or self.ledger.get(task_id.upper()):
+            return entry
+        meant = closest(task_id, [*self.ledger.recent, *list(self.ledger.open)[:200]])
+        fix = f"did you mean {meant}? " * bool(meant) + "`layered list` shows the IDs"
+        raise LayeredError(f"there is no task {task_id}", fix=fix)
+
+    @contextmanager
+    def commit(self) -> Iterator[Ledger]:
+        """Hold the workspace lock, with the ledger up to date. It may be nested."""
+        if self._lock.descriptor is not None:
+            yield self.ledger
+            return
+        self._lock.take(wait_s=None)
+        try:
+            yield self.refresh()
+        finally:
+            self._lock.release()
+
+    def record(self, *new: AnyLine, durable: bool = True) -> None:
+        """Append to the journal. What a restart can work out again need not be `durable`."""
+        with self.commit():
+            for line, raw in self.journal.append(list(new), durable=durable):
+                if line.task:
+                    self.log(line.task, raw)
+
+    def log(self, task_id: str, raw: bytes) -> None:
+        """Add to a task's events. No state depends on them, so a failure stops nothing."""
+        with suppress(StoreError, InvalidError):
+            self.disk.append(record_path(task_id, "events.jsonl"), raw)
+
+    def flag(self, path: str, message: str, *, task: str = "") -> bool:
+        """Name a file that cannot be used, or clear its flag. True if that is news."""
+        if self.ledger.flags.get(path, "") == message:
+            return False
+        with self.commit() as ledger:
+            if news := ledger.flags.get(path, "") != message:
+                self.record(Flagged(path, message, task=task), durable=False)
+        return news
+
+    def rest_left(self, name: str, file: File) -> float:
+        """The seconds until a hand save has rested. A file dated in the future rests too."""
+        mark, since = self._first_seen.get(name, ("", 0))
+        if mark != file.mark:
+            since = time.monotonic()
+            self._first_seen[name] = file.mark, since
+        rested = max(time.time() - file.modified, time.monotonic() - since)
+        return max(self.settings.rest - rested, 0)
