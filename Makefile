@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0
+
+.PHONY: run test lint agents clean
+
+run: .venv/.installed ## Run the shipped workspace on a scratch copy of this repository
+	@PATH="$(CURDIR)/$(BIN):$$PATH" sh workspace/demo.sh
+
+test: .venv/.dev agents ## Run every test
+	sh tests/isolated.sh $(BIN)/pytest -q -n auto --maxprocesses 4 $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+agents: ## Install the pinned agent CLIs that the tests drive
+	@if [ "$$(cat .tools/pins 2>/dev/null)" = "$(AGENTS)" ]; then :; \
+	elif command -v npm >/dev/null && npm install --prefix .tools --no-audit --no-fund $(AGENTS); \
+	then echo "$(AGENTS)" > .tools/pins; \
+	else echo "The agent CLIs need npm and Node 20; their tests will be skipped."; fi
+
+.venv/.installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "layered needs Python 3.11 or later: make PYTHON=python3.11 ...")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/.dev: .venv/.installed
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch $@
+
+clean:
+	rm -rf .venv .tools .demo dist

@@ -1,0 +1,1 @@
+"""One way to call a coding agent, an adapter for each kind, and process supervision."""

@@ -1,0 +1,150 @@
+"""The guard: a small process that runs one command at a time and outlives none of its processes.
+
+Agent CLIs start their shells in new sessions, so killing a process group misses them. As a
+subreaper the guard inherits every orphan instead. When its socket closes, for example because the
+executor was killed, it ends them all, and only then lets go of the locks that it was handed.
+
+It is run as a script, without site-packages: it imports nothing of layered.
+"""
+
+import json
+import os
+import select
+import signal
+import socket
+import sys
+import time
+from contextlib import suppress
+from typing import Any
+
+GRACE_S = 2.0
+HEADER = 4  # A message is its length and its JSON. An empty one means "stop the command".
+_LINUX = sys.platform == "linux"
+
+
+def become_subreaper() -> None:
+    """Without it (macOS), a process that left its group and lost its parent cannot be found."""
+    if _LINUX:
+        import ctypes
+
+        ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER
+
+
+def parents() -> dict[int, int]:
+    if not _LINUX:
+        with os.popen("/bin/ps -axo pid=,ppid=") as rows:
+            return {int(pid): int(parent) for pid, parent in map(str.split, rows)}
+    found = {}
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
+            found[int(name)] = int(file.read().rpartition(b")")[2].split()[1])
+    return found
+
+
+def descendants() -> list[int]:
+    children: dict[int, list[int]] = {}
+    for pid, parent in parents().items():
+        children.setdefault(parent, []).append(pid)
+    found = list(children.get(os.getpid(), []))
+    for pid in found:
+        found += children.get(pid, [])
+    return found
+
+
+class Command:
+    def __init__(self, order: dict[str, Any], streams: list[int]) -> None:
+        os.chdir(order["folder"])
+        try:
+            self.pid = os.posix_spawn(
+                order["program"],
+                order["argv"],
+                order["env"],
+                file_actions=[(os.POSIX_SPAWN_DUP2, fd, to) for to, fd in enumerate(streams)],
+                setsid=True,
+                setsigdef=[signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGHUP],
+            )
+        finally:
+            os.chdir("/")
+        self.code: int | None = None
+
+    def reap(self) -> bool:
+        """Collect the dead. True while any process is left."""
+        try:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == self.pid:
+                    self.code = os.waitstatus_to_exitcode(ended[1])
+        except ChildProcessError:
+            return False
+        return True
+
+    def end(self) -> None:
+        deadline, warned = time.monotonic() + GRACE_S, set()
+        while self.reap():
+            late = time.monotonic() > deadline
+            for pid in descendants():
+                if late or pid not in warned:
+                    warned.add(pid)
+                    with suppress(OSError):
+                        os.kill(pid, signal.SIGKILL if late else signal.SIGTERM)
+            if time.monotonic() > deadline + 30:
+                break  # Another user's process, or one stuck in the kernel.
+            time.sleep(0.01)
+        if not _LINUX:
+            with suppress(OSError):
+                os.killpg(self.pid, signal.SIGKILL)
+
+
+def receive(link: socket.socket) -> tuple[bytes, list[int]]:
+    header, descriptors, _, _ = socket.recv_fds(link, HEADER, 16)
+    if len(header) < HEADER:
+        raise EOFError
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    body, size = b"", int.from_bytes(header, "big")
+    while len(body) < size:
+        if not (more := link.recv(size - len(body))):
+            raise EOFError
+        body += more
+    return body, descriptors
+
+
+def run(link: socket.socket, wakeup: int, order: dict[str, Any], descriptors: list[int]) -> Any:
+    try:
+        command = Command(order, descriptors[:3])
+    except (OSError, ValueError) as error:
+        return {"error": getattr(error, "strerror", None) or str(error)}
+    finally:
+        for descriptor in descriptors[:3]:
+            os.close(descriptor)
+    try:
+        link.sendall(json.dumps({"pid": command.pid}).encode() + b"\n")
+        while command.reap() and command.code is None:
+            ready = select.select([link.fileno(), wakeup], [], [])[0]
+            if link.fileno() in ready or signal.SIGTERM in os.read(wakeup, 4096):
+                break
+    finally:
+        command.end()
+    return {"exit": command.code}
+
+
+def main() -> None:
+    become_subreaper()
+    link = socket.socket(fileno=int(sys.argv[1]))
+    link.set_inheritable(False)
+    wakeup, alarm = os.pipe()
+    os.set_blocking(alarm, False)
+    signal.set_wakeup_fd(alarm, warn_on_full_buffer=False)
+    for number in signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
+        signal.signal(number, lambda *_: None)
+    with suppress(EOFError, ConnectionError):
+        while True:
+            body, descriptors = receive(link)
+            if body:
+                outcome = run(link, wakeup, json.loads(body), descriptors)
+                for lock in descriptors[3:]:
+                    os.close(lock)
+                link.sendall(json.dumps(outcome).encode() + b"\n")
+
+
+if __name__ == "__main__":
+    main()

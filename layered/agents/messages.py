@@ -1,0 +1,120 @@
+"""JSON lines over a child's pipes, and the JSON-RPC that Codex and ACP agents share."""
+
+import json
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from layered.agents.process import Child
+from layered.agents.protocol import Failure
+
+LINGER_S = 2.0  # For a program to save its session and exit after its last message.
+_LONGEST_LINE = 16 * 1024 * 1024
+
+
+class Message(dict[str, Any]):
+    """A JSON object that gives an empty value for a key that is missing or of another type.
+
+    Agent CLIs add and reshape events without notice.
+    """
+
+    def part(self, key: str) -> "Message":
+        found = self.get(key)
+        return found if isinstance(found, Message) else Message()
+
+    def parts(self, key: str) -> list["Message"]:
+        found = self.get(key)
+        return (
+            [item for item in found if isinstance(item, Message)] if isinstance(found, list) else []
+        )
+
+    def text(self, key: str) -> str:
+        found = self.get(key)
+        return found if isinstance(found, str) else ""
+
+    def count(self, key: str) -> int | None:
+        found = self.get(key)
+        return found if isinstance(found, int) and 0 <= found < 2**53 else None
+
+    def amount(self, key: str) -> float | None:
+        found = self.get(key)
+        return float(found) if isinstance(found, int | float) and 0 <= found < 1e9 else None
+
+
+class Ended(Exception):
+    """The program ended before its last message."""
+
+
+class Channel:
+    def __init__(self, child: Child) -> None:
+        self._child = child
+        self._lines: deque[bytes] = deque()
+        self._partial = bytearray()
+
+    def send(self, message: dict[str, Any]) -> None:
+        self._child.send(json.dumps(message).encode() + b"\n")
+
+    def receive(self) -> Message:
+        """Lines that are not JSON objects count as the program's error output."""
+        while True:
+            while not self._lines:
+                self._fill()
+            line = self._lines.popleft()
+            try:
+                if line.lstrip().startswith(b"{"):
+                    message: Message = json.loads(
+                        line.decode(errors="replace"), object_hook=Message
+                    )
+                    return message
+            except (ValueError, RecursionError):
+                pass
+            self._child.stderr.add(line[:4096] + b"\n")
+
+    def _fill(self) -> None:
+        data = self._child.read()
+        if not data and not self._partial:
+            raise Ended
+        first, *rest = (data or b"\n").split(b"\n")
+        if len(self._partial) < _LONGEST_LINE:
+            self._partial += first
+        if rest:
+            self._lines.extend([bytes(self._partial), *rest[:-1]])
+            self._partial = bytearray(rest[-1])
+
+
+class RpcError(Failure):
+    def __init__(self, error: Message) -> None:
+        details = error.part("data").text("details")
+        super().__init__("error", f"{error.text('message')} {details}".strip())
+        self.code = error.get("code")
+
+
+class Rpc:
+    """`handle` gets each notification and request. For a request it returns the result, or None."""
+
+    def __init__(self, child: Child, handle: Callable[[str, Message], object]) -> None:
+        self._channel, self._handle = Channel(child), handle
+        self._sent = 0
+
+    def notify(self, method: str) -> None:
+        self._channel.send({"jsonrpc": "2.0", "method": method})
+
+    def request(self, method: str, params: dict[str, Any]) -> Message:
+        self._sent += 1
+        self._channel.send({"jsonrpc": "2.0", "id": self._sent, "method": method, "params": params})
+        while True:
+            message = self.step()
+            if "method" not in message and message.get("id") == self._sent:
+                if "error" in message:
+                    raise RpcError(message.part("error"))
+                return message.part("result")
+
+    def step(self) -> Message:
+        message = self._channel.receive()
+        if method := message.text("method"):
+            result = self._handle(method, message.part("params"))
+            if "id" in message:
+                unknown = {"error": {"code": -32601, "message": "method not found"}}
+                body = unknown if result is None else {"result": result}
+                self._channel.send({"jsonrpc": "2.0", "id": message["id"], **body})
+        return message

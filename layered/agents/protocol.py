@@ -1,0 +1,103 @@
+"""What an adapter is given, and what comes back from a call."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from layered.agents.output import Cleaner
+from layered.agents.permissions import Action
+from layered.agents.process import Child
+from layered.contracts.wire import Role, Usage
+from layered.store.settings import AgentSettings
+
+FailureKind = Literal[
+    "error",  # This call failed; the next may not.
+    "timeout",
+    "unavailable",  # No call can work until somebody mends something.
+    "limit",  # A rate or usage limit.
+    "session",  # The conversation to resume is gone.
+]
+
+
+class Failure(Exception):
+    def __init__(self, kind: FailureKind, message: str, fix: str = "") -> None:
+        super().__init__(message)
+        self.kind, self.message, self.fix = kind, message, fix
+
+
+def from_status(status: object, message: str, program: str) -> Failure:
+    """The failure that an HTTP status from the model's server stands for."""
+    if status in (401, 403):
+        fix = f"log in to {program} again, or correct its API key"
+        return Failure("unavailable", f"its key or login was refused ({status}): {message}", fix)
+    if status == 429:
+        return Failure(
+            "limit", f"it hit a rate or usage limit (429): {message}", "wait for the reset"
+        )
+    if status in (402, 404):
+        fix = "check its account, and the `model` in the settings"
+        return Failure("unavailable", f"the model's server answered {status}: {message}", fix)
+    return Failure("error", message)
+
+
+class Session(Struct, frozen=True):
+    """A conversation. Some agents count use over all of it, so the last total is kept."""
+
+    id: str
+    total: Usage = Usage()
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    agent: str
+    role: Role
+    prompt: str
+    timeout_s: float
+    read_only: bool = False
+    resume: Session | None = None
+    on_session: Callable[[Session], None] = lambda session: None
+
+
+@dataclass(slots=True)
+class Reply:
+    text: str = ""
+    session: Session | None = None
+    usage: Usage = field(default_factory=Usage)
+    failure: Failure | None = None
+    stderr: str = ""
+
+
+class Turn(Protocol):
+    """One call in progress. An adapter translates; the turn owns the process and the clock."""
+
+    call: Call
+    settings: AgentSettings
+    folder: Path
+    reply: Reply
+    clean: Cleaner
+
+    def start(
+        self, argv: list[str], env: dict[str, str] | None = None
+    ) -> AbstractContextManager[Child]: ...
+
+    def stream(self, text: str, *, reasoning: bool = False) -> None: ...
+
+    def note(self, kind: Literal["tool", "warning"], text: str) -> None: ...
+
+    def began(self, session_id: str) -> None:
+        """The conversation has an ID, which is stored at once in case we are killed."""
+
+    def permit(self, action: Action) -> tuple[bool, str]:
+        """Whether the agent may, and if not, what to tell it."""
+
+    def expect(self, failure: Failure | None, within_s: float = 0) -> None:
+        """Fail with `failure` unless it is withdrawn, by None, in time."""
+
+    def expect_start(self) -> None: ...
+
+
+Adapter = Callable[[Turn], None]

@@ -1,0 +1,1 @@
+"""Acceptance commands, review and the verdict."""

@@ -1,0 +1,73 @@
+"""Gathers the facts for a verdict, once the agent's processes are gone."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from layered.agents.caller import Caller
+from layered.checks.changes import Trail, Tree
+from layered.checks.commands import run_check
+from layered.checks.report import missing_outputs
+from layered.checks.review import review
+from layered.checks.verdict import Facts, Judgement, judge
+from layered.contracts.models import Result, Task
+from layered.contracts.templates import Templates
+from layered.contracts.wire import Artifact
+
+
+@dataclass
+class Examiner:
+    task: Task
+    task_text: str
+    caller: Caller
+    templates: Templates
+    workspace: Path | None
+    trail: Trail
+
+    def __post_init__(self) -> None:
+        protect = [*self.caller.settings.protect, *self.task.options.protect]
+        self.tree = Tree(self.caller.folder, self.workspace, protect)
+
+    def can_be_held(self, agent: str) -> bool:
+        """Whether the agent's own program enforces read-only. Others are checked afterwards."""
+        return self.caller.agent_settings(agent).kind not in ("command", "acp")
+
+    def examine(
+        self, attempt: int, report: Result | None, error: str = "", *, read_only: bool = False
+    ) -> Judgement:
+        """`read_only`: any change is against the rules."""
+        facts = Facts(self.task, report, error, changes=self.tree.changes(self.trail))
+        changed = facts.changes.paths or []
+        facts.written_read_only = changed if read_only else []
+        if error:
+            return judge(facts)
+        if report:
+            folders = [self.caller.folder, *filter(None, [self.workspace])]
+            absolute = [str(self.tree.top / name) for name in changed]
+            facts.missing = missing_outputs(report, folders, absolute)
+        record = f"attempts/{attempt}"
+        for number, command in enumerate(dict.fromkeys(self.task.commands), 1):
+            run = facts.checks[command] = run_check(self.caller, command)
+            text = f"$ {self.caller.clean(command)}\n{run.output}\n[exit {run.code}]\n"
+            self.caller.port.emit(Artifact(f"{record}/check-{number}.txt", text))
+        if judge(facts).status == "done":  # A review costs money, so it comes last.
+            self._review(facts, record)
+        return judge(facts)
+
+    def _review(self, facts: Facts, record: str) -> None:
+        reviewer = self.caller.settings.reviewer
+        criteria = list(dict.fromkeys(c.text for c in self.task.criteria if not c.command))
+        if not reviewer or not criteria:
+            return
+        own = Trail()
+        if not self.can_be_held(reviewer):
+            self.tree.begin(own)
+        facts.findings, facts.review_problem = review(
+            self.caller,
+            self.templates,
+            criteria,
+            record,
+            task_text=self.task_text,
+            summary=facts.report.summary if facts.report else "",
+            changed=facts.changes.paths or [],
+        )
+        facts.written_read_only += self.tree.end(own)

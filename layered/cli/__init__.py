@@ -1,0 +1,1 @@
+"""The command line: reads the call, makes one call, prints."""

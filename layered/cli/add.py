@@ -1,0 +1,126 @@
+"""add."""
+
+from typing import Any
+
+import click
+
+from layered.checks.report import is_present
+from layered.cli.context import complete_agent, complete_task, open_workspace, workspace_option
+from layered.cli.display import say
+from layered.cli.documents import read_input
+from layered.contracts import vocabulary
+from layered.contracts.models import MODES, PRIORITIES, Criterion, Input, Task, TaskOptions
+from layered.contracts.reader import parse_task
+from layered.errors import InvalidError, LayeredError
+from layered.guardian.submit import from_values, submit
+from layered.store.records import NewTask
+from layered.store.workspace import Workspace
+
+
+def _type(ctx: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
+    if text is None or (key := vocabulary.exact("values.type", text)):
+        return text and key
+    raise click.BadParameter("write implement, draft, verify or discussion")
+
+
+@click.command()
+@click.argument("title", required=False)
+@click.option("--check", metavar="CMD", multiple=True, help="A command that must exit 0.")
+@click.option("--criterion", multiple=True, help="A criterion in words.")
+@click.option("--goal", help="What should exist afterwards.")
+@click.option("--background", help="Why the task is needed.")
+@click.option("--constraint", multiple=True, help="A limit on the work.")
+@click.option("--input", "inputs", metavar="FILE", multiple=True, help="A file to read first.")
+@click.option(
+    "--type", "kind", callback=_type, help="implement (default), draft, verify or discussion."
+)
+@click.option(
+    "--priority", type=click.Choice(PRIORITIES, case_sensitive=False), help="Default: P1."
+)
+@click.option(
+    "--after",
+    metavar="ID",
+    multiple=True,
+    shell_complete=complete_task,
+    help="A task that must be done first.",
+)
+@click.option("--agent", shell_complete=complete_agent, help="Default: `agent` in the settings.")
+@click.option("--mode", type=click.Choice(MODES))
+@click.option("--timeout", metavar="TIME", help="For each attempt, such as 10m.")
+@click.option("--attempts", type=click.IntRange(1))
+@click.option(
+    "--protect", metavar="GLOB", multiple=True, help="Files that the agent must not change."
+)
+@click.option(
+    "--file", "files", metavar="FILE", multiple=True, help="A task document; - reads stdin."
+)
+@workspace_option
+def add(files: tuple[str, ...], **given: Any) -> None:
+    """Queue a task, and print its ID. Most options may be repeated.
+
+    \b
+    Examples:
+      layered add "Fix the failing date test" --check "pytest -q"
+      layered add "Document it" --after T-20260105-01 --criterion "the README has an example"
+      layered add --file task.md
+    """
+    if bool(files) == any(given.values()) or not (files or (given["title"] or "").strip()):
+        raise click.UsageError("give a TITLE with its options, or --file alone")
+    ws = open_workspace()
+    new = [item for name in files for item in _from_file(name)] or [_from_options(ws, **given)]
+    try:
+        ids = submit(ws, new)
+    except InvalidError as error:
+        if files or error.where:
+            raise
+        raise LayeredError(error.problem, fix=error.fix) from error
+    for entry in (entry for item in new for entry in item.task.inputs):
+        if not is_present(entry.path, [ws.project, ws.root]):
+            say(
+                f"warning: the input file {entry.path} is missing; the agent will be told", err=True
+            )
+    say("\n".join(ids))
+
+
+def _from_file(name: str) -> list[NewTask]:
+    data, where = read_input(name)
+    parsed = parse_task(data)
+    task = parsed.valid(where)
+    for diagnostic in parsed.diagnostics:
+        say(diagnostic.format(where), err=True)
+    return [NewTask(task, data, f"{where}:1")]
+
+
+def _names(values: tuple[str, ...]) -> list[str]:
+    return [name for text in values for name in text.replace(",", " ").split()]
+
+
+def _from_options(ws: Workspace, **given: Any) -> NewTask:
+    for command in given["check"]:
+        if not command.strip() or len(command.strip().splitlines()) > 1:
+            raise LayeredError(
+                "a --check must be one line", fix="join commands with &&, or call a script"
+            )
+    checks = [Criterion(command=command.strip().removeprefix("$ ")) for command in given["check"]]
+    agents = _names((given["agent"] or "",))
+    task = Task(
+        language=ws.language,
+        title=given["title"],
+        type=given["kind"] or "implement",
+        priority=given["priority"] or "P1",
+        background=given["background"] or "",
+        goal=given["goal"] or "",
+        inputs=[Input(ws.in_project(path)) for path in given["inputs"]],
+        constraints=list(given["constraint"]),
+        criteria=[*map(Criterion, given["criterion"]), *checks],
+        options=TaskOptions(
+            agent=agents[0] if len(agents) == 1 else None,
+            agents=agents if len(agents) > 1 else [],
+            mode=given["mode"],
+            after=_names(given["after"]),
+            timeout=given["timeout"],
+            attempts=given["attempts"],
+            protect=list(given["protect"]),
+        ),
+    )
+    return from_values(ws, task)

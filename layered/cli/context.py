@@ -1,0 +1,112 @@
+"""What the commands share: finding the workspace, trust, and completion of its IDs."""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import click
+
+from layered.errors import LayeredError
+from layered.store.workspace import Workspace, find, shown
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _remember(ctx: click.Context, parameter: click.Parameter, value: object) -> None:
+    if value:
+        ctx.find_root().params[parameter.name or ""] = value
+
+
+def workspace_option(command: F) -> F:
+    """`-w` is taken after the command's name as well as before it."""
+    return click.option(
+        "-w",
+        "--workspace",
+        metavar="DIR",
+        expose_value=False,
+        callback=_remember,
+        is_eager=True,
+        help="The workspace. Default: the nearest one.",
+    )(command)
+
+
+def trust_option(command: F) -> F:
+    return click.option(
+        "--trust",
+        is_flag=True,
+        expose_value=False,
+        callback=_remember,
+        help="Trust the workspace without asking.",
+    )(command)
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def named_workspace(ctx: click.Context | None = None) -> str | None:
+    named: str | None = (ctx or click.get_current_context()).find_root().params.get("workspace")
+    return named
+
+
+def open_workspace(ctx: click.Context | None = None) -> Workspace:
+    ws = Workspace(find(named_workspace(ctx)))
+    ws.refresh()
+    return ws
+
+
+def optional_workspace() -> Workspace | None:
+    """For a command that also works without one. A workspace that is named must exist."""
+    try:
+        root = find(named_workspace())
+    except LayeredError:
+        if named_workspace():
+            raise
+        return None
+    return Workspace(root)
+
+
+def is_attended() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def require_trust(ws: Workspace) -> None:
+    """A workspace holds commands, and it may have come with somebody else's repository."""
+    from layered.guardian.decide import require_guardian
+    from layered.store import records
+
+    settings = ws.settings
+    if ws.control.is_trusted():
+        return
+    if not click.get_current_context().find_root().params.get("trust"):
+        if not is_attended():
+            raise LayeredError(
+                f"the workspace {shown(ws.root)} is not trusted, and it can run commands",
+                fix="read its layered.toml and its tasks, then run `layered trust` or add --trust",
+            )
+        programs = [" ".join(agent.command or [agent.kind]) for agent in settings.agents.values()]
+        click.echo(f"{ws.root} can run its tasks' commands and its agents: {programs}", err=True)
+        if not click.confirm("Trust it?", err=True):
+            raise LayeredError("the workspace is not trusted", fix="run `layered trust` when it is")
+    require_guardian("trust a workspace")
+    records.trust(ws)
+
+
+def _completer(names: Callable[[Workspace, click.Context], list[str]]) -> Any:
+    def complete(ctx: click.Context, parameter: click.Parameter, incomplete: str) -> list[str]:
+        with suppress(LayeredError):
+            return [name for name in names(open_workspace(ctx), ctx) if name.startswith(incomplete)]
+        return []
+
+    return complete
+
+
+def _options(ws: Workspace, ctx: click.Context) -> list[str]:
+    request = ws.ledger.requests.get(ctx.params.get("request") or "")
+    return request.options if request else []
+
+
+complete_task = _completer(lambda ws, _: [*ws.ledger.open, *ws.ledger.recent])
+complete_request = _completer(lambda ws, _: list(ws.ledger.requests))
+complete_option = _completer(_options)
+complete_agent = _completer(lambda ws, _: list(ws.settings.agents))

@@ -1,0 +1,100 @@
+"""answer, cancel, retry, accept and ask."""
+
+import os
+
+import click
+
+from layered.cli.context import (
+    complete_option,
+    complete_request,
+    complete_task,
+    open_workspace,
+    workspace_option,
+)
+from layered.cli.display import say
+from layered.contracts.text import clip
+from layered.errors import InvalidError
+from layered.guardian import decide
+from layered.store.workspace import Workspace
+
+_task_argument = click.argument("task_id", metavar="ID", shell_complete=complete_task)
+
+
+def _told(ws: Workspace, text: str) -> None:
+    idle = ws.ledger.ready(None) and not ws.control.strategist_lock().is_held()
+    say(text + ". `layered run` goes on from here." * bool(idle))
+
+
+@click.command()
+@click.argument("request", shell_complete=complete_request)
+@click.argument("option", shell_complete=complete_option)
+@click.argument("text", nargs=-1)
+@workspace_option
+def answer(request: str, option: str, text: tuple[str, ...]) -> None:
+    """Answer a request from `layered inbox`.
+
+    \b
+    Examples:
+      layered answer R-1 allow
+      layered answer R-2 reply "Use UTC everywhere."
+    """
+    ws = open_workspace()
+    given = decide.answer(ws, request, option, " ".join(text))
+    _told(ws, f"{given.request.id}: {given.option}")
+
+
+@click.command()
+@_task_argument
+@workspace_option
+def cancel(task_id: str) -> None:
+    """Stop a task, or take it out of the queue. What its agent has changed stays."""
+    entry = decide.cancel(open_workspace(), task_id)
+    if entry.status is None:
+        problem = f"{entry.id} is marked as cancelled, but its executor has not stopped it yet"
+        raise InvalidError(problem, fix="if that process is suspended, resume it or kill it")
+    say(f"{entry.id}: {entry.status}")
+
+
+@click.command()
+@_task_argument
+@workspace_option
+def retry(task_id: str) -> None:
+    """Queue a partial, failed or cancelled task again, with fresh attempts.
+
+    To change the task first, edit tasks/ID/task.md.
+    """
+    ws = open_workspace()
+    _told(ws, f"{decide.retry(ws, task_id).id}: queued")
+
+
+@click.command()
+@_task_argument
+@workspace_option
+def accept(task_id: str) -> None:
+    """Count a partial or failed task as done, so that its dependants run. The record says so."""
+    ws = open_workspace()
+    _told(ws, f"{decide.accept(ws, task_id).id}: done (accepted by you)")
+
+
+@click.command()
+@click.argument("text")
+@click.option("--option", "options", multiple=True, help="An answer to choose. Default: free text.")
+@click.option("--no-wait", is_flag=True, help="Print the request's ID, and do not wait.")
+@workspace_option
+def ask(text: str, options: tuple[str, ...], no_wait: bool) -> None:
+    """Ask the guardian, wait, and print the answer. For an agent or a script.
+
+    \b
+    Example:
+      layered ask "Which database?" --option sqlite --option postgres
+    """
+    from layered.agents.output import Cleaner
+
+    ws = open_workspace()
+    message = clip(Cleaner(os.environ)(text), 20_000)
+    request = decide.ask(ws, message, list(options), os.environ.get("LAYERED_TASK_ID"))
+    if no_wait:
+        return say(request.id)
+    say(f"Waiting for: layered answer {request.id} {'|'.join(request.options)}", err=True)
+    given = decide.wait_for_answer(ws, request)
+    return say(given.text if given.option == "reply" else f"{given.option} {given.text}".strip())

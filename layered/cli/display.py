@@ -1,0 +1,110 @@
+"""Words for a terminal. Whatever came from a file or an agent passes through `printable` here."""
+
+import os
+import sys
+from typing import Any
+
+import click
+import msgspec
+
+from layered.contracts.text import printable, shorten
+from layered.contracts.wire import Request, Usage
+from layered.guardian.views import Row
+
+_MARKS = {
+    "done": "✅",
+    "partial": "⚠️",
+    "failed": "❌",
+    "cancelled": "🚫",
+    "running": "🟢",
+    "waiting": "✋",
+    "blocked": "⛔",
+    "queued": "⏳",
+}
+_ASSURANCES = {"claimed": "claimed only", "accepted": "accepted by you"}
+
+
+def say(text: str = "", *, err: bool = False, **style: Any) -> None:
+    text = printable(text)
+    click.echo(
+        click.style(text, **style) if style and not os.environ.get("NO_COLOR") else text, err=err
+    )
+
+
+def say_json(value: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
+def state_text(state: str, assurance: str | None = None, reason: str = "") -> str:
+    note = _ASSURANCES.get(assurance or "", assurance) or reason.replace("_", " ")
+    return f"{state} ({note})" if note else state
+
+
+def table(rows: list[Row]) -> str:
+    """The title comes last, so that Chinese text cannot push a column out of line."""
+    states = [state_text(row.state, row.assurance, row.reason) for row in rows]
+    id_width = max((len(row.id) for row in rows), default=0)
+    state_width = max(map(len, states), default=0)
+    return "\n".join(
+        f"{_MARKS[row.state]} {row.id:<{id_width}}  {state:<{state_width}}  "
+        f"{row.priority}  {row.title}"
+        for row, state in zip(rows, states, strict=True)
+    )
+
+
+def usage_text(calls: int, usage: Usage) -> str:
+    parts = [f"{calls} agent call{'s' * (calls != 1)}"]
+    if usage.input_tokens or usage.output_tokens:
+        parts.append(f"{usage.input_tokens or 0:,} tokens in, {usage.output_tokens or 0:,} out")
+    cost = usage.cost_usd
+    parts.append(f"${cost:.{2 if cost >= 0.1 else 4}f} reported" if cost else "cost unknown")
+    return ", ".join(parts)
+
+
+def request_text(request: Request, *, with_command: bool = True) -> str:
+    about = f" for {request.task}" if request.task else ""
+    lines = [f"✋ {request.id}{about} ({request.kind})"]
+    lines += [f"   {line}" for line in request.message.split("\n")]
+    if with_command:
+        options = ['reply "TEXT"' if option == "reply" else option for option in request.options]
+        lines.append(f"   → layered answer {request.id} {' | '.join(options)}")
+    return "\n".join(lines)
+
+
+def event_text(event: dict[str, Any]) -> str | None:
+    """One line for a line of a task's events, or None for one that only the program needs."""
+    match event:
+        case {"type": "progress", "kind": "text" | "reasoning", "text": text}:
+            return f"  │ {text}"
+        case {"type": "progress", "kind": "tool", "text": text}:
+            return f"  ⚙ {text}"
+        case {"type": "progress", "kind": "warning", "text": text}:
+            return f"  warning: {text}"
+        case {"type": "progress", "text": text}:
+            return f"  {text}"
+        case {"type": "added", "title": title}:
+            return f"queued: {title}"
+        case {"type": "edited"}:
+            return "its text was edited"
+        case {"type": "dispatched", "lane": lane}:
+            return f"handed out in lane {lane}"
+        case {"type": "attempted", "attempt": attempt}:
+            return f"attempt {attempt}"
+        case {"type": "called", "agent": agent, "role": role}:
+            return f"  {agent} is {'reviewing' if role == 'review' else 'working'}"
+        case {"type": "returned", "agent": agent, "error": error}:
+            return f"  {agent} failed: {error}"
+        case {"type": "released", "reason": reason}:
+            return f"back in the queue: {reason}"
+        case {"type": "asked", "request": {"id": name, "message": message}}:
+            return f"✋ {name}: {shorten(str(message), 300)}"
+        case {"type": "answered", "request": name, "option": option}:
+            return f"{name} answered: {option} {event.get('text', '')}".strip()
+        case {"type": "flagged", "message": message}:
+            return str(message)
+        case {"type": "settled", "status": status} if status in _MARKS:
+            why = f": {event['output']}" if event.get("output") and status != "done" else ""
+            return f"{_MARKS[status]} {state_text(status, event.get('assurance'))}{why}"
+        case {"type": "retried" | "accepted" as what}:
+            return f"{what} by the guardian"
+    return None

@@ -1,0 +1,113 @@
+"""check, parse and render. They need no workspace, and run nothing."""
+
+import os
+import stat
+import sys
+
+import click
+
+from layered.cli.context import optional_workspace, workspace_option
+from layered.cli.display import say, say_json
+from layered.contracts import reader
+from layered.contracts.encoding import MAX_BYTES
+from layered.contracts.models import Kind, Language
+from layered.errors import InvalidError, LayeredError
+
+kind_option = click.option(
+    "--kind",
+    type=click.Choice(["task", "result", "state"]),
+    help="Which document it is, where its name and heading do not say.",
+)
+
+
+def read_input(name: str, limit: int = MAX_BYTES + 1) -> tuple[bytes, str]:
+    """A file that the user named, or stdin, and what to call it."""
+    if name == "-":
+        return sys.stdin.buffer.read(limit), "<stdin>"
+    try:
+        # Opening a named pipe would wait for ever for a writer.
+        descriptor = os.open(name, os.O_RDONLY | os.O_NONBLOCK)
+        os.set_blocking(descriptor, True)
+        if stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            os.close(descriptor)
+            raise LayeredError("this is a folder", fix="name a file in it", where=name)
+        with open(descriptor, "rb") as file:
+            return file.read(limit), name
+    except OSError as error:
+        raise LayeredError(
+            f"cannot be read: {error.strerror}", fix="check the path", where=name
+        ) from error
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=click.Path(allow_dash=True))
+@kind_option
+@workspace_option
+@click.pass_context
+def check(ctx: click.Context, files: tuple[str, ...], kind: Kind | None) -> None:
+    """Validate documents. Exits 1 if one has an error.
+
+    \b
+    Example:
+      layered check workspace/current-task.md
+    """
+    code = 0
+    for name in files:
+        try:
+            data, where = read_input(name)
+        except LayeredError as error:
+            say(str(error), err=True)
+            code = 2
+            continue
+        parsed = reader.parse(data, kind, name=name)
+        for diagnostic in parsed.diagnostics:
+            say(diagnostic.format(where))
+        code = max(code, int(bool(parsed.errors)))
+        if not parsed.errors:
+            say(f"{where}: a valid {parsed.document.__struct_config__.tag}", err=True)
+    ctx.exit(code)
+
+
+@click.command()
+@click.argument("file", type=click.Path(allow_dash=True))
+@kind_option
+@workspace_option
+@click.pass_context
+def parse(ctx: click.Context, file: str, kind: Kind | None) -> None:
+    """Print a document as JSON, with its diagnostics. Exits 1 if it has an error.
+
+    \b
+    Example:
+      layered parse workspace/task-result.md | jq .status
+    """
+    data, where = read_input(file)
+    parsed = reader.parse(data, kind, name=file)
+    say_json(parsed.to_json())
+    for error in parsed.errors:
+        say(error.format(where), err=True)
+    ctx.exit(int(bool(parsed.errors)))
+
+
+@click.command()
+@click.argument("file", default="-", type=click.Path(allow_dash=True))
+@kind_option
+@click.option("--lang", type=click.Choice(["zh", "en"]), help="Default: the JSON's `language`.")
+@workspace_option
+def render(file: str, kind: Kind | None, lang: Language | None) -> None:
+    """Turn the JSON of `layered parse` back into Markdown.
+
+    \b
+    Example:
+      layered parse task.md | layered render --lang zh
+    """
+    from layered.contracts import writer
+
+    data, where = read_input(file, 16 * MAX_BYTES)
+    try:
+        document = writer.from_json(data, kind)
+    except InvalidError as error:
+        raise InvalidError(error.problem, fix=error.fix, where=f"{where}:1") from error
+    document.language = lang or document.language
+    ws = optional_workspace()
+    text = writer.render(document, ws.templates if ws else None)
+    sys.stdout.buffer.write(text.encode())

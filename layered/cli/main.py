@@ -1,0 +1,114 @@
+"""The `layered` command. A subcommand's code is loaded only when it is called."""
+
+import os
+import sys
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from layered import __version__
+from layered.errors import LayeredError
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+# By heading: each command's module and its line in the help.
+COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
+    "Set up": {
+        "init": ("setup", "Make a workspace in this project."),
+        "trust": ("setup", "Allow this workspace to run its commands."),
+        "doctor": ("setup", "Say what is missing, and how to mend it."),
+        "completion": ("setup", "Print the script for shell completion."),
+    },
+    "Work": {
+        "add": ("add", "Queue a task."),
+        "run": ("run", "Do the queued tasks: the strategist with its executors."),
+        "lead": ("run", "Run the strategist alone."),
+        "work": ("run", "Run one executor alone."),
+    },
+    "Look": {
+        "status": ("look", "Show what is running, and whose turn it is."),
+        "list": ("look", "List the tasks."),
+        "show": ("look", "Show a task and its result."),
+        "log": ("look", "Show what happened in a task."),
+        "inbox": ("look", "Show the requests that wait for you."),
+    },
+    "Decide": {
+        "answer": ("decide", "Answer a request."),
+        "cancel": ("decide", "Stop a task, or take it out of the queue."),
+        "retry": ("decide", "Queue a task again that did not get done."),
+        "accept": ("decide", "Count a partial or failed task as done."),
+        "ask": ("decide", "Ask the guardian, from an agent or a script."),
+    },
+    "Documents": {
+        "check": ("documents", "Validate documents."),
+        "parse": ("documents", "Print a document as JSON."),
+        "render": ("documents", "Turn that JSON back into Markdown."),
+    },
+}
+_BY_NAME = {name: entry for group in COMMANDS.values() for name, entry in group.items()}
+
+
+class Reporting(click.Group):
+    """Turns an error into a message and an exit code, once."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except LayeredError as error:
+            from layered.contracts.text import printable
+
+            click.echo(printable(str(error)), err=True)
+            ctx.exit(error.exit_code)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(1)
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            click.echo(f"{place}error: {error.strerror or error}", err=True)
+            ctx.exit(1)
+        except (KeyboardInterrupt, click.Abort):
+            ctx.exit(130)
+
+
+class _Lazy(Reporting):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_BY_NAME)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _BY_NAME:
+            return None
+        module = import_module(f"layered.cli.{_BY_NAME[cmd_name][0]}")
+        commands = (item for item in vars(module).values() if isinstance(item, click.Command))
+        return next(command for command in commands if command.name == cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, group in COMMANDS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(f"{name:<10}", line) for name, (_, line) in group.items()])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        from click.shell_completion import CompletionItem
+
+        names = [name for name in _BY_NAME if name.startswith(incomplete)]
+        found = [CompletionItem(name, help=_BY_NAME[name][1]) for name in names]
+        return found + click.Command.shell_complete(self, ctx, incomplete)
+
+
+@click.group(cls=_Lazy, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option("-w", "--workspace", metavar="DIR", help="The workspace. Default: the nearest one.")
+@click.option("--trust", is_flag=True, help="Trust the workspace without asking.")
+@click.version_option(__version__, prog_name="layered")
+def main(workspace: str | None, trust: bool) -> None:
+    """Run long work with coding agents as small, checked tasks.
+
+    \b
+    Example:
+      layered init
+      layered add "Fix the failing date test" --check "pytest -q"
+      layered run
+    """
+    for stream in sys.stdout, sys.stderr:
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="replace")

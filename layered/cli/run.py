@@ -1,0 +1,162 @@
+"""run, lead and work."""
+
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import click
+
+from layered.cli.context import (
+    is_attended,
+    open_workspace,
+    require_trust,
+    trust_option,
+    workspace_option,
+)
+from layered.cli.display import request_text, say, table, usage_text
+from layered.cli.live import Live
+from layered.guardian import crew
+from layered.guardian.running import Runner, Summary, Tally, require_shallow
+from layered.store import requests
+from layered.store.workspace import RESULT, TASK, Workspace, slot
+from layered.strategic.state_file import bring_up_to_date
+from layered.strategic.strategist import Plan
+
+_watch = click.option("--watch", is_flag=True, help="Keep waiting for new tasks.")
+_confirm = click.option("--confirm", is_flag=True, help="Ask before each handoff.")
+_ROWS_SHOWN = 40
+
+
+@contextmanager
+def stopping_on_signals(stop: Callable[[], None]) -> Iterator[list[int]]:
+    """No write is cut short: a signal only asks the loop to stop. Yields those received."""
+    received: list[int] = []
+
+    def handle(number: int, frame: object) -> None:
+        received.append(number)
+        stop()
+
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    numbers += [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)  # nohup
+    before = {number: signal.signal(number, handle) for number in numbers}
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _prepare() -> Workspace:
+    require_shallow()
+    ws = open_workspace()
+    require_trust(ws)
+    ws.project, ws.templates  # noqa: B018 - read now, before an agent can change them
+    return ws
+
+
+def _lead(ws: Workspace, plan: Plan, jobs: int) -> int:
+    tally, runner = Tally(ws), Runner(ws, plan, jobs)
+    with stopping_on_signals(runner.stop) as signals, Live(ws, attended=plan.attended):
+        runner.run()
+    summary = tally.summary()
+    _print_summary(ws, summary, interrupted=bool(signals))
+    return 130 if signals else summary.exit_code
+
+
+def _print_summary(ws: Workspace, summary: Summary, *, interrupted: bool) -> None:
+    rows = summary.rows
+    counts: dict[str, int] = {}
+    for row in rows:
+        proof = {"claimed": "done but claimed only", "accepted": "accepted"}.get(
+            row.assurance or ""
+        )
+        kind = proof or (f"done and {row.assurance}" if row.assurance else row.state)
+        counts[kind] = counts.get(kind, 0) + 1
+    if rows:
+        telling = sorted(rows, key=lambda row: row.assurance == "checked" or row.state == "queued")
+        say("\n" + table(rows if len(rows) <= _ROWS_SHOWN else telling[:_ROWS_SHOWN]))
+        say(", ".join(f"{count} {kind}" for kind, count in counts.items()) + ".", bold=True)
+    elif not (ws.ledger.requests or ws.ledger.flags or interrupted):
+        say("Nothing to do. `layered add` queues a task.")
+    if summary.calls:
+        say(f"{usage_text(summary.calls, summary.usage)}.")
+    for text in [*map(request_text, ws.ledger.requests.values()), *ws.ledger.flags.values()]:
+        say(text, err=True, fg="yellow")
+    if failed := next((row.id for row in rows if row.state in ("partial", "failed")), None):
+        say(f"`layered show {failed}` has the evidence; `retry` or `accept` decides it.", err=True)
+    if interrupted and ws.ledger.open:
+        say("Interrupted. `layered run` goes on from here.", err=True)
+
+
+@click.command()
+@_watch
+@_confirm
+@trust_option
+@workspace_option
+@click.pass_context
+def run(ctx: click.Context, watch: bool, confirm: bool) -> None:
+    """Do the queued tasks, until nothing more can run.
+
+    Exits 0 if all are done, 1 if one is not, and 3 if a request waits for you.
+
+    \b
+    Example:
+      layered run --confirm
+    """
+    ctx.exit(_lead(_prepare(), Plan(watch, confirm, is_attended()), jobs=1))
+
+
+@click.command()
+@_watch
+@_confirm
+@click.option(
+    "--lane", "lanes", multiple=True, type=click.IntRange(1, 9999), help="Also use this lane."
+)
+@trust_option
+@workspace_option
+@click.pass_context
+def lead(ctx: click.Context, watch: bool, confirm: bool, lanes: tuple[int, ...]) -> None:
+    """Run the strategist alone. It waits for each result, whoever writes it.
+
+    The executor may be `layered work`, a chat window or a script of your own.
+    """
+    ws = _prepare()
+    say(f"Tasks go to {ws.shown(TASK)}; results are expected in {ws.shown(RESULT)}.", err=True)
+    ctx.exit(_lead(ws, Plan(watch, confirm, is_attended(), list(lanes)), jobs=0))
+
+
+@click.command()
+@click.option("--lane", default=1, type=click.IntRange(1, 9999), help="The lane to serve.")
+@click.option("--once", is_flag=True, help="Exit after one task.")
+@click.option("--crew", "in_crew", is_flag=True, hidden=True)
+@trust_option
+@workspace_option
+@click.pass_context
+def work(ctx: click.Context, lane: int, once: bool, in_crew: bool) -> None:
+    """Run one executor alone: do each task that appears in the lane's current-task.md.
+
+    \b
+    Example, after saving a task in workspace/current-task.md:
+      layered work --once
+    """
+    from layered.tactical.executor import Executor
+
+    if in_crew:
+        ws = open_workspace()
+        tie = crew.join(ws)
+        executor = Executor(ws, lane)
+        tie(executor.stop)
+        with stopping_on_signals(executor.stop):
+            executor.serve()
+        ctx.exit()
+    ws = _prepare()
+    requests.withdraw(ws, "agent")
+    tally, executor = Tally(ws), Executor(ws, lane, lambda: bring_up_to_date(ws, wait=False))
+    say(f"Watching {ws.shown(slot(lane, TASK))}.", err=True)
+    if ws.ledger.queue() and not ws.control.strategist_lock().is_held():
+        say("Queued tasks come here once `layered lead` runs.", err=True)
+    with stopping_on_signals(executor.stop) as signals, Live(ws, attended=is_attended()):
+        executor.serve(once=once)
+    summary = tally.summary(executor.handled)
+    _print_summary(ws, summary, interrupted=bool(signals))
+    ctx.exit(130 if signals else summary.exit_code or int(bool(executor.refused)))

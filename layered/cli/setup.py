@@ -1,0 +1,95 @@
+"""init, trust, doctor and completion."""
+
+import os
+from pathlib import Path
+
+import click
+
+from layered.cli.context import named_workspace, open_workspace, workspace_option
+from layered.cli.display import say
+from layered.contracts.models import Language
+from layered.git.repository import top_level
+from layered.guardian import doctor as checkup
+from layered.guardian.decide import require_guardian
+from layered.guardian.setup import init as make_workspace
+from layered.store import records
+from layered.store.workspace import MARKERS, VARIABLE, Workspace, find, shown
+
+
+@click.command()
+@click.option(
+    "--lang", type=click.Choice(["zh", "en"]), help="Of the documents. Default: the locale's."
+)
+@workspace_option
+def init(lang: Language | None) -> None:
+    """Make workspace/ in this project, and trust it.
+
+    It writes down the agents that are on PATH, starts none, and changes no file that exists.
+
+    \b
+    Example:
+      layered init --lang zh
+    """
+    here = Path.cwd()
+    if named := named_workspace() or os.environ.get(VARIABLE):
+        root = Path(named).expanduser()
+    elif any((here / name).exists() for name in MARKERS):
+        root = here
+    else:
+        root = (top_level(here) or here) / "workspace"
+    require_guardian("make and trust a workspace")
+    made = make_workspace(root.resolve(), lang)
+    settings = made.ws.shown("layered.toml")
+    say(f"{'Made' if made.is_new else 'Trusted the existing workspace'} {shown(made.ws.root)}/")
+    if agents := made.ws.settings.agents:
+        default = made.ws.settings.default_agent
+        say(f"Agents: {', '.join(agents)}. {default} does the work; see {settings}")
+    else:
+        say(f"No agent was found on PATH (claude, codex, gemini). Name yours in {settings}")
+    if not made.in_git:
+        say("This is not a git repository, so layered cannot see whether a task changed anything.")
+    say('Next: layered add "what to do" --check "a command that proves it", then layered run')
+
+
+@click.command()
+@workspace_option
+def trust() -> None:
+    """Allow this workspace to run its agents and its tasks' commands.
+
+    Read layered.toml first if the workspace came with somebody else's repository.
+    """
+    require_guardian("trust a workspace")
+    ws = open_workspace()
+    records.trust(ws)
+    say(f"Trusted {ws.root}")
+
+
+@click.command()
+@workspace_option
+@click.pass_context
+def doctor(ctx: click.Context) -> None:
+    """Say what is missing, and how to mend it. No agent is started."""
+    findings = list(checkup.examine(Workspace(find(named_workspace()))))
+    for finding in findings:
+        color = {"ok": "green", "warning": "yellow", "error": "red"}[finding.level]
+        say(f"{finding.level:<8}{finding.text}", fg=color)
+        if finding.fix:
+            say(f"        fix: {finding.fix}")
+    ctx.exit(int(any(finding.level == "error" for finding in findings)))
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(ctx: click.Context, shell: str) -> None:
+    """Print the script that completes commands, task IDs and requests.
+
+    \b
+    Example, in ~/.bashrc:
+      eval "$(layered completion bash)"
+    """
+    from click.shell_completion import get_completion_class
+
+    kind = get_completion_class(shell)
+    assert kind
+    click.echo(kind(ctx.find_root().command, {}, "layered", "_LAYERED_COMPLETE").source())

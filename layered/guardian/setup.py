@@ -1,0 +1,62 @@
+"""Makes a workspace."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from layered.contracts.models import Language
+from layered.git.repository import top_level
+from layered.store import records, settings
+from layered.store.lines import FORMAT
+from layered.store.workspace import STATE, TASK, Workspace
+from layered.strategic.state_file import bring_up_to_date
+
+_IGNORED = (
+    "/journal.jsonl",
+    "/tasks/*/",
+    "/lanes/",
+    "/discussions/",
+    "/kept/",
+    "/.staging/",
+    "/current-task.md",
+    "/task-result.md",
+    "/session-state.md",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Made:
+    ws: Workspace
+    is_new: bool
+    in_git: bool
+
+
+def locale_language() -> Language:
+    named = next(filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG"))), "")
+    return "zh" if named.lower().startswith("zh") else "en"
+
+
+def init(root: Path, language: Language | None) -> Made:
+    """Changes no file that exists. It notes the agents on PATH, and starts none."""
+    ws = Workspace(root)
+    ws.disk.make_root()
+    is_new = ws.disk.stat(settings.NAME) is None
+    hand_kept = bool(ws.disk.stat(STATE) or ws.disk.stat(TASK))
+    if is_new:
+        text = ws.templates.render(
+            "layered.toml",
+            format=FORMAT,
+            language=language or (ws.language if hand_kept else locale_language()),
+            agents=[name for name in settings.KNOWN_PROGRAMS if shutil.which(name)],
+        )
+        ws.disk.write(settings.NAME, text.encode(), durable=True)
+        ws = Workspace(root)
+    if ws.disk.stat(".gitignore") is None:
+        # A project whose top folder is the workspace may have a tasks/ of its own.
+        lines = [line.replace("*/", "T-*/") if root == ws.project else line for line in _IGNORED]
+        ws.disk.write(".gitignore", "\n".join([*lines, ""]).encode())
+    records.trust(ws)
+    if not hand_kept:
+        bring_up_to_date(ws)
+    return Made(ws, is_new, top_level(ws.project) is not None)

@@ -1,0 +1,41 @@
+"""Queues tasks, for every front door."""
+
+import os
+
+from layered.contracts.models import Task
+from layered.contracts.reader import parse_task
+from layered.contracts.writer import render
+from layered.errors import InvalidError, LayeredError
+from layered.store import records
+from layered.store.records import NewTask
+from layered.store.workspace import Workspace
+from layered.strategic.state_file import bring_up_to_date
+
+
+def is_agent() -> bool:
+    return bool(os.environ.get("LAYERED_ROLE"))
+
+
+def from_values(ws: Workspace, task: Task) -> NewTask:
+    """A task that a call described. Its mistakes are those of the call, and have no line."""
+    try:
+        data = render(task, ws.templates).encode()
+        parse_task(data).valid("")
+    except InvalidError as error:
+        where = error.where if error.where.startswith("templates/") else ""
+        raise LayeredError(error.problem, fix=error.fix.partition("\n")[0], where=where) from error
+    return NewTask(task, data)
+
+
+def submit(ws: Workspace, new: list[NewTask]) -> list[str]:
+    """All of them or none. Commands from an agent will need the guardian's approval."""
+    for item in new:
+        for name in filter(None, [item.task.options.agent, *item.task.options.agents]):
+            try:
+                ws.settings.find_agent(name)
+            except LayeredError as error:
+                raise LayeredError(error.problem, fix=error.fix, where=item.where) from None
+    bring_up_to_date(ws, only_saves=True)  # Lines typed earlier come first, and keep their IDs.
+    ids = records.add(ws, new, "agent" if is_agent() else "command", vouched=not is_agent())
+    bring_up_to_date(ws)
+    return ids

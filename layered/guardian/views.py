@@ -1,0 +1,150 @@
+"""What the front doors show. Nothing here writes or runs anything."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from layered.contracts.wire import Assurance, Request, TaskState, Usage
+from layered.store.ledger import Entry, Ledger
+from layered.store.workspace import RESULT, TASK, Workspace, record_path, slot
+
+
+class Row(Struct):
+    id: str
+    title: str
+    state: TaskState
+    attempt: int
+    priority: str
+    after: tuple[str, ...]
+    assurance: Assurance | None
+    reason: str
+
+
+class LaneView(Struct):
+    lane: int
+    executor: bool
+    task: str | None
+    title: str | None
+    claimed: bool
+
+
+class Overview(Struct):
+    workspace: str
+    strategist: bool
+    counts: dict[str, int]
+    lanes: list[LaneView]
+    queue: list[Row]
+    recent: list[Row]
+    requests: list[Request]
+    problems: list[str]
+    calls: int
+    usage: Usage
+    turn: str
+    next: str
+
+
+def row(entry: Entry, state: TaskState) -> Row:
+    priority = f"P{entry.priority}"
+    return Row(
+        entry.id,
+        entry.title,
+        state,
+        entry.attempt,
+        priority,
+        entry.after,
+        entry.assurance,
+        entry.reason,
+    )
+
+
+def rows(ledger: Ledger) -> list[Row]:
+    """Every task, in the order in which they were added."""
+    states = ledger.states()
+    entries = sorted([*ledger.ended.values(), *ledger.open.values()], key=lambda e: e.added_seq)
+    return [row(entry, entry.status or states[entry.id]) for entry in entries]
+
+
+def overview(ws: Workspace) -> Overview:
+    ledger = ws.refresh()
+    states, served = ledger.states(), ws.control.served_lanes()
+    counts: dict[str, int] = {}
+    for state in [*(entry.status for entry in ledger.ended.values()), *states.values()]:
+        counts[state or ""] = counts.get(state or "", 0) + 1
+    lanes = []
+    for number in sorted({1, *served, *(n for n, lane in ledger.lanes.items() if lane.task)}):
+        lane = ledger.lane(number)
+        title = ledger.open[lane.task].title if lane.task else None
+        lanes.append(LaneView(number, number in served, lane.task, title, lane.claimed))
+    led = ws.control.strategist_lock().is_held()
+    turn, following = _whose_turn(ws, lanes, led)
+    return Overview(
+        workspace=str(ws.root),
+        strategist=led,
+        counts=counts,
+        lanes=lanes,
+        queue=[row(entry, states[entry.id]) for entry in ledger.queue()],
+        recent=[
+            row(e, e.status or "done") for name in ledger.recent[-5:] for e in [ledger.ended[name]]
+        ],
+        requests=list(ledger.requests.values()),
+        problems=list(ledger.flags.values()),
+        calls=ledger.calls,
+        usage=ledger.usage,
+        turn=turn,
+        next=following,
+    )
+
+
+def _whose_turn(ws: Workspace, lanes: list[LaneView], led: bool) -> tuple[str, str]:
+    ledger = ws.ledger
+    if request := next(iter(ledger.requests.values()), None):
+        return "guardian", f"layered answer {request.id} {'|'.join(request.options)}"
+    for lane in lanes:
+        if lane.task and lane.executor:
+            return "executor", f"layered log {lane.task} -f"
+        if lane.task and not lane.claimed:
+            files = ws.shown(slot(lane.lane, TASK)), ws.shown(slot(lane.lane, RESULT))
+            return "executor", f"layered work, or do {files[0]} and write {files[1]}"
+    if ledger.ready(None) or any(lane.task for lane in lanes):
+        return "strategist", "layered status" if led else "layered run"
+    if path := next(iter(ledger.flags), None):
+        return "guardian", f"layered check {ws.shown(path)}"
+    if cause := next(iter(ledger.blocked().values()), None):
+        return "guardian", f"layered retry {cause}"
+    return "guardian", 'layered add "what to do" --check "a command that proves it"'
+
+
+def details(ws: Workspace, entry: Entry) -> dict[str, Any]:
+    from layered.contracts.reader import parse_result, parse_task
+
+    ledger = ws.ledger
+    task = ws.disk.data(record_path(entry.id)) or b""
+    result = ws.disk.data(record_path(entry.id, "result.md")) if entry.status else None
+    found: dict[str, Any] = msgspec.to_builtins(
+        row(entry, entry.status or ledger.states()[entry.id])
+    )
+    return found | {
+        "record": str(ws.root / "tasks" / entry.id),
+        "usage": msgspec.structs.asdict(entry.usage),
+        "requests": msgspec.to_builtins(ledger.requests_of(entry.id)),
+        "task": parse_task(task).to_json(),
+        "result": parse_result(result).to_json() if result else None,
+    }
+
+
+class EventTail:
+    """Reads a task's events.jsonl a whole line at a time, however far it has grown."""
+
+    def __init__(self, ws: Workspace, task_id: str) -> None:
+        self._disk, self._name = ws.disk, record_path(task_id, "events.jsonl")
+        self.offset = 0
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        while whole := self._disk.tail(self._name, self.offset).split(b"\n")[:-1]:
+            for raw in whole:
+                self.offset += len(raw) + 1
+                with suppress(msgspec.DecodeError, UnicodeDecodeError):  # Torn by a crash.
+                    yield msgspec.json.decode(raw, type=dict[str, Any])

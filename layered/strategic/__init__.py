@@ -1,0 +1,1 @@
+"""The strategist: hands out tasks, settles results and keeps session-state.md."""

@@ -1,0 +1,1 @@
+"""The executor: does one task at a time and writes its verdict."""

@@ -1,0 +1,47 @@
+"""All that the executor's core is told about a task. It can be sent to another machine."""
+
+from msgspec import Struct, field
+
+from layered.agents.protocol import Session
+from layered.checks.changes import Trail
+from layered.contracts.wire import Answer, Usage
+
+
+class Dependency(Struct):
+    id: str
+    title: str
+    summary: str
+    outputs: list[str]
+
+
+class Memo(Struct, omit_defaults=True):
+    """How far the work has come. A later dispatch goes on from here."""
+
+    basis: str = ""  # The text and the retry that this belongs to.
+    attempt: int = 0  # The one that is under way, or 0 between two.
+    working: bool = False
+    sessions: dict[str, Session] = {}
+    report: str | None = None  # Set once the attempt only lacks its checks.
+    error: str = ""
+    question: str | None = None  # A reply without a status.
+    said: list[str] = []  # What the guardian has told the agent.
+    feedback: str = ""
+    last_failure: str = ""
+    denied: list[str] = []
+    duration_s: float = 0
+
+
+class Assignment(Struct, kw_only=True):
+    task_id: str
+    text: str  # The frozen task.
+    dispatch: int
+    attempt: int = 0  # The last one that began.
+    attempts_before: int = 0
+    usage: Usage = Usage()
+    dependencies: list[Dependency] = []
+    answers: list[Answer] = []
+    memo: Memo = field(default_factory=Memo)
+    trail: Trail = field(default_factory=Trail)
+    workspace: str | None = None  # Where layered's own files are, if on this machine.
+    result_slot: str | None = None  # An agent may report by writing this.
+    variables: dict[str, str] = {}

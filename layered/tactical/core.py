@@ -1,0 +1,89 @@
+"""Takes a task through its attempts to a verdict. It knows an assignment, a folder and a port."""
+
+from pathlib import Path
+
+from layered.agents.process import Supervisor
+from layered.checks.verdict import Judgement, to_result
+from layered.contracts.models import Problem, Result, ResultOptions, Task
+from layered.contracts.phrases import advice, phrase
+from layered.contracts.reader import parse_task
+from layered.contracts.templates import Templates
+from layered.contracts.units import clock
+from layered.contracts.wire import Port, Progress
+from layered.store.settings import Settings
+from layered.tactical.assignment import Assignment
+from layered.tactical.job import Job
+from layered.tactical.solo import work
+
+
+def execute(
+    assignment: Assignment,
+    folder: Path,
+    port: Port,
+    *,
+    settings: Settings,
+    templates: Templates,
+    supervisor: Supervisor,
+) -> Result:
+    """Raises Stopped if the task must wait. All that is needed to go on has then been emitted."""
+    parsed = parse_task(assignment.text)
+    task = parsed.document
+    task.id = assignment.task_id
+    high = phrase("high", task.language)
+    if parsed.errors:
+        problems = [Problem(f"{e.line}: {e.message}", high, e.fix) for e in parsed.errors]
+        return _refusal(assignment, task, "invalid_task", problems)
+    if task.mode not in ("checks", "solo"):
+        problem = phrase("unsupported", task.language, detail=task.mode)
+        fix = advice("unsupported", task.language, task.id)
+        return _refusal(assignment, task, "unsupported", [Problem(problem, high, fix)])
+    job = Job(assignment, task, folder, port, settings, templates, supervisor)
+    try:
+        judgement = _attempts(job)
+    finally:
+        job.save()
+    result = to_result(judgement, job.memo.denied)
+    result.time = clock(job.memo.duration_s)
+    result.options.dispatch, result.options.attempt = assignment.dispatch, job.attempt
+    result.options.duration_ms = round(job.memo.duration_s * 1000)
+    result.options.cost_usd = job.usage.cost_usd
+    result.options.sessions = {name: session.id for name, session in job.memo.sessions.items()}
+    return result
+
+
+def _refusal(assignment: Assignment, task: Task, reason: str, problems: list[Problem]) -> Result:
+    return Result(
+        language=task.language,
+        title=task.title,
+        id=task.id,
+        status="failed",
+        time=clock(0),
+        summary=problems[0].problem if reason == "unsupported" else phrase(reason, task.language),
+        problems=problems,
+        options=ResultOptions(assignment.dispatch, reason=reason),
+    )
+
+
+def _attempts(job: Job) -> Judgement:
+    memo, task = job.memo, job.task
+    last = job.assignment.attempts_before + (task.options.attempts or job.settings.attempts)
+    while True:
+        job.begin_attempt()
+        if task.mode == "checks":
+            return job.examiner.examine(job.attempt, None)
+        if memo.report is None and not memo.error:
+            work(job)
+        unheld = job.read_only and not job.examiner.can_be_held(job.agent)
+        judgement = job.examiner.examine(job.attempt, job.report(), memo.error, read_only=unheld)
+        if judgement.status == "done":
+            return judgement
+        memo.feedback = job.templates.render("prompts/feedback", judgement=judgement)
+        if job.attempt >= last or not judgement.worth_another_attempt:
+            return judgement
+        if judgement.fingerprint == memo.last_failure:
+            job.port.emit(
+                Progress("info", "the same failure twice with no change: giving up early")
+            )
+            return judgement
+        memo.last_failure = judgement.fingerprint
+        job.end_attempt()

@@ -1,0 +1,173 @@
+"""Serves one lane: sees a task, claims it, has the core do it, and publishes the verdict."""
+
+import os
+import time
+from collections.abc import Callable
+
+from layered.agents.process import Supervisor
+from layered.checks import local, outside
+from layered.checks.changes import Trail
+from layered.contracts.encoding import decode
+from layered.contracts.reader import parse_result
+from layered.contracts.text import clip
+from layered.contracts.wire import Stopped
+from layered.errors import LayeredError
+from layered.store import lanes, requests, saves
+from layered.store.ledger import Entry
+from layered.store.lines import Joined
+from layered.store.port import LanePort
+from layered.store.watcher import POLL_S, Watcher
+from layered.store.workspace import RESULT, TASK, Workspace, record_path, slot
+from layered.tactical import core
+from layered.tactical.assignment import Assignment, Dependency, Memo
+
+_MOST_DEPENDENCIES = 20
+
+
+class Executor:
+    """With no strategist it also adopts, hands out and settles what is saved in its own lane."""
+
+    def __init__(
+        self, ws: Workspace, lane: int, on_change: Callable[[], None] = lambda: None
+    ) -> None:
+        self._ws, self._lane, self._on_change = ws, lane, on_change
+        self._lock = ws.control.lane_lock(lane)
+        self._strategist = ws.control.strategist_lock()
+        self._supervisor = Supervisor(ws.control.disk, f"lane-{lane}")
+        self._watcher: Watcher | None = None
+        self._stopping = False
+        self._looked_at = 0.0
+        self.handled: list[str] = []
+        self.refused = ""
+
+    def stop(self) -> None:
+        """Safe in a signal handler, and from another thread."""
+        self._stopping = True
+        if self._watcher:
+            self._watcher.wake()
+
+    def serve(self, *, once: bool = False) -> None:
+        ws, lane = self._ws, self._lane
+        if not self._lock.own():
+            raise LayeredError(
+                f"lane {lane} has an executor already (PID {self._lock.holder() or 'unknown'})",
+                fix=f"stop that one, or serve another lane with --lane {lane + 1}",
+            )
+        self._supervisor.locks.append(self._lock)
+        folder = (ws.root / slot(lane, TASK)).parent
+        try:
+            ws.disk.make_folder(slot(lane, TASK).rpartition("/")[0])
+            self._watcher = Watcher([ws.root, folder])
+            local.recover(ws, lane)
+            ws.record(Joined(lane, os.getpid()), durable=False)
+            while not self._stopping:
+                wait_s = self._step()
+                if once and (self.handled or self.refused):
+                    break
+                self._watcher.wait(wait_s)
+        finally:
+            if self._watcher:
+                self._watcher.close()
+            self._supervisor.close()
+            self._lock.release()
+
+    def _step(self) -> float:
+        """Returns how long there is nothing to do for."""
+        ws, lane = self._ws, self._lane
+        ws.refresh()
+        alone = not self._strategist.is_held()
+        wait_s = self._lead_own_lane() if alone else POLL_S
+        state = ws.ledger.lane(lane)
+        if not (task_id := state.task) or state.verdict:
+            return wait_s
+        arrival = outside.look(ws, lane)
+        if arrival.rest_left_s or task_id in ws.ledger.held():
+            return arrival.rest_left_s or wait_s
+        if arrival.report:
+            if not alone or not outside.examine(ws, lane, arrival.report, self._interrupted):
+                return wait_s
+        elif claimed := lanes.claim(ws, lane):
+            self._run(*claimed)
+        else:
+            return wait_s
+        self.handled.append(task_id)
+        if not self._strategist.is_held():
+            lanes.settle(ws, lane)
+            self._on_change()
+        return 0
+
+    def _lead_own_lane(self) -> float:
+        ws, lane = self._ws, self._lane
+        seq = ws.ledger.seq
+        if ws.ledger.lane(lane).verdict:
+            lanes.settle(ws, lane)
+        found = saves.adopt(ws, lane)
+        self.refused = found.refused
+        saves.sweep_lane(ws, lane)
+        if found.usable and not ws.ledger.lane(lane).task:
+            for entry in ws.ledger.ready(ws.settings.default_agent):
+                if entry.home == lane:
+                    lanes.dispatch(ws, entry.id, lane)
+                    break
+            else:
+                asking = [
+                    e.id
+                    for e in ws.ledger.open.values()
+                    if e.home == lane and e.id in ws.ledger.held()
+                ]
+                self.handled += [name for name in asking if name not in self.handled]
+        if ws.ledger.seq != seq:
+            self._on_change()
+        return found.rest_left_s or POLL_S
+
+    def _interrupted(self) -> bool:
+        """Called while the agent works, so a save over the busy lane is kept even with no lead."""
+        if time.monotonic() - self._looked_at > POLL_S / 2:
+            self._looked_at = time.monotonic()
+            if not self._strategist.is_held():
+                saves.adopt(self._ws, self._lane)
+        return self._stopping
+
+    def _run(self, entry: Entry, data: bytes) -> None:
+        ws, lane = self._ws, self._lane
+        port = LanePort(ws, lane, self._interrupted)
+        self._looked_at = time.monotonic()
+        try:
+            with local.holding_tree(ws, port, self._supervisor, shared=False):
+                result = core.execute(
+                    self._assignment(entry, data, port.dispatch),
+                    ws.project,
+                    port,
+                    settings=ws.settings,
+                    templates=ws.templates,
+                    supervisor=self._supervisor,
+                )
+        except Stopped as stopped:
+            lanes.release(ws, lane, str(stopped))
+        else:
+            lanes.record_verdict(ws, lane, port.dispatch, result)
+
+    def _assignment(self, entry: Entry, data: bytes, dispatch: int) -> Assignment:
+        ws = self._ws
+        return Assignment(
+            task_id=entry.id,
+            text=decode(data).text,
+            dispatch=dispatch,
+            attempt=entry.attempt,
+            attempts_before=entry.attempts_before,
+            usage=entry.usage,
+            dependencies=[self._dependency(name) for name in entry.after[:_MOST_DEPENDENCIES]],
+            answers=requests.answers(ws, entry),
+            memo=local.remembered(ws, entry.id, "memo.json", Memo),
+            trail=local.remembered(ws, entry.id, "trail.json", Trail),
+            workspace=str(ws.root),
+            result_slot=str(ws.root / slot(self._lane, RESULT)),
+            variables=local.variables(ws),
+        )
+
+    def _dependency(self, task_id: str) -> Dependency:
+        result = parse_result(self._ws.disk.data(record_path(task_id, "result.md")) or b"").document
+        outputs = [row.location or row.name for row in result.outputs[:20]]
+        return Dependency(
+            task_id, self._ws.entry(task_id).title, clip(result.summary, 3000), outputs
+        )

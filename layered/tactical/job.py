@@ -1,0 +1,107 @@
+"""One dispatch of a task in the executor's hands: its tools, and how far it has come."""
+
+import time
+from pathlib import Path
+
+import msgspec
+
+from layered.agents.caller import Caller
+from layered.agents.process import Supervisor
+from layered.checks.examine import Examiner
+from layered.contracts.models import Result, Task
+from layered.contracts.templates import Templates
+from layered.contracts.units import seconds
+from layered.contracts.wire import Artifact, AttemptBegan, Port, Usage
+from layered.store.disk import digest
+from layered.store.settings import Settings
+from layered.tactical.assignment import Assignment, Memo
+
+
+class Job:
+    def __init__(
+        self,
+        assignment: Assignment,
+        task: Task,
+        folder: Path,
+        port: Port,
+        settings: Settings,
+        templates: Templates,
+        supervisor: Supervisor,
+    ) -> None:
+        self.assignment, self.task, self.folder = assignment, task, folder
+        self.port, self.settings, self.templates = port, settings, templates
+        self.attempt, self.trail = assignment.attempt, assignment.trail
+        variables = {**assignment.variables, "LAYERED_TASK_ID": assignment.task_id}
+        answers = list(assignment.answers)
+        self.caller = Caller(settings, folder, port, supervisor, variables, task.commands, answers)
+        workspace = Path(assignment.workspace) if assignment.workspace else None
+        self.examiner = Examiner(
+            task, assignment.text, self.caller, templates, workspace, self.trail
+        )
+        self.memo = self._memo()
+        self.caller.denied = self.memo.denied
+        self._saved: dict[str, bytes] = {}
+        self._counted_at = self._active_s()
+
+    def _memo(self) -> Memo:
+        """An edit or a `retry` starts a fresh conversation. Earlier changes still count."""
+        memo, trail = self.assignment.memo, self.trail
+        if not memo.working:
+            trail.before = None  # Noted for a stranger who never came.
+        basis = f"{digest(self.assignment.text.encode())}/{self.assignment.attempts_before}"
+        if memo.basis == basis:
+            return memo
+        self.examiner.tree.end(trail)
+        for name in filter(self.examiner.tree.is_setting, list(trail.originals)):
+            del trail.originals[name]  # The guardian has seen that change and goes on with it.
+        return Memo(basis, feedback=memo.feedback, said=memo.said)
+
+    @property
+    def agent(self) -> str:
+        name = self.task.agent or self.settings.default_agent
+        self.caller.agent_settings(name)
+        return name or ""
+
+    @property
+    def read_only(self) -> bool:
+        return self.task.type == "verify"
+
+    @property
+    def timeout_s(self) -> float:
+        return seconds(self.task.options.timeout or "") or self.settings.timeout
+
+    @property
+    def usage(self) -> Usage:
+        return self.assignment.usage + self.caller.usage
+
+    def report(self) -> Result | None:
+        return msgspec.json.decode(self.memo.report, type=Result) if self.memo.report else None
+
+    def begin_attempt(self) -> None:
+        """An attempt that was parked or interrupted goes on under its number."""
+        if not self.memo.attempt:
+            self.memo.attempt = self.attempt + 1
+            self.save()
+        if self.attempt != self.memo.attempt:
+            self.attempt = self.memo.attempt
+            self.port.emit(AttemptBegan(self.attempt))
+        self.caller.variables["LAYERED_ATTEMPT"] = str(self.attempt)
+
+    def end_attempt(self) -> None:
+        self.memo.attempt, self.memo.report, self.memo.error = 0, None, ""
+        self.caller.answers.clear()
+
+    def keep(self, name: str, text: str) -> None:
+        self.port.emit(Artifact(f"attempts/{self.attempt}/{name}", text))
+
+    def _active_s(self) -> float:
+        return time.monotonic() - self.port.waited_s()
+
+    def save(self) -> None:
+        now = self._active_s()
+        self.memo.duration_s += now - self._counted_at
+        self._counted_at = now
+        for name, state in ("trail.json", self.trail), ("memo.json", self.memo):
+            if (data := msgspec.json.encode(state)) != self._saved.get(name):
+                self.port.emit(Artifact(name, data.decode()))
+                self._saved[name] = data

@@ -1,0 +1,173 @@
+"""One agent's work on one attempt, until there is a report, a failure or a question."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from layered.agents.protocol import Call, Reply, Session
+from layered.checks.report import is_present, read_report
+from layered.contracts.encoding import decode
+from layered.contracts.models import Result
+from layered.contracts.text import clip, shorten
+from layered.contracts.wire import Progress, Question
+from layered.errors import InvalidError
+from layered.store.disk import Disk, File
+from layered.tactical.job import Job
+
+_WORST_FIRST = ("failed", "partial", "done")
+
+
+def work(job: Job) -> None:
+    """Leaves the report or the error in the memo. A question frees the lane."""
+    memo = job.memo
+    if _take_answers(job):
+        return
+    tree, interrupted = job.examiner.tree, memo.working
+    tree.end(job.trail)  # What a crash left open.
+    left = (tree.changes(job.trail).paths or []) if interrupted or memo.feedback else []
+    tree.begin(job.trail)
+    memo.working = True
+    job.save()
+    try:
+        outcome = _Conversation(job, interrupted, left).run()
+        memo.working = False
+    finally:
+        tree.end(job.trail)
+    if isinstance(outcome, Result):
+        memo.report = msgspec.json.encode(outcome).decode()
+    job.save()
+    if memo.question is not None:
+        shown = clip(memo.question, 4000) or "(an empty reply)"
+        message = (
+            f"{job.agent} ended without a status. It said:\n{shown}\n"
+            "`reply TEXT` answers it; `check` takes it as done and runs the checks."
+        )
+        options = ["reply", "check", "cancel"]
+        job.port.ask(Question(kind="question", message=message, options=options), wait=False)
+
+
+def _take_answers(job: Job) -> bool:
+    """Note what the guardian said while the task waited. True if that stands for the report."""
+    memo = job.memo
+    for answer in job.assignment.answers:
+        request = answer.request
+        if request.kind == "question" and answer.option == "check" and memo.question is not None:
+            report = Result(status="done", summary=memo.question)
+            memo.report, memo.question = msgspec.json.encode(report).decode(), None
+            return True
+        if request.kind in ("question", "ask", "permission"):
+            asked = memo.question if request.kind == "question" else request.message
+            said = " ".join(filter(None, [answer.option * (answer.option != "reply"), answer.text]))
+            entry = f"To “{shorten(asked or '', 600)}” the guardian answered: {said}"
+            if asked is not None and entry not in memo.said:
+                memo.said.append(entry)
+    memo.question = None
+    return False
+
+
+class _Conversation:
+    def __init__(self, job: Job, interrupted: bool, left: list[str]) -> None:
+        self._job, self._agent = job, job.agent
+        self._deadline = time.monotonic() - job.port.waited_s() + job.timeout_s
+        self._slots = {path: _read(path) for path in self._result_files()}
+        self._context = {
+            "task": job.task,
+            "task_text": job.assignment.text.strip(),
+            "attempt": job.attempt,
+            "read_only": job.read_only,
+            "protect": [*job.settings.protect, *job.task.options.protect],
+            "dependencies": job.assignment.dependencies,
+            "missing_inputs": self._missing_inputs(),
+            "feedback": job.memo.feedback,
+            "said": job.memo.said,
+            "interrupted": interrupted,
+            "left": left,
+        }
+
+    def _result_files(self) -> list[Path]:
+        slot = self._job.assignment.result_slot
+        return [self._job.folder / "task-result.md", *([Path(slot)] if slot else [])]
+
+    def _missing_inputs(self) -> list[str]:
+        job = self._job
+        folders = [
+            job.folder,
+            *([Path(job.assignment.workspace)] if job.assignment.workspace else []),
+        ]
+        missing = [entry.path for entry in job.task.inputs if not is_present(entry.path, folders)]
+        for path in missing:
+            job.port.emit(Progress("warning", f"the input file {path} is missing"))
+        return missing
+
+    def run(self) -> Result | None:
+        memo = self._job.memo
+        said = problem = ""
+        for name in "", "reminder-":
+            reply, prompt = self._call(name, problem=problem, previous=said)
+            if reply.failure:
+                memo.error = reply.failure.message
+                return None
+            report = self._report(reply.text, prompt)
+            if isinstance(report, Result):
+                report.summary = report.summary or said
+                return report
+            text = reply.text.replace(prompt.strip(), "").strip()
+            said, problem = text if text.startswith(said) else f"{said}\n\n{text}".strip(), report
+        memo.question = said
+        return None
+
+    def _call(self, name: str, **reminder: str) -> tuple[Reply, str]:
+        job, sessions = self._job, self._job.memo.sessions
+        resume = sessions.get(self._agent)
+        prompt = job.templates.render(
+            "prompts/work", resumed=bool(resume), **self._context, **reminder
+        )
+        job.keep(f"{name}prompt.md", job.caller.clean(prompt))
+        left_s = (
+            max(self._deadline - time.monotonic() + job.port.waited_s(), 1)
+            if name
+            else job.timeout_s
+        )
+        call = Call(self._agent, "work", prompt, left_s, job.read_only, resume, self._keep_session)
+        reply = job.caller.call(call)
+        kind = reply.failure.kind if reply.failure else None
+        if resume and kind == "session":
+            job.port.emit(Progress("warning", "the conversation is gone; starting a new one"))
+            del sessions[self._agent]
+            return self._call(name, **reminder)
+        job.keep(f"{name}reply.md", reply.text)
+        if reply.stderr.strip():
+            job.keep(f"{name}stderr.txt", reply.stderr)
+        if reply.failure and kind in ("unavailable", "limit"):
+            if not resume and not reply.usage.output_tokens:  # Nothing was done, so start afresh.
+                sessions.pop(self._agent, None)
+                job.memo.working = False
+            job.caller.pause(self._agent, reply.failure.message, reply.failure.fix)
+        return reply, prompt
+
+    def _keep_session(self, session: Session) -> None:
+        if self._job.memo.sessions.get(self._agent) != session:
+            self._job.memo.sessions[self._agent] = session
+            self._job.save()
+
+    def _report(self, reply: str, prompt: str) -> Result | str:
+        """Where the reply and a written file both report, the worse status holds."""
+        job, texts = self._job, []
+        for path, before in self._slots.items():
+            if (now := _read(path)) and now != before:
+                with suppress(InvalidError):
+                    texts.append(job.caller.clean(clip(decode(now.data).text, 200_000)))
+        task_id, dispatch = job.assignment.task_id, job.assignment.dispatch
+        found = [read_report(text, task_id, dispatch, prompt) for text in [*texts, reply]]
+        reports = [report for report in found if isinstance(report, Result)]
+        return (
+            min(reports, key=lambda r: _WORST_FIRST.index(r.status or "")) if reports else found[-1]
+        )
+
+
+def _read(path: Path) -> File | None:
+    with suppress(InvalidError):
+        return Disk(path.parent).read(path.name)
+    return None

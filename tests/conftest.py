@@ -1,0 +1,34 @@
+import pytest
+
+from tests.support.model_server import ModelServer
+from tests.support.project import Project
+
+
+@pytest.fixture(autouse=True)
+def own_state_folder(tmp_path, monkeypatch):
+    """For the tests that call the store in this process."""
+    monkeypatch.setenv("LAYERED_STATE_HOME", str(tmp_path / "home/.local/state/layered"))
+    for name in "LAYERED_ROLE", "LAYERED_WORKSPACE", "LAYERED_DEPTH":
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def bare(tmp_path):
+    """A git repository with no workspace."""
+    project = Project(tmp_path)
+    yield project
+    project.close()
+
+
+@pytest.fixture
+def project(bare):
+    bare("init", "--lang", "en")
+    bare.configure()
+    return bare
+
+
+@pytest.fixture
+def model():
+    server = ModelServer()
+    yield server
+    server.close()

@@ -1,0 +1,59 @@
+"""The pinned agent CLIs that `make test` installs, each with a scratch HOME and a dummy key."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+BIN = Path(__file__).parents[2] / ".tools/node_modules/.bin"
+KINDS = ["claude", "codex", "gemini"]
+
+CODEX_CONFIG = """\
+model_provider = "mock"
+[analytics]
+enabled = false
+[features]
+plugins = false
+[model_providers.mock]
+name = "mock"
+base_url = "{url}/v1"
+env_key = "MOCK_API_KEY"
+wire_api = "responses"
+"""
+GEMINI_SETTINGS = {
+    "security": {"auth": {"selectedType": "gemini-api-key"}},
+    "privacy": {"usageStatisticsEnabled": False},
+    "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+}
+
+
+def require(found, reason):
+    """Skip where a program is missing. In CI that is a failure."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    return found
+
+
+def agent_settings(kind, home, url):
+    """The settings table of one real CLI, pointed at a scripted model server."""
+    require(shutil.which("node"), "node is not installed")
+    require((BIN / kind).exists(), f"{kind} is not installed: run `make agents`")
+    settings = {"kind": kind, "command": [str(BIN / kind)]}
+    if kind == "claude":
+        settings["env"] = {
+            "ANTHROPIC_API_KEY": "dummy",
+            "ANTHROPIC_BASE_URL": url,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        }
+    elif kind == "codex":
+        (home / ".codex").mkdir(exist_ok=True)
+        (home / ".codex/config.toml").write_text(CODEX_CONFIG.format(url=url))
+        settings["env"] = {"MOCK_API_KEY": "dummy"}
+    else:
+        (home / ".gemini").mkdir(exist_ok=True)
+        (home / ".gemini/settings.json").write_text(json.dumps(GEMINI_SETTINGS))
+        settings["env"] = {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": url}
+        settings["model"] = "gemini-2.5-pro"
+    return settings
