@@ -8,6 +8,7 @@ run: .venv/.installed ## Run the shipped workspace on a scratch copy of this rep
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh workspace/demo.sh
 
 test: .venv/.dev agents ## Run every test
+	@rm -rf .tools/wheels && $(BIN)/pip wheel --quiet --disable-pip-version-check -w .tools/wheels . hatchling
 	sh tests/isolated.sh $(BIN)/pytest -q -n auto --maxprocesses 4 $(ARGS)
 
 lint: .venv/.dev

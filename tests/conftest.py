@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.model_server import ModelServer
 from tests.support.project import Project
+from tests.support.terminal import Terminal
 
 
 @pytest.fixture(autouse=True)
@@ -32,3 +33,10 @@ def model():
     server = ModelServer()
     yield server
     server.close()
+
+
+@pytest.fixture
+def terminal(project):
+    opened = Terminal(project)
+    yield opened
+    opened.close()

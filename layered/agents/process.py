@@ -146,7 +146,8 @@ class Child:
 
     def finish(self, grace_s: float = 0) -> None:
         """Give the program `grace_s` to end by itself, and then end it."""
-        self.send(b"", last=True)
+        if grace_s:  # An agent whose input closes on a pending prompt would call its model again.
+            self.send(b"", last=True)
         deadline = time.monotonic() + grace_s
         while self.code is None and (left := deadline - time.monotonic()) > 0:
             self._pump(left)

@@ -53,12 +53,15 @@ def listed_paths(report: Result) -> list[str]:
     found = []
     for output in report.outputs:
         place = output.location
-        named = [unquote(target) for target in _LINK.findall(place)]
-        named = named or [span.code for span in spans(place)] or re.split(r"[,，、;]\s*", place)
+        named = (
+            _LINK.findall(place)
+            or [span.code for span in spans(place)]
+            or re.split(r"[,，、;]\s*", place)
+        )
         for name in named:
             name = _POSITION.sub("", name).strip()
             if "://" not in name and _LIKE_A_PATH.fullmatch(name):
-                found.append(name)
+                found.append(unquote(name) if f"]({name}" in place else name)
     return found
 
 

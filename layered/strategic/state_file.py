@@ -180,11 +180,10 @@ def bring_up_to_date(ws: Workspace, *, wait: bool = True, only_saves: bool = Fal
             return
     while lock.take():
         try:
-            ws.refresh()
+            seq = ws.refresh().seq
             keeper = StateFile(ws)
             while (left := keeper.keep(now=True)) and wait:
                 time.sleep(left)
-            seq = ws.ledger.seq
             ws.journal.save_index()
         except StoreError:
             return  # The command's own work is in the journal, and the next one will show it.

@@ -14,7 +14,7 @@ from layered.store import lanes, records, requests, saves
 from layered.store.ledger import Entry
 from layered.store.watcher import POLL_S, Watcher
 from layered.store.workspace import TASK, Workspace, record_path, slot
-from layered.strategic.state_file import StateFile
+from layered.strategic.state_file import StateFile, bring_up_to_date
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +75,8 @@ class Strategist:
             if self._watcher:
                 self._watcher.close()
             self._lock.release()
+        if ws.refresh() and state_file.is_behind:
+            bring_up_to_date(ws, wait=False)
 
     def _loop(self, state_file: StateFile, watcher: Watcher) -> None:
         ws = self._ws

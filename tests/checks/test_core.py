@@ -1,0 +1,55 @@
+"""The executor's core needs an assignment, a folder and a port, and no workspace."""
+
+import os
+from contextlib import closing
+
+import msgspec
+
+from layered.agents.process import Supervisor
+from layered.contracts.templates import Templates
+from layered.contracts.wire import AttemptBegan
+from layered.store.settings import AgentSettings, Settings
+from layered.tactical.assignment import Assignment
+from layered.tactical.core import execute
+
+
+class ListPort:
+    def __init__(self):
+        self.events, self.calls = [], []
+
+    def emit(self, event):
+        self.events.append(event)
+
+    def reserve_call(self, agent, role):
+        self.calls.append(role)
+
+    def cancelled(self):
+        return None
+
+    def waited_s(self):
+        return 0
+
+
+def test_an_assignment_that_came_over_a_wire_is_enough(bare, monkeypatch):
+    monkeypatch.setattr(os, "environ", bare.env)
+    text = "# Task: x\n## Criteria\n- [ ] `$ grep 2 n`\n- [ ] it is neat\n"
+    sent = msgspec.json.encode(Assignment(task_id="T-1", text=text, dispatch=7))
+    script = 'echo "1: pass"; test $LAYERED_ROLE = review || echo $LAYERED_ATTEMPT > n; echo Status: done'
+    settings = Settings(reviewer="a", agents={"a": AgentSettings("command", ["sh", "-c", script])})
+    port = ListPort()
+
+    with closing(Supervisor()) as supervisor:
+        assignment = msgspec.json.decode(sent, type=Assignment)
+        result = execute(
+            assignment,
+            bare.root,
+            port,
+            settings=settings,
+            templates=Templates(),
+            supervisor=supervisor,
+        )
+
+    assert (result.status, result.options.dispatch) == ("done", 7)
+    assert port.calls == ["work", "work", "review"]
+    assert [event.number for event in port.events if isinstance(event, AttemptBegan)] == [1, 2]
+    assert sorted(path.name for path in bare.root.iterdir()) == [".git", "README.md", "n"]

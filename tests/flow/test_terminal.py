@@ -1,0 +1,54 @@
+from tests.support.project import DONE
+
+
+def test_run_shows_progress_and_asks_in_place(project, terminal):
+    project.agent(f'case "$PROMPT" in *"用 UTC"*) {DONE};; *) echo "哪个时区？";; esac')
+    project.add("修复日期", "--check", "test -f work.txt")
+
+    terminal.type("layered run --confirm; echo exit=$?")
+    terminal.wait_for("R-1 [confirm / cancel]:")
+    terminal.type("maybe")
+    terminal.wait_for("'maybe' is not an option")
+    terminal.type("y")
+    terminal.wait_for("R-2 [your reply / check / cancel]:")
+    assert "│ 哪个时区？" in terminal.screen()
+    terminal.type("用 UTC")
+
+    terminal.wait_for("exit=0")
+    assert "1 done and checked." in terminal.screen()
+
+
+def test_ctrl_c_stops_the_run(project, terminal):
+    project.agent("echo thinking hard; sleep 60")
+    task = project.add()
+    terminal.type("layered run")
+    terminal.wait_for("thinking hard")
+
+    terminal.press("C-c")
+
+    terminal.wait_for("Interrupted.")
+    terminal.type("echo exit=$?")
+    terminal.wait_for("exit=130")
+    assert project.states() == {task: "queued"}
+
+
+def test_an_untrusted_workspace_asks_once(project, terminal):
+    project.add("Look", "--type", "verify", "--check", "true")
+
+    terminal.type("export XDG_STATE_HOME=$NOTES; layered run; layered run; echo exit=$?")
+    terminal.wait_for("Trust it? [y/N]")
+    terminal.type("y")
+
+    terminal.wait_for("exit=0")
+    assert "1 done and checked." in terminal.screen()
+
+
+def test_bash_completes_commands_and_ids(project, terminal):
+    task = project.add()
+    terminal.type('eval "$(layered completion bash)"')
+
+    terminal.press("layered can", "Tab")
+    terminal.wait_for("layered cancel")
+    terminal.press("Tab")
+
+    terminal.wait_for(f"layered cancel {task}")

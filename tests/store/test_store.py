@@ -1,0 +1,129 @@
+"""The journal and the disk, on real files."""
+
+import errno
+import os
+import shutil
+
+import pytest
+
+from layered.errors import LayeredError
+from layered.store import disk as disk_module
+from layered.store.disk import Disk, StoreError, digest
+from layered.store.lines import Noted
+from layered.store.workspace import Workspace
+
+
+def test_twenty_processes_add_at_once(project):
+    for process in [project.start("add", f"Task {number}") for number in range(20)]:
+        project.finish(process)
+
+    ids = project.note("background").split()
+    assert sorted(ids) == sorted(project.states()) == sorted(set(ids))
+    assert len(ids) == 20
+    assert [line["seq"] for line in project.journal()] == list(range(1, len(project.journal()) + 1))
+    assert sorted(row["id"] for row in project.state_file()["queue"]) == sorted(ids)
+
+
+def test_ids_grow_past_99_and_are_never_reused(project):
+    first = project.add()
+    project("add", "--file", "-", input=f"# Task: x\nID: {first[:-2]}99\n")
+    project("cancel", f"{first[:-2]}99")
+    shutil.rmtree(project.ws / "tasks" / f"{first[:-2]}99")
+
+    assert project.add() == f"{first[:-2]}100"
+
+
+def test_a_torn_last_line_is_trimmed_before_the_next(project):
+    first = project.add()
+    with (project.ws / "journal.jsonl").open("a") as journal:
+        journal.write('{"type":"settled","seq":99,"ta')
+
+    assert project.states() == {first: "queued"}
+    second = project.add()
+    assert [line["task"] for line in project.journal("added")] == [first, second]
+
+
+def test_a_damaged_line_and_a_newer_format_are_named(project):
+    project.add()
+    text = project.read("journal.jsonl")
+    (project.ws / "journal.jsonl").write_text(text + "garbage\n")
+    assert f"journal.jsonl:{text.count(chr(10)) + 1}: error" in project("list", code=2).stderr
+
+    (project.ws / "journal.jsonl").write_text(text.replace('"format":1', '"format":2'))
+    assert "upgrade layered" in project("list", code=2).stderr
+
+
+def test_the_index_is_only_a_shortcut(tmp_path):
+    ws = Workspace(tmp_path)
+    ws.record(*[Noted([f"T-20260101-{n}"]) for n in range(300)], durable=False)
+    ws.journal.save_index()
+    ws.record(Noted())
+    assert ws.control.disk.stat("index")
+    assert Workspace(tmp_path).refresh() == ws.ledger
+
+    ws.control.disk.write("index", b"junk")
+    assert Workspace(tmp_path).refresh() == ws.ledger
+
+    ws.journal.save_index()
+    (tmp_path / "journal.jsonl").unlink()
+    assert Workspace(tmp_path).refresh().seq == 0
+
+
+def test_a_full_disk_leaves_the_old_content_and_no_half_line(tmp_path, monkeypatch):
+    ws = Workspace(tmp_path)
+    ws.disk.write("file", b"old")
+    ws.record(Noted())
+    before, real, calls = (tmp_path / "journal.jsonl").read_bytes(), os.write, []
+
+    def short_then_full(descriptor, data):
+        calls.append(descriptor)
+        if len(calls) % 2:
+            return real(descriptor, data[:2])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patched:
+        patched.setattr(os, "write", short_then_full)
+        with pytest.raises(StoreError, match="free some space"):
+            ws.disk.write("file", b"new content")
+        with pytest.raises(StoreError):
+            ws.record(Noted())
+
+    assert (tmp_path / "file").read_bytes() == b"old"
+    assert (tmp_path / "journal.jsonl").read_bytes() == before
+    assert ws.disk.names(".staging") == []
+
+
+@pytest.mark.parametrize("has_exchange", [True, False], ids=["linux", "fallback"])
+def test_a_save_that_was_open_during_a_rewrite_is_kept(tmp_path, monkeypatch, has_exchange):
+    if not has_exchange:
+        monkeypatch.setattr(disk_module, "_renameat2", lambda: lambda *paths: errno.ENOSYS)
+    disk = Disk(tmp_path)
+    disk.exchange("slot", b"old", expected="")
+
+    with (tmp_path / "slot").open("wb") as editor:
+        disk.exchange("slot", b"ours", expected=digest(b"old"))
+        editor.write(b"theirs")
+
+    assert disk.data("slot") == b"ours"
+    assert [disk.data(name) for name, _ in disk.displaced("slot")] == [b"theirs"]
+
+
+def test_links_and_pipes_lead_nowhere(tmp_path):
+    root, outside = tmp_path / "ws", tmp_path / "outside"
+    root.mkdir(), outside.mkdir()
+    (outside / "secret").write_text("mine")
+    (root / "tasks").symlink_to(outside)
+    (root / "link").symlink_to(outside / "secret")
+    os.mkfifo(root / "pipe")
+    disk = Disk(root)
+
+    for name in "tasks/secret", "link", "pipe", "../outside/secret":
+        with pytest.raises(LayeredError):
+            disk.read(name)
+        with pytest.raises(LayeredError):
+            disk.append(name, b"x\n")
+    with pytest.raises(LayeredError):
+        disk.write("tasks/new", b"x")
+    disk.write("link", b"replaced")
+
+    assert [(path.name, path.read_text()) for path in outside.iterdir()] == [("secret", "mine")]
