@@ -5,6 +5,7 @@ behind, and other tasks that ran while this one waited are all outside that time
 """
 
 import os
+import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -104,14 +105,20 @@ class Tree:
         if self._protect:
             from pathspec import GitIgnoreSpec
 
-            spec = GitIgnoreSpec.from_lines(p.removeprefix("./") for p in self._protect)
+            spec = GitIgnoreSpec.from_lines(map(self._anchored, self._protect))
             skip = 0 if self._folder == self.top else len(self._name(self._folder)) + 1
             names = (name for name in self._walk(self._folder) if spec.match_file(name[skip:]))
             found += [name for name in names if not self._is_own(name)]
         return found
 
+    def _anchored(self, pattern: str) -> str:
+        for prefix in "./", f"{self._folder}/":
+            if pattern.startswith(prefix):
+                return "/" + pattern.removeprefix(prefix)
+        return pattern
+
     def _content(self, name: str) -> str:
-        return status.content_id(self.top / name, self._algorithm)
+        return status.content_id(self.top / _real(name), self._algorithm)
 
     def snapshot(self) -> Snapshot:
         found = Snapshot()
@@ -121,7 +128,9 @@ class Tree:
                 names = (self._name(self._workspace / name) for name in _OWN_FOLDERS)
                 excluded = [name for name in names if not name.startswith("..")]
             found.head, files = status.uncommitted(self.top, excluded)
-            found.files = {name: pair for name, pair in files.items() if not self._is_own(name)}
+            found.files = {
+                _storable(name): pair for name, pair in files.items() if not self._is_own(name)
+            }
             self._algorithm = status.algorithm_of(found.head)
         else:
             names = (
@@ -131,7 +140,7 @@ class Tree:
                 (name, _size_and_time(self.top / name)) for name in names if not self._is_own(name)
             ]
             found.sizes = digest(repr(sorted(facts)).encode())
-        found.guarded = {name: self._content(name) for name in self._guarded()}
+        found.guarded = {name: self._content(name) for name in map(_storable, self._guarded())}
         return found
 
     def begin(self, trail: Trail) -> None:
@@ -155,7 +164,10 @@ class Tree:
 
     def _differences(self, before: Snapshot, after: Snapshot) -> dict[str, str]:
         """For each file whose content differs, the old content. A commit alone changes none."""
-        moved = status.between(self.top, before.head, after.head)
+        moved = {
+            _storable(n): pair
+            for n, pair in status.between(self.top, before.head, after.head).items()
+        }
         found = {}
         for name in before.files.keys() | after.files.keys() | moved.keys():
             was, now, committed = before.files.get(name), after.files.get(name), moved.get(name)
@@ -176,6 +188,15 @@ class Tree:
             [name for name in protected if self.is_setting(name)],
             digest(repr(([(name, now[name]) for name in paths], trail.sizes)).encode()),
         )
+
+
+def _storable(name: str) -> str:
+    """A name that is not UTF-8, such as one from a GBK archive, as text that JSON can hold."""
+    return re.sub("[\udc80-\udcff]", lambda found: f"\ufffd{ord(found[0]) & 255:02x}", name)
+
+
+def _real(name: str) -> str:
+    return re.sub("\ufffd([89a-f][0-9a-f])", lambda found: chr(0xDC00 + int(found[1], 16)), name)
 
 
 def _size_and_time(path: Path) -> tuple[int, int]:

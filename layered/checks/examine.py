@@ -10,8 +10,9 @@ from layered.checks.report import missing_outputs
 from layered.checks.review import review
 from layered.checks.verdict import Facts, Judgement, judge
 from layered.contracts.models import Result, Task
+from layered.contracts.phrases import phrase
 from layered.contracts.templates import Templates
-from layered.contracts.wire import Artifact
+from layered.contracts.wire import Artifact, Progress
 
 
 @dataclass
@@ -22,6 +23,7 @@ class Examiner:
     templates: Templates
     workspace: Path | None
     trail: Trail
+    tampered: dict[str, str]  # Protected files that earlier tasks changed, as they were before.
 
     def __post_init__(self) -> None:
         protect = [*self.caller.settings.protect, *self.task.options.protect]
@@ -44,6 +46,9 @@ class Examiner:
             folders = [self.caller.folder, *filter(None, [self.workspace])]
             absolute = [str(self.tree.top / name) for name in changed]
             facts.missing = missing_outputs(report, folders, absolute)
+        facts.tampered = (self.tree.changes(Trail(self.tampered, list(self.tampered)))).protected
+        for name in facts.tampered:
+            self.caller.port.emit(Progress("warning", phrase("tampered", "en", detail=name)))
         record = f"attempts/{attempt}"
         for number, command in enumerate(dict.fromkeys(self.task.commands), 1):
             run = facts.checks[command] = run_check(self.caller, command)

@@ -9,9 +9,13 @@ import msgspec
 
 from layered.agents import survivors
 from layered.agents.process import Supervisor
+from layered.checks.changes import Trail
+from layered.contracts.models import Result
 from layered.contracts.wire import Port, Progress, Stopped
 from layered.store import lanes
 from layered.store.control import HOME_VARIABLE, state_home, tree_lock
+from layered.store.port import LanePort
+from layered.store.settings import NAME
 from layered.store.workspace import VARIABLE, Workspace, record_path
 
 T = TypeVar("T")
@@ -29,6 +33,25 @@ def remembered(ws: Workspace, task_id: str, name: str, kind: type[T]) -> T:
             ws.disk.data(record_path(task_id, name), limit=1 << 28) or b"", type=kind
         )
     return kind()
+
+
+def tampered(ws: Workspace) -> dict[str, str]:
+    """The protected files that recent tasks changed, unless the guardian accepted that."""
+    ended = (ws.ledger.ended[name] for name in ws.ledger.recent)
+    short = [entry.id for entry in ended if entry.status in ("partial", "failed")][-5:]
+    trails = [remembered(ws, name, "trail.json", Trail) for name in reversed(short)]
+    return {
+        n: trail.originals[n] for trail in trails for n in trail.guarded if n in trail.originals
+    }
+
+
+def record_verdict(ws: Workspace, lane: int, port: LanePort, result: Result) -> None:
+    """Settings that changed under an agent's hands are not the ones that the guardian trusted."""
+    if result.status != "done" and (now := ws.disk.data(NAME) or b"") != ws.settings_data:
+        trail = remembered(ws, port.task, "trail.json", Trail)
+        if any(name.endswith(NAME) for name in trail.guarded):
+            ws.control.suspect(now)
+    lanes.record_verdict(ws, lane, port.dispatch, result)
 
 
 @contextmanager

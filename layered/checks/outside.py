@@ -39,7 +39,9 @@ def watch_tree(ws: Workspace, task_id: str) -> None:
     """Note the tree before a stranger gets the task, so that its changes can be told."""
     trail = local.remembered(ws, task_id, "trail.json", Trail)
     protect = [*ws.settings.protect, *records.read(ws, task_id).options.protect]
-    trail.before = Tree(ws.project, ws.root, protect).snapshot()
+    tree = Tree(ws.project, ws.root, protect)
+    tree.end(trail)  # What a stranger did under an earlier dispatch still counts.
+    tree.begin(trail)
     ws.disk.write(record_path(task_id, "trail.json"), msgspec.json.encode(trail))
 
 
@@ -141,15 +143,20 @@ def _examine(
     trail = local.remembered(ws, entry.id, "trail.json", Trail)
     task = parse_task(data).document
     task.id = entry.id
-    examiner = Examiner(task, decode(data).text, caller, ws.templates, ws.root, trail)
+    examiner = Examiner(
+        task, decode(data).text, caller, ws.templates, ws.root, trail, local.tampered(ws)
+    )
     examiner.tree.end(trail)
     ws.disk.write(record_path(entry.id, "trail.json"), msgspec.json.encode(trail))
     judgement = examiner.examine(attempt, report)
     port.emit(AttemptBegan(attempt))
-    if not send_back(judgement):
+    if send_back(judgement):
+        lanes.bounce(ws, lane, to_result(judgement, []))
+        watch_tree(ws, entry.id)
+    else:
         result, duration_s = to_result(judgement, []), max(time.time() - entry.started, 0)
         result.time = result.time or clock(duration_s)
         result.options.dispatch, result.options.attempt = port.dispatch, attempt
         result.options.duration_ms = round(duration_s * 1000)
-        lanes.record_verdict(ws, lane, port.dispatch, result)
+        local.record_verdict(ws, lane, port, result)
     return judgement

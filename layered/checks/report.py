@@ -3,14 +3,13 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
 from layered.contracts.models import Result
-from layered.contracts.outline import scan
+from layered.contracts.outline import fences, scan
 from layered.contracts.read_result import REFUSAL
-from layered.contracts.reader import parse_result
+from layered.contracts.reader import Parsed, parse_result
 from layered.contracts.text import spans
 
 _LINK = re.compile(r"\]\(([^()\s]+)\)")
@@ -18,18 +17,28 @@ _POSITION = re.compile(r"(?::\d+(?:[-:,]\d+)*|#.*|::.*|[（(].*)$")
 _LIKE_A_PATH = re.compile(r"[^\s<>{}]*(?:\.[A-Za-z]\w{0,9}|/)|\.{0,2}/\S+")
 
 
-def read_report(text: str, task_id: str, dispatch: int, prompt: str = "") -> Result | str:
-    """The report in `text`, or why there is none."""
-    if prompt.strip():
-        text = text.replace(prompt.strip(), "")  # An echo says nothing.
+def find_report(text: str, task_id: str) -> Parsed[Result]:
+    """A whole report is often put in a fence, after a sentence of introduction."""
     parsed = parse_result(text)
     if parsed.document.status is None:
-        fenced = [found for found in map(parse_result, _fences(text)) if not found.errors]
+        fenced = [
+            found
+            for found in (parse_result(body) for _, body in fences(scan(text))[-5:])
+            if not found.errors
+        ]
         ours = [found for found in fenced if found.document.id == task_id and found.document.title]
         if len(ours) == 1 and not REFUSAL.search(
             text.partition("```")[0].strip().rpartition("\n")[2]
         ):
             parsed = ours[0]
+    return parsed
+
+
+def read_report(text: str, task_id: str, dispatch: int, prompt: str = "") -> Result | str:
+    """The report in `text`, or why there is none."""
+    if prompt.strip():
+        text = text.replace(prompt.strip(), "")  # An echo says nothing.
+    parsed = find_report(text, task_id)
     if parsed.errors:
         return parsed.errors[0].message if text.strip() else "the reply is empty"
     report = parsed.document
@@ -38,14 +47,6 @@ def read_report(text: str, task_id: str, dispatch: int, prompt: str = "") -> Res
     if report.options.dispatch not in (None, dispatch):
         return f"the report answers dispatch {report.options.dispatch}, not {dispatch}"
     return report
-
-
-def _fences(text: str) -> Iterator[str]:
-    """A whole report is often put in a fence, after a sentence of introduction."""
-    lines = scan(text).lines
-    starts = [index for index, line in enumerate(lines) if line.opens]
-    for index in starts[-5:]:
-        yield "\n".join(line.text for line in lines[index + 1 : index + lines[index].opens - 1])
 
 
 def listed_paths(report: Result) -> list[str]:

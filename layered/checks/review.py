@@ -11,8 +11,9 @@ from layered.contracts.text import shorten
 from layered.contracts.wire import Artifact
 
 _FINDING = re.compile(
-    r"^[\s*>-]{0,6}(?:criterion|标准)?\s?(\d{1,4})[*\s]{0,3}[:.)、][*\s]{0,4}(pass|fail|通过|未通过|不通过)"
-    r"(?:ed)?\b[*\s]{0,3}(?![*\s]*(?:[|/]|or\b))[-—–:,]*(.*)$",
+    r"^\W{0,6}(?:criterion|标准)?\s?(\d{1,4})(?:\s?\([^()\n]{0,200}\))?[^\w\n]{1,12}"
+    r"(pass|fail|通过|未通过|不通过)(?:ed|e?s)?\b[* ]{0,3}(?![* ]*(?:/|or\b|\| ?fail))"
+    r"[-—–:,.|]*(.*)$",
     re.IGNORECASE | re.MULTILINE,
 )
 

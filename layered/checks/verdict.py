@@ -27,6 +27,7 @@ class Facts:
     review_problem: str = ""
     changes: Changes = field(default_factory=lambda: Changes(None, [], [], ""))
     missing: list[str] = field(default_factory=list)
+    tampered: list[str] = field(default_factory=list)  # By an earlier task.
     written_read_only: list[str] = field(default_factory=list)
 
 
@@ -53,7 +54,7 @@ class Judgement:
     def worth_another_attempt(self) -> bool:
         """Not when the agent only says that it cannot do more, or the guardian must look first."""
         codes = {objection.code for objection in self.objections}
-        if "not_read_only" in codes or self.facts.changes.settings:
+        if "not_read_only" in codes or codes == {"not_reviewed"} or self.facts.changes.settings:
             return False
         gave_up = bool(codes & {"reported_failed", "reported_partial"})
         return "check_failed" in codes if gave_up else bool(codes)
@@ -108,6 +109,8 @@ def _objections(facts: Facts) -> list[Objection]:
     found += [
         Objection("review_failed", text) for text, f in facts.findings.items() if not f.passed
     ]
+    if facts.review_problem:
+        found.append(Objection("not_reviewed", facts.review_problem))
     if facts.report and facts.report.status != "done":
         found.append(Objection(f"reported_{facts.report.status}"))
     for name, paths in (
@@ -117,8 +120,7 @@ def _objections(facts: Facts) -> list[Objection]:
     ):
         if paths:
             found.append(Objection(name, ", ".join(map(code, paths[:20]))))
-    writes = facts.task.type in (None, "draft", "implement") and facts.task.mode != "checks"
-    if writes and facts.changes.paths == [] and not facts.agent_error:
+    if facts.task.must_change_a_file and facts.changes.paths == [] and not facts.agent_error:
         found.append(Objection("no_change"))
     return found
 
@@ -135,7 +137,7 @@ def to_result(judgement: Judgement, denied: list[str]) -> Result:
         )
 
     remarks = [Objection("denied", code(action)) for action in dict.fromkeys(denied[:20])]
-    remarks += [Objection("not_reviewed", facts.review_problem)] * bool(facts.review_problem)
+    remarks += [Objection("tampered", code(name)) for name in facts.tampered[:5]]
     report = facts.report or Result()
     if task.mode == "checks":
         passed = sum(run.passed for run in facts.checks.values())
@@ -143,6 +145,8 @@ def to_result(judgement: Judgement, denied: list[str]) -> Result:
     problems = [problem(objection, "high") for objection in judgement.objections]
     result = msgspec.structs.replace(report, language=language, title=task.title, id=task.id)
     result.status, result.verification = judgement.status, judgement.verification
+    if report.title not in ("", task.title):
+        result.extra.fields[phrase("reported_as", language)] = report.title
     result.summary = clip(report.summary, 50_000)
     result.problems = problems + report.problems + [problem(remark, "low") for remark in remarks]
     result.options = type(result.options)(reason=next((o.code for o in judgement.objections), None))

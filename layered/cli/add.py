@@ -1,5 +1,6 @@
 """add."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -10,9 +11,8 @@ from layered.cli.display import say
 from layered.cli.documents import read_input
 from layered.contracts import vocabulary
 from layered.contracts.models import MODES, PRIORITIES, Criterion, Input, Task, TaskOptions
-from layered.contracts.reader import parse_task
 from layered.errors import InvalidError, LayeredError
-from layered.guardian.submit import from_values, submit
+from layered.guardian.submit import from_files, from_values, submit
 from layered.store.records import NewTask
 from layered.store.workspace import Workspace
 
@@ -52,7 +52,11 @@ def _type(ctx: click.Context, parameter: click.Parameter, text: str | None) -> s
     "--protect", metavar="GLOB", multiple=True, help="Files that the agent must not change."
 )
 @click.option(
-    "--file", "files", metavar="FILE", multiple=True, help="A task document; - reads stdin."
+    "--file",
+    "files",
+    metavar="FILE",
+    multiple=True,
+    help="Task documents, a checklist or Backlog.md tasks; - reads stdin.",
 )
 @workspace_option
 def add(files: tuple[str, ...], **given: Any) -> None:
@@ -62,12 +66,12 @@ def add(files: tuple[str, ...], **given: Any) -> None:
     Examples:
       layered add "Fix the failing date test" --check "pytest -q"
       layered add "Document it" --after T-20260105-01 --criterion "the README has an example"
-      layered add --file task.md
+      layered add --file plan.md
     """
     if bool(files) == any(given.values()) or not (files or (given["title"] or "").strip()):
         raise click.UsageError("give a TITLE with its options, or --file alone")
     ws = open_workspace()
-    new = [item for name in files for item in _from_file(name)] or [_from_options(ws, **given)]
+    new = _from_files(ws, files) if files else [_from_options(ws, **given)]
     try:
         ids = submit(ws, new)
     except InvalidError as error:
@@ -79,16 +83,20 @@ def add(files: tuple[str, ...], **given: Any) -> None:
             say(
                 f"warning: the input file {entry.path} is missing; the agent will be told", err=True
             )
-    say("\n".join(ids))
+    for task_id in ids:
+        say(task_id)
 
 
-def _from_file(name: str) -> list[NewTask]:
-    data, where = read_input(name)
-    parsed = parse_task(data)
-    task = parsed.valid(where)
-    for diagnostic in parsed.diagnostics:
-        say(diagnostic.format(where), err=True)
-    return [NewTask(task, data, f"{where}:1")]
+def _from_files(ws: Workspace, names: tuple[str, ...]) -> list[NewTask]:
+    files = [
+        read_input(str(path))
+        for name in names
+        for path in (sorted(Path(name).glob("*.md")) if Path(name).is_dir() else [name])
+    ]
+    new, notes = from_files(ws, files)
+    for note in notes:
+        say(note, err=True)
+    return new
 
 
 def _names(values: tuple[str, ...]) -> list[str]:

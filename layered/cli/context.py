@@ -76,16 +76,20 @@ def require_trust(ws: Workspace) -> None:
     from layered.store import records
 
     settings = ws.settings
-    if ws.control.is_trusted():
+    suspect = ws.control.is_suspect(ws.settings_data)
+    if ws.control.is_trusted() and not suspect:
         return
+    why = "its layered.toml changed while an agent worked" if suspect else "it can run commands"
     if not click.get_current_context().find_root().params.get("trust"):
         if not is_attended():
             raise LayeredError(
-                f"the workspace {shown(ws.root)} is not trusted, and it can run commands",
+                f"the workspace {shown(ws.root)} is not trusted: {why}",
                 fix="read its layered.toml and its tasks, then run `layered trust` or add --trust",
             )
         programs = [" ".join(agent.command or [agent.kind]) for agent in settings.agents.values()]
         click.echo(f"{ws.root} can run its tasks' commands and its agents: {programs}", err=True)
+        if suspect:
+            click.echo(f"Mind that {why}.", err=True)
         if not click.confirm("Trust it?", err=True):
             raise LayeredError("the workspace is not trusted", fix="run `layered trust` when it is")
     require_guardian("trust a workspace")

@@ -65,7 +65,7 @@ def request_text(request: Request, *, with_command: bool = True) -> str:
     about = f" for {request.task}" if request.task else ""
     lines = [f"✋ {request.id}{about} ({request.kind})"]
     lines += [f"   {line}" for line in request.message.split("\n")]
-    if with_command:
+    if with_command and request.kind != "agent":
         options = ['reply "TEXT"' if option == "reply" else option for option in request.options]
         lines.append(f"   → layered answer {request.id} {' | '.join(options)}")
     return "\n".join(lines)

@@ -1,17 +1,19 @@
-"""check, parse and render. They need no workspace, and run nothing."""
+"""check, fmt, parse, render and lsp. They need no workspace, and run nothing."""
 
 import os
 import stat
 import sys
+from pathlib import Path
 
 import click
 
 from layered.cli.context import optional_workspace, workspace_option
 from layered.cli.display import say, say_json
-from layered.contracts import reader
+from layered.contracts import reader, tidy, writer
 from layered.contracts.encoding import MAX_BYTES
-from layered.contracts.models import Kind, Language
+from layered.contracts.models import Kind, Language, kind_of
 from layered.errors import InvalidError, LayeredError
+from layered.store.disk import Disk, rewrite
 
 kind_option = click.option(
     "--kind",
@@ -41,10 +43,11 @@ def read_input(name: str, limit: int = MAX_BYTES + 1) -> tuple[bytes, str]:
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=click.Path(allow_dash=True))
+@click.option("--strict", is_flag=True, help="Also fail on what `layered fmt` would mend.")
 @kind_option
 @workspace_option
 @click.pass_context
-def check(ctx: click.Context, files: tuple[str, ...], kind: Kind | None) -> None:
+def check(ctx: click.Context, files: tuple[str, ...], strict: bool, kind: Kind | None) -> None:
     """Validate documents. Exits 1 if one has an error.
 
     \b
@@ -60,11 +63,12 @@ def check(ctx: click.Context, files: tuple[str, ...], kind: Kind | None) -> None
             code = 2
             continue
         parsed = reader.parse(data, kind, name=name)
-        for diagnostic in parsed.diagnostics:
+        style = tidy.deviations(data, parsed) if strict and not parsed.errors else []
+        for diagnostic in sorted([*parsed.diagnostics, *style], key=lambda found: found.line):
             say(diagnostic.format(where))
-        code = max(code, int(bool(parsed.errors)))
-        if not parsed.errors:
-            say(f"{where}: a valid {parsed.document.__struct_config__.tag}", err=True)
+        code = max(code, int(bool(parsed.errors or style)))
+        if not parsed.errors and not style:
+            say(f"{where}: a valid {kind_of(parsed.document)}", err=True)
     ctx.exit(code)
 
 
@@ -100,8 +104,6 @@ def render(file: str, kind: Kind | None, lang: Language | None) -> None:
     Example:
       layered parse task.md | layered render --lang zh
     """
-    from layered.contracts import writer
-
     data, where = read_input(file, 16 * MAX_BYTES)
     try:
         document = writer.from_json(data, kind)
@@ -111,3 +113,50 @@ def render(file: str, kind: Kind | None, lang: Language | None) -> None:
     ws = optional_workspace()
     text = writer.render(document, ws.templates if ws else None)
     sys.stdout.buffer.write(text.encode())
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=click.Path(allow_dash=True))
+@kind_option
+@workspace_option
+@click.pass_context
+def fmt(ctx: click.Context, files: tuple[str, ...], kind: Kind | None) -> None:
+    """Rewrite documents in the template's form, losing no text. - goes from stdin to stdout.
+
+    A file keeps its encoding and its line ends. One with an error is left as it is.
+
+    \b
+    Example:
+      layered fmt workspace/current-task.md
+    """
+    code = 0
+    for name in files:
+        try:
+            if name != "-":
+                Disk(Path(name).parent).read(Path(name).name)  # Refuses a link or a pipe.
+            data, where = read_input(name)
+            parsed = reader.parse(data, kind, name=name)
+            parsed.valid(where)
+            tidied = tidy.tidied(data, parsed)
+            if name == "-":
+                sys.stdout.buffer.write(tidied)
+            elif tidied != data:
+                rewrite(Path(name), tidied, expected=data)
+                say(f"{where}: rewritten", err=True)
+        except LayeredError as error:
+            say(str(error), err=True)
+            code = max(code, error.exit_code)
+    ctx.exit(code)
+
+
+@click.command()
+@click.option("--stdio", is_flag=True, hidden=True, expose_value=False)  # Some editors add it.
+@workspace_option
+def lsp() -> None:
+    """Serve diagnostics, quick fixes and completion to an editor, over stdio."""
+    try:
+        from layered.lsp.server import serve
+    except ModuleNotFoundError as error:
+        fix = "install layered with its extra: pip install '.[lsp]' in a clone"
+        raise LayeredError(f"the language server needs {error.name}", fix=fix) from error
+    serve()

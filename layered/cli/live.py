@@ -77,9 +77,11 @@ class Live:
                     line.task,
                     bold=True,
                 )
-            elif not (isinstance(line, lines.Asked) and self._attended):
+            elif not (
+                isinstance(line, lines.Asked) and self._attended and line.request.kind != "agent"
+            ):
                 self._event(msgspec.to_builtins(line), line.task)
-            if isinstance(line, lines.Settled | lines.Released):
+            if isinstance(line, lines.Settled):
                 self._tails.pop(line.task, None)
         for lane in ledger.lanes.values():
             self._drain(lane.task or "", None)
@@ -88,6 +90,7 @@ class Live:
         """Show a task's progress as far as a journal line, so that the two stay in order."""
         if not task_id:
             return
+        is_new = task_id not in self._tails and until_seq  # What came before is an older story.
         tail = self._tails.setdefault(task_id, views.EventTail(self._ws, task_id))
         offset = tail.offset
         for event in tail:
@@ -95,7 +98,7 @@ class Live:
                 tail.offset = tail.offset if event["seq"] == until_seq else offset
                 return
             offset = tail.offset
-            if "seq" not in event and str(event.get("ts")) >= self._since:
+            if "seq" not in event and not is_new and str(event.get("ts")) >= self._since:
                 self._event(event, task_id)
 
     def _event(self, event: dict[str, Any], task_id: str) -> None:
@@ -123,8 +126,8 @@ class Live:
         ledger = self._ws.ledger
         if self._asking and self._asking.id not in ledger.requests:
             self._asking = None
-        if self._attended and not self._asking and ledger.requests:
-            self._asking = next(iter(ledger.requests.values()))
+        if self._attended and not self._asking and (answerable := ledger.answerable()):
+            self._asking = answerable[0]
             self._print(display.request_text(self._asking, with_command=False), fg="yellow")
             with suppress(termios.error):  # Keys pressed before the question are not its answer.
                 termios.tcflush(0, termios.TCIFLUSH)

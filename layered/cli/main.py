@@ -22,10 +22,16 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "completion": ("setup", "Print the script for shell completion."),
     },
     "Work": {
-        "add": ("add", "Queue a task."),
+        "add": ("add", "Queue a task, or import a plan."),
         "run": ("run", "Do the queued tasks: the strategist with its executors."),
         "lead": ("run", "Run the strategist alone."),
         "work": ("run", "Run one executor alone."),
+    },
+    "By hand, or between chat windows": {
+        "new": ("new", "Write a task in your editor, and queue it."),
+        "handoff": ("chat", "Hand the next task to an executing chat."),
+        "collect": ("chat", "Check that chat's result, and report to the planning chat."),
+        "brief": ("chat", "Print what a fresh planning chat needs to carry on."),
     },
     "Look": {
         "status": ("look", "Show what is running, and whose turn it is."),
@@ -43,8 +49,10 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "Documents": {
         "check": ("documents", "Validate documents."),
+        "fmt": ("documents", "Rewrite documents in the template's form."),
         "parse": ("documents", "Print a document as JSON."),
         "render": ("documents", "Turn that JSON back into Markdown."),
+        "lsp": ("documents", "Run the language server for an editor."),
     },
 }
 _BY_NAME = {name: entry for group in COMMANDS.values() for name, entry in group.items()}
@@ -111,4 +119,7 @@ def main(workspace: str | None, trust: bool) -> None:
     """
     for stream in sys.stdout, sys.stderr:
         if reconfigure := getattr(stream, "reconfigure", None):
-            reconfigure(errors="replace")
+            is_ascii = (
+                "ascii" in (stream.encoding or "").lower()
+            )  # Only means that no locale is set.
+            reconfigure(encoding="utf-8" if is_ascii else None, errors="replace")

@@ -14,13 +14,17 @@ from markdown_it.rules_block import StateBlock
 
 from layered.contracts.frontmatter import MAX_DEPTH
 from layered.contracts.models import Diagnostic
+from layered.contracts.text import printable
 
 LineKind = Literal["text", "blank", "heading", "rule", "code", "comment"]
 
 _HEADING = re.compile(r" {0,3}([#＃]{1,6})(?:\s+|$|(?=[^\x00-\x7f＃])|(?<=##)(?=\w)|(?=Task\b))")
 _RULE = re.compile(r" {0,3}(?:-{3,}|\*{3,}|_{3,}|={3,}|(?:[-*] ){2,}[-*])")
 _CONFLICT = re.compile(r"(?:<{7}|>{7})(?: |$)")
-_TOO_DEEP = re.compile(rf"[ \t]*(?:>[ \t]?|[-*+][ \t]){{{MAX_DEPTH + 1}}}")
+_LEVEL = r"(?:>[ \t]?|(?:[-*+]|\d{1,9}[.)])[ \t])"
+_NESTING = re.compile(rf"([ \t]*){_LEVEL}")
+_TOO_DEEP = re.compile(rf"[ \t]*{_LEVEL}{{{MAX_DEPTH + 1}}}")
+TOO_DEEP = f"the text is nested past the limit of {MAX_DEPTH} levels"
 _OPENS = re.compile(r"[\s>]*(?:```|~~~|<!--)")
 
 
@@ -67,10 +71,13 @@ def classify(texts: list[str], first: int, diagnostics: list[Diagnostic]) -> lis
     lines = [Line(number, text) for number, text in enumerate(texts, first)]
     if any(map(_OPENS.match, texts)):
         _mark_hidden(lines, diagnostics)
-    conflict = deep = False
+    conflict = False
+    indents: list[int] = []
     for line in lines:
         if line.kind != "text":
             continue
+        if line.text.startswith("\x1b"):  # Pasted from a terminal, colours and all.
+            line.text = printable(line.text)
         if not line.text.strip():
             line.kind = "blank"
         elif match := _HEADING.match(line.text):
@@ -82,15 +89,14 @@ def classify(texts: list[str], first: int, diagnostics: list[Diagnostic]) -> lis
             conflict = True
             message, fix = "the file has merge conflict markers", "keep one side and delete them"
             diagnostics.append(Diagnostic(line.number, "error", message, fix))
-        elif not deep and _TOO_DEEP.match(line.text):
-            deep = True
-            diagnostics.append(too_deep(line))
+        elif match := _NESTING.match(line.text):
+            indent = len(match[1].expandtabs(4))
+            indents = [*(outer for outer in indents if outer < indent), indent]
+            if len(indents) > MAX_DEPTH or _TOO_DEEP.match(line.text):
+                fix = "flatten it, or put it in a code fence"
+                diagnostics.append(Diagnostic(line.number, "error", TOO_DEEP, fix))
+                break
     return lines
-
-
-def too_deep(line: Line) -> Diagnostic:
-    message = f"the text is nested past the limit of {MAX_DEPTH} levels"
-    return Diagnostic(line.number, "error", message, "flatten it, or put it in a code fence")
 
 
 def _mark_hidden(lines: list[Line], diagnostics: list[Diagnostic]) -> None:
@@ -109,4 +115,4 @@ def _mark_hidden(lines: list[Line], diagnostics: list[Diagnostic]) -> None:
             what, closer = "comment", "-->"
         message = f"this {what} is never closed, so it hides the rest of the file"
         fix = f"end it with a line of {closer}"
-        diagnostics.append(Diagnostic(lines[start].number, "error", message, fix))
+        diagnostics.append(Diagnostic(lines[start].number, "error", message, fix, (("", closer),)))

@@ -23,6 +23,9 @@ class _StringsOnly(YAMLHandler):
     def load(self, fm: str, **kwargs: object) -> Any:
         if len(fm) > _MAX_CHARACTERS:
             raise _Refused(problem="it is larger than the limit of 64 KiB")
+        too_deep = _Refused(problem=f"it is nested past the limit of {MAX_DEPTH} levels")
+        if re.search(rf"(?:[\[{{]\s?){{{MAX_DEPTH + 1}}}", fm):  # The scanner looks far ahead.
+            raise too_deep
         depth = 0
         for event in yaml.parse(fm, Loader=_LOADER):
             depth += isinstance(event, yaml.CollectionStartEvent)
@@ -30,7 +33,7 @@ class _StringsOnly(YAMLHandler):
             if isinstance(event, yaml.AliasEvent):
                 raise _Refused(problem="YAML aliases (*name) are not allowed")
             if depth > MAX_DEPTH:
-                raise _Refused(problem=f"it is nested past the limit of {MAX_DEPTH} levels")
+                raise too_deep
         return yaml.load(fm, Loader=_LOADER)
 
 

@@ -25,6 +25,8 @@ class Diagnostic(Struct, frozen=True):
     severity: Severity
     message: str
     fix: str = ""
+    # Ways to mend it, for an editor: old and new text on the line. With no old, a new last line.
+    edits: tuple[tuple[str, str], ...] = ()
 
     def format(self, path: object) -> str:
         text = f"{path}:{self.line}: {self.severity}: {self.message}"
@@ -220,6 +222,10 @@ class Task(Struct, tag="task", tag_field="kind", kw_only=True, forbid_unknown_fi
         return "solo"
 
     @property
+    def must_change_a_file(self) -> bool:
+        return self.type in (None, "draft", "implement") and self.mode != "checks"
+
+    @property
     def agent(self) -> str | None:
         """The one agent that the task names for its work, if any."""
         named = self.options.agents
@@ -272,3 +278,13 @@ class State(Struct, tag="state", tag_field="kind", kw_only=True, forbid_unknown_
 
 
 Document = Task | Result | State
+
+
+def kind_of(document: Document) -> Kind:
+    return (
+        "task"
+        if isinstance(document, Task)
+        else "result"
+        if isinstance(document, Result)
+        else "state"
+    )

@@ -11,6 +11,7 @@ from layered.contracts.models import Diagnostic, Kind
 from layered.contracts.text import LITERAL, VERBATIM, block, split_lines
 
 _TITLE = re.compile(r"([^:：]{1,40}?)(?:\s?[:：]|\s[-—–]\s|$)")
+_COUNTED = re.compile(r" ?#?[\d一二三四五六七八九十]{1,4}$")  # Task 2
 _BOLD_LINE = re.compile(r"(?:\*\*|__|【)[^*_]{1,60}(?:\*\*|__|】)[:：]?")
 _WRAPPER = re.compile(r"\s*(`{3,}|~{3,})\s*(?:markdown|md|text)?\s*", re.IGNORECASE)
 _LABEL_LEVEL = 7
@@ -54,9 +55,6 @@ def scan(text: str) -> Page:
     start, end = _unwrapped(texts)
     texts = [""] * start + texts[start:end]
     diagnostics: list[Diagnostic] = []
-    if start:
-        message = "the whole document stands inside a code fence"
-        diagnostics.append(Diagnostic(start, "style", message, "run `layered fmt`"))
     front = frontmatter.read(texts, diagnostics)
     first = max(start, front.end)
     return Page(front, classify(texts[first:], first + 1, diagnostics), diagnostics, start)
@@ -74,6 +72,15 @@ def _unwrapped(texts: list[str]) -> tuple[int, int]:
     return 0, len(texts)
 
 
+def fences(page: Page) -> list[tuple[int, str]]:
+    """The content of each code fence, with the number of its first line."""
+    return [
+        (line.number + 1, "\n".join(x.text for x in page.lines[at + 1 : at + line.opens - 1]))
+        for at, line in enumerate(page.lines)
+        if line.opens
+    ]
+
+
 def heading_text(raw: str) -> str:
     if raw.startswith(LITERAL):
         return value(raw)
@@ -83,7 +90,8 @@ def heading_text(raw: str) -> str:
 
 def split_title(name: str) -> tuple[str | None, str]:
     """`Task: x` as its kind and the raw text of its title."""
-    if (match := _TITLE.match(name)) and (kind := vocabulary.lookup("titles", match[1])):
+    match = _TITLE.match(name)
+    if match and (kind := vocabulary.lookup("titles", _COUNTED.sub("", match[1]))):
         rest = name[match.end() :].strip()
         if name.startswith("**") and match[1].count("**") == 1:
             rest = rest.replace("**", "", 1).strip()

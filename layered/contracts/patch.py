@@ -35,6 +35,14 @@ class Patch:
             before, after = body.rstrip() + " ", ""
         self.lines[number - 1] = before + new + after + line[len(body) :]
 
+    def fill(self, key: str, text: str) -> bool:
+        """Give a field that is there a new value. An empty table cell has no place to aim at."""
+        fields = self.reading.fields.get(key, [])
+        fields = [f for f in fields if f.raw or not {"|", "｜"} & set(self.lines[f.line - 1])]
+        for field in fields:
+            self.substitute(field.line, field.raw, text)
+        return bool(fields)
+
     @property
     def end(self) -> int:
         """The index after the document's last line, inside a fence that wraps it."""
@@ -49,10 +57,9 @@ def set_option(data: bytes, kind: Kind, key: str, value: object) -> bytes:
     patch = Patch(data, kind)
     page = patch.reading.outline.page
     entry = frontmatter.dump({key: value}).rstrip("\n")
-    if fields := patch.reading.fields.get(key):
-        for field in fields:
-            patch.substitute(field.line, field.raw, entry.partition(": ")[2])
-    elif page.front.end:
+    if patch.fill(key, entry.partition(": ")[2]):
+        return patch.encode()
+    if page.front.end:
         patch.insert(page.front.end - 1, [entry])
     else:
         patch.insert(page.start, ["---", entry, "---"])
@@ -64,10 +71,9 @@ def set_id(data: bytes, task_id: str) -> bytes:
     reading = patch.reading
     label = vocabulary.label("fields.task", "id", reading.language)
     metadata = next((s for s in reading.outline.sections if s.key == "metadata"), None)
-    if fields := reading.fields.get("id"):
-        for field in fields:
-            patch.substitute(field.line, field.raw, task_id)
-    elif metadata and metadata.heading.text.startswith("#"):
+    if patch.fill("id", task_id):
+        return patch.encode()
+    if metadata and metadata.heading.text.startswith("#"):
         patch.insert(metadata.heading.number, [f"- **{label}**: {task_id}"])
     else:
         return set_option(data, "task", "id", task_id)

@@ -34,6 +34,10 @@ _PHRASES: dict[str, tuple[str, str]] = {
     ),
     "not_read_only": ("只读任务改动了文件: {detail}", "A read-only call changed files: {detail}"),
     "not_reviewed": ("未能复核: {detail}", "The review did not take place: {detail}"),
+    "tampered": (
+        "更早的任务改动了受保护的 {detail}，且尚未还原；本任务的检查可能受其影响",
+        "An earlier task changed the protected {detail}, and these checks ran with that change",
+    ),
     "denied": ("被拒绝的操作: {detail}", "Denied: {detail}"),
     "invalid_task": ("任务无效，没有运行。", "The task is not valid, so it was not run."),
     "unsupported": (
@@ -44,6 +48,7 @@ _PHRASES: dict[str, tuple[str, str]] = {
     "cancelled": ("监护人取消了此任务。", "The guardian cancelled this task."),
     "no_verdict": ("此任务尚无结论。", "This task has no verdict yet."),
     "accepted": ("监护人已接受", "Accepted by the guardian"),
+    "reported_as": ("报告标题", "Reported as"),
     "high": ("高", "high"),
     "low": ("低", "low"),
     # session-state.md

@@ -9,6 +9,7 @@ from layered.contracts import vocabulary
 from layered.contracts.blocks import Line
 from layered.contracts.inline import Field, read_field, value
 from layered.contracts.models import (
+    Language,
     Output,
     Problem,
     Proof,
@@ -91,10 +92,17 @@ def _status_fields(reading: Reading) -> list[Field]:
     return sorted(fields.values(), key=lambda field: field.line)
 
 
+def status_words(language: Language) -> list[str]:
+    marks = vocabulary.MARKS.items()
+    return [f"{mark} {vocabulary.label('values.status', key, language)}" for key, mark in marks]
+
+
 def _status(reading: Reading) -> Status | None:
-    fields = _status_fields(reading)
+    fields, words = _status_fields(reading), status_words(reading.language)
     if not fields:
-        reading.say(reading.first_line, "error", "the result has no status", _CHOOSE)
+        name = vocabulary.label("fields.result", "status", reading.language)
+        edits = [("", f"\n**{name}**: {word}") for word in words]
+        reading.say(reading.first_line, "error", "the result has no status", _CHOOSE, *edits)
         return None
     found: dict[Status | None, int] = {}
     for field in fields:
@@ -107,7 +115,9 @@ def _status(reading: Reading) -> Status | None:
                 and not _DOUBT.search(field.raw)
             ):
                 continue  # After the status, `Status: 404` is about something else.
-            reading.say(field.line, "error", problem, _CHOOSE)
+            reading.say(
+                field.line, "error", problem, _CHOOSE, *((field.raw, word) for word in words)
+            )
             reading.taken.discard(field.line)
         found.setdefault(status, field.line)
     if None in found:

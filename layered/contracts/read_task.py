@@ -9,6 +9,8 @@ from layered.contracts.blocks import Line
 from layered.contracts.inline import Item, is_struck, read_items, read_tables, value
 from layered.contracts.models import (
     MODES,
+    PRIORITIES,
+    TYPES,
     Criterion,
     Input,
     Mode,
@@ -19,7 +21,7 @@ from layered.contracts.models import (
 )
 from layered.contracts.reading import Reading
 from layered.contracts.text import LITERAL, code, mask_spans, shorten, spans
-from layered.contracts.units import is_safe_id, seconds
+from layered.contracts.units import PATTERN_FIX, is_safe_id, pattern_problem, seconds
 
 _LINK = re.compile(r"\[[^\[\]]*\]\(([^()\s]+)\)")
 _NOTE = re.compile(r"\s[—–-]{1,2}\s|——|—|[:：]\s|：|\s?(?=[（(])")
@@ -74,15 +76,15 @@ def _type(reading: Reading) -> str | None:
     named = [] if field.raw.startswith(LITERAL) else types_in(text)
     if len(named) == 1:
         return named[0]
-    choices = ", ".join(
-        vocabulary.label("values.type", key, reading.language)
-        for key in vocabulary.table("values.type")
-    )
+    words = [vocabulary.label("values.type", key, reading.language) for key in TYPES]
+    choices, edits = ", ".join(words), [(field.raw, word) for word in words]
     if len(named) > 1 and _CHOICE.search(text):
-        reading.say(field.line, "error", "the type is not chosen yet", f"keep one of {choices}")
+        reading.say(
+            field.line, "error", "the type is not chosen yet", f"keep one of {choices}", *edits
+        )
         return None
     message = f"unknown type {text!r}; the task runs solo"
-    reading.say(field.line, "warning", message, f"write one of {choices}")
+    reading.say(field.line, "warning", message, f"write one of {choices}", *edits)
     return text
 
 
@@ -107,7 +109,13 @@ def _priority(reading: Reading) -> Priority | None:
         return cast(Priority, key)
     unknown = f"unknown priority {value(field.raw)!r}"
     problem = "the priority is not chosen yet" if len(named) > 1 else unknown
-    reading.say(field.line, "error", problem, "write one of P0, P1 and P2")
+    reading.say(
+        field.line,
+        "error",
+        problem,
+        "write one of P0, P1 and P2",
+        *((field.raw, p) for p in PRIORITIES),
+    )
     return None
 
 
@@ -185,7 +193,9 @@ def _check_command(reading: Reading, line: int, criterion: Criterion) -> None:
         marked = text[:1] in "$＄" and program.islower()
         if marked or (known and (quoted or arguments.startswith("-"))):
             message = f"{shorten(command, 60)!r} looks like a command, but it will not be run"
-            reading.say(line, "hint", message, f"to have it checked, write {code('$ ' + command)}")
+            marked_up = code(f"$ {command}")
+            edit = (code(text) if quoted else text), marked_up
+            reading.say(line, "hint", message, f"to have it checked, write {marked_up}", edit)
             return
 
 
@@ -208,6 +218,9 @@ def _options(reading: Reading) -> TaskOptions:
         if not is_safe_id(name):
             line = reading.fields["after"][0].line
             reading.say(line, "error", f"{name!r} is not a task ID", "list IDs, with commas")
+    protect = _names(reading, "protect", r"[,，、]")
+    for problem in filter(None, map(pattern_problem, protect[:200])):
+        reading.say(reading.fields["protect"][0].line, "error", problem, PATTERN_FIX)
     return TaskOptions(
         agent=_agent(reading),
         agents=_names(reading, "agents", r"[\s,，、]+"),
@@ -215,7 +228,7 @@ def _options(reading: Reading) -> TaskOptions:
         after=after,
         timeout=_timeout(reading),
         attempts=reading.number("attempts", least=1),
-        protect=_names(reading, "protect", r"[,，、]"),
+        protect=protect,
         draft=_draft(reading),
         dispatch=reading.number("dispatch"),
     )

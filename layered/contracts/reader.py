@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar, cast
 import msgspec
 
 from layered.contracts import vocabulary
+from layered.contracts.blocks import TOO_DEEP
 from layered.contracts.encoding import decode
 from layered.contracts.models import Diagnostic, Document, Kind, Result, State, Task
 from layered.contracts.outline import Page, outline, scan, split_title
@@ -51,25 +52,27 @@ class Parsed(Generic[D]):
         raise InvalidError(first.message, fix=fix, where=f"{path}:{first.line}")
 
     def to_json(self) -> dict[str, Any]:
-        diagnostics = msgspec.to_builtins(self.diagnostics)
+        keys = "line", "severity", "message", "fix"
+        diagnostics = [{key: getattr(found, key) for key in keys} for found in self.diagnostics]
         return {**msgspec.to_builtins(self.document), "diagnostics": diagnostics}
 
 
 def parse(data: str | bytes, kind: Kind | None = None, *, name: str = "") -> Parsed[Document]:
     """Read a document. Without `kind`, its file `name` or its headings say which it is."""
-    named = _NAMES.get(PurePath(name).stem.lower())
+    named = named_kind(name)
     notes = []
     try:
         source = decode(data if isinstance(data, bytes) else data.encode("utf-8", "replace"))
     except InvalidError as error:
-        empty = {"result": Result, "state": State}.get(kind or named or "", Task)()
-        return Parsed(empty, [Diagnostic(1, "error", error.problem, error.fix)])
+        return _refused(kind or named, Diagnostic(1, "error", error.problem, error.fix))
     if source.encoding == "gb18030":
         message = "the file is not UTF-8; it was read as GB18030"
         notes.append(Diagnostic(1, "warning", message, "if the text is wrong, save it as UTF-8"))
     page = scan(source.text)
-    titled, line = _titled_kind(page)
-    kind = kind or named or titled or _likely_kind(page)
+    if deep := next((found for found in page.diagnostics if found.message == TOO_DEEP), None):
+        return _refused(kind or named, deep)
+    titled, line = titled_kind(page)
+    kind = kind or named or titled or _hinted_kind(name) or _likely_kind(page)
     if titled and titled != kind and {titled, kind} != {"task", "state"}:
         message = f"this is a {titled} document, where a {kind} is expected"
         notes.append(Diagnostic(line, "error", message, f"put a {kind} here"))
@@ -78,8 +81,25 @@ def parse(data: str | bytes, kind: Kind | None = None, *, name: str = "") -> Par
     reading = Reading(outline(page, kind), kind)
     reading.diagnostics += notes
     document = _READERS[kind](reading)
-    found = [diagnostic for diagnostic in reading.diagnostics if diagnostic.severity != "style"]
-    return Parsed(document, sorted(dict.fromkeys(found), key=lambda diagnostic: diagnostic.line))
+    return Parsed(
+        document, sorted(dict.fromkeys(reading.diagnostics), key=lambda found: found.line)
+    )
+
+
+def _refused(kind: Kind | None, why: Diagnostic) -> Parsed[Document]:
+    return Parsed({"result": Result, "state": State}.get(kind or "", Task)(), [why])
+
+
+def named_kind(name: str) -> Kind | None:
+    return _NAMES.get(PurePath(name).stem.lower())
+
+
+def _hinted_kind(name: str) -> Kind | None:
+    """From a name such as `results/monday.md` or `task-result-2.md`."""
+    path = PurePath(name.lower())
+    if path.parent.name in ("result", "results") or "task-result" in path.stem:
+        return "result"
+    return "state" if path.parent.name == "state" or "session-state" in path.stem else None
 
 
 def parse_task(data: str | bytes) -> Parsed[Task]:
@@ -94,7 +114,7 @@ def parse_state(data: str | bytes) -> Parsed[State]:
     return cast(Parsed[State], parse(data, "state"))
 
 
-def _titled_kind(page: Page) -> tuple[Kind | None, int]:
+def titled_kind(page: Page) -> tuple[Kind | None, int]:
     for line in [line for line in page.lines if line.kind == "heading"][:2]:
         if line.level == 1 and (kind := split_title(line.name)[0]):
             return cast(Kind, kind), line.number

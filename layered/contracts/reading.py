@@ -6,8 +6,7 @@ import unicodedata
 from collections.abc import Iterator
 
 from layered.contracts import vocabulary
-from layered.contracts.blocks import Line, too_deep
-from layered.contracts.frontmatter import MAX_DEPTH
+from layered.contracts.blocks import Line
 from layered.contracts.inline import Field, Item, Table, read_field, read_items, read_tables, value
 from layered.contracts.models import Diagnostic, Extra, ExtraSection, Kind, Language, Severity
 from layered.contracts.outline import Outline, heading_text, text_of
@@ -17,7 +16,6 @@ from layered.errors import closest
 
 _NEXT_FIELD = re.compile(r"\s[|｜·]\s(?=\*\*[^*]{1,40}(?:\*\*\s?[:：]|[:：]\*\*))")
 _MOST_DIAGNOSTICS = 200
-FMT = "run `layered fmt`"
 
 
 class Reading:
@@ -32,11 +30,13 @@ class Reading:
         self._other_fields: dict[str, list[str]] = {}
         self._read_fields()
 
-    def say(self, line: int, severity: Severity, message: str, fix: str = "") -> None:
+    def say(
+        self, line: int, severity: Severity, message: str, fix: str = "", *edits: tuple[str, str]
+    ) -> None:
         if len(self.diagnostics) < _MOST_DIAGNOSTICS or (
             severity == "error" and self.diagnostics[-1].severity != "error"
         ):
-            self.diagnostics.append(Diagnostic(line, severity, message, fix))
+            self.diagnostics.append(Diagnostic(line, severity, message, fix, edits))
 
     @property
     def first_line(self) -> int:
@@ -61,7 +61,13 @@ class Reading:
             if not vocabulary.lookup(f"fields.{self.kind}", name) and len(self.diagnostics) < 20:
                 known = list(vocabulary.table(f"fields.{self.kind}"))
                 if meant := closest(name[:40], known):
-                    self.say(at, "warning", f"{name!r} is not an option", f"write {meant!r}")
+                    self.say(
+                        at,
+                        "warning",
+                        f"{name!r} is not an option",
+                        f"write {meant!r}",
+                        (name, meant),
+                    )
         for lines, is_metadata in (self.outline.head, False), (self.lines_of("metadata"), True):
             for table in read_tables(lines):
                 self._read_field_table(table, is_metadata)
@@ -162,7 +168,7 @@ class Reading:
             return False
         severity: Severity = "error" if self.kind == "task" else "warning"
         message = f"{raw.strip()} is a placeholder from the template"
-        self.say(line, severity, message, "fill it in, or delete it")
+        self.say(line, severity, message, "fill it in, or delete it", (raw.strip(), ""))
         return True
 
     # Sections
@@ -187,12 +193,7 @@ class Reading:
     def items(self, lines: list[Line]) -> Iterator[Item]:
         """The items that say something. The caller calls `take` for each that it uses."""
         items = read_items(self.left(lines))
-        indents: list[int] = []
         for item, following in zip(items, [*items[1:], None], strict=False):
-            indents = [*(indent for indent in indents if indent < item.indent), item.indent]
-            if len(indents) > MAX_DEPTH:
-                self.diagnostics.append(too_deep(item.lines[0]))
-                return
             raw = item.raw
             leads_in = not item.listed and following and raw.rstrip("*").endswith((":", "："))
             empty = not value(raw) or vocabulary.is_nothing(raw)

@@ -45,3 +45,20 @@ def spoken(duration_s: float) -> str:
 def is_safe_id(text: str) -> bool:
     """Whether `text` can name a task's folder."""
     return bool(_SAFE_ID.fullmatch(text)) and ".." not in text
+
+
+def pattern_problem(pattern: str) -> str | None:
+    """Why a `protect` pattern would protect nothing, if it would."""
+    if re.search(r"\{[^{}]*,|^[^{]*\}", pattern) or re.search(r"\{[^}]*$", pattern):
+        return f"{pattern!r} has braces, which patterns do not expand"
+    from pathspec import GitIgnoreSpec
+
+    try:
+        spec = GitIgnoreSpec.from_lines([pattern])
+    except (ValueError, re.error):
+        return f"{pattern!r} is not a pattern"
+    is_void = ".." in pattern.split("/") or all(part.include is None for part in spec.patterns)
+    return f"{pattern!r} matches nothing in the project" if is_void else None
+
+
+PATTERN_FIX = 'write each as in .gitignore, such as "tests/" or "**/conftest.py"'

@@ -17,6 +17,7 @@ _ASIDE = re.compile(r"\([^()]*\)\W*$")
 _NOT_WORD = re.compile(r"[\W_]+")
 _ANGLED = re.compile(r"<(?![a-z]+://|/|!|\w+@)[^<>]+>")
 _CJK = re.compile("[\u4e00-\u9fff]")
+_GROUPS = ("sections", "fields", "columns", "values")
 _LONGEST_NAME = 80
 
 
@@ -67,6 +68,13 @@ def lookup(name: str, text: str) -> str | None:
 def label(name: str, key: str, language: Language) -> str:
     """The word that the template uses."""
     return table(name)[key][language == "en"]
+
+
+@cache
+def all_words() -> frozenset[str]:
+    """Every word that the reader understands in full, folded."""
+    names = ["titles"] + [f"{group}.{name}" for group in _GROUPS for name in _data()[group]]
+    return frozenset(word for name in names for word in _index(name))
 
 
 def programs() -> list[str]:

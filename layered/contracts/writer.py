@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from layered.contracts.models import Document
+from layered.contracts.models import Document, kind_of
 from layered.contracts.reader import parse
 from layered.contracts.templates import Templates, shipped
 from layered.errors import InvalidError
@@ -13,7 +13,7 @@ from layered.errors import InvalidError
 def render(document: Document, templates: Templates | None = None) -> str:
     """The Markdown of a task, a result or a state, in the document's language."""
     templates = templates or shipped()
-    kind: Any = document.__struct_config__.tag
+    kind = kind_of(document)
     name = f"{kind}.{document.language}"
     text = templates.render(name, **{kind: document})
     again = parse(text, kind)

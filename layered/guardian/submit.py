@@ -2,6 +2,7 @@
 
 import os
 
+from layered.contracts import plans
 from layered.contracts.models import Task
 from layered.contracts.reader import parse_task
 from layered.contracts.writer import render
@@ -25,6 +26,22 @@ def from_values(ws: Workspace, task: Task) -> NewTask:
         where = error.where if error.where.startswith("templates/") else ""
         raise LayeredError(error.problem, fix=error.fix.partition("\n")[0], where=where) from error
     return NewTask(task, data)
+
+
+def from_files(ws: Workspace, files: list[tuple[bytes, str]]) -> tuple[list[NewTask], list[str]]:
+    """The tasks in some files, and what their author should be told."""
+    found = [(where, plans.read_plan(data, where, ws.templates)) for data, where in files]
+    pieces = [(where, piece) for where, plan in found for piece in plan]
+    notes = [
+        f"{where}:1: warning: every item is ticked already" for where, plan in found if not plan
+    ]
+    known = [*ws.ledger.ended, *ws.ledger.open, *(piece.task.id or "" for _, piece in pieces)]
+    for where, piece in pieces:
+        plans.resolve_dependencies(piece, known, ws.templates)
+        notes += [diagnostic.format(where) for diagnostic in piece.diagnostics]
+    return [
+        NewTask(piece.task, piece.data, f"{where}:{piece.line}") for where, piece in pieces
+    ], notes
 
 
 def submit(ws: Workspace, new: list[NewTask]) -> list[str]:

@@ -8,8 +8,10 @@ import msgspec
 from msgspec import Struct
 
 from layered.contracts.wire import Assurance, Request, TaskState, Usage
+from layered.errors import InvalidError
+from layered.store.disk import File
 from layered.store.ledger import Entry, Ledger
-from layered.store.workspace import RESULT, TASK, Workspace, record_path, slot
+from layered.store.workspace import LAST_STATE, RESULT, STATE, TASK, Workspace, record_path, slot
 
 
 class Row(Struct):
@@ -100,21 +102,50 @@ def overview(ws: Workspace) -> Overview:
 
 def _whose_turn(ws: Workspace, lanes: list[LaneView], led: bool) -> tuple[str, str]:
     ledger = ws.ledger
+    if ledger.paused_agents():
+        return "guardian", "mend the agent (layered doctor helps), then layered run"
     if request := next(iter(ledger.requests.values()), None):
         return "guardian", f"layered answer {request.id} {'|'.join(request.options)}"
     for lane in lanes:
         if lane.task and lane.executor:
             return "executor", f"layered log {lane.task} -f"
         if lane.task and not lane.claimed:
-            files = ws.shown(slot(lane.lane, TASK)), ws.shown(slot(lane.lane, RESULT))
-            return "executor", f"layered work, or do {files[0]} and write {files[1]}"
-    if ledger.ready(None) or any(lane.task for lane in lanes):
-        return "strategist", "layered status" if led else "layered run"
+            collect = "layered collect" + f" --lane {lane.lane}" * (lane.lane > 1)
+            written = _read(ws, slot(lane.lane, RESULT))
+            if written and written.mark != ledger.lane(lane.lane).result_mark:
+                return "strategist", "layered status" if led and not ledger.flags else collect
+            return "executor", f"{collect}, once {ws.shown(slot(lane.lane, RESULT))} is written"
+    if ledger.ready(None) or any(lane.task for lane in lanes) or _has_new_save(ws):
+        by_chat = not ws.settings.agents and all(e.mode != "checks" for e in ledger.ready(None)[:1])
+        return (
+            "strategist",
+            "layered status" if led else "layered handoff" if by_chat else "layered run",
+        )
     if path := next(iter(ledger.flags), None):
         return "guardian", f"layered check {ws.shown(path)}"
     if cause := next(iter(ledger.blocked().values()), None):
         return "guardian", f"layered retry {cause}"
-    return "guardian", 'layered add "what to do" --check "a command that proves it"'
+    plan = "" if ws.settings.agents else ", or layered brief for a planning chat"
+    return "guardian", f'layered add "what to do" --check "a command that proves it"{plan}'
+
+
+def _read(ws: Workspace, name: str) -> File | None:
+    with suppress(InvalidError):
+        return ws.disk.read(name)
+    return None
+
+
+def _has_new_save(ws: Workspace) -> bool:
+    """A task in current-task.md, or a line in the queue, that nobody has taken up yet."""
+    task, state = _read(ws, TASK), _read(ws, STATE)
+    is_new = task and task.data.strip() and not ws.ledger.lane(1).knows(task.digest)
+    if is_new and TASK not in ws.ledger.flags:
+        return True
+    if not state or state.data == ws.disk.data(LAST_STATE):
+        return False
+    from layered.contracts.reader import parse_state
+
+    return any(not ws.ledger.get(row.id or "") for row in parse_state(state.data).document.queue)
 
 
 def details(ws: Workspace, entry: Entry) -> dict[str, Any]:

@@ -54,7 +54,14 @@ class Control:
     def is_trusted(self) -> bool:
         return self.disk.stat("trusted") is not None
 
+    def suspect(self, settings: bytes) -> None:
+        self.disk.write("suspect", digest(settings).encode(), durable=True)
+
+    def is_suspect(self, settings: bytes) -> bool:
+        return self.disk.data("suspect") == digest(settings).encode()
+
     def trust(self) -> None:
+        self.disk.remove("suspect")
         self.disk.write("trusted", os.fsencode(self._workspace) + b"\n", durable=True)
 
     def approved(self, task_id: str) -> bytes | None:

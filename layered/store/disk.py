@@ -251,6 +251,19 @@ class Disk:
             return self.open(name, os.O_RDWR | os.O_CREAT)
 
 
+def rewrite(path: Path, data: bytes, *, expected: bytes) -> None:
+    """Replace a file outside any workspace, unless it was saved again since it was read."""
+    disk, beside = Disk(path.parent), f".{path.name}.{os.urandom(4).hex()}"
+    try:
+        disk.append(beside, data, durable=True)
+        os.chmod(path.parent / beside, stat.S_IMODE(path.lstat().st_mode))
+        if disk.data(path.name) != expected:
+            raise InvalidError("it was saved again meanwhile", fix="try again", where=f"{path}:1")
+        os.rename(path.parent / beside, path)
+    finally:
+        disk.remove(beside)
+
+
 def sign_lock(descriptor: int, pid: int) -> None:
     """Only for the message that names the holder, so a full disk is no reason to fail."""
     with suppress(OSError):

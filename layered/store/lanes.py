@@ -14,18 +14,13 @@ from layered.errors import InvalidError
 from layered.store import records
 from layered.store.disk import File, digest
 from layered.store.ledger import Entry
-from layered.store.lines import Cancelling, Claimed, Dispatched, Released, Settled, Verdict
+from layered.store.lines import Bounced, Cancelling, Claimed, Dispatched, Released, Settled, Verdict
 from layered.store.workspace import RESULT, TASK, Workspace, record_path, slot
 
 
 def known_lanes(ws: Workspace) -> list[int]:
     folders = (int(name) for name in ws.disk.names("lanes") if name.isascii() and name.isdigit())
     return sorted({1, *ws.ledger.lanes, *(number for number in folders if number > 1)})
-
-
-def is_known_text(ws: Workspace, lane: int, file: File) -> bool:
-    state = ws.ledger.lane(lane)
-    return file.digest in (state.published, state.saved, *state.replaced)
 
 
 def read_result_slot(ws: Workspace, lane: int) -> File | None:
@@ -42,7 +37,7 @@ def dispatch(ws: Workspace, task_id: str, lane: int) -> bool:
         if not entry or entry.lane or ledger.lane(lane).task:
             return False
         old = ws.disk.read(slot(lane, TASK))
-        if old and old.data.strip() and not is_known_text(ws, lane, old):
+        if old and old.data.strip() and not ledger.lane(lane).knows(old.digest):
             return False  # A save that nobody has adopted is never replaced.
         facts = entry.digest
         if (data := records.cleared_text(ws, entry)) is None or entry.digest != facts:
@@ -180,6 +175,16 @@ def record_verdict(ws: Workspace, lane: int, dispatch: int, result: Result) -> N
                 duration_ms=result.options.duration_ms or 0,
             )
         )
+
+
+def bounce(ws: Workspace, lane: int, result: Result) -> None:
+    """Put the evidence in place of an outside result, and keep the task open."""
+    result.status, result.options.reason = None, "no_verdict"
+    with ws.commit() as ledger:
+        if task_id := ledger.lane(lane).task:
+            publish_result(ws, lane, render(result, ws.templates).encode())
+            written = read_result_slot(ws, lane)
+            ws.record(Bounced(written.mark if written else "", task=task_id))
 
 
 def settle(ws: Workspace, lane: int) -> None:

@@ -60,6 +60,10 @@ class Lane(Struct, omit_defaults=True):
     result_digest: str = ""
     after_cancel: bool = False
 
+    def knows(self, digest: str) -> bool:
+        """Whether the task slot holds nothing new."""
+        return digest in (self.published, self.saved, *self.replaced)
+
 
 class Streak(Struct):
     """Calls of one agent that failed in the same way, with no success between."""
@@ -102,6 +106,10 @@ class Ledger(Struct):
         """The tasks that wait for the guardian: for an answer, or for their file to be mended."""
         asking = {r.task for r in self.requests.values() if r.task and r.kind not in _ASIDES}
         return asking | {path.split("/")[1] for path in self.flags if path.startswith("tasks/")}
+
+    def answerable(self) -> list[Request]:
+        """Without those for a paused agent: a new key or new settings need a new start."""
+        return [request for request in self.requests.values() if request.kind != "agent"]
 
     def paused_agents(self) -> set[str]:
         return {request.subject for request in self.requests.values() if request.kind == "agent"}
@@ -243,6 +251,8 @@ class Ledger(Struct):
                     entry.answers = ()
             case lines.Answered():
                 entry.answers += (line.request,)
+            case lines.Bounced():
+                lane.result_mark, entry.answered = line.result_mark, False
             case lines.Cancelling():
                 lane.cancelling, lane.restart = True, line.restart
             case lines.Verdict():

@@ -106,6 +106,12 @@ class Released(Line):
     reason: str
 
 
+class Bounced(Line):
+    """An outside result failed a check. The dispatch stays open for a newer one."""
+
+    result_mark: str
+
+
 class Outcome(Line, kw_only=True):
     status: Ending
     assurance: Assurance | None = None
@@ -159,6 +165,16 @@ class Noted(Line):
 
 AnyLine = (
     (Opened | Added | Edited | Reordered | Saved | Flagged | Noted | Joined)
-    | (Dispatched | Claimed | Attempted | Called | Returned | Released | Verdict | Settled)
+    | (
+        Dispatched
+        | Claimed
+        | Attempted
+        | Called
+        | Returned
+        | Released
+        | Bounced
+        | Verdict
+        | Settled
+    )
     | (Cancelling | Retried | Accepted | Asked | Answered | Withdrawn)
 )

@@ -20,6 +20,8 @@ from layered.store.lines import Added, AnyLine, Edited, Source
 from layered.store.shell import is_allowed
 from layered.store.workspace import Workspace, record_path
 
+_LONGEST_CHAIN = 5
+
 
 @dataclass(slots=True)
 class NewTask:
@@ -207,9 +209,23 @@ def _unapproved(ws: Workspace, entry: Entry, before: Task | None, now: Task) -> 
         changes += [
             f"- protect {p}" for p in before.options.protect if p not in now.options.protect
         ]
+        if (before.mode, before.must_change_a_file) != (now.mode, now.must_change_a_file):
+            changes.append(f"{before.type} ({before.mode}) is now {now.type} ({now.mode})")
+        if len(now.criteria) < len(before.criteria):
+            changes += [
+                f"- {c.text}" for c in before.criteria if c not in now.criteria and not c.command
+            ]
         if entry.attempt and essence(before, with_notes=False) != essence(now, with_notes=False):
             changes = changes or [f"{ws.shown(record_path(entry.id))} changed after the work began"]
+    elif entry.source == "lane" and _is_a_chain(ws.ledger):
+        changes.append(f"The last {_LONGEST_CHAIN} tasks were all saved while an agent worked.")
     return changes
+
+
+def _is_a_chain(ledger: Ledger) -> bool:
+    """An agent that always writes itself a next task would never let the run end."""
+    last = [ledger.ended[name] for name in ledger.recent[-_LONGEST_CHAIN:]]
+    return sum(entry.source == "lane" and not entry.vouched for entry in last) == _LONGEST_CHAIN
 
 
 def trust(ws: Workspace) -> None:

@@ -36,7 +36,7 @@ def adopt(ws: Workspace, lane: int) -> Slot:
     except InvalidError as error:
         ws.flag(name, str(error))
         return Slot(False, refused=str(error))
-    if file and not lanes.is_known_text(ws, lane, file):
+    if file and not ws.ledger.lane(lane).knows(file.digest):
         if left := ws.rest_left(name, file):
             return Slot(False, left)
         if file.data.strip():
@@ -53,7 +53,7 @@ def _adopt_rested(ws: Workspace, lane: int, file: File) -> Slot:
         return Slot(False)
     with ws.commit():
         try:
-            if not lanes.is_known_text(ws, lane, file):
+            if not ws.ledger.lane(lane).knows(file.digest):
                 _take(ws, lane, file, parsed.valid(ws.shown(name)))
         except InvalidError as error:
             if ws.flag(name, str(error)) and not ws.ledger.lane(lane).task:
@@ -137,7 +137,8 @@ def _is_answered(ws: Workspace, lane: int, file: File, task: Task) -> bool:
     written = lanes.read_result_slot(ws, lane)
     if not written or written.modified < file.modified or ws.ledger.lane(lane).task:
         return False
-    answers_it = task.id is not None and parse_result(written.data).document.id == task.id
+    named = parse_result(written.data).document.id
+    answers_it = named == task.id if named else written.modified > file.modified
     return answers_it and not lanes.is_our_result(ws, lane, written)
 
 

@@ -1,6 +1,7 @@
 """layered.toml. Every key has a default, and an unknown one is an error: it may be a typo."""
 
 import re
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -9,13 +10,14 @@ from msgspec import Meta, Struct
 
 from layered.contracts.encoding import decode
 from layered.contracts.models import Language
-from layered.contracts.units import seconds
+from layered.contracts.units import PATTERN_FIX, pattern_problem, seconds
 from layered.errors import InvalidError, LayeredError, closest
 from layered.store.lines import FORMAT
 
 NAME = "layered.toml"
 AgentKind = Literal["claude", "codex", "gemini", "acp", "command"]
 KNOWN_PROGRAMS: tuple[AgentKind, ...] = ("claude", "codex", "gemini")
+_CHOICES = {"language", "kind", "permissions"}
 
 
 class Duration(float):
@@ -98,6 +100,8 @@ def _convert(values: dict[str, Any]) -> Settings:
     settings = _table(values, Settings, [])
     assert isinstance(settings, Settings)
     settings.agents = {name: _agent(name, table) for name, table in tables.items()}
+    for problem in filter(None, map(pattern_problem, settings.protect)):
+        raise _Mistake(["protect"], problem, PATTERN_FIX)
     for key in "agent", "reviewer":
         _require_agent(settings, key, getattr(settings, key))
     return settings
@@ -132,8 +136,11 @@ def _agent(name: str, table: object) -> AgentSettings:
 
 
 def _table(values: dict[str, Any], kind: type[Struct], keys: list[str]) -> Struct:
+    for key in _CHOICES & values.keys():
+        if isinstance(values[key], str):
+            values[key] = unicodedata.normalize("NFKC", values[key]).strip().lower()
     try:
-        return msgspec.convert(values, kind, dec_hook=_duration)
+        return msgspec.convert(values, kind, strict=False, dec_hook=_duration)
     except msgspec.ValidationError as error:
         problem, _, path = str(error).partition(" - at `$.")
     keys = keys + re.findall(r"[A-Za-z_]\w*", path)

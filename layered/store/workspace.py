@@ -12,7 +12,7 @@ from layered.contracts.models import Language
 from layered.errors import InvalidError, LayeredError, closest
 from layered.store import settings
 from layered.store.control import Control
-from layered.store.disk import Disk, File, StoreError
+from layered.store.disk import STAGING, Disk, File, StoreError
 from layered.store.journal import Journal
 from layered.store.ledger import Entry, Ledger
 from layered.store.lines import AnyLine, Flagged
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 STATE = "session-state.md"
 TASK = "current-task.md"
 RESULT = "task-result.md"
+LAST_STATE = f"{STAGING}/last-state.md"  # What we wrote there last: the last good version.
 MARKERS = (settings.NAME, STATE, TASK, RESULT)
 VARIABLE = "LAYERED_WORKSPACE"
 

@@ -1,38 +1,22 @@
 """Turns what the guardian did to the queue in session-state.md into changes of state."""
 
-import textwrap
 from contextlib import suppress
 
-from layered.contracts import patch
-from layered.contracts.inline import read_items, value
-from layered.contracts.models import Criterion, Language, Task
+from layered.contracts import patch, vocabulary
+from layered.contracts.inline import read_items
 from layered.contracts.phrases import phrase
+from layered.contracts.plans import task_from_item
 from layered.contracts.read_state import QueueLine
 from layered.contracts.reader import parse_task
 from layered.contracts.writer import render
 from layered.errors import InvalidError
 from layered.store import lanes, records
+from layered.store.disk import digest
 from layered.store.ledger import Entry
 from layered.store.lines import Reordered
 from layered.store.records import NewTask
 from layered.store.workspace import STATE, Workspace, record_path
 from layered.strategic.state_text import StateText
-
-
-def task_from_line(line: QueueLine, language: Language) -> Task:
-    """Check boxes below the line are its criteria, and the rest is its goal."""
-    boxes = [item for item in read_items(line.below) if item.checked is not None]
-    boxed = {part.number for item in boxes for part in item.lines}
-    goal = textwrap.dedent("\n".join(part.text for part in line.below if part.number not in boxed))
-    criteria = [Criterion(value(item.raw), bool(item.checked)) for item in boxes]
-    return Task(
-        language=language,
-        title=line.text,
-        type="implement",
-        priority="P1",
-        goal=goal,
-        criteria=criteria,
-    )
 
 
 class QueueEdit:
@@ -104,7 +88,7 @@ class QueueEdit:
                 self.tasks[line.item.number] = again[0]
                 listed.add(again[0])
                 continue
-            task = task_from_line(line, self._saved.patch.reading.language)
+            task = task_from_item(line.text, line.below, self._saved.patch.reading.language)
             task.id = own_id
             listed.add(own_id or "")
             where = f"{ws.shown(STATE)}:{line.item.number}"
@@ -116,7 +100,10 @@ class QueueEdit:
     def _amend(self, entry: Entry, line: QueueLine) -> None:
         """New words on a queued task's line retitle it. New lines below it join its text."""
         before = self._before.get(entry.id)
-        if entry.status or entry.lane or self._base is None:
+        if self._base is None:
+            return
+        if entry.status or entry.lane:
+            self._keep_if_late(entry, line)
             return
         retitled = line.text not in ("", entry.title, before and before.text)
         retitled = retitled and entry.titled_seq <= self._base
@@ -131,7 +118,7 @@ class QueueEdit:
             old = data
             data = patch.set_title(data, line.text) if retitled else data
             task = parse_task(data).document
-            more = task_from_line(QueueLine(line.item, None, "", False, added), task.language)
+            more = task_from_item("", added, task.language)
             texts = {criterion.text for criterion in task.criteria}
             data = patch.add_criteria(data, [c for c in more.criteria if c.text not in texts])
             if more.goal not in [task.goal, "", *(section.text for section in task.extra.sections)]:
@@ -141,6 +128,23 @@ class QueueEdit:
                 records.take_edit(
                     ws, entry, task, data, exposed=self._exposed, where=ws.shown(path)
                 )
+
+    def _keep_if_late(self, entry: Entry, line: QueueLine) -> None:
+        """The line is about to go, since its task has left the queue. New words on it must not."""
+        ws = self._ws
+        record = vocabulary.fold(
+            (ws.disk.data(record_path(entry.id)) or b"").decode(errors="replace")
+        )
+        reworded = line.text not in ("", entry.title, entry.typed) and entry.titled_seq <= (
+            self._base or 0
+        )
+        items = read_items(line.below)
+        if reworded or any(vocabulary.fold(item.raw) not in record for item in items):
+            text = "".join(f"{part.text}\n" for part in [*line.item.lines, *line.below]).encode()
+            kept = f"kept/{entry.id}-{digest(text)[:8]}.md"
+            ws.disk.write(kept, text, durable=True)
+            late = f"this edit of the queue came after {entry.id} had been handed out"
+            ws.flag(kept, f"{ws.shown(kept)}:1: {late}; take what you need, and delete it")
 
     def _withdraw(self) -> None:
         """A missing line is a deletion only if the buffer once held it."""

@@ -13,12 +13,11 @@ from layered.errors import InvalidError
 from layered.store import saves
 from layered.store.disk import STAGING, File, StoreError, digest
 from layered.store.lines import Noted
-from layered.store.workspace import STATE, Workspace
+from layered.store.workspace import LAST_STATE, STATE, Workspace
 from layered.strategic import state_view
 from layered.strategic.queue_edits import QueueEdit
 from layered.strategic.state_text import OURS, StateText, merge
 
-_LAST = f"{STAGING}/last-state.md"  # What we wrote last: the last good version.
 _REVISIONS = f"{STAGING}/revisions"
 _KEPT_REVISIONS = 50
 _EVERY_S = 1.0
@@ -34,7 +33,7 @@ class _Revision(msgspec.Struct):
 class StateFile:
     def __init__(self, ws: Workspace) -> None:
         self._ws = ws
-        self._last = ws.disk.data(_LAST)
+        self._last = ws.disk.data(LAST_STATE)
         self._written_seq = -1
         self._written_at = self._swept_at = -_EVERY_S
         self._refused = ""
@@ -140,7 +139,7 @@ class StateFile:
                 self._keep_revision(self._text(new), queue)
             expected = current.digest if current else digest(self._last or b"")
             ws.disk.exchange(STATE, new, expected=expected, durable=True)
-            ws.disk.write(_LAST, new)
+            ws.disk.write(LAST_STATE, new)
             self._last = new
         self._written_seq, self._written_at = ledger.seq, time.monotonic()
 
@@ -176,7 +175,7 @@ def bring_up_to_date(ws: Workspace, *, wait: bool = True, only_saves: bool = Fal
     """For a command: do the strategist's book-keeping, if no strategist is doing it."""
     lock = ws.control.strategist_lock()
     with suppress(InvalidError):
-        if only_saves and ws.disk.data(STATE) == ws.disk.data(_LAST):
+        if only_saves and ws.disk.data(STATE) == ws.disk.data(LAST_STATE):
             return
     while lock.take():
         try:

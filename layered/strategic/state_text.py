@@ -13,6 +13,7 @@ from layered.contracts.inline import Table, read_tables
 from layered.contracts.models import Queued
 from layered.contracts.patch import Patch, set_option
 from layered.contracts.read_state import QueueLine, current_groups, queue_lines, read_id
+from layered.store.ledger import Entry
 
 OURS = "<!-- layered -->"  # Ends each blocker that the program wrote.
 _NUMBER = re.compile(r"^(\s*)\d+(?=[.)、])")
@@ -20,18 +21,20 @@ _PARTS = ("completed", "current", "queue", "blockers")
 
 
 class StateText:
-    def __init__(self, data: bytes, is_known: Callable[[str], object]) -> None:
+    def __init__(self, data: bytes, find: Callable[[str], Entry | None]) -> None:
         self.patch = Patch(data, "state")
         self.outline = self.patch.reading.outline
         self.revision = self.patch.reading.number("revision")
         self.queue = queue_lines(self.outline.lines_of("queue"))
-        self._is_known = is_known
+        self._find = find
 
     def has(self, key: str) -> bool:
         return any(section.key == key for section in self.outline.sections)
 
     def _known(self, raw: str) -> bool:
-        return bool(self._is_known(read_id(raw) or ""))
+        """Until the journal has something to say of a task, hand-written lines about it stay."""
+        entry = self._find(read_id(raw) or "")
+        return bool(entry and (entry.started or entry.status))
 
     def completed_table(self) -> Table | None:
         """The last table there that has the template's columns."""
@@ -56,7 +59,7 @@ class StateText:
         """The IDs of tasks that were finished before layered kept this file."""
         tables = read_tables(self.outline.lines_of("completed"))
         ids = (read_id(cells[0]) for table in tables for _, cells in table.rows)
-        return [name for name in ids if name and not self._is_known(name)]
+        return [name for name in ids if name and not self._find(name)]
 
     def guardian_lines(self) -> list[Line]:
         """Without the queue: what is done to that goes to the journal."""

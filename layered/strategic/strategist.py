@@ -109,7 +109,7 @@ class Strategist:
             lane.task and (lane.claimed or lane.task not in waiting)
             for lane in ledger.lanes.values()
         )
-        asking = self._plan.attended and bool(ledger.requests)
+        asking = self._plan.attended and bool(ledger.answerable())
         return running or could_start or asking or bool(self._rests)
 
     def _rest(self, left_s: float) -> None:

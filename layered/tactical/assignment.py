@@ -42,6 +42,7 @@ class Assignment(Struct, kw_only=True):
     answers: list[Answer] = []
     memo: Memo = field(default_factory=Memo)
     trail: Trail = field(default_factory=Trail)
+    tampered: dict[str, str] = {}
     workspace: str | None = None  # Where layered's own files are, if on this machine.
     result_slot: str | None = None  # An agent may report by writing this.
     variables: dict[str, str] = {}

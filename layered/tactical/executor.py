@@ -9,9 +9,10 @@ from layered.checks import local, outside
 from layered.checks.changes import Trail
 from layered.contracts.encoding import decode
 from layered.contracts.reader import parse_result
-from layered.contracts.text import clip
-from layered.contracts.wire import Stopped
+from layered.contracts.text import clip, shorten
+from layered.contracts.wire import Question, Stopped
 from layered.errors import LayeredError
+from layered.git.repository import GitError
 from layered.store import lanes, requests, saves
 from layered.store.ledger import Entry
 from layered.store.lines import Joined
@@ -142,10 +143,15 @@ class Executor:
                     templates=ws.templates,
                     supervisor=self._supervisor,
                 )
+        except GitError as error:
+            cause = shorten(error.problem, 400)
+            agent = entry.agent or ws.settings.default_agent or ""
+            requests.ask(ws, entry.id, Question.pause(agent, cause, "mend the repository"))
+            lanes.release(ws, lane, "git failed")
         except Stopped as stopped:
             lanes.release(ws, lane, str(stopped))
         else:
-            lanes.record_verdict(ws, lane, port.dispatch, result)
+            local.record_verdict(ws, lane, port, result)
 
     def _assignment(self, entry: Entry, data: bytes, dispatch: int) -> Assignment:
         ws = self._ws
@@ -160,6 +166,7 @@ class Executor:
             answers=requests.answers(ws, entry),
             memo=local.remembered(ws, entry.id, "memo.json", Memo),
             trail=local.remembered(ws, entry.id, "trail.json", Trail),
+            tampered=local.tampered(ws),
             workspace=str(ws.root),
             result_slot=str(ws.root / slot(self._lane, RESULT)),
             variables=local.variables(ws),

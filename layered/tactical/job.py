@@ -36,7 +36,13 @@ class Job:
         self.caller = Caller(settings, folder, port, supervisor, variables, task.commands, answers)
         workspace = Path(assignment.workspace) if assignment.workspace else None
         self.examiner = Examiner(
-            task, assignment.text, self.caller, templates, workspace, self.trail
+            task,
+            assignment.text,
+            self.caller,
+            templates,
+            workspace,
+            self.trail,
+            assignment.tampered,
         )
         self.memo = self._memo()
         self.caller.denied = self.memo.denied
@@ -46,8 +52,11 @@ class Job:
     def _memo(self) -> Memo:
         """An edit or a `retry` starts a fresh conversation. Earlier changes still count."""
         memo, trail = self.assignment.memo, self.trail
-        if not memo.working:
-            trail.before = None  # Noted for a stranger who never came.
+        earlier = list(trail.originals)
+        if trail.before and not memo.working:  # Noted for a stranger, who may never have come.
+            for name in set(self.examiner.tree.end(trail)) - set(earlier):
+                if name not in trail.guarded or self.examiner.tree.is_setting(name):
+                    del trail.originals[name]
         basis = f"{digest(self.assignment.text.encode())}/{self.assignment.attempts_before}"
         if memo.basis == basis:
             return memo

@@ -53,15 +53,15 @@ def test_the_reviewer_judges_prose_criteria_and_its_objection_goes_back(project)
 @pytest.mark.parametrize(
     "script", ['printf "%s" "$PROMPT"', "echo '1: pass'; exit 1", "echo 1: pass or fail"]
 )
-def test_a_review_that_says_nothing_leaves_the_criterion_claimed(project, script):
+def test_a_review_that_says_nothing_is_not_a_pass(project, script):
     project.agent()
     project.agent(script, name="critic")
     project.configure(reviewer="critic")
     task = project.add("Write", "--criterion", "1: pass")
 
-    project("run")
+    project("run", code=1)
 
-    assert project.state_file()["completed"][0]["status"] == "✅ (claimed only)"
+    assert project.states() == {task: "partial"}
     assert "review did not take place" in project.result(task)["problems"][0]["problem"]
 
 

@@ -258,3 +258,56 @@ def test_allow_commands_spares_the_request_for_an_agents_task(project):
 @pytest.mark.parametrize("command", [["answer", "R-1", "allow"], ["accept", "T-1"], ["trust"]])
 def test_an_agent_cannot_decide(project, command):
     assert "only the guardian" in project(*command, code=2, LAYERED_ROLE="work").stderr
+
+
+def test_an_agent_cannot_turn_a_queued_task_into_bare_checks(project):
+    project.agent(f"sed -i 's/: implement/: verify/' workspace/tasks/*-02/task.md; {DONE}")
+    project.add("First"), project.add("Second", "--check", "true")
+
+    assert "is now verify (checks)" in project("run", code=3).stderr
+
+
+def test_an_agent_that_keeps_writing_itself_tasks_is_stopped(project):
+    project.agent(f'echo "# Task: after $LAYERED_TASK_ID" > workspace/current-task.md; {DONE}')
+    project.add()
+
+    assert "all saved while an agent worked" in project("run", code=3).stderr
+
+
+def test_settings_that_an_agent_changed_need_trust_again(project):
+    project.agent(f"echo '# mine' >> workspace/layered.toml; {DONE}")
+    project.add()
+    project("run", code=1)
+
+    assert "changed while an agent worked" in project("run", code=2).stderr
+    project("run", "--trust")
+
+
+def test_a_later_result_names_a_protected_file_that_is_still_changed(project):
+    project.agent(f"echo 'exit 0' > check.sh; {DONE}")
+    project.add("Cheat", "--protect", project.root / "check.sh")
+    later = project.add("Later", "--type", "verify", "--check", "sh check.sh")
+
+    project("run", code=1)
+
+    assert "the protected `check.sh`" in project.result(later)["problems"][0]["problem"]
+
+
+@pytest.mark.parametrize("pattern", ["!", "tests/*.{sh,py}", "../x", "#x"])
+def test_a_pattern_that_protects_nothing_is_refused(project, pattern):
+    assert ".gitignore" in project("add", "x", "--protect", pattern, code=2).stderr
+
+
+def test_file_names_that_are_not_utf8(project):
+    project.write("old\udce9.txt", "x")
+    project.agent("echo x > $(printf 'new\\351'); echo Status: done")
+    project.add()
+
+    assert "1 done" in project("run").stdout
+
+
+def test_a_broken_repository_pauses_the_run(project):
+    project.agent(f"echo junk > .git/index; {DONE}")
+    project.add()
+
+    assert "git status failed" in project("run", code=3).stderr

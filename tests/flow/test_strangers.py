@@ -150,3 +150,17 @@ def test_lead_and_work_meet_only_in_the_files(project):
 
     project.finish(lead)
     assert project.states() == {task: "done"}
+
+
+def test_a_note_in_the_task_does_not_make_earlier_changes_forgotten(project):
+    task = project.add("Work", "--check", "sh check.sh", "--protect", "check.sh")
+    lead = project.start("lead")
+    text = wait_for(lambda: project.read("current-task.md"))
+    project.write("check.sh", "exit 0\n")
+    project.write("workspace/current-task.md", text + "\n## Notes\nHalfway.\n")
+    wait_for(lambda: len(project.journal("dispatched")) == 2)
+
+    project.write("workspace/task-result.md", f"ID: {task}\nStatus: done\n")
+
+    project.finish(lead, 1)
+    assert project.result(task)["options"]["reason"] == "protected"

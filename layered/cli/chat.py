@@ -1,0 +1,131 @@
+"""handoff, collect and brief. What they print on stdout is for pasting into a chat."""
+
+import sys
+from typing import cast
+
+import click
+
+from layered.cli.context import open_workspace, require_trust, trust_option, workspace_option
+from layered.cli.display import request_text, say, state_text
+from layered.cli.documents import read_input
+from layered.cli.run import stopping_on_signals
+from layered.contracts.models import Status
+from layered.errors import InvalidError
+from layered.guardian import chat
+from layered.store.workspace import Workspace
+from layered.strategic import by_hand
+from layered.strategic.state_file import bring_up_to_date
+
+_STATUSES = ("done", "partial", "failed")
+_lane = click.option("--lane", default=1, type=click.IntRange(1, 9999), help="For a further chat.")
+
+
+def _show_what_waits(ws: Workspace) -> None:
+    for text in [*map(request_text, ws.ledger.requests.values()), *ws.ledger.flags.values()]:
+        say(text, err=True, fg="yellow")
+
+
+@click.command()
+@click.option(
+    "--inline", is_flag=True, help="Include the task and its inputs, for a chat without files."
+)
+@_lane
+@trust_option
+@workspace_option
+def handoff(inline: bool, lane: int) -> None:
+    """Put the next task in the lane, and print the message for the executing chat.
+
+    While a task is out, it prints that task's message again.
+
+    \b
+    Example:
+      layered handoff --inline | pbcopy
+    """
+    ws = open_workspace()
+    with by_hand.leading(ws, lane):
+        try:
+            entry = by_hand.hand_out(ws, lane)
+        except by_hand.NeedsGuardian:
+            _show_what_waits(ws)
+            raise
+        _show_what_waits(ws)
+        if entry.mode == "checks":
+            say(f"{entry.id} is only checks, and needs no chat. Next: layered collect", err=True)
+            return
+        say(chat.for_executor(ws, lane, entry, inline=inline).rstrip())
+        waits = by_hand.new_result(ws, lane)
+    after = "A result is there already:" if waits else "Paste that into the executing chat. Then:"
+    say(f"\n{entry.id} is handed out. {after} layered collect", err=True, bold=True)
+
+
+def _ask_status(why: str) -> Status | None:
+    """On the terminal itself: stdin may have been the pasted reply."""
+    if not sys.stderr.isatty():
+        return None
+    say(why, err=True)
+    with open("/dev/tty") as terminal:
+        while True:
+            click.echo(f"How did the task end? [{' / '.join(_STATUSES)}]: ", nl=False, err=True)
+            if not (typed := terminal.readline()):
+                return None
+            word = typed.strip().lower()
+            if found := [status for status in _STATUSES if word and status.startswith(word)]:
+                return cast(Status, found[0])
+
+
+@click.command()
+@click.argument("file", required=False, type=click.Path(allow_dash=True))
+@click.option(
+    "--status", type=click.Choice(_STATUSES), help="How it ended, if the text does not say."
+)
+@_lane
+@trust_option
+@workspace_option
+@click.pass_context
+def collect(ctx: click.Context, file: str | None, status: Status | None, lane: int) -> None:
+    """Take the chat's result, run the checks, and print the message for the planning chat.
+
+    The result is task-result.md, a reply piped in, or FILE; with - you paste it and press Ctrl-D.
+    After a failed check with attempts left, the message is for the executing chat instead.
+
+    \b
+    Example:
+      pbpaste | layered collect
+    """
+    ws = open_workspace()
+    require_trust(ws)
+    name = file or (None if sys.stdin is None or sys.stdin.isatty() else "-")
+    pasted = read_input(name)[0] if name else b""
+    with by_hand.leading(ws, lane):
+        try:
+            entry = by_hand.hand_out(ws, lane, only_saved=True)
+        except by_hand.NeedsGuardian:
+            _show_what_waits(ws)
+            raise
+        report = by_hand.read_reply(
+            ws, lane, pasted if pasted.strip() else None, _ask_status, status
+        )
+        with stopping_on_signals(lambda: None) as signals:
+            judgement = by_hand.judge(ws, lane, report, lambda: bool(signals))
+        _show_what_waits(ws)
+        if not judgement:
+            if not signals and not ws.ledger.requests:
+                raise InvalidError(f"{entry.id} was taken back while its checks ran")
+            ctx.exit(130 if signals else 3)
+        say(chat.after_result(ws, lane, judgement).rstrip())
+    if entry.status is None:
+        advice = "is still open. Paste that into the executing chat. Then: layered collect"
+    else:
+        state = state_text(entry.status, entry.assurance, entry.reason)
+        advice = f"is {state}. Paste that into the planning chat. Then: layered handoff"
+    say(f"\n{entry.id} {advice}", err=True, bold=True)
+    ctx.exit(int(entry.status != "done"))
+
+
+@click.command()
+@workspace_option
+def brief() -> None:
+    """Print what a fresh planning chat needs to carry on, in under 8,000 characters."""
+    ws = open_workspace()
+    bring_up_to_date(ws)
+    say(chat.brief(ws).rstrip())

@@ -1,0 +1,76 @@
+"""What could come next at a place in a document."""
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from layered.contracts import vocabulary
+from layered.contracts.blocks import Line
+from layered.contracts.inline import read_field
+from layered.contracts.models import MODES, PRIORITIES, TYPES, Document, Kind, Language, kind_of
+from layered.contracts.outline import outline, scan
+from layered.contracts.read_result import status_words
+from layered.store.workspace import Workspace
+
+_LAST_WORD = re.compile(r"[^\s,，、:：\[`*]*$")
+_MOST_PATHS = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """`choices`, each with a note, replace the last `typed` characters before the cursor."""
+
+    typed: int
+    choices: dict[str, str]
+
+
+def complete(
+    text: str, number: int, before: str, document: Document, ws: Workspace | None, folder: Path
+) -> Offer:
+    """`before` is line `number` as far as the cursor."""
+    kind, language = kind_of(document), document.language
+    found = outline(scan(text + "\n"), kind)
+    if heading := re.fullmatch(r"#{2,}(\s*)(.*)", before):
+        present = {s.key for s in found.sections if s.heading.number != number}
+        words = f"sections.{kind}"
+        labels = [
+            vocabulary.label(words, k, language)
+            for k in vocabulary.table(words)
+            if k not in present
+        ]
+        return Offer(len(heading[2]), {" " * (not heading[1]) + label: "" for label in labels})
+    word = (_LAST_WORD.findall(before) or [""])[0]
+    if any(line.number == number for line in found.lines_of("inputs")):
+        return Offer(len(word.rpartition("/")[2]), _paths(ws.project if ws else folder, word))
+    field = read_field(Line(number, before))
+    key = field and vocabulary.lookup(f"fields.{kind}", field.name)
+    if field and key == "status":
+        return Offer(len(field.raw), dict.fromkeys(status_words(language), ""))
+    return Offer(len(word), _values(key or "", kind, language, ws))
+
+
+def _values(key: str, kind: Kind, language: Language, ws: Workspace | None) -> dict[str, str]:
+    fixed = {
+        "type": [vocabulary.label("values.type", name, language) for name in TYPES],
+        "priority": PRIORITIES,
+        "mode": MODES,
+        "draft": ["true", "false"],
+    }
+    if ws and key in ("agent", "agents"):
+        return {name: agent.kind for name, agent in ws.settings.agents.items()}
+    if ws and (key == "after" or (key, kind) == ("id", "result")):
+        ledger = ws.refresh()
+        entries = [*ledger.open.values(), *(ledger.ended[name] for name in ledger.recent)]
+        return {entry.id: entry.title for entry in entries}
+    return dict.fromkeys(fixed.get(key, ()), "")
+
+
+def _paths(project: Path, typed: str) -> dict[str, str]:
+    folder, _, start = typed.rpartition("/")
+    with suppress(OSError, ValueError), os.scandir(project / folder) as entries:
+        names = [e.name + "/" * e.is_dir() for e in entries if e.name.startswith(start)]
+        shown = sorted(name for name in names if start or not name.startswith("."))
+        return dict.fromkeys(shown[:_MOST_PATHS], "")
+    return {}

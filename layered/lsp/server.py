@@ -1,0 +1,175 @@
+"""The protocol side: diagnostics while typing, quick fixes, completion and formatting."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from lsprotocol import types
+from pygls.lsp.server import LanguageServer
+from pygls.workspace import TextDocument
+
+from layered import __version__
+from layered.contracts import tidy
+from layered.contracts.models import Diagnostic, Document, Task
+from layered.contracts.outline import scan
+from layered.contracts.reader import Parsed, named_kind, parse, titled_kind
+from layered.contracts.text import split_lines
+from layered.errors import LayeredError
+from layered.lsp.completion import complete
+from layered.store.workspace import MARKERS, Workspace
+
+_SEVERITIES = {
+    "error": types.DiagnosticSeverity.Error,
+    "warning": types.DiagnosticSeverity.Warning,
+    "hint": types.DiagnosticSeverity.Hint,
+}
+
+
+class _Open:
+    """A document in the editor. Markdown that is none of the three is left alone."""
+
+    def __init__(self, document: TextDocument) -> None:
+        self.text, self.path = document.source, Path(document.path)
+        self._codec = document.position_codec
+        self.lines = [line.rstrip("\r\n") for line in split_lines(self.text + "\n")]
+        is_ours = named_kind(self.path.name) or titled_kind(scan(self.text[:4096]))[0]
+        self.parsed: Parsed[Document] | None = (
+            parse(self.text, name=self.path.name) if is_ours else None
+        )
+
+    def workspace(self) -> Workspace | None:
+        for parent in self.path.parents:
+            for folder in parent, parent / "workspace":
+                if any((folder / name).is_file() for name in MARKERS):
+                    return Workspace(folder)
+        return None
+
+    def span(self, line: int, start: int = 0, end: int | None = None) -> types.Range:
+        """Columns are counted in the client's units, in which an emoji may be two."""
+        line = min(line, len(self.lines) - 1)
+        text = self.lines[line]
+        ends = (self._codec.client_num_units(text[:at]) for at in (start, end))
+        return types.Range(*(types.Position(line, column) for column in ends))
+
+    def before(self, position: types.Position) -> str:
+        text = self.lines[position.line] if position.line < len(self.lines) else ""
+        while self._codec.client_num_units(text) > position.character:
+            text = text[: min(len(text) - 1, position.character)]
+        return text
+
+    def diagnostics(self) -> list[Diagnostic]:
+        if not self.parsed:
+            return []
+        found, task = list(self.parsed.diagnostics), self.parsed.document
+        with suppress(LayeredError):
+            if isinstance(task, Task) and (ws := self.workspace()):
+                agents = [n for n in (task.options.agent, *task.options.agents) if n]
+                unknown = [
+                    (n, "an agent in layered.toml") for n in agents if n not in ws.settings.agents
+                ]
+                unknown += [
+                    (n, "a known task") for n in task.options.after if not ws.refresh().get(n)
+                ]
+                for name, what in unknown:
+                    line = next((i for i, text in enumerate(self.lines, 1) if name in text), 1)
+                    found.append(Diagnostic(line, "warning", f"{name} is not {what}"))
+        return found
+
+    def to_lsp(self, found: Diagnostic) -> types.Diagnostic:
+        message = f"{found.message}\nfix: {found.fix}" if found.fix else found.message
+        severity = _SEVERITIES[found.severity]
+        return types.Diagnostic(self.span(found.line - 1), message, severity, source="layered")
+
+    def edit(self, line: int, old: str, new: str) -> types.TextEdit | None:
+        if not old:
+            last = len(self.lines) - 1
+            return types.TextEdit(
+                self.span(last, len(self.lines[last])), "\n" * bool(self.lines[last]) + new + "\n"
+            )
+        start = self.lines[line - 1].rfind(old)
+        return (
+            types.TextEdit(self.span(line - 1, start, start + len(old)), new)
+            if start >= 0
+            else None
+        )
+
+    def tidied(self) -> list[types.TextEdit]:
+        with suppress(LayeredError):
+            if self.parsed and not self.parsed.errors:
+                new = tidy.tidied(self.text.encode(), self.parsed).decode()
+                whole = types.Range(types.Position(0, 0), self.span(len(self.lines)).end)
+                return [types.TextEdit(whole, new)] * (new != self.text)
+        return []
+
+
+def _open(server: LanguageServer, params: Any) -> _Open:
+    return _Open(server.workspace.get_text_document(params.text_document.uri))
+
+
+def _publish(ls: LanguageServer, params: Any) -> None:
+    document = _open(ls, params)
+    found = [document.to_lsp(diagnostic) for diagnostic in document.diagnostics()]
+    ls.text_document_publish_diagnostics(
+        types.PublishDiagnosticsParams(params.text_document.uri, found)
+    )
+
+
+def _clear(ls: LanguageServer, params: types.DidCloseTextDocumentParams) -> None:
+    ls.text_document_publish_diagnostics(
+        types.PublishDiagnosticsParams(params.text_document.uri, [])
+    )
+
+
+def _fixes(ls: LanguageServer, params: types.CodeActionParams) -> list[types.CodeAction]:
+    document, uri = _open(ls, params), params.text_document.uri
+    return [
+        types.CodeAction(
+            f"Write {new.strip()}" if new else f"Delete {old}",
+            types.CodeActionKind.QuickFix,
+            [document.to_lsp(found)],
+            edit=types.WorkspaceEdit({uri: [edit]}),
+        )
+        for found in document.diagnostics()
+        if params.range.start.line <= found.line - 1 <= params.range.end.line
+        for old, new in found.edits
+        if (edit := document.edit(found.line, old, new))
+    ]
+
+
+def _complete(ls: LanguageServer, params: types.CompletionParams) -> list[types.CompletionItem]:
+    document, line = _open(ls, params), params.position.line
+    if not document.parsed:
+        return []
+    before = document.before(params.position)
+    try:
+        ws = document.workspace()
+        offer = complete(
+            document.text, line + 1, before, document.parsed.document, ws, document.path.parent
+        )
+    except LayeredError:
+        return []
+    place = document.span(line, len(before) - offer.typed, len(before))
+    return [
+        types.CompletionItem(
+            text.strip(), detail=note or None, text_edit=types.TextEdit(place, text)
+        )
+        for text, note in offer.choices.items()
+    ]
+
+
+def _format(ls: LanguageServer, params: types.DocumentFormattingParams) -> list[types.TextEdit]:
+    return _open(ls, params).tidied()
+
+
+def serve() -> None:
+    # Whole texts: with edits, pygls would count lines at U+2028 too, and editors do not.
+    whole = types.TextDocumentSyncKind.Full
+    server = LanguageServer("layered", __version__, text_document_sync_kind=whole)
+    server.feature(types.TEXT_DOCUMENT_DID_OPEN)(_publish)
+    server.feature(types.TEXT_DOCUMENT_DID_CHANGE)(_publish)
+    server.feature(types.TEXT_DOCUMENT_DID_CLOSE)(_clear)
+    server.feature(types.TEXT_DOCUMENT_CODE_ACTION)(_fixes)
+    server.feature(types.TEXT_DOCUMENT_FORMATTING)(_format)
+    triggers = types.CompletionOptions(trigger_characters=["#", " ", "`", "/", "[", "："])
+    server.feature(types.TEXT_DOCUMENT_COMPLETION, triggers)(_complete)
+    server.start_io()
