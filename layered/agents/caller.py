@@ -50,7 +50,7 @@ class Caller:
     checks: list[str] = field(default_factory=list)
     answers: list[Answer] = field(default_factory=list)  # Given while the task was parked.
     denied: list[str] = field(default_factory=list)
-    usage: Usage = field(default_factory=Usage)
+    usages: list[Usage] = field(default_factory=list)
 
     @cached_property
     def clean(self) -> Cleaner:
@@ -122,6 +122,7 @@ class _Turn:
         self._expected: tuple[Failure, float] | None = None
         self._child: Child | None = None
         self._began = False
+        self._waited_s = caller.port.waited_s()
         self._lines = {
             kind: Lines(self.clean, self._emitter(kind))
             for kind in ("text", "reasoning", "tool", "warning")
@@ -143,6 +144,10 @@ class _Turn:
     def _tick(self) -> None:
         if self._is_late():
             raise Failure("timeout", f"it timed out after {spoken(self.call.timeout_s)}")
+        assert self._child
+        if (waited_s := self._caller.port.waited_s()) != self._waited_s:  # That was not silence.
+            self._waited_s, self._child.heard_at = waited_s, time.monotonic()
+        self.call.on_tick(time.monotonic() - self._child.heard_at)
         if self._expected and time.monotonic() >= self._expected[1]:
             raise self._expected[0]
 
@@ -155,7 +160,8 @@ class _Turn:
         self.expect(Failure("unavailable", f"it did not start within {spoken(limit)}", fix), limit)
 
     def stream(self, text: str, *, reasoning: bool = False) -> None:
-        self._lines["reasoning" if reasoning else "text"].add(text)
+        if not reasoning or self._caller.settings.progress.show_reasoning:
+            self._lines["reasoning" if reasoning else "text"].add(text)
 
     def note(self, kind: Literal["tool", "warning"], text: str) -> None:
         self._lines["text"].flush()
@@ -222,7 +228,7 @@ class _Turn:
             reply.failure.message = shorten(self.clean(reply.failure.message), 600)
         if reply.session:
             call.on_session(reply.session)
-        self._caller.usage += reply.usage
+        self._caller.usages.append(reply.usage)
         error = reply.failure.message if reply.failure else ""
         session = reply.session.id if reply.session else None
         self._caller.port.emit(CallEnded(call.agent, call.role, session, reply.usage, error))

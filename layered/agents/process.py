@@ -83,7 +83,7 @@ class Child:
             os.set_blocking(end, False)
         self._unsent = b""
         self._last_input = False
-        self._ticked = time.monotonic()
+        self._ticked = self.heard_at = time.monotonic()
         self.stderr = Capture(32 * 1024)
         self.code: int | None = None
 
@@ -140,8 +140,9 @@ class Child:
                 self._close(end)
             elif end == self._errors:
                 self.stderr.add(data)
+                self.heard_at = time.monotonic()
             else:
-                output = data
+                output, self.heard_at = data, time.monotonic()
         return output
 
     def finish(self, grace_s: float = 0) -> None:

@@ -17,10 +17,14 @@ from layered.store.settings import AgentSettings
 FailureKind = Literal[
     "error",  # This call failed; the next may not.
     "timeout",
+    "cancelled",
     "unavailable",  # No call can work until somebody mends something.
     "limit",  # A rate or usage limit.
     "session",  # The conversation to resume is gone.
 ]
+
+
+CANCELLED = "the guardian cancelled it"
 
 
 class Failure(Exception):
@@ -60,6 +64,7 @@ class Call:
     read_only: bool = False
     resume: Session | None = None
     on_session: Callable[[Session], None] = lambda session: None
+    on_tick: Callable[[float], None] = lambda silent_s: None  # It may raise a Failure.
 
 
 @dataclass(slots=True)

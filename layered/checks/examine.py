@@ -1,5 +1,6 @@
 """Gathers the facts for a verdict, once the agent's processes are gone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,12 +35,18 @@ class Examiner:
         return self.caller.agent_settings(agent).kind not in ("command", "acp")
 
     def examine(
-        self, attempt: int, report: Result | None, error: str = "", *, read_only: bool = False
+        self,
+        attempt: int,
+        report: Result | None,
+        error: str = "",
+        *,
+        read_only: bool = False,
+        written: Sequence[str] = (),
     ) -> Judgement:
-        """`read_only`: any change is against the rules."""
+        """`read_only`: any change is against the rules. `written`: these were, earlier."""
         facts = Facts(self.task, report, error, changes=self.tree.changes(self.trail))
         changed = facts.changes.paths or []
-        facts.written_read_only = changed if read_only else []
+        facts.written_read_only = [*written, *(changed if read_only else [])]
         if error:
             return judge(facts)
         if report:

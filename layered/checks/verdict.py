@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from layered.agents.protocol import CANCELLED
 from layered.checks.changes import Changes
 from layered.checks.commands import CheckRun
 from layered.checks.review import Finding
@@ -55,6 +56,8 @@ class Judgement:
         """Not when the agent only says that it cannot do more, or the guardian must look first."""
         codes = {objection.code for objection in self.objections}
         if "not_read_only" in codes or codes == {"not_reviewed"} or self.facts.changes.settings:
+            return False
+        if self.facts.agent_error == CANCELLED:
             return False
         gave_up = bool(codes & {"reported_failed", "reported_partial"})
         return "check_failed" in codes if gave_up else bool(codes)

@@ -6,11 +6,17 @@ from typing import Any
 import click
 
 from layered.checks.report import is_present
-from layered.cli.context import complete_agent, complete_task, open_workspace, workspace_option
+from layered.cli.context import (
+    complete_agent,
+    complete_task,
+    open_workspace,
+    split_names,
+    workspace_option,
+)
 from layered.cli.display import say
 from layered.cli.documents import read_input
 from layered.contracts import vocabulary
-from layered.contracts.models import MODES, PRIORITIES, Criterion, Input, Task, TaskOptions
+from layered.contracts.models import MODES, PRIORITIES, ROLES, Criterion, Input, Task, TaskOptions
 from layered.errors import InvalidError, LayeredError
 from layered.guardian.submit import from_files, from_values, submit
 from layered.store.records import NewTask
@@ -44,8 +50,15 @@ def _type(ctx: click.Context, parameter: click.Parameter, text: str | None) -> s
     shell_complete=complete_task,
     help="A task that must be done first.",
 )
-@click.option("--agent", shell_complete=complete_agent, help="Default: `agent` in the settings.")
+@click.option(
+    "--agent",
+    "--agents",
+    "agent",
+    shell_complete=complete_agent,
+    help="Default: `agent` in the settings. a,b makes a collab.",
+)
 @click.option("--mode", type=click.Choice(MODES))
+@click.option("--role", type=click.Choice(ROLES), help="For a collab. Default: analyzer.")
 @click.option("--timeout", metavar="TIME", help="For each attempt, such as 10m.")
 @click.option("--attempts", type=click.IntRange(1))
 @click.option(
@@ -99,10 +112,6 @@ def _from_files(ws: Workspace, names: tuple[str, ...]) -> list[NewTask]:
     return new
 
 
-def _names(values: tuple[str, ...]) -> list[str]:
-    return [name for text in values for name in text.replace(",", " ").split()]
-
-
 def _from_options(ws: Workspace, **given: Any) -> NewTask:
     for command in given["check"]:
         if not command.strip() or len(command.strip().splitlines()) > 1:
@@ -110,7 +119,7 @@ def _from_options(ws: Workspace, **given: Any) -> NewTask:
                 "a --check must be one line", fix="join commands with &&, or call a script"
             )
     checks = [Criterion(command=command.strip().removeprefix("$ ")) for command in given["check"]]
-    agents = _names((given["agent"] or "",))
+    agents = split_names((given["agent"] or "",))
     task = Task(
         language=ws.language,
         title=given["title"],
@@ -125,7 +134,8 @@ def _from_options(ws: Workspace, **given: Any) -> NewTask:
             agent=agents[0] if len(agents) == 1 else None,
             agents=agents if len(agents) > 1 else [],
             mode=given["mode"],
-            after=_names(given["after"]),
+            role=given["role"],
+            after=split_names(given["after"]),
             timeout=given["timeout"],
             attempts=given["attempts"],
             protect=list(given["protect"]),

@@ -44,6 +44,14 @@ def trust_option(command: F) -> F:
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
+def split_names(values: tuple[str, ...]) -> list[str]:
+    return list(
+        dict.fromkeys(
+            name for text in values for name in text.replace("，", ",").replace(",", " ").split()
+        )
+    )
+
+
 def named_workspace(ctx: click.Context | None = None) -> str | None:
     named: str | None = (ctx or click.get_current_context()).find_root().params.get("workspace")
     return named

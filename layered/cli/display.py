@@ -31,6 +31,30 @@ def say(text: str = "", *, err: bool = False, **style: Any) -> None:
     )
 
 
+def say_markdown(text: str, *, err: bool = False) -> None:
+    """Laid out on a terminal, where wide characters line up; as it is in a pipe."""
+    if not (sys.stderr if err else sys.stdout).isatty():
+        say(text.strip() + "\n", err=err)
+        return
+    from rich.console import Console
+    from rich.markdown import Markdown
+
+    # A line of its own stays one, and text in angle brackets is not dropped as HTML.
+    markdown = Markdown("", hyperlinks=False)
+    markdown.parsed = _markdown_parser().parse(printable(text).replace("\n**", "  \n**"))
+    Console(stderr=err).print(markdown, "")
+
+
+def _markdown_parser() -> Any:
+    from markdown_it import MarkdownIt
+
+    return (
+        MarkdownIt("commonmark", {"html": False})
+        .enable(["table", "strikethrough"])
+        .disable("image")
+    )
+
+
 def say_json(value: object) -> None:
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
@@ -71,17 +95,38 @@ def request_text(request: Request, *, with_command: bool = True) -> str:
     return "\n".join(lines)
 
 
+def prompt_text(request: Request) -> str:
+    options = ["your reply" if option == "reply" else option for option in request.options]
+    return printable(f"{request.id} [{' / '.join(options)}]: ")
+
+
+def log_text(event: dict[str, Any]) -> str:
+    """A line of the critical-event, poll or debug log."""
+    if event["type"] == "critical_event":
+        facts = (
+            f"{key}={event.get(key)}"
+            for key in ("backend", "session_id", "duration_ms", "degraded_reason")
+        )
+        return f"{event.get('event')}: {event.get('message')} ({', '.join(facts)})"
+    if event["type"] == "poll":
+        response = f" → {event['response']}" if event.get("response") else ""
+        return f"{event.get('trigger')} {event.get('kind')}: {event.get('summary')}{response}"
+    return msgspec.json.encode({k: v for k, v in event.items() if k not in ("type", "ts")}).decode()
+
+
 def event_text(event: dict[str, Any]) -> str | None:
     """One line for a line of a task's events, or None for one that only the program needs."""
     match event:
         case {"type": "progress", "kind": "text" | "reasoning", "text": text}:
-            return f"  │ {text}"
+            return f"  {'│' if event['kind'] == 'text' else '┊'} {text}"
         case {"type": "progress", "kind": "tool", "text": text}:
             return f"  ⚙ {text}"
         case {"type": "progress", "kind": "warning", "text": text}:
             return f"  warning: {text}"
         case {"type": "progress", "text": text}:
             return f"  {text}"
+        case {"type": "poll", "summary": summary} if event.get("trigger") != "event":
+            return f"  {summary}"
         case {"type": "added", "title": title}:
             return f"queued: {title}"
         case {"type": "edited"}:

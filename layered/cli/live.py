@@ -7,20 +7,16 @@ import sys
 import termios
 import threading
 import time
-from collections import deque
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any
-
-import msgspec
 
 from layered.cli import display
 from layered.contracts.text import printable, shorten
 from layered.contracts.units import spoken
 from layered.contracts.wire import Request
 from layered.errors import LayeredError
-from layered.guardian import decide, views
-from layered.store import lines
+from layered.guardian import decide
+from layered.guardian.follow import Follower
 from layered.store.workspace import Workspace
 
 _TICK_S = 0.1
@@ -29,12 +25,8 @@ _IDLE_TICK_S = 0.5
 
 class Live:
     def __init__(self, ws: Workspace, *, attended: bool) -> None:
-        self._ws = ws.reopen()
-        self._ws.refresh()
-        self._since = datetime.now(UTC).isoformat()[:26]
-        self._new: deque[lines.AnyLine] = deque()
-        self._ws.journal.listeners.append(self._new.append)
-        self._tails: dict[str, views.EventTail] = {}
+        self._follower = Follower(ws)
+        self._ws = self._follower.ws
         self._attended = attended
         self._redraws = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._asking: Request | None = None
@@ -58,7 +50,7 @@ class Live:
             while self._stop not in ready:
                 self._show()
                 self._prompt()
-                busy = any(lane.task for lane in self._ws.ledger.lanes.values())
+                busy = self._follower.is_busy
                 inputs = [self._stop, *[0] * bool(self._asking)]
                 ready = select.select(inputs, [], [], _TICK_S if busy else _IDLE_TICK_S)[0]
                 if 0 in ready:
@@ -67,48 +59,37 @@ class Live:
             self._draw("")
 
     def _show(self) -> None:
-        ledger = self._ws.refresh()
-        while self._new:
-            line = self._new.popleft()
-            self._drain(line.task, line.seq)
-            if isinstance(line, lines.Dispatched) and (entry := ledger.get(line.task)):
-                self._print(
-                    f"▶ {entry.title}" + f" (lane {line.lane})" * (line.lane > 1),
-                    line.task,
-                    bold=True,
-                )
-            elif not (
-                isinstance(line, lines.Asked) and self._attended and line.request.kind != "agent"
+        for task_id, event in self._follower.poll():
+            entry = self._ws.ledger.get(task_id)
+            is_panel = entry is not None and entry.mode in ("collab", "discussion")
+            if event["type"] == "dispatched" and entry:
+                lane = f" (lane {event['lane']})" * (event["lane"] > 1)
+                self._print(f"▶ {entry.title}{lane}", task_id, bold=True)
+            elif (
+                event["type"] == "poll" and is_panel and event["kind"] in ("model_done", "complete")
             ):
-                self._event(msgspec.to_builtins(line), line.task)
-            if isinstance(line, lines.Settled):
-                self._tails.pop(line.task, None)
-        for lane in ledger.lanes.values():
-            self._drain(lane.task or "", None)
+                self._draw("")
+                display.say_markdown(event["message"], err=True)
+            elif not (
+                event["type"] == "asked" and self._attended and event["request"]["kind"] != "agent"
+            ):
+                self._event(
+                    event,
+                    f"{task_id} {event['agent']}"
+                    if is_panel and "kind" in event and "agent" in event
+                    else task_id,
+                )
 
-    def _drain(self, task_id: str, until_seq: int | None) -> None:
-        """Show a task's progress as far as a journal line, so that the two stay in order."""
-        if not task_id:
-            return
-        is_new = task_id not in self._tails and until_seq  # What came before is an older story.
-        tail = self._tails.setdefault(task_id, views.EventTail(self._ws, task_id))
-        offset = tail.offset
-        for event in tail:
-            if event.get("seq", 0) >= (until_seq or self._ws.ledger.seq + 1):
-                tail.offset = tail.offset if event["seq"] == until_seq else offset
-                return
-            offset = tail.offset
-            if "seq" not in event and not is_new and str(event.get("ts")) >= self._since:
-                self._event(event, task_id)
-
-    def _event(self, event: dict[str, Any], task_id: str) -> None:
+    def _event(self, event: dict[str, Any], source: str) -> None:
         chatter = event.get("kind") in ("text", "tool", "reasoning")
-        if event.get("kind") == "reasoning" or (chatter and self._asking):
-            return
-        if text := display.event_text(event):
+        if (text := display.event_text(event)) and not (chatter and self._asking):
             self._print(
-                text[:400] if chatter else text, task_id, **({"dim": True} if chatter else {})
+                text[:400] if chatter else text, source, **({"dim": True} if chatter else {})
             )
+
+    @property
+    def is_attended(self) -> bool:
+        return self._attended
 
     def _print(self, text: str, task_id: str = "", **style: Any) -> None:
         self._draw("")
@@ -132,10 +113,7 @@ class Live:
             with suppress(termios.error):  # Keys pressed before the question are not its answer.
                 termios.tcflush(0, termios.TCIFLUSH)
         if self._asking:
-            options = [
-                "your reply" if option == "reply" else option for option in self._asking.options
-            ]
-            self._draw(printable(f"{self._asking.id} [{' / '.join(options)}]: "))
+            self._draw(display.prompt_text(self._asking))
         elif self._redraws:
             self._draw(self._activity())
 
@@ -162,7 +140,7 @@ class Live:
             return
         if not typed:  # Ctrl-D: it stays in the inbox, and nothing more is asked here.
             self._attended, self._asking = False, None
-            self._print("\nNo more questions here; use `layered answer`, or Ctrl-C to stop.")
+            self._print("\nNo more questions here; they wait in `layered inbox`.")
         elif typed.strip():
             option, _, text = typed.strip().partition(" ")
             if "reply" in self._asking.options and option != "reply":

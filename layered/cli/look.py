@@ -89,9 +89,10 @@ def show(task_id: str, as_json: bool) -> None:
 @click.command()
 @click.argument("task_id", metavar="ID", shell_complete=complete_task)
 @click.option("-f", "--follow", is_flag=True, help="Go on until the task ends.")
+@click.option("--kind", type=click.Choice(["critical", "poll", "debug"]), help="Only this log.")
 @json_option
 @workspace_option
-def log(task_id: str, follow: bool, as_json: bool) -> None:
+def log(task_id: str, follow: bool, kind: str | None, as_json: bool) -> None:
     """Show what happened in a task. Its prompts, replies and output are in tasks/ID/attempts/."""
     ws = open_workspace()
     task_id = ws.entry(task_id).id
@@ -100,10 +101,12 @@ def log(task_id: str, follow: bool, as_json: bool) -> None:
         with ws.commit() if follow else nullcontext():  # The last line is then in the events too.
             ended = ws.entry(task_id).status is not None
         for event in tail:
+            if kind and not str(event.get("type")).startswith(kind):
+                continue
             if as_json:
                 click.echo(msgspec.json.encode(event))
-            elif text := display.event_text(event):
-                say(f"{_clock(event.get('ts'))} {text}")
+            elif text := display.log_text(event) if kind else display.event_text(event):
+                say(f"{_clock(event.get('ts') or event.get('timestamp'))} {text}")
         if ended or not follow:
             return
         time.sleep(0.1)

@@ -27,6 +27,9 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "lead": ("run", "Run the strategist alone."),
         "work": ("run", "Run one executor alone."),
     },
+    "Several models": {
+        "collab": ("collab", "Ask several agents at once, and merge what they find."),
+    },
     "By hand, or between chat windows": {
         "new": ("new", "Write a task in your editor, and queue it."),
         "handoff": ("chat", "Hand the next task to an executing chat."),
@@ -38,6 +41,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "list": ("look", "List the tasks."),
         "show": ("look", "Show a task and its result."),
         "log": ("look", "Show what happened in a task."),
+        "watch": ("watch", "Follow the lanes live, and answer with one key."),
         "inbox": ("look", "Show the requests that wait for you."),
     },
     "Decide": {

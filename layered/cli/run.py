@@ -1,8 +1,9 @@
 """run, lead and work."""
 
+import dataclasses
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import click
 
@@ -16,6 +17,7 @@ from layered.cli.context import (
 from layered.cli.display import request_text, say, table, usage_text
 from layered.cli.live import Live
 from layered.guardian import crew
+from layered.guardian.notify.relay import relaying
 from layered.guardian.running import Runner, Summary, Tally, require_shallow
 from layered.store import requests
 from layered.store.workspace import RESULT, TASK, Workspace, slot
@@ -54,10 +56,17 @@ def _prepare() -> Workspace:
     return ws
 
 
+def _warn(text: str) -> None:
+    say(text, err=True, fg="yellow")
+
+
 def _lead(ws: Workspace, plan: Plan, jobs: int) -> int:
-    tally, runner = Tally(ws), Runner(ws, plan, jobs)
-    with stopping_on_signals(runner.stop) as signals, Live(ws, attended=plan.attended):
-        runner.run()
+    tally = Tally(ws)
+    with relaying(ws, _warn) as is_in_a_window, Live(ws, attended=is_attended()) as live:
+        plan = dataclasses.replace(plan, is_asked=lambda r: live.is_attended or is_in_a_window(r))
+        runner = Runner(ws, plan, jobs)
+        with stopping_on_signals(runner.stop) as signals:
+            runner.run()
     summary = tally.summary()
     _print_summary(ws, summary, interrupted=bool(signals))
     return 130 if signals else summary.exit_code
@@ -103,7 +112,7 @@ def run(ctx: click.Context, watch: bool, confirm: bool) -> None:
     Example:
       layered run --confirm
     """
-    ctx.exit(_lead(_prepare(), Plan(watch, confirm, is_attended()), jobs=1))
+    ctx.exit(_lead(_prepare(), Plan(watch, confirm), jobs=1))
 
 
 @click.command()
@@ -122,7 +131,7 @@ def lead(ctx: click.Context, watch: bool, confirm: bool, lanes: tuple[int, ...])
     """
     ws = _prepare()
     say(f"Tasks go to {ws.shown(TASK)}; results are expected in {ws.shown(RESULT)}.", err=True)
-    ctx.exit(_lead(ws, Plan(watch, confirm, is_attended(), list(lanes)), jobs=0))
+    ctx.exit(_lead(ws, Plan(watch, confirm, lanes=list(lanes)), jobs=0))
 
 
 @click.command()
@@ -155,7 +164,8 @@ def work(ctx: click.Context, lane: int, once: bool, in_crew: bool) -> None:
     say(f"Watching {ws.shown(slot(lane, TASK))}.", err=True)
     if ws.ledger.queue() and not ws.control.strategist_lock().is_held():
         say("Queued tasks come here once `layered lead` runs.", err=True)
-    with stopping_on_signals(executor.stop) as signals, Live(ws, attended=is_attended()):
+    relay = nullcontext() if ws.control.strategist_lock().is_held() else relaying(ws, _warn)
+    with stopping_on_signals(executor.stop) as signals, relay, Live(ws, attended=is_attended()):
         executor.serve(once=once)
     summary = tally.summary(executor.handled)
     _print_summary(ws, summary, interrupted=bool(signals))

@@ -94,6 +94,16 @@ def _is_structure(line: Line) -> bool:
     return is_label or vocabulary.is_placeholder(line.text.strip())
 
 
+def demoted(text: str) -> str:
+    """An agent's Markdown for a reader, with its headings below the one that names the agent."""
+    problems: list[Diagnostic] = []
+    lines = classify(text.split("\n"), 1, problems)
+    texts = (
+        f"{'#' * max(x.level + 1, 3)} {x.name}" if x.kind == "heading" else x.text for x in lines
+    )
+    return fence(text) if problems else "\n".join(texts)
+
+
 def task_type(text: str, language: Language) -> str:
     if text in vocabulary.table("values.type"):
         return vocabulary.label("values.type", text, language)
@@ -121,7 +131,7 @@ def front_matter(options: msgspec.Struct) -> str:
 FILTERS: dict[str, Callable[..., str]] = {
     function.__name__: function
     for function in (
-        *(line, item, cell, heading, name, identifier, prose),
+        *(line, item, cell, heading, name, identifier, prose, demoted),
         *(task_type, input_file, queued, front_matter),
     )
 } | {"headline": title}

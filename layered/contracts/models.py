@@ -12,11 +12,13 @@ Language = Literal["zh", "en"]
 Priority = Literal["P0", "P1", "P2"]
 Status = Literal["done", "partial", "failed"]
 Mode = Literal["checks", "solo", "collab", "discussion", "plan"]
+CollabRole = Literal["architect", "analyzer", "reviewer", "developer"]
 Proof = Literal["checked", "reviewed", "claimed", "failed"]
 Severity = Literal["error", "warning", "hint", "style"]
 
 TYPES = ("discussion", "verify", "draft", "implement")
 MODES: tuple[Mode, ...] = get_args(Mode)
+ROLES: tuple[CollabRole, ...] = get_args(CollabRole)
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 
 
@@ -151,6 +153,7 @@ class TaskOptions(Struct, omit_defaults=True, forbid_unknown_fields=True):
     agent: str | None = None
     agents: list[str] = []
     mode: Mode | None = None
+    role: CollabRole | None = None
     after: list[str] = []
     timeout: str | None = None
     attempts: int | None = None

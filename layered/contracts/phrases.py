@@ -51,6 +51,32 @@ _PHRASES: dict[str, tuple[str, str]] = {
     "reported_as": ("报告标题", "Reported as"),
     "high": ("高", "high"),
     "low": ("低", "low"),
+    # A panel's models
+    "model.waiting": ("🟡 等待中", "🟡 waiting"),
+    "model.running": ("🟢 运行中", "🟢 running"),
+    "model.slow": ("🟡 响应缓慢", "🟡 slow"),
+    "model.done": ("✅ 完成", "✅ done"),
+    "model.timeout": ("⏱️ 超时", "⏱️ timed out"),
+    "model.failed": ("❌ 失败", "❌ failed"),
+    "model.cancelled": ("🚫 已取消", "🚫 cancelled"),
+    "lost.timeout": ("{name} 响应超时", "{name} timed out"),
+    "lost.failed": ("{name} 失败（{detail}）", "{name} failed ({detail})"),
+    "lost.cancelled": ("{name} 已被取消", "{name} was cancelled"),
+    "view.backend": ("后端", "backend"),
+    "view.frontend": ("前端", "frontend"),
+    "degraded": (
+        "DEGRADED（降级运行）：{detail}。缺少的视角：{missing}",
+        "DEGRADED: {detail}. Missing perspective: {missing}",
+    ),
+    "findings": ("{name} 的发现", "Findings of {name}"),
+    "conflict": ("⚡ 有分歧", "⚡ conflict"),
+    "option.wait": ("继续等待", "Keep waiting"),
+    "option.cancel": ("取消 {name}", "Cancel {name}"),
+    "option.cancel-all": ("取消全部", "Cancel all"),
+    "option.use": ("使用降级结果", "Use the degraded result"),
+    "option.retry": ("重试", "Try again"),
+    "option.solo": ("由主代理直接处理", "Hand it to the default agent"),
+    "option.fail": ("取消执行", "Give up"),
     # session-state.md
     "mark.claimed": ("✅ (仅自述)", "✅ (claimed only)"),
     "mark.accepted": ("✅ (监护人接受)", "✅ (accepted)"),
@@ -65,6 +91,10 @@ _PHRASES: dict[str, tuple[str, str]] = {
 
 def phrase(key: str, language: Language, **values: object) -> str:
     return _PHRASES[key][language == "en"].format(**values)
+
+
+def perspective(name: str, language: Language) -> str:
+    return phrase(f"view.{name}", language) if f"view.{name}" in _PHRASES else name
 
 
 def advice(key: str, language: Language, task_id: str) -> str:

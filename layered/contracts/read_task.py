@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from typing import cast
+from typing import TypeVar, cast
 
 from layered.contracts import vocabulary
 from layered.contracts.blocks import Line
@@ -10,10 +10,10 @@ from layered.contracts.inline import Item, is_struck, read_items, read_tables, v
 from layered.contracts.models import (
     MODES,
     PRIORITIES,
+    ROLES,
     TYPES,
     Criterion,
     Input,
-    Mode,
     Priority,
     Task,
     TaskOptions,
@@ -27,6 +27,7 @@ _LINK = re.compile(r"\[[^\[\]]*\]\(([^()\s]+)\)")
 _NOTE = re.compile(r"\s[—–-]{1,2}\s|——|—|[:：]\s|：|\s?(?=[（(])")
 _NOTE_START = re.compile(r"(?:——|--|[—–:：-])")
 _CHOICE = re.compile(r"[|｜/]")
+T = TypeVar("T", bound=str)
 
 
 def read_task(reading: Reading) -> Task:
@@ -224,7 +225,8 @@ def _options(reading: Reading) -> TaskOptions:
     return TaskOptions(
         agent=_agent(reading),
         agents=_names(reading, "agents", r"[\s,，、]+"),
-        mode=_mode(reading),
+        mode=_choice(reading, "mode", MODES),
+        role=_choice(reading, "role", ROLES),
         after=after,
         timeout=_timeout(reading),
         attempts=reading.number("attempts", least=1),
@@ -254,13 +256,19 @@ def _names(reading: Reading, key: str, separator: str) -> list[str]:
     return [name for name in names if name]
 
 
-def _mode(reading: Reading) -> Mode | None:
-    if not (field := reading.field("mode")):
+def _choice(reading: Reading, key: str, choices: tuple[T, ...]) -> T | None:
+    if not (field := reading.field(key)):
         return None
-    for mode in MODES:
-        if vocabulary.fold(field.raw) == mode:
-            return mode
-    reading.say(field.line, "error", f"unknown mode {field.raw!r}", f"write {', '.join(MODES)}")
+    for choice in choices:
+        if vocabulary.fold(field.raw) == choice:
+            return choice
+    if key == "role":  # Many tasks have a `Role:` line that is only meant for their reader.
+        reading.keep_as_extra(field)
+        return None
+    edits = [(field.raw, choice) for choice in choices]
+    reading.say(
+        field.line, "error", f"unknown {key} {field.raw!r}", f"write {', '.join(choices)}", *edits
+    )
     return None
 
 

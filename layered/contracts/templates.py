@@ -10,7 +10,7 @@ from jinja2 import ChoiceLoader, DictLoader, FileSystemLoader, StrictUndefined, 
 from jinja2.sandbox import SandboxedEnvironment
 
 from layered.contracts import escape
-from layered.contracts.phrases import phrase
+from layered.contracts.phrases import perspective, phrase
 from layered.contracts.text import clip, code, fence, shorten
 from layered.errors import LayeredError
 
@@ -36,7 +36,7 @@ class Templates:
             auto_reload=False,
         )
         general: list[Callable[..., str]] = [clip, code, fence, shorten]
-        self._jinja.globals["phrase"] = phrase
+        self._jinja.globals.update(phrase=phrase, perspective=perspective)
         self._jinja.filters.update({f.__name__: f for f in general}, **escape.FILTERS)
 
     def render(self, name: str, /, **values: Any) -> str:

@@ -1,7 +1,9 @@
 """Values that travel between processes and front doors."""
 
+from datetime import UTC, datetime
 from typing import Literal, Protocol
 
+import msgspec
 from msgspec import Struct
 
 TaskState = Literal[
@@ -21,6 +23,9 @@ RequestKind = Literal[
     "agent",  # An agent cannot work at all.
     "edited",  # A save that changes a running task.
     "reused",  # A save with a different task under a used ID.
+    "slow",  # An agent has been silent for a while. Nothing waits for the answer.
+    "degraded",  # A collab lost a model.
+    "collab_failed",  # It lost them all.
     "result",  # A result without an ID, after a cancel.
 ]
 
@@ -31,6 +36,7 @@ class Question(Struct, kw_only=True, omit_defaults=True):
     kind: RequestKind
     message: str
     options: list[str]
+    labels: list[str] = []  # The options in the task's language, for a window with buttons.
     subject: str = ""  # What an answer is bound to: a digest, a command or an agent's name.
 
     @staticmethod
@@ -102,7 +108,40 @@ class CallEnded(Struct):
     error: str
 
 
-Event = Progress | Artifact | AttemptBegan | CallEnded
+ReportKind = Literal["running", "model_done", "slow", "degraded", "complete", "failed"]
+
+
+class Poll(Struct, tag="poll", tag_field="type"):
+    """A progress report. These lines are the poll log."""
+
+    kind: ReportKind
+    trigger: Literal["timer", "event", "heartbeat"]
+    summary: str
+    message: str  # Markdown.
+    percent: int
+    response: str | None = None
+    ts: str = ""
+
+
+class CriticalEvent(Struct, tag="critical_event", tag_field="type", kw_only=True):
+    timestamp: str = ""
+    task_id: str
+    backend: str
+    session_id: str | None
+    duration_ms: int
+    degraded_reason: str | None
+    event: str
+    message: str
+
+
+def stamped(event: Progress | Poll | CriticalEvent) -> bytes:
+    """The event as a line of a log, with the time."""
+    now = datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+    setattr(event, "timestamp" if isinstance(event, CriticalEvent) else "ts", now)
+    return msgspec.json.encode(event) + b"\n"
+
+
+Event = Progress | Poll | CriticalEvent | Artifact | AttemptBegan | CallEnded
 
 
 class Stopped(Exception):
@@ -110,12 +149,19 @@ class Stopped(Exception):
 
 
 class Port(Protocol):
-    """All that work on a task knows of the world outside its folder."""
+    """All that work on a task knows of the world outside its folder. Any thread may call it."""
 
     def emit(self, event: Event) -> None: ...
 
     def ask(self, question: Question, *, wait: bool) -> Answer:
         """Raises Stopped when the lane is to be freed: at once, unless `wait` is set."""
+
+    def offer(self, question: Question) -> str:
+        """Ask without stopping. Returns the request's ID."""
+
+    def answer_to(self, request_id: str) -> Answer | None: ...
+
+    def withdraw(self, request_id: str) -> None: ...
 
     def reserve_call(self, agent: str, role: Role) -> None:
         """Raises Stopped if this agent may not be called now."""

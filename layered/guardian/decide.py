@@ -19,8 +19,22 @@ from layered.store.workspace import Workspace, record_path
 from layered.strategic.state_file import bring_up_to_date
 
 _SYNONYMS = (
-    ("allow", "approve", "confirm", "yes", "y", "ok", "允许", "批准", "确认", "是"),
-    ("deny", "reject", "no", "n", "拒绝", "否"),
+    (
+        "allow",
+        "approve",
+        "confirm",
+        "use",
+        "accept",
+        "solo",
+        "yes",
+        "y",
+        "ok",
+        "允许",
+        "批准",
+        "确认",
+        "是",
+    ),
+    ("deny", "reject", "fail", "no", "n", "拒绝", "否"),
 )
 _CANCEL_WAIT_S = 15
 
@@ -36,8 +50,11 @@ def require_guardian(what: str) -> None:
 def choose(request: Request, words: str, text: str = "") -> tuple[str, str]:
     """The option that `words` mean, and the text that goes with it."""
     options, said = request.options, words.strip().casefold()
+    labels = dict(zip(options, request.labels, strict=False))
     for number, option in enumerate(options, 1):
-        if said == option.casefold() or (said == str(number) and "reply" not in options):
+        if said in (option.casefold(), labels.get(option, option).casefold()) or (
+            said == str(number) and "reply" not in options
+        ):
             if option == "reply" and not text.strip():
                 raise LayeredError(
                     "a reply needs its text", fix=f'layered answer {request.id} reply "…"'

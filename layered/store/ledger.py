@@ -9,7 +9,7 @@ from layered.store.lines import AnyLine, Source, Verdict
 
 RECENT = 50
 # These are about a file or a moment, so the task goes on without their answer.
-_ASIDES = ("edited", "reused")
+_ASIDES = ("edited", "reused", "slow")
 
 
 class Entry(Struct, omit_defaults=True, gc=False):
@@ -162,6 +162,12 @@ class Ledger(Struct):
     def _is_done(self, task_id: str) -> bool:
         return task_id in self.ended and self.ended[task_id].status == "done"
 
+    def usual_duration_s(self, mode: Mode) -> float | None:
+        """The median of the recent tasks of this mode that were done."""
+        ended = (self.ended[name] for name in self.recent)
+        times = sorted(e.duration_ms for e in ended if e.mode == mode and e.status == "done")
+        return times[len(times) // 2] / 1000 if times else None
+
     def agent_could_write(self, moment: float) -> bool:
         if len(self.busy) == RECENT and moment < self.busy[0][0]:
             return True  # Too long ago to know.
@@ -287,6 +293,9 @@ class Ledger(Struct):
         if entry.lane is None:
             return
         lane, entry.lane = self.lanes[entry.lane], None
+        for request in self.requests_of(entry.id):
+            if request.kind == "slow":
+                del self.requests[request.id]
         # Whoever had the task may not know that it was taken back, and still answer it.
         taken_back = not isinstance(line, lines.Settled) or line.status == "cancelled"
         lane.after_cancel = taken_back and not lane.claimed

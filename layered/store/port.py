@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime
 
 import msgspec
 
@@ -11,14 +10,17 @@ from layered.contracts.wire import (
     Artifact,
     AttemptBegan,
     CallEnded,
+    CriticalEvent,
     Event,
+    Poll,
     Progress,
     Question,
     Role,
     Stopped,
+    stamped,
 )
 from layered.store import requests
-from layered.store.lines import Attempted, Called, Returned
+from layered.store.lines import Attempted, Called, Returned, Withdrawn
 from layered.store.workspace import Workspace, record_path
 
 _TICK_S = 0.05
@@ -36,9 +38,8 @@ class LanePort:
 
     def emit(self, event: Event) -> None:
         match event:
-            case Progress():
-                event.ts = datetime.now(UTC).isoformat().replace("+00:00", "Z")
-                self._ws.log(self.task, msgspec.json.encode(event) + b"\n")
+            case Progress() | Poll() | CriticalEvent():
+                self._ws.log(self.task, stamped(event))
             case Artifact():
                 data = event.text.encode(errors="replace")
                 self._ws.disk.write(record_path(self.task, event.name), data)
@@ -60,6 +61,19 @@ class LanePort:
             time.sleep(_TICK_S)
         raise Stopped("waiting for the guardian")
 
+    def offer(self, question: Question) -> str:
+        return requests.ask(self._ws, self.task, question).id
+
+    def answer_to(self, request_id: str) -> Answer | None:
+        return (
+            None if request_id in self._ws.ledger.requests else self._ws.control.answer(request_id)
+        )
+
+    def withdraw(self, request_id: str) -> None:
+        with self._ws.commit() as ledger:
+            if request_id in ledger.requests:
+                self._ws.record(Withdrawn(request_id, task=self.task), durable=False)
+
     def reserve_call(self, agent: str, role: Role) -> None:
         with self._ws.commit() as ledger:
             if reason := self.cancelled():
@@ -71,7 +85,11 @@ class LanePort:
             self._ws.record(Called(agent, role, task=self.task), durable=False)
 
     def cancelled(self) -> str | None:
-        ledger = self._ws.refresh()
+        with self._ws.commit(exclusive=False):
+            return self._why_stop()
+
+    def _why_stop(self) -> str | None:
+        ledger = self._ws.ledger
         state = ledger.lane(self._lane)
         if state.cancelling or (state.task, state.dispatch) != (self.task, self.dispatch):
             return "cancelled"

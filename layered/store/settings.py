@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 import msgspec
 from msgspec import Meta, Struct
@@ -17,7 +17,8 @@ from layered.store.lines import FORMAT
 NAME = "layered.toml"
 AgentKind = Literal["claude", "codex", "gemini", "acp", "command"]
 KNOWN_PROGRAMS: tuple[AgentKind, ...] = ("claude", "codex", "gemini")
-_CHOICES = {"language", "kind", "permissions"}
+_PERSPECTIVES = {"codex": "backend", "gemini": "frontend"}
+_CHOICES = {"on_degraded", "language", "kind", "permissions"}
 
 
 class Duration(float):
@@ -31,6 +32,22 @@ class AgentSettings(Struct, forbid_unknown_fields=True):
     env: dict[str, str] = {}
     perspective: str = ""
     permissions: Literal["ask", "allow", "deny"] = "ask"
+
+
+class ProgressSettings(Struct, forbid_unknown_fields=True):
+    progress_callback: bool = True
+    progress_interval: Annotated[int, Meta(ge=1)] = 30_000  # Milliseconds.
+    warning_threshold: Annotated[int, Meta(ge=1)] = 45_000
+    show_reasoning: bool = False
+    debug: bool = False
+
+
+class NotifierSettings(Struct, forbid_unknown_fields=True):
+    kind: Literal["zhi", "webhook", "command"]
+    command: list[str] = []
+    url: str = ""
+    headers: dict[str, str] = {}
+    progress: bool = True  # Otherwise only requests, and how tasks end.
 
 
 class Settings(Struct, forbid_unknown_fields=True):
@@ -47,11 +64,25 @@ class Settings(Struct, forbid_unknown_fields=True):
     rest: Duration = Duration(2)
     allow_commands: list[str] = []
     protect: list[str] = []
+    panel: list[str] = []
+    on_degraded: Literal["ask", "accept", "fail"] = "ask"
+    progress: ProgressSettings = msgspec.field(default_factory=ProgressSettings)
     agents: dict[str, AgentSettings] = {}
+    notify: dict[str, NotifierSettings] = {}
 
     @property
     def default_agent(self) -> str | None:
         return self.agent or next(iter(self.agents), None)
+
+    def name_agent(self, name: str) -> None:
+        """Naming one of the known CLIs is all the set-up that it needs."""
+        if name in KNOWN_PROGRAMS:
+            self.agents.setdefault(name, AgentSettings(name))
+        self.find_agent(name)
+
+    def perspective_of(self, name: str) -> str:
+        agent = self.find_agent(name)
+        return agent.perspective or _PERSPECTIVES.get(agent.kind) or _PERSPECTIVES.get(name, "")
 
     def find_agent(self, name: str | None) -> AgentSettings:
         if name in self.agents:
@@ -62,6 +93,11 @@ class Settings(Struct, forbid_unknown_fields=True):
         known = f"name one of {', '.join(self.agents)}, or " if self.agents else ""
         fix = f"{known}add [agents.{name}] to {NAME}"
         raise LayeredError(f"the agent {name!r} is not in the settings", fix=fix)
+
+
+S = TypeVar("S", bound=Struct)
+_TABLES: dict[str, type[Struct]] = {"progress": ProgressSettings}
+_AGENT_KEYS = ("agent", "reviewer")
 
 
 class _Mistake(Exception):
@@ -94,48 +130,56 @@ def _convert(values: dict[str, Any]) -> Settings:
     if isinstance(found := values.get("format"), int) and found > FORMAT:
         problem = f"this workspace has format {found}, and this version reads format {FORMAT}"
         raise _Mistake(["format"], problem, "upgrade layered")
-    tables = values.pop("agents", {})
-    if not isinstance(tables, dict):
-        raise _Mistake(["agents"], "agents is not a table", "write [agents.NAME] for each")
-    settings = _table(values, Settings, [])
-    assert isinstance(settings, Settings)
-    settings.agents = {name: _agent(name, table) for name, table in tables.items()}
+    parts = {key: _subtable(values, [key]) for key in ("agents", "notify", *_TABLES)}
+    settings = _table({key: values[key] for key in values if key not in parts}, Settings, [])
+    for key, kind in _TABLES.items():
+        setattr(settings, key, _table(parts[key], kind, [key]))
+    for name in parts["agents"]:
+        settings.agents[name] = _agent(name, _subtable(parts["agents"], ["agents", name]))
+    for name in parts["notify"]:
+        settings.notify[name] = _notifier(name, _subtable(parts["notify"], ["notify", name]))
     for problem in filter(None, map(pattern_problem, settings.protect)):
         raise _Mistake(["protect"], problem, PATTERN_FIX)
-    for key in "agent", "reviewer":
-        _require_agent(settings, key, getattr(settings, key))
+    named = [(key, getattr(settings, key)) for key in _AGENT_KEYS if getattr(settings, key)]
+    for key, name in [*named, *(("panel", name) for name in settings.panel)]:
+        try:
+            settings.name_agent(name)
+        except LayeredError as error:
+            raise _Mistake([key], error.problem, error.fix) from None
     return settings
 
 
-def _require_agent(settings: Settings, key: str, name: str | None) -> None:
-    if name in KNOWN_PROGRAMS:  # Naming one of these is all the set-up it needs.
-        settings.agents.setdefault(name, AgentSettings(name))
-    elif name is not None:
-        try:
-            settings.find_agent(name)
-        except LayeredError as error:
-            raise _Mistake([key], error.problem, error.fix) from None
-
-
-def _agent(name: str, table: object) -> AgentSettings:
-    keys = ["agents", name]
+def _subtable(values: dict[str, Any], keys: list[str]) -> dict[str, Any]:
+    table, name = values.get(keys[-1], {}), ".".join(keys)
     if not isinstance(table, dict):
-        raise _Mistake(
-            keys, f"agents.{name} is not a table", f"write [agents.{name}] above its keys"
-        )
-    if name in KNOWN_PROGRAMS:
-        table.setdefault("kind", name)
+        raise _Mistake(keys, f"{name} is not a table", f"write [{name}] above its keys")
     if isinstance(table.get("command"), str):
         fix = 'write it as a list: command = ["python", "agent.py"]'
         raise _Mistake([*keys, "command"], "command is one string", fix)
-    agent = _table(table, AgentSettings, keys)
-    assert isinstance(agent, AgentSettings)
+    return table
+
+
+def _agent(name: str, table: dict[str, Any]) -> AgentSettings:
+    keys = ["agents", name]
+    agent = _table(
+        {"kind": name, **table} if name in KNOWN_PROGRAMS else table, AgentSettings, keys
+    )
     if agent.kind in ("command", "acp") and not agent.command:
         raise _Mistake(keys, f"the agent {name!r} has no command", 'add command = ["program"]')
     return agent
 
 
-def _table(values: dict[str, Any], kind: type[Struct], keys: list[str]) -> Struct:
+def _notifier(name: str, table: dict[str, Any]) -> NotifierSettings:
+    keys = ["notify", name]
+    notifier = _table({"kind": name, **table}, NotifierSettings, keys)
+    if notifier.kind == "webhook" and not notifier.url.startswith(("http://", "https://")):
+        raise _Mistake(keys, f"the webhook {name!r} has no URL", 'add url = "https://…"')
+    if notifier.kind != "webhook" and not notifier.command:
+        raise _Mistake(keys, f"the notifier {name!r} has no command", 'add command = ["program"]')
+    return notifier
+
+
+def _table(values: dict[str, Any], kind: type[S], keys: list[str]) -> S:
     for key in _CHOICES & values.keys():
         if isinstance(values[key], str):
             values[key] = unicodedata.normalize("NFKC", values[key]).strip().lower()
@@ -162,6 +206,8 @@ def _table(values: dict[str, Any], kind: type[Struct], keys: list[str]) -> Struc
         fix = f"write one of {', '.join(map(repr, choices))}"
     elif "duration" in problem:
         fix = 'give it a unit, in quotes: "90s", "30m" or "2h"'
+    elif "`int`" in problem:
+        fix = "write a whole number, 1 or more, with no unit"
     elif "array" in problem:
         fix = 'write a list: ["a", "b"]'
     raise _Mistake(keys, f"{'.'.join(keys)}: {problem[0].lower()}{problem[1:]}", fix)

@@ -1,6 +1,7 @@
 """A workspace: where it is, its settings, and the one commit point for its state."""
 
 import os
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -72,7 +73,7 @@ def find(named: str | None = None) -> Path:
 
 
 class Workspace:
-    """One thread's handle. Another thread takes its own, from `reopen`."""
+    """Threads may share a handle if they read its ledger only inside `commit`; or see `reopen`."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -80,6 +81,7 @@ class Workspace:
         self.control = Control(root)
         self.journal = Journal(self.disk, self.control.disk)
         self._lock = self.control.lock("workspace")
+        self._threads = threading.RLock()
         self._first_seen: dict[str, tuple[str, float]] = {}
 
     def reopen(self) -> "Workspace":
@@ -162,7 +164,8 @@ class Workspace:
         return self.journal.ledger
 
     def refresh(self) -> Ledger:
-        self.journal.catch_up()
+        with self._threads:
+            self.journal.catch_up()
         return self.ledger
 
     def entry(self, task_id: str) -> Entry:
@@ -173,16 +176,21 @@ class Workspace:
         raise LayeredError(f"there is no task {task_id}", fix=fix)
 
     @contextmanager
-    def commit(self) -> Iterator[Ledger]:
-        """Hold the workspace lock, with the ledger up to date. It may be nested."""
-        if self._lock.descriptor is not None:
-            yield self.ledger
-            return
-        self._lock.take(wait_s=None)
-        try:
-            yield self.refresh()
-        finally:
-            self._lock.release()
+    def commit(self, *, exclusive: bool = True) -> Iterator[Ledger]:
+        """Hold the workspace lock, with the ledger up to date. It may be nested.
+
+        If not `exclusive`, only this handle's other threads are kept out: enough for reading.
+        """
+        with self._threads:
+            if self._lock.descriptor is not None:
+                yield self.ledger
+                return
+            if exclusive:
+                self._lock.take(wait_s=None)
+            try:
+                yield self.refresh()
+            finally:
+                self._lock.release()
 
     def record(self, *new: AnyLine, durable: bool = True) -> None:
         """Append to the journal. What a restart can work out again need not be `durable`."""

@@ -1,7 +1,6 @@
 """What session-state.md shows of the journal: a pure function of the ledger."""
 
 import time
-from statistics import median
 
 from layered.contracts.models import Completed, Current, Language, State
 from layered.contracts.phrases import phrase
@@ -17,14 +16,6 @@ def mark(entry: Entry, language: Language) -> str:
     if entry.assurance in ("claimed", "accepted"):
         return phrase(f"mark.{entry.assurance}", language)
     return MARKS[entry.status]
-
-
-def usual_duration_s(ledger: Ledger, mode: str) -> float | None:
-    ended = (ledger.ended[name] for name in ledger.recent)
-    times = [
-        e.duration_ms for e in ended if e.mode == mode and e.duration_ms and e.status == "done"
-    ]
-    return median(times) / 1000 if times else None
 
 
 def blockers(ledger: Ledger, language: Language) -> list[str]:
@@ -47,7 +38,7 @@ def view(ledger: Ledger, language: Language) -> State:
     for lane in ledger.lanes.values():
         if entry := ledger.open.get(lane.task or ""):
             status = "waiting" if entry.id in held else "running" if lane.claimed else "handed_out"
-            usual = usual_duration_s(ledger, entry.mode)
+            usual = ledger.usual_duration_s(entry.mode)
             eta = time.strftime("%H:%M", time.localtime(entry.started + usual)) if usual else "—"
             current.append(Current(entry.id, phrase(status, language), eta))
     ended = [ledger.ended[name] for name in ledger.recent]

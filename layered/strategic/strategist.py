@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from layered.checks import local, outside
 from layered.contracts.models import Result
-from layered.contracts.wire import Question
+from layered.contracts.wire import Question, Request
 from layered.errors import LayeredError
 from layered.store import lanes, records, requests, saves
 from layered.store.ledger import Entry
@@ -23,7 +23,8 @@ class Plan:
 
     watch: bool = False
     confirm: bool = False
-    attended: bool = False  # Somebody can answer requests, so it is worth waiting for them.
+    # Whether somebody is being asked a request right now, so that it is worth waiting for.
+    is_asked: Callable[[Request], bool] = lambda request: False
     lanes: list[int] = field(default_factory=list)  # Used even with no live executor.
 
 
@@ -109,7 +110,7 @@ class Strategist:
             lane.task and (lane.claimed or lane.task not in waiting)
             for lane in ledger.lanes.values()
         )
-        asking = self._plan.attended and bool(ledger.answerable())
+        asking = any(map(self._plan.is_asked, ledger.answerable()))
         return running or could_start or asking or bool(self._rests)
 
     def _rest(self, left_s: float) -> None:

@@ -4,7 +4,9 @@ from msgspec import Struct, field
 
 from layered.agents.protocol import Session
 from layered.checks.changes import Trail
+from layered.contracts.models import Result
 from layered.contracts.wire import Answer, Usage
+from layered.tactical.board import Board
 
 
 class Dependency(Struct):
@@ -29,6 +31,10 @@ class Memo(Struct, omit_defaults=True):
     last_failure: str = ""
     denied: list[str] = []
     duration_s: float = 0
+    board: Board | None = None  # A collab that has ended.
+    rounds: int = 0  # How often the panel was called.
+    findings: Result | None = None  # The panel's, once they are accepted.
+    written: list[str] = []  # By a panel that was to read only.
 
 
 class Assignment(Struct, kw_only=True):
@@ -38,6 +44,7 @@ class Assignment(Struct, kw_only=True):
     attempt: int = 0  # The last one that began.
     attempts_before: int = 0
     usage: Usage = Usage()
+    usual_s: float | None = None  # How long such tasks have taken here.
     dependencies: list[Dependency] = []
     answers: list[Answer] = []
     memo: Memo = field(default_factory=Memo)

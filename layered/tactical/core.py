@@ -1,19 +1,25 @@
 """Takes a task through its attempts to a verdict. It knows an assignment, a folder and a port."""
 
+from collections.abc import Callable
 from pathlib import Path
+
+import msgspec
 
 from layered.agents.process import Supervisor
 from layered.checks.verdict import Judgement, to_result
-from layered.contracts.models import Problem, Result, ResultOptions, Task
+from layered.contracts.models import Mode, Problem, Result, ResultOptions, Task
 from layered.contracts.phrases import advice, phrase
 from layered.contracts.reader import parse_task
 from layered.contracts.templates import Templates
 from layered.contracts.units import clock
 from layered.contracts.wire import Port, Progress
 from layered.store.settings import Settings
+from layered.tactical import collab_task
 from layered.tactical.assignment import Assignment
-from layered.tactical.job import Job
+from layered.tactical.job import Job, PanelFailed
 from layered.tactical.solo import work
+
+_PANELS: dict[Mode, Callable[[Job], Result]] = {"collab": collab_task.findings}
 
 
 def execute(
@@ -33,7 +39,7 @@ def execute(
     if parsed.errors:
         problems = [Problem(f"{e.line}: {e.message}", high, e.fix) for e in parsed.errors]
         return _refusal(assignment, task, "invalid_task", problems)
-    if task.mode not in ("checks", "solo"):
+    if task.mode not in ("checks", "solo", *_PANELS):
         problem = phrase("unsupported", task.language, detail=task.mode)
         fix = advice("unsupported", task.language, task.id)
         return _refusal(assignment, task, "unsupported", [Problem(problem, high, fix)])
@@ -43,11 +49,16 @@ def execute(
     finally:
         job.save()
     result = to_result(judgement, job.memo.denied)
+    if found := job.memo.findings:
+        result.problems += found.problems
+        result.extra.sections += found.extra.sections
     result.time = clock(job.memo.duration_s)
     result.options.dispatch, result.options.attempt = assignment.dispatch, job.attempt
     result.options.duration_ms = round(job.memo.duration_s * 1000)
     result.options.cost_usd = job.usage.cost_usd
-    result.options.sessions = {name: session.id for name, session in job.memo.sessions.items()}
+    models = job.memo.board.models if job.memo.board else []
+    result.options.sessions = {model.name: model.session_id for model in models if model.session_id}
+    result.options.sessions |= {name: session.id for name, session in job.memo.sessions.items()}
     return result
 
 
@@ -67,10 +78,12 @@ def _refusal(assignment: Assignment, task: Task, reason: str, problems: list[Pro
 def _attempts(job: Job) -> Judgement:
     memo, task = job.memo, job.task
     last = job.assignment.attempts_before + (task.options.attempts or job.settings.attempts)
+    job.begin_attempt()
+    if task.mode == "checks":
+        return job.examiner.examine(job.attempt, None)
+    if task.mode != "solo" and (judgement := _panel(job)):
+        return judgement
     while True:
-        job.begin_attempt()
-        if task.mode == "checks":
-            return job.examiner.examine(job.attempt, None)
         if memo.report is None and not memo.error:
             work(job)
         unheld = job.read_only and not job.examiner.can_be_held(job.agent)
@@ -87,3 +100,21 @@ def _attempts(job: Job) -> Judgement:
             return judgement
         memo.last_failure = judgement.fingerprint
         job.end_attempt()
+        job.begin_attempt()
+
+
+def _panel(job: Job) -> Judgement | None:
+    """Several agents go first. None if the default agent is to go on from what they found."""
+    memo = job.memo
+    if memo.findings is None:
+        try:
+            memo.findings = _PANELS[job.task.mode](job)
+        except PanelFailed as failure:
+            return job.examiner.examine(job.attempt, None, str(failure))
+        job.save()
+    hands_over = memo.findings.status is None or job.task.must_change_a_file
+    if hands_over and not memo.written:
+        return None
+    report = msgspec.structs.replace(memo.findings, status=memo.findings.status or "done")
+    memo.findings = None
+    return job.examiner.examine(job.attempt, report, written=memo.written)

@@ -162,6 +162,7 @@ class Executor:
             attempt=entry.attempt,
             attempts_before=entry.attempts_before,
             usage=entry.usage,
+            usual_s=ws.ledger.usual_duration_s(entry.mode),
             dependencies=[self._dependency(name) for name in entry.after[:_MOST_DEPENDENCIES]],
             answers=requests.answers(ws, entry),
             memo=local.remembered(ws, entry.id, "memo.json", Memo),

@@ -1,20 +1,30 @@
 """One dispatch of a task in the executor's hands: its tools, and how far it has come."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 
 from layered.agents.caller import Caller
 from layered.agents.process import Supervisor
+from layered.checks.changes import Trail
 from layered.checks.examine import Examiner
+from layered.checks.report import is_present
 from layered.contracts.models import Result, Task
 from layered.contracts.templates import Templates
 from layered.contracts.units import seconds
-from layered.contracts.wire import Artifact, AttemptBegan, Port, Usage
+from layered.contracts.wire import Artifact, AttemptBegan, Port, Progress, RequestKind, Usage
 from layered.store.disk import digest
 from layered.store.settings import Settings
 from layered.tactical.assignment import Assignment, Memo
+from layered.tactical.board import Board, Model
+from layered.tactical.monitor import Monitor
+
+
+class PanelFailed(Exception):
+    """A collab or a discussion gave nothing to go on with. The argument says why."""
 
 
 class Job:
@@ -77,11 +87,11 @@ class Job:
 
     @property
     def timeout_s(self) -> float:
-        return seconds(self.task.options.timeout or "") or self.settings.timeout
+        return seconds(self.task.options.timeout or "") or float(self.settings.timeout)
 
     @property
     def usage(self) -> Usage:
-        return self.assignment.usage + self.caller.usage
+        return sum(self.caller.usages, self.assignment.usage)
 
     def report(self) -> Result | None:
         return msgspec.json.decode(self.memo.report, type=Result) if self.memo.report else None
@@ -96,9 +106,61 @@ class Job:
             self.port.emit(AttemptBegan(self.attempt))
         self.caller.variables["LAYERED_ATTEMPT"] = str(self.attempt)
 
+    def answer(self, kind: RequestKind, subject: str) -> str | None:
+        """The option that the guardian chose while the task waited."""
+        given = (
+            a
+            for a in self.assignment.answers
+            if (a.request.kind, a.request.subject) == (kind, subject)
+        )
+        return next((answer.option for answer in given), None)
+
     def end_attempt(self) -> None:
         self.memo.attempt, self.memo.report, self.memo.error = 0, None, ""
         self.caller.answers.clear()
+
+    def monitor(self, models: list[Model], stage: str, timeout_s: float) -> Monitor:
+        usual_s = self.assignment.usual_s
+        left_s = usual_s and usual_s - self.memo.duration_s
+        board = Board(self.task.mode, stage, timeout_s, models, expected_s=left_s)
+        return Monitor(
+            board, self.caller, self.templates, self.assignment.task_id, self.task.language
+        )
+
+    def panel(self) -> list[str]:
+        names = list(
+            dict.fromkeys(self.task.options.agents or self.settings.panel or self.settings.agents)
+        )
+        for name in names or [""]:
+            self.caller.agent_settings(name or None)
+        return names
+
+    @contextmanager
+    def reading_only(self, agents: list[str]) -> Iterator[None]:
+        """Note what is changed meanwhile, if one of these agents cannot be held to reading."""
+        trail, tree = Trail(), self.examiner.tree
+        if not all(map(self.examiner.can_be_held, agents)):
+            tree.begin(trail)
+        try:
+            yield
+        finally:
+            self.memo.written += tree.end(trail)
+
+    def missing_inputs(self) -> list[str]:
+        folders = [self.folder, *map(Path, filter(None, [self.assignment.workspace]))]
+        missing = [entry.path for entry in self.task.inputs if not is_present(entry.path, folders)]
+        for path in missing:
+            self.port.emit(Progress("warning", f"the input file {path} is missing"))
+        return missing
+
+    def context(self) -> dict[str, object]:
+        """What every prompt about the task is given."""
+        return {
+            "task": self.task,
+            "task_text": self.assignment.text.strip(),
+            "dependencies": self.assignment.dependencies,
+            "missing_inputs": self.missing_inputs(),
+        }
 
     def keep(self, name: str, text: str) -> None:
         self.port.emit(Artifact(f"attempts/{self.attempt}/{name}", text))

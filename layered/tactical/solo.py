@@ -7,13 +7,14 @@ from pathlib import Path
 import msgspec
 
 from layered.agents.protocol import Call, Reply, Session
-from layered.checks.report import is_present, read_report
+from layered.checks.report import read_report
 from layered.contracts.encoding import decode
 from layered.contracts.models import Result
 from layered.contracts.text import clip, shorten
 from layered.contracts.wire import Progress, Question
 from layered.errors import InvalidError
 from layered.store.disk import Disk, File
+from layered.tactical.board import Model
 from layered.tactical.job import Job
 
 _WORST_FIRST = ("failed", "partial", "done")
@@ -73,13 +74,11 @@ class _Conversation:
         self._deadline = time.monotonic() - job.port.waited_s() + job.timeout_s
         self._slots = {path: _read(path) for path in self._result_files()}
         self._context = {
-            "task": job.task,
-            "task_text": job.assignment.text.strip(),
+            **job.context(),
             "attempt": job.attempt,
             "read_only": job.read_only,
             "protect": [*job.settings.protect, *job.task.options.protect],
-            "dependencies": job.assignment.dependencies,
-            "missing_inputs": self._missing_inputs(),
+            "findings": job.memo.findings,
             "feedback": job.memo.feedback,
             "said": job.memo.said,
             "interrupted": interrupted,
@@ -89,17 +88,6 @@ class _Conversation:
     def _result_files(self) -> list[Path]:
         slot = self._job.assignment.result_slot
         return [self._job.folder / "task-result.md", *([Path(slot)] if slot else [])]
-
-    def _missing_inputs(self) -> list[str]:
-        job = self._job
-        folders = [
-            job.folder,
-            *([Path(job.assignment.workspace)] if job.assignment.workspace else []),
-        ]
-        missing = [entry.path for entry in job.task.inputs if not is_present(entry.path, folders)]
-        for path in missing:
-            job.port.emit(Progress("warning", f"the input file {path} is missing"))
-        return missing
 
     def run(self) -> Result | None:
         memo = self._job.memo
@@ -131,7 +119,10 @@ class _Conversation:
             else job.timeout_s
         )
         call = Call(self._agent, "work", prompt, left_s, job.read_only, resume, self._keep_session)
-        reply = job.caller.call(call)
+        monitor = job.monitor([Model(self._agent)], "execution", left_s)
+        with monitor:
+            reply = monitor.call(call)
+            monitor.finish(self._agent, reply)
         kind = reply.failure.kind if reply.failure else None
         if resume and kind == "session":
             job.port.emit(Progress("warning", "the conversation is gone; starting a new one"))

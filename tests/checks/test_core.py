@@ -11,23 +11,7 @@ from layered.contracts.wire import AttemptBegan
 from layered.store.settings import AgentSettings, Settings
 from layered.tactical.assignment import Assignment
 from layered.tactical.core import execute
-
-
-class ListPort:
-    def __init__(self):
-        self.events, self.calls = [], []
-
-    def emit(self, event):
-        self.events.append(event)
-
-    def reserve_call(self, agent, role):
-        self.calls.append(role)
-
-    def cancelled(self):
-        return None
-
-    def waited_s(self):
-        return 0
+from tests.support.port import ListPort
 
 
 def test_an_assignment_that_came_over_a_wire_is_enough(bare, monkeypatch):

@@ -113,12 +113,13 @@ class Project:
     def prompts(self):
         return self.note("prompts").split("\n=====\n")[:-1]
 
-    def __call__(self, *arguments, code=0, input="", cwd=None, **env):
+    def __call__(self, *arguments, code=0, input=None, cwd=None, **env):
         done = subprocess.run(
             ["layered", *map(str, arguments)],
             cwd=cwd or self.root,
             env=self.env | env,
             input=input,
+            stdin=subprocess.DEVNULL if input is None else None,
             capture_output=True,
             text=True,
             timeout=150,
@@ -144,8 +145,8 @@ class Project:
     def finish(self, process, code=0):
         assert process.wait(120) == code, self.note("background")
 
-    def json(self, *arguments, code=0):
-        return json.loads(self(*arguments, code=code).stdout)
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, **options).stdout)
 
     def add(self, title="Do the work", *options):
         return self("add", title, *options).stdout.strip()
@@ -153,6 +154,10 @@ class Project:
     def journal(self, kind=None):
         lines = map(json.loads, self.read("journal.jsonl").split("\n")[:-1])
         return [line for line in lines if kind in (None, line["type"])]
+
+    def events(self, task_id, kind):
+        lines = map(json.loads, self.read(f"tasks/{task_id}/events.jsonl").split("\n")[:-1])
+        return [line for line in lines if line["type"] == kind]
 
     def states(self):
         return {row["id"]: row["state"] for row in self.json("list", "--json")}

@@ -1,0 +1,139 @@
+"""collab."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from layered.cli import display, panel
+from layered.cli.context import (
+    complete_agent,
+    json_option,
+    split_names,
+    trust_option,
+    workspace_option,
+)
+from layered.cli.run import stopping_on_signals
+from layered.contracts import vocabulary
+from layered.contracts.models import ROLES
+from layered.contracts.units import seconds
+from layered.contracts.wire import Stopped
+from layered.errors import LayeredError
+from layered.guardian.direct import calling
+from layered.guardian.second_opinion import Inquiry, inquire
+from layered.tactical.findings import to_report
+
+
+def duration(ctx: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
+    found = text and (seconds(text) or seconds(f"{text}s"))
+    if text is not None and not found:
+        raise click.BadParameter("write seconds, or a time such as 10m")
+    return found or None
+
+
+def _sessions(values: tuple[str, ...], agents: list[str]) -> dict[str, str]:
+    found = {}
+    for position, given in enumerate(split_names(values)):
+        name, _, session_id = given.rpartition("=")
+        name = name or (agents[position] if position < len(agents) else "")
+        if name not in agents or not session_id[:1].isalnum():
+            raise LayeredError(
+                f"--resume {given} fits no agent", fix=f"write --resume {agents[0]}=SESSION_ID"
+            )
+        found[name] = session_id
+    return found
+
+
+def _show(event: dict[str, Any]) -> None:
+    if event["type"] == "poll":
+        display.say_markdown(event["message"], err=True)
+    elif event.get("kind") in ("warning", "reasoning", "tool") and (
+        text := display.event_text(event)
+    ):
+        display.say(f"{event.get('agent', '')}{text}", err=True, dim=True)
+
+
+@click.command()
+@click.argument("question")
+@click.option(
+    "--agents",
+    "--agent",
+    "agents",
+    metavar="A,B",
+    multiple=True,
+    shell_complete=complete_agent,
+    help="Default: `panel` in the settings.",
+)
+@click.option("--role", type=click.Choice(ROLES), default="analyzer", show_default=True)
+@click.option(
+    "--serial", is_flag=True, help="One after another, each seeing the answers before it."
+)
+@click.option(
+    "--timeout",
+    default="600",
+    callback=duration,
+    metavar="TIME",
+    help="For each agent, its retry included. Default: 600 s.",
+)
+@click.option("--resume", metavar="AGENT=ID", multiple=True, help="Go on in an earlier session.")
+@click.option(
+    "--on-degraded",
+    type=click.Choice(["ask", "accept", "fail"]),
+    help="Default: the setting, or ask.",
+)
+@click.option(
+    "--log", type=click.Path(dir_okay=False, path_type=Path), help="Add its events to this file."
+)
+@panel.material_options
+@json_option
+@trust_option
+@workspace_option
+@click.pass_context
+def collab(ctx: click.Context, /, question: str, as_json: bool, **given: Any) -> None:
+    """Ask several agents at once, read-only, and merge what they find. It needs no workspace.
+
+    Exits 0 if all answered or a degraded result was accepted, and 3 if nobody was there
+    to accept it.
+
+    \b
+    Example:
+      git diff | layered collab "Review this" --agents codex,gemini
+    """
+    names = split_names(given["agents"])
+    setting = panel.open_setting(names)
+    settings = setting.settings
+    settings.on_degraded = given["on_degraded"] or settings.on_degraded
+    agents = panel.panel_of(names, settings, "--agents")
+    inquiry = Inquiry(
+        question,
+        agents,
+        settings.language or vocabulary.language_of(question),
+        given["role"],
+        panel.read_material(given["diff"], given["inputs"]),
+        given["serial"],
+        given["timeout"],
+        _sessions(given["resume"], agents),
+    )
+    name, desk = time.strftime("collab-%Y%m%d-%H%M%S"), panel.TerminalDesk(_show, given["log"])
+    with (
+        stopping_on_signals(lambda: None) as signals,
+        calling(name, setting, desk, lambda: bool(signals)) as caller,
+    ):
+        try:
+            outcome = inquire(inquiry, setting, caller)
+        except Stopped as stopped:
+            raise (click.Abort() if signals else LayeredError(str(stopped))) from None
+    board = outcome.board
+    if as_json:
+        display.say_json(outcome.to_json())
+    elif board.survivors:
+        report = to_report(board, inquiry.language)
+        display.say_markdown(
+            setting.templates.render("collab-answer", report=report, degraded=bool(board.lost))
+        )
+    if board.lost and not settings.progress.progress_callback:
+        desk.warn(f"{board.state}: {board.reason(inquiry.language)}")
+    if outcome.exit_code == 3:
+        desk.warn("Nobody was there to accept the degraded result; --on-degraded accept does so.")
+    ctx.exit(130 if signals else outcome.exit_code)

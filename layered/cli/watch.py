@@ -1,0 +1,181 @@
+"""watch."""
+
+import os
+import select
+import sys
+import termios
+import time
+import tty
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.panel import Panel
+from rich.table import Table
+from rich.text import Text
+
+from layered.cli import display
+from layered.cli.context import open_workspace, workspace_option
+from layered.contracts.text import printable
+from layered.contracts.units import spoken
+from layered.contracts.wire import Request
+from layered.errors import LayeredError
+from layered.guardian import decide, views
+from layered.guardian.follow import Follower
+
+_TICK_S = 0.25
+_SHOWN = 8
+_READING_S = 0.5  # A key pressed as a request appears was meant for the one before it.
+
+
+def _text(text: str, style: str = "") -> Text:
+    """Never markup: an agent may have written it."""
+    return Text(printable(text), style, no_wrap=True, overflow="ellipsis")
+
+
+def _table(title: str, rows: list[list[str]]) -> Table:
+    table = Table(
+        title=title,
+        title_justify="left",
+        title_style="bold",
+        show_header=False,
+        box=None,
+        expand=True,
+    )
+    for index in range(len(rows[0])):
+        table.add_column(no_wrap=True, ratio=1 if index >= 3 else None)
+    for row in rows:
+        table.add_row(*map(_text, row))
+    return table
+
+
+class _Screen:
+    def __init__(self, follower: Follower) -> None:
+        self._follower, self._ws = follower, follower.ws
+        self._latest: dict[str, str] = {}
+        self._request: Request | None = None
+        self._shown_at = 0.0
+        self._typed: bytes | None = None  # A reply that is being written.
+        self._said = ""
+
+    def draw(self, height: int) -> RenderableType:
+        for task, event in self._follower.poll():
+            if text := event.get("summary") or display.event_text(event):
+                self._latest[task] = text.strip()
+        found = views.overview(self._ws)
+        self._latest = {
+            lane.task: self._latest.get(lane.task, "") for lane in found.lanes if lane.task
+        }
+        counts = ", ".join(f"{count} {state}" for state, count in found.counts.items())
+        spent = display.usage_text(found.calls, found.usage)
+        parts: list[RenderableType] = [_text(f"layered · {counts or 'no tasks'} · {spent}", "bold")]
+        parts += self._question(found.requests, height)
+        parts += [_text(problem.partition("\n")[0], "yellow") for problem in found.problems[:3]]
+        parts += ["", _table("Lanes", [self._lane(lane) for lane in found.lanes])]
+        for title, rows in (
+            (f"Queue ({len(found.queue)})", found.queue[:_SHOWN]),
+            ("Last ended", found.recent),
+        ):
+            cells = [
+                [r.id, r.priority, display.state_text(r.state, r.assurance, r.reason), r.title]
+                for r in rows
+            ]
+            parts += ["", _table(title, cells)] if rows else []
+        return Group(*parts, "", _text(f"{self._said or 'Next: ' + found.next} · q quits", "dim"))
+
+    def _lane(self, lane: views.LaneView) -> list[str]:
+        if not (entry := self._ws.ledger.get(lane.task or "")):
+            return [str(lane.lane), "free" if lane.executor else "no executor", "", "", ""]
+        elapsed = spoken(int(max(time.time() - entry.started, 0)))
+        return [str(lane.lane), entry.id, elapsed, entry.title, self._latest[entry.id]]
+
+    def _question(self, requests: list[Request], height: int) -> list[RenderableType]:
+        request = self._request if self._request in requests else next(iter(requests), None)
+        if request != self._request:
+            self._request, self._shown_at, self._typed = request, time.monotonic(), None
+        if not request:
+            return []
+        lines = request.message.split("\n")
+        room = max(height - 12, 6)
+        if len(lines) > room:
+            lines = [*lines[:room], f"… {len(lines) - room} more lines: layered inbox"]
+        keys = "   ".join(f"[{n}] {o}" for n, o in enumerate(request.labels or request.options, 1))
+        if self._typed is not None:
+            keys = f"reply: {self._typed.decode(errors='ignore')}▏ (Enter sends, Esc goes back)"
+        title = _text(f"{request.id} {request.task or ''} ({request.kind}), 1 of {len(requests)}")
+        body = Group(Text(printable("\n".join(lines))), Text(printable(keys), "bold"))
+        return [Panel(body, title=title, title_align="left", border_style="yellow")]
+
+    def press(self, key: bytes) -> bool:
+        """False to quit."""
+        request = self._request
+        if self._typed is not None:
+            if key in (b"\n", b"\r"):
+                self._answer("reply", self._typed.decode(errors="ignore"))
+            elif key in (b"\x7f", b"\b"):
+                self._typed = self._typed.decode(errors="ignore")[:-1].encode()
+            else:
+                self._typed = None if key == b"\x1b" else self._typed + key
+        elif request and key.isdigit() and 0 < int(key) <= len(request.options):
+            if (option := request.options[int(key) - 1]) == "reply":
+                self._typed = b""
+            elif time.monotonic() - self._shown_at >= _READING_S:
+                self._answer(option, "")
+        else:
+            return key not in (b"q", b"\x04")
+        return True
+
+    def _answer(self, option: str, text: str) -> None:
+        assert self._request
+        try:
+            decide.answer(self._ws, self._request.id, option, text)
+            self._said = f"{self._request.id}: {option}"
+        except LayeredError as error:
+            self._said = error.problem
+        self._request = self._typed = None
+
+
+@contextmanager
+def _single_keys() -> Iterator[None]:
+    before = termios.tcgetattr(0)
+    tty.setcbreak(0)
+    try:
+        yield
+    finally:
+        termios.tcsetattr(0, termios.TCSAFLUSH, before)
+
+
+@click.command()
+@workspace_option
+def watch() -> None:
+    """Show all lanes, the queue, spend and open requests, live. A number key answers a request.
+
+    Into a pipe it prints a plain line for each event.
+    """
+    follower = Follower(open_workspace())
+    if not (sys.stdout.isatty() and sys.stdin.isatty()):
+        _print_lines(follower)
+    screen, console = _Screen(follower), Console()
+    with _single_keys(), Live(console=console, screen=True, auto_refresh=False) as live:
+        while True:
+            live.update(screen.draw(console.height), refresh=True)
+            keys = (os.read(0, 1024) or b"q") if select.select([0], [], [], _TICK_S)[0] else b""
+            if not all(screen.press(bytes([key])) for key in keys):
+                return
+
+
+def _print_lines(follower: Follower) -> None:
+    found = views.overview(follower.ws)
+    for lane in found.lanes:
+        display.say(f"lane {lane.lane}: {f'{lane.task} {lane.title}' if lane.task else 'free'}")
+    for text in filter(
+        None, [display.table(found.queue[:_SHOWN]), *map(display.request_text, found.requests)]
+    ):
+        display.say(text)
+    while True:
+        for task, event in follower.poll():
+            if line := display.event_text(event):
+                display.say(f"{time.strftime('%H:%M:%S')} {task} {line}")
+        time.sleep(_TICK_S)

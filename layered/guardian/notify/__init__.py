@@ -1,0 +1,1 @@
+"""Reaches a guardian who is not at the terminal."""

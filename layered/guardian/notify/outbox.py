@@ -1,0 +1,56 @@
+"""What waits for one notifier. It may be slow, so only the newest progress of a task is kept."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from layered.contracts.wire import Request
+
+_MOST_WAITING = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    task: str
+    kind: str  # A report's kind, a task's ending, or `request`.
+    title: str
+    message: str
+    request: Request | None = None
+    is_routine: bool = False
+
+
+class Outbox:
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._waiting: list[Notice] = []
+        self._in_flight: Notice | None = None
+        self._closed = False
+
+    def put(self, notice: Notice) -> None:
+        with self._changed:
+            self.drop(lambda old: old.task == notice.task and old.is_routine)
+            self._waiting.append(notice)
+            if len(self._waiting) > _MOST_WAITING:
+                self._waiting.remove(min(self._waiting, key=lambda old: bool(old.request)))
+            self._changed.notify_all()
+
+    def drop(self, is_stale: Callable[[Notice], bool]) -> None:
+        with self._changed:
+            self._waiting = [notice for notice in self._waiting if not is_stale(notice)]
+
+    def take(self) -> Notice | None:
+        """The next one, decisions first, which also ends the last. None once it is closed."""
+        with self._changed:
+            self._in_flight = None
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: self._waiting or self._closed)
+            if not self._closed:
+                self._in_flight = max(self._waiting, key=lambda notice: bool(notice.request))
+                self._waiting.remove(self._in_flight)
+            return self._in_flight
+
+    def close(self, wait_s: float) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._waiting and not self._in_flight, wait_s)
+            self._closed = True
+            self._changed.notify_all()

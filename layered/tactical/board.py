@@ -1,0 +1,136 @@
+"""Who is working and how far they are: a pure state machine, given the time."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from layered.contracts.models import CollabRole, Language
+from layered.contracts.phrases import phrase
+
+State = Literal["INIT", "RUNNING", "SUCCESS", "DEGRADED", "FAILED"]
+ModelStatus = Literal["waiting", "running", "slow", "done", "timeout", "failed", "cancelled"]
+
+# The perspectives that a role cannot do without.
+_CORE: dict[CollabRole, set[str]] = {
+    "architect": {"backend"},
+    "reviewer": {"frontend"},
+    "analyzer": {"backend", "frontend"},
+    "developer": set(),
+}
+
+
+class Model(Struct):
+    name: str
+    perspective: str = ""
+    status: ModelStatus = "waiting"
+    started: float | None = None
+    ended: float | None = None
+    session_id: str | None = None
+    output: str = ""
+    error: str | None = None
+
+    @property
+    def is_over(self) -> bool:
+        return self.ended is not None
+
+    def elapsed_s(self, now: float) -> float | None:
+        if self.started is None:
+            return None
+        return (now if self.ended is None else self.ended) - self.started
+
+
+class Board(Struct):
+    """Times are seconds since the board was set up."""
+
+    mode: str
+    stage: str
+    timeout_s: float
+    models: list[Model]
+    expected_s: float | None = None
+
+    def model(self, name: str) -> Model:
+        return next(model for model in self.models if model.name == name)
+
+    def start(self, name: str, now: float) -> None:
+        if (model := self.model(name)).status == "waiting":
+            model.status, model.started = "running", now
+
+    def end(self, name: str, status: ModelStatus, now: float) -> None:
+        """The first ending holds."""
+        if not (model := self.model(name)).is_over:
+            model.status, model.ended = status, now
+
+    @property
+    def state(self) -> State:
+        if all(model.status == "waiting" for model in self.models):
+            return "INIT"
+        if not all(model.is_over for model in self.models):
+            return "RUNNING"
+        return "FAILED" if not self.survivors else "DEGRADED" if self.lost else "SUCCESS"
+
+    @property
+    def survivors(self) -> list[Model]:
+        return [model for model in self.models if model.status == "done"]
+
+    @property
+    def lost(self) -> list[Model]:
+        return [model for model in self.models if model.is_over and model.status != "done"]
+
+    @property
+    def duration_s(self) -> float:
+        return max((model.ended or 0 for model in self.models), default=0)
+
+    @property
+    def missing_dimensions(self) -> list[str]:
+        covered = {model.perspective for model in self.survivors}
+        lost = (model.perspective or model.name for model in self.lost)
+        return [name for name in dict.fromkeys(lost) if name not in covered]
+
+    def degraded_level(self, role: CollabRole) -> Literal["ACCEPTABLE", "UNACCEPTABLE"] | None:
+        if self.state != "DEGRADED":
+            return None
+        return "UNACCEPTABLE" if _CORE[role] & set(self.missing_dimensions) else "ACCEPTABLE"
+
+    def reason(self, language: Language) -> str | None:
+        reasons = [
+            phrase(f"lost.{m.status}", language, name=m.name, detail=m.error) for m in self.lost
+        ]
+        return "; ".join(reasons) or None
+
+    def percent(self, now: float) -> int:
+        """100 only when all have ended."""
+        if all(model.is_over for model in self.models):
+            return 100
+        used = now / self.timeout_s
+        if len(self.models) == 1:
+            return min(int(used * 100), 99)
+        over = sum(model.is_over for model in self.models) / len(self.models)
+        return min(int(over * 50 + used * 50), 99)
+
+    def left_s(self, now: float) -> float | None:
+        """None where earlier runs give no basis, which includes having outlasted them."""
+        return self.expected_s - now if self.expected_s and self.expected_s > now else None
+
+
+def bar(percent: int) -> str:
+    return f"{'▓' * (percent // 10):░<10} {percent:>2}%"
+
+
+class Pulse(Struct):
+    """When the next report and the next heartbeat check are due."""
+
+    interval_s: float
+    threshold_s: float
+    reported: float = 0
+    checked: float = 0
+
+    def report_is_due(self, now: float) -> bool:
+        if due := now - self.reported >= self.interval_s:
+            self.reported = now
+        return due
+
+    def check_is_due(self, now: float) -> bool:
+        """Every ten seconds, or more often where the threshold is so short that it needs it."""
+        if due := now - self.checked >= min(10, self.threshold_s / 2):
+            self.checked = now
+        return due

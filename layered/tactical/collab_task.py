@@ -1,0 +1,56 @@
+"""A task in mode `collab`, as far as the panel's findings."""
+
+from layered.contracts.models import Result
+from layered.tactical import collab
+from layered.tactical.board import Model
+from layered.tactical.findings import to_report
+from layered.tactical.job import Job, PanelFailed
+
+
+def findings(job: Job) -> Result:
+    """With no status, there are none, and the default agent is to do the task alone."""
+    memo, language = job.memo, job.task.language
+    while True:
+        names = job.panel()
+        models = [Model(name, job.settings.perspective_of(name)) for name in names]
+        monitor = job.monitor(models, "execution", job.timeout_s)
+        if memo.board:
+            monitor.board = memo.board
+        else:
+            with job.reading_only(names):
+                memo.board = collab.consult(monitor, _round(job))
+            memo.rounds += 1
+            for model in models:
+                job.keep(
+                    f"reply-{names.index(model.name) + 1}.md", model.output or model.error or ""
+                )
+            job.save()
+        question = collab.question_for(monitor, f"{memo.basis}/{memo.rounds}")
+        choice = collab.unasked_choice(monitor) or job.answer(question.kind, question.subject)
+        choice = choice or job.port.ask(question, wait=False).option
+        if choice == "use":
+            return to_report(memo.board, language)
+        if choice == "solo":
+            return Result()
+        if choice == "fail":
+            raise PanelFailed(f"{memo.board.state}: {memo.board.reason(language)}")
+        memo.board = None
+
+
+def _round(job: Job) -> collab.Round:
+    context, names = job.context(), job.panel()
+
+    def prompt(model: Model, earlier: list[Model]) -> str:
+        text = job.templates.render(
+            "prompts/collab",
+            role=job.task.options.role or "analyzer",
+            model=model,
+            earlier=earlier,
+            material=[],
+            language=job.task.language,
+            **context,
+        )
+        job.keep(f"prompt-{names.index(model.name) + 1}.md", job.caller.clean(text))
+        return text
+
+    return collab.Round(prompt)
