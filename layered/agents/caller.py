@@ -9,13 +9,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, NoReturn
 
-from layered.agents import acp, claude, codex, command
+from layered.agents import acp, claude, codex, command, openai
+from layered.agents.inputs import input_texts
 from layered.agents.messages import Ended
 from layered.agents.output import Cleaner, Lines
 from layered.agents.permissions import Action, Policy, decide
 from layered.agents.process import CannotStart, Child, Supervisor
 from layered.agents.protocol import Adapter, Call, Failure, Reply, Session
-from layered.contracts.text import clip, shorten
+from layered.contracts.text import clip, fence, shorten
 from layered.contracts.units import spoken
 from layered.contracts.wire import Answer, CallEnded, Port, Progress, Question, Stopped, Usage
 from layered.errors import LayeredError
@@ -27,6 +28,7 @@ ADAPTERS: dict[AgentKind, Adapter] = {
     "codex": codex.converse,
     "gemini": acp.converse_gemini,
     "acp": acp.converse,
+    "openai": openai.converse,
     "command": command.converse,
 }
 DEPTH = "LAYERED_DEPTH"
@@ -49,6 +51,7 @@ class Caller:
     variables: dict[str, str] = field(default_factory=dict)  # For every process of the task.
     checks: list[str] = field(default_factory=list)
     answers: list[Answer] = field(default_factory=list)  # Given while the task was parked.
+    inputs: list[str] = field(default_factory=list)
     denied: list[str] = field(default_factory=list)
     usages: list[Usage] = field(default_factory=list)
 
@@ -122,7 +125,7 @@ class _Turn:
         self._expected: tuple[Failure, float] | None = None
         self._child: Child | None = None
         self._began = False
-        self._waited_s = caller.port.waited_s()
+        self._waited_s, self._heard_at = caller.port.waited_s(), time.monotonic()
         self._lines = {
             kind: Lines(self.clean, self._emitter(kind))
             for kind in ("text", "reasoning", "tool", "warning")
@@ -137,17 +140,23 @@ class _Turn:
     def start(self, argv: list[str], env: dict[str, str] | None = None) -> Iterator[Child]:
         variables = self._caller.environment(self.call.role) | (env or {}) | self.settings.env
         variables["LAYERED_READ_ONLY"] = str(int(self.call.read_only))
-        with self._caller.supervisor.start(argv, self.folder, variables, self._tick) as child:
+        with self._caller.supervisor.start(argv, self.folder, variables, self.tick) as child:
             self._child = child
             yield child
 
-    def _tick(self) -> None:
+    def files(self) -> str:
+        texts = input_texts(self._caller.inputs, self.folder, self.clean)
+        return "".join(
+            f"The file {name}:\n{fence(text)}\n\n" for name, text in texts if text is not None
+        )
+
+    def tick(self, *, heard: bool = False) -> None:
         if self._is_late():
             raise Failure("timeout", f"it timed out after {spoken(self.call.timeout_s)}")
-        assert self._child
-        if (waited_s := self._caller.port.waited_s()) != self._waited_s:  # That was not silence.
-            self._waited_s, self._child.heard_at = waited_s, time.monotonic()
-        self.call.on_tick(time.monotonic() - self._child.heard_at)
+        now, waited_s = time.monotonic(), self._caller.port.waited_s()
+        if heard or waited_s != self._waited_s:  # Waiting for the guardian is not silence.
+            self._waited_s, self._heard_at = waited_s, now
+        self.call.on_tick(now - max(self._heard_at, self._child.heard_at if self._child else 0))
         if self._expected and time.monotonic() >= self._expected[1]:
             raise self._expected[0]
 

@@ -104,5 +104,11 @@ class Turn(Protocol):
 
     def expect_start(self) -> None: ...
 
+    def tick(self, *, heard: bool = False) -> None:
+        """For an adapter without a process: call it often. It raises when the call must end."""
+
+    def files(self) -> str:
+        """The input files' text, for an agent that cannot open them."""
+
 
 Adapter = Callable[[Turn], None]

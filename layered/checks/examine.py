@@ -28,6 +28,7 @@ class Examiner:
 
     def __post_init__(self) -> None:
         protect = [*self.caller.settings.protect, *self.task.options.protect]
+        self.caller.inputs = [entry.path for entry in self.task.inputs]
         self.tree = Tree(self.caller.folder, self.workspace, protect)
 
     def can_be_held(self, agent: str) -> bool:
@@ -71,6 +72,7 @@ class Examiner:
         if not reviewer or not criteria:
             return
         own = Trail()
+        self.caller.inputs += [str(self.tree.top / name) for name in facts.changes.paths or []]
         if not self.can_be_held(reviewer):
             self.tree.begin(own)
         facts.findings, facts.review_problem = review(

@@ -42,9 +42,9 @@ def handoff(inline: bool, lane: int) -> None:
       layered handoff --inline | pbcopy
     """
     ws = open_workspace()
-    with by_hand.leading(ws, lane):
+    with by_hand.leading(ws, lane) as leads:
         try:
-            entry = by_hand.hand_out(ws, lane)
+            entry = by_hand.hand_out(ws, lane, leads=leads)
         except by_hand.NeedsGuardian:
             _show_what_waits(ws)
             raise
@@ -96,9 +96,9 @@ def collect(ctx: click.Context, file: str | None, status: Status | None, lane: i
     require_trust(ws)
     name = file or (None if sys.stdin is None or sys.stdin.isatty() else "-")
     pasted = read_input(name)[0] if name else b""
-    with by_hand.leading(ws, lane):
+    with by_hand.leading(ws, lane) as leads:
         try:
-            entry = by_hand.hand_out(ws, lane, only_saved=True)
+            entry = by_hand.hand_out(ws, lane, leads=leads, only_saved=True)
         except by_hand.NeedsGuardian:
             _show_what_waits(ws)
             raise

@@ -85,7 +85,7 @@ def require_trust(ws: Workspace) -> None:
 
     settings = ws.settings
     suspect = ws.control.is_suspect(ws.settings_data)
-    if ws.control.is_trusted() and not suspect:
+    if ws.is_trusted:
         return
     why = "its layered.toml changed while an agent worked" if suspect else "it can run commands"
     if not click.get_current_context().find_root().params.get("trust"):

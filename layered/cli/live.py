@@ -61,12 +61,15 @@ class Live:
     def _show(self) -> None:
         for task_id, event in self._follower.poll():
             entry = self._ws.ledger.get(task_id)
+            is_collab = entry is not None and entry.mode == "collab"
             is_panel = entry is not None and entry.mode in ("collab", "discussion")
             if event["type"] == "dispatched" and entry:
                 lane = f" (lane {event['lane']})" * (event["lane"] > 1)
                 self._print(f"▶ {entry.title}{lane}", task_id, bold=True)
             elif (
-                event["type"] == "poll" and is_panel and event["kind"] in ("model_done", "complete")
+                event["type"] == "poll"
+                and is_collab
+                and event["kind"] in ("model_done", "complete")
             ):
                 self._draw("")
                 display.say_markdown(event["message"], err=True)

@@ -19,6 +19,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "init": ("setup", "Make a workspace in this project."),
         "trust": ("setup", "Allow this workspace to run its commands."),
         "doctor": ("setup", "Say what is missing, and how to mend it."),
+        "setup": ("mcp", "Give Claude Code, Codex or Gemini CLI layered's tools and skills."),
+        "mcp": ("mcp", "Run the MCP server for an interactive agent."),
         "completion": ("setup", "Print the script for shell completion."),
     },
     "Work": {
@@ -28,6 +30,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "work": ("run", "Run one executor alone."),
     },
     "Several models": {
+        "discuss": ("discuss", "Have agents discuss a topic to a decision. Also: mad."),
         "collab": ("collab", "Ask several agents at once, and merge what they find."),
     },
     "By hand, or between chat windows": {
@@ -121,6 +124,10 @@ def main(workspace: str | None, trust: bool) -> None:
       layered add "Fix the failing date test" --check "pytest -q"
       layered run
     """
+    use_utf8()
+
+
+def use_utf8() -> None:
     for stream in sys.stdout, sys.stderr:
         if reconfigure := getattr(stream, "reconfigure", None):
             is_ascii = (

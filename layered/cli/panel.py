@@ -16,12 +16,11 @@ from layered.cli import display
 from layered.cli.context import F, is_attended, optional_workspace, require_trust
 from layered.cli.documents import read_input
 from layered.contracts.encoding import decode
-from layered.contracts.templates import shipped
 from layered.contracts.wire import Request
 from layered.errors import InvalidError, LayeredError
 from layered.git.repository import GitError, git
 from layered.guardian.decide import choose
-from layered.guardian.direct import Setting
+from layered.guardian.direct import Setting, setting_of
 from layered.guardian.running import require_shallow
 from layered.store.disk import Disk
 from layered.store.settings import KNOWN_PROGRAMS, Settings
@@ -41,22 +40,18 @@ def material_options(command: F) -> F:
     return diff(files(command))
 
 
-def open_setting(names: list[str], folder: Path | None = None) -> Setting:
+def open_setting(names: list[str]) -> Setting:
     """A workspace that is not trusted is passed over, if the agents that are named need none."""
     require_shallow()
-    setting = Setting(Settings(), shipped(), folder or Path.cwd())
     ws = optional_workspace()
     is_self_contained = bool(names) and set(names) <= set(KNOWN_PROGRAMS)
     asked = click.get_current_context().find_root().params.get("trust")
-    if ws and (ws.control.is_trusted() or not is_self_contained or asked or is_attended()):
-        require_trust(ws)
-        usual_s = ws.refresh().usual_duration_s("collab")
-        setting = Setting(ws.settings, ws.templates, folder or ws.project, usual_s)
-    elif ws:
+    if ws and not ws.is_trusted and is_self_contained and not asked and not is_attended():
         display.say(f"warning: {ws.root} is not trusted, so its settings are not used", err=True)
-    for name in names:
-        setting.settings.name_agent(name)
-    return setting
+        ws = None
+    if ws:
+        require_trust(ws)
+    return setting_of(ws, names)
 
 
 def panel_of(names: list[str], settings: Settings, flag: str) -> list[str]:
@@ -66,7 +61,7 @@ def panel_of(names: list[str], settings: Settings, flag: str) -> list[str]:
 
 
 def read_material(
-    diff: str | None, inputs: tuple[str, ...], *, pipe: bool = True
+    diff: str | None, inputs: tuple[str, ...], *, pipe: bool = True, may_be_empty: bool = False
 ) -> list[tuple[str, str]]:
     """The same texts go to every agent. One that is empty is a mistake, found before any call."""
     found = [read_input(name)[::-1] for name in inputs]
@@ -91,7 +86,7 @@ def read_material(
             raise LayeredError(
                 error.problem.partition("\n")[0], fix="give --diff a commit, after the question"
             ) from error
-    if pipe and "-" not in inputs and (piped := _piped(bool(found))) is not None:
+    if pipe and "-" not in inputs and (piped := _piped(may_be_empty or bool(found))) is not None:
         found.append(("Input", piped))
     material = []
     for name, data in found:
@@ -118,12 +113,12 @@ def _text(data: bytes) -> str:
     return decode(data.decode(errors="replace").replace("\0", "").encode()).text
 
 
-def _piped(has_other: bool) -> bytes | None:
+def _piped(may_be_empty: bool) -> bytes | None:
     mode = os.fstat(0).st_mode if sys.stdin else 0
     if not (stat.S_ISFIFO(mode) or stat.S_ISREG(mode)):
         return None
     data = read_input("-")[0]
-    return None if has_other and not data.strip() else data
+    return None if may_be_empty and not data.strip() else data
 
 
 class TerminalDesk:

@@ -26,6 +26,7 @@ RequestKind = Literal[
     "slow",  # An agent has been silent for a while. Nothing waits for the answer.
     "degraded",  # A collab lost a model.
     "collab_failed",  # It lost them all.
+    "decision",  # A discussion has no consensus.
     "result",  # A result without an ID, after a cancel.
 ]
 

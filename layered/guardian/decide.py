@@ -103,7 +103,7 @@ def _carry_out(ws: Workspace, entry: Entry, given: Answer) -> None:
     """What an answer does by itself. The others are used by whoever asked."""
     request, path = given.request, record_path(entry.id)
     match request.kind, given.option:
-        case ("confirm" | "question", "cancel"):
+        case ("confirm" | "question" | "decision", "cancel"):
             lanes.cancel(ws, entry)
         case "commands", "approve":
             data = ws.disk.data(path) or b""

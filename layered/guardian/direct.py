@@ -12,7 +12,7 @@ import msgspec
 
 from layered.agents.caller import Caller
 from layered.agents.process import Supervisor
-from layered.contracts.templates import Templates
+from layered.contracts.templates import Templates, shipped
 from layered.contracts.wire import (
     Answer,
     CriticalEvent,
@@ -28,6 +28,7 @@ from layered.contracts.wire import (
 from layered.guardian.decide import choose
 from layered.guardian.notify.notifiers import Hooks, Notifiers
 from layered.store.settings import Settings
+from layered.store.workspace import Workspace
 
 
 class Desk(Protocol):
@@ -42,6 +43,21 @@ class Desk(Protocol):
 
     @property
     def is_manned(self) -> bool: ...
+
+
+class NoDesk:
+    """Nobody is watching."""
+
+    is_manned = False
+
+    def show(self, event: dict[str, Any]) -> None:
+        pass
+
+    def warn(self, text: str) -> None:
+        pass
+
+    def attend(self, requests: list[Request]) -> tuple[str, str] | None:
+        return None
 
 
 class DirectPort:
@@ -128,6 +144,18 @@ class Setting:
     templates: Templates
     folder: Path
     usual_s: float | None = None
+
+
+def setting_of(ws: Workspace | None, names: list[str]) -> Setting:
+    """`names` are the agents that are about to be called."""
+    setting = Setting(Settings(), shipped(), Path.cwd())
+    if ws:
+        setting = Setting(
+            ws.settings, ws.templates, ws.project, ws.refresh().usual_duration_s("collab")
+        )
+    for name in names:
+        setting.settings.name_agent(name)
+    return setting
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from layered.contracts.reader import parse_task
 from layered.contracts.writer import render
 from layered.errors import InvalidError, LayeredError
 from layered.store import records
+from layered.store.lines import Source
 from layered.store.records import NewTask
 from layered.store.workspace import Workspace
 from layered.strategic.state_file import bring_up_to_date
@@ -44,8 +45,11 @@ def from_files(ws: Workspace, files: list[tuple[bytes, str]]) -> tuple[list[NewT
     ], notes
 
 
-def submit(ws: Workspace, new: list[NewTask]) -> list[str]:
-    """All of them or none. Commands from an agent will need the guardian's approval."""
+def submit(ws: Workspace, new: list[NewTask], source: Source = "command") -> list[str]:
+    """All of them or none.
+
+    Commands that are not the guardian's own will need the guardian's approval.
+    """
     for item in new:
         for name in filter(None, [item.task.options.agent, *item.task.options.agents]):
             try:
@@ -53,6 +57,7 @@ def submit(ws: Workspace, new: list[NewTask]) -> list[str]:
             except LayeredError as error:
                 raise LayeredError(error.problem, fix=error.fix, where=item.where) from None
     bring_up_to_date(ws, only_saves=True)  # Lines typed earlier come first, and keep their IDs.
-    ids = records.add(ws, new, "agent" if is_agent() else "command", vouched=not is_agent())
+    source = "agent" if source == "command" and is_agent() else source
+    ids = records.add(ws, new, source, vouched=source == "command")
     bring_up_to_date(ws)
     return ids

@@ -240,6 +240,23 @@ class Disk:
             finally:
                 os.close(descriptor)
 
+    def create(self, name: str, data: bytes) -> bool:
+        """False if it exists. For a lock file of another program's design."""
+        with self._writing(name):
+            try:
+                descriptor = self.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+            except FileExistsError:
+                return False
+            with suppress(OSError):
+                _write_all(descriptor, data)
+            os.close(descriptor)
+        return True
+
+    def move(self, name: str, to: str) -> None:
+        self.make_folder(to.rpartition("/")[0], durable=True)
+        with self._writing(to):
+            os.rename(self._path(name), self._path(to))
+
     def remove(self, name: str) -> None:
         with self._writing(name), suppress(FileNotFoundError):
             os.unlink(self._path(name))

@@ -9,7 +9,7 @@ from layered.contracts.models import Mode
 from layered.contracts.wire import Assurance, Ending, Request, Role, Usage
 
 FORMAT = 1
-Source = Literal["command", "lane", "queue", "agent"]
+Source = Literal["command", "lane", "queue", "agent", "mcp"]
 
 
 class Line(Struct, kw_only=True, omit_defaults=True, tag_field="type", tag=str.lower):

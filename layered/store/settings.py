@@ -15,7 +15,7 @@ from layered.errors import InvalidError, LayeredError, closest
 from layered.store.lines import FORMAT
 
 NAME = "layered.toml"
-AgentKind = Literal["claude", "codex", "gemini", "acp", "command"]
+AgentKind = Literal["claude", "codex", "gemini", "acp", "openai", "command"]
 KNOWN_PROGRAMS: tuple[AgentKind, ...] = ("claude", "codex", "gemini")
 _PERSPECTIVES = {"codex": "backend", "gemini": "frontend"}
 _CHOICES = {"on_degraded", "language", "kind", "permissions"}
@@ -30,6 +30,8 @@ class AgentSettings(Struct, forbid_unknown_fields=True):
     command: list[str] = []
     model: str | None = None
     env: dict[str, str] = {}
+    base_url: str = ""
+    api_key_env: str = ""
     perspective: str = ""
     permissions: Literal["ask", "allow", "deny"] = "ask"
 
@@ -65,6 +67,7 @@ class Settings(Struct, forbid_unknown_fields=True):
     allow_commands: list[str] = []
     protect: list[str] = []
     panel: list[str] = []
+    max_rounds: Annotated[int, Meta(ge=1)] = 5
     on_degraded: Literal["ask", "accept", "fail"] = "ask"
     progress: ProgressSettings = msgspec.field(default_factory=ProgressSettings)
     agents: dict[str, AgentSettings] = {}
@@ -72,7 +75,7 @@ class Settings(Struct, forbid_unknown_fields=True):
 
     @property
     def default_agent(self) -> str | None:
-        return self.agent or next(iter(self.agents), None)
+        return self.agent or next((n for n, a in self.agents.items() if a.kind != "openai"), None)
 
     def name_agent(self, name: str) -> None:
         """Naming one of the known CLIs is all the set-up that it needs."""
@@ -166,6 +169,8 @@ def _agent(name: str, table: dict[str, Any]) -> AgentSettings:
     )
     if agent.kind in ("command", "acp") and not agent.command:
         raise _Mistake(keys, f"the agent {name!r} has no command", 'add command = ["program"]')
+    if agent.kind == "openai" and not agent.model:
+        raise _Mistake(keys, f"the agent {name!r} has no model", 'add model = "NAME"')
     return agent
 
 

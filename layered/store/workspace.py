@@ -146,6 +146,10 @@ class Workspace:
                     return parse(data, name=name).document.language
         return "en"
 
+    @property
+    def is_trusted(self) -> bool:
+        return self.control.is_trusted() and not self.control.is_suspect(self.settings_data)
+
     def shown(self, name: str) -> str:
         return shown(self.root / name)
 

@@ -21,14 +21,13 @@ class NeedsGuardian(LayeredError):
 
 
 @contextmanager
-def leading(ws: Workspace, lane: int) -> Iterator[None]:
-    """Be the strategist for a moment, after taking up all that was written by hand."""
+def leading(ws: Workspace, lane: int) -> Iterator[bool]:
+    """Be the strategist for a moment, after taking up hand edits. False if one is running."""
     lock = ws.control.strategist_lock()
     if not lock.own():
-        raise LayeredError(
-            f"a strategist is running (PID {lock.holder() or 'unknown'}), and it does this itself",
-            fix=f"stop it, or have the chat read {TASK} and write {RESULT}",
-        )
+        ws.refresh()
+        yield False
+        return
     try:
         ws.refresh()
         lanes.settle(ws, lane)
@@ -41,13 +40,13 @@ def leading(ws: Workspace, lane: int) -> Iterator[None]:
         ):
             time.sleep(left)
         saves.sweep_lane(ws, lane)
-        yield
+        yield True
     finally:
         lock.release()
         bring_up_to_date(ws, wait=False)
 
 
-def hand_out(ws: Workspace, lane: int, *, only_saved: bool = False) -> Entry:
+def hand_out(ws: Workspace, lane: int, *, leads: bool, only_saved: bool = False) -> Entry:
     """The task in the lane, which is the next one if the lane was free."""
     ledger = ws.ledger
     if ledger.lane(lane).claimed:
@@ -55,7 +54,7 @@ def hand_out(ws: Workspace, lane: int, *, only_saved: bool = False) -> Entry:
         raise InvalidError(problem, fix=f"wait for it, or use --lane {lane + 1}")
     if not ledger.lane(lane).task and (why := ledger.flags.get(slot(lane, TASK))):
         raise InvalidError(f"lane {lane} holds a save that cannot be used\n{why}")
-    for entry in [] if ledger.lane(lane).task else ledger.ready(None):
+    for entry in [] if ledger.lane(lane).task or not leads else ledger.ready(None):
         if only_saved and entry.home != lane:
             break
         if not only_saved and not entry.answered:

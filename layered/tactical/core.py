@@ -14,12 +14,15 @@ from layered.contracts.templates import Templates
 from layered.contracts.units import clock
 from layered.contracts.wire import Port, Progress
 from layered.store.settings import Settings
-from layered.tactical import collab_task
+from layered.tactical import collab_task, discussion_task
 from layered.tactical.assignment import Assignment
 from layered.tactical.job import Job, PanelFailed
 from layered.tactical.solo import work
 
-_PANELS: dict[Mode, Callable[[Job], Result]] = {"collab": collab_task.findings}
+_PANELS: dict[Mode, Callable[[Job], Result]] = {
+    "collab": collab_task.findings,
+    "discussion": discussion_task.decide,
+}
 
 
 def execute(
@@ -50,6 +53,11 @@ def execute(
         job.save()
     result = to_result(judgement, job.memo.denied)
     if found := job.memo.findings:
+        result.summary = (
+            f"{found.summary}\n\n{result.summary}".strip()
+            if job.task.mode == "discussion"
+            else result.summary
+        )
         result.problems += found.problems
         result.extra.sections += found.extra.sections
     result.time = clock(job.memo.duration_s)
@@ -58,6 +66,7 @@ def execute(
     result.options.cost_usd = job.usage.cost_usd
     models = job.memo.board.models if job.memo.board else []
     result.options.sessions = {model.name: model.session_id for model in models if model.session_id}
+    result.options.sessions |= job.memo.speakers
     result.options.sessions |= {name: session.id for name, session in job.memo.sessions.items()}
     return result
 

@@ -130,7 +130,17 @@ def gemini_events(step, number):
     ]
 
 
+def chat_events(step, number):
+    words = [
+        {"choices": [{"delta": {"content": step.text[at : at + 7]}}]}
+        for at in range(0, len(step.text), 7)
+    ]
+    usage = {"prompt_tokens": TOKENS_IN, "completion_tokens": TOKENS_OUT}
+    return [*words, {"choices": [{"delta": {}, "finish_reason": "stop"}], "usage": usage}]
+
+
 ROUTES = {
+    "/chat/completions": ("messages", chat_events),
     "/v1/messages": ("messages", claude_events),
     "/v1/responses": ("input", codex_events),
     ":streamGenerateContent": ("contents", gemini_events),

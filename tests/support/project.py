@@ -57,7 +57,8 @@ class Project:
             folder.mkdir(parents=True)
         self.ws = self.root / "workspace"
         self.bin = make_bin(base / "bin")
-        (self.bin / "layered").symlink_to(LAYERED)
+        for name in "layered", "mad":
+            (self.bin / name).symlink_to(LAYERED.with_name(name))
         # NOTES is outside the project: a scripted agent tells the test what it saw there.
         self.env = {"PATH": str(self.bin), "HOME": str(self.home), "NOTES": str(self.notes)}
         self.env["LANG"] = "C.UTF-8"
@@ -113,9 +114,9 @@ class Project:
     def prompts(self):
         return self.note("prompts").split("\n=====\n")[:-1]
 
-    def __call__(self, *arguments, code=0, input=None, cwd=None, **env):
+    def __call__(self, *arguments, code=0, input=None, cwd=None, program="layered", **env):
         done = subprocess.run(
-            ["layered", *map(str, arguments)],
+            [program, *map(str, arguments)],
             cwd=cwd or self.root,
             env=self.env | env,
             input=input,
@@ -127,6 +128,9 @@ class Project:
         assert "Traceback" not in done.stderr, done.stderr
         assert code is None or done.returncode == code, f"{done.stdout}\n{done.stderr}"
         return done
+
+    def mad(self, *arguments, **options):
+        return self(*arguments, program="mad", **options)
 
     def start(self, *arguments, program="layered", **env):
         with (self.notes / "background").open("a") as output:

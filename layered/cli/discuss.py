@@ -1,0 +1,262 @@
+"""discuss, which is also the command `mad`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from layered.agents.output import Cleaner
+from layered.cli import discuss_live, panel
+from layered.cli.collab import duration
+from layered.cli.context import (
+    is_attended,
+    json_option,
+    optional_workspace,
+    split_names,
+    trust_option,
+    workspace_option,
+)
+from layered.cli.discuss_live import is_mad, message_text, open_talks, status_text
+from layered.cli.display import say, say_json, say_markdown
+from layered.cli.main import Reporting, use_utf8
+from layered.cli.participants import COMMANDS
+from layered.contracts.discussion import Context
+from layered.contracts.text import shorten
+from layered.guardian import participants, talks
+from layered.store.settings import KNOWN_PROGRAMS
+from layered.tactical.forum import Forum
+from layered.tactical.rounds import turn_prompt
+
+_id = click.argument("name", metavar="ID")
+
+
+@click.group(
+    cls=Reporting, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.option("--mad", "as_mad", is_flag=True, hidden=True)
+@trust_option
+@workspace_option
+def discuss(as_mad: bool) -> None:
+    """Have several agents, or people, discuss a topic until they reach a decision.
+
+    \b
+    Example:
+      mad new "PostgreSQL or SQLite?" -p claude,codex --run
+    """
+    use_utf8()
+
+
+def _runnable(names: list[str]) -> list[str]:
+    """The participants that are agents. The others are people, or chat windows."""
+    ws = optional_workspace()
+    return [name for name in names if name in KNOWN_PROGRAMS or (ws and name in ws.settings.agents)]
+
+
+@discuss.command()
+@click.argument("topic")
+@click.option(
+    "-p",
+    "--participants",
+    "people",
+    metavar="A,B",
+    multiple=True,
+    help="Default: the workspace's panel, or claude,codex.",
+)
+@click.option(
+    "-w", "--watch/--no-watch", default=None, help="Stay at a prompt. Default: on a terminal."
+)
+@click.option("--run", is_flag=True, help="Drive the agents here, until there is a decision.")
+@click.option("--max-rounds", type=click.IntRange(1), help="Default: 5.")
+@click.option(
+    "--timeout",
+    default="600",
+    callback=duration,
+    metavar="TIME",
+    help="For each answer. Default: 600 s.",
+)
+@panel.material_options
+@json_option
+@trust_option
+@click.pass_context
+def new(
+    ctx: click.Context, /, topic: str, run: bool, watch: bool | None, as_json: bool, **given: Any
+) -> None:
+    """Start a discussion, and print its ID.
+
+    With --run it exits 0 on a decision, and 3 if there was no consensus and nobody to choose.
+    """
+    ws, found = optional_workspace(), open_talks()
+    panel_names = (ws.settings.panel or list(ws.settings.agents)) if ws else []
+    names = split_names(given["people"]) or panel_names or ["claude", "codex"]
+    unserved = [name for name in names if name not in participants.served(found.folders[0])]
+    agents = _runnable(unserved)
+    material = panel.read_material(
+        given["diff"], given["inputs"], pipe=run and not watch, may_be_empty=True
+    )
+    if not run and unserved:
+        say(f"Nobody serves {', '.join(unserved)}.", err=True, fg="yellow")
+        run = (
+            bool(agents)
+            and is_attended()
+            and click.confirm(f"Run {', '.join(agents)} here?", True, err=True)
+        )
+        watch = watch is not False and (watch or is_attended())
+    setting = panel.open_setting(agents) if run and agents else None
+    rounds = given["max_rounds"] or (ws.settings.max_rounds if ws else 5)
+    folder = ws.project if ws and not is_mad() else Path.cwd()
+    clean = Cleaner(os.environ)
+    context = Context(
+        str(folder), "", rounds, given["timeout"], [(n, clean(text)) for n, text in material]
+    )
+    forum = Forum.start(found.folders[0], found.templates, topic, names, context)
+    if not as_json:
+        say(forum.log.id)
+    program = ctx.command_path.removesuffix(" new")
+    for name in [name for name in unserved if not run or name not in agents]:
+        how = f"`{program} start {name}`, `{program} run {forum.log.id}`, or " * (name in agents)
+        say(f'For {name}: {how}`{program} respond {forum.log.id} -f {name} "…"`', err=True)
+    if watch or (watch is None and not run and is_attended()):
+        discuss_live.prompt(forum, setting, agents if run else [])
+    elif run:
+        ctx.exit(discuss_live.run(forum, setting, agents, as_json=as_json))
+    elif as_json:
+        say_json(talks.facts(forum))
+
+
+@discuss.command("run")
+@_id
+@json_option
+@trust_option
+@click.pass_context
+def run_existing(ctx: click.Context, name: str, as_json: bool) -> None:
+    """Drive the agents of an open discussion here, for example after a follow-up."""
+    forum = open_talks().find(name)
+    agents = _runnable(forum.standing().participants)
+    ctx.exit(
+        discuss_live.run(
+            forum, panel.open_setting(agents) if agents else None, agents, as_json=as_json
+        )
+    )
+
+
+@discuss.command()
+@_id
+@json_option
+def status(name: str, as_json: bool) -> None:
+    """Show where a discussion stands, and who has yet to speak."""
+    facts = talks.facts(open_talks().find(name))
+    if as_json:
+        say_json(facts)
+    else:
+        say(status_text(facts))
+
+
+@discuss.command()
+@_id
+@json_option
+def analyze(name: str, as_json: bool) -> None:
+    """Show the positions, the first round's tally, and whether there is consensus."""
+    facts = talks.facts(open_talks().find(name))
+    if as_json:
+        say_json(facts)
+    else:
+        say(status_text(facts, analysis=True))
+
+
+@discuss.command()
+@_id
+@json_option
+def history(name: str, as_json: bool) -> None:
+    """Show every message."""
+    messages = open_talks().find(name).log.read()
+    if as_json:
+        say_json(msgspec.to_builtins(messages))
+    else:
+        say("\n".join(filter(None, map(message_text, messages))))
+
+
+@discuss.command()
+@_id
+def summary(name: str) -> None:
+    """Show the result: decision, reasons, dissent and the first round's tally."""
+    forum = open_talks().find(name)
+    say_markdown(forum.summary(forum.standing()))
+
+
+@discuss.command("list")
+@json_option
+def list_all(as_json: bool) -> None:
+    """List the discussions, ended ones included."""
+    rows = [talks.facts(forum) for forum in open_talks().all()]
+    lines = [
+        f"{row['id']}  {row['state']:<9}  round {row['round']}  {shorten(row['topic'], 80)}"
+        for row in rows
+    ]
+    if as_json:
+        say_json(rows)
+    else:
+        say("\n".join(lines) or "No discussions.", err=not rows)
+
+
+@discuss.command()
+@_id
+@click.argument("text", nargs=-1, required=True)
+@click.option("--to", "target", metavar="NAME", help="Only this participant answers.")
+def ask(name: str, text: tuple[str, ...], target: str | None) -> None:
+    """Put a follow-up, which opens another round."""
+    forum = open_talks().find(name)
+    forum.follow_up(" ".join(text), target)
+    say(status_text(talks.facts(forum)))
+
+
+@discuss.command()
+@_id
+@click.argument("text", nargs=-1, required=True)
+@click.option("-f", "--from", "sender", required=True, metavar="NAME")
+@click.option("-o", "--opinion", help="agree, disagree, neutral or alternative.")
+@click.option("-c", "--confidence", type=float, help="From 0 to 1.")
+@click.option("--position", help="Your answer in one line.")
+def respond(name: str, text: tuple[str, ...], sender: str, **stated: Any) -> None:
+    """Answer for a participant. TEXT may have the lines Position:, Opinion: and Confidence:.
+
+    With - it is read from stdin; `prompt` prints what to ask a chat window.
+    """
+    forum = open_talks().find(name)
+    forum.respond(sender, sys.stdin.read() if text == ("-",) else " ".join(text), **stated)
+    say(status_text(talks.facts(forum)))
+
+
+@discuss.command("prompt")
+@_id
+@click.option("-f", "--for", "reader", required=True, metavar="NAME")
+def show_prompt(name: str, reader: str) -> None:
+    """Print this round's question for a participant, to paste into a chat window."""
+    forum = open_talks().find(name)
+    say(turn_prompt(forum, forum.standing(), reader))
+
+
+@discuss.command()
+@click.argument("name", metavar="ID|all")
+@click.option("-d", "--decision", help="Default: the consensus, if there is one.")
+def end(name: str, decision: str | None) -> None:
+    """End a discussion, or all that are open, and archive it."""
+    found = open_talks()
+    forums = (
+        [f for f in found.all() if f.log.folder == found.folders[0] and not f.standing().end]
+        if name == "all"
+        else [found.find(name)]
+    )
+    for forum in forums:
+        facts = talks.facts(forum, forum.end(decision))
+        say(f"{facts['id']}: {facts['decision']} ({'no ' * (not facts['consensus'])}consensus)")
+
+
+@discuss.command()
+@_id
+def watch(name: str) -> None:
+    """Follow a discussion until it ends. On a terminal, with the prompt of `new`."""
+    forum = open_talks().find(name)
+    discuss_live.prompt(forum, None, [], listens=is_attended())

@@ -1,0 +1,177 @@
+"""A discussion on a terminal: its messages as they come, and the prompt."""
+
+import os
+import select
+import threading
+from typing import Any
+
+import click
+
+from layered.cli import display, panel
+from layered.cli.context import optional_workspace
+from layered.cli.display import say
+from layered.cli.run import stopping_on_signals
+from layered.contracts.discussion import Message
+from layered.contracts.templates import shipped
+from layered.errors import LayeredError
+from layered.guardian import talks
+from layered.guardian.direct import NoDesk, Setting
+from layered.store.discussions import home_folder
+from layered.store.settings import Settings
+from layered.tactical.forum import Forum
+
+_HELP = "s status · a analyze · h history · r result · end DECISION · q quit · or a follow-up"
+_TICK_S = 0.1
+
+
+def is_mad() -> bool:
+    ctx: click.Context | None = click.get_current_context()
+    while ctx and ctx.command.name != "discuss":
+        ctx = ctx.parent
+    return bool(ctx and (ctx.parent is None or ctx.params["as_mad"]))
+
+
+def open_talks() -> talks.Talks:
+    """`mad` keeps to its own folder. `layered discuss` prefers the workspace's."""
+    ws = None if is_mad() else optional_workspace()
+    folders = [ws.root / "discussions"] if ws else []
+    return talks.Talks([*folders, home_folder()], ws.templates if ws else shipped())
+
+
+def message_text(message: Message) -> str | None:
+    who, number = message.sender, f"round {message.round}"
+    match message.type:
+        case "start":
+            return f"Topic: {message.topic} ({', '.join(message.participants or [])})"
+        case "response":
+            body = "".join(f"\n    {line}" for line in (message.content or "").strip().split("\n"))
+            return f"{who}, {number}: {message.opinion} ({message.confidence}){body}"
+        case "followup":
+            return f"{who} asks {message.target or 'everybody'}: {message.content}"
+        case "error":
+            return f"{who}, {number}: absent: {message.error}"
+        case "end":
+            return f"Ended: {message.decision}"
+    return None
+
+
+def status_text(facts: dict[str, Any], *, analysis: bool = False) -> str:
+    lines = [
+        f"{facts['id']}: {facts['topic']}",
+        f"{facts['state']}, round {facts['round']}; with {', '.join(facts['participants'])}",
+    ]
+    if facts["waiting"]:
+        lines.append(f"Waiting for: {', '.join(facts['waiting'])}")
+        lines += [f"Proposal: {facts['proposal']}"] * bool(facts["proposal"])
+    lines += [f"Absent: {name} ({why})" for name, why in facts["absent"].items()]
+    keys = (
+        {"first_round": "First round", "positions": "Positions"}
+        if analysis
+        else {"positions": "Positions"}
+        if facts["state"] == "stalled"
+        else {}
+    )
+    for key, heading in keys.items():
+        lines += [
+            f"{heading}:",
+            *(
+                f"  {len(c['members'])} for: {c['position']} ({', '.join(c['members'])})"
+                for c in facts[key]
+            ),
+        ]
+    if analysis or facts["state"] != "open":
+        lines.append(f"Consensus: {'yes' if facts['consensus'] else 'no'}")
+    return "\n".join(lines + [f"Decision: {facts['decision']}"] * bool(facts["decision"]))
+
+
+class _Printer:
+    def __init__(self, forum: Forum, *, err: bool) -> None:
+        self._forum, self._err, self._size, self._shown = forum, err, 0, 0
+
+    def show_new(self) -> bool:
+        if self._size == (size := self._forum.log.size):
+            return False
+        messages, self._size = self._forum.log.read(), size
+        for text in filter(None, map(message_text, messages[self._shown :])):
+            say(text, err=self._err)
+        self._shown = len(messages)
+        return True
+
+
+def run(forum: Forum, setting: Setting | None, agents: list[str], *, as_json: bool) -> int:
+    printer = _Printer(forum, err=True)
+
+    def show(event: dict[str, Any]) -> None:
+        printer.show_new()
+        if event.get("kind") != "text" and (text := display.event_text(event)):
+            say(text, err=True, dim=True)
+
+    setting = setting or Setting(Settings(), forum.templates, forum.log.folder)
+    with stopping_on_signals(lambda: None) as signals:
+        standing = talks.run(
+            forum, setting, agents, panel.TerminalDesk(show), lambda: bool(signals)
+        )
+    printer.show_new()
+    if as_json:
+        display.say_json(talks.facts(forum, standing))
+    else:
+        display.say_markdown(forum.summary(standing))
+    if not standing.end:
+        say(
+            f"It stays open: decide with `end {forum.log.id} -d …`, or go on with `ask` and `run`.",
+            err=True,
+        )
+    return (
+        130 if signals else 0 if standing.end else 3 if standing.stances or standing.waiting else 1
+    )
+
+
+def prompt(
+    forum: Forum, setting: Setting | None, agents: list[str], *, listens: bool = True
+) -> None:
+    """Until the discussion ends, or `q`. It answers for `agents` meanwhile."""
+    printer, leaving, typed = _Printer(forum, err=False), threading.Event(), b""
+    driver: threading.Thread | None = None
+    if listens:
+        say(_HELP, err=True, dim=True)
+    try:
+        while True:
+            if printer.show_new():
+                if (standing := forum.standing()).end:
+                    return
+                if standing.state == "stalled":
+                    say(status_text(talks.facts(forum, standing)), fg="yellow")
+            if setting and not (driver and driver.is_alive()) and forum.standing().state == "open":
+                driver = threading.Thread(
+                    target=talks.run, args=(forum, setting, agents, NoDesk(), leaving.is_set)
+                )
+                driver.start()
+            if select.select([0] * listens, [], [], _TICK_S)[0]:
+                *lines, typed = (typed + (os.read(0, 65536) or b"\nq\n")).split(b"\n")
+                if not all(_obey(forum, line.decode(errors="replace").strip()) for line in lines):
+                    return
+    finally:
+        leaving.set()
+        if driver:
+            driver.join()
+
+
+def _obey(forum: Forum, line: str) -> bool:
+    """False to leave."""
+    word, _, rest = line.partition(" ")
+    try:
+        if line in ("s", "status", "a", "analyze"):
+            say(status_text(talks.facts(forum), analysis=line[0] == "a"))
+        elif line in ("h", "history"):
+            _Printer(forum, err=False).show_new()
+        elif line in ("r", "result"):
+            display.say_markdown(forum.summary(forum.standing()))
+        elif word == "end":
+            forum.end(rest.strip() or None)
+        elif line in ("?", "help"):
+            say(_HELP)
+        elif line and line not in ("q", "quit", "exit"):
+            forum.follow_up(line, None)
+    except LayeredError as error:
+        say(str(error), err=True)
+    return line not in ("q", "quit", "exit")

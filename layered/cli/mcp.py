@@ -1,0 +1,41 @@
+"""mcp and setup."""
+
+from pathlib import Path
+
+import click
+
+from layered.cli.context import named_workspace, optional_workspace, workspace_option
+from layered.cli.display import say
+from layered.git.repository import top_level
+
+_NEXT = {
+    "claude": "Start claude here and approve the server. Try: /discuss a topic",
+    "codex": "Start codex here and trust the project. Try: $discuss a topic",
+    "gemini": "Start gemini here and trust the folder. Try: /discuss a topic",
+}
+
+
+@click.command()
+@workspace_option
+def mcp() -> None:
+    """Serve layered's tools to an interactive agent, over stdio. `layered setup` registers it."""
+    from layered.mcp.server import serve
+
+    serve(named_workspace())
+
+
+@click.command()
+@click.argument("agent", type=click.Choice(list(_NEXT)))
+@workspace_option
+def setup(agent: str) -> None:
+    """Register the MCP server and install the skills for this project.
+
+    \b
+    Example:
+      layered setup claude
+    """
+    from layered.mcp.install import install
+
+    ws = optional_workspace()
+    say("\n".join(install(agent, ws.project if ws else top_level(Path.cwd()) or Path.cwd())))
+    say(_NEXT[agent], err=True)

@@ -1,0 +1,89 @@
+"""start, start-codex, start-claude and stop: the background participants of `discuss`."""
+
+from typing import Any
+
+import click
+
+from layered.cli import panel
+from layered.cli.context import F, named_workspace, trust_option
+from layered.cli.discuss_live import is_mad, open_talks
+from layered.cli.display import say
+from layered.cli.run import stopping_on_signals
+from layered.guardian import participants
+
+
+def _options(command: F) -> F:
+    for option in (
+        trust_option,
+        click.option("--foreground", is_flag=True, help="Stay here, and do not detach."),
+        click.option(
+            "--interval",
+            default=1000,
+            type=click.IntRange(10),
+            metavar="MS",
+            help="The poll beside file events; at most a second.",
+        ),
+        click.option(
+            "--nickname", help="The participant to answer for. Default: the agent's name."
+        ),
+        click.option("--model"),
+    ):
+        command = option(command)
+    return command
+
+
+def _start(
+    agent: str, model: str | None, nickname: str | None, interval: int, foreground: bool
+) -> None:
+    setting, folder, name = panel.open_setting([agent]), open_talks().folders[0], nickname or agent
+    chosen = setting.settings.agents[agent]
+    chosen.model = model or chosen.model
+    if foreground:
+        participant = participants.Participant(folder, name, agent, setting, say)
+        with stopping_on_signals(participant.stop):
+            participant.serve(interval / 1000)
+    elif pid := participants.served(folder).get(name):
+        say(f"{name} is served already (PID {pid}).")
+    else:
+        arguments = [
+            *["-w", named_workspace() or ""] * bool(named_workspace()),
+            "discuss",
+            *["--mad"] * is_mad(),
+        ]
+        arguments += [
+            "start",
+            agent,
+            "--foreground",
+            f"--nickname={name}",
+            f"--interval={interval}",
+        ]
+        pid = participants.launch(folder, name, arguments + [f"--model={model}"] * bool(model))
+        say(f"{name} now answers in {folder} (PID {pid}). `stop` ends it.")
+
+
+@click.command()
+@click.argument("agent")
+@_options
+def start(**given: Any) -> None:
+    """Have an agent answer in the background, in every discussion that names it."""
+    _start(**given)
+
+
+def _start_of(agent: str) -> click.Command:
+    @click.command(f"start-{agent}", help=f"The same as `start {agent}`.")
+    @_options
+    def command(**given: Any) -> None:
+        _start(agent, **given)
+
+    return command
+
+
+@click.command()
+@click.argument("names", nargs=-1)
+def stop(names: tuple[str, ...]) -> None:
+    """Stop the background participants, or those named."""
+    stopped = participants.stop(open_talks().folders[0], [name for name in names if name != "all"])
+    say(f"Stopped {', '.join(stopped)}." if stopped else "No participant is running.")
+
+
+COMMANDS = [start, _start_of("codex"), _start_of("claude"), stop]

@@ -1,0 +1,222 @@
+"""Lets an interactive agent be the strategist, an executor or a participant.
+
+The caller is a model, so no tool answers a request, and its commands need the guardian's approval.
+"""
+
+import functools
+import json
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+
+from layered import __version__
+from layered.contracts.discussion import Context
+from layered.contracts.templates import shipped
+from layered.errors import InvalidError, LayeredError
+from layered.guardian import chat, decide, submit, talks, views
+from layered.guardian.direct import NoDesk, setting_of
+from layered.store.discussions import home_folder
+from layered.store.workspace import Workspace, find
+from layered.strategic import by_hand
+from layered.tactical.forum import Forum
+from layered.tactical.rounds import turn_prompt
+
+_LONGEST_WAIT_S = 50  # Clients give up on a call after about a minute.
+
+
+def _json(value: object) -> str:
+    return json.dumps(msgspec.to_builtins(value), ensure_ascii=False)
+
+
+class Tools:
+    """Each public method is a tool, and its docstring is what the model reads."""
+
+    def __init__(self, named: str | None) -> None:
+        self._named = named
+        self._closing = threading.Event()
+        self._drivers: list[threading.Thread] = []
+
+    def _ws(self, *, runs: bool = False) -> Workspace:
+        ws = Workspace(find(self._named))
+        if runs and not ws.is_trusted:
+            raise LayeredError(
+                "the workspace is not trusted", fix="ask the user to run `layered trust`"
+            )
+        ws.refresh()
+        return ws
+
+    def _talks(self) -> talks.Talks:
+        try:
+            ws = self._ws()
+        except LayeredError:
+            return talks.Talks([home_folder()], shipped())
+        return talks.Talks([ws.root / "discussions", home_folder()], ws.templates)
+
+    def _wait(self, is_over: Callable[[], object], wait_s: float) -> None:
+        deadline = time.monotonic() + min(wait_s, _LONGEST_WAIT_S)
+        while not is_over() and time.monotonic() < deadline and not self._closing.wait(0.1):
+            pass
+
+    def read_state(self, task_id: str | None = None) -> str:
+        """Goals, recent results, queue, blockers and the task format.
+
+        With task_id: that task and its result.
+        """
+        ws = self._ws()
+        return _json(views.details(ws, ws.entry(task_id))) if task_id else chat.brief(ws)
+
+    def add_task(self, document: str) -> str:
+        """Queue one or more Markdown task documents (`# Task: title`).
+
+        Criteria with `$ command` are run as checks.
+        """
+        ws = self._ws()
+        new, notes = submit.from_files(ws, [(document.encode(errors="replace"), "document")])
+        return _json({"ids": submit.submit(ws, new, "mcp"), "diagnostics": notes})
+
+    def next_task(self, lane: int = 1) -> str:
+        """Take the next task to do yourself.
+
+        Returns it, with the report format for submit_result.
+        """
+        ws, lane = self._ws(), max(lane, 1)
+        with by_hand.leading(ws, lane) as leads:
+            return chat.for_executor(ws, lane, by_hand.hand_out(ws, lane, leads=leads), inline=True)
+
+    def submit_result(self, report: str, lane: int = 1) -> str:
+        """Hand in your report on the task.
+
+        Its checks are run; diagnostics or failures come back to mend.
+        """
+        ws, lane = self._ws(runs=True), max(lane, 1)
+        with by_hand.leading(ws, lane) as leads:
+            by_hand.hand_out(ws, lane, leads=leads, only_saved=True)
+            read = by_hand.read_reply(
+                ws, lane, report.encode(errors="replace") or b" ", lambda why: None, None
+            )
+            if not (judgement := by_hand.judge(ws, lane, read, self._closing.is_set)):
+                raise InvalidError(
+                    "the checks did not finish", fix="see read_state, then submit again"
+                )
+            return chat.after_result(ws, lane, judgement)
+
+    def ask_guardian(
+        self,
+        question: str = "",
+        options: list[str] | None = None,
+        request_id: str | None = None,
+        wait_s: float = 0,
+    ) -> str:
+        """Ask the person who oversees the work.
+
+        If no answer is there yet, call again with request_id.
+        """
+        ws = self._ws()
+        if not request_id and not question.strip():
+            raise LayeredError("give a question, or a request_id")
+        name = request_id or decide.ask(ws, question, options or [], None).id
+        self._wait(lambda: name not in ws.refresh().requests, wait_s)
+        if name in ws.ledger.requests:
+            return _json({"request_id": name, "answer": None})
+        if not name.removeprefix("R-").isdecimal() or not (given := ws.control.answer(name)):
+            raise LayeredError(f"there is no request {name}")
+        return _json({"request_id": name, "answer": given.option, "text": given.text})
+
+    def start_discussion(
+        self, topic: str, participants: list[str], run: list[str] | None = None
+    ) -> str:
+        """Start a discussion.
+
+        Agents listed in run are started for it; the others answer for themselves, you included.
+        """
+        found, agents = self._talks(), [name for name in run or [] if name in participants]
+        setting = setting_of(
+            self._ws(runs=True) if len(found.folders) > 1 and agents else None, agents
+        )
+        context = Context(str(Path.cwd()), max_rounds=setting.settings.max_rounds)
+        forum = Forum.start(
+            found.folders[0], found.templates, topic, list(dict.fromkeys(participants)), context
+        )
+        if agents:
+            arguments = forum, setting, agents, NoDesk(), self._closing.is_set
+            self._drivers.append(threading.Thread(target=talks.run, args=arguments))
+            self._drivers[-1].start()
+        return _json(talks.facts(forum))
+
+    def read_discussion(self, discussion_id: str | None = None) -> str:
+        """The state and result of a discussion; with no ID, a list of the open ones."""
+        if discussion_id is None:
+            rows = [talks.facts(forum) for forum in self._talks().all() if forum.log.is_open]
+            return _json(
+                [{key: row[key] for key in ("id", "topic", "state", "waiting")} for row in rows]
+            )
+        forum = self._talks().find(discussion_id)
+        return _json(talks.facts(forum) | {"result": forum.summary(forum.standing())})
+
+    def wait_discussion(self, discussion_id: str, name: str, wait_s: float = 45) -> str:
+        """Wait until it is name's turn, and get that round's question; or until the discussion
+        stops.
+        """
+        forum = self._talks().find(discussion_id)
+        self._wait(lambda: (now := forum.standing()).state != "open" or name in now.waiting, wait_s)
+        standing = forum.standing()
+        if name in standing.waiting:
+            return turn_prompt(forum, standing, name)
+        return (
+            self.read_discussion(discussion_id)
+            if standing.state != "open"
+            else "Not your turn yet. Wait again."
+        )
+
+    def answer_discussion(
+        self,
+        discussion_id: str,
+        name: str,
+        position: str,
+        opinion: Literal["agree", "disagree", "neutral", "alternative"],
+        confidence: float,
+        reasons: str,
+    ) -> str:
+        """Answer this round for name.
+
+        position is one line; opinion is on the proposal; confidence is 0 to 1.
+        """
+        forum = self._talks().find(discussion_id)
+        forum.respond(name, reasons, opinion, confidence, position)
+        facts = talks.facts(forum)
+        return _json({key: facts[key] for key in ("state", "round", "waiting", "decision")})
+
+    def _close(self) -> None:
+        self._closing.set()
+        for driver in self._drivers:
+            driver.join()
+
+
+def _reporting(method: Callable[..., str]) -> Callable[..., str]:
+    """Only a ToolError's text reaches the client."""
+
+    @functools.wraps(method)
+    def tool(**arguments: Any) -> str:
+        try:
+            return method(**arguments)
+        except (LayeredError, OSError) as error:
+            raise ToolError(str(error)) from error
+
+    return tool
+
+
+def serve(named: str | None) -> None:
+    tools, server = Tools(named), MCPServer("layered", version=__version__, log_level="WARNING")
+    for name in vars(Tools):
+        if not name.startswith("_"):
+            server.tool(structured_output=False)(_reporting(getattr(tools, name)))
+    try:
+        server.run()
+    finally:
+        tools._close()

@@ -1,0 +1,94 @@
+"""A task in mode `discussion`, as far as its decision."""
+
+from pathlib import Path
+
+from layered.contracts.discussion import NO_DECISION, Context
+from layered.contracts.models import ExtraSection, Problem, Result
+from layered.contracts.phrases import phrase
+from layered.contracts.text import shorten
+from layered.contracts.wire import Answer, Question
+from layered.store.disk import digest
+from layered.tactical.consensus import Standing
+from layered.tactical.forum import Forum, language_of
+from layered.tactical.job import Job, PanelFailed
+from layered.tactical.rounds import Speaker
+
+
+def choice_of(standing: Standing, subject: str) -> Question:
+    """Without consensus, the guardian gets the positions to choose from."""
+    language, camps = language_of(standing), standing.camps
+    lines = [f"{n}. {camp.position} ({', '.join(camp.members)})" for n, camp in enumerate(camps, 1)]
+    message = [
+        phrase("undecided", language, detail=phrase(f"stop.{standing.stop}", language)),
+        *lines,
+    ]
+    numbers = [str(number) for number in range(1, len(camps) + 1)]
+    labels = [
+        f"{n}. {shorten(camp.position, 60).replace(', ', ' ')}"
+        for n, camp in zip(numbers, camps, strict=True)
+    ]
+    return Question(
+        kind="decision",
+        message="\n".join(message),
+        options=[*numbers, "reply", "cancel"],
+        labels=[*labels, "reply", phrase("option.fail", language)],
+        subject=subject,
+    )
+
+
+def decision_in(answer: Answer, standing: Standing) -> str | None:
+    if answer.option.isdigit() and int(answer.option) <= len(standing.camps):
+        return standing.camps[int(answer.option) - 1].position
+    return answer.text if answer.option == "reply" else None
+
+
+def decide(job: Job) -> Result:
+    names, assignment = job.panel(), job.assignment
+    context = Context(str(job.folder), max_rounds=job.settings.max_rounds, timeout_s=job.timeout_s)
+    context.material = [
+        (
+            phrase("the_task", job.task.language),
+            job.templates.render("parts/context", **job.context()),
+        )
+    ]
+    name = job.memo.discussion = job.memo.discussion or _name(job)
+    job.save()
+    folder = Path(assignment.workspace or job.folder) / "discussions"
+    forum = Forum.start(folder, job.templates, job.task.title, names, context, name)
+    speaker = Speaker(
+        forum, job.caller, {name: name for name in names}, job.memo.speakers, job.keep
+    )
+    with job.reading_only(names):
+        standing = speaker.drive()
+    if not standing.stances:
+        raise PanelFailed("; ".join(f"{name}: {why}" for name, why in standing.absent.items()))
+    if not standing.end:
+        question = choice_of(standing, digest(f"{name}/{standing.round}".encode()))
+        given = (
+            answer for answer in assignment.answers if answer.request.subject == question.subject
+        )
+        answer = next(given, None) or job.port.ask(question, wait=False)
+        standing = forum.end(decision_in(answer, standing))
+    return _report(job, standing)
+
+
+def _name(job: Job) -> str:
+    """A retry or an edit holds a new discussion beside the old one."""
+    first = job.assignment.attempt == 0
+    return job.assignment.task_id + ("" if first else f"-{job.assignment.dispatch}")
+
+
+def _report(job: Job, standing: Standing) -> Result:
+    language, end = job.task.language, standing.end
+    assert end
+    values = {"standing": standing, "language": language}
+    report = Result(language=language, status="partial" if end.decision == NO_DECISION else "done")
+    report.summary = job.templates.render("discussion/decision", **values).strip()
+    low = phrase("low", language)
+    report.problems = [
+        Problem(phrase("absent", language, name=n, detail=why), low)
+        for n, why in standing.absent.items()
+    ]
+    details = job.templates.render("discussion/details", **values)
+    report.extra.sections = [ExtraSection(phrase("the_discussion", language), details)]
+    return report
