@@ -20,6 +20,12 @@ class InvalidError(LayeredError):
     exit_code = 1
 
 
+class NeedsGuardian(LayeredError):
+    """Stopped for a decision, or for the budget."""
+
+    exit_code = 3
+
+
 def closest(word: str, known: list[str]) -> str | None:
     """The known word that `word` is probably a typing mistake for."""
     from difflib import get_close_matches

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, NoReturn
 
-from layered.agents import acp, claude, codex, command, openai
+from layered.agents import acp, claude, codex, command, limits, openai
 from layered.agents.inputs import input_texts
 from layered.agents.messages import Ended
 from layered.agents.output import Cleaner, Lines
@@ -18,8 +18,18 @@ from layered.agents.process import CannotStart, Child, Supervisor
 from layered.agents.protocol import Adapter, Call, Failure, Reply, Session
 from layered.contracts.text import clip, fence, shorten
 from layered.contracts.units import spoken
-from layered.contracts.wire import Answer, CallEnded, Port, Progress, Question, Stopped, Usage
+from layered.contracts.wire import (
+    Answer,
+    CallEnded,
+    Limited,
+    Port,
+    Progress,
+    Question,
+    Stopped,
+    Usage,
+)
 from layered.errors import LayeredError
+from layered.store.budget import stand_in
 from layered.store.disk import digest
 from layered.store.settings import AgentKind, AgentSettings, Settings
 
@@ -100,15 +110,29 @@ class Caller:
         except Failure as failure:
             reply.failure = failure
         finally:
+            turn.notice_limit()
             turn.close()
         return reply
 
     def call_or_pause(self, call: Call) -> Reply:
         """For work that cannot go on without this agent."""
         reply = self.call(call)
-        if reply.failure and reply.failure.kind in ("unavailable", "limit"):
-            self.pause(call.agent, reply.failure.message, reply.failure.fix)
+        self.stop_if_unusable(call.agent, reply)
         return reply
+
+    def stop_if_unusable(self, agent: str, reply: Reply) -> None:
+        """Neither of these is the task's failure, so neither spends an attempt."""
+        if (failure := reply.failure) and failure.kind == "limit":
+            self.port.emit(Limited(agent, limits.reset_time(failure.message, time.time())))
+            raise Stopped(f"{agent} hit a limit")
+        if failure and failure.kind == "unavailable":
+            self.pause(agent, failure.message, failure.fix)
+
+    def available(self, agent: str | None) -> str | None:
+        """The agent or, while that rests, the fallback."""
+        return (
+            stand_in(agent, self.settings, self.port.resting()) if self.settings.fallback else agent
+        )
 
 
 class _Turn:
@@ -226,6 +250,14 @@ class _Turn:
         if never_began or code in (126, 127):
             return Failure("unavailable", message, "run it by hand to see what it needs")
         return Failure("error", message)
+
+    def notice_limit(self) -> None:
+        reply = self.reply
+        said = [reply.text, reply.failure.message if reply.failure else ""]
+        if reply.failure and self._child and not reply.text.strip():
+            said.append(self._child.stderr.text(self.clean))
+        if message := next(filter(limits.is_limit_message, said), None):
+            reply.failure = Failure("limit", message.strip())
 
     def close(self) -> None:
         reply, call = self.reply, self.call

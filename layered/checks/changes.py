@@ -16,8 +16,8 @@ from layered.git import status
 from layered.git.repository import top_level
 from layered.store.disk import STAGING, digest
 
-_OWN_FILES = ("current-task.md", "task-result.md", "session-state.md", "journal.jsonl")
-_OWN_FOLDERS = ("tasks", "lanes", "discussions", "kept", STAGING)
+_OWN_FILES = ("current-task.md", "task-result.md", "session-state.md", "journal.jsonl", "report.md")
+_OWN_FOLDERS = ("tasks", "lanes", "discussions", "kept", "plans", STAGING)
 _CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
 _NOT_WALKED = {*_CACHES, ".git", "node_modules"}
 _MOST_WALKED = 20_000  # Outside git, only to see whether an attempt changed anything.
@@ -40,6 +40,7 @@ class Trail(Struct, omit_defaults=True):
     before: Snapshot | None = None  # Set while an agent works.
     sizes: str = ""
     watched: bool = False
+    head: str = ""  # When the task first began.
 
 
 class Changes(Struct):
@@ -55,6 +56,7 @@ class Tree:
         self._git = _top_level(folder)
         self.top = self._git or folder
         self._algorithm = "sha1"
+        self.twin: Path | None = None  # In a worktree, the checked-out copy of the workspace.
 
     def _name(self, path: Path | str) -> str:
         return os.path.relpath(path, self.top)
@@ -63,11 +65,15 @@ class Tree:
         path = self.top / name
         if path == self._folder / "task-result.md" or not _CACHES.isdisjoint(name.split("/")):
             return True
-        if not self._workspace or not path.is_relative_to(self._workspace):
+        if not (home := self.twin or self._workspace) or not path.is_relative_to(home):
             return False
-        first, *rest = path.relative_to(self._workspace).parts or ("",)
-        if first == "tasks" and self._workspace == self._folder:  # The project may have its own.
-            return bool(rest) and (self._workspace / first / rest[0] / "task.md").exists()
+        first, *rest = path.relative_to(home).parts or ("",)
+        if home == self._folder and first in (
+            "tasks",
+            "plans",
+            "report.md",
+        ):  # It may have its own.
+            return first == "tasks" and bool(rest) and (home / first / rest[0] / "task.md").exists()
         return first in _OWN_FILES or first in _OWN_FOLDERS
 
     def _walk(self, start: Path) -> Iterator[str]:
@@ -84,19 +90,22 @@ class Tree:
             ]
             yield from (prefix + name for name in names)
 
+    @property
+    def _homes(self) -> list[Path]:
+        return [home for home in (self._workspace, self.twin) if home]
+
     def _settings(self) -> list[str]:
-        if not self._workspace:
-            return []
-        templates = self._walk(self._workspace / "templates")
-        shared = self._workspace == self._folder
+        shared = self._folder in self._homes
+        templates = (name for home in self._homes for name in self._walk(home / "templates"))
         found = [name for name in templates if name.endswith(".j2") or not shared]
-        return [self._name(self._workspace / "layered.toml"), *found]
+        return [*(self._name(home / "layered.toml") for home in self._homes), *found]
 
     def is_setting(self, name: str) -> bool:
-        path, workspace = Path(os.path.normpath(self.top / name)), self._workspace
-        return workspace is not None and (
-            path == workspace / "layered.toml"
-            or (path.is_relative_to(workspace / "templates") and name.endswith(".j2"))
+        path = Path(os.path.normpath(self.top / name))
+        return any(
+            path == home / "layered.toml"
+            or (path.is_relative_to(home / "templates") and name.endswith(".j2"))
+            for home in self._homes
         )
 
     def _guarded(self) -> list[str]:
@@ -146,6 +155,7 @@ class Tree:
     def begin(self, trail: Trail) -> None:
         """After a crash `before` is still set, and the interrupted work is counted too."""
         trail.before = trail.before or self.snapshot()
+        trail.head = trail.head or trail.before.head
 
     def end(self, trail: Trail) -> list[str]:
         """Returns the paths that changed since `begin`."""
@@ -176,6 +186,11 @@ class Tree:
             if old != new and not self._is_own(name):
                 found[name] = old
         return found
+
+    def committable(self, changes: Changes) -> list[str]:
+        """Never the workspace's own files."""
+        names = (name for name in changes.paths or [] if not self.is_setting(name))
+        return [_real(name) for name in names]
 
     def changes(self, trail: Trail) -> Changes:
         """A file that was put back as it was is no longer changed."""

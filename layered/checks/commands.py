@@ -44,7 +44,7 @@ def run_check(caller: Caller, command: str) -> CheckRun:
     limit_s = caller.settings.check_timeout * 2 ** said.count("retry")
     if "fail" in said:
         return CheckRun(command, None, duration_s=limit_s)
-    run = _run(caller, command, limit_s)
+    run = run_command(caller, command, limit_s)
     if run.code is None:
         message = (
             f"This check did not end within {spoken(limit_s)}: {command}\n"
@@ -62,7 +62,7 @@ def run_check(caller: Caller, command: str) -> CheckRun:
     return run
 
 
-def _run(caller: Caller, command: str, limit_s: float) -> CheckRun:
+def run_command(caller: Caller, command: str, limit_s: float) -> CheckRun:
     is_late, started = caller.clock(limit_s), time.monotonic()
 
     def tick() -> None:

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from layered.agents.caller import Caller
 from layered.checks.changes import Trail, Tree
 from layered.checks.commands import run_check
+from layered.checks.committing import commit
 from layered.checks.report import missing_outputs
 from layered.checks.review import review
 from layered.checks.verdict import Facts, Judgement, judge
@@ -25,6 +27,8 @@ class Examiner:
     workspace: Path | None
     trail: Trail
     tampered: dict[str, str]  # Protected files that earlier tasks changed, as they were before.
+    # In a worktree the work is committed before the checks; in place, only once it is done.
+    commits: Literal["first", "last"] | None = None
 
     def __post_init__(self) -> None:
         protect = [*self.caller.settings.protect, *self.task.options.protect]
@@ -48,6 +52,8 @@ class Examiner:
         facts = Facts(self.task, report, error, changes=self.tree.changes(self.trail))
         changed = facts.changes.paths or []
         facts.written_read_only = [*written, *(changed if read_only else [])]
+        if self.commits == "first" and not facts.written_read_only:
+            self._commit(facts)
         if error:
             return judge(facts)
         if report:
@@ -64,7 +70,15 @@ class Examiner:
             self.caller.port.emit(Artifact(f"{record}/check-{number}.txt", text))
         if judge(facts).status == "done":  # A review costs money, so it comes last.
             self._review(facts, record)
+        if self.commits == "last" and judge(facts).status == "done":
+            self._commit(facts)
         return judge(facts)
+
+    def _commit(self, facts: Facts) -> None:
+        if paths := self.tree.committable(facts.changes):
+            message, alone = f"{self.task.title}\n\nTask: {self.task.id}", self.commits == "first"
+            if rejection := commit(self.caller, self.tree.top, paths, message, alone=alone):
+                facts.checks[rejection.command] = rejection
 
     def _review(self, facts: Facts, record: str) -> None:
         reviewer = self.caller.settings.reviewer

@@ -14,6 +14,7 @@ from layered.contracts.models import Result
 from layered.contracts.wire import Port, Progress, Stopped
 from layered.store import lanes
 from layered.store.control import HOME_VARIABLE, state_home, tree_lock
+from layered.store.entries import DIED
 from layered.store.port import LanePort
 from layered.store.settings import NAME
 from layered.store.workspace import VARIABLE, Workspace, record_path
@@ -45,13 +46,15 @@ def tampered(ws: Workspace) -> dict[str, str]:
     }
 
 
-def record_verdict(ws: Workspace, lane: int, port: LanePort, result: Result) -> None:
+def record_verdict(
+    ws: Workspace, lane: int, port: LanePort, result: Result, commit: str = ""
+) -> None:
     """Settings that changed under an agent's hands are not the ones that the guardian trusted."""
     if result.status != "done" and (now := ws.disk.data(NAME) or b"") != ws.settings_data:
         trail = remembered(ws, port.task, "trail.json", Trail)
         if any(name.endswith(NAME) for name in trail.guarded):
             ws.control.suspect(now)
-    lanes.record_verdict(ws, lane, port.dispatch, result)
+    lanes.record_verdict(ws, lane, port.dispatch, result, commit)
 
 
 @contextmanager
@@ -79,7 +82,7 @@ def recover(ws: Workspace, lane: int) -> None:
     survivors.end_all(ws.control.disk, f"lane-{lane}")
     with ws.commit() as ledger:
         if ledger.lane(lane).claimed:
-            lanes.release(ws, lane, "its executor died")
+            lanes.release(ws, lane, DIED)
 
 
 def recover_if_dead(ws: Workspace, lane: int) -> None:

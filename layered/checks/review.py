@@ -38,7 +38,7 @@ def review(
     caller: Caller, templates: Templates, criteria: list[str], record: str, **context: object
 ) -> tuple[dict[str, Finding], str]:
     """The findings by criterion, and why some are missing, if they are."""
-    reviewer, timeout_s = caller.settings.reviewer, caller.settings.timeout
+    reviewer, timeout_s = caller.available(caller.settings.reviewer), caller.settings.timeout
     assert reviewer
     found: dict[int, Finding] = {}
     problem = ""

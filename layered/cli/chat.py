@@ -10,7 +10,7 @@ from layered.cli.display import request_text, say, state_text
 from layered.cli.documents import read_input
 from layered.cli.run import stopping_on_signals
 from layered.contracts.models import Status
-from layered.errors import InvalidError
+from layered.errors import InvalidError, NeedsGuardian
 from layered.guardian import chat
 from layered.store.workspace import Workspace
 from layered.strategic import by_hand
@@ -45,7 +45,7 @@ def handoff(inline: bool, lane: int) -> None:
     with by_hand.leading(ws, lane) as leads:
         try:
             entry = by_hand.hand_out(ws, lane, leads=leads)
-        except by_hand.NeedsGuardian:
+        except NeedsGuardian:
             _show_what_waits(ws)
             raise
         _show_what_waits(ws)
@@ -99,7 +99,7 @@ def collect(ctx: click.Context, file: str | None, status: Status | None, lane: i
     with by_hand.leading(ws, lane) as leads:
         try:
             entry = by_hand.hand_out(ws, lane, leads=leads, only_saved=True)
-        except by_hand.NeedsGuardian:
+        except NeedsGuardian:
             _show_what_waits(ws)
             raise
         report = by_hand.read_reply(

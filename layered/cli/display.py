@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from typing import Any
 
 import click
@@ -21,6 +22,7 @@ _MARKS = {
     "blocked": "⛔",
     "queued": "⏳",
 }
+_DOING = {"review": "reviewing", "plan": "planning"}
 _ASSURANCES = {"claimed": "claimed only", "accepted": "accepted by you"}
 
 
@@ -59,6 +61,12 @@ def say_json(value: object) -> None:
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
 
+def moment(when: float) -> str:
+    return time.strftime(
+        "%H:%M:%S" if when - time.time() < 20 * 3600 else "%b %d %H:%M", time.localtime(when)
+    )
+
+
 def state_text(state: str, assurance: str | None = None, reason: str = "") -> str:
     note = _ASSURANCES.get(assurance or "", assurance) or reason.replace("_", " ")
     return f"{state} ({note})" if note else state
@@ -71,7 +79,7 @@ def table(rows: list[Row]) -> str:
     state_width = max(map(len, states), default=0)
     return "\n".join(
         f"{_MARKS[row.state]} {row.id:<{id_width}}  {state:<{state_width}}  "
-        f"{row.priority}  {row.title}"
+        f"{row.priority}  {'  ' * (row.depth - 1)}{'└ ' * bool(row.depth)}{row.title}"
         for row, state in zip(rows, states, strict=True)
     )
 
@@ -136,7 +144,17 @@ def event_text(event: dict[str, Any]) -> str | None:
         case {"type": "attempted", "attempt": attempt}:
             return f"attempt {attempt}"
         case {"type": "called", "agent": agent, "role": role}:
-            return f"  {agent} is {'reviewing' if role == 'review' else 'working'}"
+            return f"  {agent} is {_DOING.get(role, 'working')}"
+        case {"type": "surveyed", "checks": [*checks]} if checks:
+            return f"before any work: {'; '.join(checks)}"
+        case {"type": "planned", "status": "disputed", "notes": [first, *_]}:
+            return f"the planner says met, but {shorten(first, 200)}"
+        case {"type": "planned", "status": status}:
+            return f"planned; the goal is {status}"
+        case {"type": "rebuffed", "why": why}:
+            return f"not landed: {why.partition(chr(10))[0]}"
+        case {"type": "rested", "agent": agent, "until": until}:
+            return f"{agent} hit a limit, and rests until {moment(until)}"
         case {"type": "returned", "agent": agent, "error": error}:
             return f"  {agent} failed: {error}"
         case {"type": "released", "reason": reason}:

@@ -34,9 +34,17 @@ def status(as_json: bool) -> None:
         doing = f"{lane.task} {lane.title}" if lane.task else "free"
         absent = " (interrupted)" if lane.claimed else " (no executor)"
         say(f"lane {lane.lane}: {doing}{'' if lane.executor else absent}")
+    if found.goal:
+        say(f"goal: {found.goal}")
+    for name, until in found.resting.items():
+        say(f"{name} hit a limit, and rests until {display.moment(until)}")
     if found.calls:
         say(f"spent: {display.usage_text(found.calls, found.usage)}")
-    for heading, rows in ("Last ended", found.recent), ("Queue", found.queue[:_QUEUE_SHOWN]):
+    for heading, rows in (
+        ("Plans", found.tree),
+        ("Last ended", found.recent),
+        ("Queue", found.queue[:_QUEUE_SHOWN]),
+    ):
         if rows:
             say(f"\n{heading}\n{display.table(rows)}")
     if (more := len(found.queue) - _QUEUE_SHOWN) > 0:

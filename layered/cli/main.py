@@ -25,7 +25,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "Work": {
         "add": ("add", "Queue a task, or import a plan."),
-        "run": ("run", "Do the queued tasks: the strategist with its executors."),
+        "run": ("run", "Do the queued tasks, or pursue a goal."),
+        "plan": ("run", "Plan tasks for a goal, and run none."),
         "lead": ("run", "Run the strategist alone."),
         "work": ("run", "Run one executor alone."),
     },
@@ -46,6 +47,12 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "log": ("look", "Show what happened in a task."),
         "watch": ("watch", "Follow the lanes live, and answer with one key."),
         "inbox": ("look", "Show the requests that wait for you."),
+    },
+    "The morning after": {
+        "report": ("morning", "Print what landed, its evidence, and what it cost."),
+        "diff": ("morning", "Show what a task changed."),
+        "budget": ("morning", "Show or reset what has been spent."),
+        "clean": ("morning", "Remove the branches that have landed."),
     },
     "Decide": {
         "answer": ("decide", "Answer a request."),

@@ -1,4 +1,4 @@
-"""run, lead and work."""
+"""run, plan, lead and work."""
 
 import dataclasses
 import signal
@@ -16,16 +16,23 @@ from layered.cli.context import (
 )
 from layered.cli.display import request_text, say, table, usage_text
 from layered.cli.live import Live
-from layered.guardian import crew
+from layered.errors import LayeredError
+from layered.guardian import crew, views
+from layered.guardian.decide import require_guardian
 from layered.guardian.notify.relay import relaying
-from layered.guardian.running import Runner, Summary, Tally, require_shallow
-from layered.store import requests
+from layered.guardian.running import Runner, Summary, Tally, aim, parallel_warnings, require_shallow
+from layered.store import budget, requests
 from layered.store.workspace import RESULT, TASK, Workspace, slot
+from layered.strategic.by_hand import leading
+from layered.strategic.planning import Planning
 from layered.strategic.state_file import bring_up_to_date
 from layered.strategic.strategist import Plan
 
 _watch = click.option("--watch", is_flag=True, help="Keep waiting for new tasks.")
 _confirm = click.option("--confirm", is_flag=True, help="Ask before each handoff.")
+_allow = click.option(
+    "--allow", metavar="CMD", multiple=True, help="Adds to allow_commands, for this goal or run."
+)
 _ROWS_SHOWN = 40
 
 
@@ -60,11 +67,20 @@ def _warn(text: str) -> None:
     say(text, err=True, fg="yellow")
 
 
-def _lead(ws: Workspace, plan: Plan, jobs: int) -> int:
+def _lead(ws: Workspace, plan: Plan, jobs: int, *, unattended: bool = False) -> int:
+    goal = ws.ledger.goals.get("")
+    if goal and not goal.achieved:
+        ws.settings.grant([*ws.control.allowed(), *ws.settings.checks.final], unattended=False)
+    ws.settings.grant([], unattended=unattended)
+    for warning in parallel_warnings(ws) if jobs > 1 else []:
+        _warn(f"warning: {warning}")
     tally = Tally(ws)
-    with relaying(ws, _warn) as is_in_a_window, Live(ws, attended=is_attended()) as live:
+    with (
+        relaying(ws, _warn) as is_in_a_window,
+        Live(ws, attended=is_attended() and not unattended) as live,
+    ):
         plan = dataclasses.replace(plan, is_asked=lambda r: live.is_attended or is_in_a_window(r))
-        runner = Runner(ws, plan, jobs)
+        runner = Runner(ws, plan, jobs, unattended=unattended)
         with stopping_on_signals(runner.stop) as signals:
             runner.run()
     summary = tally.summary()
@@ -85,34 +101,116 @@ def _print_summary(ws: Workspace, summary: Summary, *, interrupted: bool) -> Non
         telling = sorted(rows, key=lambda row: row.assurance == "checked" or row.state == "queued")
         say("\n" + table(rows if len(rows) <= _ROWS_SHOWN else telling[:_ROWS_SHOWN]))
         say(", ".join(f"{count} {kind}" for kind, count in counts.items()) + ".", bold=True)
-    elif not (ws.ledger.requests or ws.ledger.flags or interrupted):
+    elif not (ws.ledger.requests or ws.ledger.flags or interrupted or summary.notes):
         say("Nothing to do. `layered add` queues a task.")
+    for note in summary.notes:
+        say(note, bold=True)
     if summary.calls:
         say(f"{usage_text(summary.calls, summary.usage)}.")
     for text in [*map(request_text, ws.ledger.requests.values()), *ws.ledger.flags.values()]:
         say(text, err=True, fg="yellow")
-    if failed := next((row.id for row in rows if row.state in ("partial", "failed")), None):
+    if failed := next(
+        (
+            row.id
+            for row in rows
+            if row.state in ("partial", "failed") and not ws.entry(row.id).replaced_by
+        ),
+        None,
+    ):
         say(f"`layered show {failed}` has the evidence; `retry` or `accept` decides it.", err=True)
     if interrupted and ws.ledger.open:
         say("Interrupted. `layered run` goes on from here.", err=True)
 
 
+def _set_goal(ws: Workspace, goal: str, allowed: tuple[str, ...], *, asks: bool) -> None:
+    """Everything that could stop the night at its first step is settled now."""
+    if ws.control.strategist_lock().holder():
+        raise LayeredError(
+            "this workspace has a strategist already", fix="stop it before you set a goal"
+        )
+    aim(ws, goal)
+    caps = budget.in_force(ws.ledger, ws.settings)
+    default = " (the default for a goal; set [budget] to change it)" * (caps is budget.DEFAULT)
+    say(f"Caps: {budget.caps_text(caps)}{default}", err=True)
+    commands = [*ws.control.allowed(), *allowed]
+    if asks and is_attended():
+        known = ", ".join([*ws.settings.allow_commands, *ws.settings.checks.final, *commands])
+        say(
+            f"These may run unattended, for agents and in every plan: {known or 'none yet'}",
+            err=True,
+        )
+        typed = click.prompt(
+            "Any more? (such as: pytest, npm test)", "", show_default=False, err=True
+        )
+        commands += [command.strip() for command in typed.replace("，", ",").split(",")]
+    ws.control.allow([command for command in dict.fromkeys(commands) if command])
+
+
 @click.command()
+@click.argument("goal", required=False)
+@click.option(
+    "-j",
+    "--jobs",
+    default=1,
+    type=click.IntRange(1, 256),
+    help="Lanes. Above 1, each task gets a worktree.",
+)
+@click.option(
+    "--unattended", is_flag=True, help="Deny agents' permission prompts, and ask nothing in place."
+)
+@_allow
 @_watch
 @_confirm
 @trust_option
 @workspace_option
 @click.pass_context
-def run(ctx: click.Context, watch: bool, confirm: bool) -> None:
-    """Do the queued tasks, until nothing more can run.
+def run(
+    ctx: click.Context,
+    goal: str | None,
+    jobs: int,
+    unattended: bool,
+    allow: tuple[str, ...],
+    watch: bool,
+    confirm: bool,
+) -> None:
+    """Do the queued tasks, or plan and pursue a GOAL, until nothing more can run.
 
-    Exits 0 if all are done, 1 if one is not, and 3 if a request waits for you.
+    Exits 0 if all is done, 1 if something is not, and 3 if it stopped for you or the budget.
 
     \b
     Example:
-      layered run --confirm
+      layered run "Add CSV export, with tests and docs" --jobs 3
     """
-    ctx.exit(_lead(_prepare(), Plan(watch, confirm), jobs=1))
+    ws = _prepare()
+    if goal is not None:
+        _set_goal(ws, goal, allow, asks=True)
+    elif allow:
+        require_guardian("allow a command")
+        ws.settings.grant(list(allow), unattended=False)
+    ctx.exit(_lead(ws, Plan(watch, confirm, jobs=jobs), jobs, unattended=unattended))
+
+
+@click.command("plan")
+@click.argument("goal")
+@_allow
+@trust_option
+@workspace_option
+@click.pass_context
+def plan_only(ctx: click.Context, goal: str, allow: tuple[str, ...]) -> None:
+    """Have the planner queue tasks for GOAL, and run none. `layered run` goes on from there."""
+    ws = _prepare()
+    _set_goal(ws, goal, allow, asks=False)
+    ws.settings.grant([*ws.control.allowed(), *ws.settings.checks.final], unattended=False)
+    seq = ws.ledger.seq
+    with leading(ws, 1), stopping_on_signals(lambda: None) as signals, Live(ws, attended=False):
+        requests.withdraw(ws, "agent")
+        Planning(ws, "", lambda: bool(signals), confirm=False).run()
+    rows = [row for row in views.rows(ws.ledger) if ws.entry(row.id).added_seq > seq]
+    say(table(rows) or "No task was queued.")
+    for request in ws.ledger.requests.values():
+        _warn(request_text(request))
+    planned = rows or ws.ledger.goals[""].achieved
+    ctx.exit(130 if signals else 0 if planned else 3)
 
 
 @click.command()

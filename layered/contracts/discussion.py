@@ -1,4 +1,4 @@
-"""A line of a discussion's log, in the format that the original `mad` shares, and a reply in one."""
+"""A line of a discussion's log, in the format of the original `mad`, and a reply in one."""
 
 import re
 import unicodedata

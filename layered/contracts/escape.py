@@ -104,6 +104,11 @@ def demoted(text: str) -> str:
     return fence(text) if problems else "\n".join(texts)
 
 
+def mermaid(text: str) -> str:
+    """The label of a node."""
+    return re.sub(r"[^\w .,:()/'-]", lambda found: f"#{ord(found[0])};", text)
+
+
 def task_type(text: str, language: Language) -> str:
     if text in vocabulary.table("values.type"):
         return vocabulary.label("values.type", text, language)
@@ -131,7 +136,7 @@ def front_matter(options: msgspec.Struct) -> str:
 FILTERS: dict[str, Callable[..., str]] = {
     function.__name__: function
     for function in (
-        *(line, item, cell, heading, name, identifier, prose, demoted),
+        *(line, item, cell, heading, name, identifier, prose, demoted, mermaid),
         *(task_type, input_file, queued, front_matter),
     )
 } | {"headline": title}

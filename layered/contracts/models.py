@@ -174,6 +174,7 @@ class ResultOptions(Struct, omit_defaults=True, forbid_unknown_fields=True):
     duration_ms: int | None = None
     cost_usd: float | None = None
     sessions: dict[str, str] = {}
+    branch: str | None = None
 
     def __post_init__(self) -> None:
         self.reason = _optional(self.reason)

@@ -38,13 +38,30 @@ _PHRASES: dict[str, tuple[str, str]] = {
         "更早的任务改动了受保护的 {detail}，且尚未还原；本任务的检查可能受其影响",
         "An earlier task changed the protected {detail}, and these checks ran with that change",
     ),
+    "conflict.landing": (
+        "与已合入的改动冲突: {detail}",
+        "It conflicts with what has landed: {detail}",
+    ),
+    "red_merge.landing": (
+        "合并后检查未通过: {detail}",
+        "A check fails on the merged tree: {detail}",
+    ),
+    "on_branch": (
+        "改动保留在分支 {detail} 上，尚未合入",
+        "Its work has not landed, and waits on {detail}",
+    ),
+    "on_branch.advice": ("运行 layered diff {id} 查看", "See layered diff {id}"),
+    "given_up": ("监护人放弃了这个目标", "The guardian gave the goal up"),
     "denied": ("被拒绝的操作: {detail}", "Denied: {detail}"),
     "invalid_task": ("任务无效，没有运行。", "The task is not valid, so it was not run."),
     "unsupported": (
-        "此版本不支持 {detail} 模式",
-        "This version cannot run the mode {detail}",
+        "{detail} 模式需要高层会话",
+        "The mode {detail} needs a strategist",
     ),
-    "unsupported.advice": ("改用 mode: solo", "Give the task `mode: solo`"),
+    "unsupported.advice": (
+        "用 layered run 或 layered lead 运行",
+        "Use layered run or layered lead",
+    ),
     "cancelled": ("监护人取消了此任务。", "The guardian cancelled this task."),
     "no_verdict": ("此任务尚无结论。", "This task has no verdict yet."),
     "accepted": ("监护人已接受", "Accepted by the guardian"),

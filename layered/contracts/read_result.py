@@ -190,6 +190,7 @@ def _options(reading: Reading) -> ResultOptions:
         attempt=reading.number("attempt"),
         reason=reading.text_field("reason"),
         duration_ms=reading.number("duration_ms"),
+        branch=reading.text_field("branch") or None,
         cost_usd=_cost(reading),
         sessions={k: str(v) for k, v in sessions.items()} if isinstance(sessions, dict) else {},
     )

@@ -12,6 +12,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from layered.contracts import escape
 from layered.contracts.phrases import perspective, phrase
 from layered.contracts.text import clip, code, fence, shorten
+from layered.contracts.units import spoken
 from layered.errors import LayeredError
 
 
@@ -35,7 +36,7 @@ class Templates:
             keep_trailing_newline=True,
             auto_reload=False,
         )
-        general: list[Callable[..., str]] = [clip, code, fence, shorten]
+        general: list[Callable[..., str]] = [clip, code, fence, shorten, spoken]
         self._jinja.globals.update(phrase=phrase, perspective=perspective)
         self._jinja.filters.update({f.__name__: f for f in general}, **escape.FILTERS)
 

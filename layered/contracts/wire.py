@@ -27,6 +27,8 @@ RequestKind = Literal[
     "degraded",  # A collab lost a model.
     "collab_failed",  # It lost them all.
     "decision",  # A discussion has no consensus.
+    "plan",  # A plan, with its commands.
+    "planning",  # The planner is blocked, or gets nowhere.
     "result",  # A result without an ID, after a cancel.
 ]
 
@@ -101,6 +103,13 @@ class AttemptBegan(Struct):
     number: int
 
 
+class Limited(Struct):
+    """An agent hit a rate or usage limit. `until` is when that ends, if it said so."""
+
+    agent: str
+    until: float | None
+
+
 class CallEnded(Struct):
     agent: str
     role: Role
@@ -142,7 +151,7 @@ def stamped(event: Progress | Poll | CriticalEvent) -> bytes:
     return msgspec.json.encode(event) + b"\n"
 
 
-Event = Progress | Poll | CriticalEvent | Artifact | AttemptBegan | CallEnded
+Event = Progress | Poll | CriticalEvent | Artifact | AttemptBegan | CallEnded | Limited
 
 
 class Stopped(Exception):
@@ -169,6 +178,9 @@ class Port(Protocol):
 
     def cancelled(self) -> str | None:
         """Why the work must stop, if it must. Called several times a second."""
+
+    def resting(self) -> dict[str, float]:
+        """The agents that have hit a limit, and until when."""
 
     def waited_s(self) -> float:
         """The time spent waiting for the guardian so far, which no timeout counts."""

@@ -14,7 +14,8 @@ class GitError(LayeredError):
     exit_code = 1
 
 
-def git(folder: Path, *arguments: str) -> bytes:
+def git(folder: Path, *arguments: str, ok: int = 0) -> bytes:
+    """`ok` is an exit code that is no failure."""
     environment = {name: text for name, text in os.environ.items() if name not in _ELSEWHERE}
     command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", str(folder)]
     try:
@@ -27,9 +28,10 @@ def git(folder: Path, *arguments: str) -> bytes:
         )
     except OSError as error:
         raise GitError(f"git cannot be started: {error.strerror}", fix="install git") from error
-    if done.returncode:
+    if done.returncode not in (0, ok):
+        verb = next(word for word in arguments if word != "-c" and "=" not in word)
         said = (done.stderr or done.stdout).decode(errors="replace").strip()
-        raise GitError(f"git {arguments[0]} failed: {said}", where=str(folder))
+        raise GitError(f"git {verb} failed: {said}", where=str(folder))
     return done.stdout
 
 

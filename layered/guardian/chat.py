@@ -8,7 +8,7 @@ from layered.checks.verdict import Judgement
 from layered.contracts.encoding import decode
 from layered.contracts.reader import parse_task
 from layered.store import lanes
-from layered.store.ledger import Entry
+from layered.store.entries import Entry
 from layered.store.workspace import RESULT, STATE, TASK, Workspace, slot
 from layered.strategic import brief as briefing
 

@@ -23,11 +23,16 @@ class _Briefing(msgspec.Struct):
     settings: bytes
     templates: dict[str, str]
     project: str
+    allowed: list[str]
+    unattended: bool
 
 
 class Crew:
-    def __init__(self, ws: Workspace, size: int, wake: Callable[[], None]) -> None:
+    def __init__(
+        self, ws: Workspace, size: int, wake: Callable[[], None], *, unattended: bool
+    ) -> None:
         self._ws, self._size, self._wake = ws, size, wake
+        self._unattended = unattended
         self._members: dict[int, subprocess.Popen[bytes]] = {}
         self._deaths: list[int] = []
         self._ended = 0
@@ -72,7 +77,13 @@ class Crew:
             bufsize=0,
         )
         assert process.stdin
-        briefing = _Briefing(ws.settings_data, ws.overrides, str(ws.project))
+        briefing = _Briefing(
+            ws.settings_data,
+            ws.overrides,
+            str(ws.project),
+            ws.settings.allow_commands,
+            self._unattended,
+        )
         with suppress(BrokenPipeError), open(process.stdin.fileno(), "wb", closefd=False) as pipe:
             pipe.write(msgspec.json.encode(briefing) + b"\n")
         _after(process.wait, self._wake)
@@ -106,6 +117,7 @@ def join(ws: Workspace) -> Callable[[Callable[[], None]], None]:
     briefing = msgspec.json.decode(line, type=_Briefing)
     ws.settings_data, ws.overrides = briefing.settings, briefing.templates
     ws.project = Path(briefing.project)
+    ws.settings.grant(briefing.allowed, unattended=briefing.unattended)
     return lambda stop: _after(lambda: os.read(0, 1), stop)
 
 

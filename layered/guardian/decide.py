@@ -4,15 +4,17 @@ import time
 
 from layered.checks import local
 from layered.contracts import patch
+from layered.contracts.models import Problem, Result
 from layered.contracts.phrases import phrase
 from layered.contracts.reader import parse_result, parse_task
 from layered.contracts.wire import Answer, Question, Request
 from layered.contracts.writer import render
 from layered.errors import InvalidError, LayeredError
+from layered.git import worktrees
 from layered.guardian.submit import is_agent
 from layered.store import lanes, records, requests, saves
 from layered.store.disk import digest
-from layered.store.ledger import Entry
+from layered.store.entries import Entry
 from layered.store.lines import Accepted, Retried
 from layered.store.records import NewTask
 from layered.store.workspace import Workspace, record_path
@@ -92,11 +94,23 @@ def answer(ws: Workspace, name: str, words: str, text: str = "") -> Answer:
     with ws.commit() as ledger:
         request = find_request(ws, name)
         given = Answer(request, *choose(request, words, text))
+        if request.kind == "plan":
+            _decide_plan(ws, given)
         if entry := ledger.get(request.task or ""):
             _carry_out(ws, entry, given)
         requests.close(ws, given)
     bring_up_to_date(ws, wait=False)
     return given
+
+
+def _decide_plan(ws: Workspace, given: Answer) -> None:
+    """A task that has changed since it was shown is asked about again, by itself."""
+    for name, _, shown in (part.partition(":") for part in given.request.subject.split()):
+        data, entry = ws.disk.data(record_path(name)) or b"", ws.ledger.open.get(name)
+        if entry and given.option == "reject":
+            lanes.cancel(ws, entry)
+        elif entry and digest(data) == shown:
+            ws.control.approve(name, data, durable=True)
 
 
 def _carry_out(ws: Workspace, entry: Entry, given: Answer) -> None:
@@ -105,6 +119,13 @@ def _carry_out(ws: Workspace, entry: Entry, given: Answer) -> None:
     match request.kind, given.option:
         case ("confirm" | "question" | "decision", "cancel"):
             lanes.cancel(ws, entry)
+        case "planning", "stop":
+            language = records.read(ws, entry.id).language
+            result = Result(language=language, title=entry.title, id=entry.id, status="partial")
+            result.problems = [Problem(phrase("given_up", language))]
+            for child in [child for child in ws.ledger.open.values() if child.parent == entry.id]:
+                lanes.cancel(ws, child)
+            lanes.settle_plan(ws, entry.id, result)
         case "commands", "approve":
             data = ws.disk.data(path) or b""
             if (
@@ -182,6 +203,16 @@ def accept(ws: Workspace, task_id: str) -> Entry:
         if entry.status not in ("partial", "failed"):
             state = entry.status or "not finished"
             raise InvalidError(f"{entry.id} is {state}, so there is no verdict to overrule")
+        branch = worktrees.branch_of(entry.id)
+        if (
+            entry.base
+            and (work := worktrees.resolve(ws.project, branch))
+            and not worktrees.contains(ws.project, worktrees.tip(ws.project) or "", work)
+        ):
+            problem = (
+                f"the work of {entry.id} is on {branch}, where its dependants would not see it"
+            )
+            raise InvalidError(problem, fix=f"run `git merge {branch}` first")
         path = record_path(entry.id, "result.md")
         parsed = parse_result(ws.disk.data(path) or b"")
         if not parsed.errors:

@@ -15,6 +15,7 @@ from layered.agents.process import Supervisor
 from layered.contracts.templates import Templates, shipped
 from layered.contracts.wire import (
     Answer,
+    CallEnded,
     CriticalEvent,
     Event,
     Poll,
@@ -25,8 +26,11 @@ from layered.contracts.wire import (
     Stopped,
     stamped,
 )
+from layered.errors import NeedsGuardian
 from layered.guardian.decide import choose
 from layered.guardian.notify.notifiers import Hooks, Notifiers
+from layered.store import budget
+from layered.store.lines import Called, Returned
 from layered.store.settings import Settings
 from layered.store.workspace import Workspace
 
@@ -67,8 +71,7 @@ class DirectPort:
         self,
         name: str,
         desk: Desk,
-        settings: Settings,
-        folder: Path,
+        setting: "Setting",
         interrupted: Callable[[], bool],
     ) -> None:
         self._name, self._desk, self._interrupted = name, desk, interrupted
@@ -79,9 +82,14 @@ class DirectPort:
         hooks = Hooks(
             self._answer, desk.warn, lambda _, entry: desk.show({"type": "debug", **entry})
         )
-        self.notifiers = Notifiers(settings, folder, hooks)
+        self.notifiers = Notifiers(setting.settings, setting.folder, hooks)
+        self._ws = setting.ws
 
     def emit(self, event: Event) -> None:
+        if isinstance(event, CallEnded) and self._ws:
+            self._ws.record(
+                Returned(event.agent, event.role, event.session, event.usage), durable=False
+            )
         if isinstance(event, Progress | Poll | CriticalEvent):
             line = msgspec.json.decode(stamped(event))
             with self._lock:
@@ -125,12 +133,20 @@ class DirectPort:
     def reserve_call(self, agent: str, role: Role) -> None:
         if reason := self.cancelled():
             raise Stopped(reason)
+        if self._ws:  # In a workspace, its budget covers this too.
+            with self._ws.commit() as ledger:
+                if spent := budget.exhausted(ledger, self._ws.settings, time.time()):
+                    raise NeedsGuardian(spent, fix=budget.HOW_TO_GO_ON)
+                self._ws.record(Called(agent, role), durable=False)
 
     def cancelled(self) -> str | None:
         with self._lock:
             if given := self._desk.attend(list(self._open.values())):
                 self._answer(*given)
         return "interrupted" if self._interrupted() else None
+
+    def resting(self) -> dict[str, float]:
+        return {}
 
     def waited_s(self) -> float:
         return 0
@@ -144,6 +160,7 @@ class Setting:
     templates: Templates
     folder: Path
     usual_s: float | None = None
+    ws: Workspace | None = None
 
 
 def setting_of(ws: Workspace | None, names: list[str]) -> Setting:
@@ -151,7 +168,7 @@ def setting_of(ws: Workspace | None, names: list[str]) -> Setting:
     setting = Setting(Settings(), shipped(), Path.cwd())
     if ws:
         setting = Setting(
-            ws.settings, ws.templates, ws.project, ws.refresh().usual_duration_s("collab")
+            ws.settings, ws.templates, ws.project, ws.refresh().usual_duration_s("collab"), ws
         )
     for name in names:
         setting.settings.name_agent(name)
@@ -162,7 +179,7 @@ def setting_of(ws: Workspace | None, names: list[str]) -> Setting:
 def calling(
     name: str, setting: Setting, desk: Desk, interrupted: Callable[[], bool]
 ) -> Iterator[Caller]:
-    port = DirectPort(name, desk, setting.settings, setting.folder, interrupted)
+    port = DirectPort(name, desk, setting, interrupted)
     with closing(port.notifiers), closing(Supervisor()) as supervisor:
         variables = {"LAYERED_TASK_ID": name, "LAYERED_ATTEMPT": "1"}
         yield Caller(setting.settings, setting.folder, port, supervisor, variables)

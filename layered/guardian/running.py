@@ -1,13 +1,20 @@
 """Runs the layers, and says how the run came out."""
 
+import os
+import time
 from dataclasses import dataclass
 
 from layered.agents.caller import depth
+from layered.contracts.text import shorten
 from layered.contracts.wire import Usage
 from layered.errors import LayeredError
-from layered.guardian import views
+from layered.git import status, worktrees
+from layered.git.repository import GitError, git, top_level
+from layered.guardian import morning, views
 from layered.guardian.crew import Crew
-from layered.store import lines
+from layered.guardian.decide import require_guardian
+from layered.store import budget, lines
+from layered.store.lines import Aimed, Reset, Withdrawn
 from layered.store.workspace import Workspace
 from layered.strategic.strategist import Plan, Strategist
 
@@ -22,11 +29,45 @@ def require_shallow() -> None:
         )
 
 
+def aim(ws: Workspace, text: str) -> None:
+    """Set the root's goal, which starts the budget again. The same goal once more only goes on."""
+    require_guardian("set a goal")
+    ws.settings.find_agent(ws.settings.planner or ws.settings.default_agent)
+    if not text.strip():
+        raise LayeredError("the goal is empty")
+    with ws.commit() as ledger:
+        goal = ledger.goals.get("")
+        if not goal or goal.text != text or goal.achieved or goal.stopped:
+            for request in [
+                r for r in ledger.requests.values() if r.kind == "planning" and not r.task
+            ]:
+                ws.record(Withdrawn(request.id), durable=False)
+            ws.control.allow([])
+            ws.record(Reset(), Aimed(text))
+
+
+def parallel_warnings(ws: Workspace) -> list[str]:
+    """Raises if worktrees could not commit."""
+    if not (top := top_level(ws.project)) or not worktrees.resolve(top, "HEAD"):
+        return ["the project has no git commit, so writing tasks take turns"]
+    try:
+        git(top, "var", "GIT_COMMITTER_IDENT")
+    except GitError:
+        raise LayeredError(
+            "git has no identity to commit with", fix="set user.name and user.email with git config"
+        ) from None
+    own = os.path.relpath(ws.root, top) + "/"
+    dirty = [name for name in status.uncommitted(top)[1] if not name.startswith(own)]
+    return [
+        f"worktrees will not see your uncommitted changes: {shorten(', '.join(dirty), 200)}"
+    ] * bool(dirty)
+
+
 class Runner:
     """The strategist, with `jobs` executor processes of its own."""
 
-    def __init__(self, ws: Workspace, plan: Plan, jobs: int) -> None:
-        self._crew = Crew(ws, jobs, lambda: self._strategist.wake())
+    def __init__(self, ws: Workspace, plan: Plan, jobs: int, *, unattended: bool = False) -> None:
+        self._crew = Crew(ws, jobs, lambda: self._strategist.wake(), unattended=unattended)
         self._strategist: Strategist = Strategist(ws, plan, self._crew.staff if jobs else None)
 
     def run(self) -> None:
@@ -42,6 +83,7 @@ class Summary:
     calls: int
     usage: Usage
     exit_code: int
+    notes: list[str]
 
 
 class Tally:
@@ -51,6 +93,7 @@ class Tally:
         ledger = ws.refresh()
         self._ws = ws
         self._tasks: dict[str, None] = {}
+        self._pursues = "" in ledger.goals and not ledger.goals[""].achieved
         self._calls, self._usage = ledger.calls, ledger.usage
         ws.journal.listeners.append(self._see)
 
@@ -78,5 +121,23 @@ class Tally:
         )
         broken = only is None and any(": error: " in message for message in ledger.flags.values())
         unfinished = any(row.state != "done" for row in rows)
+        goal = ledger.goals.get("") if only is None else None
+        notes = []
+        if goal and (not goal.achieved or self._pursues) and not goal.stopped:
+            # A failure that was replaced is no failure of the run.
+            unfinished = not goal.achieved or any(row.id in ledger.open for row in rows)
+            asking = asking or any(
+                r.kind in ("plan", "planning", "check_timeout") for r in ledger.requests.values()
+            )
+            notes.append(
+                f"Goal {'met' if goal.achieved else 'not met yet'}: {shorten(goal.text, 200)}"
+            )
+        spent = budget.exhausted(ledger, self._ws.settings, time.time(), new_task=True)
+        if spent and (ledger.ready(None) or (goal and not goal.achieved and not goal.stopped)):
+            asking = True
+            notes.append(f"Stopped: {spent}. To go on, {budget.HOW_TO_GO_ON}.")
+        notes += filter(None, [morning.gathering_note(self._ws)])
         code = 3 if asking and (unfinished or not rows) else 1 if unfinished or broken else 0
-        return Summary(rows, ledger.calls - self._calls, ledger.usage.since(self._usage), code)
+        return Summary(
+            rows, ledger.calls - self._calls, ledger.usage.since(self._usage), code, notes
+        )

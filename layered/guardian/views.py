@@ -1,5 +1,6 @@
 """What the front doors show. Nothing here writes or runs anything."""
 
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -9,8 +10,10 @@ from msgspec import Struct
 
 from layered.contracts.wire import Assurance, Request, TaskState, Usage
 from layered.errors import InvalidError
+from layered.store import budget
 from layered.store.disk import File
-from layered.store.ledger import Entry, Ledger
+from layered.store.entries import Entry
+from layered.store.ledger import Ledger
 from layered.store.workspace import LAST_STATE, RESULT, STATE, TASK, Workspace, record_path, slot
 
 
@@ -23,6 +26,8 @@ class Row(Struct):
     after: tuple[str, ...]
     assurance: Assurance | None
     reason: str
+    parent: str
+    depth: int = 0
 
 
 class LaneView(Struct):
@@ -44,6 +49,9 @@ class Overview(Struct):
     problems: list[str]
     calls: int
     usage: Usage
+    goal: str | None
+    tree: list[Row]  # The tasks in mode `plan` that are under way, each above its own.
+    resting: dict[str, float]
     turn: str
     next: str
 
@@ -59,6 +67,7 @@ def row(entry: Entry, state: TaskState) -> Row:
         entry.after,
         entry.assurance,
         entry.reason,
+        entry.parent,
     )
 
 
@@ -67,6 +76,18 @@ def rows(ledger: Ledger) -> list[Row]:
     states = ledger.states()
     entries = sorted([*ledger.ended.values(), *ledger.open.values()], key=lambda e: e.added_seq)
     return [row(entry, entry.status or states[entry.id]) for entry in entries]
+
+
+def _branch(
+    ledger: Ledger, states: dict[str, TaskState], entry: Entry, depth: int
+) -> Iterator[Row]:
+    yield msgspec.structs.replace(row(entry, entry.status or states[entry.id]), depth=depth)
+    if entry.mode == "plan":
+        children = (
+            e for e in [*ledger.ended.values(), *ledger.open.values()] if e.parent == entry.id
+        )
+        for child in sorted(children, key=lambda e: e.added_seq):
+            yield from _branch(ledger, states, child, depth + 1)
 
 
 def overview(ws: Workspace) -> Overview:
@@ -95,6 +116,14 @@ def overview(ws: Workspace) -> Overview:
         problems=list(ledger.flags.values()),
         calls=ledger.calls,
         usage=ledger.usage,
+        goal=goal.text if (goal := ledger.goals.get("")) and not goal.achieved else None,
+        tree=[
+            row
+            for e in ledger.open.values()
+            if e.planning and not e.parent
+            for row in _branch(ledger, states, e, 0)
+        ],
+        resting=budget.resting(ledger, time.time()),
         turn=turn,
         next=following,
     )
@@ -115,7 +144,12 @@ def _whose_turn(ws: Workspace, lanes: list[LaneView], led: bool) -> tuple[str, s
             if written and written.mark != ledger.lane(lane.lane).result_mark:
                 return "strategist", "layered status" if led and not ledger.flags else collect
             return "executor", f"{collect}, once {ws.shown(slot(lane.lane, RESULT))} is written"
-    if ledger.ready(None) or any(lane.task for lane in lanes) or _has_new_save(ws):
+    is_pursuing = any(not goal.achieved and not goal.stopped for goal in ledger.goals.values())
+    if (is_pursuing or ledger.ready(None)) and budget.exhausted(
+        ledger, ws.settings, time.time(), new_task=True
+    ):
+        return "guardian", "layered budget"
+    if is_pursuing or ledger.ready(None) or any(lane.task for lane in lanes) or _has_new_save(ws):
         by_chat = not ws.settings.agents and all(e.mode != "checks" for e in ledger.ready(None)[:1])
         return (
             "strategist",

@@ -64,6 +64,13 @@ class Control:
         self.disk.remove("suspect")
         self.disk.write("trusted", os.fsencode(self._workspace) + b"\n", durable=True)
 
+    def allowed(self) -> list[str]:
+        """The commands that the guardian let run unattended, for the current goal."""
+        return (self.disk.data("allowed") or b"").decode().splitlines()
+
+    def allow(self, commands: list[str]) -> None:
+        self.disk.write("allowed", "\n".join(commands).encode(), durable=True)
+
     def approved(self, task_id: str) -> bytes | None:
         """The last text of a task that the guardian stands behind. It is what runs."""
         return self.disk.data(f"tasks/{task_id}.md")

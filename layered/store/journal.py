@@ -11,7 +11,8 @@ import msgspec
 from layered import __version__
 from layered.errors import LayeredError
 from layered.store.disk import Disk, StoreError
-from layered.store.ledger import Entry, Lane, Ledger
+from layered.store.entries import Entry, Lane
+from layered.store.ledger import Ledger
 from layered.store.lines import FORMAT, AnyLine, Opened
 
 NAME = "journal.jsonl"

@@ -1,20 +1,33 @@
 """The handoff through a lane: dispatch, claim, verdict, settling, and taking a task back."""
 
 import os
+import time
 from contextlib import suppress
+from typing import Any
 
 from layered.contracts import patch
-from layered.contracts.models import Result
-from layered.contracts.phrases import phrase
+from layered.contracts.models import Problem, Result, Status
+from layered.contracts.phrases import advice, phrase
 from layered.contracts.reader import parse_result
 from layered.contracts.text import shorten
+from layered.contracts.units import clock
 from layered.contracts.wire import Assurance
 from layered.contracts.writer import render
 from layered.errors import InvalidError
 from layered.store import records
 from layered.store.disk import File, digest
-from layered.store.ledger import Entry
-from layered.store.lines import Bounced, Cancelling, Claimed, Dispatched, Released, Settled, Verdict
+from layered.store.entries import Entry
+from layered.store.lines import (
+    Bounced,
+    Cancelling,
+    Claimed,
+    Dispatched,
+    Outcome,
+    Rebuffed,
+    Released,
+    Settled,
+    Verdict,
+)
 from layered.store.workspace import RESULT, TASK, Workspace, record_path, slot
 
 
@@ -30,7 +43,7 @@ def read_result_slot(ws: Workspace, lane: int) -> File | None:
     return None
 
 
-def dispatch(ws: Workspace, task_id: str, lane: int) -> bool:
+def dispatch(ws: Workspace, task_id: str, lane: int, base: str = "") -> bool:
     """Hand a queued task out, unless it or the lane is not ready."""
     with ws.commit() as ledger:
         entry = ledger.open.get(task_id)
@@ -45,7 +58,9 @@ def dispatch(ws: Workspace, task_id: str, lane: int) -> bool:
         number = ledger.dispatches + 1
         data = patch.set_option(data, "task", "dispatch", number)
         stale = None if entry.answered else read_result_slot(ws, lane)
-        ws.record(Dispatched(number, lane, digest(data), stale.mark if stale else "", task=task_id))
+        ws.record(
+            Dispatched(number, lane, digest(data), stale.mark if stale else "", base, task=task_id)
+        )
         ws.disk.exchange(slot(lane, TASK), data, expected=old.digest if old else "")
         return True
 
@@ -109,11 +124,17 @@ def release(ws: Workspace, lane: int, reason: str) -> None:
 def cancel(ws: Workspace, entry: Entry, *, restart: bool = False) -> None:
     """A claimed task ends once its executor has stopped the agent; any other, at once."""
     with ws.commit() as ledger:
+        for child in [child for child in ledger.open.values() if child.parent == entry.id]:
+            cancel(ws, child)
         if entry.lane is None:
             if not restart:
                 ws.record(Settled(task=entry.id, status="cancelled"))
-        elif ledger.lane(entry.lane).verdict:
-            settle(ws, entry.lane)
+        elif verdict := ledger.lane(entry.lane).verdict:
+            if verdict.commit:  # It has not landed, so it is not done. Its branch stays.
+                _overrule(ws, entry.lane, "failed", "cancelled", phrase("cancelled", ws.language))
+                ws.record(Settled(task=entry.id, status="cancelled"))
+            else:
+                settle(ws, entry.lane)
         else:
             ws.record(Cancelling(restart, task=entry.id))
             if not ledger.lane(entry.lane).claimed:
@@ -149,7 +170,9 @@ def _assurance(result: Result) -> Assurance | None:
     return "checked" if "checked" in proofs else "reviewed" if "reviewed" in proofs else "claimed"
 
 
-def record_verdict(ws: Workspace, lane: int, dispatch: int, result: Result) -> None:
+def record_verdict(
+    ws: Workspace, lane: int, dispatch: int, result: Result, commit: str = ""
+) -> None:
     assert result.status
     data = render(result, ws.templates).encode()
     with ws.commit() as ledger:
@@ -161,20 +184,74 @@ def record_verdict(ws: Workspace, lane: int, dispatch: int, result: Result) -> N
             return
         ws.disk.write(record_path(state.task, "result.md"), data, durable=True)
         publish_result(ws, lane, data)
-        places = ", ".join(row.location or row.name for row in result.outputs)
-        why = next((row.problem for row in result.problems if result.status != "done"), "")
         ws.record(
             Verdict(
                 task=state.task,
                 dispatch=dispatch,
                 digest=digest(data),
-                status=result.status,
-                assurance=_assurance(result),
-                reason=result.options.reason or "",
-                output=shorten(why or places or result.summary, 120),
-                duration_ms=result.options.duration_ms or 0,
+                commit=commit,
+                **_outcome(result),
             )
         )
+
+
+def _outcome(result: Result) -> dict[str, Any]:
+    places = ", ".join(row.location or row.name for row in result.outputs)
+    why = next((row.problem for row in result.problems if result.status != "done"), "")
+    return {
+        "status": result.status,
+        "assurance": _assurance(result),
+        "reason": result.options.reason or "",
+        "output": shorten(why or places or result.summary, 120),
+        "duration_ms": result.options.duration_ms or 0,
+    }
+
+
+def _overrule(ws: Workspace, lane: int, status: Status | None, reason: str, problem: str) -> Result:
+    """A result that was done on its branch must not say so if it does not land."""
+    task_id = ws.ledger.lane(lane).task or ""
+    path = record_path(task_id, "result.md")
+    result = parse_result(ws.disk.data(path) or b"").document
+    language, result.status, result.options.reason = result.language, status, reason
+    where = phrase("on_branch", language, detail=result.options.branch)
+    result.problems.insert(
+        0,
+        Problem(
+            f"{problem}. {where}", phrase("high", language), advice("on_branch", language, task_id)
+        ),
+    )
+    data = render(result, ws.templates).encode()
+    ws.disk.write(slot(lane, RESULT), data)
+    ws.disk.write(path, data, durable=True)
+    return result
+
+
+def rebuff(ws: Workspace, lane: int, reason: str, detail: str, output: str, *, again: bool) -> None:
+    with ws.commit() as ledger:
+        if not (verdict := ledger.lane(lane).verdict):
+            return
+        line = Rebuffed(
+            f"{phrase(f'{reason}.landing', 'en', detail=detail)}\n{output}",
+            again,
+            task=verdict.task,
+        )
+        problem = phrase(
+            f"{reason}.landing", records.read(ws, verdict.task).language, detail=detail
+        )
+        result = _overrule(
+            ws, lane, None if again else "partial", "no_verdict" if again else reason, problem
+        )
+        ws.record(line, *([] if again else [Settled(task=verdict.task, **_outcome(result))]))
+
+
+def settle_plan(ws: Workspace, task_id: str, result: Result) -> None:
+    """End a task in mode `plan`, which holds no lane."""
+    result.options.duration_ms = round(max(time.time() - ws.entry(task_id).started, 0) * 1000)
+    result.time = clock(result.options.duration_ms / 1000)
+    ws.disk.write(
+        record_path(task_id, "result.md"), render(result, ws.templates).encode(), durable=True
+    )
+    ws.record(Settled(task=task_id, **_outcome(result)))
 
 
 def bounce(ws: Workspace, lane: int, result: Result) -> None:
@@ -187,10 +264,10 @@ def bounce(ws: Workspace, lane: int, result: Result) -> None:
             ws.record(Bounced(written.mark if written else "", task=task_id))
 
 
-def settle(ws: Workspace, lane: int) -> None:
-    """End the task whose verdict is in, which releases its dependants."""
+def settle(ws: Workspace, lane: int, landed: tuple[str, str] | None = None) -> None:
+    """End the task whose verdict is in. One with a commit is left for the merge queue."""
     with ws.commit() as ledger:
-        if not (verdict := ledger.lane(lane).verdict):
+        if not (verdict := ledger.lane(lane).verdict) or (verdict.commit and not landed):
             return
         path = record_path(verdict.task, "result.md")
         data = ws.disk.data(path) or b""
@@ -206,5 +283,5 @@ def settle(ws: Workspace, lane: int) -> None:
                 Settled(task=verdict.task, status="failed", reason="invalid_result", output=problem)
             )
             return
-        values = {name: getattr(verdict, name) for name in Settled.__struct_fields__}
-        ws.record(Settled(**values), durable=False)
+        values = {name: getattr(verdict, name) for name in Outcome.__struct_fields__}
+        ws.record(Settled(landed=landed, **values), durable=False)

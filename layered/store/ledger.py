@@ -1,75 +1,16 @@
 """The state of a workspace: a fold of its journal, with no I/O."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from layered.contracts.models import Mode
-from layered.contracts.wire import Assurance, Ending, Request, TaskState, Usage
+from layered.contracts.wire import Request, TaskState, Usage
 from layered.store import lines
-from layered.store.lines import AnyLine, Source, Verdict
+from layered.store.entries import Entry, Goal, Lane, Rest, Spent, Streak
+from layered.store.lines import AnyLine
 
 RECENT = 50
 # These are about a file or a moment, so the task goes on without their answer.
 _ASIDES = ("edited", "reused", "slow")
-
-
-class Entry(Struct, omit_defaults=True, gc=False):
-    """One task."""
-
-    id: str
-    source: Source
-    added_seq: int
-    title: str = ""
-    digest: str = ""
-    priority: int = 1
-    after: tuple[str, ...] = ()
-    agent: str | None = None
-    mode: Mode = "solo"
-    vouched: bool = False
-    typed: str = ""
-    titled_seq: int = 0
-    queued_seq: int = 0  # Since when it has stood in the queue without a break.
-    rank: int = 0  # Its place there.
-    home: int | None = None  # The lane that it was saved in by hand.
-    answered: bool = False
-    lane: int | None = None  # While it is dispatched.
-    attempt: int = 0
-    attempts_before: int = 0  # Those spent before the last `retry`.
-    answers: tuple[str, ...] = ()  # Requests answered since its agent last worked.
-    started: float = 0
-    usage: Usage = Usage()
-    status: Ending | None = None
-    assurance: Assurance | None = None
-    reason: str = ""
-    output: str = ""
-    duration_ms: int = 0
-    settled_seq: int = 0
-
-
-class Lane(Struct, omit_defaults=True):
-    task: str | None = None
-    dispatch: int = 0
-    claimed: bool = False
-    cancelling: bool = False
-    restart: bool = False
-    verdict: Verdict | None = None
-    published: str = ""  # Digests of the task slot: what we wrote,
-    replaced: tuple[str, ...] = ()  # what it may have held before,
-    saved: str = ""  # and the last hand save that was dealt with.
-    saved_task: str | None = None
-    result_mark: str = ""
-    result_digest: str = ""
-    after_cancel: bool = False
-
-    def knows(self, digest: str) -> bool:
-        """Whether the task slot holds nothing new."""
-        return digest in (self.published, self.saved, *self.replaced)
-
-
-class Streak(Struct):
-    """Calls of one agent that failed in the same way, with no success between."""
-
-    error: str
-    tasks: list[str]
 
 
 class Ledger(Struct):
@@ -83,6 +24,9 @@ class Ledger(Struct):
     streaks: dict[str, Streak] = {}
     busy: list[tuple[float, float | None]] = []  # When an agent could write in the workspace.
     counters: dict[str, int] = {}  # The highest number in the IDs of each day.
+    goals: dict[str, Goal] = {}
+    rests: dict[str, Rest] = {}
+    spent: Spent = field(default_factory=Spent)
     dispatches: int = 0
     asked: int = 0
     calls: int = 0
@@ -97,7 +41,10 @@ class Ledger(Struct):
         return self.lanes.get(number) or Lane()
 
     def queue(self) -> list[Entry]:
-        return sorted((e for e in self.open.values() if e.lane is None), key=lambda e: e.rank)
+        return sorted(
+            (e for e in self.open.values() if e.lane is None and not e.planning),
+            key=lambda e: e.rank,
+        )
 
     def requests_of(self, task_id: str) -> list[Request]:
         return [request for request in self.requests.values() if request.task == task_id]
@@ -105,6 +52,8 @@ class Ledger(Struct):
     def held(self) -> set[str]:
         """The tasks that wait for the guardian: for an answer, or for their file to be mended."""
         asking = {r.task for r in self.requests.values() if r.task and r.kind not in _ASIDES}
+        plans = (request.subject for request in self.requests.values() if request.kind == "plan")
+        asking |= {part.partition(":")[0] for subject in plans for part in subject.split()}
         return asking | {path.split("/")[1] for path in self.flags if path.startswith("tasks/")}
 
     def answerable(self) -> list[Request]:
@@ -137,7 +86,7 @@ class Ledger(Struct):
             e.id: "waiting"
             if e.id in held
             else "running"
-            if e.lane
+            if e.lane or e.planning
             else "blocked"
             if e.id in blocked
             else "queued"
@@ -151,6 +100,7 @@ class Ledger(Struct):
             entry
             for entry in self.open.values()
             if entry.lane is None
+            and not entry.planning
             and entry.id not in held
             and (not entry.after or all(map(self._is_done, entry.after)))
             and not (
@@ -183,6 +133,10 @@ class Ledger(Struct):
         self._apply_to_workspace(line)
         if entry := self.get(line.task):
             self._apply_to_task(line, entry)
+        if goal := self.goals.get(line.task):
+            goal.apply(line)
+        working = (lane.claimed and not lane.verdict for lane in self.lanes.values())
+        self.spent.apply(line, is_working=any(working))
 
     def _add(self, line: lines.Added) -> None:
         self.open[line.task] = Entry(
@@ -191,6 +145,7 @@ class Ledger(Struct):
             line.seq,
             vouched=line.vouched,
             typed=line.typed,
+            parent=line.parent,
             queued_seq=line.seq,
             rank=line.seq,
         )
@@ -225,11 +180,28 @@ class Ledger(Struct):
                 request = self.requests.pop(line.request, None)
                 if request and request.kind == "agent":
                     self.streaks.pop(request.subject, None)
+                goal, kind = self.goals.get(line.task), request.kind if request else ""
+                if (
+                    goal
+                    and isinstance(line, lines.Answered)
+                    and kind in ("plan", "planning", "check_timeout")
+                ):
+                    goal.hear(line, kind)
+            case lines.Aimed():
+                self.goals[line.task] = Goal(line.task, line.goal, line.seq)
+            case lines.Reset():
+                self.spent = Spent(line.seq)
+            case lines.Rested():
+                strikes = self.rests[line.agent].strikes if line.agent in self.rests else 0
+                self.rests[line.agent] = Rest(line.until, strikes + 1)
+                self.streaks.pop(line.agent, None)
             case lines.Called():
                 self.calls += 1
             case lines.Returned():
                 self.usage += line.usage
                 streak = self.streaks.pop(line.agent, None)
+                if not line.error:
+                    self.rests.pop(line.agent, None)
                 if line.error:
                     tasks = streak.tasks if streak and streak.error == line.error else []
                     tasks = list(dict.fromkeys([*tasks, line.task]))
@@ -241,7 +213,8 @@ class Ledger(Struct):
             case lines.Described():
                 entry.titled_seq = line.seq if line.title != entry.title else entry.titled_seq
                 entry.title, entry.digest, entry.priority = line.title, line.digest, line.priority
-                entry.after, entry.agent, entry.mode = tuple(line.after), line.agent, line.mode
+                entry.after = tuple(map(self._successor, line.after))
+                entry.agent, entry.mode = line.agent, line.mode
             case lines.Saved(front=True):
                 # Ahead of the queue, but behind earlier saves.
                 entry.rank, entry.home, entry.answered = line.seq - 2**40, line.lane, line.answered
@@ -250,7 +223,20 @@ class Ledger(Struct):
             case lines.Claimed():
                 lane.claimed = True
             case lines.Attempted():
-                entry.attempt = line.attempt
+                entry.attempt, entry.rebuff = line.attempt, ""
+            case lines.Aimed():
+                entry.planning, entry.started = True, line.ts.timestamp()
+            case lines.Rested():
+                entry.limited_by = line.agent
+            case lines.Replaced():
+                entry.replaced_by = line.by
+                for other in self.open.values():
+                    other.after = tuple(map(self._successor, other.after))
+            case lines.Rebuffed():
+                entry.rebuff = line.why
+                if line.again:
+                    self._free(entry, line)
+                    entry.queued_seq = line.seq
             case lines.Returned():
                 entry.usage += line.usage
                 if line.role == "work" and not line.error:
@@ -273,6 +259,11 @@ class Ledger(Struct):
             case lines.Accepted() if entry.status:
                 entry.status, entry.assurance = "done", "accepted"
 
+    def _successor(self, task_id: str) -> str:
+        while (entry := self.get(task_id)) and entry.replaced_by:
+            task_id = entry.replaced_by
+        return task_id
+
     def _dispatch(self, line: lines.Dispatched, entry: Entry) -> None:
         old = self.lane(line.lane)
         self.lanes[line.lane] = Lane(
@@ -286,10 +277,12 @@ class Ledger(Struct):
             after_cancel=old.after_cancel,
         )
         self.dispatches, entry.lane, entry.started = line.dispatch, line.lane, line.ts.timestamp()
+        self.spent.tasks += not entry.began_seq
+        entry.began_seq, entry.base, entry.limited_by = entry.began_seq or line.seq, line.base, ""
         if not self.busy or self.busy[-1][1] is not None:
             self.busy = [*self.busy[1 - RECENT :], (entry.started, None)]
 
-    def _free(self, entry: Entry, line: lines.Released | lines.Settled) -> None:
+    def _free(self, entry: Entry, line: AnyLine) -> None:
         if entry.lane is None:
             return
         lane, entry.lane = self.lanes[entry.lane], None
@@ -309,6 +302,11 @@ class Ledger(Struct):
         entry.status, entry.assurance, entry.reason = line.status, line.assurance, line.reason
         entry.output, entry.duration_ms, entry.settled_seq = line.output, line.duration_ms, line.seq
         entry.answers, entry.answered = (), False
+        entry.landed, entry.planning = line.landed, False
+        self.goals.pop(entry.id, None)
+        if goal := self.goals.get(entry.parent):
+            goal.barren = 0 if line.status == "done" else goal.barren
+            goal.shaken_seq = line.seq if line.status in ("partial", "failed") else goal.shaken_seq
         self.ended[entry.id] = self.open.pop(entry.id)
         self.recent = [*self.recent[1 - RECENT :], entry.id]
         self.flags.pop(f"tasks/{entry.id}/task.md", None)
@@ -320,5 +318,5 @@ class Ledger(Struct):
         self.open[entry.id] = self.ended.pop(entry.id)
         self.recent = [name for name in self.recent if name != entry.id]
         entry.status = entry.assurance = None
-        entry.reason = entry.output = ""
+        entry.reason = entry.output = entry.replaced_by = ""
         entry.attempts_before, entry.queued_seq, entry.rank = entry.attempt, line.seq, line.seq

@@ -9,7 +9,7 @@ from layered.contracts.models import Mode
 from layered.contracts.wire import Assurance, Ending, Request, Role, Usage
 
 FORMAT = 1
-Source = Literal["command", "lane", "queue", "agent", "mcp"]
+Source = Literal["command", "lane", "queue", "agent", "mcp", "planner"]
 
 
 class Line(Struct, kw_only=True, omit_defaults=True, tag_field="type", tag=str.lower):
@@ -36,6 +36,7 @@ class Described(Line, kw_only=True):
 class Added(Described, kw_only=True):
     source: Source
     vouched: bool = False  # The guardian wrote it, while no agent could.
+    parent: str = ""  # The task in mode `plan` that it is part of.
     typed: str = ""  # The queue line that it came from.
 
 
@@ -75,6 +76,7 @@ class Dispatched(Line):
     lane: int
     digest: str
     result_mark: str = ""  # The result slot before the dispatch: that result is stale.
+    base: str = ""  # The commit that its worktree starts from, if it gets one.
 
 
 class Claimed(Line):
@@ -123,10 +125,60 @@ class Outcome(Line, kw_only=True):
 class Verdict(Outcome, kw_only=True):
     dispatch: int
     digest: str
+    commit: str = ""  # What must land before the task is done.
 
 
 class Settled(Outcome):
+    landed: tuple[str, str] | None = None  # The commits before and after.
+
+
+class Rebuffed(Line):
+    """Its branch could not land. `again`: it goes back for another attempt, on the new base."""
+
+    why: str
+    again: bool
+
+
+class Rested(Line):
+    agent: str
+    until: float
+
+
+class Reset(Line):
+    """The budget starts again."""
+
+
+class Aimed(Line):
+    """A goal is set: the root's, or that of a task in mode `plan`."""
+
+    goal: str
+
+
+class Surveyed(Line):
+    """How the final checks stood before any work."""
+
+    checks: list[str]
+
+
+class Planned(Line):
+    status: str
+    seen_seq: int  # The planner knew the journal up to here.
+    digest: str = ""
+    notes: list[str] = []
+
+
+class Replaced(Line):
+    by: str
+
+
+class Achieved(Line):
     pass
+
+
+class Listed(Line):
+    """session-state.md shows the root's goal."""
+
+    ticked: bool
 
 
 class Cancelling(Line):
@@ -176,5 +228,6 @@ AnyLine = (
         | Verdict
         | Settled
     )
+    | (Rebuffed | Rested | Reset | Aimed | Surveyed | Planned | Replaced | Achieved | Listed)
     | (Cancelling | Retried | Accepted | Asked | Answered | Withdrawn)
 )

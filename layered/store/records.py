@@ -15,7 +15,8 @@ from layered.contracts.wire import Question
 from layered.errors import InvalidError
 from layered.store import requests
 from layered.store.disk import digest
-from layered.store.ledger import Entry, Ledger
+from layered.store.entries import Entry
+from layered.store.ledger import Ledger
 from layered.store.lines import Added, AnyLine, Edited, Source
 from layered.store.shell import is_allowed
 from layered.store.workspace import Workspace, record_path
@@ -31,7 +32,8 @@ class NewTask:
     data: bytes
     where: str = ""  # For errors.
     typed: str = ""
-    then: list[AnyLine] = field(default_factory=list)  # Lines to commit with it.
+    parent: str = ""
+    then: list[AnyLine] = field(default_factory=list)  # Lines about it, to commit with it.
 
 
 def new_ids(ws: Workspace, count: int, taken: Sequence[str | None] = ()) -> list[str]:
@@ -47,7 +49,14 @@ def new_ids(ws: Workspace, count: int, taken: Sequence[str | None] = ()) -> list
     return found
 
 
-def add(ws: Workspace, new: Sequence[NewTask], source: Source, *, vouched: bool) -> list[str]:
+def add(
+    ws: Workspace,
+    new: Sequence[NewTask],
+    source: Source,
+    *,
+    vouched: bool,
+    then: Sequence[AnyLine] = (),
+) -> list[str]:
     """Queue all of `new`, or none. `vouched`: the guardian wrote their commands."""
     with ws.commit() as ledger:
         given = [item.task.id for item in new]
@@ -68,12 +77,14 @@ def add(ws: Workspace, new: Sequence[NewTask], source: Source, *, vouched: bool)
             ws.disk.write(record_path(name), data, durable=True)
             ws.control.approve(name, data if vouched else None)
             facts = _facts(name, item.task, data)
-            lines.append(Added(source=source, vouched=vouched, typed=item.typed, **facts))
+            lines.append(
+                Added(source=source, vouched=vouched, typed=item.typed, parent=item.parent, **facts)
+            )
             for line in item.then:
                 line.task = name
                 lines.append(line)
-        if lines:
-            ws.record(*lines)
+        if lines or then:
+            ws.record(*lines, *then)
     return ids
 
 

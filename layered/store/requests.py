@@ -3,7 +3,7 @@
 import msgspec
 
 from layered.contracts.wire import Answer, Question, Request, RequestKind
-from layered.store.ledger import Entry
+from layered.store.entries import Entry
 from layered.store.lines import Answered, Asked, Withdrawn
 from layered.store.workspace import Workspace
 

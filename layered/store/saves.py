@@ -14,7 +14,7 @@ from layered.contracts.writer import render
 from layered.errors import InvalidError
 from layered.store import lanes, records, requests
 from layered.store.disk import File
-from layered.store.ledger import Entry
+from layered.store.entries import Entry
 from layered.store.lines import Saved
 from layered.store.records import NewTask, essence
 from layered.store.workspace import TASK, Workspace, record_path, slot

@@ -52,12 +52,31 @@ class NotifierSettings(Struct, forbid_unknown_fields=True):
     progress: bool = True  # Otherwise only requests, and how tasks end.
 
 
+class Budget(Struct, forbid_unknown_fields=True):
+    usd: Annotated[float, Meta(ge=0)] | None = None
+    calls: Annotated[int, Meta(ge=0)] | None = None
+    tasks: Annotated[int, Meta(ge=0)] | None = None
+    time: Duration | None = None
+
+
+class ChecksSettings(Struct, forbid_unknown_fields=True):
+    final: list[str] = []
+
+
+class WorktreeSettings(Struct, forbid_unknown_fields=True):
+    setup: list[str] = []
+    copy: list[str] = []
+
+
 class Settings(Struct, forbid_unknown_fields=True):
     format: int = FORMAT
     language: Language | None = None
     project: str | None = None
     agent: str | None = None
     reviewer: str | None = None
+    planner: str | None = None
+    fallback: str | None = None
+    commit: bool = False
     attempts: Annotated[int, Meta(ge=1)] = 3
     timeout: Duration = Duration(1800)
     check_timeout: Duration = Duration(600)
@@ -69,6 +88,9 @@ class Settings(Struct, forbid_unknown_fields=True):
     panel: list[str] = []
     max_rounds: Annotated[int, Meta(ge=1)] = 5
     on_degraded: Literal["ask", "accept", "fail"] = "ask"
+    budget: Budget = msgspec.field(default_factory=Budget)
+    checks: ChecksSettings = msgspec.field(default_factory=ChecksSettings)
+    worktree: WorktreeSettings = msgspec.field(default_factory=WorktreeSettings)
     progress: ProgressSettings = msgspec.field(default_factory=ProgressSettings)
     agents: dict[str, AgentSettings] = {}
     notify: dict[str, NotifierSettings] = {}
@@ -76,6 +98,13 @@ class Settings(Struct, forbid_unknown_fields=True):
     @property
     def default_agent(self) -> str | None:
         return self.agent or next((n for n, a in self.agents.items() if a.kind != "openai"), None)
+
+    def grant(self, commands: list[str], *, unattended: bool) -> None:
+        """What the guardian said at the start of this run."""
+        self.allow_commands += commands
+        for agent in self.agents.values():
+            if unattended and agent.permissions == "ask":
+                agent.permissions = "deny"
 
     def name_agent(self, name: str) -> None:
         """Naming one of the known CLIs is all the set-up that it needs."""
@@ -99,8 +128,13 @@ class Settings(Struct, forbid_unknown_fields=True):
 
 
 S = TypeVar("S", bound=Struct)
-_TABLES: dict[str, type[Struct]] = {"progress": ProgressSettings}
-_AGENT_KEYS = ("agent", "reviewer")
+_TABLES: dict[str, type[Struct]] = {
+    "progress": ProgressSettings,
+    "budget": Budget,
+    "checks": ChecksSettings,
+    "worktree": WorktreeSettings,
+}
+_AGENT_KEYS = ("agent", "reviewer", "planner", "fallback")
 
 
 class _Mistake(Exception):
@@ -135,12 +169,21 @@ def _convert(values: dict[str, Any]) -> Settings:
         raise _Mistake(["format"], problem, "upgrade layered")
     parts = {key: _subtable(values, [key]) for key in ("agents", "notify", *_TABLES)}
     settings = _table({key: values[key] for key in values if key not in parts}, Settings, [])
+    if isinstance(setup := parts["worktree"].get("setup"), str):
+        parts["worktree"]["setup"] = [setup]
     for key, kind in _TABLES.items():
         setattr(settings, key, _table(parts[key], kind, [key]))
     for name in parts["agents"]:
         settings.agents[name] = _agent(name, _subtable(parts["agents"], ["agents", name]))
     for name in parts["notify"]:
         settings.notify[name] = _notifier(name, _subtable(parts["notify"], ["notify", name]))
+    for pattern in settings.worktree.copy:
+        if not pattern.strip("./") or pattern.startswith("/") or ".." in pattern.split("/"):
+            raise _Mistake(
+                ["worktree", "copy"],
+                f"{pattern!r} is not inside the project",
+                'write a path such as ".env"',
+            )
     for problem in filter(None, map(pattern_problem, settings.protect)):
         raise _Mistake(["protect"], problem, PATTERN_FIX)
     named = [(key, getattr(settings, key)) for key in _AGENT_KEYS if getattr(settings, key)]

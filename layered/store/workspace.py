@@ -14,8 +14,9 @@ from layered.errors import InvalidError, LayeredError, closest
 from layered.store import settings
 from layered.store.control import Control
 from layered.store.disk import STAGING, Disk, File, StoreError
+from layered.store.entries import Entry
 from layered.store.journal import Journal
-from layered.store.ledger import Entry, Ledger
+from layered.store.ledger import Ledger
 from layered.store.lines import AnyLine, Flagged
 from layered.store.settings import Settings
 
@@ -206,7 +207,9 @@ class Workspace:
     def log(self, task_id: str, raw: bytes) -> None:
         """Add to a task's events. No state depends on them, so a failure stops nothing."""
         with suppress(StoreError, InvalidError):
-            self.disk.append(record_path(task_id, "events.jsonl"), raw)
+            self.disk.append(
+                record_path(task_id, "events.jsonl") if task_id else "plans/events.jsonl", raw
+            )
 
     def flag(self, path: str, message: str, *, task: str = "") -> bool:
         """Name a file that cannot be used, or clear its flag. True if that is news."""

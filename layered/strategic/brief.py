@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from layered.contracts.models import Goal, Result
+from layered.contracts.models import Result
 from layered.contracts.reader import parse_result, parse_state
-from layered.store.ledger import Entry
+from layered.store.entries import Entry
 from layered.store.workspace import STATE, Workspace, record_path
 from layered.strategic.state_view import mark
 
@@ -25,15 +25,20 @@ def finished(ws: Workspace, entry: Entry) -> Finished:
     return Finished(entry, mark(entry, ws.language), result)
 
 
-def goals(ws: Workspace) -> list[Goal]:
-    return parse_state(ws.disk.data(STATE) or b"").document.goals
-
-
-def brief(ws: Workspace, template: str, values: Mapping[str, object], limit: int = LIMIT) -> str:
+def brief(
+    ws: Workspace,
+    template: str,
+    values: Mapping[str, object],
+    limit: int = LIMIT,
+    parent: str | None = None,
+) -> str:
+    """With `parent`, only of the tasks under that one; "" is the root."""
     ledger = ws.refresh()
     state = parse_state(ws.disk.data(STATE) or b"").document
-    recent = [finished(ws, ledger.ended[name]) for name in reversed(ledger.recent[-_MOST:])]
-    short = [e for e in ledger.ended.values() if e.status in ("partial", "failed")]
+    ended = [entry for entry in ledger.ended.values() if parent in (None, entry.parent)]
+    waiting = [entry for entry in ledger.open.values() if parent in (None, entry.parent)]
+    recent = [finished(ws, entry) for entry in reversed(ended[-_MOST:])]
+    short = [e for e in ended if e.status in ("partial", "failed") and not e.replaced_by]
     problems = [(entry.id, entry.output) for entry in reversed(short[-_MOST:])]
     named = {name for name, _ in problems}
     problems += [
@@ -47,13 +52,13 @@ def brief(ws: Workspace, template: str, values: Mapping[str, object], limit: int
             template,
             most=most,
             language=ws.language,
-            goals=sorted(state.goals, key=lambda goal: goal.checked),
-            ended=len(ledger.ended),
-            done=sum(entry.status == "done" for entry in ledger.ended.values()),
+            goals=sorted([] if parent else state.goals, key=lambda goal: goal.checked),
+            ended=len(ended),
+            done=sum(entry.status == "done" for entry in ended),
             recent=recent,
             problems=problems,
-            current=[entry for entry in ledger.open.values() if entry.lane],
-            queue=ledger.queue(),
+            current=[entry for entry in waiting if entry.lane or entry.planning],
+            queue=[entry for entry in ledger.queue() if parent in (None, entry.parent)],
             blockers=state.blockers,
             **values,
         )

@@ -9,15 +9,11 @@ from layered.checks.report import find_report
 from layered.checks.verdict import Judgement
 from layered.contracts.encoding import decode
 from layered.contracts.models import Result, Status
-from layered.errors import InvalidError, LayeredError
+from layered.errors import InvalidError, NeedsGuardian
 from layered.store import lanes, records, saves
-from layered.store.ledger import Entry
+from layered.store.entries import Entry
 from layered.store.workspace import RESULT, TASK, Workspace, record_path, slot
 from layered.strategic.state_file import StateFile, bring_up_to_date
-
-
-class NeedsGuardian(LayeredError):
-    exit_code = 3
 
 
 @contextmanager
@@ -55,6 +51,8 @@ def hand_out(ws: Workspace, lane: int, *, leads: bool, only_saved: bool = False)
     if not ledger.lane(lane).task and (why := ledger.flags.get(slot(lane, TASK))):
         raise InvalidError(f"lane {lane} holds a save that cannot be used\n{why}")
     for entry in [] if ledger.lane(lane).task or not leads else ledger.ready(None):
+        if entry.mode == "plan" or entry.base:
+            continue  # These need `layered run`.
         if only_saved and entry.home != lane:
             break
         if not only_saved and not entry.answered:

@@ -12,7 +12,7 @@ from layered.contracts.writer import render
 from layered.errors import InvalidError
 from layered.store import lanes, records
 from layered.store.disk import digest
-from layered.store.ledger import Entry
+from layered.store.entries import Entry
 from layered.store.lines import Reordered
 from layered.store.records import NewTask
 from layered.store.workspace import STATE, Workspace, record_path

@@ -12,7 +12,7 @@ from layered.contracts.writer import render
 from layered.errors import InvalidError
 from layered.store import saves
 from layered.store.disk import STAGING, File, StoreError, digest
-from layered.store.lines import Noted
+from layered.store.lines import Listed, Noted
 from layered.store.workspace import LAST_STATE, STATE, Workspace
 from layered.strategic import state_view
 from layered.strategic.queue_edits import QueueEdit
@@ -121,12 +121,15 @@ class StateFile:
     ) -> None:
         """`tasks` says which task each line of the queue stands for, where its ID does not."""
         ws, ledger = self._ws, self._ws.ledger
-        updated = time.strftime("%Y-%m-%d %H:%M")
+        seq, updated = ledger.seq, time.strftime("%Y-%m-%d %H:%M")
         is_new = is_save or data is None
         data = data or render(State(language=ws.language, updated=updated), ws.templates).encode()
         text = self._text(data)
         queue = [Queued(entry.id, entry.title) for entry in ledger.queue()]
         new = text.rewritten(self._fresh(text), queue, lambda line: self._fate(text, line, tasks))
+        goal = ledger.goals.get("")
+        if goal and goal.listed != goal.achieved:
+            new, is_new = self._text(new).with_goal(goal.text, ticked=goal.achieved), True
         if is_new or new != data or not current or current.data != data:
             new = self._text(new).stamped(ledger.seq, updated)
             state = parse_state(new).valid(ws.shown(STATE))
@@ -141,7 +144,9 @@ class StateFile:
             ws.disk.exchange(STATE, new, expected=expected, durable=True)
             ws.disk.write(LAST_STATE, new)
             self._last = new
-        self._written_seq, self._written_at = ledger.seq, time.monotonic()
+        if goal and goal.listed != goal.achieved:
+            ws.record(Listed(goal.achieved), durable=False)
+        self._written_seq, self._written_at = seq, time.monotonic()
 
     def _fresh(self, text: StateText) -> StateText:
         """Our lines as the template writes them."""

@@ -9,11 +9,12 @@ from difflib import SequenceMatcher
 
 from layered.contracts import escape, vocabulary
 from layered.contracts.blocks import Line
-from layered.contracts.inline import Table, read_tables
+from layered.contracts.inline import Table, read_items, read_tables, value
 from layered.contracts.models import Queued
 from layered.contracts.patch import Patch, set_option
 from layered.contracts.read_state import QueueLine, current_groups, queue_lines, read_id
-from layered.store.ledger import Entry
+from layered.contracts.text import one_line
+from layered.store.entries import Entry
 
 OURS = "<!-- layered -->"  # Ends each blocker that the program wrote.
 _NUMBER = re.compile(r"^(\s*)\d+(?=[.)、])")
@@ -130,6 +131,23 @@ class StateText:
                 new.append(part.text)
         new += [text for block in reversed(waiting) for text in block]
         return old, _numbered(new, section, old)
+
+    def with_goal(self, text: str, *, ticked: bool) -> bytes:
+        """The goal listed. Once it is met, every goal is ticked: the planner was shown them all."""
+        patch, text = self.patch, one_line(text)
+        items = read_items(self.outline.lines_of("goals"))
+        for item in items if ticked else []:
+            patch.lines[item.number - 1] = re.sub(
+                r"\[ ?\]", "[x]", patch.lines[item.number - 1], count=1
+            )
+        if not any(value(item.raw) == text and (ticked or not item.checked) for item in items):
+            line = f"- [{'x' if ticked else ' '}] {escape.item(text)}"
+            heading = vocabulary.label("sections.state", "goals", patch.reading.language)
+            if self.has("goals"):
+                patch.insert(self._end_of("goals"), [line])
+            else:
+                patch.insert(patch.end, ["", f"## {heading}", line])
+        return patch.encode()
 
     def stamped(self, revision: int, updated: str) -> bytes:
         patch = self.patch

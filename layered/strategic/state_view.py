@@ -2,11 +2,14 @@
 
 import time
 
+from layered.contracts import models
 from layered.contracts.models import Completed, Current, Language, State
 from layered.contracts.phrases import phrase
 from layered.contracts.text import code, shorten
 from layered.contracts.vocabulary import MARKS
-from layered.store.ledger import RECENT, Entry, Ledger
+from layered.store.entries import Entry, Goal
+from layered.store.ledger import RECENT, Ledger
+from layered.strategic import goals
 
 
 def mark(entry: Entry, language: Language) -> str:
@@ -49,4 +52,19 @@ def view(ledger: Ledger, language: Language) -> State:
         ],
         current=current,
         blockers=blockers(ledger, language),
+    )
+
+
+def child_view(ledger: Ledger, goal: Goal, language: Language) -> State:
+    """The state of a task in mode `plan`, as of its last round of planning."""
+    tasks = goals.tasks_of(ledger, goal)
+    parent = ledger.get(goal.task)
+    return State(
+        language=language,
+        updated=time.strftime("%Y-%m-%d %H:%M"),
+        goals=[models.Goal(parent.title, parent.status == "done")] if parent else [],
+        completed=[
+            Completed(e.id, e.title, mark(e, language), e.output) for e in tasks if e.status
+        ][-RECENT:],
+        queue=[models.Queued(entry.id, entry.title) for entry in tasks if not entry.status],
     )

@@ -7,13 +7,19 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from layered.checks import local, outside
+from layered.contracts.encoding import decode
 from layered.contracts.models import Result
 from layered.contracts.wire import Question, Request
 from layered.errors import LayeredError
-from layered.store import lanes, records, requests, saves
-from layered.store.ledger import Entry
+from layered.git import worktrees
+from layered.store import budget, lanes, records, requests, saves
+from layered.store.entries import Entry
+from layered.store.lines import Aimed
 from layered.store.watcher import POLL_S, Watcher
 from layered.store.workspace import TASK, Workspace, record_path, slot
+from layered.strategic import goals
+from layered.strategic.landing import MergeQueue
+from layered.strategic.planning import Planning, can_plan
 from layered.strategic.state_file import StateFile, bring_up_to_date
 
 
@@ -25,6 +31,7 @@ class Plan:
     confirm: bool = False
     # Whether somebody is being asked a request right now, so that it is worth waiting for.
     is_asked: Callable[[Request], bool] = lambda request: False
+    jobs: int = 1
     lanes: list[int] = field(default_factory=list)  # Used even with no live executor.
 
 
@@ -38,6 +45,9 @@ class Strategist:
         self._stopping = False
         self._judging: dict[int, Future[object]] = {}
         self._judges = ThreadPoolExecutor(thread_name_prefix="judge")
+        self._merges = ThreadPoolExecutor(1, thread_name_prefix="merge")
+        self._queue: MergeQueue | None = None
+        self._planning: Future[object] | None = None
         self._record_times: dict[str, int] = {}
         self._scanned_at = -POLL_S
         self._rests: list[float] = []  # Of the saves that this step saw.
@@ -67,6 +77,9 @@ class Strategist:
             finally:
                 self._stopping = True
                 self._judges.shutdown()
+                self._merges.shutdown()
+                if self._queue:
+                    self._queue.close()
                 before_last_look()
             for lane in list(ws.refresh().lanes):
                 self._settle(lane)
@@ -107,9 +120,10 @@ class Strategist:
         ledger = ws.ledger
         waiting = ledger.held()
         running = any(
-            lane.task and (lane.claimed or lane.task not in waiting)
+            lane.task and ((lane.claimed and not lane.verdict) or lane.task not in waiting)
             for lane in ledger.lanes.values()
         )
+        running = self._pursue_goals() or running or bool(self._judging)
         asking = any(map(self._plan.is_asked, ledger.answerable()))
         return running or could_start or asking or bool(self._rests)
 
@@ -129,6 +143,10 @@ class Strategist:
         self._settle(lane)
         if (job := self._judging.get(lane)) and job.done():
             self._judging.pop(lane).result()
+        verdict = ws.ledger.lane(lane).verdict
+        if verdict and lane not in self._judging and verdict.task not in ws.ledger.held():
+            self._queue = queue = self._queue or MergeQueue(ws.reopen(), lambda: self._stopping)
+            self._judging[lane] = self._waking(self._merges.submit(queue.land, lane))
         if lane not in self._judging:
             arrival = outside.look(ws, lane)
             self._rest(arrival.rest_left_s)
@@ -150,8 +168,54 @@ class Strategist:
             if not outside.examine(ws, lane, report, lambda: self._stopping):
                 time.sleep(0.2)  # Somebody else is at it.
 
-        self._judging[lane] = self._judges.submit(examine)
-        self._judging[lane].add_done_callback(lambda _: self.wake())
+        self._judging[lane] = self._waking(self._judges.submit(examine))
+
+    def _waking(self, job: "Future[object]") -> "Future[object]":
+        job.add_done_callback(lambda _: self.wake())
+        return job
+
+    def _pursue_goals(self) -> bool:
+        """One round of planning at a time. True while one runs, or waits for its agent to rest."""
+        ws = self._ws
+        if self._planning and self._planning.done():
+            self._planning.result()
+            self._planning = None
+            ws.refresh()
+        if self._planning or self._rests:
+            return bool(self._planning)
+        ledger = ws.ledger
+        due = next((goal for goal in ledger.goals.values() if goals.is_due(ledger, goal)), None)
+        if not due or (
+            budget.exhausted(ledger, ws.settings, time.time(), new_task=True) and ledger.open
+        ):
+            return False
+        may, rests = can_plan(ws, time.time())
+        if may:
+            planning = Planning(
+                ws.reopen(), due.task, lambda: self._stopping, confirm=self._plan.confirm
+            )
+            self._planning = self._waking(self._judges.submit(planning.run))
+        return may or rests
+
+    def _base_for(self, entry: Entry) -> str:
+        """The commit for a task's worktree, or "" to work in place. A task stays where it began."""
+        ws = self._ws
+        if entry.began_seq and not entry.base and entry.attempt > entry.attempts_before:
+            return ""
+        is_parallel = self._plan.jobs > 1 or (
+            not self._staff and len(ws.control.served_lanes()) > 1
+        )
+        if entry.base or is_parallel:
+            return worktrees.tip(ws.project) or ""
+        has_landed = any(ws.ledger.ended[name].landed for name in ws.ledger.recent)
+        return (has_landed and worktrees.gathered(ws.project)) or ""
+
+    def _open_plan(self, entry: Entry) -> None:
+        ws = self._ws
+        with ws.commit():
+            if entry.status is None and (data := records.cleared_text(ws, entry)):
+                ws.record(Aimed(decode(data).text, task=entry.id))
+        self._rest(0.01)
 
     def _scan(self, known: list[int]) -> None:
         """Look for what gives no event: edits of queued records, and displaced saves."""
@@ -190,22 +254,35 @@ class Strategist:
             return False  # One question for each lane, or the guardian would face the whole queue.
         if usable and not free:
             return False
-        ready = ledger.ready(ws.settings.default_agent)
+        ready, resting = budget.startable(ledger, ws.settings, time.time())
         for entry in ready[: max(len(free) - confirming, 0)]:
+            if (
+                not entry.began_seq
+                and entry.mode != "checks"
+                and budget.exhausted(ledger, ws.settings, time.time(), new_task=True)
+            ):
+                break
             lane = entry.home if entry.home in free else free[0]
             free.remove(lane)
             if self._plan.confirm and not self._is_confirmed(entry):
                 continue
-            if not entry.answered and not ws.control.lane_lock(lane).is_held():
+            if entry.mode == "plan":
+                self._open_plan(entry)
+                continue
+            is_served = ws.control.lane_lock(lane).is_held()
+            if not entry.answered and not is_served:
                 outside.watch_tree(ws, entry.id)
-            if not lanes.dispatch(ws, entry.id, lane):
+            base = self._base_for(entry) if (is_served and not entry.answered) or entry.base else ""
+            if not lanes.dispatch(ws, entry.id, lane, base):
                 self._rest(0.05)
-        return bool(ready)
+        return bool(ready or resting)
 
     def _is_confirmed(self, entry: Entry) -> bool:
         ws = self._ws
         if entry.attempt > entry.attempts_before or entry.answered:
             return True  # It has begun, and only goes on.
+        if entry.source == "planner" and ws.control.approved(entry.id):
+            return True  # With its whole plan.
         for answer in requests.answers(ws, entry):
             if (answer.request.kind, answer.request.subject) == ("confirm", entry.digest):
                 return True

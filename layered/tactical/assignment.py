@@ -53,5 +53,8 @@ class Assignment(Struct, kw_only=True):
     trail: Trail = field(default_factory=Trail)
     tampered: dict[str, str] = {}
     workspace: str | None = None  # Where layered's own files are, if on this machine.
+    twin: str | None = None  # The copy of that folder in its worktree.
+    branch: str | None = None  # Set in a worktree, where its work is committed.
+    rebuff: str = ""  # Why its last attempt could not land.
     result_slot: str | None = None  # An agent may report by writing this.
     variables: dict[str, str] = {}

@@ -60,6 +60,12 @@ def execute(
         )
         result.problems += found.problems
         result.extra.sections += found.extra.sections
+    result.options.branch = assignment.branch
+    if assignment.branch and result.status != "done" and job.trail.originals:
+        where = phrase("on_branch", task.language, detail=assignment.branch)
+        result.problems.append(
+            Problem(where, high, advice("on_branch", task.language, assignment.task_id))
+        )
     result.time = clock(job.memo.duration_s)
     result.options.dispatch, result.options.attempt = assignment.dispatch, job.attempt
     result.options.duration_ms = round(job.memo.duration_s * 1000)

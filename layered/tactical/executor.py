@@ -2,19 +2,24 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
+from layered.agents.caller import Caller
 from layered.agents.process import Supervisor
 from layered.checks import local, outside
 from layered.checks.changes import Trail
+from layered.checks.trees import Worktree
 from layered.contracts.encoding import decode
-from layered.contracts.reader import parse_result
+from layered.contracts.reader import parse_result, parse_task
 from layered.contracts.text import clip, shorten
 from layered.contracts.wire import Question, Stopped
 from layered.errors import LayeredError
+from layered.git import worktrees
 from layered.git.repository import GitError
-from layered.store import lanes, requests, saves
-from layered.store.ledger import Entry
+from layered.store import budget, lanes, requests, saves
+from layered.store.entries import Entry
 from layered.store.lines import Joined
 from layered.store.port import LanePort
 from layered.store.watcher import POLL_S, Watcher
@@ -106,8 +111,8 @@ class Executor:
         self.refused = found.refused
         saves.sweep_lane(ws, lane)
         if found.usable and not ws.ledger.lane(lane).task:
-            for entry in ws.ledger.ready(ws.settings.default_agent):
-                if entry.home == lane:
+            for entry in budget.startable(ws.ledger, ws.settings, time.time())[0]:
+                if entry.home == lane and not entry.base:
                     lanes.dispatch(ws, entry.id, lane)
                     break
             else:
@@ -133,25 +138,52 @@ class Executor:
         ws, lane = self._ws, self._lane
         port = LanePort(ws, lane, self._interrupted)
         self._looked_at = time.monotonic()
+        assignment = self._assignment(entry, data, port.dispatch)
         try:
-            with local.holding_tree(ws, port, self._supervisor, shared=False):
+            with self._folder(entry, assignment, port) as folder:
                 result = core.execute(
-                    self._assignment(entry, data, port.dispatch),
-                    ws.project,
+                    assignment,
+                    folder,
                     port,
                     settings=ws.settings,
                     templates=ws.templates,
                     supervisor=self._supervisor,
                 )
+                lands = assignment.branch and result.status == "done"
+                commit = worktrees.resolve(folder, "HEAD") if lands else None
         except GitError as error:
             cause = shorten(error.problem, 400)
             agent = entry.agent or ws.settings.default_agent or ""
-            requests.ask(ws, entry.id, Question.pause(agent, cause, "mend the repository"))
+            requests.ask(ws, entry.id, Question.pause(agent, cause, "mend that"))
             lanes.release(ws, lane, "git failed")
         except Stopped as stopped:
             lanes.release(ws, lane, str(stopped))
         else:
-            local.record_verdict(ws, lane, port, result)
+            local.record_verdict(ws, lane, port, result, commit or "")
+            if entry.base and not assignment.branch:
+                Worktree(ws, entry.id).remove()
+
+    @contextmanager
+    def _folder(self, entry: Entry, assignment: Assignment, port: LanePort) -> Iterator[Path]:
+        """The project, in turn with other tasks; or the task's own worktree."""
+        ws, task = self._ws, parse_task(assignment.text).document
+        reads_only = task.type in ("verify", "discussion")
+        if not entry.base:
+            with local.holding_tree(ws, port, self._supervisor, shared=reads_only):
+                yield ws.project
+            return
+        tree = Worktree(ws, entry.id)
+        assignment.branch = None if reads_only else worktrees.branch_of(entry.id)
+        assignment.twin = str(tree.twin(ws.root) or "")
+        assignment.variables |= tree.variables()
+        is_new = tree.make(entry.base, assignment.branch)
+        if entry.rebuff:
+            lost = worktrees.move_onto(tree.path, entry.base)
+            assignment.rebuff = ws.templates.render("prompts/rebuff", why=entry.rebuff, lost=lost)
+        if is_new or entry.rebuff:
+            variables = {"LAYERED_TASK_ID": entry.id, **assignment.variables}
+            tree.set_up(Caller(ws.settings, tree.folder, port, self._supervisor, variables))
+        yield tree.folder
 
     def _assignment(self, entry: Entry, data: bytes, dispatch: int) -> Assignment:
         ws = self._ws

@@ -54,7 +54,16 @@ class Job:
             self.trail,
             assignment.tampered,
         )
+        self.examiner.tree.twin = Path(assignment.twin) if assignment.twin else None
+        self.examiner.commits = (
+            "first" if assignment.branch else "last" if settings.commit else None
+        )
         self.memo = self._memo()
+        if assignment.rebuff:
+            # On a new base, the work starts again from what is in the tree now.
+            self.trail.originals, self.trail.guarded = {}, []
+            self.memo.feedback = assignment.rebuff
+            self.end_attempt()
         self.caller.denied = self.memo.denied
         self._saved: dict[str, bytes] = {}
         self._counted_at = self._active_s()
@@ -77,7 +86,7 @@ class Job:
 
     @property
     def agent(self) -> str:
-        name = self.task.agent or self.settings.default_agent
+        name = self.caller.available(self.task.agent or self.settings.default_agent)
         self.caller.agent_settings(name)
         return name or ""
 

@@ -135,7 +135,7 @@ class _Conversation:
             if not resume and not reply.usage.output_tokens:  # Nothing was done, so start afresh.
                 sessions.pop(self._agent, None)
                 job.memo.working = False
-            job.caller.pause(self._agent, reply.failure.message, reply.failure.fix)
+            job.caller.stop_if_unusable(self._agent, reply)
         return reply, prompt
 
     def _keep_session(self, session: Session) -> None:

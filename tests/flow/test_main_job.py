@@ -187,13 +187,3 @@ def test_a_template_override_is_used_and_a_lossy_one_is_refused(project):
     error = project("add", "x", "--check", "true", code=2).stderr
     assert "templates/task.en.md.j2:1" in error
     assert "criteria" in error
-
-
-def test_a_mode_that_does_not_exist_yet_is_refused(project):
-    project.agent()
-    task = project.add("Plan it", "--mode", "plan")
-
-    project("run", code=1)
-
-    assert "cannot run the mode plan" in project.result(task)["summary"]
-    assert project.prompts() == []

@@ -1,6 +1,7 @@
 """No process of an attempt outlives it."""
 
 import os
+import shutil
 import signal
 
 import psutil
@@ -120,7 +121,8 @@ def test_a_second_strategist_or_executor_is_refused_with_the_holders_pid(project
     assert f"PID {work.pid}" in project("work", code=2).stderr
 
 
-def test_two_lanes_take_turns_in_one_tree(project):
+def test_outside_git_two_lanes_take_turns_in_one_tree(project):
+    shutil.rmtree(project.root / ".git")
     project.agent(
         f"mkdir $NOTES/busy || touch $NOTES/overlap; sleep 0.3; rm -r $NOTES/busy; {DONE}"
     )

@@ -25,5 +25,8 @@ class ListPort:
     def cancelled(self):
         return None
 
+    def resting(self):
+        return {}
+
     def waited_s(self):
         return 0

@@ -1,0 +1,127 @@
+"""Worktrees, branches and merges.
+
+Nothing here stashes, resets or overwrites the user's checkout.
+"""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from layered.git.repository import GitError, git
+
+INTEGRATION = "layered/integration"
+_QUIET = ("-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
+
+
+def branch_of(task_id: str) -> str:
+    return f"layered/{task_id}"
+
+
+def resolve(folder: Path, name: str) -> str | None:
+    with suppress(GitError):
+        return git(folder, "rev-parse", "-q", "--verify", f"{name}^{{commit}}").decode().strip()
+    return None
+
+
+def current_branch(folder: Path) -> str | None:
+    with suppress(GitError):
+        return os.fsdecode(git(folder, "symbolic-ref", "-q", "--short", "HEAD")).strip()
+    return None
+
+
+def contains(folder: Path, tip: str, commit: str) -> bool:
+    with suppress(GitError):
+        git(folder, "merge-base", "--is-ancestor", commit, tip)
+        return True
+    return False
+
+
+def gathered(top: Path) -> str | None:
+    """The tip of the integration branch, while it has work that the user's branch lacks."""
+    tip = resolve(top, f"refs/heads/{INTEGRATION}")
+    return tip if tip and not contains(top, "HEAD", tip) else None
+
+
+def tip(top: Path) -> str | None:
+    """Where new work starts."""
+    return gathered(top) or resolve(top, "HEAD")
+
+
+def add(top: Path, path: Path, start: str, branch: str | None) -> None:
+    """A branch that exists is checked out as it is: it may hold work that has not landed."""
+    shutil.rmtree(path, ignore_errors=True)
+    where = ["--detach", str(path), start]
+    if branch:
+        exists = resolve(top, f"refs/heads/{branch}")
+        where = [str(path), branch] if exists else ["-b", branch, str(path), start]
+    # Twice, to take over the registration of one that was deleted or half made.
+    git(top, *_QUIET, "worktree", "add", "-q", "--force", "--force", *where)
+
+
+def remove(top: Path, path: Path) -> None:
+    with suppress(GitError):
+        git(top, "worktree", "remove", "--force", str(path))
+
+
+def reset(path: Path, commit: str) -> None:
+    """Only for a tree of our own that holds no work. What git ignores stays."""
+    git(path, *_QUIET, "checkout", "-q", "--force", "--detach", commit)
+    git(path, "clean", "-qfd")
+
+
+def merge(path: Path, commit: str, message: str) -> list[str]:
+    """The files in conflict, if any; the merge is then left open."""
+    try:
+        git(
+            path,
+            *_QUIET,
+            "merge",
+            "-q",
+            "--ff",
+            "--no-edit",
+            "--no-autostash",
+            "-m",
+            message,
+            commit,
+        )
+    except GitError:
+        listed = git(path, "diff", "--name-only", "-z", "--diff-filter=U")
+        if conflicts := os.fsdecode(listed).split("\0")[:-1]:
+            return conflicts
+        raise
+    return []
+
+
+def move_onto(path: Path, base: str) -> str:
+    """Merge `base` in, letting it win each file in conflict. Returns the diff that was lost so."""
+    git(path, *_QUIET, "reset", "-q", "--hard")  # Only what checks left: the work is committed.
+    git(path, "clean", "-qfd")
+    if not (conflicts := merge(path, base, "Merge the new base")):
+        return ""
+    names = [f":(literal){name}" for name in conflicts]
+    lost = git(path, "diff", "--no-ext-diff", "--no-color", f"{base}...HEAD", "--", *names)
+    for name in names:
+        try:
+            git(path, *_QUIET, "checkout", base, "--", name)
+        except GitError:
+            git(path, "rm", "-qf", "--", name)
+    git(path, *_QUIET, "commit", "-q", "--no-edit")
+    return lost.decode(errors="replace")
+
+
+def fast_forward(top: Path, commit: str) -> bool:
+    """False if git refuses, as it does when the user's uncommitted changes are in the way."""
+    with suppress(GitError):
+        git(
+            top,
+            *_QUIET,
+            "merge",
+            "-q",
+            "--ff-only",
+            "--no-autostash",
+            "--no-overwrite-ignore",
+            commit,
+        )
+        return True
+    return False
