@@ -4,15 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from layered.client.api import Client
     from layered.contracts.models import Diagnostic, Result, State, Task
     from layered.contracts.reader import parse
     from layered.contracts.writer import render
     from layered.errors import LayeredError
 
 __version__ = "0.1.0"
-__all__ = ["Diagnostic", "LayeredError", "Result", "State", "Task", "parse", "render"]
+__all__ = ["Client", "Diagnostic", "LayeredError", "Result", "State", "Task", "parse", "render"]
 
-_HOMES = {"parse": "contracts.reader", "render": "contracts.writer", "LayeredError": "errors"}
+_HOMES = {
+    "Client": "client.api",
+    "parse": "contracts.reader",
+    "render": "contracts.writer",
+    "LayeredError": "errors",
+}
 
 
 def __getattr__(name: str) -> object:

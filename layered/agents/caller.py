@@ -9,7 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, NoReturn
 
-from layered.agents import acp, claude, codex, command, limits, openai
+import msgspec
+
+from layered.agents import acp, claude, codex, command, limits, openai, remote
 from layered.agents.inputs import input_texts
 from layered.agents.messages import Ended
 from layered.agents.output import Cleaner, Lines
@@ -39,6 +41,7 @@ ADAPTERS: dict[AgentKind, Adapter] = {
     "gemini": acp.converse_gemini,
     "acp": acp.converse,
     "openai": openai.converse,
+    "remote": remote.converse,
     "command": command.converse,
 }
 DEPTH = "LAYERED_DEPTH"
@@ -97,7 +100,10 @@ class Caller:
 
     def call(self, call: Call) -> Reply:
         """A failure comes back in the reply. Only Stopped is raised."""
-        turn = _Turn(self, call, self.agent_settings(call.agent))
+        settings = self.agent_settings(call.agent)
+        turn = _Turn(
+            self, call, msgspec.structs.replace(settings, model=call.model or settings.model)
+        )
         reply = turn.reply
         self.port.reserve_call(call.agent, call.role)
         try:
@@ -163,6 +169,7 @@ class _Turn:
     @contextmanager
     def start(self, argv: list[str], env: dict[str, str] | None = None) -> Iterator[Child]:
         variables = self._caller.environment(self.call.role) | (env or {}) | self.settings.env
+        variables["LAYERED_MODEL"] = self.settings.model or ""
         variables["LAYERED_READ_ONLY"] = str(int(self.call.read_only))
         with self._caller.supervisor.start(argv, self.folder, variables, self.tick) as child:
             self._child = child

@@ -2,18 +2,16 @@
 
 import json
 import os
-import queue
-import threading
 from collections.abc import Iterator
 from typing import Any
 
 from layered.agents.command import LONGEST_REPLY
 from layered.agents.messages import Message
 from layered.agents.protocol import Failure, Turn, from_status
+from layered.agents.pump import pumped
 from layered.contracts.wire import Usage
 
 _OPENAI = "https://api.openai.com/v1"
-_TICK_S = 0.1
 
 
 def converse(turn: Turn) -> None:
@@ -21,7 +19,7 @@ def converse(turn: Turn) -> None:
         fix = "give the task another agent; this one can discuss, collab, review and plan"
         raise Failure("unavailable", "an openai agent has no tools to work with", fix)
     finish = ""
-    for data in _events(turn):
+    for data in pumped(turn, _events(_request(turn), turn.call.timeout_s)):
         if data.strip() == "[DONE]":
             finish = finish or "stop"
             break
@@ -68,58 +66,26 @@ def _request(turn: Turn) -> dict[str, Any]:
     return {"url": f"{base}/chat/completions", "json": body, "headers": headers}
 
 
-def _events(turn: Turn) -> Iterator[str]:
-    """Read on a thread, so that a silent server cannot keep us from a cancel or a timeout."""
+def _events(request: dict[str, Any], timeout_s: float) -> Iterator[str]:
     import httpx2
 
-    request = _request(turn)
-    events: queue.Queue[str | Failure | None] = queue.Queue()
-    abandoned = threading.Event()
-
-    def read() -> None:
-        try:
-            timeout = httpx2.Timeout(turn.call.timeout_s + 5, connect=10)
-            with httpx2.stream("POST", **request, timeout=timeout) as response:
-                if not response.is_success:
-                    said = next(response.iter_text(2000), "")
-                    events.put(from_status(response.status_code, said, "the endpoint"))
-                    return
-                for line in response.iter_lines():
-                    if abandoned.is_set():
-                        return
-                    if line.startswith("data:"):
-                        events.put(line[5:])
-        except (
-            httpx2.ConnectError,
-            httpx2.ConnectTimeout,
-            httpx2.InvalidURL,
-            httpx2.UnsupportedProtocol,
-        ) as error:
-            events.put(
-                Failure(
-                    "unavailable",
-                    f"it cannot be reached: {error}",
-                    "start it, or correct `base_url`",
-                )
-            )
-        except httpx2.HTTPError as error:
-            events.put(Failure("error", f"the connection failed: {error}"))
-        finally:
-            events.put(None)
-
-    threading.Thread(target=read, daemon=True).start()
     try:
-        while True:
-            try:
-                event = events.get(timeout=_TICK_S)
-            except queue.Empty:
-                turn.tick()
-                continue
-            if isinstance(event, Failure):
-                raise event
-            if event is None:
-                return
-            turn.tick(heard=True)
-            yield event
-    finally:
-        abandoned.set()
+        with httpx2.stream(
+            "POST", **request, timeout=httpx2.Timeout(timeout_s + 5, connect=10)
+        ) as response:
+            if not response.is_success:
+                raise from_status(
+                    response.status_code, next(response.iter_text(2000), ""), "the endpoint"
+                )
+            yield from (line[5:] for line in response.iter_lines() if line.startswith("data:"))
+    except (
+        httpx2.ConnectError,
+        httpx2.ConnectTimeout,
+        httpx2.InvalidURL,
+        httpx2.UnsupportedProtocol,
+    ) as error:
+        raise Failure(
+            "unavailable", f"it cannot be reached: {error}", "start it, or correct `base_url`"
+        ) from error
+    except httpx2.HTTPError as error:
+        raise Failure("error", f"the connection failed: {error}") from error

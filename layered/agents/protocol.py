@@ -64,6 +64,7 @@ class Call:
     read_only: bool = False
     resume: Session | None = None
     on_session: Callable[[Session], None] = lambda session: None
+    model: str | None = None  # In place of the one in the settings.
     on_tick: Callable[[float], None] = lambda silent_s: None  # It may raise a Failure.
 
 

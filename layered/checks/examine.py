@@ -29,6 +29,7 @@ class Examiner:
     tampered: dict[str, str]  # Protected files that earlier tasks changed, as they were before.
     # In a worktree the work is committed before the checks; in place, only once it is done.
     commits: Literal["first", "last"] | None = None
+    works_elsewhere: bool = False  # Then no change here does not mean that there was none.
 
     def __post_init__(self) -> None:
         protect = [*self.caller.settings.protect, *self.task.options.protect]
@@ -37,7 +38,7 @@ class Examiner:
 
     def can_be_held(self, agent: str) -> bool:
         """Whether the agent's own program enforces read-only. Others are checked afterwards."""
-        return self.caller.agent_settings(agent).kind not in ("command", "acp")
+        return self.caller.agent_settings(agent).kind not in ("command", "acp", "remote")
 
     def examine(
         self,
@@ -51,6 +52,8 @@ class Examiner:
         """`read_only`: any change is against the rules. `written`: these were, earlier."""
         facts = Facts(self.task, report, error, changes=self.tree.changes(self.trail))
         changed = facts.changes.paths or []
+        if self.works_elsewhere and not changed:
+            facts.changes.paths = None
         facts.written_read_only = [*written, *(changed if read_only else [])]
         if self.commits == "first" and not facts.written_read_only:
             self._commit(facts)

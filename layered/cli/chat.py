@@ -6,12 +6,13 @@ from typing import cast
 import click
 
 from layered.cli.context import open_workspace, require_trust, trust_option, workspace_option
-from layered.cli.display import request_text, say, state_text
+from layered.cli.display import request_text, say
 from layered.cli.documents import read_input
 from layered.cli.run import stopping_on_signals
 from layered.contracts.models import Status
 from layered.errors import InvalidError, NeedsGuardian
 from layered.guardian import chat
+from layered.guardian.narration import state_text
 from layered.store.workspace import Workspace
 from layered.strategic import by_hand
 from layered.strategic.state_file import bring_up_to_date

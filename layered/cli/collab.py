@@ -9,6 +9,7 @@ import click
 from layered.cli import display, panel
 from layered.cli.context import (
     complete_agent,
+    duration,
     json_option,
     split_names,
     trust_option,
@@ -17,19 +18,12 @@ from layered.cli.context import (
 from layered.cli.run import stopping_on_signals
 from layered.contracts import vocabulary
 from layered.contracts.models import ROLES
-from layered.contracts.units import seconds
 from layered.contracts.wire import Stopped
 from layered.errors import LayeredError
+from layered.guardian import narration
 from layered.guardian.direct import calling
 from layered.guardian.second_opinion import Inquiry, inquire
 from layered.tactical.findings import to_report
-
-
-def duration(ctx: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
-    found = text and (seconds(text) or seconds(f"{text}s"))
-    if text is not None and not found:
-        raise click.BadParameter("write seconds, or a time such as 10m")
-    return found or None
 
 
 def _sessions(values: tuple[str, ...], agents: list[str]) -> dict[str, str]:
@@ -49,7 +43,7 @@ def _show(event: dict[str, Any]) -> None:
     if event["type"] == "poll":
         display.say_markdown(event["message"], err=True)
     elif event.get("kind") in ("warning", "reasoning", "tool") and (
-        text := display.event_text(event)
+        text := narration.event_text(event)
     ):
         display.say(f"{event.get('agent', '')}{text}", err=True, dim=True)
 

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
+from layered.contracts.units import seconds
 from layered.errors import LayeredError
 from layered.store.workspace import Workspace, find, shown
 
@@ -50,6 +51,13 @@ def split_names(values: tuple[str, ...]) -> list[str]:
             name for text in values for name in text.replace("，", ",").replace(",", " ").split()
         )
     )
+
+
+def duration(ctx: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
+    found = text and (seconds(text) or seconds(f"{text}s"))
+    if text is not None and not found:
+        raise click.BadParameter("write seconds, or a time such as 10m")
+    return found or None
 
 
 def named_workspace(ctx: click.Context | None = None) -> str | None:

@@ -10,8 +10,8 @@ import msgspec
 
 from layered.agents.output import Cleaner
 from layered.cli import discuss_live, panel
-from layered.cli.collab import duration
 from layered.cli.context import (
+    duration,
     is_attended,
     json_option,
     optional_workspace,
@@ -25,7 +25,7 @@ from layered.cli.main import Reporting, use_utf8
 from layered.cli.participants import COMMANDS
 from layered.contracts.discussion import Context
 from layered.contracts.text import shorten
-from layered.guardian import participants, talks
+from layered.guardian import decide, participants, talks
 from layered.store.settings import KNOWN_PROGRAMS
 from layered.tactical.forum import Forum
 from layered.tactical.rounds import turn_prompt
@@ -208,7 +208,10 @@ def list_all(as_json: bool) -> None:
 def ask(name: str, text: tuple[str, ...], target: str | None) -> None:
     """Put a follow-up, which opens another round."""
     forum = open_talks().find(name)
-    forum.follow_up(" ".join(text), target)
+    if (ws := optional_workspace()) and forum.log.folder == ws.root / "discussions":
+        decide.follow_up(ws, forum, " ".join(text), target)
+    else:
+        forum.follow_up(" ".join(text), target)
     say(status_text(talks.facts(forum)))
 
 

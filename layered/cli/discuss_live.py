@@ -14,7 +14,7 @@ from layered.cli.run import stopping_on_signals
 from layered.contracts.discussion import Message
 from layered.contracts.templates import shipped
 from layered.errors import LayeredError
-from layered.guardian import talks
+from layered.guardian import narration, talks
 from layered.guardian.direct import NoDesk, Setting
 from layered.store.discussions import home_folder
 from layered.store.settings import Settings
@@ -103,7 +103,7 @@ def run(forum: Forum, setting: Setting | None, agents: list[str], *, as_json: bo
 
     def show(event: dict[str, Any]) -> None:
         printer.show_new()
-        if event.get("kind") != "text" and (text := display.event_text(event)):
+        if event.get("kind") != "text" and (text := narration.event_text(event)):
             say(text, err=True, dim=True)
 
     setting = setting or Setting(Settings(), forum.templates, forum.log.folder)

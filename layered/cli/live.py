@@ -15,7 +15,7 @@ from layered.contracts.text import printable, shorten
 from layered.contracts.units import spoken
 from layered.contracts.wire import Request
 from layered.errors import LayeredError
-from layered.guardian import decide
+from layered.guardian import decide, narration
 from layered.guardian.follow import Follower
 from layered.store.workspace import Workspace
 
@@ -85,7 +85,7 @@ class Live:
 
     def _event(self, event: dict[str, Any], source: str) -> None:
         chatter = event.get("kind") in ("text", "tool", "reasoning")
-        if (text := display.event_text(event)) and not (chatter and self._asking):
+        if (text := narration.event_text(event)) and not (chatter and self._asking):
             self._print(
                 text[:400] if chatter else text, source, **({"dim": True} if chatter else {})
             )

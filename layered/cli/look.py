@@ -13,7 +13,7 @@ from layered.cli.context import complete_task, json_option, open_workspace, work
 from layered.cli.display import say, say_json
 from layered.contracts.encoding import decode
 from layered.contracts.wire import TaskState
-from layered.guardian import views
+from layered.guardian import narration, views
 from layered.store.workspace import record_path
 
 _QUEUE_SHOWN = 10
@@ -37,7 +37,7 @@ def status(as_json: bool) -> None:
     if found.goal:
         say(f"goal: {found.goal}")
     for name, until in found.resting.items():
-        say(f"{name} hit a limit, and rests until {display.moment(until)}")
+        say(f"{name} hit a limit, and rests until {narration.moment(until)}")
     if found.calls:
         say(f"spent: {display.usage_text(found.calls, found.usage)}")
     for heading, rows in (
@@ -113,7 +113,7 @@ def log(task_id: str, follow: bool, kind: str | None, as_json: bool) -> None:
                 continue
             if as_json:
                 click.echo(msgspec.json.encode(event))
-            elif text := display.log_text(event) if kind else display.event_text(event):
+            elif text := display.log_text(event) if kind else narration.event_text(event):
                 say(f"{_clock(event.get('ts') or event.get('timestamp'))} {text}")
         if ended or not follow:
             return

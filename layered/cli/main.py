@@ -61,6 +61,10 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "accept": ("decide", "Count a partial or failed task as done."),
         "ask": ("decide", "Ask the guardian, from an agent or a script."),
     },
+    "Over HTTP": {
+        "serve": ("serve", "Serve the task API and the guardian's page."),
+        "submit": ("serve", "Have a server do a task."),
+    },
     "Documents": {
         "check": ("documents", "Validate documents."),
         "fmt": ("documents", "Rewrite documents in the template's form."),

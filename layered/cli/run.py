@@ -20,7 +20,14 @@ from layered.errors import LayeredError
 from layered.guardian import crew, views
 from layered.guardian.decide import require_guardian
 from layered.guardian.notify.relay import relaying
-from layered.guardian.running import Runner, Summary, Tally, aim, parallel_warnings, require_shallow
+from layered.guardian.running import (
+    Runner,
+    Summary,
+    Tally,
+    aim,
+    get_ready,
+    require_shallow,
+)
 from layered.store import budget, requests
 from layered.store.workspace import RESULT, TASK, Workspace, slot
 from layered.strategic.by_hand import leading
@@ -37,7 +44,7 @@ _ROWS_SHOWN = 40
 
 
 @contextmanager
-def stopping_on_signals(stop: Callable[[], None]) -> Iterator[list[int]]:
+def stopping_on_signals(stop: Callable[[], object]) -> Iterator[list[int]]:
     """No write is cut short: a signal only asks the loop to stop. Yields those received."""
     received: list[int] = []
 
@@ -55,7 +62,7 @@ def stopping_on_signals(stop: Callable[[], None]) -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-def _prepare() -> Workspace:
+def prepare() -> Workspace:
     require_shallow()
     ws = open_workspace()
     require_trust(ws)
@@ -63,20 +70,15 @@ def _prepare() -> Workspace:
     return ws
 
 
-def _warn(text: str) -> None:
+def warn(text: str) -> None:
     say(text, err=True, fg="yellow")
 
 
 def _lead(ws: Workspace, plan: Plan, jobs: int, *, unattended: bool = False) -> int:
-    goal = ws.ledger.goals.get("")
-    if goal and not goal.achieved:
-        ws.settings.grant([*ws.control.allowed(), *ws.settings.checks.final], unattended=False)
-    ws.settings.grant([], unattended=unattended)
-    for warning in parallel_warnings(ws) if jobs > 1 else []:
-        _warn(f"warning: {warning}")
+    get_ready(ws, jobs, warn, unattended=unattended)
     tally = Tally(ws)
     with (
-        relaying(ws, _warn) as is_in_a_window,
+        relaying(ws, warn) as is_in_a_window,
         Live(ws, attended=is_attended() and not unattended) as live,
     ):
         plan = dataclasses.replace(plan, is_asked=lambda r: live.is_attended or is_in_a_window(r))
@@ -181,7 +183,7 @@ def run(
     Example:
       layered run "Add CSV export, with tests and docs" --jobs 3
     """
-    ws = _prepare()
+    ws = prepare()
     if goal is not None:
         _set_goal(ws, goal, allow, asks=True)
     elif allow:
@@ -198,7 +200,7 @@ def run(
 @click.pass_context
 def plan_only(ctx: click.Context, goal: str, allow: tuple[str, ...]) -> None:
     """Have the planner queue tasks for GOAL, and run none. `layered run` goes on from there."""
-    ws = _prepare()
+    ws = prepare()
     _set_goal(ws, goal, allow, asks=False)
     ws.settings.grant([*ws.control.allowed(), *ws.settings.checks.final], unattended=False)
     seq = ws.ledger.seq
@@ -208,7 +210,7 @@ def plan_only(ctx: click.Context, goal: str, allow: tuple[str, ...]) -> None:
     rows = [row for row in views.rows(ws.ledger) if ws.entry(row.id).added_seq > seq]
     say(table(rows) or "No task was queued.")
     for request in ws.ledger.requests.values():
-        _warn(request_text(request))
+        warn(request_text(request))
     planned = rows or ws.ledger.goals[""].achieved
     ctx.exit(130 if signals else 0 if planned else 3)
 
@@ -227,7 +229,7 @@ def lead(ctx: click.Context, watch: bool, confirm: bool, lanes: tuple[int, ...])
 
     The executor may be `layered work`, a chat window or a script of your own.
     """
-    ws = _prepare()
+    ws = prepare()
     say(f"Tasks go to {ws.shown(TASK)}; results are expected in {ws.shown(RESULT)}.", err=True)
     ctx.exit(_lead(ws, Plan(watch, confirm, lanes=list(lanes)), jobs=0))
 
@@ -256,13 +258,13 @@ def work(ctx: click.Context, lane: int, once: bool, in_crew: bool) -> None:
         with stopping_on_signals(executor.stop):
             executor.serve()
         ctx.exit()
-    ws = _prepare()
+    ws = prepare()
     requests.withdraw(ws, "agent")
     tally, executor = Tally(ws), Executor(ws, lane, lambda: bring_up_to_date(ws, wait=False))
     say(f"Watching {ws.shown(slot(lane, TASK))}.", err=True)
     if ws.ledger.queue() and not ws.control.strategist_lock().is_held():
         say("Queued tasks come here once `layered lead` runs.", err=True)
-    relay = nullcontext() if ws.control.strategist_lock().is_held() else relaying(ws, _warn)
+    relay = nullcontext() if ws.control.strategist_lock().is_held() else relaying(ws, warn)
     with stopping_on_signals(executor.stop) as signals, relay, Live(ws, attended=is_attended()):
         executor.serve(once=once)
     summary = tally.summary(executor.handled)

@@ -22,7 +22,7 @@ from layered.contracts.text import printable
 from layered.contracts.units import spoken
 from layered.contracts.wire import Request
 from layered.errors import LayeredError
-from layered.guardian import decide, views
+from layered.guardian import decide, narration, views
 from layered.guardian.follow import Follower
 
 _TICK_S = 0.25
@@ -62,7 +62,7 @@ class _Screen:
 
     def draw(self, height: int) -> RenderableType:
         for task, event in self._follower.poll():
-            if text := event.get("summary") or display.event_text(event):
+            if text := event.get("summary") or narration.event_text(event):
                 self._latest[task] = text.strip()
         found = views.overview(self._ws)
         self._latest = {
@@ -79,7 +79,7 @@ class _Screen:
             ("Last ended", found.recent),
         ):
             cells = [
-                [r.id, r.priority, display.state_text(r.state, r.assurance, r.reason), r.title]
+                [r.id, r.priority, narration.state_text(r.state, r.assurance, r.reason), r.title]
                 for r in rows
             ]
             parts += ["", _table(title, cells)] if rows else []
@@ -176,6 +176,6 @@ def _print_lines(follower: Follower) -> None:
         display.say(text)
     while True:
         for task, event in follower.poll():
-            if line := display.event_text(event):
+            if line := narration.event_text(event):
                 display.say(f"{time.strftime('%H:%M:%S')} {task} {line}")
         time.sleep(_TICK_S)

@@ -152,6 +152,7 @@ class Extra(Struct, forbid_unknown_fields=True):
 class TaskOptions(Struct, omit_defaults=True, forbid_unknown_fields=True):
     agent: str | None = None
     agents: list[str] = []
+    model: str | None = None
     mode: Mode | None = None
     role: CollabRole | None = None
     after: list[str] = []
@@ -163,6 +164,7 @@ class TaskOptions(Struct, omit_defaults=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         self.agent, self.timeout = _optional(self.agent), _optional(self.timeout)
+        self.model = _optional(self.model)
         self.agents, self.protect = _lines(self.agents), _lines(self.protect)
         self.after = list(dict.fromkeys(_lines(self.after)))
 

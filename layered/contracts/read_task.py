@@ -84,6 +84,8 @@ def _type(reading: Reading) -> str | None:
             field.line, "error", "the type is not chosen yet", f"keep one of {choices}", *edits
         )
         return None
+    if text == "request":  # A bare prompt from the API: it may change files, and need not.
+        return text
     message = f"unknown type {text!r}; the task runs solo"
     reading.say(field.line, "warning", message, f"write one of {choices}", *edits)
     return text
@@ -225,6 +227,7 @@ def _options(reading: Reading) -> TaskOptions:
     return TaskOptions(
         agent=_agent(reading),
         agents=_names(reading, "agents", r"[\s,，、]+"),
+        model=_model(reading),
         mode=_choice(reading, "mode", MODES),
         role=_choice(reading, "role", ROLES),
         after=after,
@@ -240,6 +243,15 @@ def _agent(reading: Reading) -> str | None:
     if not (field := reading.field("agent")):
         return None
     return value(field.raw) if field.data else value(field.raw).strip("`")
+
+
+def _model(reading: Reading) -> str | None:
+    """Only from the front matter: elsewhere `Model:` may well name a data model."""
+    fields = reading.fields.get("model", [])
+    for field in fields:
+        if field.data is None:
+            reading.keep_as_extra(field)
+    return next((value(field.raw) for field in fields if field.data is not None), None)
 
 
 def _names(reading: Reading, key: str, separator: str) -> list[str]:

@@ -1,6 +1,7 @@
 """What only the guardian decides: answers, and the fate of a task."""
 
 import time
+from typing import TYPE_CHECKING
 
 from layered.checks import local
 from layered.contracts import patch
@@ -19,6 +20,9 @@ from layered.store.lines import Accepted, Retried
 from layered.store.records import NewTask
 from layered.store.workspace import Workspace, record_path
 from layered.strategic.state_file import bring_up_to_date
+
+if TYPE_CHECKING:
+    from layered.tactical.forum import Forum
 
 _SYNONYMS = (
     (
@@ -224,6 +228,15 @@ def accept(ws: Workspace, task_id: str) -> Entry:
         ws.record(Accepted(task=entry.id))
     bring_up_to_date(ws, wait=False)
     return entry
+
+
+def follow_up(ws: Workspace, forum: "Forum", text: str, target: str | None) -> None:
+    """A task that waited for a decision on this discussion takes it up again."""
+    forum.follow_up(text, target)
+    with ws.commit() as ledger:
+        for request in list(ledger.requests.values()):
+            if request.kind == "decision" and request.subject.rpartition("/")[0] == forum.log.id:
+                requests.withdraw(ws, "decision", request.task)
 
 
 def ask(ws: Workspace, text: str, options: list[str], task_id: str | None) -> Request:

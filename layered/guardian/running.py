@@ -1,7 +1,9 @@
 """Runs the layers, and says how the run came out."""
 
 import os
+import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from layered.agents.caller import depth
@@ -13,6 +15,7 @@ from layered.git.repository import GitError, git, top_level
 from layered.guardian import morning, views
 from layered.guardian.crew import Crew
 from layered.guardian.decide import require_guardian
+from layered.guardian.notify.relay import relaying
 from layered.store import budget, lines
 from layered.store.lines import Aimed, Reset, Withdrawn
 from layered.store.workspace import Workspace
@@ -75,6 +78,36 @@ class Runner:
 
     def stop(self) -> None:
         self._strategist.stop()
+
+
+def get_ready(ws: Workspace, jobs: int, warn: Callable[[str], None], *, unattended: bool) -> None:
+    goal = ws.refresh().goals.get("")
+    granted = (
+        [*ws.control.allowed(), *ws.settings.checks.final] if goal and not goal.achieved else []
+    )
+    ws.settings.grant(granted, unattended=unattended)
+    for warning in parallel_warnings(ws) if jobs > 1 else []:
+        warn(f"warning: {warning}")
+
+
+def lead_when_free(
+    ws: Workspace,
+    jobs: int,
+    stops: list[Callable[[], None]],
+    stopping: threading.Event,
+    warn: Callable[[str], None],
+) -> None:
+    """Run the layers until `stopping`, as soon as no other strategist does. Adds to `stops`."""
+    while ws.control.strategist_lock().holder() and ws.control.strategist_lock().is_held():
+        if stopping.is_set():
+            return
+        time.sleep(0.3)
+    get_ready(ws, jobs, warn, unattended=False)
+    runner = Runner(ws, Plan(watch=True, jobs=jobs), jobs)
+    stops.append(runner.stop)
+    if not stopping.is_set():
+        with relaying(ws, warn):
+            runner.run()
 
 
 @dataclass(frozen=True, slots=True)

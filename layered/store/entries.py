@@ -42,6 +42,10 @@ class Entry(Struct, omit_defaults=True, gc=False):
     output: str = ""
     duration_ms: int = 0
     settled_seq: int = 0
+    added_at: float = 0
+    updated_at: float = 0
+    ended_at: float = 0
+    hidden: bool = False
     began_seq: int = 0
     parent: str = ""
     planning: bool = False  # In mode `plan`, and under way. It holds no lane.

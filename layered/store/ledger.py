@@ -27,6 +27,7 @@ class Ledger(Struct):
     goals: dict[str, Goal] = {}
     rests: dict[str, Rest] = {}
     spent: Spent = field(default_factory=Spent)
+    keys: dict[str, str] = {}  # The tasks of the last thousand Idempotency-Keys.
     dispatches: int = 0
     asked: int = 0
     calls: int = 0
@@ -146,10 +147,13 @@ class Ledger(Struct):
             vouched=line.vouched,
             typed=line.typed,
             parent=line.parent,
+            added_at=line.ts.timestamp(),
             queued_seq=line.seq,
             rank=line.seq,
         )
         self._reserve(line.task)
+        if line.key:
+            self.keys = dict([*list(self.keys.items())[-999:], (line.key, line.task)])
 
     def _reserve(self, task_id: str) -> None:
         day, _, number = task_id.rpartition("-")
@@ -208,7 +212,7 @@ class Ledger(Struct):
                     self.streaks[line.agent] = Streak(line.error, tasks)
 
     def _apply_to_task(self, line: AnyLine, entry: Entry) -> None:
-        lane = self.lane(entry.lane or 0)
+        lane, entry.updated_at = self.lane(entry.lane or 0), line.ts.timestamp()
         match line:
             case lines.Described():
                 entry.titled_seq = line.seq if line.title != entry.title else entry.titled_seq
@@ -254,6 +258,8 @@ class Ledger(Struct):
                 entry.queued_seq, entry.answered = line.seq, False
             case lines.Settled() if entry.status is None:
                 self._settle(line, entry)
+            case lines.Hidden():
+                entry.hidden = True
             case lines.Retried() if entry.status:
                 self._reopen(line, entry)
             case lines.Accepted() if entry.status:
@@ -302,7 +308,7 @@ class Ledger(Struct):
         entry.status, entry.assurance, entry.reason = line.status, line.assurance, line.reason
         entry.output, entry.duration_ms, entry.settled_seq = line.output, line.duration_ms, line.seq
         entry.answers, entry.answered = (), False
-        entry.landed, entry.planning = line.landed, False
+        entry.landed, entry.planning, entry.ended_at = line.landed, False, entry.updated_at
         self.goals.pop(entry.id, None)
         if goal := self.goals.get(entry.parent):
             goal.barren = 0 if line.status == "done" else goal.barren

@@ -9,7 +9,7 @@ from layered.contracts.models import Mode
 from layered.contracts.wire import Assurance, Ending, Request, Role, Usage
 
 FORMAT = 1
-Source = Literal["command", "lane", "queue", "agent", "mcp", "planner"]
+Source = Literal["command", "lane", "queue", "agent", "mcp", "api", "planner"]
 
 
 class Line(Struct, kw_only=True, omit_defaults=True, tag_field="type", tag=str.lower):
@@ -37,6 +37,7 @@ class Added(Described, kw_only=True):
     source: Source
     vouched: bool = False  # The guardian wrote it, while no agent could.
     parent: str = ""  # The task in mode `plan` that it is part of.
+    key: str = ""  # The digest of its Idempotency-Key.
     typed: str = ""  # The queue line that it came from.
 
 
@@ -193,6 +194,10 @@ class Accepted(Line):
     pass
 
 
+class Hidden(Line):
+    """Deleted through the API, which no longer shows it."""
+
+
 class Asked(Line):
     request: Request
 
@@ -229,5 +234,5 @@ AnyLine = (
         | Settled
     )
     | (Rebuffed | Rested | Reset | Aimed | Surveyed | Planned | Replaced | Achieved | Listed)
-    | (Cancelling | Retried | Accepted | Asked | Answered | Withdrawn)
+    | (Cancelling | Retried | Accepted | Hidden | Asked | Answered | Withdrawn)
 )

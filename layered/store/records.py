@@ -33,6 +33,7 @@ class NewTask:
     where: str = ""  # For errors.
     typed: str = ""
     parent: str = ""
+    key: str = ""
     then: list[AnyLine] = field(default_factory=list)  # Lines about it, to commit with it.
 
 
@@ -78,7 +79,14 @@ def add(
             ws.control.approve(name, data if vouched else None)
             facts = _facts(name, item.task, data)
             lines.append(
-                Added(source=source, vouched=vouched, typed=item.typed, parent=item.parent, **facts)
+                Added(
+                    source=source,
+                    vouched=vouched,
+                    typed=item.typed,
+                    parent=item.parent,
+                    key=item.key,
+                    **facts,
+                )
             )
             for line in item.then:
                 line.task = name

@@ -15,7 +15,7 @@ from layered.errors import InvalidError, LayeredError, closest
 from layered.store.lines import FORMAT
 
 NAME = "layered.toml"
-AgentKind = Literal["claude", "codex", "gemini", "acp", "openai", "command"]
+AgentKind = Literal["claude", "codex", "gemini", "acp", "openai", "remote", "command"]
 KNOWN_PROGRAMS: tuple[AgentKind, ...] = ("claude", "codex", "gemini")
 _PERSPECTIVES = {"codex": "backend", "gemini": "frontend"}
 _CHOICES = {"on_degraded", "language", "kind", "permissions"}
@@ -32,6 +32,10 @@ class AgentSettings(Struct, forbid_unknown_fields=True):
     env: dict[str, str] = {}
     base_url: str = ""
     api_key_env: str = ""
+    agent: str | None = None  # The rest are for a remote agent. This is the server's name for it.
+    auto_approve: bool = False
+    http_timeout: Duration = Duration(300)
+    sse_timeout: Duration = Duration(600)
     perspective: str = ""
     permissions: Literal["ask", "allow", "deny"] = "ask"
 
@@ -93,6 +97,7 @@ class Settings(Struct, forbid_unknown_fields=True):
     worktree: WorktreeSettings = msgspec.field(default_factory=WorktreeSettings)
     progress: ProgressSettings = msgspec.field(default_factory=ProgressSettings)
     agents: dict[str, AgentSettings] = {}
+    aliases: dict[str, str] = {}
     notify: dict[str, NotifierSettings] = {}
 
     @property
@@ -187,6 +192,7 @@ def _convert(values: dict[str, Any]) -> Settings:
     for problem in filter(None, map(pattern_problem, settings.protect)):
         raise _Mistake(["protect"], problem, PATTERN_FIX)
     named = [(key, getattr(settings, key)) for key in _AGENT_KEYS if getattr(settings, key)]
+    named += [("aliases", name) for name in settings.aliases.values()]
     for key, name in [*named, *(("panel", name) for name in settings.panel)]:
         try:
             settings.name_agent(name)
@@ -207,11 +213,16 @@ def _subtable(values: dict[str, Any], keys: list[str]) -> dict[str, Any]:
 
 def _agent(name: str, table: dict[str, Any]) -> AgentSettings:
     keys = ["agents", name]
+    table = {"base_url" if key == "url" else key: value for key, value in table.items()}
     agent = _table(
         {"kind": name, **table} if name in KNOWN_PROGRAMS else table, AgentSettings, keys
     )
     if agent.kind in ("command", "acp") and not agent.command:
         raise _Mistake(keys, f"the agent {name!r} has no command", 'add command = ["program"]')
+    if agent.kind == "remote" and not agent.base_url:
+        raise _Mistake(
+            keys, f"the agent {name!r} has no address", 'add base_url = "http://HOST:4400"'
+        )
     if agent.kind == "openai" and not agent.model:
         raise _Mistake(keys, f"the agent {name!r} has no model", 'add model = "NAME"')
     return agent

@@ -7,7 +7,6 @@ from layered.contracts.models import ExtraSection, Problem, Result
 from layered.contracts.phrases import phrase
 from layered.contracts.text import shorten
 from layered.contracts.wire import Answer, Question
-from layered.store.disk import digest
 from layered.tactical.consensus import Standing
 from layered.tactical.forum import Forum, language_of
 from layered.tactical.job import Job, PanelFailed
@@ -63,7 +62,7 @@ def decide(job: Job) -> Result:
     if not standing.stances:
         raise PanelFailed("; ".join(f"{name}: {why}" for name, why in standing.absent.items()))
     if not standing.end:
-        question = choice_of(standing, digest(f"{name}/{standing.round}".encode()))
+        question = choice_of(standing, f"{name}/{standing.round}")
         given = (
             answer for answer in assignment.answers if answer.request.subject == question.subject
         )

@@ -91,6 +91,10 @@ class Job:
         return name or ""
 
     @property
+    def is_remote(self) -> bool:
+        return self.caller.agent_settings(self.agent).kind == "remote"
+
+    @property
     def read_only(self) -> bool:
         return self.task.type == "verify"
 

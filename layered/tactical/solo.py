@@ -75,6 +75,7 @@ class _Conversation:
         self._slots = {path: _read(path) for path in self._result_files()}
         self._context = {
             **job.context(),
+            "is_remote": job.is_remote,
             "attempt": job.attempt,
             "read_only": job.read_only,
             "protect": [*job.settings.protect, *job.task.options.protect],
@@ -109,6 +110,10 @@ class _Conversation:
     def _call(self, name: str, **reminder: str) -> tuple[Reply, str]:
         job, sessions = self._job, self._job.memo.sessions
         resume = sessions.get(self._agent)
+        is_named = self._agent == (
+            job.task.agent or job.settings.default_agent
+        )  # Not the fallback.
+        model = job.task.options.model if is_named else None
         prompt = job.templates.render(
             "prompts/work", resumed=bool(resume), **self._context, **reminder
         )
@@ -118,7 +123,9 @@ class _Conversation:
             if name
             else job.timeout_s
         )
-        call = Call(self._agent, "work", prompt, left_s, job.read_only, resume, self._keep_session)
+        call = Call(
+            self._agent, "work", prompt, left_s, job.read_only, resume, self._keep_session, model
+        )
         monitor = job.monitor([Model(self._agent)], "execution", left_s)
         with monitor:
             reply = monitor.call(call)

@@ -200,9 +200,9 @@ class ModelServer(ThreadingHTTPServer):
         with self.lock:
             self.requests.append(text)
             number = len(self.requests)
-            if callable(self.script):
-                return number, self.script(text)
-            return number, self.script.pop(0) if len(self.script) > 1 else self.script[0]
+            if not callable(self.script):
+                return number, self.script.pop(0) if len(self.script) > 1 else self.script[0]
+        return number, self.script(text)
 
     def handle_error(self, request, address):
         """A CLI that was stopped hangs up."""

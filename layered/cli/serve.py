@@ -1,0 +1,138 @@
+"""serve and submit."""
+
+import socket
+import threading
+from typing import Any
+
+import click
+
+from layered.cli.context import (
+    duration,
+    is_attended,
+    optional_workspace,
+    trust_option,
+    workspace_option,
+)
+from layered.cli.display import say
+from layered.cli.run import prepare, stopping_on_signals, warn
+from layered.errors import LayeredError
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
+        )
+    except OSError as error:
+        problem = f"cannot listen on {host}:{port}: {str(error.strerror).partition(' (while')[0]}"
+        raise LayeredError(problem, fix="choose another --port or --host") from error
+
+
+@click.command()
+@click.option("--port", default=4400, type=click.IntRange(0, 65535), show_default=True)
+@click.option("--host", default="127.0.0.1", show_default=True)
+@click.option("--allow-remote", is_flag=True, help="Needed for a --host beyond loopback.")
+@click.option(
+    "--allow-host", metavar="NAME", multiple=True, help="Another name under which it is reached."
+)
+@click.option("--no-token", is_flag=True, help="Let every local user and program in.")
+@click.option("-j", "--jobs", default=1, type=click.IntRange(1, 256), help="Lanes, as for `run`.")
+@trust_option
+@workspace_option
+@click.pass_context
+def serve(ctx: click.Context, /, host: str, port: int, jobs: int, **given: Any) -> None:
+    """Serve the task API and the guardian's page, and do the tasks unless something else does.
+
+    \b
+    Example:
+      layered serve
+    """
+    import uvicorn
+
+    from layered.guardian.running import lead_when_free
+    from layered.web.app import make_app
+    from layered.web.gate import Access, is_loopback, token_for
+
+    is_remote = not is_loopback(host)
+    if is_remote and (not given["allow_remote"] or given["no_token"]):
+        raise LayeredError(
+            f"{host} is reachable from other machines", fix="add --allow-remote, and keep the token"
+        )
+    ws, stopping = prepare(), threading.Event()
+    token = None if given["no_token"] else token_for(ws.control)
+    access = Access(token, [name.lower() for name in (host, *given["allow_host"])], is_remote)
+    app = make_app(ws, access, stopping.is_set)
+    server = uvicorn.Server(
+        uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=3, ws="none")
+    )
+    with _listen(host, port) as listener:
+        if is_remote:
+            warn("warning: this is plain HTTP beyond loopback; the token lets anyone run commands")
+        shown = f"[{host}]" if ":" in host else host
+        say(f"http://{shown}:{listener.getsockname()[1]}/" + f"#token={token}" * bool(token))
+        thread = threading.Thread(target=server.run, args=[[listener]], name="web")
+        thread.start()
+        stops = [stopping.set]
+        try:
+            with stopping_on_signals(lambda: [stop() for stop in stops]) as signals:
+                lead_when_free(ws, jobs, stops, stopping, warn)
+        finally:
+            stopping.set()
+            server.should_exit = True
+            thread.join()
+    ctx.exit(130 if signals else 0)
+
+
+@click.command()
+@click.argument("url")
+@click.argument("prompt")
+@click.option("--agent", help="The server's agent or alias.")
+@click.option("--model")
+@click.option("--auto-approve", is_flag=True, help="Approve whatever the task asks.")
+@click.option(
+    "--token", envvar="LAYERED_TOKEN", help="Default: LAYERED_TOKEN, or the #token= of URL."
+)
+@click.option("--http-timeout", default="5m", callback=duration, metavar="TIME", show_default=True)
+@click.option("--sse-timeout", default="10m", callback=duration, metavar="TIME", show_default=True)
+@workspace_option
+@click.pass_context
+def submit(ctx: click.Context, /, url: str, prompt: str, token: str | None, **given: Any) -> None:
+    """Have a layered or CodeCoder server do PROMPT, and print its output.
+
+    A confirmation is asked on the terminal, or else in this workspace's inbox, or else left for the
+    server's guardian.
+
+    \b
+    Example:
+      layered submit http://127.0.0.1:4400 "Review the authentication module"
+    """
+    from layered.client.api import Client, Confirmation
+    from layered.client.frames import Event
+    from layered.guardian import decide
+
+    def confirm(asked: Confirmation) -> bool | None:
+        warn(f"{asked.permission}: {asked.message}")
+        if is_attended():
+            return click.confirm("Approve?", err=True)
+        if not (ws := optional_workspace()):
+            warn("Nobody can be asked here; waiting for an answer at the server.")
+            return None
+        request = decide.ask(
+            ws, f"{url.partition('#')[0]} asks: {asked.message}", ["approve", "reject"], None
+        )
+        warn(f"Waiting for: layered answer {request.id} approve|reject")
+        return decide.wait_for_answer(ws, request).option == "approve"
+
+    def show(event: Event) -> None:
+        if event.type == "progress":
+            say(str(event.data.get("message", "")), err=True, dim=True)
+
+    token = url.partition("#token=")[2] or token
+    with Client(
+        url, token, http_timeout_s=given.pop("http_timeout"), sse_timeout_s=given.pop("sse_timeout")
+    ) as client:
+        finish = client.run(prompt, **given, confirm=confirm, on_event=show)
+    say(finish.output)
+    if not finish.success:
+        warn(f"error: {finish.error}")
+    ctx.exit(int(not finish.success))

@@ -1,0 +1,1 @@
+"""A client of the task API: of `layered serve`, or of a CodeCoder server."""

@@ -1,0 +1,233 @@
+"""Creates a task, follows it to its end, and answers what it asks."""
+
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+import httpx2
+
+from layered.client.frames import Event, read_events
+from layered.errors import LayeredError
+
+_RECONNECTS = 3  # In a row with no event, before polling takes over.
+_UNREACHABLE_S = 60  # How long a server may be away while it is polled.
+
+
+class ApiError(LayeredError):
+    """`status` is the HTTP status, or None if the server was not reached."""
+
+    def __init__(self, problem: str, status: int | None = None) -> None:
+        fixes = {
+            None: "check the address, and that the server runs",
+            401: "give the server's token",
+        }
+        super().__init__(problem, fix=fixes.get(status, ""))
+        self.status = status
+
+
+@dataclass(frozen=True, slots=True)
+class Confirmation:
+    request_id: str | None
+    permission: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Finish:
+    success: bool
+    output: str = ""
+    error: str = ""
+
+
+def confirmation_in(data: dict[str, Any]) -> Confirmation:
+    """Servers send one of two sets of names."""
+    message = data.get("message") or data.get("description") or ""
+    return Confirmation(
+        data.get("requestID"), str(data.get("permission") or data.get("tool") or ""), str(message)
+    )
+
+
+def finish_in(data: dict[str, Any]) -> Finish:
+    return Finish(
+        data.get("success") is True, str(data.get("output") or ""), str(data.get("error") or "")
+    )
+
+
+class Client:
+    """Use it in a `with` block, or call `close`."""
+
+    def __init__(
+        self,
+        url: str,
+        token: str | None = None,
+        *,
+        http_timeout_s: float = 300,
+        sse_timeout_s: float = 600,
+        poll_s: float = 1,
+    ) -> None:
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        url = (url if "://" in url else f"http://{url}").partition("#")[0].rstrip("/")
+        try:
+            self._http = httpx2.Client(
+                base_url=url, headers=headers, timeout=httpx2.Timeout(http_timeout_s, connect=10)
+            )
+        except httpx2.InvalidURL as error:
+            raise ApiError(f"{url!r} is not an address") from error
+        self._sse_timeout_s, self._poll_s = sse_timeout_s, poll_s
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def _call(self, method: str, *parts: str, **options: Any) -> dict[str, Any]:
+        try:
+            response = self._http.request(method, _path(*parts), **options)
+        except httpx2.HTTPError as error:
+            raise ApiError(f"{self._http.base_url} cannot be reached: {error}") from error
+        with suppress(ValueError):
+            match response.json():
+                case {"success": True, "data": dict(data)}:
+                    return data
+                case {"error": str(problem)}:
+                    raise ApiError(problem, response.status_code)
+        raise ApiError(
+            f"the server answered {response.status_code}, and not as the task API",
+            response.status_code,
+        )
+
+    def create(self, prompt: str, *, agent: str | None = None, model: str | None = None) -> str:
+        """Returns the task's ID. Without `agent`, the server's default works."""
+        given = {
+            "prompt": prompt,
+            "agent": agent,
+            "model": model,
+            "context": {"source": "remote", "client_id": "layered"},
+        }
+        body = {key: value for key, value in given.items() if value}
+        try:
+            task = self._call("POST", json=body, headers={"Idempotency-Key": uuid.uuid4().hex})
+        except ApiError as error:
+            if agent or error.status != 400 or "agent" not in error.problem.lower():
+                raise
+            task = self._call("POST", json=body | {"agent": "build"})  # CodeCoder has no default.
+        return str(task.get("id"))
+
+    def get(self, task_id: str) -> dict[str, Any]:
+        return self._call("GET", task_id)
+
+    def cancel(self, task_id: str) -> None:
+        self._call("POST", task_id, "cancel", timeout=20)
+
+    def interact(
+        self, task_id: str, request_id: str | None, *, approve: bool, reason: str = ""
+    ) -> None:
+        """It is no error if somebody else has answered first."""
+        body = {
+            "action": "approve" if approve else "reject",
+            "reply": "once" if approve else "reject",
+        }
+        body |= {key: text for key, text in (("requestID", request_id), ("reason", reason)) if text}
+        try:
+            self._call("POST", task_id, "interact", json=body)
+        except ApiError as error:
+            if error.status != 400:
+                raise
+
+    def events(self, task_id: str) -> Iterator[Event]:
+        """Up to and including `finish`, with each open confirmation once."""
+        asked = set()
+        for source in self._streamed, self._polled:
+            for event in source(task_id):
+                if event.type == "confirmation":
+                    if (
+                        event.data.get("answered")
+                        or (name := event.data.get("requestID") or event.id) in asked
+                    ):
+                        continue
+                    asked.add(name)
+                yield event
+                if event.type == "finish":
+                    return
+
+    def _streamed(self, task_id: str) -> Iterator[Event]:
+        last, failures = None, 0
+        while failures < _RECONNECTS:
+            failures += 1
+            headers = {"Accept": "text/event-stream", **({"Last-Event-ID": last} if last else {})}
+            timeout = httpx2.Timeout(self._sse_timeout_s, connect=10)
+            try:
+                with self._http.stream(
+                    "GET", _path(task_id, "events"), headers=headers, timeout=timeout
+                ) as response:
+                    if not response.is_success:
+                        return
+                    for event in read_events(response.iter_bytes()):
+                        if (
+                            event.id
+                            and event.id.isdigit()
+                            and last
+                            and last.isdigit()
+                            and int(event.id) <= int(last)
+                        ):
+                            continue  # This server does not resume.
+                        last, failures = event.id or last, 0 if event.id else failures
+                        yield event
+            except httpx2.ReadTimeout:
+                return
+            except httpx2.HTTPError:
+                pass
+            time.sleep(0.2 * failures)
+
+    def _polled(self, task_id: str) -> Iterator[Event]:
+        reached = time.monotonic()
+        while True:
+            try:
+                task, reached = self.get(task_id), time.monotonic()
+            except ApiError as error:
+                if (error.status or 500) < 500 or time.monotonic() - reached > _UNREACHABLE_S:
+                    raise
+                task = {}
+            if task.get("status") in ("completed", "failed"):
+                yield Event("finish", {**task, "success": task["status"] == "completed"})
+            elif task.get("status") == "awaiting_approval":
+                pending = task.get("pendingConfirmation") or {
+                    "message": "The task waits for approval."
+                }
+                yield Event("confirmation", pending, str(task.get("updatedAt")))
+            time.sleep(self._poll_s)
+
+    def run(
+        self,
+        prompt: str,
+        *,
+        agent: str | None = None,
+        model: str | None = None,
+        auto_approve: bool = False,
+        confirm: Callable[[Confirmation], bool | None] = lambda confirmation: None,
+        on_event: Callable[[Event], None] = lambda event: None,
+    ) -> Finish:
+        """Create a task and wait for it.
+
+        Where `confirm` returns None, the server's guardian decides.
+        """
+        task_id = self.create(prompt, agent=agent, model=model)
+        for event in self.events(task_id):
+            on_event(event)
+            if event.type == "confirmation":
+                asked = confirmation_in(event.data)
+                if (choice := auto_approve or confirm(asked)) is not None:
+                    self.interact(task_id, asked.request_id, approve=choice)
+        return finish_in(event.data)
+
+
+def _path(*parts: str) -> str:
+    return "/".join(["/api/v1/tasks", *(quote(part, safe="") for part in parts)])

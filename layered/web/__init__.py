@@ -1,0 +1,1 @@
+"""The task API, its events and the guardian's page."""

@@ -1,0 +1,152 @@
+"""The ASGI application: the routes in their envelope, the event streams and the page."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import msgspec
+from starlette import routing
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import FileResponse, JSONResponse, Response, StreamingResponse
+from starlette.types import ASGIApp
+
+from layered import __version__
+from layered.contracts.encoding import MAX_BYTES
+from layered.errors import LayeredError
+from layered.store.disk import StoreError
+from layered.store.workspace import Workspace
+from layered.web import openapi
+from layered.web.gate import Access, Gate, failure
+from layered.web.routes import ROUTES, STREAMS, Call, NotFound, Route
+from layered.web.streams import Hub
+
+_PAGE = Path(__file__).with_name("page")
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "connect-src 'self'; img-src data:; base-uri 'none'; "
+    "form-action 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+
+
+async def _body(request: Request, kind: type[msgspec.Struct]) -> msgspec.Struct:
+    data = bytearray()
+    try:
+        async for chunk in request.stream():
+            data += chunk[: MAX_BYTES + 1 - len(data)]  # Read on, or the sender misses our answer.
+        if len(data) > MAX_BYTES:
+            raise HTTPException(413, "the body is larger than the limit of 1 MiB")
+        return msgspec.json.decode(data, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, ClientDisconnect) as error:
+        raise HTTPException(400, f"the body is not what this route takes: {error}") from None
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return failure(error.status_code, error.detail, dict(error.headers or {}))
+    status = (
+        404
+        if isinstance(error, NotFound)
+        else 503
+        if isinstance(error, StoreError | OSError)
+        else 400
+    )
+    return failure(status, str(error).removeprefix("error: "))
+
+
+class _Api:
+    def __init__(self, ws: Workspace, is_closing: Callable[[], bool]) -> None:
+        self._ws, self._hub, self._started = ws, Hub(ws, is_closing), time.monotonic()
+
+    @asynccontextmanager
+    async def lifespan(self, app: Starlette) -> AsyncIterator[None]:
+        polling = asyncio.create_task(self._hub.run())
+        yield
+        polling.cancel()
+
+    def _call(self, request: Request, body: object = None) -> Call:
+        ws = self._ws.reopen()
+        ws.refresh()
+        return Call(
+            ws,
+            request.path_params.get("id", ""),
+            body,
+            request.headers.get("idempotency-key"),
+            self._hub.latest,
+        )
+
+    def endpoint(self, routes: list[Route]) -> Callable[[Request], Awaitable[Response]]:
+        def answer(request: Request, route: Route, body: object) -> Response:
+            call = self._call(request, body)
+            data = msgspec.json.encode({"success": True, "data": route.handle(call)})
+            return Response(data, call.status, _HEADERS, "application/json")
+
+        async def handle(request: Request) -> Response:
+            route = next(r for r in routes if r.method == request.method.replace("HEAD", "GET"))
+            body = await _body(request, route.body) if route.body else None
+            return await run_in_threadpool(answer, request, route, body)
+
+        return handle
+
+    async def stream(self, request: Request) -> Response:
+        last = request.headers.get("last-event-id", "").strip()
+        if last and not (last.isdecimal() and len(last) < 18):
+            raise HTTPException(400, "Last-Event-ID is not a number")
+        if "id" in request.path_params:
+            entry = await run_in_threadpool(lambda: self._call(request).entry)
+            frames = self._hub.task_events(entry.id, int(last or 0))
+        else:
+            frames = self._hub.workspace_events(int(last) if last else None)
+        return StreamingResponse(
+            frames, headers=_HEADERS | {"X-Accel-Buffering": "no"}, media_type="text/event-stream"
+        )
+
+    async def root(self, request: Request) -> Response:
+        if "text/html" in request.headers.get("accept", ""):
+            return FileResponse(_PAGE / "index.html", headers=_HEADERS)
+        uptime = round(time.monotonic() - self._started, 3)
+        return JSONResponse(
+            {"status": "ok", "version": __version__, "uptime": uptime}, headers=_HEADERS
+        )
+
+
+async def _page_file(request: Request) -> Response:
+    found = {path.name: path for path in _PAGE.iterdir()}.get(request.path_params["name"])
+    if not found:
+        raise HTTPException(404, "there is no such file")
+    return FileResponse(found, headers=_HEADERS)
+
+
+async def _openapi(request: Request) -> Response:
+    return JSONResponse(openapi.document())
+
+
+def make_app(ws: Workspace, access: Access, is_closing: Callable[[], bool]) -> ASGIApp:
+    api = _Api(ws, is_closing)
+    routes = [
+        routing.Route(path, end)
+        for path, end in (
+            ("/", api.root),
+            ("/page/{name}", _page_file),
+            ("/openapi.json", _openapi),
+        )
+    ]
+    routes += [routing.Route(openapi.PREFIX + path, api.stream) for path in STREAMS]
+    for path in dict.fromkeys(route.path for route in ROUTES):
+        here = [route for route in ROUTES if route.path == path]
+        routes.append(
+            routing.Route(
+                openapi.PREFIX + path, api.endpoint(here), methods=[r.method for r in here]
+            )
+        )
+    handlers = dict.fromkeys((HTTPException, LayeredError, OSError), _refuse)
+    app = Starlette(routes=routes, lifespan=api.lifespan, exception_handlers=handlers)
+    app.router.redirect_slashes = False
+    return Gate(app, access)

@@ -1,0 +1,214 @@
+"""The API's routes as one table, from which both the server and its OpenAPI document are made."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from layered.contracts import wire
+from layered.contracts.reader import parse_task
+from layered.contracts.text import clip
+from layered.errors import LayeredError
+from layered.guardian import decide, morning, talks, views
+from layered.store import budget, lanes
+from layered.store.entries import Entry
+from layered.store.lines import Hidden
+from layered.store.workspace import Workspace
+from layered.tactical.forum import Forum
+from layered.web import tasks
+from layered.web.tasks import ApiTask
+
+_MOST_SHOWN = 300
+_creating = threading.Lock()  # So that one Idempotency-Key, sent twice at once, makes one task.
+
+
+class NotFound(LayeredError):
+    pass
+
+
+class Text(Struct):
+    text: str
+    to: str | None = None
+
+
+class Choice(Struct):
+    option: str
+    text: str = ""
+
+
+@dataclass(slots=True)
+class Call:
+    ws: Workspace
+    id: str
+    body: Any
+    key: str | None
+    progress: dict[str, dict[str, Any]]
+    status: int = 200
+
+    @property
+    def entry(self) -> Entry:
+        if not (entry := self.ws.ledger.get(self.id)) or entry.hidden:
+            raise NotFound("there is no such task")
+        return entry
+
+    @property
+    def forum(self) -> Forum:
+        try:
+            return _talks(self.ws).find(self.id)
+        except LayeredError:
+            raise NotFound("there is no such discussion") from None
+
+
+def _talks(ws: Workspace) -> talks.Talks:
+    return talks.Talks([ws.root / "discussions"], ws.templates)
+
+
+def get_task(call: Call) -> ApiTask:
+    """A task, with its parsed document and result."""
+    states = call.ws.refresh().states()
+    return tasks.view(call.ws, call.entry, call.entry.status or states[call.id])
+
+
+def create_task(call: Call) -> ApiTask:
+    """Queue a task. Its acceptance commands need approval, unless `allow_commands` covers them."""
+    with _creating:
+        call.ws.refresh()
+        entry = tasks.create(call.ws, call.body, call.key)
+    call.id, call.status = entry.id, 201
+    return get_task(call)
+
+
+def list_tasks(call: Call) -> list[ApiTask]:
+    """The last 300 tasks, from every front door."""
+    rows = ((call.ws.entry(row.id), row.state) for row in views.rows(call.ws.ledger)[-_MOST_SHOWN:])
+    return [
+        tasks.view(call.ws, entry, state, whole=False) for entry, state in rows if not entry.hidden
+    ]
+
+
+def delete_task(call: Call) -> dict[str, bool]:
+    """Withdraw a task that is not running, and hide it from the API. Its record stays."""
+    with call.ws.commit():
+        entry = call.entry
+        if entry.lane or entry.planning:
+            raise LayeredError("the task is running", fix="cancel it first")
+        if not entry.status:
+            lanes.cancel(call.ws, entry)
+        call.ws.record(Hidden(task=entry.id))
+    return {"deleted": True}
+
+
+def interact(call: Call) -> ApiTask:
+    """Approve or reject what the task is asking."""
+    tasks.interact(call.ws, call.entry, call.body)
+    return get_task(call)
+
+
+def _deciding(action: Callable[[Workspace, str], Entry], doc: str) -> Callable[[Call], ApiTask]:
+    def handle(call: Call) -> ApiTask:
+        action(call.ws, call.entry.id)
+        return get_task(call)
+
+    handle.__doc__, handle.__name__ = doc, f"{action.__name__}_task"
+    return handle
+
+
+def get_diff(call: Call) -> Text:
+    """What the task changed."""
+    return Text(clip(morning.diff(call.ws, call.entry).decode(errors="replace"), 500_000))
+
+
+def check_document(call: Call) -> dict[str, Any]:
+    """Parse a task document, with its diagnostics. Nothing is queued."""
+    return parse_task(call.body.text).to_json()
+
+
+def get_state(call: Call) -> dict[str, Any]:
+    """What `layered status --json` prints, with the tasks, their times and the budget."""
+    ws = call.ws
+    found: dict[str, Any] = msgspec.to_builtins(views.overview(ws))
+    rows = []
+    for row in views.rows(ws.ledger)[-_MOST_SHOWN:]:
+        entry = ws.entry(row.id)
+        times = {
+            "started": entry.started or None,
+            "ended": entry.ended_at if entry.status else None,
+        }
+        more = {"cost_usd": entry.usage.cost_usd, "progress": call.progress.get(row.id)}
+        rows += [msgspec.to_builtins(row) | times | more] * (not entry.hidden)
+    caps = budget.caps_text(budget.in_force(ws.ledger, ws.settings))
+    return found | {"tasks": rows, "caps": caps, "language": ws.language, "now": time.time()}
+
+
+def list_requests(call: Call) -> list[wire.Request]:
+    """The requests that wait for the guardian."""
+    return list(call.ws.ledger.requests.values())
+
+
+def answer_request(call: Call) -> Choice:
+    """Answer a request with one of its options. The second answer is refused."""
+    number = call.id.removeprefix("R-")
+    if not (
+        call.id.startswith("R-")
+        and number.isdecimal()
+        and len(number) < 12
+        and 0 < int(number) <= call.ws.ledger.asked
+    ):
+        raise NotFound("there is no such request")
+    given = decide.answer(call.ws, call.id, call.body.option, call.body.text)
+    return Choice(given.option, given.text)
+
+
+def list_discussions(call: Call) -> list[dict[str, Any]]:
+    """The workspace's discussions."""
+    return [talks.facts(forum) for forum in _talks(call.ws).all()[-_MOST_SHOWN:]]
+
+
+def get_discussion(call: Call) -> dict[str, Any]:
+    """Where a discussion stands, with its messages."""
+    forum = call.forum
+    return talks.facts(forum) | {
+        "messages": [m for m in forum.log.read() if m.type not in ("status", "start")]
+    }
+
+
+def follow_up(call: Call) -> dict[str, Any]:
+    """Put a follow-up, which opens another round."""
+    decide.follow_up(call.ws, call.forum, call.body.text, call.body.to)
+    return get_discussion(call)
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    method: str
+    path: str
+    handle: Callable[[Call], object]
+    body: type[Struct] | None = None
+
+
+ROUTES = [
+    Route("POST", "/tasks", create_task, tasks.Creation),
+    Route("GET", "/tasks", list_tasks),
+    Route("GET", "/tasks/{id}", get_task),
+    Route("DELETE", "/tasks/{id}", delete_task),
+    Route("POST", "/tasks/{id}/interact", interact, tasks.Interaction),
+    Route("POST", "/tasks/{id}/cancel", _deciding(decide.cancel, "Stop a task, or withdraw it.")),
+    Route("POST", "/tasks/{id}/retry", _deciding(decide.retry, "Queue a task again.")),
+    Route("POST", "/tasks/{id}/accept", _deciding(decide.accept, "Count a task as done.")),
+    Route("GET", "/tasks/{id}/diff", get_diff),
+    Route("POST", "/check", check_document, Text),
+    Route("GET", "/state", get_state),
+    Route("GET", "/requests", list_requests),
+    Route("POST", "/requests/{id}/answer", answer_request, Choice),
+    Route("GET", "/discussions", list_discussions),
+    Route("GET", "/discussions/{id}", get_discussion),
+    Route("POST", "/discussions/{id}/followup", follow_up, Text),
+]
+STREAMS = {
+    "/tasks/{id}/events": "The task's `progress`, `confirmation` and `finish`, from its start.",
+    "/events": "The whole workspace's `journal` lines and `progress`, from now.",
+}

@@ -1,0 +1,222 @@
+"""Tasks and their events in the shapes of the task API."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from layered.contracts.models import Task, TaskOptions
+from layered.contracts.reader import parse_result, parse_task
+from layered.contracts.text import shorten
+from layered.contracts.wire import Request, TaskState
+from layered.errors import LayeredError
+from layered.guardian import decide, submit
+from layered.guardian.narration import event_text
+from layered.store import records
+from layered.store.disk import digest
+from layered.store.entries import Entry
+from layered.store.records import NewTask
+from layered.store.workspace import Workspace, record_path
+
+Status = Literal["pending", "running", "awaiting_approval", "completed", "failed"]
+_STATUSES: dict[TaskState, Status] = {
+    "queued": "pending",
+    "blocked": "pending",
+    "running": "running",
+    "waiting": "awaiting_approval",
+    "done": "completed",
+}
+_REFUSALS = ("deny", "reject", "fail", "ignore", "cancel", "stop")
+# A client that approves everything would only loop on these, so they come as progress.
+_NOT_CONFIRMED = ("slow", "agent")
+
+
+class Creation(Struct, omit_defaults=True):
+    """Give a `prompt`, or a whole task `document` in Markdown."""
+
+    prompt: str | None = None
+    document: str | None = None
+    agent: str | None = None
+    model: Annotated[str, Meta(pattern=r"^[A-Za-z0-9][!-~]{0,199}$")] | None = None
+    sessionID: str | None = None
+    context: dict[str, Any] | None = None
+
+
+class Interaction(Struct):
+    action: Literal["approve", "reject"]
+    reply: Literal["once", "always", "session", "reject"] | None = None
+    reason: str | None = None
+    requestID: str | None = None
+
+
+class ApiTask(Struct, omit_defaults=True):
+    id: str
+    sessionID: str
+    status: Status
+    agent: str
+    prompt: str
+    context: dict[str, Any]
+    createdAt: str
+    updatedAt: str
+    title: str
+    state: TaskState
+    output: str | None = None
+    error: str | None = None
+    pendingConfirmation: dict[str, Any] | None = None
+    task: dict[str, Any] | None = None
+    result: dict[str, Any] | None = None
+
+
+def _time(moment: float) -> str:
+    return (
+        datetime.fromtimestamp(moment, UTC)
+        .isoformat(timespec="milliseconds")
+        .replace("+00:00", "Z")
+    )
+
+
+def _posted(ws: Workspace, task_id: str) -> Creation:
+    with suppress(msgspec.DecodeError, LayeredError):
+        return msgspec.json.decode(
+            ws.disk.data(record_path(task_id, "posted.json"), limit=1 << 23) or b"", type=Creation
+        )
+    return Creation()
+
+
+def _new_task(ws: Workspace, body: Creation) -> NewTask:
+    agent = ws.settings.aliases.get(body.agent or "", body.agent)
+    if agent is not None and agent not in ws.settings.agents:
+        known = ", ".join([*ws.settings.agents, *ws.settings.aliases])
+        raise LayeredError(
+            f"unknown agent {shorten(agent, 60)!r}",
+            fix=f"name one of {known}, or add it under [aliases]",
+        )
+    if body.document:
+        task = parse_task(body.document).valid("document")
+    elif body.prompt and body.prompt.strip():
+        title = shorten(body.prompt.strip().partition("\n")[0], 80)
+        task = Task(
+            language=ws.language, title=title, type="request", priority="P1", goal=body.prompt
+        )
+    else:
+        raise LayeredError("a task needs a prompt, or a document")
+    if body.document and not agent and not body.model:
+        return NewTask(task, body.document.encode(), "document:1")
+    options: TaskOptions = task.options
+    options.agent, options.model = agent or options.agent, body.model or options.model
+    return submit.from_values(ws, task)
+
+
+def create(ws: Workspace, body: Creation, key: str | None) -> Entry:
+    """A key that was seen before gives the same task again."""
+    key = digest(key.encode()) if key else ""
+    if known := ws.ledger.keys.get(key):
+        if _posted(ws, known) not in (body, Creation()):
+            raise LayeredError(
+                "this Idempotency-Key was used for another body", fix="use a new key"
+            )
+        return ws.entry(known)
+    new = _new_task(ws, body)
+    new.key = key
+    (task_id,) = submit.submit(ws, [new], "api")
+    ws.disk.write(record_path(task_id, "posted.json"), msgspec.json.encode(body))
+    return ws.entry(task_id)
+
+
+def confirmation(request: Request) -> dict[str, Any]:
+    """Both sets of names: the original server's, and those that its client reads."""
+    return {
+        "requestID": request.id,
+        "tool": request.kind,
+        "permission": request.kind,
+        "description": request.message,
+        "message": request.message,
+        "args": {"options": request.options},
+        "actions": ["approve", "reject"],
+    }
+
+
+def pending(ws: Workspace, task_id: str) -> list[Request]:
+    return [
+        request for request in ws.ledger.requests_of(task_id) if request.kind not in _NOT_CONFIRMED
+    ]
+
+
+def finish(ws: Workspace, entry: Entry) -> dict[str, Any]:
+    """Anything short of done is a failure to old clients. The whole result stands beside it."""
+    data = ws.disk.data(record_path(entry.id, "result.md")) if entry.status != "cancelled" else None
+    parsed = parse_result(data) if data else None
+    found = {"success": entry.status == "done", "output": parsed.document.summary if parsed else ""}
+    if entry.status != "done":
+        found["error"] = ": ".join(filter(None, [entry.status, entry.output]))
+    return found | {
+        "state": entry.status,
+        "assurance": entry.assurance,
+        "result": parsed and parsed.to_json(),
+    }
+
+
+def view(ws: Workspace, entry: Entry, state: TaskState, *, whole: bool = True) -> ApiTask:
+    posted, asked = _posted(ws, entry.id), pending(ws, entry.id)
+    task = records.read(ws, entry.id) if whole or not posted.prompt else None
+    status = _STATUSES.get(state, "failed")
+    found = ApiTask(
+        entry.id,
+        posted.sessionID or entry.id,
+        "pending" if state == "waiting" and not asked else status,
+        posted.agent or entry.agent or ws.settings.default_agent or "",
+        posted.prompt or (task and task.goal) or entry.title,
+        posted.context or {"source": entry.source},
+        _time(entry.added_at),
+        _time(entry.updated_at),
+        entry.title,
+        state,
+        pendingConfirmation=confirmation(asked[0]) if asked else None,
+        task=msgspec.to_builtins(task) if whole else None,
+    )
+    if entry.status:
+        ending = finish(ws, entry)
+        found.output, found.error = ending["output"], ending.get("error")
+        found.result = ending["result"] if whole else None
+    return found
+
+
+def interact(ws: Workspace, entry: Entry, body: Interaction) -> None:
+    """An approval is for this once, whatever `reply` says."""
+    asked = [request for request in pending(ws, entry.id) if body.requestID in (None, request.id)]
+    if not asked:
+        raise LayeredError("nothing is pending for this task")
+    options, text = asked[0].options, body.reason or ""
+    if body.action == "reject" or body.reply == "reject":
+        option = next((option for option in options if option in _REFUSALS), options[-1])
+    else:
+        option = "check" if "check" in options and not text else options[0]
+    decide.answer(ws, asked[0].id, option, text or body.action * (option == "reply"))
+
+
+def to_event(
+    ws: Workspace, entry: Entry, line: dict[str, Any]
+) -> tuple[str, dict[str, Any]] | None:
+    """Whether a line makes a frame depends on the line alone, so frames keep their numbers."""
+    if line.get("type") == "settled" and entry.status and line.get("seq") == entry.settled_seq:
+        return "finish", finish(ws, entry)
+    with suppress(msgspec.ValidationError):
+        request = msgspec.convert(line.get("request"), Request)
+        if line.get("type") == "asked" and request.kind not in _NOT_CONFIRMED:
+            return "confirmation", confirmation(request) | {
+                "answered": request.id not in ws.ledger.requests
+            }
+    if line.get("type") == "poll":
+        return "progress", {
+            "stage": "running",
+            "message": line.get("summary"),
+            "percentage": line.get("percent"),
+        }
+    text = event_text(line)
+    return (
+        ("progress", {"stage": line.get("kind") or line.get("type"), "message": text.strip(" │")})
+        if text
+        else None
+    )

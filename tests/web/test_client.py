@@ -1,0 +1,121 @@
+"""The client, `submit`, and the agent kind `remote`."""
+
+import select
+import socket
+import socketserver
+import threading
+from contextlib import closing, contextmanager
+
+import pytest
+
+from layered import Client
+from layered.client.frames import read_events
+from tests.support.model_server import Say, Shell
+from tests.support.project import Project
+from tests.support.real_clis import agent_settings
+from tests.support.server import TOKEN
+from tests.web.test_api import ASKS
+
+STREAM = (
+    ': hello\n\nevent: message\ndata: {"type":"progress","data":{"message":"进度"}}\n\n'
+    'data:\n\ndata: {not json\n\ndata: 7\n\nid: 9\ndata: {"type":"thought",\ndata: "data":{}}\n\n'
+    'event: finish\ndata:{"success":true}\n\ndata: {"type":"progress","data":{"cut":'
+)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("size", [1, 2, 7, 1000])
+def test_frames_are_read_however_they_are_cut(end, size):
+    data = STREAM.replace("\n", end).encode()
+    events = read_events(data[at : at + size] for at in range(0, len(data), size))
+    assert [(e.type, e.data, e.id) for e in events] == [
+        ("progress", {"message": "进度"}, None),
+        ("thought", {}, "9"),
+        ("finish", {"success": True}, None),
+    ]
+
+
+@contextmanager
+def cutting_proxy(port, after):
+    """Ends the first few event streams, each after so many bytes. With 0, all of them."""
+    cuts = []
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            left = None
+            with socket.create_connection(("127.0.0.1", port)) as upstream:
+                while data := (
+                    source := select.select([self.request, upstream], [], [])[0][0]
+                ).recv(65536):
+                    if source is self.request:
+                        left = (
+                            after if b"/events " in data and (not after or len(cuts) < 2) else None
+                        )
+                        upstream.sendall(data)
+                        continue
+                    self.request.sendall(data[:left])
+                    if left is not None and (left := left - len(data)) <= 0:
+                        return cuts.append(1)
+            return None
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as proxy:
+        proxy.daemon_threads = True
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{proxy.server_address[1]}", cuts
+        proxy.shutdown()
+
+
+@pytest.mark.parametrize("after", [750, 0], ids=["reconnects", "polls"])
+def test_the_client_gets_through_a_real_prompt_with_the_stream_cut(project, server, model, after):
+    project.configure(agents={"claude": agent_settings("claude", project.home, model.url)})
+    model.script = [Shell("touch made"), Say("Made.\n\nStatus: done")]
+    asked, seen = [], []
+
+    with (
+        cutting_proxy(server.start().port, after) as (url, cuts),
+        Client(url, TOKEN, poll_s=0.2) as client,
+    ):
+        finish = client.run(
+            "Make it", confirm=lambda one: asked.append(one.message) or True, on_event=seen.append
+        )
+
+    assert (finish.success, finish.output, asked) == (
+        True,
+        "Made.",
+        ["claude wants to run: touch made"],
+    )
+    assert len(cuts) >= 2
+    assert (project.root / "made").exists()
+    if after:
+        assert [int(event.id) for event in seen] == list(range(1, len(seen) + 1))
+
+
+def test_submit(project, server):
+    project.agent(ASKS)
+    server.start()
+
+    assert (
+        project("submit", server.url, "Greet", "--auto-approve", LAYERED_TOKEN=TOKEN).stdout
+        == "你好\n"
+    )
+    assert "token" in project("submit", server.url, "Greet", code=2).stderr
+
+
+def test_a_remote_agents_confirmation_reaches_the_local_guardian(project, server, tmp_path):
+    project.agent(ASKS)
+    remote = {
+        "kind": "remote",
+        "base_url": server.start().url,
+        "env": {"LAYERED_REMOTE_TOKEN": TOKEN},
+    }
+    with closing(Project(tmp_path / "here")) as here:
+        here("init")
+        here.configure(agents={"far": remote})
+        task = here.add("Greet", "--check", "true")
+        run = here.start("run")
+
+        assert "May I?" in here.request()["message"]
+        here("answer", "R-1", "deny")
+
+        here.finish(run)
+        assert (here.result(task)["summary"], project.note("answer")) == ("你好", "deny\n")
