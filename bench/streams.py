@@ -1,6 +1,7 @@
 """200 readers of one task whose agent prints 50 lines a second for 10 s.
 
-An event's delay runs from the agent's print to its reader. The readers share the machine, in one process.
+An event's delay runs from the agent's print to its reader.
+The readers share the machine, in one process.
 """
 
 import asyncio
@@ -28,9 +29,8 @@ TICK = re.compile(rb'"message": "tick (\d+) ([\d.]+) end"')
 
 async def read(port: int, task: str) -> list[float]:
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
-    writer.write(
-        f"GET /api/v1/tasks/{task}/events HTTP/1.0\r\nHost: localhost\r\nX-API-Key: {TOKEN}\r\n\r\n".encode()
-    )
+    headers = f"Host: localhost\r\nX-API-Key: {TOKEN}\r\n"
+    writer.write(f"GET /api/v1/tasks/{task}/events HTTP/1.0\r\n{headers}\r\n".encode())
     numbers, delays, rest = [], [], b""
     while data := await reader.read(1 << 16):
         whole, _, rest = (rest + data).rpartition(b"\n\n")

@@ -178,7 +178,7 @@ class Ledger(Struct):
             case lines.Flagged():
                 self.flags[line.path] = line.message
             case lines.Asked():
-                self.asked += 1
+                self.asked = max(self.asked + 1, int(line.request.id.removeprefix("R-")))
                 self.requests[line.request.id] = line.request
             case lines.Answered() | lines.Withdrawn():
                 request = self.requests.pop(line.request, None)

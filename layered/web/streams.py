@@ -81,7 +81,8 @@ class Hub:
                 event := tasks.to_event(self._ws, entry, line)
             ):
                 self._pass(event[0], {"task": task_id, **event[1]}, None)
-                self.latest[task_id] = self.latest.get(task_id, {}) | event[1]
+                shown = "percentage" if "percentage" in event[1] else "message"
+                self.latest[task_id] = self.latest.get(task_id, {}) | {shown: event[1][shown]}
         self.latest = {
             name: data for name, data in self.latest.items() if name in self._ws.ledger.open
         }

@@ -118,4 +118,7 @@ def test_a_remote_agents_confirmation_reaches_the_local_guardian(project, server
         here("answer", "R-1", "deny")
 
         here.finish(run)
-        assert (here.result(task)["summary"], project.note("answer")) == ("你好", "deny\n")
+        assert (here.result(task)["summary"], project.note("answer")) == (
+            "你好",
+            "deny The guardian denied this.\n",
+        )

@@ -25,7 +25,7 @@ function lane(view, state) {
   return [
     h("div.row", {}, name, h("span.grow", {}, taskLink(task, "lane")), h("span.dim", {}, elapsed(state.now - task.started)), badge(task.state)),
     h("progress", { max: 100, value: task.progress?.percentage ?? 0, "aria-label": task.title }),
-    h("p.dim", {}, (task.progress?.stage === "running" ? "" : task.progress?.message ?? "").slice(0, 160)),
+    h("p.dim", {}, (task.progress?.message ?? "").slice(0, 160)),
   ];
 }
 
@@ -34,7 +34,7 @@ const list = (tasks) => (tasks.length
   : h("p.dim", {}, t("Nothing")));
 
 function spend({ usage, calls, caps }) {
-  const tokens = ((usage.input_tokens ?? 0) + (usage.output_tokens ?? 0)).toLocaleString();
+  const tokens = usage.input_tokens == null ? "?" : (usage.input_tokens + (usage.output_tokens ?? 0)).toLocaleString();
   return [
     h("div.figure", {}, usage.cost_usd == null ? t("cost unknown") : `$${usage.cost_usd.toFixed(2)}`),
     h("p.dim", {}, `${calls} ${t("agent calls")} · ${tokens} ${t("tokens")}\n${t("Caps")}: ${t(caps)}`),
