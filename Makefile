@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0
 
-.PHONY: run test bench lint agents clean
+.PHONY: run test chaos bench lint agents clean
 
 run: .venv/.installed ## Run the shipped workspace on a scratch copy of this repository
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh workspace/demo.sh
@@ -10,6 +10,9 @@ run: .venv/.installed ## Run the shipped workspace on a scratch copy of this rep
 test: .venv/.dev agents ## Run every test
 	@rm -rf .tools/wheels && $(BIN)/pip wheel --quiet --disable-pip-version-check -w .tools/wheels . hatchling
 	sh tests/isolated.sh $(BIN)/pytest -q -n auto --maxprocesses 4 $(ARGS)
+
+chaos: .venv/.dev ## Break every write of a run, in three ways
+	CHAOS_STEP=1 $(BIN)/pytest -q -n auto tests/faults/test_writes.py
 
 bench: .venv/.dev ## Measure the figures in docs/figures.md
 	$(BIN)/python bench/run.py $(ARGS)

@@ -67,7 +67,15 @@ def named_workspace(ctx: click.Context | None = None) -> str | None:
 
 def open_workspace(ctx: click.Context | None = None) -> Workspace:
     ws = Workspace(find(named_workspace(ctx)))
-    ws.refresh()
+    if not ws.refresh().seq and ws.disk.names("tasks"):
+        from layered.store.rebuild import rebuild
+
+        if count := rebuild(ws):
+            lost = "the goal and the queue's order may be lost"
+            click.echo(
+                f"warning: the journal was missing, and is rebuilt from {count} records; {lost}",
+                err=True,
+            )
     return ws
 
 

@@ -77,7 +77,7 @@ def add(
             data = item.data if item.task.id else patch.set_id(item.data, name)
             ws.disk.write(record_path(name), data, durable=True)
             ws.control.approve(name, data if vouched else None)
-            facts = _facts(name, item.task, data)
+            described = facts(name, item.task, data)
             lines.append(
                 Added(
                     source=source,
@@ -85,7 +85,7 @@ def add(
                     typed=item.typed,
                     parent=item.parent,
                     key=item.key,
-                    **facts,
+                    **described,
                 )
             )
             for line in item.then:
@@ -96,7 +96,7 @@ def add(
     return ids
 
 
-def _facts(task_id: str, task: Task, data: bytes) -> dict[str, Any]:
+def facts(task_id: str, task: Task, data: bytes) -> dict[str, Any]:
     return {
         "task": task_id,
         "title": task.title,
@@ -154,7 +154,7 @@ def take_edit(
         approved = ws.control.approved(entry.id)
         if not exposed and approved is not None and digest(approved) == entry.digest:
             ws.control.approve(entry.id, data)
-        ws.record(Edited(**_facts(entry.id, task, data)))
+        ws.record(Edited(**facts(entry.id, task, data)))
         requests.withdraw(ws, "commands", entry.id)
         requests.withdraw(ws, "confirm", entry.id)
 

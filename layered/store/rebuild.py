@@ -1,0 +1,65 @@
+"""Makes a lost journal again, as far as the tasks' records allow."""
+
+from contextlib import suppress
+
+import msgspec
+
+from layered.contracts.reader import parse_result, parse_task
+from layered.contracts.units import is_safe_id
+from layered.errors import InvalidError
+from layered.store import journal, records
+from layered.store.lines import FORMAT, Added, AnyLine, Opened, Settled
+from layered.store.workspace import Workspace, record_path
+
+
+def _repeated(ws: Workspace, task_id: str) -> list[AnyLine]:
+    """A task's events repeat its lines of the journal."""
+    found = []
+    for raw in (ws.disk.data(record_path(task_id, "events.jsonl"), limit=1 << 30) or b"").split(
+        b"\n"
+    ):
+        with suppress(msgspec.DecodeError, UnicodeDecodeError):
+            found.append(journal.decode_line(raw))
+    return found if any(isinstance(line, Added) for line in found) else []
+
+
+def _from_documents(ws: Workspace, task_id: str) -> list[AnyLine]:
+    """With no events, nothing shows that a `done` was checked."""
+    data = ws.disk.data(record_path(task_id)) or b""
+    found: list[AnyLine] = [
+        Added(source="command", **records.facts(task_id, parse_task(data).document, data))
+    ]
+    if status := parse_result(
+        ws.disk.data(record_path(task_id, "result.md")) or b""
+    ).document.status:
+        found.append(
+            Settled(task=task_id, status=status, assurance="claimed" if status == "done" else None)
+        )
+    return found
+
+
+def rebuild(ws: Workspace) -> int:
+    """Returns how many tasks it brought back. The goal, the queue's order and resets are lost."""
+    names = [n for n in ws.disk.names("tasks") if is_safe_id(n) and ws.disk.stat(record_path(n))]
+    if not names:
+        return 0
+    with ws.commit() as ledger:
+        if ledger.seq:
+            return 0
+        repeated: list[AnyLine] = []
+        made: list[AnyLine] = []
+        for name in names:
+            with suppress(InvalidError):
+                found = _repeated(ws, name)
+                repeated += found
+                made += [] if found else _from_documents(ws, name)
+        lines = [Opened(FORMAT, seq=1), *sorted(repeated, key=lambda line: line.seq)]
+        ws.disk.write(
+            journal.NAME,
+            b"".join(msgspec.json.encode(line) + b"\n" for line in lines),
+            durable=True,
+        )
+        ws.refresh()
+        if made:
+            ws.record(*made)
+    return len(names)

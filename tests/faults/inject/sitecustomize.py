@@ -1,0 +1,33 @@
+"""On PYTHONPATH, this counts the store's writes over all processes, and breaks the one in FAULT.
+
+FAULT is `crash:N`, `once:N` or `from:N`. The count is the size of the file $NOTES/writes.
+"""
+
+import errno
+import os
+import signal
+
+if fault := os.environ.get("FAULT"):
+    from layered.store.disk import Disk
+
+    mode, number = fault.split(":")
+
+    def broken(method):
+        def write(disk, name, *arguments, **options):
+            counter = os.open(
+                os.environ["NOTES"] + "/writes", os.O_WRONLY | os.O_APPEND | os.O_CREAT
+            )
+            os.write(counter, b".")
+            count = os.lseek(counter, 0, os.SEEK_CUR)
+            os.close(counter)
+            if mode == "crash" and count >= int(number):  # Each process dies at its next write.
+                os.kill(os.getpid(), signal.SIGKILL)
+            if count == int(number) or (mode == "from" and count > int(number)):
+                with disk._writing(name):
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            return method(disk, name, *arguments, **options)
+
+        return write
+
+    for name in "write", "exchange", "append", "move":
+        setattr(Disk, name, broken(getattr(Disk, name)))

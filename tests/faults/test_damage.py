@@ -1,0 +1,75 @@
+"""Lost files, and output that is out to do harm."""
+
+import shutil
+
+import pytest
+
+from tests.support.project import DONE, is_alive, wait_for
+
+SECRET = "hunter2-hunter2-hunter2"
+SHAPED = "ghp_" + "a1" * 18
+
+
+@pytest.mark.parametrize("events", [True, False], ids=["from-events", "from-documents"])
+def test_a_lost_journal_is_rebuilt_and_nothing_runs_again(project, events):
+    project.agent()
+    first = project.add("First", "--check", "true")
+    project("run")
+    second = project.add("Second", "--after", first)
+    for path in [
+        project.ws / "journal.jsonl",
+        *([] if events else project.ws.glob("tasks/*/events.jsonl")),
+    ]:
+        path.unlink()
+
+    assert "rebuilt" in project("run").stderr
+
+    assert project.states() == {first: "done", second: "done"}
+    assert len(project.prompts()) == 2
+
+
+def test_a_deleted_workspace_stops_the_run_and_never_with_success(project):
+    project.agent("echo $$ > $NOTES/pid; sleep 60")
+    project.add()
+    run = project.start("run")
+    pid = int(wait_for(lambda: project.note("pid")))
+
+    wait_for(lambda: shutil.rmtree(project.ws, ignore_errors=True) or not project.ws.exists())
+
+    project.finish(run, 1)
+    assert "deleted" in project.note("background")
+    assert not is_alive(pid)
+    assert not project.ws.exists()
+
+
+@pytest.mark.parametrize(
+    "flood",
+    [
+        pytest.param("yes 'a line' | head -c 200000000; echo", id="200-MB"),
+        pytest.param("head -c 50000000 /dev/zero | tr '\\0' x; echo", id="one-line"),
+        pytest.param(
+            "printf '\\377\\376 \\033[2J\\033]0;owned\\007 [/x]\\n'", id="bytes-and-escapes"
+        ),
+    ],
+)
+def test_a_flood_costs_bounded_disk_and_changes_no_terminal(project, flood):
+    project.agent(f"{flood}; {DONE}")
+    task = project.add("Flood", "--check", flood)
+
+    run = project("run")
+
+    assert "\x1b" not in run.stderr + run.stdout + project("log", task).stdout
+    assert sum(path.stat().st_size for path in project.ws.rglob("*")) < 2_000_000
+    assert project.result(task)["status"] == "done"
+
+
+def test_secrets_reach_no_record_even_when_split(project):
+    halves = f"printf {SECRET[:9]}; sleep 0.3; echo {SECRET[9:]}; printf {SHAPED[:9]}; sleep 0.3; echo {SHAPED[9:]}"
+    project.agent(f"{halves}; echo $MY_API_KEY >&2; {DONE}")
+    project.add("Leak", "--check", "echo $MY_API_KEY")
+
+    run = project("run", MY_API_KEY=SECRET)
+
+    stored = "".join(path.read_text() for path in project.ws.rglob("*") if path.is_file())
+    assert "[redacted]" in stored
+    assert not [part for part in (SECRET[:9], SHAPED[:9]) if part in stored + run.stderr]
