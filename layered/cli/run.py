@@ -31,6 +31,7 @@ from layered.guardian.running import (
 from layered.store import budget, requests
 from layered.store.workspace import RESULT, TASK, Workspace, slot
 from layered.strategic.by_hand import leading
+from layered.strategic.goals import is_replaced
 from layered.strategic.planning import Planning
 from layered.strategic.state_file import bring_up_to_date
 from layered.strategic.strategist import Plan
@@ -115,7 +116,7 @@ def _print_summary(ws: Workspace, summary: Summary, *, interrupted: bool) -> Non
         (
             row.id
             for row in rows
-            if row.state in ("partial", "failed") and not ws.entry(row.id).replaced_by
+            if row.state in ("partial", "failed") and not is_replaced(ws.ledger, ws.entry(row.id))
         ),
         None,
     ):
@@ -132,7 +133,7 @@ def _set_goal(ws: Workspace, goal: str, allowed: tuple[str, ...], *, asks: bool)
         )
     aim(ws, goal)
     caps = budget.in_force(ws.ledger, ws.settings)
-    default = " (the default for a goal; set [budget] to change it)" * (caps is budget.DEFAULT)
+    default = " (with the default for a goal; see [budget])" * (caps != ws.settings.budget)
     say(f"Caps: {budget.caps_text(caps)}{default}", err=True)
     commands = [*ws.control.allowed(), *allowed]
     if asks and is_attended():

@@ -37,15 +37,33 @@ def contains(folder: Path, tip: str, commit: str) -> bool:
     return False
 
 
-def gathered(top: Path) -> str | None:
-    """The tip of the integration branch, while it has work that the user's branch lacks."""
-    tip = resolve(top, f"refs/heads/{INTEGRATION}")
-    return tip if tip and not contains(top, "HEAD", tip) else None
+def integration_of(branch: str | None) -> str:
+    """Each of the user's branches has its own, so that work never crosses from one to another."""
+    return INTEGRATION if branch in ("main", "master") else f"{INTEGRATION}-{branch or 'detached'}"
 
 
-def tip(top: Path) -> str | None:
-    """Where new work starts."""
-    return gathered(top) or resolve(top, "HEAD")
+def ref_of(branch: str | None) -> str:
+    return f"refs/heads/{branch}" if branch else "HEAD"
+
+
+def gathered(top: Path, branch: str | None) -> str | None:
+    """The tip of a branch's integration branch, while that has work which the branch lacks."""
+    tip = resolve(top, ref_of(integration_of(branch)))
+    return tip if tip and not contains(top, ref_of(branch), tip) else None
+
+
+def tip(top: Path, branch: str | None) -> str | None:
+    """Where new work for a branch starts."""
+    return gathered(top, branch) or resolve(top, ref_of(branch))
+
+
+def keep_uncommitted(path: Path, branch: str) -> None:
+    """Put what is uncommitted in a tree of ours on a branch of its own."""
+    git(path, "add", "-A")
+    if git(path, "diff", "--cached", "--name-only"):
+        tree = git(path, "write-tree").decode().strip()
+        kept = git(path, "commit-tree", tree, "-p", "HEAD", "-m", "What was left uncommitted")
+        git(path, "update-ref", ref_of(branch), kept.decode().strip())
 
 
 def add(top: Path, path: Path, start: str, branch: str | None) -> None:

@@ -211,7 +211,9 @@ def accept(ws: Workspace, task_id: str) -> Entry:
         if (
             entry.base
             and (work := worktrees.resolve(ws.project, branch))
-            and not worktrees.contains(ws.project, worktrees.tip(ws.project) or "", work)
+            and not worktrees.contains(
+                ws.project, worktrees.tip(ws.project, entry.onto) or "", work
+            )
         ):
             problem = (
                 f"the work of {entry.id} is on {branch}, where its dependants would not see it"

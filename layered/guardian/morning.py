@@ -48,14 +48,15 @@ def _by_agent(ws: Workspace, since: int) -> dict[str, Spending]:
 
 
 def gathering_note(ws: Workspace) -> str | None:
-    if not any(ws.ledger.ended[name].landed for name in ws.ledger.recent) or not worktrees.gathered(
-        ws.project
-    ):
-        return None
-    return (
-        f"Your checkout was in the way, so finished work is on the branch {worktrees.INTEGRATION}. "
-        f"Commit your changes, then take it with: git merge {worktrees.INTEGRATION}"
-    )
+    ended = (ws.ledger.ended[name] for name in ws.ledger.recent)
+    for onto in {entry.onto for entry in ended if entry.landed}:
+        if worktrees.gathered(ws.project, onto):
+            branch = worktrees.integration_of(onto)
+            return (
+                f"Your checkout was in the way, so finished work is on the branch {branch}. "
+                f"On {onto or 'your branch'}, with your changes committed, run: git merge {branch}"
+            )
+    return None
 
 
 def report(ws: Workspace, *, everything: bool) -> str:
@@ -97,7 +98,7 @@ def diff(ws: Workspace, entry: Entry) -> bytes:
     if entry.landed:
         return git(top, *plain, *entry.landed)
     if entry.base and worktrees.resolve(top, branch):
-        return git(top, *plain, f"{worktrees.tip(top)}...{branch}")
+        return git(top, *plain, f"{worktrees.tip(top, entry.onto)}...{branch}")
     trail = local.remembered(ws, entry.id, "trail.json", Trail)
     names = [name for name in trail.originals if not name.startswith("..")][:2000]
     if not names:
@@ -127,7 +128,7 @@ def clean(ws: Workspace) -> Iterator[str]:
     listed = git(top, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/layered/")
     for branch in listed.decode(errors="replace").split():
         entry = ws.refresh().get(branch.removeprefix("layered/"))
-        if not entry and branch != worktrees.INTEGRATION:
+        if not entry and not branch.startswith(worktrees.INTEGRATION):
             continue  # Another workspace's.
         if (entry and entry.status != "done") or not worktrees.contains(top, "HEAD", branch):
             yield f"kept {branch}: it has not landed on your branch"

@@ -126,13 +126,18 @@ class Tally:
         ledger = ws.refresh()
         self._ws = ws
         self._tasks: dict[str, None] = {}
-        self._pursues = "" in ledger.goals and not ledger.goals[""].achieved
+        self._pursues = self._has_goal
         self._calls, self._usage = ledger.calls, ledger.usage
         ws.journal.listeners.append(self._see)
 
+    @property
+    def _has_goal(self) -> bool:
+        """Then it may be the planner that withdrew a task, which the guardian should see."""
+        return "" in self._ws.ledger.goals and not self._ws.ledger.goals[""].achieved
+
     def _see(self, line: lines.AnyLine) -> None:
         if isinstance(line, lines.Verdict | lines.Claimed) or (
-            isinstance(line, lines.Settled) and line.status != "cancelled"
+            isinstance(line, lines.Settled) and (line.status != "cancelled" or self._has_goal)
         ):
             self._tasks[line.task] = None
 

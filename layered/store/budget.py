@@ -1,11 +1,14 @@
 """What may be spent, and which agents are resting. The decisions are pure, given the time."""
 
+import msgspec
+
 from layered.contracts.units import spoken
 from layered.store.entries import Entry
 from layered.store.ledger import Ledger
 from layered.store.settings import Budget, Duration, Settings
 
-# For a goal, where the settings have no budget: a planner can always think of more.
+# For a goal, unless one of these two is set: a planner can always think of more, and not every
+# agent reports its cost.
 DEFAULT = Budget(calls=200, time=Duration(8 * 3600))
 HOW_TO_GO_ON = (
     "raise it under [budget] in layered.toml, or run `layered budget --reset`; then `layered run`"
@@ -14,7 +17,10 @@ HOW_TO_GO_ON = (
 
 def in_force(ledger: Ledger, settings: Settings) -> Budget:
     has_goal = any(not goal.achieved for goal in ledger.goals.values())
-    return DEFAULT if settings.budget == Budget() and has_goal else settings.budget
+    budget = settings.budget
+    if not has_goal or budget.calls is not None or budget.time is not None:
+        return budget
+    return msgspec.structs.replace(budget, calls=DEFAULT.calls, time=DEFAULT.time)
 
 
 def caps_text(budget: Budget) -> str:

@@ -52,6 +52,7 @@ class Entry(Struct, omit_defaults=True, gc=False):
     replaced_by: str = ""
     limited_by: str = ""  # The agent whose limit stopped it last.
     base: str = ""
+    onto: str | None = None
     rebuff: str = ""
     landed: tuple[str, str] | None = None
 

@@ -43,11 +43,13 @@ def read_result_slot(ws: Workspace, lane: int) -> File | None:
     return None
 
 
-def dispatch(ws: Workspace, task_id: str, lane: int, base: str = "") -> bool:
+def dispatch(
+    ws: Workspace, task_id: str, lane: int, base: str = "", onto: str | None = None
+) -> bool:
     """Hand a queued task out, unless it or the lane is not ready."""
     with ws.commit() as ledger:
         entry = ledger.open.get(task_id)
-        if not entry or entry.lane or ledger.lane(lane).task:
+        if not entry or entry.lane or ledger.lane(lane).task or task_id in ledger.held():
             return False
         old = ws.disk.read(slot(lane, TASK))
         if old and old.data.strip() and not ledger.lane(lane).knows(old.digest):
@@ -59,7 +61,9 @@ def dispatch(ws: Workspace, task_id: str, lane: int, base: str = "") -> bool:
         data = patch.set_option(data, "task", "dispatch", number)
         stale = None if entry.answered else read_result_slot(ws, lane)
         ws.record(
-            Dispatched(number, lane, digest(data), stale.mark if stale else "", base, task=task_id)
+            Dispatched(
+                number, lane, digest(data), stale.mark if stale else "", base, onto, task=task_id
+            )
         )
         ws.disk.exchange(slot(lane, TASK), data, expected=old.digest if old else "")
         return True

@@ -217,7 +217,7 @@ class Ledger(Struct):
             case lines.Described():
                 entry.titled_seq = line.seq if line.title != entry.title else entry.titled_seq
                 entry.title, entry.digest, entry.priority = line.title, line.digest, line.priority
-                entry.after = tuple(map(self._successor, line.after))
+                entry.after = tuple(map(self.successor, line.after))
                 entry.agent, entry.mode = line.agent, line.mode
             case lines.Saved(front=True):
                 # Ahead of the queue, but behind earlier saves.
@@ -229,13 +229,14 @@ class Ledger(Struct):
             case lines.Attempted():
                 entry.attempt, entry.rebuff = line.attempt, ""
             case lines.Aimed():
+                self.spent.tasks += 1
                 entry.planning, entry.started = True, line.ts.timestamp()
             case lines.Rested():
                 entry.limited_by = line.agent
             case lines.Replaced():
                 entry.replaced_by = line.by
                 for other in self.open.values():
-                    other.after = tuple(map(self._successor, other.after))
+                    other.after = tuple(map(self.successor, other.after))
             case lines.Rebuffed():
                 entry.rebuff = line.why
                 if line.again:
@@ -265,7 +266,7 @@ class Ledger(Struct):
             case lines.Accepted() if entry.status:
                 entry.status, entry.assurance = "done", "accepted"
 
-    def _successor(self, task_id: str) -> str:
+    def successor(self, task_id: str) -> str:
         while (entry := self.get(task_id)) and entry.replaced_by:
             task_id = entry.replaced_by
         return task_id
@@ -284,6 +285,7 @@ class Ledger(Struct):
         )
         self.dispatches, entry.lane, entry.started = line.dispatch, line.lane, line.ts.timestamp()
         self.spent.tasks += not entry.began_seq
+        entry.onto = line.onto
         entry.began_seq, entry.base, entry.limited_by = entry.began_seq or line.seq, line.base, ""
         if not self.busy or self.busy[-1][1] is not None:
             self.busy = [*self.busy[1 - RECENT :], (entry.started, None)]

@@ -78,6 +78,7 @@ class Dispatched(Line):
     digest: str
     result_mark: str = ""  # The result slot before the dispatch: that result is stale.
     base: str = ""  # The commit that its worktree starts from, if it gets one.
+    onto: str | None = None  # The user's branch that it is then to land on.
 
 
 class Claimed(Line):

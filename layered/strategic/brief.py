@@ -7,6 +7,7 @@ from layered.contracts.models import Result
 from layered.contracts.reader import parse_result, parse_state
 from layered.store.entries import Entry
 from layered.store.workspace import STATE, Workspace, record_path
+from layered.strategic.goals import is_replaced
 from layered.strategic.state_view import mark
 
 LIMIT = 7900  # Characters.
@@ -38,7 +39,7 @@ def brief(
     ended = [entry for entry in ledger.ended.values() if parent in (None, entry.parent)]
     waiting = [entry for entry in ledger.open.values() if parent in (None, entry.parent)]
     recent = [finished(ws, entry) for entry in reversed(ended[-_MOST:])]
-    short = [e for e in ended if e.status in ("partial", "failed") and not e.replaced_by]
+    short = [e for e in ended if e.status in ("partial", "failed") and not is_replaced(ledger, e)]
     problems = [(entry.id, entry.output) for entry in reversed(short[-_MOST:])]
     named = {name for name, _ in problems}
     problems += [

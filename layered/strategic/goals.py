@@ -24,13 +24,19 @@ def is_due(ledger: Ledger, goal: Goal) -> bool:
     return all(entry.id in blocked for entry in ledger.open.values() if entry.parent == goal.task)
 
 
+def is_replaced(ledger: Ledger, entry: Entry) -> bool:
+    """A replacement that was withdrawn or rejected replaces nothing."""
+    last = ledger.get(ledger.successor(entry.id))
+    return last is not None and last is not entry and last.status != "cancelled"
+
+
 def unmet(ledger: Ledger, goal: Goal) -> list[str]:
     """What stands against ticking it, whatever the planner says."""
     found = []
     for entry in tasks_of(ledger, goal):
         if entry.status is None:
             found.append(f"{entry.id} is still open")
-        elif entry.status in ("partial", "failed") and not entry.replaced_by:
+        elif entry.status in ("partial", "failed") and not is_replaced(ledger, entry):
             found.append(f"{entry.id} ended {entry.status}, and no task replaces it")
     return found
 

@@ -20,12 +20,11 @@ from layered.store.workspace import Workspace
 
 
 class MergeQueue:
-    """One thread uses it. Work lands on the branch that was checked out when it was made."""
+    """One thread uses it."""
 
     def __init__(self, ws: Workspace, interrupted: Callable[[], bool]) -> None:
         self._ws, self._interrupted = ws, interrupted
         self._tree = Worktree(ws, "_merge")
-        self._branch = worktrees.current_branch(self._tree.top)
         self._supervisor = Supervisor(ws.control.disk, "merge")
         self._fresh = True
 
@@ -59,8 +58,8 @@ class MergeQueue:
 
     def _try(self, lane: int, entry: Entry, commit: str, caller: Caller) -> bool:
         ws, tree, top = self._ws, self._tree, self._tree.top
-        gathering = worktrees.gathered(top)
-        tip = gathering or worktrees.resolve(top, "HEAD") or ""
+        gathering = worktrees.gathered(top, entry.onto)
+        tip = gathering or worktrees.resolve(top, worktrees.ref_of(entry.onto)) or ""
         if not tree.make(tip):
             worktrees.reset(tree.path, tip)
         if conflicts := worktrees.merge(tree.path, commit, f"Merge {entry.id}: {entry.title}"):
@@ -80,21 +79,20 @@ class MergeQueue:
         with ws.commit():
             if reason := caller.port.cancelled():
                 raise Stopped(reason)
-            if not gathering and worktrees.resolve(top, "HEAD") != tip:
+            if not gathering and worktrees.resolve(top, worktrees.ref_of(entry.onto)) != tip:
                 return False
-            if not self._fast_forward(merged):
-                git(top, "update-ref", f"refs/heads/{worktrees.INTEGRATION}", merged)
+            if not self._fast_forward(merged, entry.onto):
+                integration = worktrees.integration_of(entry.onto)
+                git(top, "update-ref", worktrees.ref_of(integration), merged)
                 caller.port.emit(
-                    Progress(
-                        "warning", f"your checkout is in the way; it is on {worktrees.INTEGRATION}"
-                    )
+                    Progress("warning", f"your checkout is in the way; it is on {integration}")
                 )
             lanes.settle(ws, lane, landed=(tip, merged))
         return True
 
-    def _fast_forward(self, merged: str) -> bool:
+    def _fast_forward(self, merged: str, branch: str | None) -> bool:
         top, lock = self._tree.top, tree_lock(self._ws.project)
-        if worktrees.current_branch(top) != self._branch or not lock.take(wait_s=0.2):
+        if worktrees.current_branch(top) != branch or not lock.take(wait_s=0.2):
             return False
         try:
             return worktrees.fast_forward(top, merged)

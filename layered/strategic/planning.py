@@ -29,7 +29,7 @@ from layered.store.records import NewTask
 from layered.store.shell import is_allowed
 from layered.store.workspace import Workspace, record_path
 from layered.strategic import brief, goals, state_view
-from layered.strategic.proposals import DEEPEST, Proposal, read_proposal
+from layered.strategic.proposals import DEEPEST, Proposal, cycles, read_proposal
 
 _REPAIRS = 2
 _MOST_BARREN = 3  # Rounds in a row after which no task got done.
@@ -75,8 +75,11 @@ class Planning:
         caller.answers = [
             given for name in self._goal.answers if (given := ws.control.answer(name))
         ]
-        if tip := worktrees.gathered(tree.top):
+        if tip := worktrees.gathered(tree.top, worktrees.current_branch(tree.top)):
             if not tree.make(tip):
+                worktrees.reset(tree.path, tip)
+            head = worktrees.resolve(tree.top, "HEAD") or tip
+            if worktrees.merge(tree.path, head, "With the guardian's newer commits"):
                 worktrees.reset(tree.path, tip)
             caller.folder, caller.variables = tree.folder, variables | tree.variables()
             tree.set_up(caller)
@@ -121,7 +124,8 @@ class Planning:
                 self._port.emit(Artifact(f"{name}-reply.md", answer.text))
                 reply = answer.text.replace(text.strip(), "")
                 proposal = read_proposal(reply, self._find, list(settings.agents), depth)
-                problems = [answer.failure.message] if answer.failure else proposal.problems
+                problems = proposal.problems or cycles(proposal, ws.refresh())
+                problems = [answer.failure.message] if answer.failure else problems
                 if (
                     not problems
                     and proposal.status == "open"

@@ -17,6 +17,7 @@ from layered.contracts.plans import task_documents
 from layered.contracts.reader import parse_task
 from layered.store.disk import digest
 from layered.store.entries import Entry
+from layered.store.ledger import Ledger
 
 MOST_TASKS = 50
 DEEPEST = 3  # Levels of planning, the root's included.
@@ -108,8 +109,18 @@ def _problems(
     for name in [*proposal.withdrawn, *proposal.replaces]:
         if not (entry := find(name)) or entry.status == "done":
             found.append(f"{name} is not a task that is queued, or that ended short of done")
-    try:
-        TopologicalSorter({task.id: task.options.after for task in proposal.tasks}).prepare()
-    except CycleError as error:
-        found.append(f"`after` makes a cycle: {' -> '.join(error.args[1])}")
     return found
+
+
+def cycles(proposal: Proposal, ledger: Ledger) -> list[str]:
+    """Among the new tasks and the open ones, once the replacements have taken their places."""
+    names = [task.id or task.title for task in proposal.tasks]
+    new = {old: names[index] for old, index in proposal.replaces.items()}
+    graph = {entry.id: list(entry.after) for entry in ledger.open.values()}
+    for name, task in zip(names, proposal.tasks, strict=True):
+        graph[name] = [needed for needed in task.options.after if new.get(needed) != name]
+    try:
+        TopologicalSorter({name: [new.get(n, n) for n in graph[name]] for name in graph}).prepare()
+    except CycleError as error:
+        return [f"`after` makes a cycle: {' -> '.join(error.args[1])}"]
+    return []

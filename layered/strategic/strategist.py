@@ -48,6 +48,7 @@ class Strategist:
         self._merges = ThreadPoolExecutor(1, thread_name_prefix="merge")
         self._queue: MergeQueue | None = None
         self._planning: Future[object] | None = None
+        self._branch = worktrees.current_branch(ws.project)
         self._record_times: dict[str, int] = {}
         self._scanned_at = -POLL_S
         self._rests: list[float] = []  # Of the saves that this step saw.
@@ -197,6 +198,10 @@ class Strategist:
             self._planning = self._waking(self._judges.submit(planning.run))
         return may or rests
 
+    def _onto(self, entry: Entry) -> str | None:
+        """The branch that was checked out when its first run began."""
+        return entry.onto if entry.base else self._branch
+
     def _base_for(self, entry: Entry) -> str:
         """The commit for a task's worktree, or "" to work in place. A task stays where it began."""
         ws = self._ws
@@ -206,14 +211,18 @@ class Strategist:
             not self._staff and len(ws.control.served_lanes()) > 1
         )
         if entry.base or is_parallel:
-            return worktrees.tip(ws.project) or ""
+            return worktrees.tip(ws.project, self._onto(entry)) or ""
         has_landed = any(ws.ledger.ended[name].landed for name in ws.ledger.recent)
-        return (has_landed and worktrees.gathered(ws.project)) or ""
+        return (has_landed and worktrees.gathered(ws.project, self._branch)) or ""
 
     def _open_plan(self, entry: Entry) -> None:
         ws = self._ws
-        with ws.commit():
-            if entry.status is None and (data := records.cleared_text(ws, entry)):
+        with ws.commit() as ledger:
+            if (
+                entry.status is None
+                and entry.id not in ledger.held()
+                and (data := records.cleared_text(ws, entry))
+            ):
                 ws.record(Aimed(decode(data).text, task=entry.id))
         self._rest(0.01)
 
@@ -273,7 +282,7 @@ class Strategist:
             if not entry.answered and not is_served:
                 outside.watch_tree(ws, entry.id)
             base = self._base_for(entry) if (is_served and not entry.answered) or entry.base else ""
-            if not lanes.dispatch(ws, entry.id, lane, base):
+            if not lanes.dispatch(ws, entry.id, lane, base, self._onto(entry) if base else None):
                 self._rest(0.05)
         return bool(ready or resting)
 
@@ -289,9 +298,8 @@ class Strategist:
         commands = [f"$ {command}" for command in records.read(ws, entry.id).commands]
         message = "\n".join([f"Hand out {entry.id}: {entry.title}?", *commands])
         options = ["confirm", "cancel"]
-        requests.ask(
-            ws,
-            entry.id,
-            Question(kind="confirm", message=message, options=options, subject=entry.digest),
-        )
+        question = Question(kind="confirm", message=message, options=options, subject=entry.digest)
+        with ws.commit() as ledger:
+            if entry.id not in ledger.held():  # By its plan's request, which has only just come.
+                requests.ask(ws, entry.id, question)
         return False

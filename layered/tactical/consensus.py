@@ -1,5 +1,6 @@
 """Where a discussion stands: a pure function of its log, so every process that reads it agrees."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -95,6 +96,10 @@ def _confidence(stance: Stance) -> float:
     return min(max(stance.message.confidence or 0, 0), 1)
 
 
+def _names(text: str, position: str) -> bool:
+    return bool(re.search(rf"(?<![a-z0-9]){re.escape(position)}(?![a-z0-9+#])", text))
+
+
 def _stance(message: Message, standing: Standing) -> Stance:
     proposal = message.proposal or standing.proposal
     own = message.position or shorten((message.content or "").strip().partition("\n")[0], 200)
@@ -103,7 +108,11 @@ def _stance(message: Message, standing: Standing) -> Stance:
         return Stance(standing.topic if on_topic else own, message, agrees=False)
     # "I agree" with somebody else's position under it is a swap, not agreement with the proposal.
     rivals = {stance.key for stance in standing.before.values()} - {position_key(proposal)}
-    if message.opinion == "agree" and position_key(message.position or proposal) not in rivals:
+    said, proposed = position_key(message.position or proposal), position_key(proposal)
+    is_rival = said in rivals or (
+        any(_names(said, rival) for rival in rivals) and not _names(said, proposed)
+    )
+    if message.opinion == "agree" and not is_rival:
         return Stance(proposal, message, agrees=True)
     earlier = standing.before.get(message.sender)
     if (

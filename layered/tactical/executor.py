@@ -178,6 +178,8 @@ class Executor:
         assignment.variables |= tree.variables()
         is_new = tree.make(entry.base, assignment.branch)
         if entry.rebuff:
+            if entry.attempt == entry.attempts_before:  # After a `retry`: the tree was the user's.
+                worktrees.keep_uncommitted(tree.path, f"{assignment.branch}-kept-{port.dispatch}")
             lost = worktrees.move_onto(tree.path, entry.base)
             assignment.rebuff = ws.templates.render("prompts/rebuff", why=entry.rebuff, lost=lost)
         if is_new or entry.rebuff:

@@ -1,6 +1,7 @@
 """From a goal to finished work."""
 
 import re
+import time
 from contextlib import closing
 
 import pytest
@@ -33,6 +34,10 @@ def planner(project, *replies, **settings):
     project.configure(
         **{"planner": "head", "allow_commands": ["true", "false", "test"], **settings}
     )
+
+
+def today():
+    return time.strftime("T-%Y%m%d")
 
 
 def plans(project):
@@ -250,3 +255,46 @@ def test_cancelling_a_plan_cancels_its_tasks(project):
 
     project.finish(run, 1)
     assert set(project.states().values()) == {"cancelled"}
+
+
+def test_a_replan_is_asked_about_once_and_a_rejected_replacement_replaces_nothing(project):
+    planner(
+        project,
+        task("a", "false") + "Goals: open",
+        task("b", "ls", Replaces=f"{today()}-01") + "Goals: open",
+        MET,
+        attempts=1,
+    )
+    project("run", "Ship", code=3)
+    assert [request["kind"] for request in project.json("inbox", "--json")] == ["plan"]
+
+    project("answer", "R-1", "reject")
+
+    assert "no task replaces it" in project("run", code=3).stderr
+
+
+def test_a_replacement_cannot_close_a_cycle(project):
+    first = task("a", "false") + task("z", After="a") + "Goals: open"
+    planner(
+        project,
+        first,
+        task("b", Replaces=f"{today()}-01", After=f"{today()}-02") + "Goals: open",
+        attempts=1,
+    )
+
+    assert "makes a cycle" in project("run", "Ship", code=3).stderr
+
+
+def test_a_cap_on_dollars_alone_leaves_the_default_on_calls_and_plans_count_as_tasks(project):
+    planner(
+        project,
+        task("a", Mode="plan") + "Goals: open",
+        MET,
+        task("b", Mode="plan") + "Goals: open",
+        budget={"usd": 1, "tasks": 1},
+    )
+
+    run = project("run", "Ship", code=3)
+
+    assert "Caps: $1, 200 agent calls, 1 tasks" in run.stderr
+    assert len(project.journal("aimed")) == 2

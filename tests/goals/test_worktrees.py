@@ -167,3 +167,32 @@ def test_one_lane_edits_in_place_and_commits_only_if_told(project, commit):
     )
     assert "M  README.md" in project.git("status", "--porcelain")
     assert "+++ b/work.txt" in project("diff", task).stdout
+
+
+def test_work_never_crosses_to_another_of_the_users_branches(project):
+    project.git("checkout", "-qb", "experiment")
+    project.write("trial.txt", "x\n")
+    project.git("add", "trial.txt"), project.git("commit", "-qm", "trial")
+    project.agent(f"git -C {project.root} checkout -q main; {DONE}")
+    project.add("On the experiment")
+    assert "git merge layered/integration-experiment" in project("run", "--jobs", "2").stdout
+
+    project.add("On main")
+    project("run", "--jobs", "2")
+
+    assert project.git("log", "--format=%s", "main").split("\n") == ["On main", "work", ""]
+
+
+def test_what_the_user_left_in_a_kept_worktree_survives_a_retry(project):
+    project.agent(TOGETHER + "echo $name >> README.md; echo Status: done")
+    project.add("a", "--attempts", "1"), project.add("b", "--attempts", "1")
+    project("run", "--jobs", "2", code=1)
+    (task,) = (name for name, state in project.states().items() if state == "partial")
+    next(project.home.glob(f".local/state/layered/worktrees/*/{task}")).joinpath("mine").write_text(
+        "x"
+    )
+
+    project("retry", task)
+    project("run")
+
+    assert project.git("show", f"layered/{task}-kept-3:mine") == "x"

@@ -64,6 +64,12 @@ def log(*rounds, people="ab", max_rounds=5):
         pytest.param(
             log("a:X b:Y", "a:X+ b:Z", max_rounds=2), ("stalled", 2, "", None), id="last-round"
         ),
+        pytest.param(
+            log("a:X b:Y", "a:X+ b:Y,cached+"), ("open", 3, "ab", None), id="own-position-reworded"
+        ),
+        pytest.param(
+            log("a:X b:Y", "a:X+ b:X,not-Y+"), ("consensus", 2, "", "X"), id="proposal-reworded"
+        ),
         pytest.param(log("a:X b!"), ("stalled", 1, "", None), id="alone"),
         pytest.param(log("a:X b:Y", "a:X+ b!"), ("stalled", 2, "", None), id="left-alone"),
         pytest.param(log("a:X b:Y c!", people="abc"), ("open", 2, "ab", None), id="the-rest-go-on"),
