@@ -253,11 +253,14 @@ def work(ctx: click.Context, lane: int, once: bool, in_crew: bool) -> None:
 
     if in_crew:
         ws = open_workspace()
-        tie = crew.join(ws)
-        executor = Executor(ws, lane)
-        tie(executor.stop)
-        with stopping_on_signals(executor.stop):
-            executor.serve()
+
+        def serve(lane: int, tie: crew.Tie) -> None:
+            executor = Executor(ws, lane)
+            tie(executor.stop)
+            with stopping_on_signals(executor.stop):
+                executor.serve()
+
+        crew.join(ws, serve)
         ctx.exit()
     ws = prepare()
     requests.withdraw(ws, "agent")

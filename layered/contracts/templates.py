@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,14 @@ class Templates:
         general: list[Callable[..., str]] = [clip, code, fence, shorten, spoken]
         self._jinja.globals.update(phrase=phrase, perspective=perspective)
         self._jinja.filters.update({f.__name__: f for f in general}, **escape.FILTERS)
+
+    def prepare(self, language: str) -> None:
+        """Compile what every task needs, so that forked executors need not each do it."""
+        names = "prompts/work", "prompts/report", "parts/context", "progress/table"
+        by_language = "parts/report", "progress/running", "progress/complete", "result"
+        for name in [*names, *(f"{name}.{language}" for name in by_language)]:
+            with suppress(TemplateError):  # Said when it is used.
+                self._jinja.get_template(f"{name}.md.j2")
 
     def render(self, name: str, /, **values: Any) -> str:
         """`name` is a path in templates/ without its `.j2`, or without its `.md.j2`."""

@@ -4,17 +4,26 @@ import os
 import subprocess
 import sys
 import threading
+import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import NoReturn
 
 import msgspec
 
-from layered.errors import InvalidError
+from layered.contracts.models import Result
+from layered.contracts.reader import parse
+from layered.contracts.writer import render
+from layered.errors import InvalidError, LayeredError
 from layered.store.workspace import Workspace
 
 _MOST_FAILURES = 3  # In a row, of one lane's executor.
+_START_S = 30
 _MOST_KILLS = 10  # In a row, with no task ending in between.
+Tie = Callable[[Callable[[], None]], None]  # Has a function called when `run` has ended.
 
 
 class _Briefing(msgspec.Struct):
@@ -25,6 +34,7 @@ class _Briefing(msgspec.Struct):
     project: str
     allowed: list[str]
     unattended: bool
+    lanes: list[int]
 
 
 class Crew:
@@ -34,22 +44,35 @@ class Crew:
         self._ws, self._size, self._wake = ws, size, wake
         self._unattended = unattended
         self._members: dict[int, subprocess.Popen[bytes]] = {}
+        self._due: dict[int, float] = {}  # When each lane should have its executor.
         self._deaths: list[int] = []
         self._ended = 0
 
     def staff(self, held: set[int]) -> None:
         """Keep enough executors, on lanes that no draft or broken file holds."""
         ws = self._ws
-        for lane, process in list(self._members.items()):
-            if process.poll() is not None:
-                self._bury(self._members.pop(lane))
+        served = set(ws.control.served_lanes())
+        for process in {
+            process for process in self._members.values() if process.poll() is not None
+        }:
+            self._members = {n: other for n, other in self._members.items() if other is not process}
+            self._bury(process)
+        for lane in list(self._members):
+            if lane in served:
+                self._due[lane] = 0
+            elif self._is_shared(lane) and time.monotonic() > self._due[lane]:
+                del self._members[lane]  # A fork has died, and its siblings go on.
         busy = {number for number, lane in ws.ledger.lanes.items() if lane.task}
         wanted = [n for n in range(1, self._size + len(held) + 1) if n not in held][: self._size]
-        for lane in {*wanted, *busy} - self._members.keys():
-            if not ws.control.lane_lock(lane).is_held():
-                self._members[lane] = self._start(lane)
+        if lanes := sorted({*wanted, *busy} - self._members.keys() - served):
+            self._members |= dict.fromkeys(lanes, self._start(lanes))
+            self._due |= dict.fromkeys(lanes, time.monotonic() + _START_S)
         for lane in self._members.keys() - {*wanted, *busy}:
-            _dismiss(self._members.pop(lane))
+            if not self._is_shared(lane):
+                _dismiss(self._members.pop(lane))
+
+    def _is_shared(self, lane: int) -> bool:
+        return list(self._members.values()).count(self._members[lane]) > 1
 
     def _bury(self, process: "subprocess.Popen[bytes]") -> None:
         _dismiss(process)
@@ -65,12 +88,12 @@ class Crew:
                 fix="mend the error above, and start again; the task is back in the queue",
             )
 
-    def _start(self, lane: int) -> "subprocess.Popen[bytes]":
+    def _start(self, lanes: list[int]) -> "subprocess.Popen[bytes]":
         ws = self._ws
         # -P: a json.py in the project must not take the place of the real one.
         command = [sys.executable, "-P", "-m", "layered", "-w", str(ws.root)]
         process = subprocess.Popen(
-            [*command, "work", "--lane", str(lane), "--crew"],
+            [*command, "work", "--lane", str(lanes[0]), "--crew"],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             start_new_session=True,
@@ -83,6 +106,7 @@ class Crew:
             str(ws.project),
             ws.settings.allow_commands,
             self._unattended,
+            lanes,
         )
         with suppress(BrokenPipeError), open(process.stdin.fileno(), "wb", closefd=False) as pipe:
             pipe.write(msgspec.json.encode(briefing) + b"\n")
@@ -107,8 +131,8 @@ def _dismiss(process: "subprocess.Popen[bytes]") -> None:
         process.wait()
 
 
-def join(ws: Workspace) -> Callable[[Callable[[], None]], None]:
-    """In an executor that `run` started: take its settings. The result ties `stop` to its life."""
+def join(ws: Workspace, serve: Callable[[int, Tie], None]) -> None:
+    """In a process that `run` started: take its settings, and `serve` its lanes."""
     line = b""
     while not line.endswith(b"\n"):
         if not (more := os.read(0, 1 << 16)):
@@ -118,7 +142,32 @@ def join(ws: Workspace) -> Callable[[Callable[[], None]], None]:
     ws.settings_data, ws.overrides = briefing.settings, briefing.templates
     ws.project = Path(briefing.project)
     ws.settings.grant(briefing.allowed, unattended=briefing.unattended)
-    return lambda stop: _after(lambda: os.read(0, 1), stop)
+
+    def tie(stop: Callable[[], None]) -> None:
+        _after(lambda: os.read(0, 1), stop)
+
+    if len(briefing.lanes) == 1:
+        serve(briefing.lanes[0], tie)
+        return
+    # Starting Python once and forking saves a third of a second a lane. No thread runs yet.
+    ws.templates.prepare(ws.language)
+    parse(render(Result(language=ws.language, status="done")))
+    for lane in briefing.lanes:
+        if os.fork() == 0:
+            _serve_and_exit(partial(serve, lane, tie))
+    for _ in briefing.lanes:
+        os.wait()
+
+
+def _serve_and_exit(serve: Callable[[], None]) -> NoReturn:
+    try:
+        serve()
+    except (LayeredError, OSError) as error:
+        print(error, file=sys.stderr)
+    except Exception:
+        traceback.print_exc()
+    finally:
+        os._exit(0)
 
 
 def _after(wait: Callable[[], object], then: Callable[[], None]) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import select
+import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -55,6 +56,10 @@ class Watcher(events.FileSystemEventHandler):
         return [descriptor for descriptor in ready if descriptor != self._read]
 
     def close(self) -> None:
+        """In the background: watchdog can take half a second to let go of a rename."""
+        threading.Thread(target=self._stop, daemon=True).start()
+
+    def _stop(self) -> None:
         self._observer.stop()
         self._observer.join()
         write, self._write = self._write, -1

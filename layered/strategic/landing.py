@@ -1,6 +1,7 @@
 """The merge queue: merge a task's branch, check the merged tree, and only then land it."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 from layered.agents import survivors
 from layered.agents.caller import Caller
@@ -25,10 +26,13 @@ class MergeQueue:
     def __init__(self, ws: Workspace, interrupted: Callable[[], bool]) -> None:
         self._ws, self._interrupted = ws, interrupted
         self._tree = Worktree(ws, "_merge")
+        self._sweeper = ThreadPoolExecutor(1)  # Deleting a tree holds up no other landing.
         self._supervisor = Supervisor(ws.control.disk, "merge")
         self._fresh = True
+        self._commands: dict[str, list[str]] = {}  # From the last landing.
 
     def close(self) -> None:
+        self._sweeper.shutdown()
         self._supervisor.close()
 
     def land(self, lane: int) -> None:
@@ -54,7 +58,7 @@ class MergeQueue:
         except Stopped:
             pass  # The verdict stays, and the next look takes it up again.
         if entry.status == "done":
-            Worktree(ws, entry.id).remove()
+            self._sweeper.submit(Worktree(ws, entry.id).remove)
 
     def _try(self, lane: int, entry: Entry, commit: str, caller: Caller) -> bool:
         ws, tree, top = self._ws, self._tree, self._tree.top
@@ -104,8 +108,14 @@ class MergeQueue:
         ledger = self._ws.ledger
         ended = (ledger.ended[name] for name in ledger.recent)
         beside = [e.id for e in ended if e.landed and e.settled_seq > entry.began_seq]
-        tasks = (records.read(self._ws, name) for name in [entry.id, *beside])
-        return list(dict.fromkeys(command for task in tasks for command in task.commands))
+        known = {name: self._commands[name] for name in beside if name in self._commands}
+        self._commands = {
+            name: known.get(name) or records.read(self._ws, name).commands
+            for name in [entry.id, *beside]
+        }
+        return list(
+            dict.fromkeys(command for found in self._commands.values() for command in found)
+        )
 
     def _rebuff(self, lane: int, entry: Entry, reason: str, detail: str, output: str) -> None:
         ws = self._ws

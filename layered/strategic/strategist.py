@@ -133,7 +133,7 @@ class Strategist:
             self._rests.append(left_s)
 
     def _settle(self, lane: int) -> None:
-        if self._ws.ledger.lane(lane).verdict:
+        if (verdict := self._ws.ledger.lane(lane).verdict) and not verdict.commit:
             lanes.settle(self._ws, lane)
         local.recover_if_dead(self._ws, lane)
 

@@ -1,10 +1,12 @@
 """Parallel lanes, and the merge queue."""
 
+import os
+import signal
 import sys
 
 import pytest
 
-from tests.support.project import DONE, wait_for
+from tests.support.project import DONE, is_alive, wait_for
 
 NAME = 'name=$(printf "%s" "$PROMPT" | sed -n "s/^# Task: //p" | head -1); '
 # On its first attempt each waits for the other, so that both start from the same commit.
@@ -196,3 +198,16 @@ def test_what_the_user_left_in_a_kept_worktree_survives_a_retry(project):
     project("run")
 
     assert project.git("show", f"layered/{task}-kept-3:mine") == "x"
+
+
+def test_a_killed_executor_among_several_is_replaced(project):
+    project.agent(f"mkdir $NOTES/once 2>/dev/null && sleep 60; {DONE}")
+    task = project.add()
+    run = project.start("run", "--jobs", "3")
+    wait_for((project.notes / "once").exists)
+
+    os.kill(project.journal("claimed")[0]["pid"], signal.SIGKILL)
+
+    project.finish(run)
+    assert project.states() == {task: "done"}
+    assert not any(is_alive(line["pid"]) for line in project.journal("joined"))
