@@ -25,7 +25,9 @@ def report(everything: bool) -> None:
     ws = open_workspace()
     text = morning.report(ws, everything=everything)
     say(text.rstrip())
-    ws.disk.write("report.md", text.encode())
+    old = (ws.disk.data("report.md") or b"").decode(errors="replace")
+    if not old or old.startswith(("# Report, ", "# 运行报告, ")):  # Never over the user's own.
+        ws.disk.write("report.md", text.encode())
 
 
 @click.command()

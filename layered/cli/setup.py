@@ -24,7 +24,7 @@ from layered.store.workspace import MARKERS, VARIABLE, Workspace, find, shown
 def init(lang: Language | None) -> None:
     """Make workspace/ in this project, and trust it.
 
-    It writes down the agents that are on PATH, starts none, and changes no file that exists.
+    It writes down the agents that are on PATH, starts none, and keeps the files that exist.
 
     \b
     Example:

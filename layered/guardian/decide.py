@@ -8,6 +8,7 @@ from layered.contracts import patch
 from layered.contracts.models import Problem, Result
 from layered.contracts.phrases import phrase
 from layered.contracts.reader import parse_result, parse_task
+from layered.contracts.text import block
 from layered.contracts.wire import Answer, Question, Request
 from layered.contracts.writer import render
 from layered.errors import InvalidError, LayeredError
@@ -97,7 +98,7 @@ def answer(ws: Workspace, name: str, words: str, text: str = "") -> Answer:
     require_guardian("answer a request")
     with ws.commit() as ledger:
         request = find_request(ws, name)
-        given = Answer(request, *choose(request, words, text))
+        given = Answer(request, *choose(request, block(words), block(text)))
         if request.kind == "plan":
             _decide_plan(ws, given)
         if entry := ledger.get(request.task or ""):

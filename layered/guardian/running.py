@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from layered.agents.caller import depth
-from layered.contracts.text import shorten
+from layered.contracts.text import block, shorten
 from layered.contracts.wire import Usage
 from layered.errors import LayeredError
 from layered.git import status, worktrees
@@ -36,7 +36,7 @@ def aim(ws: Workspace, text: str) -> None:
     """Set the root's goal, which starts the budget again. The same goal once more only goes on."""
     require_guardian("set a goal")
     ws.settings.find_agent(ws.settings.planner or ws.settings.default_agent)
-    if not text.strip():
+    if not (text := block(text)):
         raise LayeredError("the goal is empty")
     with ws.commit() as ledger:
         goal = ledger.goals.get("")

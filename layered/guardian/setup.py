@@ -41,7 +41,7 @@ def locale_language() -> Language:
 
 
 def init(root: Path, language: Language | None) -> Made:
-    """Changes no file that exists. It notes the agents on PATH, and starts none."""
+    """Keeps the files that exist. It notes the agents on PATH, and starts none."""
     ws = Workspace(root)
     ws.disk.make_root()
     is_new = ws.disk.stat(settings.NAME) is None
@@ -55,10 +55,11 @@ def init(root: Path, language: Language | None) -> Made:
         )
         ws.disk.write(settings.NAME, text.encode(), durable=True)
         ws = Workspace(root)
-    if ws.disk.stat(".gitignore") is None:
-        # A project whose top folder is the workspace may have a tasks/ of its own.
-        lines = [line.replace("*/", "T-*/") if root == ws.project else line for line in _IGNORED]
-        ws.disk.write(".gitignore", "\n".join([*lines, ""]).encode())
+    # A project whose top folder is the workspace may have a tasks/ of its own.
+    wanted = [line.replace("*/", "T-*/") if root == ws.project else line for line in _IGNORED]
+    present = (ws.disk.data(".gitignore") or b"").decode(errors="replace").splitlines()
+    if missing := [line for line in wanted if line not in present]:
+        ws.disk.append(".gitignore", "\n".join([*missing, ""]).encode())
     records.trust(ws)
     if not hand_kept:
         bring_up_to_date(ws)

@@ -101,7 +101,7 @@ class Board(Struct):
         """100 only when all have ended."""
         if all(model.is_over for model in self.models):
             return 100
-        used = now / self.timeout_s
+        used = now / max(self.timeout_s, 0.001)
         if len(self.models) == 1:
             return min(int(used * 100), 99)
         over = sum(model.is_over for model in self.models) / len(self.models)

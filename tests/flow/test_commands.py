@@ -141,3 +141,17 @@ def test_every_command_has_help_and_the_overview_an_example(bare):
 
 def test_the_public_names_all_load():
     assert all(getattr(layered, name) for name in layered.__all__)
+
+
+def test_a_workspace_at_the_top_of_the_project_keeps_the_projects_files(bare):
+    bare.write(".gitignore", "mine")
+    bare.write("report.md", "Sales\n")
+    bare.write("session-state.md", "# Session state\n")
+
+    bare("init")
+    bare("add", "x")
+    bare("report")
+
+    assert (bare.root / ".gitignore").read_text().startswith("mine\n/journal.jsonl\n")
+    assert (bare.root / "report.md").read_text() == "Sales\n"
+    assert "tasks" not in bare.git("status", "--porcelain")
