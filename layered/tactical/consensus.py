@@ -153,7 +153,10 @@ def assess(messages: list[Message]) -> Standing:
         if standing.end and not any(m.type != "status" for m in standing.lines) and number > 1:
             continue  # It was ended before anybody spoke in this round.
         standing.absent |= dict.fromkeys(standing.waiting, "no answer")
+        was_cut_short = bool(standing.waiting) and not overtaken and not standing.agreed
         goes_on = _conclude(standing)
+        if was_cut_short:  # It was ended while somebody could still have objected.
+            standing.agreed = None
     standing.waiting = []
     standing.state = "ended" if standing.end else "consensus" if standing.agreed else "stalled"
     return standing

@@ -116,3 +116,14 @@ def test_a_reply_is_read_from_its_lines_and_never_from_prose(text, expected):
     stated = read_reply(text)
     assert (stated.position, stated.opinion, stated.confidence) == expected
     assert len(stated.problems) == expected.count(None)
+
+
+def test_an_end_line_that_claims_consensus_before_all_have_spoken_is_not_believed():
+    start = Message(sender="user", type="start", topic="T", participants=list("abc"))
+    agreed = [Message(sender=name, type="response", round=1, opinion="agree") for name in "abc"]
+    end = Message(sender="user", type="end", decision="x", consensus=True)
+
+    assert [assess([start, *agreed[:count], end]).has_consensus for count in (2, 3)] == [
+        False,
+        True,
+    ]
