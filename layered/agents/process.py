@@ -77,7 +77,7 @@ class Child:
 
     def __init__(self, keeper: _Guard, ends: list[int], tick: Callable[[], None]) -> None:
         self._guard, self._tick = keeper, tick
-        self._input, self._output, self._errors = ends
+        self._input, _, self._errors = ends
         self._open = set(ends)
         for end in ends:
             os.set_blocking(end, False)
