@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Many tests wait on a process, so this is more than a small machine has cores.
+WORKERS ?= 4
 AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0
 
 .PHONY: run test chaos bench lint agents clean
@@ -9,7 +11,7 @@ run: .venv/.installed ## Run the shipped workspace on a scratch copy of this rep
 
 test: .venv/.dev agents ## Run every test
 	@rm -rf .tools/wheels && $(BIN)/pip wheel --quiet --disable-pip-version-check -w .tools/wheels . hatchling
-	sh tests/isolated.sh $(BIN)/pytest -q -n auto --maxprocesses 4 $(ARGS)
+	sh tests/isolated.sh $(BIN)/pytest -q -n $(WORKERS) --dist worksteal $(ARGS)
 
 chaos: .venv/.dev ## Break every write of a run, in three ways
 	CHAOS_STEP=1 $(BIN)/pytest -q -n auto tests/faults/test_writes.py
