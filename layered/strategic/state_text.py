@@ -4,6 +4,7 @@ Nothing here touches a file. Every line that is not the program's is the guardia
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from difflib import SequenceMatcher
 
@@ -210,8 +211,12 @@ def merge(base: list[str], newer: list[str], saved: StateText) -> bytes:
     }
     edit = _Edit(saved.patch)
     theirs = set(texts) - set(base)
-    for tag, a1, a2, b1, b2 in SequenceMatcher(None, base, newer, autojunk=False).get_opcodes():
-        new = [text for text in newer[b1:b2] if text not in theirs or not text.strip()]
+    changes = SequenceMatcher(None, base, newer, autojunk=False).get_opcodes()
+    replaced = [text for tag, a1, a2, _, _ in changes if tag == "replace" for text in base[a1:a2]]
+    # A line that only moved shows as an addition, but the saved text already has it.
+    lacking = set(Counter(newer) - (Counter(texts) - Counter(replaced))) - theirs
+    for tag, a1, a2, b1, b2 in changes:
+        new = [text for text in newer[b1:b2] if text in lacking or not text.strip()]
         if tag in ("equal", "delete") or not any(text.strip() for text in new):
             continue
         if a2 > a1 and all(index in place for index in range(a1, a2)):

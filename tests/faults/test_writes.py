@@ -14,7 +14,7 @@ from layered.store.workspace import Workspace
 from tests.panels.test_discussion import reply
 
 WRITES = 240  # More than the run makes, which the first test makes sure of.
-STEP = int(os.environ.get("CHAOS_STEP", 60))
+STEP = int(os.environ.get("CHAOS_STEP", 120))
 AGENT = f"""
 case $LAYERED_ROLE in discuss) echo '{reply("REST")}'; exit;; esac
 echo $LAYERED_TASK_ID >> $NOTES/worked

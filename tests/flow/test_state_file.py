@@ -9,6 +9,7 @@ import pytest
 
 from layered.store.workspace import Workspace
 from layered.strategic.state_file import bring_up_to_date
+from layered.strategic.state_text import StateText, merge
 from tests.support.project import wait_for
 from tests.support.real_clis import require
 
@@ -225,3 +226,23 @@ def test_a_writer_racing_the_strategist_loses_no_edit(project, editor):
         f"goal {n}" for n in range(count)
     )
     assert len(project.prompts()) == len(project.states()) == count
+
+
+@pytest.mark.parametrize(
+    ("base", "newer", "saved", "merged"),
+    [
+        ("abc", "bca", "abcd", "abcd"),
+        ("abc", "cab", "dabc", "abcd"),
+        ("axyb", "cxya", "axyb", "acxy"),
+    ],
+)
+def test_a_line_that_moved_under_an_old_buffer_is_kept_once(base, newer, saved, merged):
+    def state(goals):
+        text = "# Session State\n\n## Goals\n" + "".join(f"- [ ] {goal}\n" for goal in goals)
+        return StateText(text.encode(), lambda name: None)
+
+    def lines(goals):
+        return [line.text for line in state(goals).guardian_lines()]
+
+    text = merge(lines(base), lines(newer), state(saved)).decode()
+    assert sorted(line[-1] for line in text.splitlines() if line.startswith("- ")) == list(merged)
