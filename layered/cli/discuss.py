@@ -142,16 +142,20 @@ def run_existing(ctx: click.Context, name: str, as_json: bool) -> None:
     )
 
 
+def _say_facts(name: str, as_json: bool, *, analysis: bool) -> None:
+    facts = talks.facts(open_talks().find(name))
+    if as_json:
+        say_json(facts)
+    else:
+        say(status_text(facts, analysis=analysis))
+
+
 @discuss.command()
 @_id
 @json_option
 def status(name: str, as_json: bool) -> None:
     """Show where a discussion stands, and who has yet to speak."""
-    facts = talks.facts(open_talks().find(name))
-    if as_json:
-        say_json(facts)
-    else:
-        say(status_text(facts))
+    _say_facts(name, as_json, analysis=False)
 
 
 @discuss.command()
@@ -159,11 +163,7 @@ def status(name: str, as_json: bool) -> None:
 @json_option
 def analyze(name: str, as_json: bool) -> None:
     """Show the positions, the first round's tally, and whether there is consensus."""
-    facts = talks.facts(open_talks().find(name))
-    if as_json:
-        say_json(facts)
-    else:
-        say(status_text(facts, analysis=True))
+    _say_facts(name, as_json, analysis=True)
 
 
 @discuss.command()
