@@ -59,7 +59,17 @@ class Standing:
 
     @property
     def camps(self) -> list[Camp]:
-        return camps(self.present)
+        """The best supported first: by heads, then by confidence, then as the participants are
+        listed. Who answered first is a race, and must decide nothing."""
+        groups: dict[str, list[tuple[str, Stance]]] = {}
+        for name in self.participants:
+            if stance := self.present.get(name):
+                groups.setdefault(stance.key, []).append((name, stance))
+        found = [
+            Camp(held[0][1].position, [n for n, _ in held], sum(_confidence(s) for _, s in held))
+            for held in groups.values()
+        ]
+        return sorted(found, key=lambda camp: (-len(camp.members), -camp.confidence))
 
     @property
     def has_consensus(self) -> bool:
@@ -78,18 +88,6 @@ class Standing:
 
     def is_consensus(self, decision: str | None) -> bool:
         return self.agreed is not None and position_key(decision or "") == position_key(self.agreed)
-
-
-def camps(stances: dict[str, Stance]) -> list[Camp]:
-    """The best supported first: by heads, then by confidence, then by who spoke first."""
-    groups: dict[str, list[tuple[str, Stance]]] = {}
-    for name, stance in sorted(stances.items(), key=lambda item: item[1].message.seq):
-        groups.setdefault(stance.key, []).append((name, stance))
-    found = [
-        Camp(group[0][1].position, [n for n, _ in group], sum(_confidence(s) for _, s in group))
-        for group in groups.values()
-    ]
-    return sorted(found, key=lambda camp: (-len(camp.members), -camp.confidence))
 
 
 def _confidence(stance: Stance) -> float:

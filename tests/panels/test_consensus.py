@@ -100,6 +100,11 @@ def test_the_best_supported_position_is_proposed():
     assert log("a:X b:Y c:Y", people="abc").proposal == "Y"
 
 
+@pytest.mark.parametrize("answers", ["a:X b:Y", "b:Y a:X"])
+def test_a_tie_does_not_go_to_whoever_answered_first(answers):
+    assert [camp.position for camp in log(answers).camps] == ["X", "Y"]
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
