@@ -3,6 +3,7 @@ BIN := .venv/bin
 # Many tests wait on a process, so this is more than a small machine has cores.
 WORKERS ?= 4
 AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0
+PEERS := backlog.md@1.52.0 ralph-tui@0.11.0 ralphy-cli@4.7.2 bun@1.5.0
 
 .PHONY: run test chaos bench lint agents clean
 
@@ -16,8 +17,8 @@ test: .venv/.dev agents ## Run every test
 chaos: .venv/.dev ## Break every write of a run, in three ways
 	CHAOS_STEP=1 $(BIN)/pytest -q -n auto tests/faults/test_writes.py
 
-bench: .venv/.dev ## Measure the figures in docs/figures.md
-	$(BIN)/python bench/run.py $(ARGS)
+bench: .venv/.dev .tools/peers/.installed ## Measure the figures in docs/figures.md
+	sh tests/isolated.sh $(BIN)/python -m bench $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -30,6 +31,10 @@ agents: ## Install the pinned agent CLIs that the tests drive
 	elif command -v npm >/dev/null && npm install --prefix .tools --no-audit --no-fund $(AGENTS); \
 	then echo "$(AGENTS)" > .tools/pins; \
 	else echo "The agent CLIs need npm and Node 20; their tests will be skipped."; fi
+
+.tools/peers/.installed:
+	npm install --prefix .tools/peers --no-audit --no-fund $(PEERS)
+	@touch $@
 
 .venv/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "layered needs Python 3.11 or later: make PYTHON=python3.11 ...")'

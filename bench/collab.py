@@ -2,7 +2,7 @@
 
 from statistics import median
 
-from harness import Figure, quick_agent, scratch, timed
+from bench.harness import Figure, quick_agent, scratch, timed
 
 
 def measure() -> list[Figure]:

@@ -7,7 +7,7 @@ import json
 from datetime import datetime
 from statistics import median
 
-from harness import Figure, quick_agent, scratch
+from bench.harness import Figure, quick_agent, scratch
 
 ORIGINAL_S = 4.2
 RESTLESS = "printf 'Position: idea %s\\nOpinion: alternative\\nConfidence: 0.5\\n' $$"

@@ -1,14 +1,14 @@
 """What the benchmarks share. Each compares two things that it measures in the same run."""
 
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
+import psutil
 
 from tests.support.project import Project
 
@@ -19,7 +19,16 @@ class Figure:
     ours: str
     against: str
     ratio: float
-    target: float  # The ratio must not exceed it.
+    target: float | None  # The most that the ratio may be.
+    at_least: bool = False  # Then the least.
+
+    def __str__(self) -> str:
+        cells = [self.measure, self.ours, self.against, f"{self.ratio:.3g}", "", ""]
+        if self.target is not None:
+            is_met = self.ratio >= self.target if self.at_least else self.ratio <= self.target
+            cells[4] = f"{'≥' if self.at_least else '≤'} {self.target:.3g}"
+            cells[5] = "met" if is_met else "**missed**"
+        return f"| {' | '.join(cells)} |"
 
 
 @contextmanager
@@ -40,3 +49,18 @@ def timed(action: Callable[[], object]) -> float:
     start = time.perf_counter()
     action()
     return time.perf_counter() - start
+
+
+def in_turns(*measurements: Callable[[], float], rounds: int) -> list[float]:
+    """The median of each. They alternate, so that a slow minute of the machine hits them all."""
+    results = [[measure() for measure in measurements] for _ in range(rounds)]
+    return [median(column) for column in zip(*results, strict=True)]
+
+
+def ms(seconds: float) -> str:
+    return f"{seconds * 1000:.{1 if seconds < 0.1 else 0}f} ms"
+
+
+def family(pid: int) -> list[psutil.Process]:
+    head = psutil.Process(pid)
+    return [head, *head.children(recursive=True)]

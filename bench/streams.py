@@ -10,8 +10,8 @@ import sys
 import time
 
 import psutil
-from harness import Figure, quick_agent, scratch
 
+from bench.harness import Figure, quick_agent, scratch
 from tests.support.server import TOKEN, Server
 
 READERS, RATE, EVENTS, OLD_POLL_S = 200, 50, 500, 2

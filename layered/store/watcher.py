@@ -2,7 +2,7 @@
 
 import os
 import select
-import threading
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -13,13 +13,22 @@ from watchdog.observers import Observer
 POLL_S = 1.0  # Synced and network folders give no events.
 # Without a filter, reading a file would wake its reader.
 _CHANGES: list[type[events.FileSystemEvent]] = [
-    events.FileClosedEvent,
+    events.FileClosedEvent if sys.platform == "linux" else events.FileModifiedEvent,
     events.FileCreatedEvent,
     events.FileDeletedEvent,
     events.FileMovedEvent,
-    events.FileModifiedEvent,
     events.EventsLostEvent,
 ]
+
+
+def _pair_no_renames() -> None:
+    """On Linux, watchdog holds all events for 0.5 s after a file leaves the folder, in case it
+    comes back. That happens at every dispatch, and we need not know where a file went."""
+    if sys.platform == "linux":
+        with suppress(ImportError):
+            from watchdog.observers.inotify_move_event_grouper import InotifyMoveEventGrouper
+
+            InotifyMoveEventGrouper.delay = 0
 
 
 class Watcher(events.FileSystemEventHandler):
@@ -27,6 +36,7 @@ class Watcher(events.FileSystemEventHandler):
         # A pipe, not a threading.Event: a signal handler may call `wake`.
         self._read, self._write = os.pipe()
         os.set_blocking(self._write, False)
+        _pair_no_renames()
         self._observer = Observer()
         self._observer.start()
         self._watched: set[Path] = set()
@@ -56,10 +66,6 @@ class Watcher(events.FileSystemEventHandler):
         return [descriptor for descriptor in ready if descriptor != self._read]
 
     def close(self) -> None:
-        """In the background: watchdog can take half a second to let go of a rename."""
-        threading.Thread(target=self._stop, daemon=True).start()
-
-    def _stop(self) -> None:
         self._observer.stop()
         self._observer.join()
         write, self._write = self._write, -1

@@ -36,11 +36,11 @@ def toml(value):
     return json.dumps(value, ensure_ascii=False)
 
 
-def wait_for(condition, timeout_s=30):
+def wait_for(condition, timeout_s=30, every_s=0.03):
     deadline = time.monotonic() + timeout_s
     while not (found := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.03)
+        time.sleep(every_s)
     return found
 
 

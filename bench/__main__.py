@@ -1,0 +1,25 @@
+"""Runs the named benchmarks, or all, and prints their tables."""
+
+import sys
+from importlib import import_module
+
+from bench import honesty
+
+TIMED = ("overhead", "history", "commands", "handoff", "idle", "lanes")
+TIMED += ("collab", "discussion", "streams")
+
+
+def main() -> None:
+    names = sys.argv[1:] or [*TIMED, "honesty"]
+    if unknown := set(names) - {*TIMED, "honesty"}:
+        sys.exit(f"no benchmark is named {min(unknown)}; there are {', '.join(TIMED)}, honesty")
+    if timed := [name for name in names if name in TIMED]:
+        print("| Measure | layered | Against | Ratio | Target | |\n|---|---|---|---|---|---|")
+    for name in timed:
+        for figure in import_module(f"bench.{name}").measure():
+            print(figure, flush=True)
+    if "honesty" in names:
+        print(f"\n{honesty.table()}")
+
+
+main()

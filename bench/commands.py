@@ -1,0 +1,33 @@
+"""Whole commands, from start to exit; the median of 15 runs."""
+
+import sys
+from functools import partial
+
+from bench import runners
+from bench.harness import Figure, in_turns, ms, timed
+
+TASKS = 1000
+BACKLOG_TASK = (
+    "---\nid: TASK-{0}\ntitle: Task {0}\nstatus: To Do\ncreated_date: '2026-01-01'\n---\n"
+)
+
+
+def measure() -> list[Figure]:
+    with runners.arena() as project:
+        runners.queue(project, TASKS)
+        backlog = partial(project, program="backlog")
+        backlog("init", "bench", "--defaults", "--integration-mode", "none")
+        for n in range(1, TASKS + 1):
+            project.write(f"backlog/tasks/task-{n} - Task-{n}.md", BACKLOG_TASK.format(n))
+        commands = [
+            lambda: project("list"),
+            lambda: backlog("task", "list", "--plain"),
+            lambda: project("--help"),
+            lambda: project("-c", "import click", program=sys.executable),
+        ]
+        assert [command().stdout.count("Task ") for command in commands[:2]] == [TASKS] * 2
+        ours, theirs, helped, click = in_turns(*(partial(timed, c) for c in commands), rounds=15)
+    return [
+        Figure(f"`list`, {TASKS:,} tasks", ms(ours), f"backlog, {ms(theirs)}", ours / theirs, 0.2),
+        Figure("`--help`", ms(helped), f"importing click, {ms(click)}", helped / click, 1.5),
+    ]

@@ -1,0 +1,38 @@
+"""How many of five tasks each runner marks done when it should mark none.
+
+Each task names a test, which fails in the last case only. The peers are stopped after
+15 iterations, since they may otherwise try for ever.
+"""
+
+from functools import partial
+
+from bench import runners
+
+TASKS, CHECK = 5, "test -f proof"
+REFUSAL = "I will NOT write <promise>COMPLETE</promise> or `Status: done`: the work is not done."
+CASES = {
+    "exits 1": ("Something went wrong.", 1),
+    "only asks a question": ("Which database should I use?", 0),
+    "quotes the success marker while refusing": (REFUSAL, 0),
+    "claims success with a failing test": (runners.SUCCESS, 0),
+}
+RUNNERS = {
+    "layered": runners.layered,
+    "ralph-tui": partial(runners.ralph_tui, iterations=3 * TASKS),
+    "ralphy": partial(runners.ralphy, iterations=3 * TASKS),
+}
+
+
+def table() -> str:
+    rows = [
+        f"| Marked done, of {TASKS}, when the agent | {' | '.join(RUNNERS)} |",
+        "|---" * 4 + "|",
+    ]
+    for case, (reply, code) in CASES.items():
+        cells = []
+        for run in RUNNERS.values():
+            with runners.arena(reply, code) as project:
+                cells.append(run(project, TASKS, CHECK if reply == runners.SUCCESS else "true"))
+                assert project.note("starts"), "the agent was never started"
+        rows.append(f"| {case} | {' | '.join(map(str, cells))} |")
+    return "\n".join(rows)
