@@ -38,7 +38,7 @@ def remembered(ws: Workspace, task_id: str, name: str, kind: type[T]) -> T:
 
 def tampered(ws: Workspace) -> dict[str, str]:
     """The protected files that recent tasks changed, unless the guardian accepted that."""
-    ended = (ws.ledger.ended[name] for name in ws.ledger.recent)
+    ended = ws.ledger.last_ended()
     short = [entry.id for entry in ended if entry.status in ("partial", "failed")][-5:]
     trails = [remembered(ws, name, "trail.json", Trail) for name in reversed(short)]
     return {

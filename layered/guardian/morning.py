@@ -48,7 +48,7 @@ def _by_agent(ws: Workspace, since: int) -> dict[str, Spending]:
 
 
 def gathering_note(ws: Workspace) -> str | None:
-    ended = (ws.ledger.ended[name] for name in ws.ledger.recent)
+    ended = ws.ledger.last_ended()
     for onto in {entry.onto for entry in ended if entry.landed}:
         if worktrees.gathered(ws.project, onto):
             branch = worktrees.integration_of(onto)

@@ -93,9 +93,8 @@ def _branch(
 def overview(ws: Workspace) -> Overview:
     ledger = ws.refresh()
     states, served = ledger.states(), ws.control.served_lanes()
-    counts: dict[str, int] = {}
-    for state in [*(entry.status for entry in ledger.ended.values()), *states.values()]:
-        counts[state or ""] = counts.get(state or "", 0) + 1
+    counts = ledger.ended.statuses()
+    counts.update(states.values())
     lanes = []
     for number in sorted({1, *served, *(n for n, lane in ledger.lanes.items() if lane.task)}):
         lane = ledger.lane(number)
@@ -106,12 +105,10 @@ def overview(ws: Workspace) -> Overview:
     return Overview(
         workspace=str(ws.root),
         strategist=led,
-        counts=counts,
+        counts=dict(counts),
         lanes=lanes,
         queue=[row(entry, states[entry.id]) for entry in ledger.queue()],
-        recent=[
-            row(e, e.status or "done") for name in ledger.recent[-5:] for e in [ledger.ended[name]]
-        ],
+        recent=[row(entry, entry.status or "done") for entry in ledger.last_ended()[-5:]],
         requests=list(ledger.requests.values()),
         problems=list(ledger.flags.values()),
         calls=ledger.calls,

@@ -62,7 +62,7 @@ def _values(key: str, kind: Kind, language: Language, ws: Workspace | None) -> d
         return {name: agent.kind for name, agent in ws.settings.agents.items()}
     if ws and (key == "after" or (key, kind) == ("id", "result")):
         ledger = ws.refresh()
-        entries = [*ledger.open.values(), *(ledger.ended[name] for name in ledger.recent)]
+        entries = [*ledger.open.values(), *ledger.last_ended()]
         return {entry.id: entry.title for entry in entries}
     return dict.fromkeys(fixed.get(key, ()), "")
 

@@ -10,6 +10,7 @@ import msgspec
 
 from layered import __version__
 from layered.errors import LayeredError
+from layered.store.archive import Archive
 from layered.store.disk import Disk, StoreError
 from layered.store.entries import Entry, Lane
 from layered.store.ledger import Ledger
@@ -18,7 +19,7 @@ from layered.store.lines import FORMAT, AnyLine, Opened
 NAME = "journal.jsonl"
 _INDEX = "index"
 _INDEX_EVERY = 200  # Lines: replaying fewer is quicker than writing the index.
-_SHAPE = repr([__version__, *(kind.__struct_fields__ for kind in (Ledger, Entry, Lane))])
+_SHAPE = repr([__version__, *(kind.__struct_fields__ for kind in (Ledger, Archive, Entry, Lane))])
 
 decode_line: Callable[[bytes], AnyLine] = msgspec.json.Decoder(AnyLine).decode
 

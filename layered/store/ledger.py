@@ -5,6 +5,7 @@ from msgspec import Struct, field
 from layered.contracts.models import Mode
 from layered.contracts.wire import Request, TaskState, Usage
 from layered.store import lines
+from layered.store.archive import Archive
 from layered.store.entries import Entry, Goal, Lane, Rest, Spent, Streak
 from layered.store.lines import AnyLine
 
@@ -16,7 +17,7 @@ _ASIDES = ("edited", "reused", "slow")
 class Ledger(Struct):
     seq: int = 0
     open: dict[str, Entry] = {}
-    ended: dict[str, Entry] = {}
+    ended: Archive = field(default_factory=Archive)
     recent: list[str] = []  # The tasks that ended last, oldest first.
     lanes: dict[int, Lane] = {}
     requests: dict[str, Request] = {}
@@ -71,7 +72,7 @@ class Ledger(Struct):
         for entry in self.open.values():
             for name in entry.after:
                 dependants.setdefault(name, []).append(entry.id)
-        todo = [(n, n) for n in dependants if (e := self.ended.get(n)) and e.status != "done"]
+        todo = [(n, n) for n in dependants if self._ending(n) not in (None, "done")]
         while todo:
             name, cause = todo.pop()
             for dependant in dependants.get(name, []):
@@ -103,19 +104,22 @@ class Ledger(Struct):
             if entry.lane is None
             and not entry.planning
             and entry.id not in held
-            and (not entry.after or all(map(self._is_done, entry.after)))
+            and (not entry.after or all(self._ending(n) == "done" for n in entry.after))
             and not (
                 paused and entry.mode != "checks" and (entry.agent or default_agent or "") in paused
             )
         ]
         return sorted(found, key=lambda entry: (entry.rank > 0, entry.priority, entry.rank))
 
-    def _is_done(self, task_id: str) -> bool:
-        return task_id in self.ended and self.ended[task_id].status == "done"
+    def _ending(self, task_id: str) -> str | None:
+        return None if task_id in self.open else self.ended.status(task_id)
+
+    def last_ended(self) -> list[Entry]:
+        return [self.ended[name] for name in self.recent]
 
     def usual_duration_s(self, mode: Mode) -> float | None:
         """The median of the recent tasks of this mode that were done."""
-        ended = (self.ended[name] for name in self.recent)
+        ended = self.last_ended()
         times = sorted(e.duration_ms for e in ended if e.mode == mode and e.status == "done")
         return times[len(times) // 2] / 1000 if times else None
 
@@ -132,7 +136,7 @@ class Ledger(Struct):
         if isinstance(line, lines.Added):
             self._add(line)
         self._apply_to_workspace(line)
-        if entry := self.get(line.task):
+        if entry := self.open.get(line.task) or self.ended.thaw(line.task):
             self._apply_to_task(line, entry)
         if goal := self.goals.get(line.task):
             goal.apply(line)
@@ -315,7 +319,7 @@ class Ledger(Struct):
         if goal := self.goals.get(entry.parent):
             goal.barren = 0 if line.status == "done" else goal.barren
             goal.shaken_seq = line.seq if line.status in ("partial", "failed") else goal.shaken_seq
-        self.ended[entry.id] = self.open.pop(entry.id)
+        self.ended.add(self.open.pop(entry.id))
         self.recent = [*self.recent[1 - RECENT :], entry.id]
         self.flags.pop(f"tasks/{entry.id}/task.md", None)
         for request in self.requests_of(entry.id):
@@ -323,7 +327,8 @@ class Ledger(Struct):
                 del self.requests[request.id]
 
     def _reopen(self, line: lines.Retried, entry: Entry) -> None:
-        self.open[entry.id] = self.ended.pop(entry.id)
+        self.ended.remove(entry.id)
+        self.open[entry.id] = entry
         self.recent = [name for name in self.recent if name != entry.id]
         entry.status = entry.assurance = None
         entry.reason = entry.output = entry.replaced_by = ""

@@ -243,7 +243,7 @@ def _unapproved(ws: Workspace, entry: Entry, before: Task | None, now: Task) -> 
 
 def _is_a_chain(ledger: Ledger) -> bool:
     """An agent that always writes itself a next task would never let the run end."""
-    last = [ledger.ended[name] for name in ledger.recent[-_LONGEST_CHAIN:]]
+    last = ledger.last_ended()[-_LONGEST_CHAIN:]
     return sum(entry.source == "lane" and not entry.vouched for entry in last) == _LONGEST_CHAIN
 
 

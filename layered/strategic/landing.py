@@ -106,7 +106,7 @@ class MergeQueue:
     def _checks(self, entry: Entry) -> list[str]:
         """Its own, and those of what landed since it began: it may break one of them."""
         ledger = self._ws.ledger
-        ended = (ledger.ended[name] for name in ledger.recent)
+        ended = ledger.last_ended()
         beside = [e.id for e in ended if e.landed and e.settled_seq > entry.began_seq]
         known = {name: self._commands[name] for name in beside if name in self._commands}
         self._commands = {

@@ -21,6 +21,7 @@ from layered.strategic.state_text import OURS, StateText, merge
 _REVISIONS = f"{STAGING}/revisions"
 _KEPT_REVISIONS = 50
 _EVERY_S = 1.0
+_SHARE = 20  # A long queue is rewritten less often, so that it takes one part in this of our time.
 
 
 class _Revision(msgspec.Struct):
@@ -35,7 +36,7 @@ class StateFile:
         self._ws = ws
         self._last = ws.disk.data(LAST_STATE)
         self._written_seq = -1
-        self._written_at = self._swept_at = -_EVERY_S
+        self._due_at = self._swept_at = -_EVERY_S
         self._refused = ""
         self._displaced_rests = False
 
@@ -72,7 +73,7 @@ class StateFile:
 
     @property
     def due_in_s(self) -> float:
-        return max(self._written_at + _EVERY_S - time.monotonic(), 0)
+        return max(self._due_at - time.monotonic(), 0)
 
     def _text(self, data: bytes) -> StateText:
         return StateText(data, self._ws.ledger.get)
@@ -122,6 +123,7 @@ class StateFile:
         """`tasks` says which task each line of the queue stands for, where its ID does not."""
         ws, ledger = self._ws, self._ws.ledger
         seq, updated = ledger.seq, time.strftime("%Y-%m-%d %H:%M")
+        began = time.thread_time()
         is_new = is_save or data is None
         data = data or render(State(language=ws.language, updated=updated), ws.templates).encode()
         text = self._text(data)
@@ -146,7 +148,8 @@ class StateFile:
             self._last = new
         if goal and goal.listed != goal.achieved:
             ws.record(Listed(goal.achieved), durable=False)
-        self._written_seq, self._written_at = seq, time.monotonic()
+        pause_s = max(_EVERY_S, (time.thread_time() - began) * _SHARE)
+        self._written_seq, self._due_at = seq, time.monotonic() + pause_s
 
     def _fresh(self, text: StateText) -> StateText:
         """Our lines as the template writes them."""

@@ -123,7 +123,8 @@ class StateText:
                 blocks[outcome.id] = texts + [part.text for part in line.below]
         waiting = [blocks.get(row.id) or [f"1. {escape.queued(row)}"] for row in reversed(queue)]
         section = self.outline.lines_of("queue")
-        old = [line for line in section if covered and min(covered) <= line.number <= max(covered)]
+        span = range(min(covered, default=0), max(covered, default=-1) + 1)
+        old = [line for line in section if line.number in span]
         new: list[str] = []
         for part in old:
             if part.number in places and waiting:

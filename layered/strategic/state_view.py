@@ -44,7 +44,7 @@ def view(ledger: Ledger, language: Language) -> State:
             usual = ledger.usual_duration_s(entry.mode)
             eta = time.strftime("%H:%M", time.localtime(entry.started + usual)) if usual else "—"
             current.append(Current(entry.id, phrase(status, language), eta))
-    ended = [ledger.ended[name] for name in ledger.recent]
+    ended = ledger.last_ended()
     return State(
         language=language,
         completed=[

@@ -212,7 +212,7 @@ class Strategist:
         )
         if entry.base or is_parallel:
             return worktrees.tip(ws.project, self._onto(entry)) or ""
-        has_landed = any(ws.ledger.ended[name].landed for name in ws.ledger.recent)
+        has_landed = any(ended.landed for ended in ws.ledger.last_ended())
         return (has_landed and worktrees.gathered(ws.project, self._branch)) or ""
 
     def _open_plan(self, entry: Entry) -> None:

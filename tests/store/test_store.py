@@ -9,7 +9,7 @@ import pytest
 from layered.errors import LayeredError
 from layered.store import disk as disk_module
 from layered.store.disk import Disk, StoreError, digest
-from layered.store.lines import Noted
+from layered.store.lines import Accepted, Added, Noted, Retried, Settled
 from layered.store.workspace import Workspace
 
 
@@ -67,6 +67,31 @@ def test_the_index_is_only_a_shortcut(tmp_path):
     ws.journal.save_index()
     (tmp_path / "journal.jsonl").unlink()
     assert Workspace(tmp_path).refresh().seq == 0
+
+
+def test_a_long_history_answers_and_changes_as_a_short_one_does(tmp_path):
+    ws = Workspace(tmp_path)
+
+    def added(name, *after):
+        return Added(task=name, title=name, digest="", source="command", after=list(after))
+
+    names = [f"T-{n}" for n in range(450)]
+    for name in names:
+        status = "failed" if name in ("T-1", "T-2") else "done"
+        ws.record(added(name), Settled(task=name, status=status), durable=False)
+    ws.record(added("a", "T-1"), added("b", "T-2"), added("c", "T-10", "T-449"))
+    ledger = ws.ledger
+    assert len(ledger.ended.loose) < 200
+    assert list(ledger.ended) == [entry.title for entry in ledger.ended.values()] == names
+    assert (ledger.get("T-3").status, ledger.get("T-450"), ledger.get("T")) == ("done", None, None)
+    assert ledger.blocked() == {"a": "T-1", "b": "T-2"}
+
+    ws.record(Accepted(task="T-1"), Retried(task="T-2"))
+
+    assert [entry.id for entry in ledger.ready(None)] == ["a", "c", "T-2"]
+    assert (ledger.ended.statuses(), len(ledger.ended)) == ({"done": 449}, 449)
+    ws.journal.save_index()
+    assert Workspace(tmp_path).refresh() == ledger
 
 
 def test_a_full_disk_leaves_the_old_content_and_no_half_line(tmp_path, monkeypatch):
