@@ -3,21 +3,22 @@ BIN := .venv/bin
 # Many tests wait on a process, so this is more than a small machine has cores.
 WORKERS ?= 4
 AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0
+TEMPORAL := temporalio-cli=1.7.0
 PEERS := backlog.md@1.52.0 ralph-tui@0.11.0 ralphy-cli@4.7.2 bun@1.5.0
 
-.PHONY: run test chaos bench lint agents clean
+.PHONY: run test chaos bench lint agents temporal clean
 
 run: .venv/.installed ## Run the shipped workspace on a scratch copy of this repository
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh workspace/demo.sh
 
-test: .venv/.dev agents ## Run every test
+test: .venv/.dev agents temporal ## Run every test
 	@rm -rf .tools/wheels && $(BIN)/pip wheel --quiet --disable-pip-version-check -w .tools/wheels . hatchling
 	sh tests/isolated.sh $(BIN)/pytest -q -n $(WORKERS) --dist worksteal $(ARGS)
 
 chaos: .venv/.dev ## Break every write of a run, in three ways
 	CHAOS_STEP=1 $(BIN)/pytest -q -n auto tests/faults/test_writes.py
 
-bench: .venv/.dev .tools/peers/.installed ## Measure the figures in docs/figures.md
+bench: .venv/.dev .tools/peers/.installed temporal ## Measure the figures in docs/figures.md
 	sh tests/isolated.sh $(BIN)/python -m bench $(ARGS)
 
 lint: .venv/.dev
@@ -31,6 +32,12 @@ agents: ## Install the pinned agent CLIs that the tests drive
 	elif command -v npm >/dev/null && npm install --prefix .tools --no-audit --no-fund $(AGENTS); \
 	then echo "$(AGENTS)" > .tools/pins; \
 	else echo "The agent CLIs need npm and Node 20; their tests will be skipped."; fi
+
+temporal: ## Install the Temporal server that the cluster's tests start, unless it is on PATH
+	@if [ -x .tools/temporal/bin/temporal ] || command -v temporal >/dev/null; then :; \
+	elif command -v micromamba >/dev/null; \
+	then micromamba create -y -q -p "$(CURDIR)/.tools/temporal" -c conda-forge $(TEMPORAL); \
+	else echo "Temporal's CLI, or micromamba to fetch it, is missing; its tests will be skipped."; fi
 
 .tools/peers/.installed:
 	npm install --prefix .tools/peers --no-audit --no-fund $(PEERS)

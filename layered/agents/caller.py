@@ -73,7 +73,8 @@ class Caller:
         return Cleaner(os.environ, *(agent.env for agent in self.settings.agents.values()))
 
     def environment(self, role: str) -> dict[str, str]:
-        inherited = {k: v for k, v in os.environ.items() if k not in _NOT_INHERITED}
+        kept_back = (*_NOT_INHERITED, self.settings.cluster.api_key_env)
+        inherited = {k: v for k, v in os.environ.items() if k not in kept_back}
         ours = {"LAYERED_ROLE": role, DEPTH: str(depth() + 1), "PWD": str(self.folder)}
         return inherited | self.variables | ours
 

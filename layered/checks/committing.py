@@ -11,7 +11,7 @@ from layered.git.repository import git
 _BATCH = 500
 
 
-def _stage(top: Path, paths: list[str]) -> None:
+def stage(top: Path, paths: list[str]) -> None:
     for start in range(0, len(paths), _BATCH):
         git(
             top,
@@ -39,7 +39,7 @@ def commit(
         if run and not run.passed and before == staged:
             break  # The hook rewrote nothing, so it would only say the same again.
         staged = before
-        _stage(top, paths)
+        stage(top, paths)
         only = "" if alone else " --only -- " + shlex.join(f":(top,literal){p}" for p in paths)
         run = run_command(caller, command + only, caller.settings.check_timeout)
         if run.passed and staged == [status.content_id(top / name) for name in paths]:

@@ -90,6 +90,14 @@ def optional_workspace() -> Workspace | None:
     return Workspace(root)
 
 
+def require_extra(extra: str, module: str) -> None:
+    from importlib.util import find_spec
+
+    if not find_spec(module):
+        fix = f"pip install '.[{extra}]' in a clone of layered"
+        raise LayeredError(f"this needs the extra `{extra}`, which is not installed", fix=fix)
+
+
 def is_attended() -> bool:
     return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from layered.cli.context import optional_workspace, workspace_option
+from layered.cli.context import optional_workspace, require_extra, workspace_option
 from layered.cli.display import say, say_json
 from layered.contracts import reader, tidy, writer
 from layered.contracts.encoding import MAX_BYTES
@@ -154,9 +154,7 @@ def fmt(ctx: click.Context, files: tuple[str, ...], kind: Kind | None) -> None:
 @workspace_option
 def lsp() -> None:
     """Serve diagnostics, quick fixes and completion to an editor, over stdio."""
-    try:
-        from layered.lsp.server import serve
-    except ModuleNotFoundError as error:
-        fix = "install layered with its extra: pip install '.[lsp]' in a clone"
-        raise LayeredError(f"the language server needs {error.name}", fix=fix) from error
+    require_extra("lsp", "pygls")
+    from layered.lsp.server import serve
+
     serve()

@@ -33,7 +33,8 @@ def status(as_json: bool) -> None:
     for lane in found.lanes:
         doing = f"{lane.task} {lane.title}" if lane.task else "free"
         absent = " (interrupted)" if lane.claimed else " (no executor)"
-        say(f"lane {lane.lane}: {doing}{'' if lane.executor else absent}")
+        place = f" on {lane.worker}" * bool(lane.worker)
+        say(f"lane {lane.lane}{place}: {doing}{'' if lane.executor else absent}")
     if found.goal:
         say(f"goal: {found.goal}")
     for name, until in found.resting.items():

@@ -29,6 +29,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "plan": ("run", "Plan tasks for a goal, and run none."),
         "lead": ("run", "Run the strategist alone."),
         "work": ("run", "Run one executor alone."),
+        "worker": ("worker", "Do the tasks of a cluster on this machine."),
     },
     "Several models": {
         "discuss": ("discuss", "Have agents discuss a topic to a decision. Also: mad."),

@@ -10,6 +10,7 @@ import click
 from layered.cli.context import (
     is_attended,
     open_workspace,
+    require_extra,
     require_trust,
     trust_option,
     workspace_option,
@@ -21,7 +22,6 @@ from layered.guardian import crew, views
 from layered.guardian.decide import require_guardian
 from layered.guardian.notify.relay import relaying
 from layered.guardian.running import (
-    Runner,
     Summary,
     Tally,
     aim,
@@ -31,15 +31,20 @@ from layered.guardian.running import (
 from layered.store import budget, requests
 from layered.store.workspace import RESULT, TASK, Workspace, slot
 from layered.strategic.by_hand import leading
+from layered.strategic.dispatching import Plan, Staff
 from layered.strategic.goals import is_replaced
 from layered.strategic.planning import Planning
 from layered.strategic.state_file import bring_up_to_date
-from layered.strategic.strategist import Plan
 
 _watch = click.option("--watch", is_flag=True, help="Keep waiting for new tasks.")
 _confirm = click.option("--confirm", is_flag=True, help="Ask before each handoff.")
 _allow = click.option(
     "--allow", metavar="CMD", multiple=True, help="Adds to allow_commands, for this goal or run."
+)
+cluster_option = click.option(
+    "--cluster",
+    metavar="HOST:PORT",
+    help="Have workers do the tasks, through this Temporal server.",
 )
 _ROWS_SHOWN = 40
 
@@ -75,17 +80,26 @@ def warn(text: str) -> None:
     say(text, err=True, fg="yellow")
 
 
-def _lead(ws: Workspace, plan: Plan, jobs: int, *, unattended: bool = False) -> int:
-    get_ready(ws, jobs, warn, unattended=unattended)
+def hire(ws: Workspace, jobs: int, cluster: str | None, *, unattended: bool = False) -> Staff:
+    """What serves the lanes: executor processes here, or the workers of a cluster."""
+    if cluster is None:
+        return crew.Crew(ws, jobs, unattended=unattended)
+    require_extra("cluster", "temporalio")
+    from layered.cluster.fleet import Fleet
+
+    return Fleet(ws, jobs, cluster, warn)
+
+
+def _lead(ws: Workspace, plan: Plan, staff: Staff | None, *, unattended: bool = False) -> int:
     tally = Tally(ws)
     with (
         relaying(ws, warn) as is_in_a_window,
         Live(ws, attended=is_attended() and not unattended) as live,
     ):
         plan = dataclasses.replace(plan, is_asked=lambda r: live.is_attended or is_in_a_window(r))
-        runner = Runner(ws, plan, jobs, unattended=unattended)
-        with stopping_on_signals(runner.stop) as signals:
-            runner.run()
+        strategist = get_ready(ws, plan, staff, warn, unattended=unattended)
+        with stopping_on_signals(strategist.stop) as signals:
+            strategist.lead()
     summary = tally.summary()
     _print_summary(ws, summary, interrupted=bool(signals))
     return 130 if signals else summary.exit_code
@@ -161,6 +175,7 @@ def _set_goal(ws: Workspace, goal: str, allowed: tuple[str, ...], *, asks: bool)
 @click.option(
     "--unattended", is_flag=True, help="Deny agents' permission prompts, and ask nothing in place."
 )
+@cluster_option
 @_allow
 @_watch
 @_confirm
@@ -172,6 +187,7 @@ def run(
     goal: str | None,
     jobs: int,
     unattended: bool,
+    cluster: str | None,
     allow: tuple[str, ...],
     watch: bool,
     confirm: bool,
@@ -185,12 +201,13 @@ def run(
       layered run "Add CSV export, with tests and docs" --jobs 3
     """
     ws = prepare()
+    staff = hire(ws, jobs, cluster, unattended=unattended)
     if goal is not None:
         _set_goal(ws, goal, allow, asks=True)
     elif allow:
         require_guardian("allow a command")
         ws.settings.grant(list(allow), unattended=False)
-    ctx.exit(_lead(ws, Plan(watch, confirm, jobs=jobs), jobs, unattended=unattended))
+    ctx.exit(_lead(ws, Plan(watch, confirm, jobs=jobs), staff, unattended=unattended))
 
 
 @click.command("plan")
@@ -232,7 +249,7 @@ def lead(ctx: click.Context, watch: bool, confirm: bool, lanes: tuple[int, ...])
     """
     ws = prepare()
     say(f"Tasks go to {ws.shown(TASK)}; results are expected in {ws.shown(RESULT)}.", err=True)
-    ctx.exit(_lead(ws, Plan(watch, confirm, lanes=list(lanes)), jobs=0))
+    ctx.exit(_lead(ws, Plan(watch, confirm, lanes=list(lanes)), None))
 
 
 @click.command()

@@ -89,7 +89,8 @@ class _Screen:
         if not (entry := self._ws.ledger.get(lane.task or "")):
             return [str(lane.lane), "free" if lane.executor else "no executor", "", "", ""]
         elapsed = spoken(int(max(time.time() - entry.started, 0)))
-        return [str(lane.lane), entry.id, elapsed, entry.title, self._latest[entry.id]]
+        name = f"{lane.lane} {lane.worker or ''}".strip()
+        return [name, entry.id, elapsed, entry.title, self._latest[entry.id]]
 
     def _question(self, requests: list[Request], height: int) -> list[RenderableType]:
         request = self._request if self._request in requests else next(iter(requests), None)

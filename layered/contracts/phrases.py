@@ -63,6 +63,14 @@ _PHRASES: dict[str, tuple[str, str]] = {
         "Use layered run or layered lead",
     ),
     "cancelled": ("监护人取消了此任务。", "The guardian cancelled this task."),
+    "worker_lost": (
+        "与工作机 {detail} 失去联系，且尝试次数已用完",
+        "The worker {detail} was lost, and no attempt is left",
+    ),
+    "worker_lost.advice": (
+        "检查那台机器，然后运行 `layered retry {id}`",
+        "Look at that machine, then run `layered retry {id}`",
+    ),
     "no_verdict": ("此任务尚无结论。", "This task has no verdict yet."),
     "accepted": ("监护人已接受", "Accepted by the guardian"),
     "reported_as": ("报告标题", "Reported as"),

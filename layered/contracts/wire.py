@@ -92,25 +92,25 @@ class Progress(Struct, tag="progress", tag_field="type", omit_defaults=True):
     ts: str = ""
 
 
-class Artifact(Struct):
+class Artifact(Struct, tag="artifact", tag_field="type"):
     """A file for the task's record: a prompt, a reply, or what a later dispatch needs to go on."""
 
     name: str
     text: str
 
 
-class AttemptBegan(Struct):
+class AttemptBegan(Struct, tag="attempt_began", tag_field="type"):
     number: int
 
 
-class Limited(Struct):
+class Limited(Struct, tag="limited", tag_field="type"):
     """An agent hit a rate or usage limit. `until` is when that ends, if it said so."""
 
     agent: str
     until: float | None
 
 
-class CallEnded(Struct):
+class CallEnded(Struct, tag="call_ended", tag_field="type"):
     agent: str
     role: Role
     session: str | None

@@ -14,7 +14,7 @@ class GitError(LayeredError):
     exit_code = 1
 
 
-def git(folder: Path, *arguments: str, ok: int = 0) -> bytes:
+def git(folder: Path, *arguments: str, ok: int = 0, timeout_s: float | None = None) -> bytes:
     """`ok` is an exit code that is no failure."""
     environment = {name: text for name, text in os.environ.items() if name not in _ELSEWHERE}
     command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", str(folder)]
@@ -25,7 +25,10 @@ def git(folder: Path, *arguments: str, ok: int = 0) -> bytes:
             capture_output=True,
             env=environment,
             start_new_session=True,  # Ctrl-C is for us to act on.
+            timeout=timeout_s,
         )
+    except subprocess.TimeoutExpired as error:
+        raise GitError(f"git got no answer in {timeout_s:g} s", where=str(folder)) from error
     except OSError as error:
         raise GitError(f"git cannot be started: {error.strerror}", fix="install git") from error
     if done.returncode not in (0, ok):

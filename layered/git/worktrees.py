@@ -11,7 +11,8 @@ from pathlib import Path
 from layered.git.repository import GitError, git
 
 INTEGRATION = "layered/integration"
-_QUIET = ("-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
+_SHELVED = "What a task left uncommitted"
+QUIET = ("-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
 
 
 def branch_of(task_id: str) -> str:
@@ -60,21 +61,34 @@ def tip(top: Path, branch: str | None) -> str | None:
 def keep_uncommitted(path: Path, branch: str) -> None:
     """Put what is uncommitted in a tree of ours on a branch of its own."""
     git(path, "add", "-A")
-    if git(path, "diff", "--cached", "--name-only"):
-        tree = git(path, "write-tree").decode().strip()
-        kept = git(path, "commit-tree", tree, "-p", "HEAD", "-m", "What was left uncommitted")
-        git(path, "update-ref", ref_of(branch), kept.decode().strip())
+    if (kept := shelve(path)) != resolve(path, "HEAD"):
+        git(path, "update-ref", ref_of(branch), kept)
+
+
+def shelve(path: Path) -> str:
+    """HEAD or, if anything is staged, a commit on top of it that `unshelve` takes apart again."""
+    if not git(path, "diff", "--cached", "--name-only"):
+        return resolve(path, "HEAD") or ""
+    tree = git(path, "write-tree").decode().strip()
+    return git(path, "commit-tree", tree, "-p", "HEAD", "-m", _SHELVED).decode().strip()
+
+
+def unshelve(path: Path) -> None:
+    if git(path, "log", "-1", "--no-show-signature", "--format=%s").strip() == _SHELVED.encode():
+        git(path, *QUIET, "reset", "-q", "HEAD~")
 
 
 def add(top: Path, path: Path, start: str, branch: str | None) -> None:
     """A branch that exists is checked out as it is: it may hold work that has not landed."""
     shutil.rmtree(path, ignore_errors=True)
     where = ["--detach", str(path), start]
+    exists = branch and resolve(top, ref_of(branch))
     if branch:
-        exists = resolve(top, f"refs/heads/{branch}")
         where = [str(path), branch] if exists else ["-b", branch, str(path), start]
     # Twice, to take over the registration of one that was deleted or half made.
-    git(top, *_QUIET, "worktree", "add", "-q", "--force", "--force", *where)
+    git(top, *QUIET, "worktree", "add", "-q", "--force", "--force", *where)
+    if exists:
+        unshelve(path)
 
 
 def remove(top: Path, path: Path) -> None:
@@ -84,7 +98,7 @@ def remove(top: Path, path: Path) -> None:
 
 def reset(path: Path, commit: str) -> None:
     """Only for a tree of our own that holds no work. What git ignores stays."""
-    git(path, *_QUIET, "checkout", "-q", "--force", "--detach", commit)
+    git(path, *QUIET, "checkout", "-q", "--force", "--detach", commit)
     git(path, "clean", "-qfd")
 
 
@@ -93,7 +107,7 @@ def merge(path: Path, commit: str, message: str) -> list[str]:
     try:
         git(
             path,
-            *_QUIET,
+            *QUIET,
             "merge",
             "-q",
             "--ff",
@@ -113,7 +127,7 @@ def merge(path: Path, commit: str, message: str) -> list[str]:
 
 def move_onto(path: Path, base: str) -> str:
     """Merge `base` in, letting it win each file in conflict. Returns the diff that was lost so."""
-    git(path, *_QUIET, "reset", "-q", "--hard")  # Only what checks left: the work is committed.
+    git(path, *QUIET, "reset", "-q", "--hard")  # Only what checks left: the work is committed.
     git(path, "clean", "-qfd")
     if not (conflicts := merge(path, base, "Merge the new base")):
         return ""
@@ -121,10 +135,10 @@ def move_onto(path: Path, base: str) -> str:
     lost = git(path, "diff", "--no-ext-diff", "--no-color", f"{base}...HEAD", "--", *names)
     for name in names:
         try:
-            git(path, *_QUIET, "checkout", base, "--", name)
+            git(path, *QUIET, "checkout", base, "--", name)
         except GitError:
             git(path, "rm", "-qf", "--", name)
-    git(path, *_QUIET, "commit", "-q", "--no-edit")
+    git(path, *QUIET, "commit", "-q", "--no-edit")
     return lost.decode(errors="replace")
 
 
@@ -133,7 +147,7 @@ def fast_forward(top: Path, commit: str) -> bool:
     with suppress(GitError):
         git(
             top,
-            *_QUIET,
+            *QUIET,
             "merge",
             "-q",
             "--ff-only",

@@ -18,7 +18,9 @@ from layered.contracts.models import Result
 from layered.contracts.reader import parse
 from layered.contracts.writer import render
 from layered.errors import InvalidError, LayeredError
+from layered.store.entries import Entry
 from layered.store.workspace import Workspace
+from layered.strategic.dispatching import wanted_lanes
 
 _MOST_FAILURES = 3  # In a row, of one lane's executor.
 _START_S = 30
@@ -38,18 +40,23 @@ class _Briefing(msgspec.Struct):
 
 
 class Crew:
-    def __init__(
-        self, ws: Workspace, size: int, wake: Callable[[], None], *, unattended: bool
-    ) -> None:
-        self._ws, self._size, self._wake = ws, size, wake
-        self._unattended = unattended
+    is_elsewhere = False
+
+    def __init__(self, ws: Workspace, size: int, *, unattended: bool) -> None:
+        self._ws, self._size, self._unattended = ws, size, unattended
+        self._wake: Callable[[], None] = lambda: None
         self._members: dict[int, subprocess.Popen[bytes]] = {}
         self._due: dict[int, float] = {}  # When each lane should have its executor.
         self._deaths: list[int] = []
         self._ended = 0
 
+    def muster(self, wake: Callable[[], None]) -> None:
+        self._wake = wake
+
+    def able_to_do(self, ready: list[Entry]) -> list[Entry]:
+        return ready
+
     def staff(self, held: set[int]) -> None:
-        """Keep enough executors, on lanes that no draft or broken file holds."""
         ws = self._ws
         served = set(ws.control.served_lanes())
         for process in {
@@ -62,12 +69,11 @@ class Crew:
                 self._due[lane] = 0
             elif self._is_shared(lane) and time.monotonic() > self._due[lane]:
                 del self._members[lane]  # A fork has died, and its siblings go on.
-        busy = {number for number, lane in ws.ledger.lanes.items() if lane.task}
-        wanted = [n for n in range(1, self._size + len(held) + 1) if n not in held][: self._size]
-        if lanes := sorted({*wanted, *busy} - self._members.keys() - served):
+        wanted = wanted_lanes(ws, self._size, held)
+        if lanes := sorted(wanted - self._members.keys() - served):
             self._members |= dict.fromkeys(lanes, self._start(lanes))
             self._due |= dict.fromkeys(lanes, time.monotonic() + _START_S)
-        for lane in self._members.keys() - {*wanted, *busy}:
+        for lane in self._members.keys() - wanted:
             if not self._is_shared(lane):
                 _dismiss(self._members.pop(lane))
 

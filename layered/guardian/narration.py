@@ -49,6 +49,8 @@ def event_text(event: dict[str, Any]) -> str | None:
             return "its text was edited"
         case {"type": "dispatched", "lane": lane}:
             return f"handed out in lane {lane}"
+        case {"type": "placed", "worker": worker}:
+            return f"on the worker {worker}"
         case {"type": "attempted", "attempt": attempt}:
             return f"attempt {attempt}"
         case {"type": "called", "agent": agent, "role": role}:

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from layered.agents.caller import depth
 from layered.contracts.text import block, shorten
@@ -13,13 +14,13 @@ from layered.errors import LayeredError
 from layered.git import status, worktrees
 from layered.git.repository import GitError, git, top_level
 from layered.guardian import morning, views
-from layered.guardian.crew import Crew
 from layered.guardian.decide import require_guardian
 from layered.guardian.notify.relay import relaying
 from layered.store import budget, lines
 from layered.store.lines import Aimed, Reset, Withdrawn
 from layered.store.workspace import Workspace
-from layered.strategic.strategist import Plan, Strategist
+from layered.strategic.dispatching import Plan, Staff
+from layered.strategic.strategist import Strategist
 
 MOST_NESTED = 3
 
@@ -49,16 +50,20 @@ def aim(ws: Workspace, text: str) -> None:
             ws.record(Reset(), Aimed(text))
 
 
-def parallel_warnings(ws: Workspace) -> list[str]:
-    """Raises if worktrees could not commit."""
-    if not (top := top_level(ws.project)) or not worktrees.resolve(top, "HEAD"):
-        return ["the project has no git commit, so writing tasks take turns"]
+def require_identity(top: Path) -> None:
     try:
         git(top, "var", "GIT_COMMITTER_IDENT")
     except GitError:
         raise LayeredError(
             "git has no identity to commit with", fix="set user.name and user.email with git config"
         ) from None
+
+
+def parallel_warnings(ws: Workspace) -> list[str]:
+    """Raises if worktrees could not commit."""
+    if not (top := top_level(ws.project)) or not worktrees.resolve(top, "HEAD"):
+        return ["the project has no git commit, so writing tasks take turns"]
+    require_identity(top)
     own = os.path.relpath(ws.root, top) + "/"
     dirty = [name for name in status.uncommitted(top)[1] if not name.startswith(own)]
     return [
@@ -66,33 +71,23 @@ def parallel_warnings(ws: Workspace) -> list[str]:
     ] * bool(dirty)
 
 
-class Runner:
-    """The strategist, with `jobs` executor processes of its own."""
-
-    def __init__(self, ws: Workspace, plan: Plan, jobs: int, *, unattended: bool = False) -> None:
-        self._crew = Crew(ws, jobs, lambda: self._strategist.wake(), unattended=unattended)
-        self._strategist: Strategist = Strategist(ws, plan, self._crew.staff if jobs else None)
-
-    def run(self) -> None:
-        self._strategist.lead(self._crew.dismiss)
-
-    def stop(self) -> None:
-        self._strategist.stop()
-
-
-def get_ready(ws: Workspace, jobs: int, warn: Callable[[str], None], *, unattended: bool) -> None:
+def get_ready(
+    ws: Workspace, plan: Plan, staff: Staff | None, warn: Callable[[str], None], *, unattended: bool
+) -> Strategist:
     goal = ws.refresh().goals.get("")
     granted = (
         [*ws.control.allowed(), *ws.settings.checks.final] if goal and not goal.achieved else []
     )
     ws.settings.grant(granted, unattended=unattended)
-    for warning in parallel_warnings(ws) if jobs > 1 else []:
+    for warning in parallel_warnings(ws) if plan.jobs > 1 or (staff and staff.is_elsewhere) else []:
         warn(f"warning: {warning}")
+    return Strategist(ws, plan, staff)
 
 
 def lead_when_free(
     ws: Workspace,
     jobs: int,
+    staff: Staff,
     stops: list[Callable[[], None]],
     stopping: threading.Event,
     warn: Callable[[str], None],
@@ -102,12 +97,11 @@ def lead_when_free(
         if stopping.is_set():
             return
         time.sleep(0.3)
-    get_ready(ws, jobs, warn, unattended=False)
-    runner = Runner(ws, Plan(watch=True, jobs=jobs), jobs)
-    stops.append(runner.stop)
+    strategist = get_ready(ws, Plan(watch=True, jobs=jobs), staff, warn, unattended=False)
+    stops.append(strategist.stop)
     if not stopping.is_set():
         with relaying(ws, warn):
-            runner.run()
+            strategist.lead()
 
 
 @dataclass(frozen=True, slots=True)

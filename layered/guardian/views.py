@@ -12,7 +12,7 @@ from layered.contracts.wire import Assurance, Request, TaskState, Usage
 from layered.errors import InvalidError
 from layered.store import budget
 from layered.store.disk import File
-from layered.store.entries import Entry
+from layered.store.entries import WORKERS, Entry
 from layered.store.ledger import Ledger
 from layered.store.workspace import LAST_STATE, RESULT, STATE, TASK, Workspace, record_path, slot
 
@@ -36,6 +36,7 @@ class LaneView(Struct):
     task: str | None
     title: str | None
     claimed: bool
+    worker: str | None
 
 
 class Overview(Struct):
@@ -99,7 +100,8 @@ def overview(ws: Workspace) -> Overview:
     for number in sorted({1, *served, *(n for n, lane in ledger.lanes.items() if lane.task)}):
         lane = ledger.lane(number)
         title = ledger.open[lane.task].title if lane.task else None
-        lanes.append(LaneView(number, number in served, lane.task, title, lane.claimed))
+        worker = lane.worker or None
+        lanes.append(LaneView(number, number in served, lane.task, title, lane.claimed, worker))
     led = ws.control.strategist_lock().is_held()
     turn, following = _whose_turn(ws, lanes, led)
     return Overview(
@@ -141,6 +143,8 @@ def _whose_turn(ws: Workspace, lanes: list[LaneView], led: bool) -> tuple[str, s
             if written and written.mark != ledger.lane(lane.lane).result_mark:
                 return "strategist", "layered status" if led and not ledger.flags else collect
             return "executor", f"{collect}, once {ws.shown(slot(lane.lane, RESULT))} is written"
+    if led and WORKERS in ledger.flags:
+        return "guardian", "layered worker --cluster HOST:PORT, on a machine that has the agents"
     is_pursuing = any(not goal.achieved and not goal.stopped for goal in ledger.goals.values())
     if (is_pursuing or ledger.ready(None)) and budget.exhausted(
         ledger, ws.settings, time.time(), new_task=True

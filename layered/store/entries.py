@@ -8,6 +8,7 @@ from layered.store import lines
 from layered.store.lines import AnyLine, Source, Verdict
 
 DIED = "its executor died"
+WORKERS = "workers"  # The flag that says why a cluster cannot take tasks.
 _WORK = (lines.Claimed, lines.Called, lines.Returned, lines.Released, lines.Verdict, lines.Settled)
 
 
@@ -55,12 +56,14 @@ class Entry(Struct, omit_defaults=True, gc=False):
     onto: str | None = None
     rebuff: str = ""
     landed: tuple[str, str] | None = None
+    worker: str = ""  # The one that had it last.
 
 
 class Lane(Struct, omit_defaults=True):
     task: str | None = None
     dispatch: int = 0
     claimed: bool = False
+    worker: str = ""
     cancelling: bool = False
     restart: bool = False
     verdict: Verdict | None = None

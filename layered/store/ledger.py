@@ -230,6 +230,8 @@ class Ledger(Struct):
                 self._dispatch(line, entry)
             case lines.Claimed():
                 lane.claimed = True
+            case lines.Placed():
+                lane.worker = entry.worker = line.worker
             case lines.Attempted():
                 entry.attempt, entry.rebuff = line.attempt, ""
             case lines.Aimed():
@@ -304,7 +306,7 @@ class Ledger(Struct):
         # Whoever had the task may not know that it was taken back, and still answer it.
         taken_back = not isinstance(line, lines.Settled) or line.status == "cancelled"
         lane.after_cancel = taken_back and not lane.claimed
-        lane.task, lane.verdict = None, None
+        lane.task, lane.verdict, lane.worker = None, None, ""
         lane.claimed = lane.cancelling = lane.restart = False
         if not any(other.task for other in self.lanes.values()):
             self.busy[-1] = self.busy[-1][0], line.ts.timestamp()

@@ -86,6 +86,12 @@ class Claimed(Line):
     pid: int
 
 
+class Placed(Line):
+    """A worker of a cluster was chosen for the dispatch."""
+
+    worker: str
+
+
 class Attempted(Line):
     attempt: int
 
@@ -222,7 +228,7 @@ class Noted(Line):
 
 
 AnyLine = (
-    (Opened | Added | Edited | Reordered | Saved | Flagged | Noted | Joined)
+    (Opened | Added | Edited | Reordered | Saved | Flagged | Noted | Joined | Placed)
     | (
         Dispatched
         | Claimed

@@ -72,6 +72,17 @@ class WorktreeSettings(Struct, forbid_unknown_fields=True):
     copy: list[str] = []
 
 
+class ClusterSettings(Struct, forbid_unknown_fields=True):
+    namespace: str = "default"
+    tls: bool = False  # A certificate or an API key turns it on too.
+    ca: str = ""
+    cert: str = ""
+    key: str = ""
+    api_key_env: str = "TEMPORAL_API_KEY"
+    remote: str = "origin"
+    lost_after: Duration = Duration(60)
+
+
 class Settings(Struct, forbid_unknown_fields=True):
     format: int = FORMAT
     language: Language | None = None
@@ -96,6 +107,7 @@ class Settings(Struct, forbid_unknown_fields=True):
     checks: ChecksSettings = msgspec.field(default_factory=ChecksSettings)
     worktree: WorktreeSettings = msgspec.field(default_factory=WorktreeSettings)
     progress: ProgressSettings = msgspec.field(default_factory=ProgressSettings)
+    cluster: ClusterSettings = msgspec.field(default_factory=ClusterSettings)
     agents: dict[str, AgentSettings] = {}
     aliases: dict[str, str] = {}
     notify: dict[str, NotifierSettings] = {}
@@ -138,6 +150,7 @@ _TABLES: dict[str, type[Struct]] = {
     "budget": Budget,
     "checks": ChecksSettings,
     "worktree": WorktreeSettings,
+    "cluster": ClusterSettings,
 }
 _AGENT_KEYS = ("agent", "reviewer", "planner", "fallback")
 
@@ -189,6 +202,10 @@ def _convert(values: dict[str, Any]) -> Settings:
                 f"{pattern!r} is not inside the project",
                 'write a path such as ".env"',
             )
+    if settings.cluster.lost_after < 3:
+        raise _Mistake(["cluster", "lost_after"], "lost_after is too short", 'write "3s" or more')
+    if bool(settings.cluster.cert) != bool(settings.cluster.key):
+        raise _Mistake(["cluster"], "cert and key go together", "set both, or neither")
     for problem in filter(None, map(pattern_problem, settings.protect)):
         raise _Mistake(["protect"], problem, PATTERN_FIX)
     named = [(key, getattr(settings, key)) for key in _AGENT_KEYS if getattr(settings, key)]

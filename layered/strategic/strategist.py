@@ -2,43 +2,26 @@
 
 import os
 import time
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
 
 from layered.checks import local, outside
-from layered.contracts.encoding import decode
 from layered.contracts.models import Result
-from layered.contracts.wire import Question, Request
 from layered.errors import LayeredError
-from layered.git import worktrees
 from layered.store import budget, lanes, records, requests, saves
-from layered.store.entries import Entry
-from layered.store.lines import Aimed
+from layered.store.entries import WORKERS
 from layered.store.watcher import POLL_S, Watcher
 from layered.store.workspace import TASK, Workspace, record_path, slot
 from layered.strategic import goals
+from layered.strategic.dispatching import Dispatcher, Plan, Staff
 from layered.strategic.landing import MergeQueue
 from layered.strategic.planning import Planning, can_plan
 from layered.strategic.state_file import StateFile, bring_up_to_date
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
-    """How one run of the strategist goes."""
-
-    watch: bool = False
-    confirm: bool = False
-    # Whether somebody is being asked a request right now, so that it is worth waiting for.
-    is_asked: Callable[[Request], bool] = lambda request: False
-    jobs: int = 1
-    lanes: list[int] = field(default_factory=list)  # Used even with no live executor.
-
-
 class Strategist:
-    """`staff` starts executors. It is told the lanes that a draft or a broken file holds."""
+    """With no `staff`, it waits for whoever serves the lanes."""
 
-    def __init__(self, ws: Workspace, plan: Plan, staff: Callable[[set[int]], None] | None) -> None:
+    def __init__(self, ws: Workspace, plan: Plan, staff: Staff | None) -> None:
         self._ws, self._plan, self._staff = ws, plan, staff
         self._lock = ws.control.strategist_lock()
         self._watcher: Watcher | None = None
@@ -48,7 +31,7 @@ class Strategist:
         self._merges = ThreadPoolExecutor(1, thread_name_prefix="merge")
         self._queue: MergeQueue | None = None
         self._planning: Future[object] | None = None
-        self._branch = worktrees.current_branch(ws.project)
+        self._dispatcher = Dispatcher(ws, plan, staff, self._rest)
         self._record_times: dict[str, int] = {}
         self._scanned_at = -POLL_S
         self._rests: list[float] = []  # Of the saves that this step saw.
@@ -62,7 +45,7 @@ class Strategist:
         if self._watcher:
             self._watcher.wake()
 
-    def lead(self, before_last_look: Callable[[], None] = lambda: None) -> None:
+    def lead(self) -> None:
         ws = self._ws
         if not self._lock.own():
             raise LayeredError(
@@ -72,8 +55,11 @@ class Strategist:
         try:
             self._watcher = Watcher([ws.root])
             requests.withdraw(ws, "agent")  # Starting again is the guardian's way to say "retry".
+            ws.flag(WORKERS, "")
             state_file = StateFile(ws)
             try:
+                if self._staff:
+                    self._staff.muster(self.wake)
                 self._loop(state_file, self._watcher)
             finally:
                 self._stopping = True
@@ -81,7 +67,8 @@ class Strategist:
                 self._merges.shutdown()
                 if self._queue:
                     self._queue.close()
-                before_last_look()
+                if self._staff:
+                    self._staff.dismiss()
             for lane in list(ws.refresh().lanes):
                 self._settle(lane)
             state_file.keep(now=True)
@@ -117,7 +104,8 @@ class Strategist:
         held = {lane for lane, found in slots.items() if not found.usable and not found.rest_left_s}
         usable = self._lanes(held)
         # A save that still rests may change what is next.
-        could_start = self._dispatch([] if self._rests else usable) and bool(usable or self._staff)
+        is_ready = self._dispatcher.fill([] if self._rests else usable)
+        could_start = is_ready and bool(usable or self._staff)
         ledger = ws.ledger
         waiting = ledger.held()
         running = any(
@@ -198,34 +186,6 @@ class Strategist:
             self._planning = self._waking(self._judges.submit(planning.run))
         return may or rests
 
-    def _onto(self, entry: Entry) -> str | None:
-        """The branch that was checked out when its first run began."""
-        return entry.onto if entry.base else self._branch
-
-    def _base_for(self, entry: Entry) -> str:
-        """The commit for a task's worktree, or "" to work in place. A task stays where it began."""
-        ws = self._ws
-        if entry.began_seq and not entry.base and entry.attempt > entry.attempts_before:
-            return ""
-        is_parallel = self._plan.jobs > 1 or (
-            not self._staff and len(ws.control.served_lanes()) > 1
-        )
-        if entry.base or is_parallel:
-            return worktrees.tip(ws.project, self._onto(entry)) or ""
-        has_landed = any(ended.landed for ended in ws.ledger.last_ended())
-        return (has_landed and worktrees.gathered(ws.project, self._branch)) or ""
-
-    def _open_plan(self, entry: Entry) -> None:
-        ws = self._ws
-        with ws.commit() as ledger:
-            if (
-                entry.status is None
-                and entry.id not in ledger.held()
-                and (data := records.cleared_text(ws, entry))
-            ):
-                ws.record(Aimed(decode(data).text, task=entry.id))
-        self._rest(0.01)
-
     def _scan(self, known: list[int]) -> None:
         """Look for what gives no event: edits of queued records, and displaced saves."""
         ws = self._ws
@@ -250,56 +210,6 @@ class Strategist:
 
     def _lanes(self, held: set[int]) -> list[int]:
         if self._staff:
-            self._staff(held)
+            self._staff.staff(held)
         served = self._ws.control.served_lanes()
         return sorted({*served, *self._plan.lanes, *[1] * (not self._staff)} - held)
-
-    def _dispatch(self, usable: list[int]) -> bool:
-        """Fill the free lanes. True if a task is ready, whether or not it got one."""
-        ws, ledger = self._ws, self._ws.ledger
-        free = [lane for lane in usable if not ledger.lane(lane).task]
-        confirming = sum(request.kind == "confirm" for request in ledger.requests.values())
-        if confirming >= max(len(usable), 1):
-            return False  # One question for each lane, or the guardian would face the whole queue.
-        if usable and not free:
-            return False
-        ready, resting = budget.startable(ledger, ws.settings, time.time())
-        for entry in ready[: max(len(free) - confirming, 0)]:
-            if (
-                not entry.began_seq
-                and entry.mode != "checks"
-                and budget.exhausted(ledger, ws.settings, time.time(), new_task=True)
-            ):
-                break
-            lane = entry.home if entry.home in free else free[0]
-            free.remove(lane)
-            if self._plan.confirm and not self._is_confirmed(entry):
-                continue
-            if entry.mode == "plan":
-                self._open_plan(entry)
-                continue
-            is_served = ws.control.lane_lock(lane).is_held()
-            if not entry.answered and not is_served:
-                outside.watch_tree(ws, entry.id)
-            base = self._base_for(entry) if (is_served and not entry.answered) or entry.base else ""
-            if not lanes.dispatch(ws, entry.id, lane, base, self._onto(entry) if base else None):
-                self._rest(0.05)
-        return bool(ready or resting)
-
-    def _is_confirmed(self, entry: Entry) -> bool:
-        ws = self._ws
-        if entry.attempt > entry.attempts_before or entry.answered:
-            return True  # It has begun, and only goes on.
-        if entry.source == "planner" and ws.control.approved(entry.id):
-            return True  # With its whole plan.
-        for answer in requests.answers(ws, entry):
-            if (answer.request.kind, answer.request.subject) == ("confirm", entry.digest):
-                return True
-        commands = [f"$ {command}" for command in records.read(ws, entry.id).commands]
-        message = "\n".join([f"Hand out {entry.id}: {entry.title}?", *commands])
-        options = ["confirm", "cancel"]
-        question = Question(kind="confirm", message=message, options=options, subject=entry.digest)
-        with ws.commit() as ledger:
-            if entry.id not in ledger.held():  # By its plan's request, which has only just come.
-                requests.ask(ws, entry.id, question)
-        return False

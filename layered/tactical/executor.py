@@ -9,11 +9,8 @@ from pathlib import Path
 from layered.agents.caller import Caller
 from layered.agents.process import Supervisor
 from layered.checks import local, outside
-from layered.checks.changes import Trail
 from layered.checks.trees import Worktree
-from layered.contracts.encoding import decode
-from layered.contracts.reader import parse_result, parse_task
-from layered.contracts.text import clip, shorten
+from layered.contracts.text import shorten
 from layered.contracts.wire import Question, Stopped
 from layered.errors import LayeredError
 from layered.git import worktrees
@@ -23,11 +20,9 @@ from layered.store.entries import Entry
 from layered.store.lines import Joined
 from layered.store.port import LanePort
 from layered.store.watcher import POLL_S, Watcher
-from layered.store.workspace import RESULT, TASK, Workspace, record_path, slot
-from layered.tactical import core
-from layered.tactical.assignment import Assignment, Dependency, Memo
-
-_MOST_DEPENDENCIES = 20
+from layered.store.workspace import RESULT, TASK, Workspace, slot
+from layered.tactical import core, handout
+from layered.tactical.assignment import Assignment
 
 
 class Executor:
@@ -138,7 +133,9 @@ class Executor:
         ws, lane = self._ws, self._lane
         port = LanePort(ws, lane, self._interrupted)
         self._looked_at = time.monotonic()
-        assignment = self._assignment(entry, data, port.dispatch)
+        assignment = handout.assignment_for(ws, entry, data, port.dispatch)
+        assignment.workspace, assignment.variables = str(ws.root), local.variables(ws)
+        assignment.result_slot = str(ws.root / slot(lane, RESULT))
         try:
             with self._folder(entry, assignment, port) as folder:
                 result = core.execute(
@@ -166,8 +163,7 @@ class Executor:
     @contextmanager
     def _folder(self, entry: Entry, assignment: Assignment, port: LanePort) -> Iterator[Path]:
         """The project, in turn with other tasks; or the task's own worktree."""
-        ws, task = self._ws, parse_task(assignment.text).document
-        reads_only = task.type in ("verify", "discussion")
+        ws, reads_only = self._ws, handout.reads_only(assignment)
         if not entry.base:
             with local.holding_tree(ws, port, self._supervisor, shared=reads_only):
                 yield ws.project
@@ -175,41 +171,10 @@ class Executor:
         tree = Worktree(ws, entry.id)
         assignment.branch = None if reads_only else worktrees.branch_of(entry.id)
         assignment.twin = str(tree.twin(ws.root) or "")
-        assignment.variables |= tree.variables()
         is_new = tree.make(entry.base, assignment.branch)
-        if entry.rebuff:
-            if entry.attempt == entry.attempts_before:  # After a `retry`: the tree was the user's.
-                worktrees.keep_uncommitted(tree.path, f"{assignment.branch}-kept-{port.dispatch}")
-            lost = worktrees.move_onto(tree.path, entry.base)
-            assignment.rebuff = ws.templates.render("prompts/rebuff", why=entry.rebuff, lost=lost)
-        if is_new or entry.rebuff:
-            variables = {"LAYERED_TASK_ID": entry.id, **assignment.variables}
-            tree.set_up(Caller(ws.settings, tree.folder, port, self._supervisor, variables))
+        if entry.rebuff and entry.attempt == entry.attempts_before:
+            # After a `retry`: the tree was the user's.
+            worktrees.keep_uncommitted(tree.path, f"{assignment.branch}-kept-{port.dispatch}")
+        caller = Caller(ws.settings, tree.folder, port, self._supervisor)
+        handout.move_in(ws, tree, assignment, caller, entry.base, entry.rebuff, is_new=is_new)
         yield tree.folder
-
-    def _assignment(self, entry: Entry, data: bytes, dispatch: int) -> Assignment:
-        ws = self._ws
-        return Assignment(
-            task_id=entry.id,
-            text=decode(data).text,
-            dispatch=dispatch,
-            attempt=entry.attempt,
-            attempts_before=entry.attempts_before,
-            usage=entry.usage,
-            usual_s=ws.ledger.usual_duration_s(entry.mode),
-            dependencies=[self._dependency(name) for name in entry.after[:_MOST_DEPENDENCIES]],
-            answers=requests.answers(ws, entry),
-            memo=local.remembered(ws, entry.id, "memo.json", Memo),
-            trail=local.remembered(ws, entry.id, "trail.json", Trail),
-            tampered=local.tampered(ws),
-            workspace=str(ws.root),
-            result_slot=str(ws.root / slot(self._lane, RESULT)),
-            variables=local.variables(ws),
-        )
-
-    def _dependency(self, task_id: str) -> Dependency:
-        result = parse_result(self._ws.disk.data(record_path(task_id, "result.md")) or b"").document
-        outputs = [row.location or row.name for row in result.outputs[:20]]
-        return Dependency(
-            task_id, self._ws.entry(task_id).title, clip(result.summary, 3000), outputs
-        )

@@ -62,6 +62,7 @@ class ApiTask(Struct, omit_defaults=True):
     updatedAt: str
     title: str
     state: TaskState
+    worker: str | None = None
     output: str | None = None
     error: str | None = None
     pendingConfirmation: dict[str, Any] | None = None
@@ -173,6 +174,7 @@ def view(ws: Workspace, entry: Entry, state: TaskState, *, whole: bool = True) -
         _time(entry.updated_at),
         entry.title,
         state,
+        worker=entry.worker or None,
         pendingConfirmation=confirmation(asked[0]) if asked else None,
         task=msgspec.to_builtins(task) if whole else None,
     )

@@ -20,7 +20,7 @@ export function requestCard(request, tasks) {
 
 function lane(view, state) {
   const task = state.tasks.find((one) => one.id === view.task);
-  const name = h("span.dim", {}, `${t("Lane")} ${view.lane}`);
+  const name = h("span.dim", {}, `${t("Lane")} ${view.lane}${view.worker ? ` · ${view.worker}` : ""}`);
   if (!task) return h("div.row", {}, name, h("span.dim", {}, t(view.executor ? "free" : "no executor")));
   return [
     h("div.row", {}, name, h("span.grow", {}, taskLink(task, "lane")), h("span.dim", {}, elapsed(state.now - task.started)), badge(task.state)),

@@ -1,0 +1,1 @@
+"""Lanes on other machines, through Temporal. It needs the extra `cluster`."""

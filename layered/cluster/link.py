@@ -1,0 +1,129 @@
+"""The connection to Temporal. Its event loop has a thread of its own, so callers just block."""
+
+import asyncio
+import logging
+import os
+import re
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, TypeVar
+
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.client import Client
+from temporalio.runtime import Runtime, TelemetryConfig
+from temporalio.service import RetryConfig, RPCError, RPCStatusCode, TLSConfig
+from temporalio.worker import Worker
+
+from layered.contracts.text import shorten
+from layered.errors import LayeredError
+from layered.store.settings import NAME, ClusterSettings
+from layered.store.workspace import Workspace
+
+T = TypeVar("T")
+RPC_TIMEOUT = timedelta(seconds=10)
+RETRY_S = 0.5
+_CONNECT_S = 15
+
+
+def is_gone(error: RPCError) -> bool:
+    """Any other error may pass."""
+    return error.status == RPCStatusCode.NOT_FOUND
+
+
+class Link:
+    def __init__(self, ws: Workspace, address: str) -> None:
+        if not re.fullmatch(r"[^\s/]+:\d+", address):
+            raise LayeredError(
+                f"{address!r} is not HOST:PORT", fix="write --cluster localhost:7233"
+            )
+        # What goes wrong is said once, in our words.
+        logging.getLogger("temporalio").addHandler(logging.NullHandler())
+        self.address, self._loop = address, asyncio.new_event_loop()
+        self._workers: list[tuple[Worker, Future[None]]] = []
+        threading.Thread(target=self._loop.run_forever, name="temporal", daemon=True).start()
+        settings = ws.settings.cluster
+        key = os.environ.get(settings.api_key_env) or None
+        tls = _tls(ws, settings) or bool(key)
+        try:
+            self.client = self.start(self._connect(settings.namespace, key, tls)).result(_CONNECT_S)
+        except (RuntimeError, RPCError, TimeoutError, ValueError) as error:
+            raise self._refusal(error, ws) from error
+
+    async def _connect(self, namespace: str, key: str | None, tls: TLSConfig | bool) -> Client:
+        client = await Client.connect(
+            self.address,
+            namespace=namespace,
+            api_key=key,
+            tls=tls,
+            retry_config=RetryConfig(max_retries=2),
+            runtime=Runtime(telemetry=TelemetryConfig(logging=None)),
+        )
+        request = DescribeNamespaceRequest(namespace=namespace)
+        await client.workflow_service.describe_namespace(request, timeout=RPC_TIMEOUT)
+        return client
+
+    def _refusal(self, error: Exception, ws: Workspace) -> LayeredError:
+        settings, table = ws.settings.cluster, f"under [cluster] in {ws.shown(NAME)}"
+        if isinstance(error, RPCError) and is_gone(error):
+            problem = f"Temporal at {self.address} has no namespace {settings.namespace!r}"
+            return LayeredError(problem, fix=f"create it, or set `namespace` {table}")
+        known = re.search("Connection refused|dns error|[Cc]ertificate\\(?[\\w ]*", str(error))
+        cause = known[0] if known else shorten(str(error), 300) or "no answer"
+        fix = (
+            "start it (`temporal server start-dev`), or check the address, "
+            f"${settings.api_key_env} and `tls` {table}; no task was touched"
+        )
+        return LayeredError(f"Temporal at {self.address} cannot be used: {cause}", fix=fix)
+
+    def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    def serve(self, make: Callable[[], Worker]) -> None:
+        """Run one of Temporal's workers, which must be made on the loop."""
+
+        async def made() -> Worker:
+            return make()
+
+        worker = self.start(made()).result()
+        self._workers.append((worker, self.start(worker.run())))
+
+    def check(self) -> None:
+        """Raises if Temporal has turned us away for good."""
+        for _, running in self._workers:
+            if running.done() and (error := running.exception()):
+                cause = shorten(str(error.__cause__ or error), 300)
+                problem = f"Temporal at {self.address} refuses to go on: {cause}"
+                raise LayeredError(problem, fix="mend that, and start again; nothing is lost")
+
+    def close(self) -> None:
+        """A server that is away is not waited for."""
+
+        async def end() -> None:
+            if ending := [asyncio.create_task(worker.shutdown()) for worker, _ in self._workers]:
+                await asyncio.wait(ending, timeout=3)
+            for task in asyncio.all_tasks() - {asyncio.current_task()}:
+                task.cancel()
+
+        with suppress(TimeoutError):
+            self.start(end()).result(5)
+
+
+def _tls(ws: Workspace, settings: ClusterSettings) -> TLSConfig | bool:
+    def read(name: str) -> bytes | None:
+        try:
+            return (ws.root / Path(name).expanduser()).read_bytes() if name else None
+        except OSError as error:
+            problem, fix = f"cannot read {name}: {error.strerror}", "correct it under [cluster]"
+            raise LayeredError(problem, fix=fix, where=ws.shown(NAME)) from error
+
+    if not (settings.ca or settings.cert):
+        return settings.tls
+    return TLSConfig(
+        server_root_ca_cert=read(settings.ca),
+        client_cert=read(settings.cert),
+        client_private_key=read(settings.key),
+    )

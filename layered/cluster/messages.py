@@ -1,0 +1,132 @@
+"""What the strategist and a worker tell each other. A field is only ever added."""
+
+import os
+import zlib
+from collections.abc import Sequence
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from layered.contracts.models import Result
+from layered.contracts.wire import Answer, Event, Question, Role
+from layered.store.settings import Duration, Settings
+from layered.tactical.assignment import Assignment
+
+VERSION = 1  # A strategist uses only the workers that have its own.
+PART_BYTES = 256 << 10
+Commit = Annotated[str, Meta(pattern="^([0-9a-f]{40}|[0-9a-f]{64})?$")]
+
+
+class Card(Struct):
+    """How a worker introduces itself."""
+
+    name: str
+    repository: str  # Its first commit.
+    agents: list[str]
+    slots: int
+    version: int
+
+    @property
+    def queue(self) -> str:
+        return f"layered-worker/{self.repository[:12]}/{self.name}"
+
+
+class Message(Struct, tag_field="type", tag=str.lower, kw_only=True):
+    pass
+
+
+# Down, from the strategist
+
+
+class Order(Message, kw_only=True):
+    assignment: Assignment
+    settings: Settings  # With no agent's command, environment or address.
+    templates: dict[str, str]
+    project: str  # Relative to the top of the repository,
+    workspace: str | None  # as this is, if it lies there.
+    refs: dict[str, Commit]  # To fetch.
+    base: Commit
+    start: Commit  # The base, or the work so far.
+    rebuff: str
+    branch: str  # The ref to push the work to.
+    discussions: dict[str, str]
+
+
+class News(Message, kw_only=True):
+    """`closed` and `refusals` are by the worker's numbers. An empty refusal is a grant."""
+
+    stop: str | None = None
+    resting: dict[str, float] = {}
+    closed: dict[int, Answer | None] = {}
+    refusals: dict[int, str] = {}
+
+
+# Up, from the worker
+
+
+class Offer(Message):
+    number: int
+    question: Question
+
+
+class Withdrawal(Message):
+    number: int
+
+
+class Reservation(Message):
+    number: int
+    agent: str
+    role: Role
+
+
+class Outcome(Message, kw_only=True):
+    """The last message. `progress` fits the work in `commit`, so one is never kept alone."""
+
+    result: Result | None = None
+    stopped: str = ""  # Why there is no result.
+    commit: Commit = ""
+    progress: dict[str, str] = {}  # memo.json and trail.json.
+    discussions: dict[str, str] = {}
+
+
+Down = Order | News
+Up = Event | Offer | Withdrawal | Reservation | Outcome
+
+
+class Part(Struct, array_like=True):
+    letter: bytes
+    index: int
+    total: int
+    data: bytes
+
+
+def pack(messages: Sequence[Down | Up]) -> list[bytes]:
+    """A letter, in parts that are each far below Temporal's limit for a payload."""
+    data, name = zlib.compress(msgspec.json.encode(messages, enc_hook=float)), os.urandom(8)
+    pieces = [data[start : start + PART_BYTES] for start in range(0, len(data), PART_BYTES)]
+    return [msgspec.msgpack.encode(Part(name, n, len(pieces), p)) for n, p in enumerate(pieces)]
+
+
+class Sorter:
+    """Puts letters together again. A part that comes twice counts once."""
+
+    def __init__(self) -> None:
+        self._open: dict[bytes, dict[int, bytes]] = {}
+        self._whole: set[bytes] = set()
+
+    def add(self, raw: bytes) -> list[Down | Up] | None:
+        part = msgspec.msgpack.decode(raw, type=Part)
+        if part.letter in self._whole:
+            return None
+        pieces = self._open.setdefault(part.letter, {})
+        pieces[part.index] = part.data
+        if len(pieces) < part.total:
+            return None
+        self._whole.add(part.letter)
+        del self._open[part.letter]
+        data = zlib.decompress(b"".join(pieces[index] for index in range(part.total)))
+        return _decoder.decode(data)
+
+
+_decoder = msgspec.json.Decoder(list[Down | Up], dec_hook=lambda _, value: Duration(value))

@@ -1,0 +1,181 @@
+"""One dispatch, on a worker: fetch the code, have the core do the task, and push what it made."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from layered.agents.caller import Caller
+from layered.agents.process import Supervisor
+from layered.checks import local
+from layered.checks.changes import Tree
+from layered.checks.committing import stage
+from layered.checks.trees import Worktree
+from layered.cluster.desk import Desk
+from layered.cluster.messages import Order, Outcome
+from layered.cluster.port import WorkerPort
+from layered.contracts.text import shorten
+from layered.contracts.wire import Question, Stopped
+from layered.errors import LayeredError
+from layered.git import status, worktrees
+from layered.git.remote import Remote
+from layered.git.repository import GitError, git
+from layered.store.disk import digest
+from layered.store.settings import AgentSettings, Settings
+from layered.store.workspace import Workspace
+from layered.tactical import core, handout
+
+
+@dataclass
+class Site:
+    """What the shifts of one worker share."""
+
+    ws: Workspace
+    top: Path
+    remote: Remote
+    agents: dict[str, AgentSettings]  # Those that can run here.
+    supervisor: Supervisor
+    in_use: set[str] = field(default_factory=set)
+    changed: threading.Condition = field(default_factory=threading.Condition)
+
+    @contextmanager
+    def alone_in(self, name: str) -> Iterator[None]:
+        """An earlier dispatch of the task may still be clearing its tree."""
+        with self.changed:
+            self.changed.wait_for(lambda: name not in self.in_use)
+            self.in_use.add(name)
+        try:
+            yield
+        finally:
+            with self.changed:
+                self.in_use.remove(name)
+                self.changed.notify_all()
+
+
+def settings_for(rules: Settings, own: Settings, agents: dict[str, AgentSettings]) -> Settings:
+    """The strategist's rules, with this machine's programs and logins."""
+    merged = {}
+    for name, agent in agents.items():
+        if theirs := rules.agents.get(name):
+            agent = msgspec.structs.replace(
+                agent,
+                model=theirs.model or agent.model,
+                perspective=theirs.perspective or agent.perspective,
+                permissions="deny" if agent.permissions == "deny" else theirs.permissions,
+            )
+        merged[name] = agent
+    return msgspec.structs.replace(
+        rules,
+        agents=merged,
+        agent=rules.default_agent or (own.agent if own.agent in merged else None),
+        panel=rules.panel or list(rules.agents),
+        fallback=rules.fallback if rules.fallback in merged else None,
+        cluster=own.cluster,
+    )
+
+
+class Shift:
+    def __init__(self, site: Site, order: Order, port: WorkerPort) -> None:
+        self._site, self._order, self._port = site, order, port
+        self._ws = ws = Workspace(site.ws.root)
+        ws.settings = settings_for(order.settings, site.ws.settings, site.agents)
+        ws.project, ws.overrides = site.top / order.project, order.templates
+        if not order.templates and not site.ws.overrides:
+            ws.templates = site.ws.templates
+        # The same for each dispatch of a task: an agent finds its conversation by the folder.
+        self._name = f"worker-{digest(order.branch.rpartition('/')[0].encode())[:12]}"
+        self._tree = Worktree(ws, self._name)
+
+    def run(self) -> Outcome:
+        order, port = self._order, self._port
+        desk_root = self._tree.path.with_name(f"{self._name}.desk")
+        with self._site.alone_in(self._name), closing(Desk(desk_root, order, port)) as desk:
+            try:
+                with _forwarding(desk, port):
+                    outcome = self._work(desk)
+                outcome.discussions = desk.hand_in()
+            except (LayeredError, OSError) as error:
+                cause = shorten(
+                    error.problem if isinstance(error, LayeredError) else str(error), 400
+                )
+                port.offer(
+                    Question.pause(self._ws.settings.default_agent or "", cause, "mend that")
+                )
+                outcome = Outcome(stopped="its worker failed")
+            port.conclude(outcome)
+            self._tree.remove()
+        return outcome
+
+    def _work(self, desk: Desk) -> Outcome:
+        site, ws, order, tree = self._site, self._ws, self._order, self._tree
+        assignment, port = order.assignment, self._port
+        site.remote.fetch(order.refs)
+        if tree.exists:
+            tree.remove()
+        tree.make(order.start)
+        if order.start != order.base:
+            worktrees.unshelve(tree.path)
+        assignment.workspace, assignment.variables = str(desk.ws.root), local.variables(desk.ws)
+        assignment.twin = order.workspace and str(tree.path / order.workspace)
+        outcome = Outcome()
+        try:
+            caller = Caller(ws.settings, tree.folder, port, site.supervisor)
+            handout.move_in(ws, tree, assignment, caller, order.base, order.rebuff, is_new=True)
+        except Stopped as stopped:
+            return Outcome(stopped=str(stopped))
+        try:
+            outcome.result = core.execute(
+                assignment,
+                tree.folder,
+                port,
+                settings=ws.settings,
+                templates=ws.templates,
+                supervisor=site.supervisor,
+            )
+        except Stopped as stopped:
+            outcome.stopped = str(stopped)
+        if assignment.branch and not port.is_lost:
+            outcome.commit = self._push(
+                is_done=bool(outcome.result and outcome.result.status == "done")
+            )
+        outcome.progress = port.progress
+        return outcome
+
+    def _push(self, *, is_done: bool) -> str:
+        """What the agent left uncommitted travels too, unless the work is to land as it is."""
+        order, path = self._order, self._tree.path
+        if is_done:
+            commit = worktrees.resolve(path, "HEAD") or ""
+        else:
+            tree, dirty = Tree(self._tree.folder, None, []), status.uncommitted(path)[1]
+            tree.twin = Path(order.assignment.twin) if order.assignment.twin else None
+            changed = tree.committable(tree.changes(order.assignment.trail))
+            stage(path, [name for name in changed if name in dirty])
+            commit = worktrees.shelve(path)
+        try:
+            self._site.remote.push({order.branch: commit})
+        except GitError as error:
+            git(path, "update-ref", order.branch, commit)
+            raise GitError(f"its work stays there as {order.branch}: {error.problem}") from error
+        return commit
+
+
+@contextmanager
+def _forwarding(desk: Desk, port: WorkerPort) -> Iterator[None]:
+    done = threading.Event()
+
+    def forward() -> None:
+        while not done.wait(0.25):
+            desk.forward()
+            port.flush_if_due()
+
+    thread = threading.Thread(target=forward, name="forward")
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()

@@ -1,0 +1,63 @@
+"""Moves commits through a git remote, by refs of our own. No hook of the user's runs."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from layered.errors import LayeredError
+from layered.git.repository import GitError, git
+from layered.git.worktrees import QUIET, resolve
+
+_PATIENCE_S = 600
+_PAUSES_S = (0.2, 1, 3)
+_ONLY_THESE = ("--no-recurse-submodules", "--quiet")
+
+
+class Remote:
+    def __init__(self, top: Path, name: str) -> None:
+        self._top, self.name = top, name
+
+    def identify(self) -> str:
+        """The repository's first commit, which is the same in every clone, whatever its URL."""
+        top = self._top
+        if not resolve(top, "HEAD"):
+            fix = "run it in a clone of the project that has a commit"
+            raise LayeredError("a cluster needs a git repository", fix=fix, where=str(top))
+        if git(top, "rev-parse", "--is-shallow-repository").strip() == b"true":
+            raise LayeredError("this clone is shallow", fix="run `git fetch --unshallow`")
+        try:
+            self._git("push", "--dry-run", "--", self.name, "HEAD:refs/layered/probe", again=False)
+        except GitError as error:
+            fix = f"`git push {self.name}` must work here with no prompt; see `remote` in [cluster]"
+            raise LayeredError(error.problem, fix=fix) from error
+        return git(top, "rev-list", "--first-parent", "--max-parents=0", "HEAD").decode().strip()
+
+    def push(self, refs: dict[str, str]) -> None:
+        """Point each ref at its commit, or delete it if that is empty."""
+        moves = [f"+{commit}:{ref}" if commit else f":{ref}" for ref, commit in refs.items()]
+        self._git("push", *_ONLY_THESE, "--no-follow-tags", "--no-signed", "--", self.name, *moves)
+        for ref, commit in refs.items():
+            if commit and (branch := ref.removeprefix("refs/heads/")) != ref:
+                with suppress(GitError):
+                    git(self._top, "update-ref", "-d", f"refs/remotes/{self.name}/{branch}")
+
+    def fetch(self, refs: dict[str, str]) -> None:
+        """Bring in the commit of each ref. No ref here changes."""
+        quietly = "--no-tags", "--no-write-fetch-head", "--refmap="
+        self._git("fetch", *_ONLY_THESE, *quietly, "--", self.name, *refs)
+        for ref, commit in refs.items():
+            if not resolve(self._top, commit):
+                raise GitError(f"{ref} on {self.name} does not hold {commit}")
+
+    def refs(self, *prefixes: str) -> list[str]:
+        listed = self._git("ls-remote", "--", self.name, *(f"{prefix}*" for prefix in prefixes))
+        names = (line.partition("\t")[2] for line in listed.decode(errors="replace").splitlines())
+        return [name for name in names if name.startswith(prefixes)]
+
+    def _git(self, *arguments: str, again: bool = True) -> bytes:
+        """A network hiccups, and a fetch can trip over a worktree that is half made."""
+        for pause_s in _PAUSES_S if again else ():
+            with suppress(GitError):
+                return git(self._top, *QUIET, *arguments, timeout_s=_PATIENCE_S)
+            time.sleep(pause_s)
+        return git(self._top, *QUIET, *arguments, timeout_s=_PATIENCE_S)

@@ -1,0 +1,239 @@
+"""What works on one machine works through a real Temporal server."""
+
+import base64
+import json
+import os
+import ssl
+from contextlib import closing
+
+import hpack
+import trustme
+
+from layered.cluster.messages import PART_BYTES, Sorter, pack
+from tests.panels.test_discussion import reply, says
+from tests.support.cluster import Cable, free_port
+from tests.support.model_server import Say, Shell
+from tests.support.project import is_alive, wait_for
+from tests.support.real_clis import agent_settings
+from tests.support.server import Server
+
+OWN_FILE = 'echo "$MACHINE" > "$LAYERED_TASK_ID.txt"; echo "Status: done"'
+
+
+def test_a_graph_of_tasks_lands_once_each_and_leaves_the_remote_as_it_was(project, cluster):
+    script = f'echo "$MACHINE" >> "$NOTES/starts"; until [ -e "$NOTES/go" ]; do sleep 0.1; done; {OWN_FILE}'
+    for name in "ann", "bob":
+        cluster.worker(name, script)
+    left, right = project.add("Left"), project.add("Right", "--check", "test -f README.md")
+    both = f"test -f {left}.txt -a -f {right}.txt"
+    last = project.add("Join", "--after", left, "--after", right, "--check", both)
+    project.write("unpushed.txt", "only the strategist has this\n")
+    project.commit()
+    before = cluster.refs()
+
+    run = cluster.run("--jobs", 2)
+    wait_for(lambda: sorted(project.note("starts").split()) == ["ann", "bob"], 90)
+    status = project("status").stdout
+    (project.notes / "go").touch()
+    project.finish(run)
+
+    assert " on ann: T-" in status
+    assert " on bob: T-" in status
+    assert [line["task"] for line in project.journal("settled")][-1] == last
+    assert len(project.prompts()) == len(project.journal("called")) == 3
+    subjects = project.git("log", "--format=%s").split("\n")
+    assert [subjects.count(title) for title in ("Left", "Right", "Join")] == [1, 1, 1]
+    assert "Status: done" in project.read(f"tasks/{last}/attempts/1/reply.md")
+    assert cluster.refs() == before
+    for machine in cluster.workers.values():
+        wait_for(lambda: machine.git("worktree", "list").count("\n") == 1)  # noqa: B023
+        assert "layered" not in machine.git("for-each-ref")
+
+
+def test_a_permission_a_cancel_and_spend_through_the_api(project, cluster, model):
+    machine = cluster.clone("ann", 'echo $$ > "$NOTES/pid"; sleep 600')
+    machine.settings["agents"]["claude"] = agent_settings("claude", machine.home, model.url)
+    machine.configure()
+    cluster.start(machine)
+    project.configure(agents={"claude": {}, "mine": {"kind": "command", "command": ["absent"]}})
+    model.script = [Shell("touch made"), Say("Status: done")]
+    server = Server(project).start("--cluster", cluster.address)
+
+    task = server.create("Make it")
+    asking = server.wait(task, "awaiting_approval")
+    assert asking["worker"] == "ann"
+    assert "On ann, claude wants to run: touch made" in json.dumps(asking["pendingConfirmation"])
+    server(f"/tasks/{task}/interact", {"action": "approve"})
+    server.wait(task, "completed")
+    assert (project.root / "made").exists()
+    assert project.json("status", "--json")["usage"]["cost_usd"] > 0
+
+    task = server.create("Wait", agent="mine")
+    pid = int(wait_for(lambda: project.note("pid"), 60))
+    server(f"/tasks/{task}/cancel", {})
+    project.wait_until_settled(2)
+    assert project.states()[task] == "cancelled"
+    assert not is_alive(pid)
+
+
+def test_a_task_goes_only_to_a_worker_with_its_agents_in_every_mode(project, cluster):
+    absent = {"kind": "command", "command": ["absent"]}
+    project.configure(
+        agents=dict.fromkeys(["mine", "alpha", "beta"], absent), panel=["alpha", "beta"]
+    )
+    cluster.worker("ann", OWN_FILE)
+    talk = project.add("Which API?", "--type", "discussion")
+    review = project.add("Review it", "--type", "verify", "--mode", "collab")
+    plain = project.add("Plain")
+    project.add("Only check", "--mode", "checks", "--check", 'test "$MACHINE"')
+
+    run = cluster.run()
+    project.wait_until_settled(2)
+    status = project("status").stdout
+    assert f"{talk} waits for a worker with alpha and beta: ann has mine." in status
+    assert "Next: layered worker" in status
+    assert (project.root / f"{plain}.txt").read_text() == "ann\n"
+
+    machine = cluster.clone("bob", agents=())
+    machine.agent(says(reply("REST"), reply("REST", "disagree") + "Status: done"), "alpha")
+    machine.agent(says(reply("SOAP"), reply("SOAP", "disagree") + "Status: done"), "beta")
+    cluster.start(machine)
+    project.finish(run, 3)
+    assert project.states()[review] == "done"
+    calls = len(project.prompts())
+    project("answer", project.request()["id"], "reply", "gRPC")
+    project.finish(cluster.run())
+
+    assert "gRPC" in project.result(talk)["summary"]
+    assert len(project.prompts()) == calls, "the discussion went on from its log"
+    kinds = [
+        json.loads(line)["type"] for line in project.read(f"discussions/{talk}.jsonl").splitlines()
+    ]
+    assert (kinds.count("start"), kinds[-1]) == (1, "end")
+
+
+def test_a_parked_task_takes_its_uncommitted_work_to_another_worker(project, cluster):
+    script = """
+        [ -e half.txt ] || echo "$MACHINE" > half.txt
+        git status --porcelain > "$NOTES/status"
+        layered ask "Which colour?" > "$NOTES/colour" && cp "$NOTES/colour" colour.txt
+        echo "Status: done"
+    """
+    project.configure(park_after="1s")
+    first = cluster.worker("ann", script)
+    task = project.add("Paint", "--check", "grep -q green colour.txt")
+    project.finish(cluster.run(), 3)
+    first.terminate()
+    cluster.workers["ann"].finish(first, 130)
+
+    project("answer", project.request()["id"], "reply", "green")
+    cluster.worker("bob", script)
+    project.finish(cluster.run())
+
+    assert project.note("status") == "?? half.txt\n"
+    assert (project.root / "half.txt").read_text() == "ann\n"
+    assert project.git("log", "--format=%s") == "Paint\nwork\n"
+    assert project.result(task)["options"]["attempt"] == 1
+
+
+def test_a_conflict_goes_back_to_a_worker_and_the_budget_holds(project, cluster):
+    script = """
+        echo "$LAYERED_TASK_ID" >> "$NOTES/starts"
+        until [ "$(wc -l < "$NOTES/starts")" -ge 2 ]; do sleep 0.1; done
+        echo "$LAYERED_TASK_ID" >> README.md; echo "Status: done"
+    """
+    project.configure(budget={"calls": 2})
+    cluster.worker("ann", script, "--slots", 2)
+    tasks = [project.add(title) for title in ("One", "Two")]
+
+    project.finish(cluster.run("--jobs", 2), 3)
+    assert len(project.prompts()) == 2
+    project.configure(budget={"calls": 3})
+    project.finish(cluster.run("--jobs", 2))
+
+    assert "README.md" in project.prompts()[2]
+    assert sorted((project.root / "README.md").read_text().split()) == [*tasks, "hello"]
+
+
+def headers_of(stream):
+    """Of what an HTTP/2 client sent."""
+    decoder, at, found = hpack.Decoder(), 24, []
+    while at + 9 <= len(stream):
+        length = int.from_bytes(stream[at : at + 3])
+        if stream[at + 3] == 1:
+            found += decoder.decode(bytes(stream[at + 9 : at + 9 + length]))
+        at += 9 + length
+    return found
+
+
+def test_tls_a_namespace_and_an_api_key_and_no_key_or_large_payload_travels(project, cluster):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.configure_trust(context)
+    context.verify_mode = ssl.CERT_REQUIRED
+    context.set_alpn_protocols(["h2"])
+    ca, client = project.notes / "ca.pem", project.notes / "client.pem"
+    authority.cert_pem.write_to_path(ca)
+    authority.issue_cert("client").private_key_and_cert_chain_pem.write_to_path(client)
+    project.configure(
+        cluster={"namespace": "team", "ca": str(ca), "cert": str(client), "key": str(client)}
+    )
+    project.agent(env={"MY_TOKEN": "secret-of-the-strategist"})
+    machine = cluster.clone("ann", f'env > "$NOTES/env"; echo "$MY_TOKEN"; {OWN_FILE}')
+    machine.env |= {"TEMPORAL_API_KEY": "secret-for-temporal", "MY_TOKEN": "secret-of-the-worker"}
+    noise = "\n".join(os.urandom(500).hex() for _ in range(700))
+    project(
+        "add",
+        "--file",
+        "-",
+        input=f"# Task: Big\n\n## Goal\n\nDo it.\n\n## Background\n\n{noise}\n",
+    )
+
+    with closing(Cable(cluster.port, context)) as cable:
+        worker = cluster.start(machine, address=cable.address)
+        project("run", "--cluster", cable.address)
+        worker.terminate()
+        machine.finish(worker, 130)
+
+    assert any(("authorization", "Bearer secret-for-temporal") in headers_of(s) for s in cable.sent)
+    assert "secret-for-temporal" not in project.note("env")
+    assert noise in project.prompts()[0]
+    listed = json.loads(cluster.temporal("workflow", "list", "-n", "team", "-o", "json").stdout)
+    [name] = [
+        w["execution"]["workflowId"] for w in listed if w["type"]["name"] == "layered-dispatch"
+    ]
+    shown = cluster.temporal(
+        "workflow", "show", "-n", "team", "-w", name, "-o", "json", "--no-json-shorthand-payloads"
+    )
+    signals = (
+        e.get("workflowExecutionSignaledEventAttributes")
+        for e in json.loads(shown.stdout)["events"]
+    )
+    parts = [
+        base64.b64decode(signal["input"]["payloads"][0]["data"]) for signal in signals if signal
+    ]
+    assert PART_BYTES <= max(map(len, parts)) < PART_BYTES + 100
+    letters = repr([*map(Sorter().add, parts)])
+    assert "Status: done" in letters
+    assert "secret-" not in letters
+
+
+def test_a_letter_survives_parts_that_come_twice():
+    from layered.contracts.wire import Artifact
+
+    letter, sorter = [Artifact("big", os.urandom(600_000).hex())], Sorter()
+    first, *rest = pack(letter)
+    assert list(filter(None, map(sorter.add, [first, first, *rest, first, *rest]))) == [letter]
+
+
+def test_what_cannot_work_is_said_at_once_and_touches_no_task(project):
+    task, nobody = project.add(), f"127.0.0.1:{free_port()}"
+
+    assert "`git push origin` must work" in project("run", "--cluster", nobody, code=2).stderr
+    project.git("clone", "-q", "--bare", ".", project.notes / "remote.git")
+    project.git("remote", "add", "origin", project.notes / "remote.git")
+    assert "is not HOST:PORT" in project("worker", "--cluster", "localhost", code=2).stderr
+    refused = project("run", "--cluster", nobody, code=2).stderr
+
+    assert f"Temporal at {nobody} cannot be used: Connection refused" in refused
+    assert project.states() == {task: "queued"}

@@ -1,0 +1,133 @@
+"""A real Temporal server on loopback, a bare git remote, and workers with homes of their own."""
+
+import asyncio
+import shutil
+import socket
+import subprocess
+import threading
+from pathlib import Path
+
+from tests.support.project import DONE, Project, wait_for
+from tests.support.real_clis import require
+
+INSTALLED = Path(__file__).parents[2] / ".tools/temporal/bin/temporal"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+class Cluster:
+    """The workers share the strategist's folder of notes, which only the test's agents use."""
+
+    def __init__(self, project, **settings):
+        found = INSTALLED if INSTALLED.exists() else shutil.which("temporal")
+        self.program = require(found, "temporal is not installed: run `make temporal`")
+        self.project, self.base, self.workers = project, project.root.parent, {}
+        self.port = free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self.start_server()
+        self.remote = self.base / "remote.git"
+        project.git("clone", "-q", "--bare", ".", self.remote)
+        project.git("remote", "add", "origin", self.remote)
+        project.configure(cluster=settings)
+        self.wait_for_server()
+
+    def start_server(self):
+        options = ["--headless", "--ip", "127.0.0.1", "--port", str(self.port), "-n", "team"]
+        self.server = subprocess.Popen(
+            [self.program, "server", "start-dev", *options, "--db-filename", "temporal.db"],
+            cwd=self.base,
+            env={"HOME": str(self.base)},
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+
+    def wait_for_server(self):
+        wait_for(lambda: self.temporal("workflow", "count").returncode == 0, 60, every_s=0.2)
+
+    def kill_server(self):
+        self.server.kill()
+        self.server.wait()
+
+    def temporal(self, *arguments):
+        command = [self.program, *arguments, "--address", self.address]
+        return subprocess.run(command, env={"HOME": str(self.base)}, capture_output=True, text=True)
+
+    def clone(self, name, script=DONE, agents=("mine",)):
+        machine = self.workers[name] = Project(self.base / name, git=False)
+        machine.git("clone", "-q", self.remote, ".")
+        machine.ws.mkdir(exist_ok=True)
+        machine.env |= {"NOTES": str(self.project.notes), "MACHINE": name}
+        machine.configure(cluster=self.project.settings["cluster"])
+        for agent in agents:
+            machine.agent(script, agent)
+        return machine
+
+    def start(self, machine, *options, address=None):
+        name = machine.env["MACHINE"]
+        arguments = "--trust", "--cluster", address or self.address, "--name", name
+        return machine.start("worker", *arguments, *options)
+
+    def worker(self, name, script=DONE, *options, **given):
+        return self.start(self.clone(name, script, **given), *options)
+
+    def run(self, *options):
+        return self.project.start("run", "--cluster", self.address, *options)
+
+    def refs(self):
+        listed = self.project.git("ls-remote", "--refs", "origin").split()
+        return dict(zip(listed[1::2], listed[::2], strict=True))
+
+    def close(self):
+        try:
+            for machine in self.project, *self.workers.values():
+                for process in machine.started:
+                    process.terminate()
+            for machine in self.project, *self.workers.values():
+                machine.close()
+        finally:
+            self.kill_server()
+
+
+class Cable:
+    """A TCP relay that can be cut, and can end TLS. It keeps what its clients sent."""
+
+    def __init__(self, port, context=None):
+        self.target, self.is_cut, self.sent = port, False, []
+        self.listener = socket.create_server(("127.0.0.1", 0))
+        self.address = f"127.0.0.1:{self.listener.getsockname()[1]}"
+        self.closing = threading.Event()
+        self.thread = threading.Thread(target=asyncio.run, args=[self.serve(context)])
+        self.thread.start()
+
+    async def serve(self, context):
+        server = await asyncio.start_server(self.join, sock=self.listener, ssl=context)
+        await asyncio.to_thread(self.closing.wait)
+        server.close()
+
+    async def join(self, reader, writer):
+        self.sent.append(sent := bytearray())
+        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self.target)
+        try:
+            await asyncio.gather(self.copy(reader, far_writer, sent), self.copy(far_reader, writer))
+        except (OSError, asyncio.CancelledError):
+            pass
+        finally:
+            for end in writer, far_writer:
+                end.transport.abort()
+
+    async def copy(self, reader, writer, kept=None):
+        while data := await reader.read(1 << 16):
+            while self.is_cut:
+                await asyncio.sleep(0.05)
+            if kept is not None:
+                kept += data
+            writer.write(data)
+
+        writer.close()
+
+    def close(self):
+        self.closing.set()
+        self.thread.join()
