@@ -15,8 +15,8 @@ test: .venv/.dev agents temporal ## Run every test
 	@rm -rf .tools/wheels && $(BIN)/pip wheel --quiet --disable-pip-version-check -w .tools/wheels . hatchling
 	sh tests/isolated.sh $(BIN)/pytest -q -n $(WORKERS) --dist worksteal $(ARGS)
 
-chaos: .venv/.dev ## Break every write of a run, in three ways
-	CHAOS_STEP=1 $(BIN)/pytest -q -n auto tests/faults/test_writes.py
+chaos: .venv/.dev ## Break every write of a run in three ways, and kill at random
+	CHAOS_STEP=1 $(BIN)/pytest -q -n auto tests/faults/test_writes.py tests/faults/test_kills.py
 
 bench: .venv/.dev .tools/peers/.installed temporal ## Measure the figures in docs/figures.md
 	sh tests/isolated.sh $(BIN)/python -m bench $(ARGS)

@@ -66,6 +66,7 @@ class Call:
     on_session: Callable[[Session], None] = lambda session: None
     model: str | None = None  # In place of the one in the settings.
     on_tick: Callable[[float], None] = lambda silent_s: None  # It may raise a Failure.
+    is_whole: Callable[[str], bool] = lambda text: False  # Whether a reply has its last part.
 
 
 @dataclass(slots=True)

@@ -20,18 +20,15 @@ from layered.cluster.mailbox import Letter, Mailbox
 from layered.cluster.messages import Card, News, Offer, Order, Outcome, Reservation, Withdrawal
 from layered.cluster.roster import Roster
 from layered.cluster.workflows import DISPATCH, QUEUE, UP, Ticket
-from layered.contracts.models import Problem, Result
-from layered.contracts.phrases import advice, phrase
 from layered.contracts.text import shorten
-from layered.contracts.units import clock
 from layered.contracts.wire import Artifact, Question, Stopped
 from layered.git.repository import GitError
-from layered.store import lanes, records, requests
+from layered.store import lanes, requests
 from layered.store.lines import Placed
 from layered.store.port import LanePort
-from layered.store.workspace import Workspace, record_path
+from layered.store.workspace import Workspace
 from layered.tactical import handout
-from layered.tactical.assignment import Memo
+from layered.tactical.losses import write_off
 
 _TICK_S = 0.2
 _ARTIFACT = re.compile(r"attempts/\d+/[^/\0]+|proposed/[\w-]+\.md")
@@ -227,23 +224,8 @@ class Relay:
 
     def _lose(self, *, had_begun: bool) -> None:
         """The attempt is spent. Whatever its worker sends later has a dispatch that is over."""
-        ws, entry = self._ws, self._entry
-        self._depot.roster.shun(self._worker, ws.settings.cluster.lost_after)
-        if not had_begun:
-            return self._release(f"the worker {self._worker} did not take it")
-        memo = local.remembered(ws, entry.id, "memo.json", Memo)
-        memo.attempt, memo.report, memo.error = 0, None, ""
-        ws.disk.write(record_path(entry.id, "memo.json"), msgspec.json.encode(memo))
-        task = records.read(ws, entry.id)
-        if entry.attempt - entry.attempts_before < (task.options.attempts or ws.settings.attempts):
-            return self._release(f"the worker {self._worker} was lost")
-        language = task.language
-        why = phrase("worker_lost", language, detail=self._worker)
-        result = Result(language=language, title=task.title, id=entry.id, status="failed")
-        result.summary, result.time = why, clock(max(time.time() - entry.started, 0))
-        result.problems = [
-            Problem(why, phrase("high", language), advice("worker_lost", language, entry.id))
-        ]
-        result.options.dispatch, result.options.attempt = self._port.dispatch, entry.attempt
-        result.options.reason = "worker_lost"
-        return lanes.record_verdict(ws, self._lane, self._port.dispatch, result)
+        self._depot.roster.shun(self._worker, self._ws.settings.cluster.lost_after)
+        if had_begun:
+            write_off(self._ws, self._lane, self._port, "worker_lost", self._worker)
+        else:
+            self._release(f"the worker {self._worker} did not take it")

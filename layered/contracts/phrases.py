@@ -63,10 +63,9 @@ _PHRASES: dict[str, tuple[str, str]] = {
         "Use layered run or layered lead",
     ),
     "cancelled": ("监护人取消了此任务。", "The guardian cancelled this task."),
-    "worker_lost": (
-        "与工作机 {detail} 失去联系，且尝试次数已用完",
-        "The worker {detail} was lost, and no attempt is left",
-    ),
+    "worker_lost": ("与工作机 {detail} 失去联系", "The worker {detail} was lost"),
+    "worktree_lost": ("它的工作树被删除了", "Its worktree was removed"),
+    "worktree_lost.advice": ("运行 `layered retry {id}`", "Run `layered retry {id}`"),
     "worker_lost.advice": (
         "检查那台机器，然后运行 `layered retry {id}`",
         "Look at that machine, then run `layered retry {id}`",

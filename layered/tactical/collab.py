@@ -1,15 +1,23 @@
 """Puts one question to several agents, each read-only and from its own perspective."""
 
+import re
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from layered.agents.protocol import CANCELLED, Call, Failure, Reply, Session
+from layered.contracts.reader import parse_result
 from layered.contracts.wire import Progress, Question, Role
 from layered.tactical.board import Board, Model
 from layered.tactical.monitor import Monitor
 
 _TICK_S = 0.1
+# The table of problems is the last part of the form that the prompt asks for.
+_TABLE = re.compile(r"^\|[-| :]+\|", re.MULTILINE)
+
+
+def _is_whole(text: str) -> bool:
+    return bool(_TABLE.search(text) or parse_result(text).document.status)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +61,7 @@ def _with_one_retry(monitor: Monitor, plan: Round, name: str, prompt: str) -> Re
         if name in monitor.cancelled:
             return Reply(failure=Failure("cancelled", CANCELLED))
         call = Call(name, plan.role, prompt, limit_s, True, plan.sessions.get(name))
+        call = replace(call, is_whole=lambda text: _is_whole(text.replace(prompt.strip(), "")))
         reply = monitor.call(call, superseded=lambda: bool(answered))
         reply.text = reply.text.replace(prompt.strip(), "").strip()
         if not reply.failure and not reply.text:

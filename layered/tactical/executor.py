@@ -23,6 +23,7 @@ from layered.store.watcher import POLL_S, Watcher
 from layered.store.workspace import RESULT, TASK, Workspace, slot
 from layered.tactical import core, handout
 from layered.tactical.assignment import Assignment
+from layered.tactical.losses import write_off
 
 
 class Executor:
@@ -136,6 +137,7 @@ class Executor:
         assignment = handout.assignment_for(ws, entry, data, port.dispatch)
         assignment.workspace, assignment.variables = str(ws.root), local.variables(ws)
         assignment.result_slot = str(ws.root / slot(lane, RESULT))
+        folder = ws.project
         try:
             with self._folder(entry, assignment, port) as folder:
                 result = core.execute(
@@ -149,6 +151,9 @@ class Executor:
                 lands = assignment.branch and result.status == "done"
                 commit = worktrees.resolve(folder, "HEAD") if lands else None
         except GitError as error:
+            if folder != ws.project and not Worktree(ws, entry.id).exists:
+                write_off(ws, lane, port, "worktree_lost")
+                return
             cause = shorten(error.problem, 400)
             agent = entry.agent or ws.settings.default_agent or ""
             requests.ask(ws, entry.id, Question.pause(agent, cause, "mend that"))

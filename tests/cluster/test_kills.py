@@ -22,9 +22,8 @@ def started(project, count):
 
 
 def landed(project, task):
-    assert [line["status"] for line in project.journal("settled") if line["task"] == task] == [
-        "done"
-    ]
+    endings = [line["status"] for line in project.journal("settled") if line["task"] == task]
+    assert endings.count("done") == 1
     return (project.root / f"{task}.txt").read_text().split()
 
 

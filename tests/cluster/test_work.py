@@ -10,6 +10,7 @@ import hpack
 import trustme
 
 from layered.cluster.messages import PART_BYTES, Sorter, pack
+from layered.contracts.wire import Artifact
 from tests.panels.test_discussion import reply, says
 from tests.support.cluster import Cable, free_port
 from tests.support.model_server import Say, Shell
@@ -219,8 +220,6 @@ def test_tls_a_namespace_and_an_api_key_and_no_key_or_large_payload_travels(proj
 
 
 def test_a_letter_survives_parts_that_come_twice():
-    from layered.contracts.wire import Artifact
-
     letter, sorter = [Artifact("big", os.urandom(600_000).hex())], Sorter()
     first, *rest = pack(letter)
     assert list(filter(None, map(sorter.add, [first, first, *rest, first, *rest]))) == [letter]

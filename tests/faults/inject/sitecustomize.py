@@ -1,11 +1,14 @@
-"""On PYTHONPATH, this counts the store's writes over all processes, and breaks the one in FAULT.
+"""On PYTHONPATH, this breaks the world for every process of a run.
 
-FAULT is `crash:N`, `once:N` or `from:N`. The count is the size of the file $NOTES/writes.
+FAULT is `crash:N`, `once:N` or `from:N`, for the store's Nth write. The count, over all processes,
+is the size of the file $NOTES/writes. NO_EVENTS silences file events. CLOCK_JUMP names a file: while
+that exists, it is tomorrow.
 """
 
 import errno
 import os
 import signal
+import time
 
 if fault := os.environ.get("FAULT"):
     from layered.store.disk import Disk
@@ -31,3 +34,12 @@ if fault := os.environ.get("FAULT"):
 
     for name in "write", "exchange", "append", "move":
         setattr(Disk, name, broken(getattr(Disk, name)))
+
+if os.environ.get("NO_EVENTS"):
+    from watchdog.observers.api import BaseObserver
+
+    BaseObserver.schedule = lambda *arguments, **options: None
+
+if jumps := os.environ.get("CLOCK_JUMP"):
+    real = time.time
+    time.time = lambda: real() + 86_400 * os.path.exists(jumps)
