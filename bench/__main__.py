@@ -6,7 +6,7 @@ from importlib import import_module
 from bench import honesty
 
 TIMED = ("overhead", "history", "commands", "handoff", "idle", "lanes")
-TIMED += ("collab", "discussion", "streams")
+TIMED += ("collab", "discussion", "streams", "cluster")
 
 
 def main() -> None:
