@@ -1,11 +1,13 @@
 """Serves a run's lanes with the workers of a cluster: it holds their locks, and runs the relays."""
 
+import asyncio
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
 
+from temporalio.service import RPCError
 from temporalio.worker import Worker
 
 from layered.checks import local, outside
@@ -56,12 +58,29 @@ class Fleet:
             )
         )
         self._take({number for number, lane in self._ws.refresh().lanes.items() if lane.worker})
+        link.start(self._end_orphans())
+
+    async def _end_orphans(self) -> None:
+        """Those whose task was cancelled or taken back while no strategist ran."""
+        depot, client = self._depot, self._depot.link.client
+        query = f"WorkflowId STARTS_WITH 'layered/{depot.freight.name}/'"
+
+        def placed() -> set[str]:
+            with depot.ws.commit(exclusive=False) as ledger:
+                busy = [(lane.task, lane.dispatch) for lane in ledger.lanes.values() if lane.task]
+                return {depot.workflow_of(ledger.open[task], number) for task, number in busy}
+
+        with suppress(RPCError):
+            found = client.list_workflows(f"{query} AND ExecutionStatus = 'Running'")
+            for name in {workflow.id async for workflow in found} - await asyncio.to_thread(placed):
+                with suppress(RPCError):
+                    await client.get_workflow_handle(name).terminate()
 
     def _take(self, numbers: set[int]) -> None:
         ws = self._ws
         for lane in sorted(numbers - self._locks.keys()):
             lock = ws.control.lane_lock(lane)
-            if lock.holder() or not lock.own():
+            if (lock.is_held() and lock.holder()) or not lock.own():
                 continue  # An executor of this machine serves it.
             self._locks[lane], state = lock, ws.ledger.lane(lane)
             if not state.worker:
@@ -126,7 +145,7 @@ class Fleet:
             agents = agents or self._agents(entry)
         if agents is None or roster.can_do(agents):
             self._unserved = ""
-        text = ""
+        text = " ".join(list(self._depot.troubles.values())[:1])
         if not roster.is_reachable:
             text = f"Temporal at {self._depot.link.address} does not answer. Tasks wait for it."
         elif self._unserved:

@@ -85,6 +85,7 @@ class Outcome(Message, kw_only=True):
 
     result: Result | None = None
     stopped: str = ""  # Why there is no result.
+    is_leaving: bool = False  # The worker takes no more.
     commit: Commit = ""
     progress: dict[str, str] = {}  # memo.json and trail.json.
     discussions: dict[str, str] = {}

@@ -13,7 +13,7 @@ from layered.contracts.wire import Answer, Artifact, Event, Poll, Progress, Ques
 # A history may hold 10,000 signals and 50 MB, so a long or loud task reports less and less.
 _LETTERS_PER_SECOND_OF_DELAY = 200
 _MOST_BYTES = 20 << 20
-_PATIENCE_S = 600  # For a strategist that is away.
+_PATIENCE_S = 600  # For a strategist that is away, beyond `park_after`.
 
 
 class WorkerPort:
@@ -59,9 +59,9 @@ class WorkerPort:
         self._waited_s, self._waiting_since = self.waited_s(), time.monotonic()
         self._awaited = numbers
 
-    def _wait_for(self, has_come: Callable[[], object], patience_s: float | None) -> None:
+    def _wait_for(self, has_come: Callable[[], object], patience_s: float = float("inf")) -> None:
         self.flush()
-        deadline = time.monotonic() + (patience_s or float("inf"))
+        deadline = time.monotonic() + patience_s
         with self._changed:
             while not has_come():
                 if reason := self.cancelled():
@@ -71,7 +71,7 @@ class WorkerPort:
                 self._changed.wait(0.1)
 
     def order(self, patience_s: float) -> Order:
-        self._wait_for(lambda: self._order, patience_s)
+        self._wait_for(lambda: self._order and not self._why_stop(), patience_s)
         assert self._order
         return self._order
 
@@ -95,6 +95,7 @@ class WorkerPort:
             self.flush()
 
     def conclude(self, outcome: Outcome) -> None:
+        outcome.is_leaving = bool(self._why_stop())
         with self._sending:  # So that nothing can follow it in its letter.
             letter, self._outbox = [*self._outbox, outcome], []
             if not self.is_lost:
@@ -127,11 +128,8 @@ class WorkerPort:
         number = self.offer(question)
         if not wait:
             raise Stopped("waiting for the guardian")
-        self._wait_for(lambda: self.is_closed(number), None)
+        self._wait_for(lambda: int(number) in self._news.closed)
         return self.answer_to(number) or self.ask(question, wait=True)
-
-    def is_closed(self, request_id: str) -> bool:
-        return int(request_id) in self._news.closed
 
     def answer_to(self, request_id: str) -> Answer | None:
         return self._news.closed.get(int(request_id))
@@ -143,11 +141,14 @@ class WorkerPort:
         """No call is made without the strategist's word, so the budget holds while it is away."""
         number = next(self._numbers)
         self._post(Reservation(number, agent, role), awaits=number)
-        self._wait_for(lambda: number in self._news.refusals, _PATIENCE_S)
+        self._wait_for(lambda: number in self._news.refusals)
         if refusal := self._news.refusals[number]:
             raise Stopped(refusal)
 
     def cancelled(self) -> str | None:
+        patience_s = _PATIENCE_S + (self._order.settings.park_after if self._order else 0)
+        if self._awaited and time.monotonic() - self._waiting_since > patience_s:
+            return "the strategist was away"
         return "it lost touch" if self.is_lost else self._news.stop or self._why_stop()
 
     def resting(self) -> dict[str, float]:

@@ -3,9 +3,9 @@
 import queue
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -21,16 +21,18 @@ from layered.cluster.messages import Card, News, Offer, Order, Outcome, Reservat
 from layered.cluster.roster import Roster
 from layered.cluster.workflows import DISPATCH, QUEUE, UP, Ticket
 from layered.contracts.text import shorten
-from layered.contracts.wire import Artifact, Question, Stopped
+from layered.contracts.wire import Answer, Artifact, Question, Stopped
 from layered.git.repository import GitError
 from layered.store import lanes, requests
-from layered.store.lines import Placed
+from layered.store.entries import Entry
+from layered.store.lines import Placed, Restored
 from layered.store.port import LanePort
 from layered.store.workspace import Workspace
 from layered.tactical import handout
 from layered.tactical.losses import write_off
 
 _TICK_S = 0.2
+_GIT_AGAIN_S = 5
 _ARTIFACT = re.compile(r"attempts/\d+/[^/\0]+|proposed/[\w-]+\.md")
 
 
@@ -43,6 +45,11 @@ class Depot:
     roster: Roster
     freight: Freight
     stopping_since: float | None = None
+    troubles: dict[str, str] = field(default_factory=dict)  # By task.
+
+    def workflow_of(self, entry: Entry, dispatch: int) -> str:
+        """With its time, since a workspace that is made anew counts from 1 again."""
+        return f"layered/{self.freight.name}/{entry.id}/{dispatch}-{entry.started:.0f}"
 
     def is_out_of_patience(self) -> bool:
         """A dispatch that has not ended by then is left for the next run to attach to."""
@@ -56,6 +63,8 @@ class _Bookmark(msgspec.Struct):
     workflow: str = ""
     letters: int = 0
     requests: dict[int, str] = {}  # Those that are open, by the worker's numbers.
+    answers: list[str] = []  # What the worker was told, and a new one would need again.
+    rebuff: str = ""
 
 
 class Relay:
@@ -64,8 +73,7 @@ class Relay:
         with self._ws.commit(exclusive=False) as ledger:
             self._port = port = LanePort(depot.ws, lane, lambda: bool(depot.stopping_since))
             self._entry, self._worker = ledger.open[port.task], ledger.lane(lane).worker
-        # With its time, since a workspace that is made anew counts from 1 again.
-        name = f"layered/{depot.freight.name}/{port.task}/{port.dispatch}-{self._entry.started:.0f}"
+        name = depot.workflow_of(self._entry, port.dispatch)
         self._handle: WorkflowHandle[Any, Any] = depot.link.client.get_workflow_handle(name)
         self._mark_path, self._mark = f"relays/{lane}.json", _Bookmark(name)
         with suppress(msgspec.DecodeError):
@@ -96,7 +104,7 @@ class Relay:
             order, letters = start(), queue.SimpleQueue[Letter | None]()
             with closing(Mailbox(self._depot.link, self._handle, UP, letters.put)) as mailbox:
                 if order:
-                    mailbox.send([order], self._port.cancelled)
+                    mailbox.send([News(resting=self._port.resting()), order], self._port.cancelled)
                 self._follow(mailbox, letters, is_fresh=order is not None)
         except GitError as error:
             agent = self._entry.agent or self._ws.settings.default_agent or ""
@@ -123,6 +131,9 @@ class Relay:
         with ws.commit(exclusive=False):
             assignment = handout.assignment_for(ws, self._entry, text, port.dispatch)
         order = self._depot.freight.send(self._entry, assignment)
+        self._remember(assignment.answers)
+        self._mark.rebuff = order.rebuff
+        self._keep_mark(0)
         ws.record(Placed(card.name, task=port.task))
         while not (reason := port.cancelled()):
             starting = link.client.start_workflow(
@@ -162,11 +173,16 @@ class Relay:
             if news != self._told and not mailbox.send([news], self._depot.is_out_of_patience):
                 continue
             self._told = News(stop=news.stop, resting=news.resting)
+            self._remember(filter(None, news.closed.values()))
             for number in news.closed:
                 del self._mark.requests[number]
             if is_new or news.closed:
                 self._keep_mark(heard)
         return None
+
+    def _remember(self, answers: Iterable[Answer]) -> None:
+        """A permission was for that once."""
+        self._mark.answers += [a.request.id for a in answers if a.request.kind != "permission"]
 
     def _keep_mark(self, heard: int) -> None:
         self._mark.letters = max(heard, self._mark.letters)
@@ -196,7 +212,10 @@ class Relay:
         return refusals
 
     def _signed(self, question: Question) -> Question:
-        """The guardian must know which machine to mend, or is being asked about."""
+        """The guardian must know which machine it is. Its trouble pauses no other machine."""
+        roster, agents = self._depot.roster, frozenset(filter(None, [question.subject]))
+        if question.kind == "agent" and roster.bench_if_spare(self._worker, agents):
+            question.subject = f"the worker {self._worker}"
         if question.kind in ("agent", "permission"):
             question.message = f"On {self._worker}, {question.message}"
         return question
@@ -215,17 +234,41 @@ class Relay:
     def _conclude(self, outcome: Outcome) -> None:
         self._leave_seat()
         port, result = self._port, outcome.result
-        self._depot.freight.receive(port.task, port.dispatch, outcome)
+        if outcome.is_leaving:
+            self._depot.roster.shun(self._worker, self._ws.settings.cluster.lost_after)
+        if not self._receive(outcome):
+            return
         if result and result.status:
             commit = outcome.commit if result.status == "done" else ""
             local.record_verdict(self._ws, self._lane, port, result, commit)
         else:
             self._release(outcome.stopped)
 
+    def _receive(self, outcome: Outcome) -> bool:
+        """Work that was paid for is never dropped: git is tried until it gives way."""
+        depot, port, due = self._depot, self._port, 0.0
+        try:
+            while True:
+                if time.monotonic() >= due:
+                    try:
+                        depot.freight.receive(port.task, port.dispatch, outcome)
+                        return True
+                    except GitError as error:
+                        cause, due = shorten(error.problem, 300), time.monotonic() + _GIT_AGAIN_S
+                        depot.troubles[port.task] = f"The work of {port.task} waits: {cause}"
+                if port.cancelled() == "cancelled":
+                    raise Stopped("cancelled")
+                if depot.stopping_since:
+                    return False  # The next run attaches, and reads the outcome again.
+                time.sleep(_TICK_S)
+        finally:
+            depot.troubles.pop(port.task, None)
+
     def _lose(self, *, had_begun: bool) -> None:
         """The attempt is spent. Whatever its worker sends later has a dispatch that is over."""
-        self._depot.roster.shun(self._worker, self._ws.settings.cluster.lost_after)
         if had_begun:
+            self._depot.roster.shun(self._worker, self._ws.settings.cluster.lost_after)
+            self._ws.record(Restored(self._mark.answers, self._mark.rebuff, task=self._port.task))
             write_off(self._ws, self._lane, self._port, "worker_lost", self._worker)
         else:
             self._release(f"the worker {self._worker} did not take it")

@@ -54,6 +54,7 @@ class Roster:
         self._shunned: dict[str, float] = {}
         self._load: Counter[str] = Counter()
         self._waiting: dict[int, frozenset[str]] = {}
+        self.benched: set[str] = set()  # For the rest of the run, as a paused agent is.
         self.is_reachable = True
         link.start(self._look()).result()
         link.start(self._keep_looking())
@@ -84,15 +85,24 @@ class Roster:
 
     @property
     def _usable(self) -> list[Card]:
-        return [card for card in self._cards.values() if card.version == VERSION]
+        cards = self._cards.values()
+        return [card for card in cards if card.version == VERSION and card.name not in self.benched]
 
     def can_do(self, agents: frozenset[str]) -> bool:
         return any(_has(card, agents) for card in self._usable)
+
+    def bench_if_spare(self, name: str, agents: frozenset[str]) -> bool:
+        with self._changed:
+            if is_spare := any(c.name != name and _has(c, agents) for c in self._usable):
+                self.benched = {*self.benched, name}
+            return is_spare
 
     def describe(self) -> str:
         def has(card: Card) -> str:
             if card.version != VERSION:
                 return "another version of layered"
+            if card.name in self.benched:
+                return "a fault that `layered inbox` names"
             return ", ".join(card.agents) or "no agent"
 
         listed = sorted(f"{card.name} has {has(card)}" for card in self._cards.values())

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from layered.checks.trees import Worktree
 from layered.cluster.desk import Desk
 from layered.cluster.messages import Order, Outcome
 from layered.cluster.port import WorkerPort
+from layered.contracts.reader import parse_task
 from layered.contracts.text import shorten
 from layered.contracts.wire import Question, Stopped
 from layered.errors import LayeredError
@@ -88,28 +89,40 @@ class Shift:
         # The same for each dispatch of a task: an agent finds its conversation by the folder.
         self._name = f"worker-{digest(order.branch.rpartition('/')[0].encode())[:12]}"
         self._tree = Worktree(ws, self._name)
+        self._has_begun = False
 
     def run(self) -> Outcome:
         order, port = self._order, self._port
         desk_root = self._tree.path.with_name(f"{self._name}.desk")
         with self._site.alone_in(self._name), closing(Desk(desk_root, order, port)) as desk:
-            try:
-                with _forwarding(desk, port):
-                    outcome = self._work(desk)
+            outcome = Outcome()
+            with self._guarding(outcome), _forwarding(desk, port):
+                self._work(desk, outcome)
+            if self._has_begun and not port.is_lost:
+                with self._guarding(outcome):
+                    self._push(outcome)
+            with suppress(LayeredError, OSError):
                 outcome.discussions = desk.hand_in()
-            except (LayeredError, OSError) as error:
-                cause = shorten(
-                    error.problem if isinstance(error, LayeredError) else str(error), 400
-                )
-                port.offer(
-                    Question.pause(self._ws.settings.default_agent or "", cause, "mend that")
-                )
-                outcome = Outcome(stopped="its worker failed")
             port.conclude(outcome)
             self._tree.remove()
         return outcome
 
-    def _work(self, desk: Desk) -> Outcome:
+    @contextmanager
+    def _guarding(self, outcome: Outcome) -> Iterator[None]:
+        try:
+            yield
+        except Stopped as stopped:
+            outcome.stopped = str(stopped)
+        except (LayeredError, OSError) as error:
+            cause = shorten(error.problem if isinstance(error, LayeredError) else str(error), 400)
+            agent = parse_task(self._order.assignment.text).document.agent
+            pause = Question.pause(
+                agent or self._ws.settings.default_agent or "", cause, "mend that"
+            )
+            self._port.offer(pause)
+            outcome.result, outcome.stopped = None, "its worker failed"
+
+    def _work(self, desk: Desk, outcome: Outcome) -> None:
         site, ws, order, tree = self._site, self._ws, self._order, self._tree
         assignment, port = order.assignment, self._port
         site.remote.fetch(order.refs)
@@ -120,47 +133,43 @@ class Shift:
             worktrees.unshelve(tree.path)
         assignment.workspace, assignment.variables = str(desk.ws.root), local.variables(desk.ws)
         assignment.twin = order.workspace and str(tree.path / order.workspace)
-        outcome = Outcome()
-        try:
-            caller = Caller(ws.settings, tree.folder, port, site.supervisor)
-            handout.move_in(ws, tree, assignment, caller, order.base, order.rebuff, is_new=True)
-        except Stopped as stopped:
-            return Outcome(stopped=str(stopped))
-        try:
-            outcome.result = core.execute(
-                assignment,
-                tree.folder,
-                port,
-                settings=ws.settings,
-                templates=ws.templates,
-                supervisor=site.supervisor,
-            )
-        except Stopped as stopped:
-            outcome.stopped = str(stopped)
-        if assignment.branch and not port.is_lost:
-            outcome.commit = self._push(
-                is_done=bool(outcome.result and outcome.result.status == "done")
-            )
-        outcome.progress = port.progress
-        return outcome
+        caller = Caller(ws.settings, tree.folder, port, site.supervisor)
+        handout.move_in(ws, tree, assignment, caller, order.base, order.rebuff, is_new=True)
+        self._has_begun = True
+        outcome.result = core.execute(
+            assignment,
+            tree.folder,
+            port,
+            settings=ws.settings,
+            templates=ws.templates,
+            supervisor=site.supervisor,
+        )
 
-    def _push(self, *, is_done: bool) -> str:
-        """What the agent left uncommitted travels too, unless the work is to land as it is."""
+    def _push(self, outcome: Outcome) -> None:
         order, path = self._order, self._tree.path
+        if order.assignment.branch:
+            try:
+                commit = self._commit(
+                    is_done=bool(outcome.result and outcome.result.status == "done")
+                )
+                self._site.remote.push({order.branch: commit})
+            except GitError as error:
+                kept = path.with_name(f"kept-{self._name}-{order.assignment.dispatch}")
+                git(self._site.top, "worktree", "move", str(path), str(kept))
+                raise GitError(f"its work stays there, in {kept}: {error.problem}") from error
+            outcome.commit = commit
+        outcome.progress = self._port.progress
+
+    def _commit(self, *, is_done: bool) -> str:
+        """What the agent left uncommitted travels too, unless the work is to land as it is."""
+        assignment, path = self._order.assignment, self._tree.path
         if is_done:
-            commit = worktrees.resolve(path, "HEAD") or ""
-        else:
-            tree, dirty = Tree(self._tree.folder, None, []), status.uncommitted(path)[1]
-            tree.twin = Path(order.assignment.twin) if order.assignment.twin else None
-            changed = tree.committable(tree.changes(order.assignment.trail))
-            stage(path, [name for name in changed if name in dirty])
-            commit = worktrees.shelve(path)
-        try:
-            self._site.remote.push({order.branch: commit})
-        except GitError as error:
-            git(path, "update-ref", order.branch, commit)
-            raise GitError(f"its work stays there as {order.branch}: {error.problem}") from error
-        return commit
+            return git(path, "rev-parse", "HEAD").decode().strip()
+        tree, dirty = Tree(self._tree.folder, None, []), status.uncommitted(path)[1]
+        tree.twin = Path(assignment.twin) if assignment.twin else None
+        changed = tree.committable(tree.changes(assignment.trail))
+        stage(path, [name for name in changed if name in dirty])
+        return worktrees.shelve(path)
 
 
 @contextmanager

@@ -185,7 +185,12 @@ class Worker:
         )
         keeping = asyncio.create_task(lease.keep())
         try:
-            await asyncio.wrap_future(self._shifts.submit(self._work, handle, lease, ticket))
+            try:
+                shift = self._shifts.submit(self._work, handle, lease, ticket)
+            except RuntimeError:  # We are stopping, so it is handed back at once.
+                await asyncio.to_thread(self._work, handle, lease, ticket)
+            else:
+                await asyncio.wrap_future(shift)
         except Exception:
             traceback.print_exc()  # Temporal would only pass it on.
             raise

@@ -232,6 +232,9 @@ class Ledger(Struct):
                 lane.claimed = True
             case lines.Placed():
                 lane.worker = entry.worker = line.worker
+            case lines.Restored():
+                entry.answers = tuple(dict.fromkeys([*line.answers, *entry.answers]))
+                entry.rebuff = line.rebuff
             case lines.Attempted():
                 entry.attempt, entry.rebuff = line.attempt, ""
             case lines.Aimed():

@@ -92,6 +92,13 @@ class Placed(Line):
     worker: str
 
 
+class Restored(Line):
+    """What a lost worker had used up is the task's again."""
+
+    answers: list[str]
+    rebuff: str
+
+
 class Attempted(Line):
     attempt: int
 
@@ -228,7 +235,7 @@ class Noted(Line):
 
 
 AnyLine = (
-    (Opened | Added | Edited | Reordered | Saved | Flagged | Noted | Joined | Placed)
+    (Opened | Added | Edited | Reordered | Saved | Flagged | Noted | Joined | Placed | Restored)
     | (
         Dispatched
         | Claimed

@@ -87,7 +87,10 @@ class Dispatcher:
             if not entry.answered and not is_served:
                 outside.watch_tree(ws, entry.id)
             base = self._base_for(entry) if (is_served and not entry.answered) or entry.base else ""
-            if not lanes.dispatch(ws, entry.id, lane, base, self._onto(entry) if base else None):
+            if self._staff and self._staff.is_elsewhere and not base and not entry.answered:
+                cause = f"the branch {self._onto(entry)}, where it is to land, is gone"
+                requests.ask(ws, entry.id, Question.pause("git", cause, "make it again"))
+            elif not lanes.dispatch(ws, entry.id, lane, base, self._onto(entry) if base else None):
                 self._look_again(0.05)
         return bool(ready or resting)
 

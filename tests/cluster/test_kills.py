@@ -1,7 +1,9 @@
 """Whatever is killed or cut off, each task lands exactly once."""
 
+import re
 import signal
 from contextlib import closing
+from pathlib import Path
 
 from tests.support.cluster import Cable
 from tests.support.project import is_alive, wait_for
@@ -70,16 +72,20 @@ def test_a_worker_that_is_cut_off_ends_its_agent_and_comes_back(project, cluster
 
 def test_a_late_result_and_a_late_branch_are_never_taken(project, cluster):
     project.configure(cluster=QUICK)
-    slow = cluster.worker("ann", WAITS)
+    asks = f'case "$PROMPT" in *"In green"*) ;; *) echo Which colour?; exit;; esac; {WAITS}'
+    slow = cluster.worker("ann", asks)
+    task = project.add()
+    project.finish(cluster.run(), 3)
+    project("answer", "R-1", "reply", "In green")
     hook = cluster.remote / "hooks/post-receive"
     hook.write_text(f'#!/bin/sh\n[ "$MACHINE" != ann ] || kill -STOP {slow.pid}\n')
     hook.chmod(0o755)
     (project.notes / "go-ann").touch()
-    task, run = project.add(), cluster.run()
+    run = cluster.run()
     started(project, 1)
-    cluster.worker("bob", WAITS)
+    cluster.worker("bob", asks)
 
-    assert started(project, 2)[0] == "bob"
+    assert started(project, 2)[0] == "bob", "it has the answer that ann was given"
     assert any("layered-work" in ref for ref in cluster.refs()), "ann has pushed its work"
     slow.send_signal(signal.SIGCONT)
     wait_for(lambda: "was given up" in cluster.workers["ann"].note("background"))
@@ -131,3 +137,45 @@ def test_ctrl_c_brings_the_work_home_where_a_local_run_goes_on_with_it(project, 
     assert "half.txt" in project.prompts()[-1]
     assert project.git("show", "--name-only", "--format=").split() == ["half.txt", "whole.txt"]
     assert project.result(task)["options"]["attempt"] == 1
+
+
+def test_finished_work_waits_for_git_and_an_orphan_is_ended(project, cluster):
+    cluster.worker("ann", WAITS)
+    orphan, run = project.add("Orphan"), cluster.run()
+    _, pid = started(project, 1)
+    run.kill()
+    run.wait()
+    project("cancel", orphan)
+    task, run = project.add(), cluster.run()
+    started(project, 2)
+    assert not is_alive(pid)
+
+    lock = project.write(f".git/refs/heads/layered/{task}.lock", "")
+    (project.notes / "go").touch()
+    wait_for(lambda: f"The work of {task} waits" in project("status").stdout)
+    lock.unlink()
+    project.finish(run)
+
+    assert landed(project, task) == ["ann"]
+    assert len(project.prompts()) == 2
+
+
+def test_a_broken_worker_keeps_its_work_and_stops_no_other(project, cluster):
+    hook = cluster.remote / "hooks/pre-receive"
+    hook.write_text('#!/bin/sh\n[ "$MACHINE" != ann ]\n')
+    hook.chmod(0o755)
+    project.agent()
+    for name in "ann", "bob":
+        cluster.worker(name, WAITS)
+    for number in range(4):
+        project.add(f"Task {number}")
+    run = cluster.run("--jobs", 2)
+    started(project, 2)
+    (project.notes / "go-ann").touch()
+    message = project.request()["message"]
+    (project.notes / "go").touch()
+    project.finish(run, 3)
+
+    assert sorted(project.states().values()) == ["done", "done", "done", "waiting"]
+    kept = re.match(r"On ann, mine cannot work: its work stays there, in (\S+):", message)[1]
+    assert [path.read_text() for path in Path(kept).glob("T-*")] == ["ann\n"]
