@@ -53,7 +53,10 @@ class Worktree:
             return False
         control.write(self._ready, b"")
         with self._alone():
-            worktrees.add(self.top, self.path, start, branch)
+            has_work = worktrees.add(self.top, self.path, start, branch)
+        worktrees.fill(self.path)
+        if has_work:
+            worktrees.unshelve(self.path)
         self.folder.mkdir(parents=True, exist_ok=True)
         for pattern in self._ws.settings.worktree.copy:
             for source in self._ws.project.glob(pattern.rstrip("/")):
@@ -70,8 +73,12 @@ class Worktree:
         self._ws.control.disk.remove(self._ready)
 
     def remove(self) -> None:
+        control = self._ws.control.disk
+        control.write(self._ready, b"")  # Half removed is no more usable than half made.
+        worktrees.empty(self.path)
         with self._alone():
             worktrees.remove(self.top, self.path)
+        control.remove(self._ready)
 
     def variables(self) -> dict[str, str]:
         """`pip install -e` points at the main checkout. Checks must import this tree's code."""

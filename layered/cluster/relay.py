@@ -31,7 +31,7 @@ from layered.store.workspace import Workspace
 from layered.tactical import handout
 from layered.tactical.losses import write_off
 
-_TICK_S = 0.2
+_TICK_S = 0.4
 _GIT_AGAIN_S = 5
 _ARTIFACT = re.compile(r"attempts/\d+/[^/\0]+|proposed/[\w-]+\.md")
 

@@ -78,17 +78,31 @@ def unshelve(path: Path) -> None:
         git(path, *QUIET, "reset", "-q", "HEAD~")
 
 
-def add(top: Path, path: Path, start: str, branch: str | None) -> None:
-    """A branch that exists is checked out as it is: it may hold work that has not landed."""
+def add(top: Path, path: Path, start: str, branch: str | None) -> bool:
+    """With no files yet. True if the branch exists: it is taken as it is, with its work."""
     shutil.rmtree(path, ignore_errors=True)
     where = ["--detach", str(path), start]
-    exists = branch and resolve(top, ref_of(branch))
+    exists = bool(branch and resolve(top, ref_of(branch)))
     if branch:
         where = [str(path), branch] if exists else ["-b", branch, str(path), start]
     # Twice, to take over the registration of one that was deleted or half made.
-    git(top, *QUIET, "worktree", "add", "-q", "--force", "--force", *where)
-    if exists:
-        unshelve(path)
+    git(top, *QUIET, "worktree", "add", "-q", "--no-checkout", "--force", "--force", *where)
+    return exists
+
+
+def fill(path: Path) -> None:
+    """Check out the files of a new worktree."""
+    git(path, *QUIET, "reset", "-q", "--hard", "--no-recurse-submodules")
+
+
+def empty(path: Path) -> None:
+    """Delete a worktree's files, which is the slow part of removing it."""
+    with suppress(OSError):
+        for entry in path.iterdir():
+            if entry.is_dir() and not entry.is_symlink():
+                shutil.rmtree(entry, ignore_errors=True)
+            elif entry.name != ".git":
+                entry.unlink()
 
 
 def remove(top: Path, path: Path) -> None:

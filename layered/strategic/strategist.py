@@ -17,6 +17,8 @@ from layered.strategic.landing import MergeQueue
 from layered.strategic.planning import Planning, can_plan
 from layered.strategic.state_file import StateFile, bring_up_to_date
 
+_MANY_LANES = 16
+
 
 class Strategist:
     """With no `staff`, it waits for whoever serves the lanes."""
@@ -83,12 +85,16 @@ class Strategist:
     def _loop(self, state_file: StateFile, watcher: Watcher) -> None:
         ws = self._ws
         while not self._stopping:
-            seq = ws.refresh().seq
+            seq, began = ws.refresh().seq, time.thread_time()
             busy = self._step(state_file, thorough=False)
             if not busy and not self._plan.watch and not self._step(state_file, thorough=True):
                 if ws.refresh().seq == seq:
                     return
                 continue
+            if (
+                len(ws.ledger.lanes) > _MANY_LANES
+            ):  # Something always changes, so take it in batches.
+                time.sleep(min(4 * (time.thread_time() - began), POLL_S))
             due = [state_file.due_in_s] if state_file.is_behind and not self._rests else []
             watcher.wait(min([POLL_S, *self._rests, *due]))
 
