@@ -1,5 +1,6 @@
 """The executor processes that `run` starts. They end when it does, however it ends."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -158,11 +159,13 @@ def join(ws: Workspace, serve: Callable[[int, Tie], None]) -> None:
     # Starting Python once and forking saves a third of a second a lane. No thread runs yet.
     ws.templates.prepare(ws.language)
     parse(render(Result(language=ws.language, status="done")))
+    gc.freeze()  # Or each fork's collector would copy the pages that they share.
     for lane in briefing.lanes:
         if os.fork() == 0:
             _serve_and_exit(partial(serve, lane, tie))
     for _ in briefing.lanes:
         os.wait()
+    os._exit(0)  # It has nothing to save, and `run` waits for it.
 
 
 def _serve_and_exit(serve: Callable[[], None]) -> NoReturn:

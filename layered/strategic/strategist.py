@@ -104,11 +104,11 @@ class Strategist:
         self._rests = []
         known = lanes.known_lanes(ws)
         slots = {lane: self._tend(lane) for lane in known}
+        held = {lane for lane, found in slots.items() if not found.usable and not found.rest_left_s}
+        usable = self._lanes(held)  # Early, so that executors start up beside the rest.
         if thorough or time.monotonic() - self._scanned_at >= POLL_S:
             self._scan(known)
         self._rest(state_file.keep())
-        held = {lane for lane, found in slots.items() if not found.usable and not found.rest_left_s}
-        usable = self._lanes(held)
         # A save that still rests may change what is next.
         is_ready = self._dispatcher.fill([] if self._rests else usable)
         could_start = is_ready and bool(usable or self._staff)
