@@ -30,6 +30,7 @@ class Snapshot(Struct):
     files: dict[str, tuple[str, str]] = {}  # Those that differ from `head`: there, and now.
     guarded: dict[str, str] = {}
     sizes: str = ""
+    for_stranger: bool = False  # Then it is of the project, even if the task has a worktree.
 
 
 class Trail(Struct, omit_defaults=True):

@@ -42,6 +42,8 @@ def watch_tree(ws: Workspace, task_id: str) -> None:
     tree = Tree(ws.project, ws.root, protect)
     tree.end(trail)  # What a stranger did under an earlier dispatch still counts.
     tree.begin(trail)
+    assert trail.before
+    trail.before.for_stranger = True
     ws.disk.write(record_path(task_id, "trail.json"), msgspec.json.encode(trail))
 
 

@@ -83,7 +83,8 @@ class Dispatcher:
             if entry.mode == "plan":
                 self._open_plan(entry)
                 continue
-            is_served = ws.control.lane_lock(lane).is_held()
+            # An executor of ours that has only just died is replaced, and no stranger comes.
+            is_served = bool(self._staff) or ws.control.lane_lock(lane).is_held()
             if not entry.answered and not is_served:
                 outside.watch_tree(ws, entry.id)
             base = self._base_for(entry) if (is_served and not entry.answered) or entry.base else ""

@@ -57,6 +57,8 @@ def move_in(
 ) -> None:
     """`rebuff` is why the last attempt could not land. The work then moves onto `base`."""
     assignment.variables |= tree.variables()
+    if assignment.trail.before and assignment.trail.before.for_stranger:
+        assignment.trail.before = None
     if rebuff:
         lost = worktrees.move_onto(tree.path, base)
         assignment.rebuff = ws.templates.render("prompts/rebuff", why=rebuff, lost=lost)

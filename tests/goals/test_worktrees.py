@@ -211,3 +211,16 @@ def test_a_killed_executor_among_several_is_replaced(project):
     project.finish(run)
     assert project.states() == {task: "done"}
     assert not any(is_alive(line["pid"]) for line in project.journal("joined"))
+
+
+def test_a_task_with_a_worktree_is_not_judged_by_the_project_that_a_stranger_was_offered(project):
+    project.agent(f"test -f $NOTES/go || {{ echo Shall I?; exit; }}; {DONE}")
+    task = project.add()
+    project("run", "--jobs", "2", code=3)
+    project("answer", "R-1", "reply", "yes")
+    (project.notes / "go").touch()
+    project("handoff")
+
+    project("run")
+
+    assert project.states() == {task: "done"}
