@@ -219,8 +219,10 @@ def test_a_task_with_a_worktree_is_not_judged_by_the_project_that_a_stranger_was
     project("run", "--jobs", "2", code=3)
     project("answer", "R-1", "reply", "yes")
     (project.notes / "go").touch()
-    project("handoff")
+    lead = project.start("lead")
+    wait_for(lambda: len(project.journal("dispatched")) == 2)
 
-    project("run")
+    project.start("work")
 
+    project.finish(lead)
     assert project.states() == {task: "done"}
