@@ -80,14 +80,21 @@ def warn(text: str) -> None:
     say(text, err=True, fg="yellow")
 
 
-def hire(ws: Workspace, jobs: int, cluster: str | None, *, unattended: bool = False) -> Staff:
+def hire(
+    ws: Workspace,
+    jobs: int,
+    cluster: str | None,
+    tell: Callable[[str], None],
+    *,
+    unattended: bool = False,
+) -> Staff:
     """What serves the lanes: executor processes here, or the workers of a cluster."""
     if cluster is None:
         return crew.Crew(ws, jobs, unattended=unattended)
     require_extra("cluster", "temporalio")
     from layered.cluster.fleet import Fleet
 
-    return Fleet(ws, jobs, cluster, warn)
+    return Fleet(ws, jobs, cluster, tell)
 
 
 def _lead(ws: Workspace, plan: Plan, staff: Staff | None, *, unattended: bool = False) -> int:
@@ -201,7 +208,7 @@ def run(
       layered run "Add CSV export, with tests and docs" --jobs 3
     """
     ws = prepare()
-    staff = hire(ws, jobs, cluster, unattended=unattended)
+    staff = hire(ws, jobs, cluster, lambda text: None, unattended=unattended)  # Live shows flags.
     if goal is not None:
         _set_goal(ws, goal, allow, asks=True)
     elif allow:

@@ -60,7 +60,7 @@ def serve(ctx: click.Context, /, host: str, port: int, jobs: int, **given: Any) 
             f"{host} is reachable from other machines", fix="add --allow-remote, and keep the token"
         )
     ws, stopping = prepare(), threading.Event()
-    staff = hire(ws, jobs, given["cluster"])
+    staff = hire(ws, jobs, given["cluster"], warn)
     token = None if given["no_token"] else token_for(ws.control)
     access = Access(token, [name.lower() for name in (host, *given["allow_host"])], is_remote)
     app = make_app(ws, access, stopping.is_set)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -21,7 +22,7 @@ from layered.cluster.messages import Card, News, Offer, Order, Outcome, Reservat
 from layered.cluster.roster import Roster
 from layered.cluster.workflows import DISPATCH, QUEUE, UP, Ticket
 from layered.contracts.text import shorten
-from layered.contracts.wire import Answer, Artifact, Question, Stopped
+from layered.contracts.wire import Answer, Artifact, Progress, Question, Stopped
 from layered.git.repository import GitError
 from layered.store import lanes, requests
 from layered.store.entries import Entry
@@ -86,7 +87,8 @@ class Relay:
     def begin(self, text: bytes, agents: frozenset[str]) -> None:
         """Find a worker for a dispatch that was just claimed, and see it through."""
         depot, port = self._depot, self._port
-        card = depot.roster.seat(port.dispatch, agents, self._entry.worker, port.cancelled)
+        waits = partial(port.emit, Progress("info", "waiting for a free worker"))
+        card = depot.roster.seat(port.dispatch, agents, self._entry.worker, port.cancelled, waits)
         if card:
             self._worker = card.name
             self._see_through(lambda: self._start(card, text))

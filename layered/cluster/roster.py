@@ -1,6 +1,7 @@
 """Which workers there are, and which of them gets a dispatch."""
 
 import asyncio
+import itertools
 import threading
 import time
 from collections import Counter
@@ -109,13 +110,22 @@ class Roster:
         return "; ".join(listed) or "no worker is connected for this repository"
 
     def seat(
-        self, dispatch: int, agents: frozenset[str], last: str, gives_up: Callable[[], object]
+        self,
+        dispatch: int,
+        agents: frozenset[str],
+        last: str,
+        gives_up: Callable[[], object],
+        on_wait: Callable[[], None],
     ) -> Card | None:
         """Wait for a free slot, in the order of dispatches. The worker that had it `last` is
         preferred, since the agent's conversation is there."""
         self._waiting[dispatch] = agents
         try:
-            while self.can_do(agents) and not gives_up():
+            for round_ in itertools.count():
+                if not self.can_do(agents) or gives_up():
+                    break
+                if round_ == 3:
+                    on_wait()
                 with self._changed:
                     earlier = [needs for n, needs in list(self._waiting.items()) if n < dispatch]
                     free = [

@@ -101,6 +101,7 @@ def test_a_task_goes_only_to_a_worker_with_its_agents_in_every_mode(project, clu
     cluster.start(machine)
     project.finish(run, 3)
     assert project.states()[review] == "done"
+    assert project.note("background").count("ann has mine.") == 1
     calls = len(project.prompts())
     project("answer", project.request()["id"], "reply", "gRPC")
     project.finish(cluster.run())

@@ -214,10 +214,11 @@ def test_a_killed_executor_among_several_is_replaced(project):
 
 
 def test_a_task_with_a_worktree_is_not_judged_by_the_project_that_a_stranger_was_offered(project):
-    project.agent(f"test -f $NOTES/go || {{ echo Shall I?; exit; }}; {DONE}")
-    task = project.add()
-    project("run", "--jobs", "2", code=3)
-    project("answer", "R-1", "reply", "yes")
+    project.agent(f"test -f $NOTES/go || sleep 60; {DONE}")
+    task, run = project.add(), project.start("run", "--jobs", "2")
+    wait_for(project.prompts)
+    run.terminate()
+    project.finish(run, 130)
     (project.notes / "go").touch()
     lead = project.start("lead")
     wait_for(lambda: len(project.journal("dispatched")) == 2)
