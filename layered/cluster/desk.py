@@ -7,6 +7,7 @@ from layered.cluster.messages import Order
 from layered.cluster.port import WorkerPort
 from layered.contracts.wire import Answer, Artifact, Progress, Question, Request
 from layered.store import requests
+from layered.store.discussions import LARGEST_LOG
 from layered.store.workspace import Workspace, record_path
 
 
@@ -46,7 +47,9 @@ class Desk:
             self._port.emit(Progress("warning", note))
         names = [name for name in disk.names("discussions") if name.endswith((".jsonl", ".md"))]
         return {
-            name: (disk.data(f"discussions/{name}", limit=1 << 26) or b"").decode(errors="replace")
+            name: (disk.data(f"discussions/{name}", limit=LARGEST_LOG) or b"").decode(
+                errors="replace"
+            )
             for name in names
         }
 

@@ -133,16 +133,16 @@ class Fleet:
         """A task that no worker can do stays in the queue, and holds up no other."""
         roster = self._depot.roster
         for entry in ready:
-            if entry.mode == "plan" or roster.can_do(agents := self._agents(entry)):
+            if entry.mode == "plan" or roster.can_do(self._agents(entry)):
                 yield entry
             elif not self._unserved:
                 self._unserved = entry.id
-                self._say_what_is_missing(agents)
+                self._say_what_is_missing()
 
-    def _say_what_is_missing(self, agents: frozenset[str] | None = None) -> None:
+    def _say_what_is_missing(self) -> None:
         ws, roster = self._ws, self._depot.roster
-        if (entry := ws.ledger.open.get(self._unserved)) and not entry.lane:
-            agents = agents or self._agents(entry)
+        entry = ws.ledger.open.get(self._unserved)
+        agents = self._agents(entry) if entry and not entry.lane else None
         if agents is None or roster.can_do(agents):
             self._unserved = ""
         text = " ".join(list(self._depot.troubles.values())[:1])

@@ -12,6 +12,7 @@ from layered.cluster.messages import Order, Outcome
 from layered.git import worktrees
 from layered.git.remote import Remote
 from layered.git.repository import git, top_level
+from layered.store.discussions import LARGEST_LOG
 from layered.store.entries import Entry
 from layered.store.settings import AgentSettings, ClusterSettings, Settings
 from layered.store.workspace import Workspace, record_path
@@ -54,7 +55,7 @@ class Freight:
         )
         self._remote.push(refs)
         log = f"{assignment.memo.discussion}.jsonl"
-        said = ws.disk.data(f"discussions/{log}", limit=1 << 26)
+        said = ws.disk.data(f"discussions/{log}", limit=LARGEST_LOG)
         return Order(
             assignment=assignment,
             settings=_without_secrets(ws.settings),
@@ -97,7 +98,7 @@ class Freight:
                 disk.write(f"discussions/{name}", text.encode())
                 continue
             # The guardian may have added a follow-up meanwhile.
-            known = set((disk.data(f"discussions/{name}", limit=1 << 26) or b"").split(b"\n"))
+            known = set((disk.data(f"discussions/{name}", limit=LARGEST_LOG) or b"").split(b"\n"))
             new = [line + b"\n" for line in text.encode().split(b"\n") if line not in known]
             disk.append(f"discussions/{name}", b"".join(new), durable=True)
 

@@ -24,13 +24,13 @@ from layered.cluster.workflows import DISPATCH, QUEUE, UP, Ticket
 from layered.contracts.text import shorten
 from layered.contracts.wire import Answer, Artifact, Progress, Question, Stopped
 from layered.git.repository import GitError
-from layered.store import lanes, requests
+from layered.store import lanes
 from layered.store.entries import Entry
 from layered.store.lines import Placed, Restored
 from layered.store.port import LanePort
 from layered.store.workspace import Workspace
 from layered.tactical import handout
-from layered.tactical.losses import write_off
+from layered.tactical.losses import pause_for_git, write_off
 
 _TICK_S = 0.4
 _GIT_AGAIN_S = 5
@@ -109,10 +109,7 @@ class Relay:
                     mailbox.send([News(resting=self._port.resting()), order], self._port.cancelled)
                 self._follow(mailbox, letters, is_fresh=order is not None)
         except GitError as error:
-            agent = self._entry.agent or self._ws.settings.default_agent or ""
-            pause = Question.pause(agent, shorten(error.problem, 400), "mend that")
-            requests.ask(self._ws, self._port.task, pause)
-            self._release("git failed")
+            pause_for_git(self._ws, self._lane, self._entry, error)
         except Stopped as stopped:
             with suppress(RPCError):
                 self._depot.link.start(self._handle.terminate(rpc_timeout=RPC_TIMEOUT)).result()

@@ -79,7 +79,7 @@ def runnable_agents(ws: Workspace) -> dict[str, AgentSettings]:
         name: agent
         for name, agent in ws.settings.agents.items()
         if agent.kind in ("openai", "remote")
-        or find_program((agent.command or [agent.kind])[0], ws.project, {**os.environ, **agent.env})
+        or find_program(agent.program, ws.project, {**os.environ, **agent.env})
     }
 
 

@@ -69,7 +69,7 @@ def _agents(ws: Workspace) -> Iterator[Finding]:
         )
         yield Finding("error", "no agent is set up, so only checks and chat windows can work", fix)
     for name, agent in agents.items():
-        program = (agent.command or [agent.kind])[0]
+        program = agent.program
         if path := find_program(program, ws.project, {**os.environ, **agent.env}):
             yield Finding("ok", f"agent {name} ({agent.kind}): {path}")
         else:

@@ -19,7 +19,7 @@ from layered.store.locks import Lock
 
 ARCHIVE = "archive"
 _RETRY_S, _PATIENCE_S, _STALE_S = 0.02, 10, 30
-_LARGEST = 64 << 20
+LARGEST_LOG = 64 << 20
 _decode = msgspec.json.Decoder(Message, strict=False).decode
 
 
@@ -75,8 +75,8 @@ class Log:
         return self.folder / f"{self.id}-result.md"
 
     def read(self) -> list[Message]:
-        data = self._disk.data(self._file, limit=_LARGEST)
-        data = data or self._disk.data(f"{ARCHIVE}/{self._file}", limit=_LARGEST) or b""
+        data = self._disk.data(self._file, limit=LARGEST_LOG)
+        data = data or self._disk.data(f"{ARCHIVE}/{self._file}", limit=LARGEST_LOG) or b""
         return [message for message in map(_read_line, data.split(b"\n")) if message]
 
     @contextmanager

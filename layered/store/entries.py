@@ -58,6 +58,9 @@ class Entry(Struct, omit_defaults=True, gc=False):
     landed: tuple[str, str] | None = None
     worker: str = ""  # The one that had it last.
 
+    def has_attempt_left(self, allowed: int) -> bool:
+        return self.attempt - self.attempts_before < allowed
+
 
 class Lane(Struct, omit_defaults=True):
     task: str | None = None

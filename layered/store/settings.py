@@ -39,6 +39,10 @@ class AgentSettings(Struct, forbid_unknown_fields=True):
     perspective: str = ""
     permissions: Literal["ask", "allow", "deny"] = "ask"
 
+    @property
+    def program(self) -> str:
+        return (self.command or [self.kind])[0]
+
 
 class ProgressSettings(Struct, forbid_unknown_fields=True):
     progress_callback: bool = True

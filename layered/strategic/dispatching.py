@@ -56,6 +56,7 @@ class Dispatcher:
         self, ws: Workspace, plan: Plan, staff: Staff | None, look_again: Callable[[float], None]
     ) -> None:
         self._ws, self._plan, self._staff, self._look_again = ws, plan, staff, look_again
+        self._is_elsewhere = bool(staff and staff.is_elsewhere)
         self._branch = worktrees.current_branch(ws.project)
 
     def fill(self, usable: list[int]) -> bool:
@@ -88,7 +89,7 @@ class Dispatcher:
             if not entry.answered and not is_served:
                 outside.watch_tree(ws, entry.id)
             base = self._base_for(entry) if (is_served and not entry.answered) or entry.base else ""
-            if self._staff and self._staff.is_elsewhere and not base and not entry.answered:
+            if self._is_elsewhere and not base and not entry.answered:
                 cause = f"the branch {self._onto(entry)}, where it is to land, is gone"
                 requests.ask(ws, entry.id, Question.pause("git", cause, "make it again"))
             elif not lanes.dispatch(ws, entry.id, lane, base, self._onto(entry) if base else None):
@@ -120,14 +121,13 @@ class Dispatcher:
     def _base_for(self, entry: Entry) -> str:
         """The commit for a task's worktree, or "" to work in place. A task stays where it began."""
         ws = self._ws
-        is_elsewhere = bool(self._staff and self._staff.is_elsewhere)
         has_begun = entry.began_seq and entry.attempt > entry.attempts_before
-        if has_begun and not entry.base and not is_elsewhere:
+        if has_begun and not entry.base and not self._is_elsewhere:
             return ""
         is_parallel = self._plan.jobs > 1 or (
             not self._staff and len(ws.control.served_lanes()) > 1
         )
-        if entry.base or is_parallel or is_elsewhere:
+        if entry.base or is_parallel or self._is_elsewhere:
             return worktrees.tip(ws.project, self._onto(entry)) or ""
         has_landed = any(ended.landed for ended in ws.ledger.last_ended())
         return (has_landed and worktrees.gathered(ws.project, self._branch)) or ""

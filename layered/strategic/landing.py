@@ -120,6 +120,4 @@ class MergeQueue:
     def _rebuff(self, lane: int, entry: Entry, reason: str, detail: str, output: str) -> None:
         ws = self._ws
         allowed = records.read(ws, entry.id).options.attempts or ws.settings.attempts
-        lanes.rebuff(
-            ws, lane, reason, detail, output, again=entry.attempt - entry.attempts_before < allowed
-        )
+        lanes.rebuff(ws, lane, reason, detail, output, again=entry.has_attempt_left(allowed))

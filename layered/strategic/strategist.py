@@ -91,9 +91,8 @@ class Strategist:
                 if ws.refresh().seq == seq:
                     return
                 continue
-            if (
-                len(ws.ledger.lanes) > _MANY_LANES
-            ):  # Something always changes, so take it in batches.
+            if len(ws.ledger.lanes) > _MANY_LANES:
+                # Something always changes, so take it in batches.
                 time.sleep(min(4 * (time.thread_time() - began), POLL_S))
             due = [state_file.due_in_s] if state_file.is_behind and not self._rests else []
             watcher.wait(min([POLL_S, *self._rests, *due]))

@@ -38,6 +38,9 @@ class Memo(Struct, omit_defaults=True):
     findings: Result | None = None  # The panel's, once they are accepted.
     written: list[str] = []  # By a panel that was to read only.
 
+    def end_attempt(self) -> None:
+        self.attempt, self.report, self.error = 0, None, ""
+
 
 class Assignment(Struct, kw_only=True):
     task_id: str

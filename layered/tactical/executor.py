@@ -10,12 +10,11 @@ from layered.agents.caller import Caller
 from layered.agents.process import Supervisor
 from layered.checks import local, outside
 from layered.checks.trees import Worktree
-from layered.contracts.text import shorten
-from layered.contracts.wire import Question, Stopped
+from layered.contracts.wire import Stopped
 from layered.errors import LayeredError
 from layered.git import worktrees
 from layered.git.repository import GitError
-from layered.store import budget, lanes, requests, saves
+from layered.store import budget, lanes, saves
 from layered.store.entries import Entry
 from layered.store.lines import Joined
 from layered.store.port import LanePort
@@ -23,7 +22,7 @@ from layered.store.watcher import POLL_S, Watcher
 from layered.store.workspace import RESULT, TASK, Workspace, slot
 from layered.tactical import core, handout
 from layered.tactical.assignment import Assignment
-from layered.tactical.losses import write_off
+from layered.tactical.losses import pause_for_git, write_off
 
 
 class Executor:
@@ -153,11 +152,8 @@ class Executor:
         except GitError as error:
             if folder != ws.project and not Worktree(ws, entry.id).exists:
                 write_off(ws, lane, port, "worktree_lost")
-                return
-            cause = shorten(error.problem, 400)
-            agent = entry.agent or ws.settings.default_agent or ""
-            requests.ask(ws, entry.id, Question.pause(agent, cause, "mend that"))
-            lanes.release(ws, lane, "git failed")
+            else:
+                pause_for_git(ws, lane, entry, error)
         except Stopped as stopped:
             lanes.release(ws, lane, str(stopped))
         else:

@@ -129,7 +129,7 @@ class Job:
         return next((answer.option for answer in given), None)
 
     def end_attempt(self) -> None:
-        self.memo.attempt, self.memo.report, self.memo.error = 0, None, ""
+        self.memo.end_attempt()
         self.caller.answers.clear()
 
     def monitor(self, models: list[Model], stage: str, timeout_s: float) -> Monitor:

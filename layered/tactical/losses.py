@@ -1,4 +1,4 @@
-"""An attempt whose work is gone, with its worker or its worktree. It counts as spent."""
+"""Ends a dispatch that its surroundings failed: its worker, its worktree, or git."""
 
 import time
 from typing import Literal
@@ -8,8 +8,12 @@ import msgspec
 from layered.checks import local
 from layered.contracts.models import Problem, Result
 from layered.contracts.phrases import advice, phrase
+from layered.contracts.text import shorten
 from layered.contracts.units import clock
-from layered.store import lanes, records
+from layered.contracts.wire import Question
+from layered.git.repository import GitError
+from layered.store import lanes, records, requests
+from layered.store.entries import Entry
 from layered.store.port import LanePort
 from layered.store.workspace import Workspace, record_path
 from layered.tactical.assignment import Memo
@@ -17,14 +21,20 @@ from layered.tactical.assignment import Memo
 Loss = Literal["worker_lost", "worktree_lost"]
 
 
+def pause_for_git(ws: Workspace, lane: int, entry: Entry, error: GitError) -> None:
+    agent = entry.agent or ws.settings.default_agent or ""
+    requests.ask(ws, entry.id, Question.pause(agent, shorten(error.problem, 400), "mend that"))
+    lanes.release(ws, lane, "git failed")
+
+
 def write_off(ws: Workspace, lane: int, port: LanePort, loss: Loss, detail: str = "") -> None:
-    """The task goes back to the queue or, after its last attempt, fails."""
+    """The work is gone and the attempt spent. The task is queued or, after its last, fails."""
     memo = local.remembered(ws, port.task, "memo.json", Memo)
-    memo.attempt, memo.report, memo.error = 0, None, ""
+    memo.end_attempt()
     ws.disk.write(record_path(port.task, "memo.json"), msgspec.json.encode(memo))
     with ws.commit(exclusive=False):
         entry, task = ws.entry(port.task), records.read(ws, port.task)
-    if entry.attempt - entry.attempts_before < (task.options.attempts or ws.settings.attempts):
+    if entry.has_attempt_left(task.options.attempts or ws.settings.attempts):
         lanes.release(ws, lane, phrase(loss, "en", detail=detail))
         return
     language = task.language
