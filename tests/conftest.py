@@ -1,7 +1,11 @@
+from contextlib import closing
+
 import pytest
 
+from tests.support.cluster import Cluster
 from tests.support.model_server import ModelServer
 from tests.support.project import Project
+from tests.support.server import Server
 from tests.support.terminal import Terminal
 
 
@@ -40,3 +44,15 @@ def terminal(project):
     opened = Terminal(project)
     yield opened
     opened.close()
+
+
+@pytest.fixture
+def server(project):
+    """Not started yet, since settings are read at the start."""
+    return Server(project)
+
+
+@pytest.fixture
+def cluster(project):
+    with closing(Cluster(project)) as started:
+        yield started

@@ -7,10 +7,10 @@ import signal
 
 import pytest
 
-from tests.goals.test_worktrees import TOGETHER
+from tests.end_to_end.test_api import ASKS, events
+from tests.end_to_end.test_worktrees import TOGETHER
 from tests.support.project import DONE, is_alive, wait_for
 from tests.support.server import Server
-from tests.web.test_api import ASKS, events
 
 # Speaks Claude Code's protocol. Its session is named after its task, and its arguments are noted.
 CLAUDE = """

@@ -11,7 +11,7 @@ import pytest
 from layered import parse
 from layered.guardian import decide, submit
 from layered.store.workspace import Workspace
-from tests.panels.test_discussion import reply
+from tests.end_to_end.test_discussion import reply
 
 WRITES = 240  # More than the run makes, which the first test makes sure of.
 STEP = int(os.environ.get("CHAOS_STEP", 120))

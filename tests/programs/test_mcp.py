@@ -7,7 +7,7 @@ import tomllib
 import mcp
 import pytest
 
-from tests.panels.test_discussion import reply, says
+from tests.end_to_end.test_discussion import reply, says
 from tests.support.model_server import Say, Tool
 from tests.support.real_clis import BIN, agent_settings
 

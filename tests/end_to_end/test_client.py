@@ -10,11 +10,11 @@ import pytest
 
 from layered import Client
 from layered.client.frames import read_events
+from tests.end_to_end.test_api import ASKS
 from tests.support.model_server import Say, Shell
 from tests.support.project import Project
 from tests.support.real_clis import agent_settings
 from tests.support.server import TOKEN
-from tests.web.test_api import ASKS
 
 STREAM = (
     ': hello\n\nevent: message\ndata: {"type":"progress","data":{"message":"进度"}}\n\n'

@@ -11,7 +11,7 @@ import trustme
 
 from layered.cluster.messages import PART_BYTES, Sorter, pack
 from layered.contracts.wire import Artifact
-from tests.panels.test_discussion import reply, says
+from tests.end_to_end.test_discussion import reply, says
 from tests.support.cluster import Cable, free_port
 from tests.support.model_server import Say, Shell
 from tests.support.project import is_alive, wait_for

@@ -10,7 +10,7 @@ from layered import Task
 from layered.store import records
 from layered.store.lines import Settled
 from layered.store.workspace import Workspace
-from tests.panels.test_discussion import reply
+from tests.end_to_end.test_discussion import reply
 from tests.support.model_server import ModelServer, Say, Shell
 from tests.support.project import DONE, wait_for
 from tests.support.real_clis import agent_settings

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.panels.test_discussion import reply, says
+from tests.end_to_end.test_discussion import reply, says
 from tests.support.project import wait_for
 from tests.support.real_clis import require
 from tests.support.server import TOKEN
