@@ -1,1 +1,1 @@
-"""One way to call a coding agent, an adapter for each kind, and process supervision."""
+"""One way to call a coding agent, and an adapter for each kind."""

@@ -11,14 +11,13 @@ from typing import Literal, NoReturn
 
 import msgspec
 
-from layered.agents import acp, claude, codex, command, limits, openai, remote
+from layered.agents import limits
+from layered.agents.adapters import acp, claude, codex, command, openai, remote
 from layered.agents.inputs import input_texts
 from layered.agents.messages import Ended
-from layered.agents.output import Cleaner, Lines
 from layered.agents.permissions import Action, Policy, decide
-from layered.agents.process import CannotStart, Child, Supervisor
 from layered.agents.protocol import Adapter, Call, Failure, Reply, Session
-from layered.contracts.text import clip, fence, shorten
+from layered.contracts.markdown.text import clip, fence, shorten
 from layered.contracts.units import spoken
 from layered.contracts.wire import (
     Answer,
@@ -31,9 +30,11 @@ from layered.contracts.wire import (
     Usage,
 )
 from layered.errors import LayeredError
-from layered.store.budget import stand_in
-from layered.store.disk import digest
-from layered.store.settings import AgentKind, AgentSettings, Settings
+from layered.settings.schema import AgentKind, AgentSettings, Settings
+from layered.state.budget import stand_in
+from layered.system.disk import digest
+from layered.system.output import Cleaner, Lines
+from layered.system.process import CannotStart, Child, Supervisor
 
 ADAPTERS: dict[AgentKind, Adapter] = {
     "claude": claude.converse,

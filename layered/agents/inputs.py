@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from layered.agents.output import Cleaner
 from layered.contracts.encoding import decode
-from layered.contracts.text import clip
+from layered.contracts.markdown.text import clip
 from layered.errors import InvalidError
-from layered.store.disk import Disk
+from layered.system.disk import Disk
+from layered.system.output import Cleaner
 
 _LONGEST = 60_000
 _MOST = 30

@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from layered.agents.process import Child
 from layered.agents.protocol import Failure
+from layered.system.process import Child
 
 LINGER_S = 2.0  # For a program to save its session and exit after its last message.
 _LONGEST_LINE = 16 * 1024 * 1024

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from layered.store.shell import is_allowed
+from layered.settings.shell import is_allowed
 
 Decision = Literal["allow", "deny", "ask"]
 # A file in one of these can make a program run, so writing it is more than an edit.

@@ -8,11 +8,11 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from layered.agents.output import Cleaner
 from layered.agents.permissions import Action
-from layered.agents.process import Child
 from layered.contracts.wire import Role, Usage
-from layered.store.settings import AgentSettings
+from layered.settings.schema import AgentSettings
+from layered.system.output import Cleaner
+from layered.system.process import Child
 
 FailureKind = Literal[
     "error",  # This call failed; the next may not.

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cache
 
 from layered.agents.caller import Caller
-from layered.agents.output import Capture
-from layered.agents.process import CannotStart
 from layered.contracts.units import spoken
 from layered.contracts.wire import Progress, Question, Stopped
+from layered.system.output import Capture
+from layered.system.process import CannotStart
 
 
 @dataclass(frozen=True, slots=True)

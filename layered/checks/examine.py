@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Literal
 
 from layered.agents.caller import Caller
-from layered.checks.changes import Trail, Tree
+from layered.checkout.changes import Trail, Tree
+from layered.checkout.committing import commit
 from layered.checks.commands import run_check
-from layered.checks.committing import commit
 from layered.checks.report import missing_outputs
 from layered.checks.review import review
 from layered.checks.verdict import Facts, Judgement, judge

@@ -6,11 +6,11 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
+from layered.contracts.markdown.outline import fences, scan
+from layered.contracts.markdown.text import spans
 from layered.contracts.models import Result
-from layered.contracts.outline import fences, scan
-from layered.contracts.read_result import REFUSAL
 from layered.contracts.reader import Parsed, parse_result
-from layered.contracts.text import spans
+from layered.contracts.readers.result import REFUSAL
 
 _LINK = re.compile(r"\]\(([^()\s]+)\)")
 _POSITION = re.compile(r"(?::\d+(?:[-:,]\d+)*|#.*|::.*|[（(].*)$")

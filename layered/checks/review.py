@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from layered.agents.caller import Caller
 from layered.agents.protocol import Call
+from layered.contracts.markdown.text import shorten
 from layered.contracts.templates import Templates
-from layered.contracts.text import shorten
 from layered.contracts.wire import Artifact
 
 _FINDING = re.compile(

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 import msgspec
 
 from layered.agents.protocol import CANCELLED
-from layered.checks.changes import Changes
+from layered.checkout.changes import Changes
 from layered.checks.commands import CheckRun
 from layered.checks.review import Finding
+from layered.contracts.markdown.text import clip, code, shorten
 from layered.contracts.models import Criterion, Problem, Result, Status, Task, Verification
 from layered.contracts.phrases import advice, phrase
-from layered.contracts.text import clip, code, shorten
 from layered.contracts.units import spoken
-from layered.store.disk import digest
+from layered.system.disk import digest
 
 _VARYING = re.compile(r"\d+[.:]\d+|0x[0-9a-f]+|\d+ ?ms\b|/tmp\S+")
 

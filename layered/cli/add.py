@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from layered.app.submit import from_files, from_values, submit
 from layered.checks.report import is_present
 from layered.cli.context import (
     complete_agent,
@@ -18,7 +19,6 @@ from layered.cli.documents import read_input
 from layered.contracts import vocabulary
 from layered.contracts.models import MODES, PRIORITIES, ROLES, Criterion, Input, Task, TaskOptions
 from layered.errors import InvalidError, LayeredError
-from layered.guardian.submit import from_files, from_values, submit
 from layered.store.records import NewTask
 from layered.store.workspace import Workspace
 

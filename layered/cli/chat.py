@@ -5,17 +5,16 @@ from typing import cast
 
 import click
 
+from layered.app import by_hand, chat
+from layered.app.narration import state_text
 from layered.cli.context import open_workspace, require_trust, trust_option, workspace_option
 from layered.cli.display import request_text, say
 from layered.cli.documents import read_input
 from layered.cli.run import stopping_on_signals
 from layered.contracts.models import Status
 from layered.errors import InvalidError, NeedsGuardian
-from layered.guardian import chat
-from layered.guardian.narration import state_text
 from layered.store.workspace import Workspace
-from layered.strategic import by_hand
-from layered.strategic.state_file import bring_up_to_date
+from layered.strategic.session_state.state_file import bring_up_to_date
 
 _STATUSES = ("done", "partial", "failed")
 _lane = click.option("--lane", default=1, type=click.IntRange(1, 9999), help="For a further chat.")

@@ -6,6 +6,9 @@ from typing import Any
 
 import click
 
+from layered.app import narration
+from layered.app.collab import Inquiry, inquire
+from layered.app.direct import calling
 from layered.cli import display, panel
 from layered.cli.context import (
     complete_agent,
@@ -20,10 +23,7 @@ from layered.contracts import vocabulary
 from layered.contracts.models import ROLES
 from layered.contracts.wire import Stopped
 from layered.errors import LayeredError
-from layered.guardian import narration
-from layered.guardian.direct import calling
-from layered.guardian.second_opinion import Inquiry, inquire
-from layered.tactical.findings import to_report
+from layered.panels.findings import to_report
 
 
 def _sessions(values: tuple[str, ...], agents: list[str]) -> dict[str, str]:

@@ -104,7 +104,7 @@ def is_attended() -> bool:
 
 def require_trust(ws: Workspace) -> None:
     """A workspace holds commands, and it may have come with somebody else's repository."""
-    from layered.guardian.decide import require_guardian
+    from layered.app.decide import require_guardian
     from layered.store import records
 
     settings = ws.settings

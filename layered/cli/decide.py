@@ -4,6 +4,7 @@ import os
 
 import click
 
+from layered.app import decide
 from layered.cli.context import (
     complete_option,
     complete_request,
@@ -12,9 +13,8 @@ from layered.cli.context import (
     workspace_option,
 )
 from layered.cli.display import say
-from layered.contracts.text import clip
+from layered.contracts.markdown.text import clip
 from layered.errors import InvalidError
-from layered.guardian import decide
 from layered.store.workspace import Workspace
 
 _task_argument = click.argument("task_id", metavar="ID", shell_complete=complete_task)
@@ -88,7 +88,7 @@ def ask(text: str, options: tuple[str, ...], no_wait: bool) -> None:
     Example:
       layered ask "Which database?" --option sqlite --option postgres
     """
-    from layered.agents.output import Cleaner
+    from layered.system.output import Cleaner
 
     ws = open_workspace()
     message = clip(Cleaner(os.environ)(text), 20_000)

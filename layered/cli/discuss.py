@@ -8,7 +8,7 @@ from typing import Any
 import click
 import msgspec
 
-from layered.agents.output import Cleaner
+from layered.app import decide, discussions, participants
 from layered.cli import discuss_live, panel
 from layered.cli.context import (
     duration,
@@ -24,11 +24,11 @@ from layered.cli.display import say, say_json, say_markdown
 from layered.cli.main import Reporting, use_utf8
 from layered.cli.participants import COMMANDS
 from layered.contracts.discussion import Context
-from layered.contracts.text import shorten
-from layered.guardian import decide, participants, talks
-from layered.store.settings import KNOWN_PROGRAMS
-from layered.tactical.forum import Forum
-from layered.tactical.rounds import turn_prompt
+from layered.contracts.markdown.text import shorten
+from layered.panels.forum import Forum
+from layered.panels.rounds import turn_prompt
+from layered.settings.schema import KNOWN_PROGRAMS
+from layered.system.output import Cleaner
 
 _id = click.argument("name", metavar="ID")
 
@@ -123,7 +123,7 @@ def new(
     elif run:
         ctx.exit(discuss_live.run(forum, setting, agents, as_json=as_json))
     elif as_json:
-        say_json(talks.facts(forum))
+        say_json(discussions.facts(forum))
 
 
 @discuss.command("run")
@@ -143,7 +143,7 @@ def run_existing(ctx: click.Context, name: str, as_json: bool) -> None:
 
 
 def _say_facts(name: str, as_json: bool, *, analysis: bool) -> None:
-    facts = talks.facts(open_talks().find(name))
+    facts = discussions.facts(open_talks().find(name))
     if as_json:
         say_json(facts)
     else:
@@ -190,7 +190,7 @@ def summary(name: str) -> None:
 @json_option
 def list_all(as_json: bool) -> None:
     """List the discussions, ended ones included."""
-    rows = [talks.facts(forum) for forum in open_talks().all()]
+    rows = [discussions.facts(forum) for forum in open_talks().all()]
     lines = [
         f"{row['id']}  {row['state']:<9}  round {row['round']}  {shorten(row['topic'], 80)}"
         for row in rows
@@ -212,7 +212,7 @@ def ask(name: str, text: tuple[str, ...], target: str | None) -> None:
         decide.follow_up(ws, forum, " ".join(text), target)
     else:
         forum.follow_up(" ".join(text), target)
-    say(status_text(talks.facts(forum)))
+    say(status_text(discussions.facts(forum)))
 
 
 @discuss.command()
@@ -229,7 +229,7 @@ def respond(name: str, text: tuple[str, ...], sender: str, **stated: Any) -> Non
     """
     forum = open_talks().find(name)
     forum.respond(sender, sys.stdin.read() if text == ("-",) else " ".join(text), **stated)
-    say(status_text(talks.facts(forum)))
+    say(status_text(discussions.facts(forum)))
 
 
 @discuss.command("prompt")
@@ -253,7 +253,7 @@ def end(name: str, decision: str | None) -> None:
         else [found.find(name)]
     )
     for forum in forums:
-        facts = talks.facts(forum, forum.end(decision))
+        facts = discussions.facts(forum, forum.end(decision))
         say(f"{facts['id']}: {facts['decision']} ({'no ' * (not facts['consensus'])}consensus)")
 
 

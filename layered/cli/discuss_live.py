@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from layered.app import discussions, narration
+from layered.app.direct import NoDesk, Setting
 from layered.cli import display, panel
 from layered.cli.context import optional_workspace
 from layered.cli.display import say
@@ -14,11 +16,9 @@ from layered.cli.run import stopping_on_signals
 from layered.contracts.discussion import Message
 from layered.contracts.templates import shipped
 from layered.errors import LayeredError
-from layered.guardian import narration, talks
-from layered.guardian.direct import NoDesk, Setting
-from layered.store.discussions import home_folder
-from layered.store.settings import Settings
-from layered.tactical.forum import Forum
+from layered.panels.forum import Forum
+from layered.panels.log import home_folder
+from layered.settings.schema import Settings
 
 _HELP = "s status · a analyze · h history · r result · end DECISION · q quit · or a follow-up"
 _TICK_S = 0.1
@@ -31,11 +31,11 @@ def is_mad() -> bool:
     return bool(ctx and (ctx.parent is None or ctx.params["as_mad"]))
 
 
-def open_talks() -> talks.Talks:
+def open_talks() -> discussions.Talks:
     """`mad` keeps to its own folder. `layered discuss` prefers the workspace's."""
     ws = None if is_mad() else optional_workspace()
     folders = [ws.root / "discussions"] if ws else []
-    return talks.Talks([*folders, home_folder()], ws.templates if ws else shipped())
+    return discussions.Talks([*folders, home_folder()], ws.templates if ws else shipped())
 
 
 def message_text(message: Message) -> str | None:
@@ -108,12 +108,12 @@ def run(forum: Forum, setting: Setting | None, agents: list[str], *, as_json: bo
 
     setting = setting or Setting(Settings(), forum.templates, forum.log.folder)
     with stopping_on_signals(lambda: None) as signals:
-        standing = talks.run(
+        standing = discussions.run(
             forum, setting, agents, panel.TerminalDesk(show), lambda: bool(signals)
         )
     printer.show_new()
     if as_json:
-        display.say_json(talks.facts(forum, standing))
+        display.say_json(discussions.facts(forum, standing))
     else:
         display.say_markdown(forum.summary(standing))
     if not standing.end:
@@ -140,10 +140,10 @@ def prompt(
                 if (standing := forum.standing()).end:
                     return
                 if standing.state == "stalled":
-                    say(status_text(talks.facts(forum, standing)), fg="yellow")
+                    say(status_text(discussions.facts(forum, standing)), fg="yellow")
             if setting and not (driver and driver.is_alive()) and forum.standing().state == "open":
                 driver = threading.Thread(
-                    target=talks.run, args=(forum, setting, agents, NoDesk(), leaving.is_set)
+                    target=discussions.run, args=(forum, setting, agents, NoDesk(), leaving.is_set)
                 )
                 driver.start()
             if select.select([0] * listens, [], [], _TICK_S)[0]:
@@ -161,7 +161,7 @@ def _obey(forum: Forum, line: str) -> bool:
     word, _, rest = line.partition(" ")
     try:
         if line in ("s", "status", "a", "analyze"):
-            say(status_text(talks.facts(forum), analysis=line[0] == "a"))
+            say(status_text(discussions.facts(forum), analysis=line[0] == "a"))
         elif line in ("h", "history"):
             _Printer(forum, err=False).show_new()
         elif line in ("r", "result"):

@@ -7,10 +7,10 @@ from typing import Any
 import click
 import msgspec
 
-from layered.contracts.text import printable
+from layered.app.narration import MARKS, state_text
+from layered.app.views import Row
+from layered.contracts.markdown.text import printable
 from layered.contracts.wire import Request, Usage
-from layered.guardian.narration import MARKS, state_text
-from layered.guardian.views import Row
 
 
 def say(text: str = "", *, err: bool = False, **style: Any) -> None:

@@ -13,7 +13,7 @@ from layered.contracts import reader, tidy, writer
 from layered.contracts.encoding import MAX_BYTES
 from layered.contracts.models import Kind, Language, kind_of
 from layered.errors import InvalidError, LayeredError
-from layered.store.disk import Disk, rewrite
+from layered.system.disk import Disk, rewrite
 
 kind_option = click.option(
     "--kind",

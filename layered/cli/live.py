@@ -10,13 +10,13 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from layered.app import decide, narration
+from layered.app.follow import Follower
 from layered.cli import display
-from layered.contracts.text import printable, shorten
+from layered.contracts.markdown.text import printable, shorten
 from layered.contracts.units import spoken
 from layered.contracts.wire import Request
 from layered.errors import LayeredError
-from layered.guardian import decide, narration
-from layered.guardian.follow import Follower
 from layered.store.workspace import Workspace
 
 _TICK_S = 0.1

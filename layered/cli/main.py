@@ -42,18 +42,18 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "brief": ("chat", "Print what a fresh planning chat needs to carry on."),
     },
     "Look": {
-        "status": ("look", "Show what is running, and whose turn it is."),
-        "list": ("look", "List the tasks."),
-        "show": ("look", "Show a task and its result."),
-        "log": ("look", "Show what happened in a task."),
+        "status": ("status", "Show what is running, and whose turn it is."),
+        "list": ("status", "List the tasks."),
+        "show": ("status", "Show a task and its result."),
+        "log": ("status", "Show what happened in a task."),
         "watch": ("watch", "Follow the lanes live, and answer with one key."),
-        "inbox": ("look", "Show the requests that wait for you."),
+        "inbox": ("status", "Show the requests that wait for you."),
     },
     "The morning after": {
-        "report": ("morning", "Print what landed, its evidence, and what it cost."),
-        "diff": ("morning", "Show what a task changed."),
-        "budget": ("morning", "Show or reset what has been spent."),
-        "clean": ("morning", "Remove the branches that have landed."),
+        "report": ("report", "Print what landed, its evidence, and what it cost."),
+        "diff": ("report", "Show what a task changed."),
+        "budget": ("report", "Show or reset what has been spent."),
+        "clean": ("report", "Remove the branches that have landed."),
     },
     "Decide": {
         "answer": ("decide", "Answer a request."),
@@ -84,7 +84,7 @@ class Reporting(click.Group):
         try:
             return super().invoke(ctx)
         except LayeredError as error:
-            from layered.contracts.text import printable
+            from layered.contracts.markdown.text import printable
 
             click.echo(printable(str(error)), err=True)
             ctx.exit(error.exit_code)

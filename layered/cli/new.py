@@ -8,12 +8,12 @@ import time
 
 import click
 
+from layered.app.submit import submit
 from layered.cli.context import open_workspace, workspace_option
 from layered.cli.display import say
 from layered.contracts.encoding import decode
 from layered.contracts.reader import parse_task
 from layered.errors import InvalidError, LayeredError
-from layered.guardian.submit import submit
 from layered.store.records import NewTask
 from layered.store.workspace import Workspace
 

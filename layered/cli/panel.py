@@ -12,6 +12,9 @@ from typing import Any
 import click
 import msgspec
 
+from layered.app.decide import choose
+from layered.app.direct import Setting, setting_of
+from layered.app.running import require_shallow
 from layered.cli import display
 from layered.cli.context import F, is_attended, optional_workspace, require_trust
 from layered.cli.documents import read_input
@@ -19,11 +22,8 @@ from layered.contracts.encoding import decode
 from layered.contracts.wire import Request
 from layered.errors import InvalidError, LayeredError
 from layered.git.repository import GitError, git
-from layered.guardian.decide import choose
-from layered.guardian.direct import Setting, setting_of
-from layered.guardian.running import require_shallow
-from layered.store.disk import Disk
-from layered.store.settings import KNOWN_PROGRAMS, Settings
+from layered.settings.schema import KNOWN_PROGRAMS, Settings
+from layered.system.disk import Disk
 
 
 def material_options(command: F) -> F:

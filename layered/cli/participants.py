@@ -4,12 +4,12 @@ from typing import Any
 
 import click
 
+from layered.app import participants
 from layered.cli import panel
 from layered.cli.context import F, named_workspace, trust_option
 from layered.cli.discuss_live import is_mad, open_talks
 from layered.cli.display import say
 from layered.cli.run import stopping_on_signals
-from layered.guardian import participants
 
 
 def _options(command: F) -> F:

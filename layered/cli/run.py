@@ -7,6 +7,11 @@ from contextlib import contextmanager, nullcontext
 
 import click
 
+from layered.app import executor_pool, views
+from layered.app.by_hand import leading
+from layered.app.decide import require_guardian
+from layered.app.notify.relay import relaying
+from layered.app.running import Summary, Tally, aim, get_ready, require_shallow
 from layered.cli.context import (
     is_attended,
     open_workspace,
@@ -18,23 +23,13 @@ from layered.cli.context import (
 from layered.cli.display import request_text, say, table, usage_text
 from layered.cli.live import Live
 from layered.errors import LayeredError
-from layered.guardian import crew, views
-from layered.guardian.decide import require_guardian
-from layered.guardian.notify.relay import relaying
-from layered.guardian.running import (
-    Summary,
-    Tally,
-    aim,
-    get_ready,
-    require_shallow,
-)
-from layered.store import budget, requests
+from layered.state import budget
+from layered.store import requests
 from layered.store.workspace import RESULT, TASK, Workspace, slot
-from layered.strategic.by_hand import leading
 from layered.strategic.dispatching import Plan, Staff
-from layered.strategic.goals import is_replaced
-from layered.strategic.planning import Planning
-from layered.strategic.state_file import bring_up_to_date
+from layered.strategic.planning.goals import is_replaced
+from layered.strategic.planning.round import Planning
+from layered.strategic.session_state.state_file import bring_up_to_date
 
 _watch = click.option("--watch", is_flag=True, help="Keep waiting for new tasks.")
 _confirm = click.option("--confirm", is_flag=True, help="Ask before each handoff.")
@@ -90,9 +85,9 @@ def hire(
 ) -> Staff:
     """What serves the lanes: executor processes here, or the workers of a cluster."""
     if cluster is None:
-        return crew.Crew(ws, jobs, unattended=unattended)
+        return executor_pool.Crew(ws, jobs, unattended=unattended)
     require_extra("cluster", "temporalio")
-    from layered.cluster.fleet import Fleet
+    from layered.cluster.coordinator.pool import Fleet
 
     return Fleet(ws, jobs, cluster, tell)
 
@@ -273,18 +268,18 @@ def work(ctx: click.Context, lane: int, once: bool, in_crew: bool) -> None:
     Example, after saving a task in workspace/current-task.md:
       layered work --once
     """
-    from layered.tactical.executor import Executor
+    from layered.tactical.loop import Executor
 
     if in_crew:
         ws = open_workspace()
 
-        def serve(lane: int, tie: crew.Tie) -> None:
+        def serve(lane: int, tie: executor_pool.Tie) -> None:
             executor = Executor(ws, lane)
             tie(executor.stop)
             with stopping_on_signals(executor.stop):
                 executor.serve()
 
-        crew.join(ws, serve)
+        executor_pool.join(ws, serve)
         ctx.exit()
     ws = prepare()
     requests.withdraw(ws, "agent")

@@ -50,7 +50,7 @@ def serve(ctx: click.Context, /, host: str, port: int, jobs: int, **given: Any) 
     """
     import uvicorn
 
-    from layered.guardian.running import lead_when_free
+    from layered.app.running import lead_when_free
     from layered.web.app import make_app
     from layered.web.gate import Access, is_loopback, token_for
 
@@ -108,9 +108,9 @@ def submit(ctx: click.Context, /, url: str, prompt: str, token: str | None, **gi
     Example:
       layered submit http://127.0.0.1:4400 "Review the authentication module"
     """
+    from layered.app import decide
     from layered.client.api import Client, Confirmation
     from layered.client.frames import Event
-    from layered.guardian import decide
 
     def confirm(asked: Confirmation) -> bool | None:
         warn(f"{asked.permission}: {asked.message}")

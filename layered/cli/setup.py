@@ -5,13 +5,13 @@ from pathlib import Path
 
 import click
 
+from layered.app import doctor as checkup
+from layered.app.decide import require_guardian
+from layered.app.setup import init as make_workspace
 from layered.cli.context import named_workspace, open_workspace, workspace_option
 from layered.cli.display import say
 from layered.contracts.models import Language
 from layered.git.repository import top_level
-from layered.guardian import doctor as checkup
-from layered.guardian.decide import require_guardian
-from layered.guardian.setup import init as make_workspace
 from layered.store import records
 from layered.store.workspace import MARKERS, VARIABLE, Workspace, find, shown
 

@@ -16,14 +16,14 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
+from layered.app import decide, narration, views
+from layered.app.follow import Follower
 from layered.cli import display
 from layered.cli.context import open_workspace, workspace_option
-from layered.contracts.text import printable
+from layered.contracts.markdown.text import printable
 from layered.contracts.units import spoken
 from layered.contracts.wire import Request
 from layered.errors import LayeredError
-from layered.guardian import decide, narration, views
-from layered.guardian.follow import Follower
 
 _TICK_S = 0.25
 _SHOWN = 8

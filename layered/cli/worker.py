@@ -30,7 +30,7 @@ def worker(ctx: click.Context, cluster: str, slots: int, name: str | None) -> No
       layered worker --cluster 10.0.0.5:7233 --slots 4
     """
     require_extra("cluster", "temporalio")
-    from layered.cluster.worker import Worker
+    from layered.cluster.worker.service import Worker
 
     if not re.fullmatch(r"\w[\w.-]{0,63}", name := name or socket.gethostname()):
         raise LayeredError(f"{name!r} cannot be a worker's name", fix="give --name one short word")

@@ -18,9 +18,9 @@ from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RetryConfig, RPCError, RPCStatusCode, TLSConfig
 from temporalio.worker import Worker
 
-from layered.contracts.text import shorten
+from layered.contracts.markdown.text import shorten
 from layered.errors import LayeredError
-from layered.store.settings import NAME, ClusterSettings
+from layered.settings.schema import NAME, ClusterSettings
 from layered.store.workspace import Workspace
 
 T = TypeVar("T")

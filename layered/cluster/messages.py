@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 
 from layered.contracts.models import Result
 from layered.contracts.wire import Answer, Event, Question, Role
-from layered.store.settings import Duration, Settings
+from layered.settings.schema import Duration, Settings
 from layered.tactical.assignment import Assignment
 
 VERSION = 1  # A strategist uses only the workers that have its own.

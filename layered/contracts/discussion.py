@@ -8,10 +8,10 @@ from typing import Any, Literal, cast, get_args
 from msgspec import Struct, field
 
 from layered.contracts import vocabulary
-from layered.contracts.blocks import Line, classify
-from layered.contracts.inline import read_field, value
-from layered.contracts.outline import scan
-from layered.contracts.text import shorten
+from layered.contracts.markdown.blocks import Line, classify
+from layered.contracts.markdown.inline import read_field, value
+from layered.contracts.markdown.outline import scan
+from layered.contracts.markdown.text import shorten
 
 Opinion = Literal["agree", "disagree", "neutral", "alternative"]
 NO_DECISION = "Ended without a decision"

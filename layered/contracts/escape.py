@@ -7,15 +7,21 @@ from typing import Any
 
 import msgspec
 
-from layered.contracts import frontmatter, vocabulary
-from layered.contracts.blocks import Line, classify
-from layered.contracts.inline import is_only_divider, read_field, starts_like_structure, value
+from layered.contracts import vocabulary
+from layered.contracts.markdown import frontmatter
+from layered.contracts.markdown.blocks import Line, classify
+from layered.contracts.markdown.inline import (
+    is_only_divider,
+    read_field,
+    starts_like_structure,
+    value,
+)
+from layered.contracts.markdown.outline import heading_text, split_title, text_of
+from layered.contracts.markdown.text import LITERAL, VERBATIM, code, fence
 from layered.contracts.models import Diagnostic, Input, Language, Queued
-from layered.contracts.outline import heading_text, split_title, text_of
-from layered.contracts.read_result import status_field
-from layered.contracts.read_state import queue_prefix, read_id, split_id
-from layered.contracts.read_task import types_in
-from layered.contracts.text import LITERAL, VERBATIM, code, fence
+from layered.contracts.readers.result import status_field
+from layered.contracts.readers.state import queue_prefix, read_id, split_id
+from layered.contracts.readers.task import types_in
 from layered.contracts.units import is_safe_id
 
 _KINDS = ("task", "result", "state")

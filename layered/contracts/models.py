@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct, field
 
-from layered.contracts.text import block, code, one_line, spans, without_comments
+from layered.contracts.markdown.text import block, code, one_line, spans, without_comments
 
 Kind = Literal["task", "result", "state"]
 Language = Literal["zh", "en"]

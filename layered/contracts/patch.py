@@ -1,11 +1,12 @@
 """Changes one field of a document that a person wrote, and leaves every other byte alone."""
 
-from layered.contracts import escape, frontmatter, vocabulary
+from layered.contracts import escape, vocabulary
 from layered.contracts.encoding import decode
+from layered.contracts.markdown import frontmatter
+from layered.contracts.markdown.outline import outline, scan
+from layered.contracts.markdown.text import split_lines
 from layered.contracts.models import Criterion, Kind
-from layered.contracts.outline import outline, scan
-from layered.contracts.reading import Reading
-from layered.contracts.text import split_lines
+from layered.contracts.readers.reading import Reading
 
 
 class Patch:

@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 import msgspec
 
 from layered.contracts import vocabulary
-from layered.contracts.blocks import Line
 from layered.contracts.encoding import decode
-from layered.contracts.inline import Item, is_struck, read_items, value
+from layered.contracts.markdown.blocks import Line
+from layered.contracts.markdown.inline import Item, is_struck, read_items, value
+from layered.contracts.markdown.outline import Page, fences, outline, scan, split_title
+from layered.contracts.markdown.text import split_lines
 from layered.contracts.models import Criterion, Diagnostic, Language, Task
-from layered.contracts.outline import Page, fences, outline, scan, split_title
 from layered.contracts.reader import Parsed, parse_task
-from layered.contracts.reading import Reading
+from layered.contracts.readers.reading import Reading
 from layered.contracts.templates import Templates
-from layered.contracts.text import split_lines
 from layered.contracts.writer import render
 from layered.errors import InvalidError
 

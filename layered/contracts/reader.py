@@ -8,14 +8,14 @@ from typing import Any, Generic, TypeVar, cast
 import msgspec
 
 from layered.contracts import vocabulary
-from layered.contracts.blocks import TOO_DEEP
 from layered.contracts.encoding import decode
+from layered.contracts.markdown.blocks import TOO_DEEP
+from layered.contracts.markdown.outline import Page, outline, scan, split_title
 from layered.contracts.models import Diagnostic, Document, Kind, Result, State, Task
-from layered.contracts.outline import Page, outline, scan, split_title
-from layered.contracts.read_result import read_result, status_field
-from layered.contracts.read_state import read_state
-from layered.contracts.read_task import read_task
-from layered.contracts.reading import Reading
+from layered.contracts.readers.reading import Reading
+from layered.contracts.readers.result import read_result, status_field
+from layered.contracts.readers.state import read_state
+from layered.contracts.readers.task import read_task
 from layered.errors import InvalidError
 
 D = TypeVar("D", bound=Document, covariant=True)

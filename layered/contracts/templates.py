@@ -11,8 +11,8 @@ from jinja2 import ChoiceLoader, DictLoader, FileSystemLoader, StrictUndefined, 
 from jinja2.sandbox import SandboxedEnvironment
 
 from layered.contracts import escape
+from layered.contracts.markdown.text import clip, code, fence, shorten
 from layered.contracts.phrases import perspective, phrase
-from layered.contracts.text import clip, code, fence, shorten
 from layered.contracts.units import spoken
 from layered.errors import LayeredError
 

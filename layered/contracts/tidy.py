@@ -6,14 +6,14 @@ from collections import Counter
 import msgspec
 
 from layered.contracts import vocabulary
-from layered.contracts.blocks import Line
 from layered.contracts.encoding import decode
-from layered.contracts.inline import is_only_divider
+from layered.contracts.markdown.blocks import Line
+from layered.contracts.markdown.inline import is_only_divider
+from layered.contracts.markdown.outline import outline, scan
+from layered.contracts.markdown.text import code, shorten, split_lines
 from layered.contracts.models import Diagnostic, Document, ExtraSection, State, kind_of
-from layered.contracts.outline import outline, scan
 from layered.contracts.patch import Patch
 from layered.contracts.reader import Parsed, parse
-from layered.contracts.text import code, shorten, split_lines
 from layered.contracts.writer import render
 from layered.errors import closest
 

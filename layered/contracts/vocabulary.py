@@ -7,8 +7,8 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
+from layered.contracts.markdown.text import LITERAL
 from layered.contracts.models import Language, Status
-from layered.contracts.text import LITERAL
 
 MARKS: dict[Status, str] = {"done": "✅", "partial": "⚠️", "failed": "❌"}
 

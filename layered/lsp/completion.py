@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from layered.contracts import vocabulary
-from layered.contracts.blocks import Line
-from layered.contracts.inline import read_field
+from layered.contracts.markdown.blocks import Line
+from layered.contracts.markdown.inline import read_field
+from layered.contracts.markdown.outline import outline, scan
 from layered.contracts.models import MODES, PRIORITIES, TYPES, Document, Kind, Language, kind_of
-from layered.contracts.outline import outline, scan
-from layered.contracts.read_result import status_words
+from layered.contracts.readers.result import status_words
 from layered.store.workspace import Workspace
 
 _LAST_WORD = re.compile(r"[^\s,，、:：\[`*]*$")

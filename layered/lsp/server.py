@@ -10,10 +10,10 @@ from pygls.workspace import TextDocument
 
 from layered import __version__
 from layered.contracts import tidy
+from layered.contracts.markdown.outline import scan
+from layered.contracts.markdown.text import split_lines
 from layered.contracts.models import Diagnostic, Document, Task
-from layered.contracts.outline import scan
 from layered.contracts.reader import Parsed, named_kind, parse, titled_kind
-from layered.contracts.text import split_lines
 from layered.errors import LayeredError
 from layered.lsp.completion import complete
 from layered.store.workspace import MARKERS, Workspace

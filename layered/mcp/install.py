@@ -12,7 +12,7 @@ import tomlkit
 from layered.contracts.encoding import decode
 from layered.contracts.templates import shipped
 from layered.errors import InvalidError
-from layered.store.disk import Disk, rewrite
+from layered.system.disk import Disk, rewrite
 
 _SKILLS = ("layered-strategist", "layered-executor", "discuss")
 _OURS = "Written by `layered setup`"

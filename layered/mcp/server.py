@@ -16,16 +16,15 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
 from layered import __version__
+from layered.app import by_hand, chat, decide, discussions, submit, views
+from layered.app.direct import NoDesk, setting_of
 from layered.contracts.discussion import Context
 from layered.contracts.templates import shipped
 from layered.errors import InvalidError, LayeredError
-from layered.guardian import chat, decide, submit, talks, views
-from layered.guardian.direct import NoDesk, setting_of
-from layered.store.discussions import home_folder
+from layered.panels.forum import Forum
+from layered.panels.log import home_folder
+from layered.panels.rounds import turn_prompt
 from layered.store.workspace import Workspace, find
-from layered.strategic import by_hand
-from layered.tactical.forum import Forum
-from layered.tactical.rounds import turn_prompt
 
 _LONGEST_WAIT_S = 50  # Clients give up on a call after about a minute.
 
@@ -51,12 +50,12 @@ class Tools:
         ws.refresh()
         return ws
 
-    def _talks(self) -> talks.Talks:
+    def _talks(self) -> discussions.Talks:
         try:
             ws = self._ws()
         except LayeredError:
-            return talks.Talks([home_folder()], shipped())
-        return talks.Talks([ws.root / "discussions", home_folder()], ws.templates)
+            return discussions.Talks([home_folder()], shipped())
+        return discussions.Talks([ws.root / "discussions", home_folder()], ws.templates)
 
     def _wait(self, is_over: Callable[[], object], wait_s: float) -> None:
         deadline = time.monotonic() + min(wait_s, _LONGEST_WAIT_S)
@@ -145,19 +144,19 @@ class Tools:
         )
         if agents:
             arguments = forum, setting, agents, NoDesk(), self._closing.is_set
-            self._drivers.append(threading.Thread(target=talks.run, args=arguments))
+            self._drivers.append(threading.Thread(target=discussions.run, args=arguments))
             self._drivers[-1].start()
-        return _json(talks.facts(forum))
+        return _json(discussions.facts(forum))
 
     def read_discussion(self, discussion_id: str | None = None) -> str:
         """The state and result of a discussion; with no ID, a list of the open ones."""
         if discussion_id is None:
-            rows = [talks.facts(forum) for forum in self._talks().all() if forum.log.is_open]
+            rows = [discussions.facts(forum) for forum in self._talks().all() if forum.log.is_open]
             return _json(
                 [{key: row[key] for key in ("id", "topic", "state", "waiting")} for row in rows]
             )
         forum = self._talks().find(discussion_id)
-        return _json(talks.facts(forum) | {"result": forum.summary(forum.standing())})
+        return _json(discussions.facts(forum) | {"result": forum.summary(forum.standing())})
 
     def wait_discussion(self, discussion_id: str, name: str, wait_s: float = 45) -> str:
         """Wait until it is name's turn, and get that round's question; or until the discussion
@@ -189,7 +188,7 @@ class Tools:
         """
         forum = self._talks().find(discussion_id)
         forum.respond(name, reasons, opinion, confidence, position)
-        facts = talks.facts(forum)
+        facts = discussions.facts(forum)
         return _json({key: facts[key] for key in ("state", "round", "waiting", "decision")})
 
     def _close(self) -> None:

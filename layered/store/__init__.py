@@ -1,1 +1,1 @@
-"""The workspace on disk."""
+"""The workspace's files."""

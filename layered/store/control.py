@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 
 from layered.contracts.wire import Answer
-from layered.store.disk import Disk, digest
-from layered.store.locks import Lock
+from layered.system.disk import Disk, digest
+from layered.system.locks import Lock
 
 HOME_VARIABLE = "LAYERED_STATE_HOME"
 

@@ -10,11 +10,11 @@ import msgspec
 
 from layered import __version__
 from layered.errors import LayeredError
-from layered.store.archive import Archive
-from layered.store.disk import Disk, StoreError
-from layered.store.entries import Entry, Lane
-from layered.store.ledger import Ledger
-from layered.store.lines import FORMAT, AnyLine, Opened
+from layered.state.archive import Archive
+from layered.state.entries import Entry, Lane
+from layered.state.ledger import Ledger
+from layered.state.lines import FORMAT, AnyLine, Opened
+from layered.system.disk import Disk, StoreError
 
 NAME = "journal.jsonl"
 _INDEX = "index"

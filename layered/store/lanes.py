@@ -6,18 +6,16 @@ from contextlib import suppress
 from typing import Any
 
 from layered.contracts import patch
+from layered.contracts.markdown.text import shorten
 from layered.contracts.models import Problem, Result, Status
 from layered.contracts.phrases import advice, phrase
 from layered.contracts.reader import parse_result
-from layered.contracts.text import shorten
 from layered.contracts.units import clock
 from layered.contracts.wire import Assurance
 from layered.contracts.writer import render
 from layered.errors import InvalidError
-from layered.store import records
-from layered.store.disk import File, digest
-from layered.store.entries import Entry
-from layered.store.lines import (
+from layered.state.entries import Entry
+from layered.state.lines import (
     Bounced,
     Cancelling,
     Claimed,
@@ -28,7 +26,9 @@ from layered.store.lines import (
     Settled,
     Verdict,
 )
+from layered.store import records
 from layered.store.workspace import RESULT, TASK, Workspace, record_path, slot
+from layered.system.disk import File, digest
 
 
 def known_lanes(ws: Workspace) -> list[int]:

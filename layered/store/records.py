@@ -13,13 +13,13 @@ from layered.contracts.models import Task
 from layered.contracts.reader import parse_task
 from layered.contracts.wire import Question
 from layered.errors import InvalidError
+from layered.settings.shell import is_allowed
+from layered.state.entries import Entry
+from layered.state.ledger import Ledger
+from layered.state.lines import Added, AnyLine, Edited, Source
 from layered.store import requests
-from layered.store.disk import digest
-from layered.store.entries import Entry
-from layered.store.ledger import Ledger
-from layered.store.lines import Added, AnyLine, Edited, Source
-from layered.store.shell import is_allowed
 from layered.store.workspace import Workspace, record_path
+from layered.system.disk import digest
 
 _LONGEST_CHAIN = 5
 

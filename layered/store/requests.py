@@ -3,8 +3,8 @@
 import msgspec
 
 from layered.contracts.wire import Answer, Question, Request, RequestKind
-from layered.store.entries import Entry
-from layered.store.lines import Answered, Asked, Withdrawn
+from layered.state.entries import Entry
+from layered.state.lines import Answered, Asked, Withdrawn
 from layered.store.workspace import Workspace
 
 

@@ -12,12 +12,12 @@ from layered.contracts.units import is_safe_id
 from layered.contracts.wire import Question, RequestKind
 from layered.contracts.writer import render
 from layered.errors import InvalidError
+from layered.state.entries import Entry
+from layered.state.lines import Saved
 from layered.store import lanes, records, requests
-from layered.store.disk import File
-from layered.store.entries import Entry
-from layered.store.lines import Saved
 from layered.store.records import NewTask, essence
 from layered.store.workspace import TASK, Workspace, record_path, slot
+from layered.system.disk import File
 
 
 @dataclass(frozen=True, slots=True)

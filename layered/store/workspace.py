@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 
 from layered.contracts.models import Language
 from layered.errors import InvalidError, LayeredError, closest
-from layered.store import settings
+from layered.settings import schema
+from layered.settings.schema import Settings
+from layered.state.entries import Entry
+from layered.state.ledger import Ledger
+from layered.state.lines import AnyLine, Flagged
 from layered.store.control import Control
-from layered.store.disk import STAGING, Disk, File, StoreError
-from layered.store.entries import Entry
 from layered.store.journal import Journal
-from layered.store.ledger import Ledger
-from layered.store.lines import AnyLine, Flagged
-from layered.store.settings import Settings
+from layered.system.disk import STAGING, Disk, File, StoreError
 
 if TYPE_CHECKING:
     from layered.contracts.templates import Templates
@@ -27,7 +27,7 @@ STATE = "session-state.md"
 TASK = "current-task.md"
 RESULT = "task-result.md"
 LAST_STATE = f"{STAGING}/last-state.md"  # What we wrote there last: the last good version.
-MARKERS = (settings.NAME, STATE, TASK, RESULT)
+MARKERS = (schema.NAME, STATE, TASK, RESULT)
 VARIABLE = "LAYERED_WORKSPACE"
 
 
@@ -96,11 +96,11 @@ class Workspace:
 
     @cached_property
     def settings_data(self) -> bytes:
-        return self.disk.data(settings.NAME) or b""
+        return self.disk.data(schema.NAME) or b""
 
     @cached_property
     def settings(self) -> Settings:
-        return settings.load(self.settings_data, Path(self.shown(settings.NAME)))
+        return schema.load(self.settings_data, Path(self.shown(schema.NAME)))
 
     @cached_property
     def project(self) -> Path:
@@ -113,7 +113,7 @@ class Workspace:
         if not project.is_dir():
             fix = "set `project` to a folder, relative to the workspace"
             raise LayeredError(
-                f"there is no folder {project}", fix=fix, where=self.shown(settings.NAME)
+                f"there is no folder {project}", fix=fix, where=self.shown(schema.NAME)
             )
         return project
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Protocol
 
-from layered.checks import outside
 from layered.contracts.encoding import decode
 from layered.contracts.wire import Question, Request
+from layered.dispatch import outside
 from layered.git import worktrees
-from layered.store import budget, lanes, records, requests
-from layered.store.entries import Entry
-from layered.store.lines import Aimed
+from layered.state import budget
+from layered.state.entries import Entry
+from layered.state.lines import Aimed
+from layered.store import lanes, records, requests
 from layered.store.workspace import Workspace
 
 

@@ -2,11 +2,11 @@
 
 from msgspec import Struct, field
 
+from layered.agents.progress.board import Board
 from layered.agents.protocol import Session
-from layered.checks.changes import Trail
+from layered.checkout.changes import Trail
 from layered.contracts.models import Result
 from layered.contracts.wire import Answer, Usage
-from layered.tactical.board import Board
 
 
 class Dependency(Struct):

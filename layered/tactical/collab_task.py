@@ -1,10 +1,10 @@
 """A task in mode `collab`, as far as the panel's findings."""
 
+from layered.agents.progress.board import Model
 from layered.contracts.models import Result
-from layered.tactical import collab
-from layered.tactical.board import Model
-from layered.tactical.findings import to_report
-from layered.tactical.job import Job, PanelFailed
+from layered.panels import collab
+from layered.panels.findings import to_report
+from layered.tactical.attempt import Job, PanelFailed
 
 
 def findings(job: Job) -> Result:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import msgspec
 
-from layered.agents.process import Supervisor
 from layered.checks.verdict import Judgement, to_result
 from layered.contracts.models import Mode, Problem, Result, ResultOptions, Task
 from layered.contracts.phrases import advice, phrase
@@ -13,10 +12,11 @@ from layered.contracts.reader import parse_task
 from layered.contracts.templates import Templates
 from layered.contracts.units import clock
 from layered.contracts.wire import Port, Progress
-from layered.store.settings import Settings
+from layered.settings.schema import Settings
+from layered.system.process import Supervisor
 from layered.tactical import collab_task, discussion_task
 from layered.tactical.assignment import Assignment
-from layered.tactical.job import Job, PanelFailed
+from layered.tactical.attempt import Job, PanelFailed
 from layered.tactical.solo import work
 
 _PANELS: dict[Mode, Callable[[Job], Result]] = {

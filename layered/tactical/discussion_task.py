@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from layered.contracts.discussion import NO_DECISION, Context
+from layered.contracts.markdown.text import shorten
 from layered.contracts.models import ExtraSection, Problem, Result
 from layered.contracts.phrases import phrase
-from layered.contracts.text import shorten
 from layered.contracts.wire import Answer, Question
-from layered.tactical.consensus import Standing
-from layered.tactical.forum import Forum, language_of
-from layered.tactical.job import Job, PanelFailed
-from layered.tactical.rounds import Speaker
+from layered.panels.consensus import Standing
+from layered.panels.forum import Forum, language_of
+from layered.panels.rounds import Speaker
+from layered.tactical.attempt import Job, PanelFailed
 
 
 def choice_of(standing: Standing, subject: str) -> Question:

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import msgspec
 
+from layered.agents.progress.board import Model
 from layered.agents.protocol import Call, Reply, Session
 from layered.checks.report import read_report
 from layered.contracts.encoding import decode
+from layered.contracts.markdown.text import clip, shorten
 from layered.contracts.models import Result
-from layered.contracts.text import clip, shorten
 from layered.contracts.wire import Progress, Question
 from layered.errors import InvalidError
-from layered.store.disk import Disk, File
-from layered.tactical.board import Model
-from layered.tactical.job import Job
+from layered.system.disk import Disk, File
+from layered.tactical.attempt import Job
 
 _WORST_FIRST = ("failed", "partial", "done")
 

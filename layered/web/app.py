@@ -18,8 +18,8 @@ from starlette.types import ASGIApp
 from layered import __version__
 from layered.contracts.encoding import MAX_BYTES
 from layered.errors import LayeredError
-from layered.store.disk import StoreError
 from layered.store.workspace import Workspace
+from layered.system.disk import StoreError
 from layered.web import openapi
 from layered.web.gate import Access, Gate, failure
 from layered.web.routes import ROUTES, STREAMS, Call, NotFound, Route

@@ -9,16 +9,17 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from layered.app import decide, discussions, report, views
 from layered.contracts import wire
+from layered.contracts.markdown.text import clip
 from layered.contracts.reader import parse_task
-from layered.contracts.text import clip
 from layered.errors import LayeredError
-from layered.guardian import decide, morning, talks, views
-from layered.store import budget, lanes
-from layered.store.entries import Entry
-from layered.store.lines import Hidden
+from layered.panels.forum import Forum
+from layered.state import budget
+from layered.state.entries import Entry
+from layered.state.lines import Hidden
+from layered.store import lanes
 from layered.store.workspace import Workspace
-from layered.tactical.forum import Forum
 from layered.web import tasks
 from layered.web.tasks import ApiTask
 
@@ -63,8 +64,8 @@ class Call:
             raise NotFound("there is no such discussion") from None
 
 
-def _talks(ws: Workspace) -> talks.Talks:
-    return talks.Talks([ws.root / "discussions"], ws.templates)
+def _talks(ws: Workspace) -> discussions.Talks:
+    return discussions.Talks([ws.root / "discussions"], ws.templates)
 
 
 def get_task(call: Call) -> ApiTask:
@@ -119,7 +120,7 @@ def _deciding(action: Callable[[Workspace, str], Entry], doc: str) -> Callable[[
 
 def get_diff(call: Call) -> Text:
     """What the task changed."""
-    return Text(clip(morning.diff(call.ws, call.entry).decode(errors="replace"), 500_000))
+    return Text(clip(report.diff(call.ws, call.entry).decode(errors="replace"), 500_000))
 
 
 def check_document(call: Call) -> dict[str, Any]:
@@ -165,13 +166,13 @@ def answer_request(call: Call) -> Choice:
 
 def list_discussions(call: Call) -> list[dict[str, Any]]:
     """The workspace's discussions."""
-    return [talks.facts(forum) for forum in _talks(call.ws).all()[-_MOST_SHOWN:]]
+    return [discussions.facts(forum) for forum in _talks(call.ws).all()[-_MOST_SHOWN:]]
 
 
 def get_discussion(call: Call) -> dict[str, Any]:
     """Where a discussion stands, with its messages."""
     forum = call.forum
-    return talks.facts(forum) | {
+    return discussions.facts(forum) | {
         "messages": [m for m in forum.log.read() if m.type not in ("status", "start")]
     }
 

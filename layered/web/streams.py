@@ -7,9 +7,9 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from typing import Any
 
+from layered.app.follow import Follower
+from layered.app.views import EventTail
 from layered.errors import LayeredError
-from layered.guardian.follow import Follower
-from layered.guardian.views import EventTail
 from layered.store import journal
 from layered.store.workspace import Workspace
 from layered.web import tasks

@@ -7,18 +7,18 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from layered.app import decide, submit
+from layered.app.narration import event_text
+from layered.contracts.markdown.text import shorten
 from layered.contracts.models import Task, TaskOptions
 from layered.contracts.reader import parse_result, parse_task
-from layered.contracts.text import shorten
 from layered.contracts.wire import Request, TaskState
 from layered.errors import LayeredError
-from layered.guardian import decide, submit
-from layered.guardian.narration import event_text
+from layered.state.entries import Entry
 from layered.store import records
-from layered.store.disk import digest
-from layered.store.entries import Entry
 from layered.store.records import NewTask
 from layered.store.workspace import Workspace, record_path
+from layered.system.disk import digest
 
 Status = Literal["pending", "running", "awaiting_approval", "completed", "failed"]
 _STATUSES: dict[TaskState, Status] = {

@@ -4,8 +4,8 @@ import pytest
 
 from layered import Result, Task, render
 from layered.contracts.models import Problem
+from layered.state.lines import Settled
 from layered.store import records
-from layered.store.lines import Settled
 from layered.store.workspace import Workspace
 
 RESULT = "workspace/task-result.md"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from layered.app.notify.outbox import Notice, Outbox
 from layered.contracts.wire import Request
-from layered.guardian.notify.outbox import Notice, Outbox
 from tests.support.project import DONE, wait_for
 
 SERVER = str(Path(__file__).parents[1] / "support/zhi_server.py")

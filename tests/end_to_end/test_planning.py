@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from layered import Task
+from layered.state.lines import Settled
 from layered.store import records
-from layered.store.lines import Settled
 from layered.store.workspace import Workspace
 from tests.end_to_end.test_discussion import reply
 from tests.support.model_server import ModelServer, Say, Shell

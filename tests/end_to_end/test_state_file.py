@@ -8,8 +8,8 @@ import time
 import pytest
 
 from layered.store.workspace import Workspace
-from layered.strategic.state_file import bring_up_to_date
-from layered.strategic.state_text import StateText, merge
+from layered.strategic.session_state.state_file import bring_up_to_date
+from layered.strategic.session_state.state_text import StateText, merge
 from tests.support.project import wait_for
 from tests.support.real_clis import require
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from layered import parse
 from layered.store.workspace import Workspace
-from layered.strategic.state_file import bring_up_to_date
+from layered.strategic.session_state.state_file import bring_up_to_date
 from tests.support.project import DONE, wait_for
 from tests.support.server import Server
 

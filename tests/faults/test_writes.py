@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from layered import parse
-from layered.guardian import decide, submit
+from layered.app import decide, submit
 from layered.store.workspace import Workspace
 from tests.end_to_end.test_discussion import reply
 

@@ -61,4 +61,4 @@ def test_the_shipped_workspace_runs_twice_and_leaves_git_clean(bare):
     assert bare.note("background").count("3 done and checked.") == 2
     assert bare.note("background").endswith("workspace/session-state.md\n")
     assert bare.git("status", "--porcelain") == ""
-    assert "layered/store/disk.py" in (bare.root / ".demo/project/docs/modules.md").read_text()
+    assert "layered/system/disk.py" in (bare.root / ".demo/project/docs/modules.md").read_text()

@@ -15,8 +15,8 @@ from layered.cluster import messages
 from layered.contracts.discussion import Message
 from layered.contracts.templates import shipped_folder
 from layered.contracts.wire import Answer
-from layered.store.lines import AnyLine
-from layered.store.settings import Settings
+from layered.settings.schema import Settings
+from layered.state.lines import AnyLine
 from layered.tactical.assignment import Assignment
 from layered.web import openapi
 

@@ -11,7 +11,7 @@ import signal
 import time
 
 if fault := os.environ.get("FAULT"):
-    from layered.store.disk import Disk
+    from layered.system.disk import Disk
 
     mode, number = fault.split(":")
 

@@ -5,14 +5,14 @@ from pathlib import Path
 import pytest
 
 from layered.agents.caller import Caller
+from layered.agents.progress.board import Board, Model, bar
+from layered.agents.progress.monitor import Monitor
 from layered.agents.protocol import Failure, Reply, Session
 from layered.contracts.models import Problem
 from layered.contracts.templates import shipped
 from layered.contracts.wire import Answer, Poll
-from layered.store.settings import ProgressSettings, Settings
-from layered.tactical.board import Board, Model, bar
-from layered.tactical.findings import merge_problems
-from layered.tactical.monitor import Monitor
+from layered.panels.findings import merge_problems
+from layered.settings.schema import ProgressSettings, Settings
 from tests.support.port import ListPort
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from layered.contracts.discussion import Context, Message, read_reply
-from layered.tactical.consensus import assess
+from layered.panels.consensus import assess
 
 
 def log(*rounds, people="ab", max_rounds=5):

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from layered.errors import LayeredError
-from layered.store.settings import load
-from layered.store.shell import is_allowed
+from layered.settings.schema import load
+from layered.settings.shell import is_allowed
 
 
 def test_defaults_and_durations():

@@ -6,10 +6,10 @@ import os
 import pytest
 
 from layered.errors import LayeredError
-from layered.store import disk as disk_module
-from layered.store.disk import Disk, StoreError, digest
-from layered.store.lines import Accepted, Added, Noted, Retried, Settled
+from layered.state.lines import Accepted, Added, Noted, Retried, Settled
 from layered.store.workspace import Workspace
+from layered.system import disk as disk_module
+from layered.system.disk import Disk, StoreError, digest
 
 
 def test_the_index_is_only_a_shortcut(tmp_path):

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from layered.contracts.wire import Request
-from layered.store import budget, lines
-from layered.store.ledger import Ledger
-from layered.store.settings import AgentSettings, Budget, Settings
+from layered.settings.schema import AgentSettings, Budget, Settings
+from layered.state import budget, lines
+from layered.state.ledger import Ledger
 
 NOW = 1e9
 LANES = (1, 2, 3)

@@ -5,10 +5,10 @@ from contextlib import closing
 
 import msgspec
 
-from layered.agents.process import Supervisor
 from layered.contracts.templates import Templates
 from layered.contracts.wire import AttemptBegan
-from layered.store.settings import AgentSettings, Settings
+from layered.settings.schema import AgentSettings, Settings
+from layered.system.process import Supervisor
 from layered.tactical.assignment import Assignment
 from layered.tactical.core import execute
 from tests.support.port import ListPort

@@ -1,0 +1,42 @@
+"""Any program: the prompt on stdin, the reply on stdout, and failure as a non-zero exit."""
+
+import codecs
+
+from layered.agents.messages import Ended
+from layered.agents.protocol import Failure, Turn
+from layered.system.output import Capture
+from layered.system.process import Child
+
+LONGEST_REPLY = 200 * 1024
+_QUIET_S = 8
+
+
+def converse(turn: Turn) -> None:
+    reply = Capture(LONGEST_REPLY)
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    with turn.start(turn.settings.command) as child:
+        child.send(turn.call.prompt.encode(errors="replace"), last=True)
+        try:
+            while data := _read(turn, child, reply):
+                reply.add(data)
+                turn.stream(decoder.decode(data))
+        finally:
+            turn.reply.text = reply.text(turn.clean)
+        if child.code:
+            raise Ended
+
+
+def _read(turn: Turn, child: Child, reply: Capture) -> bytes:
+    """Empty when the program has ended, or has gone quiet after a reply that is whole."""
+    turn.expect(quiet := Failure("timeout", "it is quiet"), _QUIET_S)
+    try:
+        return child.read()
+    except Failure as failure:
+        if failure is not quiet:
+            raise
+    finally:
+        turn.expect(None)
+    if not turn.call.is_whole(reply.text(turn.clean)):
+        return child.read()
+    turn.note("warning", "it has answered but does not exit, so it is ended")
+    return b""

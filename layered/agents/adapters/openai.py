@@ -1,0 +1,91 @@
+"""Any OpenAI-compatible chat endpoint, streamed. It has no tools, so it only reads and answers."""
+
+import json
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from layered.agents.adapters.command import LONGEST_REPLY
+from layered.agents.adapters.pump import pumped
+from layered.agents.messages import Message
+from layered.agents.protocol import Failure, Turn, from_status
+from layered.contracts.wire import Usage
+
+_OPENAI = "https://api.openai.com/v1"
+
+
+def converse(turn: Turn) -> None:
+    if turn.call.role == "work":
+        fix = "give the task another agent; this one can discuss, collab, review and plan"
+        raise Failure("unavailable", "an openai agent has no tools to work with", fix)
+    finish = ""
+    for data in pumped(turn, _events(_request(turn), turn.call.timeout_s)):
+        if data.strip() == "[DONE]":
+            finish = finish or "stop"
+            break
+        try:
+            chunk: Message = json.loads(data, object_hook=Message)
+        except ValueError:
+            continue
+        if isinstance(chunk, Message):
+            finish = _take(turn, chunk) or finish
+    if finish != "stop":
+        raise Failure("error", f"the model's reply was cut off ({finish or 'the stream ended'})")
+
+
+def _take(turn: Turn, chunk: Message) -> str:
+    if chunk.get("error"):
+        raise Failure("error", chunk.part("error").text("message") or chunk.text("error"))
+    if usage := chunk.part("usage"):
+        turn.reply.usage = Usage(
+            usage.count("prompt_tokens"), usage.count("completion_tokens"), usage.amount("cost")
+        )
+    choice = next(iter(chunk.parts("choices")), Message())
+    delta = choice.part("delta")
+    turn.stream(delta.text("reasoning_content") or delta.text("reasoning"), reasoning=True)
+    turn.stream(delta.text("content"))
+    turn.reply.text = (turn.reply.text + delta.text("content"))[-LONGEST_REPLY:]
+    return choice.text("finish_reason")
+
+
+def _request(turn: Turn) -> dict[str, Any]:
+    settings = turn.settings
+    base = (settings.base_url or _OPENAI).rstrip("/")
+    # OpenAI's key goes to nobody else, unless the settings say so.
+    variable = settings.api_key_env or ("OPENAI_API_KEY" if base == _OPENAI else "")
+    key = {**os.environ, **settings.env}.get(variable, "")
+    if variable and not key:
+        raise Failure("unavailable", f"{variable} is not set", "set it to the API key")
+    body = {
+        "model": settings.model,
+        "messages": [{"role": "user", "content": turn.files() + turn.call.prompt}],
+        "stream": True,
+        "stream_options": {"include_usage": True},
+    }
+    headers = {"Authorization": f"Bearer {key}"} if key else {}
+    return {"url": f"{base}/chat/completions", "json": body, "headers": headers}
+
+
+def _events(request: dict[str, Any], timeout_s: float) -> Iterator[str]:
+    import httpx2
+
+    try:
+        with httpx2.stream(
+            "POST", **request, timeout=httpx2.Timeout(timeout_s + 5, connect=10)
+        ) as response:
+            if not response.is_success:
+                raise from_status(
+                    response.status_code, next(response.iter_text(2000), ""), "the endpoint"
+                )
+            yield from (line[5:] for line in response.iter_lines() if line.startswith("data:"))
+    except (
+        httpx2.ConnectError,
+        httpx2.ConnectTimeout,
+        httpx2.InvalidURL,
+        httpx2.UnsupportedProtocol,
+    ) as error:
+        raise Failure(
+            "unavailable", f"it cannot be reached: {error}", "start it, or correct `base_url`"
+        ) from error
+    except httpx2.HTTPError as error:
+        raise Failure("error", f"the connection failed: {error}") from error

@@ -1,0 +1,63 @@
+"""Has a CodeCoder server, or another layered, do the work. The checks still run here."""
+
+import os
+from contextlib import suppress
+
+from layered.agents.adapters.pump import pumped
+from layered.agents.permissions import Action
+from layered.agents.protocol import Failure, Turn, from_status
+from layered.contracts.markdown.text import VERBATIM, fence
+
+
+def converse(turn: Turn) -> None:
+    from layered.client.api import ApiError, Client, confirmation_in, finish_in
+
+    settings = turn.settings
+    token = {**os.environ, **settings.env}.get(settings.api_key_env or "LAYERED_REMOTE_TOKEN")
+    task_id, finish = "", None
+    try:
+        client = Client(
+            settings.base_url,
+            token,
+            http_timeout_s=settings.http_timeout,
+            sse_timeout_s=settings.sse_timeout,
+        )
+        with client:
+            try:
+                task_id = client.create(
+                    turn.call.prompt, agent=settings.agent, model=settings.model
+                )
+                turn.note("tool", f"remote task {task_id}")
+                for event in pumped(turn, client.events(task_id)):
+                    if event.type == "progress":
+                        turn.stream(f"{event.data.get('message', '')}\n")
+                    elif event.type == "finish":
+                        finish = finish_in(event.data)
+                    elif event.type == "confirmation":
+                        asked = confirmation_in(event.data)
+                        is_auto = settings.auto_approve and not turn.call.read_only
+                        allowed, why = (
+                            (True, "")
+                            if is_auto
+                            else turn.permit(
+                                Action("other", f"{asked.permission}: {asked.message}")
+                            )
+                        )
+                        client.interact(
+                            task_id, asked.request_id, approve=allowed, reason=why * (not allowed)
+                        )
+            finally:
+                if task_id and not finish:
+                    with suppress(ApiError):
+                        client.cancel(task_id)
+    except ApiError as error:
+        if not task_id and error.status in (None, 400):
+            raise Failure(
+                "unavailable", error.problem, error.fix or "correct its settings"
+            ) from error
+        raise from_status(error.status, error.problem, "the server") from error
+    if not finish or not finish.success:
+        raise Failure("error", (finish and finish.error) or "the remote task failed")
+    # The server's own word on success is the report's status.
+    report = f"Status: done\n## Summary\n{fence(finish.output, VERBATIM)}"
+    turn.reply.text = report if turn.call.role == "work" else finish.output

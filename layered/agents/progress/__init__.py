@@ -1,0 +1,1 @@
+"""Tracks and reports how far the agents of a task are."""

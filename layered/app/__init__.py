@@ -1,0 +1,1 @@
+"""Every use case, once. The front doors call only this."""

@@ -1,0 +1,139 @@
+"""The strategist's steps one at a time, for a guardian who carries messages between chats."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from layered.checks.report import find_report
+from layered.checks.verdict import Judgement
+from layered.contracts.encoding import decode
+from layered.contracts.models import Result, Status
+from layered.dispatch import local, outside
+from layered.errors import InvalidError, NeedsGuardian
+from layered.state.entries import Entry
+from layered.store import lanes, records, saves
+from layered.store.workspace import RESULT, TASK, Workspace, record_path, slot
+from layered.strategic.session_state.state_file import StateFile, bring_up_to_date
+
+
+@contextmanager
+def leading(ws: Workspace, lane: int) -> Iterator[bool]:
+    """Be the strategist for a moment, after taking up hand edits. False if one is running."""
+    lock = ws.control.strategist_lock()
+    if not lock.own():
+        ws.refresh()
+        yield False
+        return
+    try:
+        ws.refresh()
+        lanes.settle(ws, lane)
+        local.recover_if_dead(ws, lane)
+        keeper = StateFile(ws)
+        while left := (
+            saves.adopt(ws, lane).rest_left_s
+            or keeper.keep(now=True)
+            or max((records.notice_edit(ws, entry) for entry in ws.ledger.queue()), default=0)
+        ):
+            time.sleep(left)
+        saves.sweep_lane(ws, lane)
+        yield True
+    finally:
+        lock.release()
+        bring_up_to_date(ws, wait=False)
+
+
+def hand_out(ws: Workspace, lane: int, *, leads: bool, only_saved: bool = False) -> Entry:
+    """The task in the lane, which is the next one if the lane was free."""
+    ledger = ws.ledger
+    if ledger.lane(lane).claimed:
+        problem = f"an executor is working on {ledger.lane(lane).task} in lane {lane}"
+        raise InvalidError(problem, fix=f"wait for it, or use --lane {lane + 1}")
+    if not ledger.lane(lane).task and (why := ledger.flags.get(slot(lane, TASK))):
+        raise InvalidError(f"lane {lane} holds a save that cannot be used\n{why}")
+    for entry in [] if ledger.lane(lane).task or not leads else ledger.ready(None):
+        if entry.mode == "plan" or entry.base:
+            continue  # These need `layered run`.
+        if only_saved and entry.home != lane:
+            break
+        if not only_saved and not entry.answered:
+            outside.watch_tree(ws, entry.id)
+        if lanes.dispatch(ws, entry.id, lane) or entry.id in ledger.held():
+            break
+    task_id = ledger.lane(lane).task
+    if task_id and task_id not in ledger.held():
+        lanes.republish(ws, lane)
+        return ledger.open[task_id]
+    if ledger.requests:
+        raise NeedsGuardian("a request must be answered first", fix="see `layered inbox`")
+    if only_saved:
+        raise InvalidError(f"no task is handed out in lane {lane}", fix="run `layered handoff`")
+    problems = "".join(f"\n{message}" for message in ledger.flags.values())
+    fix = (
+        "see `layered status`" if ledger.open else "add one; `layered brief` starts a planning chat"
+    )
+    raise InvalidError(f"no task is ready{problems}", fix=fix)
+
+
+def new_result(ws: Workspace, lane: int) -> bytes | None:
+    """What was written in the result slot since the task was handed out."""
+    file = lanes.read_result_slot(ws, lane)
+    is_new = file and file.data.strip() and file.mark != ws.ledger.lane(lane).result_mark
+    return file.data if file and is_new else None
+
+
+def read_reply(
+    ws: Workspace,
+    lane: int,
+    pasted: bytes | None,
+    status: Callable[[str], Status | None],
+    stated: Status | None,
+) -> Result:
+    """`stated` overrules the text. `status` is asked, with the reason, where the text has none."""
+    entry = ws.entry(ws.ledger.lane(lane).task or "")
+    where = "<stdin>" if pasted else ws.shown(slot(lane, RESULT))
+    data = pasted or new_result(ws, lane)
+    if not data and (entry.mode == "checks" or stated):
+        return Result(status=stated or "done")
+    if not data:
+        raise InvalidError(
+            f"there is no result for {entry.id} yet; anything in the file is from before it",
+            fix="have the chat write it, or pipe its reply in: layered collect < reply.md",
+            where=f"{where}:1",
+        )
+    try:
+        text = decode(data).text
+    except InvalidError as error:
+        raise InvalidError(error.problem, fix=error.fix, where=f"{where}:1") from None
+    parsed = find_report(text, entry.id)
+    report = parsed.document
+    outside.check_is_for(report, entry.id, ws.ledger.lane(lane).dispatch, f"{where}:1")
+    ws.disk.write(record_path(entry.id, f"attempts/{entry.attempt + 1}/reply.md"), text.encode())
+    if parsed.errors:
+        first = parsed.errors[0]
+        if not (stated := stated or status(first.format(where).partition("\n")[0])):
+            fix = f"{first.fix}; or say how it ended with --status done|partial|failed"
+            raise NeedsGuardian(first.message, fix=fix, where=f"{where}:{first.line}")
+        if not report.summary:
+            report = Result(summary=text)
+    report.status = stated or report.status
+    return report
+
+
+def judge(
+    ws: Workspace, lane: int, report: Result, interrupted: Callable[[], bool]
+) -> Judgement | None:
+    """After a failed check with attempts left, the task stays in the lane."""
+    entry = ws.entry(ws.ledger.lane(lane).task or "")
+
+    def send_back(judgement: Judgement) -> bool:
+        task = judgement.facts.task
+        left = entry.attempt - entry.attempts_before < (
+            task.options.attempts or ws.settings.attempts
+        )
+        failed = any(o.code in ("check_failed", "review_failed") for o in judgement.objections)
+        return left and failed and task.mode != "checks" and report.status != "failed"
+
+    judgement = outside.examine(ws, lane, report, interrupted, send_back)
+    lanes.settle(ws, lane)
+    ws.flag(slot(lane, RESULT), "")
+    return judgement

@@ -1,0 +1,54 @@
+"""The messages that a guardian pastes from one chat window into the other."""
+
+import os
+
+from layered.agents.inputs import input_texts
+from layered.checks.verdict import Judgement
+from layered.contracts.encoding import decode
+from layered.contracts.reader import parse_task
+from layered.state.entries import Entry
+from layered.store import lanes
+from layered.store.workspace import RESULT, STATE, TASK, Workspace, slot
+from layered.strategic.planning import brief as briefing
+from layered.system.output import Cleaner
+
+
+def _places(ws: Workspace, lane: int) -> dict[str, str]:
+    """As a chat that works in the project would name them."""
+    names = {"task_file": slot(lane, TASK), "result_file": slot(lane, RESULT), "state_file": STATE}
+    return {key: os.path.relpath(ws.root / name, ws.project) for key, name in names.items()}
+
+
+def for_executor(ws: Workspace, lane: int, entry: Entry, *, inline: bool) -> str:
+    data = lanes.frozen_text(ws, entry) or b""
+    task = parse_task(data).document
+    return ws.templates.render(
+        f"chat/handoff.{task.language}",
+        task=task,
+        task_text=decode(data).text.strip() if inline else "",
+        inputs=list(input_texts((e.path for e in task.inputs), ws.project, Cleaner(os.environ)))
+        if inline
+        else [],
+        dependencies=[briefing.finished(ws, ws.entry(name)) for name in entry.after[:10]],
+        **_places(ws, lane),
+    )
+
+
+def after_result(ws: Workspace, lane: int, judgement: Judgement) -> str:
+    """For the executing chat while the task is still open, and otherwise for the planning chat."""
+    task = judgement.facts.task
+    entry = ws.entry(task.id or "")
+    if entry.status is None:
+        allowed = entry.attempts_before + (task.options.attempts or ws.settings.attempts)
+        values = {"task": task, "judgement": judgement, "left": allowed - entry.attempt}
+        return ws.templates.render(f"chat/again.{task.language}", **values, **_places(ws, lane))
+    return ws.templates.render(
+        f"chat/collected.{task.language}",
+        item=briefing.finished(ws, entry),
+        queue=ws.ledger.queue(),
+        **_places(ws, lane),
+    )
+
+
+def brief(ws: Workspace) -> str:
+    return briefing.brief(ws, f"chat/brief.{ws.language}", _places(ws, 1))

@@ -1,0 +1,86 @@
+"""`layered collab`: a collab on a question, outside any task."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from layered.agents.caller import Caller
+from layered.agents.progress.board import Board, Model
+from layered.agents.progress.monitor import Monitor
+from layered.agents.protocol import Session
+from layered.app.direct import Setting
+from layered.contracts.models import CollabRole, Language
+from layered.contracts.wire import Stopped
+from layered.panels import collab
+from layered.panels.findings import to_report
+
+
+@dataclass(frozen=True, slots=True)
+class Inquiry:
+    question: str
+    agents: list[str]
+    language: Language
+    role: CollabRole = "analyzer"
+    material: list[tuple[str, str]] = field(default_factory=list)
+    serial: bool = False
+    timeout_s: float = 600
+    sessions: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    inquiry: Inquiry
+    board: Board
+    choice: str | None  # None: the guardian was needed, and not there.
+
+    @property
+    def exit_code(self) -> int:
+        return 0 if self.choice == "use" else 3 if not self.choice and self.board.survivors else 1
+
+    def to_json(self) -> dict[str, Any]:
+        board, language = self.board, self.inquiry.language
+        keys = "name", "status", "session_id", "output", "error"
+        return {
+            "status": board.state,
+            "degraded_level": board.degraded_level(self.inquiry.role),
+            "degraded_reason": board.reason(language),
+            "missing_dimensions": board.missing_dimensions,
+            "duration_ms": round(board.duration_s * 1000),
+            "models": [{key: getattr(model, key) for key in keys} for model in board.models],
+            "problems": to_report(board, language).problems,
+        }
+
+
+def inquire(inquiry: Inquiry, setting: Setting, caller: Caller) -> Outcome:
+    def prompt(model: Model, earlier: list[Model]) -> str:
+        return setting.templates.render(
+            "prompts/collab",
+            role=inquiry.role,
+            model=model,
+            earlier=earlier,
+            material=inquiry.material,
+            language=inquiry.language,
+            task=None,
+            task_text=inquiry.question,
+            dependencies=[],
+            missing_inputs=[],
+        )
+
+    names = inquiry.agents
+    sessions = {name: Session(session_id) for name, session_id in inquiry.sessions.items()}
+    while True:
+        models = [Model(name, setting.settings.perspective_of(name)) for name in names]
+        board = Board("collab", "execution", inquiry.timeout_s, models, setting.usual_s)
+        task_id = caller.variables["LAYERED_TASK_ID"]
+        monitor = Monitor(board, caller, setting.templates, task_id, inquiry.language)
+        collab.consult(monitor, collab.Round(prompt, inquiry.serial, sessions))
+        try:
+            choice = collab.unasked_choice(monitor)
+            choice = (
+                choice or caller.port.ask(collab.question_for(monitor, task_id), wait=True).option
+            )
+        except Stopped:
+            return Outcome(inquiry, board, None)
+        if choice == "solo":
+            names, sessions = [setting.settings.default_agent or names[0]], {}
+        elif choice != "retry":
+            return Outcome(inquiry, board, choice)

@@ -1,0 +1,185 @@
+"""Calls agents with no task and no lane, for `collab` and `discuss` on their own."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import msgspec
+
+from layered.agents.caller import Caller
+from layered.app.decide import choose
+from layered.app.notify.notifiers import Hooks, Notifiers
+from layered.contracts.templates import Templates, shipped
+from layered.contracts.wire import (
+    Answer,
+    CallEnded,
+    CriticalEvent,
+    Event,
+    Poll,
+    Progress,
+    Question,
+    Request,
+    Role,
+    Stopped,
+    stamped,
+)
+from layered.errors import NeedsGuardian
+from layered.settings.schema import Settings
+from layered.state import budget
+from layered.state.lines import Called, Returned
+from layered.store.workspace import Workspace
+from layered.system.process import Supervisor
+
+
+class Desk(Protocol):
+    """Where the guardian sits."""
+
+    def show(self, event: dict[str, Any]) -> None: ...
+
+    def warn(self, text: str) -> None: ...
+
+    def attend(self, requests: list[Request]) -> tuple[str, str] | None:
+        """Put the open requests to the guardian, without waiting: a request's ID and an answer."""
+
+    @property
+    def is_manned(self) -> bool: ...
+
+
+class NoDesk:
+    """Nobody is watching."""
+
+    is_manned = False
+
+    def show(self, event: dict[str, Any]) -> None:
+        pass
+
+    def warn(self, text: str) -> None:
+        pass
+
+    def attend(self, requests: list[Request]) -> tuple[str, str] | None:
+        return None
+
+
+class DirectPort:
+    """Requests live only as long as the command does."""
+
+    def __init__(
+        self,
+        name: str,
+        desk: Desk,
+        setting: "Setting",
+        interrupted: Callable[[], bool],
+    ) -> None:
+        self._name, self._desk, self._interrupted = name, desk, interrupted
+        self._lock = threading.RLock()
+        self._open: dict[str, Request] = {}
+        self._answers: dict[str, Answer] = {}
+        self._asked = 0
+        hooks = Hooks(
+            self._answer, desk.warn, lambda _, entry: desk.show({"type": "debug", **entry})
+        )
+        self.notifiers = Notifiers(setting.settings, setting.folder, hooks)
+        self._ws = setting.ws
+
+    def emit(self, event: Event) -> None:
+        if isinstance(event, CallEnded) and self._ws:
+            self._ws.record(
+                Returned(event.agent, event.role, event.session, event.usage), durable=False
+            )
+        if isinstance(event, Progress | Poll | CriticalEvent):
+            line = msgspec.json.decode(stamped(event))
+            with self._lock:
+                self._desk.show(line)
+            if isinstance(event, Poll):
+                self.notifiers.report(self._name, line)
+
+    def offer(self, question: Question) -> str:
+        with self._lock:
+            self._asked += 1
+            request = Request(id=f"R-{self._asked}", **msgspec.structs.asdict(question))
+            self._open[request.id] = request
+        self.notifiers.request(request)
+        return request.id
+
+    def _answer(self, request_id: str, words: str, text: str = "") -> None:
+        with self._lock:
+            if request := self._open.get(request_id):
+                self._answers[request_id] = Answer(request, *choose(request, words, text))
+                self.withdraw(request_id)
+
+    def answer_to(self, request_id: str) -> Answer | None:
+        return self._answers.get(request_id)
+
+    def withdraw(self, request_id: str) -> None:
+        with self._lock:
+            self._open.pop(request_id, None)
+        self.notifiers.closed(request_id)
+
+    def ask(self, question: Question, *, wait: bool) -> Answer:
+        """There is no lane to free, so it waits for as long as somebody could answer."""
+        request = self._open[self.offer(question)]
+        while not self.cancelled() and request.id not in self._answers:
+            if not self._desk.is_manned and not self.notifiers.may_answer(request):
+                break
+            time.sleep(0.05)
+        if answer := self.answer_to(request.id):
+            return answer
+        raise Stopped(self.cancelled() or "waiting for the guardian")
+
+    def reserve_call(self, agent: str, role: Role) -> None:
+        if reason := self.cancelled():
+            raise Stopped(reason)
+        if self._ws:  # In a workspace, its budget covers this too.
+            with self._ws.commit() as ledger:
+                if spent := budget.exhausted(ledger, self._ws.settings, time.time()):
+                    raise NeedsGuardian(spent, fix=budget.HOW_TO_GO_ON)
+                self._ws.record(Called(agent, role), durable=False)
+
+    def cancelled(self) -> str | None:
+        with self._lock:
+            if given := self._desk.attend(list(self._open.values())):
+                self._answer(*given)
+        return "interrupted" if self._interrupted() else None
+
+    def resting(self) -> dict[str, float]:
+        return {}
+
+    def waited_s(self) -> float:
+        return 0
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """What a command that needs no workspace takes from one, if there is one."""
+
+    settings: Settings
+    templates: Templates
+    folder: Path
+    usual_s: float | None = None
+    ws: Workspace | None = None
+
+
+def setting_of(ws: Workspace | None, names: list[str]) -> Setting:
+    """`names` are the agents that are about to be called."""
+    setting = Setting(Settings(), shipped(), Path.cwd())
+    if ws:
+        setting = Setting(
+            ws.settings, ws.templates, ws.project, ws.refresh().usual_duration_s("collab"), ws
+        )
+    for name in names:
+        setting.settings.name_agent(name)
+    return setting
+
+
+@contextmanager
+def calling(
+    name: str, setting: Setting, desk: Desk, interrupted: Callable[[], bool]
+) -> Iterator[Caller]:
+    port = DirectPort(name, desk, setting, interrupted)
+    with closing(port.notifiers), closing(Supervisor()) as supervisor:
+        variables = {"LAYERED_TASK_ID": name, "LAYERED_ATTEMPT": "1"}
+        yield Caller(setting.settings, setting.folder, port, supervisor, variables)

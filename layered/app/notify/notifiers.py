@@ -1,0 +1,121 @@
+"""Runs the notifiers. One that is slow, dead or absent delays and fails nothing."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from layered.agents.messages import Ended
+from layered.agents.protocol import Failure
+from layered.app.notify.outbox import Notice, Outbox
+from layered.app.notify.senders import SENDERS, Delivery
+from layered.contracts.markdown.text import fence, shorten
+from layered.contracts.wire import Request
+from layered.errors import LayeredError
+from layered.settings.schema import Settings
+from layered.system.process import CannotStart, Supervisor
+
+_LAST_WORDS_S = 2  # For the last notices to leave, once the work is over.
+_RENDERED = ("slow", "degraded", "collab_failed")  # Their messages are Markdown of our own.
+
+
+@dataclass(frozen=True, slots=True)
+class Hooks:
+    answer: Callable[[str, str, str], object]  # Request, option, text.
+    warn: Callable[[str], None]
+    debug: Callable[[str, dict[str, Any]], None]  # Task, entry.
+
+
+class Notifiers:
+    def __init__(self, settings: Settings, project: Path, hooks: Hooks) -> None:
+        self._settings, self._project, self._hooks = settings, project, hooks
+        self._outboxes = {name: Outbox() for name in settings.notify}
+        self._open: set[str] = set()
+        self._unanswered = {
+            n: set[str]() for n, one in settings.notify.items() if one.kind == "zhi"
+        }
+        self._ended = False
+        self._threads = [
+            threading.Thread(target=self._serve, args=[name], daemon=True)
+            for name in self._outboxes
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def may_answer(self, request: Request) -> bool:
+        """Whether a window shows the request, or is going to."""
+        return any(request.id not in given_up for given_up in self._unanswered.values())
+
+    def request(self, request: Request) -> None:
+        title = f"layered: {request.id} {request.task or ''}".strip()
+        body = (
+            request.message
+            if request.kind in _RENDERED
+            else f"**{title}**\n\n{fence(request.message)}"
+        )
+        self._open.add(request.id)
+        self._post(Notice(request.task or "", "request", title, body, request), always=True)
+
+    def closed(self, request_id: str) -> None:
+        self._open.discard(request_id)
+        for outbox in self._outboxes.values():
+            outbox.drop(lambda notice: bool(notice.request and notice.request.id == request_id))
+
+    def report(self, task: str, poll: dict[str, Any]) -> None:
+        if poll["kind"] != "slow":  # That one comes as a request.
+            title = f"layered: {task} {poll['summary']}"
+            self._post(
+                Notice(
+                    task, poll["kind"], title, poll["message"], is_routine=poll["kind"] == "running"
+                )
+            )
+
+    def ending(self, task: str, status: str, text: str) -> None:
+        self._post(Notice(task, status, f"layered: {task} {status}", text), always=True)
+
+    def _post(self, notice: Notice, *, always: bool = False) -> None:
+        for name, outbox in self._outboxes.items():
+            if always or self._settings.notify[name].progress:
+                outbox.put(notice)
+
+    def _serve(self, name: str) -> None:
+        warned = ""
+        with closing(Supervisor()) as supervisor:
+            while notice := self._outboxes[name].take():
+                error = self._deliver(name, notice, supervisor)
+                if error and error != warned:
+                    self._hooks.warn(f"warning: the notifier {name} failed: {(warned := error)}")
+                if notice.request and name in self._unanswered:
+                    self._unanswered[name].add(notice.request.id)
+
+    def _deliver(self, name: str, notice: Notice, supervisor: Supervisor) -> str:
+        settings, request = self._settings.notify[name], notice.request
+
+        def is_unwanted() -> bool:
+            return self._ended or bool(
+                request and settings.kind == "zhi" and request.id not in self._open
+            )
+
+        delivery = Delivery(notice, settings, self._project, supervisor, is_unwanted, {})
+        started, error, said = time.monotonic(), "", None
+        try:
+            if (said := SENDERS[settings.kind](delivery)) and request:
+                self._hooks.answer(request.id, *said)
+        except (Failure, CannotStart, Ended, LayeredError, OSError) as failure:
+            error = "" if is_unwanted() else shorten(str(failure) or "it ended early", 300)
+        if self._settings.progress.debug:
+            took_ms = round((time.monotonic() - started) * 1000)
+            entry = {"notifier": name, "arguments": delivery.sent, "duration_ms": took_ms}
+            self._hooks.debug(notice.task, {**entry, "response": said, "error": error or None})
+        return error
+
+    def close(self) -> None:
+        deadline = time.monotonic() + _LAST_WORDS_S
+        for outbox in self._outboxes.values():
+            outbox.close(max(deadline - time.monotonic(), 0))
+        self._ended = True
+        for name, thread in zip(self._outboxes, self._threads, strict=True):
+            thread.join(0 if self._settings.notify[name].kind == "webhook" else 5)

@@ -1,0 +1,74 @@
+"""Feeds a workspace's requests, reports and endings to its notifiers."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from layered.app import decide
+from layered.app.follow import Follower
+from layered.app.notify.notifiers import Hooks, Notifiers
+from layered.contracts.markdown.text import code
+from layered.contracts.wire import Request
+from layered.errors import LayeredError
+from layered.store.workspace import Workspace
+from layered.strategic.session_state.state_view import mark
+
+_TICK_S = 0.1
+
+
+@contextmanager
+def relaying(ws: Workspace, warn: Callable[[str], None]) -> Iterator[Callable[[Request], bool]]:
+    """Yields a function that says whether a request is being put to the guardian."""
+    if not ws.settings.notify:
+        yield lambda request: False
+        return
+
+    def debug(task: str, entry: dict[str, Any]) -> None:
+        line = {"type": "debug", "ts": datetime.now(UTC), **entry}
+        if task:
+            ws.log(task, msgspec.json.encode(line) + b"\n")
+
+    hooks = Hooks(lambda *answer: decide.answer(ws.reopen(), *answer), warn, debug)
+    notifiers, follower, stop = (
+        Notifiers(ws.settings, ws.project, hooks),
+        Follower(ws),
+        threading.Event(),
+    )
+    thread = threading.Thread(target=_relay, args=(follower, notifiers, stop), daemon=True)
+    thread.start()
+    try:
+        yield notifiers.may_answer
+    finally:
+        stop.set()
+        thread.join()
+        notifiers.close()
+
+
+def _relay(follower: Follower, notifiers: Notifiers, stop: threading.Event) -> None:
+    ws, shown = follower.ws, set[str]()
+    stale = {request.id for request in ws.ledger.requests.values() if request.kind == "agent"}
+    is_last = False
+    with suppress(LayeredError):  # A workspace that is gone is for the run to report.
+        while not is_last:
+            is_last = stop.wait(_TICK_S if follower.is_busy else 3 * _TICK_S)
+            for task, event in follower.poll():
+                if event["type"] == "poll":
+                    notifiers.report(task, event)
+                elif event["type"] == "settled" and (entry := ws.ledger.ended.get(task)):
+                    text = f"{mark(entry, ws.language)} {task} {entry.title}"
+                    notifiers.ending(
+                        task,
+                        event["status"],
+                        text + f"\n\n{code(entry.output)}" * bool(entry.output),
+                    )
+            now = ws.ledger.requests
+            for name in shown - now.keys():
+                notifiers.closed(name)
+            for request in now.values():
+                if request.id not in shown and request.id not in stale:
+                    notifiers.request(request)
+            shown = set(now)

@@ -1,0 +1,133 @@
+"""Delivers one notice. Each sender may block: it has a thread to itself."""
+
+import json
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from layered import __version__
+from layered.agents.messages import Message, Rpc
+from layered.agents.protocol import Failure
+from layered.app.notify.outbox import Notice
+from layered.settings.schema import NotifierSettings
+from layered.system.process import Supervisor
+
+_TIMEOUT_S = 15
+_CHOSEN, _NO_ANSWER = "选择的选项:", ("用户取消了操作", "用户未提供任何内容")
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    notice: Notice
+    settings: NotifierSettings
+    project: Path
+    supervisor: Supervisor
+    is_unwanted: Callable[[], bool]  # The run has ended, or the request was answered elsewhere.
+    sent: dict[str, Any]  # For the debug log.
+
+    def tick(self, deadline: float | None = None) -> Callable[[], None]:
+        def check() -> None:
+            if self.is_unwanted() or (deadline and time.monotonic() > deadline):
+                raise Failure("timeout", "it did not finish in time")
+
+        return check
+
+    def payload(self) -> dict[str, Any]:
+        notice = self.notice
+        fields = {"task": notice.task or None, "kind": notice.kind, "title": notice.title}
+        self.sent.update(fields, text=notice.message, request=msgspec.to_builtins(notice.request))
+        return self.sent
+
+
+def webhook(delivery: Delivery) -> None:
+    import httpx2
+
+    settings = delivery.settings
+    headers = {name: os.path.expandvars(text) for name, text in settings.headers.items()}
+    try:
+        response = httpx2.post(
+            settings.url, json=delivery.payload(), headers=headers, timeout=_TIMEOUT_S
+        )
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        raise Failure("error", type(error).__name__) from error  # The URL may be a secret.
+    if response.is_error:
+        raise Failure("error", f"it answered {response.status_code}")
+
+
+def command(delivery: Delivery) -> None:
+    """The text is only ever a whole argument, or stdin: it never passes through a shell."""
+    notice = delivery.notice
+    texts = {"{title}": notice.title, "{message}": notice.message[:4000]}
+    argv = [
+        texts[word].lstrip("-") if word in texts else word for word in delivery.settings.command
+    ]
+    tick = delivery.tick(time.monotonic() + _TIMEOUT_S)
+    with delivery.supervisor.start(argv, delivery.project, os.environ, tick) as child:
+        child.send(json.dumps(delivery.payload()).encode() + b"\n", last=True)
+        while child.read():
+            pass
+    if child.code:
+        raise Failure("error", f"it exited with code {child.code}")
+
+
+def zhi(delivery: Delivery) -> tuple[str, str] | None:
+    """Blocks until the person closes its window. Returns the option that they chose, and text."""
+    argv, project = delivery.settings.command, delivery.project
+    with delivery.supervisor.start(argv, project, os.environ, delivery.tick()) as child:
+        rpc = Rpc(child, lambda method, params: {} if method == "ping" else None)
+        client = {"name": "layered", "version": __version__}
+        rpc.request(
+            "initialize",
+            {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client},
+        )
+        rpc.notify("notifications/initialized")
+        tools = [
+            t
+            for t in rpc.request("tools/list", {}).parts("tools")
+            if t.text("name").endswith("zhi")
+        ]
+        if not tools:
+            raise Failure("error", "the server has no tool named zhi")
+        delivery.sent.update(_arguments(tools[0], delivery.notice, project))
+        result = rpc.request(
+            "tools/call", {"name": tools[0].text("name"), "arguments": delivery.sent}
+        )
+    text = "\n".join(part.text("text") for part in result.parts("content")).strip()
+    if result.get("isError"):
+        raise Failure("error", text)
+    return read_zhi_answer(text)
+
+
+def _arguments(tool: Message, notice: Notice, project: Path) -> dict[str, Any]:
+    request = notice.request
+    options = [o for o in request.labels or request.options if o != "reply"] if request else []
+    is_newer = "brief" in tool.part("inputSchema").part("properties")
+    names = (
+        ("brief", "workspace", "render_markdown", "choices")
+        if is_newer
+        else ("message", "project_root_path", "is_markdown", "predefined_options")
+    )
+    values = [notice.message, str(project), True, *[options] * bool(options)]
+    return dict(zip(names, values, strict=False))
+
+
+def read_zhi_answer(text: str) -> tuple[str, str] | None:
+    """Several options at once are no answer."""
+    if not text or text.startswith(_NO_ANSWER):
+        return None
+    if not text.startswith(_CHOSEN):
+        return text, ""
+    chosen, _, rest = text.removeprefix(_CHOSEN).partition("\n")
+    return chosen.strip(), rest.strip()
+
+
+SENDERS: dict[str, Callable[[Delivery], tuple[str, str] | None]] = {
+    "zhi": zhi,
+    "webhook": webhook,
+    "command": command,
+}

@@ -1,0 +1,67 @@
+"""Makes a workspace."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from layered.contracts.models import Language
+from layered.git.repository import top_level
+from layered.settings import schema
+from layered.state.lines import FORMAT
+from layered.store import records
+from layered.store.workspace import STATE, TASK, Workspace
+from layered.strategic.session_state.state_file import bring_up_to_date
+
+_IGNORED = (
+    "/journal.jsonl",
+    "/tasks/*/",
+    "/lanes/",
+    "/discussions/",
+    "/kept/",
+    "/plans/*-*-*-*.md",
+    "/plans/events.jsonl",
+    "/report.md",
+    "/.staging/",
+    "/current-task.md",
+    "/task-result.md",
+    "/session-state.md",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Made:
+    ws: Workspace
+    is_new: bool
+    in_git: bool
+
+
+def locale_language() -> Language:
+    named = next(filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG"))), "")
+    return "zh" if named.lower().startswith("zh") else "en"
+
+
+def init(root: Path, language: Language | None) -> Made:
+    """Keeps the files that exist. It notes the agents on PATH, and starts none."""
+    ws = Workspace(root)
+    ws.disk.make_root()
+    is_new = ws.disk.stat(schema.NAME) is None
+    hand_kept = bool(ws.disk.stat(STATE) or ws.disk.stat(TASK))
+    if is_new:
+        text = ws.templates.render(
+            "layered.toml",
+            format=FORMAT,
+            language=language or (ws.language if hand_kept else locale_language()),
+            agents=[name for name in schema.KNOWN_PROGRAMS if shutil.which(name)],
+        )
+        ws.disk.write(schema.NAME, text.encode(), durable=True)
+        ws = Workspace(root)
+    # A project whose top folder is the workspace may have a tasks/ of its own.
+    wanted = [line.replace("*/", "T-*/") if root == ws.project else line for line in _IGNORED]
+    present = (ws.disk.data(".gitignore") or b"").decode(errors="replace").splitlines()
+    if missing := [line for line in wanted if line not in present]:
+        ws.disk.append(".gitignore", "\n".join([*missing, ""]).encode())
+    records.trust(ws)
+    if not hand_kept:
+        bring_up_to_date(ws)
+    return Made(ws, is_new, top_level(ws.project) is not None)

@@ -1,0 +1,216 @@
+"""What the front doors show. Nothing here writes or runs anything."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from layered.contracts.wire import Assurance, Request, TaskState, Usage
+from layered.errors import InvalidError
+from layered.state import budget
+from layered.state.entries import WORKERS, Entry
+from layered.state.ledger import Ledger
+from layered.store.workspace import LAST_STATE, RESULT, STATE, TASK, Workspace, record_path, slot
+from layered.system.disk import File
+
+
+class Row(Struct):
+    id: str
+    title: str
+    state: TaskState
+    attempt: int
+    priority: str
+    after: tuple[str, ...]
+    assurance: Assurance | None
+    reason: str
+    parent: str
+    depth: int = 0
+
+
+class LaneView(Struct):
+    lane: int
+    executor: bool
+    task: str | None
+    title: str | None
+    claimed: bool
+    worker: str | None
+
+
+class Overview(Struct):
+    workspace: str
+    strategist: bool
+    counts: dict[str, int]
+    lanes: list[LaneView]
+    queue: list[Row]
+    recent: list[Row]
+    requests: list[Request]
+    problems: list[str]
+    calls: int
+    usage: Usage
+    goal: str | None
+    tree: list[Row]  # The tasks in mode `plan` that are under way, each above its own.
+    resting: dict[str, float]
+    turn: str
+    next: str
+
+
+def row(entry: Entry, state: TaskState) -> Row:
+    priority = f"P{entry.priority}"
+    return Row(
+        entry.id,
+        entry.title,
+        state,
+        entry.attempt,
+        priority,
+        entry.after,
+        entry.assurance,
+        entry.reason,
+        entry.parent,
+    )
+
+
+def rows(ledger: Ledger) -> list[Row]:
+    """Every task, in the order in which they were added."""
+    states = ledger.states()
+    entries = sorted([*ledger.ended.values(), *ledger.open.values()], key=lambda e: e.added_seq)
+    return [row(entry, entry.status or states[entry.id]) for entry in entries]
+
+
+def _branch(
+    ledger: Ledger, states: dict[str, TaskState], entry: Entry, depth: int
+) -> Iterator[Row]:
+    yield msgspec.structs.replace(row(entry, entry.status or states[entry.id]), depth=depth)
+    if entry.mode == "plan":
+        children = (
+            e for e in [*ledger.ended.values(), *ledger.open.values()] if e.parent == entry.id
+        )
+        for child in sorted(children, key=lambda e: e.added_seq):
+            yield from _branch(ledger, states, child, depth + 1)
+
+
+def overview(ws: Workspace) -> Overview:
+    ledger = ws.refresh()
+    states, served = ledger.states(), ws.control.served_lanes()
+    counts = ledger.ended.statuses()
+    counts.update(states.values())
+    lanes = []
+    for number in sorted({1, *served, *(n for n, lane in ledger.lanes.items() if lane.task)}):
+        lane = ledger.lane(number)
+        title = ledger.open[lane.task].title if lane.task else None
+        worker = lane.worker or None
+        lanes.append(LaneView(number, number in served, lane.task, title, lane.claimed, worker))
+    led = ws.control.strategist_lock().is_held()
+    turn, following = _whose_turn(ws, lanes, led)
+    return Overview(
+        workspace=str(ws.root),
+        strategist=led,
+        counts=dict(counts),
+        lanes=lanes,
+        queue=[row(entry, states[entry.id]) for entry in ledger.queue()],
+        recent=[row(entry, entry.status or "done") for entry in ledger.last_ended()[-5:]],
+        requests=list(ledger.requests.values()),
+        problems=list(ledger.flags.values()),
+        calls=ledger.calls,
+        usage=ledger.usage,
+        goal=goal.text if (goal := ledger.goals.get("")) and not goal.achieved else None,
+        tree=[
+            row
+            for e in ledger.open.values()
+            if e.planning and not e.parent
+            for row in _branch(ledger, states, e, 0)
+        ],
+        resting=budget.resting(ledger, time.time()),
+        turn=turn,
+        next=following,
+    )
+
+
+def _whose_turn(ws: Workspace, lanes: list[LaneView], led: bool) -> tuple[str, str]:
+    ledger = ws.ledger
+    if ledger.paused_agents():
+        return "guardian", "mend the agent (layered doctor helps), then layered run"
+    if request := next(iter(ledger.requests.values()), None):
+        return "guardian", f"layered answer {request.id} {'|'.join(request.options)}"
+    for lane in lanes:
+        if lane.task and lane.executor:
+            return "executor", f"layered log {lane.task} -f"
+        if lane.task and not lane.claimed:
+            collect = "layered collect" + f" --lane {lane.lane}" * (lane.lane > 1)
+            written = _read(ws, slot(lane.lane, RESULT))
+            if written and written.mark != ledger.lane(lane.lane).result_mark:
+                return "strategist", "layered status" if led and not ledger.flags else collect
+            return "executor", f"{collect}, once {ws.shown(slot(lane.lane, RESULT))} is written"
+    if led and WORKERS in ledger.flags:
+        return "guardian", "layered worker --cluster HOST:PORT, on a machine that has the agents"
+    is_pursuing = any(not goal.achieved and not goal.stopped for goal in ledger.goals.values())
+    if (is_pursuing or ledger.ready(None)) and budget.exhausted(
+        ledger, ws.settings, time.time(), new_task=True
+    ):
+        return "guardian", "layered budget"
+    if is_pursuing or ledger.ready(None) or any(lane.task for lane in lanes) or _has_new_save(ws):
+        by_chat = not ws.settings.agents and all(e.mode != "checks" for e in ledger.ready(None)[:1])
+        return (
+            "strategist",
+            "layered status" if led else "layered handoff" if by_chat else "layered run",
+        )
+    if path := next(iter(ledger.flags), None):
+        return "guardian", f"layered check {ws.shown(path)}"
+    if cause := next(iter(ledger.blocked().values()), None):
+        return "guardian", f"layered retry {cause}"
+    plan = "" if ws.settings.agents else ", or layered brief for a planning chat"
+    return "guardian", f'layered add "what to do" --check "a command that proves it"{plan}'
+
+
+def _read(ws: Workspace, name: str) -> File | None:
+    with suppress(InvalidError):
+        return ws.disk.read(name)
+    return None
+
+
+def _has_new_save(ws: Workspace) -> bool:
+    """A task in current-task.md, or a line in the queue, that nobody has taken up yet."""
+    task, state = _read(ws, TASK), _read(ws, STATE)
+    is_new = task and task.data.strip() and not ws.ledger.lane(1).knows(task.digest)
+    if is_new and TASK not in ws.ledger.flags:
+        return True
+    if not state or state.data == ws.disk.data(LAST_STATE):
+        return False
+    from layered.contracts.reader import parse_state
+
+    return any(not ws.ledger.get(row.id or "") for row in parse_state(state.data).document.queue)
+
+
+def details(ws: Workspace, entry: Entry) -> dict[str, Any]:
+    from layered.contracts.reader import parse_result, parse_task
+
+    ledger = ws.ledger
+    task = ws.disk.data(record_path(entry.id)) or b""
+    result = ws.disk.data(record_path(entry.id, "result.md")) if entry.status else None
+    found: dict[str, Any] = msgspec.to_builtins(
+        row(entry, entry.status or ledger.states()[entry.id])
+    )
+    return found | {
+        "record": str(ws.root / "tasks" / entry.id),
+        "usage": msgspec.structs.asdict(entry.usage),
+        "requests": msgspec.to_builtins(ledger.requests_of(entry.id)),
+        "task": parse_task(task).to_json(),
+        "result": parse_result(result).to_json() if result else None,
+    }
+
+
+class EventTail:
+    """Reads a task's events.jsonl a whole line at a time, however far it has grown."""
+
+    def __init__(self, ws: Workspace, task_id: str) -> None:
+        self._disk, self._name = ws.disk, record_path(task_id, "events.jsonl")
+        self.offset = 0
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        while whole := self._disk.tail(self._name, self.offset).split(b"\n")[:-1]:
+            for raw in whole:
+                self.offset += len(raw) + 1
+                with suppress(msgspec.DecodeError, UnicodeDecodeError):  # Torn by a crash.
+                    yield msgspec.json.decode(raw, type=dict[str, Any])

@@ -1,0 +1,1 @@
+"""The tree that a task works in: the project itself, or a worktree."""

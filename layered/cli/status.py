@@ -1,0 +1,142 @@
+"""status, list, show, log and inbox. They run nothing and change nothing."""
+
+import time
+from contextlib import nullcontext, suppress
+from datetime import datetime
+from typing import get_args
+
+import click
+import msgspec
+
+from layered.app import narration, views
+from layered.cli import display
+from layered.cli.context import complete_task, json_option, open_workspace, workspace_option
+from layered.cli.display import say, say_json
+from layered.contracts.encoding import decode
+from layered.contracts.wire import TaskState
+from layered.store.workspace import record_path
+
+_QUEUE_SHOWN = 10
+
+
+@click.command()
+@json_option
+@workspace_option
+def status(as_json: bool) -> None:
+    """Show what is running, what waits, whose turn it is, and which command comes next."""
+    found = views.overview(open_workspace())
+    if as_json:
+        return say_json(found)
+    counts = ", ".join(f"{count} {state}" for state, count in found.counts.items())
+    say(f"{found.workspace}: {counts or 'no tasks yet'}", bold=True)
+    say(f"strategist: {'running' if found.strategist else 'not running'}")
+    for lane in found.lanes:
+        doing = f"{lane.task} {lane.title}" if lane.task else "free"
+        absent = " (interrupted)" if lane.claimed else " (no executor)"
+        place = f" on {lane.worker}" * bool(lane.worker)
+        say(f"lane {lane.lane}{place}: {doing}{'' if lane.executor else absent}")
+    if found.goal:
+        say(f"goal: {found.goal}")
+    for name, until in found.resting.items():
+        say(f"{name} hit a limit, and rests until {narration.moment(until)}")
+    if found.calls:
+        say(f"spent: {display.usage_text(found.calls, found.usage)}")
+    for heading, rows in (
+        ("Plans", found.tree),
+        ("Last ended", found.recent),
+        ("Queue", found.queue[:_QUEUE_SHOWN]),
+    ):
+        if rows:
+            say(f"\n{heading}\n{display.table(rows)}")
+    if (more := len(found.queue) - _QUEUE_SHOWN) > 0:
+        say(f"   and {more} more")
+    for text in [*map(display.request_text, found.requests), *found.problems]:
+        say(f"\n{text}", fg="yellow")
+    return say(f"\nIt is the {found.turn}'s turn. Next: {found.next}", bold=True)
+
+
+@click.command("list")
+@click.option("--state", "states", multiple=True, type=click.Choice(get_args(TaskState)))
+@json_option
+@workspace_option
+def list_tasks(states: tuple[str, ...], as_json: bool) -> None:
+    """List the tasks, oldest first.
+
+    \b
+    Example:
+      layered list --state failed --state partial
+    """
+    rows = [row for row in views.rows(open_workspace().ledger) if not states or row.state in states]
+    if as_json:
+        say_json(rows)
+    else:
+        say(display.table(rows) or "No tasks.", err=not rows)
+
+
+@click.command()
+@click.argument("task_id", metavar="ID", shell_complete=complete_task)
+@json_option
+@workspace_option
+def show(task_id: str, as_json: bool) -> None:
+    """Show a task, its result with the evidence, and its open requests."""
+    ws = open_workspace()
+    entry = ws.entry(task_id)
+    if as_json:
+        return say_json(views.details(ws, entry))
+    row = views.row(entry, entry.status or ws.ledger.states()[entry.id])
+    say(display.table([row]), bold=True)
+    for name in "task.md", "result.md":
+        path = record_path(entry.id, name)
+        if (data := ws.disk.data(path)) and (entry.status or name == "task.md"):
+            say(f"\n── {ws.shown(path)}", dim=True)
+            say(decode(data).text.strip())
+    for request in ws.ledger.requests_of(entry.id):
+        say(f"\n{display.request_text(request)}", fg="yellow")
+    return None
+
+
+@click.command()
+@click.argument("task_id", metavar="ID", shell_complete=complete_task)
+@click.option("-f", "--follow", is_flag=True, help="Go on until the task ends.")
+@click.option("--kind", type=click.Choice(["critical", "poll", "debug"]), help="Only this log.")
+@json_option
+@workspace_option
+def log(task_id: str, follow: bool, kind: str | None, as_json: bool) -> None:
+    """Show what happened in a task. Its prompts, replies and output are in tasks/ID/attempts/."""
+    ws = open_workspace()
+    task_id = ws.entry(task_id).id
+    tail = views.EventTail(ws, task_id)
+    while True:
+        with ws.commit() if follow else nullcontext():  # The last line is then in the events too.
+            ended = ws.entry(task_id).status is not None
+        for event in tail:
+            if kind and not str(event.get("type")).startswith(kind):
+                continue
+            if as_json:
+                click.echo(msgspec.json.encode(event))
+            elif text := display.log_text(event) if kind else narration.event_text(event):
+                say(f"{_clock(event.get('ts') or event.get('timestamp'))} {text}")
+        if ended or not follow:
+            return
+        time.sleep(0.1)
+
+
+def _clock(stamp: object) -> str:
+    with suppress(ValueError):
+        return datetime.fromisoformat(str(stamp)).astimezone().strftime("%H:%M:%S")
+    return "--:--:--"
+
+
+@click.command()
+@json_option
+@workspace_option
+def inbox(as_json: bool) -> None:
+    """Show the requests that wait for you, each with the command that answers it."""
+    requests = list(open_workspace().ledger.requests.values())
+    if as_json:
+        say_json(requests)
+    else:
+        say(
+            "\n\n".join(map(display.request_text, requests)) or "Nothing waits for you.",
+            err=not requests,
+        )

@@ -1,0 +1,273 @@
+"""One dispatch, on the strategist's machine: a worker's letters are put to the lane's port."""
+
+import queue
+import re
+import time
+from collections.abc import Callable, Iterable
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import msgspec
+from temporalio.client import WorkflowHandle
+from temporalio.common import WorkflowIDConflictPolicy
+from temporalio.service import RPCError
+
+from layered.cluster.coordinator.roster import Roster
+from layered.cluster.coordinator.transfer import Freight
+from layered.cluster.link import RETRY_S, RPC_TIMEOUT, Link
+from layered.cluster.mailbox import Letter, Mailbox
+from layered.cluster.messages import Card, News, Offer, Order, Outcome, Reservation, Withdrawal
+from layered.cluster.workflows import DISPATCH, QUEUE, UP, Ticket
+from layered.contracts.markdown.text import shorten
+from layered.contracts.wire import Answer, Artifact, Progress, Question, Stopped
+from layered.dispatch import local
+from layered.dispatch.losses import pause_for_git, write_off
+from layered.dispatch.port import LanePort
+from layered.git.repository import GitError
+from layered.state.entries import Entry
+from layered.state.lines import Placed, Restored
+from layered.store import lanes
+from layered.store.workspace import Workspace
+from layered.tactical import prepare
+
+_TICK_S = 0.4
+_GIT_AGAIN_S = 5
+_ARTIFACT = re.compile(r"attempts/\d+/[^/\0]+|proposed/[\w-]+\.md")
+
+
+@dataclass
+class Depot:
+    """What the relays of one run share."""
+
+    ws: Workspace
+    link: Link
+    roster: Roster
+    freight: Freight
+    stopping_since: float | None = None
+    troubles: dict[str, str] = field(default_factory=dict)  # By task.
+
+    def workflow_of(self, entry: Entry, dispatch: int) -> str:
+        """With its time, since a workspace that is made anew counts from 1 again."""
+        return f"layered/{self.freight.name}/{entry.id}/{dispatch}-{entry.started:.0f}"
+
+    def is_out_of_patience(self) -> bool:
+        """A dispatch that has not ended by then is left for the next run to attach to."""
+        patience_s = 20 if self.roster.is_reachable else 0
+        return bool(self.stopping_since and time.monotonic() > self.stopping_since + patience_s)
+
+
+class _Bookmark(msgspec.Struct):
+    """How far the letters were dealt with. It is written afterwards, so none is ever skipped."""
+
+    workflow: str = ""
+    letters: int = 0
+    requests: dict[int, str] = {}  # Those that are open, by the worker's numbers.
+    answers: list[str] = []  # What the worker was told, and a new one would need again.
+    rebuff: str = ""
+
+
+class Relay:
+    def __init__(self, depot: Depot, lane: int) -> None:
+        self._depot, self._ws, self._lane = depot, depot.ws, lane
+        with self._ws.commit(exclusive=False) as ledger:
+            self._port = port = LanePort(depot.ws, lane, lambda: bool(depot.stopping_since))
+            self._entry, self._worker = ledger.open[port.task], ledger.lane(lane).worker
+        name = depot.workflow_of(self._entry, port.dispatch)
+        self._handle: WorkflowHandle[Any, Any] = depot.link.client.get_workflow_handle(name)
+        self._mark_path, self._mark = f"relays/{lane}.json", _Bookmark(name)
+        with suppress(msgspec.DecodeError):
+            data = self._ws.control.disk.data(self._mark_path) or b""
+            if (mark := msgspec.json.decode(data, type=_Bookmark)).workflow == name:
+                self._mark = mark
+        self._told = News()
+        self._is_seated = False
+
+    def begin(self, text: bytes, agents: frozenset[str]) -> None:
+        """Find a worker for a dispatch that was just claimed, and see it through."""
+        depot, port = self._depot, self._port
+        waits = partial(port.emit, Progress("info", "waiting for a free worker"))
+        card = depot.roster.seat(port.dispatch, agents, self._entry.worker, port.cancelled, waits)
+        if card:
+            self._worker = card.name
+            self._see_through(lambda: self._start(card, text))
+        else:
+            self._release(port.cancelled() or "no worker can take it")
+
+    def attach(self) -> None:
+        """Go on with a dispatch that an earlier run placed. Nothing is started."""
+        self._depot.roster.sit(self._worker)
+        self._see_through(lambda: None)
+
+    def _see_through(self, start: Callable[[], Order | None]) -> None:
+        self._is_seated = True
+        try:
+            order, letters = start(), queue.SimpleQueue[Letter | None]()
+            with closing(Mailbox(self._depot.link, self._handle, UP, letters.put)) as mailbox:
+                if order:
+                    mailbox.send([News(resting=self._port.resting()), order], self._port.cancelled)
+                self._follow(mailbox, letters, is_fresh=order is not None)
+        except GitError as error:
+            pause_for_git(self._ws, self._lane, self._entry, error)
+        except Stopped as stopped:
+            with suppress(RPCError):
+                self._depot.link.start(self._handle.terminate(rpc_timeout=RPC_TIMEOUT)).result()
+            self._release(str(stopped))
+        finally:
+            self._leave_seat()
+
+    def _leave_seat(self) -> None:
+        if self._is_seated:
+            self._is_seated = False
+            self._depot.roster.leave(self._worker)
+
+    def _release(self, reason: str) -> None:
+        lanes.release(self._ws, self._lane, reason)
+
+    def _start(self, card: Card, text: bytes) -> Order:
+        ws, link, port = self._ws, self._depot.link, self._port
+        with ws.commit(exclusive=False):
+            assignment = prepare.assignment_for(ws, self._entry, text, port.dispatch)
+        order = self._depot.freight.send(self._entry, assignment)
+        self._remember(assignment.answers)
+        self._mark.rebuff = order.rebuff
+        self._keep_mark(0)
+        ws.record(Placed(card.name, task=port.task))
+        while not (reason := port.cancelled()):
+            starting = link.client.start_workflow(
+                DISPATCH,
+                Ticket(card.queue, float(ws.settings.cluster.lost_after)),
+                id=self._handle.id,
+                task_queue=QUEUE,
+                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+                rpc_timeout=RPC_TIMEOUT,
+            )
+            with suppress(RPCError):
+                link.start(starting).result()
+                return order
+            time.sleep(RETRY_S)
+        raise Stopped(reason)
+
+    def _follow(
+        self, mailbox: Mailbox, letters: queue.SimpleQueue[Letter | None], *, is_fresh: bool
+    ) -> None:
+        heard = 0
+        while not self._depot.is_out_of_patience():
+            try:
+                letter = letters.get(timeout=_TICK_S)
+            except queue.Empty:
+                letter = []
+            if letter is None:
+                return self._lose(had_begun=bool(heard or self._mark.letters))
+            heard += bool(letter)
+            is_new = heard > self._mark.letters
+            refusals = self._deal_with(letter) if is_new else {}
+            if letter and isinstance(outcome := letter[-1], Outcome):
+                self._keep_mark(heard)
+                return self._conclude(outcome)
+            news = self._news(refusals)
+            if news.stop and is_fresh and not heard:
+                raise Stopped(news.stop)  # No call was granted, so there is nothing to wait for.
+            if news != self._told and not mailbox.send([news], self._depot.is_out_of_patience):
+                continue
+            self._told = News(stop=news.stop, resting=news.resting)
+            self._remember(filter(None, news.closed.values()))
+            for number in news.closed:
+                del self._mark.requests[number]
+            if is_new or news.closed:
+                self._keep_mark(heard)
+        return None
+
+    def _remember(self, answers: Iterable[Answer]) -> None:
+        """A permission was for that once."""
+        self._mark.answers += [a.request.id for a in answers if a.request.kind != "permission"]
+
+    def _keep_mark(self, heard: int) -> None:
+        self._mark.letters = max(heard, self._mark.letters)
+        self._ws.control.disk.write(self._mark_path, msgspec.json.encode(self._mark))
+
+    def _deal_with(self, letter: Letter) -> dict[int, str]:
+        """Returns what is said to each reservation."""
+        port, open_requests, refusals = self._port, self._mark.requests, {}
+        for message in letter:
+            match message:
+                case Offer():
+                    open_requests[message.number] = port.offer(self._signed(message.question))
+                case Withdrawal():
+                    port.withdraw(open_requests.get(message.number, ""))
+                case Reservation():
+                    try:
+                        port.reserve_call(message.agent, message.role)
+                        refusals[message.number] = ""
+                    except Stopped as stopped:
+                        refusals[message.number] = str(stopped)
+                case Artifact() if not _ARTIFACT.fullmatch(message.name):
+                    pass
+                case Outcome() | Order() | News():
+                    pass
+                case _:
+                    port.emit(message)
+        return refusals
+
+    def _signed(self, question: Question) -> Question:
+        """The guardian must know which machine it is. Its trouble pauses no other machine."""
+        roster, agents = self._depot.roster, frozenset(filter(None, [question.subject]))
+        if question.kind == "agent" and roster.bench_if_spare(self._worker, agents):
+            question.subject = f"the worker {self._worker}"
+        if question.kind in ("agent", "permission"):
+            question.message = f"On {self._worker}, {question.message}"
+        return question
+
+    def _news(self, refusals: dict[int, str]) -> News:
+        port = self._port
+        with self._ws.commit(exclusive=False) as ledger:
+            closed = {
+                number: port.answer_to(name)
+                for number, name in self._mark.requests.items()
+                if name not in ledger.requests
+            }
+            stop = self._told.stop or port.cancelled()
+            return News(stop=stop, resting=port.resting(), closed=closed, refusals=refusals)
+
+    def _conclude(self, outcome: Outcome) -> None:
+        self._leave_seat()
+        port, result = self._port, outcome.result
+        if outcome.is_leaving:
+            self._depot.roster.shun(self._worker, self._ws.settings.cluster.lost_after)
+        if not self._receive(outcome):
+            return
+        if result and result.status:
+            commit = outcome.commit if result.status == "done" else ""
+            local.record_verdict(self._ws, self._lane, port, result, commit)
+        else:
+            self._release(outcome.stopped)
+
+    def _receive(self, outcome: Outcome) -> bool:
+        """Work that was paid for is never dropped: git is tried until it gives way."""
+        depot, port, due = self._depot, self._port, 0.0
+        try:
+            while True:
+                if time.monotonic() >= due:
+                    try:
+                        depot.freight.receive(port.task, port.dispatch, outcome)
+                        return True
+                    except GitError as error:
+                        cause, due = shorten(error.problem, 300), time.monotonic() + _GIT_AGAIN_S
+                        depot.troubles[port.task] = f"The work of {port.task} waits: {cause}"
+                if port.cancelled() == "cancelled":
+                    raise Stopped("cancelled")
+                if depot.stopping_since:
+                    return False  # The next run attaches, and reads the outcome again.
+                time.sleep(_TICK_S)
+        finally:
+            depot.troubles.pop(port.task, None)
+
+    def _lose(self, *, had_begun: bool) -> None:
+        """The attempt is spent. Whatever its worker sends later has a dispatch that is over."""
+        if had_begun:
+            self._depot.roster.shun(self._worker, self._ws.settings.cluster.lost_after)
+            self._ws.record(Restored(self._mark.answers, self._mark.rebuff, task=self._port.task))
+            write_off(self._ws, self._lane, self._port, "worker_lost", self._worker)
+        else:
+            self._release(f"the worker {self._worker} did not take it")

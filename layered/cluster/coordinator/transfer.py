@@ -1,0 +1,126 @@
+"""The strategist's side of moving a task: the order that goes out, and the work that comes back."""
+
+import os
+import re
+from pathlib import Path
+
+import msgspec
+
+from layered.checkout.changes import Trail
+from layered.checkout.worktree import Worktree
+from layered.cluster.messages import Order, Outcome
+from layered.git import worktrees
+from layered.git.remote import Remote
+from layered.git.repository import git, top_level
+from layered.panels.log import LARGEST_LOG
+from layered.settings.schema import AgentSettings, ClusterSettings, Settings
+from layered.state.entries import Entry
+from layered.store.workspace import Workspace, record_path
+from layered.tactical import prepare
+from layered.tactical.assignment import Assignment, Memo
+
+PROGRESS_FILES = ("memo.json", "trail.json")
+_BATCH = 200
+
+
+class Freight:
+    """Any thread may call it."""
+
+    def __init__(self, ws: Workspace) -> None:
+        self._ws, self._top = ws, top_level(ws.project) or ws.project
+        self._remote = Remote(self._top, ws.settings.cluster.remote)
+        self.repository = self._remote.identify()
+        # Not the path, which two machines may share.
+        ws.control.disk.make_root()
+        ws.control.disk.create("cluster-name", os.urandom(5).hex().encode())
+        self.name = (ws.control.disk.data("cluster-name") or b"").decode()
+        self._bases = f"refs/layered/{self.name}/"
+        self._branches = f"refs/heads/layered-work/{self.name}/"
+
+    def _branch(self, task_id: str, dispatch: int) -> str:
+        return f"{self._branches}{task_id}/{dispatch}"
+
+    def send(self, entry: Entry, assignment: Assignment) -> Order:
+        """Push what the worker will fetch."""
+        ws, start = self._ws, entry.base
+        if not prepare.reads_only(assignment):
+            assignment.branch = worktrees.branch_of(entry.id)
+            if work := self._work_so_far(entry, assignment):
+                start = work
+            else:  # If it began in place, that work is in the user's checkout and stays there.
+                assignment.memo, assignment.trail = Memo(said=assignment.memo.said), Trail()
+        stem = f"{self._bases}{entry.id}/{assignment.dispatch}"
+        refs = {f"{stem}-base": entry.base} | (
+            {f"{stem}-start": start} if start != entry.base else {}
+        )
+        self._remote.push(refs)
+        log = f"{assignment.memo.discussion}.jsonl"
+        said = ws.disk.data(f"discussions/{log}", limit=LARGEST_LOG)
+        return Order(
+            assignment=assignment,
+            settings=_without_secrets(ws.settings),
+            templates=ws.overrides,
+            project=self._relative(ws.project) or ".",
+            workspace=self._relative(ws.root),
+            refs=refs,
+            base=entry.base,
+            start=start,
+            rebuff=entry.rebuff,
+            branch=self._branch(entry.id, assignment.dispatch),
+            discussions={log: said.decode(errors="replace")} if said else {},
+        )
+
+    def _relative(self, path: Path) -> str | None:
+        return str(path.relative_to(self._top)) if path.is_relative_to(self._top) else None
+
+    def _work_so_far(self, entry: Entry, assignment: Assignment) -> str | None:
+        """A worktree that an executor of this machine left is packed up."""
+        tree, branch = Worktree(self._ws, entry.id), worktrees.branch_of(entry.id)
+        if tree.exists:
+            kept = f"{branch}-kept-{assignment.dispatch}" if entry.rebuff else branch
+            worktrees.keep_uncommitted(tree.path, kept)
+            tree.remove()
+        return worktrees.resolve(self._top, worktrees.ref_of(branch))
+
+    def receive(self, task_id: str, dispatch: int, outcome: Outcome) -> None:
+        """Doing this twice does no harm."""
+        disk = self._ws.disk
+        if outcome.commit:
+            self._remote.fetch({self._branch(task_id, dispatch): outcome.commit})
+            branch = worktrees.branch_of(task_id)
+            git(self._top, *worktrees.QUIET, "branch", "--force", branch, outcome.commit)
+        for name in outcome.progress.keys() & PROGRESS_FILES:
+            disk.write(record_path(task_id, name), outcome.progress[name].encode())
+        for name, text in outcome.discussions.items():
+            if not re.fullmatch(rf"{re.escape(task_id)}(-\d+)?(\.jsonl|-result\.md)", name):
+                continue
+            if name.endswith(".md"):
+                disk.write(f"discussions/{name}", text.encode())
+                continue
+            # The guardian may have added a follow-up meanwhile.
+            known = set((disk.data(f"discussions/{name}", limit=LARGEST_LOG) or b"").split(b"\n"))
+            new = [line + b"\n" for line in text.encode().split(b"\n") if line not in known]
+            disk.append(f"discussions/{name}", b"".join(new), durable=True)
+
+    def sweep(self) -> None:
+        """Delete the refs of the tasks that have ended. What was taken of them is here."""
+        refs = self._remote.refs(self._bases, self._branches)
+        with self._ws.commit(exclusive=False) as ledger:
+            spent = [ref for ref in refs if ref.split("/")[-2] not in ledger.open]
+        for start in range(0, len(spent), _BATCH):
+            self._remote.push(dict.fromkeys(spent[start : start + _BATCH], ""))
+
+
+def _without_secrets(settings: Settings) -> Settings:
+    agents = {
+        name: AgentSettings(
+            agent.kind,
+            model=agent.model,
+            perspective=agent.perspective,
+            permissions=agent.permissions,
+        )
+        for name, agent in settings.agents.items()
+    }
+    return msgspec.structs.replace(
+        settings, agents=agents, notify={}, cluster=ClusterSettings(), project=None
+    )

@@ -1,0 +1,1 @@
+"""Markdown structure, with no knowledge of the three documents."""

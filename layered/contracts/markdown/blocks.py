@@ -1,0 +1,118 @@
+"""Tells code, comments, headings and rules from text, line by line.
+
+markdown-it finds the blocks. Its list and quote rules stay off: they take quadratic time on some
+input, and lists are matched on the raw text anyway, since people type `1、` and full-width spaces.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
+
+from layered.contracts.markdown.frontmatter import MAX_DEPTH
+from layered.contracts.markdown.text import printable
+from layered.contracts.models import Diagnostic
+
+LineKind = Literal["text", "blank", "heading", "rule", "code", "comment"]
+
+_HEADING = re.compile(r" {0,3}([#＃]{1,6})(?:\s+|$|(?=[^\x00-\x7f＃])|(?<=##)(?=\w)|(?=Task\b))")
+_RULE = re.compile(r" {0,3}(?:-{3,}|\*{3,}|_{3,}|={3,}|(?:[-*] ){2,}[-*])")
+_CONFLICT = re.compile(r"(?:<{7}|>{7})(?: |$)")
+_LEVEL = r"(?:>[ \t]?|(?:[-*+]|\d{1,9}[.)])[ \t])"
+_NESTING = re.compile(rf"([ \t]*){_LEVEL}")
+_TOO_DEEP = re.compile(rf"[ \t]*{_LEVEL}{{{MAX_DEPTH + 1}}}")
+TOO_DEEP = f"the text is nested past the limit of {MAX_DEPTH} levels"
+_OPENS = re.compile(r"[\s>]*(?:```|~~~|<!--)")
+
+
+@dataclass(slots=True)
+class Line:
+    number: int
+    text: str
+    kind: LineKind = "text"
+    level: int = 0  # Of a heading.
+    name: str = ""  # Of a heading: its text.
+    opens: int = 0  # On the first line of a fence: how many lines the fence covers.
+
+
+def _comment(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """A block rule for HTML comments, which hide whatever they hold."""
+    if not state.src.startswith("<!--", state.bMarks[start] + state.tShift[start]):
+        return False
+    close = state.src.find("-->", state.bMarks[start])
+    last = end - 1 if close < 0 else start + state.src.count("\n", state.bMarks[start], close)
+    if last == start and close >= 0 and state.src[close + 3 : state.eMarks[last]].strip():
+        return False
+    if not silent:
+        state.line = last + 1
+        token = state.push("comment", "", 0)
+        token.map, token.markup = [start, state.line], "-->" * (close >= 0)
+    return True
+
+
+def _skip(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    state.line = start + 1
+    return True
+
+
+@cache
+def _parser() -> MarkdownIt:
+    parser = MarkdownIt("zero").enable("fence").disable("inline")
+    parser.block.ruler.after("fence", "comment", _comment)
+    parser.block.ruler.at("paragraph", _skip)
+    return parser
+
+
+def classify(texts: list[str], first: int, diagnostics: list[Diagnostic]) -> list[Line]:
+    """`texts` are lines without their ends, and `first` is the number of the first."""
+    lines = [Line(number, text) for number, text in enumerate(texts, first)]
+    if any(map(_OPENS.match, texts)):
+        _mark_hidden(lines, diagnostics)
+    conflict = False
+    indents: list[int] = []
+    for line in lines:
+        if line.kind != "text":
+            continue
+        if line.text.startswith("\x1b"):  # Pasted from a terminal, colours and all.
+            line.text = printable(line.text)
+        if not line.text.strip():
+            line.kind = "blank"
+        elif match := _HEADING.match(line.text):
+            line.kind, line.level = "heading", len(match[1])
+            line.name = line.text[match.end() :].strip()
+        elif len(line.text) < 200 and _RULE.fullmatch(line.text.rstrip()):
+            line.kind = "rule"
+        elif not conflict and _CONFLICT.match(line.text):
+            conflict = True
+            message, fix = "the file has merge conflict markers", "keep one side and delete them"
+            diagnostics.append(Diagnostic(line.number, "error", message, fix))
+        elif match := _NESTING.match(line.text):
+            indent = len(match[1].expandtabs(4))
+            indents = [*(outer for outer in indents if outer < indent), indent]
+            if len(indents) > MAX_DEPTH or _TOO_DEEP.match(line.text):
+                fix = "flatten it, or put it in a code fence"
+                diagnostics.append(Diagnostic(line.number, "error", TOO_DEEP, fix))
+                break
+    return lines
+
+
+def _mark_hidden(lines: list[Line], diagnostics: list[Diagnostic]) -> None:
+    for token in _parser().parse("\n".join(line.text for line in lines) + "\n"):
+        start, end = token.map or (0, 0)
+        for line in lines[start:end]:
+            line.kind = "code" if token.type == "fence" else "comment"
+        if token.type == "fence":
+            lines[start].opens = end - start
+            if token.content.count("\n") == end - start - 2:
+                continue
+            what, closer = "code fence", token.markup
+        elif token.markup:
+            continue
+        else:
+            what, closer = "comment", "-->"
+        message = f"this {what} is never closed, so it hides the rest of the file"
+        fix = f"end it with a line of {closer}"
+        diagnostics.append(Diagnostic(lines[start].number, "error", message, fix, (("", closer),)))

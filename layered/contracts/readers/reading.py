@@ -1,0 +1,257 @@
+"""What the readers of the three documents share: fields, lists, tables and diagnostics."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from layered.contracts import vocabulary
+from layered.contracts.markdown.blocks import Line
+from layered.contracts.markdown.inline import (
+    Field,
+    Item,
+    Table,
+    read_field,
+    read_items,
+    read_tables,
+    value,
+)
+from layered.contracts.markdown.outline import Outline, heading_text, text_of
+from layered.contracts.markdown.text import LITERAL
+from layered.contracts.models import Diagnostic, Extra, ExtraSection, Kind, Language, Severity
+from layered.contracts.units import is_safe_id
+from layered.errors import closest
+
+_NEXT_FIELD = re.compile(r"\s[|｜·]\s(?=\*\*[^*]{1,40}(?:\*\*\s?[:：]|[:：]\*\*))")
+_MOST_DIAGNOSTICS = 200
+
+
+class Reading:
+    """One pass over one document. Lines that nothing takes end up in `extra`, never lost."""
+
+    def __init__(self, outline: Outline, kind: Kind) -> None:
+        self.outline, self.kind = outline, kind
+        self.diagnostics = list(outline.page.diagnostics)
+        self.language = self._language()
+        self.fields: dict[str, list[Field]] = {}
+        self.taken: set[int] = set()
+        self._other_fields: dict[str, list[str]] = {}
+        self._read_fields()
+
+    def say(
+        self, line: int, severity: Severity, message: str, fix: str = "", *edits: tuple[str, str]
+    ) -> None:
+        if len(self.diagnostics) < _MOST_DIAGNOSTICS or (
+            severity == "error" and self.diagnostics[-1].severity != "error"
+        ):
+            self.diagnostics.append(Diagnostic(line, severity, message, fix, edits))
+
+    @property
+    def first_line(self) -> int:
+        return self.outline.title_line.number if self.outline.title_line else 1
+
+    def _language(self) -> Language:
+        outline = self.outline
+        names = [section.heading.name for section in outline.sections if section.key]
+        if outline.title_line:
+            names.append(outline.title_line.name.removesuffix(outline.title))
+        sample = "".join(names) or "".join(line.text for line in outline.page.lines[:40])
+        return vocabulary.language_of(sample)
+
+    # Fields
+
+    def _read_fields(self) -> None:
+        front = self.outline.page.front
+        for name, data in front.values.items():
+            at = front.lines.get(name, front.start + 1)
+            raw = data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
+            self._keep(Field(at, name, raw, bold=True, data=data), listed_as_metadata=True)
+            if not vocabulary.lookup(f"fields.{self.kind}", name) and len(self.diagnostics) < 20:
+                known = list(vocabulary.table(f"fields.{self.kind}"))
+                if meant := closest(name[:40], known):
+                    self.say(
+                        at,
+                        "warning",
+                        f"{name!r} is not an option",
+                        f"write {meant!r}",
+                        (name, meant),
+                    )
+        for lines, is_metadata in (self.outline.head, False), (self.lines_of("metadata"), True):
+            for table in read_tables(lines):
+                self._read_field_table(table, is_metadata)
+            for line in lines:
+                if line.kind == "text" and line.number not in self.taken:
+                    self._read_field_line(line, is_metadata)
+
+    def _read_field_line(self, line: Line, is_metadata: bool) -> None:
+        parts = [line.text] if LITERAL in line.text else _NEXT_FIELD.split(line.text)
+        found = [field for part in parts if (field := read_field(Line(line.number, part)))]
+        if len(found) == len(parts) and all([self._keep(f, is_metadata) for f in found]):  # noqa: C419
+            self.taken.add(line.number)
+
+    def _read_field_table(self, table: Table, is_metadata: bool) -> None:
+        words = f"fields.{self.kind}"
+        across = sum(bool(vocabulary.lookup(words, name)) for name in table.header)
+        if across > 1 and len(table.rows) == 1:
+            line, cells = table.rows[0]
+            pairs = [(line, name, cell) for name, cell in zip(table.header, cells, strict=False)]
+        elif len(table.header) == 2:
+            rows = [(table.lines[0], table.header)] * across + table.rows
+            pairs = [(line, cells[0], "".join(cells[1:])) for line, cells in rows]
+        else:
+            return
+        if is_metadata or any(vocabulary.lookup(words, name) for _, name, _ in pairs):
+            for line, name, raw in pairs:
+                self._keep(Field(line.number, name.strip("*:： "), raw), listed_as_metadata=True)
+            self.taken.update(line.number for line in table.lines)
+
+    def _keep(self, field: Field, listed_as_metadata: bool) -> bool:
+        key = vocabulary.lookup(f"fields.{self.kind}", field.name)
+        if self.kind == "result" and not listed_as_metadata and key not in ("id", "status", "time"):
+            return False  # In a reply, `Reason: …` is part of what the agent has to say.
+        if key:
+            self.fields.setdefault(key, []).append(field)
+        elif listed_as_metadata or (field.bold and field.raw):
+            self.keep_as_extra(field)
+        else:
+            return False
+        return True
+
+    def keep_as_extra(self, field: Field) -> None:
+        self._other_fields.setdefault(value(field.name), []).append(value(field.raw))
+
+    def field(self, key: str) -> Field | None:
+        """The one field under `key`. Two that differ are an error: neither is picked."""
+        found = [field for field in self.fields.get(key, []) if value(field.raw)]
+        for other in found[1:]:
+            if value(other.raw) != value(found[0].raw):
+                message = f"{other.name!r} has two different values; see line {found[0].line}"
+                self.say(other.line, "error", message, "keep one of them")
+                return None
+        return found[0] if found else None
+
+    def text_field(self, key: str) -> str:
+        field = self.field(key)
+        return value(field.raw) if field else ""
+
+    def number(self, key: str, *, least: int = 0) -> int | None:
+        if not (field := self.field(key)):
+            return None
+        text = unicodedata.normalize("NFKC", value(field.raw))
+        if re.fullmatch(r"[0-9]{1,18}", text) and int(text) >= least:
+            return int(text)
+        message = f"{field.name} is {text!r}"
+        self.say(field.line, "error", message, f"write a whole number, {least} or more")
+        return None
+
+    def title(self) -> str:
+        raw = self.outline.title
+        if self.refuse_placeholder(self.first_line, raw):
+            return ""
+        stated = self.text_field("title")
+        if stated and raw and stated != heading_text(raw):
+            self.keep_as_extra(self.fields["title"][0])
+        return heading_text(raw) or stated
+
+    def task_id(self) -> str | None:
+        if not (field := self.field("id")) or self.refuse_placeholder(field.line, field.raw):
+            return None
+        text = value(field.raw)
+        if not field.raw.startswith(LITERAL):
+            text, *aside = re.split(r"\s?[(（]", text, maxsplit=1)
+            text = re.sub("[‐‑–—]", "-", unicodedata.normalize("NFKC", text)).strip("`* ")
+            if not text or vocabulary.is_nothing(text):
+                return None
+            if aside:
+                name = "ID 备注" if self.language == "zh" else "ID note"
+                self.keep_as_extra(Field(field.line, name, aside[0].rstrip(")）")))
+        if not is_safe_id(text):
+            fix = "use up to 60 letters, digits, dots and hyphens, or delete the line to get an ID"
+            self.say(field.line, "error", f"the ID {text!r} cannot name a folder", fix)
+        return text
+
+    def refuse_placeholder(self, line: int, raw: str) -> bool:
+        """A blank left in a task is an error. In the other two it is only passed over."""
+        if not vocabulary.is_placeholder(raw.strip()):
+            return False
+        severity: Severity = "error" if self.kind == "task" else "warning"
+        message = f"{raw.strip()} is a placeholder from the template"
+        self.say(line, severity, message, "fill it in, or delete it", (raw.strip(), ""))
+        return True
+
+    # Sections
+
+    def lines_of(self, key: str) -> list[Line]:
+        return self.outline.lines_of(key)
+
+    def left(self, lines: list[Line]) -> list[Line]:
+        return [line for line in lines if line.number not in self.taken]
+
+    def take_text(self, lines: list[Line]) -> str:
+        lines = self.left(lines)
+        self.taken.update(line.number for line in lines)
+        for line in lines:
+            if line.kind == "text" and line.text.lstrip().startswith("<"):
+                alone = sum(other.kind == "text" for other in lines[:50]) == 1
+                if alone and self.refuse_placeholder(line.number, line.text):
+                    return ""
+                break
+        return text_of(lines)
+
+    def items(self, lines: list[Line]) -> Iterator[Item]:
+        """The items that say something. The caller calls `take` for each that it uses."""
+        items = read_items(self.left(lines))
+        for item, following in zip(items, [*items[1:], None], strict=False):
+            raw = item.raw
+            leads_in = not item.listed and following and raw.rstrip("*").endswith((":", "："))
+            empty = not value(raw) or vocabulary.is_nothing(raw)
+            if empty or self.refuse_placeholder(item.number, raw):
+                self.take(item)
+            elif not leads_in:
+                yield item
+
+    def take(self, item: Item) -> str:
+        self.taken.update(line.number for line in item.lines)
+        return value(item.raw)
+
+    def strings(self, key: str) -> list[str]:
+        lines = self.lines_of(key)
+        tabled = {line.number for table in read_tables(lines) for line in table.lines}
+        return [self.take(i) for i in self.items([x for x in lines if x.number not in tabled])]
+
+    def rows(self, key: str) -> Iterator[tuple[Line, dict[str, str]]]:
+        """The rows of a section's tables by column key. Other columns join the last one."""
+        names = list(vocabulary.table(f"columns.{key}"))
+        for table in read_tables(self.lines_of(key)):
+            keys = [vocabulary.lookup(f"columns.{key}", name) for name in table.header]
+            if not any(keys):
+                continue
+            self.taken.update(line.number for line in table.lines)
+            for line, cells in table.rows:
+                if all(not cell or vocabulary.is_nothing(cell) for cell in cells):
+                    continue
+                row: dict[str, str] = {}
+                others = []
+                for column, name, cell in zip(keys, table.header, cells, strict=False):
+                    if column and column not in row:
+                        row[column] = cell
+                    elif cell and name != "#":
+                        others.append(f"{name}: {cell}")
+                if others:
+                    row[names[-1]] = "; ".join(filter(None, [row.get(names[-1]), *others]))
+                yield line, row
+
+    def extra(self) -> Extra:
+        """All that nothing has taken. Call it last."""
+        zh = self.language == "zh"
+        sections = []
+        if text := text_of(self.left(self.outline.head)):
+            sections.append(ExtraSection("前言" if zh else "Preface", text))
+        for section in self.outline.sections:
+            text = text_of(self.left(section.lines))
+            if not section.key:
+                sections.append(ExtraSection(section.name, text))
+            elif text:
+                name = f"{section.name}补充" if zh else f"Notes on {section.name}"
+                sections.append(ExtraSection(name, text))
+        return Extra({k: "; ".join(v) for k, v in self._other_fields.items()}, sections)

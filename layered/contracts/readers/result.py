@@ -1,0 +1,209 @@
+"""Reads task-result.md, and an agent's reply in that format."""
+
+import math
+import re
+import unicodedata
+from typing import cast
+
+from layered.contracts import vocabulary
+from layered.contracts.markdown.blocks import Line
+from layered.contracts.markdown.inline import Field, read_field, value
+from layered.contracts.markdown.outline import split_title
+from layered.contracts.markdown.text import spans
+from layered.contracts.models import (
+    Language,
+    Output,
+    Problem,
+    Proof,
+    Result,
+    ResultOptions,
+    Status,
+    Verification,
+)
+from layered.contracts.readers.reading import Reading
+
+_ASIDE = re.compile(r"\(|\s[-—–]\s|—|[,;.。!:]")
+_DOUBT = re.compile(
+    r"\b(?:not|no|never|except|but|if|unless|pending|almost|mostly|partial|partially|partly)\b"
+    r"|n't|\?|[未没不但]|部分",
+    re.IGNORECASE,
+)
+REFUSAL = re.compile(
+    r"\b(?:not|never|cannot|refuse|would)\b|n['’]t\b|不会|不能|拒绝|不写|无法", re.I
+)
+_CHOOSE = "write exactly one of `Status: done`, `Status: partial` and `Status: failed`"
+
+
+def read_result(reading: Reading) -> Result:
+    status = _status(reading)
+    summary = reading.take_text(reading.lines_of("summary"))
+    if not any(section.key == "summary" for section in reading.outline.sections):
+        summary = reading.take_text(reading.outline.head)
+    return Result(
+        language=reading.language,
+        title=reading.title(),
+        id=reading.task_id(),
+        status=status,
+        time=reading.text_field("time"),
+        summary=summary,
+        outputs=_outputs(reading),
+        problems=_problems(reading),
+        suggestions=reading.strings("suggestions"),
+        verification=_verification(reading),
+        options=_options(reading),
+        extra=reading.extra(),
+    )
+
+
+def status_field(line: Line) -> Field | None:
+    """A status on a line of its own, which counts wherever it stands."""
+    if line.kind == "heading":
+        line = Line(line.number, line.name)
+    field = read_field(line) if line.kind == "text" and not line.text.startswith("    ") else None
+    if field and not field.listed and not field.quoted and _names_status(field.name):
+        return field
+    return None
+
+
+def _names_status(name: str) -> bool:
+    return vocabulary.lookup("fields.result", name) == "status"
+
+
+def _status_fields(reading: Reading) -> list[Field]:
+    """Every statement of the status, without those that are only quoted."""
+    outline = reading.outline
+    titled = outline.title_line and split_title(outline.title_line.name)[0] == "result"
+    is_document = bool(titled or "id" in reading.fields)
+    fields = {field.line: field for field in reading.fields.get("status", [])}
+    for line in outline.page.lines:
+        if field := status_field(line):
+            fields.setdefault(line.number, field)
+    for section in outline.sections:
+        first = next((line for line in section.lines if line.kind == "text"), None)
+        if first and not section.key and _names_status(section.heading.name):
+            fields.setdefault(first.number, Field(first.number, section.name, first.text))
+    previous = ""
+    for line in outline.page.lines:
+        refused = previous.endswith((":", "：")) and REFUSAL.search(previous)
+        if (field := fields.get(line.number)) and not is_document and (field.quoted or refused):
+            del fields[line.number]
+            reading.taken.discard(line.number)
+        previous = line.text.strip() or previous
+    return sorted(fields.values(), key=lambda field: field.line)
+
+
+def status_words(language: Language) -> list[str]:
+    marks = vocabulary.MARKS.items()
+    return [f"{mark} {vocabulary.label('values.status', key, language)}" for key, mark in marks]
+
+
+def _status(reading: Reading) -> Status | None:
+    fields, words = _status_fields(reading), status_words(reading.language)
+    if not fields:
+        name = vocabulary.label("fields.result", "status", reading.language)
+        edits = [("", f"\n**{name}**: {word}") for word in words]
+        reading.say(reading.first_line, "error", "the result has no status", _CHOOSE, *edits)
+        return None
+    found: dict[Status | None, int] = {}
+    for field in fields:
+        status, problem = read_status(value(field.raw))
+        if status is None:
+            if (
+                found
+                and None not in found
+                and not statuses_in(field.raw)
+                and not _DOUBT.search(field.raw)
+            ):
+                continue  # After the status, `Status: 404` is about something else.
+            reading.say(
+                field.line, "error", problem, _CHOOSE, *((field.raw, word) for word in words)
+            )
+            reading.taken.discard(field.line)
+        found.setdefault(status, field.line)
+    if None in found:
+        return None
+    if len(found) > 1:
+        (first, at), (second, line) = list(found.items())[:2]
+        message = f"two different statuses: {second} here and {first} on line {at}"
+        reading.say(line, "error", message, "keep the one that is true")
+        reading.taken.difference_update(found.values())
+        return None
+    return next(iter(found))
+
+
+def statuses_in(text: str) -> set[Status]:
+    named = {status for status, mark in vocabulary.MARKS.items() if mark[0] in text}
+    for part in re.split(r"[|/]|\bor\b|或", _ASIDE.split(text)[0]):
+        if key := vocabulary.exact("values.status", part):
+            named.add(cast(Status, key))
+    return named
+
+
+def read_status(text: str) -> tuple[Status | None, str]:
+    """The status that `text` states, or why it states none."""
+    text = unicodedata.normalize("NFKC", text).strip()
+    named = statuses_in(text)
+    if len(named) > 1:
+        unfilled = "|" in text or "/" in text
+        return None, "the status is not chosen yet" if unfilled else f"{text!r} is two statuses"
+    word = _ASIDE.split(text)[0]
+    known = not vocabulary.fold(word) or vocabulary.exact("values.status", word)
+    doubted = named == {"done"} and (_DOUBT.search(text) or "~~" in text or "[ ]" in text)
+    if named and known and not doubted:
+        return named.pop(), ""
+    return None, f"{text!r} does not say whether the task is done, partial or failed"
+
+
+def _outputs(reading: Reading) -> list[Output]:
+    found = [Output(**{k: value(v) for k, v in row.items()}) for _, row in reading.rows("outputs")]
+    for item in reading.items(reading.lines_of("outputs")):
+        if item.listed:
+            text = reading.take(item)
+            quoted = spans(text)
+            found.append(Output(text, quoted[0].code if quoted and not quoted[0].start else ""))
+    return found
+
+
+def _problems(reading: Reading) -> list[Problem]:
+    rows = reading.rows("problems")
+    found = [Problem(**{k: value(v) for k, v in row.items()}) for _, row in rows]
+    return found + [Problem(text) for text in reading.strings("problems")]
+
+
+def _verification(reading: Reading) -> list[Verification]:
+    found = []
+    rows = list(reading.rows("verification"))
+    for _, row in rows:
+        if proof := vocabulary.exact("values.proof", row.get("verdict", "")):
+            criterion, evidence = value(row.get("criterion", "")), value(row.get("evidence", ""))
+            found.append(Verification(criterion, cast(Proof, proof), evidence))
+    if len(found) < len(rows):  # Somebody's own table under this name: keep it as text.
+        reading.taken.difference_update(line.number for line in reading.lines_of("verification"))
+        return []
+    return found
+
+
+def _options(reading: Reading) -> ResultOptions:
+    sessions = next((field.data for field in reading.fields.get("sessions", [])), None)
+    return ResultOptions(
+        dispatch=reading.number("dispatch"),
+        attempt=reading.number("attempt"),
+        reason=reading.text_field("reason"),
+        duration_ms=reading.number("duration_ms"),
+        branch=reading.text_field("branch") or None,
+        cost_usd=_cost(reading),
+        sessions={k: str(v) for k, v in sessions.items()} if isinstance(sessions, dict) else {},
+    )
+
+
+def _cost(reading: Reading) -> float | None:
+    if not (field := reading.field("cost_usd")):
+        return None
+    try:
+        cost = float(field.raw.lstrip("$"))
+    except ValueError:
+        cost = math.nan
+    if math.isfinite(cost):
+        return cost
+    reading.say(field.line, "warning", f"cost_usd is {field.raw!r}", "write a number")
+    return None

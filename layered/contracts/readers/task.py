@@ -1,0 +1,302 @@
+"""Reads current-task.md."""
+
+import re
+import unicodedata
+from typing import TypeVar, cast
+
+from layered.contracts import vocabulary
+from layered.contracts.markdown.blocks import Line
+from layered.contracts.markdown.inline import Item, is_struck, read_items, read_tables, value
+from layered.contracts.markdown.text import LITERAL, code, mask_spans, shorten, spans
+from layered.contracts.models import (
+    MODES,
+    PRIORITIES,
+    ROLES,
+    TYPES,
+    Criterion,
+    Input,
+    Priority,
+    Task,
+    TaskOptions,
+    commands_in,
+)
+from layered.contracts.readers.reading import Reading
+from layered.contracts.units import PATTERN_FIX, is_safe_id, pattern_problem, seconds
+
+_LINK = re.compile(r"\[[^\[\]]*\]\(([^()\s]+)\)")
+_NOTE = re.compile(r"\s[—–-]{1,2}\s|——|—|[:：]\s|：|\s?(?=[（(])")
+_NOTE_START = re.compile(r"(?:——|--|[—–:：-])")
+_CHOICE = re.compile(r"[|｜/]")
+T = TypeVar("T", bound=str)
+
+
+def read_task(reading: Reading) -> Task:
+    outline = reading.outline
+    criteria = _criteria(reading)
+    goal = reading.take_text(reading.lines_of("goal"))
+    if not goal and (outline.title_line is None or not outline.title or not outline.sections):
+        goal = reading.take_text(outline.head)
+    title = reading.title()
+    if not title and not (outline.title_line and outline.title_line.name.endswith((":", "："))):
+        title = shorten(goal.partition("\n")[0].strip("#*> "), 80)
+    task = Task(
+        language=reading.language,
+        title=title,
+        id=reading.task_id(),
+        type=_type(reading),
+        priority=_priority(reading),
+        background=reading.take_text(reading.lines_of("background")),
+        goal=goal,
+        inputs=_inputs(reading),
+        constraints=reading.strings("constraints"),
+        criteria=criteria,
+        options=_options(reading),
+        extra=reading.extra(),
+    )
+    _validate(reading, task)
+    return task
+
+
+def _validate(reading: Reading, task: Task) -> None:
+    line = reading.first_line
+    if not task.title and not any(d.severity == "error" for d in reading.diagnostics):
+        word = vocabulary.label("titles", "task", task.language)
+        reading.say(line, "error", "the task has no title", f"start with `# {word}: what to do`")
+    if task.mode == "checks" and not (task.criteria and all(c.command for c in task.criteria)):
+        message = "mode `checks` needs criteria that are all commands"
+        reading.say(line, "error", message, "give each one a `$ command`, or use mode `solo`")
+    if task.id and task.id in task.options.after:
+        at = reading.fields["after"][0].line
+        reading.say(at, "error", f"{task.id} comes after itself: a cycle", "take it out of `after`")
+
+
+def _type(reading: Reading) -> str | None:
+    if not (field := reading.field("type")) or reading.refuse_placeholder(field.line, field.raw):
+        return None
+    text = value(field.raw)
+    named = [] if field.raw.startswith(LITERAL) else types_in(text)
+    if len(named) == 1:
+        return named[0]
+    words = [vocabulary.label("values.type", key, reading.language) for key in TYPES]
+    choices, edits = ", ".join(words), [(field.raw, word) for word in words]
+    if len(named) > 1 and _CHOICE.search(text):
+        reading.say(
+            field.line, "error", "the type is not chosen yet", f"keep one of {choices}", *edits
+        )
+        return None
+    if text == "request":  # A bare prompt from the API: it may change files, and need not.
+        return text
+    message = f"unknown type {text!r}; the task runs solo"
+    reading.say(field.line, "warning", message, f"write one of {choices}", *edits)
+    return text
+
+
+def types_in(text: str) -> list[str]:
+    """The task types that `text` names, as in 批量实施 or `code review`."""
+    if key := vocabulary.lookup("values.type", text):
+        return [key]
+    words = re.findall(r"[a-z]+", text.casefold())
+    return [
+        key
+        for key, names in vocabulary.table("values.type").items()
+        if any(name in words if name.isascii() else name in text for name in names)
+    ]
+
+
+def _priority(reading: Reading) -> Priority | None:
+    if not (field := reading.field("priority")):
+        return None
+    text = unicodedata.normalize("NFKC", value(field.raw)).upper()
+    named = set(re.findall(r"P\d+", text)) or {text}
+    if len(named) == 1 and (key := vocabulary.exact("values.priority", next(iter(named)))):
+        return cast(Priority, key)
+    unknown = f"unknown priority {value(field.raw)!r}"
+    problem = "the priority is not chosen yet" if len(named) > 1 else unknown
+    reading.say(
+        field.line,
+        "error",
+        problem,
+        "write one of P0, P1 and P2",
+        *((field.raw, p) for p in PRIORITIES),
+    )
+    return None
+
+
+def _inputs(reading: Reading) -> list[Input]:
+    lines = reading.lines_of("inputs")
+    found = []
+    for table in read_tables(lines):
+        reading.taken.update(line.number for line in table.lines)
+        found += [Input(row[0].strip("`"), " ".join(row[1:])) for _, row in table.rows]
+    for item in reading.items(lines):
+        if entry := _input(item):
+            reading.take(item)
+            if code(entry.path) + " " + LITERAL in item.raw or not reading.refuse_placeholder(
+                item.number, entry.path
+            ):
+                found.append(entry)
+    return found
+
+
+def _input(item: Item) -> Input | None:
+    raw, quoted = item.raw, spans(item.raw)
+    if quoted and not raw[: quoted[0].start].strip("* "):
+        path, rest = quoted[0].code, raw[quoted[0].end :].lstrip("* ")
+    elif link := _LINK.match(raw):
+        path, rest = link[1], raw[link.end() :].strip()
+    elif quoted:
+        return Input(quoted[0].code, value(raw))
+    else:
+        path, rest = [*_NOTE.split(value(raw), maxsplit=1), ""][:2]
+        if not item.listed and (" " in path or not re.search(r"[./]\w", path)):
+            return None
+    separator = _NOTE_START.match(rest)
+    return Input(path, value(rest[separator.end() if separator else 0 :]))
+
+
+def _criteria(reading: Reading) -> list[Criterion]:
+    outline = reading.outline
+    lines = reading.lines_of("criteria")
+    found: list[tuple[int, Criterion]] = []
+    for table in read_tables(lines):
+        reading.taken.update(line.number for line in table.lines)
+        for line, cells in table.rows:
+            row = Line(line.number, "- " + " — ".join(filter(None, cells)))
+            found += _take_criteria(reading, read_items([row]))
+    found += _take_criteria(reading, list(reading.items(lines)))
+    if not any(section.key == "criteria" for section in outline.sections):
+        boxes = [item for item in read_items(outline.head) if item.checked is not None]
+        found += _take_criteria(reading, boxes)
+    _warn_of_stray_commands(reading, lines)
+    return [criterion for _, criterion in sorted(found, key=lambda pair: pair[0])]
+
+
+def _take_criteria(reading: Reading, items: list[Item]) -> list[tuple[int, Criterion]]:
+    found = []
+    for item in items:
+        if not is_struck(item.raw):
+            criterion = Criterion(reading.take(item), bool(item.checked))
+            _check_command(reading, item.number, criterion)
+            found.append((item.number, criterion))
+    return found
+
+
+def _check_command(reading: Reading, line: int, criterion: Criterion) -> None:
+    if "`$ " in mask_spans(criterion.text):
+        message = "the command has no closing backtick, so it may be cut short"
+        reading.say(line, "error", message, "end it with a backtick")
+    if criterion.command:
+        return
+    quoted = [span.code for span in spans(criterion.text)]
+    bare = re.search(r"(?:^|[\s:：])([$＄] [a-z./].*)", criterion.text)
+    for text in quoted or [bare[1] if bare else criterion.text]:
+        command = text.lstrip("$＄ ")
+        program, _, arguments = command.partition(" ")
+        known = program in vocabulary.programs() or program.startswith("./")
+        marked = text[:1] in "$＄" and program.islower()
+        if marked or (known and (quoted or arguments.startswith("-"))):
+            message = f"{shorten(command, 60)!r} looks like a command, but it will not be run"
+            marked_up = code(f"$ {command}")
+            edit = (code(text) if quoted else text), marked_up
+            reading.say(line, "hint", message, f"to have it checked, write {marked_up}", edit)
+            return
+
+
+def _warn_of_stray_commands(reading: Reading, criteria: list[Line]) -> None:
+    """A check that its author expects to run, and that will not, is the costliest silence."""
+    word = vocabulary.label("sections.task", "criteria", reading.language)
+    for item in read_items(reading.left(reading.outline.page.lines)):
+        if item.checked is not None and commands_in(item.raw) and not is_struck(item.raw):
+            message = "this command is not among the criteria, so it will not be run"
+            reading.say(item.number, "warning", message, f"move it under `## {word}`")
+    for line in criteria:
+        if line.kind == "code" and line.text.lstrip().startswith("$ "):
+            fix = f"write it as a criterion: - [ ] {code(line.text.strip())}"
+            reading.say(line.number, "warning", "a command in a code fence is never run", fix)
+
+
+def _options(reading: Reading) -> TaskOptions:
+    after = _names(reading, "after", r"[\s,，、;；]+")
+    for name in after:
+        if not is_safe_id(name):
+            line = reading.fields["after"][0].line
+            reading.say(line, "error", f"{name!r} is not a task ID", "list IDs, with commas")
+    protect = _names(reading, "protect", r"[,，、]")
+    for problem in filter(None, map(pattern_problem, protect[:200])):
+        reading.say(reading.fields["protect"][0].line, "error", problem, PATTERN_FIX)
+    return TaskOptions(
+        agent=_agent(reading),
+        agents=_names(reading, "agents", r"[\s,，、]+"),
+        model=_model(reading),
+        mode=_choice(reading, "mode", MODES),
+        role=_choice(reading, "role", ROLES),
+        after=after,
+        timeout=_timeout(reading),
+        attempts=reading.number("attempts", least=1),
+        protect=protect,
+        draft=_draft(reading),
+        dispatch=reading.number("dispatch"),
+    )
+
+
+def _agent(reading: Reading) -> str | None:
+    if not (field := reading.field("agent")):
+        return None
+    return value(field.raw) if field.data else value(field.raw).strip("`")
+
+
+def _model(reading: Reading) -> str | None:
+    """Only from the front matter: elsewhere `Model:` may well name a data model."""
+    fields = reading.fields.get("model", [])
+    for field in fields:
+        if field.data is None:
+            reading.keep_as_extra(field)
+    return next((value(field.raw) for field in fields if field.data is not None), None)
+
+
+def _names(reading: Reading, key: str, separator: str) -> list[str]:
+    names: list[str] = []
+    for field in reading.fields.get(key, []):
+        if isinstance(field.data, list) and all(isinstance(item, str) for item in field.data):
+            names += field.data
+        elif isinstance(field.data, list | dict):
+            reading.say(field.line, "error", f"{field.name} is not a plain list", "write [a, b]")
+        elif not vocabulary.is_nothing(text := value(field.raw)):
+            if text[:1] + text[-1:] == "[]":
+                text = text[1:-1]
+            names += [name.strip("`'\" ") for name in re.split(separator, text)]
+    return [name for name in names if name]
+
+
+def _choice(reading: Reading, key: str, choices: tuple[T, ...]) -> T | None:
+    if not (field := reading.field(key)):
+        return None
+    for choice in choices:
+        if vocabulary.fold(field.raw) == choice:
+            return choice
+    if key == "role":  # Many tasks have a `Role:` line that is only meant for their reader.
+        reading.keep_as_extra(field)
+        return None
+    edits = [(field.raw, choice) for choice in choices]
+    reading.say(
+        field.line, "error", f"unknown {key} {field.raw!r}", f"write {', '.join(choices)}", *edits
+    )
+    return None
+
+
+def _timeout(reading: Reading) -> str | None:
+    if not (field := reading.field("timeout")):
+        return None
+    if seconds(value(field.raw)):
+        return value(field.raw)
+    message = f"the timeout {field.raw!r} is not a duration"
+    reading.say(field.line, "error", message, "give it a unit: 90s, 30m or 2h")
+    return None
+
+
+def _draft(reading: Reading) -> bool:
+    if not (field := reading.field("draft")):
+        return False
+    if not (flag := vocabulary.exact("values.flag", field.raw)):
+        reading.say(field.line, "error", f"draft is {field.raw!r}", "write true or false")
+    return flag != "no"

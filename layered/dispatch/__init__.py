@@ -1,0 +1,1 @@
+"""What both the strategist and the executor do to a lane."""

@@ -1,0 +1,142 @@
+"""The port of a task that runs on this machine: its events and requests go to the workspace."""
+
+import time
+from collections.abc import Callable
+
+import msgspec
+
+from layered.contracts.wire import (
+    Answer,
+    Artifact,
+    AttemptBegan,
+    CallEnded,
+    CriticalEvent,
+    Event,
+    Limited,
+    Poll,
+    Progress,
+    Question,
+    Role,
+    Stopped,
+    stamped,
+)
+from layered.settings.schema import Budget
+from layered.state import budget
+from layered.state.lines import Attempted, Called, Rested, Returned, Withdrawn
+from layered.store import requests
+from layered.store.workspace import Workspace, record_path
+
+_TICK_S = 0.05
+_SAME_FAILURES = 3  # Tasks. One that fails alone is that task's trouble, not the agent's.
+
+
+class LanePort:
+    """With no lane it is a planner's: of a task in mode `plan` or, with no task, of the root."""
+
+    def __init__(
+        self, ws: Workspace, lane: int | None, interrupted: Callable[[], bool], task: str = ""
+    ) -> None:
+        state = ws.ledger.lane(lane or 0)
+        self._ws, self._lane, self._interrupted = ws, lane, interrupted
+        self.task, self.dispatch = state.task or task, state.dispatch
+        self._waited_s = 0.0
+        self._waiting_since: float | None = None
+
+    def emit(self, event: Event) -> None:
+        match event:
+            case Progress() | Poll() | CriticalEvent():
+                self._ws.log(self.task, stamped(event))
+            case Artifact():
+                data = event.text.encode(errors="replace")
+                self._ws.disk.write(
+                    record_path(self.task, event.name) if self.task else event.name, data
+                )
+            case AttemptBegan():
+                self._ws.record(Attempted(event.number, task=self.task), durable=False)
+            case CallEnded():
+                line = Returned(task=self.task, **msgspec.structs.asdict(event))
+                self._ws.record(line, durable=False)
+            case Limited():
+                self._rest(event)
+
+    def _rest(self, event: Limited) -> None:
+        """Where the reset is unknown, or did not come, probe after 10 s, 20 s, ... 15 minutes."""
+        with self._ws.commit() as ledger:
+            now, rest = time.time(), ledger.rests.get(event.agent)
+            probe = now + min(10 * 2 ** min(rest.strikes if rest else 0, 10), 900)
+            until = event.until if event.until and event.until > now else probe
+            self._ws.record(Rested(event.agent, until, task=self.task))
+
+    def resting(self) -> dict[str, float]:
+        with self._ws.commit(exclusive=False) as ledger:
+            return budget.resting(ledger, time.time())
+
+    def ask(self, question: Question, *, wait: bool) -> Answer:
+        request = requests.ask(self._ws, self.task or None, question)
+        while wait:
+            if reason := self.cancelled():
+                raise Stopped(reason)
+            if request.id not in self._ws.ledger.requests:
+                if answer := self._ws.control.answer(request.id):
+                    return answer
+                request = requests.ask(self._ws, self.task or None, question)
+            time.sleep(_TICK_S)
+        raise Stopped("waiting for the guardian")
+
+    def offer(self, question: Question) -> str:
+        return requests.ask(self._ws, self.task or None, question).id
+
+    def answer_to(self, request_id: str) -> Answer | None:
+        return (
+            None if request_id in self._ws.ledger.requests else self._ws.control.answer(request_id)
+        )
+
+    def withdraw(self, request_id: str) -> None:
+        with self._ws.commit() as ledger:
+            if request_id in ledger.requests:
+                self._ws.record(Withdrawn(request_id, task=self.task), durable=False)
+
+    def reserve_call(self, agent: str, role: Role) -> None:
+        with self._ws.commit() as ledger:
+            if reason := self.cancelled():
+                raise Stopped(reason)
+            if spent := budget.exhausted(ledger, self._ws.settings, time.time()):
+                raise Stopped(spent)
+            if role in ("work", "review", "plan") and (until := self.resting().get(agent)):
+                self._ws.record(Rested(agent, until, task=self.task), durable=False)
+                raise Stopped(f"{agent} is resting")
+            streak = ledger.streaks.get(agent)
+            if streak and len(streak.tasks) >= _SAME_FAILURES:
+                cause = f"it failed in the same way on {len(streak.tasks)} tasks: {streak.error}"
+                self.ask(Question.pause(agent, cause, "mend its command or settings"), wait=False)
+            self._ws.record(
+                Called(agent, role, task=self.task), durable=self._ws.settings.budget != Budget()
+            )
+
+    def cancelled(self) -> str | None:
+        with self._ws.commit(exclusive=False):
+            return self._why_stop()
+
+    def _why_stop(self) -> str | None:
+        ledger = self._ws.ledger
+        state = ledger.lane(self._lane or 0)
+        is_ours = (state.task, state.dispatch) == (
+            self.task,
+            self.dispatch,
+        ) and not state.cancelling
+        if not (is_ours if self._lane else self.task in ledger.goals):
+            return "cancelled"
+        if self._interrupted():
+            return "interrupted"
+        now = time.monotonic()
+        if any(r.kind in ("permission", "ask") for r in ledger.requests_of(self.task)):
+            self._waiting_since = self._waiting_since or now
+            if now - self._waiting_since >= self._ws.settings.park_after:
+                return "waiting for the guardian"
+        elif self._waiting_since:
+            self._waited_s, self._waiting_since = self.waited_s(), None
+        return None
+
+    def waited_s(self) -> float:
+        since = self._waiting_since
+        return self._waited_s + (time.monotonic() - since if since else 0)

@@ -1,1 +1,0 @@
-"""What the front doors share: submitting, deciding and viewing."""

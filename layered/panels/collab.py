@@ -1,0 +1,108 @@
+"""Puts one question to several agents, each read-only and from its own perspective."""
+
+import re
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field, replace
+
+from layered.agents.progress.board import Board, Model
+from layered.agents.progress.monitor import Monitor
+from layered.agents.protocol import CANCELLED, Call, Failure, Reply, Session
+from layered.contracts.reader import parse_result
+from layered.contracts.wire import Progress, Question, Role
+
+_TICK_S = 0.1
+# The table of problems is the last part of the form that the prompt asks for.
+_TABLE = re.compile(r"^\|[-| :]+\|", re.MULTILINE)
+
+
+def _is_whole(text: str) -> bool:
+    return bool(_TABLE.search(text) or parse_result(text).document.status)
+
+
+@dataclass(frozen=True, slots=True)
+class Round:
+    """`prompt` is given the model, and in a serial round those that answered before it."""
+
+    prompt: Callable[[Model, list[Model]], str]
+    serial: bool = False
+    sessions: dict[str, Session] = field(default_factory=dict)
+    role: Role = "collab"
+
+
+def consult(monitor: Monitor, plan: Round) -> Board:
+    """Returns when every model has ended, one way or another."""
+    board = monitor.board
+
+    def serve(model: Model) -> None:
+        prompt = plan.prompt(model, board.survivors if plan.serial else [])
+        monitor.finish(model.name, _with_one_retry(monitor, plan, model.name, prompt))
+
+    with monitor:
+        if plan.serial:
+            for model in board.models:
+                serve(model)
+        else:
+            monitor.begin(*(model.name for model in board.models))
+            with ThreadPoolExecutor(len(board.models)) as pool:
+                list(pool.map(serve, board.models))
+    return board
+
+
+def _with_one_retry(monitor: Monitor, plan: Round, name: str, prompt: str) -> Reply:
+    """A model that stays silent for half the timeout gets its retry while there is time for one.
+
+    The first try goes on beside it, since silence is not yet failure; the first answer counts.
+    """
+    timeout_s, deadline = monitor.board.timeout_s, monitor.now + monitor.board.timeout_s
+    answered: list[Reply] = []
+
+    def once(limit_s: float) -> Reply:
+        if name in monitor.cancelled:
+            return Reply(failure=Failure("cancelled", CANCELLED))
+        call = Call(name, plan.role, prompt, limit_s, True, plan.sessions.get(name))
+        call = replace(call, is_whole=lambda text: _is_whole(text.replace(prompt.strip(), "")))
+        reply = monitor.call(call, superseded=lambda: bool(answered))
+        reply.text = reply.text.replace(prompt.strip(), "").strip()
+        if not reply.failure and not reply.text:
+            reply.failure = Failure("error", "it gave no answer")
+        if not reply.failure:
+            answered.append(reply)
+        return reply
+
+    with ThreadPoolExecutor(2) as pool:
+        tries = [first := pool.submit(once, timeout_s)]
+        while (
+            not wait(tries, _TICK_S, FIRST_COMPLETED).done
+            and monitor.silent_s(name) < timeout_s / 2
+        ):
+            pass
+        failure = first.result().failure if first.done() else Failure("error", "it is silent")
+        if failure and failure.kind == "error" and (left_s := deadline - monitor.now) > 0:
+            monitor.caller.port.emit(
+                Progress("warning", f"trying {name} again: {failure.message}", name)
+            )
+            tries.append(pool.submit(once, left_s))
+    replies = [future.result() for future in tries]
+    timed_out = [reply for reply in replies if reply.failure and reply.failure.kind == "timeout"]
+    return (answered or timed_out or replies[::-1])[0]
+
+
+def question_for(monitor: Monitor, subject: str) -> Question:
+    """What the guardian is asked of a collab that did not end in SUCCESS."""
+    if monitor.board.state == "DEGRADED":
+        return monitor.question(
+            "degraded", monitor.message("degraded"), ["use", "retry", "fail"], subject
+        )
+    return monitor.question(
+        "collab_failed", monitor.message("failed"), ["solo", "retry", "fail"], subject
+    )
+
+
+def unasked_choice(monitor: Monitor) -> str | None:
+    """What is to be done with the board, where that needs no guardian."""
+    board, policy = monitor.board, monitor.caller.settings.on_degraded
+    if board.state == "SUCCESS" or (board.state == "DEGRADED" and policy == "accept"):
+        return "use"
+    all_cancelled = all(model.status == "cancelled" for model in board.models)
+    return "fail" if policy == "fail" or all_cancelled else None

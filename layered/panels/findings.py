@@ -1,0 +1,102 @@
+"""Merges what several models found into one result. Pure."""
+
+import re
+from dataclasses import dataclass
+
+from layered.agents.progress.board import Board, Model
+from layered.contracts import vocabulary
+from layered.contracts.markdown.text import clip, shorten
+from layered.contracts.models import ExtraSection, Language, Problem, Result, Status
+from layered.contracts.phrases import perspective, phrase
+from layered.contracts.reader import parse_result
+
+_PLACE = re.compile(r"([\w.-]{1,80}\.[A-Za-z]\w{0,7}):(\d{1,7})")
+_TERM = re.compile(r"[a-z0-9_]{3,}|(?=([\u4e00-\u9fff]{2}))")
+_RANKS = ("high", "medium", "low", None, "none")
+_MOST_ROWS = 60  # Of each model.
+
+
+@dataclass(frozen=True, slots=True)
+class _Found:
+    by: str
+    row: Problem
+    place: tuple[str, int] | None
+    terms: frozenset[str]
+
+    @property
+    def level(self) -> str | None:
+        return vocabulary.lookup("values.severity", self.row.severity)
+
+
+def _found(by: str, row: Problem) -> _Found:
+    place = _PLACE.search(row.problem)
+    text = re.sub(r"\S*" + re.escape(place[0]), " ", row.problem) if place else row.problem
+    terms = frozenset(match[1] or match[0] for match in _TERM.finditer(text.casefold()))
+    return _Found(by, row, (place[1], int(place[2])) if place else None, terms)
+
+
+def _is_same(one: _Found, other: _Found) -> bool:
+    """Two problems are one only on good grounds: a wrong merge would hide a finding's author."""
+    shared = len(one.terms & other.terms) / max(len(one.terms | other.terms), 1)
+    if one.place and other.place:
+        near = one.place[0] == other.place[0] and abs(one.place[1] - other.place[1]) <= 3
+        return near and shared >= (0.1 if one.place == other.place else 0.3)
+    return shared >= 0.6 or one.row.problem == other.row.problem
+
+
+def merge_problems(rows: dict[str, list[Problem]], language: Language) -> list[Problem]:
+    groups: list[list[_Found]] = []
+    for found in (_found(name, row) for name in rows for row in rows[name][:_MOST_ROWS]):
+        fits = (g for g in groups if _is_same(g[0], found) and all(f.by != found.by for f in g))
+        if group := next(fits, None):
+            group.append(found)
+        else:
+            groups.append([found])
+    groups.sort(key=lambda group: (min(_RANKS.index(f.level) for f in group), -len(group)))
+    return [_merged(group, language) for group in groups]
+
+
+def _merged(group: list[_Found], language: Language) -> Problem:
+    def each(texts: list[str]) -> str:
+        said = [(f.by, shorten(text, 500)) for f, text in zip(group, texts, strict=True) if text]
+        if len({text for _, text in said}) == 1 and len(said) == len(group):
+            return said[0][1]
+        return " / ".join(f"{name}: {text}" for name, text in said)
+
+    levels = {f.level or f.row.severity.casefold() for f in group if f.row.severity}
+    severity = next((f.row.severity for f in group if f.row.severity), "")
+    if len(levels) > 1:
+        severity = f"{phrase('conflict', language)}: {each([f.row.severity for f in group])}"
+    problem = f"[{', '.join(f.by for f in group)}] {each([f.row.problem for f in group])}"
+    return Problem(problem, severity, each([f.row.advice for f in group]))
+
+
+def _label(model: Model, language: Language) -> str:
+    view = perspective(model.perspective, language)
+    return f"{model.name} ({view})" if view else model.name
+
+
+def to_report(board: Board, language: Language) -> Result:
+    """Done, unless a model says otherwise. The checks still decide."""
+    read = {model.name: parse_result(model.output).document for model in board.survivors}
+    said = {result.status for result in read.values()}
+    status: Status = "partial" if said & {"partial", "failed"} else "done"
+    lines = [
+        f"- **{_label(m, language)}**: {shorten(read[m.name].summary or m.output, 600)}"
+        for m in board.survivors
+    ]
+    if board.state == "DEGRADED":
+        missing = ", ".join(perspective(name, language) for name in board.missing_dimensions)
+        lines.insert(
+            0, phrase("degraded", language, detail=board.reason(language), missing=missing or "—")
+        )
+    report = Result(language=language, status="failed" if said == {"failed"} else status)
+    report.summary = "\n".join(lines)
+    report.problems = merge_problems(
+        {name: result.problems for name, result in read.items()}, language
+    )
+    report.extra.sections = [
+        ExtraSection(phrase("findings", language, name=_label(m, language)), clip(m.output, 40_000))
+        for m in board.survivors
+    ]
+    return report

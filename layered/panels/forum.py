@@ -1,0 +1,208 @@
+"""What can be done to a discussion. Each step checks the log under its lock."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from layered.contracts import vocabulary
+from layered.contracts.discussion import (
+    NO_DECISION,
+    OPINIONS,
+    Context,
+    Message,
+    Stated,
+    read_opinion,
+    read_reply,
+)
+from layered.contracts.models import Language
+from layered.contracts.templates import Templates
+from layered.errors import InvalidError, LayeredError
+from layered.panels.consensus import Standing, assess
+from layered.panels.log import Log, new_log, timestamp
+
+
+def language_of(standing: Standing) -> Language:
+    return vocabulary.language_of(standing.topic)
+
+
+class Forum:
+    """With `archives`, the log moves to the archive when it ends."""
+
+    def __init__(self, log: Log, templates: Templates, *, archives: bool = True) -> None:
+        self.log, self.templates, self._archives = log, templates, archives
+
+    @classmethod
+    def start(
+        cls,
+        folder: Path,
+        templates: Templates,
+        topic: str,
+        participants: list[str],
+        context: Context,
+        name: str | None = None,
+    ) -> "Forum":
+        """A discussion with a `name` is a task's, and stays beside its record."""
+        if not topic.strip() or not participants or "user" in participants:
+            fix = 'give a topic, and participants other than "user"'
+            raise LayeredError("a discussion needs a topic and participants", fix=fix)
+        context.timestamp = timestamp()
+        first = Message(
+            sender="user", type="start", topic=topic, participants=participants, context=context
+        )
+        forum = cls(new_log(folder, first, name), templates, archives=name is None)
+        forum.refresh_result()
+        return forum
+
+    def standing(self) -> Standing:
+        return assess(self.log.read())
+
+    def summary(self, standing: Standing) -> str:
+        language = language_of(standing)
+        return self.templates.render(
+            "discussion/result", id=self.log.id, standing=standing, language=language
+        )
+
+    def refresh_result(self) -> None:
+        """For lines that another program appended."""
+        self._append(lambda standing: None)
+
+    def _append(
+        self, compose: Callable[[Standing], Message | None], *, shows: bool = True
+    ) -> Message | None:
+        def result(messages: list[Message]) -> str:
+            return self.summary(assess(messages))
+
+        return self.log.append(
+            lambda messages: compose(assess(messages)), result if shows else None
+        )
+
+    def _require_open(self, standing: Standing, name: str | None = None) -> None:
+        if standing.end:
+            raise InvalidError(f"the discussion {self.log.id} has ended", fix="start a new one")
+        if name is not None and name not in standing.participants:
+            raise LayeredError(
+                f"{name} does not take part", fix=f"name one of {', '.join(standing.participants)}"
+            )
+
+    def follow_up(self, text: str, target: str | None) -> None:
+        def compose(standing: Standing) -> Message:
+            self._require_open(standing, target)
+            highest = max((m.round or 0 for m in self.log.read()), default=0)
+            return Message(
+                sender="user", type="followup", content=text, target=target, round=highest + 1
+            )
+
+        if not text.strip():
+            raise LayeredError("the follow-up is empty")
+        self._append(compose)
+
+    def respond(
+        self,
+        name: str,
+        text: str,
+        opinion: str | None,
+        confidence: float | None,
+        position: str | None,
+    ) -> Message:
+        """For a person or a chat window. What is not given is taken from the text's own lines."""
+        stated = read_reply(text)
+        if opinion is not None and not read_opinion(opinion):
+            raise LayeredError(
+                f"{opinion!r} is not an opinion", fix=f"give one of {', '.join(OPINIONS)}"
+            )
+        if confidence is not None and not 0 <= confidence <= 1:
+            raise LayeredError(
+                f"the confidence {confidence:g} is out of range", fix="give a number from 0 to 1"
+            )
+        stated.opinion = read_opinion(opinion or "") or stated.opinion
+        stated.confidence = stated.confidence if confidence is None else confidence
+        stated.position = position or stated.position
+
+        def compose(standing: Standing) -> Message:
+            self._require_open(standing, name)
+            has_spoken = any(m.sender == name and m.type == "response" for m in standing.lines)
+            if has_spoken and standing.waiting:
+                fix = f"wait for {', '.join(standing.waiting)}"
+                raise InvalidError(f"{name} has answered round {standing.round} already", fix=fix)
+            proposal = None if has_spoken else standing.proposal
+            return _response(name, standing.round + has_spoken, text, stated, proposal)
+
+        message = self._append(compose)
+        assert message
+        self.settle()
+        return message
+
+    def in_turn(self, name: str, number: int, message: Message) -> bool:
+        """Append for an agent, unless its turn is over."""
+
+        def compose(standing: Standing) -> Message | None:
+            is_turn = (
+                standing.state == "open" and standing.round == number and name in standing.waiting
+            )
+            return message if is_turn else None
+
+        return self._append(compose, shows=message.type != "status") is not None
+
+    def begin_turn(self, name: str, number: int, status: str = "thinking") -> bool:
+        content = f"{name} is {status}..."
+        return self.in_turn(
+            name,
+            number,
+            Message(
+                sender=name,
+                type="status",
+                status=status,
+                round=number,
+                content=content,
+                pid=os.getpid(),
+            ),
+        )
+
+    def answer(self, name: str, standing: Standing, text: str, stated: Stated) -> None:
+        self.in_turn(
+            name, standing.round, _response(name, standing.round, text, stated, standing.proposal)
+        )
+
+    def fail(self, name: str, number: int, error: str) -> None:
+        self.in_turn(name, number, Message(sender=name, type="error", error=error, round=number))
+
+    def settle(self) -> Standing:
+        """Consensus writes the end line."""
+        standing = self.standing()
+        if standing.state == "consensus":
+            self._end(lambda now: _end("layered", now, None) if now.state == "consensus" else None)
+            standing = self.standing()
+        return standing
+
+    def end(self, decision: str | None) -> Standing:
+        def compose(standing: Standing) -> Message:
+            self._require_open(standing)
+            return _end("user", standing, decision)
+
+        self._end(compose)
+        return self.standing()
+
+    def _end(self, compose: Callable[[Standing], Message | None]) -> None:
+        if self._append(compose) and self._archives:
+            self.log.archive()
+
+
+def _response(name: str, number: int, text: str, stated: Stated, proposal: str | None) -> Message:
+    return Message(
+        sender=name,
+        type="response",
+        round=number,
+        opinion=stated.opinion or "neutral",
+        content=text,
+        confidence=0.5 if stated.confidence is None else stated.confidence,
+        position=stated.position,
+        proposal=proposal or None,
+        changed_by=stated.changed_by,
+    )
+
+
+def _end(sender: str, standing: Standing, decision: str | None) -> Message:
+    agreed = standing.agreed if standing.state == "consensus" else None
+    decision = decision or agreed or NO_DECISION
+    is_consensus = agreed is not None and standing.is_consensus(decision)
+    return Message(sender=sender, type="end", decision=decision, consensus=is_consensus)

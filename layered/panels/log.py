@@ -1,0 +1,163 @@
+"""Discussion logs: JSONL files that the original `mad` can append to at the same time."""
+
+import fcntl
+import json
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from layered.contracts.discussion import Message
+from layered.errors import InvalidError, LayeredError
+from layered.store.control import private_folder
+from layered.system.disk import Disk, digest
+from layered.system.locks import Lock
+
+ARCHIVE = "archive"
+_RETRY_S, _PATIENCE_S, _STALE_S = 0.02, 10, 30
+LARGEST_LOG = 64 << 20
+_decode = msgspec.json.Decoder(Message, strict=False).decode
+
+
+def home_folder() -> Path:
+    named = os.environ.get("MULTI_AGENT_BASE_DIR")
+    return Path(named or "~/.multi-agent/discussions").expanduser().resolve()
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _read_line(raw: bytes) -> Message | None:
+    """A writer that does not mind a torn line joins its own to it. That message is still good."""
+    start = 0
+    for _ in range(20):
+        with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            return _decode(raw[start:])
+        if (start := raw.find(b'{"', start + 1)) < 0:
+            break
+    return None
+
+
+class Log:
+    def __init__(self, folder: Path, name: str) -> None:
+        if (
+            not name
+            or "/" in name
+            or name.startswith(".")
+            or "\0" in name
+            or len(name.encode()) > 200
+        ):
+            raise LayeredError(f"{name!r} is not a discussion's ID", fix="`list` shows them")
+        self.folder, self.id = folder, name
+        self._disk, self._file = Disk(folder), f"{name}.jsonl"
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it has not been archived."""
+        return self._disk.stat(self._file) is not None
+
+    @property
+    def exists(self) -> bool:
+        return self.is_open or self._disk.stat(f"{ARCHIVE}/{self._file}") is not None
+
+    @property
+    def size(self) -> int:
+        info = self._disk.stat(self._file)
+        return info.st_size if info else -1
+
+    @property
+    def result_path(self) -> Path:
+        return self.folder / f"{self.id}-result.md"
+
+    def read(self) -> list[Message]:
+        data = self._disk.data(self._file, limit=LARGEST_LOG)
+        data = data or self._disk.data(f"{ARCHIVE}/{self._file}", limit=LARGEST_LOG) or b""
+        return [message for message in map(_read_line, data.split(b"\n")) if message]
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """Our own processes queue on the folder, so only the original is ever polled for."""
+        name, deadline = f"{self._file}.lock", time.monotonic() + _PATIENCE_S
+        folder = os.open(self.folder, os.O_RDONLY | os.O_CLOEXEC)
+        try:
+            while True:
+                with suppress(OSError):  # A network folder: the lock file alone must do.
+                    fcntl.flock(folder, fcntl.LOCK_EX)
+                if self._disk.create(name, f"{os.getpid()}:{round(time.time() * 1000)}".encode()):
+                    break
+                if self._is_stale(name):
+                    self._disk.remove(name)
+                    continue
+                if time.monotonic() > deadline:
+                    fix = f"try again; a lock counts as stale after {_STALE_S} s"
+                    raise InvalidError(
+                        "another program holds the lock", fix=fix, where=str(self.folder / name)
+                    )
+                with suppress(OSError):
+                    fcntl.flock(folder, fcntl.LOCK_UN)
+                time.sleep(_RETRY_S)
+            try:
+                yield
+            finally:
+                self._disk.remove(name)
+        finally:
+            os.close(folder)
+
+    def _is_stale(self, name: str) -> bool:
+        if not (file := self._disk.read(name)):
+            return False
+        stamp = file.data.partition(b":")[2].strip()
+        return time.time() - (int(stamp) / 1000 if stamp.isdigit() else file.modified) > _STALE_S
+
+    def append(
+        self,
+        compose: Callable[[list[Message]], Message | None],
+        result: Callable[[list[Message]], str] | None = None,
+    ) -> Message | None:
+        """Append what `compose` makes of the log as it is under the lock, if it makes anything."""
+        with self._locked():
+            messages = self.read()
+            if message := compose(messages):
+                message.seq, message.ts = max((m.seq for m in messages), default=0) + 1, timestamp()
+                fields = msgspec.to_builtins(message)
+                if message.type == "followup":
+                    fields.setdefault("target", None)
+                line = json.dumps(fields, ensure_ascii=False, separators=(",", ":")) + "\n"
+                self._disk.append(
+                    self._file, line.encode(errors="replace"), durable=message.type != "status"
+                )
+                messages.append(message)
+            if result:
+                self._disk.write(self.result_path.name, result(messages).encode(errors="replace"))
+            return message
+
+    def archive(self) -> None:
+        with self._locked():
+            if self.is_open:
+                self._disk.move(self._file, f"{ARCHIVE}/{self._file}")
+
+    def turn_lock(self, participant: str) -> Lock:
+        """Held while a participant is being answered for, by whichever process does it."""
+        return Lock(
+            private_folder(self.folder), f"turn-{digest(f'{self.id}/{participant}'.encode())}"
+        )
+
+
+def new_log(folder: Path, start: Message, name: str | None = None) -> Log:
+    Disk(folder).make_root()
+    while True:
+        log = Log(folder, name or f"{time.strftime('%m%d-%H%M')}-{os.urandom(2).hex()}")
+        if log.append(lambda messages: None if messages else start) or name:
+            return log
+
+
+def logs_in(folder: Path, *, archived: bool = True) -> list[Log]:
+    disk = Disk(folder)
+    names = disk.names("") + (disk.names(ARCHIVE) if archived else [])
+    stems = (name.removesuffix(".jsonl") for name in names if name.endswith(".jsonl"))
+    return [Log(folder, stem) for stem in dict.fromkeys(stems) if stem and not stem.startswith(".")]

@@ -1,0 +1,159 @@
+"""Answers for some of a discussion's participants, round after round."""
+
+import re
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from layered.agents.caller import Caller
+from layered.agents.progress.board import Board, Model
+from layered.agents.progress.monitor import Monitor
+from layered.agents.protocol import Call, Failure, Reply
+from layered.contracts.discussion import read_reply
+from layered.contracts.markdown.text import clip
+from layered.contracts.units import spoken
+from layered.contracts.wire import Stopped
+from layered.panels.consensus import Standing, overdue
+from layered.panels.forum import Forum, language_of
+from layered.system.disk import digest
+from layered.system.locks import Lock
+
+_TICK_S = 0.05
+
+
+def anonymous(standing: Standing, reader: str | None) -> list[dict[str, str]]:
+    """The others' last answers, without their authors, in an order that gives none away."""
+    at_issue = " ".join(
+        [standing.topic, *(s.position for s in standing.before.values())]
+    ).casefold()
+    names = [n for n in standing.participants if len(n) > 2 and n.casefold() not in at_issue]
+    answers = []
+    for name, stance in standing.before.items():
+        text = clip(stance.message.content or "", 8000)
+        for other in names:
+            text = re.sub(
+                rf"(?<![a-z0-9]){re.escape(other)}(?![a-z0-9])", "[a participant]", text, flags=re.I
+            )
+        answers += [{"position": stance.position, "text": text}] * (name != reader)
+    return sorted(answers, key=lambda answer: digest(answer["text"].encode(errors="replace")))
+
+
+def turn_prompt(forum: Forum, standing: Standing, name: str, **more: object) -> str:
+    """Each turn stands alone, so that any process, or a person, can take the next one."""
+    values = {"perspective": "", "problems": [], "previous": "", **more}
+    return forum.templates.render(
+        "prompts/discuss",
+        standing=standing,
+        language=language_of(standing),
+        material=standing.context.material,
+        own=standing.before.get(name),
+        others=anonymous(standing, name),
+        followups=[m.content for m in standing.followups if m.target in (None, name)][-5:],
+        **values,
+    )
+
+
+@dataclass
+class Speaker:
+    forum: Forum
+    caller: Caller
+    served: dict[str, str]  # The agent that answers for each participant.
+    sessions: dict[str, str] = field(default_factory=dict)
+    keep: Callable[[str, str], None] = lambda name, text: None
+
+    def drive(self, *, waits: bool = True) -> Standing:
+        """Until it ends or stalls. If not `waits`, also when only others have yet to speak."""
+        while (standing := self.forum.settle()).state == "open":
+            size = self.forum.log.size
+            if self._take_turns(standing) or self._time_out(standing):
+                continue
+            if not waits:
+                break
+            deadline = time.monotonic() + 1
+            while self.forum.log.size == size and time.monotonic() < deadline:
+                if reason := self.caller.port.cancelled():
+                    raise Stopped(reason)
+                time.sleep(_TICK_S)
+        return standing
+
+    def _time_out(self, standing: Standing) -> bool:
+        log = self.forum.log
+        late = [n for n in overdue(standing, time.time()) if not log.turn_lock(n).is_held()]
+        for name in late:
+            self.forum.fail(
+                name, standing.round, f"no answer within {spoken(standing.context.timeout_s)}"
+            )
+        return bool(late)
+
+    def _claim(self, standing: Standing, name: str) -> Lock | None:
+        """The original's agents take no lock: their status line is all that says they are at it."""
+        if any(m.sender == name and m.type == "status" and not m.pid for m in standing.lines):
+            return None
+        lock = self.forum.log.turn_lock(name)
+        if lock.take() and not self.forum.begin_turn(name, standing.round):
+            lock.release()
+        return lock if lock.descriptor is not None else None
+
+    def _take_turns(self, standing: Standing) -> bool:
+        locks: dict[str, Lock] = {}
+        try:
+            for name in standing.waiting:
+                if name in self.served and (lock := self._claim(standing, name)):
+                    locks[name] = lock
+            if not locks:
+                return False
+            models = [Model(self.served[name]) for name in locks]
+            board = Board(
+                "discussion", f"round {standing.round}", standing.context.timeout_s, models
+            )
+            task_id = self.caller.variables["LAYERED_TASK_ID"]
+            monitor = Monitor(
+                board, self.caller, self.forum.templates, task_id, language_of(standing)
+            )
+            with monitor, ThreadPoolExecutor(len(locks)) as pool:
+                monitor.begin(*(model.name for model in models))
+                list(pool.map(lambda name: self._speak(monitor, standing, name), locks))
+            return True
+        finally:
+            for lock in locks.values():
+                lock.release()
+
+    def _speak(self, monitor: Monitor, standing: Standing, name: str) -> None:
+        agent, forum = self.served[name], self.forum
+        more: dict[str, object] = {"perspective": self.caller.agent_settings(agent).perspective}
+        for is_reminder in False, True:
+            reply = self._call(monitor, standing, name, turn_prompt(forum, standing, name, **more))
+            stated = read_reply(reply.text)
+            if reply.failure or not stated.problems:
+                break
+            if is_reminder or not forum.begin_turn(name, standing.round, "retrying"):
+                reply.failure = Failure("error", f"its reply is not valid: {stated.problems[0]}")
+                break
+            more |= {"problems": stated.problems, "previous": reply.text}
+        if reply.failure:
+            forum.fail(name, standing.round, reply.failure.message)
+        else:
+            forum.answer(name, standing, clip(reply.text, 30_000), stated)
+        monitor.finish(agent, reply)
+
+    def _call(self, monitor: Monitor, standing: Standing, name: str, prompt: str) -> Reply:
+        log, seen = self.forum.log, [self.forum.log.size]
+
+        def has_ended() -> bool:
+            if seen[0] != (size := log.size):
+                seen[:] = [size, *[0] * bool(self.forum.standing().end)]
+            return len(seen) > 1
+
+        left_s = max(standing.context.timeout_s - monitor.now, 1)
+        reply = monitor.call(
+            Call(self.served[name], "discuss", prompt, left_s, read_only=True), has_ended
+        )
+        reply.text = reply.text.replace(prompt.strip(), "").strip()
+        self.keep(
+            f"prompt-{standing.round}-{standing.participants.index(name) + 1}.md",
+            self.caller.clean(prompt),
+        )
+        if reply.session:
+            self.sessions[name] = reply.session.id
+        return reply

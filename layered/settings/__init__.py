@@ -1,0 +1,1 @@
+"""layered.toml: its keys, and how it is read."""

@@ -1,0 +1,1 @@
+"""The state of a workspace as a fold of its journal. Nothing here does I/O."""

@@ -1,0 +1,81 @@
+"""What may be spent, and which agents are resting. The decisions are pure, given the time."""
+
+import msgspec
+
+from layered.contracts.units import spoken
+from layered.settings.schema import Budget, Duration, Settings
+from layered.state.entries import Entry
+from layered.state.ledger import Ledger
+
+# For a goal, unless one of these two is set: a planner can always think of more, and not every
+# agent reports its cost.
+DEFAULT = Budget(calls=200, time=Duration(8 * 3600))
+HOW_TO_GO_ON = (
+    "raise it under [budget] in layered.toml, or run `layered budget --reset`; then `layered run`"
+)
+
+
+def in_force(ledger: Ledger, settings: Settings) -> Budget:
+    has_goal = any(not goal.achieved for goal in ledger.goals.values())
+    budget = settings.budget
+    if not has_goal or budget.calls is not None or budget.time is not None:
+        return budget
+    return msgspec.structs.replace(budget, calls=DEFAULT.calls, time=DEFAULT.time)
+
+
+def caps_text(budget: Budget) -> str:
+    caps = [
+        budget.usd is not None and f"${budget.usd:g}",
+        budget.calls is not None and f"{budget.calls} agent calls",
+        budget.tasks is not None and f"{budget.tasks} tasks",
+        budget.time is not None and spoken(budget.time),
+    ]
+    return ", ".join(cap for cap in caps if cap) or "none"
+
+
+def exhausted(
+    ledger: Ledger, settings: Settings, now: float, *, new_task: bool = False
+) -> str | None:
+    """The cap that has been met, if one has."""
+    budget, spent = in_force(ledger, settings), ledger.spent
+    if budget.usd is not None and (spent.usage.cost_usd or 0) >= budget.usd:
+        return f"the budget of ${budget.usd:g} is spent"
+    if budget.calls is not None and spent.calls >= budget.calls:
+        return f"the budget of {budget.calls} agent calls is spent"
+    if budget.time is not None and spent.seconds_at(now) >= budget.time:
+        return f"the budget of {spoken(budget.time)} is spent"
+    if new_task and budget.tasks is not None and spent.tasks >= budget.tasks:
+        return f"the budget of {budget.tasks} tasks is spent"
+    return None
+
+
+def resting(ledger: Ledger, now: float) -> dict[str, float]:
+    """Until when each agent that hit a limit rests."""
+    return {name: rest.until for name, rest in ledger.rests.items() if rest.until > now}
+
+
+def stand_in(name: str | None, settings: Settings, rests: dict[str, float]) -> str | None:
+    fallback = settings.fallback
+    return fallback if name in rests and fallback and fallback not in rests else name
+
+
+def needs_rest(entry: Entry, settings: Settings, rests: dict[str, float]) -> bool:
+    worker = entry.agent or settings.default_agent
+    needed = [worker] * (entry.mode == "solo") + [entry.limited_by] * bool(entry.limited_by)
+    return any(stand_in(name, settings, rests) in rests for name in needed)
+
+
+def startable(ledger: Ledger, settings: Settings, now: float) -> tuple[list[Entry], list[Entry]]:
+    """Of the ready tasks that the budget allows: those that can start, and those that must wait."""
+    ready = ledger.ready(settings.default_agent)
+    if exhausted(ledger, settings, now, new_task=True):
+        has_calls = not exhausted(ledger, settings, now)
+        ready = [
+            e
+            for e in ready
+            if (has_calls and e.began_seq) or (e.mode == "checks" and not has_calls)
+        ]
+    if not (rests := resting(ledger, now)):
+        return ready, []
+    waiting = [entry for entry in ready if needs_rest(entry, settings, rests)]
+    return [entry for entry in ready if not needs_rest(entry, settings, rests)], waiting

@@ -1,0 +1,165 @@
+"""The parts of the ledger."""
+
+from msgspec import Struct
+
+from layered.contracts.models import Mode
+from layered.contracts.wire import Assurance, Ending, Usage
+from layered.state import lines
+from layered.state.lines import AnyLine, Source, Verdict
+
+DIED = "its executor died"
+WORKERS = "workers"  # The flag that says why a cluster cannot take tasks.
+_WORK = (lines.Claimed, lines.Called, lines.Returned, lines.Released, lines.Verdict, lines.Settled)
+
+
+class Entry(Struct, omit_defaults=True, gc=False):
+    """One task."""
+
+    id: str
+    source: Source
+    added_seq: int
+    title: str = ""
+    digest: str = ""
+    priority: int = 1
+    after: tuple[str, ...] = ()
+    agent: str | None = None
+    mode: Mode = "solo"
+    vouched: bool = False
+    typed: str = ""
+    titled_seq: int = 0
+    queued_seq: int = 0  # Since when it has stood in the queue without a break.
+    rank: int = 0  # Its place there.
+    home: int | None = None  # The lane that it was saved in by hand.
+    answered: bool = False
+    lane: int | None = None  # While it is dispatched.
+    attempt: int = 0
+    attempts_before: int = 0  # Those spent before the last `retry`.
+    answers: tuple[str, ...] = ()  # Requests answered since its agent last worked.
+    started: float = 0
+    usage: Usage = Usage()
+    status: Ending | None = None
+    assurance: Assurance | None = None
+    reason: str = ""
+    output: str = ""
+    duration_ms: int = 0
+    settled_seq: int = 0
+    added_at: float = 0
+    updated_at: float = 0
+    ended_at: float = 0
+    hidden: bool = False
+    began_seq: int = 0
+    parent: str = ""
+    planning: bool = False  # In mode `plan`, and under way. It holds no lane.
+    replaced_by: str = ""
+    limited_by: str = ""  # The agent whose limit stopped it last.
+    base: str = ""
+    onto: str | None = None
+    rebuff: str = ""
+    landed: tuple[str, str] | None = None
+    worker: str = ""  # The one that had it last.
+
+    def has_attempt_left(self, allowed: int) -> bool:
+        return self.attempt - self.attempts_before < allowed
+
+
+class Lane(Struct, omit_defaults=True):
+    task: str | None = None
+    dispatch: int = 0
+    claimed: bool = False
+    worker: str = ""
+    cancelling: bool = False
+    restart: bool = False
+    verdict: Verdict | None = None
+    published: str = ""  # Digests of the task slot: what we wrote,
+    replaced: tuple[str, ...] = ()  # what it may have held before,
+    saved: str = ""  # and the last hand save that was dealt with.
+    saved_task: str | None = None
+    result_mark: str = ""
+    result_digest: str = ""
+    after_cancel: bool = False
+
+    def knows(self, digest: str) -> bool:
+        """Whether the task slot holds nothing new."""
+        return digest in (self.published, self.saved, *self.replaced)
+
+
+class Streak(Struct):
+    """Calls of one agent that failed in the same way, with no success between."""
+
+    error: str
+    tasks: list[str]
+
+
+class Rest(Struct):
+    until: float
+    strikes: int
+
+
+class Spent(Struct):
+    """Against the budget. Time counts only while an executor or the planner works."""
+
+    since_seq: int = 0
+    calls: int = 0
+    unpriced: int = 0
+    tasks: int = 0
+    usage: Usage = Usage()
+    seconds: float = 0
+    working_since: float | None = None
+
+    def seconds_at(self, now: float) -> float:
+        return self.seconds + max(now - (self.working_since or now), 0)
+
+    def apply(self, line: AnyLine, *, is_working: bool) -> None:
+        now = line.ts.timestamp()
+        after_a_crash = isinstance(line, lines.Released) and line.reason == DIED
+        if isinstance(line, _WORK):
+            if not after_a_crash and (is_working or not isinstance(line, lines.Called)):
+                self.seconds = self.seconds_at(now)
+            self.working_since = now if is_working or isinstance(line, lines.Called) else None
+        if isinstance(line, lines.Called):
+            self.calls += 1
+        elif isinstance(line, lines.Returned):
+            self.usage += line.usage
+            self.unpriced += line.usage.cost_usd is None
+
+
+class Goal(Struct):
+    task: str  # Empty for the root's.
+    text: str
+    seq: int
+    survey: list[str] | None = None
+    rounds: int = 0
+    barren: int = 0  # Rounds since a task under it last got done.
+    shaken_seq: int = 1  # When something last called for a new plan,
+    seen_seq: int = 0  # and how far the planner has looked.
+    digests: list[str] = []
+    notes: list[str] = []
+    answers: list[str] = []
+    achieved: bool = False
+    stopped: bool = False
+    listed: bool | None = None  # Whether session-state.md shows it ticked; None if not at all.
+
+    @property
+    def is_stale(self) -> bool:
+        return self.shaken_seq > self.seen_seq
+
+    def apply(self, line: AnyLine) -> None:
+        match line:
+            case lines.Surveyed():
+                self.survey = line.checks
+            case lines.Planned(status="disputed"):
+                self.notes = line.notes
+            case lines.Planned():
+                self.rounds, self.barren = self.rounds + 1, self.barren + 1
+                self.seen_seq, self.notes = line.seen_seq, []
+                self.digests = [*self.digests[-20:], line.digest]
+            case lines.Achieved():
+                self.achieved = True
+            case lines.Listed():
+                self.listed = line.ticked
+
+    def hear(self, line: lines.Answered, kind: str) -> None:
+        self.answers = [*self.answers[-10:], line.request]
+        if kind == "planning" or line.option == "reject":
+            self.stopped, self.shaken_seq = line.option == "stop", line.seq
+            self.barren, self.digests = 0, []

@@ -1,0 +1,340 @@
+"""The state of a workspace: a fold of its journal, with no I/O."""
+
+from msgspec import Struct, field
+
+from layered.contracts.models import Mode
+from layered.contracts.wire import Request, TaskState, Usage
+from layered.state import lines
+from layered.state.archive import Archive
+from layered.state.entries import Entry, Goal, Lane, Rest, Spent, Streak
+from layered.state.lines import AnyLine
+
+RECENT = 50
+# These are about a file or a moment, so the task goes on without their answer.
+_ASIDES = ("edited", "reused", "slow")
+
+
+class Ledger(Struct):
+    seq: int = 0
+    open: dict[str, Entry] = {}
+    ended: Archive = field(default_factory=Archive)
+    recent: list[str] = []  # The tasks that ended last, oldest first.
+    lanes: dict[int, Lane] = {}
+    requests: dict[str, Request] = {}
+    flags: dict[str, str] = {}
+    streaks: dict[str, Streak] = {}
+    busy: list[tuple[float, float | None]] = []  # When an agent could write in the workspace.
+    counters: dict[str, int] = {}  # The highest number in the IDs of each day.
+    goals: dict[str, Goal] = {}
+    rests: dict[str, Rest] = {}
+    spent: Spent = field(default_factory=Spent)
+    keys: dict[str, str] = {}  # The tasks of the last thousand Idempotency-Keys.
+    dispatches: int = 0
+    asked: int = 0
+    calls: int = 0
+    usage: Usage = Usage()
+
+    # Questions
+
+    def get(self, task_id: str) -> Entry | None:
+        return self.open.get(task_id) or self.ended.get(task_id)
+
+    def lane(self, number: int) -> Lane:
+        return self.lanes.get(number) or Lane()
+
+    def queue(self) -> list[Entry]:
+        return sorted(
+            (e for e in self.open.values() if e.lane is None and not e.planning),
+            key=lambda e: e.rank,
+        )
+
+    def requests_of(self, task_id: str) -> list[Request]:
+        return [request for request in self.requests.values() if request.task == task_id]
+
+    def held(self) -> set[str]:
+        """The tasks that wait for the guardian: for an answer, or for their file to be mended."""
+        asking = {r.task for r in self.requests.values() if r.task and r.kind not in _ASIDES}
+        plans = (request.subject for request in self.requests.values() if request.kind == "plan")
+        asking |= {part.partition(":")[0] for subject in plans for part in subject.split()}
+        return asking | {path.split("/")[1] for path in self.flags if path.startswith("tasks/")}
+
+    def answerable(self) -> list[Request]:
+        """Without those for a paused agent: a new key or new settings need a new start."""
+        return [request for request in self.requests.values() if request.kind != "agent"]
+
+    def paused_agents(self) -> set[str]:
+        return {request.subject for request in self.requests.values() if request.kind == "agent"}
+
+    def blocked(self) -> dict[str, str]:
+        """For each task that cannot start, the dependency that ended short of done."""
+        found: dict[str, str] = {}
+        dependants: dict[str, list[str]] = {}
+        for entry in self.open.values():
+            for name in entry.after:
+                dependants.setdefault(name, []).append(entry.id)
+        todo = [(n, n) for n in dependants if self._ending(n) not in (None, "done")]
+        while todo:
+            name, cause = todo.pop()
+            for dependant in dependants.get(name, []):
+                if dependant not in found and self.open[dependant].lane is None:
+                    found[dependant] = cause
+                    todo.append((dependant, cause))
+        return found
+
+    def states(self) -> dict[str, TaskState]:
+        """The state of every open task."""
+        held, blocked = self.held(), self.blocked()
+        return {
+            e.id: "waiting"
+            if e.id in held
+            else "running"
+            if e.lane or e.planning
+            else "blocked"
+            if e.id in blocked
+            else "queued"
+            for e in self.open.values()
+        }
+
+    def ready(self, default_agent: str | None) -> list[Entry]:
+        """The tasks that can start: hand saves first, then by priority, then in queue order."""
+        held, paused = self.held(), self.paused_agents()
+        found = [
+            entry
+            for entry in self.open.values()
+            if entry.lane is None
+            and not entry.planning
+            and entry.id not in held
+            and (not entry.after or all(self._ending(n) == "done" for n in entry.after))
+            and not (
+                paused and entry.mode != "checks" and (entry.agent or default_agent or "") in paused
+            )
+        ]
+        return sorted(found, key=lambda entry: (entry.rank > 0, entry.priority, entry.rank))
+
+    def _ending(self, task_id: str) -> str | None:
+        return None if task_id in self.open else self.ended.status(task_id)
+
+    def last_ended(self) -> list[Entry]:
+        return [self.ended[name] for name in self.recent]
+
+    def usual_duration_s(self, mode: Mode) -> float | None:
+        """The median of the recent tasks of this mode that were done."""
+        ended = self.last_ended()
+        times = sorted(e.duration_ms for e in ended if e.mode == mode and e.status == "done")
+        return times[len(times) // 2] / 1000 if times else None
+
+    def agent_could_write(self, moment: float) -> bool:
+        if len(self.busy) == RECENT and moment < self.busy[0][0]:
+            return True  # Too long ago to know.
+        slack = 0.02  # File times come from a coarser clock.
+        return any(a - slack <= moment and (b is None or moment <= b) for a, b in self.busy)
+
+    # The fold
+
+    def apply(self, line: AnyLine) -> None:
+        self.seq = line.seq
+        if isinstance(line, lines.Added):
+            self._add(line)
+        self._apply_to_workspace(line)
+        if entry := self.open.get(line.task) or self.ended.thaw(line.task):
+            self._apply_to_task(line, entry)
+        if goal := self.goals.get(line.task):
+            goal.apply(line)
+        working = (lane.claimed and not lane.verdict for lane in self.lanes.values())
+        self.spent.apply(line, is_working=any(working))
+
+    def _add(self, line: lines.Added) -> None:
+        self.open[line.task] = Entry(
+            line.task,
+            line.source,
+            line.seq,
+            vouched=line.vouched,
+            typed=line.typed,
+            parent=line.parent,
+            added_at=line.ts.timestamp(),
+            queued_seq=line.seq,
+            rank=line.seq,
+        )
+        self._reserve(line.task)
+        if line.key:
+            self.keys = dict([*list(self.keys.items())[-999:], (line.key, line.task)])
+
+    def _reserve(self, task_id: str) -> None:
+        day, _, number = task_id.rpartition("-")
+        if day.startswith("T-") and number.isascii() and number.isdigit():
+            self.counters[day] = max(int(number), self.counters.get(day, 0))
+
+    def _apply_to_workspace(self, line: AnyLine) -> None:
+        match line:
+            case lines.Reordered():
+                entries = [self.open[name] for name in line.order if name in self.open]
+                for entry, rank in zip(entries, sorted(e.rank for e in entries), strict=True):
+                    entry.rank = rank
+            case lines.Saved():
+                lane = self.lanes.setdefault(line.lane, Lane())
+                lane.saved, lane.replaced = line.digest, ()
+                lane.saved_task = line.task if line.front else lane.saved_task
+            case lines.Noted():
+                for name in line.reserved:
+                    self._reserve(name)
+            case lines.Flagged(message=""):
+                self.flags.pop(line.path, None)
+            case lines.Flagged():
+                self.flags[line.path] = line.message
+            case lines.Asked():
+                self.asked = max(self.asked + 1, int(line.request.id.removeprefix("R-")))
+                self.requests[line.request.id] = line.request
+            case lines.Answered() | lines.Withdrawn():
+                request = self.requests.pop(line.request, None)
+                if request and request.kind == "agent":
+                    self.streaks.pop(request.subject, None)
+                goal, kind = self.goals.get(line.task), request.kind if request else ""
+                if (
+                    goal
+                    and isinstance(line, lines.Answered)
+                    and kind in ("plan", "planning", "check_timeout")
+                ):
+                    goal.hear(line, kind)
+            case lines.Aimed():
+                self.goals[line.task] = Goal(line.task, line.goal, line.seq)
+            case lines.Reset():
+                self.spent = Spent(line.seq)
+            case lines.Rested():
+                strikes = self.rests[line.agent].strikes if line.agent in self.rests else 0
+                self.rests[line.agent] = Rest(line.until, strikes + 1)
+                self.streaks.pop(line.agent, None)
+            case lines.Called():
+                self.calls += 1
+            case lines.Returned():
+                self.usage += line.usage
+                streak = self.streaks.pop(line.agent, None)
+                if not line.error:
+                    self.rests.pop(line.agent, None)
+                if line.error:
+                    tasks = streak.tasks if streak and streak.error == line.error else []
+                    tasks = list(dict.fromkeys([*tasks, line.task]))
+                    self.streaks[line.agent] = Streak(line.error, tasks)
+
+    def _apply_to_task(self, line: AnyLine, entry: Entry) -> None:
+        lane, entry.updated_at = self.lane(entry.lane or 0), line.ts.timestamp()
+        match line:
+            case lines.Described():
+                entry.titled_seq = line.seq if line.title != entry.title else entry.titled_seq
+                entry.title, entry.digest, entry.priority = line.title, line.digest, line.priority
+                entry.after = tuple(map(self.successor, line.after))
+                entry.agent, entry.mode = line.agent, line.mode
+            case lines.Saved(front=True):
+                # Ahead of the queue, but behind earlier saves.
+                entry.rank, entry.home, entry.answered = line.seq - 2**40, line.lane, line.answered
+            case lines.Dispatched():
+                self._dispatch(line, entry)
+            case lines.Claimed():
+                lane.claimed = True
+            case lines.Placed():
+                lane.worker = entry.worker = line.worker
+            case lines.Restored():
+                entry.answers = tuple(dict.fromkeys([*line.answers, *entry.answers]))
+                entry.rebuff = line.rebuff
+            case lines.Attempted():
+                entry.attempt, entry.rebuff = line.attempt, ""
+            case lines.Aimed():
+                self.spent.tasks += 1
+                entry.planning, entry.started = True, line.ts.timestamp()
+            case lines.Rested():
+                entry.limited_by = line.agent
+            case lines.Replaced():
+                entry.replaced_by = line.by
+                for other in self.open.values():
+                    other.after = tuple(map(self.successor, other.after))
+            case lines.Rebuffed():
+                entry.rebuff = line.why
+                if line.again:
+                    self._free(entry, line)
+                    entry.queued_seq = line.seq
+            case lines.Returned():
+                entry.usage += line.usage
+                if line.role == "work" and not line.error:
+                    entry.answers = ()
+            case lines.Answered():
+                entry.answers += (line.request,)
+            case lines.Bounced():
+                lane.result_mark, entry.answered = line.result_mark, False
+            case lines.Cancelling():
+                lane.cancelling, lane.restart = True, line.restart
+            case lines.Verdict():
+                lane.verdict, lane.result_digest = line, line.digest
+            case lines.Released():
+                self._free(entry, line)
+                entry.queued_seq, entry.answered = line.seq, False
+            case lines.Settled() if entry.status is None:
+                self._settle(line, entry)
+            case lines.Hidden():
+                entry.hidden = True
+            case lines.Retried() if entry.status:
+                self._reopen(line, entry)
+            case lines.Accepted() if entry.status:
+                entry.status, entry.assurance = "done", "accepted"
+
+    def successor(self, task_id: str) -> str:
+        while (entry := self.get(task_id)) and entry.replaced_by:
+            task_id = entry.replaced_by
+        return task_id
+
+    def _dispatch(self, line: lines.Dispatched, entry: Entry) -> None:
+        old = self.lane(line.lane)
+        self.lanes[line.lane] = Lane(
+            task=entry.id,
+            dispatch=line.dispatch,
+            published=line.digest,
+            replaced=tuple(filter(None, (old.published, old.saved))),
+            saved_task=old.saved_task,
+            result_mark=line.result_mark,
+            result_digest=old.result_digest,
+            after_cancel=old.after_cancel,
+        )
+        self.dispatches, entry.lane, entry.started = line.dispatch, line.lane, line.ts.timestamp()
+        self.spent.tasks += not entry.began_seq
+        entry.onto = line.onto
+        entry.began_seq, entry.base, entry.limited_by = entry.began_seq or line.seq, line.base, ""
+        if not self.busy or self.busy[-1][1] is not None:
+            self.busy = [*self.busy[1 - RECENT :], (entry.started, None)]
+
+    def _free(self, entry: Entry, line: AnyLine) -> None:
+        if entry.lane is None:
+            return
+        lane, entry.lane = self.lanes[entry.lane], None
+        for request in self.requests_of(entry.id):
+            if request.kind == "slow":
+                del self.requests[request.id]
+        # Whoever had the task may not know that it was taken back, and still answer it.
+        taken_back = not isinstance(line, lines.Settled) or line.status == "cancelled"
+        lane.after_cancel = taken_back and not lane.claimed
+        lane.task, lane.verdict, lane.worker = None, None, ""
+        lane.claimed = lane.cancelling = lane.restart = False
+        if not any(other.task for other in self.lanes.values()):
+            self.busy[-1] = self.busy[-1][0], line.ts.timestamp()
+
+    def _settle(self, line: lines.Settled, entry: Entry) -> None:
+        self._free(entry, line)
+        entry.status, entry.assurance, entry.reason = line.status, line.assurance, line.reason
+        entry.output, entry.duration_ms, entry.settled_seq = line.output, line.duration_ms, line.seq
+        entry.answers, entry.answered = (), False
+        entry.landed, entry.planning, entry.ended_at = line.landed, False, entry.updated_at
+        self.goals.pop(entry.id, None)
+        if goal := self.goals.get(entry.parent):
+            goal.barren = 0 if line.status == "done" else goal.barren
+            goal.shaken_seq = line.seq if line.status in ("partial", "failed") else goal.shaken_seq
+        self.ended.add(self.open.pop(entry.id))
+        self.recent = [*self.recent[1 - RECENT :], entry.id]
+        self.flags.pop(f"tasks/{entry.id}/task.md", None)
+        for request in self.requests_of(entry.id):
+            if request.kind not in (*_ASIDES, "agent"):
+                del self.requests[request.id]
+
+    def _reopen(self, line: lines.Retried, entry: Entry) -> None:
+        self.ended.remove(entry.id)
+        self.open[entry.id] = entry
+        self.recent = [name for name in self.recent if name != entry.id]
+        entry.status = entry.assurance = None
+        entry.reason = entry.output = entry.replaced_by = ""
+        entry.attempts_before, entry.queued_seq, entry.rank = entry.attempt, line.seq, line.seq

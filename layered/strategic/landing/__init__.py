@@ -1,0 +1,1 @@
+"""Brings finished work from its branch to the user's branch."""

@@ -1,0 +1,221 @@
+"""The strategist's loop: settle what has ended, take up hand edits, hand out what is next."""
+
+import os
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from layered.contracts.models import Result
+from layered.dispatch import local, outside
+from layered.errors import LayeredError
+from layered.state import budget
+from layered.state.entries import WORKERS
+from layered.store import lanes, records, requests, saves
+from layered.store.workspace import TASK, Workspace, record_path, slot
+from layered.strategic.dispatching import Dispatcher, Plan, Staff
+from layered.strategic.landing.queue import MergeQueue
+from layered.strategic.planning import goals
+from layered.strategic.planning.round import Planning, can_plan
+from layered.strategic.session_state.state_file import StateFile, bring_up_to_date
+from layered.system.watcher import POLL_S, Watcher
+
+_MANY_LANES = 16
+
+
+class Strategist:
+    """With no `staff`, it waits for whoever serves the lanes."""
+
+    def __init__(self, ws: Workspace, plan: Plan, staff: Staff | None) -> None:
+        self._ws, self._plan, self._staff = ws, plan, staff
+        self._lock = ws.control.strategist_lock()
+        self._watcher: Watcher | None = None
+        self._stopping = False
+        self._judging: dict[int, Future[object]] = {}
+        self._judges = ThreadPoolExecutor(thread_name_prefix="judge")
+        self._merges = ThreadPoolExecutor(1, thread_name_prefix="merge")
+        self._queue: MergeQueue | None = None
+        self._planning: Future[object] | None = None
+        self._dispatcher = Dispatcher(ws, plan, staff, self._rest)
+        self._record_times: dict[str, int] = {}
+        self._scanned_at = -POLL_S
+        self._rests: list[float] = []  # Of the saves that this step saw.
+
+    def stop(self) -> None:
+        """Safe in a signal handler, and from another thread."""
+        self._stopping = True
+        self.wake()
+
+    def wake(self) -> None:
+        if self._watcher:
+            self._watcher.wake()
+
+    def lead(self) -> None:
+        ws = self._ws
+        if not self._lock.own():
+            raise LayeredError(
+                f"this workspace has a strategist already (PID {self._lock.holder() or 'unknown'})",
+                fix="`layered add` queues work for that one; `layered status` shows it",
+            )
+        try:
+            self._watcher = Watcher([ws.root])
+            requests.withdraw(ws, "agent")  # Starting again is the guardian's way to say "retry".
+            ws.flag(WORKERS, "")
+            state_file = StateFile(ws)
+            try:
+                if self._staff:
+                    self._staff.muster(self.wake)
+                self._loop(state_file, self._watcher)
+            finally:
+                self._stopping = True
+                self._judges.shutdown()
+                self._merges.shutdown()
+                if self._queue:
+                    self._queue.close()
+                if self._staff:
+                    self._staff.dismiss()
+            for lane in list(ws.refresh().lanes):
+                self._settle(lane)
+            state_file.keep(now=True)
+            ws.journal.save_index()
+        finally:
+            if self._watcher:
+                self._watcher.close()
+            self._lock.release()
+        if ws.refresh() and state_file.is_behind:
+            bring_up_to_date(ws, wait=False)
+
+    def _loop(self, state_file: StateFile, watcher: Watcher) -> None:
+        ws = self._ws
+        while not self._stopping:
+            seq, began = ws.refresh().seq, time.thread_time()
+            busy = self._step(state_file, thorough=False)
+            if not busy and not self._plan.watch and not self._step(state_file, thorough=True):
+                if ws.refresh().seq == seq:
+                    return
+                continue
+            if len(ws.ledger.lanes) > _MANY_LANES:
+                # Something always changes, so take it in batches.
+                time.sleep(min(4 * (time.thread_time() - began), POLL_S))
+            due = [state_file.due_in_s] if state_file.is_behind and not self._rests else []
+            watcher.wait(min([POLL_S, *self._rests, *due]))
+
+    def _step(self, state_file: StateFile, *, thorough: bool) -> bool:
+        """True while there is something to wait for."""
+        ws = self._ws
+        self._rests = []
+        known = lanes.known_lanes(ws)
+        slots = {lane: self._tend(lane) for lane in known}
+        held = {lane for lane, found in slots.items() if not found.usable and not found.rest_left_s}
+        usable = self._lanes(held)  # Early, so that executors start up beside the rest.
+        if thorough or time.monotonic() - self._scanned_at >= POLL_S:
+            self._scan(known)
+        self._rest(state_file.keep())
+        # A save that still rests may change what is next.
+        is_ready = self._dispatcher.fill([] if self._rests else usable)
+        could_start = is_ready and bool(usable or self._staff)
+        ledger = ws.ledger
+        waiting = ledger.held()
+        running = any(
+            lane.task and ((lane.claimed and not lane.verdict) or lane.task not in waiting)
+            for lane in ledger.lanes.values()
+        )
+        running = self._pursue_goals() or running or bool(self._judging)
+        asking = any(map(self._plan.is_asked, ledger.answerable()))
+        return running or could_start or asking or bool(self._rests)
+
+    def _rest(self, left_s: float) -> None:
+        if left_s:
+            self._rests.append(left_s)
+
+    def _settle(self, lane: int) -> None:
+        if (verdict := self._ws.ledger.lane(lane).verdict) and not verdict.commit:
+            lanes.settle(self._ws, lane)
+        local.recover_if_dead(self._ws, lane)
+
+    def _tend(self, lane: int) -> saves.Slot:
+        ws = self._ws
+        assert self._watcher
+        self._watcher.watch((ws.root / slot(lane, TASK)).parent)
+        self._settle(lane)
+        if (job := self._judging.get(lane)) and job.done():
+            self._judging.pop(lane).result()
+        verdict = ws.ledger.lane(lane).verdict
+        if verdict and lane not in self._judging and verdict.task not in ws.ledger.held():
+            self._queue = queue = self._queue or MergeQueue(ws.reopen(), lambda: self._stopping)
+            self._judging[lane] = self._waking(self._merges.submit(queue.land, lane))
+        if lane not in self._judging:
+            arrival = outside.look(ws, lane)
+            self._rest(arrival.rest_left_s)
+            if arrival.report and ws.ledger.lane(lane).task not in ws.ledger.held():
+                self._judge(lane, arrival.report)
+        # The result comes first: a chat may have written it, and then the next task over this one.
+        found = saves.adopt(ws, lane)
+        self._rest(found.rest_left_s)
+        state = ws.ledger.lane(lane)
+        if state.task and not state.claimed and not state.verdict and found.usable:
+            lanes.republish(ws, lane)
+        return found
+
+    def _judge(self, lane: int, report: Result) -> None:
+        """On a thread, so that a long check holds up no other lane."""
+        ws = self._ws.reopen()
+
+        def examine() -> None:
+            if not outside.examine(ws, lane, report, lambda: self._stopping):
+                time.sleep(0.2)  # Somebody else is at it.
+
+        self._judging[lane] = self._waking(self._judges.submit(examine))
+
+    def _waking(self, job: "Future[object]") -> "Future[object]":
+        job.add_done_callback(lambda _: self.wake())
+        return job
+
+    def _pursue_goals(self) -> bool:
+        """One round of planning at a time. True while one runs, or waits for its agent to rest."""
+        ws = self._ws
+        if self._planning and self._planning.done():
+            self._planning.result()
+            self._planning = None
+            ws.refresh()
+        if self._planning or self._rests:
+            return bool(self._planning)
+        ledger = ws.ledger
+        due = next((goal for goal in ledger.goals.values() if goals.is_due(ledger, goal)), None)
+        if not due or (
+            budget.exhausted(ledger, ws.settings, time.time(), new_task=True) and ledger.open
+        ):
+            return False
+        may, rests = can_plan(ws, time.time())
+        if may:
+            planning = Planning(
+                ws.reopen(), due.task, lambda: self._stopping, confirm=self._plan.confirm
+            )
+            self._planning = self._waking(self._judges.submit(planning.run))
+        return may or rests
+
+    def _scan(self, known: list[int]) -> None:
+        """Look for what gives no event: edits of queued records, and displaced saves."""
+        ws = self._ws
+        self._scanned_at = time.monotonic()
+        seen, self._record_times = self._record_times, {}
+        for entry in ws.ledger.queue():
+            info = ws.disk.stat(record_path(entry.id))
+            changed = info.st_ctime_ns if info else 0
+            if seen.get(entry.id) != changed and (left := records.notice_edit(ws, entry)):
+                self._rest(left)
+                self._scanned_at -= POLL_S
+            else:
+                self._record_times[entry.id] = changed
+        for lane in known:
+            self._rest(POLL_S / 2 * saves.sweep_lane(ws, lane))
+        for path in [path for path in ws.ledger.flags if path.startswith("kept/")]:
+            if not ws.disk.stat(path):
+                ws.flag(path, "")
+        if not os.path.isdir(ws.root):
+            raise LayeredError("the workspace was deleted", where=str(ws.root))
+        ws.journal.save_index()
+
+    def _lanes(self, held: set[int]) -> list[int]:
+        if self._staff:
+            self._staff.staff(held)
+        served = self._ws.control.served_lanes()
+        return sorted({*served, *self._plan.lanes, *[1] * (not self._staff)} - held)

@@ -1,0 +1,68 @@
+"""What a planner that remembers nothing needs to carry on. Its size does not grow with history."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from layered.contracts.models import Result
+from layered.contracts.reader import parse_result, parse_state
+from layered.state.entries import Entry
+from layered.store.workspace import STATE, Workspace, record_path
+from layered.strategic.planning.goals import is_replaced
+from layered.strategic.session_state.state_view import mark
+
+LIMIT = 7900  # Characters.
+_MOST = 12  # Of each list. It is lowered until the text fits.
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    entry: Entry
+    mark: str
+    result: Result
+
+
+def finished(ws: Workspace, entry: Entry) -> Finished:
+    result = parse_result(ws.disk.data(record_path(entry.id, "result.md")) or b"").document
+    return Finished(entry, mark(entry, ws.language), result)
+
+
+def brief(
+    ws: Workspace,
+    template: str,
+    values: Mapping[str, object],
+    limit: int = LIMIT,
+    parent: str | None = None,
+) -> str:
+    """With `parent`, only of the tasks under that one; "" is the root."""
+    ledger = ws.refresh()
+    state = parse_state(ws.disk.data(STATE) or b"").document
+    ended = [entry for entry in ledger.ended.values() if parent in (None, entry.parent)]
+    waiting = [entry for entry in ledger.open.values() if parent in (None, entry.parent)]
+    recent = [finished(ws, entry) for entry in reversed(ended[-_MOST:])]
+    short = [e for e in ended if e.status in ("partial", "failed") and not is_replaced(ledger, e)]
+    problems = [(entry.id, entry.output) for entry in reversed(short[-_MOST:])]
+    named = {name for name, _ in problems}
+    problems += [
+        (item.entry.id, row.problem)
+        for item in recent
+        for row in item.result.problems[item.entry.id in named :][:2]
+    ]
+    text = ""
+    for most in range(_MOST, 0, -1):
+        text = ws.templates.render(
+            template,
+            most=most,
+            language=ws.language,
+            goals=sorted([] if parent else state.goals, key=lambda goal: goal.checked),
+            ended=len(ended),
+            done=sum(entry.status == "done" for entry in ended),
+            recent=recent,
+            problems=problems,
+            current=[entry for entry in waiting if entry.lane or entry.planning],
+            queue=[entry for entry in ledger.queue() if parent in (None, entry.parent)],
+            blockers=state.blockers,
+            **values,
+        )
+        if len(text) <= limit:
+            break
+    return text

@@ -1,0 +1,47 @@
+"""When a goal needs its planner, and when it is met. Pure functions of the ledger."""
+
+from layered.state.entries import Entry, Goal
+from layered.state.ledger import Ledger
+
+
+def tasks_of(ledger: Ledger, goal: Goal) -> list[Entry]:
+    """The open tasks under a goal, and those that have ended since it was set."""
+    ended = (entry for entry in ledger.ended.values() if entry.settled_seq > goal.seq)
+    return [entry for entry in [*ended, *ledger.open.values()] if entry.parent == goal.task]
+
+
+def is_due(ledger: Ledger, goal: Goal) -> bool:
+    """At first, when a task has ended short of done, and when the queue has drained."""
+    is_asking = any(
+        (r.task or "") == goal.task and r.kind in ("planning", "plan", "agent", "check_timeout")
+        for r in ledger.requests.values()
+    )
+    if goal.achieved or goal.stopped or is_asking:
+        return False
+    if goal.is_stale:
+        return True
+    blocked = ledger.blocked()
+    return all(entry.id in blocked for entry in ledger.open.values() if entry.parent == goal.task)
+
+
+def is_replaced(ledger: Ledger, entry: Entry) -> bool:
+    """A replacement that was withdrawn or rejected replaces nothing."""
+    last = ledger.get(ledger.successor(entry.id))
+    return last is not None and last is not entry and last.status != "cancelled"
+
+
+def unmet(ledger: Ledger, goal: Goal) -> list[str]:
+    """What stands against ticking it, whatever the planner says."""
+    found = []
+    for entry in tasks_of(ledger, goal):
+        if entry.status is None:
+            found.append(f"{entry.id} is still open")
+        elif entry.status in ("partial", "failed") and not is_replaced(ledger, entry):
+            found.append(f"{entry.id} ended {entry.status}, and no task replaces it")
+    return found
+
+
+def depth_of(ledger: Ledger, task_id: str) -> int:
+    """1 for the root's goal."""
+    entry = ledger.get(task_id)
+    return 1 + depth_of(ledger, entry.parent) if entry else 1

@@ -1,0 +1,126 @@
+"""Reads a planner's reply.
+
+Pure: a plan is valid as a whole, or it goes back with its diagnostics.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+
+from layered.contracts import vocabulary
+from layered.contracts.markdown.blocks import Line
+from layered.contracts.markdown.inline import read_field, value
+from layered.contracts.markdown.outline import scan
+from layered.contracts.models import Task
+from layered.contracts.plans import task_documents
+from layered.contracts.reader import parse_task
+from layered.state.entries import Entry
+from layered.state.ledger import Ledger
+from layered.system.disk import digest
+
+MOST_TASKS = 50
+DEEPEST = 3  # Levels of planning, the root's included.
+
+
+@dataclass(slots=True)
+class Proposal:
+    status: str = ""
+    tasks: list[Task] = field(default_factory=list)
+    withdrawn: list[str] = field(default_factory=list)
+    replaces: dict[str, int] = field(default_factory=dict)  # The index of each replacement.
+    said: str = ""
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def digest(self) -> str:
+        asked = sorted((task.title, task.goal, task.commands) for task in self.tasks)
+        return digest(repr(asked).encode()) if asked else ""
+
+
+def _ids(text: str) -> list[str]:
+    return re.findall(r"[\w.-]*\w", text)
+
+
+def _directive(line: Line) -> tuple[str | None, str]:
+    found = read_field(line) if line.kind == "text" else None
+    if not found or found.quoted:
+        return None, ""
+    return vocabulary.exact("fields.plan", found.name), value(found.raw)
+
+
+def read_proposal(
+    text: str, find: Callable[[str], Entry | None], agents: list[str], depth: int
+) -> Proposal:
+    """`find` gives the tasks that the planner may name."""
+    proposal, texts = Proposal(), text.strip().split("\n")
+    key, said = _directive(Line(0, texts[-1]))
+    proposal.status = (key == "goals" and vocabulary.exact("values.goals", said)) or ""
+    if proposal.status:
+        texts.pop()
+    else:
+        proposal.problems.append(
+            "the last line must be `Goals: open`, `Goals: met` or `Goals: blocked`"
+        )
+    for line in scan("\n".join(texts)).lines:
+        key, said = _directive(line)
+        if key == "withdraw":
+            proposal.withdrawn += _ids(said)
+            texts[line.number - 1] = ""
+    for start, document in task_documents("\n".join(texts)):
+        parsed = parse_task(document)
+        # A command that would not be run is only a warning for a person, who can see it.
+        found = [
+            d for d in parsed.diagnostics if d.severity == "error" or "so it will not" in d.message
+        ]
+        proposal.problems += [f"line {d.line + start - 1}: {d.message}; {d.fix}" for d in found]
+        task = parsed.document
+        for name in [
+            name
+            for name in task.extra.fields
+            if vocabulary.exact("fields.plan", name) == "replaces"
+        ]:
+            proposal.replaces |= dict.fromkeys(
+                _ids(task.extra.fields.pop(name)), len(proposal.tasks)
+            )
+        proposal.tasks.append(task)
+    proposal.problems += _problems(proposal, find, agents, depth)
+    return proposal
+
+
+def _problems(
+    proposal: Proposal, find: Callable[[str], Entry | None], agents: list[str], depth: int
+) -> list[str]:
+    own = [task.id for task in proposal.tasks if task.id]
+    found = [f"two tasks have the ID {name}" for name in set(own) if own.count(name) > 1]
+    found += [f"a plan has {MOST_TASKS} tasks at most"] * (len(proposal.tasks) > MOST_TASKS)
+    found += ["`Goals: met` cannot come with new tasks"] * (
+        proposal.status == "met" and bool(proposal.tasks)
+    )
+    for task in proposal.tasks:
+        unknown = [name for name in task.options.after if name not in own and not find(name)]
+        found += [f"{task.title}: `after` names the unknown task {name}" for name in unknown]
+        named = filter(None, [task.options.agent, *task.options.agents])
+        found += [f"{task.title}: there is no agent {name}" for name in named if name not in agents]
+        if task.mode == "plan" and depth >= DEEPEST:
+            found.append(f"{task.title}: mode plan cannot go deeper than {DEEPEST} levels")
+        if task.options.draft:
+            found.append(f"{task.title}: a planned task cannot be a draft")
+    for name in [*proposal.withdrawn, *proposal.replaces]:
+        if not (entry := find(name)) or entry.status == "done":
+            found.append(f"{name} is not a task that is queued, or that ended short of done")
+    return found
+
+
+def cycles(proposal: Proposal, ledger: Ledger) -> list[str]:
+    """Among the new tasks and the open ones, once the replacements have taken their places."""
+    names = [task.id or task.title for task in proposal.tasks]
+    new = {old: names[index] for old, index in proposal.replaces.items()}
+    graph = {entry.id: list(entry.after) for entry in ledger.open.values()}
+    for name, task in zip(names, proposal.tasks, strict=True):
+        graph[name] = [needed for needed in task.options.after if new.get(needed) != name]
+    try:
+        TopologicalSorter({name: [new.get(n, n) for n in graph[name]] for name in graph}).prepare()
+    except CycleError as error:
+        return [f"`after` makes a cycle: {' -> '.join(error.args[1])}"]
+    return []

@@ -1,0 +1,1 @@
+"""Keeps session-state.md together with the guardian."""

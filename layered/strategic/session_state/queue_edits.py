@@ -1,0 +1,170 @@
+"""Turns what the guardian did to the queue in session-state.md into changes of state."""
+
+from contextlib import suppress
+
+from layered.contracts import patch, vocabulary
+from layered.contracts.markdown.inline import read_items
+from layered.contracts.phrases import phrase
+from layered.contracts.plans import task_from_item
+from layered.contracts.reader import parse_task
+from layered.contracts.readers.state import QueueLine
+from layered.contracts.writer import render
+from layered.errors import InvalidError
+from layered.state.entries import Entry
+from layered.state.lines import Reordered
+from layered.store import lanes, records
+from layered.store.records import NewTask
+from layered.store.workspace import STATE, Workspace, record_path
+from layered.strategic.session_state.state_text import StateText
+from layered.system.disk import digest
+
+
+class QueueEdit:
+    """One save. `base` is the revision that the editor's buffer began from, if that is known."""
+
+    def __init__(
+        self,
+        ws: Workspace,
+        saved: StateText,
+        last: StateText | None,
+        base: int | None,
+        exposed: bool,
+    ) -> None:
+        self._ws, self._saved, self._base, self._exposed = ws, saved, base, exposed
+        self._before = {line.id: line for line in last.queue} if last else {}
+        self._cut_short = bool(last and last.has("blockers") and not saved.has("blockers"))
+        self.tasks: dict[int, str] = {}  # By line number.
+
+    def apply(self, base_order: list[str]) -> None:
+        """Only under the workspace lock. Doing it again changes nothing."""
+        self._match()
+        self._withdraw()
+        self._reorder(base_order)
+
+    def _match(self) -> None:
+        ws, hand_kept = self._ws, set(self._saved.hand_kept_ids())
+        texts: dict[str, str] = {}
+        new: list[QueueLine] = []
+        # Where a line was copied and then changed, the unchanged one keeps the ID.
+        for line in sorted(self._saved.queue, key=lambda line: not self._is_as_known(line)):
+            if (
+                line.closed
+                or line.id in hand_kept
+                or not (line.text or ws.ledger.get(line.id or ""))
+            ):
+                continue
+            if line.id and line.id in texts:
+                if line.text == texts[line.id]:
+                    self.tasks[line.item.number] = line.id
+                else:
+                    new.append(line)
+                continue
+            if line.id:
+                texts[line.id] = line.text
+            if entry := ws.ledger.get(line.id or ""):
+                self.tasks[line.item.number] = entry.id
+                self._amend(entry, line)
+            else:
+                new.append(line)
+        self._add(sorted(new, key=lambda line: line.item.number))
+
+    def _is_as_known(self, line: QueueLine) -> bool:
+        entry = self._ws.ledger.get(line.id or "")
+        return entry is not None and entry.title == line.text
+
+    def _add(self, lines: list[QueueLine]) -> None:
+        """A buffer that never got its IDs brings the same lines again, and they are not new."""
+        ws, ledger = self._ws, self._ws.ledger
+        earlier: dict[str, list[str]] = {}
+        for entry in [*ledger.ended.values(), *ledger.open.values()] if lines else []:
+            if entry.typed and entry.added_seq > (self._base or 0):
+                earlier.setdefault(entry.typed, []).append(entry.id)
+        listed = set(self.tasks.values())
+        new: dict[int, NewTask] = {}
+        for line in lines:
+            own_id = line.id if line.id not in listed and not ledger.get(line.id or "") else None
+            again = [name for name in earlier.get(line.text, []) if name not in listed]
+            if again and not own_id:
+                self.tasks[line.item.number] = again[0]
+                listed.add(again[0])
+                continue
+            task = task_from_item(line.text, line.below, self._saved.patch.reading.language)
+            task.id = own_id
+            listed.add(own_id or "")
+            where = f"{ws.shown(STATE)}:{line.item.number}"
+            data = render(task, ws.templates).encode()
+            new[line.item.number] = NewTask(parse_task(data).valid(where), data, where, line.text)
+        ids = records.add(ws, list(new.values()), "queue", vouched=not self._exposed)
+        self.tasks.update(zip(new, ids, strict=True))
+
+    def _amend(self, entry: Entry, line: QueueLine) -> None:
+        """New words on a queued task's line retitle it. New lines below it join its text."""
+        before = self._before.get(entry.id)
+        if self._base is None:
+            return
+        if entry.status or entry.lane:
+            self._keep_if_late(entry, line)
+            return
+        retitled = line.text not in ("", entry.title, before and before.text)
+        retitled = retitled and entry.titled_seq <= self._base
+        known = {part.text for part in before.below} if before else set()
+        added = [part for part in line.below if part.text not in known]
+        if not retitled and not added:
+            return
+        ws, path = self._ws, record_path(entry.id)
+        with suppress(InvalidError):  # The record is broken, and is flagged for that.
+            if records.notice_edit(ws, entry) or not (data := ws.disk.data(path)):
+                return
+            old = data
+            data = patch.set_title(data, line.text) if retitled else data
+            task = parse_task(data).document
+            more = task_from_item("", added, task.language)
+            texts = {criterion.text for criterion in task.criteria}
+            data = patch.add_criteria(data, [c for c in more.criteria if c.text not in texts])
+            if more.goal not in [task.goal, "", *(section.text for section in task.extra.sections)]:
+                data = patch.add_section(data, phrase("notes", task.language), more.goal)
+            if data != old:
+                task = parse_task(data).valid(path)
+                records.take_edit(
+                    ws, entry, task, data, exposed=self._exposed, where=ws.shown(path)
+                )
+
+    def _keep_if_late(self, entry: Entry, line: QueueLine) -> None:
+        """The line is about to go, since its task has left the queue. New words on it must not."""
+        ws = self._ws
+        record = vocabulary.fold(
+            (ws.disk.data(record_path(entry.id)) or b"").decode(errors="replace")
+        )
+        reworded = line.text not in ("", entry.title, entry.typed) and entry.titled_seq <= (
+            self._base or 0
+        )
+        items = read_items(line.below)
+        if reworded or any(vocabulary.fold(item.raw) not in record for item in items):
+            text = "".join(f"{part.text}\n" for part in [*line.item.lines, *line.below]).encode()
+            kept = f"kept/{entry.id}-{digest(text)[:8]}.md"
+            ws.disk.write(kept, text, durable=True)
+            late = f"this edit of the queue came after {entry.id} had been handed out"
+            ws.flag(kept, f"{ws.shown(kept)}:1: {late}; take what you need, and delete it")
+
+    def _withdraw(self) -> None:
+        """A missing line is a deletion only if the buffer once held it."""
+        saved, base = self._saved, self._base
+        listed = set(self.tasks.values())
+        struck = {line.id for line in saved.queue if line.closed}
+        can_tell = base is not None and saved.has("queue") and not self._cut_short
+        for entry in self._ws.ledger.queue():
+            was_there = base is None or entry.queued_seq <= base
+            if entry.id not in listed and was_there and (can_tell or entry.id in struck):
+                lanes.cancel(self._ws, entry)
+
+    def _reorder(self, base_order: list[str]) -> None:
+        now = [entry.id for entry in self._ws.ledger.queue()]
+        queued = set(now)
+        order = list(dict.fromkeys(n for _, n in sorted(self.tasks.items()) if n in queued))
+        listed, in_base = set(order), set(base_order)
+        if [n for n in order if n in in_base] == [n for n in base_order if n in listed]:
+            # This buffer moved none of those, so a newer order of them holds.
+            newer = iter(n for n in now if n in in_base and n in listed)
+            order = [next(newer) if name in in_base else name for name in order]
+        if order != [name for name in now if name in listed]:
+            self._ws.record(Reordered(order))

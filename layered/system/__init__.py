@@ -1,0 +1,1 @@
+"""All that is POSIX: files, locks, file events and processes."""

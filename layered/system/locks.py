@@ -1,0 +1,83 @@
+"""Locks that the kernel frees when their holder dies. There are no leases: time never takes one."""
+
+import fcntl
+import os
+import time
+
+from layered.system.disk import Disk, sign_lock
+
+
+class Lock:
+    def __init__(self, disk: Disk, name: str) -> None:
+        self._disk, self._name = disk, f"locks/{name}"
+        self.descriptor: int | None = None
+
+    def take(self, *, wait_s: float | None = 0, shared: bool = False) -> bool:
+        """`wait_s=None` waits for as long as it takes."""
+        descriptor = self._disk.open_lock(self._name)
+        mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+        deadline = time.monotonic() + (wait_s or 0)
+        try:
+            while not _flock(descriptor, mode if wait_s is None else mode | fcntl.LOCK_NB):
+                if time.monotonic() >= deadline:
+                    return False
+                time.sleep(0.01)
+            self.descriptor = descriptor
+            return True
+        finally:
+            if self.descriptor is None:
+                os.close(descriptor)
+
+    def own(self, *, dying_wait_s: float = 15) -> bool:
+        """Take it for this process's life, and sign it.
+
+        A probe holds it for a moment, and a dead executor's guard until the agent is gone.
+        """
+        deadline = time.monotonic() + dying_wait_s
+        while not self.take(wait_s=0.3):
+            if self.holder() or time.monotonic() > deadline:
+                return False
+        assert self.descriptor is not None
+        sign_lock(self.descriptor, os.getpid())
+        return True
+
+    def release(self) -> None:
+        """Closes and does not unlock, so a guard that shares it keeps it."""
+        if self.descriptor is not None:
+            if os.pread(self.descriptor, 10, 0).strip() == b"%d" % os.getpid():
+                sign_lock(self.descriptor, 0)
+            os.close(self.descriptor)
+            self.descriptor = None
+
+    def is_held(self) -> bool:
+        if self.descriptor is not None:
+            return True
+        try:
+            descriptor = self._disk.open(self._name)
+        except FileNotFoundError:
+            return False
+        try:
+            return not _flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        finally:
+            os.close(descriptor)
+
+    def holder(self) -> int | None:
+        """The PID of the owner, if it still lives."""
+        text = (self._disk.data(self._name) or b"").strip()
+        pid = int(text) if text.isdigit() else 0
+        if not pid:
+            return None
+        import psutil
+
+        try:
+            return None if psutil.Process(pid).status() == psutil.STATUS_ZOMBIE else pid
+        except psutil.Error:
+            return None
+
+
+def _flock(descriptor: int, mode: int) -> bool:
+    try:
+        fcntl.flock(descriptor, mode)
+    except BlockingIOError:
+        return False
+    return True

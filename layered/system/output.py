@@ -1,0 +1,106 @@
+"""Makes a program's output safe to keep: bounded, without terminal escapes and without secrets."""
+
+import re
+import time
+from collections.abc import Callable, Mapping
+
+from layered.contracts.markdown.text import printable
+
+REDACTED = "[redacted]"
+_SECRET_NAME = re.compile(
+    r"KEY(?!_?(?:PATH|FILE|MAP|RING|BOARD))|TOKEN(?!S|IZER)|SECRET|PASSW|PASSPHRASE|CREDENTIAL"
+    r"|(?:^|_)(?:PASS|PAT|AUTH|DSN)$",
+    re.IGNORECASE,
+)
+_SHAPES = (
+    r"(?<![A-Za-z0-9])(?:sk-[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}|gh[pousr]_\w{30,}"
+    r"|github_pat_\w{30,}|glpat-[\w-]{20,}|xox[abprs]-[\w-]{10,}|(?:AKIA|ASIA)[0-9A-Z]{16}"
+    r"|AIza[\w-]{35}|hf_[A-Za-z0-9]{30,}|npm_[A-Za-z0-9]{30,}"
+    r"|eyJ[\w-]{10,500}\.eyJ[\w-]{10,}\.[\w-]{10,})"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[A-Za-z0-9+/=\s]*(?:-----END [A-Z ]{0,20}KEY-----)?"
+)
+_URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/@]{6,})@")
+_MARGIN = 512  # Longer than a secret that a cut could split.
+
+
+class Cleaner:
+    """Call it on joined text, before cutting: a secret may be split across chunks."""
+
+    def __init__(self, *environments: Mapping[str, str]) -> None:
+        secrets = set()
+        for environment in environments:
+            for name, text in environment.items():
+                secrets.update(_URL_PASSWORD.findall(text))
+                if _SECRET_NAME.search(name) and not text.startswith(("/", "~/")):
+                    secrets.update(line for line in text.splitlines() if len(line) >= 8)
+        self._secrets = sorted(secrets, key=len, reverse=True)
+        self._shapes = re.compile(_SHAPES, re.ASCII)
+
+    def __call__(self, text: str) -> str:
+        text = printable(text.encode(errors="replace").decode())
+        for secret in self._secrets:
+            text = text.replace(secret, REDACTED)
+        return self._shapes.sub(REDACTED, text)
+
+
+class Capture:
+    """The start and the end of a stream of any length."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._head, self._tail = b"", b""
+        self.size = 0
+
+    def add(self, data: bytes) -> None:
+        self.size += len(data)
+        room = max(self._limit // 4 - len(self._head), 0)
+        self._head += data[:room]
+        self._tail = (self._tail + data[room:])[-(self._limit - self._limit // 4) :]
+
+    def text(self, clean: Cleaner) -> str:
+        if self.size <= self._limit:
+            return clean((self._head + self._tail).decode(errors="replace"))
+        head, tail = (clean(part.decode(errors="replace")) for part in (self._head, self._tail))
+        note = f"[… about {self.size - self._limit} bytes left out …]"
+        return f"{head[:-_MARGIN]}\n{note}\n{tail[_MARGIN:]}"
+
+
+class Lines:
+    """Turns streamed text into whole, clean lines. After the first thousand, one a second."""
+
+    _FREE, _LONGEST = 1000, 2000
+
+    def __init__(self, clean: Cleaner, emit: Callable[[str], None]) -> None:
+        self._clean, self._emit = clean, emit
+        self._partial = ""
+        self._skipping = False  # Within a line whose start was dropped or shown already.
+        self._in_key = False
+        self._count, self._last = 0, 0.0
+
+    def _open(self) -> bool:
+        return self._count < self._FREE or time.monotonic() - self._last >= 1
+
+    def add(self, text: str) -> None:
+        while text:
+            if not self._open():
+                self._partial, self._skipping = "", not text.endswith("\n")
+                return
+            line, ended, text = text.partition("\n")
+            if not self._skipping:
+                self._partial += line[: self._LONGEST + _MARGIN]
+                if ended or len(self._partial) >= self._LONGEST + _MARGIN:
+                    self.flush()
+                    self._skipping = True
+            self._skipping = self._skipping and not ended
+
+    def flush(self) -> None:
+        raw, self._partial, self._skipping = self._partial, "", False
+        if self._in_key and re.fullmatch(r"[A-Za-z0-9+/=]+\s*", raw):
+            return
+        self._in_key = raw.rstrip().endswith("PRIVATE KEY-----") and "BEGIN" in raw
+        line = self._clean(raw)
+        if len(raw) >= self._LONGEST + _MARGIN:
+            line = line[:-_MARGIN][: self._LONGEST] + "…"
+        self._count, self._last = self._count + 1, time.monotonic()
+        if line.strip():
+            self._emit(line.rstrip())

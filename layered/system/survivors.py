@@ -1,0 +1,90 @@
+"""Ends what is left when a guard itself was killed. Processes are found by identity, never name."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from layered.system.disk import Disk
+from layered.system.guard import GRACE_S
+
+VARIABLE = "LAYERED_GUARD"
+
+
+class Identity(msgspec.Struct):
+    """A guard's command. Its processes carry `token` in their environment."""
+
+    token: str
+    boot: str
+    since: float  # The guard's start, counted from boot: the wall clock may jump.
+    pid: int = 0
+    started: float = 0
+
+
+def boot_id() -> str:
+    with suppress(OSError):
+        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    import psutil
+
+    return str(round(psutil.boot_time()))
+
+
+def start_time(pid: int) -> float:
+    """0 for a process that is gone."""
+    if os.path.exists("/proc/self/stat"):
+        with suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as file:
+            fields = file.read().rpartition(b")")[2].split()
+            return 0 if fields[0] == b"Z" else float(fields[19])
+        return 0
+    import psutil
+
+    with suppress(psutil.Error):
+        return psutil.Process(pid).create_time()
+    return 0
+
+
+def _find(identity: Identity) -> dict[int, float]:
+    import psutil
+
+    found = {}
+    for pid in psutil.pids():
+        started = start_time(pid)
+        if not started or started < identity.since:
+            continue
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            is_command = (pid, started) == (identity.pid, identity.started)
+            if is_command or process.environ().get(VARIABLE) == identity.token:
+                for member in process, *process.children(recursive=True):
+                    found[member.pid] = start_time(member.pid)
+    return found
+
+
+def end(identity: Identity) -> None:
+    import signal
+
+    if identity.boot != boot_id():
+        return
+    deadline = time.monotonic() + GRACE_S
+    known: dict[int, float] = {}
+    while time.monotonic() < deadline + 10:
+        new = _find(identity).items() - known.items()
+        known = {pid: at for pid, at in [*known.items(), *new] if at and start_time(pid) == at}
+        if not known:
+            return
+        late = time.monotonic() > deadline
+        for pid in known if late else dict(new).keys() & known:
+            with suppress(OSError):
+                os.kill(pid, signal.SIGKILL if late else signal.SIGTERM)
+        time.sleep(0.02)
+
+
+def end_all(control: Disk, owner: str) -> None:
+    """Only while holding the lock of `owner`, which proves that its guards are dead or idle."""
+    for name in control.names(f"processes/{owner}"):
+        path = f"processes/{owner}/{name}"
+        with suppress(msgspec.DecodeError):
+            end(msgspec.json.decode(control.data(path) or b"", type=Identity))
+        control.remove(path)
