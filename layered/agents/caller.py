@@ -15,7 +15,7 @@ from layered.agents import limits
 from layered.agents.adapters import acp, claude, codex, command, openai, remote
 from layered.agents.inputs import input_texts
 from layered.agents.messages import Ended
-from layered.agents.permissions import Action, Policy, decide
+from layered.agents.permissions import Action, Permissions, decide
 from layered.agents.protocol import Adapter, Call, Failure, Reply, Session
 from layered.contracts.markdown.text import clip, fence, shorten
 from layered.contracts.units import spoken
@@ -218,8 +218,10 @@ class _Turn:
     def permit(self, action: Action) -> tuple[bool, str]:
         caller, read_only = self._caller, self.call.read_only
         allowed = caller.settings.allow_commands
-        policy = Policy(self.folder, self.settings.permissions, read_only, allowed, caller.checks)
-        decision = decide(action, policy)
+        permissions = Permissions(
+            self.folder, self.settings.permissions, read_only, allowed, caller.checks
+        )
+        decision = decide(action, permissions)
         why = "This task is read-only." if read_only else "The settings do not allow this."
         if decision == "ask":
             answer = self._ask(action)

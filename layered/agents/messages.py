@@ -12,20 +12,22 @@ LINGER_S = 2.0  # For a program to save its session and exit after its last mess
 _LONGEST_LINE = 16 * 1024 * 1024
 
 
-class Message(dict[str, Any]):
+class JsonObject(dict[str, Any]):
     """A JSON object that gives an empty value for a key that is missing or of another type.
 
     Agent CLIs add and reshape events without notice.
     """
 
-    def part(self, key: str) -> "Message":
+    def part(self, key: str) -> "JsonObject":
         found = self.get(key)
-        return found if isinstance(found, Message) else Message()
+        return found if isinstance(found, JsonObject) else JsonObject()
 
-    def parts(self, key: str) -> list["Message"]:
+    def parts(self, key: str) -> list["JsonObject"]:
         found = self.get(key)
         return (
-            [item for item in found if isinstance(item, Message)] if isinstance(found, list) else []
+            [item for item in found if isinstance(item, JsonObject)]
+            if isinstance(found, list)
+            else []
         )
 
     def text(self, key: str) -> str:
@@ -54,7 +56,7 @@ class Channel:
     def send(self, message: dict[str, Any]) -> None:
         self._child.send(json.dumps(message).encode() + b"\n")
 
-    def receive(self) -> Message:
+    def receive(self) -> JsonObject:
         """Lines that are not JSON objects count as the program's error output."""
         while True:
             while not self._lines:
@@ -62,8 +64,8 @@ class Channel:
             line = self._lines.popleft()
             try:
                 if line.lstrip().startswith(b"{"):
-                    message: Message = json.loads(
-                        line.decode(errors="replace"), object_hook=Message
+                    message: JsonObject = json.loads(
+                        line.decode(errors="replace"), object_hook=JsonObject
                     )
                     return message
             except (ValueError, RecursionError):
@@ -83,7 +85,7 @@ class Channel:
 
 
 class RpcError(Failure):
-    def __init__(self, error: Message) -> None:
+    def __init__(self, error: JsonObject) -> None:
         details = error.part("data").text("details")
         super().__init__("error", f"{error.text('message')} {details}".strip())
         self.code = error.get("code")
@@ -92,14 +94,14 @@ class RpcError(Failure):
 class Rpc:
     """`handle` gets each notification and request. For a request it returns the result, or None."""
 
-    def __init__(self, child: Child, handle: Callable[[str, Message], object]) -> None:
+    def __init__(self, child: Child, handle: Callable[[str, JsonObject], object]) -> None:
         self._channel, self._handle = Channel(child), handle
         self._sent = 0
 
     def notify(self, method: str) -> None:
         self._channel.send({"jsonrpc": "2.0", "method": method})
 
-    def request(self, method: str, params: dict[str, Any]) -> Message:
+    def request(self, method: str, params: dict[str, Any]) -> JsonObject:
         self._sent += 1
         self._channel.send({"jsonrpc": "2.0", "id": self._sent, "method": method, "params": params})
         while True:
@@ -109,7 +111,7 @@ class Rpc:
                     raise RpcError(message.part("error"))
                 return message.part("result")
 
-    def step(self) -> Message:
+    def step(self) -> JsonObject:
         message = self._channel.receive()
         if method := message.text("method"):
             result = self._handle(method, message.part("params"))

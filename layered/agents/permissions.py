@@ -20,7 +20,7 @@ class Action:
 
 
 @dataclass(frozen=True, slots=True)
-class Policy:
+class Permissions:
     folder: Path
     otherwise: Decision
     read_only: bool
@@ -28,19 +28,21 @@ class Policy:
     checks: list[str]  # The task's own: they are about to run on the agent's code anyway.
 
 
-def decide(action: Action, policy: Policy) -> Decision:
-    inside = bool(action.paths) and all(_is_plain(path, policy.folder) for path in action.paths)
-    if action.kind == "read" and (inside or policy.otherwise == "allow"):
+def decide(action: Action, permissions: Permissions) -> Decision:
+    inside = bool(action.paths) and all(
+        _is_plain(path, permissions.folder) for path in action.paths
+    )
+    if action.kind == "read" and (inside or permissions.otherwise == "allow"):
         return "allow"
-    if policy.read_only:
+    if permissions.read_only:
         return "deny"
     if action.kind == "edit" and inside:
         return "allow"
     if action.kind == "command" and (
-        action.text in policy.checks or is_allowed(action.text, policy.allow_commands)
+        action.text in permissions.checks or is_allowed(action.text, permissions.allow_commands)
     ):
         return "allow"
-    return policy.otherwise
+    return permissions.otherwise
 
 
 def _is_plain(path: str, folder: Path) -> bool:

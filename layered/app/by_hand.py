@@ -30,7 +30,7 @@ def leading(ws: Workspace, lane: int) -> Iterator[bool]:
         local.recover_if_dead(ws, lane)
         keeper = StateFile(ws)
         while left := (
-            saves.adopt(ws, lane).rest_left_s
+            saves.adopt(ws, lane).quiet_left_s
             or keeper.keep(now=True)
             or max((records.notice_edit(ws, entry) for entry in ws.ledger.queue()), default=0)
         ):
@@ -57,10 +57,10 @@ def hand_out(ws: Workspace, lane: int, *, leads: bool, only_saved: bool = False)
             break
         if not only_saved and not entry.answered:
             outside.watch_tree(ws, entry.id)
-        if lanes.dispatch(ws, entry.id, lane) or entry.id in ledger.held():
+        if lanes.dispatch(ws, entry.id, lane) or entry.id in ledger.waiting_tasks():
             break
     task_id = ledger.lane(lane).task
-    if task_id and task_id not in ledger.held():
+    if task_id and task_id not in ledger.waiting_tasks():
         lanes.republish(ws, lane)
         return ledger.open[task_id]
     if ledger.requests:

@@ -7,7 +7,7 @@ from layered.agents.caller import Caller
 from layered.agents.progress.board import Board, Model
 from layered.agents.progress.monitor import Monitor
 from layered.agents.protocol import Session
-from layered.app.direct import Setting
+from layered.app.direct import DirectContext
 from layered.contracts.models import CollabRole, Language
 from layered.contracts.wire import Stopped
 from layered.panels import collab
@@ -27,7 +27,7 @@ class Inquiry:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class CollabResult:
     inquiry: Inquiry
     board: Board
     choice: str | None  # None: the guardian was needed, and not there.
@@ -50,9 +50,9 @@ class Outcome:
         }
 
 
-def inquire(inquiry: Inquiry, setting: Setting, caller: Caller) -> Outcome:
+def inquire(inquiry: Inquiry, direct: DirectContext, caller: Caller) -> CollabResult:
     def prompt(model: Model, earlier: list[Model]) -> str:
-        return setting.templates.render(
+        return direct.templates.render(
             "prompts/collab",
             role=inquiry.role,
             model=model,
@@ -68,10 +68,10 @@ def inquire(inquiry: Inquiry, setting: Setting, caller: Caller) -> Outcome:
     names = inquiry.agents
     sessions = {name: Session(session_id) for name, session_id in inquiry.sessions.items()}
     while True:
-        models = [Model(name, setting.settings.perspective_of(name)) for name in names]
-        board = Board("collab", "execution", inquiry.timeout_s, models, setting.usual_s)
+        models = [Model(name, direct.settings.perspective_of(name)) for name in names]
+        board = Board("collab", "execution", inquiry.timeout_s, models, direct.usual_s)
         task_id = caller.variables["LAYERED_TASK_ID"]
-        monitor = Monitor(board, caller, setting.templates, task_id, inquiry.language)
+        monitor = Monitor(board, caller, direct.templates, task_id, inquiry.language)
         collab.consult(monitor, collab.Round(prompt, inquiry.serial, sessions))
         try:
             choice = collab.unasked_choice(monitor)
@@ -79,8 +79,8 @@ def inquire(inquiry: Inquiry, setting: Setting, caller: Caller) -> Outcome:
                 choice or caller.port.ask(collab.question_for(monitor, task_id), wait=True).option
             )
         except Stopped:
-            return Outcome(inquiry, board, None)
+            return CollabResult(inquiry, board, None)
         if choice == "solo":
-            names, sessions = [setting.settings.default_agent or names[0]], {}
+            names, sessions = [direct.settings.default_agent or names[0]], {}
         elif choice != "retry":
-            return Outcome(inquiry, board, choice)
+            return CollabResult(inquiry, board, choice)

@@ -35,7 +35,7 @@ from layered.store.workspace import Workspace
 from layered.system.process import Supervisor
 
 
-class Desk(Protocol):
+class Console(Protocol):
     """Where the guardian sits."""
 
     def show(self, event: dict[str, Any]) -> None: ...
@@ -46,13 +46,13 @@ class Desk(Protocol):
         """Put the open requests to the guardian, without waiting: a request's ID and an answer."""
 
     @property
-    def is_manned(self) -> bool: ...
+    def is_attended(self) -> bool: ...
 
 
-class NoDesk:
+class NoConsole:
     """Nobody is watching."""
 
-    is_manned = False
+    is_attended = False
 
     def show(self, event: dict[str, Any]) -> None:
         pass
@@ -70,20 +70,20 @@ class DirectPort:
     def __init__(
         self,
         name: str,
-        desk: Desk,
-        setting: "Setting",
+        console: Console,
+        direct: "DirectContext",
         interrupted: Callable[[], bool],
     ) -> None:
-        self._name, self._desk, self._interrupted = name, desk, interrupted
+        self._name, self._console, self._interrupted = name, console, interrupted
         self._lock = threading.RLock()
         self._open: dict[str, Request] = {}
         self._answers: dict[str, Answer] = {}
         self._asked = 0
         hooks = Hooks(
-            self._answer, desk.warn, lambda _, entry: desk.show({"type": "debug", **entry})
+            self._answer, console.warn, lambda _, entry: console.show({"type": "debug", **entry})
         )
-        self.notifiers = Notifiers(setting.settings, setting.folder, hooks)
-        self._ws = setting.ws
+        self.notifiers = Notifiers(direct.settings, direct.folder, hooks)
+        self._ws = direct.ws
 
     def emit(self, event: Event) -> None:
         if isinstance(event, CallEnded) and self._ws:
@@ -93,7 +93,7 @@ class DirectPort:
         if isinstance(event, Progress | Poll | CriticalEvent):
             line = msgspec.json.decode(stamped(event))
             with self._lock:
-                self._desk.show(line)
+                self._console.show(line)
             if isinstance(event, Poll):
                 self.notifiers.report(self._name, line)
 
@@ -123,7 +123,7 @@ class DirectPort:
         """There is no lane to free, so it waits for as long as somebody could answer."""
         request = self._open[self.offer(question)]
         while not self.cancelled() and request.id not in self._answers:
-            if not self._desk.is_manned and not self.notifiers.may_answer(request):
+            if not self._console.is_attended and not self.notifiers.may_answer(request):
                 break
             time.sleep(0.05)
         if answer := self.answer_to(request.id):
@@ -141,7 +141,7 @@ class DirectPort:
 
     def cancelled(self) -> str | None:
         with self._lock:
-            if given := self._desk.attend(list(self._open.values())):
+            if given := self._console.attend(list(self._open.values())):
                 self._answer(*given)
         return "interrupted" if self._interrupted() else None
 
@@ -153,7 +153,7 @@ class DirectPort:
 
 
 @dataclass(frozen=True, slots=True)
-class Setting:
+class DirectContext:
     """What a command that needs no workspace takes from one, if there is one."""
 
     settings: Settings
@@ -163,23 +163,23 @@ class Setting:
     ws: Workspace | None = None
 
 
-def setting_of(ws: Workspace | None, names: list[str]) -> Setting:
+def direct_context(ws: Workspace | None, names: list[str]) -> DirectContext:
     """`names` are the agents that are about to be called."""
-    setting = Setting(Settings(), shipped(), Path.cwd())
+    direct = DirectContext(Settings(), shipped(), Path.cwd())
     if ws:
-        setting = Setting(
+        direct = DirectContext(
             ws.settings, ws.templates, ws.project, ws.refresh().usual_duration_s("collab"), ws
         )
     for name in names:
-        setting.settings.name_agent(name)
-    return setting
+        direct.settings.name_agent(name)
+    return direct
 
 
 @contextmanager
 def calling(
-    name: str, setting: Setting, desk: Desk, interrupted: Callable[[], bool]
+    name: str, direct: DirectContext, console: Console, interrupted: Callable[[], bool]
 ) -> Iterator[Caller]:
-    port = DirectPort(name, desk, setting, interrupted)
+    port = DirectPort(name, console, direct, interrupted)
     with closing(port.notifiers), closing(Supervisor()) as supervisor:
         variables = {"LAYERED_TASK_ID": name, "LAYERED_ATTEMPT": "1"}
-        yield Caller(setting.settings, setting.folder, port, supervisor, variables)
+        yield Caller(direct.settings, direct.folder, port, supervisor, variables)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from layered.app.direct import Desk, Setting, calling
+from layered.app.direct import Console, DirectContext, calling
 from layered.contracts.templates import Templates
 from layered.contracts.wire import Stopped
 from layered.errors import LayeredError
@@ -17,7 +17,7 @@ from layered.tactical.discussion_task import choice_of, decision_in
 
 
 @dataclass(frozen=True, slots=True)
-class Talks:
+class Discussions:
     """New discussions go in the first folder. Any of them is searched."""
 
     folders: list[Path]
@@ -58,11 +58,15 @@ def facts(forum: Forum, standing: Standing | None = None) -> dict[str, Any]:
 
 
 def run(
-    forum: Forum, setting: Setting, names: list[str], desk: Desk, interrupted: Callable[[], bool]
+    forum: Forum,
+    direct: DirectContext,
+    names: list[str],
+    console: Console,
+    interrupted: Callable[[], bool],
 ) -> Standing:
     """Answer for `names` until the discussion ends, or stalls with nobody there to decide."""
-    setting = replace(setting, folder=Path(forum.standing().context.working_dir).resolve())
-    with calling(forum.log.id, setting, desk, interrupted) as caller:
+    direct = replace(direct, folder=Path(forum.standing().context.working_dir).resolve())
+    with calling(forum.log.id, direct, console, interrupted) as caller:
         try:
             standing = Speaker(forum, caller, {name: name for name in names}).drive()
             if standing.state == "stalled" and standing.stances:
@@ -71,5 +75,5 @@ def run(
                     forum.end(decision)
         except Stopped as stopped:
             if not interrupted() and forum.standing().state == "open":
-                desk.warn(str(stopped))
+                console.warn(str(stopped))
     return forum.standing()

@@ -29,7 +29,7 @@ _MOST_KILLS = 10  # In a row, with no task ending in between.
 Tie = Callable[[Callable[[], None]], None]  # Has a function called when `run` has ended.
 
 
-class _Briefing(msgspec.Struct):
+class _StartMessage(msgspec.Struct):
     """The settings as they were at the start: an agent may have changed the files since."""
 
     settings: bytes
@@ -40,8 +40,8 @@ class _Briefing(msgspec.Struct):
     lanes: list[int]
 
 
-class Crew:
-    is_elsewhere = False
+class LocalPool:
+    is_remote = False
 
     def __init__(self, ws: Workspace, size: int, *, unattended: bool) -> None:
         self._ws, self._size, self._unattended = ws, size, unattended
@@ -51,38 +51,38 @@ class Crew:
         self._deaths: list[int] = []
         self._ended = 0
 
-    def muster(self, wake: Callable[[], None]) -> None:
+    def start(self, wake: Callable[[], None]) -> None:
         self._wake = wake
 
-    def able_to_do(self, ready: list[Entry]) -> list[Entry]:
+    def runnable(self, ready: list[Entry]) -> list[Entry]:
         return ready
 
-    def staff(self, held: set[int]) -> None:
+    def serve_lanes(self, blocked_lanes: set[int]) -> None:
         ws = self._ws
         served = set(ws.control.served_lanes())
         for process in {
             process for process in self._members.values() if process.poll() is not None
         }:
             self._members = {n: other for n, other in self._members.items() if other is not process}
-            self._bury(process)
+            self._count_exit(process)
         for lane in list(self._members):
             if lane in served:
                 self._due[lane] = 0
             elif self._is_shared(lane) and time.monotonic() > self._due[lane]:
                 del self._members[lane]  # A fork has died, and its siblings go on.
-        wanted = wanted_lanes(ws, self._size, held)
+        wanted = wanted_lanes(ws, self._size, blocked_lanes)
         if lanes := sorted(wanted - self._members.keys() - served):
             self._members |= dict.fromkeys(lanes, self._start(lanes))
             self._due |= dict.fromkeys(lanes, time.monotonic() + _START_S)
         for lane in self._members.keys() - wanted:
             if not self._is_shared(lane):
-                _dismiss(self._members.pop(lane))
+                _stop_process(self._members.pop(lane))
 
     def _is_shared(self, lane: int) -> bool:
         return list(self._members.values()).count(self._members[lane]) > 1
 
-    def _bury(self, process: "subprocess.Popen[bytes]") -> None:
-        _dismiss(process)
+    def _count_exit(self, process: "subprocess.Popen[bytes]") -> None:
+        _stop_process(process)
         if (ended := len(self._ws.ledger.ended)) != self._ended:
             self._deaths, self._ended = [], ended
         self._deaths.append(process.returncode)
@@ -107,7 +107,7 @@ class Crew:
             bufsize=0,
         )
         assert process.stdin
-        briefing = _Briefing(
+        message = _StartMessage(
             ws.settings_data,
             ws.overrides,
             str(ws.project),
@@ -116,19 +116,19 @@ class Crew:
             lanes,
         )
         with suppress(BrokenPipeError), open(process.stdin.fileno(), "wb", closefd=False) as pipe:
-            pipe.write(msgspec.json.encode(briefing) + b"\n")
+            pipe.write(msgspec.json.encode(message) + b"\n")
         _after(process.wait, self._wake)
         return process
 
-    def dismiss(self) -> None:
+    def stop(self) -> None:
         for process in self._members.values():
             assert process.stdin
             process.stdin.close()
         while self._members:
-            _dismiss(self._members.popitem()[1])
+            _stop_process(self._members.popitem()[1])
 
 
-def _dismiss(process: "subprocess.Popen[bytes]") -> None:
+def _stop_process(process: "subprocess.Popen[bytes]") -> None:
     assert process.stdin
     process.stdin.close()
     try:
@@ -145,25 +145,25 @@ def join(ws: Workspace, serve: Callable[[int, Tie], None]) -> None:
         if not (more := os.read(0, 1 << 16)):
             raise SystemExit(0)
         line += more
-    briefing = msgspec.json.decode(line, type=_Briefing)
-    ws.settings_data, ws.overrides = briefing.settings, briefing.templates
-    ws.project = Path(briefing.project)
-    ws.settings.grant(briefing.allowed, unattended=briefing.unattended)
+    message = msgspec.json.decode(line, type=_StartMessage)
+    ws.settings_data, ws.overrides = message.settings, message.templates
+    ws.project = Path(message.project)
+    ws.settings.grant(message.allowed, unattended=message.unattended)
 
     def tie(stop: Callable[[], None]) -> None:
         _after(lambda: os.read(0, 1), stop)
 
-    if len(briefing.lanes) == 1:
-        serve(briefing.lanes[0], tie)
+    if len(message.lanes) == 1:
+        serve(message.lanes[0], tie)
         return
     # Starting Python once and forking saves a third of a second a lane. No thread runs yet.
     ws.templates.prepare(ws.language)
     parse(render(Result(language=ws.language, status="done")))
     gc.freeze()  # Or each fork's collector would copy the pages that they share.
-    for lane in briefing.lanes:
+    for lane in message.lanes:
         if os.fork() == 0:
             _serve_and_exit(partial(serve, lane, tie))
-    for _ in briefing.lanes:
+    for _ in message.lanes:
         os.wait()
     os._exit(0)  # It has nothing to save, and `run` waits for it.
 

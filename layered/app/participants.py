@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from layered.app.direct import NoDesk, Setting, calling
+from layered.app.direct import DirectContext, NoConsole, calling
 from layered.contracts.wire import Stopped
 from layered.errors import InvalidError, LayeredError
 from layered.panels.consensus import overdue
@@ -69,16 +69,16 @@ def stop(folder: Path, names: list[str]) -> list[str]:
 
 class Participant:
     def __init__(
-        self, folder: Path, name: str, agent: str, setting: Setting, say: Callable[[str], None]
+        self, folder: Path, name: str, agent: str, direct: DirectContext, say: Callable[[str], None]
     ) -> None:
         from layered.system.watcher import Watcher
 
         Disk(folder).make_root()
-        self._folder, self._name, self._agent, self._setting, self._say = (
+        self._folder, self._name, self._agent, self._direct, self._say = (
             folder,
             name,
             agent,
-            setting,
+            direct,
             say,
         )
         self._watcher = Watcher([folder])
@@ -113,7 +113,7 @@ class Participant:
                 lock.release()
 
     def _look_at(self, log: Log) -> None:
-        forum, size = Forum(log, self._setting.templates), log.size
+        forum, size = Forum(log, self._direct.templates), log.size
         standing = forum.standing()
         if self._name not in standing.participants or standing.state in ("ended", "stalled"):
             self._finished[log.id] = size
@@ -125,11 +125,9 @@ class Participant:
 
     def _take_part(self, forum: Forum) -> None:
         size = forum.log.size
-        setting = replace(
-            self._setting, folder=Path(forum.standing().context.working_dir).resolve()
-        )
+        direct = replace(self._direct, folder=Path(forum.standing().context.working_dir).resolve())
         try:
-            with calling(forum.log.id, setting, NoDesk(), lambda: self._stopping) as caller:
+            with calling(forum.log.id, direct, NoConsole(), lambda: self._stopping) as caller:
                 standing = Speaker(forum, caller, {self._name: self._agent}).drive(waits=False)
         except (Stopped, LayeredError) as error:
             self._say(f"{forum.log.id}: {error}")

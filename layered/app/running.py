@@ -17,9 +17,9 @@ from layered.errors import LayeredError
 from layered.git import status, worktrees
 from layered.git.repository import GitError, git, top_level
 from layered.state import budget, lines
-from layered.state.lines import Aimed, Reset, Withdrawn
+from layered.state.lines import GoalSet, Reset, Withdrawn
 from layered.store.workspace import Workspace
-from layered.strategic.dispatching import Plan, Staff
+from layered.strategic.dispatching import ExecutorPool, RunOptions
 from layered.strategic.loop import Strategist
 
 MOST_NESTED = 3
@@ -33,7 +33,7 @@ def require_shallow() -> None:
         )
 
 
-def aim(ws: Workspace, text: str) -> None:
+def set_goal(ws: Workspace, text: str) -> None:
     """Set the root's goal, which starts the budget again. The same goal once more only goes on."""
     require_guardian("set a goal")
     ws.settings.find_agent(ws.settings.planner or ws.settings.default_agent)
@@ -47,7 +47,7 @@ def aim(ws: Workspace, text: str) -> None:
             ]:
                 ws.record(Withdrawn(request.id), durable=False)
             ws.control.allow([])
-            ws.record(Reset(), Aimed(text))
+            ws.record(Reset(), GoalSet(text))
 
 
 def require_identity(top: Path) -> None:
@@ -72,22 +72,27 @@ def parallel_warnings(ws: Workspace) -> list[str]:
 
 
 def get_ready(
-    ws: Workspace, plan: Plan, staff: Staff | None, warn: Callable[[str], None], *, unattended: bool
+    ws: Workspace,
+    options: RunOptions,
+    pool: ExecutorPool | None,
+    warn: Callable[[str], None],
+    *,
+    unattended: bool,
 ) -> Strategist:
     goal = ws.refresh().goals.get("")
     granted = (
         [*ws.control.allowed(), *ws.settings.checks.final] if goal and not goal.achieved else []
     )
     ws.settings.grant(granted, unattended=unattended)
-    for warning in parallel_warnings(ws) if plan.jobs > 1 or (staff and staff.is_elsewhere) else []:
+    for warning in parallel_warnings(ws) if options.jobs > 1 or (pool and pool.is_remote) else []:
         warn(f"warning: {warning}")
-    return Strategist(ws, plan, staff)
+    return Strategist(ws, options, pool)
 
 
 def lead_when_free(
     ws: Workspace,
     jobs: int,
-    staff: Staff,
+    pool: ExecutorPool,
     stops: list[Callable[[], None]],
     stopping: threading.Event,
     warn: Callable[[str], None],
@@ -97,7 +102,7 @@ def lead_when_free(
         if stopping.is_set():
             return
         time.sleep(0.3)
-    strategist = get_ready(ws, Plan(watch=True, jobs=jobs), staff, warn, unattended=False)
+    strategist = get_ready(ws, RunOptions(watch=True, jobs=jobs), pool, warn, unattended=False)
     stops.append(strategist.stop)
     if not stopping.is_set():
         with relaying(ws, warn):
@@ -113,7 +118,7 @@ class Summary:
     notes: list[str]
 
 
-class Tally:
+class RunTracker:
     """Follows the journal to know which tasks were part of this run."""
 
     def __init__(self, ws: Workspace) -> None:

@@ -51,7 +51,7 @@ class Changes(Struct):
     fingerprint: str
 
 
-class Tree:
+class ChangeTracker:
     def __init__(self, folder: Path, workspace: Path | None, protect: list[str]) -> None:
         self._folder, self._workspace, self._protect = folder, workspace, protect
         self._git = _top_level(folder)

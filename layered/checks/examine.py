@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from layered.agents.caller import Caller
-from layered.checkout.changes import Trail, Tree
+from layered.checkout.changes import ChangeTracker, Trail
 from layered.checkout.committing import commit
 from layered.checks.commands import run_check
 from layered.checks.report import missing_outputs
@@ -34,9 +34,9 @@ class Examiner:
     def __post_init__(self) -> None:
         protect = [*self.caller.settings.protect, *self.task.options.protect]
         self.caller.inputs = [entry.path for entry in self.task.inputs]
-        self.tree = Tree(self.caller.folder, self.workspace, protect)
+        self.tree = ChangeTracker(self.caller.folder, self.workspace, protect)
 
-    def can_be_held(self, agent: str) -> bool:
+    def enforces_read_only(self, agent: str) -> bool:
         """Whether the agent's own program enforces read-only. Others are checked afterwards."""
         return self.caller.agent_settings(agent).kind not in ("command", "acp", "remote")
 
@@ -90,7 +90,7 @@ class Examiner:
             return
         own = Trail()
         self.caller.inputs += [str(self.tree.top / name) for name in facts.changes.paths or []]
-        if not self.can_be_held(reviewer):
+        if not self.enforces_read_only(reviewer):
             self.tree.begin(own)
         facts.findings, facts.review_problem = review(
             self.caller,

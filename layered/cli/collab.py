@@ -95,8 +95,8 @@ def collab(ctx: click.Context, /, question: str, as_json: bool, **given: Any) ->
       git diff | layered collab "Review this" --agents codex,gemini
     """
     names = split_names(given["agents"])
-    setting = panel.open_setting(names)
-    settings = setting.settings
+    direct = panel.open_direct_context(names)
+    settings = direct.settings
     settings.on_degraded = given["on_degraded"] or settings.on_degraded
     agents = panel.panel_of(names, settings, "--agents")
     inquiry = Inquiry(
@@ -109,13 +109,16 @@ def collab(ctx: click.Context, /, question: str, as_json: bool, **given: Any) ->
         given["timeout"],
         _sessions(given["resume"], agents),
     )
-    name, desk = time.strftime("collab-%Y%m%d-%H%M%S"), panel.TerminalDesk(_show, given["log"])
+    name, console = (
+        time.strftime("collab-%Y%m%d-%H%M%S"),
+        panel.TerminalConsole(_show, given["log"]),
+    )
     with (
         stopping_on_signals(lambda: None) as signals,
-        calling(name, setting, desk, lambda: bool(signals)) as caller,
+        calling(name, direct, console, lambda: bool(signals)) as caller,
     ):
         try:
-            outcome = inquire(inquiry, setting, caller)
+            outcome = inquire(inquiry, direct, caller)
         except Stopped as stopped:
             raise (click.Abort() if signals else LayeredError(str(stopped))) from None
     board = outcome.board
@@ -124,10 +127,12 @@ def collab(ctx: click.Context, /, question: str, as_json: bool, **given: Any) ->
     elif board.survivors:
         report = to_report(board, inquiry.language)
         display.say_markdown(
-            setting.templates.render("collab-answer", report=report, degraded=bool(board.lost))
+            direct.templates.render("collab-answer", report=report, degraded=bool(board.lost))
         )
     if board.lost and not settings.progress.progress_callback:
-        desk.warn(f"{board.state}: {board.reason(inquiry.language)}")
+        console.warn(f"{board.state}: {board.reason(inquiry.language)}")
     if outcome.exit_code == 3:
-        desk.warn("Nobody was there to accept the degraded result; --on-degraded accept does so.")
+        console.warn(
+            "Nobody was there to accept the degraded result; --on-degraded accept does so."
+        )
     ctx.exit(130 if signals else outcome.exit_code)

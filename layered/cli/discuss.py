@@ -19,7 +19,7 @@ from layered.cli.context import (
     trust_option,
     workspace_option,
 )
-from layered.cli.discuss_live import is_mad, message_text, open_talks, status_text
+from layered.cli.discuss_live import is_mad, message_text, open_discussions, status_text
 from layered.cli.display import say, say_json, say_markdown
 from layered.cli.main import Reporting, use_utf8
 from layered.cli.participants import COMMANDS
@@ -88,7 +88,7 @@ def new(
 
     With --run it exits 0 on a decision, and 3 if there was no consensus and nobody to choose.
     """
-    ws, found = optional_workspace(), open_talks()
+    ws, found = optional_workspace(), open_discussions()
     panel_names = (ws.settings.panel or list(ws.settings.agents)) if ws else []
     names = split_names(given["people"]) or panel_names or ["claude", "codex"]
     unserved = [name for name in names if name not in participants.served(found.folders[0])]
@@ -104,7 +104,7 @@ def new(
             and click.confirm(f"Run {', '.join(agents)} here?", True, err=True)
         )
         watch = watch is not False and (watch or is_attended())
-    setting = panel.open_setting(agents) if run and agents else None
+    direct = panel.open_direct_context(agents) if run and agents else None
     rounds = given["max_rounds"] or (ws.settings.max_rounds if ws else 5)
     folder = ws.project if ws and not is_mad() else Path.cwd()
     clean = Cleaner(os.environ)
@@ -119,9 +119,9 @@ def new(
         how = f"`{program} start {name}`, `{program} run {forum.log.id}`, or " * (name in agents)
         say(f'For {name}: {how}`{program} respond {forum.log.id} -f {name} "…"`', err=True)
     if watch or (watch is None and not run and is_attended()):
-        discuss_live.prompt(forum, setting, agents if run else [])
+        discuss_live.prompt(forum, direct, agents if run else [])
     elif run:
-        ctx.exit(discuss_live.run(forum, setting, agents, as_json=as_json))
+        ctx.exit(discuss_live.run(forum, direct, agents, as_json=as_json))
     elif as_json:
         say_json(discussions.facts(forum))
 
@@ -133,17 +133,17 @@ def new(
 @click.pass_context
 def run_existing(ctx: click.Context, name: str, as_json: bool) -> None:
     """Drive the agents of an open discussion here, for example after a follow-up."""
-    forum = open_talks().find(name)
+    forum = open_discussions().find(name)
     agents = _runnable(forum.standing().participants)
     ctx.exit(
         discuss_live.run(
-            forum, panel.open_setting(agents) if agents else None, agents, as_json=as_json
+            forum, panel.open_direct_context(agents) if agents else None, agents, as_json=as_json
         )
     )
 
 
 def _say_facts(name: str, as_json: bool, *, analysis: bool) -> None:
-    facts = discussions.facts(open_talks().find(name))
+    facts = discussions.facts(open_discussions().find(name))
     if as_json:
         say_json(facts)
     else:
@@ -171,7 +171,7 @@ def analyze(name: str, as_json: bool) -> None:
 @json_option
 def history(name: str, as_json: bool) -> None:
     """Show every message."""
-    messages = open_talks().find(name).log.read()
+    messages = open_discussions().find(name).log.read()
     if as_json:
         say_json(msgspec.to_builtins(messages))
     else:
@@ -182,7 +182,7 @@ def history(name: str, as_json: bool) -> None:
 @_id
 def summary(name: str) -> None:
     """Show the result: decision, reasons, dissent and the first round's tally."""
-    forum = open_talks().find(name)
+    forum = open_discussions().find(name)
     say_markdown(forum.summary(forum.standing()))
 
 
@@ -190,7 +190,7 @@ def summary(name: str) -> None:
 @json_option
 def list_all(as_json: bool) -> None:
     """List the discussions, ended ones included."""
-    rows = [discussions.facts(forum) for forum in open_talks().all()]
+    rows = [discussions.facts(forum) for forum in open_discussions().all()]
     lines = [
         f"{row['id']}  {row['state']:<9}  round {row['round']}  {shorten(row['topic'], 80)}"
         for row in rows
@@ -207,7 +207,7 @@ def list_all(as_json: bool) -> None:
 @click.option("--to", "target", metavar="NAME", help="Only this participant answers.")
 def ask(name: str, text: tuple[str, ...], target: str | None) -> None:
     """Put a follow-up, which opens another round."""
-    forum = open_talks().find(name)
+    forum = open_discussions().find(name)
     if (ws := optional_workspace()) and forum.log.folder == ws.root / "discussions":
         decide.follow_up(ws, forum, " ".join(text), target)
     else:
@@ -227,7 +227,7 @@ def respond(name: str, text: tuple[str, ...], sender: str, **stated: Any) -> Non
 
     With - it is read from stdin; `prompt` prints what to ask a chat window.
     """
-    forum = open_talks().find(name)
+    forum = open_discussions().find(name)
     forum.respond(sender, sys.stdin.read() if text == ("-",) else " ".join(text), **stated)
     say(status_text(discussions.facts(forum)))
 
@@ -237,7 +237,7 @@ def respond(name: str, text: tuple[str, ...], sender: str, **stated: Any) -> Non
 @click.option("-f", "--for", "reader", required=True, metavar="NAME")
 def show_prompt(name: str, reader: str) -> None:
     """Print this round's question for a participant, to paste into a chat window."""
-    forum = open_talks().find(name)
+    forum = open_discussions().find(name)
     say(turn_prompt(forum, forum.standing(), reader))
 
 
@@ -246,7 +246,7 @@ def show_prompt(name: str, reader: str) -> None:
 @click.option("-d", "--decision", help="Default: the consensus, if there is one.")
 def end(name: str, decision: str | None) -> None:
     """End a discussion, or all that are open, and archive it."""
-    found = open_talks()
+    found = open_discussions()
     forums = (
         [f for f in found.all() if f.log.folder == found.folders[0] and not f.standing().end]
         if name == "all"
@@ -261,5 +261,5 @@ def end(name: str, decision: str | None) -> None:
 @_id
 def watch(name: str) -> None:
     """Follow a discussion until it ends. On a terminal, with the prompt of `new`."""
-    forum = open_talks().find(name)
+    forum = open_discussions().find(name)
     discuss_live.prompt(forum, None, [], listens=is_attended())

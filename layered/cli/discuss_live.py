@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from layered.app import discussions, narration
-from layered.app.direct import NoDesk, Setting
+from layered.app.direct import DirectContext, NoConsole
 from layered.cli import display, panel
 from layered.cli.context import optional_workspace
 from layered.cli.display import say
@@ -31,11 +31,11 @@ def is_mad() -> bool:
     return bool(ctx and (ctx.parent is None or ctx.params["as_mad"]))
 
 
-def open_talks() -> discussions.Talks:
+def open_discussions() -> discussions.Discussions:
     """`mad` keeps to its own folder. `layered discuss` prefers the workspace's."""
     ws = None if is_mad() else optional_workspace()
     folders = [ws.root / "discussions"] if ws else []
-    return discussions.Talks([*folders, home_folder()], ws.templates if ws else shipped())
+    return discussions.Discussions([*folders, home_folder()], ws.templates if ws else shipped())
 
 
 def message_text(message: Message) -> str | None:
@@ -98,7 +98,7 @@ class _Printer:
         return True
 
 
-def run(forum: Forum, setting: Setting | None, agents: list[str], *, as_json: bool) -> int:
+def run(forum: Forum, direct: DirectContext | None, agents: list[str], *, as_json: bool) -> int:
     printer = _Printer(forum, err=True)
 
     def show(event: dict[str, Any]) -> None:
@@ -106,10 +106,10 @@ def run(forum: Forum, setting: Setting | None, agents: list[str], *, as_json: bo
         if event.get("kind") != "text" and (text := narration.event_text(event)):
             say(text, err=True, dim=True)
 
-    setting = setting or Setting(Settings(), forum.templates, forum.log.folder)
+    direct = direct or DirectContext(Settings(), forum.templates, forum.log.folder)
     with stopping_on_signals(lambda: None) as signals:
         standing = discussions.run(
-            forum, setting, agents, panel.TerminalDesk(show), lambda: bool(signals)
+            forum, direct, agents, panel.TerminalConsole(show), lambda: bool(signals)
         )
     printer.show_new()
     if as_json:
@@ -127,7 +127,7 @@ def run(forum: Forum, setting: Setting | None, agents: list[str], *, as_json: bo
 
 
 def prompt(
-    forum: Forum, setting: Setting | None, agents: list[str], *, listens: bool = True
+    forum: Forum, direct: DirectContext | None, agents: list[str], *, listens: bool = True
 ) -> None:
     """Until the discussion ends, or `q`. It answers for `agents` meanwhile."""
     printer, leaving, typed = _Printer(forum, err=False), threading.Event(), b""
@@ -141,9 +141,10 @@ def prompt(
                     return
                 if standing.state == "stalled":
                     say(status_text(discussions.facts(forum, standing)), fg="yellow")
-            if setting and not (driver and driver.is_alive()) and forum.standing().state == "open":
+            if direct and not (driver and driver.is_alive()) and forum.standing().state == "open":
                 driver = threading.Thread(
-                    target=discussions.run, args=(forum, setting, agents, NoDesk(), leaving.is_set)
+                    target=discussions.run,
+                    args=(forum, direct, agents, NoConsole(), leaving.is_set),
                 )
                 driver.start()
             if select.select([0] * listens, [], [], _TICK_S)[0]:

@@ -13,7 +13,7 @@ import click
 import msgspec
 
 from layered.app.decide import choose
-from layered.app.direct import Setting, setting_of
+from layered.app.direct import DirectContext, direct_context
 from layered.app.running import require_shallow
 from layered.cli import display
 from layered.cli.context import F, is_attended, optional_workspace, require_trust
@@ -40,7 +40,7 @@ def material_options(command: F) -> F:
     return diff(files(command))
 
 
-def open_setting(names: list[str]) -> Setting:
+def open_direct_context(names: list[str]) -> DirectContext:
     """A workspace that is not trusted is passed over, if the agents that are named need none."""
     require_shallow()
     ws = optional_workspace()
@@ -51,7 +51,7 @@ def open_setting(names: list[str]) -> Setting:
         ws = None
     if ws:
         require_trust(ws)
-    return setting_of(ws, names)
+    return direct_context(ws, names)
 
 
 def panel_of(names: list[str], settings: Settings, flag: str) -> list[str]:
@@ -121,7 +121,7 @@ def _piped(may_be_empty: bool) -> bytes | None:
     return None if may_be_empty and not data.strip() else data
 
 
-class TerminalDesk:
+class TerminalConsole:
     """Progress on stderr. Questions go to the terminal itself, since stdin may be a pipe."""
 
     def __init__(self, show: Callable[[dict[str, Any]], None], log: Path | None = None) -> None:
@@ -133,7 +133,7 @@ class TerminalDesk:
                 self._terminal = os.open("/dev/tty", os.O_RDONLY)
 
     @property
-    def is_manned(self) -> bool:
+    def is_attended(self) -> bool:
         return self._terminal is not None
 
     def warn(self, text: str) -> None:

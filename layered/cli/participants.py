@@ -7,7 +7,7 @@ import click
 from layered.app import participants
 from layered.cli import panel
 from layered.cli.context import F, named_workspace, trust_option
-from layered.cli.discuss_live import is_mad, open_talks
+from layered.cli.discuss_live import is_mad, open_discussions
 from layered.cli.display import say
 from layered.cli.run import stopping_on_signals
 
@@ -35,11 +35,15 @@ def _options(command: F) -> F:
 def _start(
     agent: str, model: str | None, nickname: str | None, interval: int, foreground: bool
 ) -> None:
-    setting, folder, name = panel.open_setting([agent]), open_talks().folders[0], nickname or agent
-    chosen = setting.settings.agents[agent]
+    direct, folder, name = (
+        panel.open_direct_context([agent]),
+        open_discussions().folders[0],
+        nickname or agent,
+    )
+    chosen = direct.settings.agents[agent]
     chosen.model = model or chosen.model
     if foreground:
-        participant = participants.Participant(folder, name, agent, setting, say)
+        participant = participants.Participant(folder, name, agent, direct, say)
         with stopping_on_signals(participant.stop):
             participant.serve(interval / 1000)
     elif pid := participants.served(folder).get(name):
@@ -82,7 +86,9 @@ def _start_of(agent: str) -> click.Command:
 @click.argument("names", nargs=-1)
 def stop(names: tuple[str, ...]) -> None:
     """Stop the background participants, or those named."""
-    stopped = participants.stop(open_talks().folders[0], [name for name in names if name != "all"])
+    stopped = participants.stop(
+        open_discussions().folders[0], [name for name in names if name != "all"]
+    )
     say(f"Stopped {', '.join(stopped)}." if stopped else "No participant is running.")
 
 

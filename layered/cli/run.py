@@ -11,7 +11,7 @@ from layered.app import executor_pool, views
 from layered.app.by_hand import leading
 from layered.app.decide import require_guardian
 from layered.app.notify.relay import relaying
-from layered.app.running import Summary, Tally, aim, get_ready, require_shallow
+from layered.app.running import RunTracker, Summary, get_ready, require_shallow, set_goal
 from layered.cli.context import (
     is_attended,
     open_workspace,
@@ -26,9 +26,9 @@ from layered.errors import LayeredError
 from layered.state import budget
 from layered.store import requests
 from layered.store.workspace import RESULT, TASK, Workspace, slot
-from layered.strategic.dispatching import Plan, Staff
+from layered.strategic.dispatching import ExecutorPool, RunOptions
 from layered.strategic.planning.goals import is_replaced
-from layered.strategic.planning.round import Planning
+from layered.strategic.planning.round import PlanningRound
 from layered.strategic.session_state.state_file import bring_up_to_date
 
 _watch = click.option("--watch", is_flag=True, help="Keep waiting for new tasks.")
@@ -75,34 +75,38 @@ def warn(text: str) -> None:
     say(text, err=True, fg="yellow")
 
 
-def hire(
+def make_pool(
     ws: Workspace,
     jobs: int,
     cluster: str | None,
     tell: Callable[[str], None],
     *,
     unattended: bool = False,
-) -> Staff:
+) -> ExecutorPool:
     """What serves the lanes: executor processes here, or the workers of a cluster."""
     if cluster is None:
-        return executor_pool.Crew(ws, jobs, unattended=unattended)
+        return executor_pool.LocalPool(ws, jobs, unattended=unattended)
     require_extra("cluster", "temporalio")
-    from layered.cluster.coordinator.pool import Fleet
+    from layered.cluster.coordinator.pool import ClusterPool
 
-    return Fleet(ws, jobs, cluster, tell)
+    return ClusterPool(ws, jobs, cluster, tell)
 
 
-def _lead(ws: Workspace, plan: Plan, staff: Staff | None, *, unattended: bool = False) -> int:
-    tally = Tally(ws)
+def _lead(
+    ws: Workspace, options: RunOptions, pool: ExecutorPool | None, *, unattended: bool = False
+) -> int:
+    tracker = RunTracker(ws)
     with (
         relaying(ws, warn) as is_in_a_window,
         Live(ws, attended=is_attended() and not unattended) as live,
     ):
-        plan = dataclasses.replace(plan, is_asked=lambda r: live.is_attended or is_in_a_window(r))
-        strategist = get_ready(ws, plan, staff, warn, unattended=unattended)
+        options = dataclasses.replace(
+            options, is_asked=lambda r: live.is_attended or is_in_a_window(r)
+        )
+        strategist = get_ready(ws, options, pool, warn, unattended=unattended)
         with stopping_on_signals(strategist.stop) as signals:
             strategist.lead()
-    summary = tally.summary()
+    summary = tracker.summary()
     _print_summary(ws, summary, interrupted=bool(signals))
     return 130 if signals else summary.exit_code
 
@@ -147,7 +151,7 @@ def _set_goal(ws: Workspace, goal: str, allowed: tuple[str, ...], *, asks: bool)
         raise LayeredError(
             "this workspace has a strategist already", fix="stop it before you set a goal"
         )
-    aim(ws, goal)
+    set_goal(ws, goal)
     caps = budget.in_force(ws.ledger, ws.settings)
     default = " (with the default for a goal; see [budget])" * (caps != ws.settings.budget)
     say(f"Caps: {budget.caps_text(caps)}{default}", err=True)
@@ -203,13 +207,15 @@ def run(
       layered run "Add CSV export, with tests and docs" --jobs 3
     """
     ws = prepare()
-    staff = hire(ws, jobs, cluster, lambda text: None, unattended=unattended)  # Live shows flags.
+    pool = make_pool(
+        ws, jobs, cluster, lambda text: None, unattended=unattended
+    )  # Live shows flags.
     if goal is not None:
         _set_goal(ws, goal, allow, asks=True)
     elif allow:
         require_guardian("allow a command")
         ws.settings.grant(list(allow), unattended=False)
-    ctx.exit(_lead(ws, Plan(watch, confirm, jobs=jobs), staff, unattended=unattended))
+    ctx.exit(_lead(ws, RunOptions(watch, confirm, jobs=jobs), pool, unattended=unattended))
 
 
 @click.command("plan")
@@ -226,7 +232,7 @@ def plan_only(ctx: click.Context, goal: str, allow: tuple[str, ...]) -> None:
     seq = ws.ledger.seq
     with leading(ws, 1), stopping_on_signals(lambda: None) as signals, Live(ws, attended=False):
         requests.withdraw(ws, "agent")
-        Planning(ws, "", lambda: bool(signals), confirm=False).run()
+        PlanningRound(ws, "", lambda: bool(signals), confirm=False).run()
     rows = [row for row in views.rows(ws.ledger) if ws.entry(row.id).added_seq > seq]
     say(table(rows) or "No task was queued.")
     for request in ws.ledger.requests.values():
@@ -251,7 +257,7 @@ def lead(ctx: click.Context, watch: bool, confirm: bool, lanes: tuple[int, ...])
     """
     ws = prepare()
     say(f"Tasks go to {ws.shown(TASK)}; results are expected in {ws.shown(RESULT)}.", err=True)
-    ctx.exit(_lead(ws, Plan(watch, confirm, lanes=list(lanes)), None))
+    ctx.exit(_lead(ws, RunOptions(watch, confirm, lanes=list(lanes)), None))
 
 
 @click.command()
@@ -283,13 +289,13 @@ def work(ctx: click.Context, lane: int, once: bool, in_crew: bool) -> None:
         ctx.exit()
     ws = prepare()
     requests.withdraw(ws, "agent")
-    tally, executor = Tally(ws), Executor(ws, lane, lambda: bring_up_to_date(ws, wait=False))
+    tracker, executor = RunTracker(ws), Executor(ws, lane, lambda: bring_up_to_date(ws, wait=False))
     say(f"Watching {ws.shown(slot(lane, TASK))}.", err=True)
     if ws.ledger.queue() and not ws.control.strategist_lock().is_held():
         say("Queued tasks come here once `layered lead` runs.", err=True)
     relay = nullcontext() if ws.control.strategist_lock().is_held() else relaying(ws, warn)
     with stopping_on_signals(executor.stop) as signals, relay, Live(ws, attended=is_attended()):
         executor.serve(once=once)
-    summary = tally.summary(executor.handled)
+    summary = tracker.summary(executor.handled)
     _print_summary(ws, summary, interrupted=bool(signals))
     ctx.exit(130 if signals else summary.exit_code or int(bool(executor.refused)))

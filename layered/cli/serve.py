@@ -14,7 +14,7 @@ from layered.cli.context import (
     workspace_option,
 )
 from layered.cli.display import say
-from layered.cli.run import cluster_option, hire, prepare, stopping_on_signals, warn
+from layered.cli.run import cluster_option, make_pool, prepare, stopping_on_signals, warn
 from layered.errors import LayeredError
 
 
@@ -60,7 +60,7 @@ def serve(ctx: click.Context, /, host: str, port: int, jobs: int, **given: Any) 
             f"{host} is reachable from other machines", fix="add --allow-remote, and keep the token"
         )
     ws, stopping = prepare(), threading.Event()
-    staff = hire(ws, jobs, given["cluster"], warn)
+    pool = make_pool(ws, jobs, given["cluster"], warn)
     token = None if given["no_token"] else token_for(ws.control)
     access = Access(token, [name.lower() for name in (host, *given["allow_host"])], is_remote)
     app = make_app(ws, access, stopping.is_set)
@@ -77,7 +77,7 @@ def serve(ctx: click.Context, /, host: str, port: int, jobs: int, **given: Any) 
         stops = [stopping.set]
         try:
             with stopping_on_signals(lambda: [stop() for stop in stops]) as signals:
-                lead_when_free(ws, jobs, staff, stops, stopping, warn)
+                lead_when_free(ws, jobs, pool, stops, stopping, warn)
         finally:
             stopping.set()
             server.should_exit = True

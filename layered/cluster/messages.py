@@ -32,14 +32,14 @@ class Card(Struct):
         return f"layered-worker/{self.repository[:12]}/{self.name}"
 
 
-class Message(Struct, tag_field="type", tag=str.lower, kw_only=True):
+class ClusterMessage(Struct, tag_field="type", tag=str.lower, kw_only=True):
     pass
 
 
 # Down, from the strategist
 
 
-class Order(Message, kw_only=True):
+class Order(ClusterMessage, kw_only=True):
     assignment: Assignment
     settings: Settings  # With no agent's command, environment or address.
     templates: dict[str, str]
@@ -48,12 +48,12 @@ class Order(Message, kw_only=True):
     refs: dict[str, Commit]  # To fetch.
     base: Commit
     start: Commit  # The base, or the work so far.
-    rebuff: str
+    landing_failure: str = msgspec.field(name="rebuff")
     branch: str  # The ref to push the work to.
     discussions: dict[str, str]
 
 
-class News(Message, kw_only=True):
+class News(ClusterMessage, kw_only=True):
     """`closed` and `refusals` are by the worker's numbers. An empty refusal is a grant."""
 
     stop: str | None = None
@@ -65,22 +65,22 @@ class News(Message, kw_only=True):
 # Up, from the worker
 
 
-class Offer(Message):
+class Offer(ClusterMessage):
     number: int
     question: Question
 
 
-class Withdrawal(Message):
+class Withdrawal(ClusterMessage):
     number: int
 
 
-class Reservation(Message):
+class Reservation(ClusterMessage):
     number: int
     agent: str
     role: Role
 
 
-class Outcome(Message, kw_only=True):
+class Outcome(ClusterMessage, kw_only=True):
     """The last message. `progress` fits the work in `commit`, so one is never kept alone."""
 
     result: Result | None = None

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import msgspec
 
 from layered.agents.caller import Caller
-from layered.checkout.changes import Trail, Tree
+from layered.checkout.changes import ChangeTracker, Trail
 from layered.checks.examine import Examiner
 from layered.checks.verdict import Judgement, to_result
 from layered.contracts.encoding import decode
@@ -32,14 +32,14 @@ class Arrival:
     """What lies in the result slot. With no report and no time to rest, nothing usable does."""
 
     report: Result | None = None
-    rest_left_s: float = 0
+    quiet_left_s: float = 0
 
 
 def watch_tree(ws: Workspace, task_id: str) -> None:
     """Note the tree before a stranger gets the task, so that its changes can be told."""
     trail = local.remembered(ws, task_id, "trail.json", Trail)
     protect = [*ws.settings.protect, *records.read(ws, task_id).options.protect]
-    tree = Tree(ws.project, ws.root, protect)
+    tree = ChangeTracker(ws.project, ws.root, protect)
     tree.end(trail)  # What a stranger did under an earlier dispatch still counts.
     tree.begin(trail)
     assert trail.before
@@ -54,8 +54,8 @@ def look(ws: Workspace, lane: int) -> Arrival:
     if not state.task or not file or file.mark == state.result_mark or not file.data.strip():
         ws.flag(name, "")
         return Arrival()
-    if left := ws.rest_left(name, file):
-        return Arrival(rest_left_s=left)
+    if left := ws.quiet_left_s(name, file):
+        return Arrival(quiet_left_s=left)
     try:
         report = parse_result(file.data).valid(ws.shown(name))
         check_is_for(report, state.task, state.dispatch, f"{ws.shown(name)}:1")

@@ -17,7 +17,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 
 from layered import __version__
 from layered.app import by_hand, chat, decide, discussions, submit, views
-from layered.app.direct import NoDesk, setting_of
+from layered.app.direct import NoConsole, direct_context
 from layered.contracts.discussion import Context
 from layered.contracts.templates import shipped
 from layered.errors import InvalidError, LayeredError
@@ -50,12 +50,12 @@ class Tools:
         ws.refresh()
         return ws
 
-    def _talks(self) -> discussions.Talks:
+    def _discussions(self) -> discussions.Discussions:
         try:
             ws = self._ws()
         except LayeredError:
-            return discussions.Talks([home_folder()], shipped())
-        return discussions.Talks([ws.root / "discussions", home_folder()], ws.templates)
+            return discussions.Discussions([home_folder()], shipped())
+        return discussions.Discussions([ws.root / "discussions", home_folder()], ws.templates)
 
     def _wait(self, is_over: Callable[[], object], wait_s: float) -> None:
         deadline = time.monotonic() + min(wait_s, _LONGEST_WAIT_S)
@@ -134,16 +134,16 @@ class Tools:
 
         Agents listed in run are started for it; the others answer for themselves, you included.
         """
-        found, agents = self._talks(), [name for name in run or [] if name in participants]
-        setting = setting_of(
+        found, agents = self._discussions(), [name for name in run or [] if name in participants]
+        direct = direct_context(
             self._ws(runs=True) if len(found.folders) > 1 and agents else None, agents
         )
-        context = Context(str(Path.cwd()), max_rounds=setting.settings.max_rounds)
+        context = Context(str(Path.cwd()), max_rounds=direct.settings.max_rounds)
         forum = Forum.start(
             found.folders[0], found.templates, topic, list(dict.fromkeys(participants)), context
         )
         if agents:
-            arguments = forum, setting, agents, NoDesk(), self._closing.is_set
+            arguments = forum, direct, agents, NoConsole(), self._closing.is_set
             self._drivers.append(threading.Thread(target=discussions.run, args=arguments))
             self._drivers[-1].start()
         return _json(discussions.facts(forum))
@@ -151,18 +151,20 @@ class Tools:
     def read_discussion(self, discussion_id: str | None = None) -> str:
         """The state and result of a discussion; with no ID, a list of the open ones."""
         if discussion_id is None:
-            rows = [discussions.facts(forum) for forum in self._talks().all() if forum.log.is_open]
+            rows = [
+                discussions.facts(forum) for forum in self._discussions().all() if forum.log.is_open
+            ]
             return _json(
                 [{key: row[key] for key in ("id", "topic", "state", "waiting")} for row in rows]
             )
-        forum = self._talks().find(discussion_id)
+        forum = self._discussions().find(discussion_id)
         return _json(discussions.facts(forum) | {"result": forum.summary(forum.standing())})
 
     def wait_discussion(self, discussion_id: str, name: str, wait_s: float = 45) -> str:
         """Wait until it is name's turn, and get that round's question; or until the discussion
         stops.
         """
-        forum = self._talks().find(discussion_id)
+        forum = self._discussions().find(discussion_id)
         self._wait(lambda: (now := forum.standing()).state != "open" or name in now.waiting, wait_s)
         standing = forum.standing()
         if name in standing.waiting:
@@ -186,7 +188,7 @@ class Tools:
 
         position is one line; opinion is on the proposal; confidence is 0 to 1.
         """
-        forum = self._talks().find(discussion_id)
+        forum = self._discussions().find(discussion_id)
         forum.respond(name, reasons, opinion, confidence, position)
         facts = discussions.facts(forum)
         return _json({key: facts[key] for key in ("state", "round", "waiting", "decision")})

@@ -54,7 +54,7 @@ class Entry(Struct, omit_defaults=True, gc=False):
     limited_by: str = ""  # The agent whose limit stopped it last.
     base: str = ""
     onto: str | None = None
-    rebuff: str = ""
+    landing_failure: str = ""
     landed: tuple[str, str] | None = None
     worker: str = ""  # The one that had it last.
 
@@ -129,8 +129,8 @@ class Goal(Struct):
     seq: int
     survey: list[str] | None = None
     rounds: int = 0
-    barren: int = 0  # Rounds since a task under it last got done.
-    shaken_seq: int = 1  # When something last called for a new plan,
+    fruitless_rounds: int = 0  # Rounds since a task under it last got done.
+    replan_seq: int = 1  # When something last called for a new plan,
     seen_seq: int = 0  # and how far the planner has looked.
     digests: list[str] = []
     notes: list[str] = []
@@ -141,7 +141,7 @@ class Goal(Struct):
 
     @property
     def is_stale(self) -> bool:
-        return self.shaken_seq > self.seen_seq
+        return self.replan_seq > self.seen_seq
 
     def apply(self, line: AnyLine) -> None:
         match line:
@@ -150,7 +150,7 @@ class Goal(Struct):
             case lines.Planned(status="disputed"):
                 self.notes = line.notes
             case lines.Planned():
-                self.rounds, self.barren = self.rounds + 1, self.barren + 1
+                self.rounds, self.fruitless_rounds = self.rounds + 1, self.fruitless_rounds + 1
                 self.seen_seq, self.notes = line.seen_seq, []
                 self.digests = [*self.digests[-20:], line.digest]
             case lines.Achieved():
@@ -161,5 +161,5 @@ class Goal(Struct):
     def hear(self, line: lines.Answered, kind: str) -> None:
         self.answers = [*self.answers[-10:], line.request]
         if kind == "planning" or line.option == "reject":
-            self.stopped, self.shaken_seq = line.option == "stop", line.seq
-            self.barren, self.digests = 0, []
+            self.stopped, self.replan_seq = line.option == "stop", line.seq
+            self.fruitless_rounds, self.digests = 0, []

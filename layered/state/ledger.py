@@ -51,7 +51,7 @@ class Ledger(Struct):
     def requests_of(self, task_id: str) -> list[Request]:
         return [request for request in self.requests.values() if request.task == task_id]
 
-    def held(self) -> set[str]:
+    def waiting_tasks(self) -> set[str]:
         """The tasks that wait for the guardian: for an answer, or for their file to be mended."""
         asking = {r.task for r in self.requests.values() if r.task and r.kind not in _ASIDES}
         plans = (request.subject for request in self.requests.values() if request.kind == "plan")
@@ -83,7 +83,7 @@ class Ledger(Struct):
 
     def states(self) -> dict[str, TaskState]:
         """The state of every open task."""
-        held, blocked = self.held(), self.blocked()
+        held, blocked = self.waiting_tasks(), self.blocked()
         return {
             e.id: "waiting"
             if e.id in held
@@ -97,7 +97,7 @@ class Ledger(Struct):
 
     def ready(self, default_agent: str | None) -> list[Entry]:
         """The tasks that can start: hand saves first, then by priority, then in queue order."""
-        held, paused = self.held(), self.paused_agents()
+        held, paused = self.waiting_tasks(), self.paused_agents()
         found = [
             entry
             for entry in self.open.values()
@@ -195,7 +195,7 @@ class Ledger(Struct):
                     and kind in ("plan", "planning", "check_timeout")
                 ):
                     goal.hear(line, kind)
-            case lines.Aimed():
+            case lines.GoalSet():
                 self.goals[line.task] = Goal(line.task, line.goal, line.seq)
             case lines.Reset():
                 self.spent = Spent(line.seq)
@@ -234,10 +234,10 @@ class Ledger(Struct):
                 lane.worker = entry.worker = line.worker
             case lines.Restored():
                 entry.answers = tuple(dict.fromkeys([*line.answers, *entry.answers]))
-                entry.rebuff = line.rebuff
+                entry.landing_failure = line.landing_failure
             case lines.Attempted():
-                entry.attempt, entry.rebuff = line.attempt, ""
-            case lines.Aimed():
+                entry.attempt, entry.landing_failure = line.attempt, ""
+            case lines.GoalSet():
                 self.spent.tasks += 1
                 entry.planning, entry.started = True, line.ts.timestamp()
             case lines.Rested():
@@ -246,8 +246,8 @@ class Ledger(Struct):
                 entry.replaced_by = line.by
                 for other in self.open.values():
                     other.after = tuple(map(self.successor, other.after))
-            case lines.Rebuffed():
-                entry.rebuff = line.why
+            case lines.LandingFailed():
+                entry.landing_failure = line.why
                 if line.again:
                     self._free(entry, line)
                     entry.queued_seq = line.seq
@@ -322,8 +322,8 @@ class Ledger(Struct):
         entry.landed, entry.planning, entry.ended_at = line.landed, False, entry.updated_at
         self.goals.pop(entry.id, None)
         if goal := self.goals.get(entry.parent):
-            goal.barren = 0 if line.status == "done" else goal.barren
-            goal.shaken_seq = line.seq if line.status in ("partial", "failed") else goal.shaken_seq
+            goal.fruitless_rounds = 0 if line.status == "done" else goal.fruitless_rounds
+            goal.replan_seq = line.seq if line.status in ("partial", "failed") else goal.replan_seq
         self.ended.add(self.open.pop(entry.id))
         self.recent = [*self.recent[1 - RECENT :], entry.id]
         self.flags.pop(f"tasks/{entry.id}/task.md", None)

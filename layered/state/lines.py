@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from layered.contracts.models import Mode
 from layered.contracts.wire import Assurance, Ending, Request, Role, Usage
@@ -96,7 +96,7 @@ class Restored(Line):
     """What a lost worker had used up is the task's again."""
 
     answers: list[str]
-    rebuff: str
+    landing_failure: str = field(name="rebuff")
 
 
 class Attempted(Line):
@@ -129,7 +129,7 @@ class Bounced(Line):
     result_mark: str
 
 
-class Outcome(Line, kw_only=True):
+class TaskEnding(Line, kw_only=True):
     status: Ending
     assurance: Assurance | None = None
     reason: str = ""
@@ -137,17 +137,17 @@ class Outcome(Line, kw_only=True):
     duration_ms: int = 0
 
 
-class Verdict(Outcome, kw_only=True):
+class Verdict(TaskEnding, kw_only=True):
     dispatch: int
     digest: str
     commit: str = ""  # What must land before the task is done.
 
 
-class Settled(Outcome):
+class Settled(TaskEnding):
     landed: tuple[str, str] | None = None  # The commits before and after.
 
 
-class Rebuffed(Line):
+class LandingFailed(Line, tag="rebuffed"):
     """Its branch could not land. `again`: it goes back for another attempt, on the new base."""
 
     why: str
@@ -163,7 +163,7 @@ class Reset(Line):
     """The budget starts again."""
 
 
-class Aimed(Line):
+class GoalSet(Line, tag="aimed"):
     """A goal is set: the root's, or that of a task in mode `plan`."""
 
     goal: str
@@ -247,6 +247,6 @@ AnyLine = (
         | Verdict
         | Settled
     )
-    | (Rebuffed | Rested | Reset | Aimed | Surveyed | Planned | Replaced | Achieved | Listed)
+    | (LandingFailed | Rested | Reset | GoalSet | Surveyed | Planned | Replaced | Achieved | Listed)
     | (Cancelling | Retried | Accepted | Hidden | Asked | Answered | Withdrawn)
 )

@@ -20,10 +20,10 @@ from layered.state.lines import (
     Cancelling,
     Claimed,
     Dispatched,
-    Outcome,
-    Rebuffed,
+    LandingFailed,
     Released,
     Settled,
+    TaskEnding,
     Verdict,
 )
 from layered.store import records
@@ -49,7 +49,7 @@ def dispatch(
     """Hand a queued task out, unless it or the lane is not ready."""
     with ws.commit() as ledger:
         entry = ledger.open.get(task_id)
-        if not entry or entry.lane or ledger.lane(lane).task or task_id in ledger.held():
+        if not entry or entry.lane or ledger.lane(lane).task or task_id in ledger.waiting_tasks():
             return False
         old = ws.disk.read(slot(lane, TASK))
         if old and old.data.strip() and not ledger.lane(lane).knows(old.digest):
@@ -230,11 +230,13 @@ def _overrule(ws: Workspace, lane: int, status: Status | None, reason: str, prob
     return result
 
 
-def rebuff(ws: Workspace, lane: int, reason: str, detail: str, output: str, *, again: bool) -> None:
+def fail_landing(
+    ws: Workspace, lane: int, reason: str, detail: str, output: str, *, again: bool
+) -> None:
     with ws.commit() as ledger:
         if not (verdict := ledger.lane(lane).verdict):
             return
-        line = Rebuffed(
+        line = LandingFailed(
             f"{phrase(f'{reason}.landing', 'en', detail=detail)}\n{output}",
             again,
             task=verdict.task,
@@ -287,5 +289,5 @@ def settle(ws: Workspace, lane: int, landed: tuple[str, str] | None = None) -> N
                 Settled(task=verdict.task, status="failed", reason="invalid_result", output=problem)
             )
             return
-        values = {name: getattr(verdict, name) for name in Outcome.__struct_fields__}
+        values = {name: getattr(verdict, name) for name in TaskEnding.__struct_fields__}
         ws.record(Settled(landed=landed, **values), durable=False)

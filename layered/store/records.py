@@ -165,7 +165,7 @@ def notice_edit(ws: Workspace, entry: Entry) -> float:
     where = ws.shown(path)
     try:
         file = ws.disk.read(path)
-        if file and file.digest != entry.digest and (left := ws.rest_left(path, file)):
+        if file and file.digest != entry.digest and (left := ws.quiet_left_s(path, file)):
             return left
         if file is None:
             fix = f"restore it, or `layered cancel {entry.id}`"

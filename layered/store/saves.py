@@ -25,7 +25,7 @@ class Slot:
     """What a look at the slot found. It is `usable` if a dispatch may replace it."""
 
     usable: bool
-    rest_left_s: float = 0
+    quiet_left_s: float = 0
     refused: str = ""
 
 
@@ -37,15 +37,15 @@ def adopt(ws: Workspace, lane: int) -> Slot:
         ws.flag(name, str(error))
         return Slot(False, refused=str(error))
     if file and not ws.ledger.lane(lane).knows(file.digest):
-        if left := ws.rest_left(name, file):
+        if left := ws.quiet_left_s(name, file):
             return Slot(False, left)
         if file.data.strip():
-            return _adopt_rested(ws, lane, file)
+            return _adopt_quiet(ws, lane, file)
     ws.flag(name, "")
     return Slot(True)
 
 
-def _adopt_rested(ws: Workspace, lane: int, file: File) -> Slot:
+def _adopt_quiet(ws: Workspace, lane: int, file: File) -> Slot:
     name = slot(lane, TASK)
     parsed = parse_task(file.data)
     if parsed.document.options.draft:

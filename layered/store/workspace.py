@@ -220,7 +220,7 @@ class Workspace:
                 self.record(Flagged(path, message, task=task), durable=False)
         return news
 
-    def rest_left(self, name: str, file: File) -> float:
+    def quiet_left_s(self, name: str, file: File) -> float:
         """The seconds until a hand save has rested. A file dated in the future rests too."""
         mark, since = self._first_seen.get(name, ("", 0))
         if mark != file.mark:

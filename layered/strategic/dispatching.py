@@ -12,13 +12,13 @@ from layered.dispatch import outside
 from layered.git import worktrees
 from layered.state import budget
 from layered.state.entries import Entry
-from layered.state.lines import Aimed
+from layered.state.lines import GoalSet
 from layered.store import lanes, records, requests
 from layered.store.workspace import Workspace
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class RunOptions:
     """How one run of the strategist goes."""
 
     watch: bool = False
@@ -29,35 +29,42 @@ class Plan:
     lanes: list[int] = field(default_factory=list)  # Used even with no live executor.
 
 
-class Staff(Protocol):
+class ExecutorPool(Protocol):
     """Whatever serves the lanes of a run. Only the strategist's thread calls it."""
 
-    is_elsewhere: bool  # Then no task works in place.
+    is_remote: bool  # Then no task works in place.
 
-    def muster(self, wake: Callable[[], None]) -> None:
+    def start(self, wake: Callable[[], None]) -> None:
         """Called first, once the strategist has the workspace."""
 
-    def staff(self, held: set[int]) -> None:
-        """Keep enough lanes served. A draft or a broken file holds those in `held`."""
+    def serve_lanes(self, blocked_lanes: set[int]) -> None:
+        """Keep enough lanes served. A draft or a broken file holds those in `blocked_lanes`."""
 
-    def able_to_do(self, ready: list[Entry]) -> Iterable[Entry]: ...
+    def runnable(self, ready: list[Entry]) -> Iterable[Entry]: ...
 
-    def dismiss(self) -> None: ...
+    def stop(self) -> None: ...
 
 
-def wanted_lanes(ws: Workspace, size: int, held: set[int]) -> set[int]:
+def wanted_lanes(ws: Workspace, size: int, blocked_lanes: set[int]) -> set[int]:
     busy = {number for number, lane in ws.ledger.lanes.items() if lane.task}
-    return {*[n for n in range(1, size + len(held) + 1) if n not in held][:size], *busy}
+    return {
+        *[n for n in range(1, size + len(blocked_lanes) + 1) if n not in blocked_lanes][:size],
+        *busy,
+    }
 
 
 class Dispatcher:
     """`look_again` asks for the strategist's next step within so many seconds."""
 
     def __init__(
-        self, ws: Workspace, plan: Plan, staff: Staff | None, look_again: Callable[[float], None]
+        self,
+        ws: Workspace,
+        options: RunOptions,
+        pool: ExecutorPool | None,
+        look_again: Callable[[float], None],
     ) -> None:
-        self._ws, self._plan, self._staff, self._look_again = ws, plan, staff, look_again
-        self._is_elsewhere = bool(staff and staff.is_elsewhere)
+        self._ws, self._options, self._pool, self._look_again = ws, options, pool, look_again
+        self._is_remote = bool(pool and pool.is_remote)
         self._branch = worktrees.current_branch(ws.project)
 
     def fill(self, usable: list[int]) -> bool:
@@ -70,7 +77,7 @@ class Dispatcher:
         if usable and not free:
             return False
         ready, resting = budget.startable(ledger, ws.settings, time.time())
-        able = self._staff.able_to_do(ready) if self._staff else ready
+        able = self._pool.runnable(ready) if self._pool else ready
         for entry in islice(able, max(len(free) - confirming, 0)):
             if (
                 not entry.began_seq
@@ -80,17 +87,17 @@ class Dispatcher:
                 break
             lane = entry.home if entry.home in free else free[0]
             free.remove(lane)
-            if self._plan.confirm and not self._is_confirmed(entry):
+            if self._options.confirm and not self._is_confirmed(entry):
                 continue
             if entry.mode == "plan":
                 self._open_plan(entry)
                 continue
             # An executor of ours that has only just died is replaced, and no stranger comes.
-            is_served = bool(self._staff) or ws.control.lane_lock(lane).is_held()
+            is_served = bool(self._pool) or ws.control.lane_lock(lane).is_held()
             if not entry.answered and not is_served:
                 outside.watch_tree(ws, entry.id)
             base = self._base_for(entry) if (is_served and not entry.answered) or entry.base else ""
-            if self._is_elsewhere and not base and not entry.answered:
+            if self._is_remote and not base and not entry.answered:
                 cause = f"the branch {self._onto(entry)}, where it is to land, is gone"
                 requests.ask(ws, entry.id, Question.pause("git", cause, "make it again"))
             elif not lanes.dispatch(ws, entry.id, lane, base, self._onto(entry) if base else None):
@@ -111,7 +118,9 @@ class Dispatcher:
         options = ["confirm", "cancel"]
         question = Question(kind="confirm", message=message, options=options, subject=entry.digest)
         with ws.commit() as ledger:
-            if entry.id not in ledger.held():  # By its plan's request, which has only just come.
+            if (
+                entry.id not in ledger.waiting_tasks()
+            ):  # By its plan's request, which has only just come.
                 requests.ask(ws, entry.id, question)
         return False
 
@@ -123,12 +132,12 @@ class Dispatcher:
         """The commit for a task's worktree, or "" to work in place. A task stays where it began."""
         ws = self._ws
         has_begun = entry.began_seq and entry.attempt > entry.attempts_before
-        if has_begun and not entry.base and not self._is_elsewhere:
+        if has_begun and not entry.base and not self._is_remote:
             return ""
-        is_parallel = self._plan.jobs > 1 or (
-            not self._staff and len(ws.control.served_lanes()) > 1
+        is_parallel = self._options.jobs > 1 or (
+            not self._pool and len(ws.control.served_lanes()) > 1
         )
-        if entry.base or is_parallel or self._is_elsewhere:
+        if entry.base or is_parallel or self._is_remote:
             return worktrees.tip(ws.project, self._onto(entry)) or ""
         has_landed = any(ended.landed for ended in ws.ledger.last_ended())
         return (has_landed and worktrees.gathered(ws.project, self._branch)) or ""
@@ -138,8 +147,8 @@ class Dispatcher:
         with ws.commit() as ledger:
             if (
                 entry.status is None
-                and entry.id not in ledger.held()
+                and entry.id not in ledger.waiting_tasks()
                 and (data := records.cleared_text(ws, entry))
             ):
-                ws.record(Aimed(decode(data).text, task=entry.id))
+                ws.record(GoalSet(decode(data).text, task=entry.id))
         self._look_again(0.01)

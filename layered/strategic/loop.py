@@ -11,10 +11,10 @@ from layered.state import budget
 from layered.state.entries import WORKERS
 from layered.store import lanes, records, requests, saves
 from layered.store.workspace import TASK, Workspace, record_path, slot
-from layered.strategic.dispatching import Dispatcher, Plan, Staff
+from layered.strategic.dispatching import Dispatcher, ExecutorPool, RunOptions
 from layered.strategic.landing.queue import MergeQueue
 from layered.strategic.planning import goals
-from layered.strategic.planning.round import Planning, can_plan
+from layered.strategic.planning.round import PlanningRound, can_plan
 from layered.strategic.session_state.state_file import StateFile, bring_up_to_date
 from layered.system.watcher import POLL_S, Watcher
 
@@ -24,8 +24,8 @@ _MANY_LANES = 16
 class Strategist:
     """With no `staff`, it waits for whoever serves the lanes."""
 
-    def __init__(self, ws: Workspace, plan: Plan, staff: Staff | None) -> None:
-        self._ws, self._plan, self._staff = ws, plan, staff
+    def __init__(self, ws: Workspace, options: RunOptions, pool: ExecutorPool | None) -> None:
+        self._ws, self._options, self._pool = ws, options, pool
         self._lock = ws.control.strategist_lock()
         self._watcher: Watcher | None = None
         self._stopping = False
@@ -34,10 +34,10 @@ class Strategist:
         self._merges = ThreadPoolExecutor(1, thread_name_prefix="merge")
         self._queue: MergeQueue | None = None
         self._planning: Future[object] | None = None
-        self._dispatcher = Dispatcher(ws, plan, staff, self._rest)
+        self._dispatcher = Dispatcher(ws, options, pool, self._look_again)
         self._record_times: dict[str, int] = {}
         self._scanned_at = -POLL_S
-        self._rests: list[float] = []  # Of the saves that this step saw.
+        self._waits_s: list[float] = []  # Of the saves that this step saw.
 
     def stop(self) -> None:
         """Safe in a signal handler, and from another thread."""
@@ -61,8 +61,8 @@ class Strategist:
             ws.flag(WORKERS, "")
             state_file = StateFile(ws)
             try:
-                if self._staff:
-                    self._staff.muster(self.wake)
+                if self._pool:
+                    self._pool.start(self.wake)
                 self._loop(state_file, self._watcher)
             finally:
                 self._stopping = True
@@ -70,8 +70,8 @@ class Strategist:
                 self._merges.shutdown()
                 if self._queue:
                     self._queue.close()
-                if self._staff:
-                    self._staff.dismiss()
+                if self._pool:
+                    self._pool.stop()
             for lane in list(ws.refresh().lanes):
                 self._settle(lane)
             state_file.keep(now=True)
@@ -88,43 +88,45 @@ class Strategist:
         while not self._stopping:
             seq, began = ws.refresh().seq, time.thread_time()
             busy = self._step(state_file, thorough=False)
-            if not busy and not self._plan.watch and not self._step(state_file, thorough=True):
+            if not busy and not self._options.watch and not self._step(state_file, thorough=True):
                 if ws.refresh().seq == seq:
                     return
                 continue
             if len(ws.ledger.lanes) > _MANY_LANES:
                 # Something always changes, so take it in batches.
                 time.sleep(min(4 * (time.thread_time() - began), POLL_S))
-            due = [state_file.due_in_s] if state_file.is_behind and not self._rests else []
-            watcher.wait(min([POLL_S, *self._rests, *due]))
+            due = [state_file.due_in_s] if state_file.is_behind and not self._waits_s else []
+            watcher.wait(min([POLL_S, *self._waits_s, *due]))
 
     def _step(self, state_file: StateFile, *, thorough: bool) -> bool:
         """True while there is something to wait for."""
         ws = self._ws
-        self._rests = []
+        self._waits_s = []
         known = lanes.known_lanes(ws)
         slots = {lane: self._tend(lane) for lane in known}
-        held = {lane for lane, found in slots.items() if not found.usable and not found.rest_left_s}
-        usable = self._lanes(held)  # Early, so that executors start up beside the rest.
+        blocked_lanes = {
+            lane for lane, found in slots.items() if not found.usable and not found.quiet_left_s
+        }
+        usable = self._lanes(blocked_lanes)  # Early, so that executors start up beside the rest.
         if thorough or time.monotonic() - self._scanned_at >= POLL_S:
             self._scan(known)
-        self._rest(state_file.keep())
+        self._look_again(state_file.keep())
         # A save that still rests may change what is next.
-        is_ready = self._dispatcher.fill([] if self._rests else usable)
-        could_start = is_ready and bool(usable or self._staff)
+        is_ready = self._dispatcher.fill([] if self._waits_s else usable)
+        could_start = is_ready and bool(usable or self._pool)
         ledger = ws.ledger
-        waiting = ledger.held()
+        waiting = ledger.waiting_tasks()
         running = any(
             lane.task and ((lane.claimed and not lane.verdict) or lane.task not in waiting)
             for lane in ledger.lanes.values()
         )
         running = self._pursue_goals() or running or bool(self._judging)
-        asking = any(map(self._plan.is_asked, ledger.answerable()))
-        return running or could_start or asking or bool(self._rests)
+        asking = any(map(self._options.is_asked, ledger.answerable()))
+        return running or could_start or asking or bool(self._waits_s)
 
-    def _rest(self, left_s: float) -> None:
+    def _look_again(self, left_s: float) -> None:
         if left_s:
-            self._rests.append(left_s)
+            self._waits_s.append(left_s)
 
     def _settle(self, lane: int) -> None:
         if (verdict := self._ws.ledger.lane(lane).verdict) and not verdict.commit:
@@ -139,17 +141,17 @@ class Strategist:
         if (job := self._judging.get(lane)) and job.done():
             self._judging.pop(lane).result()
         verdict = ws.ledger.lane(lane).verdict
-        if verdict and lane not in self._judging and verdict.task not in ws.ledger.held():
+        if verdict and lane not in self._judging and verdict.task not in ws.ledger.waiting_tasks():
             self._queue = queue = self._queue or MergeQueue(ws.reopen(), lambda: self._stopping)
             self._judging[lane] = self._waking(self._merges.submit(queue.land, lane))
         if lane not in self._judging:
             arrival = outside.look(ws, lane)
-            self._rest(arrival.rest_left_s)
-            if arrival.report and ws.ledger.lane(lane).task not in ws.ledger.held():
+            self._look_again(arrival.quiet_left_s)
+            if arrival.report and ws.ledger.lane(lane).task not in ws.ledger.waiting_tasks():
                 self._judge(lane, arrival.report)
         # The result comes first: a chat may have written it, and then the next task over this one.
         found = saves.adopt(ws, lane)
-        self._rest(found.rest_left_s)
+        self._look_again(found.quiet_left_s)
         state = ws.ledger.lane(lane)
         if state.task and not state.claimed and not state.verdict and found.usable:
             lanes.republish(ws, lane)
@@ -176,7 +178,7 @@ class Strategist:
             self._planning.result()
             self._planning = None
             ws.refresh()
-        if self._planning or self._rests:
+        if self._planning or self._waits_s:
             return bool(self._planning)
         ledger = ws.ledger
         due = next((goal for goal in ledger.goals.values() if goals.is_due(ledger, goal)), None)
@@ -186,8 +188,8 @@ class Strategist:
             return False
         may, rests = can_plan(ws, time.time())
         if may:
-            planning = Planning(
-                ws.reopen(), due.task, lambda: self._stopping, confirm=self._plan.confirm
+            planning = PlanningRound(
+                ws.reopen(), due.task, lambda: self._stopping, confirm=self._options.confirm
             )
             self._planning = self._waking(self._judges.submit(planning.run))
         return may or rests
@@ -201,12 +203,12 @@ class Strategist:
             info = ws.disk.stat(record_path(entry.id))
             changed = info.st_ctime_ns if info else 0
             if seen.get(entry.id) != changed and (left := records.notice_edit(ws, entry)):
-                self._rest(left)
+                self._look_again(left)
                 self._scanned_at -= POLL_S
             else:
                 self._record_times[entry.id] = changed
         for lane in known:
-            self._rest(POLL_S / 2 * saves.sweep_lane(ws, lane))
+            self._look_again(POLL_S / 2 * saves.sweep_lane(ws, lane))
         for path in [path for path in ws.ledger.flags if path.startswith("kept/")]:
             if not ws.disk.stat(path):
                 ws.flag(path, "")
@@ -214,8 +216,8 @@ class Strategist:
             raise LayeredError("the workspace was deleted", where=str(ws.root))
         ws.journal.save_index()
 
-    def _lanes(self, held: set[int]) -> list[int]:
-        if self._staff:
-            self._staff.staff(held)
+    def _lanes(self, blocked_lanes: set[int]) -> list[int]:
+        if self._pool:
+            self._pool.serve_lanes(blocked_lanes)
         served = self._ws.control.served_lanes()
-        return sorted({*served, *self._plan.lanes, *[1] * (not self._staff)} - held)
+        return sorted({*served, *self._options.lanes, *[1] * (not self._pool)} - blocked_lanes)

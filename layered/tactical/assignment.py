@@ -58,6 +58,7 @@ class Assignment(Struct, kw_only=True):
     workspace: str | None = None  # Where layered's own files are, if on this machine.
     twin: str | None = None  # The copy of that folder in its worktree.
     branch: str | None = None  # Set in a worktree, where its work is committed.
-    rebuff: str = ""  # Why its last attempt could not land.
+    # Why its last attempt could not land.
+    landing_failure: str = field(default="", name="rebuff")
     result_slot: str | None = None  # An agent may report by writing this.
     variables: dict[str, str] = {}

@@ -59,10 +59,10 @@ class Job:
             "first" if assignment.branch else "last" if settings.commit else None
         )
         self.memo = self._memo()
-        if assignment.rebuff:
+        if assignment.landing_failure:
             # On a new base, the work starts again from what is in the tree now.
             self.trail.originals, self.trail.guarded = {}, []
-            self.memo.feedback = assignment.rebuff
+            self.memo.feedback = assignment.landing_failure
             self.end_attempt()
         self.caller.denied = self.memo.denied
         self._saved: dict[str, bytes] = {}
@@ -152,7 +152,7 @@ class Job:
     def reading_only(self, agents: list[str]) -> Iterator[None]:
         """Note what is changed meanwhile, if one of these agents cannot be held to reading."""
         trail, tree = Trail(), self.examiner.tree
-        if not all(map(self.examiner.can_be_held, agents)):
+        if not all(map(self.examiner.enforces_read_only, agents)):
             tree.begin(trail)
         try:
             yield

@@ -102,7 +102,7 @@ def _attempts(job: Job) -> Judgement:
         if memo.report is None and not memo.error:
             work(job)
         job.examiner.works_elsewhere = job.is_remote
-        unheld = job.read_only and not job.examiner.can_be_held(job.agent)
+        unheld = job.read_only and not job.examiner.enforces_read_only(job.agent)
         judgement = job.examiner.examine(job.attempt, job.report(), memo.error, read_only=unheld)
         if judgement.status == "done":
             return judgement

@@ -83,8 +83,8 @@ class Executor:
         if not (task_id := state.task) or state.verdict:
             return wait_s
         arrival = outside.look(ws, lane)
-        if arrival.rest_left_s or task_id in ws.ledger.held():
-            return arrival.rest_left_s or wait_s
+        if arrival.quiet_left_s or task_id in ws.ledger.waiting_tasks():
+            return arrival.quiet_left_s or wait_s
         if arrival.report:
             if not alone or not outside.examine(ws, lane, arrival.report, self._interrupted):
                 return wait_s
@@ -115,12 +115,12 @@ class Executor:
                 asking = [
                     e.id
                     for e in ws.ledger.open.values()
-                    if e.home == lane and e.id in ws.ledger.held()
+                    if e.home == lane and e.id in ws.ledger.waiting_tasks()
                 ]
                 self.handled += [name for name in asking if name not in self.handled]
         if ws.ledger.seq != seq:
             self._on_change()
-        return found.rest_left_s or POLL_S
+        return found.quiet_left_s or POLL_S
 
     def _interrupted(self) -> bool:
         """Called while the agent works, so a save over the busy lane is kept even with no lead."""
@@ -174,9 +174,11 @@ class Executor:
         assignment.branch = None if reads_only else worktrees.branch_of(entry.id)
         assignment.twin = str(tree.twin(ws.root) or "")
         is_new = tree.make(entry.base, assignment.branch)
-        if entry.rebuff and entry.attempt == entry.attempts_before:
+        if entry.landing_failure and entry.attempt == entry.attempts_before:
             # After a `retry`: the tree was the user's.
             worktrees.keep_uncommitted(tree.path, f"{assignment.branch}-kept-{port.dispatch}")
         caller = Caller(ws.settings, tree.folder, port, self._supervisor)
-        prepare.move_in(ws, tree, assignment, caller, entry.base, entry.rebuff, is_new=is_new)
+        prepare.move_in(
+            ws, tree, assignment, caller, entry.base, entry.landing_failure, is_new=is_new
+        )
         yield tree.folder

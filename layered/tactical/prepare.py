@@ -51,7 +51,7 @@ def move_in(
     assignment: Assignment,
     caller: Caller,
     base: str,
-    rebuff: str,
+    landing_failure: str,
     *,
     is_new: bool,
 ) -> None:
@@ -59,9 +59,11 @@ def move_in(
     assignment.variables |= tree.variables()
     if assignment.trail.before and assignment.trail.before.for_stranger:
         assignment.trail.before = None
-    if rebuff:
+    if landing_failure:
         lost = worktrees.move_onto(tree.path, base)
-        assignment.rebuff = ws.templates.render("prompts/rebuff", why=rebuff, lost=lost)
-    if is_new or rebuff:
+        assignment.landing_failure = ws.templates.render(
+            "prompts/rebuff", why=landing_failure, lost=lost
+        )
+    if is_new or landing_failure:
         caller.variables = {"LAYERED_TASK_ID": assignment.task_id, **assignment.variables}
         tree.set_up(caller)

@@ -59,13 +59,13 @@ class Call:
     @property
     def forum(self) -> Forum:
         try:
-            return _talks(self.ws).find(self.id)
+            return _discussions(self.ws).find(self.id)
         except LayeredError:
             raise NotFound("there is no such discussion") from None
 
 
-def _talks(ws: Workspace) -> discussions.Talks:
-    return discussions.Talks([ws.root / "discussions"], ws.templates)
+def _discussions(ws: Workspace) -> discussions.Discussions:
+    return discussions.Discussions([ws.root / "discussions"], ws.templates)
 
 
 def get_task(call: Call) -> ApiTask:
@@ -166,7 +166,7 @@ def answer_request(call: Call) -> Choice:
 
 def list_discussions(call: Call) -> list[dict[str, Any]]:
     """The workspace's discussions."""
-    return [discussions.facts(forum) for forum in _talks(call.ws).all()[-_MOST_SHOWN:]]
+    return [discussions.facts(forum) for forum in _discussions(call.ws).all()[-_MOST_SHOWN:]]
 
 
 def get_discussion(call: Call) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from layered.agents.adapters.command import LONGEST_REPLY
-from layered.agents.messages import LINGER_S, Message, Rpc, RpcError
+from layered.agents.messages import LINGER_S, JsonObject, Rpc, RpcError
 from layered.agents.permissions import Action
 from layered.agents.protocol import Failure, Session, Turn, from_status
 from layered.contracts.wire import Usage
@@ -29,7 +29,7 @@ def converse(turn: Turn) -> None:
     _converse(turn, turn.settings.command, {}, model=turn.settings.model)
 
 
-def _converse(turn: Turn, argv: list[str], env: dict[str, str], *, model: str | None) -> Message:
+def _converse(turn: Turn, argv: list[str], env: dict[str, str], *, model: str | None) -> JsonObject:
     program = Path(argv[0]).name
     with turn.start(argv, env) as child:
         listener = _Listener(turn)
@@ -59,7 +59,7 @@ def _converse(turn: Turn, argv: list[str], env: dict[str, str], *, model: str | 
     return ending
 
 
-def _open_session(turn: Turn, rpc: Rpc, capabilities: Message) -> str:
+def _open_session(turn: Turn, rpc: Rpc, capabilities: JsonObject) -> str:
     params = {"cwd": str(turn.folder), "mcpServers": []}
     if not (resume := turn.call.resume):
         return rpc.request("session/new", params).text("sessionId")
@@ -72,7 +72,7 @@ def _open_session(turn: Turn, rpc: Rpc, capabilities: Message) -> str:
     return resume.id
 
 
-def _action(tool: Message, folder: Path) -> Action:
+def _action(tool: JsonObject, folder: Path) -> Action:
     title, arguments = tool.text("title") or "a tool", tool.part("rawInput")
     content = tool.parts("content")
     paths = tuple(filter(None, (p.text("path") for p in [*tool.parts("locations"), *content])))
@@ -94,17 +94,17 @@ def _action(tool: Message, folder: Path) -> Action:
 class _Listener:
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
-        self._tool = Message()
+        self._tool = JsonObject()
         self.live = False  # Loading a session replays its history first.
 
-    def handle(self, method: str, params: Message) -> object:
+    def handle(self, method: str, params: JsonObject) -> object:
         if method == "session/request_permission":
             return self._permit(params)
         if method == "session/update" and self.live:
             self._update(params.text("sessionId"), params.part("update"))
         return None
 
-    def _update(self, session_id: str, update: Message) -> None:
+    def _update(self, session_id: str, update: JsonObject) -> None:
         turn, kind = self._turn, update.text("sessionUpdate")
         text = update.part("content").text("text")
         if kind == "agent_message_chunk":
@@ -120,10 +120,10 @@ class _Listener:
             turn.reply.usage = total.since(turn.call.resume.total if turn.call.resume else Usage())
             turn.reply.session = Session(session_id, total)
 
-    def _permit(self, params: Message) -> object:
+    def _permit(self, params: JsonObject) -> object:
         tool = params.part("toolCall")
         if tool.get("toolCallId") == self._tool.get("toolCallId"):
-            tool = Message({**self._tool, **tool})
+            tool = JsonObject({**self._tool, **tool})
         allowed, _ = self._turn.permit(_action(tool, self._turn.folder))
         wanted = "allow_once" if allowed else "reject_once"
         for option in params.parts("options"):

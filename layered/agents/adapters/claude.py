@@ -2,7 +2,7 @@
 
 import json
 
-from layered.agents.messages import LINGER_S, Channel, Message
+from layered.agents.messages import LINGER_S, Channel, JsonObject
 from layered.agents.permissions import Action
 from layered.agents.protocol import Failure, Session, Turn, from_status
 from layered.contracts.wire import Usage
@@ -52,7 +52,7 @@ def converse(turn: Turn) -> None:
         _conclude(turn, message, error)
 
 
-def _retrying(turn: Turn, message: Message, refused: bool) -> bool:
+def _retrying(turn: Turn, message: JsonObject, refused: bool) -> bool:
     """Claude retries a wrong key for three minutes, so we do not wait for its verdict."""
     status, error = message.get("error_status"), message.text("error")
     turn.note("warning", f"retrying after {status or 'a network error'}: {error}")
@@ -61,7 +61,7 @@ def _retrying(turn: Turn, message: Message, refused: bool) -> bool:
     return refused or status in (401, 403)
 
 
-def _show(turn: Turn, message: Message) -> None:
+def _show(turn: Turn, message: JsonObject) -> None:
     for block in message.parts("content"):
         if block.text("type") == "tool_use":
             turn.note("tool", _action(block.text("name"), block.part("input")).text)
@@ -71,7 +71,7 @@ def _show(turn: Turn, message: Message) -> None:
             turn.stream(block.text("text") + "\n")
 
 
-def _action(tool: str, arguments: Message) -> Action:
+def _action(tool: str, arguments: JsonObject) -> Action:
     path = arguments.text("file_path") or arguments.text("notebook_path") or arguments.text("path")
     if tool == "Bash":
         return Action("command", arguments.text("command"))
@@ -83,7 +83,7 @@ def _action(tool: str, arguments: Message) -> Action:
     return Action("other", tool, detail=detail)
 
 
-def _respond(turn: Turn, message: Message) -> dict[str, object]:
+def _respond(turn: Turn, message: JsonObject) -> dict[str, object]:
     request, request_id = message.part("request"), message.get("request_id")
     if request.text("subtype") != "can_use_tool":
         return {"subtype": "error", "request_id": request_id, "error": "not supported"}
@@ -96,7 +96,7 @@ def _respond(turn: Turn, message: Message) -> dict[str, object]:
     return {"subtype": "success", "request_id": request_id, "response": response}
 
 
-def _conclude(turn: Turn, result: Message, error: str) -> None:
+def _conclude(turn: Turn, result: JsonObject, error: str) -> None:
     if result.text("startup_failure_reason") == "resume_target_not_found":
         raise Failure("session", "the conversation was not found")
     reply, usage = turn.reply, result.part("usage")

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import PurePath
 
 from layered import __version__
-from layered.agents.messages import LINGER_S, Message, Rpc, RpcError
+from layered.agents.messages import LINGER_S, JsonObject, Rpc, RpcError
 from layered.agents.permissions import Action
 from layered.agents.protocol import Failure, Session, Turn, from_status
 from layered.contracts.wire import Usage
@@ -55,7 +55,7 @@ def _open_thread(turn: Turn, rpc: Rpc) -> str:
     return opened.part("thread").text("id")
 
 
-def _failure(error: Message) -> Failure:
+def _failure(error: JsonObject) -> Failure:
     info = error.part("codexErrorInfo")
     statuses = [info.part(key).count("httpStatusCode") for key in info]
     names = [error.text("codexErrorInfo"), *info]
@@ -86,9 +86,9 @@ class _Listener:
         self._changes: dict[str, Action] = {}
         self._streamed = self._refused = False
         self.thread = ""
-        self.ending: Message | None = None
+        self.ending: JsonObject | None = None
 
-    def handle(self, method: str, params: Message) -> object:
+    def handle(self, method: str, params: JsonObject) -> object:
         if method.endswith("/requestApproval") or method == "mcpServer/elicitation/request":
             return self._approve(method, params)
         if not self.thread or params.text("threadId") not in ("", self.thread):
@@ -113,14 +113,14 @@ class _Listener:
             self.ending = params.part("turn")
         return None
 
-    def _count(self, tokens: Message) -> None:
+    def _count(self, tokens: JsonObject) -> None:
         """Codex counts over the whole conversation."""
         total = Usage(tokens.count("inputTokens"), tokens.count("outputTokens"))
         resume, reply = self._turn.call.resume, self._turn.reply
         reply.usage = total.since(resume.total if resume else Usage())
         reply.session = Session(self.thread, total)
 
-    def _item(self, item: Message, *, done: bool) -> None:
+    def _item(self, item: JsonObject, *, done: bool) -> None:
         turn, kind = self._turn, item.text("type")
         if kind != "userMessage":
             self._refused = False
@@ -140,7 +140,7 @@ class _Listener:
             self._changes[item.text("id")] = Action("edit", f"Edit {', '.join(paths)}", paths, diff)
             turn.note("tool", self._changes[item.text("id")].text)
 
-    def _approve(self, method: str, params: Message) -> object:
+    def _approve(self, method: str, params: JsonObject) -> object:
         other = Action("other", method, detail=json.dumps(params, ensure_ascii=False, indent=1))
         if method == "mcpServer/elicitation/request":
             allowed, _ = self._turn.permit(Action("other", params.text("message") or method))

@@ -7,7 +7,7 @@ from typing import Any
 
 from layered.agents.adapters.command import LONGEST_REPLY
 from layered.agents.adapters.pump import pumped
-from layered.agents.messages import Message
+from layered.agents.messages import JsonObject
 from layered.agents.protocol import Failure, Turn, from_status
 from layered.contracts.wire import Usage
 
@@ -24,23 +24,23 @@ def converse(turn: Turn) -> None:
             finish = finish or "stop"
             break
         try:
-            chunk: Message = json.loads(data, object_hook=Message)
+            chunk: JsonObject = json.loads(data, object_hook=JsonObject)
         except ValueError:
             continue
-        if isinstance(chunk, Message):
+        if isinstance(chunk, JsonObject):
             finish = _take(turn, chunk) or finish
     if finish != "stop":
         raise Failure("error", f"the model's reply was cut off ({finish or 'the stream ended'})")
 
 
-def _take(turn: Turn, chunk: Message) -> str:
+def _take(turn: Turn, chunk: JsonObject) -> str:
     if chunk.get("error"):
         raise Failure("error", chunk.part("error").text("message") or chunk.text("error"))
     if usage := chunk.part("usage"):
         turn.reply.usage = Usage(
             usage.count("prompt_tokens"), usage.count("completion_tokens"), usage.amount("cost")
         )
-    choice = next(iter(chunk.parts("choices")), Message())
+    choice = next(iter(chunk.parts("choices")), JsonObject())
     delta = choice.part("delta")
     turn.stream(delta.text("reasoning_content") or delta.text("reasoning"), reasoning=True)
     turn.stream(delta.text("content"))

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from layered import __version__
-from layered.agents.messages import Message, Rpc
+from layered.agents.messages import JsonObject, Rpc
 from layered.agents.protocol import Failure
 from layered.app.notify.outbox import Notice
 from layered.settings.schema import NotifierSettings
@@ -103,7 +103,7 @@ def zhi(delivery: Delivery) -> tuple[str, str] | None:
     return read_zhi_answer(text)
 
 
-def _arguments(tool: Message, notice: Notice, project: Path) -> dict[str, Any]:
+def _arguments(tool: JsonObject, notice: Notice, project: Path) -> dict[str, Any]:
     request = notice.request
     options = [o for o in request.labels or request.options if o != "reply"] if request else []
     is_newer = "brief" in tool.part("inputSchema").part("properties")

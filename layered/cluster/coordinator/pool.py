@@ -11,9 +11,9 @@ from temporalio.service import RPCError
 from temporalio.worker import Worker
 
 from layered.cluster import workflows
-from layered.cluster.coordinator.relay import Depot, Relay
+from layered.cluster.coordinator.relay import Relay, RelayContext
 from layered.cluster.coordinator.roster import Roster, agents_of, with_fallback
-from layered.cluster.coordinator.transfer import Freight
+from layered.cluster.coordinator.transfer import Transfer
 from layered.cluster.link import Link
 from layered.dispatch import local, outside
 from layered.git.repository import GitError
@@ -28,15 +28,17 @@ _SWEEP_S = 60
 _MOST_LANES = 1000
 
 
-class Fleet:
-    is_elsewhere = True
+class ClusterPool:
+    is_remote = True
 
     def __init__(self, ws: Workspace, size: int, address: str, warn: Callable[[str], None]) -> None:
         self._ws, self._size, self._warn = ws, size, warn
         self._wake: Callable[[], None] = lambda: None
         shared = ws.reopen()
-        freight, link = Freight(shared), Link(ws, address)
-        self._depot = Depot(shared, link, Roster(link, freight.repository, self._stir), freight)
+        transfer, link = Transfer(shared), Link(ws, address)
+        self._context = RelayContext(
+            shared, link, Roster(link, transfer.repository, self._wake_strategist), transfer
+        )
         self._threads = ThreadPoolExecutor(_MOST_LANES, thread_name_prefix="relay")
         self._locks: dict[int, Lock] = {}
         self._relays: dict[int, Future[None]] = {}
@@ -44,12 +46,12 @@ class Fleet:
         self._unserved = ""
         self._swept_at = time.monotonic()
 
-    def _stir(self, *_: object) -> None:
+    def _wake_strategist(self, *_: object) -> None:
         self._wake()
 
-    def muster(self, wake: Callable[[], None]) -> None:
+    def start(self, wake: Callable[[], None]) -> None:
         """A lane whose lock is free would have its task taken back, so these come first."""
-        self._wake, link = wake, self._depot.link
+        self._wake, link = wake, self._context.link
         link.serve(
             lambda: Worker(
                 link.client,
@@ -63,13 +65,13 @@ class Fleet:
 
     async def _end_orphans(self) -> None:
         """Those whose task was cancelled or taken back while no strategist ran."""
-        depot, client = self._depot, self._depot.link.client
-        query = f"WorkflowId STARTS_WITH 'layered/{depot.freight.name}/'"
+        context, client = self._context, self._context.link.client
+        query = f"WorkflowId STARTS_WITH 'layered/{context.transfer.name}/'"
 
         def placed() -> set[str]:
-            with depot.ws.commit(exclusive=False) as ledger:
+            with context.ws.commit(exclusive=False) as ledger:
                 busy = [(lane.task, lane.dispatch) for lane in ledger.lanes.values() if lane.task]
-                return {depot.workflow_of(ledger.open[task], number) for task, number in busy}
+                return {context.workflow_of(ledger.open[task], number) for task, number in busy}
 
         with suppress(RPCError):
             found = client.list_workflows(f"{query} AND ExecutionStatus = 'Running'")
@@ -87,18 +89,18 @@ class Fleet:
             if not state.worker:
                 local.recover(ws, lane)
             elif not state.verdict:
-                self._spawn(lane, Relay(self._depot, lane).attach)
+                self._spawn(lane, Relay(self._context, lane).attach)
 
     def _spawn(self, lane: int, work: Callable[..., None], *arguments: object) -> None:
         self._relays[lane] = self._threads.submit(work, *arguments)
-        self._relays[lane].add_done_callback(self._stir)
+        self._relays[lane].add_done_callback(self._wake_strategist)
 
-    def staff(self, held: set[int]) -> None:
+    def serve_lanes(self, blocked_lanes: set[int]) -> None:
         ws = self._ws
-        self._depot.link.check()
+        self._context.link.check()
         for lane in [lane for lane, relay in self._relays.items() if relay.done()]:
             self._relays.pop(lane).result()
-        wanted = wanted_lanes(ws, self._size, held)
+        wanted = wanted_lanes(ws, self._size, blocked_lanes)
         self._take(wanted)
         for lane in sorted(self._locks.keys() - self._relays.keys()):
             state = ws.ledger.lane(lane)
@@ -114,13 +116,13 @@ class Fleet:
     def _claim(self, lane: int, task_id: str) -> None:
         ws = self._ws
         arrival = outside.look(ws, lane)
-        if arrival.report or arrival.rest_left_s or task_id in ws.ledger.held():
+        if arrival.report or arrival.quiet_left_s or task_id in ws.ledger.waiting_tasks():
             return
         if not ws.ledger.open[task_id].base:  # Handed out before this run, to work in place.
             lanes.release(ws, lane, "it goes to a worker")
         elif claimed := lanes.claim(ws, lane):
             entry, text = claimed
-            self._spawn(lane, Relay(self._depot, lane).begin, text, self._agents(entry))
+            self._spawn(lane, Relay(self._context, lane).begin, text, self._agents(entry))
             del self._needs[entry.id]
 
     def _agents(self, entry: Entry) -> frozenset[str]:
@@ -130,9 +132,9 @@ class Fleet:
         rests = budget.resting(ws.ledger, time.time())
         return with_fallback(self._needs[entry.id][1], ws.settings, rests)
 
-    def able_to_do(self, ready: list[Entry]) -> Iterator[Entry]:
+    def runnable(self, ready: list[Entry]) -> Iterator[Entry]:
         """A task that no worker can do stays in the queue, and holds up no other."""
-        roster = self._depot.roster
+        roster = self._context.roster
         for entry in ready:
             if entry.mode == "plan" or roster.can_do(self._agents(entry)):
                 yield entry
@@ -141,14 +143,14 @@ class Fleet:
                 self._say_what_is_missing()
 
     def _say_what_is_missing(self) -> None:
-        ws, roster = self._ws, self._depot.roster
+        ws, roster = self._ws, self._context.roster
         entry = ws.ledger.open.get(self._unserved)
         agents = self._agents(entry) if entry and not entry.lane else None
         if agents is None or roster.can_do(agents):
             self._unserved = ""
-        text = " ".join(list(self._depot.troubles.values())[:1])
+        text = " ".join(list(self._context.troubles.values())[:1])
         if not roster.is_reachable:
-            text = f"Temporal at {self._depot.link.address} does not answer. Tasks wait for it."
+            text = f"Temporal at {self._context.link.address} does not answer. Tasks wait for it."
         elif self._unserved:
             needs = f" with {' and '.join(sorted(agents))}" if agents else ""
             text = f"{self._unserved} waits for a worker{needs}: {roster.describe()}."
@@ -157,13 +159,13 @@ class Fleet:
 
     def _sweep(self) -> None:
         with suppress(GitError):  # The next one will find the same refs.
-            self._depot.freight.sweep()
+            self._context.transfer.sweep()
 
-    def dismiss(self) -> None:
-        self._depot.stopping_since = time.monotonic()
+    def stop(self) -> None:
+        self._context.stopping_since = time.monotonic()
         self._threads.shutdown()
         self._sweep()
-        self._depot.link.close()
+        self._context.link.close()
         self._ws.refresh()
         self._ws.flag(WORKERS, "")
         for lane, lock in self._locks.items():

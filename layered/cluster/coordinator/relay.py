@@ -15,7 +15,7 @@ from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError
 
 from layered.cluster.coordinator.roster import Roster
-from layered.cluster.coordinator.transfer import Freight
+from layered.cluster.coordinator.transfer import Transfer
 from layered.cluster.link import RETRY_S, RPC_TIMEOUT, Link
 from layered.cluster.mailbox import Letter, Mailbox
 from layered.cluster.messages import Card, News, Offer, Order, Outcome, Reservation, Withdrawal
@@ -38,19 +38,19 @@ _ARTIFACT = re.compile(r"attempts/\d+/[^/\0]+|proposed/[\w-]+\.md")
 
 
 @dataclass
-class Depot:
+class RelayContext:
     """What the relays of one run share."""
 
     ws: Workspace
     link: Link
     roster: Roster
-    freight: Freight
+    transfer: Transfer
     stopping_since: float | None = None
     troubles: dict[str, str] = field(default_factory=dict)  # By task.
 
     def workflow_of(self, entry: Entry, dispatch: int) -> str:
         """With its time, since a workspace that is made anew counts from 1 again."""
-        return f"layered/{self.freight.name}/{entry.id}/{dispatch}-{entry.started:.0f}"
+        return f"layered/{self.transfer.name}/{entry.id}/{dispatch}-{entry.started:.0f}"
 
     def is_out_of_patience(self) -> bool:
         """A dispatch that has not ended by then is left for the next run to attach to."""
@@ -65,17 +65,17 @@ class _Bookmark(msgspec.Struct):
     letters: int = 0
     requests: dict[int, str] = {}  # Those that are open, by the worker's numbers.
     answers: list[str] = []  # What the worker was told, and a new one would need again.
-    rebuff: str = ""
+    landing_failure: str = msgspec.field(default="", name="rebuff")
 
 
 class Relay:
-    def __init__(self, depot: Depot, lane: int) -> None:
-        self._depot, self._ws, self._lane = depot, depot.ws, lane
+    def __init__(self, context: RelayContext, lane: int) -> None:
+        self._context, self._ws, self._lane = context, context.ws, lane
         with self._ws.commit(exclusive=False) as ledger:
-            self._port = port = LanePort(depot.ws, lane, lambda: bool(depot.stopping_since))
+            self._port = port = LanePort(context.ws, lane, lambda: bool(context.stopping_since))
             self._entry, self._worker = ledger.open[port.task], ledger.lane(lane).worker
-        name = depot.workflow_of(self._entry, port.dispatch)
-        self._handle: WorkflowHandle[Any, Any] = depot.link.client.get_workflow_handle(name)
+        name = context.workflow_of(self._entry, port.dispatch)
+        self._handle: WorkflowHandle[Any, Any] = context.link.client.get_workflow_handle(name)
         self._mark_path, self._mark = f"relays/{lane}.json", _Bookmark(name)
         with suppress(msgspec.DecodeError):
             data = self._ws.control.disk.data(self._mark_path) or b""
@@ -86,9 +86,9 @@ class Relay:
 
     def begin(self, text: bytes, agents: frozenset[str]) -> None:
         """Find a worker for a dispatch that was just claimed, and see it through."""
-        depot, port = self._depot, self._port
+        context, port = self._context, self._port
         waits = partial(port.emit, Progress("info", "waiting for a free worker"))
-        card = depot.roster.seat(port.dispatch, agents, self._entry.worker, port.cancelled, waits)
+        card = context.roster.seat(port.dispatch, agents, self._entry.worker, port.cancelled, waits)
         if card:
             self._worker = card.name
             self._see_through(lambda: self._start(card, text))
@@ -97,14 +97,14 @@ class Relay:
 
     def attach(self) -> None:
         """Go on with a dispatch that an earlier run placed. Nothing is started."""
-        self._depot.roster.sit(self._worker)
+        self._context.roster.sit(self._worker)
         self._see_through(lambda: None)
 
     def _see_through(self, start: Callable[[], Order | None]) -> None:
         self._is_seated = True
         try:
             order, letters = start(), queue.SimpleQueue[Letter | None]()
-            with closing(Mailbox(self._depot.link, self._handle, UP, letters.put)) as mailbox:
+            with closing(Mailbox(self._context.link, self._handle, UP, letters.put)) as mailbox:
                 if order:
                     mailbox.send([News(resting=self._port.resting()), order], self._port.cancelled)
                 self._follow(mailbox, letters, is_fresh=order is not None)
@@ -112,7 +112,7 @@ class Relay:
             pause_for_git(self._ws, self._lane, self._entry, error)
         except Stopped as stopped:
             with suppress(RPCError):
-                self._depot.link.start(self._handle.terminate(rpc_timeout=RPC_TIMEOUT)).result()
+                self._context.link.start(self._handle.terminate(rpc_timeout=RPC_TIMEOUT)).result()
             self._release(str(stopped))
         finally:
             self._leave_seat()
@@ -120,18 +120,18 @@ class Relay:
     def _leave_seat(self) -> None:
         if self._is_seated:
             self._is_seated = False
-            self._depot.roster.leave(self._worker)
+            self._context.roster.leave(self._worker)
 
     def _release(self, reason: str) -> None:
         lanes.release(self._ws, self._lane, reason)
 
     def _start(self, card: Card, text: bytes) -> Order:
-        ws, link, port = self._ws, self._depot.link, self._port
+        ws, link, port = self._ws, self._context.link, self._port
         with ws.commit(exclusive=False):
             assignment = prepare.assignment_for(ws, self._entry, text, port.dispatch)
-        order = self._depot.freight.send(self._entry, assignment)
+        order = self._context.transfer.send(self._entry, assignment)
         self._remember(assignment.answers)
-        self._mark.rebuff = order.rebuff
+        self._mark.landing_failure = order.landing_failure
         self._keep_mark(0)
         ws.record(Placed(card.name, task=port.task))
         while not (reason := port.cancelled()):
@@ -153,7 +153,7 @@ class Relay:
         self, mailbox: Mailbox, letters: queue.SimpleQueue[Letter | None], *, is_fresh: bool
     ) -> None:
         heard = 0
-        while not self._depot.is_out_of_patience():
+        while not self._context.is_out_of_patience():
             try:
                 letter = letters.get(timeout=_TICK_S)
             except queue.Empty:
@@ -169,7 +169,7 @@ class Relay:
             news = self._news(refusals)
             if news.stop and is_fresh and not heard:
                 raise Stopped(news.stop)  # No call was granted, so there is nothing to wait for.
-            if news != self._told and not mailbox.send([news], self._depot.is_out_of_patience):
+            if news != self._told and not mailbox.send([news], self._context.is_out_of_patience):
                 continue
             self._told = News(stop=news.stop, resting=news.resting)
             self._remember(filter(None, news.closed.values()))
@@ -212,7 +212,7 @@ class Relay:
 
     def _signed(self, question: Question) -> Question:
         """The guardian must know which machine it is. Its trouble pauses no other machine."""
-        roster, agents = self._depot.roster, frozenset(filter(None, [question.subject]))
+        roster, agents = self._context.roster, frozenset(filter(None, [question.subject]))
         if question.kind == "agent" and roster.bench_if_spare(self._worker, agents):
             question.subject = f"the worker {self._worker}"
         if question.kind in ("agent", "permission"):
@@ -234,7 +234,7 @@ class Relay:
         self._leave_seat()
         port, result = self._port, outcome.result
         if outcome.is_leaving:
-            self._depot.roster.shun(self._worker, self._ws.settings.cluster.lost_after)
+            self._context.roster.shun(self._worker, self._ws.settings.cluster.lost_after)
         if not self._receive(outcome):
             return
         if result and result.status:
@@ -245,29 +245,31 @@ class Relay:
 
     def _receive(self, outcome: Outcome) -> bool:
         """Work that was paid for is never dropped: git is tried until it gives way."""
-        depot, port, due = self._depot, self._port, 0.0
+        context, port, due = self._context, self._port, 0.0
         try:
             while True:
                 if time.monotonic() >= due:
                     try:
-                        depot.freight.receive(port.task, port.dispatch, outcome)
+                        context.transfer.receive(port.task, port.dispatch, outcome)
                         return True
                     except GitError as error:
                         cause, due = shorten(error.problem, 300), time.monotonic() + _GIT_AGAIN_S
-                        depot.troubles[port.task] = f"The work of {port.task} waits: {cause}"
+                        context.troubles[port.task] = f"The work of {port.task} waits: {cause}"
                 if port.cancelled() == "cancelled":
                     raise Stopped("cancelled")
-                if depot.stopping_since:
+                if context.stopping_since:
                     return False  # The next run attaches, and reads the outcome again.
                 time.sleep(_TICK_S)
         finally:
-            depot.troubles.pop(port.task, None)
+            context.troubles.pop(port.task, None)
 
     def _lose(self, *, had_begun: bool) -> None:
         """The attempt is spent. Whatever its worker sends later has a dispatch that is over."""
         if had_begun:
-            self._depot.roster.shun(self._worker, self._ws.settings.cluster.lost_after)
-            self._ws.record(Restored(self._mark.answers, self._mark.rebuff, task=self._port.task))
+            self._context.roster.shun(self._worker, self._ws.settings.cluster.lost_after)
+            self._ws.record(
+                Restored(self._mark.answers, self._mark.landing_failure, task=self._port.task)
+            )
             write_off(self._ws, self._lane, self._port, "worker_lost", self._worker)
         else:
             self._release(f"the worker {self._worker} did not take it")

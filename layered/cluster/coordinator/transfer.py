@@ -23,7 +23,7 @@ PROGRESS_FILES = ("memo.json", "trail.json")
 _BATCH = 200
 
 
-class Freight:
+class Transfer:
     """Any thread may call it."""
 
     def __init__(self, ws: Workspace) -> None:
@@ -65,7 +65,7 @@ class Freight:
             refs=refs,
             base=entry.base,
             start=start,
-            rebuff=entry.rebuff,
+            landing_failure=entry.landing_failure,
             branch=self._branch(entry.id, assignment.dispatch),
             discussions={log: said.decode(errors="replace")} if said else {},
         )
@@ -77,7 +77,7 @@ class Freight:
         """A worktree that an executor of this machine left is packed up."""
         tree, branch = Worktree(self._ws, entry.id), worktrees.branch_of(entry.id)
         if tree.exists:
-            kept = f"{branch}-kept-{assignment.dispatch}" if entry.rebuff else branch
+            kept = f"{branch}-kept-{assignment.dispatch}" if entry.landing_failure else branch
             worktrees.keep_uncommitted(tree.path, kept)
             tree.remove()
         return worktrees.resolve(self._top, worktrees.ref_of(branch))

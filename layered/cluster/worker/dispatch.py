@@ -9,12 +9,12 @@ from pathlib import Path
 import msgspec
 
 from layered.agents.caller import Caller
-from layered.checkout.changes import Tree
+from layered.checkout.changes import ChangeTracker
 from layered.checkout.committing import stage
 from layered.checkout.worktree import Worktree
 from layered.cluster.messages import Order, Outcome
 from layered.cluster.worker.port import WorkerPort
-from layered.cluster.worker.stand_in import Desk
+from layered.cluster.worker.stand_in import StandInWorkspace
 from layered.contracts.markdown.text import shorten
 from layered.contracts.reader import parse_task
 from layered.contracts.wire import Question, Stopped
@@ -31,7 +31,7 @@ from layered.tactical import core, prepare
 
 
 @dataclass
-class Site:
+class WorkerContext:
     """What the shifts of one worker share."""
 
     ws: Workspace
@@ -78,14 +78,14 @@ def settings_for(rules: Settings, own: Settings, agents: dict[str, AgentSettings
     )
 
 
-class Shift:
-    def __init__(self, site: Site, order: Order, port: WorkerPort) -> None:
-        self._site, self._order, self._port = site, order, port
-        self._ws = ws = Workspace(site.ws.root)
-        ws.settings = settings_for(order.settings, site.ws.settings, site.agents)
-        ws.project, ws.overrides = site.top / order.project, order.templates
-        if not order.templates and not site.ws.overrides:
-            ws.templates = site.ws.templates
+class WorkerDispatch:
+    def __init__(self, context: WorkerContext, order: Order, port: WorkerPort) -> None:
+        self._context, self._order, self._port = context, order, port
+        self._ws = ws = Workspace(context.ws.root)
+        ws.settings = settings_for(order.settings, context.ws.settings, context.agents)
+        ws.project, ws.overrides = context.top / order.project, order.templates
+        if not order.templates and not context.ws.overrides:
+            ws.templates = context.ws.templates
         # The same for each dispatch of a task: an agent finds its conversation by the folder.
         self._name = f"worker-{digest(order.branch.rpartition('/')[0].encode())[:12]}"
         self._tree = Worktree(ws, self._name)
@@ -93,16 +93,19 @@ class Shift:
 
     def run(self) -> Outcome:
         order, port = self._order, self._port
-        desk_root = self._tree.path.with_name(f"{self._name}.desk")
-        with self._site.alone_in(self._name), closing(Desk(desk_root, order, port)) as desk:
+        stand_in_root = self._tree.path.with_name(f"{self._name}.desk")
+        with (
+            self._context.alone_in(self._name),
+            closing(StandInWorkspace(stand_in_root, order, port)) as stand_in,
+        ):
             outcome = Outcome()
-            with self._guarding(outcome), _forwarding(desk, port):
-                self._work(desk, outcome)
+            with self._guarding(outcome), _forwarding(stand_in, port):
+                self._work(stand_in, outcome)
             if self._has_begun and not port.is_lost:
                 with self._guarding(outcome):
                     self._push(outcome)
             with suppress(LayeredError, OSError):
-                outcome.discussions = desk.hand_in()
+                outcome.discussions = stand_in.hand_in()
             port.conclude(outcome)
             self._tree.remove()
         return outcome
@@ -122,19 +125,24 @@ class Shift:
             self._port.offer(pause)
             outcome.result, outcome.stopped = None, "its worker failed"
 
-    def _work(self, desk: Desk, outcome: Outcome) -> None:
-        site, ws, order, tree = self._site, self._ws, self._order, self._tree
+    def _work(self, stand_in: StandInWorkspace, outcome: Outcome) -> None:
+        context, ws, order, tree = self._context, self._ws, self._order, self._tree
         assignment, port = order.assignment, self._port
-        site.remote.fetch(order.refs)
+        context.remote.fetch(order.refs)
         if tree.exists:
             tree.remove()
         tree.make(order.start)
         if order.start != order.base:
             worktrees.unshelve(tree.path)
-        assignment.workspace, assignment.variables = str(desk.ws.root), local.variables(desk.ws)
+        assignment.workspace, assignment.variables = (
+            str(stand_in.ws.root),
+            local.variables(stand_in.ws),
+        )
         assignment.twin = order.workspace and str(tree.path / order.workspace)
-        caller = Caller(ws.settings, tree.folder, port, site.supervisor)
-        prepare.move_in(ws, tree, assignment, caller, order.base, order.rebuff, is_new=True)
+        caller = Caller(ws.settings, tree.folder, port, context.supervisor)
+        prepare.move_in(
+            ws, tree, assignment, caller, order.base, order.landing_failure, is_new=True
+        )
         self._has_begun = True
         outcome.result = core.execute(
             assignment,
@@ -142,7 +150,7 @@ class Shift:
             port,
             settings=ws.settings,
             templates=ws.templates,
-            supervisor=site.supervisor,
+            supervisor=context.supervisor,
         )
 
     def _push(self, outcome: Outcome) -> None:
@@ -152,10 +160,10 @@ class Shift:
                 commit = self._commit(
                     is_done=bool(outcome.result and outcome.result.status == "done")
                 )
-                self._site.remote.push({order.branch: commit})
+                self._context.remote.push({order.branch: commit})
             except GitError as error:
                 kept = path.with_name(f"kept-{self._name}-{order.assignment.dispatch}")
-                git(self._site.top, "worktree", "move", str(path), str(kept))
+                git(self._context.top, "worktree", "move", str(path), str(kept))
                 raise GitError(f"its work stays there, in {kept}: {error.problem}") from error
             outcome.commit = commit
         outcome.progress = self._port.progress
@@ -165,7 +173,7 @@ class Shift:
         assignment, path = self._order.assignment, self._tree.path
         if is_done:
             return git(path, "rev-parse", "HEAD").decode().strip()
-        tree, dirty = Tree(self._tree.folder, None, []), status.uncommitted(path)[1]
+        tree, dirty = ChangeTracker(self._tree.folder, None, []), status.uncommitted(path)[1]
         tree.twin = Path(assignment.twin) if assignment.twin else None
         changed = tree.committable(tree.changes(assignment.trail))
         stage(path, [name for name in changed if name in dirty])
@@ -173,12 +181,12 @@ class Shift:
 
 
 @contextmanager
-def _forwarding(desk: Desk, port: WorkerPort) -> Iterator[None]:
+def _forwarding(stand_in: StandInWorkspace, port: WorkerPort) -> Iterator[None]:
     done = threading.Event()
 
     def forward() -> None:
         while not done.wait(0.25):
-            desk.forward()
+            stand_in.forward()
             port.flush_if_due()
 
     thread = threading.Thread(target=forward, name="forward")

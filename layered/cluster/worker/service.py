@@ -25,7 +25,7 @@ from layered.checkout.worktree import Worktree
 from layered.cluster.link import RETRY_S, RPC_TIMEOUT, Link, is_gone
 from layered.cluster.mailbox import Mailbox
 from layered.cluster.messages import VERSION, Card, Outcome
-from layered.cluster.worker.dispatch import Shift, Site
+from layered.cluster.worker.dispatch import WorkerContext, WorkerDispatch
 from layered.cluster.worker.port import WorkerPort
 from layered.cluster.workflows import DISPATCH, DOWN, PRESENCE, QUEUE, Ticket
 from layered.contracts.wire import Stopped
@@ -91,9 +91,9 @@ class Worker:
         remote, agents = Remote(top, ws.settings.cluster.remote), runnable_agents(ws)
         self.card = Card(name, remote.identify(), list(agents), slots, VERSION)
         require_identity(top)
-        self._site = Site(ws, top, remote, agents, Supervisor(ws.control.disk, _OWNER))
+        self._context = WorkerContext(ws, top, remote, agents, Supervisor(ws.control.disk, _OWNER))
         self._link, self._say = Link(ws, address), say
-        self._shifts = ThreadPoolExecutor(slots, thread_name_prefix="shift")
+        self._dispatches = ThreadPoolExecutor(slots, thread_name_prefix="shift")
         self._stopping = False
         self._presence: WorkflowHandle[Any, Any] | None = None
 
@@ -102,12 +102,12 @@ class Worker:
         self._stopping = True
 
     def serve(self) -> None:
-        site, link, card = self._site, self._link, self.card
-        lock = site.ws.control.lock(_OWNER)
+        context, link, card = self._context, self._link, self.card
+        lock = context.ws.control.lock(_OWNER)
         if not lock.own():
             problem = f"this clone has a worker already (PID {lock.holder() or 'unknown'})"
             raise LayeredError(problem, fix="give that one more --slots")
-        site.supervisor.locks.append(lock)
+        context.supervisor.locks.append(lock)
         self._clear_up()
         for queue, work, most in (
             (card.queue, self._dispatch, card.slots),
@@ -127,14 +127,14 @@ class Worker:
             if self._presence:
                 with suppress(RPCError, TimeoutError):
                     link.start(self._presence.terminate()).result(3)
-            self._shifts.shutdown()
+            self._dispatches.shutdown()
             link.close()
-            site.supervisor.close()
+            context.supervisor.close()
             lock.release()
 
     def _clear_up(self) -> None:
         """What a worker that was killed left behind."""
-        ws = self._site.ws
+        ws = self._context.ws
         survivors.end_all(ws.control.disk, _OWNER)
         for path in Worktree(ws, "any").path.parent.glob("worker-*"):
             Worktree(ws, path.name).remove()
@@ -142,7 +142,9 @@ class Worker:
 
     async def _stay_on_the_roster(self) -> None:
         card, is_away = self.card, False
-        ticket = Ticket(f"{card.queue}/presence", float(self._site.ws.settings.cluster.lost_after))
+        ticket = Ticket(
+            f"{card.queue}/presence", float(self._context.ws.settings.cluster.lost_after)
+        )
         while True:
             try:
                 self._presence = self._presence or await self._link.client.start_workflow(
@@ -186,11 +188,11 @@ class Worker:
         keeping = asyncio.create_task(lease.keep())
         try:
             try:
-                shift = self._shifts.submit(self._work, handle, lease, ticket)
+                running = self._dispatches.submit(self._work, handle, lease, ticket)
             except RuntimeError:  # We are stopping, so it is handed back at once.
                 await asyncio.to_thread(self._work, handle, lease, ticket)
             else:
-                await asyncio.wrap_future(shift)
+                await asyncio.wrap_future(running)
         except Exception:
             traceback.print_exc()  # Temporal would only pass it on.
             raise
@@ -209,7 +211,7 @@ class Worker:
                 return port.conclude(Outcome(stopped=str(stopped)))
             task_id = order.assignment.task_id
             self._say(f"{task_id} begins")
-            outcome = Shift(self._site, order, port).run()
+            outcome = WorkerDispatch(self._context, order, port).run()
             ending = outcome.result.status if outcome.result else f"goes back: {outcome.stopped}"
             return self._say(
                 f"{task_id} {'was given up: it lost touch' if lease.is_lost() else ending}"

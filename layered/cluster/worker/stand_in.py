@@ -11,7 +11,7 @@ from layered.store import requests
 from layered.store.workspace import Workspace, record_path
 
 
-class Desk:
+class StandInWorkspace:
     def __init__(self, root: Path, order: Order, port: WorkerPort) -> None:
         self.ws, self._port, self._given = Workspace(root), port, order.assignment.answers
         self._forwarded: dict[str, str] = {}

@@ -68,7 +68,7 @@ class MergeQueue:
             worktrees.reset(tree.path, tip)
         if conflicts := worktrees.merge(tree.path, commit, f"Merge {entry.id}: {entry.title}"):
             git(tree.path, "merge", "--abort")
-            self._rebuff(lane, entry, "conflict", ", ".join(map(code, conflicts[:20])), "")
+            self._fail(lane, entry, "conflict", ", ".join(map(code, conflicts[:20])), "")
             return True
         merged = worktrees.resolve(tree.path, "HEAD") or ""
         if merged == tip:  # Nothing to land, or it landed just before a crash.
@@ -77,7 +77,7 @@ class MergeQueue:
         tree.set_up(caller)
         for command in self._checks(entry):
             if not (run := run_check(caller, command)).passed:
-                self._rebuff(lane, entry, "red_merge", code(command), fence(clip(run.output, 8000)))
+                self._fail(lane, entry, "red_merge", code(command), fence(clip(run.output, 8000)))
                 return True
         # Under the lock, so that a cancel comes either before the landing or after the settling.
         with ws.commit():
@@ -117,7 +117,7 @@ class MergeQueue:
             dict.fromkeys(command for found in self._commands.values() for command in found)
         )
 
-    def _rebuff(self, lane: int, entry: Entry, reason: str, detail: str, output: str) -> None:
+    def _fail(self, lane: int, entry: Entry, reason: str, detail: str, output: str) -> None:
         ws = self._ws
         allowed = records.read(ws, entry.id).options.attempts or ws.settings.attempts
-        lanes.rebuff(ws, lane, reason, detail, output, again=entry.has_attempt_left(allowed))
+        lanes.fail_landing(ws, lane, reason, detail, output, again=entry.has_attempt_left(allowed))

@@ -34,10 +34,10 @@ from layered.system import survivors
 from layered.system.process import Supervisor
 
 _REPAIRS = 2
-_MOST_BARREN = 3  # Rounds in a row after which no task got done.
+_MOST_FRUITLESS_ROUNDS = 3  # Rounds in a row after which no task got done.
 
 
-class Planning:
+class PlanningRound:
     """With `confirm`, every plan is shown to the guardian before it runs."""
 
     def __init__(
@@ -159,12 +159,14 @@ class Planning:
     def _carry_out(self, proposal: Proposal, seq: int) -> None:
         ws, goal = self._ws, self._goal
         is_repeat = bool(proposal.digest) and proposal.digest in goal.digests
-        if proposal.status != "met" and (is_repeat or goal.barren >= _MOST_BARREN):
+        if proposal.status != "met" and (
+            is_repeat or goal.fruitless_rounds >= _MOST_FRUITLESS_ROUNDS
+        ):
             titles = "; ".join(task.title for task in proposal.tasks)
             why = (
                 "repeats an earlier plan"
                 if is_repeat
-                else f"has got nothing done in {goal.barren} rounds"
+                else f"has got nothing done in {goal.fruitless_rounds} rounds"
             )
             self._ask(f"The planner {why}. It now proposes: {shorten(titles, 600)}")
             return
@@ -241,7 +243,7 @@ class Planning:
                 raise Stopped(reason)
             if against := against or goals.unmet(ledger, goal):
                 ws.record(Planned("disputed", ledger.seq, notes=against[:10], task=self._task_id))
-                if goal.barren >= _MOST_BARREN and self._is_drained():
+                if goal.fruitless_rounds >= _MOST_FRUITLESS_ROUNDS and self._is_drained():
                     self._ask(
                         "The planner says that the goal is met, but:\n" + "\n".join(against[:5])
                     )

@@ -38,7 +38,7 @@ class StateFile:
         self._written_seq = -1
         self._due_at = self._swept_at = -_EVERY_S
         self._refused = ""
-        self._displaced_rests = False
+        self._displaced_is_pending = False
 
     def keep(self, *, now: bool = False) -> float:
         """Take up a save and show the journal. Returns the seconds until a save has rested."""
@@ -48,7 +48,7 @@ class StateFile:
             if file and file.data != self._last:
                 if file.mark == self._refused:
                     return 0
-                if left := ws.rest_left(STATE, file):
+                if left := ws.quiet_left_s(STATE, file):
                     return left
                 if file.data.strip():
                     self._refused = file.mark
@@ -64,8 +64,8 @@ class StateFile:
         ws.flag(STATE, "")
         if now or time.monotonic() - self._swept_at >= _EVERY_S / 2:
             self._swept_at = time.monotonic()
-            self._displaced_rests = saves.sweep(ws, STATE, self._absorb_displaced)
-        return _EVERY_S / 2 if self._displaced_rests else 0
+            self._displaced_is_pending = saves.sweep(ws, STATE, self._absorb_displaced)
+        return _EVERY_S / 2 if self._displaced_is_pending else 0
 
     @property
     def is_behind(self) -> bool:

@@ -36,7 +36,7 @@ def blockers(ledger: Ledger, language: Language) -> list[str]:
 
 
 def view(ledger: Ledger, language: Language) -> State:
-    held = ledger.held()
+    held = ledger.waiting_tasks()
     current = []
     for lane in ledger.lanes.values():
         if entry := ledger.open.get(lane.task or ""):

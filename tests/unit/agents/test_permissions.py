@@ -1,6 +1,6 @@
 import pytest
 
-from layered.agents.permissions import Action, Policy, decide
+from layered.agents.permissions import Action, Permissions, decide
 
 
 def edit(path):
@@ -26,6 +26,6 @@ def edit(path):
 def test_decide(tmp_path, action, writing, reading):
     (tmp_path / "link").symlink_to(tmp_path.parent)
     policies = (
-        Policy(tmp_path, "ask", only, ["pytest"], ["make | tail"]) for only in (False, True)
+        Permissions(tmp_path, "ask", only, ["pytest"], ["make | tail"]) for only in (False, True)
     )
-    assert [decide(action, policy) for policy in policies] == [writing, reading]
+    assert [decide(action, permissions) for permissions in policies] == [writing, reading]
