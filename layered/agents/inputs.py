@@ -10,22 +10,20 @@ from layered.errors import InvalidError
 from layered.system.disk import Disk
 from layered.system.output import Cleaner
 
-_LONGEST = 60_000
-_MOST = 30
+_MOST_CHARACTERS = 60_000
+_MOST_FILES = 30
 
 
 def input_texts(
     paths: Iterable[str], project: Path, clean: Cleaner
 ) -> Iterator[tuple[str, str | None]]:
-    """Each path with its text, or None. Nothing from outside the project is given away."""
-    for name in list(dict.fromkeys(paths))[:_MOST]:
+    """Yield each path with its text, or with None if it is unreadable or outside the project."""
+    for name in list(dict.fromkeys(paths))[:_MOST_FILES]:
         text = None
         with suppress(InvalidError, OSError, RuntimeError):
             path = (project / name).resolve()
-            data = (
-                Disk(path.parent).data(path.name)
-                if path.is_relative_to(project.resolve())
-                else None
-            )
-            text = None if data is None else clip(clean(decode(data).text), _LONGEST)
+            if path.is_relative_to(project.resolve()):
+                data = Disk(path.parent).data(path.name)
+                if data is not None:
+                    text = clip(clean(decode(data).text), _MOST_CHARACTERS)
         yield name, text

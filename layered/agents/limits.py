@@ -25,7 +25,10 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 
 
 def is_limit_message(text: str) -> bool:
-    """Only a reply that is nothing else: a report may well speak of limits."""
+    """Whether the whole of `text` is a notice of a usage limit.
+
+    A mention is not enough: a report may well speak of limits.
+    """
     return bool(_LIMIT.fullmatch(text.strip()))
 
 
@@ -34,16 +37,23 @@ def reset_time(text: str, now: float) -> float | None:
         return float(stamp[1])
     if (span := _IN.search(text)) and (wait_s := seconds(span[1])):
         return now + wait_s
-    if not (match := _AT.search(text)) or not (match[4] or match[5]):
+    if not (match := _AT.search(text)):
         return None
-    month, day, hour, minute, half, zone = match.groups()
+    month, day, hour, minute, am_pm, zone = match.groups()
+    if not minute and not am_pm:  # A bare number is not a time of day.
+        return None
     with suppress(ValueError, KeyError, OSError):
-        here = datetime.fromtimestamp(now, ZoneInfo(zone) if zone else None)
-        hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
-        then = here.replace(hour=hours, minute=int(minute or 0), second=0, microsecond=0)
+        local_now = datetime.fromtimestamp(now, ZoneInfo(zone) if zone else None)
+        hours = int(hour)
+        if am_pm:
+            hours %= 12
+            if am_pm.lower() == "pm":
+                hours += 12
+        reset = local_now.replace(hour=hours, minute=int(minute or 0), second=0, microsecond=0)
         if month:
-            then = then.replace(month=_MONTHS.index(month.lower()) + 1, day=int(day))
-        if then < here - timedelta(minutes=10):  # Just past, it is a reset that is running late.
-            then = then.replace(year=then.year + 1) if month else then + timedelta(days=1)
-        return then.timestamp()
+            reset = reset.replace(month=_MONTHS.index(month.lower()) + 1, day=int(day))
+        # A time that has only just passed means a reset that is running late, not the next one.
+        if reset < local_now - timedelta(minutes=10):
+            reset = reset.replace(year=reset.year + 1) if month else reset + timedelta(days=1)
+        return reset.timestamp()
     return None

@@ -24,11 +24,9 @@ class JsonObject(dict[str, Any]):
 
     def parts(self, key: str) -> list["JsonObject"]:
         found = self.get(key)
-        return (
-            [item for item in found if isinstance(item, JsonObject)]
-            if isinstance(found, list)
-            else []
-        )
+        if not isinstance(found, list):
+            return []
+        return [item for item in found if isinstance(item, JsonObject)]
 
     def text(self, key: str) -> str:
         found = self.get(key)
@@ -57,7 +55,7 @@ class Channel:
         self._child.send(json.dumps(message).encode() + b"\n")
 
     def receive(self) -> JsonObject:
-        """Lines that are not JSON objects count as the program's error output."""
+        """Wait for the next JSON object. Any other line is added to the program's error output."""
         while True:
             while not self._lines:
                 self._fill()
@@ -92,10 +90,15 @@ class RpcError(Failure):
 
 
 class Rpc:
-    """`handle` gets each notification and request. For a request it returns the result, or None."""
+    """A JSON-RPC client on a child's pipes.
+
+    `handle` gets each notification and request from the child. For a request it returns the result,
+    or None if it does not know the method.
+    """
 
     def __init__(self, child: Child, handle: Callable[[str, JsonObject], object]) -> None:
-        self._channel, self._handle = Channel(child), handle
+        self._channel = Channel(child)
+        self._handle = handle
         self._sent = 0
 
     def notify(self, method: str) -> None:
@@ -112,6 +115,7 @@ class Rpc:
                 return message.part("result")
 
     def step(self) -> JsonObject:
+        """Receive and return one message. A notification or a request is handled first."""
         message = self._channel.receive()
         if method := message.text("method"):
             result = self._handle(method, message.part("params"))

@@ -30,7 +30,7 @@ _CONNECT_S = 15
 
 
 def is_gone(error: RPCError) -> bool:
-    """Any other error may pass."""
+    """Whether Temporal says that the thing does not exist. Any other error may be temporary."""
     return error.status == RPCStatusCode.NOT_FOUND
 
 
@@ -40,9 +40,10 @@ class Link:
             raise LayeredError(
                 f"{address!r} is not HOST:PORT", fix="write --cluster localhost:7233"
             )
-        # What goes wrong is said once, in our words.
+        # Silence the SDK's log: what goes wrong is reported once, in our words.
         logging.getLogger("temporalio").addHandler(logging.NullHandler())
-        self.address, self._loop = address, asyncio.new_event_loop()
+        self.address = address
+        self._loop = asyncio.new_event_loop()
         self._workers: list[tuple[Worker, Future[None]]] = []
         threading.Thread(target=self._loop.run_forever, name="temporal", daemon=True).start()
         settings = ws.settings.cluster
@@ -67,7 +68,8 @@ class Link:
         return client
 
     def _refusal(self, error: Exception, ws: Workspace) -> LayeredError:
-        settings, table = ws.settings.cluster, f"under [cluster] in {ws.shown(NAME)}"
+        settings = ws.settings.cluster
+        table = f"under [cluster] in {ws.shown(NAME)}"
         if isinstance(error, RPCError) and is_gone(error):
             problem = f"Temporal at {self.address} has no namespace {settings.namespace!r}"
             return LayeredError(problem, fix=f"create it, or set `namespace` {table}")
@@ -92,7 +94,7 @@ class Link:
         self._workers.append((worker, self.start(worker.run())))
 
     def check(self) -> None:
-        """Raises if Temporal has turned us away for good."""
+        """Raise if a worker has stopped because Temporal refuses it for good."""
         for _, running in self._workers:
             if running.done() and (error := running.exception()):
                 cause = shorten(str(error.__cause__ or error), 300)
@@ -100,7 +102,10 @@ class Link:
                 raise LayeredError(problem, fix="mend that, and start again; nothing is lost")
 
     def close(self) -> None:
-        """A server that is away is not waited for."""
+        """Shut the workers down and cancel the loop's tasks.
+
+        The wait is short, so that a server that cannot be reached holds nothing up.
+        """
 
         async def end() -> None:
             if ending := [asyncio.create_task(worker.shutdown()) for worker, _ in self._workers]:
@@ -117,7 +122,8 @@ def _tls(ws: Workspace, settings: ClusterSettings) -> TLSConfig | bool:
         try:
             return (ws.root / Path(name).expanduser()).read_bytes() if name else None
         except OSError as error:
-            problem, fix = f"cannot read {name}: {error.strerror}", "correct it under [cluster]"
+            problem = f"cannot read {name}: {error.strerror}"
+            fix = "correct it under [cluster]"
             raise LayeredError(problem, fix=fix, where=ws.shown(NAME)) from error
 
     if not (settings.ca or settings.cert):

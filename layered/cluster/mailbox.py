@@ -25,9 +25,10 @@ _ENDINGS = (
 
 
 class Mailbox:
-    """`deliver` gets each letter since the start, once and in order, and None when it is over.
+    """Sends and receives the letters of one side of a dispatch.
 
-    It is called on the link's loop, so it must not block.
+    `deliver` gets each letter since the start, once and in order, and None when the dispatch is
+    over. It is called on the link's loop, so it must not block.
     """
 
     def __init__(
@@ -37,7 +38,10 @@ class Mailbox:
         reads: str,
         deliver: Callable[[Letter | None], None],
     ) -> None:
-        self._link, self._handle, self._reads, self._deliver = link, handle, reads, deliver
+        self._link = link
+        self._handle = handle
+        self._reads = reads
+        self._deliver = deliver
         self.sent_bytes = self.sent_parts = 0
         self._reading = link.start(self._read())
 
@@ -45,7 +49,10 @@ class Mailbox:
         self._reading.cancel()
 
     def send(self, messages: Sequence[Down | Up], gives_up: Callable[[], object]) -> bool:
-        """Tries until the letter is there, the dispatch is over, or the caller `gives_up`."""
+        """Send `messages` as one letter, and return whether the letter arrived.
+
+        Retries until it arrives, the dispatch is over, or the caller `gives_up`.
+        """
         name = UP if self._reads == DOWN else DOWN
         for part in pack(messages):
             while True:
@@ -58,7 +65,8 @@ class Mailbox:
                     if is_gone(error) or gives_up():
                         return False
                     time.sleep(RETRY_S)
-            self.sent_bytes, self.sent_parts = self.sent_bytes + len(part), self.sent_parts + 1
+            self.sent_bytes += len(part)
+            self.sent_parts += 1
         return True
 
     async def _read(self) -> None:

@@ -32,7 +32,11 @@ async def _hand_over(activity: str, ticket: Ticket) -> None:
 
 @workflow.defn(name=DISPATCH, sandboxed=False)
 class Dispatch:
-    """Its signals do nothing: both sides read them from its history, which outlives either."""
+    """The workflow of one dispatch to a worker.
+
+    Its signal handlers do nothing: both sides read the signals from the workflow's history, which
+    outlives either side.
+    """
 
     @workflow.run
     async def run(self, ticket: Ticket) -> None:
@@ -49,7 +53,7 @@ class Dispatch:
 
 @workflow.defn(name=PRESENCE, sandboxed=False)
 class Presence:
-    """Open while its worker lives. Its memo holds the worker's card."""
+    """A workflow that stays open while its worker lives. Its memo holds the worker's card."""
 
     @workflow.run
     async def run(self, ticket: Ticket) -> None:

@@ -1,9 +1,9 @@
-"""A line of a discussion's log, in the format of the original `mad`, and a reply in one."""
+"""The lines of a discussion's log, in the original `mad`'s format, and the reader of replies."""
 
 import re
 import unicodedata
 from datetime import datetime
-from typing import Any, Literal, cast, get_args
+from typing import Literal, cast, get_args
 
 from msgspec import Struct, field
 
@@ -27,7 +27,10 @@ class Context(Struct, omit_defaults=True):
 
 
 class Message(Struct, omit_defaults=True, kw_only=True):
-    """One struct for every `type`: other programs write these too, and add fields."""
+    """One line of a discussion's log.
+
+    One struct serves every `type`, because other programs write these too, and add fields.
+    """
 
     seq: int = 0
     ts: str = ""
@@ -45,7 +48,7 @@ class Message(Struct, omit_defaults=True, kw_only=True):
     changed_by: str | None = None
     target: str | None = None
     status: str | None = None
-    pid: int | None = None  # On a status that layered wrote, which a lock stands behind.
+    pid: int | None = None  # Set on a status that layered wrote, whose process holds a lock.
     error: str | None = None
     decision: str | None = None
     consensus: bool | None = None
@@ -69,15 +72,18 @@ class Stated(Struct):
 
 
 def position_key(text: str) -> str:
-    """Equal for the same position. Inner punctuation stays: C, C++ and C# are three."""
+    """Normalise a position, so that two spellings of it compare equal.
+
+    Inner punctuation stays: C, C++ and C# are three positions.
+    """
     words = unicodedata.normalize("NFKC", text).casefold().split()
     return " ".join(words).strip("*`\"'“”「」 ").rstrip(".。! ")
 
 
 def read_opinion(text: str) -> Opinion | None:
-    return (
-        None if "?" in text or "？" in text else cast(Any, vocabulary.exact("values.opinion", text))
-    )
+    if "?" in text or "？" in text:
+        return None
+    return cast(Opinion | None, vocabulary.exact("values.opinion", text))
 
 
 def _confidence(text: str) -> float | None:
@@ -85,8 +91,11 @@ def _confidence(text: str) -> float | None:
         r"(\d{1,3}(?:\.\d{1,6})?|\.\d{1,6}) ?(%?)",
         unicodedata.normalize("NFKC", text).rstrip(".。"),
     )
-    number = float(match[1]) / (100 if match[2] else 1) if match else None
-    return number if number is not None and number <= 1 else None
+    if not match:
+        return None
+    digits, percent_sign = match.groups()
+    number = float(digits) / 100 if percent_sign else float(digits)
+    return number if number <= 1 else None
 
 
 def _statement(line: Line) -> tuple[str, str] | None:
@@ -107,10 +116,10 @@ def read_reply(text: str) -> Stated:
         if words and not re.fullmatch("<.*>", words):
             said.setdefault(key, []).append(words)
     stated = Stated(changed_by=next(iter(said.get("changed_by", [])), None))
-    one = {key: texts[0] for key, texts in said.items() if len(texts) == 1}
-    stated.position = shorten(one["position"], 400) if "position" in one else None
-    stated.opinion = read_opinion(one.get("opinion", ""))
-    stated.confidence = _confidence(one.get("confidence", ""))
+    said_once = {key: texts[0] for key, texts in said.items() if len(texts) == 1}
+    stated.position = shorten(said_once["position"], 400) if "position" in said_once else None
+    stated.opinion = read_opinion(said_once.get("opinion", ""))
+    stated.confidence = _confidence(said_once.get("confidence", ""))
     for key, wanted in (
         ("position", "your answer in one line"),
         ("opinion", f"one of {', '.join(OPINIONS)}"),

@@ -32,16 +32,17 @@ def _literal_if(misread: object, text: str) -> str:
 
 
 def _misread(text: str) -> bool:
+    """Whether the reader would change `text`, or take it for a placeholder."""
     return value(text) != text or vocabulary.is_placeholder(text)
 
 
 def line(text: str) -> str:
-    """The value of a field."""
+    """Escape the value of a field."""
     return _literal_if(_misread(text) or "**" in text, text)
 
 
 def item(text: str) -> str:
-    """The text of a list item."""
+    """Escape the text of a list item."""
     misread = _misread(text) or vocabulary.is_nothing(text) or starts_like_structure(text)
     return _literal_if(misread or not text.strip("-*_= "), text)
 
@@ -63,13 +64,13 @@ def _is_known(name: str) -> bool:
 
 
 def heading(text: str) -> str:
-    """The heading of a section that the protocol does not know."""
+    """Escape the heading of a section that the protocol does not know."""
     known = _is_known(text) or status_field(Line(0, text)) or split_title(text)[0]
     return _literal_if(known or heading_text(text) != text, text)
 
 
 def name(text: str, kind: str) -> str:
-    """The name of a field that the protocol does not know."""
+    """Escape the name of a field that the protocol does not know."""
     return _literal_if(vocabulary.lookup(f"fields.{kind}", text) or value(text) != text, text)
 
 
@@ -82,7 +83,7 @@ def identifier(text: str | None) -> str:
 
 
 def prose(text: str) -> str:
-    """The text of a section: as it is where that reads back, and otherwise in a fence."""
+    """Escape the text of a section: put it in a fence unless it reads back unchanged."""
     problems: list[Diagnostic] = []
     lines = classify(text.split("\n"), 1, problems)
     plain = not problems and text_of(lines) == text and not any(map(_is_structure, lines))
@@ -101,17 +102,21 @@ def _is_structure(line: Line) -> bool:
 
 
 def demoted(text: str) -> str:
-    """An agent's Markdown for a reader, with its headings below the one that names the agent."""
+    """Lower the headings in an agent's Markdown, below the heading that names the agent."""
     problems: list[Diagnostic] = []
     lines = classify(text.split("\n"), 1, problems)
-    texts = (
-        f"{'#' * max(x.level + 1, 3)} {x.name}" if x.kind == "heading" else x.text for x in lines
-    )
-    return fence(text) if problems else "\n".join(texts)
+    return fence(text) if problems else "\n".join(map(_demoted_line, lines))
+
+
+def _demoted_line(line: Line) -> str:
+    if line.kind != "heading":
+        return line.text
+    level = max(line.level + 1, 3)
+    return f"{'#' * level} {line.name}"
 
 
 def mermaid(text: str) -> str:
-    """The label of a node."""
+    """Escape the label of a node in a Mermaid diagram."""
     return re.sub(r"[^\w .,:()/'-]", lambda found: f"#{ord(found[0])};", text)
 
 
@@ -135,14 +140,27 @@ def queued(entry: Queued) -> str:
 
 def front_matter(options: msgspec.Struct) -> str:
     values: dict[str, Any] = msgspec.to_builtins(options)
-    values = {key: line(v) if isinstance(v, str) else v for key, v in values.items()}
+    values = {
+        key: line(option) if isinstance(option, str) else option for key, option in values.items()
+    }
     return f"---\n{frontmatter.dump(values)}---\n" if values else ""
 
 
 FILTERS: dict[str, Callable[..., str]] = {
     function.__name__: function
     for function in (
-        *(line, item, cell, heading, name, identifier, prose, demoted, mermaid),
-        *(task_type, input_file, queued, front_matter),
+        line,
+        item,
+        cell,
+        heading,
+        name,
+        identifier,
+        prose,
+        demoted,
+        mermaid,
+        task_type,
+        input_file,
+        queued,
+        front_matter,
     )
 } | {"headline": title}

@@ -3,7 +3,7 @@
 from layered.contracts import escape, vocabulary
 from layered.contracts.encoding import decode
 from layered.contracts.markdown import frontmatter
-from layered.contracts.markdown.outline import outline, scan
+from layered.contracts.markdown.outline import Section, outline, scan
 from layered.contracts.markdown.text import split_lines
 from layered.contracts.models import Criterion, Kind
 from layered.contracts.readers.reading import Reading
@@ -20,6 +20,7 @@ class Patch:
         self.reading = Reading(outline(scan(self._source.text), kind), kind)
 
     def ended(self, texts: list[str]) -> list[str]:
+        """Return `texts` with the file's line end added to each."""
         return [text + self.newline for text in texts]
 
     def insert(self, index: int, texts: list[str]) -> None:
@@ -37,12 +38,22 @@ class Patch:
         self.lines[number - 1] = before + new + after + line[len(body) :]
 
     def fill(self, key: str, text: str) -> bool:
-        """Give a field that is there a new value. An empty table cell has no place to aim at."""
-        fields = self.reading.fields.get(key, [])
-        fields = [f for f in fields if f.raw or not {"|", "｜"} & set(self.lines[f.line - 1])]
+        """Give an existing field a new value, and return whether there was such a field.
+
+        An empty table cell does not count: it has no text that could be replaced.
+        """
+        fields = [
+            field
+            for field in self.reading.fields.get(key, [])
+            if field.raw or not self._has_pipe(field.line)
+        ]
         for field in fields:
             self.substitute(field.line, field.raw, text)
         return bool(fields)
+
+    def _has_pipe(self, number: int) -> bool:
+        line = self.lines[number - 1]
+        return "|" in line or "｜" in line
 
     @property
     def end(self) -> int:
@@ -52,6 +63,10 @@ class Patch:
 
     def encode(self, lines: list[str] | None = None) -> bytes:
         return self._source.encode("".join(self.lines if lines is None else lines))
+
+
+def _section(patch: Patch, key: str) -> Section | None:
+    return next((section for section in patch.reading.outline.sections if section.key == key), None)
 
 
 def set_option(data: bytes, kind: Kind, key: str, value: object) -> bytes:
@@ -71,7 +86,7 @@ def set_id(data: bytes, task_id: str) -> bytes:
     patch = Patch(data, "task")
     reading = patch.reading
     label = vocabulary.label("fields.task", "id", reading.language)
-    metadata = next((s for s in reading.outline.sections if s.key == "metadata"), None)
+    metadata = _section(patch, "metadata")
     if patch.fill("id", task_id):
         return patch.encode()
     if metadata and metadata.heading.text.startswith("#"):
@@ -99,7 +114,7 @@ def add_section(data: bytes, heading: str, text: str) -> bytes:
 def add_criteria(data: bytes, criteria: list[Criterion]) -> bytes:
     patch = Patch(data, "task")
     items = [f"- [ ] {escape.item(criterion.text)}" for criterion in criteria]
-    if section := next((s for s in patch.reading.outline.sections if s.key == "criteria"), None):
+    if section := _section(patch, "criteria"):
         filled = [line for line in section.lines if line.kind == "text"] or [section.heading]
         patch.insert(filled[-1].number, items)
     elif items:

@@ -36,7 +36,7 @@ class Piece:
 
 
 def task_from_item(title: str, below: list[Line], language: Language) -> Task:
-    """The check boxes below a list item are its criteria, and the rest there is its goal."""
+    """Make a task of a list item: check boxes below it are the criteria, and the rest the goal."""
     boxes = [item for item in read_items(below) if item.checked is not None]
     boxed = {line.number for item in boxes for line in item.lines}
     return Task(
@@ -50,7 +50,10 @@ def task_from_item(title: str, below: list[Line], language: Language) -> Task:
 
 
 def read_plan(data: bytes, where: str, templates: Templates) -> list[Piece]:
-    """Raises on the first task with an error: a plan is taken whole or not at all."""
+    """Return the tasks in a file.
+
+    Raises on the first task with an error: a plan is taken whole or not at all.
+    """
     try:
         text = decode(data).text
     except InvalidError as error:
@@ -62,7 +65,7 @@ def read_plan(data: bytes, where: str, templates: Templates) -> list[Piece]:
         if documents := task_documents(text):
             return [_piece(body.encode(), line, where) for line, body in documents]
         if any(item.checked is not None for item in read_items(page.lines)):
-            Parsed(Task(), page.diagnostics).valid(where)
+            Parsed(Task(), page.diagnostics).valid(where)  # Raises if the Markdown is broken.
             return _checklist(page, where, templates)
     if len(_titles(page)) < 2:
         return [_piece(data, 1, where)]
@@ -70,6 +73,7 @@ def read_plan(data: bytes, where: str, templates: Templates) -> list[Piece]:
 
 
 def _piece(data: bytes, line: int, where: str) -> Piece:
+    """Parse the task that begins at `line`. Its diagnostics get the line numbers of the file."""
     parsed = parse_task(data)
     moved = [
         msgspec.structs.replace(found, line=found.line + line - 1) for found in parsed.diagnostics
@@ -103,12 +107,13 @@ def task_documents(text: str) -> list[tuple[int, str]]:
     starts = [_with_front_matter(texts, title.number - 1) for title in titles]
     ends = [*starts[1:], len(texts)]
     return [
-        (a + 1, "\n".join(texts[a:b]).rstrip() + "\n") for a, b in zip(starts, ends, strict=True)
+        (start + 1, "\n".join(texts[start:end]).rstrip() + "\n")
+        for start, end in zip(starts, ends, strict=True)
     ]
 
 
 def _with_front_matter(texts: list[str], title: int) -> int:
-    """The index at which the document with this title begins."""
+    """Return the index where a document begins: at its front matter, or else at its `title`."""
     close = title - 1
     while close > 0 and not texts[close].strip():
         close -= 1
@@ -121,17 +126,25 @@ def _with_front_matter(texts: list[str], title: int) -> int:
     return start if has_keys and texts[start].rstrip() == "---" else title
 
 
+def _is_below(parent: Item, line: Line, item: Item | None) -> bool:
+    """Whether `line` belongs to `parent`. `item` is the item that begins on the line, if any."""
+    if item and item.listed:
+        return item.indent > parent.indent + 1
+    return not line.text or line.text[0].isspace()
+
+
 def _checklist(page: Page, where: str, templates: Templates) -> list[Piece]:
+    """Make a task of each open check box, with the headings above it as its background."""
     items = {item.number: item for item in read_items(page.lines)}
     groups: list[tuple[Item, list[Line], str]] = []
     headings: list[Line] = []
     current: Item | None = None
     for line in page.lines:
         item = items.get(line.number)
-        deeper = item.indent > current.indent + 1 if item and item.listed and current else None
-        if current and (deeper or (deeper is None and (line.text[:1] or " ").isspace())):
+        if current and _is_below(current, line, item):
             if line.number > current.lines[-1].number:
-                groups[-1][1].append(line)
+                _, below, _ = groups[-1]
+                below.append(line)
             continue
         current = None
         if line.kind == "heading":
@@ -148,10 +161,10 @@ def _checklist(page: Page, where: str, templates: Templates) -> list[Piece]:
                 problem, fix="fill it in, or delete it", where=f"{where}:{item.number}"
             )
         task = task_from_item(value(item.raw), below, language)
-        origin = ", ".join(filter(None, [where * (where != "<stdin>"), path]))
-        task.background = ("来自计划: " if language == "zh" else "From the plan: ") * bool(
-            origin
-        ) + origin
+        file_name = "" if where == "<stdin>" else where
+        if origin := ", ".join(filter(None, [file_name, path])):
+            label = "来自计划: " if language == "zh" else "From the plan: "
+            task.background = label + origin
         pieces.append(_piece(render(task, templates).encode(), item.number, where))
     return pieces
 
@@ -165,13 +178,20 @@ def _backlog_task(piece: Piece, templates: Templates) -> Piece:
     task.extra.fields = {
         name: text for name, text in fields if name not in _BACKLOG_NOISE and text != "[]"
     }
-    task.criteria = [Criterion(re.sub(r"^#\d+ ", "", c.text), c.checked) for c in task.criteria]
-    piece.data, piece.is_backlog = render(task, templates).encode(), True
+    task.criteria = [
+        Criterion(re.sub(r"^#\d+ ", "", criterion.text), criterion.checked)
+        for criterion in task.criteria
+    ]
+    piece.data = render(task, templates).encode()
+    piece.is_backlog = True
     return piece
 
 
 def resolve_dependencies(piece: Piece, known: list[str], templates: Templates) -> None:
-    """Backlog.md writes `task-24` for BACK-24, and keeps dependencies that are long done."""
+    """Match a Backlog.md task's dependencies to the `known` IDs, and drop the rest with a warning.
+
+    Backlog.md writes `task-24` for BACK-24, and keeps dependencies that are long done.
+    """
     task = piece.task
     if not piece.is_backlog or not task.options.after:
         return
@@ -179,8 +199,8 @@ def resolve_dependencies(piece: Piece, known: list[str], templates: Templates) -
     names = {name.casefold(): name for name in known}
     after, unknown = [], []
     for name in task.options.after:
-        twin = f"{prefix}-{name.rpartition('-')[2]}"
-        if found := names.get(name.casefold()) or names.get(twin.casefold()):
+        with_own_prefix = f"{prefix}-{name.rpartition('-')[2]}"
+        if found := names.get(name.casefold()) or names.get(with_own_prefix.casefold()):
             after.append(found)
         else:
             unknown.append(name)

@@ -25,7 +25,7 @@ def shipped_folder() -> Path:
 
 
 class Templates:
-    """Text is only ever a value here, never a template."""
+    """Renders templates by name. Text is only ever passed as a value, never run as a template."""
 
     def __init__(self, overrides: Mapping[str, str] | None = None) -> None:
         self.overrides = dict(overrides or {})
@@ -39,28 +39,32 @@ class Templates:
         )
         general: list[Callable[..., str]] = [clip, code, fence, shorten, spoken]
         self._jinja.globals.update(phrase=phrase, perspective=perspective)
-        self._jinja.filters.update({f.__name__: f for f in general}, **escape.FILTERS)
+        self._jinja.filters.update(
+            {function.__name__: function for function in general}, **escape.FILTERS
+        )
 
     def prepare(self, language: str) -> None:
         """Compile what every task needs, so that forked executors need not each do it."""
         names = "prompts/work", "prompts/report", "parts/context", "progress/table"
         by_language = "parts/report", "progress/running", "progress/complete", "result"
         for name in [*names, *(f"{name}.{language}" for name in by_language)]:
-            with suppress(TemplateError):  # Said when it is used.
+            with suppress(TemplateError):  # The error is reported when the template is rendered.
                 self._jinja.get_template(f"{name}.md.j2")
 
     def render(self, name: str, /, **values: Any) -> str:
-        """`name` is a path in templates/ without its `.j2`, or without its `.md.j2`."""
+        """Render a template. `name` is its path in templates/, without `.j2` or `.md.j2`."""
         name = f"{name}.j2" if name.endswith(".toml") else f"{name}.md.j2"
         try:
             return self._jinja.get_template(name).render(values)
         except (TemplateError, TypeError, ValueError, ArithmeticError) as error:
             frames = traceback.extract_tb(error.__traceback__)
             lines = [frame.lineno for frame in frames if frame.filename == "<template>"]
+            innermost_line = lines[-1] if lines else 1
+            line = getattr(error, "lineno", 0) or innermost_line
             raise LayeredError(
                 f"the template cannot be rendered: {error}",
                 fix="mend it, or delete it to use the shipped one",
-                where=f"templates/{name}:{getattr(error, 'lineno', 0) or [1, *lines][-1]}",
+                where=f"templates/{name}:{line}",
             ) from error
 
 

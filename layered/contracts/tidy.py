@@ -1,4 +1,4 @@
-"""A document in the template's form. A deviation is, by definition, whatever this would change."""
+"""Rewrites a document in the template's form. A deviation is whatever that would change."""
 
 import re
 from collections import Counter
@@ -21,25 +21,31 @@ _WORD = re.compile(r"[^\W_]+")
 _LIST_NUMBER = re.compile(r"^[\s#>]*[(（]?(?:[\d.]{1,9}|[一二三四五六七八九十]{1,3})[.)、）．]")
 _OPTION = re.compile(r"[a-z_]+:\s")
 _MOST_NAMED = 20
-# A line there may have lines below it, a strike or a mark, which the models do not hold.
+# Sections that are not rewritten. Their items may have lines below them, a strike or a mark,
+# which the models do not hold.
 _KEPT_AS_TYPED = ("queue", "blockers")
 
 
 def tidied(data: bytes, parsed: Parsed[Document]) -> bytes:
-    """Only for a valid document. The result has its encoding and its line ends."""
+    """Rewrite a valid document in the template's form, keeping its encoding and line ends."""
     patch = Patch(data, kind_of(parsed.document))
-    text = (
-        _tidied_state(patch)
-        if isinstance(parsed.document, State)
-        else _whole(patch, parsed.document)
-    )
+    if isinstance(parsed.document, State):
+        text = _tidied_state(patch)
+    else:
+        text = _render_without_loss(patch, parsed.document)
     return patch.encode(patch.ended(text.split("\n")[:-1]))
 
 
-def _whole(patch: Patch, document: Document, skipped: frozenset[int] = frozenset()) -> str:
-    """What the models have no place for, such as a remark after a status, is kept at the end."""
+def _render_without_loss(
+    patch: Patch, document: Document, skipped: frozenset[int] = frozenset()
+) -> str:
+    """Render `document`, with a last section for the lines whose words would be lost.
+
+    The models have no place for some text, such as a remark after a status.
+    """
     text = render(document)
-    folded, words = vocabulary.fold(text), set(map(vocabulary.fold, _WORD.findall(text)))
+    folded = vocabulary.fold(text)
+    words = set(map(vocabulary.fold, _WORD.findall(text)))
     known = words | vocabulary.all_words() | {"x"}
     front = patch.reading.outline.page.front
     texts = [line.rstrip("\r\n") for line in patch.lines[front.start : front.end]]
@@ -54,9 +60,8 @@ def _whole(patch: Patch, document: Document, skipped: frozenset[int] = frozenset
             lost.append(line)
     if not lost:
         return text
-    section = ExtraSection(
-        "原文" if document.language == "zh" else "As first written", "\n".join(lost)
-    )
+    heading = "原文" if document.language == "zh" else "As first written"
+    section = ExtraSection(heading, "\n".join(lost))
     extra = msgspec.structs.replace(document.extra, sections=[*document.extra.sections, section])
     return render(msgspec.structs.replace(document, extra=extra))
 
@@ -66,21 +71,21 @@ def _tidied_state(patch: Patch) -> str:
     typed = {key: found.lines_of(key) for key in _KEPT_AS_TYPED}
     skipped = frozenset(line.number for lines in typed.values() for line in lines)
     rest = "".join(line for number, line in enumerate(patch.lines, 1) if number not in skipped)
-    lines = _whole(patch, parse(rest, "state").document, skipped).split("\n")
+    lines = _render_without_loss(patch, parse(rest, "state").document, skipped).split("\n")
     for section in reversed(outline(scan("\n".join(lines)), "state").sections):
         if section.key in typed:
             filled = [
                 line.number for line in typed[section.key] if line.kind not in ("blank", "rule")
             ]
-            kept = [
-                x.text for x in typed[section.key] if filled and filled[0] <= x.number <= filled[-1]
-            ]
-            lines[section.heading.number : section.heading.number] = kept
+            if filled:
+                first, last = filled[0], filled[-1]
+                kept = [line.text for line in typed[section.key] if first <= line.number <= last]
+                lines[section.heading.number : section.heading.number] = kept
     return "\n".join(lines)
 
 
-def _telling(text: str) -> list[Line]:
-    """Spacing, rules, and how wide a table's divider is, are nobody's concern."""
+def _significant_lines(text: str) -> list[Line]:
+    """Return the lines to compare. Spacing, rules and the width of a table's divider may vary."""
     lines = [Line(number, line.strip()) for number, line in enumerate(split_lines(text), 1)]
     return [line for line in lines if line.text and not is_only_divider(line.text)]
 
@@ -89,8 +94,10 @@ def deviations(data: bytes, parsed: Parsed[Document]) -> list[Diagnostic]:
     fix = "run `layered fmt`"
     text = decode(data).text
     front = scan(text).front
-    written = [line for line in _telling(text) if not front.start < line.number <= front.end]
-    wanted = [line.text for line in _telling(decode(tidied(data, parsed)).text)]
+    written = [
+        line for line in _significant_lines(text) if not front.start < line.number <= front.end
+    ]
+    wanted = [line.text for line in _significant_lines(decode(tidied(data, parsed)).text)]
     while wanted and _OPTION.match(wanted[0]):  # Options may stand in any order and style.
         del wanted[0]
     absent = Counter(wanted) - Counter(line.text for line in written)

@@ -16,7 +16,8 @@ _SAFE_ID = re.compile(r"[^\W_](?:[\w.-]{0,58}[^\W_])?")
 
 def seconds(text: str) -> float | None:
     """`90s`, `1h30m` or `5 分钟` in seconds. A bare number has no unit, so it gives None."""
-    rest, total = unicodedata.normalize("NFKC", text).strip().lower(), None
+    rest = unicodedata.normalize("NFKC", text).strip().lower()
+    total = None
     while rest:
         match = _PART.match(rest)
         if not match or match[2] not in _SECONDS:
@@ -48,7 +49,7 @@ def is_safe_id(text: str) -> bool:
 
 
 def pattern_problem(pattern: str) -> str | None:
-    """Why a `protect` pattern would protect nothing, if it would."""
+    """Return the reason why a `protect` pattern would protect nothing, or None if it is sound."""
     if re.search(r"\{[^{}]*,|^[^{]*\}", pattern) or re.search(r"\{[^}]*$", pattern):
         return f"{pattern!r} has braces, which patterns do not expand"
     from pathspec import GitIgnoreSpec

@@ -46,7 +46,7 @@ def _index(name: str) -> dict[str, str]:
 
 
 def exact(name: str, text: str) -> str | None:
-    """The key of the word that is all of `text`."""
+    """Return the key under which the table `name` lists the whole of `text`."""
     if len(text) > _LONGEST_NAME or text.startswith(LITERAL):
         return None
     return _index(name).get(fold(text))
@@ -66,8 +66,9 @@ def lookup(name: str, text: str) -> str | None:
 
 
 def label(name: str, key: str, language: Language) -> str:
-    """The word that the template uses."""
-    return table(name)[key][language == "en"]
+    """Return the word that the template uses for `key`. A table lists Chinese, then English."""
+    words = table(name)[key]
+    return words[1] if language == "en" else words[0]
 
 
 @cache

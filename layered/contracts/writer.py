@@ -1,4 +1,4 @@
-"""A document in, Markdown out. What is written is read again, and must give the same values."""
+"""Writes a document as Markdown. What is written is read again, and must give the same values."""
 
 from typing import Any
 
@@ -16,13 +16,13 @@ def render(document: Document, templates: Templates | None = None) -> str:
     kind = kind_of(document)
     name = f"{kind}.{document.language}"
     text = templates.render(name, **{kind: document})
-    again = parse(text, kind)
+    read_back = parse(text, kind)
     overridden = f"{name}.md.j2" in templates.overrides
     lost = [
         key
         for key in document.__struct_fields__
-        if getattr(again.document, key) != getattr(document, key)
-        and not (overridden and key == "extra" and _holds(again.document, document))
+        if getattr(read_back.document, key) != getattr(document, key)
+        and not (overridden and key == "extra" and _keeps_extras(read_back.document, document))
     ]
     if not lost:
         return text
@@ -32,19 +32,22 @@ def render(document: Document, templates: Templates | None = None) -> str:
             fix="mend it, or delete it to use the shipped one",
             where=f"templates/{name}.md.j2:1",
         )
-    again.valid(f"<{kind}>")  # A bad option or a size limit explains itself.
+    read_back.valid(f"<{kind}>")  # A bad option or a size limit explains itself.
     raise InvalidError(f"the {', '.join(lost)} of this {kind} cannot be written as Markdown")
 
 
-def _holds(written: Document, document: Document) -> bool:
-    """A template may add fields and sections of its own."""
+def _keeps_extras(written: Document, document: Document) -> bool:
+    """Whether `written` has every extra field and section of `document`.
+
+    It may have more: a template may add fields and sections of its own.
+    """
     return document.extra.fields.items() <= written.extra.fields.items() and all(
         section in written.extra.sections for section in document.extra.sections
     )
 
 
 def from_json(data: bytes, kind: str | None = None) -> Document:
-    """The document that `layered parse` printed."""
+    """Build a document from the JSON that `layered parse` printed."""
     try:
         values = msgspec.json.decode(data, type=dict[str, Any])
         values = {key: value for key, value in values.items() if value is not None}

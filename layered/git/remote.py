@@ -8,17 +8,21 @@ from layered.errors import LayeredError
 from layered.git.repository import GitError, git
 from layered.git.worktrees import QUIET, resolve
 
-_PATIENCE_S = 600
+_TIMEOUT_S = 600
 _PAUSES_S = (0.2, 1, 3)
-_ONLY_THESE = ("--no-recurse-submodules", "--quiet")
+_TRANSFER_OPTIONS = ("--no-recurse-submodules", "--quiet")
 
 
 class Remote:
     def __init__(self, top: Path, name: str) -> None:
-        self._top, self.name = top, name
+        self._top = top
+        self.name = name
 
     def identify(self) -> str:
-        """The repository's first commit, which is the same in every clone, whatever its URL."""
+        """Check that this clone can push, and return the repository's first commit.
+
+        That commit is the same in every clone, whatever its URL.
+        """
         top = self._top
         if not resolve(top, "HEAD"):
             fix = "run it in a clone of the project that has a commit"
@@ -33,9 +37,11 @@ class Remote:
         return git(top, "rev-list", "--first-parent", "--max-parents=0", "HEAD").decode().strip()
 
     def push(self, refs: dict[str, str]) -> None:
-        """Point each ref at its commit, or delete it if that is empty."""
+        """Point each ref on the remote at its commit, or delete the ref if its commit is empty."""
         moves = [f"+{commit}:{ref}" if commit else f":{ref}" for ref, commit in refs.items()]
-        self._git("push", *_ONLY_THESE, "--no-follow-tags", "--no-signed", "--", self.name, *moves)
+        self._git(
+            "push", *_TRANSFER_OPTIONS, "--no-follow-tags", "--no-signed", "--", self.name, *moves
+        )
         for ref, commit in refs.items():
             if commit and (branch := ref.removeprefix("refs/heads/")) != ref:
                 with suppress(GitError):
@@ -43,8 +49,8 @@ class Remote:
 
     def fetch(self, refs: dict[str, str]) -> None:
         """Bring in the commit of each ref. No ref here changes."""
-        quietly = "--no-tags", "--no-write-fetch-head", "--refmap="
-        self._git("fetch", *_ONLY_THESE, *quietly, "--", self.name, *refs)
+        change_no_refs = "--no-tags", "--no-write-fetch-head", "--refmap="
+        self._git("fetch", *_TRANSFER_OPTIONS, *change_no_refs, "--", self.name, *refs)
         for ref, commit in refs.items():
             if not resolve(self._top, commit):
                 raise GitError(f"{ref} on {self.name} does not hold {commit}")
@@ -55,9 +61,13 @@ class Remote:
         return [name for name in names if name.startswith(prefixes)]
 
     def _git(self, *arguments: str, again: bool = True) -> bytes:
-        """A network hiccups, and a fetch can trip over a worktree that is half made."""
-        for pause_s in _PAUSES_S if again else ():
-            with suppress(GitError):
-                return git(self._top, *QUIET, *arguments, timeout_s=_PATIENCE_S)
-            time.sleep(pause_s)
-        return git(self._top, *QUIET, *arguments, timeout_s=_PATIENCE_S)
+        """Run a git command, and retry it after a failure if `again` is set.
+
+        A network hiccups, and a fetch can trip over a worktree that is half made.
+        """
+        if again:
+            for pause_s in _PAUSES_S:
+                with suppress(GitError):
+                    return git(self._top, *QUIET, *arguments, timeout_s=_TIMEOUT_S)
+                time.sleep(pause_s)
+        return git(self._top, *QUIET, *arguments, timeout_s=_TIMEOUT_S)

@@ -22,7 +22,10 @@ def _is_whole(text: str) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class Round:
-    """`prompt` is given the model, and in a serial round those that answered before it."""
+    """How to put one question to the models.
+
+    `prompt` is given the model and, in a serial round, the models that answered before it.
+    """
 
     prompt: Callable[[Model, list[Model]], str]
     serial: bool = False
@@ -31,7 +34,7 @@ class Round:
 
 
 def consult(monitor: Monitor, plan: Round) -> Board:
-    """Returns when every model has ended, one way or another."""
+    """Ask every model on the board, and return the board once all have answered or failed."""
     board = monitor.board
 
     def serve(model: Model) -> None:
@@ -50,11 +53,13 @@ def consult(monitor: Monitor, plan: Round) -> Board:
 
 
 def _with_one_retry(monitor: Monitor, plan: Round, name: str, prompt: str) -> Reply:
-    """A model that stays silent for half the timeout gets its retry while there is time for one.
+    """Ask one model, and ask once more if it fails or stays silent for half the timeout.
 
-    The first try goes on beside it, since silence is not yet failure; the first answer counts.
+    A silent model thus gets its retry while there is time for one. The first try goes on beside the
+    retry, since silence is not yet failure; the first answer counts.
     """
-    timeout_s, deadline = monitor.board.timeout_s, monitor.now + monitor.board.timeout_s
+    timeout_s = monitor.board.timeout_s
+    deadline = monitor.now + timeout_s
     answered: list[Reply] = []
 
     def once(limit_s: float) -> Reply:
@@ -71,7 +76,8 @@ def _with_one_retry(monitor: Monitor, plan: Round, name: str, prompt: str) -> Re
         return reply
 
     with ThreadPoolExecutor(2) as pool:
-        tries = [first := pool.submit(once, timeout_s)]
+        first = pool.submit(once, timeout_s)
+        tries = [first]
         while (
             not wait(tries, _TICK_S, FIRST_COMPLETED).done
             and monitor.silent_s(name) < timeout_s / 2
@@ -85,11 +91,13 @@ def _with_one_retry(monitor: Monitor, plan: Round, name: str, prompt: str) -> Re
             tries.append(pool.submit(once, left_s))
     replies = [future.result() for future in tries]
     timed_out = [reply for reply in replies if reply.failure and reply.failure.kind == "timeout"]
-    return (answered or timed_out or replies[::-1])[0]
+    if answered:
+        return answered[0]
+    return timed_out[0] if timed_out else replies[-1]
 
 
 def question_for(monitor: Monitor, subject: str) -> Question:
-    """What the guardian is asked of a collab that did not end in SUCCESS."""
+    """Build the question to the guardian about a collab that did not end in SUCCESS."""
     if monitor.board.state == "DEGRADED":
         return monitor.question(
             "degraded", monitor.message("degraded"), ["use", "retry", "fail"], subject
@@ -100,8 +108,9 @@ def question_for(monitor: Monitor, subject: str) -> Question:
 
 
 def unasked_choice(monitor: Monitor) -> str | None:
-    """What is to be done with the board, where that needs no guardian."""
-    board, policy = monitor.board, monitor.caller.settings.on_degraded
+    """Return "use" or "fail" for the board's answers, or None if the guardian must choose."""
+    board = monitor.board
+    policy = monitor.caller.settings.on_degraded
     if board.state == "SUCCESS" or (board.state == "DEGRADED" and policy == "accept"):
         return "use"
     all_cancelled = all(model.status == "cancelled" for model in board.models)

@@ -14,7 +14,7 @@ State = Literal["open", "consensus", "stalled", "ended"]
 class Stance:
     position: str
     message: Message
-    agrees: bool  # With the proposal that was put to it.
+    agrees: bool  # Whether the participant agrees with the round's proposal.
 
     @property
     def reasons(self) -> str:
@@ -38,17 +38,16 @@ class Standing:
     participants: list[str] = field(default_factory=list)
     context: Context = field(default_factory=Context)
     state: State = "open"
-    round: int = 1  # The one that is open, or else the last.
+    round: int = 1  # The open round, or else the last round.
     waiting: list[str] = field(default_factory=list)
     proposal: str | None = None
-    before: dict[str, Stance] = field(
-        default_factory=dict
-    )  # As the round began: all that it shows.
+    # The stances as the round began. They are all that the round shows to the participants.
+    before: dict[str, Stance] = field(default_factory=dict)
     stances: dict[str, Stance] = field(default_factory=dict)
-    first: list[Camp] = field(default_factory=list)
-    absent: dict[str, str] = field(default_factory=dict)  # Why each one is.
+    first: list[Camp] = field(default_factory=list)  # The camps after the opening round.
+    absent: dict[str, str] = field(default_factory=dict)  # The reason, by participant.
     followups: list[Message] = field(default_factory=list)
-    lines: list[Message] = field(default_factory=list)  # Of this round.
+    lines: list[Message] = field(default_factory=list)  # The messages of this round.
     agreed: str | None = None
     stop: Literal["", "too_few", "nobody_moved", "max_rounds"] = ""
     end: Message | None = None
@@ -59,32 +58,40 @@ class Standing:
 
     @property
     def camps(self) -> list[Camp]:
-        """The best supported first: by heads, then by confidence, then as the participants are
-        listed. Who answered first is a race, and must decide nothing."""
+        """Group the present participants by position, the best supported position first.
+
+        The order is by heads, then by confidence, then as the participants are listed. Who
+        answered first is a race, and must decide nothing.
+        """
         groups: dict[str, list[tuple[str, Stance]]] = {}
         for name in self.participants:
             if stance := self.present.get(name):
                 groups.setdefault(stance.key, []).append((name, stance))
-        found = [
-            Camp(held[0][1].position, [n for n, _ in held], sum(_confidence(s) for _, s in held))
-            for held in groups.values()
-        ]
+        found = []
+        for group in groups.values():
+            members = [name for name, _ in group]
+            stances = [stance for _, stance in group]
+            found.append(Camp(stances[0].position, members, sum(map(_confidence, stances))))
         return sorted(found, key=lambda camp: (-len(camp.members), -camp.confidence))
 
     @property
     def has_consensus(self) -> bool:
-        """From what was said: the original writes `consensus: true` on every end line."""
-        return self.agreed is not None and (
-            self.end.consensus is True if self.end else not self.waiting
-        )
+        """Whether the participants agreed, judged by what they said.
+
+        The end line alone is no proof: the original `mad` writes `consensus: true` on every one.
+        """
+        if self.agreed is None:
+            return False
+        return self.end.consensus is True if self.end else not self.waiting
 
     def sides(self) -> tuple[list[str], list[str]]:
-        """Who holds the decision, or else the best supported position, and who does not."""
+        """Return who holds the decision, or else the best supported position, and who does not."""
         keys = [position_key(camp.position) for camp in self.camps]
         decided = position_key(self.end.decision or "") if self.end else None
         key = keys[0] if keys and (self.has_consensus or decided is None) else decided
-        held = {name: stance.key == key for name, stance in self.stances.items()}
-        return [name for name in held if held[name]], [name for name in held if not held[name]]
+        supporters = [name for name, stance in self.stances.items() if stance.key == key]
+        dissenters = [name for name in self.stances if name not in supporters]
+        return supporters, dissenters
 
     def is_consensus(self, decision: str | None) -> bool:
         return self.agreed is not None and position_key(decision or "") == position_key(self.agreed)
@@ -94,7 +101,7 @@ def _confidence(stance: Stance) -> float:
     return min(max(stance.message.confidence or 0, 0), 1)
 
 
-def _names(text: str, position: str) -> bool:
+def _mentions(text: str, position: str) -> bool:
     return bool(re.search(rf"(?<![a-z0-9]){re.escape(position)}(?![a-z0-9+#])", text))
 
 
@@ -106,9 +113,10 @@ def _stance(message: Message, standing: Standing) -> Stance:
         return Stance(standing.topic if on_topic else own, message, agrees=False)
     # "I agree" with somebody else's position under it is a swap, not agreement with the proposal.
     rivals = {stance.key for stance in standing.before.values()} - {position_key(proposal)}
-    said, proposed = position_key(message.position or proposal), position_key(proposal)
+    said = position_key(message.position or proposal)
+    proposed = position_key(proposal)
     is_rival = said in rivals or (
-        any(_names(said, rival) for rival in rivals) and not _names(said, proposed)
+        any(_mentions(said, rival) for rival in rivals) and not _mentions(said, proposed)
     )
     if message.opinion == "agree" and not is_rival:
         return Stance(proposal, message, agrees=True)
@@ -137,38 +145,52 @@ def assess(messages: list[Message]) -> Standing:
     start = next((message for message in messages if message.type == "start"), None)
     standing = Standing()
     if start:
-        standing.topic, standing.context = start.topic or "", start.context or Context()
+        standing.topic = start.topic or ""
+        standing.context = start.context or Context()
         standing.participants = list(dict.fromkeys(start.participants or []))
     standing.end = next((message for message in messages if message.type == "end"), None)
     rounds = _by_round(messages[: messages.index(standing.end)] if standing.end else messages)
-    number, goes_on = 0, True
-    while (later := [n for n in rounds if n > number]) or (goes_on and not standing.end):
+    number = 0
+    goes_on = True
+    while (later := [other for other in rounds if other > number]) or (
+        goes_on and not standing.end
+    ):
         number = min(later, default=number + 1)
-        _play(standing, number, rounds.get(number, []), is_due=goes_on)
-        overtaken = any(m.type == "response" for n in later if n > number for m in rounds[n])
+        _apply_round(standing, number, rounds.get(number, []), is_due=goes_on)
+        later_messages = (message for other in later if other > number for message in rounds[other])
+        overtaken = any(message.type == "response" for message in later_messages)
         if standing.waiting and not overtaken and not standing.end:
             return standing
-        if standing.end and not any(m.type != "status" for m in standing.lines) and number > 1:
-            continue  # It was ended before anybody spoke in this round.
+        nobody_spoke = all(message.type == "status" for message in standing.lines)
+        if standing.end and nobody_spoke and number > 1:
+            continue  # The discussion was ended before this round got going.
         standing.absent |= dict.fromkeys(standing.waiting, "no answer")
         was_cut_short = bool(standing.waiting) and not overtaken and not standing.agreed
         goes_on = _conclude(standing)
-        if was_cut_short:  # It was ended while somebody could still have objected.
+        if was_cut_short:  # The discussion was ended while somebody could still have objected.
             standing.agreed = None
     standing.waiting = []
-    standing.state = "ended" if standing.end else "consensus" if standing.agreed else "stalled"
+    if standing.end:
+        standing.state = "ended"
+    elif standing.agreed:
+        standing.state = "consensus"
+    else:
+        standing.state = "stalled"
     return standing
 
 
-def _play(standing: Standing, number: int, lines: list[Message], *, is_due: bool) -> None:
+def _apply_round(standing: Standing, number: int, lines: list[Message], *, is_due: bool) -> None:
+    """Update `standing` with the messages of one round, and work out who has yet to answer."""
     followups = [message for message in lines if message.type == "followup"]
-    standing.round, standing.lines, standing.before = number, lines, standing.present
+    standing.round = number
+    standing.lines = lines
+    standing.before = standing.present
     standing.followups += followups
     standing.proposal = standing.camps[0].position if standing.before else None
     # A follow-up is also another chance for whoever was absent.
-    asked = {
-        name for m in followups for name in ([m.target] if m.target else standing.participants)
-    }
+    asked: set[str] = set()
+    for followup in followups:
+        asked.update([followup.target] if followup.target else standing.participants)
     if is_due or not followups:
         asked |= set(standing.participants) - standing.absent.keys()
     answered = set()
@@ -188,19 +210,21 @@ def _play(standing: Standing, number: int, lines: list[Message], *, is_due: bool
 
 
 def _conclude(standing: Standing) -> bool:
-    """After a whole round. True if another is due."""
-    present, found = standing.present, standing.camps
+    """Set `agreed` and `stop` after a whole round, and return whether another round is due."""
+    present = standing.present
+    camps = standing.camps
     if standing.proposal is None:
         opinions = {stance.message.opinion for stance in present.values()}
-        stated = all(s.message.position or s.message.opinion == "agree" for s in present.values())
+        messages = (stance.message for stance in present.values())
+        stated = all(message.position or message.opinion == "agree" for message in messages)
         united = stated and not {"agree", "disagree"} <= opinions
     else:
         united = all(stance.agrees for stance in present.values())
-    is_agreed = len(present) >= 2 and len(found) == 1 and united
-    standing.agreed = found[0].position if is_agreed else None
+    is_agreed = len(present) >= 2 and len(camps) == 1 and united
+    standing.agreed = camps[0].position if is_agreed else None
     moved = any(
-        name not in standing.before or standing.before[name].key != s.key
-        for name, s in present.items()
+        name not in standing.before or standing.before[name].key != stance.key
+        for name, stance in present.items()
     )
     if is_agreed:
         standing.stop = ""
@@ -214,12 +238,13 @@ def _conclude(standing: Standing) -> bool:
 
 
 def overdue(standing: Standing, now: float) -> list[str]:
-    """Who is out of time. The clock starts when the first one takes up the round."""
-    began = [m for m in standing.lines if m.type != "followup"]
-    latest = {m.sender: m.time for m in began if m.type == "status"}
+    """Return the participants who are out of time.
+
+    A participant's clock starts at its latest status, or else when anybody takes up the round.
+    """
+    activity = [message for message in standing.lines if message.type != "followup"]
+    if not activity:
+        return []
+    latest = {message.sender: message.time for message in activity if message.type == "status"}
     limit_s = standing.context.timeout_s
-    return [
-        name
-        for name in standing.waiting
-        if began and now - latest.get(name, began[0].time) > limit_s
-    ]
+    return [name for name in standing.waiting if now - latest.get(name, activity[0].time) > limit_s]

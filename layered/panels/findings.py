@@ -36,7 +36,10 @@ def _found(by: str, row: Problem) -> _Found:
 
 
 def _is_same(one: _Found, other: _Found) -> bool:
-    """Two problems are one only on good grounds: a wrong merge would hide a finding's author."""
+    """Whether two findings describe the same problem.
+
+    The test is strict, because a wrong merge would hide a finding's author.
+    """
     shared = len(one.terms & other.terms) / max(len(one.terms | other.terms), 1)
     if one.place and other.place:
         near = one.place[0] == other.place[0] and abs(one.place[1] - other.place[1]) <= 3
@@ -44,31 +47,41 @@ def _is_same(one: _Found, other: _Found) -> bool:
     return shared >= 0.6 or one.row.problem == other.row.problem
 
 
+def _belongs_in(group: list[_Found], found: _Found) -> bool:
+    """Whether `found` is the group's problem, and comes from a model that is not yet in it."""
+    return _is_same(group[0], found) and all(member.by != found.by for member in group)
+
+
 def merge_problems(rows: dict[str, list[Problem]], language: Language) -> list[Problem]:
     groups: list[list[_Found]] = []
     for found in (_found(name, row) for name in rows for row in rows[name][:_MOST_ROWS]):
-        fits = (g for g in groups if _is_same(g[0], found) and all(f.by != found.by for f in g))
-        if group := next(fits, None):
+        if group := next((group for group in groups if _belongs_in(group, found)), None):
             group.append(found)
         else:
             groups.append([found])
-    groups.sort(key=lambda group: (min(_RANKS.index(f.level) for f in group), -len(group)))
+    groups.sort(key=lambda group: (min(_RANKS.index(found.level) for found in group), -len(group)))
     return [_merged(group, language) for group in groups]
 
 
 def _merged(group: list[_Found], language: Language) -> Problem:
-    def each(texts: list[str]) -> str:
-        said = [(f.by, shorten(text, 500)) for f, text in zip(group, texts, strict=True) if text]
+    authors = [found.by for found in group]
+    rows = [found.row for found in group]
+
+    def combine(texts: list[str]) -> str:
+        """Give a text once if every author wrote it, and otherwise each with its author's name."""
+        said = [
+            (name, shorten(text, 500)) for name, text in zip(authors, texts, strict=True) if text
+        ]
         if len({text for _, text in said}) == 1 and len(said) == len(group):
             return said[0][1]
         return " / ".join(f"{name}: {text}" for name, text in said)
 
-    levels = {f.level or f.row.severity.casefold() for f in group if f.row.severity}
-    severity = next((f.row.severity for f in group if f.row.severity), "")
+    levels = {found.level or found.row.severity.casefold() for found in group if found.row.severity}
+    severity = next((row.severity for row in rows if row.severity), "")
     if len(levels) > 1:
-        severity = f"{phrase('conflict', language)}: {each([f.row.severity for f in group])}"
-    problem = f"[{', '.join(f.by for f in group)}] {each([f.row.problem for f in group])}"
-    return Problem(problem, severity, each([f.row.advice for f in group]))
+        severity = f"{phrase('conflict', language)}: {combine([row.severity for row in rows])}"
+    problem = f"[{', '.join(authors)}] {combine([row.problem for row in rows])}"
+    return Problem(problem, severity, combine([row.advice for row in rows]))
 
 
 def _label(model: Model, language: Language) -> str:
@@ -77,26 +90,36 @@ def _label(model: Model, language: Language) -> str:
 
 
 def to_report(board: Board, language: Language) -> Result:
-    """Done, unless a model says otherwise. The checks still decide."""
-    read = {model.name: parse_result(model.output).document for model in board.survivors}
-    said = {result.status for result in read.values()}
-    status: Status = "partial" if said & {"partial", "failed"} else "done"
+    """Merge the models' answers into one report.
+
+    Its status is done unless a model says otherwise. The checks still decide.
+    """
+    results = {model.name: parse_result(model.output).document for model in board.survivors}
+    said = {result.status for result in results.values()}
+    status: Status = "done"
+    if said == {"failed"}:
+        status = "failed"
+    elif said & {"partial", "failed"}:
+        status = "partial"
     lines = [
-        f"- **{_label(m, language)}**: {shorten(read[m.name].summary or m.output, 600)}"
-        for m in board.survivors
+        f"- **{_label(model, language)}**: "
+        + shorten(results[model.name].summary or model.output, 600)
+        for model in board.survivors
     ]
     if board.state == "DEGRADED":
         missing = ", ".join(perspective(name, language) for name in board.missing_dimensions)
         lines.insert(
             0, phrase("degraded", language, detail=board.reason(language), missing=missing or "—")
         )
-    report = Result(language=language, status="failed" if said == {"failed"} else status)
+    report = Result(language=language, status=status)
     report.summary = "\n".join(lines)
     report.problems = merge_problems(
-        {name: result.problems for name, result in read.items()}, language
+        {name: result.problems for name, result in results.items()}, language
     )
     report.extra.sections = [
-        ExtraSection(phrase("findings", language, name=_label(m, language)), clip(m.output, 40_000))
-        for m in board.survivors
+        ExtraSection(
+            phrase("findings", language, name=_label(model, language)), clip(model.output, 40_000)
+        )
+        for model in board.survivors
     ]
     return report

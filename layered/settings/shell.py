@@ -6,23 +6,30 @@ _SYNTAX = frozenset(";|&<>()$`\\\n\r{}*?[]~#!")
 
 
 def is_allowed(command: str, allowed: list[str]) -> bool:
-    """Each part between `&&` starts with an allowed argument list and has no other syntax."""
+    """Whether every part of `command` between `&&` starts with an allowed argument list.
+
+    A command with any other shell syntax is never allowed.
+    """
     parts = _parts(command)
     prefixes = [words[0] for words in map(_parts, allowed) if words and len(words) == 1]
-    return bool(parts) and all(
-        any(part[: len(prefix)] == prefix for prefix in prefixes) for part in parts or []
-    )
+    if not parts:
+        return False
+    return all(any(part[: len(prefix)] == prefix for prefix in prefixes) for part in parts)
 
 
 def _parts(command: str) -> list[list[str]] | None:
-    texts, quote, index = [""], "", 0
+    """Split a command at `&&` into argument lists. None for other syntax or an empty part."""
+    texts = [""]
+    quote = ""  # The quotation mark that is open, if any.
+    index = 0
     while index < len(command):
         character = command[index]
         index += 1
         if quote:
             if quote == '"' and character in "$`\\":
                 return None
-            quote = "" if character == quote else quote
+            if character == quote:
+                quote = ""
         elif character in "'\"":
             quote = character
         elif command[index - 1 : index + 1] == "&&":
@@ -32,5 +39,7 @@ def _parts(command: str) -> list[list[str]] | None:
         elif character in _SYNTAX:
             return None
         texts[-1] += character
-    parts = [] if quote else [shlex.split(text) for text in texts]
-    return parts if parts and all(parts) else None
+    if quote:
+        return None
+    parts = [shlex.split(text) for text in texts]
+    return parts if all(parts) else None

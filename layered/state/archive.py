@@ -15,7 +15,7 @@ PACKED = 100  # Tasks in a pack. At least as many always stay unpacked.
 
 
 class _Pack(Struct, frozen=True):
-    catalogue: str  # "\nID\tSTATUS" for each: all that scheduling and counting need.
+    catalogue: str  # "\nID\tSTATUS" for each task: all that scheduling and counting need.
     data: bytes
 
     @staticmethod
@@ -39,7 +39,7 @@ _unpacked = lru_cache(2)(_Pack.entries)
 
 
 class Archive(Struct):
-    """Reads like a dict by ID, oldest first. To change an entry, get it with `thaw`."""
+    """The ended tasks, read like a dict by ID, oldest first. To change one, get it with `thaw`."""
 
     packs: list[_Pack] = []
     loose: dict[str, Entry] = {}
@@ -85,10 +85,13 @@ class Archive(Struct):
             self.loose = dict(islice(self.loose.items(), PACKED, None))
 
     def thaw(self, task_id: str) -> Entry | None:
-        for place, pack in enumerate(self.packs if task_id and task_id not in self.loose else []):
+        """Return an entry that may be changed, first moving it out of its pack if it is in one."""
+        if task_id in self.loose or not task_id:
+            return self.loose.get(task_id)
+        for index, pack in enumerate(self.packs):
             if pack.status(task_id) and task_id in (entries := pack.entries()):
                 self.loose = {task_id: entries.pop(task_id), **self.loose}
-                self.packs[place] = _Pack.of(entries)
+                self.packs[index] = _Pack.of(entries)
         return self.loose.get(task_id)
 
     def remove(self, task_id: str) -> None:

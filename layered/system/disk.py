@@ -43,7 +43,7 @@ class File:
 
     @property
     def mark(self) -> str:
-        """Differs after any write, even of the same bytes."""
+        """A stamp of the file that differs after any write, even of the same bytes."""
         return f"{self.digest}@{self.modified}"
 
 
@@ -68,7 +68,7 @@ class Disk:
     # Reading
 
     def open(self, name: str, flags: int = os.O_RDONLY) -> int:
-        """A descriptor of a regular file: never of a link's target, a pipe or a device."""
+        """Open a regular file and return its descriptor. Refuses a link, a pipe or a device."""
         path = self._path(name)
         try:
             descriptor = os.open(path, flags | _SAFE, 0o666)
@@ -139,7 +139,10 @@ class Disk:
             self.root.mkdir(mode=0o700 if self._private else 0o777, parents=True, exist_ok=True)
 
     def make_folder(self, folder: str, *, durable: bool = False) -> None:
-        """Never makes a workspace's root: one that was deleted must stay so."""
+        """Make a folder and its parents, but never a workspace's root.
+
+        A workspace that was deleted must stay deleted.
+        """
         path = self._path(f"{folder}/")
         if os.path.isdir(path):
             return
@@ -164,7 +167,10 @@ class Disk:
 
     @contextmanager
     def _staged(self, name: str, data: bytes, *, durable: bool) -> Iterator[str]:
-        """A whole copy in a folder that nobody watches: a rename in a watched one stalls events."""
+        """Write `data` to a temporary file in the staging folder, and yield that file's path.
+
+        Nobody watches the staging folder: a rename within a watched one stalls events.
+        """
         self.make_folder(name.rpartition("/")[0], durable=durable)
         self.make_folder(STAGING)
         path = self._path(f"{STAGING}/new.{os.urandom(6).hex()}")
@@ -194,13 +200,14 @@ class Disk:
     def exchange(self, name: str, data: bytes, *, expected: str, durable: bool = False) -> None:
         """Replace a file that a person may be saving at this moment.
 
-        What it displaces stays in the staging folder, under a name that says what it should hold.
+        The old file stays in the staging folder, under a name with the digest that it should have.
         A save that came between, or that is still being written, is found there by `displaced`.
         """
         tag = name.replace("/", "+")
         kept = f"{STAGING}/old~{tag}~{expected}~{digest(data)}~{os.urandom(4).hex()}"
         with self._staged(name, data, durable=durable) as path:
-            target, kept = self._path(name), self._path(kept)
+            target = self._path(name)
+            kept = self._path(kept)
             os.rename(path, kept)
             while not _swap(kept, target):
                 with suppress(FileExistsError):
@@ -208,7 +215,10 @@ class Disk:
                     break
 
     def displaced(self, name: str) -> Iterator[tuple[str, list[str]]]:
-        """The files that `exchange` moved away from `name`, each with its harmless digests."""
+        """Yield the files that `exchange` moved away from `name`, each with two digests.
+
+        A file that has either digest is harmless: it holds no save by a person.
+        """
         prefix = f"old~{name.replace('/', '+')}~"
         for kept in self.names(STAGING):
             if kept.startswith(prefix):
@@ -241,7 +251,10 @@ class Disk:
                 os.close(descriptor)
 
     def create(self, name: str, data: bytes) -> bool:
-        """False if it exists. For a lock file of another program's design."""
+        """Create a file, or return False if it exists.
+
+        A lock file of another program's design is taken in this way.
+        """
         with self._writing(name):
             try:
                 descriptor = self.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
@@ -262,7 +275,10 @@ class Disk:
             os.unlink(self._path(name))
 
     def open_lock(self, name: str) -> int:
-        """A lock file is never replaced or removed: two processes could then hold one lock."""
+        """Open a lock file, creating it if need be, and return its descriptor.
+
+        A lock file is never replaced or removed: two processes could then hold one lock.
+        """
         self.make_folder(name.rpartition("/")[0])
         with self._writing(name):
             return self.open(name, os.O_RDWR | os.O_CREAT)
@@ -270,19 +286,23 @@ class Disk:
 
 def rewrite(path: Path, data: bytes, *, expected: bytes) -> None:
     """Replace a file outside any workspace, unless it was saved again since it was read."""
-    disk, beside = Disk(path.parent), f".{path.name}.{os.urandom(4).hex()}"
+    disk = Disk(path.parent)
+    draft = f".{path.name}.{os.urandom(4).hex()}"
     try:
-        disk.append(beside, data, durable=True)
-        os.chmod(path.parent / beside, stat.S_IMODE(path.lstat().st_mode))
+        disk.append(draft, data, durable=True)
+        os.chmod(path.parent / draft, stat.S_IMODE(path.lstat().st_mode))
         if disk.data(path.name) != expected:
             raise InvalidError("it was saved again meanwhile", fix="try again", where=f"{path}:1")
-        os.rename(path.parent / beside, path)
+        os.rename(path.parent / draft, path)
     finally:
-        disk.remove(beside)
+        disk.remove(draft)
 
 
 def sign_lock(descriptor: int, pid: int) -> None:
-    """Only for the message that names the holder, so a full disk is no reason to fail."""
+    """Write the holder's PID into a lock file.
+
+    The PID is only for the message that names the holder, so a full disk is no reason to fail.
+    """
     with suppress(OSError):
         os.pwrite(descriptor, f"{pid:<10}".encode(), 0)
 
@@ -294,7 +314,7 @@ def _write_all(descriptor: int, data: bytes) -> None:
 
 
 def _create(source: str, target: str) -> None:
-    """Move `source` to `target`, unless somebody has just made that."""
+    """Move `source` to `target`, or raise FileExistsError if somebody has just made `target`."""
     try:
         os.link(source, target)
     except (PermissionError, NotImplementedError):  # A file system without hard links.
@@ -314,7 +334,11 @@ def _swap(first: str, second: str) -> bool:
 
 
 def _swap_in_steps(first: str, second: str) -> bool:
-    """Not Linux, or not its file systems: a save by rename can slip between these steps."""
+    """Move `first` to `second`, and keep the old `second` beside where `first` was.
+
+    For systems and file systems without Linux's atomic exchange. A save by rename can slip between
+    these steps.
+    """
     aside = f"{first}0"
     try:
         os.link(second, aside, follow_symlinks=False)
@@ -331,12 +355,15 @@ def _renameat2() -> Callable[[str, str], int]:
     import ctypes
 
     function = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None)
-    here, exchange = -100, 2  # AT_FDCWD, RENAME_EXCHANGE
+    at_fdcwd = -100
+    rename_exchange = 2
 
     def call(first: str, second: str) -> int:
         if function is None:
             return errno.ENOSYS
-        failed = function(here, os.fsencode(first), here, os.fsencode(second), exchange)
+        failed = function(
+            at_fdcwd, os.fsencode(first), at_fdcwd, os.fsencode(second), rename_exchange
+        )
         return ctypes.get_errno() if failed else 0
 
     return call

@@ -1,4 +1,4 @@
-"""The guard: a small process that runs one command at a time and outlives none of its processes.
+"""The guard: a small process that runs one command at a time and ends every process it leaves.
 
 Agent CLIs start their shells in new sessions, so killing a process group misses them. As a
 subreaper the guard inherits every orphan instead. When its socket closes, for example because the
@@ -23,7 +23,10 @@ _LINUX = sys.platform == "linux"
 
 
 def become_subreaper() -> None:
-    """Without it (macOS), a process that left its group and lost its parent cannot be found."""
+    """Make this process the parent of its orphaned descendants, on Linux.
+
+    Elsewhere (macOS), a process that left its group and lost its parent cannot be found.
+    """
     if _LINUX:
         import ctypes
 
@@ -46,7 +49,7 @@ def descendants() -> list[int]:
     for pid, parent in parents().items():
         children.setdefault(parent, []).append(pid)
     found = list(children.get(os.getpid(), []))
-    for pid in found:
+    for pid in found:  # The list grows as it is walked.
         found += children.get(pid, [])
     return found
 
@@ -68,17 +71,21 @@ class Command:
         self.code: int | None = None
 
     def reap(self) -> bool:
-        """Collect the dead. True while any process is left."""
+        """Collect the children that have exited, and return whether any child is left."""
         try:
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                if ended[0] == self.pid:
-                    self.code = os.waitstatus_to_exitcode(ended[1])
+            while True:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+                if not pid:
+                    return True
+                if pid == self.pid:
+                    self.code = os.waitstatus_to_exitcode(status)
         except ChildProcessError:
             return False
-        return True
 
     def end(self) -> None:
-        deadline, warned = time.monotonic() + GRACE_S, set()
+        """End every descendant: with SIGTERM at first, and with SIGKILL after the grace period."""
+        deadline = time.monotonic() + GRACE_S
+        warned = set()
         while self.reap():
             late = time.monotonic() > deadline
             for pid in descendants():
@@ -100,7 +107,8 @@ def receive(link: socket.socket) -> tuple[bytes, list[int]]:
         raise EOFError
     for descriptor in descriptors:
         os.set_inheritable(descriptor, False)
-    body, size = b"", int.from_bytes(header, "big")
+    size = int.from_bytes(header, "big")
+    body = b""
     while len(body) < size:
         if not (more := link.recv(size - len(body))):
             raise EOFError
@@ -109,6 +117,10 @@ def receive(link: socket.socket) -> tuple[bytes, list[int]]:
 
 
 def run(link: socket.socket, wakeup: int, order: dict[str, Any], descriptors: list[int]) -> Any:
+    """Run one command until it exits or is stopped, and return the message that reports its end.
+
+    The first three `descriptors` are its stdin, stdout and stderr. The rest are locks.
+    """
     try:
         command = Command(order, descriptors[:3])
     except (OSError, ValueError) as error:

@@ -1,4 +1,4 @@
-"""Locks that the kernel frees when their holder dies. There are no leases: time never takes one."""
+"""Locks that the kernel frees when their holder dies. There are no leases: no lock expires."""
 
 import fcntl
 import os
@@ -9,16 +9,19 @@ from layered.system.disk import Disk, sign_lock
 
 class Lock:
     def __init__(self, disk: Disk, name: str) -> None:
-        self._disk, self._name = disk, f"locks/{name}"
+        self._disk = disk
+        self._name = f"locks/{name}"
         self.descriptor: int | None = None
 
     def take(self, *, wait_s: float | None = 0, shared: bool = False) -> bool:
-        """`wait_s=None` waits for as long as it takes."""
+        """Take the lock, or return False after `wait_s`. `wait_s=None` waits without limit."""
         descriptor = self._disk.open_lock(self._name)
         mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+        if wait_s is not None:
+            mode |= fcntl.LOCK_NB
         deadline = time.monotonic() + (wait_s or 0)
         try:
-            while not _flock(descriptor, mode if wait_s is None else mode | fcntl.LOCK_NB):
+            while not _flock(descriptor, mode):
                 if time.monotonic() >= deadline:
                     return False
                 time.sleep(0.01)
@@ -29,9 +32,10 @@ class Lock:
                 os.close(descriptor)
 
     def own(self, *, dying_wait_s: float = 15) -> bool:
-        """Take it for this process's life, and sign it.
+        """Take the lock for this process's life, and write this process's PID into it.
 
-        A probe holds it for a moment, and a dead executor's guard until the agent is gone.
+        This waits while no living owner is named: a probe holds the lock for a moment, and a dead
+        executor's guard holds it until the agent is gone.
         """
         deadline = time.monotonic() + dying_wait_s
         while not self.take(wait_s=0.3):
@@ -42,7 +46,7 @@ class Lock:
         return True
 
     def release(self) -> None:
-        """Closes and does not unlock, so a guard that shares it keeps it."""
+        """Close the lock file without unlocking, so that a guard that shares the lock keeps it."""
         if self.descriptor is not None:
             if os.pread(self.descriptor, 10, 0).strip() == b"%d" % os.getpid():
                 sign_lock(self.descriptor, 0)
@@ -62,7 +66,7 @@ class Lock:
             os.close(descriptor)
 
     def holder(self) -> int | None:
-        """The PID of the owner, if it still lives."""
+        """Return the PID of the lock's owner, or None if no owner is alive."""
         text = (self._disk.data(self._name) or b"").strip()
         pid = int(text) if text.isdigit() else 0
         if not pid:

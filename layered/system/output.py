@@ -24,7 +24,10 @@ _MARGIN = 512  # Longer than a secret that a cut could split.
 
 
 class Cleaner:
-    """Call it on joined text, before cutting: a secret may be split across chunks."""
+    """Removes terminal escapes and secrets from text.
+
+    Call it on joined text, before cutting: a secret may be split across chunks.
+    """
 
     def __init__(self, *environments: Mapping[str, str]) -> None:
         secrets = set()
@@ -44,7 +47,7 @@ class Cleaner:
 
 
 class Capture:
-    """The start and the end of a stream of any length."""
+    """Keeps the start and the end of a stream of any length."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
@@ -68,22 +71,26 @@ class Capture:
 class Lines:
     """Turns streamed text into whole, clean lines. After the first thousand, one a second."""
 
-    _FREE, _LONGEST = 1000, 2000
+    _UNTHROTTLED_LINES = 1000
+    _LONGEST = 2000
 
     def __init__(self, clean: Cleaner, emit: Callable[[str], None]) -> None:
-        self._clean, self._emit = clean, emit
+        self._clean = clean
+        self._emit = emit
         self._partial = ""
         self._skipping = False  # Within a line whose start was dropped or shown already.
-        self._in_key = False
-        self._count, self._last = 0, 0.0
+        self._in_key = False  # Within the lines of a private key, which are dropped.
+        self._count = 0
+        self._last_line_at = 0.0
 
-    def _open(self) -> bool:
-        return self._count < self._FREE or time.monotonic() - self._last >= 1
+    def _may_emit(self) -> bool:
+        return self._count < self._UNTHROTTLED_LINES or time.monotonic() - self._last_line_at >= 1
 
     def add(self, text: str) -> None:
         while text:
-            if not self._open():
-                self._partial, self._skipping = "", not text.endswith("\n")
+            if not self._may_emit():
+                self._partial = ""
+                self._skipping = not text.endswith("\n")
                 return
             line, ended, text = text.partition("\n")
             if not self._skipping:
@@ -91,16 +98,20 @@ class Lines:
                 if ended or len(self._partial) >= self._LONGEST + _MARGIN:
                     self.flush()
                     self._skipping = True
-            self._skipping = self._skipping and not ended
+            if ended:
+                self._skipping = False
 
     def flush(self) -> None:
-        raw, self._partial, self._skipping = self._partial, "", False
+        raw = self._partial
+        self._partial = ""
+        self._skipping = False
         if self._in_key and re.fullmatch(r"[A-Za-z0-9+/=]+\s*", raw):
             return
         self._in_key = raw.rstrip().endswith("PRIVATE KEY-----") and "BEGIN" in raw
         line = self._clean(raw)
         if len(raw) >= self._LONGEST + _MARGIN:
             line = line[:-_MARGIN][: self._LONGEST] + "…"
-        self._count, self._last = self._count + 1, time.monotonic()
+        self._count += 1
+        self._last_line_at = time.monotonic()
         if line.strip():
             self._emit(line.rstrip())

@@ -14,7 +14,7 @@ VARIABLE = "LAYERED_GUARD"
 
 
 class Identity(msgspec.Struct):
-    """A guard's command. Its processes carry `token` in their environment."""
+    """Identifies a guard's command. Its processes carry `token` in their environment."""
 
     token: str
     boot: str
@@ -32,7 +32,7 @@ def boot_id() -> str:
 
 
 def start_time(pid: int) -> float:
-    """0 for a process that is gone."""
+    """Return when a process started, or 0 if the process is gone."""
     if os.path.exists("/proc/self/stat"):
         with suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as file:
             fields = file.read().rpartition(b")")[2].split()
@@ -46,6 +46,7 @@ def start_time(pid: int) -> float:
 
 
 def _find(identity: Identity) -> dict[int, float]:
+    """Return the start time of each of the command's processes, by PID."""
     import psutil
 
     found = {}
@@ -71,18 +72,27 @@ def end(identity: Identity) -> None:
     known: dict[int, float] = {}
     while time.monotonic() < deadline + 10:
         new = _find(identity).items() - known.items()
-        known = {pid: at for pid, at in [*known.items(), *new] if at and start_time(pid) == at}
+        known = {
+            pid: started
+            for pid, started in [*known.items(), *new]
+            if started and start_time(pid) == started
+        }
         if not known:
             return
         late = time.monotonic() > deadline
-        for pid in known if late else dict(new).keys() & known:
+        # Each process gets SIGTERM once, when it is found, and SIGKILL after the grace period.
+        targets = known.keys() if late else dict(new).keys() & known
+        for pid in targets:
             with suppress(OSError):
                 os.kill(pid, signal.SIGKILL if late else signal.SIGTERM)
         time.sleep(0.02)
 
 
 def end_all(control: Disk, owner: str) -> None:
-    """Only while holding the lock of `owner`, which proves that its guards are dead or idle."""
+    """End the processes that the guards of `owner` left behind, and delete their records.
+
+    Call this only while holding the lock of `owner`, which proves that its guards are dead or idle.
+    """
     for name in control.names(f"processes/{owner}"):
         path = f"processes/{owner}/{name}"
         with suppress(msgspec.DecodeError):

@@ -22,8 +22,11 @@ _CHANGES: list[type[events.FileSystemEvent]] = [
 
 
 def _pair_no_renames() -> None:
-    """On Linux, watchdog holds all events for 0.5 s after a file leaves the folder, in case it
-    comes back. That happens at every dispatch, and we need not know where a file went."""
+    """Stop watchdog from waiting for the second half of a rename.
+
+    On Linux, watchdog holds all events for 0.5 s after a file leaves the folder, in case it comes
+    back. That happens at every dispatch, and we need not know where a file went.
+    """
     if sys.platform == "linux":
         with suppress(ImportError):
             from watchdog.observers.inotify_move_event_grouper import InotifyMoveEventGrouper
@@ -68,6 +71,7 @@ class Watcher(events.FileSystemEventHandler):
     def close(self) -> None:
         self._observer.stop()
         self._observer.join()
-        write, self._write = self._write, -1
+        write = self._write
+        self._write = -1  # First, so that a late `wake` does not write to a closed descriptor.
         os.close(write)
         os.close(self._read)

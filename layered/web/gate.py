@@ -13,9 +13,8 @@ from layered.store.control import Control
 
 
 def token_for(control: Control) -> str:
-    if not (
-        token := os.environ.get("LAYERED_TOKEN") or (control.disk.data("token") or b"").decode()
-    ):
+    token = os.environ.get("LAYERED_TOKEN") or (control.disk.data("token") or b"").decode()
+    if not token:
         token = secrets.token_urlsafe(24)
         control.disk.write("token", token.encode(), durable=True)
     return token
@@ -37,41 +36,47 @@ def failure(status: int, problem: str, headers: dict[str, str] | None = None) ->
 @dataclass(frozen=True, slots=True)
 class Access:
     token: str | None
-    hosts: list[str] = field(default_factory=list)  # Beside loopback's names.
+    hosts: list[str] = field(default_factory=list)  # Names allowed besides those of loopback.
     any_address: bool = False  # DNS rebinding needs a name, so a bare address is safe.
 
     def allows(self, host: str) -> bool:
-        name = (
-            host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
-        ).lower()
+        if host.startswith("["):  # An IPv6 address.
+            name = host[1:].partition("]")[0].lower()
+        else:
+            name = host.partition(":")[0].lower()
         try:
             return ipaddress.ip_address(name).is_loopback or self.any_address
         except ValueError:
             return name == "localhost" or name in self.hosts
 
 
+def _carries_token(headers: Headers, token: str) -> bool:
+    scheme, _, credentials = headers.get("authorization", "").partition(" ")
+    bearer = credentials.strip() if scheme.lower() == "bearer" else ""
+    api_key = headers.get("x-api-key", "")
+    return any(
+        secrets.compare_digest(given.encode(), token.encode()) for given in (bearer, api_key)
+    )
+
+
 class Gate:
     def __init__(self, app: ASGIApp, access: Access) -> None:
-        self._app, self._access = app, access
+        self._app = app
+        self._access = access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = (
-            self._refusal(scope["path"], Headers(scope=scope)) if scope["type"] == "http" else None
-        )
+        refusal = None
+        if scope["type"] == "http":
+            refusal = self._refusal(scope["path"], Headers(scope=scope))
         await (refusal or self._app)(scope, receive, send)
 
     def _refusal(self, path: str, headers: Headers) -> JSONResponse | None:
-        host, token = headers.get("host", ""), self._access.token
+        host = headers.get("host", "")
         if not self._access.allows(host):
             return failure(403, "this Host is not allowed; see `layered serve --allow-host`")
         if headers.get("origin", f"http://{host}") not in (f"http://{host}", f"https://{host}"):
             return failure(403, "this Origin is not allowed")
-        scheme, _, bearer = headers.get("authorization", "").partition(" ")
-        given = [bearer.strip() * (scheme.lower() == "bearer"), headers.get("x-api-key", "")]
-        if (
-            token
-            and path.startswith("/api")
-            and not any(secrets.compare_digest(g.encode(), token.encode()) for g in given)
-        ):
+        token = self._access.token
+        if token and path.startswith("/api") and not _carries_token(headers, token):
             return failure(401, "the token is missing or wrong", {"WWW-Authenticate": "Bearer"})
         return None

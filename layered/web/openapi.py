@@ -31,13 +31,17 @@ def _operation(
     path: str, summary: str, answers: dict[str, Any], header: str = ""
 ) -> dict[str, Any]:
     text = {"type": "string"}
-    parameters = [{"name": "id", "in": "path", "required": True, "schema": text}] * ("{id}" in path)
-    parameters += [{"name": header, "in": "header", "schema": text}] * bool(header)
+    parameters: list[dict[str, Any]] = []
+    if "{id}" in path:
+        parameters.append({"name": "id", "in": "path", "required": True, "schema": text})
+    if header:
+        parameters.append({"name": header, "in": "header", "schema": text})
     errors = {code: _json(why, False, "error", text) for code, why in _ERRORS.items()}
     return {"summary": summary, "parameters": parameters, "responses": answers | errors}
 
 
 def document() -> dict[str, Any]:
+    # Two types for each route: what it returns, then its request body.
     types = [
         kind for route in ROUTES for kind in (get_type_hints(route.handle)["return"], route.body)
     ]
@@ -48,9 +52,8 @@ def document() -> dict[str, Any]:
     for route, returned, body in zip(ROUTES, schemas[::2], schemas[1::2], strict=True):
         creates = (route.method, route.path) == ("POST", "/tasks")
         answers = {"201" if creates else "200": _json("Success", True, "data", returned)}
-        operation = _operation(
-            route.path, route.handle.__doc__ or "", answers, "Idempotency-Key" * creates
-        )
+        header = "Idempotency-Key" if creates else ""
+        operation = _operation(route.path, route.handle.__doc__ or "", answers, header)
         operation["operationId"] = route.handle.__name__
         if route.body:
             operation["requestBody"] = {

@@ -73,9 +73,11 @@ def _open_session(turn: Turn, rpc: Rpc, capabilities: JsonObject) -> str:
 
 
 def _action(tool: JsonObject, folder: Path) -> Action:
-    title, arguments = tool.text("title") or "a tool", tool.part("rawInput")
+    title = tool.text("title") or "a tool"
+    arguments = tool.part("rawInput")
     content = tool.parts("content")
-    paths = tuple(filter(None, (p.text("path") for p in [*tool.parts("locations"), *content])))
+    parts = [*tool.parts("locations"), *content]
+    paths = tuple(part.text("path") for part in parts if part.text("path"))
     if tool.text("kind") == "execute":
         place = "".join(part.part("content").text("text") for part in content)
         if place.startswith("[in "):  # Gemini's note of a folder other than the project.
@@ -86,16 +88,15 @@ def _action(tool: JsonObject, folder: Path) -> Action:
     if tool.text("kind") in ("edit", "delete", "move") and paths:
         new = "\n".join(part.text("newText") for part in content)
         return Action("edit", f"Edit {', '.join(dict.fromkeys(paths))}", paths, new)
-    return Action(
-        "other", title, detail=json.dumps(arguments, ensure_ascii=False) * bool(arguments)
-    )
+    detail = json.dumps(arguments, ensure_ascii=False) if arguments else ""
+    return Action("other", title, detail=detail)
 
 
 class _Listener:
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
         self._tool = JsonObject()
-        self.live = False  # Loading a session replays its history first.
+        self.live = False  # False until the prompt: loading a session first replays its history.
 
     def handle(self, method: str, params: JsonObject) -> object:
         if method == "session/request_permission":
@@ -105,7 +106,8 @@ class _Listener:
         return None
 
     def _update(self, session_id: str, update: JsonObject) -> None:
-        turn, kind = self._turn, update.text("sessionUpdate")
+        turn = self._turn
+        kind = update.text("sessionUpdate")
         text = update.part("content").text("text")
         if kind == "agent_message_chunk":
             turn.reply.text = (turn.reply.text + text)[-LONGEST_REPLY:]
@@ -113,7 +115,8 @@ class _Listener:
         elif kind == "agent_thought_chunk":
             turn.stream(text, reasoning=True)
         elif kind == "tool_call":
-            turn.reply.text, self._tool = "", update  # The reply is what follows the last tool.
+            turn.reply.text = ""  # The reply is what follows the last tool.
+            self._tool = update
             turn.note("tool", update.text("title"))
         elif kind == "usage_update" and update.part("cost").text("currency") == "USD":
             total = Usage(cost_usd=update.part("cost").amount("amount"))

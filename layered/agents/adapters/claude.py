@@ -9,7 +9,8 @@ from layered.contracts.wire import Usage
 
 _READING = ("Read", "Grep", "Glob")
 _EDITING = ("Write", "Edit", "MultiEdit", "NotebookEdit")
-# Nobody is there to answer the first two, and the third would move the work away from the checks.
+# Tools that are turned off. Nobody is there to answer the first two, and the third would move the
+# work away from the checks.
 _UNUSABLE = "AskUserQuestion,EnterPlanMode,EnterWorktree"
 _LOGIN_GRACE_S = 4  # A login that has only expired is refreshed on the next try.
 
@@ -34,7 +35,8 @@ def converse(turn: Turn) -> None:
         channel = Channel(child)
         turn.expect_start()
         channel.send({"type": "user", "message": {"role": "user", "content": turn.call.prompt}})
-        error, refused = "", False
+        error = ""
+        refused = False
         while (message := channel.receive()).text("type") != "result":
             if message.text("subtype") == "api_retry":
                 refused = _retrying(turn, message, refused)
@@ -53,8 +55,13 @@ def converse(turn: Turn) -> None:
 
 
 def _retrying(turn: Turn, message: JsonObject, refused: bool) -> bool:
-    """Claude retries a wrong key for three minutes, so we do not wait for its verdict."""
-    status, error = message.get("error_status"), message.text("error")
+    """Note a retry of the API, and return whether the login has been refused so far.
+
+    A refusal sets a short deadline: Claude retries a wrong key for three minutes, so we do not wait
+    for its verdict.
+    """
+    status = message.get("error_status")
+    error = message.text("error")
     turn.note("warning", f"retrying after {status or 'a network error'}: {error}")
     if status in (401, 403) and not refused:
         turn.expect(from_status(status, error, "claude"), _LOGIN_GRACE_S)
@@ -84,7 +91,8 @@ def _action(tool: str, arguments: JsonObject) -> Action:
 
 
 def _respond(turn: Turn, message: JsonObject) -> dict[str, object]:
-    request, request_id = message.part("request"), message.get("request_id")
+    request = message.part("request")
+    request_id = message.get("request_id")
     if request.text("subtype") != "can_use_tool":
         return {"subtype": "error", "request_id": request_id, "error": "not supported"}
     allowed, why = turn.permit(_action(request.text("tool_name"), request.part("input")))
@@ -99,13 +107,14 @@ def _respond(turn: Turn, message: JsonObject) -> dict[str, object]:
 def _conclude(turn: Turn, result: JsonObject, error: str) -> None:
     if result.text("startup_failure_reason") == "resume_target_not_found":
         raise Failure("session", "the conversation was not found")
-    reply, usage = turn.reply, result.part("usage")
+    reply = turn.reply
+    usage = result.part("usage")
     kinds = "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"
-    read = sum(usage.count(kind) or 0 for kind in kinds) if usage else None
+    input_tokens = sum(usage.count(kind) or 0 for kind in kinds) if usage else None
     # Tokens are this call's, but the cost is the whole conversation's.
     total = Usage(cost_usd=result.amount("total_cost_usd"))
     earlier = turn.call.resume.total if turn.call.resume else Usage()
-    reply.usage = Usage(read, usage.count("output_tokens")) + total.since(earlier)
+    reply.usage = Usage(input_tokens, usage.count("output_tokens")) + total.since(earlier)
     if session_id := result.text("session_id") or (reply.session and reply.session.id):
         reply.session = Session(session_id, total)
     text = result.text("result")
@@ -113,7 +122,8 @@ def _conclude(turn: Turn, result: JsonObject, error: str) -> None:
         reply.text = text
         return
     errors = result.get("errors")
-    text = text or ("; ".join(map(str, errors)) if isinstance(errors, list) else "")
-    by_name = {"authentication_failed": 401, "billing_error": 402, "rate_limit": 429}
-    status = result.get("api_error_status") or by_name.get(error)
+    if not text and isinstance(errors, list):
+        text = "; ".join(map(str, errors))
+    status_by_error = {"authentication_failed": 401, "billing_error": 402, "rate_limit": 429}
+    status = result.get("api_error_status") or status_by_error.get(error)
     raise from_status(status, text or result.text("subtype"), "claude")

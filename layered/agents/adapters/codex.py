@@ -35,7 +35,8 @@ def converse(turn: Turn) -> None:
 
 
 def _open_thread(turn: Turn, rpc: Rpc) -> str:
-    read_only, resume = turn.call.read_only, turn.call.resume
+    read_only = turn.call.read_only
+    resume = turn.call.resume
     # A resumed thread forgets its sandbox, so these are passed each time.
     params: dict[str, object] = {
         "cwd": str(turn.folder),
@@ -66,8 +67,8 @@ def _failure(error: JsonObject) -> Failure:
     return from_status(status, message, "codex")
 
 
-def _bare(command: str) -> str:
-    """The command that Codex wrapped in `bash -lc`."""
+def _unwrapped(command: str) -> str:
+    """Return the script that Codex wrapped in `bash -lc`, or else `command` as it is."""
     with suppress(ValueError):
         shell, flag, script = shlex.split(command)
         path = PurePath(shell)
@@ -84,7 +85,8 @@ class _Listener:
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
         self._changes: dict[str, Action] = {}
-        self._streamed = self._refused = False
+        self._streamed = False
+        self._refused = False
         self.thread = ""
         self.ending: JsonObject | None = None
 
@@ -114,22 +116,25 @@ class _Listener:
         return None
 
     def _count(self, tokens: JsonObject) -> None:
-        """Codex counts over the whole conversation."""
+        """Record this call's tokens. Codex counts over the whole conversation, so we subtract."""
         total = Usage(tokens.count("inputTokens"), tokens.count("outputTokens"))
-        resume, reply = self._turn.call.resume, self._turn.reply
+        resume = self._turn.call.resume
+        reply = self._turn.reply
         reply.usage = total.since(resume.total if resume else Usage())
         reply.session = Session(self.thread, total)
 
     def _item(self, item: JsonObject, *, done: bool) -> None:
-        turn, kind = self._turn, item.text("type")
+        turn = self._turn
+        kind = item.text("type")
         if kind != "userMessage":
             self._refused = False
             turn.expect(None)
         if kind == "agentMessage" and done:
             turn.stream("\n" if self._streamed else item.text("text") + "\n")
-            turn.reply.text, self._streamed = item.text("text"), False
+            turn.reply.text = item.text("text")
+            self._streamed = False
         elif kind == "commandExecution" and not done:
-            turn.note("tool", _bare(item.text("command")))
+            turn.note("tool", _unwrapped(item.text("command")))
         elif kind == "mcpToolCall" and not done:
             turn.note("tool", f"{item.text('server')}.{item.text('tool')}")
         elif kind == "fileChange" and not done:
@@ -148,10 +153,11 @@ class _Listener:
         if method == "item/fileChange/requestApproval":
             action = self._changes.pop(params.text("itemId"), other)  # The diff came earlier.
         elif method == "item/commandExecution/requestApproval":
-            command = _bare(params.text("command"))
+            command = _unwrapped(params.text("command"))
             elsewhere = params.text("cwd") not in ("", str(self._turn.folder))
-            prefix = f"cd {shlex.quote(params.text('cwd'))} && " * elsewhere
+            prefix = f"cd {shlex.quote(params.text('cwd'))} && " if elsewhere else ""
             action = Action("command", prefix + command) if command else other
         else:
             return None
-        return {"decision": "accept" if self._turn.permit(action)[0] else "decline"}
+        allowed, _ = self._turn.permit(action)
+        return {"decision": "accept" if allowed else "decline"}

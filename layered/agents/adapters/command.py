@@ -27,8 +27,12 @@ def converse(turn: Turn) -> None:
 
 
 def _read(turn: Turn, child: Child, reply: Capture) -> bytes:
-    """Empty when the program has ended, or has gone quiet after a reply that is whole."""
-    turn.expect(quiet := Failure("timeout", "it is quiet"), _QUIET_S)
+    """Read the program's next output.
+
+    Returns no bytes when the program has ended, or has gone quiet after a whole reply.
+    """
+    quiet = Failure("timeout", "it is quiet")
+    turn.expect(quiet, _QUIET_S)
     try:
         return child.read()
     except Failure as failure:

@@ -12,6 +12,7 @@ _TICK_S = 0.1
 
 
 def pumped(turn: Turn, source: Iterator[T]) -> Iterator[T]:
+    # None marks the end. An item is wrapped in a tuple, to tell it from the end and from an error.
     items: queue.Queue[tuple[T] | Exception | None] = queue.Queue()
     abandoned = threading.Event()
 
@@ -29,15 +30,15 @@ def pumped(turn: Turn, source: Iterator[T]) -> Iterator[T]:
     try:
         while True:
             try:
-                got = items.get(timeout=_TICK_S)
+                received = items.get(timeout=_TICK_S)
             except queue.Empty:
                 turn.tick()
                 continue
-            if isinstance(got, Exception):
-                raise got
-            if got is None:
+            if isinstance(received, Exception):
+                raise received
+            if received is None:
                 return
             turn.tick(heard=True)
-            yield got[0]
+            yield received[0]
     finally:
         abandoned.set()

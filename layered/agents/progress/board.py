@@ -40,7 +40,7 @@ class Model(Struct):
 
 
 class Board(Struct):
-    """Times are seconds since the board was set up."""
+    """The progress of each model in one stage. Times are seconds since the board was set up."""
 
     mode: str
     stage: str
@@ -53,12 +53,14 @@ class Board(Struct):
 
     def start(self, name: str, now: float) -> None:
         if (model := self.model(name)).status == "waiting":
-            model.status, model.started = "running", now
+            model.status = "running"
+            model.started = now
 
     def end(self, name: str, status: ModelStatus, now: float) -> None:
-        """The first ending holds."""
+        """Record how a model ended, unless it has ended already."""
         if not (model := self.model(name)).is_over:
-            model.status, model.ended = status, now
+            model.status = status
+            model.ended = now
 
     @property
     def state(self) -> State:
@@ -66,7 +68,9 @@ class Board(Struct):
             return "INIT"
         if not all(model.is_over for model in self.models):
             return "RUNNING"
-        return "FAILED" if not self.survivors else "DEGRADED" if self.lost else "SUCCESS"
+        if not self.survivors:
+            return "FAILED"
+        return "DEGRADED" if self.lost else "SUCCESS"
 
     @property
     def survivors(self) -> list[Model]:
@@ -93,22 +97,27 @@ class Board(Struct):
 
     def reason(self, language: Language) -> str | None:
         reasons = [
-            phrase(f"lost.{m.status}", language, name=m.name, detail=m.error) for m in self.lost
+            phrase(f"lost.{model.status}", language, name=model.name, detail=model.error)
+            for model in self.lost
         ]
         return "; ".join(reasons) or None
 
     def percent(self, now: float) -> int:
-        """100 only when all have ended."""
+        """Estimate the progress from time used and models ended. It is 100 only when all ended."""
         if all(model.is_over for model in self.models):
             return 100
-        used = now / max(self.timeout_s, 0.001)
+        share_of_time = now / max(self.timeout_s, 0.001)
         if len(self.models) == 1:
-            return min(int(used * 100), 99)
-        over = sum(model.is_over for model in self.models) / len(self.models)
-        return min(int(over * 50 + used * 50), 99)
+            return min(int(share_of_time * 100), 99)
+        ended = [model for model in self.models if model.is_over]
+        share_ended = len(ended) / len(self.models)
+        return min(int(share_ended * 50 + share_of_time * 50), 99)
 
     def left_s(self, now: float) -> float | None:
-        """None where earlier runs give no basis, which includes having outlasted them."""
+        """Estimate the time left from earlier runs.
+
+        Returns None where they give no basis, which includes having outlasted them.
+        """
         return self.expected_s - now if self.expected_s and self.expected_s > now else None
 
 
@@ -130,7 +139,10 @@ class Pulse(Struct):
         return due
 
     def check_is_due(self, now: float) -> bool:
-        """Every ten seconds, or more often where the threshold is so short that it needs it."""
+        """Whether to check the heartbeat now.
+
+        A check is due every ten seconds, or more often where a short threshold needs it.
+        """
         if due := now - self.checked >= min(10, self.threshold_s / 2):
             self.checked = now
         return due

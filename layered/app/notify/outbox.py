@@ -1,4 +1,7 @@
-"""What waits for one notifier. It may be slow, so only the newest progress of a task is kept."""
+"""The queue of notices for one notifier.
+
+A notifier may be slow, so only the newest progress of a task is kept.
+"""
 
 import threading
 from collections.abc import Callable
@@ -31,7 +34,8 @@ class Outbox:
             self.drop(lambda old: old.task == notice.task and old.is_routine)
             self._waiting.append(notice)
             if len(self._waiting) > _MOST_WAITING:
-                self._waiting.remove(min(self._waiting, key=lambda old: bool(old.request)))
+                without_request = (old for old in self._waiting if not old.request)
+                self._waiting.remove(next(without_request, self._waiting[0]))
             self._changed.notify_all()
 
     def drop(self, is_stale: Callable[[Notice], bool]) -> None:
@@ -39,13 +43,17 @@ class Outbox:
             self._waiting = [notice for notice in self._waiting if not is_stale(notice)]
 
     def take(self) -> Notice | None:
-        """The next one, decisions first, which also ends the last. None once it is closed."""
+        """Wait for the next notice, requests first. Returns None once the outbox is closed.
+
+        The call also marks the notice that was taken before as delivered.
+        """
         with self._changed:
             self._in_flight = None
             self._changed.notify_all()
             self._changed.wait_for(lambda: self._waiting or self._closed)
             if not self._closed:
-                self._in_flight = max(self._waiting, key=lambda notice: bool(notice.request))
+                with_request = (notice for notice in self._waiting if notice.request)
+                self._in_flight = next(with_request, self._waiting[0])
                 self._waiting.remove(self._in_flight)
             return self._in_flight
 

@@ -18,7 +18,8 @@ from layered.settings.schema import NotifierSettings
 from layered.system.process import Supervisor
 
 _TIMEOUT_S = 15
-_CHOSEN, _NO_ANSWER = "选择的选项:", ("用户取消了操作", "用户未提供任何内容")
+_CHOSEN = "选择的选项:"
+_NO_ANSWER = ("用户取消了操作", "用户未提供任何内容")
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +61,10 @@ def webhook(delivery: Delivery) -> None:
 
 
 def command(delivery: Delivery) -> None:
-    """The text is only ever a whole argument, or stdin: it never passes through a shell."""
+    """Run the notifier's command, with the notice as JSON on its stdin.
+
+    The text is only ever a whole argument, or stdin: it never passes through a shell.
+    """
     notice = delivery.notice
     texts = {"{title}": notice.title, "{message}": notice.message[:4000]}
     argv = [
@@ -76,8 +80,12 @@ def command(delivery: Delivery) -> None:
 
 
 def zhi(delivery: Delivery) -> tuple[str, str] | None:
-    """Blocks until the person closes its window. Returns the option that they chose, and text."""
-    argv, project = delivery.settings.command, delivery.project
+    """Show the notice in zhi's window, and block until the person closes the window.
+
+    Returns the option that they chose and the text that they typed, or None for no answer.
+    """
+    argv = delivery.settings.command
+    project = delivery.project
     with delivery.supervisor.start(argv, project, os.environ, delivery.tick()) as child:
         rpc = Rpc(child, lambda method, params: {} if method == "ping" else None)
         client = {"name": "layered", "version": __version__}
@@ -86,11 +94,8 @@ def zhi(delivery: Delivery) -> tuple[str, str] | None:
             {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client},
         )
         rpc.notify("notifications/initialized")
-        tools = [
-            t
-            for t in rpc.request("tools/list", {}).parts("tools")
-            if t.text("name").endswith("zhi")
-        ]
+        offered = rpc.request("tools/list", {}).parts("tools")
+        tools = [tool for tool in offered if tool.text("name").endswith("zhi")]
         if not tools:
             raise Failure("error", "the server has no tool named zhi")
         delivery.sent.update(_arguments(tools[0], delivery.notice, project))
@@ -104,20 +109,29 @@ def zhi(delivery: Delivery) -> tuple[str, str] | None:
 
 
 def _arguments(tool: JsonObject, notice: Notice, project: Path) -> dict[str, Any]:
-    request = notice.request
-    options = [o for o in request.labels or request.options if o != "reply"] if request else []
+    """Build the arguments of the zhi tool, under the names that this version of it uses."""
     is_newer = "brief" in tool.part("inputSchema").part("properties")
-    names = (
-        ("brief", "workspace", "render_markdown", "choices")
-        if is_newer
-        else ("message", "project_root_path", "is_markdown", "predefined_options")
-    )
-    values = [notice.message, str(project), True, *[options] * bool(options)]
-    return dict(zip(names, values, strict=False))
+    arguments: dict[str, Any]
+    if is_newer:
+        arguments = {"brief": notice.message, "workspace": str(project), "render_markdown": True}
+    else:
+        arguments = {
+            "message": notice.message,
+            "project_root_path": str(project),
+            "is_markdown": True,
+        }
+    if request := notice.request:
+        options = [option for option in request.labels or request.options if option != "reply"]
+        if options:
+            arguments["choices" if is_newer else "predefined_options"] = options
+    return arguments
 
 
 def read_zhi_answer(text: str) -> tuple[str, str] | None:
-    """Several options at once are no answer."""
+    """Split zhi's reply into the chosen option and the typed text. None if the person gave none.
+
+    Several options at once are no answer: they stay joined, and so match no option.
+    """
     if not text or text.startswith(_NO_ANSWER):
         return None
     if not text.startswith(_CHOSEN):

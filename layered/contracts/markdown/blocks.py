@@ -49,11 +49,13 @@ def _comment(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     if not silent:
         state.line = last + 1
         token = state.push("comment", "", 0)
-        token.map, token.markup = [start, state.line], "-->" * (close >= 0)
+        token.map = [start, state.line]
+        token.markup = "-->" if close >= 0 else ""
     return True
 
 
 def _skip(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Pass over one line. This replaces the paragraph rule: only fences and comments matter."""
     state.line = start + 1
     return True
 
@@ -67,11 +69,14 @@ def _parser() -> MarkdownIt:
 
 
 def classify(texts: list[str], first: int, diagnostics: list[Diagnostic]) -> list[Line]:
-    """`texts` are lines without their ends, and `first` is the number of the first."""
+    """Give each line its kind, and add any mistakes in the structure to `diagnostics`.
+
+    `texts` are lines without their ends, and `first` is the number of the first.
+    """
     lines = [Line(number, text) for number, text in enumerate(texts, first)]
     if any(map(_OPENS.match, texts)):
         _mark_hidden(lines, diagnostics)
-    conflict = False
+    conflict_reported = False
     indents: list[int] = []
     for line in lines:
         if line.kind != "text":
@@ -81,13 +86,15 @@ def classify(texts: list[str], first: int, diagnostics: list[Diagnostic]) -> lis
         if not line.text.strip():
             line.kind = "blank"
         elif match := _HEADING.match(line.text):
-            line.kind, line.level = "heading", len(match[1])
+            line.kind = "heading"
+            line.level = len(match[1])
             line.name = line.text[match.end() :].strip()
         elif len(line.text) < 200 and _RULE.fullmatch(line.text.rstrip()):
             line.kind = "rule"
-        elif not conflict and _CONFLICT.match(line.text):
-            conflict = True
-            message, fix = "the file has merge conflict markers", "keep one side and delete them"
+        elif not conflict_reported and _CONFLICT.match(line.text):
+            conflict_reported = True
+            message = "the file has merge conflict markers"
+            fix = "keep one side and delete them"
             diagnostics.append(Diagnostic(line.number, "error", message, fix))
         elif match := _NESTING.match(line.text):
             indent = len(match[1].expandtabs(4))
@@ -100,16 +107,18 @@ def classify(texts: list[str], first: int, diagnostics: list[Diagnostic]) -> lis
 
 
 def _mark_hidden(lines: list[Line], diagnostics: list[Diagnostic]) -> None:
+    """Mark the lines inside fences and comments, and report any that is never closed."""
     for token in _parser().parse("\n".join(line.text for line in lines) + "\n"):
         start, end = token.map or (0, 0)
         for line in lines[start:end]:
             line.kind = "code" if token.type == "fence" else "comment"
         if token.type == "fence":
             lines[start].opens = end - start
-            if token.content.count("\n") == end - start - 2:
+            has_closing_line = token.content.count("\n") == end - start - 2
+            if has_closing_line:
                 continue
             what, closer = "code fence", token.markup
-        elif token.markup:
+        elif token.markup:  # A comment has markup only if it was closed.
             continue
         else:
             what, closer = "comment", "-->"

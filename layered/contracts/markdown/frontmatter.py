@@ -28,9 +28,11 @@ class _StringsOnly(YAMLHandler):
             raise too_deep
         depth = 0
         for event in yaml.parse(fm, Loader=_LOADER):
-            depth += isinstance(event, yaml.CollectionStartEvent)
-            depth -= isinstance(event, yaml.CollectionEndEvent)
-            if isinstance(event, yaml.AliasEvent):
+            if isinstance(event, yaml.CollectionStartEvent):
+                depth += 1
+            elif isinstance(event, yaml.CollectionEndEvent):
+                depth -= 1
+            elif isinstance(event, yaml.AliasEvent):
                 raise _Refused(problem="YAML aliases (*name) are not allowed")
             if depth > MAX_DEPTH:
                 raise too_deep
@@ -39,7 +41,10 @@ class _StringsOnly(YAMLHandler):
 
 @dataclass(slots=True)
 class FrontMatter:
-    """`start` and `end` are the line indexes that it covers, both rules included."""
+    """The front matter's values, and the line number of each key.
+
+    `start` and `end` are the line indexes that the front matter covers, both rules included.
+    """
 
     start: int = 0
     end: int = 0
@@ -48,7 +53,10 @@ class FrontMatter:
 
 
 def read(lines: list[str], diagnostics: list[Diagnostic]) -> FrontMatter:
-    """A leading rule opens front matter only when a `key:` line follows it."""
+    """Read the front matter at the top of `lines`, if there is any.
+
+    A leading rule opens front matter only when a `key:` line follows it.
+    """
     start = next((i for i, line in enumerate(lines) if line.strip()), 0)
     if not lines or lines[start].rstrip() != "---":
         return FrontMatter()
@@ -66,10 +74,11 @@ def read(lines: list[str], diagnostics: list[Diagnostic]) -> FrontMatter:
     found = FrontMatter(start, close + 1)
     for index, line in enumerate(body):
         if match := _KEY.match(line):
+            number = start + index + 2
             if match[1] in found.lines:
                 message = f"{match[1]!r} stands twice in the front matter"
-                diagnostics.append(Diagnostic(start + index + 2, "error", message, "keep one"))
-            found.lines[match[1]] = start + index + 2
+                diagnostics.append(Diagnostic(number, "error", message, "keep one"))
+            found.lines[match[1]] = number
             body[index] = f"{match[1]}: {line[match.end() :]}"
     try:
         values = _StringsOnly().load("\n".join(body))
@@ -86,11 +95,12 @@ def read(lines: list[str], diagnostics: list[Diagnostic]) -> FrontMatter:
 
 
 def dump(values: dict[str, Any]) -> str:
-    """The lines between the two rules."""
+    """Write `values` as the lines that go between the front matter's two rules."""
     return "".join(f"{key}: {_flow(value)}\n" for key, value in values.items())
 
 
 def _flow(value: object) -> str:
+    """Write one value as YAML on a single line."""
     if isinstance(value, bool | int | float):
         return str(value).lower()
     text = yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=2**30)

@@ -22,7 +22,7 @@ _DIVIDER = re.compile(r"[\s|｜:：—–－-]+")
 
 
 def value(raw: str) -> str:
-    """A one-line value as its author meant it."""
+    """Read a one-line value: drop its comments, or take it as it is after the LITERAL mark."""
     raw = raw.strip()
     if raw.startswith(LITERAL):
         return raw[len(LITERAL) :]
@@ -49,7 +49,10 @@ class Field:
 
 
 def read_field(line: Line) -> Field | None:
-    """`name: value` in a list, in a quote or alone, with bold on either side of the colon."""
+    """Read a `name: value` line, or return None if the line is not one.
+
+    The field may be in a list, in a quote or alone, with bold on either side of the colon.
+    """
     quote = _QUOTE.match(line.text)
     text = line.text[quote.end() if quote else 0 :]
     marker = _MARKER.match(text)
@@ -60,8 +63,10 @@ def read_field(line: Line) -> Field | None:
         text = text[1:-1]
     if not (match := _FIELD.match(text)):
         return None
-    name, raw = (match[2] or match[3]).strip(), text[match.end() :].strip()
-    return Field(line.number, name, raw, bool(match[1] or whole), bool(marker), bool(quote))
+    name = (match[2] or match[3]).strip()
+    raw = text[match.end() :].strip()
+    bold = bool(match[1] or whole)
+    return Field(line.number, name, raw, bold=bold, listed=bool(marker), quoted=bool(quote))
 
 
 @dataclass(slots=True)
@@ -99,9 +104,9 @@ def read_items(lines: list[Line]) -> list[Item]:
             continue
         indent = len(marker[1].replace("\u3000", "  ").expandtabs(4)) if marker else 0
         checked = bool(box[1] or box[2]) if box else None
-        items.append(
-            Item([line], [text[box.end() if box else 0 :]], indent, bool(marker or box), checked)
-        )
+        if box:
+            text = text[box.end() :]
+        items.append(Item([line], [text], indent, listed=bool(marker or box), checked=checked))
     return items
 
 
@@ -146,12 +151,19 @@ def _is_divider(line: Line) -> bool:
 
 
 def _cells(text: str, width: int | None) -> list[str]:
-    """Split a row. Markdown would cut at a pipe inside code and drop the cells left over."""
-    text = (text if "|" in text else text.replace("｜", "|")).strip().removeprefix("|")
+    """Split a table row into its cells, at most `width` of them.
+
+    Markdown's own rule would cut at a pipe inside code and drop the cells left over.
+    """
+    if "|" not in text:
+        text = text.replace("｜", "|")
+    text = text.strip().removeprefix("|")
     if text.endswith("|") and not text.endswith("\\|"):
         text = text[:-1]
     cuts = [match.start() for match in _PIPE.finditer(text)]
     if width is None or len(cuts) >= width:
         cuts = [match.start() for match in _PIPE.finditer(mask_spans(text))]
-    edges = [-1, *cuts[: width - 1 if width else None], len(text)]
-    return [text[a + 1 : b].strip().replace("\\|", "|") for a, b in pairwise(edges)]
+    if width:
+        cuts = cuts[: width - 1]
+    edges = [-1, *cuts, len(text)]
+    return [text[left + 1 : right].strip().replace("\\|", "|") for left, right in pairwise(edges)]

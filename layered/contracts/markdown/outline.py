@@ -31,7 +31,7 @@ class Section:
 
 @dataclass(slots=True)
 class Page:
-    """A document's lines, before it is known which of the three it is."""
+    """A document's lines, before it is known to be a task, a result or a state."""
 
     front: FrontMatter
     lines: list[Line]
@@ -62,12 +62,15 @@ def scan(text: str) -> Page:
 
 
 def _unwrapped(texts: list[str]) -> tuple[int, int]:
-    """The lines inside the one fence that a chat window put around a whole document."""
+    """Return the start and end index of the document among the lines of `texts`.
+
+    A chat window may have put one fence around the whole document; that fence is left out.
+    """
     filled = [index for index, text in enumerate(texts) if text.strip()]
     if len(filled) > 2 and (opener := _WRAPPER.fullmatch(texts[filled[0]])):
-        inner = sum(texts[index].strip().startswith(opener[1]) for index in filled[1:-1])
+        inner_fences = [at for at in filled[1:-1] if texts[at].strip().startswith(opener[1])]
         opening = texts[filled[1]].lstrip()
-        closed = texts[filled[-1]].strip() == opener[1] and inner % 2 == 0
+        closed = texts[filled[-1]].strip() == opener[1] and len(inner_fences) % 2 == 0
         if closed and opening.startswith(("#", "---", "<!--")):
             return filled[0] + 1, filled[-1]
     return 0, len(texts)
@@ -75,11 +78,12 @@ def _unwrapped(texts: list[str]) -> tuple[int, int]:
 
 def fences(page: Page) -> list[tuple[int, str]]:
     """The content of each code fence, with the number of its first line."""
-    return [
-        (line.number + 1, "\n".join(x.text for x in page.lines[at + 1 : at + line.opens - 1]))
-        for at, line in enumerate(page.lines)
-        if line.opens
-    ]
+    found = []
+    for index, opener in enumerate(page.lines):
+        if opener.opens:
+            content = page.lines[index + 1 : index + opener.opens - 1]
+            found.append((opener.number + 1, "\n".join(line.text for line in content)))
+    return found
 
 
 def heading_text(raw: str) -> str:
@@ -90,7 +94,7 @@ def heading_text(raw: str) -> str:
 
 
 def split_title(name: str) -> tuple[str | None, str]:
-    """`Task: x` as its kind and the raw text of its title."""
+    """Split a heading such as `Task: x` into the document's kind and the raw text of its title."""
     match = _TITLE.match(name)
     if match and (kind := vocabulary.lookup("titles", _COUNTED.sub("", match[1]))):
         rest = name[match.end() :].strip()
@@ -108,10 +112,10 @@ def outline(page: Page, kind: Kind) -> Outline:
         for line in lines
         if line.kind == "heading" and (key := vocabulary.lookup(words, line.name))
     }
-    highest: dict[str, int] = {}
+    highest_level: dict[str, int] = {}
     for line in lines:
         if key := keys.get(line.number):
-            highest[key] = min(line.level, highest.get(key, line.level))
+            highest_level[key] = min(line.level, highest_level.get(key, line.level))
     found = Outline(page, _title_line(lines, kind, keys))
     if found.title_line:
         found.title = split_title(found.title_line.name)[1]
@@ -126,10 +130,14 @@ def outline(page: Page, kind: Kind) -> Outline:
             or section.key == "metadata"
             or line.level <= section.heading.level
             # A known name at a deeper level is a section too, unless a higher one has the name.
-            or (key and key != section.key and (line.level == highest[key] or key == "criteria"))
+            or (
+                key
+                and key != section.key
+                and (line.level == highest_level[key] or key == "criteria")
+            )
         ):
             section = Section(key, line)
-        elif labelled := _labelled(line, words, section, highest):
+        elif labelled := _labelled(line, words, section, highest_level):
             section = labelled
         else:
             (section.lines if section else found.head).append(line)
@@ -139,7 +147,10 @@ def outline(page: Page, kind: Kind) -> Outline:
 
 
 def _with_underlined_headings(lines: list[Line], words: str) -> list[Line]:
-    """Text over `---` is a heading only if it is a known one: people use the rule to separate."""
+    """Return `lines` with underlined text turned into headings.
+
+    Text over `---` is a heading only if it is a known one: people use the rule to separate.
+    """
     lines = list(lines)
     for index, (line, below) in enumerate(zip(lines, lines[1:], strict=False)):  # noqa: RUF007
         if line.kind == "text" and below.kind == "rule" and line.text[0].isalnum():
@@ -151,6 +162,7 @@ def _with_underlined_headings(lines: list[Line], words: str) -> list[Line]:
 
 
 def _title_line(lines: list[Line], kind: Kind, keys: dict[int, str]) -> Line | None:
+    """Find the heading that is the document's title. `keys` has the known sections by line."""
     headings = [line for line in lines if line.kind == "heading"]
     for line in headings:
         if line.number in keys:
@@ -159,8 +171,10 @@ def _title_line(lines: list[Line], kind: Kind, keys: dict[int, str]) -> Line | N
             return line
     if headings and headings[0].number not in keys:
         first = headings[0]
-        opens = all(line.kind != "text" for line in lines if line.number < first.number)
-        if first.level == 1 or (opens and all(h.level > first.level for h in headings[1:2])):
+        opens_document = all(line.kind != "text" for line in lines if line.number < first.number)
+        if first.level == 1 or (
+            opens_document and all(second.level > first.level for second in headings[1:2])
+        ):
             return first
     return None
 

@@ -44,7 +44,7 @@ def one_line(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """`text` without anything that a terminal would obey."""
+    """Remove the escape sequences and control characters that a terminal would obey."""
     return _ESCAPES.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
@@ -55,7 +55,7 @@ def shorten(text: str, limit: int) -> str:
 
 
 def clip(text: str, limit: int) -> str:
-    """`text` without its middle: the cause of a failure stands at either end."""
+    """Cut the middle out of a long text, since the cause of a failure stands at either end."""
     if len(text) <= limit:
         return text
     head, tail = limit // 4, limit - limit // 4
@@ -74,18 +74,21 @@ def spans(text: str) -> list[Span]:
     for start, end in runs:
         if found and start < found[-1].end:
             continue
-        escaped = text[start - 1 : start] == "\\"
-        closers = by_length[end - start - escaped]
+        is_escaped = text[start - 1 : start] == "\\"  # The run's first backtick is then text.
+        opener = start + 1 if is_escaped else start
+        closers = by_length[end - opener]
         while closers and closers[0][0] < end:
             closers.popleft()
         if closers:
-            found.append(Span(start + escaped, closers[0][1], text[end : closers[0][0]].strip()))
+            closer_start, closer_end = closers[0]
+            found.append(Span(opener, closer_end, text[end:closer_start].strip()))
     return found
 
 
 def mask_spans(text: str) -> str:
     """`text` at the same length, with its code spans blanked."""
-    parts, position = [], 0
+    parts = []
+    position = 0
     for span in spans(text):
         parts += [text[position : span.start], "\0" * (span.end - span.start)]
         position = span.end
@@ -93,11 +96,16 @@ def mask_spans(text: str) -> str:
 
 
 def without_comments(text: str) -> str:
-    """One line without its HTML comments. Those inside code are code."""
+    """Remove the HTML comments from one line, except those inside code spans."""
     if "<!--" not in text:
         return text
-    masked, parts, position = mask_spans(text), [], 0
-    while (start := masked.find("<!--", position)) >= 0 <= (end := masked.find("-->", start)):
+    masked = mask_spans(text)
+    parts = []
+    position = 0
+    while (start := masked.find("<!--", position)) >= 0:
+        end = masked.find("-->", start)
+        if end < 0:
+            break
         parts.append(text[position:start])
         position = end + 3
     return "".join(parts) + text[position:]

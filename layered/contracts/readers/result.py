@@ -56,7 +56,7 @@ def read_result(reading: Reading) -> Result:
 
 
 def status_field(line: Line) -> Field | None:
-    """A status on a line of its own, which counts wherever it stands."""
+    """Read a status field on a line of its own. Such a line counts anywhere in the document."""
     if line.kind == "heading":
         line = Line(line.number, line.name)
     field = read_field(line) if line.kind == "text" and not line.text.startswith("    ") else None
@@ -70,7 +70,7 @@ def _names_status(name: str) -> bool:
 
 
 def _status_fields(reading: Reading) -> list[Field]:
-    """Every statement of the status, without those that are only quoted."""
+    """Find every statement of the status, except those that a reply only quotes or refuses."""
     outline = reading.outline
     titled = outline.title_line and split_title(outline.title_line.name)[0] == "result"
     is_document = bool(titled or "id" in reading.fields)
@@ -98,37 +98,34 @@ def status_words(language: Language) -> list[str]:
 
 
 def _status(reading: Reading) -> Status | None:
-    fields, words = _status_fields(reading), status_words(reading.language)
+    fields = _status_fields(reading)
+    words = status_words(reading.language)
     if not fields:
         name = vocabulary.label("fields.result", "status", reading.language)
         edits = [("", f"\n**{name}**: {word}") for word in words]
         reading.say(reading.first_line, "error", "the result has no status", _CHOOSE, *edits)
         return None
-    found: dict[Status | None, int] = {}
+    line_by_status: dict[Status | None, int] = {}
     for field in fields:
         status, problem = read_status(value(field.raw))
         if status is None:
-            if (
-                found
-                and None not in found
-                and not statuses_in(field.raw)
-                and not _DOUBT.search(field.raw)
-            ):
+            has_status = bool(line_by_status) and None not in line_by_status
+            if has_status and not statuses_in(field.raw) and not _DOUBT.search(field.raw):
                 continue  # After the status, `Status: 404` is about something else.
             reading.say(
                 field.line, "error", problem, _CHOOSE, *((field.raw, word) for word in words)
             )
             reading.taken.discard(field.line)
-        found.setdefault(status, field.line)
-    if None in found:
+        line_by_status.setdefault(status, field.line)
+    if None in line_by_status:
         return None
-    if len(found) > 1:
-        (first, at), (second, line) = list(found.items())[:2]
-        message = f"two different statuses: {second} here and {first} on line {at}"
-        reading.say(line, "error", message, "keep the one that is true")
-        reading.taken.difference_update(found.values())
+    if len(line_by_status) > 1:
+        (first, first_line), (second, second_line) = list(line_by_status.items())[:2]
+        message = f"two different statuses: {second} here and {first} on line {first_line}"
+        reading.say(second_line, "error", message, "keep the one that is true")
+        reading.taken.difference_update(line_by_status.values())
         return None
-    return next(iter(found))
+    return next(iter(line_by_status))
 
 
 def statuses_in(text: str) -> set[Status]:
@@ -140,12 +137,13 @@ def statuses_in(text: str) -> set[Status]:
 
 
 def read_status(text: str) -> tuple[Status | None, str]:
-    """The status that `text` states, or why it states none."""
+    """Return the status that `text` states, or None and the reason why it states none."""
     text = unicodedata.normalize("NFKC", text).strip()
     named = statuses_in(text)
     if len(named) > 1:
         unfilled = "|" in text or "/" in text
-        return None, "the status is not chosen yet" if unfilled else f"{text!r} is two statuses"
+        problem = "the status is not chosen yet" if unfilled else f"{text!r} is two statuses"
+        return None, problem
     word = _ASIDE.split(text)[0]
     known = not vocabulary.fold(word) or vocabulary.exact("values.status", word)
     doubted = named == {"done"} and (_DOUBT.search(text) or "~~" in text or "[ ]" in text)
@@ -154,19 +152,24 @@ def read_status(text: str) -> tuple[Status | None, str]:
     return None, f"{text!r} does not say whether the task is done, partial or failed"
 
 
+def _cell_values(row: dict[str, str]) -> dict[str, str]:
+    return {column: value(raw) for column, raw in row.items()}
+
+
 def _outputs(reading: Reading) -> list[Output]:
-    found = [Output(**{k: value(v) for k, v in row.items()}) for _, row in reading.rows("outputs")]
+    found = [Output(**_cell_values(row)) for _, row in reading.rows("outputs")]
     for item in reading.items(reading.lines_of("outputs")):
         if item.listed:
             text = reading.take(item)
             quoted = spans(text)
-            found.append(Output(text, quoted[0].code if quoted and not quoted[0].start else ""))
+            leading_code = quoted[0].code if quoted and quoted[0].start == 0 else ""
+            found.append(Output(text, leading_code))
     return found
 
 
 def _problems(reading: Reading) -> list[Problem]:
     rows = reading.rows("problems")
-    found = [Problem(**{k: value(v) for k, v in row.items()}) for _, row in rows]
+    found = [Problem(**_cell_values(row)) for _, row in rows]
     return found + [Problem(text) for text in reading.strings("problems")]
 
 
@@ -175,7 +178,8 @@ def _verification(reading: Reading) -> list[Verification]:
     rows = list(reading.rows("verification"))
     for _, row in rows:
         if proof := vocabulary.exact("values.proof", row.get("verdict", "")):
-            criterion, evidence = value(row.get("criterion", "")), value(row.get("evidence", ""))
+            criterion = value(row.get("criterion", ""))
+            evidence = value(row.get("evidence", ""))
             found.append(Verification(criterion, cast(Proof, proof), evidence))
     if len(found) < len(rows):  # Somebody's own table under this name: keep it as text.
         reading.taken.difference_update(line.number for line in reading.lines_of("verification"))
@@ -185,6 +189,8 @@ def _verification(reading: Reading) -> list[Verification]:
 
 def _options(reading: Reading) -> ResultOptions:
     sessions = next((field.data for field in reading.fields.get("sessions", [])), None)
+    if not isinstance(sessions, dict):
+        sessions = {}
     return ResultOptions(
         dispatch=reading.number("dispatch"),
         attempt=reading.number("attempt"),
@@ -192,7 +198,7 @@ def _options(reading: Reading) -> ResultOptions:
         duration_ms=reading.number("duration_ms"),
         branch=reading.text_field("branch") or None,
         cost_usd=_cost(reading),
-        sessions={k: str(v) for k, v in sessions.items()} if isinstance(sessions, dict) else {},
+        sessions={name: str(session) for name, session in sessions.items()},
     )
 
 

@@ -10,7 +10,8 @@ from layered.contracts.models import Completed, Current, Goal, Queued, State, St
 from layered.contracts.readers.reading import Reading
 from layered.contracts.units import is_safe_id
 
-# Any other ID stands as [#id]: bare, it could not be told from the first word of the text.
+# An ID that may stand bare in the queue. Any other is written as [#id], because it could not be
+# told from the first word of the text.
 _PLAIN_ID = re.compile(r"T-(?=[A-Za-z.-]{0,20}\d)[A-Za-z0-9.-]{0,56}[A-Za-z0-9]")
 _LEADING_ID = re.compile(
     rf"[*`\[]{{0,2}}({_PLAIN_ID.pattern})[*`\]]{{0,2}}(?:\s?[:：]\*{{0,2}}|\s[—–-]\s|\s|$)"
@@ -88,7 +89,7 @@ def _completed(row: dict[str, str]) -> Completed:
 
 
 def current_groups(lines: list[Line]) -> list[dict[str, tuple[Line, str]]]:
-    """The fields of each task in the section, by key."""
+    """Group the fields of the section on current tasks: one dict for each task, by field key."""
     groups: list[dict[str, tuple[Line, str]]] = []
     for line in lines:
         found = read_field(line) if line.kind == "text" else None
@@ -105,9 +106,10 @@ def _current(reading: Reading) -> list[Current]:
     for group in current_groups(lines):
         reading.taken.update(line.number for line, _ in group.values())
         raw = {key: text for key, (_, text) in group.items()}
-        status, eta = value(raw.get("status", "")), value(raw.get("eta", ""))
+        status = value(raw.get("status", ""))
+        eta = value(raw.get("eta", ""))
         found.append(Current(read_id(raw.get("id", "")), status, eta))
-    list(reading.items(lines))  # Takes a line that says "none".
+    list(reading.items(lines))  # For its side effect: a line that says "none" is marked as read.
     return found
 
 

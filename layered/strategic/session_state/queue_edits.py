@@ -20,7 +20,11 @@ from layered.system.disk import digest
 
 
 class QueueEdit:
-    """One save. `base` is the revision that the editor's buffer began from, if that is known."""
+    """The changes to the queue in one save of session-state.md.
+
+    `base` is the revision that the editor's buffer began from, if that is known. `exposed` means
+    that an agent could have written the save.
+    """
 
     def __init__(
         self,
@@ -30,19 +34,27 @@ class QueueEdit:
         base: int | None,
         exposed: bool,
     ) -> None:
-        self._ws, self._saved, self._base, self._exposed = ws, saved, base, exposed
+        self._ws = ws
+        self._saved = saved
+        self._base = base
+        self._exposed = exposed
         self._before = {line.id: line for line in last.queue} if last else {}
         self._cut_short = bool(last and last.has("blockers") and not saved.has("blockers"))
-        self.tasks: dict[int, str] = {}  # By line number.
+        self.tasks: dict[int, str] = {}  # Task IDs, by line number.
 
     def apply(self, base_order: list[str]) -> None:
-        """Only under the workspace lock. Doing it again changes nothing."""
+        """Add, amend, cancel and reorder tasks to match the save.
+
+        Call this only under the workspace lock. It is safe to repeat.
+        """
         self._match()
         self._withdraw()
         self._reorder(base_order)
 
     def _match(self) -> None:
-        ws, hand_kept = self._ws, set(self._saved.hand_kept_ids())
+        """Pair each line of the queue with its task, and add tasks for the lines that have none."""
+        ws = self._ws
+        hand_kept = set(self._saved.hand_kept_ids())
         texts: dict[str, str] = {}
         new: list[QueueLine] = []
         # Where a line was copied and then changed, the unchanged one keeps the ID.
@@ -73,20 +85,24 @@ class QueueEdit:
         return entry is not None and entry.title == line.text
 
     def _add(self, lines: list[QueueLine]) -> None:
-        """A buffer that never got its IDs brings the same lines again, and they are not new."""
+        """Add a task for each of `lines`, unless an earlier save already added it.
+
+        An editor's buffer that never got the new IDs brings the same lines again.
+        """
         ws, ledger = self._ws, self._ws.ledger
         earlier: dict[str, list[str]] = {}
-        for entry in [*ledger.ended.values(), *ledger.open.values()] if lines else []:
-            if entry.typed and entry.added_seq > (self._base or 0):
-                earlier.setdefault(entry.typed, []).append(entry.id)
+        if lines:  # Otherwise the archive need not be unpacked.
+            for entry in [*ledger.ended.values(), *ledger.open.values()]:
+                if entry.typed and entry.added_seq > (self._base or 0):
+                    earlier.setdefault(entry.typed, []).append(entry.id)
         listed = set(self.tasks.values())
         new: dict[int, NewTask] = {}
         for line in lines:
             own_id = line.id if line.id not in listed and not ledger.get(line.id or "") else None
-            again = [name for name in earlier.get(line.text, []) if name not in listed]
-            if again and not own_id:
-                self.tasks[line.item.number] = again[0]
-                listed.add(again[0])
+            already_added = [name for name in earlier.get(line.text, []) if name not in listed]
+            if already_added and not own_id:
+                self.tasks[line.item.number] = already_added[0]
+                listed.add(already_added[0])
                 continue
             task = task_from_item(line.text, line.below, self._saved.patch.reading.language)
             task.id = own_id
@@ -98,7 +114,7 @@ class QueueEdit:
         self.tasks.update(zip(new, ids, strict=True))
 
     def _amend(self, entry: Entry, line: QueueLine) -> None:
-        """New words on a queued task's line retitle it. New lines below it join its text."""
+        """Edit a queued task: new words on its line retitle it, and new lines join its text."""
         before = self._before.get(entry.id)
         if self._base is None:
             return
@@ -111,16 +127,19 @@ class QueueEdit:
         added = [part for part in line.below if part.text not in known]
         if not retitled and not added:
             return
-        ws, path = self._ws, record_path(entry.id)
+        ws = self._ws
+        path = record_path(entry.id)
         with suppress(InvalidError):  # The record is broken, and is flagged for that.
             if records.notice_edit(ws, entry) or not (data := ws.disk.data(path)):
                 return
             old = data
-            data = patch.set_title(data, line.text) if retitled else data
+            if retitled:
+                data = patch.set_title(data, line.text)
             task = parse_task(data).document
             more = task_from_item("", added, task.language)
             texts = {criterion.text for criterion in task.criteria}
-            data = patch.add_criteria(data, [c for c in more.criteria if c.text not in texts])
+            criteria = [criterion for criterion in more.criteria if criterion.text not in texts]
+            data = patch.add_criteria(data, criteria)
             if more.goal not in [task.goal, "", *(section.text for section in task.extra.sections)]:
                 data = patch.add_section(data, phrase("notes", task.language), more.goal)
             if data != old:
@@ -130,14 +149,16 @@ class QueueEdit:
                 )
 
     def _keep_if_late(self, entry: Entry, line: QueueLine) -> None:
-        """The line is about to go, since its task has left the queue. New words on it must not."""
+        """Save an edit under kept/ and flag it, if it came after its task had left the queue.
+
+        The task's line is about to be removed, and new words on it must not be lost.
+        """
         ws = self._ws
         record = vocabulary.fold(
             (ws.disk.data(record_path(entry.id)) or b"").decode(errors="replace")
         )
-        reworded = line.text not in ("", entry.title, entry.typed) and entry.titled_seq <= (
-            self._base or 0
-        )
+        buffer_had_title = entry.titled_seq <= (self._base or 0)
+        reworded = buffer_had_title and line.text not in ("", entry.title, entry.typed)
         items = read_items(line.below)
         if reworded or any(vocabulary.fold(item.raw) not in record for item in items):
             text = "".join(f"{part.text}\n" for part in [*line.item.lines, *line.below]).encode()
@@ -147,7 +168,10 @@ class QueueEdit:
             ws.flag(kept, f"{ws.shown(kept)}:1: {late}; take what you need, and delete it")
 
     def _withdraw(self) -> None:
-        """A missing line is a deletion only if the buffer once held it."""
+        """Cancel the queued tasks whose lines were deleted or struck out.
+
+        A missing line is a deletion only if the editor's buffer once held it.
+        """
         saved, base = self._saved, self._base
         listed = set(self.tasks.values())
         struck = {line.id for line in saved.queue if line.closed}
@@ -158,13 +182,17 @@ class QueueEdit:
                 lanes.cancel(self._ws, entry)
 
     def _reorder(self, base_order: list[str]) -> None:
-        now = [entry.id for entry in self._ws.ledger.queue()]
-        queued = set(now)
-        order = list(dict.fromkeys(n for _, n in sorted(self.tasks.items()) if n in queued))
-        listed, in_base = set(order), set(base_order)
-        if [n for n in order if n in in_base] == [n for n in base_order if n in listed]:
-            # This buffer moved none of those, so a newer order of them holds.
-            newer = iter(n for n in now if n in in_base and n in listed)
-            order = [next(newer) if name in in_base else name for name in order]
-        if order != [name for name in now if name in listed]:
+        current_order = [entry.id for entry in self._ws.ledger.queue()]
+        queued = set(current_order)
+        saved_order = [name for _, name in sorted(self.tasks.items()) if name in queued]
+        order = list(dict.fromkeys(saved_order))
+        listed = set(order)
+        in_both = listed & set(base_order)
+        as_saved = [name for name in order if name in in_both]
+        as_opened = [name for name in base_order if name in in_both]
+        if as_saved == as_opened:
+            # This buffer moved none of the tasks that it began with, so their newer order holds.
+            newer = (name for name in current_order if name in in_both)
+            order = [next(newer) if name in in_both else name for name in order]
+        if order != [name for name in current_order if name in listed]:
             self._ws.record(Reordered(order))

@@ -1,4 +1,5 @@
-// The token comes in the address's fragment, which is never sent to a server, and is taken out of it.
+// Moves the token from the address into session storage.
+// It comes in the address's fragment, which is never sent to a server.
 export function takeToken() {
   const given = location.hash.match(/^#token=(.*)/);
   if (!given) return;
@@ -6,38 +7,47 @@ export function takeToken() {
   history.replaceState(null, "", "#/");
 }
 
-const headers = () => (sessionStorage.token ? { Authorization: `Bearer ${sessionStorage.token}` } : {});
+function authorization() {
+  return sessionStorage.token ? { Authorization: `Bearer ${sessionStorage.token}` } : {};
+}
 
 export async function call(path, body) {
   const options = body && { method: "POST", body: JSON.stringify(body) };
-  const response = await fetch(`/api/v1${path}`, { ...options, headers: { ...headers(), "Content-Type": "application/json" } });
+  const headers = { ...authorization(), "Content-Type": "application/json" };
+  const response = await fetch(`/api/v1${path}`, { ...options, headers });
   const answer = await response.json();
   if (!answer.success) throw Object.assign(new Error(answer.error), { status: response.status });
   return answer.data;
 }
 
-let timer;
+let hideTimer;
 export function notify(error) {
   const notice = document.getElementById("notice");
   Object.assign(notice, { textContent: error.message, hidden: false });
-  clearTimeout(timer);
-  timer = setTimeout(() => (notice.hidden = true), 8000);
+  clearTimeout(hideTimer);
+  hideTimer = setTimeout(() => (notice.hidden = true), 8000);
 }
 
-// EventSource cannot send a header, so this streams with fetch, and reconnects by itself.
+// Passes each server-sent event to `onEvent`, and reconnects until `signal` aborts.
+// It streams with fetch, because EventSource cannot send a header.
 export async function follow(path, signal, onEvent, onLink = () => {}) {
-  let last;
+  let lastEventId;
   while (!signal.aborted) {
     try {
-      const response = await fetch(`/api/v1${path}`, { signal, headers: { ...headers(), ...(last && { "Last-Event-ID": last }) } });
+      const headers = authorization();
+      if (lastEventId) headers["Last-Event-ID"] = lastEventId;
+      const response = await fetch(`/api/v1${path}`, { signal, headers });
       if (!response.ok) throw new Error(response.statusText);
       onLink(true);
       const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-      for (let buffer = "", chunk; !(chunk = await reader.read()).done; ) {
+      let buffer = "";
+      while (true) {
+        const chunk = await reader.read();
+        if (chunk.done) break;
         const frames = (buffer + chunk.value).split("\n\n");
         buffer = frames.pop();
         for (const frame of frames) {
-          last = frame.match(/^id: (.*)/m)?.[1] ?? last;
+          lastEventId = frame.match(/^id: (.*)/m)?.[1] ?? lastEventId;
           const data = frame.match(/^data: (.*)/m);
           if (data) onEvent(JSON.parse(data[1]));
         }

@@ -3,9 +3,12 @@ import { t } from "./words.js";
 
 const SVG = new Set(["svg", "g", "rect", "path", "text", "title"]);
 
+// Makes an element from a selector such as "span.dim.grow". An `on…` attribute adds a listener.
 export function h(selector, attributes = {}, ...children) {
   const [tag, ...classes] = selector.split(".");
-  const node = SVG.has(tag) ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
+  const node = SVG.has(tag)
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
   node.classList.add(...classes.filter(Boolean));
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
@@ -31,17 +34,27 @@ export function update(part, facts, draw) {
 
 export const heading = (text) => h("h2", {}, t(text));
 export const badge = (name) => h(`span.badge.${/^\w+$/.test(name) ? name : ""}`, {}, t(name));
-export const taskLink = (task, place) => h("a", { href: `#/task/${encodeURIComponent(task.id)}`, id: `${place}-${task.id}` }, task.title);
+export const taskLink = (task, place) =>
+  h("a", { href: `#/task/${encodeURIComponent(task.id)}`, id: `${place}-${task.id}` }, task.title);
 
-// Code spans, bold and fences are the only Markdown that is laid out.
+// Lays out Markdown, but only its code spans, bold and fences.
 export function prose(text) {
-  const inline = (piece) => piece.split(/(`[^`\n]+`|\*\*[^*\n]+\*\*)/).map((part, at) =>
-    at % 2 === 0 ? part : part[0] === "`" ? h("code", {}, part.slice(1, -1)) : h("strong", {}, part.slice(2, -2)));
-  return text.split(/^```.*\n?/m).map((piece, at) => piece && (at % 2 ? h("pre", {}, piece) : h("p", {}, inline(piece.trim()))));
+  const inline = (piece) => piece.split(/(`[^`\n]+`|\*\*[^*\n]+\*\*)/).map((part, index) => {
+    const isPlain = index % 2 === 0;
+    if (isPlain) return part;
+    return part[0] === "`" ? h("code", {}, part.slice(1, -1)) : h("strong", {}, part.slice(2, -2));
+  });
+  return text.split(/^```.*\n?/m).map((piece, index) => {
+    if (!piece) return "";
+    const isFenced = index % 2 === 1;
+    return isFenced ? h("pre", {}, piece) : h("p", {}, inline(piece.trim()));
+  });
 }
 
 export function elapsed(seconds) {
   const whole = Math.max(Math.round(seconds), 0);
   if (whole < 60) return `${whole}s`;
-  return whole < 3600 ? `${Math.floor(whole / 60)}m ${whole % 60}s` : `${Math.floor(whole / 3600)}h ${Math.floor(whole / 60) % 60}m`;
+  const minutes = Math.floor(whole / 60);
+  if (minutes < 60) return `${minutes}m ${whole % 60}s`;
+  return `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
 }
