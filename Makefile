@@ -6,10 +6,13 @@ AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini
 TEMPORAL := temporalio-cli=1.7.0
 PEERS := backlog.md@1.52.0 ralph-tui@0.11.0 ralphy-cli@4.7.2 bun@1.5.0
 
-.PHONY: run test chaos bench lint agents temporal clean
+.PHONY: run quick test chaos bench lint agents temporal clean
 
 run: .venv/.installed ## Run the shipped workspace on a scratch copy of this repository
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh workspace/demo.sh
+
+quick: lint ## Lint, and run the unit tests: they need no npm, wheel or browser
+	$(BIN)/pytest -q -n auto tests/unit
 
 test: .venv/.dev agents temporal ## Run every test
 	@rm -rf .tools/wheels && $(BIN)/pip wheel --quiet --disable-pip-version-check -w .tools/wheels . hatchling

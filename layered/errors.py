@@ -20,6 +20,12 @@ class InvalidError(LayeredError):
     exit_code = 1
 
 
+class StoreError(LayeredError):
+    """A write failed. What was stored before is intact."""
+
+    exit_code = 1
+
+
 class NeedsGuardian(LayeredError):
     """Stopped for a decision, or for the budget."""
 
@@ -31,3 +37,15 @@ def closest(word: str, known: list[str]) -> str | None:
     from difflib import get_close_matches
 
     return next(iter(get_close_matches(word, known, n=1, cutoff=0.75)), None)
+
+
+def out_of_resources(error: BaseException) -> LayeredError | None:
+    """The error to show if `error` only means that the system has no memory or thread to give."""
+    # Python has no error code for a thread that cannot start, or a library that cannot be mapped.
+    said = str(error)
+    has_no_thread = isinstance(error, RuntimeError) and "can't start new thread" in said
+    has_no_room = isinstance(error, ImportError) and "failed to map segment" in said
+    if not (has_no_thread or has_no_room or isinstance(error, MemoryError)):
+        return None
+    fix = "raise the limits that `ulimit -v` and `ulimit -u` show, or use fewer --jobs"
+    return InvalidError("the system has no more memory or threads to give", fix=fix)

@@ -13,7 +13,8 @@ _POWERFUL = {".git", ".claude", ".codex", ".gemini", ".mcp.json", "layered.toml"
 
 @dataclass(frozen=True, slots=True)
 class Action:
-    kind: Literal["read", "edit", "command", "other"]
+    # A decision is a remote task's request that is no permission, such as whether it is done.
+    kind: Literal["read", "edit", "command", "decision", "other"]
     text: str  # The exact command, or what is to be done.
     paths: tuple[str, ...] = ()
     detail: str = ""  # A diff, or a tool's arguments.
@@ -36,6 +37,8 @@ def decide(action: Action, permissions: Permissions) -> Decision:
         return "allow"
     if permissions.read_only:
         return "deny"
+    if action.kind == "decision":
+        return "deny" if permissions.otherwise == "deny" else "ask"
     if action.kind == "edit" and inside:
         return "allow"
     if action.kind == "command" and (

@@ -30,7 +30,9 @@ CANCELLED = "the guardian cancelled it"
 class Failure(Exception):
     def __init__(self, kind: FailureKind, message: str, fix: str = "") -> None:
         super().__init__(message)
-        self.kind, self.message, self.fix = kind, message, fix
+        self.kind: FailureKind = kind
+        self.message = message
+        self.fix = fix
 
 
 def from_status(status: object, message: str, program: str) -> Failure:

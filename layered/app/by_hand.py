@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from layered.checks.policy import policy_for
 from layered.checks.report import find_report
 from layered.checks.verdict import Judgement
 from layered.contracts.encoding import decode
@@ -43,9 +44,9 @@ def leading(ws: Workspace, lane: int) -> Iterator[bool]:
 
 
 def hand_out(ws: Workspace, lane: int, *, leads: bool, only_saved: bool = False) -> Entry:
-    """The task in the lane, which is the next one if the lane was free."""
+    """Return the lane's task, after handing out the next one if the lane was free."""
     ledger = ws.ledger
-    if ledger.lane(lane).claimed:
+    if ledger.phase_in(lane) in ("claimed", "landing"):
         problem = f"an executor is working on {ledger.lane(lane).task} in lane {lane}"
         raise InvalidError(problem, fix=f"wait for it, or use --lane {lane + 1}")
     if not ledger.lane(lane).task and (why := ledger.flags.get(slot(lane, TASK))):
@@ -88,7 +89,7 @@ def read_reply(
     status: Callable[[str], Status | None],
     stated: Status | None,
 ) -> Result:
-    """`stated` overrules the text. `status` is asked, with the reason, where the text has none."""
+    """Read a chat's report. `stated` overrules its status; with neither, `status` is asked."""
     entry = ws.entry(ws.ledger.lane(lane).task or "")
     where = "<stdin>" if pasted else ws.shown(slot(lane, RESULT))
     data = pasted or new_result(ws, lane)
@@ -122,16 +123,14 @@ def read_reply(
 def judge(
     ws: Workspace, lane: int, report: Result, interrupted: Callable[[], bool]
 ) -> Judgement | None:
-    """After a failed check with attempts left, the task stays in the lane."""
+    """Examine a chat's report. After a failed check with attempts left, the task stays out."""
     entry = ws.entry(ws.ledger.lane(lane).task or "")
 
     def send_back(judgement: Judgement) -> bool:
         task = judgement.facts.task
-        left = entry.attempt - entry.attempts_before < (
-            task.options.attempts or ws.settings.attempts
-        )
+        left = policy_for(task, ws.settings).attempts_left(entry.attempts_used)
         failed = any(o.code in ("check_failed", "review_failed") for o in judgement.objections)
-        return left and failed and task.mode != "checks" and report.status != "failed"
+        return left > 0 and failed and report.status != "failed"
 
     judgement = outside.examine(ws, lane, report, interrupted, send_back)
     lanes.settle(ws, lane)

@@ -3,14 +3,16 @@
 import os
 
 from layered.agents.inputs import input_texts
+from layered.checks.policy import policy_for
 from layered.checks.verdict import Judgement
 from layered.contracts.encoding import decode
 from layered.contracts.reader import parse_task
+from layered.environment import cleaner_for
 from layered.state.entries import Entry
 from layered.store import lanes
 from layered.store.workspace import RESULT, STATE, TASK, Workspace, slot
 from layered.strategic.planning import brief as briefing
-from layered.system.output import Cleaner
+from layered.strategic.session_state.state_file import bring_up_to_date
 
 
 def _places(ws: Workspace, lane: int) -> dict[str, str]:
@@ -26,7 +28,9 @@ def for_executor(ws: Workspace, lane: int, entry: Entry, *, inline: bool) -> str
         f"chat/handoff.{task.language}",
         task=task,
         task_text=decode(data).text.strip() if inline else "",
-        inputs=list(input_texts((e.path for e in task.inputs), ws.project, Cleaner(os.environ)))
+        inputs=list(
+            input_texts((e.path for e in task.inputs), ws.project, cleaner_for(ws.settings))
+        )
         if inline
         else [],
         dependencies=[briefing.finished(ws, ws.entry(name)) for name in entry.after[:10]],
@@ -39,8 +43,8 @@ def after_result(ws: Workspace, lane: int, judgement: Judgement) -> str:
     task = judgement.facts.task
     entry = ws.entry(task.id or "")
     if entry.status is None:
-        allowed = entry.attempts_before + (task.options.attempts or ws.settings.attempts)
-        values = {"task": task, "judgement": judgement, "left": allowed - entry.attempt}
+        left = policy_for(task, ws.settings).attempts_left(entry.attempts_used)
+        values = {"task": task, "judgement": judgement, "left": left}
         return ws.templates.render(f"chat/again.{task.language}", **values, **_places(ws, lane))
     return ws.templates.render(
         f"chat/collected.{task.language}",
@@ -51,4 +55,5 @@ def after_result(ws: Workspace, lane: int, judgement: Judgement) -> str:
 
 
 def brief(ws: Workspace) -> str:
+    bring_up_to_date(ws)
     return briefing.brief(ws, f"chat/brief.{ws.language}", _places(ws, 1))

@@ -1,6 +1,7 @@
 """`layered collab`: a collab on a question, outside any task."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from layered.agents.caller import Caller
@@ -9,7 +10,10 @@ from layered.agents.progress.monitor import Monitor
 from layered.agents.protocol import Session
 from layered.app.direct import DirectContext
 from layered.contracts.models import CollabRole, Language
-from layered.contracts.wire import Stopped
+from layered.contracts.stops import Stopped
+from layered.contracts.templates import Templates
+from layered.errors import LayeredError
+from layered.git.repository import GitError, git
 from layered.panels import collab
 from layered.panels.findings import to_report
 
@@ -34,7 +38,13 @@ class CollabResult:
 
     @property
     def exit_code(self) -> int:
-        return 0 if self.choice == "use" else 3 if not self.choice and self.board.survivors else 1
+        if self.choice == "use":
+            return 0
+        return 3 if self.choice is None and self.board.survivors else 1
+
+    def markdown(self, templates: Templates) -> str:
+        report = to_report(self.board, self.inquiry.language)
+        return templates.render("collab-answer", report=report, degraded=bool(self.board.lost))
 
     def to_json(self) -> dict[str, Any]:
         board, language = self.board, self.inquiry.language
@@ -70,8 +80,8 @@ def inquire(inquiry: Inquiry, direct: DirectContext, caller: Caller) -> CollabRe
     while True:
         models = [Model(name, direct.settings.perspective_of(name)) for name in names]
         board = Board("collab", "execution", inquiry.timeout_s, models, direct.usual_s)
-        task_id = caller.variables["LAYERED_TASK_ID"]
-        monitor = Monitor(board, caller, direct.templates, task_id, inquiry.language)
+        task_id = caller.environment.task_id
+        monitor = Monitor(board, caller, direct.templates, inquiry.language)
         collab.consult(monitor, collab.Round(prompt, inquiry.serial, sessions))
         try:
             choice = collab.unasked_choice(monitor)
@@ -84,3 +94,13 @@ def inquire(inquiry: Inquiry, direct: DirectContext, caller: Caller) -> CollabRe
             names, sessions = [direct.settings.default_agent or names[0]], {}
         elif choice != "retry":
             return CollabResult(inquiry, board, choice)
+
+
+def git_diff(ref: str) -> bytes:
+    """`git diff REF` in the current folder, as material for a panel."""
+    plain = "--no-ext-diff", "--no-textconv", "--no-color"
+    try:
+        return git(Path.cwd(), "diff", *plain, "--end-of-options", ref, "--")
+    except GitError as error:
+        problem = error.problem.partition("\n")[0]
+        raise LayeredError(problem, fix="give --diff a commit, after the question") from error

@@ -6,13 +6,16 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import msgspec
+from msgspec.structs import replace
 
 from layered.agents.caller import Caller
-from layered.app.decide import choose
 from layered.app.notify.notifiers import Hooks, Notifiers
+from layered.app.requests import choose
+from layered.checkout.checkout import Checkout
+from layered.contracts.stops import StopCode, Stopped
 from layered.contracts.templates import Templates, shipped
 from layered.contracts.wire import (
     Answer,
@@ -24,26 +27,29 @@ from layered.contracts.wire import (
     Question,
     Request,
     Role,
-    Stopped,
     stamped,
 )
-from layered.errors import NeedsGuardian
-from layered.settings.schema import Settings
+from layered.environment import depth
+from layered.errors import LayeredError, NeedsGuardian
+from layered.settings.schema import KNOWN_PROGRAMS, Settings
 from layered.state import budget
 from layered.state.lines import Called, Returned
 from layered.store.workspace import Workspace
 from layered.system.process import Supervisor
 
+_MOST_NESTED = 3
+Answering = Callable[[str, str, str], object]  # Takes a request's ID, an option and text.
+
 
 class Console(Protocol):
-    """Where the guardian sits."""
+    """Where the guardian sees progress and is asked."""
 
     def show(self, event: dict[str, Any]) -> None: ...
 
     def warn(self, text: str) -> None: ...
 
-    def attend(self, requests: list[Request]) -> tuple[str, str] | None:
-        """Put the open requests to the guardian, without waiting: a request's ID and an answer."""
+    def attend(self, requests: list[Request], answer: Answering) -> None:
+        """Put the open requests to the guardian without waiting, and pass on any answer."""
 
     @property
     def is_attended(self) -> bool: ...
@@ -60,12 +66,12 @@ class NoConsole:
     def warn(self, text: str) -> None:
         pass
 
-    def attend(self, requests: list[Request]) -> tuple[str, str] | None:
-        return None
+    def attend(self, requests: list[Request], answer: Answering) -> None:
+        pass
 
 
 class DirectPort:
-    """Requests live only as long as the command does."""
+    """The port of a command that has no task. Its requests live only as long as it does."""
 
     def __init__(
         self,
@@ -74,7 +80,9 @@ class DirectPort:
         direct: "DirectContext",
         interrupted: Callable[[], bool],
     ) -> None:
-        self._name, self._console, self._interrupted = name, console, interrupted
+        self._name = name
+        self._console = console
+        self._interrupted = interrupted
         self._lock = threading.RLock()
         self._open: dict[str, Request] = {}
         self._answers: dict[str, Answer] = {}
@@ -128,7 +136,7 @@ class DirectPort:
             time.sleep(0.05)
         if answer := self.answer_to(request.id):
             return answer
-        raise Stopped(self.cancelled() or "waiting for the guardian")
+        raise Stopped(self.cancelled() or "waiting")
 
     def reserve_call(self, agent: str, role: Role) -> None:
         if reason := self.cancelled():
@@ -139,10 +147,9 @@ class DirectPort:
                     raise NeedsGuardian(spent, fix=budget.HOW_TO_GO_ON)
                 self._ws.record(Called(agent, role), durable=False)
 
-    def cancelled(self) -> str | None:
+    def cancelled(self) -> StopCode | None:
         with self._lock:
-            if given := self._console.attend(list(self._open.values())):
-                self._answer(*given)
+            self._console.attend(list(self._open.values()), self._answer)
         return "interrupted" if self._interrupted() else None
 
     def resting(self) -> dict[str, float]:
@@ -163,16 +170,37 @@ class DirectContext:
     ws: Workspace | None = None
 
 
-def direct_context(ws: Workspace | None, names: list[str]) -> DirectContext:
-    """`names` are the agents that are about to be called."""
-    direct = DirectContext(Settings(), shipped(), Path.cwd())
-    if ws:
-        direct = DirectContext(
-            ws.settings, ws.templates, ws.project, ws.refresh().usual_duration_s("collab"), ws
+def direct_context(
+    ws: Workspace | None,
+    agents: list[str],
+    *,
+    model: str | None = None,
+    on_degraded: Literal["ask", "accept", "fail"] | None = None,
+) -> DirectContext:
+    """The context for calling `agents`. `model` and `on_degraded` overrule the settings."""
+    require_shallow()
+    settings = (ws.settings if ws else Settings()).with_agents(agents)
+    chosen = {n: replace(settings.agents[n], model=model) for n in agents if model}
+    settings = replace(
+        settings, agents=settings.agents | chosen, on_degraded=on_degraded or settings.on_degraded
+    )
+    if not ws:
+        return DirectContext(settings, shipped(), Path.cwd())
+    usual_s = ws.refresh().usual_duration_s("collab")
+    return DirectContext(settings, ws.templates, ws.project, usual_s, ws)
+
+
+def need_no_settings(agents: list[str]) -> bool:
+    """Whether these are all CLIs that layered knows by name."""
+    return set(agents) <= set(KNOWN_PROGRAMS)
+
+
+def require_shallow() -> None:
+    if depth() >= _MOST_NESTED:
+        raise LayeredError(
+            f"layered is already running {depth()} levels deep inside its own agents",
+            fix="do the work here, or queue it with `layered add`",
         )
-    for name in names:
-        direct.settings.name_agent(name)
-    return direct
 
 
 @contextmanager
@@ -180,6 +208,6 @@ def calling(
     name: str, direct: DirectContext, console: Console, interrupted: Callable[[], bool]
 ) -> Iterator[Caller]:
     port = DirectPort(name, console, direct, interrupted)
+    checkout = Checkout(direct.folder, direct.ws.root if direct.ws else None)
     with closing(port.notifiers), closing(Supervisor()) as supervisor:
-        variables = {"LAYERED_TASK_ID": name, "LAYERED_ATTEMPT": "1"}
-        yield Caller(direct.settings, direct.folder, port, supervisor, variables)
+        yield Caller(checkout.environment(direct.settings, port, supervisor, name, 1))

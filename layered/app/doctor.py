@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from layered.app.workspace import Warn, open_at
 from layered.contracts.models import Result, State, Task
 from layered.contracts.reader import parse
 from layered.contracts.templates import shipped_folder
 from layered.contracts.writer import render
 from layered.errors import LayeredError
 from layered.git.repository import top_level
-from layered.settings.schema import KNOWN_PROGRAMS
+from layered.settings.schema import KNOWN_PROGRAMS, AgentSettings
+from layered.store import locate
 from layered.store.workspace import STATE, TASK, Workspace
 from layered.system.process import find_program
 
@@ -30,7 +32,12 @@ class Finding:
     fix: str = ""
 
 
-def examine(ws: Workspace) -> Iterator[Finding]:
+def examine(named: str | None, warn: Warn) -> Iterator[Finding]:
+    root = locate.find(named)
+    try:
+        ws = open_at(root, warn)
+    except LayeredError:
+        ws = Workspace(root)  # The same error comes again below, as a finding.
     for part in _folders, _agents, _documents, _templates:
         try:
             yield from part(ws)
@@ -70,15 +77,39 @@ def _agents(ws: Workspace) -> Iterator[Finding]:
         yield Finding("error", "no agent is set up, so only checks and chat windows can work", fix)
     for name, agent in agents.items():
         program = agent.program
-        if path := find_program(program, ws.project, {**os.environ, **agent.env}):
+        if not agent.is_local:
+            yield _address(name, agent)
+        elif path := find_program(program, ws.project, {**os.environ, **agent.env}):
             yield Finding("ok", f"agent {name} ({agent.kind}): {path}")
         else:
             fix = _INSTALL.get(program, f"correct `command` under [agents.{name}]")
             yield Finding("error", f"agent {name}: {program} was not found", fix)
     for request in ws.ledger.requests.values():
-        if request.kind == "agent":
-            cause, _, fix = request.message.partition("\nfix: ")
-            yield Finding("warning", f"in the last run, {cause}", fix)
+        if request.rules.is_pause:
+            yield Finding("warning", f"in the last run, {request.message}")
+
+
+def _address(name: str, agent: AgentSettings) -> Finding:
+    """Whether the server of an `openai` or `remote` agent answers, and takes its key."""
+    import httpx2
+
+    variable = agent.key_variable
+    key = {**os.environ, **agent.env}.get(variable, "")
+    if agent.kind == "openai" and variable and not key:
+        return Finding("error", f"agent {name}: {variable} is not set", "set it to the API key")
+    # Neither of these calls a model or makes a task.
+    url = agent.address + ("/models" if agent.kind == "openai" else "/api/v1/tasks")
+    try:
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        with httpx2.stream("GET", url, headers=headers, timeout=10) as response:
+            status = response.status_code
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        fix = f"start its server, or correct `base_url` under [agents.{name}]"
+        return Finding("error", f"agent {name}: {agent.address} cannot be reached: {error}", fix)
+    if status in (401, 403):
+        fix = f"put its key in {variable or 'a variable, and name that as `api_key_env`'}"
+        return Finding("error", f"agent {name}: {agent.address} refuses the key ({status})", fix)
+    return Finding("ok", f"agent {name} ({agent.kind}): {agent.address} answers")
 
 
 def _documents(ws: Workspace) -> Iterator[Finding]:

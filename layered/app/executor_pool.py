@@ -17,10 +17,13 @@ import msgspec
 
 from layered.contracts.models import Result
 from layered.contracts.reader import parse
+from layered.contracts.templates import Templates
 from layered.contracts.writer import render
-from layered.errors import InvalidError, LayeredError
+from layered.errors import InvalidError, LayeredError, out_of_resources
+from layered.settings.loading import load
+from layered.settings.schema import NAME
 from layered.state.entries import Entry
-from layered.store.workspace import Workspace
+from layered.store.workspace import Configuration, Workspace
 from layered.strategic.dispatching import wanted_lanes
 
 _MOST_FAILURES = 3  # In a row, of one lane's executor.
@@ -44,7 +47,9 @@ class LocalPool:
     is_remote = False
 
     def __init__(self, ws: Workspace, size: int, *, unattended: bool) -> None:
-        self._ws, self._size, self._unattended = ws, size, unattended
+        self._ws = ws
+        self._size = size
+        self._unattended = unattended
         self._wake: Callable[[], None] = lambda: None
         self._members: dict[int, subprocess.Popen[bytes]] = {}
         self._due: dict[int, float] = {}  # When each lane should have its executor.
@@ -138,7 +143,7 @@ def _stop_process(process: "subprocess.Popen[bytes]") -> None:
         process.wait()
 
 
-def join(ws: Workspace, serve: Callable[[int, Tie], None]) -> None:
+def join(root: Path, serve: Callable[[Workspace, int, Tie], None]) -> None:
     """In a process that `run` started: take its settings, and `serve` its lanes."""
     line = b""
     while not line.endswith(b"\n"):
@@ -146,37 +151,42 @@ def join(ws: Workspace, serve: Callable[[int, Tie], None]) -> None:
             raise SystemExit(0)
         line += more
     message = msgspec.json.decode(line, type=_StartMessage)
-    ws.settings_data, ws.overrides = message.settings, message.templates
-    ws.project = Path(message.project)
-    ws.settings.grant(message.allowed, unattended=message.unattended)
+    settings = load(message.settings, root / NAME)
+    settings = settings.granting(message.allowed, unattended=message.unattended)
+    templates = Templates(message.templates)
+    ws = Workspace(
+        root, Configuration(message.settings, settings, Path(message.project), templates)
+    )
 
     def tie(stop: Callable[[], None]) -> None:
         _after(lambda: os.read(0, 1), stop)
 
     if len(message.lanes) == 1:
-        serve(message.lanes[0], tie)
+        serve(ws, message.lanes[0], tie)
         return
     # Starting Python once and forking saves a third of a second a lane. No thread runs yet.
     ws.templates.prepare(ws.language)
     parse(render(Result(language=ws.language, status="done")))
+    ws.refresh()
     gc.freeze()  # Or each fork's collector would copy the pages that they share.
     for lane in message.lanes:
         if os.fork() == 0:
-            _serve_and_exit(partial(serve, lane, tie))
-    for _ in message.lanes:
-        os.wait()
-    os._exit(0)  # It has nothing to save, and `run` waits for it.
+            _serve_and_exit(partial(serve, ws, lane, tie))
+    codes = [os.waitstatus_to_exitcode(os.wait()[1]) for _ in message.lanes]
+    os._exit(1 if 1 in codes else 0)  # It has nothing to save, and `run` waits for it.
 
 
 def _serve_and_exit(serve: Callable[[], None]) -> NoReturn:
+    code = 1
     try:
         serve()
+        code = 0
     except (LayeredError, OSError) as error:
         print(error, file=sys.stderr)
-    except Exception:
-        traceback.print_exc()
+    except Exception as error:
+        print(out_of_resources(error) or traceback.format_exc(), file=sys.stderr)
     finally:
-        os._exit(0)
+        os._exit(code)
 
 
 def _after(wait: Callable[[], object], then: Callable[[], None]) -> None:

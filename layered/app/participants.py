@@ -13,7 +13,9 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from layered.app.direct import DirectContext, NoConsole, calling
-from layered.contracts.wire import Stopped
+from layered.contracts.markdown.text import shorten
+from layered.contracts.stops import Stopped
+from layered.dispatch.local import with_restarts
 from layered.errors import InvalidError, LayeredError
 from layered.panels.consensus import overdue
 from layered.panels.forum import Forum
@@ -74,13 +76,11 @@ class Participant:
         from layered.system.watcher import Watcher
 
         Disk(folder).make_root()
-        self._folder, self._name, self._agent, self._direct, self._say = (
-            folder,
-            name,
-            agent,
-            direct,
-            say,
-        )
+        self._folder = folder
+        self._name = name
+        self._agent = agent
+        self._direct = direct
+        self._say = say
         self._watcher = Watcher([folder])
         self._stopping = False
         self._threads: dict[str, threading.Thread] = {}
@@ -128,8 +128,11 @@ class Participant:
         direct = replace(self._direct, folder=Path(forum.standing().context.working_dir).resolve())
         try:
             with calling(forum.log.id, direct, NoConsole(), lambda: self._stopping) as caller:
-                standing = Speaker(forum, caller, {self._name: self._agent}).drive(waits=False)
+                speaker = Speaker(forum, caller, {self._name: self._agent})
+                standing = with_restarts(caller.port, lambda: speaker.drive(waits=False))
         except (Stopped, LayeredError) as error:
+            if not self._stopping:  # Or the next look would take the same turn again at once.
+                forum.fail(self._name, forum.standing().round, shorten(str(error), 300))
             self._say(f"{forum.log.id}: {error}")
             return
         if forum.log.size != size:

@@ -60,8 +60,17 @@ def gathering_note(ws: Workspace) -> str | None:
     return None
 
 
-def report(ws: Workspace, *, everything: bool) -> str:
-    """Of the current goal or budget, unless `everything` is asked for."""
+def write_report(ws: Workspace, *, everything: bool) -> str:
+    """Return the report, and keep it as report.md unless that is a file of the user's own."""
+    text = _report(ws, everything=everything)
+    old = (ws.disk.data("report.md") or b"").decode(errors="replace")
+    if not old or old.startswith(("# Report, ", "# 运行报告, ")):
+        ws.disk.write("report.md", text.encode())
+    return text
+
+
+def _report(ws: Workspace, *, everything: bool) -> str:
+    """The report on the current goal or budget, unless `everything` is asked for."""
     ledger = ws.refresh()
     since = 0 if everything else ledger.spent.since_seq
     ended = [finished(ws, entry) for entry in ledger.ended.values() if entry.settled_seq > since]

@@ -1,53 +1,86 @@
-"""Runs the layers, and says how the run came out."""
+"""Starts the layers: a strategist with its executors, either one alone, or the planner."""
 
 import os
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from layered.agents.caller import depth
-from layered.app import report, views
-from layered.app.decide import require_guardian
+from layered.app import executor_pool, views
+from layered.app.by_hand import leading
 from layered.app.notify.relay import relaying
+from layered.app.workspace import Warn, require_guardian
 from layered.contracts.markdown.text import block, shorten
-from layered.contracts.wire import Usage
 from layered.errors import LayeredError
 from layered.git import status, worktrees
 from layered.git.repository import GitError, git, top_level
-from layered.state import budget, lines
 from layered.state.lines import GoalSet, Reset, Withdrawn
-from layered.store.workspace import Workspace
+from layered.store import locate, requests
+from layered.store.workspace import RESULT, TASK, Workspace, slot
 from layered.strategic.dispatching import ExecutorPool, RunOptions
 from layered.strategic.loop import Strategist
+from layered.strategic.planning.round import PlanningRound
+from layered.strategic.session_state.state_file import bring_up_to_date
 
-MOST_NESTED = 3
+if TYPE_CHECKING:
+    from layered.tactical.loop import Executor
+
+__all__ = ["RunOptions"]  # Front doors fill it in.
+
+# Makes what serves the lanes, once the run's settings are known.
+MakePool = Callable[[Workspace], ExecutorPool]
 
 
-def require_shallow() -> None:
-    if depth() >= MOST_NESTED:
-        raise LayeredError(
-            f"layered is already running {depth()} levels deep inside its own agents",
-            fix="do the work here, or queue it with `layered add`",
-        )
+def set_goal(ws: Workspace, text: str) -> list[str]:
+    """Set the root's goal, which starts the budget again. The same goal once more only goes on.
 
-
-def set_goal(ws: Workspace, text: str) -> None:
-    """Set the root's goal, which starts the budget again. The same goal once more only goes on."""
+    Returns what the guardian should be told about the goal that this one takes the place of.
+    """
+    if ws.control.strategist_lock().holder():
+        fix = "stop it before you set a goal"
+        raise LayeredError("this workspace has a strategist already", fix=fix)
     require_guardian("set a goal")
     ws.settings.find_agent(ws.settings.planner or ws.settings.default_agent)
     if not (text := block(text)):
         raise LayeredError("the goal is empty")
+    notes = []
     with ws.commit() as ledger:
-        goal = ledger.goals.get("")
-        if not goal or goal.text != text or goal.achieved or goal.stopped:
-            for request in [
-                r for r in ledger.requests.values() if r.kind == "planning" and not r.task
-            ]:
+        old = ledger.goals.get("")
+        if old and old.text == text and not old.achieved and not old.stopped:
+            return []
+        if old and old.text != text and not old.achieved:
+            notes.append(f"The earlier goal is set aside, not met: {shorten(old.text, 200)}")
+        for request in list(ledger.requests.values()):
+            if request.kind == "planning" and not request.task:
                 ws.record(Withdrawn(request.id), durable=False)
-            ws.control.allow([])
-            ws.record(Reset(), GoalSet(text))
+                notes.append(f"{request.id} is withdrawn with it: {shorten(request.message, 200)}")
+        ws.control.allow([])
+        ws.record(Reset(), GoalSet(text))
+    return notes
+
+
+def allowed_for_goal(ws: Workspace) -> list[str]:
+    """The commands beyond `allow_commands` that may run unasked while the goal is open."""
+    goal = ws.refresh().goals.get("")
+    if not goal or goal.achieved:
+        return []
+    return [*ws.settings.checks.final, *ws.control.allowed()]
+
+
+def allow_for_goal(ws: Workspace, commands: list[str]) -> None:
+    kept = dict.fromkeys([*ws.control.allowed(), *commands])
+    ws.control.allow([command for command in kept if command])
+
+
+def allow_for_run(ws: Workspace, commands: list[str]) -> Workspace:
+    require_guardian("allow a command")
+    return ws.reopen(ws.settings.granting(commands))
+
+
+def local_pool(jobs: int, *, unattended: bool) -> MakePool:
+    return lambda ws: executor_pool.LocalPool(ws, jobs, unattended=unattended)
 
 
 def require_identity(top: Path) -> None:
@@ -60,39 +93,77 @@ def require_identity(top: Path) -> None:
 
 
 def parallel_warnings(ws: Workspace) -> list[str]:
-    """Raises if worktrees could not commit."""
+    """What to know before work goes to worktrees. Raises if they could not commit."""
     if not (top := top_level(ws.project)) or not worktrees.resolve(top, "HEAD"):
         return ["the project has no git commit, so writing tasks take turns"]
     require_identity(top)
     own = os.path.relpath(ws.root, top) + "/"
     dirty = [name for name in status.uncommitted(top)[1] if not name.startswith(own)]
-    return [
-        f"worktrees will not see your uncommitted changes: {shorten(', '.join(dirty), 200)}"
-    ] * bool(dirty)
+    if not dirty:
+        return []
+    return [f"worktrees will not see your uncommitted changes: {shorten(', '.join(dirty), 200)}"]
 
 
-def get_ready(
+def make_strategist(
     ws: Workspace,
     options: RunOptions,
-    pool: ExecutorPool | None,
-    warn: Callable[[str], None],
+    make_pool: MakePool | None,
+    warn: Warn,
     *,
-    unattended: bool,
+    unattended: bool = False,
 ) -> Strategist:
-    goal = ws.refresh().goals.get("")
-    granted = (
-        [*ws.control.allowed(), *ws.settings.checks.final] if goal and not goal.achieved else []
-    )
-    ws.settings.grant(granted, unattended=unattended)
-    for warning in parallel_warnings(ws) if options.jobs > 1 or (pool and pool.is_remote) else []:
-        warn(f"warning: {warning}")
+    """A strategist with the run's settings. With no pool, it waits for whoever serves the lanes."""
+    ws = ws.reopen(ws.settings.granting(allowed_for_goal(ws), unattended=unattended))
+    pool = make_pool(ws) if make_pool else None
+    if options.jobs > 1 or (pool and pool.is_remote):
+        for warning in parallel_warnings(ws):
+            warn(f"warning: {warning}")
     return Strategist(ws, options, pool)
+
+
+def plan_once(ws: Workspace, interrupted: Callable[[], bool]) -> list[views.Row]:
+    """Have the planner make one plan for the root's goal. Returns the tasks that it queued."""
+    ws = ws.reopen(ws.settings.granting(allowed_for_goal(ws)))
+    seq = ws.refresh().seq
+    with leading(ws, 1):
+        requests.withdraw(ws, "agent")
+        PlanningRound(ws, "", interrupted, confirm=False).run()
+    return [row for row in views.rows(ws.ledger) if ws.entry(row.id).added_seq > seq]
+
+
+def make_executor(ws: Workspace, lane: int) -> "Executor":
+    """An executor that runs by itself, and keeps session-state.md if no strategist does."""
+    from layered.tactical.loop import Executor
+
+    requests.withdraw(ws, "agent")  # Starting again is the guardian's way to say "retry".
+    return Executor(ws, lane, lambda: bring_up_to_date(ws, wait=False))
+
+
+def serve_in_pool(
+    named: str | None,
+    stopping_on_signals: Callable[[Callable[[], None]], AbstractContextManager[object]],
+) -> None:
+    """Be the executors of a `run`, in the process that its pool started."""
+    from layered.tactical.loop import Executor
+
+    def serve(ws: Workspace, lane: int, tie: executor_pool.Tie) -> None:
+        executor = Executor(ws, lane)
+        tie(executor.stop)
+        with stopping_on_signals(executor.stop):
+            executor.serve()
+
+    executor_pool.join(locate.find(named), serve)
+
+
+def lane_files(ws: Workspace, lane: int) -> tuple[str, str]:
+    """Where a lane's task and result are, as the user would type it."""
+    return ws.shown(slot(lane, TASK)), ws.shown(slot(lane, RESULT))
 
 
 def lead_when_free(
     ws: Workspace,
     jobs: int,
-    pool: ExecutorPool,
+    make_pool: MakePool,
     stops: list[Callable[[], None]],
     stopping: threading.Event,
     warn: Callable[[str], None],
@@ -102,79 +173,8 @@ def lead_when_free(
         if stopping.is_set():
             return
         time.sleep(0.3)
-    strategist = get_ready(ws, RunOptions(watch=True, jobs=jobs), pool, warn, unattended=False)
+    strategist = make_strategist(ws, RunOptions(watch=True, jobs=jobs), make_pool, warn)
     stops.append(strategist.stop)
     if not stopping.is_set():
         with relaying(ws, warn):
             strategist.lead()
-
-
-@dataclass(frozen=True, slots=True)
-class Summary:
-    rows: list[views.Row]
-    calls: int
-    usage: Usage
-    exit_code: int
-    notes: list[str]
-
-
-class RunTracker:
-    """Follows the journal to know which tasks were part of this run."""
-
-    def __init__(self, ws: Workspace) -> None:
-        ledger = ws.refresh()
-        self._ws = ws
-        self._tasks: dict[str, None] = {}
-        self._pursues = self._has_goal
-        self._calls, self._usage = ledger.calls, ledger.usage
-        ws.journal.listeners.append(self._see)
-
-    @property
-    def _has_goal(self) -> bool:
-        """Then it may be the planner that withdrew a task, which the guardian should see."""
-        return "" in self._ws.ledger.goals and not self._ws.ledger.goals[""].achieved
-
-    def _see(self, line: lines.AnyLine) -> None:
-        if isinstance(line, lines.Verdict | lines.Claimed) or (
-            isinstance(line, lines.Settled) and (line.status != "cancelled" or self._has_goal)
-        ):
-            self._tasks[line.task] = None
-
-    def summary(self, only: list[str] | None = None) -> Summary:
-        """`only` limits it to what one executor handled."""
-        ledger = self._ws.refresh()
-        names = dict.fromkeys([*self._tasks, *ledger.open] if only is None else only)
-        states = ledger.states()
-        rows = []
-        for entry in filter(None, map(ledger.get, names)):
-            verdict = ledger.lane(entry.lane or 0).verdict  # Not settled yet.
-            row = views.row(
-                entry, entry.status or (verdict.status if verdict else states[entry.id])
-            )
-            row.assurance = verdict.assurance if verdict else row.assurance
-            rows.append(row)
-        asking = any(
-            r.task in names or r.kind in ("reused", "agent") for r in ledger.requests.values()
-        )
-        broken = only is None and any(": error: " in message for message in ledger.flags.values())
-        unfinished = any(row.state != "done" for row in rows)
-        goal = ledger.goals.get("") if only is None else None
-        notes = []
-        if goal and (not goal.achieved or self._pursues) and not goal.stopped:
-            # A failure that was replaced is no failure of the run.
-            unfinished = not goal.achieved or any(row.id in ledger.open for row in rows)
-            asking = asking or any(
-                r.kind in ("plan", "planning", "check_timeout") for r in ledger.requests.values()
-            )
-            notes.append(
-                f"Goal {'met' if goal.achieved else 'not met yet'}: {shorten(goal.text, 200)}"
-            )
-        spent = budget.exhausted(ledger, self._ws.settings, time.time(), new_task=True)
-        if spent and (ledger.ready(None) or (goal and not goal.achieved and not goal.stopped)):
-            asking = True
-            notes.append(f"Stopped: {spent}. To go on, {budget.HOW_TO_GO_ON}.")
-        notes += filter(None, [report.gathering_note(self._ws)])
-        code = 3 if asking and (unfinished or not rows) else 1 if unfinished or broken else 0
-        return Summary(
-            rows, ledger.calls - self._calls, ledger.usage.since(self._usage), code, notes
-        )

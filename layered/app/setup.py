@@ -5,11 +5,13 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from layered.app.workspace import Warn, open_at, require_guardian
 from layered.contracts.models import Language
 from layered.git.repository import top_level
 from layered.settings import schema
-from layered.state.lines import FORMAT
-from layered.store import records
+from layered.settings.schema import FORMAT
+from layered.store import locate, records
+from layered.store.control import WORKSPACE_VARIABLE
 from layered.store.workspace import STATE, TASK, Workspace
 from layered.strategic.session_state.state_file import bring_up_to_date
 
@@ -41,9 +43,26 @@ def locale_language() -> Language:
     return "zh" if named.lower().startswith("zh") else "en"
 
 
-def init(root: Path, language: Language | None) -> Made:
-    """Keeps the files that exist. It notes the agents on PATH, and starts none."""
-    ws = Workspace(root)
+def _root_for(named: str | None) -> Path:
+    if named := named or os.environ.get(WORKSPACE_VARIABLE):
+        return Path(named).expanduser()
+    here = Path.cwd()
+    has_own_files = any((here / name).exists() for name in (schema.NAME, STATE, TASK))
+    if locate.nearest([here]) == here and has_own_files:
+        return here
+    return project_top() / "workspace"
+
+
+def project_top() -> Path:
+    """The top of the git repository here, or else the current folder."""
+    return top_level(Path.cwd()) or Path.cwd()
+
+
+def init(named: str | None, language: Language | None, warn: Warn) -> Made:
+    """Make a workspace and trust it. Files that exist are kept, and no agent is started."""
+    require_guardian("make and trust a workspace")
+    root = _root_for(named).resolve()
+    ws = open_at(root, warn)
     ws.disk.make_root()
     is_new = ws.disk.stat(schema.NAME) is None
     hand_kept = bool(ws.disk.stat(STATE) or ws.disk.stat(TASK))

@@ -1,25 +1,34 @@
 """Queues tasks, for every front door."""
 
 import os
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 
+from layered.app.workspace import is_agent
+from layered.checks.report import is_present
 from layered.contracts import plans
 from layered.contracts.models import Task
 from layered.contracts.reader import parse_task
 from layered.contracts.writer import render
 from layered.errors import InvalidError, LayeredError
+from layered.state.entries import Entry
 from layered.state.lines import Source
 from layered.store import records
 from layered.store.records import NewTask
-from layered.store.workspace import Workspace
+from layered.store.workspace import Workspace, record_path
 from layered.strategic.session_state.state_file import bring_up_to_date
+from layered.system.disk import digest
 
+__all__ = ["NewTask"]  # Front doors pass these on.
 
-def is_agent() -> bool:
-    return bool(os.environ.get("LAYERED_ROLE"))
+_posting = threading.Lock()  # So that one key, sent twice at once, makes one task.
 
 
 def from_values(ws: Workspace, task: Task) -> NewTask:
-    """A task that a call described. Its mistakes are those of the call, and have no line."""
+    """Write the document of a task that options describe. Its mistakes have no line to name."""
     try:
         data = render(task, ws.templates).encode()
         parse_task(data).valid("")
@@ -46,7 +55,7 @@ def from_files(ws: Workspace, files: list[tuple[bytes, str]]) -> tuple[list[NewT
 
 
 def submit(ws: Workspace, new: list[NewTask], source: Source = "command") -> list[str]:
-    """All of them or none.
+    """Queue all of the tasks, or none.
 
     Commands that are not the guardian's own will need the guardian's approval.
     """
@@ -61,3 +70,50 @@ def submit(ws: Workspace, new: list[NewTask], source: Source = "command") -> lis
     ids = records.add(ws, new, source, vouched=source == "command")
     bring_up_to_date(ws)
     return ids
+
+
+def from_document(task: Task, data: bytes, where: str = "") -> NewTask:
+    """A task whose document is queued byte for byte as its author wrote it."""
+    return NewTask(task, data, where)
+
+
+def missing_inputs(ws: Workspace, new: list[NewTask]) -> list[str]:
+    paths = [entry.path for item in new for entry in item.task.inputs]
+    return [path for path in paths if not is_present(path, [ws.project, ws.root])]
+
+
+def post(ws: Workspace, make: Callable[[], NewTask], body: bytes, key: str | None) -> Entry:
+    """Queue a task from the API, and keep the `body` that it came in.
+
+    A `key` that was seen before gives the same task again.
+    """
+    key = digest(key.encode()) if key else ""
+    with _posting:
+        if known := ws.refresh().keys.get(key):
+            return ws.entry(known)
+        (task_id,) = submit(ws, [replace(make(), key=key)], "api")
+        ws.disk.write(record_path(task_id, "posted.json"), body)
+    return ws.entry(task_id)
+
+
+def posted_body(ws: Workspace, task_id: str) -> bytes:
+    return ws.disk.data(record_path(task_id, "posted.json"), limit=1 << 23) or b""
+
+
+def start_draft(ws: Workspace, title: str) -> tuple[str, bytes]:
+    """A name in the workspace for a task that is about to be typed, and its first text."""
+    name = f"kept/new-{time.strftime('%H%M%S')}-{os.getpid()}.md"
+    return name, ws.templates.render(f"skeleton.{ws.language}", title=title).encode()
+
+
+def edit_draft(
+    ws: Workspace, name: str, data: bytes, edit: Callable[[Path], bool]
+) -> tuple[bytes, bool]:
+    """Store a draft and have it edited. Returns what was saved, and whether `edit` succeeded."""
+    ws.disk.write(name, data, durable=True)
+    succeeded = edit(ws.root / name)
+    return ws.disk.data(name) or b"", succeeded
+
+
+def drop_draft(ws: Workspace, name: str) -> None:
+    ws.disk.remove(name)

@@ -8,13 +8,23 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from layered.contracts.models import Task
+from layered.contracts.request_kinds import PauseCause
 from layered.contracts.wire import Assurance, Request, TaskState, Usage
 from layered.errors import InvalidError
 from layered.state import budget
 from layered.state.entries import WORKERS, Entry
 from layered.state.ledger import Ledger
+from layered.store import journal
 from layered.store.workspace import LAST_STATE, RESULT, STATE, TASK, Workspace, record_path, slot
 from layered.system.disk import File
+
+_MENDING: dict[PauseCause, str] = {
+    "agent": "mend the agent (layered doctor helps)",
+    "git": "mend what git names above",
+    "setup": "correct `setup` under [worktree]",
+    "restarts": "find what keeps stopping the task",
+}
 
 
 class Row(Struct):
@@ -101,7 +111,8 @@ def overview(ws: Workspace) -> Overview:
         lane = ledger.lane(number)
         title = ledger.open[lane.task].title if lane.task else None
         worker = lane.worker or None
-        lanes.append(LaneView(number, number in served, lane.task, title, lane.claimed, worker))
+        claimed = ledger.phase_in(number) not in (None, "dispatched")
+        lanes.append(LaneView(number, number in served, lane.task, title, claimed, worker))
     led = ws.control.strategist_lock().is_held()
     turn, following = _whose_turn(ws, lanes, led)
     return Overview(
@@ -130,15 +141,15 @@ def overview(ws: Workspace) -> Overview:
 
 def _whose_turn(ws: Workspace, lanes: list[LaneView], led: bool) -> tuple[str, str]:
     ledger = ws.ledger
-    if ledger.paused_agents():
-        return "guardian", "mend the agent (layered doctor helps), then layered run"
+    if pause := next((r for r in ledger.requests.values() if r.rules.is_pause), None):
+        return "guardian", f"{_MENDING[pause.cause or 'agent']}, then layered run"
     if request := next(iter(ledger.requests.values()), None):
         return "guardian", f"layered answer {request.id} {'|'.join(request.options)}"
     for lane in lanes:
         if lane.task and lane.executor:
             return "executor", f"layered log {lane.task} -f"
         if lane.task and not lane.claimed:
-            collect = "layered collect" + f" --lane {lane.lane}" * (lane.lane > 1)
+            collect = f"layered collect --lane {lane.lane}" if lane.lane > 1 else "layered collect"
             written = _read(ws, slot(lane.lane, RESULT))
             if written and written.mark != ledger.lane(lane.lane).result_mark:
                 return "strategist", "layered status" if led and not ledger.flags else collect
@@ -152,10 +163,9 @@ def _whose_turn(ws: Workspace, lanes: list[LaneView], led: bool) -> tuple[str, s
         return "guardian", "layered budget"
     if is_pursuing or ledger.ready(None) or any(lane.task for lane in lanes) or _has_new_save(ws):
         by_chat = not ws.settings.agents and all(e.mode != "checks" for e in ledger.ready(None)[:1])
-        return (
-            "strategist",
-            "layered status" if led else "layered handoff" if by_chat else "layered run",
-        )
+        if led:
+            return "strategist", "layered status"
+        return "strategist", "layered handoff" if by_chat else "layered run"
     if path := next(iter(ledger.flags), None):
         return "guardian", f"layered check {ws.shown(path)}"
     if cause := next(iter(ledger.blocked().values()), None):
@@ -185,10 +195,11 @@ def _has_new_save(ws: Workspace) -> bool:
 
 def details(ws: Workspace, entry: Entry) -> dict[str, Any]:
     from layered.contracts.reader import parse_result, parse_task
+    from layered.store.records import judged_text
 
     ledger = ws.ledger
-    task = ws.disk.data(record_path(entry.id)) or b""
-    result = ws.disk.data(record_path(entry.id, "result.md")) if entry.status else None
+    task = judged_text(ws, entry)
+    result = result_data(ws, entry)
     found: dict[str, Any] = msgspec.to_builtins(
         row(entry, entry.status or ledger.states()[entry.id])
     )
@@ -199,6 +210,42 @@ def details(ws: Workspace, entry: Entry) -> dict[str, Any]:
         "task": parse_task(task).to_json(),
         "result": parse_result(result).to_json() if result else None,
     }
+
+
+def documents(ws: Workspace, entry: Entry) -> list[tuple[str, bytes]]:
+    """The task as it was judged and, once it has ended, its result. Each comes with a heading."""
+    from layered.store.records import judged_text
+
+    path, task = record_path(entry.id), judged_text(ws, entry)
+    heading = ws.shown(path)
+    if task != ws.disk.data(path):
+        heading += ", as it was handed out; the file has been edited since"
+    found = [(heading, task)]
+    if result := result_data(ws, entry):
+        found.append((ws.shown(record_path(entry.id, "result.md")), result))
+    return found
+
+
+def result_data(ws: Workspace, entry: Entry) -> bytes | None:
+    return ws.disk.data(record_path(entry.id, "result.md")) if entry.status else None
+
+
+def approved_task(ws: Workspace, entry: Entry) -> Task:
+    from layered.store import records
+
+    return records.read(ws, entry.id)
+
+
+def has_ended(ws: Workspace, task_id: str) -> bool:
+    """Whether a task has ended. If so, the last line is in its events too."""
+    with ws.commit():
+        return ws.entry(task_id).status is not None
+
+
+def journal_lines(ws: Workspace) -> list[bytes]:
+    """The journal's whole lines."""
+    data = ws.disk.data(journal.NAME, limit=1 << 31) or b""
+    return [raw for raw in data.split(b"\n")[:-1] if raw.strip()]
 
 
 class EventTail:

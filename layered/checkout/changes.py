@@ -6,7 +6,7 @@ behind, and other tasks that ran while this one waited are all outside that time
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -19,6 +19,11 @@ from layered.system.disk import STAGING, digest
 _OWN_FILES = ("current-task.md", "task-result.md", "session-state.md", "journal.jsonl", "report.md")
 _OWN_FOLDERS = ("tasks", "lanes", "discussions", "kept", "plans", STAGING)
 _CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
+# Swap, lock, backup and probe files of vim, Emacs, Kate, gedit, JetBrains' editors and the Finder.
+_EDITORS_FILE = re.compile(
+    r"\.(.+\.)?sw[a-px]|4913|.+~|\.#.+|#.+#|\..+\.kate-swp|\.goutputstream-\w+"
+    r"|.+___jb_(tmp|old)___|\.DS_Store"
+)
 _NOT_WALKED = {*_CACHES, ".git", "node_modules"}
 _MOST_WALKED = 20_000  # Outside git, only to see whether an attempt changed anything.
 
@@ -52,12 +57,22 @@ class Changes(Struct):
 
 
 class ChangeTracker:
-    def __init__(self, folder: Path, workspace: Path | None, protect: list[str]) -> None:
-        self._folder, self._workspace, self._protect = folder, workspace, protect
+    """Sees what changes in one folder. `workspace_copy` is the workspace as a worktree has it."""
+
+    def __init__(
+        self,
+        folder: Path,
+        workspace: Path | None,
+        workspace_copy: Path | None,
+        protect: Sequence[str],
+    ) -> None:
+        self._folder = folder
+        self._workspace = workspace
+        self._workspace_copy = workspace_copy
+        self._protect = protect
         self._git = _top_level(folder)
         self.top = self._git or folder
         self._algorithm = "sha1"
-        self.twin: Path | None = None  # In a worktree, the checked-out copy of the workspace.
 
     def _name(self, path: Path | str) -> str:
         return os.path.relpath(path, self.top)
@@ -66,7 +81,9 @@ class ChangeTracker:
         path = self.top / name
         if path == self._folder / "task-result.md" or not _CACHES.isdisjoint(name.split("/")):
             return True
-        if not (home := self.twin or self._workspace) or not path.is_relative_to(home):
+        if _EDITORS_FILE.fullmatch(path.name):
+            return True
+        if not (home := self._workspace_copy or self._workspace) or not path.is_relative_to(home):
             return False
         first, *rest = path.relative_to(home).parts or ("",)
         if home == self._folder and first in (
@@ -93,12 +110,13 @@ class ChangeTracker:
 
     @property
     def _homes(self) -> list[Path]:
-        return [home for home in (self._workspace, self.twin) if home]
+        return [home for home in (self._workspace, self._workspace_copy) if home]
 
     def _settings(self) -> list[str]:
         shared = self._folder in self._homes
         templates = (name for home in self._homes for name in self._walk(home / "templates"))
         found = [name for name in templates if name.endswith(".j2") or not shared]
+        found = [name for name in found if not _EDITORS_FILE.fullmatch(os.path.basename(name))]
         return [*(self._name(home / "layered.toml") for home in self._homes), *found]
 
     def is_setting(self, name: str) -> bool:

@@ -3,8 +3,7 @@
 import shlex
 from pathlib import Path
 
-from layered.agents.caller import Caller
-from layered.checks.commands import CheckRun, run_command
+from layered.environment import CommandRun, Environment
 from layered.git import status
 from layered.git.repository import git
 
@@ -25,11 +24,11 @@ def stage(top: Path, paths: list[str]) -> None:
 
 
 def commit(
-    caller: Caller, top: Path, changed: list[str], message: str, *, alone: bool
-) -> CheckRun | None:
+    environment: Environment, top: Path, changed: list[str], message: str, *, alone: bool
+) -> CommandRun | None:
     """A hook's rejection comes back as a failed check. `alone`: the index is not the user's."""
     command = f"git commit -q -m {shlex.quote(message)}"
-    run: CheckRun | None = None
+    run: CommandRun | None = None
     staged: list[str] = []
     for _ in "first", "restaged":
         dirty = status.uncommitted(top)[1]
@@ -41,8 +40,8 @@ def commit(
         staged = before
         stage(top, paths)
         only = "" if alone else " --only -- " + shlex.join(f":(top,literal){p}" for p in paths)
-        run = run_command(caller, command + only, caller.settings.check_timeout)
+        run = environment.run(command + only)
         if run.passed and staged == [status.content_id(top / name) for name in paths]:
             break
     assert run
-    return None if run.passed else CheckRun("git commit", run.code, run.output, run.duration_s)
+    return None if run.passed else CommandRun("git commit", run.code, run.output, run.duration_s)

@@ -1,50 +1,46 @@
-"""Runs a task's acceptance commands."""
+"""Runs acceptance commands: after an attempt, before a landing, or at the end of a goal."""
 
-import shutil
-import time
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterable, Sequence
+from typing import Literal
 
-from layered.agents.caller import Caller
 from layered.contracts.units import spoken
-from layered.contracts.wire import Progress, Question, Stopped
-from layered.system.output import Capture
-from layered.system.process import CannotStart
+from layered.contracts.wire import Answer, Artifact, Progress, Question
+from layered.environment import CommandRun, Environment
+
+CheckPhase = Literal["attempt", "landing", "goal"]
+
+# Where each phase keeps the output of a check, in the task's record.
+_OUTPUT_FILES: dict[CheckPhase, str] = {
+    "attempt": "attempts/{attempt}/check-{number}.txt",
+    "landing": "attempts/{attempt}/landing-check-{number}.txt",
+    "goal": "plans/final-{attempt}-check-{number}.md",
+}
 
 
-@dataclass(frozen=True, slots=True)
-class CheckRun:
-    command: str
-    code: int | None  # None: it ran out of time.
-    output: str = ""
-    duration_s: float = 0
-
-    @property
-    def passed(self) -> bool:
-        return self.code == 0
-
-
-class _OutOfTime(Exception):
-    pass
+def run_checks(
+    environment: Environment, commands: Iterable[str], phase: CheckPhase, answers: Sequence[Answer]
+) -> dict[str, CommandRun]:
+    """Run each command once, in order, and keep its output."""
+    runs = {}
+    for number, command in enumerate(dict.fromkeys(commands), 1):
+        run = runs[command] = _run_check(environment, command, answers)
+        name = _OUTPUT_FILES[phase].format(attempt=environment.attempt, number=number)
+        text = f"$ {environment.clean(command)}\n{run.output}\n[exit {run.code}]\n"
+        environment.port.emit(Artifact(name, text))
+    return runs
 
 
-@cache
-def _shell() -> str:
-    """People write for bash. Without `pipefail`, a line means what it does in their terminal."""
-    return shutil.which("bash", path="/bin:/usr/bin:/usr/local/bin") or "/bin/sh"
-
-
-def run_check(caller: Caller, command: str) -> CheckRun:
+def _run_check(environment: Environment, command: str, answers: Sequence[Answer]) -> CommandRun:
     """A check that runs out of time proves nothing either way, so the guardian decides."""
-    said = [
+    chosen = [
         answer.option
-        for answer in caller.answers
+        for answer in answers
         if answer.request.kind == "check_timeout" and answer.request.subject == command
     ]
-    limit_s = caller.settings.check_timeout * 2 ** said.count("retry")
-    if "fail" in said:
-        return CheckRun(command, None, duration_s=limit_s)
-    run = run_command(caller, command, limit_s)
+    limit_s = environment.settings.check_timeout * 2 ** chosen.count("retry")
+    if "fail" in chosen:
+        return CommandRun(command, None, duration_s=limit_s)
+    run = environment.run(command, limit_s)
     if run.code is None:
         message = (
             f"This check did not end within {spoken(limit_s)}: {command}\n"
@@ -55,32 +51,8 @@ def run_check(caller: Caller, command: str) -> CheckRun:
         question = Question(
             kind="check_timeout", message=message.strip(), options=options, subject=command
         )
-        caller.port.ask(question, wait=False)
+        environment.port.ask(question, wait=False)
     mark = "✓" if run.passed else "✗"
-    told = f"{mark} {caller.clean(command)} (exit {run.code}, {spoken(run.duration_s)})"
-    caller.port.emit(Progress("check", told))
+    told = f"{mark} {environment.clean(command)} (exit {run.code}, {spoken(run.duration_s)})"
+    environment.port.emit(Progress("check", told))
     return run
-
-
-def run_command(caller: Caller, command: str, limit_s: float) -> CheckRun:
-    is_late, started = caller.clock(limit_s), time.monotonic()
-
-    def tick() -> None:
-        if is_late():
-            raise _OutOfTime
-
-    output, code = Capture(64 * 1024), None
-    argv, env = [_shell(), "-c", command], caller.environment("check")
-    try:
-        with caller.supervisor.start(argv, caller.folder, env, tick, one_stream=True) as child:
-            child.send(b"", last=True)
-            while data := child.read():
-                output.add(data)
-            if child.lost_guard:
-                raise Stopped("its guard was killed")
-            code = child.code
-    except _OutOfTime:
-        pass
-    except CannotStart as error:
-        return CheckRun(command, 127, str(error))
-    return CheckRun(command, code, output.text(caller.clean), time.monotonic() - started)

@@ -1,104 +1,129 @@
-"""Gathers the facts for a verdict, once the agent's processes are gone."""
+"""The one examination: gathers the facts for a verdict, whoever did the work and wherever."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal
+from dataclasses import dataclass, replace
 
 from layered.agents.caller import Caller
 from layered.checkout.changes import ChangeTracker, Trail
-from layered.checkout.committing import commit
-from layered.checks.commands import run_check
+from layered.checkout.checkout import Checkout
+from layered.checks.commands import CheckPhase, run_checks
+from layered.checks.policy import policy_for
 from layered.checks.report import missing_outputs
 from layered.checks.review import review
 from layered.checks.verdict import Facts, Judgement, judge
 from layered.contracts.models import Result, Task
 from layered.contracts.phrases import phrase
 from layered.contracts.templates import Templates
-from layered.contracts.wire import Artifact, Progress
+from layered.contracts.wire import Progress
 
 
-@dataclass
-class Examiner:
-    task: Task
-    task_text: str
-    caller: Caller
-    templates: Templates
-    workspace: Path | None
+@dataclass(frozen=True, kw_only=True)
+class Work:
+    """What one attempt left behind, once its agent's processes are gone."""
+
+    checkout: Checkout
     trail: Trail
+    task_text: str
+    templates: Templates
     tampered: dict[str, str]  # Protected files that earlier tasks changed, as they were before.
-    # In a worktree the work is committed before the checks; in place, only once it is done.
-    commits: Literal["first", "last"] | None = None
-    works_elsewhere: bool = False  # Then no change here does not mean that there was none.
+    agent_error: str = ""
+    was_cancelled: bool = False
+    could_write: bool = False  # Nothing kept the agent from writing, whatever its task allows.
+    is_remote: bool = False  # Then no change here does not mean that there was none.
+    written_by_panel: Sequence[str] = ()
 
-    def __post_init__(self) -> None:
-        protect = [*self.caller.settings.protect, *self.task.options.protect]
-        self.caller.inputs = [entry.path for entry in self.task.inputs]
-        self.tree = ChangeTracker(self.caller.folder, self.workspace, protect)
 
-    def enforces_read_only(self, agent: str) -> bool:
-        """Whether the agent's own program enforces read-only. Others are checked afterwards."""
-        return self.caller.agent_settings(agent).kind not in ("command", "acp", "remote")
+def examine(
+    caller: Caller,
+    task: Task,
+    phase: CheckPhase,
+    *,
+    report: Result | None = None,
+    work: Work | None = None,
+    also: Sequence[str] = (),
+) -> Judgement:
+    """Judge a task by its checks and the commands in `also`.
 
-    def examine(
-        self,
-        attempt: int,
-        report: Result | None,
-        error: str = "",
-        *,
-        read_only: bool = False,
-        written: Sequence[str] = (),
-    ) -> Judgement:
-        """`read_only`: any change is against the rules. `written`: these were, earlier."""
-        facts = Facts(self.task, report, error, changes=self.tree.changes(self.trail))
-        changed = facts.changes.paths or []
-        if self.works_elsewhere and not changed:
-            facts.changes.paths = None
-        facts.written_read_only = [*written, *(changed if read_only else [])]
-        if self.commits == "first" and not facts.written_read_only:
+    With `work`, its changes are also held against the task's policy, reviewed and committed.
+    """
+    commands = [*task.commands, *also]
+    if work:
+        return _WorkExamination(caller, task, work).judge(report, commands)
+    runs = run_checks(caller.environment, commands, phase, caller.history.answers)
+    return judge(Facts(task, report, checks=runs))
+
+
+class _WorkExamination:
+    def __init__(self, caller: Caller, task: Task, work: Work) -> None:
+        self._caller = caller
+        self._task = task
+        self._work = work
+        self._policy = policy_for(task, caller.settings)
+        self._tracker: ChangeTracker = work.checkout.tracker(self._policy.protect)
+
+    def judge(self, report: Result | None, commands: list[str]) -> Judgement:
+        work, caller = self._work, self._caller
+        facts = self._facts_of_the_tree(report)
+        # On a branch the work is committed before the checks. In place, only once it is done.
+        if work.checkout.branch and not facts.written_read_only:
             self._commit(facts)
-        if error:
+        if work.agent_error:
             return judge(facts)
-        if report:
-            folders = [self.caller.folder, *filter(None, [self.workspace])]
-            absolute = [str(self.tree.top / name) for name in changed]
-            facts.missing = missing_outputs(report, folders, absolute)
-        facts.tampered = (self.tree.changes(Trail(self.tampered, list(self.tampered)))).protected
         for name in facts.tampered:
-            self.caller.port.emit(Progress("warning", phrase("tampered", "en", detail=name)))
-        record = f"attempts/{attempt}"
-        for number, command in enumerate(dict.fromkeys(self.task.commands), 1):
-            run = facts.checks[command] = run_check(self.caller, command)
-            text = f"$ {self.caller.clean(command)}\n{run.output}\n[exit {run.code}]\n"
-            self.caller.port.emit(Artifact(f"{record}/check-{number}.txt", text))
+            caller.port.emit(Progress("warning", phrase("tampered", "en", detail=name)))
+        facts.checks |= run_checks(caller.environment, commands, "attempt", caller.history.answers)
         if judge(facts).status == "done":  # A review costs money, so it comes last.
-            self._review(facts, record)
-        if self.commits == "last" and judge(facts).status == "done":
+            self._review(facts)
+        commits_now = self._policy.commits_in_place and not work.checkout.branch
+        if commits_now and judge(facts).status == "done":
             self._commit(facts)
         return judge(facts)
 
-    def _commit(self, facts: Facts) -> None:
-        if paths := self.tree.committable(facts.changes):
-            message, alone = f"{self.task.title}\n\nTask: {self.task.id}", self.commits == "first"
-            if rejection := commit(self.caller, self.tree.top, paths, message, alone=alone):
-                facts.checks[rejection.command] = rejection
+    def _facts_of_the_tree(self, report: Result | None) -> Facts:
+        work, tracker = self._work, self._tracker
+        changes = tracker.changes(work.trail)
+        changed = changes.paths or []
+        if work.is_remote and not changed:
+            changes.paths = None
+        facts = Facts(self._task, report, work.agent_error, work.was_cancelled, changes=changes)
+        facts.must_change_a_file = self._policy.must_change_a_file
+        facts.written_read_only = list(work.written_by_panel)
+        if work.could_write and not self._policy.may_write:
+            facts.written_read_only += changed
+        if report:
+            folders = [work.checkout.folder, *filter(None, [work.checkout.workspace])]
+            absolute = [str(work.checkout.top / name) for name in changed]
+            facts.missing = missing_outputs(report, folders, absolute)
+        if not work.agent_error:
+            facts.tampered = tracker.changes(Trail(work.tampered, list(work.tampered))).protected
+        return facts
 
-    def _review(self, facts: Facts, record: str) -> None:
-        reviewer = self.caller.settings.reviewer
-        criteria = list(dict.fromkeys(c.text for c in self.task.criteria if not c.command))
+    def _commit(self, facts: Facts) -> None:
+        paths = self._tracker.committable(facts.changes)
+        message = f"{self._task.title}\n\nTask: {self._task.id}"
+        if paths and (
+            rejection := self._work.checkout.commit(self._caller.environment, paths, message)
+        ):
+            facts.checks[rejection.command] = rejection
+
+    def _review(self, facts: Facts) -> None:
+        caller, work = self._caller, self._work
+        reviewer = caller.settings.reviewer
+        criteria = list(dict.fromkeys(c.text for c in self._task.criteria if not c.command))
         if not reviewer or not criteria:
             return
-        own = Trail()
-        self.caller.inputs += [str(self.tree.top / name) for name in facts.changes.paths or []]
-        if not self.enforces_read_only(reviewer):
-            self.tree.begin(own)
+        changed = facts.changes.paths or []
+        inputs = [entry.path for entry in self._task.inputs]
+        inputs += [str(work.checkout.top / name) for name in changed]
+        reviewers_trail = Trail()
+        if not caller.enforces_read_only(reviewer):
+            self._tracker.begin(reviewers_trail)
         facts.findings, facts.review_problem = review(
-            self.caller,
-            self.templates,
+            replace(caller, brief=replace(caller.brief, inputs=inputs)),
+            work.templates,
             criteria,
-            record,
-            task_text=self.task_text,
+            task_text=work.task_text,
             summary=facts.report.summary if facts.report else "",
-            changed=facts.changes.paths or [],
+            changed=changed,
         )
-        facts.written_read_only += self.tree.end(own)
+        facts.written_read_only += self._tracker.end(reviewers_trail)

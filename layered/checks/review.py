@@ -25,7 +25,7 @@ class Finding:
 
 
 def read_findings(text: str, count: int) -> dict[int, Finding]:
-    """By number, from 1. A criterion that is called both passed and failed has failed."""
+    """Read the findings by number, from 1. One that is called both passed and failed fails."""
     found: dict[int, Finding] = {}
     for number, word, evidence in _FINDING.findall(unicodedata.normalize("NFKC", text)):
         finding = Finding(word.lower() in ("pass", "通过"), shorten(evidence, 300))
@@ -35,9 +35,9 @@ def read_findings(text: str, count: int) -> dict[int, Finding]:
 
 
 def review(
-    caller: Caller, templates: Templates, criteria: list[str], record: str, **context: object
+    caller: Caller, templates: Templates, criteria: list[str], **context: object
 ) -> tuple[dict[str, Finding], str]:
-    """The findings by criterion, and why some are missing, if they are."""
+    """Call the reviewer. Returns its findings by criterion, and why any are missing."""
     reviewer, timeout_s = caller.available(caller.settings.reviewer), caller.settings.timeout
     assert reviewer
     found: dict[int, Finding] = {}
@@ -45,7 +45,8 @@ def review(
     for again in False, True:
         prompt = templates.render("prompts/review", criteria=criteria, again=again, **context)
         reply = caller.call_or_pause(Call(reviewer, "review", prompt, timeout_s, read_only=True))
-        caller.port.emit(Artifact(f"{record}/review{'-2' * again}.md", reply.text))
+        name = "review-2.md" if again else "review.md"
+        caller.port.emit(Artifact(f"attempts/{caller.environment.attempt}/{name}", reply.text))
         if not reply.failure:
             new = read_findings(reply.text.replace(prompt.strip(), ""), len(criteria))
             found = new | {n: old for n, old in found.items() if n not in new or not old.passed}

@@ -1,18 +1,26 @@
 """The verdict: a pure function of what was reported and what was seen."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import msgspec
 
-from layered.agents.protocol import CANCELLED
 from layered.checkout.changes import Changes
-from layered.checks.commands import CheckRun
 from layered.checks.review import Finding
 from layered.contracts.markdown.text import clip, code, shorten
-from layered.contracts.models import Criterion, Problem, Result, Status, Task, Verification
+from layered.contracts.models import (
+    Criterion,
+    Problem,
+    Result,
+    ResultOptions,
+    Status,
+    Task,
+    Verification,
+)
 from layered.contracts.phrases import advice, phrase
-from layered.contracts.units import spoken
+from layered.contracts.units import clock, spoken
+from layered.environment import CommandRun
 from layered.system.disk import digest
 
 _VARYING = re.compile(r"\d+[.:]\d+|0x[0-9a-f]+|\d+ ?ms\b|/tmp\S+")
@@ -23,7 +31,9 @@ class Facts:
     task: Task
     report: Result | None = None  # None in mode `checks`, and when the agent failed.
     agent_error: str = ""
-    checks: dict[str, CheckRun] = field(default_factory=dict)
+    was_cancelled: bool = False
+    must_change_a_file: bool = False
+    checks: dict[str, CommandRun] = field(default_factory=dict)
     findings: dict[str, Finding] = field(default_factory=dict)
     review_problem: str = ""
     changes: Changes = field(default_factory=lambda: Changes(None, [], [], ""))
@@ -48,23 +58,23 @@ class Judgement:
     facts: Facts
 
     @property
-    def failed_checks(self) -> list[CheckRun]:
+    def failed_checks(self) -> list[CommandRun]:
         return [run for run in self.facts.checks.values() if not run.passed]
 
     @property
     def worth_another_attempt(self) -> bool:
-        """Not when the agent only says that it cannot do more, or the guardian must look first."""
+        """False if the agent only says that it cannot do more, or the guardian must look first."""
         codes = {objection.code for objection in self.objections}
         if "not_read_only" in codes or codes == {"not_reviewed"} or self.facts.changes.settings:
             return False
-        if self.facts.agent_error == CANCELLED:
+        if self.facts.was_cancelled:
             return False
         gave_up = bool(codes & {"reported_failed", "reported_partial"})
         return "check_failed" in codes if gave_up else bool(codes)
 
     @property
     def fingerprint(self) -> str:
-        """Equal for the same failure with no change in between."""
+        """A digest that is equal for the same failure with no change in between."""
         outputs = [(run.code, _VARYING.sub("", run.output)) for run in self.failed_checks]
         return digest(repr((self.objections, outputs, self.facts.changes.fingerprint)).encode())
 
@@ -123,12 +133,12 @@ def _objections(facts: Facts) -> list[Objection]:
     ):
         if paths:
             found.append(Objection(name, ", ".join(map(code, paths[:20]))))
-    if facts.task.must_change_a_file and facts.changes.paths == [] and not facts.agent_error:
+    if facts.must_change_a_file and facts.changes.paths == [] and not facts.agent_error:
         found.append(Objection("no_change"))
     return found
 
 
-def to_result(judgement: Judgement, denied: list[str]) -> Result:
+def to_result(judgement: Judgement, denied: Sequence[str] = ()) -> Result:
     """The report, under the status and with the evidence that the executor vouches for."""
     facts = judgement.facts
     task, language = facts.task, facts.task.language
@@ -154,3 +164,27 @@ def to_result(judgement: Judgement, denied: list[str]) -> Result:
     result.problems = problems + report.problems + [problem(remark, "low") for remark in remarks]
     result.options = type(result.options)(reason=next((o.code for o in judgement.objections), None))
     return result
+
+
+def lone_problem(task: Task, reason: str, detail: str = "") -> Result:
+    """A failed result for a task that could not be examined at all."""
+    language = task.language
+    why = phrase(reason, language, detail=detail)
+    problem = Problem(why, phrase("high", language), advice(reason, language, task.id or ""))
+    return Result(
+        language=language,
+        title=task.title,
+        id=task.id,
+        status="failed",
+        summary=why,
+        problems=[problem],
+        options=ResultOptions(reason=reason),
+    )
+
+
+def stamped(result: Result, dispatch: int | None, attempt: int | None, duration_s: float) -> Result:
+    """The result with the facts that every verdict carries in its front matter."""
+    options = msgspec.structs.replace(
+        result.options, dispatch=dispatch, attempt=attempt, duration_ms=round(duration_s * 1000)
+    )
+    return msgspec.structs.replace(result, time=clock(duration_s), options=options)

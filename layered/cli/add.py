@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from layered.app.submit import from_files, from_values, submit
-from layered.checks.report import is_present
+from layered.app.submit import NewTask, from_files, from_values, missing_inputs, submit
+from layered.app.workspace import Workspace
 from layered.cli.context import (
     complete_agent,
     complete_task,
@@ -19,8 +19,6 @@ from layered.cli.documents import read_input
 from layered.contracts import vocabulary
 from layered.contracts.models import MODES, PRIORITIES, ROLES, Criterion, Input, Task, TaskOptions
 from layered.errors import InvalidError, LayeredError
-from layered.store.records import NewTask
-from layered.store.workspace import Workspace
 
 
 def _type(ctx: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
@@ -91,11 +89,8 @@ def add(files: tuple[str, ...], **given: Any) -> None:
         if files or error.where:
             raise
         raise LayeredError(error.problem, fix=error.fix) from error
-    for entry in (entry for item in new for entry in item.task.inputs):
-        if not is_present(entry.path, [ws.project, ws.root]):
-            say(
-                f"warning: the input file {entry.path} is missing; the agent will be told", err=True
-            )
+    for path in missing_inputs(ws, new):
+        say(f"warning: the input file {path} is missing; the agent will be told", err=True)
     for task_id in ids:
         say(task_id)
 

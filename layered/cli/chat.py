@@ -7,14 +7,13 @@ import click
 
 from layered.app import by_hand, chat
 from layered.app.narration import state_text
+from layered.app.workspace import Workspace
 from layered.cli.context import open_workspace, require_trust, trust_option, workspace_option
 from layered.cli.display import request_text, say
 from layered.cli.documents import read_input
 from layered.cli.run import stopping_on_signals
 from layered.contracts.models import Status
 from layered.errors import InvalidError, NeedsGuardian
-from layered.store.workspace import Workspace
-from layered.strategic.session_state.state_file import bring_up_to_date
 
 _STATUSES = ("done", "partial", "failed")
 _lane = click.option("--lane", default=1, type=click.IntRange(1, 9999), help="For a further chat.")
@@ -127,5 +126,4 @@ def collect(ctx: click.Context, file: str | None, status: Status | None, lane: i
 def brief() -> None:
     """Print what a fresh planning chat needs to carry on, in under 8,000 characters."""
     ws = open_workspace()
-    bring_up_to_date(ws)
     say(chat.brief(ws).rstrip())

@@ -21,9 +21,8 @@ from layered.cli.context import (
 from layered.cli.run import stopping_on_signals
 from layered.contracts import vocabulary
 from layered.contracts.models import ROLES
-from layered.contracts.wire import Stopped
+from layered.contracts.stops import Stopped
 from layered.errors import LayeredError
-from layered.panels.findings import to_report
 
 
 def _sessions(values: tuple[str, ...], agents: list[str]) -> dict[str, str]:
@@ -95,10 +94,9 @@ def collab(ctx: click.Context, /, question: str, as_json: bool, **given: Any) ->
       git diff | layered collab "Review this" --agents codex,gemini
     """
     names = split_names(given["agents"])
-    direct = panel.open_direct_context(names)
+    direct = panel.open_direct_context(names, on_degraded=given["on_degraded"])
     settings = direct.settings
-    settings.on_degraded = given["on_degraded"] or settings.on_degraded
-    agents = panel.panel_of(names, settings, "--agents")
+    agents = panel.panel_of(names, direct, "--agents")
     inquiry = Inquiry(
         question,
         agents,
@@ -125,10 +123,7 @@ def collab(ctx: click.Context, /, question: str, as_json: bool, **given: Any) ->
     if as_json:
         display.say_json(outcome.to_json())
     elif board.survivors:
-        report = to_report(board, inquiry.language)
-        display.say_markdown(
-            direct.templates.render("collab-answer", report=report, degraded=bool(board.lost))
-        )
+        display.say_markdown(outcome.markdown(direct.templates))
     if board.lost and not settings.progress.progress_callback:
         console.warn(f"{board.state}: {board.reason(inquiry.language)}")
     if outcome.exit_code == 3:

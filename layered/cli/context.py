@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 
 import click
 
+from layered.app import workspace
+from layered.app.workspace import Workspace, shown
 from layered.contracts.units import seconds
 from layered.errors import LayeredError
-from layered.store.workspace import Workspace, find, shown
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -65,29 +66,18 @@ def named_workspace(ctx: click.Context | None = None) -> str | None:
     return named
 
 
-def open_workspace(ctx: click.Context | None = None) -> Workspace:
-    ws = Workspace(find(named_workspace(ctx)))
-    if not ws.refresh().seq and ws.disk.names("tasks"):
-        from layered.store.rebuild import rebuild
+def warn(text: str) -> None:
+    from layered.cli.display import say
 
-        if count := rebuild(ws):
-            lost = "the goal and the queue's order may be lost"
-            click.echo(
-                f"warning: the journal was missing, and is rebuilt from {count} records; {lost}",
-                err=True,
-            )
-    return ws
+    say(text, err=True, fg="yellow")
+
+
+def open_workspace(ctx: click.Context | None = None) -> Workspace:
+    return workspace.open_workspace(named_workspace(ctx), warn)
 
 
 def optional_workspace() -> Workspace | None:
-    """For a command that also works without one. A workspace that is named must exist."""
-    try:
-        root = find(named_workspace())
-    except LayeredError:
-        if named_workspace():
-            raise
-        return None
-    return Workspace(root)
+    return workspace.open_if_any(named_workspace(), warn)
 
 
 def require_extra(extra: str, module: str) -> None:
@@ -103,12 +93,9 @@ def is_attended() -> bool:
 
 
 def require_trust(ws: Workspace) -> None:
-    """A workspace holds commands, and it may have come with somebody else's repository."""
-    from layered.app.decide import require_guardian
-    from layered.store import records
-
+    """Stop or ask unless the workspace is trusted: it may be from somebody else's repository."""
     settings = ws.settings
-    suspect = ws.control.is_suspect(ws.settings_data)
+    suspect = workspace.settings_were_changed(ws)
     if ws.is_trusted:
         return
     why = "its layered.toml changed while an agent worked" if suspect else "it can run commands"
@@ -124,8 +111,7 @@ def require_trust(ws: Workspace) -> None:
             click.echo(f"Mind that {why}.", err=True)
         if not click.confirm("Trust it?", err=True):
             raise LayeredError("the workspace is not trusted", fix="run `layered trust` when it is")
-    require_guardian("trust a workspace")
-    records.trust(ws)
+    workspace.trust(ws)
 
 
 def _completer(names: Callable[[Workspace, click.Context], list[str]]) -> Any:

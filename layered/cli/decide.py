@@ -4,7 +4,8 @@ import os
 
 import click
 
-from layered.app import decide
+from layered.app import decide, requests
+from layered.app.workspace import Workspace, has_strategist
 from layered.cli.context import (
     complete_option,
     complete_request,
@@ -13,16 +14,15 @@ from layered.cli.context import (
     workspace_option,
 )
 from layered.cli.display import say
-from layered.contracts.markdown.text import clip
 from layered.errors import InvalidError
-from layered.store.workspace import Workspace
 
 _task_argument = click.argument("task_id", metavar="ID", shell_complete=complete_task)
 
 
 def _told(ws: Workspace, text: str) -> None:
-    idle = ws.ledger.ready(None) and not ws.control.strategist_lock().is_held()
-    say(text + ". `layered run` goes on from here." * bool(idle))
+    if ws.ledger.ready(None) and not has_strategist(ws):
+        text += ". `layered run` goes on from here."
+    say(text)
 
 
 @click.command()
@@ -39,7 +39,7 @@ def answer(request: str, option: str, text: tuple[str, ...]) -> None:
       layered answer R-2 reply "Use UTC everywhere."
     """
     ws = open_workspace()
-    given = decide.answer(ws, request, option, " ".join(text))
+    given = requests.answer(ws, request, option, " ".join(text))
     _told(ws, f"{given.request.id}: {given.option}")
 
 
@@ -88,13 +88,10 @@ def ask(text: str, options: tuple[str, ...], no_wait: bool) -> None:
     Example:
       layered ask "Which database?" --option sqlite --option postgres
     """
-    from layered.system.output import Cleaner
-
     ws = open_workspace()
-    message = clip(Cleaner(os.environ)(text), 20_000)
-    request = decide.ask(ws, message, list(options), os.environ.get("LAYERED_TASK_ID"))
+    request = requests.ask(ws, text, list(options), os.environ.get("LAYERED_TASK_ID"))
     if no_wait:
         return say(request.id)
     say(f"Waiting for: layered answer {request.id} {'|'.join(request.options)}", err=True)
-    given = decide.wait_for_answer(ws, request)
+    given = requests.wait_for_answer(ws, request)
     return say(given.text if given.option == "reply" else f"{given.option} {given.text}".strip())

@@ -1,6 +1,5 @@
 """discuss, which is also the command `mad`."""
 
-import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,9 @@ from typing import Any
 import click
 import msgspec
 
-from layered.app import decide, discussions, participants
+from layered.app import discussions, participants
+from layered.app.direct import need_no_settings
+from layered.app.discussions import turn_prompt
 from layered.cli import discuss_live, panel
 from layered.cli.context import (
     duration,
@@ -25,10 +26,6 @@ from layered.cli.main import Reporting, use_utf8
 from layered.cli.participants import COMMANDS
 from layered.contracts.discussion import Context
 from layered.contracts.markdown.text import shorten
-from layered.panels.forum import Forum
-from layered.panels.rounds import turn_prompt
-from layered.settings.schema import KNOWN_PROGRAMS
-from layered.system.output import Cleaner
 
 _id = click.argument("name", metavar="ID")
 
@@ -52,7 +49,9 @@ def discuss(as_mad: bool) -> None:
 def _runnable(names: list[str]) -> list[str]:
     """The participants that are agents. The others are people, or chat windows."""
     ws = optional_workspace()
-    return [name for name in names if name in KNOWN_PROGRAMS or (ws and name in ws.settings.agents)]
+    return [
+        name for name in names if need_no_settings([name]) or (ws and name in ws.settings.agents)
+    ]
 
 
 @discuss.command()
@@ -107,16 +106,15 @@ def new(
     direct = panel.open_direct_context(agents) if run and agents else None
     rounds = given["max_rounds"] or (ws.settings.max_rounds if ws else 5)
     folder = ws.project if ws and not is_mad() else Path.cwd()
-    clean = Cleaner(os.environ)
-    context = Context(
-        str(folder), "", rounds, given["timeout"], [(n, clean(text)) for n, text in material]
-    )
-    forum = Forum.start(found.folders[0], found.templates, topic, names, context)
+    context = Context(str(folder), "", rounds, given["timeout"], material)
+    forum = found.start(topic, names, context, direct.settings if direct else None)
     if not as_json:
         say(forum.log.id)
     program = ctx.command_path.removesuffix(" new")
     for name in [name for name in unserved if not run or name not in agents]:
-        how = f"`{program} start {name}`, `{program} run {forum.log.id}`, or " * (name in agents)
+        how = ""
+        if name in agents:
+            how = f"`{program} start {name}`, `{program} run {forum.log.id}`, or "
         say(f'For {name}: {how}`{program} respond {forum.log.id} -f {name} "…"`', err=True)
     if watch or (watch is None and not run and is_attended()):
         discuss_live.prompt(forum, direct, agents if run else [])
@@ -208,11 +206,10 @@ def list_all(as_json: bool) -> None:
 def ask(name: str, text: tuple[str, ...], target: str | None) -> None:
     """Put a follow-up, which opens another round."""
     forum = open_discussions().find(name)
-    if (ws := optional_workspace()) and forum.log.folder == ws.root / "discussions":
-        decide.follow_up(ws, forum, " ".join(text), target)
-    else:
-        forum.follow_up(" ".join(text), target)
+    note = discussions.follow_up(optional_workspace(), forum, " ".join(text), target)
     say(status_text(discussions.facts(forum)))
+    if note:
+        say(note, err=True, fg="yellow")
 
 
 @discuss.command()
@@ -254,7 +251,8 @@ def end(name: str, decision: str | None) -> None:
     )
     for forum in forums:
         facts = discussions.facts(forum, forum.end(decision))
-        say(f"{facts['id']}: {facts['decision']} ({'no ' * (not facts['consensus'])}consensus)")
+        basis = "consensus" if facts["consensus"] else "no consensus"
+        say(f"{facts['id']}: {facts['decision']} ({basis})")
 
 
 @discuss.command()

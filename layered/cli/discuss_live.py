@@ -8,17 +8,14 @@ from typing import Any
 import click
 
 from layered.app import discussions, narration
-from layered.app.direct import DirectContext, NoConsole
+from layered.app.direct import DirectContext, NoConsole, direct_context
+from layered.app.discussions import Forum
 from layered.cli import display, panel
 from layered.cli.context import optional_workspace
 from layered.cli.display import say
 from layered.cli.run import stopping_on_signals
 from layered.contracts.discussion import Message
-from layered.contracts.templates import shipped
 from layered.errors import LayeredError
-from layered.panels.forum import Forum
-from layered.panels.log import home_folder
-from layered.settings.schema import Settings
 
 _HELP = "s status · a analyze · h history · r result · end DECISION · q quit · or a follow-up"
 _TICK_S = 0.1
@@ -33,9 +30,7 @@ def is_mad() -> bool:
 
 def open_discussions() -> discussions.Discussions:
     """`mad` keeps to its own folder. `layered discuss` prefers the workspace's."""
-    ws = None if is_mad() else optional_workspace()
-    folders = [ws.root / "discussions"] if ws else []
-    return discussions.Discussions([*folders, home_folder()], ws.templates if ws else shipped())
+    return discussions.Discussions.of(None if is_mad() else optional_workspace())
 
 
 def message_text(message: Message) -> str | None:
@@ -62,15 +57,12 @@ def status_text(facts: dict[str, Any], *, analysis: bool = False) -> str:
     ]
     if facts["waiting"]:
         lines.append(f"Waiting for: {', '.join(facts['waiting'])}")
-        lines += [f"Proposal: {facts['proposal']}"] * bool(facts["proposal"])
+        if facts["proposal"]:
+            lines.append(f"Proposal: {facts['proposal']}")
     lines += [f"Absent: {name} ({why})" for name, why in facts["absent"].items()]
-    keys = (
-        {"first_round": "First round", "positions": "Positions"}
-        if analysis
-        else {"positions": "Positions"}
-        if facts["state"] == "stalled"
-        else {}
-    )
+    keys = {"positions": "Positions"} if facts["state"] == "stalled" else {}
+    if analysis:
+        keys = {"first_round": "First round", "positions": "Positions"}
     for key, heading in keys.items():
         lines += [
             f"{heading}:",
@@ -81,7 +73,9 @@ def status_text(facts: dict[str, Any], *, analysis: bool = False) -> str:
         ]
     if analysis or facts["state"] != "open":
         lines.append(f"Consensus: {'yes' if facts['consensus'] else 'no'}")
-    return "\n".join(lines + [f"Decision: {facts['decision']}"] * bool(facts["decision"]))
+    if facts["decision"]:
+        lines.append(f"Decision: {facts['decision']}")
+    return "\n".join(lines)
 
 
 class _Printer:
@@ -106,7 +100,7 @@ def run(forum: Forum, direct: DirectContext | None, agents: list[str], *, as_jso
         if event.get("kind") != "text" and (text := narration.event_text(event)):
             say(text, err=True, dim=True)
 
-    direct = direct or DirectContext(Settings(), forum.templates, forum.log.folder)
+    direct = direct or direct_context(None, [])
     with stopping_on_signals(lambda: None) as signals:
         standing = discussions.run(
             forum, direct, agents, panel.TerminalConsole(show), lambda: bool(signals)
@@ -121,15 +115,24 @@ def run(forum: Forum, direct: DirectContext | None, agents: list[str], *, as_jso
             f"It stays open: decide with `end {forum.log.id} -d …`, or go on with `ask` and `run`.",
             err=True,
         )
-    return (
-        130 if signals else 0 if standing.end else 3 if standing.stances or standing.waiting else 1
-    )
+    if signals:
+        return 130
+    if standing.end:
+        return 0
+    return 3 if standing.stances or standing.waiting else 1
 
 
 def prompt(
     forum: Forum, direct: DirectContext | None, agents: list[str], *, listens: bool = True
 ) -> None:
-    """Until the discussion ends, or `q`. It answers for `agents` meanwhile."""
+    """Follow a discussion and take commands until it ends, answering for `agents` meanwhile."""
+    with discussions.driving(forum, agents):
+        _follow(forum, direct, agents, listens=listens)
+
+
+def _follow(
+    forum: Forum, direct: DirectContext | None, agents: list[str], *, listens: bool
+) -> None:
     printer, leaving, typed = _Printer(forum, err=False), threading.Event(), b""
     driver: threading.Thread | None = None
     if listens:
@@ -147,7 +150,7 @@ def prompt(
                     args=(forum, direct, agents, NoConsole(), leaving.is_set),
                 )
                 driver.start()
-            if select.select([0] * listens, [], [], _TICK_S)[0]:
+            if select.select([0] if listens else [], [], [], _TICK_S)[0]:
                 *lines, typed = (typed + (os.read(0, 65536) or b"\nq\n")).split(b"\n")
                 if not all(_obey(forum, line.decode(errors="replace").strip()) for line in lines):
                     return
@@ -172,7 +175,9 @@ def _obey(forum: Forum, line: str) -> bool:
         elif line in ("?", "help"):
             say(_HELP)
         elif line and line not in ("q", "quit", "exit"):
-            forum.follow_up(line, None)
+            note = discussions.follow_up(optional_workspace(), forum, line, None)
+            if note:
+                say(note, err=True, fg="yellow")
     except LayeredError as error:
         say(str(error), err=True)
     return line not in ("q", "quit", "exit")

@@ -55,13 +55,17 @@ def table(rows: list[Row]) -> str:
     state_width = max(map(len, states), default=0)
     return "\n".join(
         f"{MARKS[row.state]} {row.id:<{id_width}}  {state:<{state_width}}  "
-        f"{row.priority}  {'  ' * (row.depth - 1)}{'└ ' * bool(row.depth)}{row.title}"
+        f"{row.priority}  {_indent(row.depth)}{row.title}"
         for row, state in zip(rows, states, strict=True)
     )
 
 
+def _indent(depth: int) -> str:
+    return "  " * (depth - 1) + "└ " if depth else ""
+
+
 def usage_text(calls: int, usage: Usage) -> str:
-    parts = [f"{calls} agent call{'s' * (calls != 1)}"]
+    parts = ["1 agent call" if calls == 1 else f"{calls} agent calls"]
     if usage.input_tokens or usage.output_tokens:
         parts.append(f"{usage.input_tokens or 0:,} tokens in, {usage.output_tokens or 0:,} out")
     cost = usage.cost_usd
@@ -71,17 +75,12 @@ def usage_text(calls: int, usage: Usage) -> str:
 
 def request_text(request: Request, *, with_command: bool = True) -> str:
     about = f" for {request.task}" if request.task else ""
-    lines = [f"✋ {request.id}{about} ({request.kind})"]
+    lines = [f"✋ {request.id}{about} ({request.cause or request.kind})"]
     lines += [f"   {line}" for line in request.message.split("\n")]
-    if with_command and request.kind != "agent":
+    if with_command and not request.rules.is_pause:
         options = ['reply "TEXT"' if option == "reply" else option for option in request.options]
         lines.append(f"   → layered answer {request.id} {' | '.join(options)}")
     return "\n".join(lines)
-
-
-def prompt_text(request: Request) -> str:
-    options = ["your reply" if option == "reply" else option for option in request.options]
-    return printable(f"{request.id} [{' / '.join(options)}]: ")
 
 
 def log_text(event: dict[str, Any]) -> str:

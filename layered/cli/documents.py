@@ -7,13 +7,13 @@ from pathlib import Path
 
 import click
 
+from layered.app import documents
 from layered.cli.context import optional_workspace, require_extra, workspace_option
 from layered.cli.display import say, say_json
 from layered.contracts import reader, tidy, writer
 from layered.contracts.encoding import MAX_BYTES
 from layered.contracts.models import Kind, Language, kind_of
 from layered.errors import InvalidError, LayeredError
-from layered.system.disk import Disk, rewrite
 
 kind_option = click.option(
     "--kind",
@@ -133,7 +133,7 @@ def fmt(ctx: click.Context, files: tuple[str, ...], kind: Kind | None) -> None:
     for name in files:
         try:
             if name != "-":
-                Disk(Path(name).parent).read(Path(name).name)  # Refuses a link or a pipe.
+                documents.require_plain_file(Path(name))
             data, where = read_input(name)
             parsed = reader.parse(data, kind, name=name)
             parsed.valid(where)
@@ -141,7 +141,7 @@ def fmt(ctx: click.Context, files: tuple[str, ...], kind: Kind | None) -> None:
             if name == "-":
                 sys.stdout.buffer.write(tidied)
             elif tidied != data:
-                rewrite(Path(name), tidied, expected=data)
+                documents.replace_unless_changed(Path(name), data, tidied)
                 say(f"{where}: rewritten", err=True)
         except LayeredError as error:
             say(str(error), err=True)

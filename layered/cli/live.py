@@ -4,20 +4,21 @@ import os
 import select
 import shutil
 import sys
-import termios
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from layered.app import decide, narration
+from layered.app import narration, requests
 from layered.app.follow import Follower
+from layered.app.workspace import Workspace
 from layered.cli import display
+from layered.cli.prompt import Prompt
 from layered.contracts.markdown.text import printable, shorten
+from layered.contracts.request_kinds import KINDS
 from layered.contracts.units import spoken
-from layered.contracts.wire import Request
 from layered.errors import LayeredError
-from layered.store.workspace import Workspace
 
 _TICK_S = 0.1
 _IDLE_TICK_S = 0.5
@@ -27,9 +28,8 @@ class Live:
     def __init__(self, ws: Workspace, *, attended: bool) -> None:
         self._follower = Follower(ws)
         self._ws = self._follower.ws
-        self._attended = attended
+        self._prompt = Prompt(0) if attended else None
         self._redraws = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-        self._asking: Request | None = None
         self._footer = ""
         self._stop, self._stopper = os.pipe()
         self._thread = threading.Thread(target=self._loop, name="live", daemon=True)
@@ -49,9 +49,9 @@ class Live:
             ready: list[int] = []
             while self._stop not in ready:
                 self._show()
-                self._prompt()
+                self._update_footer()
                 busy = self._follower.is_busy
-                inputs = [self._stop, *[0] * bool(self._asking)]
+                inputs = [self._stop, 0] if self._is_asking else [self._stop]
                 ready = select.select(inputs, [], [], _TICK_S if busy else _IDLE_TICK_S)[0]
                 if 0 in ready:
                     self._read_answer()
@@ -64,7 +64,7 @@ class Live:
             is_collab = entry is not None and entry.mode == "collab"
             is_panel = entry is not None and entry.mode in ("collab", "discussion")
             if event["type"] == "dispatched" and entry:
-                lane = f" (lane {event['lane']})" * (event["lane"] > 1)
+                lane = f" (lane {event['lane']})" if event["lane"] > 1 else ""
                 self._print(f"▶ {entry.title}{lane}", task_id, bold=True)
             elif (
                 event["type"] == "poll"
@@ -73,9 +73,7 @@ class Live:
             ):
                 self._draw("")
                 display.say_markdown(event["message"], err=True)
-            elif not (
-                event["type"] == "asked" and self._attended and event["request"]["kind"] != "agent"
-            ):
+            elif not self._is_for_the_prompt(event):
                 self._event(
                     event,
                     f"{task_id} {event['agent']}"
@@ -85,14 +83,23 @@ class Live:
 
     def _event(self, event: dict[str, Any], source: str) -> None:
         chatter = event.get("kind") in ("text", "tool", "reasoning")
-        if (text := narration.event_text(event)) and not (chatter and self._asking):
+        if (text := narration.event_text(event)) and not (chatter and self._is_asking):
             self._print(
                 text[:400] if chatter else text, source, **({"dim": True} if chatter else {})
             )
 
+    def _is_for_the_prompt(self, event: dict[str, Any]) -> bool:
+        if event["type"] != "asked" or not self.is_attended:
+            return False
+        return not KINDS[event["request"]["kind"]].is_pause
+
     @property
     def is_attended(self) -> bool:
-        return self._attended
+        return self._prompt is not None and self._prompt.is_open
+
+    @property
+    def _is_asking(self) -> bool:
+        return self._prompt is not None and self._prompt.request is not None
 
     def _print(self, text: str, task_id: str = "", **style: Any) -> None:
         self._draw("")
@@ -101,22 +108,19 @@ class Live:
     def _draw(self, footer: str) -> None:
         """The last line of the terminal: what is running, or the prompt."""
         if footer != self._footer:
-            clear = "\r\x1b[K" if self._redraws else "\n" * bool(self._footer)
+            clear = "\n" if self._footer else ""
+            if self._redraws:
+                clear = "\r\x1b[K"
             sys.stderr.write(clear + footer)
             sys.stderr.flush()
             self._footer = footer
 
-    def _prompt(self) -> None:
-        ledger = self._ws.ledger
-        if self._asking and self._asking.id not in ledger.requests:
-            self._asking = None
-        if self._attended and not self._asking and (answerable := ledger.answerable()):
-            self._asking = answerable[0]
-            self._print(display.request_text(self._asking, with_command=False), fg="yellow")
-            with suppress(termios.error):  # Keys pressed before the question are not its answer.
-                termios.tcflush(0, termios.TCIFLUSH)
-        if self._asking:
-            self._draw(display.prompt_text(self._asking))
+    def _update_footer(self) -> None:
+        prompt = self._prompt
+        if prompt and prompt.update(self._ws.ledger.answerable()) and prompt.request:
+            self._print(display.request_text(prompt.request, with_command=False), fg="yellow")
+        if prompt and prompt.request:
+            self._draw(prompt.text())
         elif self._redraws:
             self._draw(self._activity())
 
@@ -137,18 +141,10 @@ class Live:
         ).rstrip()
 
     def _read_answer(self) -> None:
-        typed = os.read(0, 65536).decode(errors="replace")
+        assert self._prompt
+        mistake = self._prompt.read_line(partial(requests.answer, self._ws))
         self._footer = ""
-        if not self._asking:
-            return
-        if not typed:  # Ctrl-D: it stays in the inbox, and nothing more is asked here.
-            self._attended, self._asking = False, None
+        if mistake:
+            self._print(str(mistake))
+        if not self._prompt.is_open:
             self._print("\nNo more questions here; they wait in `layered inbox`.")
-        elif typed.strip():
-            option, _, text = typed.strip().partition(" ")
-            if "reply" in self._asking.options and option != "reply":
-                option, text = typed.strip(), ""
-            try:
-                decide.answer(self._ws, self._asking.id, option, text)
-            except LayeredError as error:
-                self._print(str(error))

@@ -2,13 +2,14 @@
 
 import os
 import sys
+import threading
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from layered import __version__
-from layered.errors import LayeredError
+from layered.errors import LayeredError, out_of_resources
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -77,10 +78,19 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
 _BY_NAME = {name: entry for group in COMMANDS.values() for name, entry in group.items()}
 
 
+def _report_from_thread(failure: threading.ExceptHookArgs) -> None:
+    shortage = failure.exc_value and out_of_resources(failure.exc_value)
+    if shortage:
+        click.echo(str(shortage), err=True)
+    else:
+        threading.__excepthook__(failure)
+
+
 class Reporting(click.Group):
     """Turns an error into a message and an exit code, once."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        threading.excepthook = _report_from_thread
         try:
             return super().invoke(ctx)
         except LayeredError as error:
@@ -97,6 +107,11 @@ class Reporting(click.Group):
             ctx.exit(1)
         except (KeyboardInterrupt, click.Abort):
             ctx.exit(130)
+        except (RuntimeError, MemoryError, ImportError) as error:
+            if not (shortage := out_of_resources(error)):
+                raise
+            click.echo(str(shortage), err=True)
+            ctx.exit(shortage.exit_code)
 
 
 class _Lazy(Reporting):

@@ -1,12 +1,9 @@
 """mcp and setup."""
 
-from pathlib import Path
-
 import click
 
 from layered.cli.context import named_workspace, optional_workspace, workspace_option
 from layered.cli.display import say
-from layered.git.repository import top_level
 
 _NEXT = {
     "claude": "Start claude here and approve the server. Try: /discuss a topic",
@@ -34,8 +31,9 @@ def setup(agent: str) -> None:
     Example:
       layered setup claude
     """
-    from layered.mcp.install import install
+    from layered.app.install import install
+    from layered.app.setup import project_top
 
     ws = optional_workspace()
-    say("\n".join(install(agent, ws.project if ws else top_level(Path.cwd()) or Path.cwd())))
+    say("\n".join(install(agent, ws.project if ws else project_top())))
     say(_NEXT[agent], err=True)

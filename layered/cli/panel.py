@@ -1,4 +1,4 @@
-"""What `collab` and `discuss` share: their agents, their material, and the terminal as a desk."""
+"""What `collab` and `discuss` share: their agents, their material, and the terminal."""
 
 import os
 import select
@@ -12,18 +12,16 @@ from typing import Any
 import click
 import msgspec
 
-from layered.app.decide import choose
-from layered.app.direct import DirectContext, direct_context
-from layered.app.running import require_shallow
+from layered.app import documents
+from layered.app.collab import git_diff
+from layered.app.direct import DirectContext, direct_context, need_no_settings
 from layered.cli import display
 from layered.cli.context import F, is_attended, optional_workspace, require_trust
 from layered.cli.documents import read_input
+from layered.cli.prompt import Answering, Prompt
 from layered.contracts.encoding import decode
 from layered.contracts.wire import Request
 from layered.errors import InvalidError, LayeredError
-from layered.git.repository import GitError, git
-from layered.settings.schema import KNOWN_PROGRAMS, Settings
-from layered.system.disk import Disk
 
 
 def material_options(command: F) -> F:
@@ -40,22 +38,21 @@ def material_options(command: F) -> F:
     return diff(files(command))
 
 
-def open_direct_context(names: list[str]) -> DirectContext:
+def open_direct_context(names: list[str], **overruled: Any) -> DirectContext:
     """A workspace that is not trusted is passed over, if the agents that are named need none."""
-    require_shallow()
     ws = optional_workspace()
-    is_self_contained = bool(names) and set(names) <= set(KNOWN_PROGRAMS)
+    is_self_contained = bool(names) and need_no_settings(names)
     asked = click.get_current_context().find_root().params.get("trust")
     if ws and not ws.is_trusted and is_self_contained and not asked and not is_attended():
         display.say(f"warning: {ws.root} is not trusted, so its settings are not used", err=True)
         ws = None
     if ws:
         require_trust(ws)
-    return direct_context(ws, names)
+    return direct_context(ws, names, **overruled)
 
 
-def panel_of(names: list[str], settings: Settings, flag: str) -> list[str]:
-    if found := names or settings.panel or list(settings.agents):
+def panel_of(names: list[str], direct: DirectContext, flag: str) -> list[str]:
+    if found := names or direct.settings.panel or list(direct.settings.agents):
         return found
     raise LayeredError("no agents are named", fix=f"add {flag} codex,gemini")
 
@@ -66,26 +63,7 @@ def read_material(
     """The same texts go to every agent. One that is empty is a mistake, found before any call."""
     found = [read_input(name)[::-1] for name in inputs]
     if diff:
-        try:
-            found.append(
-                (
-                    f"git diff {diff}",
-                    git(
-                        Path.cwd(),
-                        "diff",
-                        "--no-ext-diff",
-                        "--no-textconv",
-                        "--no-color",
-                        "--end-of-options",
-                        diff,
-                        "--",
-                    ),
-                )
-            )
-        except GitError as error:
-            raise LayeredError(
-                error.problem.partition("\n")[0], fix="give --diff a commit, after the question"
-            ) from error
+        found.append((f"git diff {diff}", git_diff(diff)))
     if pipe and "-" not in inputs and (piped := _piped(may_be_empty or bool(found))) is not None:
         found.append(("Input", piped))
     material = []
@@ -125,42 +103,33 @@ class TerminalConsole:
     """Progress on stderr. Questions go to the terminal itself, since stdin may be a pipe."""
 
     def __init__(self, show: Callable[[dict[str, Any]], None], log: Path | None = None) -> None:
-        self._show, self._log = show, log
-        self._terminal: int | None = None
-        self._asking: Request | None = None
+        self._show = show
+        self._log = log
+        self._prompt: Prompt | None = None
         if sys.stderr.isatty():
             with suppress(OSError):
-                self._terminal = os.open("/dev/tty", os.O_RDONLY)
+                self._prompt = Prompt(os.open("/dev/tty", os.O_RDONLY))
 
     @property
     def is_attended(self) -> bool:
-        return self._terminal is not None
+        return self._prompt is not None and self._prompt.is_open
 
     def warn(self, text: str) -> None:
         display.say(text, err=True, fg="yellow")
 
     def show(self, event: dict[str, Any]) -> None:
         if self._log:
-            Disk(self._log.parent).append(self._log.name, msgspec.json.encode(event) + b"\n")
+            documents.append_line(self._log, msgspec.json.encode(event))
         self._show(event)
 
-    def attend(self, requests: list[Request]) -> tuple[str, str] | None:
-        request = requests[0] if requests else None
-        if self._terminal is None or not request:
-            return None
-        if request != self._asking:
-            self._asking = request
-            if not request.labels:
-                self.warn(request.message)
-            click.echo(display.prompt_text(request), nl=False, err=True)
-        if not select.select([self._terminal], [], [], 0)[0]:
-            return None
-        if not (typed := os.read(self._terminal, 4096).decode(errors="replace")):
-            self._terminal = None
-            return None
-        try:
-            choose(request, typed.strip())
-        except LayeredError:
-            click.echo(display.prompt_text(request), nl=False, err=True)
-            return None
-        return request.id, typed.strip()
+    def attend(self, requests: list[Request], answer: Answering) -> None:
+        if not (prompt := self._prompt):
+            return
+        if prompt.update(requests) and prompt.request:
+            if not prompt.request.rules.is_markdown:  # Those were shown as progress already.
+                self.warn(prompt.request.message)
+            click.echo(prompt.text(), nl=False, err=True)
+        has_input = prompt.request and select.select([prompt.terminal], [], [], 0)[0]
+        if has_input and (mistake := prompt.read_line(answer)):
+            self.warn(str(mistake))
+            click.echo(prompt.text(), nl=False, err=True)

@@ -35,13 +35,9 @@ def _options(command: F) -> F:
 def _start(
     agent: str, model: str | None, nickname: str | None, interval: int, foreground: bool
 ) -> None:
-    direct, folder, name = (
-        panel.open_direct_context([agent]),
-        open_discussions().folders[0],
-        nickname or agent,
-    )
-    chosen = direct.settings.agents[agent]
-    chosen.model = model or chosen.model
+    direct = panel.open_direct_context([agent], model=model)
+    folder = open_discussions().folders[0]
+    name = nickname or agent
     if foreground:
         participant = participants.Participant(folder, name, agent, direct, say)
         with stopping_on_signals(participant.stop):
@@ -49,11 +45,10 @@ def _start(
     elif pid := participants.served(folder).get(name):
         say(f"{name} is served already (PID {pid}).")
     else:
-        arguments = [
-            *["-w", named_workspace() or ""] * bool(named_workspace()),
-            "discuss",
-            *["--mad"] * is_mad(),
-        ]
+        workspace = named_workspace()
+        arguments = ["-w", workspace, "discuss"] if workspace else ["discuss"]
+        if is_mad():
+            arguments.append("--mad")
         arguments += [
             "start",
             agent,
@@ -61,7 +56,9 @@ def _start(
             f"--nickname={name}",
             f"--interval={interval}",
         ]
-        pid = participants.launch(folder, name, arguments + [f"--model={model}"] * bool(model))
+        if model:
+            arguments.append(f"--model={model}")
+        pid = participants.launch(folder, name, arguments)
         say(f"{name} now answers in {folder} (PID {pid}). `stop` ends it.")
 
 

@@ -1,18 +1,13 @@
 """report, diff, clean and budget."""
 
 import sys
-import time
 
 import click
-import msgspec
 
-from layered.app import report
-from layered.app.decide import require_guardian
+from layered.app import report, spending
 from layered.cli.context import complete_task, json_option, open_workspace, workspace_option
 from layered.cli.display import say, say_json, usage_text
 from layered.contracts.units import spoken
-from layered.state import budget as budgets
-from layered.state.lines import Reset
 
 
 @click.command("report")
@@ -22,12 +17,7 @@ from layered.state.lines import Reset
 @workspace_option
 def print_report(everything: bool) -> None:
     """Print the morning's page in Markdown, and keep it as report.md in the workspace."""
-    ws = open_workspace()
-    text = report.report(ws, everything=everything)
-    say(text.rstrip())
-    old = (ws.disk.data("report.md") or b"").decode(errors="replace")
-    if not old or old.startswith(("# Report, ", "# 运行报告, ")):  # Never over the user's own.
-        ws.disk.write("report.md", text.encode())
+    say(report.write_report(open_workspace(), everything=everything).rstrip())
 
 
 @click.command()
@@ -58,23 +48,16 @@ def budget(reset: bool, as_json: bool) -> None:
     """Show the caps, and what has been spent against them."""
     ws = open_workspace()
     if reset:
-        require_guardian("reset the budget")
-        ws.record(Reset())
-    ledger, now = ws.ledger, time.time()
-    caps, spent = budgets.in_force(ledger, ws.settings), ledger.spent
+        spending.reset(ws)
+    found = spending.current(ws)
     if as_json:
-        counted = {
-            "usd": spent.usage.cost_usd,
-            "calls": spent.calls,
-            "tasks": spent.tasks,
-            "time": spent.seconds_at(now),
-        }
-        limits = {key: cap and float(cap) for key, cap in msgspec.structs.asdict(caps).items()}
-        return say_json({"caps": limits, "spent": counted, "calls_without_cost": spent.unpriced})
-    say(f"caps: {budgets.caps_text(caps)}")
+        say_json(found.to_json())
+        return
+    spent = found.spent
+    say(f"caps: {found.caps_text}")
     used = usage_text(spent.calls, spent.usage)
-    say(f"spent: {used}, {spent.tasks} tasks, {spoken(spent.seconds_at(now))}")
+    say(f"spent: {used}, {spent.tasks} tasks, {spoken(found.seconds)}")
     if spent.unpriced:
         say(f"{spent.unpriced} calls reported no cost, so `usd` does not count them")
-    why = budgets.exhausted(ledger, ws.settings, now, new_task=True)
-    return say(f"{why}: {budgets.HOW_TO_GO_ON}", fg="yellow") if why else None
+    if found.stop:
+        say(found.stop, fg="yellow")

@@ -7,29 +7,24 @@ from contextlib import contextmanager, nullcontext
 
 import click
 
-from layered.app import executor_pool, views
-from layered.app.by_hand import leading
-from layered.app.decide import require_guardian
+from layered.app import running, spending
+from layered.app.direct import require_shallow
 from layered.app.notify.relay import relaying
-from layered.app.running import RunTracker, Summary, get_ready, require_shallow, set_goal
+from layered.app.running import RunOptions
+from layered.app.summary import RunTracker, Summary
+from layered.app.workspace import Workspace, has_strategist
 from layered.cli.context import (
     is_attended,
+    named_workspace,
     open_workspace,
     require_extra,
     require_trust,
     trust_option,
+    warn,
     workspace_option,
 )
 from layered.cli.display import request_text, say, table, usage_text
 from layered.cli.live import Live
-from layered.errors import LayeredError
-from layered.state import budget
-from layered.store import requests
-from layered.store.workspace import RESULT, TASK, Workspace, slot
-from layered.strategic.dispatching import ExecutorPool, RunOptions
-from layered.strategic.planning.goals import is_replaced
-from layered.strategic.planning.round import PlanningRound
-from layered.strategic.session_state.state_file import bring_up_to_date
 
 _watch = click.option("--watch", is_flag=True, help="Keep waiting for new tasks.")
 _confirm = click.option("--confirm", is_flag=True, help="Ask before each handoff.")
@@ -54,7 +49,8 @@ def stopping_on_signals(stop: Callable[[], object]) -> Iterator[list[int]]:
         stop()
 
     numbers = [signal.SIGINT, signal.SIGTERM]
-    numbers += [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)  # nohup
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # It is ignored under nohup.
+        numbers.append(signal.SIGHUP)
     before = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield received
@@ -64,36 +60,33 @@ def stopping_on_signals(stop: Callable[[], object]) -> Iterator[list[int]]:
 
 
 def prepare() -> Workspace:
+    """Open a trusted workspace, and read its configuration before an agent can change it."""
     require_shallow()
     ws = open_workspace()
     require_trust(ws)
-    ws.project, ws.templates  # noqa: B018 - read now, before an agent can change them
+    ws = ws.reopen()
+    ws.refresh()
     return ws
 
 
-def warn(text: str) -> None:
-    say(text, err=True, fg="yellow")
-
-
-def make_pool(
-    ws: Workspace,
-    jobs: int,
-    cluster: str | None,
-    tell: Callable[[str], None],
-    *,
-    unattended: bool = False,
-) -> ExecutorPool:
-    """What serves the lanes: executor processes here, or the workers of a cluster."""
+def choose_pool(
+    ws: Workspace, jobs: int, cluster: str | None, tell: Callable[[str], None], *, unattended: bool
+) -> running.MakePool:
+    """What is to serve the lanes: executor processes here, or the workers of a cluster."""
     if cluster is None:
-        return executor_pool.LocalPool(ws, jobs, unattended=unattended)
+        return running.local_pool(jobs, unattended=unattended)
     require_extra("cluster", "temporalio")
-    from layered.cluster.coordinator.pool import ClusterPool
+    from layered.cluster.coordinator.pool import connect
 
-    return ClusterPool(ws, jobs, cluster, tell)
+    return connect(ws, jobs, cluster, tell)
 
 
 def _lead(
-    ws: Workspace, options: RunOptions, pool: ExecutorPool | None, *, unattended: bool = False
+    ws: Workspace,
+    options: RunOptions,
+    make_pool: running.MakePool | None,
+    *,
+    unattended: bool = False,
 ) -> int:
     tracker = RunTracker(ws)
     with (
@@ -101,9 +94,9 @@ def _lead(
         Live(ws, attended=is_attended() and not unattended) as live,
     ):
         options = dataclasses.replace(
-            options, is_asked=lambda r: live.is_attended or is_in_a_window(r)
+            options, is_asked=lambda request: live.is_attended or is_in_a_window(request)
         )
-        strategist = get_ready(ws, options, pool, warn, unattended=unattended)
+        strategist = running.make_strategist(ws, options, make_pool, warn, unattended=unattended)
         with stopping_on_signals(strategist.stop) as signals:
             strategist.lead()
     summary = tracker.summary()
@@ -132,32 +125,24 @@ def _print_summary(ws: Workspace, summary: Summary, *, interrupted: bool) -> Non
         say(f"{usage_text(summary.calls, summary.usage)}.")
     for text in [*map(request_text, ws.ledger.requests.values()), *ws.ledger.flags.values()]:
         say(text, err=True, fg="yellow")
-    if failed := next(
-        (
-            row.id
-            for row in rows
-            if row.state in ("partial", "failed") and not is_replaced(ws.ledger, ws.entry(row.id))
-        ),
-        None,
-    ):
+    if failed := summary.first_failure:
         say(f"`layered show {failed}` has the evidence; `retry` or `accept` decides it.", err=True)
     if interrupted and ws.ledger.open:
         say("Interrupted. `layered run` goes on from here.", err=True)
 
 
 def _set_goal(ws: Workspace, goal: str, allowed: tuple[str, ...], *, asks: bool) -> None:
-    """Everything that could stop the night at its first step is settled now."""
-    if ws.control.strategist_lock().holder():
-        raise LayeredError(
-            "this workspace has a strategist already", fix="stop it before you set a goal"
-        )
-    set_goal(ws, goal)
-    caps = budget.in_force(ws.ledger, ws.settings)
-    default = " (with the default for a goal; see [budget])" * (caps != ws.settings.budget)
-    say(f"Caps: {budget.caps_text(caps)}{default}", err=True)
-    commands = [*ws.control.allowed(), *allowed]
+    """Set the goal, and settle now what could stop the night at its first step."""
+    for note in running.set_goal(ws, goal):
+        warn(note)
+    budget = spending.current(ws)
+    default = ""
+    if budget.caps != ws.settings.budget:
+        default = " (with the default for a goal; see [budget])"
+    say(f"Caps: {budget.caps_text}{default}", err=True)
+    running.allow_for_goal(ws, list(allowed))
     if asks and is_attended():
-        known = ", ".join([*ws.settings.allow_commands, *ws.settings.checks.final, *commands])
+        known = ", ".join([*ws.settings.allow_commands, *running.allowed_for_goal(ws)])
         say(
             f"These may run unattended, for agents and in every plan: {known or 'none yet'}",
             err=True,
@@ -165,8 +150,7 @@ def _set_goal(ws: Workspace, goal: str, allowed: tuple[str, ...], *, asks: bool)
         typed = click.prompt(
             "Any more? (such as: pytest, npm test)", "", show_default=False, err=True
         )
-        commands += [command.strip() for command in typed.replace("，", ",").split(",")]
-    ws.control.allow([command for command in dict.fromkeys(commands) if command])
+        running.allow_for_goal(ws, [part.strip() for part in typed.replace("，", ",").split(",")])
 
 
 @click.command()
@@ -207,15 +191,13 @@ def run(
       layered run "Add CSV export, with tests and docs" --jobs 3
     """
     ws = prepare()
-    pool = make_pool(
-        ws, jobs, cluster, lambda text: None, unattended=unattended
-    )  # Live shows flags.
+    # A cluster's troubles are flags, which `Live` shows already.
+    make_pool = choose_pool(ws, jobs, cluster, lambda text: None, unattended=unattended)
     if goal is not None:
         _set_goal(ws, goal, allow, asks=True)
     elif allow:
-        require_guardian("allow a command")
-        ws.settings.grant(list(allow), unattended=False)
-    ctx.exit(_lead(ws, RunOptions(watch, confirm, jobs=jobs), pool, unattended=unattended))
+        ws = running.allow_for_run(ws, list(allow))
+    ctx.exit(_lead(ws, RunOptions(watch, confirm, jobs=jobs), make_pool, unattended=unattended))
 
 
 @click.command("plan")
@@ -228,17 +210,15 @@ def plan_only(ctx: click.Context, goal: str, allow: tuple[str, ...]) -> None:
     """Have the planner queue tasks for GOAL, and run none. `layered run` goes on from there."""
     ws = prepare()
     _set_goal(ws, goal, allow, asks=False)
-    ws.settings.grant([*ws.control.allowed(), *ws.settings.checks.final], unattended=False)
-    seq = ws.ledger.seq
-    with leading(ws, 1), stopping_on_signals(lambda: None) as signals, Live(ws, attended=False):
-        requests.withdraw(ws, "agent")
-        PlanningRound(ws, "", lambda: bool(signals), confirm=False).run()
-    rows = [row for row in views.rows(ws.ledger) if ws.entry(row.id).added_seq > seq]
+    with stopping_on_signals(lambda: None) as signals, Live(ws, attended=False):
+        rows = running.plan_once(ws, lambda: bool(signals))
+    ws.refresh()
     say(table(rows) or "No task was queued.")
     for request in ws.ledger.requests.values():
         warn(request_text(request))
-    planned = rows or ws.ledger.goals[""].achieved
-    ctx.exit(130 if signals else 0 if planned else 3)
+    if signals:
+        ctx.exit(130)
+    ctx.exit(0 if rows or ws.ledger.goals[""].achieved else 3)
 
 
 @click.command()
@@ -256,44 +236,35 @@ def lead(ctx: click.Context, watch: bool, confirm: bool, lanes: tuple[int, ...])
     The executor may be `layered work`, a chat window or a script of your own.
     """
     ws = prepare()
-    say(f"Tasks go to {ws.shown(TASK)}; results are expected in {ws.shown(RESULT)}.", err=True)
+    task_file, result_file = running.lane_files(ws, 1)
+    say(f"Tasks go to {task_file}; results are expected in {result_file}.", err=True)
     ctx.exit(_lead(ws, RunOptions(watch, confirm, lanes=list(lanes)), None))
 
 
 @click.command()
 @click.option("--lane", default=1, type=click.IntRange(1, 9999), help="The lane to serve.")
 @click.option("--once", is_flag=True, help="Exit after one task.")
-@click.option("--crew", "in_crew", is_flag=True, hidden=True)
+@click.option("--crew", "in_pool", is_flag=True, hidden=True)
 @trust_option
 @workspace_option
 @click.pass_context
-def work(ctx: click.Context, lane: int, once: bool, in_crew: bool) -> None:
+def work(ctx: click.Context, lane: int, once: bool, in_pool: bool) -> None:
     """Run one executor alone: do each task that appears in the lane's current-task.md.
 
     \b
     Example, after saving a task in workspace/current-task.md:
       layered work --once
     """
-    from layered.tactical.loop import Executor
-
-    if in_crew:
-        ws = open_workspace()
-
-        def serve(lane: int, tie: executor_pool.Tie) -> None:
-            executor = Executor(ws, lane)
-            tie(executor.stop)
-            with stopping_on_signals(executor.stop):
-                executor.serve()
-
-        executor_pool.join(ws, serve)
+    if in_pool:
+        running.serve_in_pool(named_workspace(), stopping_on_signals)
         ctx.exit()
     ws = prepare()
-    requests.withdraw(ws, "agent")
-    tracker, executor = RunTracker(ws), Executor(ws, lane, lambda: bring_up_to_date(ws, wait=False))
-    say(f"Watching {ws.shown(slot(lane, TASK))}.", err=True)
-    if ws.ledger.queue() and not ws.control.strategist_lock().is_held():
+    executor = running.make_executor(ws, lane)
+    tracker = RunTracker(ws)
+    say(f"Watching {running.lane_files(ws, lane)[0]}.", err=True)
+    if ws.ledger.queue() and not has_strategist(ws):
         say("Queued tasks come here once `layered lead` runs.", err=True)
-    relay = nullcontext() if ws.control.strategist_lock().is_held() else relaying(ws, warn)
+    relay = nullcontext() if has_strategist(ws) else relaying(ws, warn)
     with stopping_on_signals(executor.stop) as signals, relay, Live(ws, attended=is_attended()):
         executor.serve(once=once)
     summary = tracker.summary(executor.handled)

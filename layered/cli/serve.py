@@ -6,15 +6,17 @@ from typing import Any
 
 import click
 
+from layered.app.workspace import api_token
 from layered.cli.context import (
     duration,
     is_attended,
     optional_workspace,
     trust_option,
+    warn,
     workspace_option,
 )
 from layered.cli.display import say
-from layered.cli.run import cluster_option, make_pool, prepare, stopping_on_signals, warn
+from layered.cli.run import choose_pool, cluster_option, prepare, stopping_on_signals
 from layered.errors import LayeredError
 
 
@@ -52,7 +54,7 @@ def serve(ctx: click.Context, /, host: str, port: int, jobs: int, **given: Any) 
 
     from layered.app.running import lead_when_free
     from layered.web.app import make_app
-    from layered.web.gate import Access, is_loopback, token_for
+    from layered.web.gate import Access, is_loopback
 
     is_remote = not is_loopback(host)
     if is_remote and (not given["allow_remote"] or given["no_token"]):
@@ -60,8 +62,8 @@ def serve(ctx: click.Context, /, host: str, port: int, jobs: int, **given: Any) 
             f"{host} is reachable from other machines", fix="add --allow-remote, and keep the token"
         )
     ws, stopping = prepare(), threading.Event()
-    pool = make_pool(ws, jobs, given["cluster"], warn)
-    token = None if given["no_token"] else token_for(ws.control)
+    make_pool = choose_pool(ws, jobs, given["cluster"], warn, unattended=False)
+    token = None if given["no_token"] else api_token(ws)
     access = Access(token, [name.lower() for name in (host, *given["allow_host"])], is_remote)
     app = make_app(ws, access, stopping.is_set)
     server = uvicorn.Server(
@@ -71,13 +73,14 @@ def serve(ctx: click.Context, /, host: str, port: int, jobs: int, **given: Any) 
         if is_remote:
             warn("warning: this is plain HTTP beyond loopback; the token lets anyone run commands")
         shown = f"[{host}]" if ":" in host else host
-        say(f"http://{shown}:{listener.getsockname()[1]}/" + f"#token={token}" * bool(token))
+        fragment = f"#token={token}" if token else ""
+        say(f"http://{shown}:{listener.getsockname()[1]}/{fragment}")
         thread = threading.Thread(target=server.run, args=[[listener]], name="web")
         thread.start()
         stops = [stopping.set]
         try:
             with stopping_on_signals(lambda: [stop() for stop in stops]) as signals:
-                lead_when_free(ws, jobs, pool, stops, stopping, warn)
+                lead_when_free(ws, jobs, make_pool, stops, stopping, warn)
         finally:
             stopping.set()
             server.should_exit = True
@@ -90,7 +93,7 @@ def serve(ctx: click.Context, /, host: str, port: int, jobs: int, **given: Any) 
 @click.argument("prompt")
 @click.option("--agent", help="The server's agent or alias.")
 @click.option("--model")
-@click.option("--auto-approve", is_flag=True, help="Approve whatever the task asks.")
+@click.option("--auto-approve", is_flag=True, help="Approve the agent's permission prompts.")
 @click.option(
     "--token", envvar="LAYERED_TOKEN", help="Default: LAYERED_TOKEN, or the #token= of URL."
 )
@@ -108,7 +111,7 @@ def submit(ctx: click.Context, /, url: str, prompt: str, token: str | None, **gi
     Example:
       layered submit http://127.0.0.1:4400 "Review the authentication module"
     """
-    from layered.app import decide
+    from layered.app import requests
     from layered.client.api import Client, Confirmation
     from layered.client.frames import Event
 
@@ -119,11 +122,11 @@ def submit(ctx: click.Context, /, url: str, prompt: str, token: str | None, **gi
         if not (ws := optional_workspace()):
             warn("Nobody can be asked here; waiting for an answer at the server.")
             return None
-        request = decide.ask(
+        request = requests.ask(
             ws, f"{url.partition('#')[0]} asks: {asked.message}", ["approve", "reject"], None
         )
         warn(f"Waiting for: layered answer {request.id} approve|reject")
-        return decide.wait_for_answer(ws, request).option == "approve"
+        return requests.wait_for_answer(ws, request).option == "approve"
 
     def show(event: Event) -> None:
         if event.type == "progress":

@@ -1,19 +1,14 @@
 """init, trust, doctor and completion."""
 
-import os
-from pathlib import Path
-
 import click
 
 from layered.app import doctor as checkup
-from layered.app.decide import require_guardian
+from layered.app import workspace
 from layered.app.setup import init as make_workspace
-from layered.cli.context import named_workspace, open_workspace, workspace_option
+from layered.app.workspace import shown
+from layered.cli.context import named_workspace, open_workspace, warn, workspace_option
 from layered.cli.display import say
 from layered.contracts.models import Language
-from layered.git.repository import top_level
-from layered.store import records
-from layered.store.workspace import MARKERS, VARIABLE, Workspace, find, shown
 
 
 @click.command()
@@ -30,15 +25,7 @@ def init(lang: Language | None) -> None:
     Example:
       layered init --lang zh
     """
-    here = Path.cwd()
-    if named := named_workspace() or os.environ.get(VARIABLE):
-        root = Path(named).expanduser()
-    elif any((here / name).exists() for name in MARKERS):
-        root = here
-    else:
-        root = (top_level(here) or here) / "workspace"
-    require_guardian("make and trust a workspace")
-    made = make_workspace(root.resolve(), lang)
+    made = make_workspace(named_workspace(), lang, warn)
     settings = made.ws.shown("layered.toml")
     say(f"{'Made' if made.is_new else 'Trusted the existing workspace'} {shown(made.ws.root)}/")
     if agents := made.ws.settings.agents:
@@ -58,9 +45,8 @@ def trust() -> None:
 
     Read layered.toml first if the workspace came with somebody else's repository.
     """
-    require_guardian("trust a workspace")
     ws = open_workspace()
-    records.trust(ws)
+    workspace.trust(ws)
     say(f"Trusted {ws.root}")
 
 
@@ -69,7 +55,7 @@ def trust() -> None:
 @click.pass_context
 def doctor(ctx: click.Context) -> None:
     """Say what is missing, and how to mend it. No agent is started."""
-    findings = list(checkup.examine(Workspace(find(named_workspace()))))
+    findings = list(checkup.examine(named_workspace(), warn))
     for finding in findings:
         color = {"ok": "green", "warning": "yellow", "error": "red"}[finding.level]
         say(f"{finding.level:<8}{finding.text}", fg=color)

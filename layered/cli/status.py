@@ -1,7 +1,7 @@
 """status, list, show, log and inbox. They run nothing and change nothing."""
 
 import time
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from datetime import datetime
 from typing import get_args
 
@@ -14,7 +14,6 @@ from layered.cli.context import complete_task, json_option, open_workspace, work
 from layered.cli.display import say, say_json
 from layered.contracts.encoding import decode
 from layered.contracts.wire import TaskState
-from layered.store.workspace import record_path
 
 _QUEUE_SHOWN = 10
 
@@ -33,7 +32,7 @@ def status(as_json: bool) -> None:
     for lane in found.lanes:
         doing = f"{lane.task} {lane.title}" if lane.task else "free"
         absent = " (interrupted)" if lane.claimed else " (no executor)"
-        place = f" on {lane.worker}" * bool(lane.worker)
+        place = f" on {lane.worker}" if lane.worker else ""
         say(f"lane {lane.lane}{place}: {doing}{'' if lane.executor else absent}")
     if found.goal:
         say(f"goal: {found.goal}")
@@ -85,11 +84,9 @@ def show(task_id: str, as_json: bool) -> None:
         return say_json(views.details(ws, entry))
     row = views.row(entry, entry.status or ws.ledger.states()[entry.id])
     say(display.table([row]), bold=True)
-    for name in "task.md", "result.md":
-        path = record_path(entry.id, name)
-        if (data := ws.disk.data(path)) and (entry.status or name == "task.md"):
-            say(f"\n── {ws.shown(path)}", dim=True)
-            say(decode(data).text.strip())
+    for heading, data in views.documents(ws, entry):
+        say(f"\n── {heading}", dim=True)
+        say(decode(data).text.strip())
     for request in ws.ledger.requests_of(entry.id):
         say(f"\n{display.request_text(request)}", fg="yellow")
     return None
@@ -107,8 +104,7 @@ def log(task_id: str, follow: bool, kind: str | None, as_json: bool) -> None:
     task_id = ws.entry(task_id).id
     tail = views.EventTail(ws, task_id)
     while True:
-        with ws.commit() if follow else nullcontext():  # The last line is then in the events too.
-            ended = ws.entry(task_id).status is not None
+        is_last_look = not follow or views.has_ended(ws, task_id)
         for event in tail:
             if kind and not str(event.get("type")).startswith(kind):
                 continue
@@ -116,7 +112,7 @@ def log(task_id: str, follow: bool, kind: str | None, as_json: bool) -> None:
                 click.echo(msgspec.json.encode(event))
             elif text := display.log_text(event) if kind else narration.event_text(event):
                 say(f"{_clock(event.get('ts') or event.get('timestamp'))} {text}")
-        if ended or not follow:
+        if is_last_look:
             return
         time.sleep(0.1)
 

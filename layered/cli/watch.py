@@ -8,6 +8,7 @@ import time
 import tty
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import click
 from rich.console import Console, Group, RenderableType
@@ -16,18 +17,18 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from layered.app import decide, narration, views
+from layered.app import narration, views
 from layered.app.follow import Follower
+from layered.app.requests import answer
 from layered.cli import display
 from layered.cli.context import open_workspace, workspace_option
+from layered.cli.prompt import Prompt
 from layered.contracts.markdown.text import printable
 from layered.contracts.units import spoken
 from layered.contracts.wire import Request
-from layered.errors import LayeredError
 
 _TICK_S = 0.25
 _SHOWN = 8
-_READING_S = 0.5  # A key pressed as a request appears was meant for the one before it.
 
 
 def _text(text: str, style: str = "") -> Text:
@@ -55,8 +56,7 @@ class _Screen:
     def __init__(self, follower: Follower) -> None:
         self._follower, self._ws = follower, follower.ws
         self._latest: dict[str, str] = {}
-        self._request: Request | None = None
-        self._shown_at = 0.0
+        self._prompt = Prompt(0)
         self._typed: bytes | None = None  # A reply that is being written.
         self._said = ""
 
@@ -93,9 +93,9 @@ class _Screen:
         return [name, entry.id, elapsed, entry.title, self._latest[entry.id]]
 
     def _question(self, requests: list[Request], height: int) -> list[RenderableType]:
-        request = self._request if self._request in requests else next(iter(requests), None)
-        if request != self._request:
-            self._request, self._shown_at, self._typed = request, time.monotonic(), None
+        if self._prompt.update(requests) or not self._prompt.request:
+            self._typed = None
+        request = self._prompt.request
         if not request:
             return []
         lines = request.message.split("\n")
@@ -105,13 +105,13 @@ class _Screen:
         keys = "   ".join(f"[{n}] {o}" for n, o in enumerate(request.labels or request.options, 1))
         if self._typed is not None:
             keys = f"reply: {self._typed.decode(errors='ignore')}▏ (Enter sends, Esc goes back)"
-        title = _text(f"{request.id} {request.task or ''} ({request.kind}), 1 of {len(requests)}")
+        kind = request.cause or request.kind
+        title = _text(f"{request.id} {request.task or ''} ({kind}), 1 of {len(requests)}")
         body = Group(Text(printable("\n".join(lines))), Text(printable(keys), "bold"))
         return [Panel(body, title=title, title_align="left", border_style="yellow")]
 
     def press(self, key: bytes) -> bool:
         """False to quit."""
-        request = self._request
         if self._typed is not None:
             if key in (b"\n", b"\r"):
                 self._answer("reply", self._typed.decode(errors="ignore"))
@@ -119,23 +119,21 @@ class _Screen:
                 self._typed = self._typed.decode(errors="ignore")[:-1].encode()
             else:
                 self._typed = None if key == b"\x1b" else self._typed + key
-        elif request and key.isdigit() and 0 < int(key) <= len(request.options):
-            if (option := request.options[int(key) - 1]) == "reply":
+        elif option := self._prompt.option_for_key(key.decode(errors="ignore")):
+            if option == "reply":
                 self._typed = b""
-            elif time.monotonic() - self._shown_at >= _READING_S:
+            else:
                 self._answer(option, "")
         else:
             return key not in (b"q", b"\x04")
         return True
 
     def _answer(self, option: str, text: str) -> None:
-        assert self._request
-        try:
-            decide.answer(self._ws, self._request.id, option, text)
-            self._said = f"{self._request.id}: {option}"
-        except LayeredError as error:
-            self._said = error.problem
-        self._request = self._typed = None
+        assert self._prompt.request
+        name = self._prompt.request.id
+        mistake = self._prompt.submit(option, text, partial(answer, self._ws))
+        self._said = mistake.problem if mistake else f"{name}: {option}"
+        self._typed = None
 
 
 @contextmanager

@@ -6,9 +6,9 @@ import time
 
 import click
 
-from layered.cli.context import require_extra, trust_option, workspace_option
+from layered.cli.context import require_extra, trust_option, warn, workspace_option
 from layered.cli.display import say
-from layered.cli.run import prepare, stopping_on_signals, warn
+from layered.cli.run import prepare, stopping_on_signals
 from layered.errors import LayeredError
 
 

@@ -10,7 +10,8 @@ from urllib.parse import quote
 
 import httpx2
 
-from layered.client.frames import Event, read_events
+from layered.client.frames import LONGEST_EVENT, Event, read_events
+from layered.contracts.request_kinds import KINDS
 from layered.errors import LayeredError
 
 _RECONNECTS = 3  # In a row with no event, before polling takes over.
@@ -34,6 +35,8 @@ class Confirmation:
     request_id: str | None
     permission: str
     message: str
+    # False for a request that layered leaves to a person, such as an agent's question.
+    is_permission: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,11 +47,14 @@ class Finish:
 
 
 def confirmation_in(data: dict[str, Any]) -> Confirmation:
-    """Servers send one of two sets of names."""
+    """Read a confirmation event. Servers send one of two sets of names."""
     message = data.get("message") or data.get("description") or ""
-    return Confirmation(
-        data.get("requestID"), str(data.get("permission") or data.get("tool") or ""), str(message)
-    )
+    name = str(data.get("permission") or data.get("tool") or "")
+    # A layered server names the request's kind here, and lists its options. CodeCoder names a tool.
+    has_options = isinstance(data.get("args"), dict) and "options" in data["args"]
+    decisions = [kind for kind, rules in KINDS.items() if not rules.is_permission]
+    is_decision = has_options and name in decisions
+    return Confirmation(data.get("requestID"), name, str(message), not is_decision)
 
 
 def finish_in(data: dict[str, Any]) -> Finish:
@@ -159,27 +165,25 @@ class Client:
                     return
 
     def _streamed(self, task_id: str) -> Iterator[Event]:
-        last, failures = None, 0
+        last_id: str | None = None
+        failures = 0
         while failures < _RECONNECTS:
             failures += 1
-            headers = {"Accept": "text/event-stream", **({"Last-Event-ID": last} if last else {})}
-            timeout = httpx2.Timeout(self._sse_timeout_s, connect=10)
+            resumed_after = last_id
             try:
-                with self._http.stream(
-                    "GET", _path(task_id, "events"), headers=headers, timeout=timeout
-                ) as response:
-                    if not response.is_success:
+                with self._http.sse(
+                    _path(task_id, "events"),
+                    headers={"Last-Event-ID": last_id} if last_id else {},
+                    timeout=httpx2.Timeout(self._sse_timeout_s, connect=10),
+                    max_event_size=LONGEST_EVENT,
+                ) as source:
+                    if not source.response.is_success:
                         return
-                    for event in read_events(response.iter_bytes()):
-                        if (
-                            event.id
-                            and event.id.isdigit()
-                            and last
-                            and last.isdigit()
-                            and int(event.id) <= int(last)
-                        ):
+                    for event in read_events(source):
+                        if _is_not_after(event.id, resumed_after):
                             continue  # This server does not resume.
-                        last, failures = event.id or last, 0 if event.id else failures
+                        if event.id and event.id != last_id:
+                            last_id, failures = event.id, 0
                         yield event
             except httpx2.ReadTimeout:
                 return
@@ -217,17 +221,25 @@ class Client:
     ) -> Finish:
         """Create a task and wait for it.
 
-        Where `confirm` returns None, the server's guardian decides.
+        `auto_approve` approves permissions. Every other confirmation goes to `confirm`, and
+        where that returns None, the server's guardian decides.
         """
         task_id = self.create(prompt, agent=agent, model=model)
         for event in self.events(task_id):
             on_event(event)
             if event.type == "confirmation":
                 asked = confirmation_in(event.data)
-                if (choice := auto_approve or confirm(asked)) is not None:
+                choice = True if auto_approve and asked.is_permission else confirm(asked)
+                if choice is not None:
                     self.interact(task_id, asked.request_id, approve=choice)
         return finish_in(event.data)
 
 
 def _path(*parts: str) -> str:
     return "/".join(["/api/v1/tasks", *(quote(part, safe="") for part in parts)])
+
+
+def _is_not_after(event_id: str | None, other_id: str | None) -> bool:
+    if event_id and other_id and event_id.isdecimal() and other_id.isdecimal():
+        return int(event_id) <= int(other_id)
+    return False

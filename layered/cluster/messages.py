@@ -9,11 +9,12 @@ import msgspec
 from msgspec import Meta, Struct
 
 from layered.contracts.models import Result
+from layered.contracts.stops import StopCode
 from layered.contracts.wire import Answer, Event, Question, Role
 from layered.settings.schema import Duration, Settings
 from layered.tactical.assignment import Assignment
 
-VERSION = 1  # A strategist uses only the workers that have its own.
+VERSION = 2  # A strategist uses only the workers that have its own.
 PART_BYTES = 256 << 10
 Commit = Annotated[str, Meta(pattern="^([0-9a-f]{40}|[0-9a-f]{64})?$")]
 
@@ -56,7 +57,7 @@ class Order(ClusterMessage, kw_only=True):
 class News(ClusterMessage, kw_only=True):
     """`closed` and `refusals` are by the worker's numbers. An empty refusal is a grant."""
 
-    stop: str | None = None
+    stop: StopCode | None = None
     resting: dict[str, float] = {}
     closed: dict[int, Answer | None] = {}
     refusals: dict[int, str] = {}
@@ -84,7 +85,8 @@ class Outcome(ClusterMessage, kw_only=True):
     """The last message. `progress` fits the work in `commit`, so one is never kept alone."""
 
     result: Result | None = None
-    stopped: str = ""  # Why there is no result.
+    stopped: str = ""  # Why there is no result, in words
+    stop_code: StopCode = "worker_stopped"  # and as a code.
     is_leaving: bool = False  # The worker takes no more.
     commit: Commit = ""
     progress: dict[str, str] = {}  # memo.json and trail.json.

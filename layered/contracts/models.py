@@ -15,6 +15,8 @@ Mode = Literal["checks", "solo", "collab", "discussion", "plan"]
 CollabRole = Literal["architect", "analyzer", "reviewer", "developer"]
 Proof = Literal["checked", "reviewed", "claimed", "failed"]
 Severity = Literal["error", "warning", "hint", "style"]
+# For the diagnostics that a program acts on. The others have no code.
+DiagnosticCode = Literal["", "command_not_run", "too_deep"]
 
 TYPES = ("discussion", "verify", "draft", "implement")
 MODES: tuple[Mode, ...] = get_args(Mode)
@@ -29,6 +31,7 @@ class Diagnostic(Struct, frozen=True):
     fix: str = ""
     # Ways to mend it, for an editor: old and new text on the line. With no old, a new last line.
     edits: tuple[tuple[str, str], ...] = ()
+    code: DiagnosticCode = ""
 
     def format(self, path: object) -> str:
         text = f"{path}:{self.line}: {self.severity}: {self.message}"
@@ -287,10 +290,6 @@ Document = Task | Result | State
 
 
 def kind_of(document: Document) -> Kind:
-    return (
-        "task"
-        if isinstance(document, Task)
-        else "result"
-        if isinstance(document, Result)
-        else "state"
-    )
+    if isinstance(document, Task):
+        return "task"
+    return "result" if isinstance(document, Result) else "state"

@@ -9,7 +9,6 @@ import msgspec
 
 from layered.contracts import vocabulary
 from layered.contracts.encoding import decode
-from layered.contracts.markdown.blocks import TOO_DEEP
 from layered.contracts.markdown.outline import Page, outline, scan, split_title
 from layered.contracts.models import Diagnostic, Document, Kind, Result, State, Task
 from layered.contracts.readers.reading import Reading
@@ -69,7 +68,7 @@ def parse(data: str | bytes, kind: Kind | None = None, *, name: str = "") -> Par
         message = "the file is not UTF-8; it was read as GB18030"
         notes.append(Diagnostic(1, "warning", message, "if the text is wrong, save it as UTF-8"))
     page = scan(source.text)
-    if deep := next((found for found in page.diagnostics if found.message == TOO_DEEP), None):
+    if deep := next((found for found in page.diagnostics if found.code == "too_deep"), None):
         return _refused(kind or named, deep)
     titled, line = titled_kind(page)
     kind = kind or named or titled or _hinted_kind(name) or _likely_kind(page)

@@ -6,6 +6,9 @@ from typing import Literal, Protocol
 import msgspec
 from msgspec import Struct
 
+from layered.contracts.request_kinds import KINDS, PauseCause, RequestKind, Rules
+from layered.contracts.stops import StopCode
+
 TaskState = Literal[
     "queued", "running", "waiting", "blocked", "done", "partial", "failed", "cancelled"
 ]
@@ -13,24 +16,6 @@ Ending = Literal["done", "partial", "failed", "cancelled"]
 Role = Literal["work", "review", "plan", "collab", "discuss"]
 # What a `done` rests on: the best proof among its criteria, or the guardian's word.
 Assurance = Literal["checked", "reviewed", "claimed", "accepted"]
-RequestKind = Literal[
-    "permission",  # An agent wants to do something.
-    "question",  # An agent ended without a status.
-    "ask",  # `layered ask`.
-    "commands",  # Acceptance commands that the guardian has not written.
-    "confirm",  # A handoff under `--confirm`.
-    "check_timeout",
-    "agent",  # An agent cannot work at all.
-    "edited",  # A save that changes a running task.
-    "reused",  # A save with a different task under a used ID.
-    "slow",  # An agent has been silent for a while. Nothing waits for the answer.
-    "degraded",  # A collab lost a model.
-    "collab_failed",  # It lost them all.
-    "decision",  # A discussion has no consensus.
-    "plan",  # A plan, with its commands.
-    "planning",  # The planner is blocked, or gets nowhere.
-    "result",  # A result without an ID, after a cancel.
-]
 
 
 class Question(Struct, kw_only=True, omit_defaults=True):
@@ -41,14 +26,20 @@ class Question(Struct, kw_only=True, omit_defaults=True):
     options: list[str]
     labels: list[str] = []  # The options in the task's language, for a window with buttons.
     subject: str = ""  # What an answer is bound to: a digest, a command or an agent's name.
+    cause: PauseCause | None = None  # Of a pause: what must be mended.
+
+    @property
+    def rules(self) -> Rules:
+        return KINDS[self.kind]
 
     @staticmethod
-    def pause(agent: str, cause: str, fix: str) -> "Question":
-        """No task that needs the agent starts while this is open."""
-        message = (
-            f"{agent or 'The task'} cannot work: {cause}\nfix: {fix}, then start layered again"
+    def pause(agent: str, problem: str, fix: str, cause: PauseCause = "agent") -> "Question":
+        """Ask the guardian to mend something. Meanwhile no task that needs `agent` starts."""
+        who = agent if agent and cause == "agent" else "The task"
+        message = f"{who} cannot work: {problem}\nfix: {fix}, then start layered again"
+        return Question(
+            kind="agent", message=message, options=["retry"], subject=agent, cause=cause
         )
-        return Question(kind="agent", message=message, options=["retry"], subject=agent)
 
 
 class Request(Question, kw_only=True, omit_defaults=False):
@@ -63,7 +54,7 @@ class Answer(Struct, frozen=True):
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
-    """None is unknown, which is not zero."""
+    """Tokens and cost. None means unknown, which is not zero."""
 
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -154,10 +145,6 @@ def stamped(event: Progress | Poll | CriticalEvent) -> bytes:
 Event = Progress | Poll | CriticalEvent | Artifact | AttemptBegan | CallEnded | Limited
 
 
-class Stopped(Exception):
-    """The work must stop without a verdict. The argument says why."""
-
-
 class Port(Protocol):
     """All that work on a task knows of the world outside its folder. Any thread may call it."""
 
@@ -176,7 +163,7 @@ class Port(Protocol):
     def reserve_call(self, agent: str, role: Role) -> None:
         """Raises Stopped if this agent may not be called now."""
 
-    def cancelled(self) -> str | None:
+    def cancelled(self) -> StopCode | None:
         """Why the work must stop, if it must. Called several times a second."""
 
     def resting(self) -> dict[str, float]:

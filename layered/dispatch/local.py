@@ -1,30 +1,27 @@
-"""What either layer sets up to work on a lane's task here: the tree's lock, a port, a caller."""
+"""Work on a lane's task on this machine: its locks, its earlier progress, and recovery."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 import msgspec
 
 from layered.checkout.changes import Trail
+from layered.checks.policy import Policy, policy_for
 from layered.contracts.models import Result
-from layered.contracts.wire import Port, Progress, Stopped
+from layered.contracts.stops import FAULTS, Stopped
+from layered.contracts.wire import Port, Progress
 from layered.dispatch.port import LanePort
 from layered.settings.schema import NAME
-from layered.state.entries import DIED
-from layered.store import lanes
-from layered.store.control import HOME_VARIABLE, state_home, tree_lock
-from layered.store.workspace import VARIABLE, Workspace, record_path
+from layered.state import retries
+from layered.store import lanes, records
+from layered.store.control import tree_lock
+from layered.store.workspace import Workspace, record_path
 from layered.system import survivors
 from layered.system.process import Supervisor
 
 T = TypeVar("T")
-
-
-def variables(ws: Workspace) -> dict[str, str]:
-    """What lets `layered ask` find its way back from inside an agent."""
-    return {VARIABLE: str(ws.root), HOME_VARIABLE: str(state_home())}
 
 
 def remembered(ws: Workspace, task_id: str, name: str, kind: type[T]) -> T:
@@ -49,7 +46,7 @@ def tampered(ws: Workspace) -> dict[str, str]:
 def record_verdict(
     ws: Workspace, lane: int, port: LanePort, result: Result, commit: str = ""
 ) -> None:
-    """Settings that changed under an agent's hands are not the ones that the guardian trusted."""
+    """Record a verdict, and withdraw trust from settings that the task's agent changed."""
     if result.status != "done" and (now := ws.disk.data(NAME) or b"") != ws.settings_data:
         trail = remembered(ws, port.task, "trail.json", Trail)
         if any(name.endswith(NAME) for name in trail.guarded):
@@ -61,19 +58,18 @@ def record_verdict(
 def holding_tree(
     ws: Workspace, port: Port, supervisor: Supervisor, *, shared: bool
 ) -> Iterator[None]:
-    """Tasks take turns in a working tree, or one would be judged by another's changes."""
+    """Hold the project's lock. Tasks take turns there, or one is judged by another's changes."""
     lock = tree_lock(ws.project)
     if not lock.take(shared=shared):
         port.emit(Progress("info", "waiting for another task to leave the working tree"))
         while not lock.take(shared=shared):
-            if reason := port.cancelled():
-                raise Stopped(reason)
+            if code := port.cancelled():
+                raise Stopped(code)
             time.sleep(0.05)
-    supervisor.locks.append(lock)
     try:
-        yield
+        with supervisor.holding(lock):
+            yield
     finally:
-        supervisor.locks.remove(lock)
         lock.release()
 
 
@@ -81,14 +77,40 @@ def recover(ws: Workspace, lane: int) -> None:
     """Take a task back from a dead executor. Only while holding the lane's lock."""
     survivors.end_all(ws.control.disk, f"lane-{lane}")
     with ws.commit() as ledger:
-        if ledger.lane(lane).claimed:
-            lanes.release(ws, lane, DIED)
+        if ledger.phase_in(lane) == "claimed":
+            lanes.release(ws, lane, Stopped("executor_died"))
 
 
 def recover_if_dead(ws: Workspace, lane: int) -> None:
-    state, lock = ws.ledger.lane(lane), ws.control.lane_lock(lane)
-    if state.claimed and not state.verdict and lock.take():
+    lock = ws.control.lane_lock(lane)
+    if ws.ledger.phase_in(lane) == "claimed" and lock.take():
         try:
             recover(ws, lane)
         finally:
             lock.release()
+
+
+def task_policy(ws: Workspace, task_id: str) -> Policy:
+    return policy_for(records.read(ws, task_id), ws.settings)
+
+
+def with_restarts(port: Port, work: Callable[[], T]) -> T:
+    """Do `work`, again after each fault, with the back-off and the bound that lanes have."""
+    faults = 0
+    while True:
+        try:
+            return work()
+        except Stopped as stopped:
+            if stopped.code not in FAULTS:
+                raise
+            faults += 1
+            delay_s = retries.restart_delay_s(faults)
+            if delay_s is None:
+                port.ask(lanes.too_many_restarts(stopped), wait=False)
+                raise
+            port.emit(Progress("info", f"{stopped}; starting again"))
+        deadline = time.monotonic() + delay_s
+        while time.monotonic() < deadline:
+            if code := port.cancelled():
+                raise Stopped(code)
+            time.sleep(0.05)

@@ -8,20 +8,25 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import msgspec
+from msgspec.structs import replace
 
 from layered.agents.caller import Caller
-from layered.checkout.changes import ChangeTracker, Trail
-from layered.checks.examine import Examiner
-from layered.checks.verdict import Judgement, to_result
+from layered.agents.turn import CallHistory
+from layered.checkout.changes import Trail
+from layered.checkout.checkout import Checkout
+from layered.checks import examine as examination
+from layered.checks.examine import Work
+from layered.checks.policy import policy_for
+from layered.checks.verdict import Judgement, stamped, to_result
 from layered.contracts.encoding import decode
 from layered.contracts.models import Result
 from layered.contracts.reader import parse_result, parse_task
-from layered.contracts.units import clock
-from layered.contracts.wire import AttemptBegan, Question, Stopped
+from layered.contracts.stops import Stopped
+from layered.contracts.wire import AttemptBegan, Question
 from layered.dispatch import local
 from layered.dispatch.port import LanePort
 from layered.errors import InvalidError
-from layered.store import lanes, records, requests
+from layered.store import lanes, requests
 from layered.store.workspace import RESULT, Workspace, record_path, slot
 from layered.system import survivors
 from layered.system.process import Supervisor
@@ -36,11 +41,10 @@ class Arrival:
 
 
 def watch_tree(ws: Workspace, task_id: str) -> None:
-    """Note the tree before a stranger gets the task, so that its changes can be told."""
+    """Take a snapshot before an outside executor gets the task, to see what it changes."""
     trail = local.remembered(ws, task_id, "trail.json", Trail)
-    protect = [*ws.settings.protect, *records.read(ws, task_id).options.protect]
-    tree = ChangeTracker(ws.project, ws.root, protect)
-    tree.end(trail)  # What a stranger did under an earlier dispatch still counts.
+    tree = Checkout(ws.project, ws.root).tracker(local.task_policy(ws, task_id).protect)
+    tree.end(trail)  # What an outside executor did under an earlier dispatch still counts.
     tree.begin(trail)
     assert trail.before
     trail.before.for_stranger = True
@@ -50,7 +54,7 @@ def watch_tree(ws: Workspace, task_id: str) -> None:
 def look(ws: Workspace, lane: int) -> Arrival:
     """An invalid or stale result is refused, and the dispatch stays open for a better one."""
     state, name = ws.ledger.lane(lane), slot(lane, RESULT)
-    file = lanes.read_result_slot(ws, lane) if state.task and not state.claimed else None
+    file = lanes.read_result_slot(ws, lane) if ws.ledger.phase_in(lane) == "dispatched" else None
     if not state.task or not file or file.mark == state.result_mark or not file.data.strip():
         ws.flag(name, "")
         return Arrival()
@@ -60,7 +64,7 @@ def look(ws: Workspace, lane: int) -> Arrival:
         report = parse_result(file.data).valid(ws.shown(name))
         check_is_for(report, state.task, state.dispatch, f"{ws.shown(name)}:1")
     except InvalidError as error:
-        ws.flag(name, str(error), task=state.task)
+        ws.flag(name, error, task=state.task)
         return Arrival()
     ws.flag(name, "")
     if report.id is None and state.after_cancel and not _is_wanted(ws, lane, file.mark):
@@ -106,15 +110,16 @@ def examine(
     if not lock.take():
         return None
     supervisor = Supervisor(ws.control.disk, owner)
-    supervisor.locks.append(lock)
     try:
         survivors.end_all(ws.control.disk, owner)
         state = ws.refresh().lane(lane)
-        if not state.task or state.claimed or state.verdict or report.id not in (None, state.task):
+        if ws.ledger.phase_in(lane) != "dispatched" or report.id not in (None, state.task):
             return None
         port = LanePort(ws, lane, interrupted)
-        with local.holding_tree(ws, port, supervisor, shared=False):
-            return _examine(ws, lane, report, port, supervisor, send_back)
+        with supervisor.holding(lock), local.holding_tree(ws, port, supervisor, shared=False):
+            return local.with_restarts(
+                port, lambda: _examine(ws, lane, report, port, supervisor, send_back)
+            )
     except Stopped:
         return None
     finally:
@@ -132,33 +137,31 @@ def _examine(
 ) -> Judgement | None:
     entry = ws.entry(port.task)
     if not (data := lanes.frozen_text(ws, entry)):
-        lanes.release(ws, lane, "the approved text was lost")
+        lanes.release(ws, lane, Stopped("text_lost"))
         return None
     attempt = entry.attempt + 1
-    variables = {
-        "LAYERED_TASK_ID": entry.id,
-        "LAYERED_ATTEMPT": str(attempt),
-        **local.variables(ws),
-    }
-    answers = requests.answers(ws, entry)
-    caller = Caller(ws.settings, ws.project, port, supervisor, variables, answers=answers)
+    task = replace(parse_task(data).document, id=entry.id)
+    checkout = Checkout(ws.project, ws.root)
     trail = local.remembered(ws, entry.id, "trail.json", Trail)
-    task = parse_task(data).document
-    task.id = entry.id
-    examiner = Examiner(
-        task, decode(data).text, caller, ws.templates, ws.root, trail, local.tampered(ws)
-    )
-    examiner.tree.end(trail)
+    checkout.tracker(policy_for(task, ws.settings).protect).end(trail)
     ws.disk.write(record_path(entry.id, "trail.json"), msgspec.json.encode(trail))
-    judgement = examiner.examine(attempt, report)
+    work = Work(
+        checkout=checkout,
+        trail=trail,
+        task_text=decode(data).text,
+        templates=ws.templates,
+        tampered=local.tampered(ws),
+        could_write=task.mode != "checks",
+    )
+    environment = checkout.environment(ws.settings, port, supervisor, entry.id, attempt)
+    caller = Caller(environment, history=CallHistory(requests.answers(ws, entry)))
+    judgement = examination.examine(caller, task, "attempt", report=report, work=work)
     port.emit(AttemptBegan(attempt))
     if send_back(judgement):
-        lanes.bounce(ws, lane, to_result(judgement, []))
+        lanes.bounce(ws, lane, to_result(judgement))
         watch_tree(ws, entry.id)
-    else:
-        result, duration_s = to_result(judgement, []), max(time.time() - entry.started, 0)
-        result.time = result.time or clock(duration_s)
-        result.options.dispatch, result.options.attempt = port.dispatch, attempt
-        result.options.duration_ms = round(duration_s * 1000)
-        local.record_verdict(ws, lane, port, result)
+        return judgement
+    duration_s = max(time.time() - entry.started, 0)
+    result = stamped(to_result(judgement), port.dispatch, attempt, duration_s)
+    local.record_verdict(ws, lane, port, replace(result, time=report.time or result.time))
     return judgement

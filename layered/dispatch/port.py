@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import msgspec
 
+from layered.contracts.stops import StopCode, Stopped
 from layered.contracts.wire import (
     Answer,
     Artifact,
@@ -17,11 +18,10 @@ from layered.contracts.wire import (
     Progress,
     Question,
     Role,
-    Stopped,
     stamped,
 )
 from layered.settings.schema import Budget
-from layered.state import budget
+from layered.state import budget, retries
 from layered.state.lines import Attempted, Called, Rested, Returned, Withdrawn
 from layered.store import requests
 from layered.store.workspace import Workspace, record_path
@@ -31,14 +31,17 @@ _SAME_FAILURES = 3  # Tasks. One that fails alone is that task's trouble, not th
 
 
 class LanePort:
-    """With no lane it is a planner's: of a task in mode `plan` or, with no task, of the root."""
+    """Serves a lane's task or, with no lane, the planner of `task` ("" is the root's goal)."""
 
     def __init__(
         self, ws: Workspace, lane: int | None, interrupted: Callable[[], bool], task: str = ""
     ) -> None:
         state = ws.ledger.lane(lane or 0)
-        self._ws, self._lane, self._interrupted = ws, lane, interrupted
-        self.task, self.dispatch = state.task or task, state.dispatch
+        self._ws = ws
+        self._lane = lane
+        self._interrupted = interrupted
+        self.task = state.task or task
+        self.dispatch = state.dispatch
         self._waited_s = 0.0
         self._waiting_since: float | None = None
 
@@ -60,11 +63,9 @@ class LanePort:
                 self._rest(event)
 
     def _rest(self, event: Limited) -> None:
-        """Where the reset is unknown, or did not come, probe after 10 s, 20 s, ... 15 minutes."""
         with self._ws.commit() as ledger:
-            now, rest = time.time(), ledger.rests.get(event.agent)
-            probe = now + min(10 * 2 ** min(rest.strikes if rest else 0, 10), 900)
-            until = event.until if event.until and event.until > now else probe
+            rest = ledger.rests.get(event.agent)
+            until = retries.rest_until(time.time(), event.until, rest.strikes if rest else 0)
             self._ws.record(Rested(event.agent, until, task=self.task))
 
     def resting(self) -> dict[str, float]:
@@ -81,15 +82,14 @@ class LanePort:
                     return answer
                 request = requests.ask(self._ws, self.task or None, question)
             time.sleep(_TICK_S)
-        raise Stopped("waiting for the guardian")
+        raise Stopped("waiting")
 
     def offer(self, question: Question) -> str:
         return requests.ask(self._ws, self.task or None, question).id
 
     def answer_to(self, request_id: str) -> Answer | None:
-        return (
-            None if request_id in self._ws.ledger.requests else self._ws.control.answer(request_id)
-        )
+        with self._ws.commit(exclusive=False) as ledger:
+            return None if request_id in ledger.requests else self._ws.control.answer(request_id)
 
     def withdraw(self, request_id: str) -> None:
         with self._ws.commit() as ledger:
@@ -101,10 +101,10 @@ class LanePort:
             if reason := self.cancelled():
                 raise Stopped(reason)
             if spent := budget.exhausted(ledger, self._ws.settings, time.time()):
-                raise Stopped(spent)
+                raise Stopped("budget", spent)
             if role in ("work", "review", "plan") and (until := self.resting().get(agent)):
                 self._ws.record(Rested(agent, until, task=self.task), durable=False)
-                raise Stopped(f"{agent} is resting")
+                raise Stopped("resting", f"{agent} is resting")
             streak = ledger.streaks.get(agent)
             if streak and len(streak.tasks) >= _SAME_FAILURES:
                 cause = f"it failed in the same way on {len(streak.tasks)} tasks: {streak.error}"
@@ -113,11 +113,11 @@ class LanePort:
                 Called(agent, role, task=self.task), durable=self._ws.settings.budget != Budget()
             )
 
-    def cancelled(self) -> str | None:
+    def cancelled(self) -> StopCode | None:
         with self._ws.commit(exclusive=False):
             return self._why_stop()
 
-    def _why_stop(self) -> str | None:
+    def _why_stop(self) -> StopCode | None:
         ledger = self._ws.ledger
         state = ledger.lane(self._lane or 0)
         is_ours = (state.task, state.dispatch) == (
@@ -129,10 +129,10 @@ class LanePort:
         if self._interrupted():
             return "interrupted"
         now = time.monotonic()
-        if any(r.kind in ("permission", "ask") for r in ledger.requests_of(self.task)):
+        if any(r.rules.agent_waits for r in ledger.requests_of(self.task)):
             self._waiting_since = self._waiting_since or now
             if now - self._waiting_since >= self._ws.settings.park_after:
-                return "waiting for the guardian"
+                return "waiting"
         elif self._waiting_since:
             self._waited_s, self._waiting_since = self.waited_s(), None
         return None

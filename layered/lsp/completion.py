@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from layered.app.workspace import Workspace
 from layered.contracts import vocabulary
 from layered.contracts.markdown.blocks import Line
 from layered.contracts.markdown.inline import read_field
 from layered.contracts.markdown.outline import outline, scan
 from layered.contracts.models import MODES, PRIORITIES, TYPES, Document, Kind, Language, kind_of
 from layered.contracts.readers.result import status_words
-from layered.store.workspace import Workspace
 
 _LAST_WORD = re.compile(r"[^\s,，、:：\[`*]*$")
 _MOST_PATHS = 200
@@ -40,7 +40,8 @@ def complete(
             for k in vocabulary.table(words)
             if k not in present
         ]
-        return Offer(len(heading[2]), {" " * (not heading[1]) + label: "" for label in labels})
+        space = "" if heading[1] else " "
+        return Offer(len(heading[2]), {space + label: "" for label in labels})
     word = (_LAST_WORD.findall(before) or [""])[0]
     if any(line.number == number for line in found.lines_of("inputs")):
         return Offer(len(word.rpartition("/")[2]), _paths(ws.project if ws else folder, word))
@@ -70,7 +71,9 @@ def _values(key: str, kind: Kind, language: Language, ws: Workspace | None) -> d
 def _paths(project: Path, typed: str) -> dict[str, str]:
     folder, _, start = typed.rpartition("/")
     with suppress(OSError, ValueError), os.scandir(project / folder) as entries:
-        names = [e.name + "/" * e.is_dir() for e in entries if e.name.startswith(start)]
+        names = [
+            f"{e.name}/" if e.is_dir() else e.name for e in entries if e.name.startswith(start)
+        ]
         shown = sorted(name for name in names if start or not name.startswith("."))
         return dict.fromkeys(shown[:_MOST_PATHS], "")
     return {}

@@ -9,6 +9,7 @@ from pygls.lsp.server import LanguageServer
 from pygls.workspace import TextDocument
 
 from layered import __version__
+from layered.app.workspace import Workspace, workspace_of_file
 from layered.contracts import tidy
 from layered.contracts.markdown.outline import scan
 from layered.contracts.markdown.text import split_lines
@@ -16,7 +17,6 @@ from layered.contracts.models import Diagnostic, Document, Task
 from layered.contracts.reader import Parsed, named_kind, parse, titled_kind
 from layered.errors import LayeredError
 from layered.lsp.completion import complete
-from layered.store.workspace import MARKERS, Workspace
 
 _SEVERITIES = {
     "error": types.DiagnosticSeverity.Error,
@@ -38,11 +38,7 @@ class _Open:
         )
 
     def workspace(self) -> Workspace | None:
-        for parent in self.path.parents:
-            for folder in parent, parent / "workspace":
-                if any((folder / name).is_file() for name in MARKERS):
-                    return Workspace(folder)
-        return None
+        return workspace_of_file(self.path)
 
     def span(self, line: int, start: int = 0, end: int | None = None) -> types.Range:
         """Columns are counted in the client's units, in which an emoji may be two."""
@@ -83,9 +79,8 @@ class _Open:
     def edit(self, line: int, old: str, new: str) -> types.TextEdit | None:
         if not old:
             last = len(self.lines) - 1
-            return types.TextEdit(
-                self.span(last, len(self.lines[last])), "\n" * bool(self.lines[last]) + new + "\n"
-            )
+            added = f"\n{new}\n" if self.lines[last] else f"{new}\n"
+            return types.TextEdit(self.span(last, len(self.lines[last])), added)
         start = self.lines[line - 1].rfind(old)
         return (
             types.TextEdit(self.span(line - 1, start, start + len(old)), new)
@@ -98,7 +93,7 @@ class _Open:
             if self.parsed and not self.parsed.errors:
                 new = tidy.tidied(self.text.encode(), self.parsed).decode()
                 whole = types.Range(types.Position(0, 0), self.span(len(self.lines)).end)
-                return [types.TextEdit(whole, new)] * (new != self.text)
+                return [types.TextEdit(whole, new)] if new != self.text else []
         return []
 
 

@@ -16,15 +16,12 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
 from layered import __version__
-from layered.app import by_hand, chat, decide, discussions, submit, views
+from layered.app import by_hand, chat, discussions, requests, submit, views, workspace
 from layered.app.direct import NoConsole, direct_context
+from layered.app.discussions import turn_prompt
+from layered.app.workspace import Workspace
 from layered.contracts.discussion import Context
-from layered.contracts.templates import shipped
 from layered.errors import InvalidError, LayeredError
-from layered.panels.forum import Forum
-from layered.panels.log import home_folder
-from layered.panels.rounds import turn_prompt
-from layered.store.workspace import Workspace, find
 
 _LONGEST_WAIT_S = 50  # Clients give up on a call after about a minute.
 
@@ -40,22 +37,18 @@ class Tools:
         self._named = named
         self._closing = threading.Event()
         self._drivers: list[threading.Thread] = []
+        self._warnings: list[str] = []
 
     def _ws(self, *, runs: bool = False) -> Workspace:
-        ws = Workspace(find(self._named))
+        ws = workspace.open_workspace(self._named, self._warnings.append)
         if runs and not ws.is_trusted:
             raise LayeredError(
                 "the workspace is not trusted", fix="ask the user to run `layered trust`"
             )
-        ws.refresh()
         return ws
 
     def _discussions(self) -> discussions.Discussions:
-        try:
-            ws = self._ws()
-        except LayeredError:
-            return discussions.Discussions([home_folder()], shipped())
-        return discussions.Discussions([ws.root / "discussions", home_folder()], ws.templates)
+        return discussions.Discussions.of(workspace.open_if_any(self._named, self._warnings.append))
 
     def _wait(self, is_over: Callable[[], object], wait_s: float) -> None:
         deadline = time.monotonic() + min(wait_s, _LONGEST_WAIT_S)
@@ -119,12 +112,10 @@ class Tools:
         ws = self._ws()
         if not request_id and not question.strip():
             raise LayeredError("give a question, or a request_id")
-        name = request_id or decide.ask(ws, question, options or [], None).id
-        self._wait(lambda: name not in ws.refresh().requests, wait_s)
-        if name in ws.ledger.requests:
+        name = request_id or requests.ask(ws, question, options or [], None).id
+        self._wait(lambda: requests.answer_to(ws, name), wait_s)
+        if not (given := requests.answer_to(ws, name)):
             return _json({"request_id": name, "answer": None})
-        if not name.removeprefix("R-").isdecimal() or not (given := ws.control.answer(name)):
-            raise LayeredError(f"there is no request {name}")
         return _json({"request_id": name, "answer": given.option, "text": given.text})
 
     def start_discussion(
@@ -139,9 +130,7 @@ class Tools:
             self._ws(runs=True) if len(found.folders) > 1 and agents else None, agents
         )
         context = Context(str(Path.cwd()), max_rounds=direct.settings.max_rounds)
-        forum = Forum.start(
-            found.folders[0], found.templates, topic, list(dict.fromkeys(participants)), context
-        )
+        forum = found.start(topic, list(dict.fromkeys(participants)), context)
         if agents:
             arguments = forum, direct, agents, NoConsole(), self._closing.is_set
             self._drivers.append(threading.Thread(target=discussions.run, args=arguments))
@@ -199,15 +188,23 @@ class Tools:
             driver.join()
 
 
-def _reporting(method: Callable[..., str]) -> Callable[..., str]:
-    """Only a ToolError's text reaches the client."""
+def _taken(warnings: list[str]) -> list[str]:
+    said = list(warnings)
+    warnings.clear()
+    return said
+
+
+def _reporting(method: Callable[..., str], warnings: list[str]) -> Callable[..., object]:
+    """Wrap a tool so that its errors, and the warnings that it gave, reach the client."""
 
     @functools.wraps(method)
-    def tool(**arguments: Any) -> str:
+    def tool(**arguments: Any) -> str | list[str]:
         try:
-            return method(**arguments)
+            answer = method(**arguments)
         except (LayeredError, OSError) as error:
-            raise ToolError(str(error)) from error
+            raise ToolError("\n".join([*_taken(warnings), str(error)])) from error
+        said = _taken(warnings)
+        return [answer, *said] if said else answer  # A block each, so that JSON stays whole.
 
     return tool
 
@@ -216,7 +213,7 @@ def serve(named: str | None) -> None:
     tools, server = Tools(named), MCPServer("layered", version=__version__, log_level="WARNING")
     for name in vars(Tools):
         if not name.startswith("_"):
-            server.tool(structured_output=False)(_reporting(getattr(tools, name)))
+            server.tool(structured_output=False)(_reporting(getattr(tools, name), tools._warnings))
     try:
         server.run()
     finally:

@@ -89,6 +89,12 @@ def _label(model: Model, language: Language) -> str:
     return f"{model.name} ({view})" if view else model.name
 
 
+def degraded_note(board: Board, language: Language) -> str:
+    """Which models a collab lost, and which perspectives went with them."""
+    missing = ", ".join(perspective(name, language) for name in board.missing_dimensions)
+    return phrase("degraded", language, detail=board.reason(language), missing=missing or "—")
+
+
 def to_report(board: Board, language: Language) -> Result:
     """Merge the models' answers into one report.
 
@@ -107,10 +113,7 @@ def to_report(board: Board, language: Language) -> Result:
         for model in board.survivors
     ]
     if board.state == "DEGRADED":
-        missing = ", ".join(perspective(name, language) for name in board.missing_dimensions)
-        lines.insert(
-            0, phrase("degraded", language, detail=board.reason(language), missing=missing or "—")
-        )
+        lines.insert(0, degraded_note(board, language))
     report = Result(language=language, status=status)
     report.summary = "\n".join(lines)
     report.problems = merge_problems(

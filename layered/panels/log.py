@@ -147,6 +147,12 @@ class Log:
             private_folder(self.folder), f"turn-{digest(f'{self.id}/{participant}'.encode())}"
         )
 
+    def driver_lock(self, participant: str) -> Lock:
+        """Shared by the commands that would answer for a participant if a new round opened."""
+        return Lock(
+            private_folder(self.folder), f"driver-{digest(f'{self.id}/{participant}'.encode())}"
+        )
+
 
 def new_log(folder: Path, start: Message, name: str | None = None) -> Log:
     Disk(folder).make_root()

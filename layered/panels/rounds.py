@@ -12,8 +12,8 @@ from layered.agents.progress.monitor import Monitor
 from layered.agents.protocol import Call, Failure, Reply
 from layered.contracts.discussion import read_reply
 from layered.contracts.markdown.text import clip
+from layered.contracts.stops import Stopped
 from layered.contracts.units import spoken
-from layered.contracts.wire import Stopped
 from layered.panels.consensus import Standing, overdue
 from layered.panels.forum import Forum, language_of
 from layered.system.disk import digest
@@ -35,7 +35,8 @@ def anonymous(standing: Standing, reader: str | None) -> list[dict[str, str]]:
             text = re.sub(
                 rf"(?<![a-z0-9]){re.escape(other)}(?![a-z0-9])", "[a participant]", text, flags=re.I
             )
-        answers += [{"position": stance.position, "text": text}] * (name != reader)
+        if name != reader:
+            answers.append({"position": stance.position, "text": text})
     return sorted(answers, key=lambda answer: digest(answer["text"].encode(errors="replace")))
 
 
@@ -107,10 +108,7 @@ class Speaker:
             board = Board(
                 "discussion", f"round {standing.round}", standing.context.timeout_s, models
             )
-            task_id = self.caller.variables["LAYERED_TASK_ID"]
-            monitor = Monitor(
-                board, self.caller, self.forum.templates, task_id, language_of(standing)
-            )
+            monitor = Monitor(board, self.caller, self.forum.templates, language_of(standing))
             with monitor, ThreadPoolExecutor(len(locks)) as pool:
                 monitor.begin(*(model.name for model in models))
                 list(pool.map(lambda name: self._speak(monitor, standing, name), locks))
@@ -138,12 +136,16 @@ class Speaker:
         monitor.finish(agent, reply)
 
     def _call(self, monitor: Monitor, standing: Standing, name: str, prompt: str) -> Reply:
-        log, seen = self.forum.log, [self.forum.log.size]
+        log = self.forum.log
+        seen_size = log.size
+        is_over = False
 
         def has_ended() -> bool:
-            if seen[0] != (size := log.size):
-                seen[:] = [size, *[0] * bool(self.forum.standing().end)]
-            return len(seen) > 1
+            nonlocal seen_size, is_over
+            if seen_size != log.size:
+                seen_size = log.size
+                is_over = self.forum.standing().end is not None
+            return is_over
 
         left_s = max(standing.context.timeout_s - monitor.now, 1)
         reply = monitor.call(
@@ -152,7 +154,7 @@ class Speaker:
         reply.text = reply.text.replace(prompt.strip(), "").strip()
         self.keep(
             f"prompt-{standing.round}-{standing.participants.index(name) + 1}.md",
-            self.caller.clean(prompt),
+            self.caller.environment.clean(prompt),
         )
         if reply.session:
             self.sessions[name] = reply.session.id

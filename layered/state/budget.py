@@ -59,9 +59,13 @@ def stand_in(name: str | None, settings: Settings, rests: dict[str, float]) -> s
     return fallback if name in rests and fallback and fallback not in rests else name
 
 
-def needs_rest(entry: Entry, settings: Settings, rests: dict[str, float]) -> bool:
-    worker = entry.agent or settings.default_agent
-    needed = [worker] * (entry.mode == "solo") + [entry.limited_by] * bool(entry.limited_by)
+def _must_wait(entry: Entry, settings: Settings, rests: dict[str, float], now: float) -> bool:
+    """Whether a task is backing off after a fault, or needs an agent that is resting."""
+    if entry.not_before > now:
+        return True
+    needed: list[str | None] = [entry.limited_by] if entry.limited_by else []
+    if entry.mode == "solo":
+        needed.append(entry.agent or settings.default_agent)
     return any(stand_in(name, settings, rests) in rests for name in needed)
 
 
@@ -75,7 +79,11 @@ def startable(ledger: Ledger, settings: Settings, now: float) -> tuple[list[Entr
             for e in ready
             if (has_calls and e.began_seq) or (e.mode == "checks" and not has_calls)
         ]
-    if not (rests := resting(ledger, now)):
-        return ready, []
-    waiting = [entry for entry in ready if needs_rest(entry, settings, rests)]
-    return [entry for entry in ready if not needs_rest(entry, settings, rests)], waiting
+    rests = resting(ledger, now)
+    can_start, waiting = [], []
+    for entry in ready:
+        if (rests or entry.not_before) and _must_wait(entry, settings, rests, now):
+            waiting.append(entry)
+        else:
+            can_start.append(entry)
+    return can_start, waiting

@@ -6,8 +6,8 @@ from layered.contracts.models import Mode
 from layered.contracts.wire import Assurance, Ending, Usage
 from layered.state import lines
 from layered.state.lines import AnyLine, Source, Verdict
+from layered.state.phases import Phase
 
-DIED = "its executor died"
 WORKERS = "workers"  # The flag that says why a cluster cannot take tasks.
 _WORK = (lines.Claimed, lines.Called, lines.Returned, lines.Released, lines.Verdict, lines.Settled)
 
@@ -18,6 +18,7 @@ class Entry(Struct, omit_defaults=True, gc=False):
     id: str
     source: Source
     added_seq: int
+    phase: Phase = "queued"
     title: str = ""
     digest: str = ""
     priority: int = 1
@@ -49,7 +50,6 @@ class Entry(Struct, omit_defaults=True, gc=False):
     hidden: bool = False
     began_seq: int = 0
     parent: str = ""
-    planning: bool = False  # In mode `plan`, and under way. It holds no lane.
     replaced_by: str = ""
     limited_by: str = ""  # The agent whose limit stopped it last.
     base: str = ""
@@ -58,14 +58,23 @@ class Entry(Struct, omit_defaults=True, gc=False):
     landed: tuple[str, str] | None = None
     worker: str = ""  # The one that had it last.
 
-    def has_attempt_left(self, allowed: int) -> bool:
-        return self.attempt - self.attempts_before < allowed
+    faults: int = 0  # Dispatches in a row that a fault ended, with no attempt spent.
+    not_before: float = 0  # When the back-off after the last of those faults ends.
+
+    @property
+    def planning(self) -> bool:
+        """Whether the task is in mode `plan` and under way. Such a task holds no lane."""
+        return self.phase == "planning"
+
+    @property
+    def attempts_used(self) -> int:
+        """How many attempts have begun since the last `retry`."""
+        return self.attempt - self.attempts_before
 
 
 class Lane(Struct, omit_defaults=True):
     task: str | None = None
     dispatch: int = 0
-    claimed: bool = False
     worker: str = ""
     cancelling: bool = False
     restart: bool = False
@@ -111,7 +120,7 @@ class Spent(Struct):
 
     def apply(self, line: AnyLine, *, is_working: bool) -> None:
         now = line.ts.timestamp()
-        after_a_crash = isinstance(line, lines.Released) and line.reason == DIED
+        after_a_crash = isinstance(line, lines.Released) and line.code == "executor_died"
         if isinstance(line, _WORK):
             if not after_a_crash and (is_working or not isinstance(line, lines.Called)):
                 self.seconds = self.seconds_at(now)
@@ -150,7 +159,8 @@ class Goal(Struct):
             case lines.Planned(status="disputed"):
                 self.notes = line.notes
             case lines.Planned():
-                self.rounds, self.fruitless_rounds = self.rounds + 1, self.fruitless_rounds + 1
+                self.rounds += 1
+                self.fruitless_rounds += 1
                 self.seen_seq, self.notes = line.seen_seq, []
                 self.digests = [*self.digests[-20:], line.digest]
             case lines.Achieved():

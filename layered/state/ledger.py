@@ -3,15 +3,15 @@
 from msgspec import Struct, field
 
 from layered.contracts.models import Mode
+from layered.contracts.stops import FAULTS
 from layered.contracts.wire import Request, TaskState, Usage
-from layered.state import lines
+from layered.state import lines, phases, retries
 from layered.state.archive import Archive
 from layered.state.entries import Entry, Goal, Lane, Rest, Spent, Streak
 from layered.state.lines import AnyLine
+from layered.state.phases import Phase
 
 RECENT = 50
-# These are about a file or a moment, so the task goes on without their answer.
-_ASIDES = ("edited", "reused", "slow")
 
 
 class Ledger(Struct):
@@ -22,6 +22,7 @@ class Ledger(Struct):
     lanes: dict[int, Lane] = {}
     requests: dict[str, Request] = {}
     flags: dict[str, str] = {}
+    invalid: set[str] = set()  # The flagged files that have errors.
     streaks: dict[str, Streak] = {}
     busy: list[tuple[float, float | None]] = []  # When an agent could write in the workspace.
     counters: dict[str, int] = {}  # The highest number in the IDs of each day.
@@ -42,28 +43,31 @@ class Ledger(Struct):
     def lane(self, number: int) -> Lane:
         return self.lanes.get(number) or Lane()
 
+    def phase_in(self, lane: int) -> Phase | None:
+        """The phase of the task in a lane, or None if the lane is free."""
+        entry = self.open.get(self.lane(lane).task or "")
+        return entry.phase if entry else None
+
     def queue(self) -> list[Entry]:
-        return sorted(
-            (e for e in self.open.values() if e.lane is None and not e.planning),
-            key=lambda e: e.rank,
-        )
+        queued = [entry for entry in self.open.values() if entry.phase == "queued"]
+        return sorted(queued, key=lambda entry: entry.rank)
 
     def requests_of(self, task_id: str) -> list[Request]:
         return [request for request in self.requests.values() if request.task == task_id]
 
     def waiting_tasks(self) -> set[str]:
         """The tasks that wait for the guardian: for an answer, or for their file to be mended."""
-        asking = {r.task for r in self.requests.values() if r.task and r.kind not in _ASIDES}
+        asking = {r.task for r in self.requests.values() if r.task and r.rules.holds_task}
         plans = (request.subject for request in self.requests.values() if request.kind == "plan")
         asking |= {part.partition(":")[0] for subject in plans for part in subject.split()}
         return asking | {path.split("/")[1] for path in self.flags if path.startswith("tasks/")}
 
     def answerable(self) -> list[Request]:
-        """Without those for a paused agent: a new key or new settings need a new start."""
-        return [request for request in self.requests.values() if request.kind != "agent"]
+        """The open requests that are worth asking now: all but the pauses."""
+        return [request for request in self.requests.values() if not request.rules.is_pause]
 
     def paused_agents(self) -> set[str]:
-        return {request.subject for request in self.requests.values() if request.kind == "agent"}
+        return {request.subject for request in self.requests.values() if request.rules.is_pause}
 
     def blocked(self) -> dict[str, str]:
         """For each task that cannot start, the dependency that ended short of done."""
@@ -82,18 +86,17 @@ class Ledger(Struct):
         return found
 
     def states(self) -> dict[str, TaskState]:
-        """The state of every open task."""
-        held, blocked = self.waiting_tasks(), self.blocked()
-        return {
-            e.id: "waiting"
-            if e.id in held
-            else "running"
-            if e.lane or e.planning
-            else "blocked"
-            if e.id in blocked
-            else "queued"
-            for e in self.open.values()
-        }
+        """The state of every open task, in the words that users see."""
+        waiting, blocked = self.waiting_tasks(), self.blocked()
+
+        def state(entry: Entry) -> TaskState:
+            if entry.id in waiting:
+                return "waiting"
+            if entry.phase != "queued":
+                return "running"
+            return "blocked" if entry.id in blocked else "queued"
+
+        return {entry.id: state(entry) for entry in self.open.values()}
 
     def ready(self, default_agent: str | None) -> list[Entry]:
         """The tasks that can start: hand saves first, then by priority, then in queue order."""
@@ -101,8 +104,7 @@ class Ledger(Struct):
         found = [
             entry
             for entry in self.open.values()
-            if entry.lane is None
-            and not entry.planning
+            if entry.phase == "queued"
             and entry.id not in held
             and (not entry.after or all(self._ending(n) == "done" for n in entry.after))
             and not (
@@ -138,9 +140,10 @@ class Ledger(Struct):
         self._apply_to_workspace(line)
         if entry := self.open.get(line.task) or self.ended.thaw(line.task):
             self._apply_to_task(line, entry)
+            entry.phase = phases.after(entry.phase, line)
         if goal := self.goals.get(line.task):
             goal.apply(line)
-        working = (lane.claimed and not lane.verdict for lane in self.lanes.values())
+        working = (self.phase_in(lane) == "claimed" for lane in self.lanes)
         self.spent.apply(line, is_working=any(working))
 
     def _add(self, line: lines.Added) -> None:
@@ -178,23 +181,17 @@ class Ledger(Struct):
                 for name in line.reserved:
                     self._reserve(name)
             case lines.Flagged(message=""):
-                self.flags.pop(line.path, None)
+                self._unflag(line.path)
             case lines.Flagged():
                 self.flags[line.path] = line.message
+                self.invalid.discard(line.path)
+                if line.is_error:
+                    self.invalid.add(line.path)
             case lines.Asked():
                 self.asked = max(self.asked + 1, int(line.request.id.removeprefix("R-")))
                 self.requests[line.request.id] = line.request
             case lines.Answered() | lines.Withdrawn():
-                request = self.requests.pop(line.request, None)
-                if request and request.kind == "agent":
-                    self.streaks.pop(request.subject, None)
-                goal, kind = self.goals.get(line.task), request.kind if request else ""
-                if (
-                    goal
-                    and isinstance(line, lines.Answered)
-                    and kind in ("plan", "planning", "check_timeout")
-                ):
-                    goal.hear(line, kind)
+                self._close_request(line)
             case lines.GoalSet():
                 self.goals[line.task] = Goal(line.task, line.goal, line.seq)
             case lines.Reset():
@@ -215,6 +212,22 @@ class Ledger(Struct):
                     tasks = list(dict.fromkeys([*tasks, line.task]))
                     self.streaks[line.agent] = Streak(line.error, tasks)
 
+    def _unflag(self, path: str) -> None:
+        self.flags.pop(path, None)
+        self.invalid.discard(path)
+
+    def _close_request(self, line: lines.Answered | lines.Withdrawn) -> None:
+        request = self.requests.pop(line.request, None)
+        if request is None:
+            return
+        goal = self.goals.get(line.task)
+        if request.rules.is_pause:
+            self.streaks.pop(request.subject, None)
+            if entry := self.open.get(line.task):
+                entry.faults = 0
+        elif goal and request.rules.holds_goal and isinstance(line, lines.Answered):
+            goal.hear(line, request.kind)
+
     def _apply_to_task(self, line: AnyLine, entry: Entry) -> None:
         lane, entry.updated_at = self.lane(entry.lane or 0), line.ts.timestamp()
         match line:
@@ -228,18 +241,18 @@ class Ledger(Struct):
                 entry.rank, entry.home, entry.answered = line.seq - 2**40, line.lane, line.answered
             case lines.Dispatched():
                 self._dispatch(line, entry)
-            case lines.Claimed():
-                lane.claimed = True
             case lines.Placed():
                 lane.worker = entry.worker = line.worker
             case lines.Restored():
                 entry.answers = tuple(dict.fromkeys([*line.answers, *entry.answers]))
                 entry.landing_failure = line.landing_failure
             case lines.Attempted():
-                entry.attempt, entry.landing_failure = line.attempt, ""
+                entry.attempt = line.attempt
+                entry.landing_failure = ""
+                entry.faults = 0
             case lines.GoalSet():
                 self.spent.tasks += 1
-                entry.planning, entry.started = True, line.ts.timestamp()
+                entry.started = line.ts.timestamp()
             case lines.Rested():
                 entry.limited_by = line.agent
             case lines.Replaced():
@@ -266,6 +279,10 @@ class Ledger(Struct):
             case lines.Released():
                 self._free(entry, line)
                 entry.queued_seq, entry.answered = line.seq, False
+                if line.code in FAULTS:
+                    entry.faults += 1
+                    delay_s = retries.restart_delay_s(entry.faults) or 0
+                    entry.not_before = entry.updated_at + delay_s if delay_s else 0
             case lines.Settled() if entry.status is None:
                 self._settle(line, entry)
             case lines.Hidden():
@@ -308,9 +325,9 @@ class Ledger(Struct):
                 del self.requests[request.id]
         # Whoever had the task may not know that it was taken back, and still answer it.
         taken_back = not isinstance(line, lines.Settled) or line.status == "cancelled"
-        lane.after_cancel = taken_back and not lane.claimed
+        lane.after_cancel = taken_back and entry.phase == "dispatched"
         lane.task, lane.verdict, lane.worker = None, None, ""
-        lane.claimed = lane.cancelling = lane.restart = False
+        lane.cancelling = lane.restart = False
         if not any(other.task for other in self.lanes.values()):
             self.busy[-1] = self.busy[-1][0], line.ts.timestamp()
 
@@ -319,16 +336,18 @@ class Ledger(Struct):
         entry.status, entry.assurance, entry.reason = line.status, line.assurance, line.reason
         entry.output, entry.duration_ms, entry.settled_seq = line.output, line.duration_ms, line.seq
         entry.answers, entry.answered = (), False
-        entry.landed, entry.planning, entry.ended_at = line.landed, False, entry.updated_at
+        entry.landed = line.landed
+        entry.ended_at = entry.updated_at
+        entry.faults = 0
         self.goals.pop(entry.id, None)
         if goal := self.goals.get(entry.parent):
             goal.fruitless_rounds = 0 if line.status == "done" else goal.fruitless_rounds
             goal.replan_seq = line.seq if line.status in ("partial", "failed") else goal.replan_seq
         self.ended.add(self.open.pop(entry.id))
         self.recent = [*self.recent[1 - RECENT :], entry.id]
-        self.flags.pop(f"tasks/{entry.id}/task.md", None)
+        self._unflag(f"tasks/{entry.id}/task.md")
         for request in self.requests_of(entry.id):
-            if request.kind not in (*_ASIDES, "agent"):
+            if not request.rules.outlives_task:
                 del self.requests[request.id]
 
     def _reopen(self, line: lines.Retried, entry: Entry) -> None:

@@ -6,9 +6,9 @@ from typing import Literal
 from msgspec import Struct, field
 
 from layered.contracts.models import Mode
+from layered.contracts.stops import StopCode, sentence
 from layered.contracts.wire import Assurance, Ending, Request, Role, Usage
 
-FORMAT = 1
 Source = Literal["command", "lane", "queue", "agent", "mcp", "api", "planner"]
 
 
@@ -59,10 +59,11 @@ class Saved(Line):
 
 
 class Flagged(Line):
-    """A file that cannot be used as it is. An empty message clears the flag."""
+    """Names a file that cannot be used as it is. An empty message clears the flag."""
 
     path: str
     message: str = ""
+    is_error: bool = False  # The file is invalid, and not merely a draft or a kept copy.
 
 
 class Joined(Line):
@@ -93,7 +94,7 @@ class Placed(Line):
 
 
 class Restored(Line):
-    """What a lost worker had used up is the task's again."""
+    """Gives a task back the answers and the landing failure that a lost worker had used."""
 
     answers: list[str]
     landing_failure: str = field(name="rebuff")
@@ -121,6 +122,11 @@ class Released(Line):
 
     dispatch: int
     reason: str
+    code: StopCode | None = None
+
+    def __post_init__(self) -> None:
+        if self.code is None and self.reason == sentence("executor_died"):
+            self.code = "executor_died"  # The first release wrote only the sentence.
 
 
 class Bounced(Line):
@@ -148,7 +154,7 @@ class Settled(TaskEnding):
 
 
 class LandingFailed(Line, tag="rebuffed"):
-    """Its branch could not land. `again`: it goes back for another attempt, on the new base."""
+    """A task's branch could not land. With `again`, the task is queued for another attempt."""
 
     why: str
     again: bool

@@ -10,6 +10,7 @@ from layered.system.disk import Disk, digest
 from layered.system.locks import Lock
 
 HOME_VARIABLE = "LAYERED_STATE_HOME"
+WORKSPACE_VARIABLE = "LAYERED_WORKSPACE"
 
 
 def state_home() -> Path:

@@ -9,17 +9,20 @@ from datetime import UTC, datetime
 import msgspec
 
 from layered import __version__
-from layered.errors import LayeredError
+from layered.errors import LayeredError, StoreError
+from layered.settings.schema import FORMAT
 from layered.state.archive import Archive
-from layered.state.entries import Entry, Lane
+from layered.state.entries import Entry, Goal, Lane
 from layered.state.ledger import Ledger
-from layered.state.lines import FORMAT, AnyLine, Opened
-from layered.system.disk import Disk, StoreError
+from layered.state.lines import AnyLine, Opened
+from layered.system.disk import Disk
 
 NAME = "journal.jsonl"
 _INDEX = "index"
 _INDEX_EVERY = 200  # Lines: replaying fewer is quicker than writing the index.
-_SHAPE = repr([__version__, *(kind.__struct_fields__ for kind in (Ledger, Archive, Entry, Lane))])
+_SHAPE = repr(
+    [__version__, *(kind.__struct_fields__ for kind in (Ledger, Archive, Entry, Lane, Goal))]
+)
 
 decode_line: Callable[[bytes], AnyLine] = msgspec.json.Decoder(AnyLine).decode
 

@@ -10,10 +10,12 @@ from layered.contracts.markdown.text import shorten
 from layered.contracts.models import Problem, Result, Status
 from layered.contracts.phrases import advice, phrase
 from layered.contracts.reader import parse_result
+from layered.contracts.stops import Stopped
 from layered.contracts.units import clock
-from layered.contracts.wire import Assurance
+from layered.contracts.wire import Assurance, Question
 from layered.contracts.writer import render
 from layered.errors import InvalidError
+from layered.state import phases, retries
 from layered.state.entries import Entry
 from layered.state.lines import (
     Bounced,
@@ -26,7 +28,7 @@ from layered.state.lines import (
     TaskEnding,
     Verdict,
 )
-from layered.store import records
+from layered.store import records, requests
 from layered.store.workspace import RESULT, TASK, Workspace, record_path, slot
 from layered.system.disk import File, digest
 
@@ -49,7 +51,9 @@ def dispatch(
     """Hand a queued task out, unless it or the lane is not ready."""
     with ws.commit() as ledger:
         entry = ledger.open.get(task_id)
-        if not entry or entry.lane or ledger.lane(lane).task or task_id in ledger.waiting_tasks():
+        if not entry or not phases.allows(entry.phase, "dispatch"):
+            return False
+        if ledger.lane(lane).task or task_id in ledger.waiting_tasks():
             return False
         old = ws.disk.read(slot(lane, TASK))
         if old and old.data.strip() and not ledger.lane(lane).knows(old.digest):
@@ -79,39 +83,42 @@ def republish(ws: Workspace, lane: int) -> None:
     """Finish a dispatch that a crash cut short."""
     with ws.commit() as ledger:
         state, old = ledger.lane(lane), ws.disk.read(slot(lane, TASK))
-        if not state.task or state.claimed or (old and old.digest not in state.replaced):
+        if not state.task or ledger.phase_in(lane) != "dispatched":
+            return
+        if old and old.digest not in state.replaced:
             return
         if data := frozen_text(ws, ledger.open[state.task]):
             data = patch.set_option(data, "task", "dispatch", state.dispatch)
             ws.disk.exchange(slot(lane, TASK), data, expected=old.digest if old else "")
         else:
-            release(ws, lane, "the approved text was lost")
+            release(ws, lane, Stopped("text_lost"))
 
 
 def claim(ws: Workspace, lane: int) -> tuple[Entry, bytes] | None:
-    """Only for the holder of the lane's lock."""
+    """Take the lane's task, and return it with its text. The caller holds the lane's lock."""
     with ws.commit() as ledger:
         state = ledger.lane(lane)
-        if not state.task or state.claimed or state.verdict:
+        if not state.task or not phases.allows(ledger.phase_in(lane), "claim"):
             return None
         entry = ledger.open[state.task]
         if not (data := frozen_text(ws, entry)):
-            release(ws, lane, "the approved text was lost")
+            release(ws, lane, Stopped("text_lost"))
             return None
         ws.record(Claimed(state.dispatch, os.getpid(), task=entry.id), durable=False)
         return entry, data
 
 
-def release(ws: Workspace, lane: int, reason: str) -> None:
+def release(ws: Workspace, lane: int, why: Stopped) -> None:
     """End a dispatch that has no verdict. Its agent must be gone."""
     with ws.commit() as ledger:
         state = ledger.lane(lane)
-        if not state.task or state.verdict:
+        if not state.task or not phases.allows(ledger.phase_in(lane), "release"):
             return
         entry = ledger.open[state.task]
         cancelled = state.cancelling and not state.restart
         written = read_result_slot(ws, lane)
-        if state.claimed and (cancelled or (written and written.mark != state.result_mark)):
+        has_new_result = written and written.mark != state.result_mark
+        if entry.phase == "claimed" and (cancelled or has_new_result):
             # What an agent wrote there must not stay, looking like a verdict.
             language = records.read(ws, entry.id).language
             summary = phrase("cancelled" if cancelled else "no_verdict", language)
@@ -121,8 +128,15 @@ def release(ws: Workspace, lane: int, reason: str) -> None:
             publish_result(ws, lane, render(note, ws.templates).encode())
         if cancelled:
             ws.record(Settled(task=entry.id, status="cancelled"))
-        else:
-            ws.record(Released(state.dispatch, reason, task=entry.id), durable=False)
+            return
+        ws.record(Released(state.dispatch, str(why), why.code, task=entry.id), durable=False)
+        if retries.restart_delay_s(entry.faults) is None:
+            requests.ask(ws, entry.id, too_many_restarts(why))
+
+
+def too_many_restarts(why: Stopped) -> Question:
+    problem = f"it was started {retries.MOST_RESTARTS + 1} times in a row, and last {why}"
+    return Question.pause("restarts", problem, "find what stops it", cause="restarts")
 
 
 def cancel(ws: Workspace, entry: Entry, *, restart: bool = False) -> None:
@@ -141,8 +155,8 @@ def cancel(ws: Workspace, entry: Entry, *, restart: bool = False) -> None:
                 settle(ws, entry.lane)
         else:
             ws.record(Cancelling(restart, task=entry.id))
-            if not ledger.lane(entry.lane).claimed:
-                release(ws, entry.lane, "the task was edited")
+            if entry.phase == "dispatched":
+                release(ws, entry.lane, Stopped("edited"))
 
 
 def is_our_result(ws: Workspace, lane: int, file: File) -> bool:
@@ -171,7 +185,9 @@ def _assurance(result: Result) -> Assurance | None:
     if result.status != "done":
         return None
     proofs = {row.verdict for row in result.verification}
-    return "checked" if "checked" in proofs else "reviewed" if "reviewed" in proofs else "claimed"
+    if "checked" in proofs:
+        return "checked"
+    return "reviewed" if "reviewed" in proofs else "claimed"
 
 
 def record_verdict(
@@ -181,11 +197,14 @@ def record_verdict(
     data = render(result, ws.templates).encode()
     with ws.commit() as ledger:
         state = ledger.lane(lane)
-        if not state.task or state.dispatch != dispatch or state.verdict:
+        if not state.task or state.dispatch != dispatch:
+            return
+        if not phases.allows(ledger.phase_in(lane), "judge"):
             return
         if state.cancelling:
-            release(ws, lane, "the task was edited")
+            release(ws, lane, Stopped("edited"))
             return
+        records.notice_edit_while_running(ws, ledger.open[state.task], wait=False)
         ws.disk.write(record_path(state.task, "result.md"), data, durable=True)
         publish_result(ws, lane, data)
         ws.record(

@@ -7,7 +7,8 @@ import msgspec
 from layered.contracts.reader import parse_result, parse_task
 from layered.contracts.units import is_safe_id
 from layered.errors import InvalidError
-from layered.state.lines import FORMAT, Added, AnyLine, Opened, Settled
+from layered.settings.schema import FORMAT
+from layered.state.lines import Added, AnyLine, Opened, Settled
 from layered.store import journal, records
 from layered.store.workspace import Workspace, record_path
 

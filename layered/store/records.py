@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -11,20 +12,21 @@ import msgspec
 from layered.contracts import patch
 from layered.contracts.models import Task
 from layered.contracts.reader import parse_task
+from layered.contracts.request_kinds import RequestKind
 from layered.contracts.wire import Question
 from layered.errors import InvalidError
 from layered.settings.shell import is_allowed
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger
-from layered.state.lines import Added, AnyLine, Edited, Source
+from layered.state.lines import Added, AnyLine, Edited, Flagged, Source
 from layered.store import requests
 from layered.store.workspace import Workspace, record_path
-from layered.system.disk import digest
+from layered.system.disk import File, digest
 
 _LONGEST_CHAIN = 5
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class NewTask:
     """A valid task and the bytes that it was read from."""
 
@@ -88,12 +90,19 @@ def add(
                     **described,
                 )
             )
+            if item.task.options.draft:
+                lines.append(Flagged(record_path(name), _draft_note(ws, name), task=name))
             for line in item.then:
                 line.task = name
                 lines.append(line)
         if lines or then:
             ws.record(*lines, *then)
     return ids
+
+
+def _draft_note(ws: Workspace, task_id: str) -> str:
+    where = ws.shown(record_path(task_id))
+    return f"{where}:1: this is a draft; delete `draft: true` to run it"
 
 
 def facts(task_id: str, task: Task, data: bytes) -> dict[str, Any]:
@@ -134,9 +143,8 @@ def essence(task: Task, *, with_notes: bool) -> str:
 
 def read(ws: Workspace, task_id: str) -> Task:
     """The task as it last was approved or, failing that, as its record has it."""
-    return parse_task(
-        ws.control.approved(task_id) or ws.disk.data(record_path(task_id)) or b""
-    ).document
+    data = ws.control.approved(task_id) or ws.disk.data(record_path(task_id)) or b""
+    return msgspec.structs.replace(parse_task(data).document, id=task_id)
 
 
 def take_edit(
@@ -157,6 +165,9 @@ def take_edit(
         ws.record(Edited(**facts(entry.id, task, data)))
         requests.withdraw(ws, "commands", entry.id)
         requests.withdraw(ws, "confirm", entry.id)
+        for request in ledger.requests_of(entry.id):
+            if request.kind == "edited" and request.subject == entry.digest:
+                requests.withdraw(ws, "edited", entry.id)
 
 
 def notice_edit(ws: Workspace, entry: Entry) -> float:
@@ -176,18 +187,14 @@ def notice_edit(ws: Workspace, entry: Entry) -> float:
                 problem = f"this is the record of {entry.id}, but it says {task.id}"
                 raise InvalidError(problem, fix=f"write {entry.id} again", where=f"{where}:1")
             if task.options.draft:
-                ws.flag(
-                    path,
-                    f"{where}:1: this is a draft; delete `draft: true` to run it",
-                    task=entry.id,
-                )
+                ws.flag(path, _draft_note(ws, entry.id), task=entry.id)
                 return 0
             with ws.commit() as ledger:
                 if file.digest != entry.digest and entry.lane is None:
                     exposed = ledger.agent_could_write(file.changed)
                     take_edit(ws, entry, task, file.data, exposed=exposed, where=f"{where}:1")
     except InvalidError as error:
-        ws.flag(path, str(error), task=entry.id)
+        ws.flag(path, error, task=entry.id)
     else:
         ws.flag(path, "", task=entry.id)
     return 0
@@ -256,3 +263,52 @@ def trust(ws: Workspace) -> None:
                 if data and digest(data) == entry.digest:
                     ws.control.approve(entry.id, data)
         ws.control.trust()
+
+
+def kept_save(task_id: str, digest: str) -> str:
+    return record_path(task_id, f"save-{digest[:8]}.md")
+
+
+def ask_about_save(
+    ws: Workspace, entry: Entry, file: File, kind: RequestKind, message: str, options: list[str]
+) -> None:
+    """Keep a save that cannot simply be used, and ask the guardian what to do with it."""
+    path = kept_save(entry.id, file.digest)
+    ws.disk.write(path, file.data, durable=True)
+    commands = [f"$ {command}" for command in parse_task(file.data).document.commands]
+    message = "\n".join([message, f"The text is kept in {ws.shown(path)}", *commands])
+    if kind == "edited":
+        requests.withdraw(ws, kind, entry.id)
+    question = Question(kind=kind, message=message, options=options, subject=file.digest)
+    requests.ask(ws, entry.id, question)
+
+
+def ask_about_edit(ws: Workspace, entry: Entry, file: File) -> None:
+    message = f"{entry.id} was edited while it ran. Start it again from the new text?"
+    ask_about_save(ws, entry, file, "edited", message, ["restart", "ignore"])
+
+
+def notice_edit_while_running(ws: Workspace, entry: Entry, *, wait: bool = True) -> None:
+    """Ask about an edit of a dispatched task's record, since the task runs from its old text.
+
+    With `wait`, a save that may still be under way is left for the next look.
+    """
+    path = record_path(entry.id)
+    with suppress(InvalidError):  # A link or a pipe there is flagged once the task is queued.
+        file = ws.disk.read(path)
+        if not file or not file.data.strip() or file.digest == entry.digest:
+            return
+        is_known = any(r.subject == file.digest for r in ws.ledger.requests_of(entry.id))
+        if is_known or (wait and ws.quiet_left_s(path, file)):
+            return
+        edited = parse_task(file.data).document
+        if essence(edited, with_notes=True) != essence(read(ws, entry.id), with_notes=True):
+            ask_about_edit(ws, entry, file)
+
+
+def judged_text(ws: Workspace, entry: Entry) -> bytes:
+    """The text that a task ran from. Before it has run, or if that is lost, its record."""
+    approved = ws.control.approved(entry.id)
+    if entry.phase != "queued" and approved and digest(approved) == entry.digest:
+        return approved
+    return ws.disk.data(record_path(entry.id)) or b""

@@ -2,7 +2,8 @@
 
 import msgspec
 
-from layered.contracts.wire import Answer, Question, Request, RequestKind
+from layered.contracts.request_kinds import RequestKind
+from layered.contracts.wire import Answer, Question, Request
 from layered.state.entries import Entry
 from layered.state.lines import Answered, Asked, Withdrawn
 from layered.store.workspace import Workspace

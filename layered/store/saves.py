@@ -9,14 +9,13 @@ from layered.contracts.models import Problem, Result, ResultOptions, Task
 from layered.contracts.phrases import phrase
 from layered.contracts.reader import Parsed, parse_result, parse_task
 from layered.contracts.units import is_safe_id
-from layered.contracts.wire import Question, RequestKind
 from layered.contracts.writer import render
 from layered.errors import InvalidError
 from layered.state.entries import Entry
 from layered.state.lines import Saved
-from layered.store import lanes, records, requests
+from layered.store import lanes, records
 from layered.store.records import NewTask, essence
-from layered.store.workspace import TASK, Workspace, record_path, slot
+from layered.store.workspace import TASK, Workspace, slot
 from layered.system.disk import File
 
 
@@ -34,7 +33,7 @@ def adopt(ws: Workspace, lane: int) -> Slot:
     try:
         file = ws.disk.read(name)
     except InvalidError as error:
-        ws.flag(name, str(error))
+        ws.flag(name, error)
         return Slot(False, refused=str(error))
     if file and not ws.ledger.lane(lane).knows(file.digest):
         if left := ws.quiet_left_s(name, file):
@@ -56,7 +55,7 @@ def _adopt_quiet(ws: Workspace, lane: int, file: File) -> Slot:
             if not ws.ledger.lane(lane).knows(file.digest):
                 _take(ws, lane, file, parsed.valid(ws.shown(name)))
         except InvalidError as error:
-            if ws.flag(name, str(error)) and not ws.ledger.lane(lane).task:
+            if ws.flag(name, error) and not ws.ledger.lane(lane).task:
                 _write_refusal(ws, lane, parsed, error)
             return Slot(False, refused=str(error))
         ws.flag(name, "")
@@ -100,10 +99,11 @@ def _take(ws: Workspace, lane: int, file: File, task: Task) -> None:
         front = is_open and entry.lane is None  # Only annotated.
     elif not is_open or _is_another(entry, known, task):
         problem = f"This save differs from {entry.id} ({entry.title}), whose ID it has."
-        _ask(ws, entry, file, "reused", f"{problem} Queue it as a new task?", ["new", "ignore"])
-    elif entry.lane and ws.ledger.lane(entry.lane).claimed:
-        message = f"{entry.id} was edited while it ran. Start it again from the new text?"
-        _ask(ws, entry, file, "edited", message, ["restart", "ignore"])
+        records.ask_about_save(
+            ws, entry, file, "reused", f"{problem} Queue it as a new task?", ["new", "ignore"]
+        )
+    elif entry.phase in ("claimed", "judged", "landing"):
+        records.ask_about_edit(ws, entry, file)
     else:
         data = file.data if task.id else patch.set_id(file.data, entry.id)
         records.take_edit(ws, entry, task, data, exposed=exposed, where=where)
@@ -140,23 +140,6 @@ def _is_answered(ws: Workspace, lane: int, file: File, task: Task) -> bool:
     named = parse_result(written.data).document.id
     answers_it = named == task.id if named else written.modified > file.modified
     return answers_it and not lanes.is_our_result(ws, lane, written)
-
-
-def kept_save(task_id: str, digest: str) -> str:
-    return record_path(task_id, f"save-{digest[:8]}.md")
-
-
-def _ask(
-    ws: Workspace, entry: Entry, file: File, kind: RequestKind, message: str, options: list[str]
-) -> None:
-    path = kept_save(entry.id, file.digest)
-    ws.disk.write(path, file.data, durable=True)
-    commands = [f"$ {command}" for command in parse_task(file.data).document.commands]
-    message = "\n".join([message, f"The text is kept in {ws.shown(path)}", *commands])
-    if kind == "edited":
-        requests.withdraw(ws, kind, entry.id)
-    question = Question(kind=kind, message=message, options=options, subject=file.digest)
-    requests.ask(ws, entry.id, question)
 
 
 def sweep(ws: Workspace, name: str, take: Callable[[File], None]) -> bool:

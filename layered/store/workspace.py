@@ -5,20 +5,22 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from layered.contracts.models import Language
-from layered.errors import InvalidError, LayeredError, closest
+from layered.errors import InvalidError, LayeredError, StoreError, closest
 from layered.settings import schema
+from layered.settings.loading import load
 from layered.settings.schema import Settings
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger
 from layered.state.lines import AnyLine, Flagged
 from layered.store.control import Control
 from layered.store.journal import Journal
-from layered.system.disk import STAGING, Disk, File, StoreError
+from layered.system.disk import STAGING, Disk, File
 
 if TYPE_CHECKING:
     from layered.contracts.templates import Templates
@@ -27,8 +29,6 @@ STATE = "session-state.md"
 TASK = "current-task.md"
 RESULT = "task-result.md"
 LAST_STATE = f"{STAGING}/last-state.md"  # What we wrote there last: the last good version.
-MARKERS = (schema.NAME, STATE, TASK, RESULT)
-VARIABLE = "LAYERED_WORKSPACE"
 
 
 def slot(lane: int, name: str) -> str:
@@ -46,38 +46,25 @@ def shown(path: Path) -> str:
     return str(path)
 
 
-def _within(folder: Path) -> Path | None:
-    for candidate in folder, folder / "workspace":
-        if any(os.path.lexists(candidate / name) for name in MARKERS):
-            return candidate
-    return None
+@dataclass(frozen=True, slots=True)
+class Configuration:
+    """What a run reads once at its start, since an agent may change the files afterwards."""
 
-
-def find(named: str | None = None) -> Path:
-    if named := named or os.environ.get(VARIABLE):
-        folder = Path(named).expanduser().resolve()
-        if not folder.is_dir():
-            raise LayeredError(f"there is no folder {named}", fix=f"run `layered -w {named} init`")
-        return (_within(folder) or folder).resolve()
-    start = Path.cwd()
-    if found := _within(start):
-        return found.resolve()
-    from layered.git.repository import top_level
-
-    top = top_level(start)
-    for folder in [] if start == top else start.parents:
-        if found := _within(folder):
-            return found.resolve()
-        if folder == top:
-            break
-    raise LayeredError("there is no workspace here", fix="run `layered init`, or name one with -w")
+    settings_data: bytes
+    settings: Settings
+    project: Path
+    templates: "Templates"
 
 
 class Workspace:
-    """Threads may share a handle if they read its ledger only inside `commit`; or see `reopen`."""
+    """A handle on a workspace. Without a `configuration`, it reads the files on first use.
 
-    def __init__(self, root: Path) -> None:
+    Threads may share a handle if they read its ledger only inside `commit`; or see `reopen`.
+    """
+
+    def __init__(self, root: Path, configuration: Configuration | None = None) -> None:
         self.root = root
+        self._given = configuration
         self.disk = Disk(root)
         self.control = Control(root)
         self.journal = Journal(self.disk, self.control.disk)
@@ -85,25 +72,31 @@ class Workspace:
         self._threads = threading.RLock()
         self._first_seen: dict[str, tuple[str, float]] = {}
 
-    def reopen(self) -> "Workspace":
-        other = Workspace(self.root)
-        for name in "settings_data", "overrides", "settings", "project", "templates":
-            if name in self.__dict__:
-                other.__dict__[name] = self.__dict__[name]
-        return other
+    def reopen(self, settings: Settings | None = None) -> "Workspace":
+        """Another handle with this one's configuration, or with other `settings` in it."""
+        configuration = Configuration(
+            self.settings_data, settings or self.settings, self.project, self.templates
+        )
+        return Workspace(self.root, configuration)
 
     # Read once, at the start
 
     @cached_property
     def settings_data(self) -> bytes:
+        if self._given:
+            return self._given.settings_data
         return self.disk.data(schema.NAME) or b""
 
     @cached_property
     def settings(self) -> Settings:
-        return schema.load(self.settings_data, Path(self.shown(schema.NAME)))
+        if self._given:
+            return self._given.settings
+        return load(self.settings_data, Path(self.shown(schema.NAME)))
 
     @cached_property
     def project(self) -> Path:
+        if self._given:
+            return self._given.project
         if self.settings.project is None:
             from layered.git.repository import top_level
 
@@ -119,6 +112,8 @@ class Workspace:
 
     @cached_property
     def overrides(self) -> dict[str, str]:
+        if self._given:
+            return self._given.templates.overrides
         from layered.contracts.encoding import decode
 
         names = self.disk.names("templates")
@@ -131,6 +126,8 @@ class Workspace:
 
     @cached_property
     def templates(self) -> "Templates":
+        if self._given:
+            return self._given.templates
         from layered.contracts.templates import Templates
 
         return Templates(self.overrides)
@@ -177,7 +174,9 @@ class Workspace:
         if entry := self.ledger.get(task_id) or self.ledger.get(task_id.upper()):
             return entry
         meant = closest(task_id, [*self.ledger.recent, *list(self.ledger.open)[:200]])
-        fix = f"did you mean {meant}? " * bool(meant) + "`layered list` shows the IDs"
+        fix = "`layered list` shows the IDs"
+        if meant:
+            fix = f"did you mean {meant}? {fix}"
         raise LayeredError(f"there is no task {task_id}", fix=fix)
 
     @contextmanager
@@ -211,17 +210,23 @@ class Workspace:
                 record_path(task_id, "events.jsonl") if task_id else "plans/events.jsonl", raw
             )
 
-    def flag(self, path: str, message: str, *, task: str = "") -> bool:
-        """Name a file that cannot be used, or clear its flag. True if that is news."""
-        if self.ledger.flags.get(path, "") == message:
+    def flag(self, path: str, message: str | InvalidError, *, task: str = "") -> bool:
+        """Name a file that cannot be used, or clear its flag with "". True if that is news."""
+        line = Flagged(path, str(message), isinstance(message, InvalidError), task=task)
+
+        def is_news(ledger: Ledger) -> bool:
+            known = ledger.flags.get(path, ""), path in ledger.invalid
+            return known != (line.message, line.is_error)
+
+        if not is_news(self.ledger):
             return False
         with self.commit() as ledger:
-            if news := ledger.flags.get(path, "") != message:
-                self.record(Flagged(path, message, task=task), durable=False)
+            if news := is_news(ledger):
+                self.record(line, durable=False)
         return news
 
     def quiet_left_s(self, name: str, file: File) -> float:
-        """The seconds until a hand save has rested. A file dated in the future rests too."""
+        """The seconds that a hand save must still lie unchanged, even one dated in the future."""
         mark, since = self._first_seen.get(name, ("", 0))
         if mark != file.mark:
             since = time.monotonic()

@@ -1,9 +1,8 @@
-"""Which task goes to which lane, and from which commit."""
+"""Hands ready tasks to free lanes, each with the commit that its worktree starts from."""
 
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Protocol
 
 from layered.contracts.encoding import decode
@@ -15,6 +14,7 @@ from layered.state.entries import Entry
 from layered.state.lines import GoalSet
 from layered.store import lanes, records, requests
 from layered.store.workspace import Workspace
+from layered.strategic.placement import Surroundings, needs_worktree, placements
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,50 +63,48 @@ class Dispatcher:
         pool: ExecutorPool | None,
         look_again: Callable[[float], None],
     ) -> None:
-        self._ws, self._options, self._pool, self._look_again = ws, options, pool, look_again
+        self._ws = ws
+        self._options = options
+        self._pool = pool
+        self._look_again = look_again
         self._is_remote = bool(pool and pool.is_remote)
         self._branch = worktrees.current_branch(ws.project)
 
     def fill(self, usable: list[int]) -> bool:
         """Fill the free lanes. True if a task is ready, whether or not it got one."""
         ws, ledger = self._ws, self._ws.ledger
-        free = [lane for lane in usable if not ledger.lane(lane).task]
+        if usable and all(ledger.lane(lane).task for lane in usable):
+            return False
         confirming = sum(request.kind == "confirm" for request in ledger.requests.values())
         if confirming >= max(len(usable), 1):
-            return False  # One question for each lane, or the guardian would face the whole queue.
-        if usable and not free:
             return False
-        ready, resting = budget.startable(ledger, ws.settings, time.time())
-        able = self._pool.runnable(ready) if self._pool else ready
-        for entry in islice(able, max(len(free) - confirming, 0)):
-            if (
-                not entry.began_seq
-                and entry.mode != "checks"
-                and budget.exhausted(ledger, ws.settings, time.time(), new_task=True)
-            ):
-                break
-            lane = entry.home if entry.home in free else free[0]
-            free.remove(lane)
+        ready, waiting = budget.startable(ledger, ws.settings, time.time())
+        runnable = self._pool.runnable(ready) if self._pool else ready
+        for entry, lane in placements(ledger, ws.settings, runnable, usable, time.time):
             if self._options.confirm and not self._is_confirmed(entry):
                 continue
             if entry.mode == "plan":
                 self._open_plan(entry)
-                continue
-            # An executor of ours that has only just died is replaced, and no stranger comes.
-            is_served = bool(self._pool) or ws.control.lane_lock(lane).is_held()
-            if not entry.answered and not is_served:
-                outside.watch_tree(ws, entry.id)
-            base = self._base_for(entry) if (is_served and not entry.answered) or entry.base else ""
-            if self._is_remote and not base and not entry.answered:
-                cause = f"the branch {self._onto(entry)}, where it is to land, is gone"
-                requests.ask(ws, entry.id, Question.pause("git", cause, "make it again"))
-            elif not lanes.dispatch(ws, entry.id, lane, base, self._onto(entry) if base else None):
-                self._look_again(0.05)
-        return bool(ready or resting)
+            else:
+                self._dispatch(entry, lane)
+        return bool(ready or waiting)
+
+    def _dispatch(self, entry: Entry, lane: int) -> None:
+        ws = self._ws
+        # A pool replaces an executor that has only just died, so none comes from outside.
+        has_executor = bool(self._pool) or ws.control.lane_lock(lane).is_held()
+        if not entry.answered and not has_executor:
+            outside.watch_tree(ws, entry.id)
+        base = self._base_for(entry, has_executor=has_executor)
+        if self._is_remote and not base and not entry.answered:
+            problem = f"the branch {self._onto(entry)}, where it is to land, is gone"
+            requests.ask(ws, entry.id, Question.pause("git", problem, "make it again", "git"))
+        elif not lanes.dispatch(ws, entry.id, lane, base, self._onto(entry) if base else None):
+            self._look_again(0.05)
 
     def _is_confirmed(self, entry: Entry) -> bool:
         ws = self._ws
-        if entry.attempt > entry.attempts_before or entry.answered:
+        if entry.attempts_used or entry.answered:
             return True  # It has begun, and only goes on.
         if entry.source == "planner" and ws.control.approved(entry.id):
             return True  # With its whole plan.
@@ -128,19 +126,19 @@ class Dispatcher:
         """The branch that was checked out when its first run began."""
         return entry.onto if entry.base else self._branch
 
-    def _base_for(self, entry: Entry) -> str:
-        """The commit for a task's worktree, or "" to work in place. A task stays where it began."""
+    def _base_for(self, entry: Entry, *, has_executor: bool) -> str:
+        """The commit for a task's worktree, or "" to work in place."""
         ws = self._ws
-        has_begun = entry.began_seq and entry.attempt > entry.attempts_before
-        if has_begun and not entry.base and not self._is_remote:
-            return ""
         is_parallel = self._options.jobs > 1 or (
             not self._pool and len(ws.control.served_lanes()) > 1
         )
-        if entry.base or is_parallel or self._is_remote:
+        if needs_worktree(entry, Surroundings(is_parallel, self._is_remote, has_executor)):
             return worktrees.tip(ws.project, self._onto(entry)) or ""
-        has_landed = any(ended.landed for ended in ws.ledger.last_ended())
-        return (has_landed and worktrees.gathered(ws.project, self._branch)) or ""
+        # While finished work waits on the integration branch, even a single lane must build on it.
+        could_have_one = needs_worktree(entry, Surroundings(True, has_executor=has_executor))
+        if could_have_one and any(ended.landed for ended in ws.ledger.last_ended()):
+            return worktrees.gathered(ws.project, self._branch) or ""
+        return ""
 
     def _open_plan(self, entry: Entry) -> None:
         ws = self._ws

@@ -25,7 +25,9 @@ class Strategist:
     """With no `staff`, it waits for whoever serves the lanes."""
 
     def __init__(self, ws: Workspace, options: RunOptions, pool: ExecutorPool | None) -> None:
-        self._ws, self._options, self._pool = ws, options, pool
+        self._ws = ws
+        self._options = options
+        self._pool = pool
         self._lock = ws.control.strategist_lock()
         self._watcher: Watcher | None = None
         self._stopping = False
@@ -117,8 +119,8 @@ class Strategist:
         ledger = ws.ledger
         waiting = ledger.waiting_tasks()
         running = any(
-            lane.task and ((lane.claimed and not lane.verdict) or lane.task not in waiting)
-            for lane in ledger.lanes.values()
+            lane.task and (lane.task not in waiting or ledger.phase_in(number) == "claimed")
+            for number, lane in ledger.lanes.items()
         )
         running = self._pursue_goals() or running or bool(self._judging)
         asking = any(map(self._options.is_asked, ledger.answerable()))
@@ -129,7 +131,7 @@ class Strategist:
             self._waits_s.append(left_s)
 
     def _settle(self, lane: int) -> None:
-        if (verdict := self._ws.ledger.lane(lane).verdict) and not verdict.commit:
+        if self._ws.ledger.phase_in(lane) == "judged":
             lanes.settle(self._ws, lane)
         local.recover_if_dead(self._ws, lane)
 
@@ -152,8 +154,7 @@ class Strategist:
         # The result comes first: a chat may have written it, and then the next task over this one.
         found = saves.adopt(ws, lane)
         self._look_again(found.quiet_left_s)
-        state = ws.ledger.lane(lane)
-        if state.task and not state.claimed and not state.verdict and found.usable:
+        if ws.ledger.phase_in(lane) == "dispatched" and found.usable:
             lanes.republish(ws, lane)
         return found
 
@@ -208,7 +209,10 @@ class Strategist:
             else:
                 self._record_times[entry.id] = changed
         for lane in known:
-            self._look_again(POLL_S / 2 * saves.sweep_lane(ws, lane))
+            if saves.sweep_lane(ws, lane):
+                self._look_again(POLL_S / 2)
+            if running := ws.ledger.open.get(ws.ledger.lane(lane).task or ""):
+                records.notice_edit_while_running(ws, running)
         for path in [path for path in ws.ledger.flags if path.startswith("kept/")]:
             if not ws.disk.stat(path):
                 ws.flag(path, "")
@@ -219,5 +223,7 @@ class Strategist:
     def _lanes(self, blocked_lanes: set[int]) -> list[int]:
         if self._pool:
             self._pool.serve_lanes(blocked_lanes)
-        served = self._ws.control.served_lanes()
-        return sorted({*served, *self._options.lanes, *[1] * (not self._pool)} - blocked_lanes)
+        usable = {*self._ws.control.served_lanes(), *self._options.lanes}
+        if not self._pool:
+            usable.add(1)
+        return sorted(usable - blocked_lanes)

@@ -14,17 +14,11 @@ from hashlib import blake2b
 from pathlib import Path
 
 from layered.contracts.encoding import MAX_BYTES
-from layered.errors import InvalidError, LayeredError
+from layered.errors import InvalidError, StoreError
 
 STAGING = ".staging"
 _SAFE = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_CLOEXEC
 _sync = getattr(os, "fdatasync", os.fsync)
-
-
-class StoreError(LayeredError):
-    """A write failed. What was stored before is intact."""
-
-    exit_code = 1
 
 
 def digest(data: bytes) -> str:

@@ -91,6 +91,7 @@ class Lines:
             if not self._may_emit():
                 self._partial = ""
                 self._skipping = not text.endswith("\n")
+                self._in_key = True  # What is dropped unread may hold a key's first line.
                 return
             line, ended, text = text.partition("\n")
             if not self._skipping:

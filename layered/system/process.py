@@ -14,8 +14,9 @@ from pathlib import Path
 
 import msgspec
 
+from layered.errors import StoreError
 from layered.system import guard, survivors
-from layered.system.disk import Disk, StoreError
+from layered.system.disk import Disk
 from layered.system.locks import Lock
 from layered.system.output import Capture
 
@@ -75,8 +76,8 @@ class _Guard:
 class Child:
     """`tick` is called at least ten times a second while we wait, and may raise to stop it."""
 
-    def __init__(self, keeper: _Guard, ends: list[int], tick: Callable[[], None]) -> None:
-        self._guard, self._tick = keeper, tick
+    def __init__(self, own_guard: _Guard, ends: list[int], tick: Callable[[], None]) -> None:
+        self._guard, self._tick = own_guard, tick
         self._input, _, self._errors = ends
         self._open = set(ends)
         for end in ends:
@@ -123,7 +124,9 @@ class Child:
 
     def _pump(self, timeout_s: float) -> bytes:
         link = self._guard.link.fileno()
-        readers = [*(self._open - {self._input}), *[link] * (self.code is None)]
+        readers = list(self._open - {self._input})
+        if self.code is None:
+            readers.append(link)
         writers = [self._input] if self._unsent and self._input in self._open else []
         readable, writable, _ = select.select(readers, writers, [], timeout_s)
         if writable:
@@ -170,36 +173,46 @@ class Supervisor:
     """
 
     def __init__(self, control: Disk | None = None, owner: str = "") -> None:
-        self._control, self._owner = control, owner
+        self._control = control
+        self._owner = owner
         self._idle: list[_Guard] = []
-        self.locks: list[Lock] = []  # A guard holds these for as long as its command lives.
+        self._locks: list[Lock] = []
 
-    def _record(self, keeper: _Guard) -> str:
-        return f"processes/{self._owner}/{keeper.identity.token}"
+    @contextmanager
+    def holding(self, lock: Lock) -> Iterator[None]:
+        """Have each guard share `lock`, so that it stays taken until the command is gone."""
+        self._locks.append(lock)
+        try:
+            yield
+        finally:
+            self._locks.remove(lock)
 
-    def _note(self, keeper: _Guard, pid: int = 0) -> None:
-        keeper.identity.pid, keeper.identity.started = pid, pid and survivors.start_time(pid)
+    def _record(self, own_guard: _Guard) -> str:
+        return f"processes/{self._owner}/{own_guard.identity.token}"
+
+    def _note(self, own_guard: _Guard, pid: int = 0) -> None:
+        own_guard.identity.pid, own_guard.identity.started = pid, pid and survivors.start_time(pid)
         if self._control:
-            self._control.write(self._record(keeper), msgspec.json.encode(keeper.identity))
+            self._control.write(self._record(own_guard), msgspec.json.encode(own_guard.identity))
 
     def _take(self) -> _Guard:
         with suppress(IndexError):
-            while (keeper := self._idle.pop()).process.poll() is not None:
-                self._dismiss(keeper)
-            return keeper
-        keeper = _Guard()
+            while (own_guard := self._idle.pop()).process.poll() is not None:
+                self._dismiss(own_guard)
+            return own_guard
+        own_guard = _Guard()
         try:
-            self._note(keeper)
+            self._note(own_guard)
         except StoreError:
-            keeper.close()
+            own_guard.close()
             raise
-        return keeper
+        return own_guard
 
-    def _dismiss(self, keeper: _Guard) -> None:
-        keeper.close()
+    def _dismiss(self, own_guard: _Guard) -> None:
+        own_guard.close()
         if self._control:
             with suppress(StoreError):
-                self._control.remove(self._record(keeper))
+                self._control.remove(self._record(own_guard))
 
     @contextmanager
     def start(
@@ -214,20 +227,20 @@ class Supervisor:
         """When the block is left, no process that the program started is alive."""
         if not (program := find_program(argv[0], folder, env)):
             raise CannotStart(f"{argv[0]} was not found, or is not executable")
-        keeper = self._take()
+        own_guard = self._take()
         (their_in, our_in), (our_out, their_out), (our_err, their_err) = (os.pipe() for _ in "ioe")
-        child = Child(keeper, [our_in, our_out, our_err], tick)
+        child = Child(own_guard, [our_in, our_out, our_err], tick)
         try:
-            env = {**env, survivors.VARIABLE: keeper.identity.token}
+            env = {**env, survivors.VARIABLE: own_guard.identity.token}
             order = {"program": program, "argv": argv, "folder": str(folder), "env": env}
             streams = [their_in, their_out, their_out if one_stream else their_err]
-            locks = [lock.descriptor for lock in self.locks if lock.descriptor is not None]
-            keeper.send(json.dumps(order).encode(), streams + locks)
+            locks = [lock.descriptor for lock in self._locks if lock.descriptor is not None]
+            own_guard.send(json.dumps(order).encode(), streams + locks)
             for end in their_in, their_out, their_err:
                 os.close(end)
-            reply = keeper.receive()
+            reply = own_guard.receive()
             if isinstance(pid := reply.get("pid"), int):
-                self._note(keeper, pid)
+                self._note(own_guard, pid)
             else:
                 child.code = -9
                 if "error" in reply:
@@ -235,10 +248,10 @@ class Supervisor:
             yield child
         finally:
             child.finish()
-            if keeper.dead:
-                self._dismiss(keeper)
+            if own_guard.dead:
+                self._dismiss(own_guard)
             else:
-                self._idle.append(keeper)
+                self._idle.append(own_guard)
 
     def close(self) -> None:
         while self._idle:

@@ -1,26 +1,30 @@
 """One dispatch of a task in the executor's hands: its tools, and how far it has come."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from dataclasses import replace
 
 import msgspec
 
 from layered.agents.caller import Caller
 from layered.agents.progress.board import Board, Model
 from layered.agents.progress.monitor import Monitor
+from layered.agents.turn import CallHistory, TaskBrief
 from layered.checkout.changes import Trail
-from layered.checks.examine import Examiner
+from layered.checkout.checkout import Checkout
+from layered.checks.examine import Work, examine
+from layered.checks.policy import policy_for
 from layered.checks.report import is_present
+from layered.checks.verdict import Judgement
 from layered.contracts.models import Result, Task
+from layered.contracts.request_kinds import RequestKind
 from layered.contracts.templates import Templates
-from layered.contracts.units import seconds
-from layered.contracts.wire import Artifact, AttemptBegan, Port, Progress, RequestKind, Usage
-from layered.settings.schema import Settings
+from layered.contracts.wire import Artifact, AttemptBegan, Progress, Usage
+from layered.dispatch.memo import Memo
+from layered.environment import Environment
 from layered.system.disk import digest
-from layered.system.process import Supervisor
-from layered.tactical.assignment import Assignment, Memo
+from layered.tactical.assignment import Assignment
 
 
 class PanelFailed(Exception):
@@ -32,55 +36,76 @@ class Job:
         self,
         assignment: Assignment,
         task: Task,
-        folder: Path,
-        port: Port,
-        settings: Settings,
+        checkout: Checkout,
+        environment: Environment,
         templates: Templates,
-        supervisor: Supervisor,
     ) -> None:
-        self.assignment, self.task, self.folder = assignment, task, folder
-        self.port, self.settings, self.templates = port, settings, templates
-        self.attempt, self.trail = assignment.attempt, assignment.trail
-        variables = {**assignment.variables, "LAYERED_TASK_ID": assignment.task_id}
-        answers = list(assignment.answers)
-        self.caller = Caller(settings, folder, port, supervisor, variables, task.commands, answers)
-        workspace = Path(assignment.workspace) if assignment.workspace else None
-        self.examiner = Examiner(
-            task,
-            assignment.text,
-            self.caller,
-            templates,
-            workspace,
-            self.trail,
-            assignment.tampered,
-        )
-        self.examiner.tree.twin = Path(assignment.twin) if assignment.twin else None
-        self.examiner.commits = (
-            "first" if assignment.branch else "last" if settings.commit else None
-        )
+        self.assignment = assignment
+        self.task = task
+        self.checkout = checkout
+        self.templates = templates
+        self.port = environment.port
+        self.settings = environment.settings
+        self.policy = policy_for(task, self.settings)
+        self.tracker = checkout.tracker(self.policy.protect)
+        self.attempt = assignment.attempt
+        self.trail = assignment.trail
         self.memo = self._memo()
-        if assignment.landing_failure:
-            # On a new base, the work starts again from what is in the tree now.
-            self.trail.originals, self.trail.guarded = {}, []
-            self.memo.feedback = assignment.landing_failure
-            self.end_attempt()
-        self.caller.denied = self.memo.denied
+        self._environment = environment
+        self._history = CallHistory(list(assignment.answers), self.memo.denied)
         self._saved: dict[str, bytes] = {}
         self._counted_at = self._active_s()
+        if assignment.landing_feedback:
+            # On a new base, the work starts again from what is in the tree now.
+            self.trail.originals = {}
+            self.trail.guarded = []
+            self.memo.feedback = assignment.landing_feedback
+            self.end_attempt()
+
+    @property
+    def caller(self) -> Caller:
+        """Calls agents for the attempt that is under way."""
+        brief = TaskBrief(self.task.commands, [entry.path for entry in self.task.inputs])
+        return Caller(replace(self._environment, attempt=self.attempt), brief, self._history)
+
+    def examine(
+        self,
+        report: Result | None,
+        *,
+        error: str = "",
+        by_agent: str | None = None,
+        written_by_panel: Sequence[str] = (),
+    ) -> Judgement:
+        """Judge the attempt. `by_agent` did its work, unless only checks or a panel ran."""
+        caller = self.caller
+        work = Work(
+            checkout=self.checkout,
+            trail=self.trail,
+            task_text=self.assignment.text,
+            templates=self.templates,
+            tampered=self.assignment.tampered,
+            agent_error=error,
+            was_cancelled=self.memo.was_cancelled,
+            could_write=by_agent is not None and not caller.enforces_read_only(by_agent),
+            is_remote=by_agent is not None and caller.agent_settings(by_agent).kind == "remote",
+            written_by_panel=written_by_panel,
+        )
+        return examine(caller, self.task, "attempt", report=report, work=work)
 
     def _memo(self) -> Memo:
-        """An edit or a `retry` starts a fresh conversation. Earlier changes still count."""
+        """The memo to go on from. An edit or a `retry` starts a new one, but changes count on."""
         memo, trail = self.assignment.memo, self.trail
         earlier = list(trail.originals)
-        if trail.before and not memo.working:  # Noted for a stranger, who may never have come.
-            for name in set(self.examiner.tree.end(trail)) - set(earlier):
-                if name not in trail.guarded or self.examiner.tree.is_setting(name):
+        if trail.before and not memo.working:
+            # Taken for an outside executor. What changed since is not this task's work.
+            for name in set(self.tracker.end(trail)) - set(earlier):
+                if name not in trail.guarded or self.tracker.is_setting(name):
                     del trail.originals[name]
         basis = f"{digest(self.assignment.text.encode())}/{self.assignment.attempts_before}"
         if memo.basis == basis:
             return memo
-        self.examiner.tree.end(trail)
-        for name in filter(self.examiner.tree.is_setting, list(trail.originals)):
+        self.tracker.end(trail)
+        for name in filter(self.tracker.is_setting, list(trail.originals)):
             del trail.originals[name]  # The guardian has seen that change and goes on with it.
         return Memo(basis, feedback=memo.feedback, said=memo.said)
 
@@ -95,29 +120,20 @@ class Job:
         return self.caller.agent_settings(self.agent).kind == "remote"
 
     @property
-    def read_only(self) -> bool:
-        return self.task.type == "verify"
-
-    @property
-    def timeout_s(self) -> float:
-        return seconds(self.task.options.timeout or "") or float(self.settings.timeout)
-
-    @property
     def usage(self) -> Usage:
-        return sum(self.caller.usages, self.assignment.usage)
+        return sum(self._history.usages, self.assignment.usage)
 
     def report(self) -> Result | None:
         return msgspec.json.decode(self.memo.report, type=Result) if self.memo.report else None
 
     def begin_attempt(self) -> None:
-        """An attempt that was parked or interrupted goes on under its number."""
+        """Start the next attempt, or go on with one that was parked or interrupted."""
         if not self.memo.attempt:
             self.memo.attempt = self.attempt + 1
             self.save()
         if self.attempt != self.memo.attempt:
             self.attempt = self.memo.attempt
             self.port.emit(AttemptBegan(self.attempt))
-        self.caller.variables["LAYERED_ATTEMPT"] = str(self.attempt)
 
     def answer(self, kind: RequestKind, subject: str) -> str | None:
         """The option that the guardian chose while the task waited."""
@@ -130,15 +146,13 @@ class Job:
 
     def end_attempt(self) -> None:
         self.memo.end_attempt()
-        self.caller.answers.clear()
+        self._history.answers.clear()
 
     def monitor(self, models: list[Model], stage: str, timeout_s: float) -> Monitor:
         usual_s = self.assignment.usual_s
         left_s = usual_s and usual_s - self.memo.duration_s
         board = Board(self.task.mode, stage, timeout_s, models, expected_s=left_s)
-        return Monitor(
-            board, self.caller, self.templates, self.assignment.task_id, self.task.language
-        )
+        return Monitor(board, self.caller, self.templates, self.task.language)
 
     def panel(self) -> list[str]:
         names = list(
@@ -150,9 +164,9 @@ class Job:
 
     @contextmanager
     def reading_only(self, agents: list[str]) -> Iterator[None]:
-        """Note what is changed meanwhile, if one of these agents cannot be held to reading."""
-        trail, tree = Trail(), self.examiner.tree
-        if not all(map(self.examiner.enforces_read_only, agents)):
+        """Note what a panel changes meanwhile, if one of its agents cannot be kept from writing."""
+        trail, tree = Trail(), self.tracker
+        if not all(map(self.caller.enforces_read_only, agents)):
             tree.begin(trail)
         try:
             yield
@@ -160,7 +174,7 @@ class Job:
             self.memo.written += tree.end(trail)
 
     def missing_inputs(self) -> list[str]:
-        folders = [self.folder, *map(Path, filter(None, [self.assignment.workspace]))]
+        folders = [self.checkout.folder, *filter(None, [self.checkout.workspace])]
         missing = [entry.path for entry in self.task.inputs if not is_present(entry.path, folders)]
         for path in missing:
             self.port.emit(Progress("warning", f"the input file {path} is missing"))

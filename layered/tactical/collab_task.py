@@ -1,6 +1,7 @@
 """A task in mode `collab`, as far as the panel's findings."""
 
 from layered.agents.progress.board import Model
+from layered.agents.progress.monitor import Monitor
 from layered.contracts.models import Result
 from layered.panels import collab
 from layered.panels.findings import to_report
@@ -8,15 +9,15 @@ from layered.tactical.attempt import Job, PanelFailed
 
 
 def findings(job: Job) -> Result:
-    """With no status, there are none, and the default agent is to do the task alone."""
+    """Consult the panel. A result with no status means that the default agent works alone."""
     memo, language = job.memo, job.task.language
     while True:
         names = job.panel()
         models = [Model(name, job.settings.perspective_of(name)) for name in names]
-        monitor = job.monitor(models, "execution", job.timeout_s)
         if memo.board:
-            monitor.board = memo.board
+            monitor = Monitor(memo.board, job.caller, job.templates, language)
         else:
+            monitor = job.monitor(models, "execution", job.policy.timeout_s)
             with job.reading_only(names):
                 memo.board = collab.consult(monitor, _round(job))
             memo.rounds += 1
@@ -50,7 +51,7 @@ def _round(job: Job) -> collab.Round:
             language=job.task.language,
             **context,
         )
-        job.keep(f"prompt-{names.index(model.name) + 1}.md", job.caller.clean(text))
+        job.keep(f"prompt-{names.index(model.name) + 1}.md", job.caller.environment.clean(text))
         return text
 
     return collab.Round(prompt)

@@ -1,7 +1,5 @@
 """A task in mode `discussion`, as far as its decision."""
 
-from pathlib import Path
-
 from layered.contracts.discussion import NO_DECISION, Context
 from layered.contracts.markdown.text import shorten
 from layered.contracts.models import ExtraSection, Problem, Result
@@ -43,16 +41,16 @@ def decision_in(answer: Answer, standing: Standing) -> str | None:
 
 def decide(job: Job) -> Result:
     names, assignment = job.panel(), job.assignment
-    context = Context(str(job.folder), max_rounds=job.settings.max_rounds, timeout_s=job.timeout_s)
-    context.material = [
-        (
-            phrase("the_task", job.task.language),
-            job.templates.render("parts/context", **job.context()),
-        )
-    ]
+    the_task = job.templates.render("parts/context", **job.context())
+    context = Context(
+        str(job.checkout.folder),
+        max_rounds=job.settings.max_rounds,
+        timeout_s=job.policy.timeout_s,
+        material=[(phrase("the_task", job.task.language), the_task)],
+    )
     name = job.memo.discussion = job.memo.discussion or _name(job)
     job.save()
-    folder = Path(assignment.workspace or job.folder) / "discussions"
+    folder = (job.checkout.workspace or job.checkout.folder) / "discussions"
     forum = Forum.start(folder, job.templates, job.task.title, names, context, name)
     speaker = Speaker(
         forum, job.caller, {name: name for name in names}, job.memo.speakers, job.keep

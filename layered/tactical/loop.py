@@ -2,23 +2,23 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable
 
-from layered.agents.caller import Caller
-from layered.checkout.worktree import Worktree
-from layered.contracts.wire import Stopped
+from msgspec.structs import replace
+
+from layered.checkout.checkout import Checkout
+from layered.checkout.worktree import SetupError, Worktree
+from layered.contracts.stops import Stopped
 from layered.dispatch import local, outside
-from layered.dispatch.losses import pause_for_git, write_off
+from layered.dispatch.losses import release_with_pause, write_off
 from layered.dispatch.port import LanePort
+from layered.environment import Environment
 from layered.errors import LayeredError
-from layered.git import worktrees
 from layered.git.repository import GitError
 from layered.state import budget
 from layered.state.entries import Entry
 from layered.state.lines import Joined
-from layered.store import lanes, saves
+from layered.store import lanes, records, saves
 from layered.store.workspace import RESULT, TASK, Workspace, slot
 from layered.system.process import Supervisor
 from layered.system.watcher import POLL_S, Watcher
@@ -27,12 +27,14 @@ from layered.tactical.assignment import Assignment
 
 
 class Executor:
-    """With no strategist it also adopts, hands out and settles what is saved in its own lane."""
+    """Serves one lane. With no strategist, it also hands out and settles what is saved there."""
 
     def __init__(
         self, ws: Workspace, lane: int, on_change: Callable[[], None] = lambda: None
     ) -> None:
-        self._ws, self._lane, self._on_change = ws, lane, on_change
+        self._ws = ws
+        self._lane = lane
+        self._on_change = on_change
         self._lock = ws.control.lane_lock(lane)
         self._strategist = ws.control.strategist_lock()
         self._supervisor = Supervisor(ws.control.disk, f"lane-{lane}")
@@ -55,7 +57,6 @@ class Executor:
                 f"lane {lane} has an executor already (PID {self._lock.holder() or 'unknown'})",
                 fix=f"stop that one, or serve another lane with --lane {lane + 1}",
             )
-        self._supervisor.locks.append(self._lock)
         folder = (ws.root / slot(lane, TASK)).parent
         try:
             ws.disk.make_folder(slot(lane, TASK).rpartition("/")[0])
@@ -63,7 +64,8 @@ class Executor:
             local.recover(ws, lane)
             ws.record(Joined(lane, os.getpid()), durable=False)
             while not self._stopping:
-                wait_s = self._step()
+                with self._supervisor.holding(self._lock):
+                    wait_s = self._step()
                 if once and (self.handled or self.refused):
                     break
                 self._watcher.wait(wait_s)
@@ -80,7 +82,7 @@ class Executor:
         alone = not self._strategist.is_held()
         wait_s = self._lead_own_lane() if alone else POLL_S
         state = ws.ledger.lane(lane)
-        if not (task_id := state.task) or state.verdict:
+        if not (task_id := state.task) or ws.ledger.phase_in(lane) in ("judged", "landing"):
             return wait_s
         arrival = outside.look(ws, lane)
         if arrival.quiet_left_s or task_id in ws.ledger.waiting_tasks():
@@ -101,7 +103,7 @@ class Executor:
     def _lead_own_lane(self) -> float:
         ws, lane = self._ws, self._lane
         seq = ws.ledger.seq
-        if ws.ledger.lane(lane).verdict:
+        if ws.ledger.phase_in(lane) == "judged":
             lanes.settle(ws, lane)
         found = saves.adopt(ws, lane)
         self.refused = found.refused
@@ -123,62 +125,75 @@ class Executor:
         return found.quiet_left_s or POLL_S
 
     def _interrupted(self) -> bool:
-        """Called while the agent works, so a save over the busy lane is kept even with no lead."""
+        """Whether to stop. With no strategist, it also looks for edits of the running task."""
         if time.monotonic() - self._looked_at > POLL_S / 2:
             self._looked_at = time.monotonic()
             if not self._strategist.is_held():
-                saves.adopt(self._ws, self._lane)
+                ws = self._ws
+                saves.adopt(ws, self._lane)
+                if entry := ws.ledger.open.get(ws.ledger.lane(self._lane).task or ""):
+                    records.notice_edit_while_running(ws, entry)
         return self._stopping
 
     def _run(self, entry: Entry, data: bytes) -> None:
         ws, lane = self._ws, self._lane
         port = LanePort(ws, lane, self._interrupted)
         self._looked_at = time.monotonic()
-        assignment = prepare.assignment_for(ws, entry, data, port.dispatch)
-        assignment.workspace, assignment.variables = str(ws.root), local.variables(ws)
-        assignment.result_slot = str(ws.root / slot(lane, RESULT))
-        folder = ws.project
-        try:
-            with self._folder(entry, assignment, port) as folder:
-                result = core.execute(
-                    assignment,
-                    folder,
-                    port,
-                    settings=ws.settings,
-                    templates=ws.templates,
-                    supervisor=self._supervisor,
-                )
-                lands = assignment.branch and result.status == "done"
-                commit = worktrees.resolve(folder, "HEAD") if lands else None
-        except GitError as error:
-            if folder != ws.project and not Worktree(ws, entry.id).exists:
-                write_off(ws, lane, port, "worktree_lost")
-            else:
-                pause_for_git(ws, lane, entry, error)
-        except Stopped as stopped:
-            lanes.release(ws, lane, str(stopped))
-        else:
-            local.record_verdict(ws, lane, port, result, commit or "")
-            if entry.base and not assignment.branch:
-                Worktree(ws, entry.id).remove()
-
-    @contextmanager
-    def _folder(self, entry: Entry, assignment: Assignment, port: LanePort) -> Iterator[Path]:
-        """The project, in turn with other tasks; or the task's own worktree."""
-        ws, reads_only = self._ws, prepare.reads_only(assignment)
-        if not entry.base:
-            with local.holding_tree(ws, port, self._supervisor, shared=reads_only):
-                yield ws.project
-            return
-        tree = Worktree(ws, entry.id)
-        assignment.branch = None if reads_only else worktrees.branch_of(entry.id)
-        assignment.twin = str(tree.twin(ws.root) or "")
-        is_new = tree.make(entry.base, assignment.branch)
-        if entry.landing_failure and entry.attempt == entry.attempts_before:
-            # After a `retry`: the tree was the user's.
-            worktrees.keep_uncommitted(tree.path, f"{assignment.branch}-kept-{port.dispatch}")
-        caller = Caller(ws.settings, tree.folder, port, self._supervisor)
-        prepare.move_in(
-            ws, tree, assignment, caller, entry.base, entry.landing_failure, is_new=is_new
+        assignment = replace(
+            prepare.assignment_for(ws, entry, data, port.dispatch),
+            result_slot=str(ws.root / slot(lane, RESULT)),
         )
-        yield tree.folder
+        try:
+            if entry.base:
+                self._run_in_worktree(entry, assignment, port)
+            else:
+                self._run_in_place(entry, assignment, port)
+        except (GitError, SetupError) as error:
+            release_with_pause(ws, lane, entry, error)
+        except Stopped as stopped:
+            lanes.release(ws, lane, stopped)
+
+    def _environment(
+        self, checkout: Checkout, assignment: Assignment, port: LanePort
+    ) -> Environment:
+        return checkout.environment(
+            self._ws.settings, port, self._supervisor, assignment.task_id, assignment.next_attempt
+        )
+
+    def _run_in_place(self, entry: Entry, assignment: Assignment, port: LanePort) -> None:
+        ws = self._ws
+        checkout = Checkout(ws.project, ws.root)
+        environment = self._environment(checkout, assignment, port)
+        may_write = local.task_policy(ws, entry.id).may_write
+        with local.holding_tree(ws, port, self._supervisor, shared=not may_write):
+            result = core.execute(assignment, checkout, environment, ws.templates)
+        local.record_verdict(ws, self._lane, port, result)
+
+    def _run_in_worktree(self, entry: Entry, assignment: Assignment, port: LanePort) -> None:
+        ws = self._ws
+        tree = Worktree(ws, entry.id, branch=assignment.branch)
+        environment = self._environment(tree, assignment, port)
+        is_new = tree.prepare(entry.base)
+        if entry.landing_failure and not entry.attempts_used:
+            # Until the `retry`, the tree was the user's to edit.
+            tree.keep_uncommitted(f"{tree.branch}-kept-{port.dispatch}")
+        assignment = prepare.move_in(
+            tree,
+            assignment,
+            environment,
+            ws.templates,
+            base=entry.base,
+            landing_failure=entry.landing_failure,
+            is_new=is_new,
+        )
+        try:
+            result = core.execute(assignment, tree, environment, ws.templates)
+            commit = tree.head() if tree.branch and result.status == "done" else ""
+        except GitError:
+            if tree.exists:
+                raise
+            write_off(ws, self._lane, port, "worktree_lost")
+            return
+        local.record_verdict(ws, self._lane, port, result, commit)
+        if not tree.branch:
+            tree.remove()

@@ -1,24 +1,31 @@
 """Gets a dispatch ready for the core, here or on a worker: its assignment, and its worktree."""
 
-from layered.agents.caller import Caller
+from msgspec.structs import replace
+
 from layered.checkout.changes import Trail
 from layered.checkout.worktree import Worktree
+from layered.checks.policy import policy_for
 from layered.contracts.encoding import decode
 from layered.contracts.markdown.text import clip
 from layered.contracts.reader import parse_result, parse_task
+from layered.contracts.templates import Templates
 from layered.dispatch import local
+from layered.dispatch.memo import Memo
+from layered.environment import Environment
 from layered.git import worktrees
 from layered.state.entries import Entry
 from layered.store import requests
 from layered.store.workspace import Workspace, record_path
-from layered.tactical.assignment import Assignment, Dependency, Memo
+from layered.tactical.assignment import Assignment, Dependency
 
 _MOST_DEPENDENCIES = 20
 
 
 def assignment_for(ws: Workspace, entry: Entry, data: bytes, dispatch: int) -> Assignment:
-    """All of it that holds on any machine."""
+    """The part of an assignment that holds on any machine."""
+    has_branch = entry.base and policy_for(parse_task(data).document, ws.settings).may_write
     return Assignment(
+        branch=worktrees.branch_of(entry.id) if has_branch else None,
         task_id=entry.id,
         text=decode(data).text,
         dispatch=dispatch,
@@ -40,30 +47,26 @@ def _dependency(ws: Workspace, task_id: str) -> Dependency:
     return Dependency(task_id, ws.entry(task_id).title, clip(result.summary, 3000), outputs)
 
 
-def reads_only(assignment: Assignment) -> bool:
-    """Such a task shares a tree, and gets no branch."""
-    return parse_task(assignment.text).document.type in ("verify", "discussion")
-
-
 def move_in(
-    ws: Workspace,
     tree: Worktree,
     assignment: Assignment,
-    caller: Caller,
+    environment: Environment,
+    templates: Templates,
+    *,
     base: str,
     landing_failure: str,
-    *,
     is_new: bool,
-) -> None:
-    """`rebuff` is why the last attempt could not land. The work then moves onto `base`."""
-    assignment.variables |= tree.variables()
-    if assignment.trail.before and assignment.trail.before.for_stranger:
-        assignment.trail.before = None
+) -> Assignment:
+    """Get a prepared worktree ready for its agent, and return the assignment for that tree.
+
+    After a `landing_failure`, the work moves onto `base` and the agent is told why.
+    """
+    trail, feedback = assignment.trail, ""
+    if trail.before and trail.before.for_stranger:
+        trail = replace(trail, before=None)  # That snapshot is of the project, not of this tree.
     if landing_failure:
-        lost = worktrees.move_onto(tree.path, base)
-        assignment.landing_failure = ws.templates.render(
-            "prompts/rebuff", why=landing_failure, lost=lost
-        )
+        lost = tree.move_onto(base)
+        feedback = templates.render("prompts/rebuff", why=landing_failure, lost=lost)
     if is_new or landing_failure:
-        caller.variables = {"LAYERED_TASK_ID": assignment.task_id, **assignment.variables}
-        tree.set_up(caller)
+        tree.set_up(environment)
+    return replace(assignment, trail=trail, landing_feedback=feedback)

@@ -21,11 +21,11 @@ _WORST_FIRST = ("failed", "partial", "done")
 
 
 def work(job: Job) -> None:
-    """Leaves the report or the error in the memo. A question frees the lane."""
+    """Have the agent work, and put its report or error in the memo. A question frees the lane."""
     memo = job.memo
     if _take_answers(job):
         return
-    tree, interrupted = job.examiner.tree, memo.working
+    tree, interrupted = job.tracker, memo.working
     tree.end(job.trail)  # What a crash left open.
     left = (tree.changes(job.trail).paths or []) if interrupted or memo.feedback else []
     tree.begin(job.trail)
@@ -58,9 +58,11 @@ def _take_answers(job: Job) -> bool:
             report = Result(status="done", summary=memo.question)
             memo.report, memo.question = msgspec.json.encode(report).decode(), None
             return True
-        if request.kind in ("question", "ask", "permission"):
+        if request.rules.reaches_agent:
             asked = memo.question if request.kind == "question" else request.message
-            said = " ".join(filter(None, [answer.option * (answer.option != "reply"), answer.text]))
+            said = answer.text
+            if answer.option != "reply":
+                said = f"{answer.option} {answer.text}".strip()
             entry = f"To “{shorten(asked or '', 600)}” the guardian answered: {said}"
             if asked is not None and entry not in memo.said:
                 memo.said.append(entry)
@@ -71,14 +73,14 @@ def _take_answers(job: Job) -> bool:
 class _Conversation:
     def __init__(self, job: Job, interrupted: bool, left: list[str]) -> None:
         self._job, self._agent = job, job.agent
-        self._deadline = time.monotonic() - job.port.waited_s() + job.timeout_s
+        self._deadline = time.monotonic() - job.port.waited_s() + job.policy.timeout_s
         self._slots = {path: _read(path) for path in self._result_files()}
         self._context = {
             **job.context(),
             "is_remote": job.is_remote,
             "attempt": job.attempt,
-            "read_only": job.read_only,
-            "protect": [*job.settings.protect, *job.task.options.protect],
+            "read_only": not job.policy.may_write,
+            "protect": list(job.policy.protect),
             "findings": job.memo.findings,
             "feedback": job.memo.feedback,
             "said": job.memo.said,
@@ -88,7 +90,7 @@ class _Conversation:
 
     def _result_files(self) -> list[Path]:
         slot = self._job.assignment.result_slot
-        return [self._job.folder / "task-result.md", *([Path(slot)] if slot else [])]
+        return [self._job.checkout.folder / "task-result.md", *([Path(slot)] if slot else [])]
 
     def run(self) -> Result | None:
         memo = self._job.memo
@@ -97,6 +99,7 @@ class _Conversation:
             reply, prompt = self._call(name, problem=problem, previous=said)
             if reply.failure:
                 memo.error = reply.failure.message
+                memo.was_cancelled = reply.failure.kind == "cancelled"
                 return None
             report = self._report(reply.text, prompt)
             if isinstance(report, Result):
@@ -117,14 +120,21 @@ class _Conversation:
         prompt = job.templates.render(
             "prompts/work", resumed=bool(resume), **self._context, **reminder
         )
-        job.keep(f"{name}prompt.md", job.caller.clean(prompt))
+        job.keep(f"{name}prompt.md", job.caller.environment.clean(prompt))
         left_s = (
             max(self._deadline - time.monotonic() + job.port.waited_s(), 1)
             if name
-            else job.timeout_s
+            else job.policy.timeout_s
         )
         call = Call(
-            self._agent, "work", prompt, left_s, job.read_only, resume, self._keep_session, model
+            self._agent,
+            "work",
+            prompt,
+            left_s,
+            not job.policy.may_write,
+            resume,
+            self._keep_session,
+            model,
         )
         monitor = job.monitor([Model(self._agent)], "execution", left_s)
         with monitor:
@@ -156,7 +166,7 @@ class _Conversation:
         for path, before in self._slots.items():
             if (now := _read(path)) and now != before:
                 with suppress(InvalidError):
-                    texts.append(job.caller.clean(clip(decode(now.data).text, 200_000)))
+                    texts.append(job.caller.environment.clean(clip(decode(now.data).text, 200_000)))
         task_id, dispatch = job.assignment.task_id, job.assignment.dispatch
         found = [read_report(text, task_id, dispatch, prompt) for text in [*texts, reply]]
         reports = [report for report in found if isinstance(report, Result)]

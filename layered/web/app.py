@@ -16,10 +16,9 @@ from starlette.responses import FileResponse, JSONResponse, Response, StreamingR
 from starlette.types import ASGIApp
 
 from layered import __version__
+from layered.app.workspace import Workspace
 from layered.contracts.encoding import MAX_BYTES
-from layered.errors import LayeredError
-from layered.store.workspace import Workspace
-from layered.system.disk import StoreError
+from layered.errors import LayeredError, StoreError
 from layered.web import openapi
 from layered.web.gate import Access, Gate, failure
 from layered.web.routes import ROUTES, STREAMS, Call, NotFound, Route
@@ -51,13 +50,11 @@ async def _body(request: Request, kind: type[msgspec.Struct]) -> msgspec.Struct:
 async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return failure(error.status_code, error.detail, dict(error.headers or {}))
-    status = (
-        404
-        if isinstance(error, NotFound)
-        else 503
-        if isinstance(error, StoreError | OSError)
-        else 400
-    )
+    status = 400
+    if isinstance(error, NotFound):
+        status = 404
+    elif isinstance(error, StoreError | OSError):
+        status = 503
     return failure(status, str(error).removeprefix("error: "))
 
 

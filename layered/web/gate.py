@@ -1,23 +1,12 @@
 """Keeps other web pages and other users out: Host, Origin and the token."""
 
 import ipaddress
-import os
 import secrets
 from dataclasses import dataclass, field
 
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
-
-from layered.store.control import Control
-
-
-def token_for(control: Control) -> str:
-    token = os.environ.get("LAYERED_TOKEN") or (control.disk.data("token") or b"").decode()
-    if not token:
-        token = secrets.token_urlsafe(24)
-        control.disk.write("token", token.encode(), durable=True)
-    return token
 
 
 def is_loopback(host: str) -> bool:

@@ -1,6 +1,5 @@
 """The API's routes as one table, from which both the server and its OpenAPI document are made."""
 
-import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,22 +8,17 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from layered.app import decide, discussions, report, views
+from layered.app import decide, discussions, report, requests, spending, views
+from layered.app.discussions import Forum
+from layered.app.workspace import Entry, Workspace
 from layered.contracts import wire
 from layered.contracts.markdown.text import clip
 from layered.contracts.reader import parse_task
 from layered.errors import LayeredError
-from layered.panels.forum import Forum
-from layered.state import budget
-from layered.state.entries import Entry
-from layered.state.lines import Hidden
-from layered.store import lanes
-from layered.store.workspace import Workspace
 from layered.web import tasks
 from layered.web.tasks import ApiTask
 
 _MOST_SHOWN = 300
-_creating = threading.Lock()  # So that one Idempotency-Key, sent twice at once, makes one task.
 
 
 class NotFound(LayeredError):
@@ -65,7 +59,7 @@ class Call:
 
 
 def _discussions(ws: Workspace) -> discussions.Discussions:
-    return discussions.Discussions([ws.root / "discussions"], ws.templates)
+    return discussions.Discussions.of(ws, with_home=False)
 
 
 def get_task(call: Call) -> ApiTask:
@@ -76,9 +70,7 @@ def get_task(call: Call) -> ApiTask:
 
 def create_task(call: Call) -> ApiTask:
     """Queue a task. Its acceptance commands need approval, unless `allow_commands` covers them."""
-    with _creating:
-        call.ws.refresh()
-        entry = tasks.create(call.ws, call.body, call.key)
+    entry = tasks.create(call.ws, call.body, call.key)
     call.id, call.status = entry.id, 201
     return get_task(call)
 
@@ -93,13 +85,7 @@ def list_tasks(call: Call) -> list[ApiTask]:
 
 def delete_task(call: Call) -> dict[str, bool]:
     """Withdraw a task that is not running, and hide it from the API. Its record stays."""
-    with call.ws.commit():
-        entry = call.entry
-        if entry.lane or entry.planning:
-            raise LayeredError("the task is running", fix="cancel it first")
-        if not entry.status:
-            lanes.cancel(call.ws, entry)
-        call.ws.record(Hidden(task=entry.id))
+    decide.delete(call.ws, call.entry.id)
     return {"deleted": True}
 
 
@@ -140,8 +126,9 @@ def get_state(call: Call) -> dict[str, Any]:
             "ended": entry.ended_at if entry.status else None,
         }
         more = {"cost_usd": entry.usage.cost_usd, "progress": call.progress.get(row.id)}
-        rows += [msgspec.to_builtins(row) | times | more] * (not entry.hidden)
-    caps = budget.caps_text(budget.in_force(ws.ledger, ws.settings))
+        if not entry.hidden:
+            rows.append(msgspec.to_builtins(row) | times | more)
+    caps = spending.current(ws).caps_text
     return found | {"tasks": rows, "caps": caps, "language": ws.language, "now": time.time()}
 
 
@@ -152,15 +139,9 @@ def list_requests(call: Call) -> list[wire.Request]:
 
 def answer_request(call: Call) -> Choice:
     """Answer a request with one of its options. The second answer is refused."""
-    number = call.id.removeprefix("R-")
-    if not (
-        call.id.startswith("R-")
-        and number.isdecimal()
-        and len(number) < 12
-        and 0 < int(number) <= call.ws.ledger.asked
-    ):
+    if not requests.was_asked(call.ws, call.id):
         raise NotFound("there is no such request")
-    given = decide.answer(call.ws, call.id, call.body.option, call.body.text)
+    given = requests.answer(call.ws, call.id, call.body.option, call.body.text)
     return Choice(given.option, given.text)
 
 
@@ -178,9 +159,9 @@ def get_discussion(call: Call) -> dict[str, Any]:
 
 
 def follow_up(call: Call) -> dict[str, Any]:
-    """Put a follow-up, which opens another round."""
-    decide.follow_up(call.ws, call.forum, call.body.text, call.body.to)
-    return get_discussion(call)
+    """Put a follow-up, which opens another round. `note` says so if nobody will answer it."""
+    note = discussions.follow_up(call.ws, call.forum, call.body.text, call.body.to)
+    return get_discussion(call) | {"note": note or None}
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,10 +8,9 @@ from contextlib import suppress
 from typing import Any
 
 from layered.app.follow import Follower
-from layered.app.views import EventTail
+from layered.app.views import EventTail, journal_lines
+from layered.app.workspace import Workspace
 from layered.errors import LayeredError
-from layered.store import journal
-from layered.store.workspace import Workspace
 from layered.web import tasks
 
 KEEP_ALIVE_S = 15
@@ -134,8 +133,7 @@ class Hub:
         position, seq = self._count, self._ws.ledger.seq
         yield b": open\n\n"
         if after is not None and after < seq:
-            data = await asyncio.to_thread(self._ws.disk.data, journal.NAME, limit=1 << 31)
-            for raw in filter(None, (data or b"").split(b"\n")[:-1]):
+            for raw in await asyncio.to_thread(journal_lines, self._ws):
                 if after < (line := json.loads(raw))["seq"] <= seq:
                     yield frame("journal", line, line["seq"])
         # A reader that falls off the ring is let go, and resumes from the journal.

@@ -7,18 +7,15 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from layered.app import decide, submit
+from layered.app import requests, submit, views
 from layered.app.narration import event_text
+from layered.app.submit import NewTask
+from layered.app.workspace import Entry, Workspace
 from layered.contracts.markdown.text import shorten
-from layered.contracts.models import Task, TaskOptions
+from layered.contracts.models import Task
 from layered.contracts.reader import parse_result, parse_task
 from layered.contracts.wire import Request, TaskState
 from layered.errors import LayeredError
-from layered.state.entries import Entry
-from layered.store import records
-from layered.store.records import NewTask
-from layered.store.workspace import Workspace, record_path
-from layered.system.disk import digest
 
 Status = Literal["pending", "running", "awaiting_approval", "completed", "failed"]
 _STATUSES: dict[TaskState, Status] = {
@@ -29,8 +26,6 @@ _STATUSES: dict[TaskState, Status] = {
     "done": "completed",
 }
 _REFUSALS = ("deny", "reject", "fail", "ignore", "cancel", "stop")
-# A client that approves everything would only loop on these, so they come as progress.
-_NOT_CONFIRMED = ("slow", "agent")
 
 
 class Creation(Struct, omit_defaults=True):
@@ -80,9 +75,7 @@ def _time(moment: float) -> str:
 
 def _posted(ws: Workspace, task_id: str) -> Creation:
     with suppress(msgspec.DecodeError, LayeredError):
-        return msgspec.json.decode(
-            ws.disk.data(record_path(task_id, "posted.json"), limit=1 << 23) or b"", type=Creation
-        )
+        return msgspec.json.decode(submit.posted_body(ws, task_id), type=Creation)
     return Creation()
 
 
@@ -104,26 +97,18 @@ def _new_task(ws: Workspace, body: Creation) -> NewTask:
     else:
         raise LayeredError("a task needs a prompt, or a document")
     if body.document and not agent and not body.model:
-        return NewTask(task, body.document.encode(), "document:1")
-    options: TaskOptions = task.options
-    options.agent, options.model = agent or options.agent, body.model or options.model
-    return submit.from_values(ws, task)
+        return submit.from_document(task, body.document.encode(), "document:1")
+    options = msgspec.structs.replace(
+        task.options, agent=agent or task.options.agent, model=body.model or task.options.model
+    )
+    return submit.from_values(ws, msgspec.structs.replace(task, options=options))
 
 
 def create(ws: Workspace, body: Creation, key: str | None) -> Entry:
-    """A key that was seen before gives the same task again."""
-    key = digest(key.encode()) if key else ""
-    if known := ws.ledger.keys.get(key):
-        if _posted(ws, known) not in (body, Creation()):
-            raise LayeredError(
-                "this Idempotency-Key was used for another body", fix="use a new key"
-            )
-        return ws.entry(known)
-    new = _new_task(ws, body)
-    new.key = key
-    (task_id,) = submit.submit(ws, [new], "api")
-    ws.disk.write(record_path(task_id, "posted.json"), msgspec.json.encode(body))
-    return ws.entry(task_id)
+    entry = submit.post(ws, lambda: _new_task(ws, body), msgspec.json.encode(body), key)
+    if _posted(ws, entry.id) not in (body, Creation()):
+        raise LayeredError("this Idempotency-Key was used for another body", fix="use a new key")
+    return entry
 
 
 def confirmation(request: Request) -> dict[str, Any]:
@@ -140,14 +125,12 @@ def confirmation(request: Request) -> dict[str, Any]:
 
 
 def pending(ws: Workspace, task_id: str) -> list[Request]:
-    return [
-        request for request in ws.ledger.requests_of(task_id) if request.kind not in _NOT_CONFIRMED
-    ]
+    return [request for request in ws.ledger.requests_of(task_id) if request.rules.is_confirmation]
 
 
 def finish(ws: Workspace, entry: Entry) -> dict[str, Any]:
     """Anything short of done is a failure to old clients. The whole result stands beside it."""
-    data = ws.disk.data(record_path(entry.id, "result.md")) if entry.status != "cancelled" else None
+    data = views.result_data(ws, entry) if entry.status != "cancelled" else None
     parsed = parse_result(data) if data else None
     found = {"success": entry.status == "done", "output": parsed.document.summary if parsed else ""}
     if entry.status != "done":
@@ -161,7 +144,7 @@ def finish(ws: Workspace, entry: Entry) -> dict[str, Any]:
 
 def view(ws: Workspace, entry: Entry, state: TaskState, *, whole: bool = True) -> ApiTask:
     posted, asked = _posted(ws, entry.id), pending(ws, entry.id)
-    task = records.read(ws, entry.id) if whole or not posted.prompt else None
+    task = views.approved_task(ws, entry) if whole or not posted.prompt else None
     status = _STATUSES.get(state, "failed")
     found = ApiTask(
         entry.id,
@@ -195,7 +178,9 @@ def interact(ws: Workspace, entry: Entry, body: Interaction) -> None:
         option = next((option for option in options if option in _REFUSALS), options[-1])
     else:
         option = "check" if "check" in options and not text else options[0]
-    decide.answer(ws, asked[0].id, option, text or body.action * (option == "reply"))
+    if option == "reply" and not text:
+        text = body.action
+    requests.answer(ws, asked[0].id, option, text)
 
 
 def to_event(
@@ -206,7 +191,7 @@ def to_event(
         return "finish", finish(ws, entry)
     with suppress(msgspec.ValidationError):
         request = msgspec.convert(line.get("request"), Request)
-        if line.get("type") == "asked" and request.kind not in _NOT_CONFIRMED:
+        if line.get("type") == "asked" and request.rules.is_confirmation:
             return "confirmation", confirmation(request) | {
                 "answered": request.id not in ws.ledger.requests
             }

@@ -21,7 +21,7 @@ def events(server, path, **headers):
     with httpx2.stream(
         "GET", f"{server.url}/api/v1{path}", headers=AUTH | headers, timeout=60, trust_env=False
     ) as stream:
-        yield from read_events(stream.iter_bytes())
+        yield from read_events(httpx2.EventSource(stream))
 
 
 def test_curl_alone_goes_through_a_real_permission_prompt(project, server, model):

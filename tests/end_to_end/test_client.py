@@ -6,13 +6,14 @@ import socketserver
 import threading
 from contextlib import closing, contextmanager
 
+import httpx2
 import pytest
 
 from layered import Client
 from layered.client.frames import read_events
 from tests.end_to_end.test_api import ASKS
 from tests.support.model_server import Say, Shell
-from tests.support.project import Project
+from tests.support.project import Project, wait_for
 from tests.support.real_clis import agent_settings
 from tests.support.server import TOKEN
 
@@ -27,7 +28,13 @@ STREAM = (
 @pytest.mark.parametrize("size", [1, 2, 7, 1000])
 def test_frames_are_read_however_they_are_cut(end, size):
     data = STREAM.replace("\n", end).encode()
-    events = read_events(data[at : at + size] for at in range(0, len(data), size))
+    response = httpx2.Response(
+        200,
+        headers={"content-type": "text/event-stream"},
+        content=(data[at : at + size] for at in range(0, len(data), size)),
+        request=httpx2.Request("GET", "http://localhost"),
+    )
+    events = read_events(httpx2.EventSource(response))
     assert [(e.type, e.data, e.id) for e in events] == [
         ("progress", {"message": "进度"}, None),
         ("thought", {}, "9"),
@@ -90,15 +97,39 @@ def test_the_client_gets_through_a_real_prompt_with_the_stream_cut(project, serv
         assert [int(event.id) for event in seen] == list(range(1, len(seen) + 1))
 
 
-def test_submit(project, server):
-    project.agent(ASKS)
+def test_auto_approve_approves_a_permission(project, server, model):
+    project.configure(agents={"claude": agent_settings("claude", project.home, model.url)})
+    model.script = [Shell("touch made"), Say("你好\n\nStatus: done")]
     server.start()
-
-    assert (
-        project("submit", server.url, "Greet", "--auto-approve", LAYERED_TOKEN=TOKEN).stdout
-        == "你好\n"
-    )
+    submitted = project("submit", server.url, "Greet", "--auto-approve", LAYERED_TOKEN=TOKEN)
+    assert submitted.stdout == "你好\n"
+    assert (project.root / "made").exists()
     assert "token" in project("submit", server.url, "Greet", code=2).stderr
+
+
+def test_auto_approve_leaves_an_agents_question_to_a_person(project, server):
+    project.agent("echo I cannot do this.")
+    server.start()
+    submit = project.start("submit", server.url, "Do it", "--auto-approve", LAYERED_TOKEN=TOKEN)
+    wait_for(lambda: "Waiting for: layered answer R-2" in project.note("background"))
+    assert project.journal("answered") == []
+    project("answer", "R-2", "reject")
+    project.finish(submit, 1)
+
+
+@pytest.mark.parametrize("setting", [{"auto_approve": True}, {"permissions": "allow"}])
+def test_a_remote_agents_question_is_never_approved_by_a_setting(
+    project, server, tmp_path, setting
+):
+    project.agent("echo I cannot do this.")
+    remote = {"kind": "remote", "base_url": server.start().url, **setting}
+    with closing(Project(tmp_path / "here")) as here:
+        here("init")
+        here.configure(agents={"far": remote})
+        here.add("Do it")
+        here.start("run", LAYERED_REMOTE_TOKEN=TOKEN)
+        assert "I cannot do this." in here.request()["message"]
+        assert project.journal("answered") == []
 
 
 def test_a_remote_agents_confirmation_reaches_the_local_guardian(project, server, tmp_path):

@@ -136,7 +136,7 @@ def test_confirm_asks_before_each_handoff(project):
     first, second = project.add("First"), project.add("Second")
 
     project("run", "--confirm", code=3)
-    assert project.read("current-task.md") == ""
+    assert not (project.ws / "current-task.md").exists()
     assert [request["task"] for request in project.json("inbox", "--json")] == [first]
     project("answer", "R-1", "yes")
     project("run", "--confirm", code=3)

@@ -57,7 +57,7 @@ def test_while_a_window_is_open_nothing_else_is_sent_and_then_the_decision_goes_
     project.agent("until test -s $NOTES/zhi; do sleep 0.05; done; sleep 0.5; echo 没问题", "a")
     run = project.start("run")
     project.request()
-    wait_for(lambda: "R-1" in project.read("session-state.md"))
+    project.wait_for_text("session-state.md", "R-1")
     assert len(calls(project)) == 1
 
     (project.notes / "new").write_text("选择的选项: 使用降级结果")

@@ -57,7 +57,7 @@ def test_lead_with_a_shell_script_as_its_executor(project):
 def test_a_stranger_that_changes_nothing_is_not_done(project):
     task = project.add()
     lead = project.start("lead")
-    wait_for(lambda: project.read("current-task.md"))
+    project.wait_for_text("current-task.md")
 
     project.write("workspace/task-result.md", "Status: done\n")
 
@@ -78,10 +78,10 @@ def test_lead_refuses_a_bad_result_and_waits_for_a_good_one(project, text, cause
     project.write("workspace/task-result.md", "Status: done\n")  # From before the dispatch.
     task = project.add("Look", "--type", "verify")
     lead = project.start("lead")
-    wait_for(lambda: project.read("current-task.md"))
+    project.wait_for_text("current-task.md")
 
     project.write("workspace/task-result.md", text)
-    wait_for(lambda: cause in project.read("session-state.md"))
+    project.wait_for_text("session-state.md", cause)
     assert project.states() == {task: "running"}
 
     project.write("workspace/task-result.md", f"Task ID: {task}\nStatus: done\n")
@@ -92,9 +92,9 @@ def test_lead_refuses_a_bad_result_and_waits_for_a_good_one(project, text, cause
 def test_a_result_without_an_id_after_a_cancel_asks(project):
     first, second = project.add("First"), project.add("Second", "--type", "verify")
     project.start("lead", "--watch")
-    wait_for(lambda: first in project.read("current-task.md"))
+    project.wait_for_text("current-task.md", first)
     project("cancel", first)
-    wait_for(lambda: second in project.read("current-task.md"))
+    project.wait_for_text("current-task.md", second)
 
     project.write("workspace/task-result.md", "Status: done\n")
 
@@ -144,7 +144,7 @@ def test_lead_and_work_meet_only_in_the_files(project):
     project.agent()
     task = project.add("Work", "--check", "true")
     lead = project.start("lead")
-    wait_for(lambda: project.read("current-task.md"))
+    project.wait_for_text("current-task.md")
 
     project("work", "--once")
 
@@ -155,7 +155,7 @@ def test_lead_and_work_meet_only_in_the_files(project):
 def test_a_note_in_the_task_does_not_make_earlier_changes_forgotten(project):
     task = project.add("Work", "--check", "sh check.sh", "--protect", "check.sh")
     lead = project.start("lead")
-    text = wait_for(lambda: project.read("current-task.md"))
+    text = project.wait_for_text("current-task.md")
     project.write("check.sh", "exit 0\n")
     project.write("workspace/current-task.md", text + "\n## Notes\nHalfway.\n")
     wait_for(lambda: len(project.journal("dispatched")) == 2)

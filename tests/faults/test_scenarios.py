@@ -48,7 +48,7 @@ def test_two_tasks_in_one_folder_are_resumed_only_by_their_own_session(project):
 def test_a_killed_task_resumes_its_conversation_and_is_told_what_it_left(project):
     fake_claude(project, MEANWHILE="test -f $NOTES/go || sleep 60")
     task, run = project.add(), project.start("run")
-    wait_for(lambda: f"of-{task}" in project.read(f"tasks/{task}/memo.json"))
+    project.wait_for_text(f"tasks/{task}/memo.json", f"of-{task}")
 
     wait_for(lambda: len(resumed(project)) == 1)
     os.kill(project.journal("claimed")[0]["pid"], signal.SIGKILL)

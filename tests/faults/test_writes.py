@@ -9,12 +9,16 @@ from pathlib import Path
 import pytest
 
 from layered import parse
-from layered.app import decide, submit
+from layered.app import requests, submit
 from layered.store.workspace import Workspace
 from tests.end_to_end.test_discussion import reply
 
-WRITES = 240  # More than the run makes, which the first test makes sure of.
-STEP = int(os.environ.get("CHAOS_STEP", 120))
+# How many writes a run makes varies with its timing, between these two.
+FEWEST_WRITES, MOST_WRITES = 150, 280
+MODES = "crash", "once", "from"
+FAULTS = [f"{mode}:{n}" for mode in MODES for n in range(1, MOST_WRITES)]
+if os.environ.get("CHAOS_STEP") != "1":
+    FAULTS = ["crash:1", "crash:121", "once:41", "once:149", "from:81", "from:135"]
 AGENT = f"""
 case $LAYERED_ROLE in discuss) echo '{reply("REST")}'; exit;; esac
 echo $LAYERED_TASK_ID >> $NOTES/worked
@@ -46,7 +50,7 @@ def run_to_the_end(project, fault):
     project("run", "--jobs", "2", code=None, **broken)
     for _ in range(3):
         for request in list(ws.refresh().requests.values()):
-            decide.answer(ws, request.id, "reply", "Go ahead")
+            requests.answer(ws, request.id, "reply", "Go ahead")
         if project("run", "--jobs", "2", code=None).returncode == 0:
             break
     return ws.refresh()
@@ -54,20 +58,16 @@ def run_to_the_end(project, fault):
 
 def test_the_faults_reach_the_last_write(project):
     run_to_the_end(project, "once:0")
-    assert WRITES / 2 < len(project.note("writes")) < WRITES
+    assert FEWEST_WRITES <= len(project.note("writes")) < MOST_WRITES
 
 
-@pytest.mark.parametrize(
-    "fault",
-    [
-        f"{mode}:{n}"
-        for at, mode in enumerate(["crash", "once", "from"])
-        for n in range(1 + at * STEP // 3, WRITES, STEP)
-    ],
-)
+@pytest.mark.parametrize("fault", FAULTS)
 def test_nothing_is_lost_and_nothing_finished_runs_again(project, fault):
     ledger = run_to_the_end(project, fault)
 
+    if not (project.notes / "fired").exists():
+        assert int(fault.partition(":")[2]) > FEWEST_WRITES, "the fault did not fire"
+        pytest.skip("this run made fewer writes")
     assert not ledger.open
     assert sorted((e.title, e.status) for e in ledger.ended.values()) == [
         (title, "done") for title in ("ask", "choose", "retry", "typed")

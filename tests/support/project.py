@@ -84,12 +84,21 @@ class Project:
         return path
 
     def read(self, name):
-        """A file of the workspace, or "" if there is none."""
-        with suppress(FileNotFoundError):
-            return (self.ws / name).read_text()
-        return ""
+        """A file of the workspace, which must exist."""
+        return (self.ws / name).read_text()
+
+    def wait_for_text(self, name, text=""):
+        """Wait until a file of the workspace exists and holds `text`, and return all of it."""
+
+        def found():
+            with suppress(FileNotFoundError):
+                return text in (whole := self.read(name)) and whole
+            return None
+
+        return wait_for(found)
 
     def note(self, name):
+        """What the scripted agents have noted under this name so far."""
         with suppress(FileNotFoundError):
             return (self.notes / name).read_text()
         return ""

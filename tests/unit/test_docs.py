@@ -6,7 +6,7 @@ from pathlib import Path
 from layered.cli.main import COMMANDS
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
 
 def test_each_guarantee_names_a_test():
@@ -25,3 +25,12 @@ def test_links_and_commands():
         for target in re.findall(r"\]\((?!http)([^)#]+)", text):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
         assert set(re.findall(r"`layered ([a-z]+)", text)) <= commands, page.name
+
+
+def test_the_source_files_that_are_named_exist():
+    sources = [
+        str(path) for folder in ("layered", "tests") for path in (ROOT / folder).rglob("*.py")
+    ]
+    for page in ROOT / "CONTRIBUTING.md", ROOT / "docs/architecture.md":
+        for name in re.findall(r"`([\w/]+\.py)`", page.read_text()):
+            assert any(path.endswith(f"/{name}") for path in sources), f"{page.name}: {name}"

@@ -11,8 +11,6 @@ from layered.agents.messages import JsonObject
 from layered.agents.protocol import Failure, Turn, from_status
 from layered.contracts.wire import Usage
 
-_OPENAI = "https://api.openai.com/v1"
-
 
 def converse(turn: Turn) -> None:
     if turn.call.role == "work":
@@ -50,9 +48,7 @@ def _take(turn: Turn, chunk: JsonObject) -> str:
 
 def _request(turn: Turn) -> dict[str, Any]:
     settings = turn.settings
-    base = (settings.base_url or _OPENAI).rstrip("/")
-    # OpenAI's key goes to nobody else, unless the settings say so.
-    variable = settings.api_key_env or ("OPENAI_API_KEY" if base == _OPENAI else "")
+    variable = settings.key_variable
     key = {**os.environ, **settings.env}.get(variable, "")
     if variable and not key:
         raise Failure("unavailable", f"{variable} is not set", "set it to the API key")
@@ -63,21 +59,20 @@ def _request(turn: Turn) -> dict[str, Any]:
         "stream_options": {"include_usage": True},
     }
     headers = {"Authorization": f"Bearer {key}"} if key else {}
-    return {"url": f"{base}/chat/completions", "json": body, "headers": headers}
+    return {"url": f"{settings.address}/chat/completions", "json": body, "headers": headers}
 
 
 def _events(request: dict[str, Any], timeout_s: float) -> Iterator[str]:
     import httpx2
 
     try:
-        with httpx2.stream(
-            "POST", **request, timeout=httpx2.Timeout(timeout_s + 5, connect=10)
-        ) as response:
+        timeout = httpx2.Timeout(timeout_s + 5, connect=10)
+        with httpx2.stream("POST", **request, timeout=timeout) as response:
             if not response.is_success:
                 raise from_status(
                     response.status_code, next(response.iter_text(2000), ""), "the endpoint"
                 )
-            yield from (line[5:] for line in response.iter_lines() if line.startswith("data:"))
+            yield from (frame.data for frame in httpx2.EventSource(response))
     except (
         httpx2.ConnectError,
         httpx2.ConnectTimeout,

@@ -2,18 +2,22 @@
 
 import os
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from layered.agents.adapters.pump import pumped
 from layered.agents.permissions import Action
 from layered.agents.protocol import Failure, Turn, from_status
 from layered.contracts.markdown.text import VERBATIM, fence
 
+if TYPE_CHECKING:
+    from layered.client.api import Confirmation
+
 
 def converse(turn: Turn) -> None:
     from layered.client.api import ApiError, Client, confirmation_in, finish_in
 
     settings = turn.settings
-    token = {**os.environ, **settings.env}.get(settings.api_key_env or "LAYERED_REMOTE_TOKEN")
+    token = {**os.environ, **settings.env}.get(settings.key_variable)
     task_id, finish = "", None
     try:
         client = Client(
@@ -35,17 +39,9 @@ def converse(turn: Turn) -> None:
                         finish = finish_in(event.data)
                     elif event.type == "confirmation":
                         asked = confirmation_in(event.data)
-                        is_auto = settings.auto_approve and not turn.call.read_only
-                        allowed, why = (
-                            (True, "")
-                            if is_auto
-                            else turn.permit(
-                                Action("other", f"{asked.permission}: {asked.message}")
-                            )
-                        )
-                        client.interact(
-                            task_id, asked.request_id, approve=allowed, reason=why * (not allowed)
-                        )
+                        allowed, why = _decide(turn, asked)
+                        reason = "" if allowed else why
+                        client.interact(task_id, asked.request_id, approve=allowed, reason=reason)
             finally:
                 if task_id and not finish:
                     with suppress(ApiError):
@@ -61,3 +57,11 @@ def converse(turn: Turn) -> None:
     # The server's own word on success is the report's status.
     report = f"Status: done\n## Summary\n{fence(finish.output, VERBATIM)}"
     turn.reply.text = report if turn.call.role == "work" else finish.output
+
+
+def _decide(turn: Turn, asked: "Confirmation") -> tuple[bool, str]:
+    """Whether to approve what the server asks and, if not, what to tell it."""
+    if asked.is_permission and turn.settings.auto_approve and not turn.call.read_only:
+        return True, ""
+    text = f"{asked.permission}: {asked.message}"
+    return turn.permit(Action("other" if asked.is_permission else "decision", text))

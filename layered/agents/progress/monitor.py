@@ -12,15 +12,17 @@ from layered.agents.protocol import CANCELLED, Call, Failure, Reply
 from layered.contracts.models import Language
 from layered.contracts.phrases import phrase
 from layered.contracts.reader import parse_result
+from layered.contracts.request_kinds import RequestKind
 from layered.contracts.templates import Templates
 from layered.contracts.units import spoken
-from layered.contracts.wire import CriticalEvent, Poll, Question, ReportKind, RequestKind
+from layered.contracts.wire import CriticalEvent, Poll, Question, ReportKind
 
 _ENDINGS: dict[str, tuple[ReportKind, str]] = {
     "SUCCESS": ("complete", "completed"),
     "DEGRADED": ("degraded", "degraded"),
     "FAILED": ("failed", "failed"),
 }
+_FAILURES: dict[str, ModelStatus] = {"timeout": "timeout", "cancelled": "cancelled"}
 
 
 def gist(model: Model) -> str:
@@ -28,19 +30,22 @@ def gist(model: Model) -> str:
 
 
 class Monitor:
-    """Each agent's thread drives it. Leaving it as a context withdraws its warnings."""
+    """Keeps a board up to date from the agents' threads. On exit it withdraws its warnings."""
 
     def __init__(
         self,
         board: Board,
         caller: Caller,
         templates: Templates,
-        task_id: str,
         language: Language,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self.board, self.caller, self.language = board, caller, language
-        self._port, self._templates, self._task_id = caller.port, templates, task_id
+        self.board = board
+        self.caller = caller
+        self.language = language
+        self._port = caller.port
+        self._templates = templates
+        self._task_id = caller.environment.task_id
         self._settings = settings = caller.settings.progress
         self._clock: Callable[[], float] = lambda: clock() - self._port.waited_s()
         self._zero = self._clock()
@@ -103,7 +108,9 @@ class Monitor:
     def _warn(self, model: Model) -> None:
         model.status = "slow"
         self._report("slow", "heartbeat", model)
-        options = ["wait", "cancel", "cancel-all"][: 2 + (len(self.board.models) > 1)]
+        options = ["wait", "cancel"]
+        if len(self.board.models) > 1:
+            options.append("cancel-all")
         question = self.question("slow", self.message("slow", model), options, model.name)
         self._warnings[model.name] = self._port.offer(question)
 
@@ -126,10 +133,9 @@ class Monitor:
             self._port.withdraw(request_id)
 
     def finish(self, name: str, reply: Reply) -> None:
-        kind = reply.failure.kind if reply.failure else None
-        status: ModelStatus = (
-            kind if kind in ("timeout", "cancelled") else "failed" if kind else "done"
-        )
+        status: ModelStatus = "done"
+        if reply.failure:
+            status = _FAILURES.get(reply.failure.kind, "failed")
         with self._lock:
             board, model = self.board, self.board.model(name)
             self._withdraw(name)

@@ -19,7 +19,6 @@ from layered.settings.schema import Settings
 from layered.system.process import CannotStart, Supervisor
 
 _LAST_WORDS_S = 2  # For the last notices to leave, once the work is over.
-_RENDERED = ("slow", "degraded", "collab_failed")  # Their messages are Markdown of our own.
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +52,7 @@ class Notifiers:
         title = f"layered: {request.id} {request.task or ''}".strip()
         body = (
             request.message
-            if request.kind in _RENDERED
+            if request.rules.is_markdown
             else f"**{title}**\n\n{fence(request.message)}"
         )
         self._open.add(request.id)

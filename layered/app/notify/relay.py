@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from layered.app import decide
+from layered.app import requests
 from layered.app.follow import Follower
 from layered.app.notify.notifiers import Hooks, Notifiers
 from layered.contracts.markdown.text import code
@@ -32,7 +32,7 @@ def relaying(ws: Workspace, warn: Callable[[str], None]) -> Iterator[Callable[[R
         if task:
             ws.log(task, msgspec.json.encode(line) + b"\n")
 
-    hooks = Hooks(lambda *answer: decide.answer(ws.reopen(), *answer), warn, debug)
+    hooks = Hooks(lambda *answer: requests.answer(ws.reopen(), *answer), warn, debug)
     notifiers, follower, stop = (
         Notifiers(ws.settings, ws.project, hooks),
         Follower(ws),
@@ -50,7 +50,7 @@ def relaying(ws: Workspace, warn: Callable[[str], None]) -> Iterator[Callable[[R
 
 def _relay(follower: Follower, notifiers: Notifiers, stop: threading.Event) -> None:
     ws, shown = follower.ws, set[str]()
-    stale = {request.id for request in ws.ledger.requests.values() if request.kind == "agent"}
+    stale = {request.id for request in ws.ledger.requests.values() if request.rules.is_pause}
     is_last = False
     with suppress(LayeredError):  # A workspace that is gone is for the run to report.
         while not is_last:
@@ -60,11 +60,9 @@ def _relay(follower: Follower, notifiers: Notifiers, stop: threading.Event) -> N
                     notifiers.report(task, event)
                 elif event["type"] == "settled" and (entry := ws.ledger.ended.get(task)):
                     text = f"{mark(entry, ws.language)} {task} {entry.title}"
-                    notifiers.ending(
-                        task,
-                        event["status"],
-                        text + f"\n\n{code(entry.output)}" * bool(entry.output),
-                    )
+                    if entry.output:
+                        text += f"\n\n{code(entry.output)}"
+                    notifiers.ending(task, event["status"], text)
             now = ws.ledger.requests
             for name in shown - now.keys():
                 notifiers.closed(name)

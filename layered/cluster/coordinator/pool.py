@@ -15,8 +15,10 @@ from layered.cluster.coordinator.relay import Relay, RelayContext
 from layered.cluster.coordinator.roster import Roster, agents_of, with_fallback
 from layered.cluster.coordinator.transfer import Transfer
 from layered.cluster.link import Link
+from layered.contracts.stops import Stopped
 from layered.dispatch import local, outside
-from layered.git.repository import GitError
+from layered.git.remote import Remote
+from layered.git.repository import GitError, top_level
 from layered.state import budget
 from layered.state.entries import WORKERS, Entry
 from layered.store import lanes, records
@@ -28,17 +30,28 @@ _SWEEP_S = 60
 _MOST_LANES = 1000
 
 
+def connect(
+    ws: Workspace, size: int, address: str, warn: Callable[[str], None]
+) -> Callable[[Workspace], "ClusterPool"]:
+    """Reach the git remote and Temporal now, and return what makes the pool for a run."""
+    repository = Remote(top_level(ws.project) or ws.project, ws.settings.cluster.remote).identify()
+    link = Link(ws, address)
+    return lambda run_ws: ClusterPool(run_ws, size, link, repository, warn)
+
+
 class ClusterPool:
     is_remote = True
 
-    def __init__(self, ws: Workspace, size: int, address: str, warn: Callable[[str], None]) -> None:
-        self._ws, self._size, self._warn = ws, size, warn
+    def __init__(
+        self, ws: Workspace, size: int, link: Link, repository: str, warn: Callable[[str], None]
+    ) -> None:
+        self._ws = ws
+        self._size = size
+        self._warn = warn
         self._wake: Callable[[], None] = lambda: None
         shared = ws.reopen()
-        transfer, link = Transfer(shared), Link(ws, address)
-        self._context = RelayContext(
-            shared, link, Roster(link, transfer.repository, self._wake_strategist), transfer
-        )
+        roster = Roster(link, repository, self._wake_strategist)
+        self._context = RelayContext(shared, link, roster, Transfer(shared))
         self._threads = ThreadPoolExecutor(_MOST_LANES, thread_name_prefix="relay")
         self._locks: dict[int, Lock] = {}
         self._relays: dict[int, Future[None]] = {}
@@ -88,7 +101,7 @@ class ClusterPool:
             self._locks[lane], state = lock, ws.ledger.lane(lane)
             if not state.worker:
                 local.recover(ws, lane)
-            elif not state.verdict:
+            elif ws.ledger.phase_in(lane) == "claimed":
                 self._spawn(lane, Relay(self._context, lane).attach)
 
     def _spawn(self, lane: int, work: Callable[..., None], *arguments: object) -> None:
@@ -106,7 +119,7 @@ class ClusterPool:
             state = ws.ledger.lane(lane)
             if lane not in wanted:
                 self._locks.pop(lane).release()
-            elif state.task and not state.claimed and not state.verdict:
+            elif state.task and ws.ledger.phase_in(lane) == "dispatched":
                 self._claim(lane, state.task)
         if time.monotonic() - self._swept_at > _SWEEP_S:
             self._swept_at = time.monotonic()
@@ -119,7 +132,7 @@ class ClusterPool:
         if arrival.report or arrival.quiet_left_s or task_id in ws.ledger.waiting_tasks():
             return
         if not ws.ledger.open[task_id].base:  # Handed out before this run, to work in place.
-            lanes.release(ws, lane, "it goes to a worker")
+            lanes.release(ws, lane, Stopped("for_a_worker"))
         elif claimed := lanes.claim(ws, lane):
             entry, text = claimed
             self._spawn(lane, Relay(self._context, lane).begin, text, self._agents(entry))

@@ -21,9 +21,10 @@ from layered.cluster.mailbox import Letter, Mailbox
 from layered.cluster.messages import Card, News, Offer, Order, Outcome, Reservation, Withdrawal
 from layered.cluster.workflows import DISPATCH, QUEUE, UP, Ticket
 from layered.contracts.markdown.text import shorten
-from layered.contracts.wire import Answer, Artifact, Progress, Question, Stopped
+from layered.contracts.stops import Stopped
+from layered.contracts.wire import Answer, Artifact, Progress, Question
 from layered.dispatch import local
-from layered.dispatch.losses import pause_for_git, write_off
+from layered.dispatch.losses import release_with_pause, write_off
 from layered.dispatch.port import LanePort
 from layered.git.repository import GitError
 from layered.state.entries import Entry
@@ -93,7 +94,7 @@ class Relay:
             self._worker = card.name
             self._see_through(lambda: self._start(card, text))
         else:
-            self._release(port.cancelled() or "no worker can take it")
+            self._release(Stopped(port.cancelled() or "no_worker"))
 
     def attach(self) -> None:
         """Go on with a dispatch that an earlier run placed. Nothing is started."""
@@ -109,11 +110,11 @@ class Relay:
                     mailbox.send([News(resting=self._port.resting()), order], self._port.cancelled)
                 self._follow(mailbox, letters, is_fresh=order is not None)
         except GitError as error:
-            pause_for_git(self._ws, self._lane, self._entry, error)
+            release_with_pause(self._ws, self._lane, self._entry, error)
         except Stopped as stopped:
             with suppress(RPCError):
                 self._context.link.start(self._handle.terminate(rpc_timeout=RPC_TIMEOUT)).result()
-            self._release(str(stopped))
+            self._release(stopped)
         finally:
             self._leave_seat()
 
@@ -122,8 +123,8 @@ class Relay:
             self._is_seated = False
             self._context.roster.leave(self._worker)
 
-    def _release(self, reason: str) -> None:
-        lanes.release(self._ws, self._lane, reason)
+    def _release(self, why: Stopped) -> None:
+        lanes.release(self._ws, self._lane, why)
 
     def _start(self, card: Card, text: bytes) -> Order:
         ws, link, port = self._ws, self._context.link, self._port
@@ -211,13 +212,14 @@ class Relay:
         return refusals
 
     def _signed(self, question: Question) -> Question:
-        """The guardian must know which machine it is. Its trouble pauses no other machine."""
-        roster, agents = self._context.roster, frozenset(filter(None, [question.subject]))
-        if question.kind == "agent" and roster.bench_if_spare(self._worker, agents):
-            question.subject = f"the worker {self._worker}"
-        if question.kind in ("agent", "permission"):
-            question.message = f"On {self._worker}, {question.message}"
-        return question
+        """The question with the worker's name. One machine's trouble pauses no other machine."""
+        subject, message = question.subject, question.message
+        agents = frozenset(filter(None, [subject]))
+        if question.rules.is_pause and self._context.roster.bench_if_spare(self._worker, agents):
+            subject = f"the worker {self._worker}"
+        if question.rules.is_pause or question.rules.is_permission:
+            message = f"On {self._worker}, {message}"
+        return msgspec.structs.replace(question, subject=subject, message=message)
 
     def _news(self, refusals: dict[int, str]) -> News:
         port = self._port
@@ -241,7 +243,7 @@ class Relay:
             commit = outcome.commit if result.status == "done" else ""
             local.record_verdict(self._ws, self._lane, port, result, commit)
         else:
-            self._release(outcome.stopped)
+            self._release(Stopped(outcome.stop_code, outcome.stopped))
 
     def _receive(self, outcome: Outcome) -> bool:
         """Work that was paid for is never dropped: git is tried until it gives way."""
@@ -272,4 +274,4 @@ class Relay:
             )
             write_off(self._ws, self._lane, self._port, "worker_lost", self._worker)
         else:
-            self._release(f"the worker {self._worker} did not take it")
+            self._release(Stopped("not_taken", f"the worker {self._worker} did not take it"))

@@ -11,6 +11,7 @@ from contextlib import suppress
 import msgspec
 from temporalio.service import RPCError
 
+from layered.checks.policy import policy_for
 from layered.cluster.link import RPC_TIMEOUT, Link
 from layered.cluster.messages import VERSION, Card
 from layered.cluster.workflows import PRESENCE
@@ -27,7 +28,7 @@ def agents_of(task: Task, settings: Settings) -> frozenset[str]:
     needed = set()
     if task.mode in ("collab", "discussion"):
         needed |= {*(task.options.agents or settings.panel or settings.agents or [ANY])}
-    if task.mode == "solo" or (needed and task.must_change_a_file):
+    if task.mode == "solo" or (needed and policy_for(task, settings).must_change_a_file):
         needed.add(task.agent or settings.default_agent or ANY)
     if settings.reviewer and any(not criterion.command for criterion in task.criteria):
         needed.add(settings.reviewer)
@@ -42,7 +43,7 @@ def with_fallback(
 
 
 def _has(card: Card, agents: frozenset[str]) -> bool:
-    return agents <= {*card.agents, *[ANY] * bool(card.agents)}
+    return agents <= {*card.agents, ANY} if card.agents else not agents
 
 
 class Roster:

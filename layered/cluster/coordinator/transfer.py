@@ -9,6 +9,7 @@ import msgspec
 from layered.checkout.changes import Trail
 from layered.checkout.worktree import Worktree
 from layered.cluster.messages import Order, Outcome
+from layered.dispatch.memo import Memo
 from layered.git import worktrees
 from layered.git.remote import Remote
 from layered.git.repository import git, top_level
@@ -16,20 +17,19 @@ from layered.panels.log import LARGEST_LOG
 from layered.settings.schema import AgentSettings, ClusterSettings, Settings
 from layered.state.entries import Entry
 from layered.store.workspace import Workspace, record_path
-from layered.tactical import prepare
-from layered.tactical.assignment import Assignment, Memo
+from layered.tactical.assignment import Assignment
 
 PROGRESS_FILES = ("memo.json", "trail.json")
 _BATCH = 200
 
 
 class Transfer:
-    """Any thread may call it."""
+    """Moves tasks to workers and their work back. Any thread may call it."""
 
     def __init__(self, ws: Workspace) -> None:
-        self._ws, self._top = ws, top_level(ws.project) or ws.project
+        self._ws = ws
+        self._top = top_level(ws.project) or ws.project
         self._remote = Remote(self._top, ws.settings.cluster.remote)
-        self.repository = self._remote.identify()
         # Not the path, which two machines may share.
         ws.control.disk.make_root()
         ws.control.disk.create("cluster-name", os.urandom(5).hex().encode())
@@ -43,12 +43,12 @@ class Transfer:
     def send(self, entry: Entry, assignment: Assignment) -> Order:
         """Push what the worker will fetch."""
         ws, start = self._ws, entry.base
-        if not prepare.reads_only(assignment):
-            assignment.branch = worktrees.branch_of(entry.id)
+        if assignment.branch:
             if work := self._work_so_far(entry, assignment):
                 start = work
             else:  # If it began in place, that work is in the user's checkout and stays there.
-                assignment.memo, assignment.trail = Memo(said=assignment.memo.said), Trail()
+                memo = Memo(said=assignment.memo.said)
+                assignment = msgspec.structs.replace(assignment, memo=memo, trail=Trail())
         stem = f"{self._bases}{entry.id}/{assignment.dispatch}"
         refs = {f"{stem}-base": entry.base} | (
             {f"{stem}-start": start} if start != entry.base else {}
@@ -78,12 +78,12 @@ class Transfer:
         tree, branch = Worktree(self._ws, entry.id), worktrees.branch_of(entry.id)
         if tree.exists:
             kept = f"{branch}-kept-{assignment.dispatch}" if entry.landing_failure else branch
-            worktrees.keep_uncommitted(tree.path, kept)
+            tree.keep_uncommitted(kept)
             tree.remove()
         return worktrees.resolve(self._top, worktrees.ref_of(branch))
 
     def receive(self, task_id: str, dispatch: int, outcome: Outcome) -> None:
-        """Doing this twice does no harm."""
+        """Fetch the worker's branch and store its files. Safe to repeat after a crash."""
         disk = self._ws.disk
         if outcome.commit:
             self._remote.fetch({self._branch(task_id, dispatch): outcome.commit})

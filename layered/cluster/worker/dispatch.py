@@ -8,23 +8,20 @@ from pathlib import Path
 
 import msgspec
 
-from layered.agents.caller import Caller
-from layered.checkout.changes import ChangeTracker
-from layered.checkout.committing import stage
-from layered.checkout.worktree import Worktree
+from layered.checkout.changes import Trail
+from layered.checkout.worktree import Worktree, worktrees_folder
 from layered.cluster.messages import Order, Outcome
 from layered.cluster.worker.port import WorkerPort
 from layered.cluster.worker.stand_in import StandInWorkspace
-from layered.contracts.markdown.text import shorten
 from layered.contracts.reader import parse_task
-from layered.contracts.wire import Question, Stopped
-from layered.dispatch import local
+from layered.contracts.stops import Stopped, sentence
+from layered.contracts.templates import Templates, shipped
+from layered.dispatch.losses import pause_for
 from layered.errors import LayeredError
-from layered.git import status, worktrees
 from layered.git.remote import Remote
-from layered.git.repository import GitError, git
+from layered.git.repository import GitError
 from layered.settings.schema import AgentSettings, Settings
-from layered.store.workspace import Workspace
+from layered.store.workspace import Configuration, Workspace
 from layered.system.disk import digest
 from layered.system.process import Supervisor
 from layered.tactical import core, prepare
@@ -80,27 +77,35 @@ def settings_for(rules: Settings, own: Settings, agents: dict[str, AgentSettings
 
 class WorkerDispatch:
     def __init__(self, context: WorkerContext, order: Order, port: WorkerPort) -> None:
-        self._context, self._order, self._port = context, order, port
-        self._ws = ws = Workspace(context.ws.root)
-        ws.settings = settings_for(order.settings, context.ws.settings, context.agents)
-        ws.project, ws.overrides = context.top / order.project, order.templates
-        if not order.templates and not context.ws.overrides:
-            ws.templates = context.ws.templates
+        self._context = context
+        self._order = order
+        self._port = port
+        own = context.ws
+        templates = Templates(order.templates) if order.templates else shipped()
+        settings = settings_for(order.settings, own.settings, context.agents)
+        configuration = Configuration(b"", settings, context.top / order.project, templates)
+        self._ws = Workspace(own.root, configuration)
         # The same for each dispatch of a task: an agent finds its conversation by the folder.
         self._name = f"worker-{digest(order.branch.rpartition('/')[0].encode())[:12]}"
-        self._tree = Worktree(ws, self._name)
+        self._stand_in_root = worktrees_folder(self._ws) / f"{self._name}.workspace"
+        self._tree = Worktree(
+            self._ws,
+            self._name,
+            branch=order.assignment.branch,
+            workspace=self._stand_in_root,
+            workspace_in_project=context.top / order.workspace if order.workspace else None,
+        )
         self._has_begun = False
 
     def run(self) -> Outcome:
         order, port = self._order, self._port
-        stand_in_root = self._tree.path.with_name(f"{self._name}.desk")
         with (
             self._context.alone_in(self._name),
-            closing(StandInWorkspace(stand_in_root, order, port)) as stand_in,
+            closing(StandInWorkspace(self._stand_in_root, order, port)) as stand_in,
         ):
             outcome = Outcome()
             with self._guarding(outcome), _forwarding(stand_in, port):
-                self._work(stand_in, outcome)
+                self._work(outcome)
             if self._has_begun and not port.is_lost:
                 with self._guarding(outcome):
                     self._push(outcome)
@@ -116,68 +121,57 @@ class WorkerDispatch:
             yield
         except Stopped as stopped:
             outcome.stopped = str(stopped)
+            outcome.stop_code = stopped.code
         except (LayeredError, OSError) as error:
-            cause = shorten(error.problem if isinstance(error, LayeredError) else str(error), 400)
-            agent = parse_task(self._order.assignment.text).document.agent
-            pause = Question.pause(
-                agent or self._ws.settings.default_agent or "", cause, "mend that"
-            )
-            self._port.offer(pause)
-            outcome.result, outcome.stopped = None, "its worker failed"
+            named = parse_task(self._order.assignment.text).document.agent
+            failure = error if isinstance(error, LayeredError) else LayeredError(str(error))
+            self._port.offer(pause_for(failure, named or self._ws.settings.default_agent or ""))
+            outcome.result = None
+            outcome.stopped = sentence("worker_failed")
+            outcome.stop_code = "worker_failed"
 
-    def _work(self, stand_in: StandInWorkspace, outcome: Outcome) -> None:
-        context, ws, order, tree = self._context, self._ws, self._order, self._tree
-        assignment, port = order.assignment, self._port
-        context.remote.fetch(order.refs)
+    def _work(self, outcome: Outcome) -> None:
+        ws, order, tree = self._ws, self._order, self._tree
+        self._context.remote.fetch(order.refs)
         if tree.exists:
             tree.remove()
-        tree.make(order.start)
-        if order.start != order.base:
-            worktrees.unshelve(tree.path)
-        assignment.workspace, assignment.variables = (
-            str(stand_in.ws.root),
-            local.variables(stand_in.ws),
+        tree.prepare(order.start, detached=True)
+        environment = tree.environment(
+            ws.settings,
+            self._port,
+            self._context.supervisor,
+            order.assignment.task_id,
+            order.assignment.next_attempt,
         )
-        assignment.twin = order.workspace and str(tree.path / order.workspace)
-        caller = Caller(ws.settings, tree.folder, port, context.supervisor)
-        prepare.move_in(
-            ws, tree, assignment, caller, order.base, order.landing_failure, is_new=True
+        assignment = prepare.move_in(
+            tree,
+            order.assignment,
+            environment,
+            ws.templates,
+            base=order.base,
+            landing_failure=order.landing_failure,
+            is_new=True,
         )
         self._has_begun = True
-        outcome.result = core.execute(
-            assignment,
-            tree.folder,
-            port,
-            settings=ws.settings,
-            templates=ws.templates,
-            supervisor=context.supervisor,
-        )
+        outcome.result = core.execute(assignment, tree, environment, ws.templates)
 
     def _push(self, outcome: Outcome) -> None:
-        order, path = self._order, self._tree.path
-        if order.assignment.branch:
+        """Push the work. Unless it is to land as it is, what is uncommitted travels too."""
+        order, tree = self._order, self._tree
+        if tree.branch:
+            is_done = outcome.result and outcome.result.status == "done"
             try:
-                commit = self._commit(
-                    is_done=bool(outcome.result and outcome.result.status == "done")
-                )
+                commit = tree.head() if is_done else tree.shelve(self._saved_trail())
                 self._context.remote.push({order.branch: commit})
             except GitError as error:
-                kept = path.with_name(f"kept-{self._name}-{order.assignment.dispatch}")
-                git(self._context.top, "worktree", "move", str(path), str(kept))
+                kept = tree.set_aside(f"kept-{self._name}-{order.assignment.dispatch}")
                 raise GitError(f"its work stays there, in {kept}: {error.problem}") from error
             outcome.commit = commit
         outcome.progress = self._port.progress
 
-    def _commit(self, *, is_done: bool) -> str:
-        """What the agent left uncommitted travels too, unless the work is to land as it is."""
-        assignment, path = self._order.assignment, self._tree.path
-        if is_done:
-            return git(path, "rev-parse", "HEAD").decode().strip()
-        tree, dirty = ChangeTracker(self._tree.folder, None, []), status.uncommitted(path)[1]
-        tree.twin = Path(assignment.twin) if assignment.twin else None
-        changed = tree.committable(tree.changes(assignment.trail))
-        stage(path, [name for name in changed if name in dirty])
-        return worktrees.shelve(path)
+    def _saved_trail(self) -> Trail:
+        saved = self._port.progress.get("trail.json")
+        return msgspec.json.decode(saved, type=Trail) if saved else self._order.assignment.trail
 
 
 @contextmanager

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from layered.cluster.coordinator.transfer import PROGRESS_FILES
 from layered.cluster.mailbox import Letter, Mailbox
 from layered.cluster.messages import News, Offer, Order, Outcome, Reservation, Up, Withdrawal
-from layered.contracts.wire import Answer, Artifact, Event, Poll, Progress, Question, Role, Stopped
+from layered.contracts.stops import StopCode, Stopped
+from layered.contracts.wire import Answer, Artifact, Event, Poll, Progress, Question, Role
 
 # A history may hold 10,000 signals and 50 MB, so a long or loud task reports less and less.
 _LETTERS_PER_SECOND_OF_DELAY = 200
@@ -22,7 +23,7 @@ class WorkerPort:
     def __init__(
         self,
         open_mailbox: Callable[[Callable[[Letter | None], None]], Mailbox],
-        why_stop: Callable[[], str | None],
+        why_stop: Callable[[], StopCode | None],
         is_lost: Callable[[], bool],
     ) -> None:
         self._why_stop, self._is_lost = why_stop, is_lost
@@ -67,7 +68,7 @@ class WorkerPort:
                 if reason := self.cancelled():
                     raise Stopped(reason)
                 if time.monotonic() > deadline:
-                    raise Stopped("the strategist was away")
+                    raise Stopped("strategist_away")
                 self._changed.wait(0.1)
 
     def order(self, patience_s: float) -> Order:
@@ -119,15 +120,13 @@ class WorkerPort:
 
     def offer(self, question: Question) -> str:
         number = next(self._numbers)
-        self._post(
-            Offer(number, question), awaits=number * (question.kind in ("permission", "ask"))
-        )
+        self._post(Offer(number, question), awaits=number if question.rules.agent_waits else 0)
         return str(number)
 
     def ask(self, question: Question, *, wait: bool) -> Answer:
         number = self.offer(question)
         if not wait:
-            raise Stopped("waiting for the guardian")
+            raise Stopped("waiting")
         self._wait_for(lambda: int(number) in self._news.closed)
         return self.answer_to(number) or self.ask(question, wait=True)
 
@@ -143,17 +142,19 @@ class WorkerPort:
         self._post(Reservation(number, agent, role), awaits=number)
         self._wait_for(lambda: number in self._news.refusals)
         if refusal := self._news.refusals[number]:
-            raise Stopped(refusal)
+            raise Stopped("refused", refusal)
 
-    def cancelled(self) -> str | None:
+    def cancelled(self) -> StopCode | None:
         patience_s = _PATIENCE_S + (self._order.settings.park_after if self._order else 0)
         if self._awaited and time.monotonic() - self._waiting_since > patience_s:
-            return "the strategist was away"
-        return "it lost touch" if self.is_lost else self._news.stop or self._why_stop()
+            return "strategist_away"
+        return "lost_touch" if self.is_lost else self._news.stop or self._why_stop()
 
     def resting(self) -> dict[str, float]:
         return self._news.resting
 
     def waited_s(self) -> float:
         with self._changed:
-            return self._waited_s + (time.monotonic() - self._waiting_since) * bool(self._awaited)
+            if not self._awaited:
+                return self._waited_s
+            return self._waited_s + time.monotonic() - self._waiting_since

@@ -21,14 +21,14 @@ from temporalio.service import RPCError
 from temporalio.worker import Worker as Poller
 
 from layered.app.running import require_identity
-from layered.checkout.worktree import Worktree
+from layered.checkout.worktree import Worktree, worktrees_folder
 from layered.cluster.link import RETRY_S, RPC_TIMEOUT, Link, is_gone
 from layered.cluster.mailbox import Mailbox
 from layered.cluster.messages import VERSION, Card, Outcome
 from layered.cluster.worker.dispatch import WorkerContext, WorkerDispatch
 from layered.cluster.worker.port import WorkerPort
 from layered.cluster.workflows import DISPATCH, DOWN, PRESENCE, QUEUE, Ticket
-from layered.contracts.wire import Stopped
+from layered.contracts.stops import StopCode, Stopped
 from layered.errors import LayeredError
 from layered.git.remote import Remote
 from layered.git.repository import top_level
@@ -78,7 +78,7 @@ def runnable_agents(ws: Workspace) -> dict[str, AgentSettings]:
     return {
         name: agent
         for name, agent in ws.settings.agents.items()
-        if agent.kind in ("openai", "remote")
+        if not agent.is_local
         or find_program(agent.program, ws.project, {**os.environ, **agent.env})
     }
 
@@ -102,12 +102,19 @@ class Worker:
         self._stopping = True
 
     def serve(self) -> None:
-        context, link, card = self._context, self._link, self.card
+        context = self._context
         lock = context.ws.control.lock(_OWNER)
         if not lock.own():
             problem = f"this clone has a worker already (PID {lock.holder() or 'unknown'})"
             raise LayeredError(problem, fix="give that one more --slots")
-        context.supervisor.locks.append(lock)
+        try:
+            with context.supervisor.holding(lock), closing(context.supervisor):
+                self._take_dispatches()
+        finally:
+            lock.release()
+
+    def _take_dispatches(self) -> None:
+        link, card = self._link, self.card
         self._clear_up()
         for queue, work, most in (
             (card.queue, self._dispatch, card.slots),
@@ -129,14 +136,12 @@ class Worker:
                     link.start(self._presence.terminate()).result(3)
             self._dispatches.shutdown()
             link.close()
-            context.supervisor.close()
-            lock.release()
 
     def _clear_up(self) -> None:
         """What a worker that was killed left behind."""
         ws = self._context.ws
         survivors.end_all(ws.control.disk, _OWNER)
-        for path in Worktree(ws, "any").path.parent.glob("worker-*"):
+        for path in worktrees_folder(ws).glob("worker-*"):
             Worktree(ws, path.name).remove()
             shutil.rmtree(path, ignore_errors=True)
 
@@ -200,15 +205,15 @@ class Worker:
             keeping.cancel()
 
     def _work(self, handle: WorkflowHandle[Any, Any], lease: _Lease, ticket: Ticket) -> None:
-        def why_stop() -> str | None:
-            return f"the worker {self.card.name} was stopped" if self._stopping else None
+        def why_stop() -> StopCode | None:
+            return "worker_stopped" if self._stopping else None
 
         port = WorkerPort(partial(Mailbox, self._link, handle, DOWN), why_stop, lease.is_lost)
         with closing(port.mailbox):
             try:
                 order = port.order(ticket.lost_after_s)
             except Stopped as stopped:
-                return port.conclude(Outcome(stopped=str(stopped)))
+                return port.conclude(Outcome(stopped=str(stopped), stop_code=stopped.code))
             task_id = order.assignment.task_id
             self._say(f"{task_id} begins")
             outcome = WorkerDispatch(self._context, order, port).run()

@@ -101,7 +101,7 @@ def classify(texts: list[str], first: int, diagnostics: list[Diagnostic]) -> lis
             indents = [*(outer for outer in indents if outer < indent), indent]
             if len(indents) > MAX_DEPTH or _TOO_DEEP.match(line.text):
                 fix = "flatten it, or put it in a code fence"
-                diagnostics.append(Diagnostic(line.number, "error", TOO_DEEP, fix))
+                diagnostics.append(Diagnostic(line.number, "error", TOO_DEEP, fix, code="too_deep"))
                 break
     return lines
 

@@ -18,7 +18,15 @@ from layered.contracts.markdown.inline import (
 )
 from layered.contracts.markdown.outline import Outline, heading_text, text_of
 from layered.contracts.markdown.text import LITERAL
-from layered.contracts.models import Diagnostic, Extra, ExtraSection, Kind, Language, Severity
+from layered.contracts.models import (
+    Diagnostic,
+    DiagnosticCode,
+    Extra,
+    ExtraSection,
+    Kind,
+    Language,
+    Severity,
+)
 from layered.contracts.units import is_safe_id
 from layered.errors import closest
 
@@ -39,12 +47,18 @@ class Reading:
         self._read_fields()
 
     def say(
-        self, line: int, severity: Severity, message: str, fix: str = "", *edits: tuple[str, str]
+        self,
+        line: int,
+        severity: Severity,
+        message: str,
+        fix: str = "",
+        *edits: tuple[str, str],
+        code: DiagnosticCode = "",
     ) -> None:
         if len(self.diagnostics) < _MOST_DIAGNOSTICS or (
             severity == "error" and self.diagnostics[-1].severity != "error"
         ):
-            self.diagnostics.append(Diagnostic(line, severity, message, fix, edits))
+            self.diagnostics.append(Diagnostic(line, severity, message, fix, edits, code))
 
     @property
     def first_line(self) -> int:

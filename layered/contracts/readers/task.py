@@ -208,11 +208,23 @@ def _warn_of_stray_commands(reading: Reading, criteria: list[Line]) -> None:
     for item in read_items(reading.left(reading.outline.page.lines)):
         if item.checked is not None and commands_in(item.raw) and not is_struck(item.raw):
             message = "this command is not among the criteria, so it will not be run"
-            reading.say(item.number, "warning", message, f"move it under `## {word}`")
+            reading.say(
+                item.number,
+                "warning",
+                message,
+                f"move it under `## {word}`",
+                code="command_not_run",
+            )
     for line in criteria:
         if line.kind == "code" and line.text.lstrip().startswith("$ "):
             fix = f"write it as a criterion: - [ ] {code(line.text.strip())}"
-            reading.say(line.number, "warning", "a command in a code fence is never run", fix)
+            reading.say(
+                line.number,
+                "warning",
+                "a command in a code fence is never run",
+                fix,
+                code="command_not_run",
+            )
 
 
 def _options(reading: Reading) -> TaskOptions:

@@ -4,11 +4,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from layered.agents.caller import Caller
-from layered.checkout.worktree import Worktree
-from layered.checks.commands import run_check
-from layered.contracts.markdown.text import clip, code, fence, shorten
-from layered.contracts.wire import Progress, Question, Stopped
+from layered.agents.turn import CallHistory
+from layered.checkout.worktree import SetupError, Worktree
+from layered.checks.examine import examine
+from layered.contracts.markdown.text import clip, code, fence
+from layered.contracts.stops import Stopped
+from layered.contracts.wire import Progress
 from layered.dispatch import local
+from layered.dispatch.losses import pause_for
 from layered.dispatch.port import LanePort
 from layered.git import worktrees
 from layered.git.repository import GitError, git
@@ -43,48 +46,43 @@ class MergeQueue:
             survivors.end_all(ws.control.disk, "merge")
             self._fresh = False
         entry, port = ws.entry(verdict.task), LanePort(ws, lane, self._interrupted)
-        variables = {"LAYERED_TASK_ID": entry.id, **local.variables(ws), **self._tree.variables()}
-        answers = requests.answers(ws, entry)
-        caller = Caller(
-            ws.settings, self._tree.folder, port, self._supervisor, variables, answers=answers
+        environment = self._tree.environment(
+            ws.settings, port, self._supervisor, entry.id, entry.attempt
         )
+        caller = Caller(environment, history=CallHistory(requests.answers(ws, entry)))
         try:
-            while not self._try(lane, entry, verdict.commit, caller):
-                port.emit(Progress("info", "the branch moved meanwhile; merging again"))
-        except GitError as error:
-            requests.ask(
-                ws, entry.id, Question.pause("git", shorten(error.problem, 400), "mend that")
-            )
+            local.with_restarts(port, lambda: self._try(lane, entry, verdict.commit, caller))
+        except (GitError, SetupError) as error:
+            requests.ask(ws, entry.id, pause_for(error, "git"))
         except Stopped:
             pass  # The verdict stays, and the next look takes it up again.
         if entry.status == "done":
             self._sweeper.submit(Worktree(ws, entry.id).remove)
 
-    def _try(self, lane: int, entry: Entry, commit: str, caller: Caller) -> bool:
-        ws, tree, top = self._ws, self._tree, self._tree.top
+    def _try(self, lane: int, entry: Entry, commit: str, caller: Caller) -> None:
+        ws, tree, top = self._ws, self._tree, self._tree.repository
         gathering = worktrees.gathered(top, entry.onto)
         tip = gathering or worktrees.resolve(top, worktrees.ref_of(entry.onto)) or ""
-        if not tree.make(tip):
-            worktrees.reset(tree.path, tip)
-        if conflicts := worktrees.merge(tree.path, commit, f"Merge {entry.id}: {entry.title}"):
-            git(tree.path, "merge", "--abort")
+        tree.reset_to(tip)
+        if conflicts := tree.merge(commit, f"Merge {entry.id}: {entry.title}"):
             self._fail(lane, entry, "conflict", ", ".join(map(code, conflicts[:20])), "")
-            return True
-        merged = worktrees.resolve(tree.path, "HEAD") or ""
+            return
+        merged = tree.head()
         if merged == tip:  # Nothing to land, or it landed just before a crash.
             lanes.settle(ws, lane, landed=(entry.base, commit))
-            return True
-        tree.set_up(caller)
-        for command in self._checks(entry):
-            if not (run := run_check(caller, command)).passed:
-                self._fail(lane, entry, "red_merge", code(command), fence(clip(run.output, 8000)))
-                return True
+            return
+        tree.set_up(caller.environment)
+        task = records.read(ws, entry.id)
+        judgement = examine(caller, task, "landing", also=self._checks(entry))
+        for run in judgement.failed_checks:
+            self._fail(lane, entry, "red_merge", code(run.command), fence(clip(run.output, 8000)))
+            return
         # Under the lock, so that a cancel comes either before the landing or after the settling.
         with ws.commit():
             if reason := caller.port.cancelled():
                 raise Stopped(reason)
             if not gathering and worktrees.resolve(top, worktrees.ref_of(entry.onto)) != tip:
-                return False
+                raise Stopped("branch_moved")
             if not self._fast_forward(merged, entry.onto):
                 integration = worktrees.integration_of(entry.onto)
                 git(top, "update-ref", worktrees.ref_of(integration), merged)
@@ -92,10 +90,9 @@ class MergeQueue:
                     Progress("warning", f"your checkout is in the way; it is on {integration}")
                 )
             lanes.settle(ws, lane, landed=(tip, merged))
-        return True
 
     def _fast_forward(self, merged: str, branch: str | None) -> bool:
-        top, lock = self._tree.top, tree_lock(self._ws.project)
+        top, lock = self._tree.repository, tree_lock(self._ws.project)
         if worktrees.current_branch(top) != branch or not lock.take(wait_s=0.2):
             return False
         try:
@@ -118,6 +115,5 @@ class MergeQueue:
         )
 
     def _fail(self, lane: int, entry: Entry, reason: str, detail: str, output: str) -> None:
-        ws = self._ws
-        allowed = records.read(ws, entry.id).options.attempts or ws.settings.attempts
-        lanes.fail_landing(ws, lane, reason, detail, output, again=entry.has_attempt_left(allowed))
+        left = local.task_policy(self._ws, entry.id).attempts_left(entry.attempts_used)
+        lanes.fail_landing(self._ws, lane, reason, detail, output, again=left > 0)

@@ -11,10 +11,9 @@ def tasks_of(ledger: Ledger, goal: Goal) -> list[Entry]:
 
 
 def is_due(ledger: Ledger, goal: Goal) -> bool:
-    """At first, when a task has ended short of done, and when the queue has drained."""
+    """Whether to call the planner: at first, after a task fell short, and when none is left."""
     is_asking = any(
-        (r.task or "") == goal.task and r.kind in ("planning", "plan", "agent", "check_timeout")
-        for r in ledger.requests.values()
+        (r.task or "") == goal.task and r.rules.holds_goal for r in ledger.requests.values()
     )
     if goal.achieved or goal.stopped or is_asking:
         return False

@@ -71,7 +71,7 @@ def read_proposal(
         parsed = parse_task(document)
         # A command that would not be run is only a warning for a person, who can see it.
         found = [
-            d for d in parsed.diagnostics if d.severity == "error" or "so it will not" in d.message
+            d for d in parsed.diagnostics if d.severity == "error" or d.code == "command_not_run"
         ]
         proposal.problems += [f"line {d.line + start - 1}: {d.message}; {d.fix}" for d in found]
         task = parsed.document
@@ -93,10 +93,10 @@ def _problems(
 ) -> list[str]:
     own = [task.id for task in proposal.tasks if task.id]
     found = [f"two tasks have the ID {name}" for name in set(own) if own.count(name) > 1]
-    found += [f"a plan has {MOST_TASKS} tasks at most"] * (len(proposal.tasks) > MOST_TASKS)
-    found += ["`Goals: met` cannot come with new tasks"] * (
-        proposal.status == "met" and bool(proposal.tasks)
-    )
+    if len(proposal.tasks) > MOST_TASKS:
+        found.append(f"a plan has {MOST_TASKS} tasks at most")
+    if proposal.status == "met" and proposal.tasks:
+        found.append("`Goals: met` cannot come with new tasks")
     for task in proposal.tasks:
         unknown = [name for name in task.options.after if name not in own and not find(name)]
         found += [f"{task.title}: `after` names the unknown task {name}" for name in unknown]

@@ -1,23 +1,29 @@
 """One round with the planner, for the root's goal or for a task in mode `plan`."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
 
 import msgspec
 
 from layered.agents.caller import Caller
 from layered.agents.protocol import Call
-from layered.checkout.worktree import Worktree
-from layered.checks.commands import CheckRun, run_check
-from layered.checks.verdict import Facts, judge, to_result
+from layered.agents.turn import CallHistory
+from layered.checkout.checkout import Checkout
+from layered.checkout.worktree import SetupError, Worktree
+from layered.checks.examine import examine
+from layered.checks.verdict import Facts, Judgement, judge, to_result
 from layered.contracts.markdown.text import clip, shorten
-from layered.contracts.models import Result
+from layered.contracts.models import Result, Task
+from layered.contracts.stops import Stopped
 from layered.contracts.units import spoken
-from layered.contracts.wire import Artifact, Question, Stopped
+from layered.contracts.wire import Artifact, Question
 from layered.contracts.writer import render
 from layered.dispatch import local
+from layered.dispatch.losses import pause_for
 from layered.dispatch.port import LanePort
+from layered.environment import CommandRun
 from layered.git import worktrees
 from layered.git.repository import GitError
 from layered.settings.shell import is_allowed
@@ -43,103 +49,101 @@ class PlanningRound:
     def __init__(
         self, ws: Workspace, task_id: str, interrupted: Callable[[], bool], *, confirm: bool
     ) -> None:
-        self._ws, self._task_id, self._confirm = ws, task_id, confirm
+        self._ws = ws
+        self._task_id = task_id
+        self._confirm = confirm
         self._goal: Goal = ws.refresh().goals[task_id]
         self._port = LanePort(ws, None, interrupted, task_id)
         self._supervisor = Supervisor(ws.control.disk, "planner")
 
     def run(self) -> None:
-        ws, goal = self._ws, self._goal
-        survivors.end_all(ws.control.disk, "planner")
+        survivors.end_all(self._ws.control.disk, "planner")
         with closing(self._supervisor):
             try:
-                if goal.survey is None:
-                    ws.record(
-                        Surveyed([_told(run) for run in self._final_checks()], task=self._task_id)
-                    )
-                seq = ws.refresh().seq
-                if proposal := self._propose():
-                    self._carry_out(proposal, seq)
-            except GitError as error:
-                requests.ask(
-                    ws, self._task_id or None, Question.pause("git", error.problem, "mend that")
-                )
+                local.with_restarts(self._port, self._plan)
+            except (GitError, SetupError) as error:
+                requests.ask(self._ws, self._task_id or None, pause_for(error, "git"))
             except Stopped:
                 time.sleep(0.05)
 
-    @contextmanager
-    def _caller(self) -> Iterator[Caller]:
-        """In the project or, while work gathers on the integration branch, in a tree of that."""
-        ws, tree = self._ws, Worktree(self._ws, "_plan")
-        variables = {"LAYERED_TASK_ID": self._task_id or "goal", **local.variables(ws)}
-        variables["LAYERED_ATTEMPT"] = str(self._goal.rounds + 1)
-        caller = Caller(ws.settings, ws.project, self._port, self._supervisor, variables)
-        caller.answers = [
-            given for name in self._goal.answers if (given := ws.control.answer(name))
-        ]
-        if tip := worktrees.gathered(tree.top, worktrees.current_branch(tree.top)):
-            if not tree.make(tip):
-                worktrees.reset(tree.path, tip)
-            head = worktrees.resolve(tree.top, "HEAD") or tip
-            if worktrees.merge(tree.path, head, "With the guardian's newer commits"):
-                worktrees.reset(tree.path, tip)
-            caller.folder, caller.variables = tree.folder, variables | tree.variables()
-            tree.set_up(caller)
-        yield caller
-
-    def _final_checks(self) -> list[CheckRun]:
+    def _plan(self) -> None:
         ws = self._ws
-        commands = (
-            records.read(ws, self._task_id).commands if self._task_id else ws.settings.checks.final
+        if self._goal.survey is None:
+            runs = self._examine(None).facts.checks.values()
+            ws.record(Surveyed([_told(run) for run in runs], task=self._task_id))
+        seq = ws.refresh().seq
+        if proposal := self._propose():
+            self._carry_out(proposal, seq)
+
+    def _caller(self) -> Caller:
+        """A caller in the project or, while work gathers on the integration branch, in its tree."""
+        ws = self._ws
+        tree = Worktree(ws, "_plan")
+        top = tree.repository
+        tip = worktrees.gathered(top, worktrees.current_branch(top))
+        checkout = tree if tip else Checkout(ws.project, ws.root)
+        environment = checkout.environment(
+            ws.settings,
+            self._port,
+            self._supervisor,
+            self._task_id or "goal",
+            self._goal.rounds + 1,
         )
-        if not commands:
-            return []
-        with (
-            self._caller() as caller,
-            local.holding_tree(ws, self._port, self._supervisor, shared=False),
-        ):
-            return [run_check(caller, command) for command in commands]
+        if tip:
+            tree.reset_to(tip)
+            tree.merge(worktrees.resolve(top, "HEAD") or tip, "With the guardian's newer commits")
+            tree.set_up(environment)
+        answers = [given for name in self._goal.answers if (given := ws.control.answer(name))]
+        return Caller(environment, history=CallHistory(answers))
+
+    def _examine(self, report: Result | None) -> Judgement:
+        """Run the goal's final checks."""
+        ws = self._ws
+        task = records.read(ws, self._task_id) if self._task_id else Task()
+        final = [] if self._task_id else ws.settings.checks.final
+        if not task.commands and not final:
+            return judge(Facts(task, report))
+        caller = self._caller()
+        with local.holding_tree(ws, self._port, self._supervisor, shared=False):
+            return examine(caller, task, "goal", report=report, also=final)
 
     def _propose(self) -> Proposal | None:
+        """Ask the planner, sending an invalid plan back for repair."""
         ws, goal, settings = self._ws, self._goal, self._ws.settings
-        depth, problems, reply = goals.depth_of(ws.ledger, self._task_id), list[str](), ""
-        with self._caller() as caller:
-            agent = caller.available(settings.planner or settings.default_agent)
-            caller.agent_settings(agent)
-            said = [given.text for given in caller.answers if given.text]
-            values = {
-                "goal": goal,
-                "said": said,
-                "settings": settings,
-                "may_split": depth < DEEPEST,
-            }
-            prompt = brief.brief(ws, "prompts/plan", values, 16_000, goal.task)
-            for repair in range(_REPAIRS + 1):
-                text = prompt + ws.templates.render(
-                    "prompts/repair", problems=problems, reply=reply
-                ) * bool(repair)
-                answer = caller.call_or_pause(
-                    Call(agent or "", "plan", text, settings.timeout, read_only=True)
-                )
-                name = f"plans/{goal.seq}-{goal.rounds + 1}-{repair + 1}"
-                self._port.emit(Artifact(f"{name}-prompt.md", caller.clean(text)))
-                self._port.emit(Artifact(f"{name}-reply.md", answer.text))
-                reply = answer.text.replace(text.strip(), "")
-                proposal = read_proposal(reply, self._find, list(settings.agents), depth)
-                problems = proposal.problems or cycles(proposal, ws.refresh())
-                problems = [answer.failure.message] if answer.failure else problems
-                if (
-                    not problems
-                    and proposal.status == "open"
-                    and not proposal.tasks
-                    and self._is_drained()
-                ):
-                    problems = ["the goal is open and no task can run, so the plan needs a task"]
-                if not problems:
-                    proposal.said = reply
-                    return proposal
+        depth = goals.depth_of(ws.ledger, self._task_id)
+        caller = self._caller()
+        agent = caller.available(settings.planner or settings.default_agent)
+        caller.agent_settings(agent)
+        values = {
+            "goal": goal,
+            "said": [given.text for given in caller.history.answers if given.text],
+            "settings": settings,
+            "may_split": depth < DEEPEST,
+        }
+        first_prompt = brief.brief(ws, "prompts/plan", values, 16_000, goal.task)
+        prompt = first_prompt
+        for number in range(1, _REPAIRS + 2):
+            call = Call(agent or "", "plan", prompt, settings.timeout, read_only=True)
+            answer = caller.call_or_pause(call)
+            name = f"plans/{goal.seq}-{goal.rounds + 1}-{number}"
+            self._port.emit(Artifact(f"{name}-prompt.md", caller.environment.clean(prompt)))
+            self._port.emit(Artifact(f"{name}-reply.md", answer.text))
+            reply = answer.text.replace(prompt.strip(), "")
+            proposal = read_proposal(reply, self._find, list(settings.agents), depth)
+            problems = [answer.failure.message] if answer.failure else self._problems(proposal)
+            if not problems:
+                return replace(proposal, said=reply)
+            repair = ws.templates.render("prompts/repair", problems=problems, reply=reply)
+            prompt = first_prompt + repair
         self._ask("The planner gave no valid plan in three tries:\n" + "\n".join(problems[:10]))
         return None
+
+    def _problems(self, proposal: Proposal) -> list[str]:
+        if problems := proposal.problems or cycles(proposal, self._ws.refresh()):
+            return problems
+        if proposal.status == "open" and not proposal.tasks and self._is_drained():
+            return ["the goal is open and no task can run, so the plan needs a task"]
+        return []
 
     def _find(self, name: str) -> Entry | None:
         entry = self._ws.ledger.get(name)
@@ -217,12 +221,13 @@ class PlanningRound:
         ws, lines, held = self._ws, [], []
         for name, task in zip(ids, proposal.tasks, strict=True):
             asks = [c for c in task.commands if not is_allowed(c, ws.settings.allow_commands)]
-            after = f" (after {', '.join(task.options.after)})" * bool(task.options.after)
+            after = f" (after {', '.join(task.options.after)})" if task.options.after else ""
             lines += [
                 f"{name} {task.title}{after}",
                 *(f"    $ {command}" for command in task.commands),
             ]
-            held += [f"{name}:{ws.entry(name).digest}"] * bool(asks or self._confirm)
+            if asks or self._confirm:
+                held.append(f"{name}:{ws.entry(name).digest}")
         if held:
             message = "\n".join(
                 ["Approve this plan and its commands? `reject TEXT` tells the planner why.", *lines]
@@ -233,11 +238,12 @@ class PlanningRound:
             requests.ask(ws, self._task_id or None, question)
 
     def _conclude(self, proposal: Proposal) -> None:
-        """The planner's word is a claim too."""
+        """End the goal if its tasks and final checks agree with the planner, who only claims it."""
         ws, goal = self._ws, self._goal
         against = goals.unmet(ws.refresh(), goal)
-        runs = [] if against else self._final_checks()
-        against += [f"{_told(run)}\n{clip(run.output, 3000)}" for run in runs if not run.passed]
+        judgement = None if against else self._examine(self._report(proposal))
+        for run in judgement.failed_checks if judgement else []:
+            against.append(f"{_told(run)}\n{clip(run.output, 3000)}")
         with ws.commit() as ledger:
             if reason := self._port.cancelled():
                 raise Stopped(reason)
@@ -249,24 +255,22 @@ class PlanningRound:
                     )
             elif not self._task_id:
                 ws.record(Achieved())
-            else:
-                self._settle_parent(proposal, runs)
+            elif judgement:
+                lanes.settle_plan(ws, self._task_id, to_result(judgement))
 
-    def _settle_parent(self, proposal: Proposal, runs: list[CheckRun]) -> None:
+    def _report(self, proposal: Proposal) -> Result:
+        """The planner's last words and the goal's tasks, as the report of a task in mode `plan`."""
         ws = self._ws
-        task, children = records.read(ws, self._task_id), goals.tasks_of(ws.ledger, self._goal)
-        task.id = self._task_id
+        language = records.read(ws, self._task_id).language if self._task_id else ws.language
         listed = [
-            f"- {e.id} {state_view.mark(e, task.language)} {e.title}" for e in children[-100:]
+            f"- {entry.id} {state_view.mark(entry, language)} {entry.title}"
+            for entry in goals.tasks_of(ws.ledger, self._goal)[-100:]
         ]
-        summary = "\n".join([clip(proposal.said.strip().rpartition("\n")[0], 4000), "", *listed])
-        facts = Facts(
-            task, Result(status="done", summary=summary), checks={run.command: run for run in runs}
-        )
-        lanes.settle_plan(ws, self._task_id, to_result(judge(facts), []))
+        said = clip(proposal.said.strip().rpartition("\n")[0], 4000)
+        return Result(status="done", summary="\n".join([said, "", *listed]))
 
 
-def _told(run: CheckRun) -> str:
+def _told(run: CommandRun) -> str:
     return f"`{run.command}` {'passes' if run.passed else 'fails'}, in {spoken(run.duration_s)}"
 
 

@@ -9,14 +9,14 @@ from layered.contracts.models import Queued, State
 from layered.contracts.reader import parse_state
 from layered.contracts.readers.state import QueueLine
 from layered.contracts.writer import render
-from layered.errors import InvalidError
+from layered.errors import InvalidError, StoreError
 from layered.state.lines import Listed, Noted
 from layered.store import saves
 from layered.store.workspace import LAST_STATE, STATE, Workspace
 from layered.strategic.session_state import state_view
 from layered.strategic.session_state.queue_edits import QueueEdit
 from layered.strategic.session_state.state_text import OURS, StateText, merge
-from layered.system.disk import STAGING, File, StoreError, digest
+from layered.system.disk import STAGING, File, digest
 
 _REVISIONS = f"{STAGING}/revisions"
 _KEPT_REVISIONS = 50
@@ -59,7 +59,7 @@ class StateFile:
             elif not file or (self.is_behind and (now or not self.due_in_s)):
                 self._write(self._last, file)
         except InvalidError as error:
-            ws.flag(STATE, str(error))
+            ws.flag(STATE, error)
             return 0
         ws.flag(STATE, "")
         if now or time.monotonic() - self._swept_at >= _EVERY_S / 2:

@@ -135,10 +135,12 @@ class StateText:
         return old, _numbered(new, section, old)
 
     def with_goal(self, text: str, *, ticked: bool) -> bytes:
-        """The goal listed. Once it is met, every goal is ticked: the planner was shown them all."""
+        """The file with this goal listed, and ticked once it is met. Other goals stay as is."""
         patch, text = self.patch, one_line(text)
         items = read_items(self.outline.lines_of("goals"))
-        for item in items if ticked else []:
+        for item in items:
+            if not ticked or value(item.raw) != text:
+                continue
             patch.lines[item.number - 1] = re.sub(
                 r"\[ ?\]", "[x]", patch.lines[item.number - 1], count=1
             )

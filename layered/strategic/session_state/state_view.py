@@ -40,7 +40,9 @@ def view(ledger: Ledger, language: Language) -> State:
     current = []
     for lane in ledger.lanes.values():
         if entry := ledger.open.get(lane.task or ""):
-            status = "waiting" if entry.id in held else "running" if lane.claimed else "handed_out"
+            status = "handed_out" if entry.phase == "dispatched" else "running"
+            if entry.id in held:
+                status = "waiting"
             usual = ledger.usual_duration_s(entry.mode)
             eta = time.strftime("%H:%M", time.localtime(entry.started + usual)) if usual else "—"
             current.append(Current(entry.id, phrase(status, language), eta))

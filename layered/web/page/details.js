@@ -59,7 +59,10 @@ export function discussionView(main, id) {
   const send = (event) => {
     event.preventDefault();
     const input = event.target.querySelector("input");
-    call(`${path}/followup`, { text: input.value }).then(() => (document.getElementById("follow-up").value = ""), notify);
+    call(`${path}/followup`, { text: input.value }).then((talk) => {
+      document.getElementById("follow-up").value = "";
+      if (talk.note) notify(new Error(talk.note));
+    }, notify);
   };
   return async () => {
     const talk = await call(path);

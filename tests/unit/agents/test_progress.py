@@ -8,6 +8,7 @@ from layered.agents.caller import Caller
 from layered.agents.progress.board import Board, Model, bar
 from layered.agents.progress.monitor import Monitor
 from layered.agents.protocol import Failure, Reply, Session
+from layered.checkout.checkout import Checkout
 from layered.contracts.models import Problem
 from layered.contracts.templates import shipped
 from layered.contracts.wire import Answer, Poll
@@ -30,9 +31,10 @@ def board(*statuses, expected_s=None):
 class Rig:
     def __init__(self, language="zh", expected_s=None, **progress):
         self.now, self.port = 0, ListPort()
-        caller = Caller(Settings(progress=ProgressSettings(**progress)), Path(), self.port, None)
+        settings = Settings(progress=ProgressSettings(**progress))
+        caller = Caller(Checkout(Path(), None).environment(settings, self.port, None, "T-1", 1))
         self.monitor = Monitor(
-            board(expected_s=expected_s), caller, shipped(), "T-1", language, lambda: self.now
+            board(expected_s=expected_s), caller, shipped(), language, lambda: self.now
         )
         self.monitor.begin("Codex", "Gemini")
 

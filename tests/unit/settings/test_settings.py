@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from layered.errors import LayeredError
-from layered.settings.schema import load
+from layered.settings.loading import load
 from layered.settings.shell import is_allowed
 
 

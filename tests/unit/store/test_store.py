@@ -5,11 +5,11 @@ import os
 
 import pytest
 
-from layered.errors import LayeredError
+from layered.errors import LayeredError, StoreError
 from layered.state.lines import Accepted, Added, Noted, Retried, Settled
 from layered.store.workspace import Workspace
 from layered.system import disk as disk_module
-from layered.system.disk import Disk, StoreError, digest
+from layered.system.disk import Disk, digest
 
 
 def test_the_index_is_only_a_shortcut(tmp_path):

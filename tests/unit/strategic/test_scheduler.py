@@ -10,13 +10,14 @@ from layered.contracts.wire import Request
 from layered.settings.schema import AgentSettings, Budget, Settings
 from layered.state import budget, lines
 from layered.state.ledger import Ledger
+from layered.strategic.placement import placements
 
 NOW = 1e9
-LANES = (1, 2, 3)
+LANES = [1, 2, 3]
 
 
 class Scheduler(RuleBasedStateMachine):
-    """It acts on what `startable` and `exhausted` say, and keeps books of its own."""
+    """Acts on the product's decisions, and holds them against books of its own."""
 
     @initialize(calls=st.none() | st.integers(0, 8), tasks=st.none() | st.integers(0, 8))
     def begin(self, calls, tasks):
@@ -55,19 +56,15 @@ class Scheduler(RuleBasedStateMachine):
 
     @rule()
     def dispatch(self):
-        free = [lane for lane in LANES if lane not in self.running.values()]
-        for lane, entry in zip(
-            free, budget.startable(self.ledger, self.settings, NOW)[0], strict=False
-        ):
-            if entry.id not in self.begun and budget.exhausted(
-                self.ledger, self.settings, NOW, new_task=True
-            ):
-                break
+        ready = budget.startable(self.ledger, self.settings, NOW)[0]
+        for entry, lane in placements(self.ledger, self.settings, ready, LANES, lambda: NOW):
+            assert lane not in self.running.values()
             assert all(self.endings.get(name) == "done" for name in self.after[entry.id])
             assert entry.id == self.due()[0], "it jumped the queue"
             self.record(lines.Dispatched(self.ledger.dispatches + 1, lane, "", task=entry.id))
             self.running[entry.id] = lane
             self.begun.add(entry.id)
+        assert len(self.running) == len(LANES) or not self.due(), "a lane was left idle"
 
     def due(self):
         """By the books: what may start, in the order in which it should."""

@@ -1,10 +1,11 @@
-"""The executor's core needs an assignment, a folder and a port, and no workspace."""
+"""The executor's core needs an assignment, a checkout and an environment, and no workspace."""
 
 import os
 from contextlib import closing
 
 import msgspec
 
+from layered.checkout.checkout import Checkout
 from layered.contracts.templates import Templates
 from layered.contracts.wire import AttemptBegan
 from layered.settings.schema import AgentSettings, Settings
@@ -24,14 +25,9 @@ def test_an_assignment_that_came_over_a_wire_is_enough(bare, monkeypatch):
 
     with closing(Supervisor()) as supervisor:
         assignment = msgspec.json.decode(sent, type=Assignment)
-        result = execute(
-            assignment,
-            bare.root,
-            port,
-            settings=settings,
-            templates=Templates(),
-            supervisor=supervisor,
-        )
+        checkout = Checkout(bare.root, None)
+        environment = checkout.environment(settings, port, supervisor, "T-1", 1)
+        result = execute(assignment, checkout, environment, Templates())
 
     assert (result.status, result.options.dispatch) == ("done", 7)
     assert port.calls == ["work", "work", "review"]

@@ -1,0 +1,197 @@
+"""Asking the guardian, and answering, in the same way for every front door."""
+
+import re
+import time
+
+from layered.app.workspace import require_guardian
+from layered.contracts import patch
+from layered.contracts.markdown.text import block, clip
+from layered.contracts.models import Problem, Result
+from layered.contracts.phrases import phrase
+from layered.contracts.reader import parse_task
+from layered.contracts.wire import Answer, Question, Request
+from layered.environment import cleaner_for
+from layered.errors import InvalidError, LayeredError
+from layered.state.entries import Entry
+from layered.state.lines import Retried
+from layered.store import lanes, records, requests
+from layered.store.records import NewTask
+from layered.store.workspace import Workspace, record_path
+from layered.strategic.session_state.state_file import bring_up_to_date
+from layered.system.disk import digest
+
+# Words that stand for whichever of them a request offers.
+_YES = "allow approve confirm use accept solo yes y ok 允许 批准 确认 是".split()  # noqa: SIM905
+_NO = "deny reject fail no n 拒绝 否".split()  # noqa: SIM905
+
+
+def choose(request: Request, words: str, text: str = "") -> tuple[str, str]:
+    """The option that `words` mean, and the text that goes with it."""
+    said = words.strip().casefold()
+    option = _named_option(request, said)
+    if option == "reply" and not text.strip():
+        raise LayeredError("a reply needs its text", fix=f'layered answer {request.id} reply "…"')
+    if option is not None:
+        return option, text
+    if "reply" in request.options and said:
+        return "reply", f"{words} {text}".strip()
+    meant = _YES if said in _YES else []
+    if said in _NO:
+        meant = [*_NO, "cancel"]
+    for option in request.options:
+        if option in meant:
+            return option, text
+    fix = f"answer {' or '.join(request.options)}"
+    raise LayeredError(f"{words!r} is not an option of {request.id}", fix=fix)
+
+
+def _named_option(request: Request, said: str) -> str | None:
+    """The option with this text, else with this label, else at this position."""
+    options = request.options
+    # Where free text is welcome, a number is that text and no position.
+    positions = [] if "reply" in options else [str(n) for n in range(1, len(options) + 1)]
+    for names in options, request.labels, positions:
+        for name, option in zip(names, options, strict=False):
+            if name.casefold() == said:
+                return option
+    return None
+
+
+def ask(ws: Workspace, text: str, options: list[str], task_id: str | None) -> Request:
+    """Put a question from an agent or a script. Secrets in it are redacted."""
+    clean = cleaner_for(ws.settings)
+    question = Question(
+        kind="ask",
+        message=clip(clean(text), 20_000),
+        options=[clean(option) for option in options] or ["reply"],
+    )
+    with ws.commit() as ledger:
+        task_id = task_id if task_id in ledger.open else None
+        if task_id:  # It may have been answered while the agent that asks was parked.
+            for given in requests.answers(ws, ledger.open[task_id]):
+                if requests.is_same(given.request, question):
+                    return given.request
+        request = requests.ask(ws, task_id, question)
+    bring_up_to_date(ws, wait=False)
+    return request
+
+
+def answer_to(ws: Workspace, request_id: str) -> Answer | None:
+    """The answer to a request, or None while the request is open."""
+    if request_id in ws.refresh().requests:
+        return None
+    if not was_asked(ws, request_id):
+        raise LayeredError(f"there is no request {request_id}")
+    if given := ws.control.answer(request_id):
+        return given
+    raise InvalidError(f"{request_id} was withdrawn without an answer")
+
+
+def was_asked(ws: Workspace, request_id: str) -> bool:
+    found = re.fullmatch("R-([0-9]{1,11})", request_id)
+    return found is not None and 0 < int(found[1]) <= ws.ledger.asked
+
+
+def wait_for_answer(ws: Workspace, request: Request) -> Answer:
+    while not (given := answer_to(ws, request.id)):
+        time.sleep(0.1)
+    return given
+
+
+def find_request(ws: Workspace, name: str) -> Request:
+    """Find an open request by its ID, or by the ID of a task that has only one."""
+    ledger = ws.ledger
+    name = f"R-{name}" if name.isdecimal() else name
+    if request := ledger.requests.get(name.upper()):
+        return request
+    if len(found := ledger.requests_of(name)) == 1:
+        return found[0]
+    number = name.upper().removeprefix("R-")
+    if number.isdecimal() and 0 < int(number) <= ledger.asked:
+        old = ws.control.answer(f"R-{number}")
+        raise InvalidError(
+            f"{name} is answered already: {old.option}" if old else f"{name} is no longer open"
+        )
+    raise LayeredError(f"there is no request {name}", fix="`layered inbox` shows the open ones")
+
+
+def answer(ws: Workspace, name: str, words: str, text: str = "") -> Answer:
+    require_guardian("answer a request")
+    with ws.commit() as ledger:
+        request = find_request(ws, name)
+        given = Answer(request, *choose(request, block(words), block(text)))
+        if request.kind == "plan":
+            _decide_plan(ws, given)
+        if entry := ledger.get(request.task or ""):
+            _carry_out(ws, entry, given)
+        requests.close(ws, given)
+    bring_up_to_date(ws, wait=False)
+    return given
+
+
+def _decide_plan(ws: Workspace, given: Answer) -> None:
+    """Approve or cancel a plan's tasks. One that changed since it was shown is asked again."""
+    for name, _, shown in (part.partition(":") for part in given.request.subject.split()):
+        data, entry = ws.disk.data(record_path(name)) or b"", ws.ledger.open.get(name)
+        if entry and given.option == "reject":
+            lanes.cancel(ws, entry)
+        elif entry and digest(data) == shown:
+            ws.control.approve(name, data, durable=True)
+
+
+def _carry_out(ws: Workspace, entry: Entry, given: Answer) -> None:
+    """Do what an answer does by itself. Other answers are acted on by whoever asked."""
+    request, path = given.request, record_path(entry.id)
+    match request.kind, given.option:
+        case _, "cancel" if request.rules.can_cancel_task:
+            lanes.cancel(ws, entry)
+        case "planning", "stop":
+            language = records.read(ws, entry.id).language
+            result = Result(language=language, title=entry.title, id=entry.id, status="partial")
+            result.problems = [Problem(phrase("given_up", language))]
+            for child in [child for child in ws.ledger.open.values() if child.parent == entry.id]:
+                lanes.cancel(ws, child)
+            lanes.settle_plan(ws, entry.id, result)
+        case "commands", "approve":
+            data = ws.disk.data(path) or b""
+            if (
+                digest(data) == request.subject
+            ):  # Otherwise it changed again, and will be asked again.
+                ws.control.approve(entry.id, data, durable=True)
+        case "commands", "reject":
+            if approved := ws.control.approved(entry.id):
+                ws.disk.write(
+                    records.kept_save(entry.id, request.subject), ws.disk.data(path) or b""
+                )
+                records.take_edit(
+                    ws, entry, parse_task(approved).document, approved, exposed=True, where=path
+                )
+            else:
+                lanes.cancel(ws, entry)
+        case ("reused", "new") | ("edited", "restart"):
+            _use_save(ws, entry, request)
+        case "edited", "ignore":
+            # Or the edit would be taken up after all, if the task went back to the queue.
+            is_in_record = digest(ws.disk.data(path) or b"") == request.subject
+            if is_in_record and (judged := lanes.frozen_text(ws, entry)):
+                ws.disk.write(path, judged, durable=True)
+
+
+def _use_save(ws: Workspace, entry: Entry, request: Request) -> None:
+    path = records.kept_save(entry.id, request.subject)
+    data = ws.disk.data(path) or b""
+    if digest(data) != request.subject:
+        raise InvalidError(
+            "the text has changed since you were asked", fix="answer ignore", where=ws.shown(path)
+        )
+    name = records.new_ids(ws, 1)[0] if request.kind == "reused" else entry.id
+    data = patch.set_id(data, name)
+    task = parse_task(data).valid(ws.shown(path))
+    if request.kind == "reused":
+        records.add(ws, [NewTask(task, data)], "lane", vouched=True)
+        return
+    lanes.cancel(ws, entry, restart=True)
+    if entry.status:
+        ws.record(Retried(task=entry.id))
+    records.take_edit(ws, entry, task, data, exposed=True, where=ws.shown(path))
+    ws.control.approve(entry.id, data, durable=True)

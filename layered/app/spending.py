@@ -1,0 +1,49 @@
+"""Shows and resets the budget."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from layered.app.workspace import require_guardian
+from layered.settings.schema import Budget
+from layered.state import budget
+from layered.state.entries import Spent
+from layered.state.lines import Reset
+from layered.store.workspace import Workspace
+
+
+@dataclass(frozen=True, slots=True)
+class Spending:
+    caps: Budget
+    spent: Spent
+    seconds: float
+    stop: str | None  # The cap that has been met, and how to go on.
+
+    @property
+    def caps_text(self) -> str:
+        return budget.caps_text(self.caps)
+
+    def to_json(self) -> dict[str, Any]:
+        caps = {key: cap and float(cap) for key, cap in msgspec.structs.asdict(self.caps).items()}
+        spent = {
+            "usd": self.spent.usage.cost_usd,
+            "calls": self.spent.calls,
+            "tasks": self.spent.tasks,
+            "time": self.seconds,
+        }
+        return {"caps": caps, "spent": spent, "calls_without_cost": self.spent.unpriced}
+
+
+def current(ws: Workspace) -> Spending:
+    ledger, now = ws.ledger, time.time()
+    met = budget.exhausted(ledger, ws.settings, now, new_task=True)
+    stop = f"{met}: {budget.HOW_TO_GO_ON}" if met else None
+    caps = budget.in_force(ledger, ws.settings)
+    return Spending(caps, ledger.spent, ledger.spent.seconds_at(now), stop)
+
+
+def reset(ws: Workspace) -> None:
+    require_guardian("reset the budget")
+    ws.record(Reset())

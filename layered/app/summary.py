@@ -1,0 +1,95 @@
+"""Says how a run came out, and what its exit code is."""
+
+import time
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from layered.app import report, views
+from layered.contracts.markdown.text import shorten
+from layered.contracts.wire import Usage
+from layered.state import budget, lines
+from layered.state.ledger import Ledger
+from layered.store.workspace import Workspace
+from layered.strategic.planning.goals import is_replaced
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    rows: list[views.Row]
+    calls: int
+    usage: Usage
+    exit_code: int
+    notes: list[str]
+    first_failure: str | None  # A task that fell short, and that no other replaces.
+
+
+class RunTracker:
+    """Follows the journal to know which tasks were part of this run."""
+
+    def __init__(self, ws: Workspace) -> None:
+        ledger = ws.refresh()
+        self._ws = ws
+        self._tasks: dict[str, None] = {}
+        self._pursues = self._has_goal
+        self._calls, self._usage = ledger.calls, ledger.usage
+        ws.journal.listeners.append(self._see)
+
+    @property
+    def _has_goal(self) -> bool:
+        """Whether a goal is open. Then a cancelled task is shown: the planner may have done it."""
+        return "" in self._ws.ledger.goals and not self._ws.ledger.goals[""].achieved
+
+    def _see(self, line: lines.AnyLine) -> None:
+        if isinstance(line, lines.Verdict | lines.Claimed) or (
+            isinstance(line, lines.Settled) and (line.status != "cancelled" or self._has_goal)
+        ):
+            self._tasks[line.task] = None
+
+    def summary(self, only: list[str] | None = None) -> Summary:
+        """Sum the run up. `only` limits that to the tasks that one executor handled."""
+        ws, ledger = self._ws, self._ws.refresh()
+        names = dict.fromkeys([*self._tasks, *ledger.open] if only is None else only)
+        rows = _rows(ledger, list(names))
+        requests = ledger.requests.values()
+        needs_guardian = any(
+            r.task in names or r.kind == "reused" or r.rules.is_pause for r in requests
+        )
+        is_unfinished = any(row.state != "done" for row in rows)
+        goal = ledger.goals.get("") if only is None else None
+        notes = []
+        if goal and (not goal.achieved or self._pursues) and not goal.stopped:
+            # A failure that was replaced is no failure of the run.
+            is_unfinished = not goal.achieved or any(row.id in ledger.open for row in rows)
+            needs_guardian = needs_guardian or any(r.rules.holds_goal for r in requests)
+            outcome = "met" if goal.achieved else "not met yet"
+            notes.append(f"Goal {outcome}: {shorten(goal.text, 200)}")
+        spent = budget.exhausted(ledger, ws.settings, time.time(), new_task=True)
+        if spent and (ledger.ready(None) or (goal and not goal.achieved and not goal.stopped)):
+            needs_guardian = True
+            notes.append(f"Stopped: {spent}. To go on, {budget.HOW_TO_GO_ON}.")
+        if note := report.gathering_note(ws):
+            notes.append(note)
+        exit_code = 0
+        if needs_guardian and (is_unfinished or not rows):
+            exit_code = 3
+        elif is_unfinished or (only is None and ledger.invalid):
+            exit_code = 1
+        failures = [
+            row.id
+            for row in rows
+            if row.state in ("partial", "failed") and not is_replaced(ledger, ws.entry(row.id))
+        ]
+        calls, usage = ledger.calls - self._calls, ledger.usage.since(self._usage)
+        return Summary(rows, calls, usage, exit_code, notes, failures[0] if failures else None)
+
+
+def _rows(ledger: Ledger, names: list[str]) -> list[views.Row]:
+    """A task that is judged counts by its verdict, since a strategist has only to settle it."""
+    states, rows = ledger.states(), []
+    for entry in filter(None, map(ledger.get, names)):
+        row = views.row(entry, entry.status or states[entry.id])
+        if verdict := ledger.lane(entry.lane or 0).verdict:
+            row = replace(row, state=verdict.status, assurance=verdict.assurance)
+        rows.append(row)
+    return rows

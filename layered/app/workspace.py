@@ -1,0 +1,88 @@
+"""Opens and trusts a workspace, in the same way for every front door."""
+
+import os
+import secrets
+from collections.abc import Callable
+from pathlib import Path
+
+from layered.errors import LayeredError
+from layered.state.entries import Entry
+from layered.store import locate
+from layered.store.workspace import Workspace, shown
+
+# Front doors hold these and read from them. Whatever they change goes through this package.
+__all__ = ["Entry", "Workspace", "shown"]
+
+Warn = Callable[[str], None]
+
+
+def open_workspace(named: str | None, warn: Warn) -> Workspace:
+    """The named or the nearest workspace, with its state read."""
+    return open_at(locate.find(named), warn)
+
+
+def open_if_any(named: str | None, warn: Warn) -> Workspace | None:
+    """For work that can do without a workspace. One that is named must exist."""
+    try:
+        root = locate.find(named)
+    except LayeredError:
+        if named:
+            raise
+        return None
+    return open_at(root, warn)
+
+
+def open_at(root: Path, warn: Warn) -> Workspace:
+    """Read a workspace's state. A lost journal is rebuilt before anything can write a new one."""
+    ws = Workspace(root)
+    if not ws.refresh().seq and ws.disk.names("tasks"):
+        from layered.store.rebuild import rebuild
+
+        if count := rebuild(ws):
+            lost = "the goal and the queue's order may be lost"
+            warn(f"warning: the journal was missing, and is rebuilt from {count} records; {lost}")
+    return ws
+
+
+def workspace_of_file(path: Path) -> Workspace | None:
+    """The workspace that an editor's file belongs to. It is only read."""
+    root = locate.nearest(path.parents)
+    return Workspace(root) if root else None
+
+
+def is_agent() -> bool:
+    """Whether this process was started by an agent or a check."""
+    return bool(os.environ.get("LAYERED_ROLE"))
+
+
+def require_guardian(what: str) -> None:
+    if is_agent():
+        raise LayeredError(
+            f"only the guardian may {what}, and LAYERED_ROLE says that an agent is calling",
+            fix='ask with `layered ask "…"`',
+        )
+
+
+def settings_were_changed(ws: Workspace) -> bool:
+    """Whether layered.toml is as an agent left it, and not as the guardian trusted it."""
+    return ws.control.is_suspect(ws.settings_data)
+
+
+def trust(ws: Workspace) -> None:
+    from layered.store import records
+
+    require_guardian("trust a workspace")
+    records.trust(ws)
+
+
+def has_strategist(ws: Workspace) -> bool:
+    return ws.control.strategist_lock().is_held()
+
+
+def api_token(ws: Workspace) -> str:
+    """LAYERED_TOKEN, or a token that is made once and kept in the control folder."""
+    token = os.environ.get("LAYERED_TOKEN") or (ws.control.disk.data("token") or b"").decode()
+    if not token:
+        token = secrets.token_urlsafe(24)
+        ws.control.disk.write("token", token.encode(), durable=True)
+    return token

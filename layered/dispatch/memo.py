@@ -1,0 +1,35 @@
+"""memo.json: how far the work on a task has come, so that a later dispatch can go on."""
+
+from msgspec import Struct
+
+from layered.agents.progress.board import Board
+from layered.agents.protocol import Session
+from layered.contracts.models import Result
+
+
+class Memo(Struct, omit_defaults=True):
+    basis: str = ""  # The text and the retry that this belongs to.
+    attempt: int = 0  # The one that is under way, or 0 between two.
+    working: bool = False
+    sessions: dict[str, Session] = {}
+    report: str | None = None  # Set once the attempt only lacks its checks.
+    error: str = ""
+    was_cancelled: bool = False  # The error is that the guardian cancelled the call.
+    question: str | None = None  # A reply without a status.
+    said: list[str] = []  # What the guardian has told the agent.
+    feedback: str = ""
+    last_failure: str = ""
+    denied: list[str] = []
+    duration_s: float = 0
+    board: Board | None = None  # A collab that has ended.
+    discussion: str = ""  # Its ID.
+    speakers: dict[str, str] = {}  # The last session of each.
+    rounds: int = 0  # How often the panel was called.
+    findings: Result | None = None  # The panel's, once they are accepted.
+    written: list[str] = []  # By a panel that was to read only.
+
+    def end_attempt(self) -> None:
+        self.attempt = 0
+        self.report = None
+        self.error = ""
+        self.was_cancelled = False

@@ -1,0 +1,199 @@
+"""Reads layered.toml. An unknown key is an error, since it may be a typo."""
+
+import re
+import unicodedata
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from layered.contracts.encoding import decode
+from layered.contracts.units import PATTERN_FIX, pattern_problem, seconds
+from layered.errors import InvalidError, LayeredError, closest
+from layered.settings.schema import (
+    FORMAT,
+    KNOWN_PROGRAMS,
+    AgentKind,
+    AgentSettings,
+    Budget,
+    ChecksSettings,
+    ClusterSettings,
+    Duration,
+    NotifierSettings,
+    ProgressSettings,
+    Settings,
+    WorktreeSettings,
+)
+
+_CHOICES = {"on_degraded", "language", "kind", "permissions"}
+S = TypeVar("S", bound=Struct)
+_TABLES: dict[str, type[Struct]] = {
+    "progress": ProgressSettings,
+    "budget": Budget,
+    "checks": ChecksSettings,
+    "worktree": WorktreeSettings,
+    "cluster": ClusterSettings,
+}
+_AGENT_KEYS = ("agent", "reviewer", "planner", "fallback")
+
+
+class _Mistake(Exception):
+    def __init__(self, keys: list[str], problem: str, fix: str) -> None:
+        self.keys = keys
+        self.problem = problem
+        self.fix = fix
+
+
+def load(data: bytes, path: Path) -> Settings:
+    import tomllib
+
+    try:
+        text = decode(data).text.replace("\r\n", "\n").replace("\r", "\n")
+    except InvalidError as error:
+        raise LayeredError(error.problem, fix=error.fix, where=f"{path}:1") from error
+    try:
+        return _convert(tomllib.loads(text))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        found = re.search(r"\(at line (\d+)", str(error))
+        line = int(found[1]) if found else text.rstrip().count("\n") + 1
+        odd = re.findall("[“”‘’＝，［］\u3000\xa0]", text.split("\n")[line - 1])
+        fix = f"replace {odd[0]!r} with its plain form" if odd else 'write key = "value"'
+        problem = f"this is not valid TOML: {str(error).partition(' (at ')[0]}"
+        raise LayeredError(problem, fix=fix, where=f"{path}:{line}") from error
+    except _Mistake as mistake:
+        where = f"{path}:{_line_of(text, mistake.keys)}"
+        raise LayeredError(mistake.problem, fix=mistake.fix, where=where) from None
+
+
+def _convert(values: dict[str, Any]) -> Settings:
+    if isinstance(found := values.get("format"), int) and found > FORMAT:
+        problem = f"this workspace has format {found}, and this version reads format {FORMAT}"
+        raise _Mistake(["format"], problem, "upgrade layered")
+    parts = {key: _subtable(values, [key]) for key in ("agents", "notify", *_TABLES)}
+    settings = _table({key: values[key] for key in values if key not in parts}, Settings, [])
+    if isinstance(setup := parts["worktree"].get("setup"), str):
+        parts["worktree"]["setup"] = [setup]
+    tables = {key: _table(parts[key], kind, [key]) for key, kind in _TABLES.items()}
+    agents = {
+        name: _agent(name, _subtable(parts["agents"], ["agents", name])) for name in parts["agents"]
+    }
+    notifiers = {
+        name: _notifier(name, _subtable(parts["notify"], ["notify", name]))
+        for name in parts["notify"]
+    }
+    settings = replace(settings, agents=agents, notify=notifiers, **tables)
+    for pattern in settings.worktree.copy:
+        if not pattern.strip("./") or pattern.startswith("/") or ".." in pattern.split("/"):
+            raise _Mistake(
+                ["worktree", "copy"],
+                f"{pattern!r} is not inside the project",
+                'write a path such as ".env"',
+            )
+    if settings.cluster.lost_after < 3:
+        raise _Mistake(["cluster", "lost_after"], "lost_after is too short", 'write "3s" or more')
+    if bool(settings.cluster.cert) != bool(settings.cluster.key):
+        raise _Mistake(["cluster"], "cert and key go together", "set both, or neither")
+    for problem in filter(None, map(pattern_problem, settings.protect)):
+        raise _Mistake(["protect"], problem, PATTERN_FIX)
+    named = [(key, getattr(settings, key)) for key in _AGENT_KEYS if getattr(settings, key)]
+    named += [("aliases", name) for name in settings.aliases.values()]
+    for key, name in [*named, *(("panel", name) for name in settings.panel)]:
+        try:
+            settings = settings.with_agents([name])
+        except LayeredError as error:
+            raise _Mistake([key], error.problem, error.fix) from None
+    return settings
+
+
+def _subtable(values: dict[str, Any], keys: list[str]) -> dict[str, Any]:
+    table, name = values.get(keys[-1], {}), ".".join(keys)
+    if not isinstance(table, dict):
+        raise _Mistake(keys, f"{name} is not a table", f"write [{name}] above its keys")
+    if isinstance(table.get("command"), str):
+        fix = 'write it as a list: command = ["python", "agent.py"]'
+        raise _Mistake([*keys, "command"], "command is one string", fix)
+    return table
+
+
+def _agent(name: str, table: dict[str, Any]) -> AgentSettings:
+    keys = ["agents", name]
+    table = {"base_url" if key == "url" else key: value for key, value in table.items()}
+    agent = _table(
+        {"kind": name, **table} if name in KNOWN_PROGRAMS else table, AgentSettings, keys
+    )
+    if agent.kind in ("command", "acp") and not agent.command:
+        raise _Mistake(keys, f"the agent {name!r} has no command", 'add command = ["program"]')
+    if agent.kind == "remote" and not agent.base_url:
+        raise _Mistake(
+            keys, f"the agent {name!r} has no address", 'add base_url = "http://HOST:4400"'
+        )
+    if agent.kind == "openai" and not agent.model:
+        raise _Mistake(keys, f"the agent {name!r} has no model", 'add model = "NAME"')
+    return agent
+
+
+def _notifier(name: str, table: dict[str, Any]) -> NotifierSettings:
+    keys = ["notify", name]
+    notifier = _table({"kind": name, **table}, NotifierSettings, keys)
+    if notifier.kind == "webhook" and not notifier.url.startswith(("http://", "https://")):
+        raise _Mistake(keys, f"the webhook {name!r} has no URL", 'add url = "https://…"')
+    if notifier.kind != "webhook" and not notifier.command:
+        raise _Mistake(keys, f"the notifier {name!r} has no command", 'add command = ["program"]')
+    return notifier
+
+
+def _table(values: dict[str, Any], kind: type[S], keys: list[str]) -> S:
+    for key in _CHOICES & values.keys():
+        if isinstance(values[key], str):
+            values[key] = unicodedata.normalize("NFKC", values[key]).strip().lower()
+    try:
+        return msgspec.convert(values, kind, strict=False, dec_hook=_duration)
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).partition(" - at `$.")
+    keys = keys + re.findall(r"[A-Za-z_]\w*", path)
+    fields = {field.name: field.type for field in msgspec.structs.fields(kind)}
+    if unknown := re.search(r"unknown field `(.*)`", problem):
+        name = unknown[1]
+        fix = "delete it; docs/settings.md lists the keys"
+        if keys and name in Settings.__struct_fields__:
+            fix = "move it above the first [table]"
+        elif meant := closest(name, list(fields)):
+            fix = f"write {meant!r}"
+        raise _Mistake([*keys, name], f"unknown key {name!r}", fix)
+    if "required field `kind`" in problem:
+        raise _Mistake(keys, "the agent has no kind", f"add one of {get_args(AgentKind)} as `kind`")
+    choices = get_args(fields.get(keys[-1]))
+    choices = get_args(choices[0]) if choices and get_args(choices[0]) else choices
+    fix = "see docs/settings.md"
+    if "enum" in problem:
+        fix = f"write one of {', '.join(map(repr, choices))}"
+    elif "duration" in problem:
+        fix = 'give it a unit, in quotes: "90s", "30m" or "2h"'
+    elif "`int`" in problem:
+        fix = "write a whole number, 1 or more, with no unit"
+    elif "array" in problem:
+        fix = 'write a list: ["a", "b"]'
+    raise _Mistake(keys, f"{'.'.join(keys)}: {problem[0].lower()}{problem[1:]}", fix)
+
+
+def _duration(kind: type, value: object) -> Duration:
+    found = seconds(value) if isinstance(value, str) else None
+    if found is None:
+        raise ValueError(f"{value!r} is not a duration")
+    return Duration(found)
+
+
+def _line_of(text: str, keys: list[str]) -> int:
+    """The line that comes closest to defining `keys`: tomllib keeps no positions."""
+    best, table = (0, -1), []
+    for number, line in enumerate(text.split("\n"), 1):
+        head = line.partition("=")[0].partition("#")[0]
+        names = [name.strip(" \t\"'[]") for name in head.split(".")]
+        if line.lstrip().startswith("["):
+            table, names = names, []
+        path = [*table, *names]
+        if path == keys[: len(path)] or keys == path[: len(keys)]:
+            best = max(best, (min(len(path), len(keys)), -number))
+    return -best[1]
