@@ -94,7 +94,7 @@ class Caller:
             self.pause(agent, failure.message, failure.fix)
 
     def available(self, agent: str | None) -> str | None:
-        """The agent or, while that rests, the fallback."""
+        """Return the agent or, while the agent waits out a limit, the fallback."""
         return (
             stand_in(agent, self.settings, self.port.resting()) if self.settings.fallback else agent
         )

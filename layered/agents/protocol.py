@@ -98,18 +98,18 @@ class Turn(Protocol):
     def note(self, kind: Literal["tool", "warning"], text: str) -> None: ...
 
     def began(self, session_id: str) -> None:
-        """The conversation has an ID, which is stored at once in case we are killed."""
+        """Store the conversation's ID at once, in case we are killed."""
 
     def permit(self, action: Action) -> tuple[bool, str]:
-        """Whether the agent may, and if not, what to tell it."""
+        """Return whether the agent may take the action and, if not, what to tell the agent."""
 
     def expect(self, failure: Failure | None, within_s: float = 0) -> None:
-        """Fail with `failure` unless it is withdrawn, by None, in time."""
+        """Fail with `failure` after `within_s`, unless a call with None withdraws it first."""
 
     def expect_start(self) -> None: ...
 
     def tick(self, *, heard: bool = False) -> None:
-        """For an adapter without a process: call it often. It raises when the call must end."""
+        """Raise if the call must end. An adapter without a process must call this often."""
 
     def files(self) -> str:
         """The input files' text, for an agent that cannot open them."""

@@ -62,7 +62,8 @@ class RunningTurn:
         self._expected: tuple[Failure, float] | None = None
         self._child: Child | None = None
         self._began = False
-        self._waited_s, self._heard_at = self._port.waited_s(), time.monotonic()
+        self._waited_s = self._port.waited_s()
+        self._heard_at = time.monotonic()
         self._lines = {
             kind: Lines(self.clean, self._emitter(kind))
             for kind in ("text", "reasoning", "tool", "warning")
@@ -95,9 +96,11 @@ class RunningTurn:
     def tick(self, *, heard: bool = False) -> None:
         if self._is_late():
             raise Failure("timeout", f"it timed out after {spoken(self.call.timeout_s)}")
-        now, waited_s = time.monotonic(), self._port.waited_s()
+        now = time.monotonic()
+        waited_s = self._port.waited_s()
         if heard or waited_s != self._waited_s:  # Waiting for the guardian is not silence.
-            self._waited_s, self._heard_at = waited_s, now
+            self._waited_s = waited_s
+            self._heard_at = now
         self.call.on_tick(now - max(self._heard_at, self._child.heard_at if self._child else 0))
         if self._expected and time.monotonic() >= self._expected[1]:
             raise self._expected[0]

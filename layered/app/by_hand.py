@@ -19,7 +19,10 @@ from layered.strategic.session_state.state_file import StateFile, bring_up_to_da
 
 @contextmanager
 def leading(ws: Workspace, lane: int) -> Iterator[bool]:
-    """Be the strategist for a moment, after taking up hand edits. False if one is running."""
+    """Act as the strategist for a moment, after taking up hand edits.
+
+    Yields False if a strategist is running already.
+    """
     lock = ws.control.strategist_lock()
     if not lock.own():
         ws.refresh()
@@ -51,7 +54,9 @@ def hand_out(ws: Workspace, lane: int, *, leads: bool, only_saved: bool = False)
         raise InvalidError(problem, fix=f"wait for it, or use --lane {lane + 1}")
     if not ledger.lane(lane).task and (why := ledger.flags.get(slot(lane, TASK))):
         raise InvalidError(f"lane {lane} holds a save that cannot be used\n{why}")
-    for entry in [] if ledger.lane(lane).task or not leads else ledger.ready(None):
+    can_hand_out = leads and not ledger.lane(lane).task
+    candidates = ledger.ready(None) if can_hand_out else []
+    for entry in candidates:
         if entry.mode == "plan" or entry.base:
             continue  # These need `layered run`.
         if only_saved and entry.home != lane:

@@ -16,7 +16,7 @@ from layered.strategic.session_state.state_file import bring_up_to_date
 
 
 def _places(ws: Workspace, lane: int) -> dict[str, str]:
-    """As a chat that works in the project would name them."""
+    """Return the paths of the three documents, relative to the project, where a chat works."""
     names = {"task_file": slot(lane, TASK), "result_file": slot(lane, RESULT), "state_file": STATE}
     return {key: os.path.relpath(ws.root / name, ws.project) for key, name in names.items()}
 
@@ -39,7 +39,10 @@ def for_executor(ws: Workspace, lane: int, entry: Entry, *, inline: bool) -> str
 
 
 def after_result(ws: Workspace, lane: int, judgement: Judgement) -> str:
-    """For the executing chat while the task is still open, and otherwise for the planning chat."""
+    """Write the message to paste after a judgement.
+
+    It is for the executing chat while the task is still open, and otherwise for the planning chat.
+    """
     task = judgement.facts.task
     entry = ws.entry(task.id or "")
     if entry.status is None:

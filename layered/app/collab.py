@@ -91,7 +91,8 @@ def inquire(inquiry: Inquiry, direct: DirectContext, caller: Caller) -> CollabRe
         except Stopped:
             return CollabResult(inquiry, board, None)
         if choice == "solo":
-            names, sessions = [direct.settings.default_agent or names[0]], {}
+            names = [direct.settings.default_agent or names[0]]
+            sessions = {}
         elif choice != "retry":
             return CollabResult(inquiry, board, choice)
 

@@ -56,7 +56,7 @@ class Console(Protocol):
 
 
 class NoConsole:
-    """Nobody is watching."""
+    """A console for when nobody is watching: it shows nothing and asks nothing."""
 
     is_attended = False
 
@@ -128,7 +128,7 @@ class DirectPort:
         self.notifiers.closed(request_id)
 
     def ask(self, question: Question, *, wait: bool) -> Answer:
-        """There is no lane to free, so it waits for as long as somebody could answer."""
+        """Wait for an answer for as long as somebody could give one: no lane needs freeing."""
         request = self._open[self.offer(question)]
         while not self.cancelled() and request.id not in self._answers:
             if not self._console.is_attended and not self.notifiers.may_answer(request):
@@ -191,7 +191,7 @@ def direct_context(
 
 
 def need_no_settings(agents: list[str]) -> bool:
-    """Whether these are all CLIs that layered knows by name."""
+    """Whether all the agents are CLIs that layered knows by name."""
     return set(agents) <= set(KNOWN_PROGRAMS)
 
 

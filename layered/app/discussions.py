@@ -37,7 +37,7 @@ class Discussions:
 
     @staticmethod
     def of(ws: Workspace | None, *, with_home: bool = True) -> "Discussions":
-        """Those of the workspace, and those in the folder that `mad` keeps in the home."""
+        """Return the workspace's discussions, and those in `mad`'s folder in the home."""
         folders = [ws.root / "discussions"] if ws else []
         if with_home:
             folders.append(home_folder())
@@ -56,7 +56,7 @@ class Discussions:
         return [Forum(log, self.templates) for folder in self.folders for log in logs_in(folder)]
 
     def find(self, name: str) -> Forum:
-        """By its ID, or by enough of its start."""
+        """Find a discussion by its ID, or by a prefix that only one ID has."""
         for folder in self.folders:
             if (log := Log(folder, name)).exists:
                 return Forum(log, self.templates)
@@ -110,7 +110,7 @@ def run(
 
 @contextmanager
 def driving(forum: Forum, names: list[str]) -> Iterator[None]:
-    """Let other commands see that this one answers for `names`."""
+    """Hold the locks that tell other commands that this process answers for `names`."""
     with ExitStack() as stack:
         for name in names:
             lock = forum.log.driver_lock(name)

@@ -89,7 +89,8 @@ class LocalPool:
     def _count_exit(self, process: "subprocess.Popen[bytes]") -> None:
         _stop_process(process)
         if (ended := len(self._ws.ledger.ended)) != self._ended:
-            self._deaths, self._ended = [], ended
+            self._deaths = []
+            self._ended = ended
         self._deaths.append(process.returncode)
         if (
             sum(code > 0 for code in self._deaths) >= _MOST_FAILURES
@@ -144,7 +145,7 @@ def _stop_process(process: "subprocess.Popen[bytes]") -> None:
 
 
 def join(root: Path, serve: Callable[[Workspace, int, Tie], None]) -> None:
-    """In a process that `run` started: take its settings, and `serve` its lanes."""
+    """Read the settings that `run` sent to this child process, and `serve` its lanes."""
     line = b""
     while not line.endswith(b"\n"):
         if not (more := os.read(0, 1 << 16)):

@@ -15,7 +15,10 @@ TaskEvent = tuple[str, dict[str, Any]]
 
 
 class Follower:
-    """From the moment when it is made. It has a handle of its own, for a thread of its own."""
+    """Follows a workspace from now on.
+
+    A follower opens its own workspace handle, so that it can run on its own thread.
+    """
 
     def __init__(self, ws: Workspace) -> None:
         self.ws = ws.reopen()
@@ -44,13 +47,17 @@ class Follower:
                 yield from self._drain(lane.task, None)
 
     def _drain(self, task_id: str, until_seq: int | None) -> Iterator[TaskEvent]:
-        """A task's events repeat its journal lines, which says how the two interleave."""
+        """Yield a task's new events that come before the journal line `until_seq`.
+
+        A task's events repeat its journal lines, which says how the two interleave.
+        """
         is_history = task_id not in self._tails and until_seq
         tail = self._tails.setdefault(task_id, EventTail(self.ws, task_id))
         offset = tail.offset
         for event in tail:
             if event.get("seq", 0) >= (until_seq or self.ws.ledger.seq + 1):
-                tail.offset = tail.offset if event["seq"] == until_seq else offset
+                if event["seq"] != until_seq:
+                    tail.offset = offset
                 return
             offset = tail.offset
             is_new = str(event.get("ts") or event.get("timestamp")) >= self._since

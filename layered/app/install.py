@@ -53,7 +53,7 @@ def _in_toml(text: str) -> str:
 
 
 def _files(agent: str, disk: Disk) -> Iterator[tuple[str, bytes | None]]:
-    """Each file with its new content, or None where one of the user's own has the name."""
+    """Yield each file with its new content, or with None if the user's own file has the name."""
     name = {
         "claude": ".mcp.json",
         "codex": ".codex/config.toml",
@@ -61,14 +61,9 @@ def _files(agent: str, disk: Disk) -> Iterator[tuple[str, bytes | None]]:
     }[agent]
     source = decode(disk.data(name) or b"")
     try:
-        yield (
-            name,
-            source.encode(
-                (_in_toml if agent == "codex" else _in_json)(
-                    source.text if source.text.strip() else ""
-                )
-            ),
-        )
+        register = _in_toml if agent == "codex" else _in_json
+        text = source.text if source.text.strip() else ""
+        yield name, source.encode(register(text))
     except (ValueError, AttributeError, TypeError, tomlkit.exceptions.TOMLKitError) as error:
         fix = f"mend it, or add the server by hand: {json.dumps(_server())}"
         where = f"{name}:{getattr(error, 'lineno', None) or getattr(error, 'line', 1)}"
@@ -85,8 +80,9 @@ def _files(agent: str, disk: Disk) -> Iterator[tuple[str, bytes | None]]:
 
 
 def install(agent: str, project: Path) -> list[str]:
-    """Returns a line for each file."""
-    disk, told = Disk(project), []
+    """Write the agent's MCP settings and skills, and return a line on each file's fate."""
+    disk = Disk(project)
+    told = []
     for name, data in list(_files(agent, disk)):
         old = disk.data(name)
         if data is not None and old is None:

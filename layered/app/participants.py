@@ -42,7 +42,8 @@ def served(folder: Path) -> dict[str, int]:
 
 def launch(folder: Path, name: str, arguments: list[str]) -> int:
     """Start `layered ARGUMENTS` detached, and return its PID once it serves."""
-    control, log = private_folder(folder), f"{_PREFIX}{quote(name, safe='')}.log"
+    control = private_folder(folder)
+    log = f"{_PREFIX}{quote(name, safe='')}.log"
     control.write(log, b"")
     with open(control.open(log, os.O_WRONLY | os.O_APPEND), "wb") as output:
         command = [sys.executable, "-P", "-m", "layered", *arguments]
@@ -91,7 +92,10 @@ class Participant:
         self._watcher.wake()
 
     def serve(self, interval_s: float) -> None:
-        """File events wake it. `interval_s` is the poll beside them."""
+        """Answer in the folder's discussions until stopped.
+
+        File events wake the loop; it also polls every `interval_s`.
+        """
         lock = _lock(self._folder, self._name)
         with closing(self._watcher):
             if not lock.own():
@@ -113,7 +117,8 @@ class Participant:
                 lock.release()
 
     def _look_at(self, log: Log) -> None:
-        forum, size = Forum(log, self._direct.templates), log.size
+        forum = Forum(log, self._direct.templates)
+        size = log.size
         standing = forum.standing()
         if self._name not in standing.participants or standing.state in ("ended", "stalled"):
             self._finished[log.id] = size

@@ -44,7 +44,8 @@ def _by_agent(ws: Workspace, since: int) -> dict[str, Spending]:
                 now = line.ts.timestamp()
                 spending.seconds += now - began.pop((line.task, line.agent), now)
                 spending.usage += line.usage
-                spending.unpriced += line.usage.cost_usd is None
+                if line.usage.cost_usd is None:
+                    spending.unpriced += 1
     return found
 
 
@@ -81,11 +82,7 @@ def _report(ws: Workspace, *, everything: bool) -> str:
         now=time.strftime("%Y-%m-%d %H:%M"),
         goal=ledger.goals.get(""),
         ended=ended,
-        open=[
-            (entry, state)
-            for name, state in ledger.states().items()
-            for entry in [ledger.open[name]]
-        ],
+        open=[(ledger.open[name], state) for name, state in ledger.states().items()],
         requests=list(ledger.requests.values()),
         notes=[
             *ledger.flags.values(),
@@ -98,13 +95,14 @@ def _report(ws: Workspace, *, everything: bool) -> str:
 
 
 def diff(ws: Workspace, entry: Entry) -> bytes:
-    """For a task that worked in place, what its files now have that HEAD has not."""
+    """Return a task's changes as a git diff.
+
+    For a task that worked in place, that is what its files now have that HEAD has not.
+    """
     if not (top := top_level(ws.project)):
         raise InvalidError("the project is not in git, so there is no diff")
-    plain, branch = (
-        ("diff", "--no-ext-diff", "--no-textconv", "--no-color"),
-        worktrees.branch_of(entry.id),
-    )
+    plain = ("diff", "--no-ext-diff", "--no-textconv", "--no-color")
+    branch = worktrees.branch_of(entry.id)
     if entry.landed:
         return git(top, *plain, *entry.landed)
     if entry.base and worktrees.resolve(top, branch):
@@ -132,7 +130,7 @@ def diff(ws: Workspace, entry: Entry) -> bytes:
 
 
 def clean(ws: Workspace) -> Iterator[str]:
-    """Says what it removes and what it keeps."""
+    """Remove the branches and worktrees that have landed. Yields a line for each branch."""
     if not (top := top_level(ws.project)):
         return
     listed = git(top, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/layered/")

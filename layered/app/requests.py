@@ -132,7 +132,8 @@ def answer(ws: Workspace, name: str, words: str, text: str = "") -> Answer:
 def _decide_plan(ws: Workspace, given: Answer) -> None:
     """Approve or cancel a plan's tasks. One that changed since it was shown is asked again."""
     for name, _, shown in (part.partition(":") for part in given.request.subject.split()):
-        data, entry = ws.disk.data(record_path(name)) or b"", ws.ledger.open.get(name)
+        data = ws.disk.data(record_path(name)) or b""
+        entry = ws.ledger.open.get(name)
         if entry and given.option == "reject":
             lanes.cancel(ws, entry)
         elif entry and digest(data) == shown:
@@ -141,7 +142,8 @@ def _decide_plan(ws: Workspace, given: Answer) -> None:
 
 def _carry_out(ws: Workspace, entry: Entry, given: Answer) -> None:
     """Do what an answer does by itself. Other answers are acted on by whoever asked."""
-    request, path = given.request, record_path(entry.id)
+    request = given.request
+    path = record_path(entry.id)
     match request.kind, given.option:
         case _, "cancel" if request.rules.can_cancel_task:
             lanes.cancel(ws, entry)
@@ -154,9 +156,8 @@ def _carry_out(ws: Workspace, entry: Entry, given: Answer) -> None:
             lanes.settle_plan(ws, entry.id, result)
         case "commands", "approve":
             data = ws.disk.data(path) or b""
-            if (
-                digest(data) == request.subject
-            ):  # Otherwise it changed again, and will be asked again.
+            # A text that has changed again is asked about again.
+            if digest(data) == request.subject:
                 ws.control.approve(entry.id, data, durable=True)
         case "commands", "reject":
             if approved := ws.control.approved(entry.id):

@@ -37,7 +37,8 @@ class Spending:
 
 
 def current(ws: Workspace) -> Spending:
-    ledger, now = ws.ledger, time.time()
+    ledger = ws.ledger
+    now = time.time()
     met = budget.exhausted(ledger, ws.settings, now, new_task=True)
     stop = f"{met}: {budget.HOW_TO_GO_ON}" if met else None
     caps = budget.in_force(ledger, ws.settings)

@@ -32,12 +32,16 @@ class RunTracker:
         self._ws = ws
         self._tasks: dict[str, None] = {}
         self._pursues = self._has_goal
-        self._calls, self._usage = ledger.calls, ledger.usage
+        self._calls = ledger.calls
+        self._usage = ledger.usage
         ws.journal.listeners.append(self._see)
 
     @property
     def _has_goal(self) -> bool:
-        """Whether a goal is open. Then a cancelled task is shown: the planner may have done it."""
+        """Whether a goal is open.
+
+        Cancelled tasks are then shown too, since the planner may have cancelled them.
+        """
         return "" in self._ws.ledger.goals and not self._ws.ledger.goals[""].achieved
 
     def _see(self, line: lines.AnyLine) -> None:
@@ -48,7 +52,8 @@ class RunTracker:
 
     def summary(self, only: list[str] | None = None) -> Summary:
         """Sum the run up. `only` limits that to the tasks that one executor handled."""
-        ws, ledger = self._ws, self._ws.refresh()
+        ws = self._ws
+        ledger = self._ws.refresh()
         names = dict.fromkeys([*self._tasks, *ledger.open] if only is None else only)
         rows = _rows(ledger, list(names))
         requests = ledger.requests.values()
@@ -80,13 +85,18 @@ class RunTracker:
             for row in rows
             if row.state in ("partial", "failed") and not is_replaced(ledger, ws.entry(row.id))
         ]
-        calls, usage = ledger.calls - self._calls, ledger.usage.since(self._usage)
+        calls = ledger.calls - self._calls
+        usage = ledger.usage.since(self._usage)
         return Summary(rows, calls, usage, exit_code, notes, failures[0] if failures else None)
 
 
 def _rows(ledger: Ledger, names: list[str]) -> list[views.Row]:
-    """A task that is judged counts by its verdict, since a strategist has only to settle it."""
-    states, rows = ledger.states(), []
+    """Build the summary's rows.
+
+    A task that is judged counts by its verdict, since a strategist has only to settle it.
+    """
+    states = ledger.states()
+    rows = []
     for entry in filter(None, map(ledger.get, names)):
         row = views.row(entry, entry.status or states[entry.id])
         if verdict := ledger.lane(entry.lane or 0).verdict:

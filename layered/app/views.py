@@ -103,7 +103,8 @@ def _branch(
 
 def overview(ws: Workspace) -> Overview:
     ledger = ws.refresh()
-    states, served = ledger.states(), ws.control.served_lanes()
+    states = ledger.states()
+    served = ws.control.served_lanes()
     counts = ledger.ended.statuses()
     counts.update(states.values())
     lanes = []
@@ -181,8 +182,9 @@ def _read(ws: Workspace, name: str) -> File | None:
 
 
 def _has_new_save(ws: Workspace) -> bool:
-    """A task in current-task.md, or a line in the queue, that nobody has taken up yet."""
-    task, state = _read(ws, TASK), _read(ws, STATE)
+    """Whether current-task.md or the queue in session-state.md has a task not yet taken up."""
+    task = _read(ws, TASK)
+    state = _read(ws, STATE)
     is_new = task and task.data.strip() and not ws.ledger.lane(1).knows(task.digest)
     if is_new and TASK not in ws.ledger.flags:
         return True
@@ -216,7 +218,8 @@ def documents(ws: Workspace, entry: Entry) -> list[tuple[str, bytes]]:
     """The task as it was judged and, once it has ended, its result. Each comes with a heading."""
     from layered.store.records import judged_text
 
-    path, task = record_path(entry.id), judged_text(ws, entry)
+    path = record_path(entry.id)
+    task = judged_text(ws, entry)
     heading = ws.shown(path)
     if task != ws.disk.data(path):
         heading += ", as it was handed out; the file has been edited since"
@@ -252,7 +255,8 @@ class EventTail:
     """Reads a task's events.jsonl a whole line at a time, however far it has grown."""
 
     def __init__(self, ws: Workspace, task_id: str) -> None:
-        self._disk, self._name = ws.disk, record_path(task_id, "events.jsonl")
+        self._disk = ws.disk
+        self._name = record_path(task_id, "events.jsonl")
         self.offset = 0
 
     def __iter__(self) -> Iterator[dict[str, Any]]:

@@ -31,7 +31,10 @@ def run_checks(
 
 
 def _run_check(environment: Environment, command: str, answers: Sequence[Answer]) -> CommandRun:
-    """A check that runs out of time proves nothing either way, so the guardian decides."""
+    """Run one acceptance command.
+
+    A check that runs out of time proves nothing either way, so the guardian decides.
+    """
     chosen = [
         answer.option
         for answer in answers

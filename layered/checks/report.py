@@ -18,7 +18,10 @@ _LIKE_A_PATH = re.compile(r"[^\s<>{}]*(?:\.[A-Za-z]\w{0,9}|/)|\.{0,2}/\S+")
 
 
 def find_report(text: str, task_id: str) -> Parsed[Result]:
-    """A whole report is often put in a fence, after a sentence of introduction."""
+    """Parse the report in a reply, looking inside code fences too.
+
+    A whole report is often put in a fence, after a sentence of introduction.
+    """
     parsed = parse_result(text)
     if parsed.document.status is None:
         fenced = [
@@ -77,7 +80,10 @@ def is_present(name: str, folders: list[Path]) -> bool:
 
 
 def missing_outputs(report: Result, folders: list[Path], changed: list[str]) -> list[str]:
-    """A file that the task deleted is an output too, so what changed is never missing."""
+    """Return the files that the report lists and that do not exist.
+
+    A file that the task deleted is an output too, so what changed is never missing.
+    """
     return [
         name
         for name in listed_paths(report)

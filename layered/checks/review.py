@@ -38,7 +38,8 @@ def review(
     caller: Caller, templates: Templates, criteria: list[str], **context: object
 ) -> tuple[dict[str, Finding], str]:
     """Call the reviewer. Returns its findings by criterion, and why any are missing."""
-    reviewer, timeout_s = caller.available(caller.settings.reviewer), caller.settings.timeout
+    reviewer = caller.available(caller.settings.reviewer)
+    timeout_s = caller.settings.timeout
     assert reviewer
     found: dict[int, Finding] = {}
     problem = ""

@@ -63,7 +63,10 @@ class Judgement:
 
     @property
     def worth_another_attempt(self) -> bool:
-        """False if the agent only says that it cannot do more, or the guardian must look first."""
+        """Whether another attempt could help.
+
+        It cannot if the agent only says that it cannot do more, or if the guardian must look first.
+        """
         codes = {objection.code for objection in self.objections}
         if "not_read_only" in codes or codes == {"not_reviewed"} or self.facts.changes.settings:
             return False
@@ -157,7 +160,8 @@ def to_result(judgement: Judgement, denied: Sequence[str] = ()) -> Result:
         report.summary = phrase("checks_only", language, passed=passed, total=len(facts.checks))
     problems = [problem(objection, "high") for objection in judgement.objections]
     result = msgspec.structs.replace(report, language=language, title=task.title, id=task.id)
-    result.status, result.verification = judgement.status, judgement.verification
+    result.status = judgement.status
+    result.verification = judgement.verification
     if report.title not in ("", task.title):
         result.extra.fields[phrase("reported_as", language)] = report.title
     result.summary = clip(report.summary, 50_000)

@@ -58,7 +58,7 @@ def handoff(inline: bool, lane: int) -> None:
 
 
 def _ask_status(why: str) -> Status | None:
-    """On the terminal itself: stdin may have been the pasted reply."""
+    """Ask how the task ended. Reads /dev/tty, since stdin may have been the pasted reply."""
     if not sys.stderr.isatty():
         return None
     say(why, err=True)
@@ -118,7 +118,7 @@ def collect(ctx: click.Context, file: str | None, status: Status | None, lane: i
         state = state_text(entry.status, entry.assurance, entry.reason)
         advice = f"is {state}. Paste that into the planning chat. Then: layered handoff"
     say(f"\n{entry.id} {advice}", err=True, bold=True)
-    ctx.exit(int(entry.status != "done"))
+    ctx.exit(0 if entry.status == "done" else 1)
 
 
 @click.command()

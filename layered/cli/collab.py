@@ -107,10 +107,8 @@ def collab(ctx: click.Context, /, question: str, as_json: bool, **given: Any) ->
         given["timeout"],
         _sessions(given["resume"], agents),
     )
-    name, console = (
-        time.strftime("collab-%Y%m%d-%H%M%S"),
-        panel.TerminalConsole(_show, given["log"]),
-    )
+    name = time.strftime("collab-%Y%m%d-%H%M%S")
+    console = panel.TerminalConsole(_show, given["log"])
     with (
         stopping_on_signals(lambda: None) as signals,
         calling(name, direct, console, lambda: bool(signals)) as caller,

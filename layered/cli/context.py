@@ -21,7 +21,7 @@ def _remember(ctx: click.Context, parameter: click.Parameter, value: object) -> 
 
 
 def workspace_option(command: F) -> F:
-    """`-w` is taken after the command's name as well as before it."""
+    """Add `-w` to a command, so that the option also works after the command's name."""
     return click.option(
         "-w",
         "--workspace",

@@ -87,7 +87,8 @@ def new(
 
     With --run it exits 0 on a decision, and 3 if there was no consensus and nobody to choose.
     """
-    ws, found = optional_workspace(), open_discussions()
+    ws = optional_workspace()
+    found = open_discussions()
     panel_names = (ws.settings.panel or list(ws.settings.agents)) if ws else []
     names = split_names(given["people"]) or panel_names or ["claude", "codex"]
     unserved = [name for name in names if name not in participants.served(found.folders[0])]

@@ -29,12 +29,13 @@ def is_mad() -> bool:
 
 
 def open_discussions() -> discussions.Discussions:
-    """`mad` keeps to its own folder. `layered discuss` prefers the workspace's."""
+    """Open the discussions: `mad`'s own, or for `layered discuss` the workspace's first."""
     return discussions.Discussions.of(None if is_mad() else optional_workspace())
 
 
 def message_text(message: Message) -> str | None:
-    who, number = message.sender, f"round {message.round}"
+    who = message.sender
+    number = f"round {message.round}"
     match message.type:
         case "start":
             return f"Topic: {message.topic} ({', '.join(message.participants or [])})"
@@ -80,12 +81,16 @@ def status_text(facts: dict[str, Any], *, analysis: bool = False) -> str:
 
 class _Printer:
     def __init__(self, forum: Forum, *, err: bool) -> None:
-        self._forum, self._err, self._size, self._shown = forum, err, 0, 0
+        self._forum = forum
+        self._err = err
+        self._size = 0
+        self._shown = 0
 
     def show_new(self) -> bool:
         if self._size == (size := self._forum.log.size):
             return False
-        messages, self._size = self._forum.log.read(), size
+        messages = self._forum.log.read()
+        self._size = size
         for text in filter(None, map(message_text, messages[self._shown :])):
             say(text, err=self._err)
         self._shown = len(messages)
@@ -133,7 +138,9 @@ def prompt(
 def _follow(
     forum: Forum, direct: DirectContext | None, agents: list[str], *, listens: bool
 ) -> None:
-    printer, leaving, typed = _Printer(forum, err=False), threading.Event(), b""
+    printer = _Printer(forum, err=False)
+    leaving = threading.Event()
+    typed = b""
     driver: threading.Thread | None = None
     if listens:
         say(_HELP, err=True, dim=True)
@@ -161,7 +168,7 @@ def _follow(
 
 
 def _obey(forum: Forum, line: str) -> bool:
-    """False to leave."""
+    """Carry out a line typed at the prompt. Returns False if the line says to quit."""
     word, _, rest = line.partition(" ")
     try:
         if line in ("s", "status", "a", "analyze"):

@@ -21,7 +21,7 @@ def say(text: str = "", *, err: bool = False, **style: Any) -> None:
 
 
 def say_markdown(text: str, *, err: bool = False) -> None:
-    """Laid out on a terminal, where wide characters line up; as it is in a pipe."""
+    """Print Markdown: laid out on a terminal, so wide characters line up, and raw in a pipe."""
     if not (sys.stderr if err else sys.stdout).isatty():
         say(text.strip() + "\n", err=err)
         return
@@ -49,7 +49,10 @@ def say_json(value: object) -> None:
 
 
 def table(rows: list[Row]) -> str:
-    """The title comes last, so that Chinese text cannot push a column out of line."""
+    """Format tasks as a table.
+
+    The title comes last, so that Chinese text cannot push a column out of line.
+    """
     states = [state_text(row.state, row.assurance, row.reason) for row in rows]
     id_width = max((len(row.id) for row in rows), default=0)
     state_width = max(map(len, states), default=0)
@@ -69,7 +72,11 @@ def usage_text(calls: int, usage: Usage) -> str:
     if usage.input_tokens or usage.output_tokens:
         parts.append(f"{usage.input_tokens or 0:,} tokens in, {usage.output_tokens or 0:,} out")
     cost = usage.cost_usd
-    parts.append(f"${cost:.{2 if cost >= 0.1 else 4}f} reported" if cost else "cost unknown")
+    if cost:
+        decimals = 2 if cost >= 0.1 else 4
+        parts.append(f"${cost:.{decimals}f} reported")
+    else:
+        parts.append("cost unknown")
     return ", ".join(parts)
 
 

@@ -23,7 +23,7 @@ kind_option = click.option(
 
 
 def read_input(name: str, limit: int = MAX_BYTES + 1) -> tuple[bytes, str]:
-    """A file that the user named, or stdin, and what to call it."""
+    """Read the named file, or stdin for `-`. Returns the bytes and a name for messages."""
     if name == "-":
         return sys.stdin.buffer.read(limit), "<stdin>"
     try:
@@ -66,8 +66,9 @@ def check(ctx: click.Context, files: tuple[str, ...], strict: bool, kind: Kind |
         style = tidy.deviations(data, parsed) if strict and not parsed.errors else []
         for diagnostic in sorted([*parsed.diagnostics, *style], key=lambda found: found.line):
             say(diagnostic.format(where))
-        code = max(code, int(bool(parsed.errors or style)))
-        if not parsed.errors and not style:
+        if parsed.errors or style:
+            code = max(code, 1)
+        else:
             say(f"{where}: a valid {kind_of(parsed.document)}", err=True)
     ctx.exit(code)
 
@@ -89,7 +90,7 @@ def parse(ctx: click.Context, file: str, kind: Kind | None) -> None:
     say_json(parsed.to_json())
     for error in parsed.errors:
         say(error.format(where), err=True)
-    ctx.exit(int(bool(parsed.errors)))
+    ctx.exit(1 if parsed.errors else 0)
 
 
 @click.command()

@@ -74,12 +74,8 @@ class Live:
                 self._draw("")
                 display.say_markdown(event["message"], err=True)
             elif not self._is_for_the_prompt(event):
-                self._event(
-                    event,
-                    f"{task_id} {event['agent']}"
-                    if is_panel and "kind" in event and "agent" in event
-                    else task_id,
-                )
+                names_agent = is_panel and "kind" in event and "agent" in event
+                self._event(event, f"{task_id} {event['agent']}" if names_agent else task_id)
 
     def _event(self, event: dict[str, Any], source: str) -> None:
         chatter = event.get("kind") in ("text", "tool", "reasoning")
@@ -106,7 +102,7 @@ class Live:
         display.say(f"{task_id} {text}".strip() if task_id else text, err=True, **style)
 
     def _draw(self, footer: str) -> None:
-        """The last line of the terminal: what is running, or the prompt."""
+        """Replace the terminal's last line, which shows what is running, or the prompt."""
         if footer != self._footer:
             clear = "\n" if self._footer else ""
             if self._redraws:

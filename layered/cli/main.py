@@ -157,7 +157,6 @@ def main(workspace: str | None, trust: bool) -> None:
 def use_utf8() -> None:
     for stream in sys.stdout, sys.stderr:
         if reconfigure := getattr(stream, "reconfigure", None):
-            is_ascii = (
-                "ascii" in (stream.encoding or "").lower()
-            )  # Only means that no locale is set.
+            # ASCII only means that no locale is set.
+            is_ascii = "ascii" in (stream.encoding or "").lower()
             reconfigure(encoding="utf-8" if is_ascii else None, errors="replace")

@@ -49,7 +49,8 @@ def new(title: str) -> None:
         say("\n".join(problems), err=True)
         # At the end of the file, where they move no line that they name.
         notes = "".join(f"<!-- layered: {line.replace('-->', '->')} -->\n" for line in problems)
-        data, refused = source.encode(f"{text}\n{notes}"), text
+        data = source.encode(f"{text}\n{notes}")
+        refused = text
 
 
 def _edit(path: Path) -> bool:
@@ -61,7 +62,7 @@ def _edit(path: Path) -> bool:
 
 
 def _queue(ws: Workspace, data: bytes) -> list[str]:
-    """Prints the ID, or returns what is wrong."""
+    """Queue the task and print its ID, or return the reasons why it was refused."""
     parsed = parse_task(data)
     if parsed.errors:
         return [f"line {e.line}: error: {e.message}; fix: {e.fix}" for e in parsed.errors]

@@ -39,7 +39,10 @@ def material_options(command: F) -> F:
 
 
 def open_direct_context(names: list[str], **overruled: Any) -> DirectContext:
-    """A workspace that is not trusted is passed over, if the agents that are named need none."""
+    """Build the context for calling the named agents.
+
+    A workspace that is not trusted is passed over, if those agents need no settings.
+    """
     ws = optional_workspace()
     is_self_contained = bool(names) and need_no_settings(names)
     asked = click.get_current_context().find_root().params.get("trust")
@@ -60,7 +63,10 @@ def panel_of(names: list[str], direct: DirectContext, flag: str) -> list[str]:
 def read_material(
     diff: str | None, inputs: tuple[str, ...], *, pipe: bool = True, may_be_empty: bool = False
 ) -> list[tuple[str, str]]:
-    """The same texts go to every agent. One that is empty is a mistake, found before any call."""
+    """Read the texts that go to every agent, each with its name.
+
+    An empty text is a mistake, and is reported before any agent is called.
+    """
     found = [read_input(name)[::-1] for name in inputs]
     if diff:
         found.append((f"git diff {diff}", git_diff(diff)))
@@ -85,7 +91,7 @@ def read_material(
 
 
 def _text(data: bytes) -> str:
-    """A diff may span files of several encodings."""
+    """Decode material, replacing what cannot be read: a diff may span several encodings."""
     with suppress(InvalidError):
         return decode(data).text
     return decode(data.decode(errors="replace").replace("\0", "").encode()).text

@@ -41,7 +41,10 @@ _ROWS_SHOWN = 40
 
 @contextmanager
 def stopping_on_signals(stop: Callable[[], object]) -> Iterator[list[int]]:
-    """No write is cut short: a signal only asks the loop to stop. Yields those received."""
+    """Call `stop` on SIGINT, SIGTERM or SIGHUP, and yield the list of signals received.
+
+    A signal only asks the loop to stop, so no write is cut short.
+    """
     received: list[int] = []
 
     def handle(number: int, frame: object) -> None:
@@ -132,7 +135,7 @@ def _print_summary(ws: Workspace, summary: Summary, *, interrupted: bool) -> Non
 
 
 def _set_goal(ws: Workspace, goal: str, allowed: tuple[str, ...], *, asks: bool) -> None:
-    """Set the goal, and settle now what could stop the night at its first step."""
+    """Set the goal and its allowed commands, so that an unattended run does not stop at once."""
     for note in running.set_goal(ws, goal):
         warn(note)
     budget = spending.current(ws)
@@ -269,4 +272,6 @@ def work(ctx: click.Context, lane: int, once: bool, in_pool: bool) -> None:
         executor.serve(once=once)
     summary = tracker.summary(executor.handled)
     _print_summary(ws, summary, interrupted=bool(signals))
-    ctx.exit(130 if signals else summary.exit_code or int(bool(executor.refused)))
+    if signals:
+        ctx.exit(130)
+    ctx.exit(summary.exit_code or (1 if executor.refused else 0))

@@ -61,7 +61,8 @@ def serve(ctx: click.Context, /, host: str, port: int, jobs: int, **given: Any) 
         raise LayeredError(
             f"{host} is reachable from other machines", fix="add --allow-remote, and keep the token"
         )
-    ws, stopping = prepare(), threading.Event()
+    ws = prepare()
+    stopping = threading.Event()
     make_pool = choose_pool(ws, jobs, given["cluster"], warn, unattended=False)
     token = None if given["no_token"] else api_token(ws)
     access = Access(token, [name.lower() for name in (host, *given["allow_host"])], is_remote)
@@ -140,4 +141,4 @@ def submit(ctx: click.Context, /, url: str, prompt: str, token: str | None, **gi
     say(finish.output)
     if not finish.success:
         warn(f"error: {finish.error}")
-    ctx.exit(int(not finish.success))
+    ctx.exit(0 if finish.success else 1)

@@ -61,7 +61,7 @@ def doctor(ctx: click.Context) -> None:
         say(f"{finding.level:<8}{finding.text}", fg=color)
         if finding.fix:
             say(f"        fix: {finding.fix}")
-    ctx.exit(int(any(finding.level == "error" for finding in findings)))
+    ctx.exit(1 if any(finding.level == "error" for finding in findings) else 0)
 
 
 @click.command()

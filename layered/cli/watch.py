@@ -32,7 +32,7 @@ _SHOWN = 8
 
 
 def _text(text: str, style: str = "") -> Text:
-    """Never markup: an agent may have written it."""
+    """Wrap text for display without reading it as markup, since an agent may have written it."""
     return Text(printable(text), style, no_wrap=True, overflow="ellipsis")
 
 
@@ -54,7 +54,8 @@ def _table(title: str, rows: list[list[str]]) -> Table:
 
 class _Screen:
     def __init__(self, follower: Follower) -> None:
-        self._follower, self._ws = follower, follower.ws
+        self._follower = follower
+        self._ws = follower.ws
         self._latest: dict[str, str] = {}
         self._prompt = Prompt(0)
         self._typed: bytes | None = None  # A reply that is being written.
@@ -82,7 +83,8 @@ class _Screen:
                 [r.id, r.priority, narration.state_text(r.state, r.assurance, r.reason), r.title]
                 for r in rows
             ]
-            parts += ["", _table(title, cells)] if rows else []
+            if rows:
+                parts += ["", _table(title, cells)]
         return Group(*parts, "", _text(f"{self._said or 'Next: ' + found.next} · q quits", "dim"))
 
     def _lane(self, lane: views.LaneView) -> list[str]:
@@ -111,7 +113,7 @@ class _Screen:
         return [Panel(body, title=title, title_align="left", border_style="yellow")]
 
     def press(self, key: bytes) -> bool:
-        """False to quit."""
+        """Handle one key. Returns False if the key says to quit."""
         if self._typed is not None:
             if key in (b"\n", b"\r"):
                 self._answer("reply", self._typed.decode(errors="ignore"))
@@ -156,7 +158,8 @@ def watch() -> None:
     follower = Follower(open_workspace())
     if not (sys.stdout.isatty() and sys.stdin.isatty()):
         _print_lines(follower)
-    screen, console = _Screen(follower), Console()
+    screen = _Screen(follower)
+    console = Console()
     with _single_keys(), Live(console=console, screen=True, auto_refresh=False) as live:
         while True:
             live.update(screen.draw(console.height), refresh=True)

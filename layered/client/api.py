@@ -19,7 +19,7 @@ _UNREACHABLE_S = 60  # How long a server may be away while it is polled.
 
 
 class ApiError(LayeredError):
-    """`status` is the HTTP status, or None if the server was not reached."""
+    """A failed API call. `status` is the HTTP status, or None if no server was reached."""
 
     def __init__(self, problem: str, status: int | None = None) -> None:
         fixes = {
@@ -64,7 +64,7 @@ def finish_in(data: dict[str, Any]) -> Finish:
 
 
 class Client:
-    """Use it in a `with` block, or call `close`."""
+    """A client of the task API. Use it in a `with` block, or call `close`."""
 
     def __init__(
         self,
@@ -83,7 +83,8 @@ class Client:
             )
         except httpx2.InvalidURL as error:
             raise ApiError(f"{url!r} is not an address") from error
-        self._sse_timeout_s, self._poll_s = sse_timeout_s, poll_s
+        self._sse_timeout_s = sse_timeout_s
+        self._poll_s = poll_s
 
     def __enter__(self) -> "Client":
         return self
@@ -111,7 +112,7 @@ class Client:
         )
 
     def create(self, prompt: str, *, agent: str | None = None, model: str | None = None) -> str:
-        """Returns the task's ID. Without `agent`, the server's default works."""
+        """Create a task and return its ID. Without `agent`, the server's default agent works."""
         given = {
             "prompt": prompt,
             "agent": agent,
@@ -136,7 +137,7 @@ class Client:
     def interact(
         self, task_id: str, request_id: str | None, *, approve: bool, reason: str = ""
     ) -> None:
-        """It is no error if somebody else has answered first."""
+        """Approve or reject a confirmation. It is no error if somebody else has answered first."""
         body = {
             "action": "approve" if approve else "reject",
             "reply": "once" if approve else "reject",
@@ -149,7 +150,7 @@ class Client:
                 raise
 
     def events(self, task_id: str) -> Iterator[Event]:
-        """Up to and including `finish`, with each open confirmation once."""
+        """Yield a task's events up to and including `finish`, each open confirmation once."""
         asked = set()
         for source in self._streamed, self._polled:
             for event in source(task_id):
@@ -183,7 +184,8 @@ class Client:
                         if _is_not_after(event.id, resumed_after):
                             continue  # This server does not resume.
                         if event.id and event.id != last_id:
-                            last_id, failures = event.id, 0
+                            last_id = event.id
+                            failures = 0
                         yield event
             except httpx2.ReadTimeout:
                 return
@@ -195,7 +197,8 @@ class Client:
         reached = time.monotonic()
         while True:
             try:
-                task, reached = self.get(task_id), time.monotonic()
+                task = self.get(task_id)
+                reached = time.monotonic()
             except ApiError as error:
                 if (error.status or 500) < 500 or time.monotonic() - reached > _UNREACHABLE_S:
                     raise

@@ -55,7 +55,10 @@ class Order(ClusterMessage, kw_only=True):
 
 
 class News(ClusterMessage, kw_only=True):
-    """`closed` and `refusals` are by the worker's numbers. An empty refusal is a grant."""
+    """The strategist's updates for a running dispatch.
+
+    `closed` and `refusals` are keyed by the worker's numbers. An empty refusal is a grant.
+    """
 
     stop: StopCode | None = None
     resting: dict[str, float] = {}
@@ -105,8 +108,9 @@ class Part(Struct, array_like=True):
 
 
 def pack(messages: Sequence[Down | Up]) -> list[bytes]:
-    """A letter, in parts that are each far below Temporal's limit for a payload."""
-    data, name = zlib.compress(msgspec.json.encode(messages, enc_hook=float)), os.urandom(8)
+    """Encode messages as one letter, in parts that are far below Temporal's payload limit."""
+    data = zlib.compress(msgspec.json.encode(messages, enc_hook=float))
+    name = os.urandom(8)
     pieces = [data[start : start + PART_BYTES] for start in range(0, len(data), PART_BYTES)]
     return [msgspec.msgpack.encode(Part(name, n, len(pieces), p)) for n, p in enumerate(pieces)]
 

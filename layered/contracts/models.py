@@ -69,7 +69,10 @@ def commands_in(text: str) -> list[str]:
 
 
 class Criterion(_Row):
-    """`text` is the whole line. `command` is read from it, or written into it when it has none."""
+    """An acceptance criterion, whose `text` is the whole line.
+
+    `command` is read from the text, or written into the text when that has none.
+    """
 
     text: str = ""
     checked: bool = False
@@ -138,7 +141,8 @@ class ExtraSection(Struct, forbid_unknown_fields=True):
     text: str = ""
 
     def __post_init__(self) -> None:
-        self.heading, self.text = one_line(self.heading), block(self.text)
+        self.heading = one_line(self.heading)
+        self.text = block(self.text)
 
 
 class Extra(Struct, forbid_unknown_fields=True):
@@ -166,9 +170,11 @@ class TaskOptions(Struct, omit_defaults=True, forbid_unknown_fields=True):
     dispatch: int | None = None
 
     def __post_init__(self) -> None:
-        self.agent, self.timeout = _optional(self.agent), _optional(self.timeout)
+        self.agent = _optional(self.agent)
+        self.timeout = _optional(self.timeout)
         self.model = _optional(self.model)
-        self.agents, self.protect = _lines(self.agents), _lines(self.protect)
+        self.agents = _lines(self.agents)
+        self.protect = _lines(self.protect)
         self.after = list(dict.fromkeys(_lines(self.after)))
 
 
@@ -208,8 +214,10 @@ class Task(Struct, tag="task", tag_field="kind", kw_only=True, forbid_unknown_fi
 
     def __post_init__(self) -> None:
         self.title = one_line(self.title)
-        self.id, self.type = _optional(self.id), _optional(self.type)
-        self.background, self.goal = block(self.background), block(self.goal)
+        self.id = _optional(self.id)
+        self.type = _optional(self.type)
+        self.background = block(self.background)
+        self.goal = block(self.goal)
         self.inputs = [item for item in self.inputs if item.path]
         self.constraints = _lines(self.constraints)
         self.criteria = [criterion for criterion in self.criteria if criterion.text]
@@ -258,8 +266,10 @@ class Result(Struct, tag="result", tag_field="kind", kw_only=True, forbid_unknow
     extra: Extra = field(default_factory=Extra)
 
     def __post_init__(self) -> None:
-        self.title, self.time = one_line(self.title), one_line(self.time)
-        self.id, self.summary = _optional(self.id), block(self.summary)
+        self.title = one_line(self.title)
+        self.time = one_line(self.time)
+        self.id = _optional(self.id)
+        self.summary = block(self.summary)
         self.outputs = [row for row in self.outputs if row != Output()]
         self.problems = [row for row in self.problems if row != Problem()]
         self.suggestions = _lines(self.suggestions)
@@ -279,7 +289,8 @@ class State(Struct, tag="state", tag_field="kind", kw_only=True, forbid_unknown_
     extra: Extra = field(default_factory=Extra)
 
     def __post_init__(self) -> None:
-        self.updated, self.blockers = one_line(self.updated), _lines(self.blockers)
+        self.updated = one_line(self.updated)
+        self.blockers = _lines(self.blockers)
         self.goals = [goal for goal in self.goals if goal.text]
         self.completed = [row for row in self.completed if row != Completed()]
         self.current = [row for row in self.current if row != Current()]

@@ -125,7 +125,8 @@ _PHRASES: dict[str, tuple[str, str]] = {
 
 
 def phrase(key: str, language: Language, **values: object) -> str:
-    return _PHRASES[key][language == "en"].format(**values)
+    chinese, english = _PHRASES[key]
+    return (english if language == "en" else chinese).format(**values)
 
 
 def perspective(name: str, language: Language) -> str:

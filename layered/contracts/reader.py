@@ -43,7 +43,7 @@ class Parsed(Generic[D]):
         return [found for found in self.diagnostics if found.severity == "error"]
 
     def valid(self, path: object) -> D:
-        """The document, or its first error raised, with the others listed below it."""
+        """Return the document, or raise its first error with the others listed below it."""
         if not self.errors:
             return self.document
         first, *others = self.errors
@@ -94,7 +94,7 @@ def named_kind(name: str) -> Kind | None:
 
 
 def _hinted_kind(name: str) -> Kind | None:
-    """From a name such as `results/monday.md` or `task-result-2.md`."""
+    """Guess the kind from a name such as `results/monday.md` or `task-result-2.md`."""
     path = PurePath(name.lower())
     if path.parent.name in ("result", "results") or "task-result" in path.stem:
         return "result"
@@ -123,11 +123,12 @@ def titled_kind(page: Page) -> tuple[Kind | None, int]:
 def _likely_kind(page: Page) -> Kind:
     """The kind with the most known sections. A bare status line makes a result; prose, a task."""
     names = [line.name for line in page.lines if line.kind == "heading"]
-    scores = {
-        kind: len({vocabulary.lookup(f"sections.{kind}", name) for name in names} - {None})
-        + 3 * any(split_title(name)[0] == kind for name in names[:1])
-        for kind in _READERS
-    }
+    scores: dict[Kind, int] = {}
+    for kind in _READERS:
+        sections = {vocabulary.lookup(f"sections.{kind}", name) for name in names} - {None}
+        scores[kind] = len(sections)
+        if names and split_title(names[0])[0] == kind:
+            scores[kind] += 3
     if not any(scores.values()) and any(map(status_field, page.lines)):
         return "result"
     return max(scores, key=lambda kind: scores[kind])

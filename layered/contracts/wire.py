@@ -151,7 +151,10 @@ class Port(Protocol):
     def emit(self, event: Event) -> None: ...
 
     def ask(self, question: Question, *, wait: bool) -> Answer:
-        """Raises Stopped when the lane is to be freed: at once, unless `wait` is set."""
+        """Ask the guardian and return the answer.
+
+        Raises Stopped when the lane is to be freed: at once, unless `wait` is set.
+        """
 
     def offer(self, question: Question) -> str:
         """Ask without stopping. Returns the request's ID."""
@@ -161,7 +164,7 @@ class Port(Protocol):
     def withdraw(self, request_id: str) -> None: ...
 
     def reserve_call(self, agent: str, role: Role) -> None:
-        """Raises Stopped if this agent may not be called now."""
+        """Count an agent call against the budget, or raise Stopped if it may not be made now."""
 
     def cancelled(self) -> StopCode | None:
         """Why the work must stop, if it must. Called several times a second."""

@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 
 def remembered(ws: Workspace, task_id: str, name: str, kind: type[T]) -> T:
-    """What an earlier dispatch of the task left for this one."""
+    """Read a JSON file that an earlier dispatch of the task left, or return an empty `kind`."""
     with suppress(msgspec.DecodeError, UnicodeDecodeError):
         return msgspec.json.decode(
             ws.disk.data(record_path(task_id, name), limit=1 << 28) or b"", type=kind

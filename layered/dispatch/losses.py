@@ -44,7 +44,8 @@ def write_off(ws: Workspace, lane: int, port: LanePort, loss: Loss, detail: str 
     memo.end_attempt()
     ws.disk.write(record_path(port.task, "memo.json"), msgspec.json.encode(memo))
     with ws.commit(exclusive=False):
-        entry, task = ws.entry(port.task), records.read(ws, port.task)
+        entry = ws.entry(port.task)
+        task = records.read(ws, port.task)
     if policy_for(task, ws.settings).attempts_left(entry.attempts_used):
         lanes.release(ws, lane, Stopped(loss, phrase(loss, "en", detail=detail)))
         return

@@ -34,7 +34,7 @@ from layered.system.process import Supervisor
 
 @dataclass(frozen=True, slots=True)
 class Arrival:
-    """What lies in the result slot. With no report and no time to rest, nothing usable does."""
+    """What the result slot holds: a report, a save whose quiet time is not over, or neither."""
 
     report: Result | None = None
     quiet_left_s: float = 0
@@ -52,8 +52,12 @@ def watch_tree(ws: Workspace, task_id: str) -> None:
 
 
 def look(ws: Workspace, lane: int) -> Arrival:
-    """An invalid or stale result is refused, and the dispatch stays open for a better one."""
-    state, name = ws.ledger.lane(lane), slot(lane, RESULT)
+    """Look for a new result from outside in the lane's result slot.
+
+    An invalid or stale result is refused, and the dispatch stays open for a better one.
+    """
+    state = ws.ledger.lane(lane)
+    name = slot(lane, RESULT)
     file = lanes.read_result_slot(ws, lane) if ws.ledger.phase_in(lane) == "dispatched" else None
     if not state.task or not file or file.mark == state.result_mark or not file.data.strip():
         ws.flag(name, "")
@@ -83,7 +87,10 @@ def check_is_for(report: Result, task_id: str, dispatch: int, where: str) -> Non
 
 
 def _is_wanted(ws: Workspace, lane: int, mark: str) -> bool:
-    """After a cancel, a result without an ID may be the late answer to the cancelled task."""
+    """Whether the guardian wants a result without an ID used. Asks if that is not known yet.
+
+    After a cancel, such a result may be the late answer to the cancelled task.
+    """
     entry = ws.entry(ws.ledger.lane(lane).task or "")
     for answer in requests.answers(ws, entry):
         if answer.request.subject == mark:
@@ -104,7 +111,10 @@ def examine(
     interrupted: Callable[[], bool],
     send_back: Callable[[Judgement], bool] = lambda judgement: False,
 ) -> Judgement | None:
-    """Record the verdict on a report, unless `send_back` keeps the task open. None: not now."""
+    """Record the verdict on a report, unless `send_back` keeps the task open.
+
+    Returns None if the report cannot be judged now.
+    """
     owner = f"judge-{lane}"
     lock = ws.control.lock(owner)
     if not lock.take():

@@ -120,11 +120,9 @@ class LanePort:
     def _why_stop(self) -> StopCode | None:
         ledger = self._ws.ledger
         state = ledger.lane(self._lane or 0)
-        is_ours = (state.task, state.dispatch) == (
-            self.task,
-            self.dispatch,
-        ) and not state.cancelling
-        if not (is_ours if self._lane else self.task in ledger.goals):
+        is_ours = state.task == self.task and state.dispatch == self.dispatch
+        is_wanted = (is_ours and not state.cancelling) if self._lane else self.task in ledger.goals
+        if not is_wanted:
             return "cancelled"
         if self._interrupted():
             return "interrupted"
@@ -134,7 +132,8 @@ class LanePort:
             if now - self._waiting_since >= self._ws.settings.park_after:
                 return "waiting"
         elif self._waiting_since:
-            self._waited_s, self._waiting_since = self.waited_s(), None
+            self._waited_s = self.waited_s()
+            self._waiting_since = None
         return None
 
     def waited_s(self) -> float:

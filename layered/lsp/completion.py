@@ -29,8 +29,9 @@ class Offer:
 def complete(
     text: str, number: int, before: str, document: Document, ws: Workspace | None, folder: Path
 ) -> Offer:
-    """`before` is line `number` as far as the cursor."""
-    kind, language = kind_of(document), document.language
+    """Offer completions at the cursor. `before` is line `number` as far as the cursor."""
+    kind = kind_of(document)
+    language = document.language
     found = outline(scan(text + "\n"), kind)
     if heading := re.fullmatch(r"#{2,}(\s*)(.*)", before):
         present = {s.key for s in found.sections if s.heading.number != number}

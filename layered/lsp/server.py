@@ -29,7 +29,8 @@ class _Open:
     """A document in the editor. Markdown that is none of the three is left alone."""
 
     def __init__(self, document: TextDocument) -> None:
-        self.text, self.path = document.source, Path(document.path)
+        self.text = document.source
+        self.path = Path(document.path)
         self._codec = document.position_codec
         self.lines = [line.rstrip("\r\n") for line in split_lines(self.text + "\n")]
         is_ours = named_kind(self.path.name) or titled_kind(scan(self.text[:4096]))[0]
@@ -41,7 +42,7 @@ class _Open:
         return workspace_of_file(self.path)
 
     def span(self, line: int, start: int = 0, end: int | None = None) -> types.Range:
-        """Columns are counted in the client's units, in which an emoji may be two."""
+        """Return a range on a line, in the client's units, in which an emoji may be two columns."""
         line = min(line, len(self.lines) - 1)
         text = self.lines[line]
         ends = (self._codec.client_num_units(text[:at]) for at in (start, end))
@@ -56,7 +57,8 @@ class _Open:
     def diagnostics(self) -> list[Diagnostic]:
         if not self.parsed:
             return []
-        found, task = list(self.parsed.diagnostics), self.parsed.document
+        found = list(self.parsed.diagnostics)
+        task = self.parsed.document
         with suppress(LayeredError):
             if isinstance(task, Task) and (ws := self.workspace()):
                 agents = [n for n in (task.options.agent, *task.options.agents) if n]
@@ -116,7 +118,8 @@ def _clear(ls: LanguageServer, params: types.DidCloseTextDocumentParams) -> None
 
 
 def _fixes(ls: LanguageServer, params: types.CodeActionParams) -> list[types.CodeAction]:
-    document, uri = _open(ls, params), params.text_document.uri
+    document = _open(ls, params)
+    uri = params.text_document.uri
     return [
         types.CodeAction(
             f"Write {new.strip()}" if new else f"Delete {old}",
@@ -132,7 +135,8 @@ def _fixes(ls: LanguageServer, params: types.CodeActionParams) -> list[types.Cod
 
 
 def _complete(ls: LanguageServer, params: types.CompletionParams) -> list[types.CompletionItem]:
-    document, line = _open(ls, params), params.position.line
+    document = _open(ls, params)
+    line = params.position.line
     if not document.parsed:
         return []
     before = document.before(params.position)

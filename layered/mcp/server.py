@@ -77,7 +77,8 @@ class Tools:
 
         Returns it, with the report format for submit_result.
         """
-        ws, lane = self._ws(), max(lane, 1)
+        ws = self._ws()
+        lane = max(lane, 1)
         with by_hand.leading(ws, lane) as leads:
             return chat.for_executor(ws, lane, by_hand.hand_out(ws, lane, leads=leads), inline=True)
 
@@ -86,7 +87,8 @@ class Tools:
 
         Its checks are run; diagnostics or failures come back to mend.
         """
-        ws, lane = self._ws(runs=True), max(lane, 1)
+        ws = self._ws(runs=True)
+        lane = max(lane, 1)
         with by_hand.leading(ws, lane) as leads:
             by_hand.hand_out(ws, lane, leads=leads, only_saved=True)
             read = by_hand.read_reply(
@@ -125,7 +127,8 @@ class Tools:
 
         Agents listed in run are started for it; the others answer for themselves, you included.
         """
-        found, agents = self._discussions(), [name for name in run or [] if name in participants]
+        found = self._discussions()
+        agents = [name for name in run or [] if name in participants]
         direct = direct_context(
             self._ws(runs=True) if len(found.folders) > 1 and agents else None, agents
         )
@@ -210,7 +213,8 @@ def _reporting(method: Callable[..., str], warnings: list[str]) -> Callable[...,
 
 
 def serve(named: str | None) -> None:
-    tools, server = Tools(named), MCPServer("layered", version=__version__, log_level="WARNING")
+    tools = Tools(named)
+    server = MCPServer("layered", version=__version__, log_level="WARNING")
     for name in vars(Tools):
         if not name.startswith("_"):
             server.tool(structured_output=False)(_reporting(getattr(tools, name), tools._warnings))

@@ -26,10 +26,12 @@ def language_of(standing: Standing) -> Language:
 
 
 class Forum:
-    """With `archives`, the log moves to the archive when it ends."""
+    """One discussion and its operations. With `archives`, its log is archived when it ends."""
 
     def __init__(self, log: Log, templates: Templates, *, archives: bool = True) -> None:
-        self.log, self.templates, self._archives = log, templates, archives
+        self.log = log
+        self.templates = templates
+        self._archives = archives
 
     @classmethod
     def start(
@@ -41,7 +43,7 @@ class Forum:
         context: Context,
         name: str | None = None,
     ) -> "Forum":
-        """A discussion with a `name` is a task's, and stays beside its record."""
+        """Open a discussion. One with a `name` is a task's, and stays beside the task's record."""
         if not topic.strip() or not participants or "user" in participants:
             fix = 'give a topic, and participants other than "user"'
             raise LayeredError("a discussion needs a topic and participants", fix=fix)
@@ -63,7 +65,7 @@ class Forum:
         )
 
     def refresh_result(self) -> None:
-        """For lines that another program appended."""
+        """Rewrite the result file, to take in lines that another program appended."""
         self._append(lambda standing: None)
 
     def _append(
@@ -104,7 +106,10 @@ class Forum:
         confidence: float | None,
         position: str | None,
     ) -> Message:
-        """For a person or a chat window. What is not given is taken from the text's own lines."""
+        """Append the response of a person or a chat window.
+
+        An opinion, confidence or position that is not given is taken from the text's own lines.
+        """
         stated = read_reply(text)
         if opinion is not None and not read_opinion(opinion):
             raise LayeredError(
@@ -115,7 +120,8 @@ class Forum:
                 f"the confidence {confidence:g} is out of range", fix="give a number from 0 to 1"
             )
         stated.opinion = read_opinion(opinion or "") or stated.opinion
-        stated.confidence = stated.confidence if confidence is None else confidence
+        if confidence is not None:
+            stated.confidence = confidence
         stated.position = position or stated.position
 
         def compose(standing: Standing) -> Message:
@@ -124,8 +130,9 @@ class Forum:
             if has_spoken and standing.waiting:
                 fix = f"wait for {', '.join(standing.waiting)}"
                 raise InvalidError(f"{name} has answered round {standing.round} already", fix=fix)
-            proposal = None if has_spoken else standing.proposal
-            return _response(name, standing.round + has_spoken, text, stated, proposal)
+            if has_spoken:
+                return _response(name, standing.round + 1, text, stated, None)
+            return _response(name, standing.round, text, stated, standing.proposal)
 
         message = self._append(compose)
         assert message
@@ -133,7 +140,7 @@ class Forum:
         return message
 
     def in_turn(self, name: str, number: int, message: Message) -> bool:
-        """Append for an agent, unless its turn is over."""
+        """Append an agent's message unless its turn is over. Returns whether it was appended."""
 
         def compose(standing: Standing) -> Message | None:
             is_turn = (
@@ -167,7 +174,7 @@ class Forum:
         self.in_turn(name, number, Message(sender=name, type="error", error=error, round=number))
 
     def settle(self) -> Standing:
-        """Consensus writes the end line."""
+        """End the discussion if it has reached consensus, and return where it stands."""
         standing = self.standing()
         if standing.state == "consensus":
             self._end(lambda now: _end("layered", now, None) if now.state == "consensus" else None)

@@ -18,7 +18,9 @@ from layered.system.disk import Disk, digest
 from layered.system.locks import Lock
 
 ARCHIVE = "archive"
-_RETRY_S, _PATIENCE_S, _STALE_S = 0.02, 10, 30
+_RETRY_S = 0.02
+_PATIENCE_S = 10
+_STALE_S = 30
 LARGEST_LOG = 64 << 20
 _decode = msgspec.json.Decoder(Message, strict=False).decode
 
@@ -33,7 +35,11 @@ def timestamp() -> str:
 
 
 def _read_line(raw: bytes) -> Message | None:
-    """A writer that does not mind a torn line joins its own to it. That message is still good."""
+    """Decode a line of the log, skipping a torn message at its start.
+
+    A writer that does not mind a torn line joins its own message to it, and that message is still
+    good.
+    """
     start = 0
     for _ in range(20):
         with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
@@ -53,12 +59,14 @@ class Log:
             or len(name.encode()) > 200
         ):
             raise LayeredError(f"{name!r} is not a discussion's ID", fix="`list` shows them")
-        self.folder, self.id = folder, name
-        self._disk, self._file = Disk(folder), f"{name}.jsonl"
+        self.folder = folder
+        self.id = name
+        self._disk = Disk(folder)
+        self._file = f"{name}.jsonl"
 
     @property
     def is_open(self) -> bool:
-        """Whether it has not been archived."""
+        """Whether the log exists and has not been archived."""
         return self._disk.stat(self._file) is not None
 
     @property
@@ -81,8 +89,12 @@ class Log:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        """Our own processes queue on the folder, so only the original is ever polled for."""
-        name, deadline = f"{self._file}.lock", time.monotonic() + _PATIENCE_S
+        """Hold the log's lock file, which the original `mad` respects too.
+
+        Our own processes queue on a lock of the folder, so only the original is ever polled for.
+        """
+        name = f"{self._file}.lock"
+        deadline = time.monotonic() + _PATIENCE_S
         folder = os.open(self.folder, os.O_RDONLY | os.O_CLOEXEC)
         try:
             while True:
@@ -123,7 +135,8 @@ class Log:
         with self._locked():
             messages = self.read()
             if message := compose(messages):
-                message.seq, message.ts = max((m.seq for m in messages), default=0) + 1, timestamp()
+                message.seq = max((m.seq for m in messages), default=0) + 1
+                message.ts = timestamp()
                 fields = msgspec.to_builtins(message)
                 if message.type == "followup":
                     fields.setdefault("target", None)
@@ -142,13 +155,13 @@ class Log:
                 self._disk.move(self._file, f"{ARCHIVE}/{self._file}")
 
     def turn_lock(self, participant: str) -> Lock:
-        """Held while a participant is being answered for, by whichever process does it."""
+        """The lock that a process holds while it answers for a participant."""
         return Lock(
             private_folder(self.folder), f"turn-{digest(f'{self.id}/{participant}'.encode())}"
         )
 
     def driver_lock(self, participant: str) -> Lock:
-        """Shared by the commands that would answer for a participant if a new round opened."""
+        """The lock shared by the commands that would answer for a participant in a new round."""
         return Lock(
             private_folder(self.folder), f"driver-{digest(f'{self.id}/{participant}'.encode())}"
         )

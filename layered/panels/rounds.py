@@ -41,7 +41,10 @@ def anonymous(standing: Standing, reader: str | None) -> list[dict[str, str]]:
 
 
 def turn_prompt(forum: Forum, standing: Standing, name: str, **more: object) -> str:
-    """Each turn stands alone, so that any process, or a person, can take the next one."""
+    """Render the prompt for a participant's turn.
+
+    Each prompt stands alone, so that any process, or a person, can take the next turn.
+    """
     values = {"perspective": "", "problems": [], "previous": "", **more}
     return forum.templates.render(
         "prompts/discuss",
@@ -64,7 +67,10 @@ class Speaker:
     keep: Callable[[str, str], None] = lambda name, text: None
 
     def drive(self, *, waits: bool = True) -> Standing:
-        """Until it ends or stalls. If not `waits`, also when only others have yet to speak."""
+        """Take turns until the discussion ends or stalls.
+
+        Without `waits`, also return when only other participants have yet to speak.
+        """
         while (standing := self.forum.settle()).state == "open":
             size = self.forum.log.size
             if self._take_turns(standing) or self._time_out(standing):
@@ -88,7 +94,11 @@ class Speaker:
         return bool(late)
 
     def _claim(self, standing: Standing, name: str) -> Lock | None:
-        """The original's agents take no lock: their status line is all that says they are at it."""
+        """Take a participant's turn and return its lock, or None if somebody else has the turn.
+
+        The original `mad`'s agents take no lock: only their status line says that they are
+        answering.
+        """
         if any(m.sender == name and m.type == "status" and not m.pid for m in standing.lines):
             return None
         lock = self.forum.log.turn_lock(name)
@@ -118,7 +128,8 @@ class Speaker:
                 lock.release()
 
     def _speak(self, monitor: Monitor, standing: Standing, name: str) -> None:
-        agent, forum = self.served[name], self.forum
+        agent = self.served[name]
+        forum = self.forum
         more: dict[str, object] = {"perspective": self.caller.agent_settings(agent).perspective}
         for is_reminder in False, True:
             reply = self._call(monitor, standing, name, turn_prompt(forum, standing, name, **more))

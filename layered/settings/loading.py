@@ -108,7 +108,8 @@ def _convert(values: dict[str, Any]) -> Settings:
 
 
 def _subtable(values: dict[str, Any], keys: list[str]) -> dict[str, Any]:
-    table, name = values.get(keys[-1], {}), ".".join(keys)
+    table = values.get(keys[-1], {})
+    name = ".".join(keys)
     if not isinstance(table, dict):
         raise _Mistake(keys, f"{name} is not a table", f"write [{name}] above its keys")
     if isinstance(table.get("command"), str):
@@ -187,12 +188,14 @@ def _duration(kind: type, value: object) -> Duration:
 
 def _line_of(text: str, keys: list[str]) -> int:
     """The line that comes closest to defining `keys`: tomllib keeps no positions."""
-    best, table = (0, -1), []
+    best = (0, -1)
+    table = []
     for number, line in enumerate(text.split("\n"), 1):
         head = line.partition("=")[0].partition("#")[0]
         names = [name.strip(" \t\"'[]") for name in head.split(".")]
         if line.lstrip().startswith("["):
-            table, names = names, []
+            table = names
+            names = []
         path = [*table, *names]
         if path == keys[: len(path)] or keys == path[: len(keys)]:
             best = max(best, (min(len(path), len(keys)), -number))

@@ -37,7 +37,8 @@ def exhausted(
     ledger: Ledger, settings: Settings, now: float, *, new_task: bool = False
 ) -> str | None:
     """The cap that has been met, if one has."""
-    budget, spent = in_force(ledger, settings), ledger.spent
+    budget = in_force(ledger, settings)
+    spent = ledger.spent
     if budget.usd is not None and (spent.usage.cost_usd or 0) >= budget.usd:
         return f"the budget of ${budget.usd:g} is spent"
     if budget.calls is not None and spent.calls >= budget.calls:
@@ -80,7 +81,8 @@ def startable(ledger: Ledger, settings: Settings, now: float) -> tuple[list[Entr
             if (has_calls and e.began_seq) or (e.mode == "checks" and not has_calls)
         ]
     rests = resting(ledger, now)
-    can_start, waiting = [], []
+    can_start = []
+    waiting = []
     for entry in ready:
         if (rests or entry.not_before) and _must_wait(entry, settings, rests, now):
             waiting.append(entry)

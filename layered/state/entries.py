@@ -88,7 +88,7 @@ class Lane(Struct, omit_defaults=True):
     after_cancel: bool = False
 
     def knows(self, digest: str) -> bool:
-        """Whether the task slot holds nothing new."""
+        """Whether the task slot's content with this digest was written or taken up already."""
         return digest in (self.published, self.saved, *self.replaced)
 
 
@@ -105,7 +105,7 @@ class Rest(Struct):
 
 
 class Spent(Struct):
-    """Against the budget. Time counts only while an executor or the planner works."""
+    """What counts against the budget. Time counts only while an executor or a planner works."""
 
     since_seq: int = 0
     calls: int = 0
@@ -129,7 +129,8 @@ class Spent(Struct):
             self.calls += 1
         elif isinstance(line, lines.Returned):
             self.usage += line.usage
-            self.unpriced += line.usage.cost_usd is None
+            if line.usage.cost_usd is None:
+                self.unpriced += 1
 
 
 class Goal(Struct):
@@ -161,7 +162,8 @@ class Goal(Struct):
             case lines.Planned():
                 self.rounds += 1
                 self.fruitless_rounds += 1
-                self.seen_seq, self.notes = line.seen_seq, []
+                self.seen_seq = line.seen_seq
+                self.notes = []
                 self.digests = [*self.digests[-20:], line.digest]
             case lines.Achieved():
                 self.achieved = True
@@ -171,5 +173,7 @@ class Goal(Struct):
     def hear(self, line: lines.Answered, kind: str) -> None:
         self.answers = [*self.answers[-10:], line.request]
         if kind == "planning" or line.option == "reject":
-            self.stopped, self.replan_seq = line.option == "stop", line.seq
-            self.fruitless_rounds, self.digests = 0, []
+            self.stopped = line.option == "stop"
+            self.replan_seq = line.seq
+            self.fruitless_rounds = 0
+            self.digests = []

@@ -87,7 +87,8 @@ class Ledger(Struct):
 
     def states(self) -> dict[str, TaskState]:
         """The state of every open task, in the words that users see."""
-        waiting, blocked = self.waiting_tasks(), self.blocked()
+        waiting = self.waiting_tasks()
+        blocked = self.blocked()
 
         def state(entry: Entry) -> TaskState:
             if entry.id in waiting:
@@ -100,7 +101,8 @@ class Ledger(Struct):
 
     def ready(self, default_agent: str | None) -> list[Entry]:
         """The tasks that can start: hand saves first, then by priority, then in queue order."""
-        held, paused = self.waiting_tasks(), self.paused_agents()
+        held = self.waiting_tasks()
+        paused = self.paused_agents()
         found = [
             entry
             for entry in self.open.values()
@@ -129,7 +131,9 @@ class Ledger(Struct):
         if len(self.busy) == RECENT and moment < self.busy[0][0]:
             return True  # Too long ago to know.
         slack = 0.02  # File times come from a coarser clock.
-        return any(a - slack <= moment and (b is None or moment <= b) for a, b in self.busy)
+        return any(
+            start - slack <= moment and (end is None or moment <= end) for start, end in self.busy
+        )
 
     # The fold
 
@@ -175,8 +179,10 @@ class Ledger(Struct):
                     entry.rank = rank
             case lines.Saved():
                 lane = self.lanes.setdefault(line.lane, Lane())
-                lane.saved, lane.replaced = line.digest, ()
-                lane.saved_task = line.task if line.front else lane.saved_task
+                lane.saved = line.digest
+                lane.replaced = ()
+                if line.front:
+                    lane.saved_task = line.task
             case lines.Noted():
                 for name in line.reserved:
                     self._reserve(name)
@@ -229,16 +235,23 @@ class Ledger(Struct):
             goal.hear(line, request.kind)
 
     def _apply_to_task(self, line: AnyLine, entry: Entry) -> None:
-        lane, entry.updated_at = self.lane(entry.lane or 0), line.ts.timestamp()
+        lane = self.lane(entry.lane or 0)
+        entry.updated_at = line.ts.timestamp()
         match line:
             case lines.Described():
-                entry.titled_seq = line.seq if line.title != entry.title else entry.titled_seq
-                entry.title, entry.digest, entry.priority = line.title, line.digest, line.priority
+                if line.title != entry.title:
+                    entry.titled_seq = line.seq
+                entry.title = line.title
+                entry.digest = line.digest
+                entry.priority = line.priority
                 entry.after = tuple(map(self.successor, line.after))
-                entry.agent, entry.mode = line.agent, line.mode
+                entry.agent = line.agent
+                entry.mode = line.mode
             case lines.Saved(front=True):
                 # Ahead of the queue, but behind earlier saves.
-                entry.rank, entry.home, entry.answered = line.seq - 2**40, line.lane, line.answered
+                entry.rank = line.seq - 2**40
+                entry.home = line.lane
+                entry.answered = line.answered
             case lines.Dispatched():
                 self._dispatch(line, entry)
             case lines.Placed():
@@ -271,14 +284,18 @@ class Ledger(Struct):
             case lines.Answered():
                 entry.answers += (line.request,)
             case lines.Bounced():
-                lane.result_mark, entry.answered = line.result_mark, False
+                lane.result_mark = line.result_mark
+                entry.answered = False
             case lines.Cancelling():
-                lane.cancelling, lane.restart = True, line.restart
+                lane.cancelling = True
+                lane.restart = line.restart
             case lines.Verdict():
-                lane.verdict, lane.result_digest = line, line.digest
+                lane.verdict = line
+                lane.result_digest = line.digest
             case lines.Released():
                 self._free(entry, line)
-                entry.queued_seq, entry.answered = line.seq, False
+                entry.queued_seq = line.seq
+                entry.answered = False
                 if line.code in FAULTS:
                     entry.faults += 1
                     delay_s = retries.restart_delay_s(entry.faults) or 0
@@ -290,7 +307,8 @@ class Ledger(Struct):
             case lines.Retried() if entry.status:
                 self._reopen(line, entry)
             case lines.Accepted() if entry.status:
-                entry.status, entry.assurance = "done", "accepted"
+                entry.status = "done"
+                entry.assurance = "accepted"
 
     def successor(self, task_id: str) -> str:
         while (entry := self.get(task_id)) and entry.replaced_by:
@@ -309,40 +327,55 @@ class Ledger(Struct):
             result_digest=old.result_digest,
             after_cancel=old.after_cancel,
         )
-        self.dispatches, entry.lane, entry.started = line.dispatch, line.lane, line.ts.timestamp()
-        self.spent.tasks += not entry.began_seq
+        self.dispatches = line.dispatch
+        entry.lane = line.lane
+        entry.started = line.ts.timestamp()
+        if not entry.began_seq:
+            self.spent.tasks += 1
         entry.onto = line.onto
-        entry.began_seq, entry.base, entry.limited_by = entry.began_seq or line.seq, line.base, ""
+        entry.began_seq = entry.began_seq or line.seq
+        entry.base = line.base
+        entry.limited_by = ""
         if not self.busy or self.busy[-1][1] is not None:
             self.busy = [*self.busy[1 - RECENT :], (entry.started, None)]
 
     def _free(self, entry: Entry, line: AnyLine) -> None:
         if entry.lane is None:
             return
-        lane, entry.lane = self.lanes[entry.lane], None
+        lane = self.lanes[entry.lane]
+        entry.lane = None
         for request in self.requests_of(entry.id):
             if request.kind == "slow":
                 del self.requests[request.id]
         # Whoever had the task may not know that it was taken back, and still answer it.
         taken_back = not isinstance(line, lines.Settled) or line.status == "cancelled"
         lane.after_cancel = taken_back and entry.phase == "dispatched"
-        lane.task, lane.verdict, lane.worker = None, None, ""
+        lane.task = None
+        lane.verdict = None
+        lane.worker = ""
         lane.cancelling = lane.restart = False
         if not any(other.task for other in self.lanes.values()):
             self.busy[-1] = self.busy[-1][0], line.ts.timestamp()
 
     def _settle(self, line: lines.Settled, entry: Entry) -> None:
         self._free(entry, line)
-        entry.status, entry.assurance, entry.reason = line.status, line.assurance, line.reason
-        entry.output, entry.duration_ms, entry.settled_seq = line.output, line.duration_ms, line.seq
-        entry.answers, entry.answered = (), False
+        entry.status = line.status
+        entry.assurance = line.assurance
+        entry.reason = line.reason
+        entry.output = line.output
+        entry.duration_ms = line.duration_ms
+        entry.settled_seq = line.seq
+        entry.answers = ()
+        entry.answered = False
         entry.landed = line.landed
         entry.ended_at = entry.updated_at
         entry.faults = 0
         self.goals.pop(entry.id, None)
         if goal := self.goals.get(entry.parent):
-            goal.fruitless_rounds = 0 if line.status == "done" else goal.fruitless_rounds
-            goal.replan_seq = line.seq if line.status in ("partial", "failed") else goal.replan_seq
+            if line.status == "done":
+                goal.fruitless_rounds = 0
+            elif line.status in ("partial", "failed"):
+                goal.replan_seq = line.seq
         self.ended.add(self.open.pop(entry.id))
         self.recent = [*self.recent[1 - RECENT :], entry.id]
         self._unflag(f"tasks/{entry.id}/task.md")
@@ -356,4 +389,6 @@ class Ledger(Struct):
         self.recent = [name for name in self.recent if name != entry.id]
         entry.status = entry.assurance = None
         entry.reason = entry.output = entry.replaced_by = ""
-        entry.attempts_before, entry.queued_seq, entry.rank = entry.attempt, line.seq, line.seq
+        entry.attempts_before = entry.attempt
+        entry.queued_seq = line.seq
+        entry.rank = line.seq

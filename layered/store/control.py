@@ -14,7 +14,10 @@ WORKSPACE_VARIABLE = "LAYERED_WORKSPACE"
 
 
 def state_home() -> Path:
-    """Agents are told the place, since theirs may be another HOME."""
+    """Return the folder that holds all control folders.
+
+    Agents are told the place in a variable, since they may have another HOME.
+    """
     if named := os.environ.get(HOME_VARIABLE):
         return Path(named)
     if os.path.isabs(xdg := os.environ.get("XDG_STATE_HOME", "")):
@@ -29,7 +32,7 @@ def private_folder(path: Path) -> Disk:
 
 
 def tree_lock(project: Path) -> Lock:
-    """One for each working tree, whichever workspace its tasks come from."""
+    """The lock of a working tree, shared by all the workspaces whose tasks run there."""
     return Lock(private_folder(project), "tree")
 
 

@@ -44,7 +44,8 @@ def newer_format(found: int, where: str) -> LayeredError:
 
 class Journal:
     def __init__(self, disk: Disk, cache: Disk) -> None:
-        self._disk, self._cache = disk, cache
+        self._disk = disk
+        self._cache = cache
         self.ledger = Ledger()
         self.offset = 0
         self._last = b""  # The line before the offset, to notice a journal that was replaced.
@@ -79,7 +80,10 @@ class Journal:
                 fix="restore it, or start again",
                 where=str(self._disk.root / NAME),
             )
-        self.ledger, self.offset, self._last, self._indexed_seq = Ledger(), 0, b"", 0
+        self.ledger = Ledger()
+        self.offset = 0
+        self._last = b""
+        self._indexed_seq = 0
 
     def _decode(self, raw: bytes) -> AnyLine:
         try:
@@ -101,12 +105,13 @@ class Journal:
             listener(line)
 
     def append(self, new: list[AnyLine], *, durable: bool) -> list[tuple[AnyLine, bytes]]:
-        """Only under the workspace lock, and caught up."""
+        """Number, write and apply new lines. The caller holds the lock, and has caught up."""
         if not self.ledger.seq:
             new = [Opened(FORMAT), *new]
         now = datetime.fromtimestamp(time.time(), UTC)
         for seq, line in enumerate(new, self.ledger.seq + 1):
-            line.seq, line.ts = seq, now
+            line.seq = seq
+            line.ts = now
         written = [(line, msgspec.json.encode(line) + b"\n") for line in new]
         self._disk.append(
             NAME, b"".join(raw for _, raw in written), durable=durable, at=self.offset
@@ -126,11 +131,13 @@ class Journal:
                 index.shape == _SHAPE
                 and self._disk.tail(NAME, index.offset - size, size) == index.last
             ):
-                self.ledger, self.offset, self._last = index.ledger, index.offset, index.last
+                self.ledger = index.ledger
+                self.offset = index.offset
+                self._last = index.last
                 self._indexed_seq = self.ledger.seq
 
     def save_index(self) -> None:
-        """Only a shortcut: without it the journal is read from its start."""
+        """Cache the ledger once enough lines are new. Without the cache, all lines are replayed."""
         if self.ledger.seq - self._indexed_seq >= _INDEX_EVERY:
             index = _Index(_SHAPE, self.offset, self._last, self.ledger)
             with suppress(StoreError):

@@ -39,7 +39,7 @@ def known_lanes(ws: Workspace) -> list[int]:
 
 
 def read_result_slot(ws: Workspace, lane: int) -> File | None:
-    """A link or a pipe there holds no result, and the next verdict replaces it."""
+    """Read a lane's task-result.md. A link or a pipe is no result; a verdict replaces it."""
     with suppress(InvalidError):
         return ws.disk.read(slot(lane, RESULT))
     return None
@@ -82,7 +82,8 @@ def frozen_text(ws: Workspace, entry: Entry) -> bytes | None:
 def republish(ws: Workspace, lane: int) -> None:
     """Finish a dispatch that a crash cut short."""
     with ws.commit() as ledger:
-        state, old = ledger.lane(lane), ws.disk.read(slot(lane, TASK))
+        state = ledger.lane(lane)
+        old = ws.disk.read(slot(lane, TASK))
         if not state.task or ledger.phase_in(lane) != "dispatched":
             return
         if old and old.digest not in state.replaced:
@@ -140,7 +141,10 @@ def too_many_restarts(why: Stopped) -> Question:
 
 
 def cancel(ws: Workspace, entry: Entry, *, restart: bool = False) -> None:
-    """A claimed task ends once its executor has stopped the agent; any other, at once."""
+    """Cancel a task and its children.
+
+    A claimed task ends once its executor has stopped the agent; any other ends at once.
+    """
     with ws.commit() as ledger:
         for child in [child for child in ledger.open.values() if child.parent == entry.id]:
             cancel(ws, child)
@@ -160,7 +164,7 @@ def cancel(ws: Workspace, entry: Entry, *, restart: bool = False) -> None:
 
 
 def is_our_result(ws: Workspace, lane: int, file: File) -> bool:
-    """A verdict that a record holds, or one of the notes that stand in for a verdict."""
+    """Whether layered wrote the file: a recorded verdict, or a note that stands in for one."""
     if file.digest == ws.ledger.lane(lane).result_digest:
         return True
     reason = parse_result(file.data).document.options.reason
@@ -168,8 +172,9 @@ def is_our_result(ws: Workspace, lane: int, file: File) -> bool:
 
 
 def publish_result(ws: Workspace, lane: int, data: bytes) -> None:
-    """What somebody else wrote there is kept."""
-    state, old = ws.ledger.lane(lane), read_result_slot(ws, lane)
+    """Write a lane's task-result.md, keeping a copy of what somebody else wrote there."""
+    state = ws.ledger.lane(lane)
+    old = read_result_slot(ws, lane)
     if old and old.data == data:
         return
     if old and old.data.strip() and not is_our_result(ws, lane, old):
@@ -231,11 +236,13 @@ def _outcome(result: Result) -> dict[str, Any]:
 
 
 def _overrule(ws: Workspace, lane: int, status: Status | None, reason: str, problem: str) -> Result:
-    """A result that was done on its branch must not say so if it does not land."""
+    """Rewrite the result of a task whose branch did not land, so that it no longer says done."""
     task_id = ws.ledger.lane(lane).task or ""
     path = record_path(task_id, "result.md")
     result = parse_result(ws.disk.data(path) or b"").document
-    language, result.status, result.options.reason = result.language, status, reason
+    language = result.language
+    result.status = status
+    result.options.reason = reason
     where = phrase("on_branch", language, detail=result.options.branch)
     result.problems.insert(
         0,
@@ -263,10 +270,12 @@ def fail_landing(
         problem = phrase(
             f"{reason}.landing", records.read(ws, verdict.task).language, detail=detail
         )
-        result = _overrule(
-            ws, lane, None if again else "partial", "no_verdict" if again else reason, problem
-        )
-        ws.record(line, *([] if again else [Settled(task=verdict.task, **_outcome(result))]))
+        if again:
+            _overrule(ws, lane, None, "no_verdict", problem)
+            ws.record(line)
+        else:
+            result = _overrule(ws, lane, "partial", reason, problem)
+            ws.record(line, Settled(task=verdict.task, **_outcome(result)))
 
 
 def settle_plan(ws: Workspace, task_id: str, result: Result) -> None:
@@ -281,7 +290,8 @@ def settle_plan(ws: Workspace, task_id: str, result: Result) -> None:
 
 def bounce(ws: Workspace, lane: int, result: Result) -> None:
     """Put the evidence in place of an outside result, and keep the task open."""
-    result.status, result.options.reason = None, "no_verdict"
+    result.status = None
+    result.options.reason = "no_verdict"
     with ws.commit() as ledger:
         if task_id := ledger.lane(lane).task:
             publish_result(ws, lane, render(result, ws.templates).encode())
@@ -297,12 +307,9 @@ def settle(ws: Workspace, lane: int, landed: tuple[str, str] | None = None) -> N
         path = record_path(verdict.task, "result.md")
         data = ws.disk.data(path) or b""
         parsed = parse_result(data)
-        read = parsed.document.id, parsed.document.status, parsed.document.options.dispatch
-        if digest(data) != verdict.digest or read != (
-            verdict.task,
-            verdict.status,
-            verdict.dispatch,
-        ):
+        found = parsed.document.id, parsed.document.status, parsed.document.options.dispatch
+        expected = verdict.task, verdict.status, verdict.dispatch
+        if digest(data) != verdict.digest or found != expected:
             problem = f"{ws.shown(path)} is not the result that the executor wrote"
             ws.record(
                 Settled(task=verdict.task, status="failed", reason="invalid_result", output=problem)

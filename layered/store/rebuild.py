@@ -14,7 +14,7 @@ from layered.store.workspace import Workspace, record_path
 
 
 def _repeated(ws: Workspace, task_id: str) -> list[AnyLine]:
-    """A task's events repeat its lines of the journal."""
+    """Return the journal lines that a task's events.jsonl repeats."""
     found = []
     for raw in (ws.disk.data(record_path(task_id, "events.jsonl"), limit=1 << 30) or b"").split(
         b"\n"
@@ -25,7 +25,10 @@ def _repeated(ws: Workspace, task_id: str) -> list[AnyLine]:
 
 
 def _from_documents(ws: Workspace, task_id: str) -> list[AnyLine]:
-    """With no events, nothing shows that a `done` was checked."""
+    """Make journal lines from a task's task.md and result.md.
+
+    With no events nothing shows that a `done` was checked, so it counts as claimed.
+    """
     data = ws.disk.data(record_path(task_id)) or b""
     found: list[AnyLine] = [
         Added(source="command", **records.facts(task_id, parse_task(data).document, data))
@@ -40,7 +43,10 @@ def _from_documents(ws: Workspace, task_id: str) -> list[AnyLine]:
 
 
 def rebuild(ws: Workspace) -> int:
-    """Returns how many tasks it brought back. The goal, the queue's order and resets are lost."""
+    """Rebuild the journal, and return how many tasks came back.
+
+    The goal, the queue's order and budget resets are lost.
+    """
     names = [n for n in ws.disk.names("tasks") if is_safe_id(n) and ws.disk.stat(record_path(n))]
     if not names:
         return 0
@@ -53,7 +59,8 @@ def rebuild(ws: Workspace) -> int:
             with suppress(InvalidError):
                 found = _repeated(ws, name)
                 repeated += found
-                made += [] if found else _from_documents(ws, name)
+                if not found:
+                    made += _from_documents(ws, name)
         lines = [Opened(FORMAT, seq=1), *sorted(repeated, key=lambda line: line.seq)]
         ws.disk.write(
             journal.NAME,

@@ -40,7 +40,7 @@ class NewTask:
 
 
 def new_ids(ws: Workspace, count: int, taken: Sequence[str | None] = ()) -> list[str]:
-    """Only under the workspace lock."""
+    """Return `count` unused task IDs for today. The caller holds the workspace lock."""
     day = time.strftime("T-%Y%m%d")
     number = ws.ledger.counters.get(day, 0)
     found: list[str] = []
@@ -133,7 +133,7 @@ def _check_acyclic(graph: Mapping[str, Sequence[str]], where: str) -> None:
 
 
 def essence(task: Task, *, with_notes: bool) -> str:
-    """What a task asks for. Ticks, its ID and added metadata do not change that."""
+    """Return a digest of what a task asks for. Ticks, its ID and added metadata are left out."""
     options = msgspec.structs.replace(task.options, dispatch=None)
     criteria = [criterion.text for criterion in task.criteria]
     notes = task.extra.sections if with_notes else []
@@ -171,7 +171,7 @@ def take_edit(
 
 
 def notice_edit(ws: Workspace, entry: Entry) -> float:
-    """Take up a hand edit of a queued task's record. Returns the seconds it has still to rest."""
+    """Take up a hand edit of a queued task's record. Returns the edit's quiet time left."""
     path = record_path(entry.id)
     where = ws.shown(path)
     try:
@@ -201,11 +201,15 @@ def notice_edit(ws: Workspace, entry: Entry) -> float:
 
 
 def cleared_text(ws: Workspace, entry: Entry) -> bytes | None:
-    """The text to hand out now, or None while it rests, is broken or needs the guardian."""
+    """Return the text to hand out now.
+
+    Returns None while a save is in its quiet time, is broken, or needs the guardian.
+    """
     path = record_path(entry.id)
     if notice_edit(ws, entry) or path in ws.ledger.flags:
         return None
-    data, approved = ws.disk.data(path) or b"", ws.control.approved(entry.id)
+    data = ws.disk.data(path) or b""
+    approved = ws.control.approved(entry.id)
     if digest(data) != entry.digest:
         return None
     if data != approved:
@@ -225,7 +229,10 @@ def cleared_text(ws: Workspace, entry: Entry) -> bytes | None:
 
 
 def _unapproved(ws: Workspace, entry: Entry, before: Task | None, now: Task) -> list[str]:
-    """An allowed command may be added freely. None may be dropped: that weakens the check."""
+    """List the changes to a task that need the guardian's approval.
+
+    An allowed command may be added freely. None may be dropped: that weakens the check.
+    """
     had = before.commands if before else []
     added = [command for command in now.commands if command not in had]
     changes = [f"- $ {command}" for command in had if command not in now.commands]
@@ -249,7 +256,10 @@ def _unapproved(ws: Workspace, entry: Entry, before: Task | None, now: Task) -> 
 
 
 def _is_a_chain(ledger: Ledger) -> bool:
-    """An agent that always writes itself a next task would never let the run end."""
+    """Whether the last few tasks were all saved in a lane while an agent worked.
+
+    An agent that always writes itself a next task would never let the run end.
+    """
     last = ledger.last_ended()[-_LONGEST_CHAIN:]
     return sum(entry.source == "lane" and not entry.vouched for entry in last) == _LONGEST_CHAIN
 

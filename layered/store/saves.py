@@ -63,7 +63,7 @@ def _adopt_quiet(ws: Workspace, lane: int, file: File) -> Slot:
 
 
 def _write_refusal(ws: Workspace, lane: int, parsed: Parsed[Task], error: InvalidError) -> None:
-    """The author of a task looks for the answer in task-result.md."""
+    """Write why a task was refused to task-result.md, where its author looks for the answer."""
     task = parsed.document
     high = phrase("high", task.language)
     problems = [
@@ -126,7 +126,10 @@ def _same_task(ws: Workspace, lane: int, task: Task) -> Entry | None:
 
 
 def _is_another(entry: Entry, known: Task, task: Task) -> bool:
-    """A queue line only announces a task, so the full text under its ID may say anything."""
+    """Whether a save under a known ID is really a different task.
+
+    A queue line only announces a task, so the full text under its ID may say anything.
+    """
     return (
         not entry.typed and known.title != task.title and (known.goal != task.goal or not task.goal)
     )
@@ -143,15 +146,18 @@ def _is_answered(ws: Workspace, lane: int, file: File, task: Task) -> bool:
 
 
 def sweep(ws: Workspace, name: str, take: Callable[[File], None]) -> bool:
-    """Give `take` each save that our rewrite of `name` displaced. True while one still rests."""
-    resting = False
+    """Give `take` each save that our rewrite of `name` displaced.
+
+    Returns True while one of those saves is still in its quiet time.
+    """
+    is_pending = False
     found = [(ws.disk.read(path), path, harmless) for path, harmless in ws.disk.displaced(name)]
     for file, path, harmless in sorted(found, key=lambda item: item[0].modified if item[0] else 0):
         if not file:
             continue
         is_save = file.digest not in harmless and bool(file.data.strip())
         if abs(time.time() - file.changed) < ws.settings.rest:  # Its writer may still have it open.
-            resting = resting or is_save
+            is_pending = is_pending or is_save
             continue
         with ws.commit():
             if is_save and ws.disk.stat(path):
@@ -165,7 +171,7 @@ def sweep(ws: Workspace, name: str, take: Callable[[File], None]) -> bool:
                         kept, f"{ws.shown(kept)}:1: {problem}; take what you need, and delete it"
                     )
             ws.disk.remove(path)
-    return resting
+    return is_pending
 
 
 def sweep_lane(ws: Workspace, lane: int) -> bool:

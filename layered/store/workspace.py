@@ -162,7 +162,7 @@ class Workspace:
 
     @property
     def ledger(self) -> Ledger:
-        """As of the last `refresh` or `commit`."""
+        """The state as of the last `refresh` or `commit`."""
         return self.journal.ledger
 
     def refresh(self) -> Ledger:
@@ -231,5 +231,5 @@ class Workspace:
         if mark != file.mark:
             since = time.monotonic()
             self._first_seen[name] = file.mark, since
-        rested = max(time.time() - file.modified, time.monotonic() - since)
-        return max(self.settings.rest - rested, 0)
+        quiet_s = max(time.time() - file.modified, time.monotonic() - since)
+        return max(self.settings.rest - quiet_s, 0)

@@ -35,7 +35,7 @@ class ExecutorPool(Protocol):
     is_remote: bool  # Then no task works in place.
 
     def start(self, wake: Callable[[], None]) -> None:
-        """Called first, once the strategist has the workspace."""
+        """Begin serving lanes. Called first, once the strategist has the workspace."""
 
     def serve_lanes(self, blocked_lanes: set[int]) -> None:
         """Keep enough lanes served. A draft or a broken file holds those in `blocked_lanes`."""
@@ -54,7 +54,10 @@ def wanted_lanes(ws: Workspace, size: int, blocked_lanes: set[int]) -> set[int]:
 
 
 class Dispatcher:
-    """`look_again` asks for the strategist's next step within so many seconds."""
+    """Hands ready tasks to free lanes.
+
+    `look_again` asks for the strategist's next step within so many seconds.
+    """
 
     def __init__(
         self,
@@ -116,14 +119,13 @@ class Dispatcher:
         options = ["confirm", "cancel"]
         question = Question(kind="confirm", message=message, options=options, subject=entry.digest)
         with ws.commit() as ledger:
-            if (
-                entry.id not in ledger.waiting_tasks()
-            ):  # By its plan's request, which has only just come.
+            # The request about the task's plan may have come just now, and hold the task.
+            if entry.id not in ledger.waiting_tasks():
                 requests.ask(ws, entry.id, question)
         return False
 
     def _onto(self, entry: Entry) -> str | None:
-        """The branch that was checked out when its first run began."""
+        """The branch that a task lands on: the one checked out when its first run began."""
         return entry.onto if entry.base else self._branch
 
     def _base_for(self, entry: Entry, *, has_executor: bool) -> str:

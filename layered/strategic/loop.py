@@ -22,7 +22,7 @@ _MANY_LANES = 16
 
 
 class Strategist:
-    """With no `staff`, it waits for whoever serves the lanes."""
+    """Runs the strategist's loop. With no `pool`, it waits for whoever serves the lanes."""
 
     def __init__(self, ws: Workspace, options: RunOptions, pool: ExecutorPool | None) -> None:
         self._ws = ws
@@ -42,7 +42,7 @@ class Strategist:
         self._waits_s: list[float] = []  # Of the saves that this step saw.
 
     def stop(self) -> None:
-        """Safe in a signal handler, and from another thread."""
+        """Ask the loop to stop. Safe in a signal handler, and from another thread."""
         self._stopping = True
         self.wake()
 
@@ -88,7 +88,8 @@ class Strategist:
     def _loop(self, state_file: StateFile, watcher: Watcher) -> None:
         ws = self._ws
         while not self._stopping:
-            seq, began = ws.refresh().seq, time.thread_time()
+            seq = ws.refresh().seq
+            began = time.thread_time()
             busy = self._step(state_file, thorough=False)
             if not busy and not self._options.watch and not self._step(state_file, thorough=True):
                 if ws.refresh().seq == seq:
@@ -101,7 +102,7 @@ class Strategist:
             watcher.wait(min([POLL_S, *self._waits_s, *due]))
 
     def _step(self, state_file: StateFile, *, thorough: bool) -> bool:
-        """True while there is something to wait for."""
+        """Tend each lane and hand out tasks. Returns whether there is something to wait for."""
         ws = self._ws
         self._waits_s = []
         known = lanes.known_lanes(ws)
@@ -113,7 +114,7 @@ class Strategist:
         if thorough or time.monotonic() - self._scanned_at >= POLL_S:
             self._scan(known)
         self._look_again(state_file.keep())
-        # A save that still rests may change what is next.
+        # A save that is still in its quiet time may change what is next.
         is_ready = self._dispatcher.fill([] if self._waits_s else usable)
         could_start = is_ready and bool(usable or self._pool)
         ledger = ws.ledger
@@ -159,7 +160,7 @@ class Strategist:
         return found
 
     def _judge(self, lane: int, report: Result) -> None:
-        """On a thread, so that a long check holds up no other lane."""
+        """Examine an outside report on a thread, so that a long check holds up no other lane."""
         ws = self._ws.reopen()
 
         def examine() -> None:
@@ -173,7 +174,10 @@ class Strategist:
         return job
 
     def _pursue_goals(self) -> bool:
-        """One round of planning at a time. True while one runs, or waits for its agent to rest."""
+        """Start a round of planning if one is due and none is running.
+
+        Returns True while a round runs, or waits for its agent's limit to end.
+        """
         ws = self._ws
         if self._planning and self._planning.done():
             self._planning.result()
@@ -187,19 +191,20 @@ class Strategist:
             budget.exhausted(ledger, ws.settings, time.time(), new_task=True) and ledger.open
         ):
             return False
-        may, rests = can_plan(ws, time.time())
-        if may:
+        may_plan, is_limited = can_plan(ws, time.time())
+        if may_plan:
             planning = PlanningRound(
                 ws.reopen(), due.task, lambda: self._stopping, confirm=self._options.confirm
             )
             self._planning = self._waking(self._judges.submit(planning.run))
-        return may or rests
+        return may_plan or is_limited
 
     def _scan(self, known: list[int]) -> None:
         """Look for what gives no event: edits of queued records, and displaced saves."""
         ws = self._ws
         self._scanned_at = time.monotonic()
-        seen, self._record_times = self._record_times, {}
+        seen = self._record_times
+        self._record_times = {}
         for entry in ws.ledger.queue():
             info = ws.disk.stat(record_path(entry.id))
             changed = info.st_ctime_ns if info else 0

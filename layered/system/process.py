@@ -74,10 +74,14 @@ class _Guard:
 
 
 class Child:
-    """`tick` is called at least ten times a second while we wait, and may raise to stop it."""
+    """A running program and its pipes.
+
+    `tick` is called at least ten times a second while we wait, and may raise to stop the program.
+    """
 
     def __init__(self, own_guard: _Guard, ends: list[int], tick: Callable[[], None]) -> None:
-        self._guard, self._tick = own_guard, tick
+        self._guard = own_guard
+        self._tick = tick
         self._input, _, self._errors = ends
         self._open = set(ends)
         for end in ends:
@@ -104,7 +108,8 @@ class Child:
             except BlockingIOError:
                 return
             except BrokenPipeError:
-                self._unsent, self._last_input = b"", True
+                self._unsent = b""
+                self._last_input = True
             if self._last_input and not self._unsent:
                 self._close(self._input)
 
@@ -145,7 +150,8 @@ class Child:
                 self.stderr.add(data)
                 self.heard_at = time.monotonic()
             else:
-                output, self.heard_at = data, time.monotonic()
+                output = data
+                self.heard_at = time.monotonic()
         return output
 
     def finish(self, grace_s: float = 0) -> None:
@@ -191,7 +197,8 @@ class Supervisor:
         return f"processes/{self._owner}/{own_guard.identity.token}"
 
     def _note(self, own_guard: _Guard, pid: int = 0) -> None:
-        own_guard.identity.pid, own_guard.identity.started = pid, pid and survivors.start_time(pid)
+        own_guard.identity.pid = pid
+        own_guard.identity.started = pid and survivors.start_time(pid)
         if self._control:
             self._control.write(self._record(own_guard), msgspec.json.encode(own_guard.identity))
 
@@ -224,7 +231,7 @@ class Supervisor:
         *,
         one_stream: bool = False,
     ) -> Iterator[Child]:
-        """When the block is left, no process that the program started is alive."""
+        """Start a program under a guard. After the block, none of its processes is alive."""
         if not (program := find_program(argv[0], folder, env)):
             raise CannotStart(f"{argv[0]} was not found, or is not executable")
         own_guard = self._take()

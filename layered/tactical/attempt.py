@@ -165,7 +165,8 @@ class Job:
     @contextmanager
     def reading_only(self, agents: list[str]) -> Iterator[None]:
         """Note what a panel changes meanwhile, if one of its agents cannot be kept from writing."""
-        trail, tree = Trail(), self.tracker
+        trail = Trail()
+        tree = self.tracker
         if not all(map(self.caller.enforces_read_only, agents)):
             tree.begin(trail)
         try:

@@ -39,7 +39,8 @@ def findings(job: Job) -> Result:
 
 
 def _round(job: Job) -> collab.Round:
-    context, names = job.context(), job.panel()
+    context = job.context()
+    names = job.panel()
 
     def prompt(model: Model, earlier: list[Model]) -> str:
         text = job.templates.render(

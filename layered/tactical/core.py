@@ -50,7 +50,9 @@ def execute(
 
 def _result(job: Job, judgement: Judgement) -> Result:
     """The verdict, with what the panel found and what the work cost."""
-    memo, language, branch = job.memo, job.task.language, job.checkout.branch
+    memo = job.memo
+    language = job.task.language
+    branch = job.checkout.branch
     result = to_result(judgement, memo.denied)
     if found := memo.findings:
         if job.task.mode == "discussion":

@@ -12,8 +12,9 @@ from layered.tactical.attempt import Job, PanelFailed
 
 
 def choice_of(standing: Standing, subject: str) -> Question:
-    """Without consensus, the guardian gets the positions to choose from."""
-    language, camps = language_of(standing), standing.camps
+    """Build the question that lets the guardian choose a position when there is no consensus."""
+    language = language_of(standing)
+    camps = standing.camps
     lines = [f"{n}. {camp.position} ({', '.join(camp.members)})" for n, camp in enumerate(camps, 1)]
     message = [
         phrase("undecided", language, detail=phrase(f"stop.{standing.stop}", language)),
@@ -40,7 +41,8 @@ def decision_in(answer: Answer, standing: Standing) -> str | None:
 
 
 def decide(job: Job) -> Result:
-    names, assignment = job.panel(), job.assignment
+    names = job.panel()
+    assignment = job.assignment
     the_task = job.templates.render("parts/context", **job.context())
     context = Context(
         str(job.checkout.folder),
@@ -70,7 +72,7 @@ def decide(job: Job) -> Result:
 
 
 def _name(job: Job) -> str:
-    """A retry or an edit holds a new discussion beside the old one."""
+    """Return the discussion's ID. A retry or an edit holds a new one beside the old one."""
     first = job.assignment.attempt == 0
     return job.assignment.task_id + ("" if first else f"-{job.assignment.dispatch}")
 

@@ -45,7 +45,7 @@ class Executor:
         self.refused = ""
 
     def stop(self) -> None:
-        """Safe in a signal handler, and from another thread."""
+        """Ask the executor to stop. Safe in a signal handler, and from another thread."""
         self._stopping = True
         if self._watcher:
             self._watcher.wake()
@@ -76,7 +76,7 @@ class Executor:
             self._lock.release()
 
     def _step(self) -> float:
-        """Returns how long there is nothing to do for."""
+        """Do the lane's task if one is ready. Returns the seconds to wait before the next step."""
         ws, lane = self._ws, self._lane
         ws.refresh()
         alone = not self._strategist.is_held()

@@ -61,7 +61,8 @@ def move_in(
 
     After a `landing_failure`, the work moves onto `base` and the agent is told why.
     """
-    trail, feedback = assignment.trail, ""
+    trail = assignment.trail
+    feedback = ""
     if trail.before and trail.before.for_stranger:
         trail = replace(trail, before=None)  # That snapshot is of the project, not of this tree.
     if landing_failure:

@@ -56,7 +56,8 @@ def _take_answers(job: Job) -> bool:
         request = answer.request
         if request.kind == "question" and answer.option == "check" and memo.question is not None:
             report = Result(status="done", summary=memo.question)
-            memo.report, memo.question = msgspec.json.encode(report).decode(), None
+            memo.report = msgspec.json.encode(report).decode()
+            memo.question = None
             return True
         if request.rules.reaches_agent:
             asked = memo.question if request.kind == "question" else request.message
@@ -72,7 +73,8 @@ def _take_answers(job: Job) -> bool:
 
 class _Conversation:
     def __init__(self, job: Job, interrupted: bool, left: list[str]) -> None:
-        self._job, self._agent = job, job.agent
+        self._job = job
+        self._agent = job.agent
         self._deadline = time.monotonic() - job.port.waited_s() + job.policy.timeout_s
         self._slots = {path: _read(path) for path in self._result_files()}
         self._context = {
@@ -106,16 +108,16 @@ class _Conversation:
                 report.summary = report.summary or said
                 return report
             text = reply.text.replace(prompt.strip(), "").strip()
-            said, problem = text if text.startswith(said) else f"{said}\n\n{text}".strip(), report
+            said = text if text.startswith(said) else f"{said}\n\n{text}".strip()
+            problem = report
         memo.question = said
         return None
 
     def _call(self, name: str, **reminder: str) -> tuple[Reply, str]:
         job, sessions = self._job, self._job.memo.sessions
         resume = sessions.get(self._agent)
-        is_named = self._agent == (
-            job.task.agent or job.settings.default_agent
-        )  # Not the fallback.
+        # The task's model is not meant for the fallback.
+        is_named = self._agent == (job.task.agent or job.settings.default_agent)
         model = job.task.options.model if is_named else None
         prompt = job.templates.render(
             "prompts/work", resumed=bool(resume), **self._context, **reminder
@@ -161,8 +163,12 @@ class _Conversation:
             self._job.save()
 
     def _report(self, reply: str, prompt: str) -> Result | str:
-        """Where the reply and a written file both report, the worse status holds."""
-        job, texts = self._job, []
+        """Return the agent's report, or why there is none.
+
+        Where the reply and a written file both report, the worse status holds.
+        """
+        job = self._job
+        texts = []
         for path, before in self._slots.items():
             if (now := _read(path)) and now != before:
                 with suppress(InvalidError):

@@ -60,7 +60,9 @@ async def _refuse(request: Request, error: Exception) -> Response:
 
 class _Api:
     def __init__(self, ws: Workspace, is_closing: Callable[[], bool]) -> None:
-        self._ws, self._hub, self._started = ws, Hub(ws, is_closing), time.monotonic()
+        self._ws = ws
+        self._hub = Hub(ws, is_closing)
+        self._started = time.monotonic()
 
     @asynccontextmanager
     async def lifespan(self, app: Starlette) -> AsyncIterator[None]:

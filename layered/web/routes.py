@@ -71,7 +71,8 @@ def get_task(call: Call) -> ApiTask:
 def create_task(call: Call) -> ApiTask:
     """Queue a task. Its acceptance commands need approval, unless `allow_commands` covers them."""
     entry = tasks.create(call.ws, call.body, call.key)
-    call.id, call.status = entry.id, 201
+    call.id = entry.id
+    call.status = 201
     return get_task(call)
 
 
@@ -100,7 +101,8 @@ def _deciding(action: Callable[[Workspace, str], Entry], doc: str) -> Callable[[
         action(call.ws, call.entry.id)
         return get_task(call)
 
-    handle.__doc__, handle.__name__ = doc, f"{action.__name__}_task"
+    handle.__doc__ = doc
+    handle.__name__ = f"{action.__name__}_task"
     return handle
 
 

@@ -14,36 +14,45 @@ from layered.errors import LayeredError
 from layered.web import tasks
 
 KEEP_ALIVE_S = 15
-_BUSY_S, _IDLE_S = 0.02, 0.25
-_BATCH, _RING = 500, 5000
+_BUSY_S = 0.02
+_IDLE_S = 0.25
+_BATCH = 500
+_RING = 5000
 
 
 def frame(kind: str, data: object, number: int | None) -> bytes:
-    """LF line ends, one data line and ASCII only: what the existing client can read."""
+    """Encode one event with LF, one data line and ASCII only, as the existing client needs."""
     head = "" if number is None else f"id: {number}\n"
     return f"{head}event: message\ndata: {json.dumps({'type': kind, 'data': data})}\n\n".encode()
 
 
 class _TaskFeed:
     def __init__(self, ws: Workspace, task_id: str) -> None:
-        self._ws, self._task_id, self._tail = ws, task_id, EventTail(ws, task_id)
+        self._ws = ws
+        self._task_id = task_id
+        self._tail = EventTail(ws, task_id)
         self.frames: list[bytes] = []
-        self.readers, self.is_over = 0, False
+        self.readers = 0
+        self.is_over = False
         self._ended_polls = 0
 
     def poll(self) -> None:
-        """Never runs ahead of the ledger, which says which `settled` line is the last."""
+        """Turn the task's new events into frames.
+
+        The feed never runs ahead of the ledger, which says which `settled` line is the last.
+        """
         ws, offset = self._ws, self._tail.offset
         entry = ws.entry(self._task_id)
-        for line in [] if self.is_over else self._tail:
-            if line.get("seq", 0) > ws.ledger.seq:
-                self._tail.offset = offset
-                break
-            offset = self._tail.offset
-            if event := tasks.to_event(ws, entry, line):
-                self._add(*event)
-                if self.is_over:
+        if not self.is_over:
+            for line in self._tail:
+                if line.get("seq", 0) > ws.ledger.seq:
+                    self._tail.offset = offset
                     break
+                offset = self._tail.offset
+                if event := tasks.to_event(ws, entry, line):
+                    self._add(*event)
+                    if self.is_over:
+                        break
         self._ended_polls = self._ended_polls + 1 if entry.status else 0
         if not self.is_over and self._ended_polls > 25:  # A crash kept the line out of its events.
             self._add("finish", tasks.finish(ws, entry))
@@ -54,10 +63,11 @@ class _TaskFeed:
 
 
 class Hub:
-    """It lives in the server's event loop, and has a workspace handle of its own."""
+    """Feeds the event streams from the server's event loop, with its own workspace handle."""
 
     def __init__(self, ws: Workspace, is_closing: Callable[[], bool]) -> None:
-        self._follower, self._is_closing = Follower(ws), is_closing
+        self._follower = Follower(ws)
+        self._is_closing = is_closing
         self._ws = self._follower.ws
         self._feeds: dict[str, _TaskFeed] = {}
         self._ring: deque[bytes] = deque(maxlen=_RING)
@@ -99,7 +109,7 @@ class Hub:
         self._count += 1
 
     async def _until(self, has_news: Callable[[], bool]) -> bool:
-        """False when it is time for a comment that keeps the connection open."""
+        """Wait for news. Returns False when it is time for a keep-alive comment."""
         with suppress(TimeoutError):
             async with asyncio.timeout(KEEP_ALIVE_S):
                 while not has_news() and not self._is_closing():
@@ -128,7 +138,10 @@ class Hub:
                 del self._feeds[task_id]
 
     async def workspace_events(self, after: int | None) -> AsyncIterator[bytes]:
-        """Journal lines have their `seq` as ID, and can be resumed. Progress is only live."""
+        """Yield the whole workspace's frames.
+
+        Journal lines have their `seq` as ID, and can be resumed. Progress is only live.
+        """
         self._poll()
         position, seq = self._count, self._ws.ledger.seq
         yield b": open\n\n"

@@ -112,7 +112,7 @@ def create(ws: Workspace, body: Creation, key: str | None) -> Entry:
 
 
 def confirmation(request: Request) -> dict[str, Any]:
-    """Both sets of names: the original server's, and those that its client reads."""
+    """Describe a request under the original server's names, and those that its client reads."""
     return {
         "requestID": request.id,
         "tool": request.kind,
@@ -129,7 +129,10 @@ def pending(ws: Workspace, task_id: str) -> list[Request]:
 
 
 def finish(ws: Workspace, entry: Entry) -> dict[str, Any]:
-    """Anything short of done is a failure to old clients. The whole result stands beside it."""
+    """Build the data of a `finish` event.
+
+    Anything short of done is a failure to old clients, so the whole result stands beside it.
+    """
     data = views.result_data(ws, entry) if entry.status != "cancelled" else None
     parsed = parse_result(data) if data else None
     found = {"success": entry.status == "done", "output": parsed.document.summary if parsed else ""}
@@ -143,7 +146,8 @@ def finish(ws: Workspace, entry: Entry) -> dict[str, Any]:
 
 
 def view(ws: Workspace, entry: Entry, state: TaskState, *, whole: bool = True) -> ApiTask:
-    posted, asked = _posted(ws, entry.id), pending(ws, entry.id)
+    posted = _posted(ws, entry.id)
+    asked = pending(ws, entry.id)
     task = views.approved_task(ws, entry) if whole or not posted.prompt else None
     status = _STATUSES.get(state, "failed")
     found = ApiTask(
@@ -163,17 +167,19 @@ def view(ws: Workspace, entry: Entry, state: TaskState, *, whole: bool = True) -
     )
     if entry.status:
         ending = finish(ws, entry)
-        found.output, found.error = ending["output"], ending.get("error")
+        found.output = ending["output"]
+        found.error = ending.get("error")
         found.result = ending["result"] if whole else None
     return found
 
 
 def interact(ws: Workspace, entry: Entry, body: Interaction) -> None:
-    """An approval is for this once, whatever `reply` says."""
+    """Answer a task's pending request. An approval holds once, whatever `reply` says."""
     asked = [request for request in pending(ws, entry.id) if body.requestID in (None, request.id)]
     if not asked:
         raise LayeredError("nothing is pending for this task")
-    options, text = asked[0].options, body.reason or ""
+    options = asked[0].options
+    text = body.reason or ""
     if body.action == "reject" or body.reply == "reject":
         option = next((option for option in options if option in _REFUSALS), options[-1])
     else:
@@ -186,7 +192,10 @@ def interact(ws: Workspace, entry: Entry, body: Interaction) -> None:
 def to_event(
     ws: Workspace, entry: Entry, line: dict[str, Any]
 ) -> tuple[str, dict[str, Any]] | None:
-    """Whether a line makes a frame depends on the line alone, so frames keep their numbers."""
+    """Turn a line of a task's events into an API event, or None.
+
+    Whether a line makes a frame depends on the line alone, so frames keep their numbers.
+    """
     if line.get("type") == "settled" and entry.status and line.get("seq") == entry.settled_seq:
         return "finish", finish(ws, entry)
     with suppress(msgspec.ValidationError):
@@ -201,9 +210,6 @@ def to_event(
             "message": line.get("summary"),
             "percentage": line.get("percent"),
         }
-    text = event_text(line)
-    return (
-        ("progress", {"stage": line.get("kind") or line.get("type"), "message": text.strip(" │")})
-        if text
-        else None
-    )
+    if not (text := event_text(line)):
+        return None
+    return "progress", {"stage": line.get("kind") or line.get("type"), "message": text.strip(" │")}

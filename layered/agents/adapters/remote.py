@@ -18,7 +18,8 @@ def converse(turn: Turn) -> None:
 
     settings = turn.settings
     token = {**os.environ, **settings.env}.get(settings.key_variable)
-    task_id, finish = "", None
+    task_id = ""
+    finish = None
     try:
         client = Client(
             settings.base_url,

@@ -137,7 +137,8 @@ class Monitor:
         if reply.failure:
             status = _FAILURES.get(reply.failure.kind, "failed")
         with self._lock:
-            board, model = self.board, self.board.model(name)
+            board = self.board
+            model = self.board.model(name)
             self._withdraw(name)
             board.end(name, status, self.now)
             model.session_id = reply.session.id if reply.session else None

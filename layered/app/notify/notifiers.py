@@ -30,7 +30,9 @@ class Hooks:
 
 class Notifiers:
     def __init__(self, settings: Settings, project: Path, hooks: Hooks) -> None:
-        self._settings, self._project, self._hooks = settings, project, hooks
+        self._settings = settings
+        self._project = project
+        self._hooks = hooks
         self._outboxes = {name: Outbox() for name in settings.notify}
         self._open: set[str] = set()
         self._unanswered = {
@@ -86,12 +88,14 @@ class Notifiers:
             while notice := self._outboxes[name].take():
                 error = self._deliver(name, notice, supervisor)
                 if error and error != warned:
-                    self._hooks.warn(f"warning: the notifier {name} failed: {(warned := error)}")
+                    warned = error
+                    self._hooks.warn(f"warning: the notifier {name} failed: {error}")
                 if notice.request and name in self._unanswered:
                     self._unanswered[name].add(notice.request.id)
 
     def _deliver(self, name: str, notice: Notice, supervisor: Supervisor) -> str:
-        settings, request = self._settings.notify[name], notice.request
+        settings = self._settings.notify[name]
+        request = notice.request
 
         def is_unwanted() -> bool:
             return self._ended or bool(
@@ -99,7 +103,9 @@ class Notifiers:
             )
 
         delivery = Delivery(notice, settings, self._project, supervisor, is_unwanted, {})
-        started, error, said = time.monotonic(), "", None
+        started = time.monotonic()
+        error = ""
+        said = None
         try:
             if (said := SENDERS[settings.kind](delivery)) and request:
                 self._hooks.answer(request.id, *said)

@@ -33,11 +33,9 @@ def relaying(ws: Workspace, warn: Callable[[str], None]) -> Iterator[Callable[[R
             ws.log(task, msgspec.json.encode(line) + b"\n")
 
     hooks = Hooks(lambda *answer: requests.answer(ws.reopen(), *answer), warn, debug)
-    notifiers, follower, stop = (
-        Notifiers(ws.settings, ws.project, hooks),
-        Follower(ws),
-        threading.Event(),
-    )
+    notifiers = Notifiers(ws.settings, ws.project, hooks)
+    follower = Follower(ws)
+    stop = threading.Event()
     thread = threading.Thread(target=_relay, args=(follower, notifiers, stop), daemon=True)
     thread.start()
     try:
@@ -49,7 +47,8 @@ def relaying(ws: Workspace, warn: Callable[[str], None]) -> Iterator[Callable[[R
 
 
 def _relay(follower: Follower, notifiers: Notifiers, stop: threading.Event) -> None:
-    ws, shown = follower.ws, set[str]()
+    ws = follower.ws
+    shown = set[str]()
     stale = {request.id for request in ws.ledger.requests.values() if request.rules.is_pause}
     is_last = False
     with suppress(LayeredError):  # A workspace that is gone is for the run to report.

@@ -63,8 +63,12 @@ class ClusterPool:
         self._wake()
 
     def start(self, wake: Callable[[], None]) -> None:
-        """A lane whose lock is free would have its task taken back, so these come first."""
-        self._wake, link = wake, self._context.link
+        """Start the workflow worker, and lock the lanes whose tasks are on workers.
+
+        Those locks come first, since a lane whose lock is free would have its task taken back.
+        """
+        self._wake = wake
+        link = self._context.link
         link.serve(
             lambda: Worker(
                 link.client,
@@ -77,7 +81,7 @@ class ClusterPool:
         link.start(self._end_orphans())
 
     async def _end_orphans(self) -> None:
-        """Those whose task was cancelled or taken back while no strategist ran."""
+        """End the workflows whose task was cancelled or taken back while no strategist ran."""
         context, client = self._context, self._context.link.client
         query = f"WorkflowId STARTS_WITH 'layered/{context.transfer.name}/'"
 
@@ -98,7 +102,8 @@ class ClusterPool:
             lock = ws.control.lane_lock(lane)
             if (lock.is_held() and lock.holder()) or not lock.own():
                 continue  # An executor of this machine serves it.
-            self._locks[lane], state = lock, ws.ledger.lane(lane)
+            self._locks[lane] = lock
+            state = ws.ledger.lane(lane)
             if not state.worker:
                 local.recover(ws, lane)
             elif ws.ledger.phase_in(lane) == "claimed":
@@ -146,7 +151,7 @@ class ClusterPool:
         return with_fallback(self._needs[entry.id][1], ws.settings, rests)
 
     def runnable(self, ready: list[Entry]) -> Iterator[Entry]:
-        """A task that no worker can do stays in the queue, and holds up no other."""
+        """Yield the ready tasks that some worker can do. The others stay queued, and block none."""
         roster = self._context.roster
         for entry in ready:
             if entry.mode == "plan" or roster.can_do(self._agents(entry)):

@@ -50,11 +50,17 @@ class RelayContext:
     troubles: dict[str, str] = field(default_factory=dict)  # By task.
 
     def workflow_of(self, entry: Entry, dispatch: int) -> str:
-        """With its time, since a workspace that is made anew counts from 1 again."""
+        """Return the ID of a dispatch's workflow.
+
+        The ID has the start time, since a workspace that is made anew counts from 1 again.
+        """
         return f"layered/{self.transfer.name}/{entry.id}/{dispatch}-{entry.started:.0f}"
 
     def is_out_of_patience(self) -> bool:
-        """A dispatch that has not ended by then is left for the next run to attach to."""
+        """Whether a stopping run has waited long enough for its dispatches.
+
+        A dispatch that has not ended by then is left for the next run to attach to.
+        """
         patience_s = 20 if self.roster.is_reachable else 0
         return bool(self.stopping_since and time.monotonic() > self.stopping_since + patience_s)
 
@@ -71,13 +77,17 @@ class _Bookmark(msgspec.Struct):
 
 class Relay:
     def __init__(self, context: RelayContext, lane: int) -> None:
-        self._context, self._ws, self._lane = context, context.ws, lane
+        self._context = context
+        self._ws = context.ws
+        self._lane = lane
         with self._ws.commit(exclusive=False) as ledger:
             self._port = port = LanePort(context.ws, lane, lambda: bool(context.stopping_since))
-            self._entry, self._worker = ledger.open[port.task], ledger.lane(lane).worker
+            self._entry = ledger.open[port.task]
+            self._worker = ledger.lane(lane).worker
         name = context.workflow_of(self._entry, port.dispatch)
         self._handle: WorkflowHandle[Any, Any] = context.link.client.get_workflow_handle(name)
-        self._mark_path, self._mark = f"relays/{lane}.json", _Bookmark(name)
+        self._mark_path = f"relays/{lane}.json"
+        self._mark = _Bookmark(name)
         with suppress(msgspec.DecodeError):
             data = self._ws.control.disk.data(self._mark_path) or b""
             if (mark := msgspec.json.decode(data, type=_Bookmark)).workflow == name:
@@ -104,7 +114,8 @@ class Relay:
     def _see_through(self, start: Callable[[], Order | None]) -> None:
         self._is_seated = True
         try:
-            order, letters = start(), queue.SimpleQueue[Letter | None]()
+            order = start()
+            letters = queue.SimpleQueue[Letter | None]()
             with closing(Mailbox(self._context.link, self._handle, UP, letters.put)) as mailbox:
                 if order:
                     mailbox.send([News(resting=self._port.resting()), order], self._port.cancelled)
@@ -127,7 +138,9 @@ class Relay:
         lanes.release(self._ws, self._lane, why)
 
     def _start(self, card: Card, text: bytes) -> Order:
-        ws, link, port = self._ws, self._context.link, self._port
+        ws = self._ws
+        link = self._context.link
+        port = self._port
         with ws.commit(exclusive=False):
             assignment = prepare.assignment_for(ws, self._entry, text, port.dispatch)
         order = self._context.transfer.send(self._entry, assignment)
@@ -161,7 +174,8 @@ class Relay:
                 letter = []
             if letter is None:
                 return self._lose(had_begun=bool(heard or self._mark.letters))
-            heard += bool(letter)
+            if letter:
+                heard += 1
             is_new = heard > self._mark.letters
             refusals = self._deal_with(letter) if is_new else {}
             if letter and isinstance(outcome := letter[-1], Outcome):
@@ -181,7 +195,7 @@ class Relay:
         return None
 
     def _remember(self, answers: Iterable[Answer]) -> None:
-        """A permission was for that once."""
+        """Note the answers that a new worker would need. A permission held only once."""
         self._mark.answers += [a.request.id for a in answers if a.request.kind != "permission"]
 
     def _keep_mark(self, heard: int) -> None:
@@ -189,8 +203,10 @@ class Relay:
         self._ws.control.disk.write(self._mark_path, msgspec.json.encode(self._mark))
 
     def _deal_with(self, letter: Letter) -> dict[int, str]:
-        """Returns what is said to each reservation."""
-        port, open_requests, refusals = self._port, self._mark.requests, {}
+        """Pass a letter to the lane's port. Returns each reservation's refusal, or ""."""
+        port = self._port
+        open_requests = self._mark.requests
+        refusals = {}
         for message in letter:
             match message:
                 case Offer():
@@ -246,8 +262,13 @@ class Relay:
             self._release(Stopped(outcome.stop_code, outcome.stopped))
 
     def _receive(self, outcome: Outcome) -> bool:
-        """Work that was paid for is never dropped: git is tried until it gives way."""
-        context, port, due = self._context, self._port, 0.0
+        """Fetch the worker's work. Returns False if the run stops first.
+
+        Git is tried until it succeeds, so that work that was paid for is never dropped.
+        """
+        context = self._context
+        port = self._port
+        due = 0.0
         try:
             while True:
                 if time.monotonic() >= due:
@@ -255,7 +276,8 @@ class Relay:
                         context.transfer.receive(port.task, port.dispatch, outcome)
                         return True
                     except GitError as error:
-                        cause, due = shorten(error.problem, 300), time.monotonic() + _GIT_AGAIN_S
+                        cause = shorten(error.problem, 300)
+                        due = time.monotonic() + _GIT_AGAIN_S
                         context.troubles[port.task] = f"The work of {port.task} waits: {cause}"
                 if port.cancelled() == "cancelled":
                     raise Stopped("cancelled")
@@ -266,7 +288,10 @@ class Relay:
             context.troubles.pop(port.task, None)
 
     def _lose(self, *, had_begun: bool) -> None:
-        """The attempt is spent. Whatever its worker sends later has a dispatch that is over."""
+        """End a dispatch whose worker was lost. If the work had begun, the attempt is spent.
+
+        Whatever the worker sends later belongs to a dispatch that is over.
+        """
         if had_begun:
             self._context.roster.shun(self._worker, self._ws.settings.cluster.lost_after)
             self._ws.record(

@@ -38,7 +38,7 @@ def agents_of(task: Task, settings: Settings) -> frozenset[str]:
 def with_fallback(
     agents: frozenset[str], settings: Settings, rests: dict[str, float]
 ) -> frozenset[str]:
-    """While an agent rests, whoever stands in for it is needed too."""
+    """Add the fallback to `agents` if one of them is waiting out a limit."""
     return agents | {stand_in(name, settings, rests) or name for name in agents}
 
 
@@ -47,10 +47,12 @@ def _has(card: Card, agents: frozenset[str]) -> bool:
 
 
 class Roster:
-    """Any thread may call it."""
+    """Tracks the connected workers and their free slots. Any thread may call it."""
 
     def __init__(self, link: Link, repository: str, on_change: Callable[[], None]) -> None:
-        self._link, self._repository, self._on_change = link, repository, on_change
+        self._link = link
+        self._repository = repository
+        self._on_change = on_change
         self._changed = threading.Condition()
         self._cards: dict[str, Card] = {}  # By the run of the worker's presence.
         self._shunned: dict[str, float] = {}
@@ -67,7 +69,8 @@ class Roster:
             await self._look()
 
     async def _look(self) -> None:
-        before, cards = (self._cards, self.is_reachable), {}
+        before = (self._cards, self.is_reachable)
+        cards = {}
         try:
             async for found in self._link.client.list_workflows(_QUERY, rpc_timeout=RPC_TIMEOUT):
                 with suppress(msgspec.DecodeError):
@@ -118,8 +121,10 @@ class Roster:
         gives_up: Callable[[], object],
         on_wait: Callable[[], None],
     ) -> Card | None:
-        """Wait for a free slot, in the order of dispatches. The worker that had it `last` is
-        preferred, since the agent's conversation is there."""
+        """Wait for a free slot, in the order of dispatches, and return its worker's card.
+
+        The worker that had the task `last` is preferred, since the agent's conversation is there.
+        """
         self._waiting[dispatch] = agents
         try:
             for round_ in itertools.count():
@@ -158,7 +163,10 @@ class Roster:
             self._changed.notify_all()
 
     def shun(self, name: str, seconds: float) -> None:
-        """A worker that was lost stays listed for a while. One that starts again is welcome."""
+        """Ignore a lost worker for `seconds`, since Temporal goes on listing it for a while.
+
+        A worker that starts again under the same name is welcome at once.
+        """
         with self._changed:
             runs = [run for run, card in self._cards.items() if card.name == name]
             self._shunned |= dict.fromkeys(runs, time.monotonic() + seconds)

@@ -41,7 +41,7 @@ class Transfer:
         return f"{self._branches}{task_id}/{dispatch}"
 
     def send(self, entry: Entry, assignment: Assignment) -> Order:
-        """Push what the worker will fetch."""
+        """Push the commits that the worker will fetch, and return the worker's order."""
         ws, start = self._ws, entry.base
         if assignment.branch:
             if work := self._work_so_far(entry, assignment):
@@ -50,9 +50,9 @@ class Transfer:
                 memo = Memo(said=assignment.memo.said)
                 assignment = msgspec.structs.replace(assignment, memo=memo, trail=Trail())
         stem = f"{self._bases}{entry.id}/{assignment.dispatch}"
-        refs = {f"{stem}-base": entry.base} | (
-            {f"{stem}-start": start} if start != entry.base else {}
-        )
+        refs = {f"{stem}-base": entry.base}
+        if start != entry.base:
+            refs[f"{stem}-start"] = start
         self._remote.push(refs)
         log = f"{assignment.memo.discussion}.jsonl"
         said = ws.disk.data(f"discussions/{log}", limit=LARGEST_LOG)
@@ -74,8 +74,12 @@ class Transfer:
         return str(path.relative_to(self._top)) if path.is_relative_to(self._top) else None
 
     def _work_so_far(self, entry: Entry, assignment: Assignment) -> str | None:
-        """A worktree that an executor of this machine left is packed up."""
-        tree, branch = Worktree(self._ws, entry.id), worktrees.branch_of(entry.id)
+        """Return the commit with the task's earlier work, if there is one.
+
+        A worktree that an executor of this machine left is committed and removed first.
+        """
+        tree = Worktree(self._ws, entry.id)
+        branch = worktrees.branch_of(entry.id)
         if tree.exists:
             kept = f"{branch}-kept-{assignment.dispatch}" if entry.landing_failure else branch
             tree.keep_uncommitted(kept)
@@ -103,7 +107,7 @@ class Transfer:
             disk.append(f"discussions/{name}", b"".join(new), durable=True)
 
     def sweep(self) -> None:
-        """Delete the refs of the tasks that have ended. What was taken of them is here."""
+        """Delete the remote refs of the tasks that have ended. Their work is fetched already."""
         refs = self._remote.refs(self._bases, self._branches)
         with self._ws.commit(exclusive=False) as ledger:
             spent = [ref for ref in refs if ref.split("/")[-2] not in ledger.open]

@@ -29,7 +29,7 @@ from layered.tactical import core, prepare
 
 @dataclass
 class WorkerContext:
-    """What the shifts of one worker share."""
+    """What the dispatches of one worker share."""
 
     ws: Workspace
     top: Path
@@ -41,7 +41,7 @@ class WorkerContext:
 
     @contextmanager
     def alone_in(self, name: str) -> Iterator[None]:
-        """An earlier dispatch of the task may still be clearing its tree."""
+        """Wait for sole use of a worktree: an earlier dispatch may still be clearing it."""
         with self.changed:
             self.changed.wait_for(lambda: name not in self.in_use)
             self.in_use.add(name)
@@ -131,7 +131,9 @@ class WorkerDispatch:
             outcome.stop_code = "worker_failed"
 
     def _work(self, outcome: Outcome) -> None:
-        ws, order, tree = self._ws, self._order, self._tree
+        ws = self._ws
+        order = self._order
+        tree = self._tree
         self._context.remote.fetch(order.refs)
         if tree.exists:
             tree.remove()

@@ -18,7 +18,11 @@ _PATIENCE_S = 600  # For a strategist that is away, beyond `park_after`.
 
 
 class WorkerPort:
-    """`why_stop` gives this machine's reasons, and `is_lost` says that nobody listens any more."""
+    """Sends a task's events and questions to the strategist, and receives the answers.
+
+    `why_stop` gives this machine's reasons to stop, and `is_lost` says that nobody listens any
+    more.
+    """
 
     def __init__(
         self,
@@ -26,8 +30,10 @@ class WorkerPort:
         why_stop: Callable[[], StopCode | None],
         is_lost: Callable[[], bool],
     ) -> None:
-        self._why_stop, self._is_lost = why_stop, is_lost
-        self._changed, self._sending = threading.Condition(), threading.Lock()
+        self._why_stop = why_stop
+        self._is_lost = is_lost
+        self._changed = threading.Condition()
+        self._sending = threading.Lock()
         self._numbers = itertools.count(1)
         self._outbox: list[Up] = []
         self._order: Order | None = None
@@ -50,14 +56,16 @@ class WorkerPort:
                     self._order = message
                 elif isinstance(message, News):
                     news = self._news
-                    news.stop, news.resting = news.stop or message.stop, message.resting
+                    news.stop = news.stop or message.stop
+                    news.resting = message.resting
                     news.closed |= message.closed
                     news.refusals = message.refusals | news.refusals
                     self._await(self._awaited - {*message.closed, *message.refusals})
             self._changed.notify_all()
 
     def _await(self, numbers: set[int]) -> None:
-        self._waited_s, self._waiting_since = self.waited_s(), time.monotonic()
+        self._waited_s = self.waited_s()
+        self._waiting_since = time.monotonic()
         self._awaited = numbers
 
     def _wait_for(self, has_come: Callable[[], object], patience_s: float = float("inf")) -> None:
@@ -85,7 +93,8 @@ class WorkerPort:
     def flush(self) -> None:
         with self._sending:
             with self._changed:
-                letter, self._outbox = self._outbox, []
+                letter = self._outbox
+                self._outbox = []
             if letter and not self.is_lost:
                 self._is_over |= not self.mailbox.send(letter, lambda: self.is_lost)
                 self._sent_at = time.monotonic()
@@ -98,7 +107,8 @@ class WorkerPort:
     def conclude(self, outcome: Outcome) -> None:
         outcome.is_leaving = bool(self._why_stop())
         with self._sending:  # So that nothing can follow it in its letter.
-            letter, self._outbox = [*self._outbox, outcome], []
+            letter = [*self._outbox, outcome]
+            self._outbox = []
             if not self.is_lost:
                 self.mailbox.send(letter, lambda: self.is_lost)
             self._is_over = True
@@ -137,7 +147,7 @@ class WorkerPort:
         self._post(Withdrawal(int(request_id)))
 
     def reserve_call(self, agent: str, role: Role) -> None:
-        """No call is made without the strategist's word, so the budget holds while it is away."""
+        """Wait until the strategist grants an agent call, so the budget holds while it is away."""
         number = next(self._numbers)
         self._post(Reservation(number, agent, role), awaits=number)
         self._wait_for(lambda: number in self._news.refusals)

@@ -41,10 +41,14 @@ _OWNER = "worker"
 
 
 class _Lease:
-    """The worker gives a task up before the server does, so that two never work on it."""
+    """The worker's hold on an activity, renewed by heartbeats.
+
+    The lease ends before the server gives up, so that two workers never have the same task.
+    """
 
     def __init__(self, link: Link, lost_after_s: float) -> None:
-        self._link, self._lost_after_s = link, lost_after_s
+        self._link = link
+        self._lost_after_s = lost_after_s
         self._is_lost = False
         self._renew(time.monotonic())
 
@@ -56,13 +60,17 @@ class _Lease:
         return self._is_lost
 
     async def keep(self) -> None:
-        """Runs in an activity. Only a heartbeat that is sent by hand says whether it arrived."""
+        """Renew the lease from inside its activity, until the lease is lost.
+
+        Heartbeats are also sent by hand, since only those say whether they arrived.
+        """
         handle = self._link.client.get_async_activity_handle(task_token=activity.info().task_token)
         pause_s = every_s = self._lost_after_s / 6
         while not self.is_lost():
             activity.heartbeat()
             await asyncio.sleep(pause_s)
-            sent_at, pause_s = time.monotonic(), min(RETRY_S, every_s)
+            sent_at = time.monotonic()
+            pause_s = min(RETRY_S, every_s)
             try:
                 await handle.heartbeat(rpc_timeout=timedelta(seconds=every_s * 2))
             except AsyncActivityCancelledError:
@@ -88,17 +96,19 @@ class Worker:
         self, ws: Workspace, address: str, name: str, slots: int, say: Callable[[str], None]
     ) -> None:
         top = top_level(ws.project) or ws.project
-        remote, agents = Remote(top, ws.settings.cluster.remote), runnable_agents(ws)
+        remote = Remote(top, ws.settings.cluster.remote)
+        agents = runnable_agents(ws)
         self.card = Card(name, remote.identify(), list(agents), slots, VERSION)
         require_identity(top)
         self._context = WorkerContext(ws, top, remote, agents, Supervisor(ws.control.disk, _OWNER))
-        self._link, self._say = Link(ws, address), say
-        self._dispatches = ThreadPoolExecutor(slots, thread_name_prefix="shift")
+        self._link = Link(ws, address)
+        self._say = say
+        self._dispatches = ThreadPoolExecutor(slots, thread_name_prefix="dispatch")
         self._stopping = False
         self._presence: WorkflowHandle[Any, Any] | None = None
 
     def stop(self) -> None:
-        """Safe in a signal handler."""
+        """Ask the worker to stop. Safe in a signal handler."""
         self._stopping = True
 
     def serve(self) -> None:
@@ -138,7 +148,7 @@ class Worker:
             link.close()
 
     def _clear_up(self) -> None:
-        """What a worker that was killed left behind."""
+        """Remove the processes and worktrees that a killed worker left behind."""
         ws = self._context.ws
         survivors.end_all(ws.control.disk, _OWNER)
         for path in worktrees_folder(ws).glob("worker-*"):
@@ -146,7 +156,8 @@ class Worker:
             shutil.rmtree(path, ignore_errors=True)
 
     async def _stay_on_the_roster(self) -> None:
-        card, is_away = self.card, False
+        card = self.card
+        is_away = False
         ticket = Ticket(
             f"{card.queue}/presence", float(self._context.ws.settings.cluster.lost_after)
         )
@@ -186,7 +197,8 @@ class Worker:
 
     @activity.defn(name=DISPATCH)
     async def _dispatch(self, ticket: Ticket) -> None:
-        info, lease = activity.info(), _Lease(self._link, ticket.lost_after_s)
+        info = activity.info()
+        lease = _Lease(self._link, ticket.lost_after_s)
         handle = self._link.client.get_workflow_handle(
             info.workflow_id or "", run_id=info.workflow_run_id
         )

@@ -13,7 +13,9 @@ from layered.store.workspace import Workspace, record_path
 
 class StandInWorkspace:
     def __init__(self, root: Path, order: Order, port: WorkerPort) -> None:
-        self.ws, self._port, self._given = Workspace(root), port, order.assignment.answers
+        self.ws = Workspace(root)
+        self._port = port
+        self._given = order.assignment.answers
         self._forwarded: dict[str, str] = {}
         self.close()  # What a worker that was killed left.
         self.ws.disk.make_root()
@@ -21,7 +23,7 @@ class StandInWorkspace:
             self.ws.disk.write(f"discussions/{Path(name).name}", text.encode())
 
     def forward(self) -> None:
-        """Pass questions up, and answers back."""
+        """Pass the agent's questions to the strategist, and the answers back."""
         for request in list(self.ws.refresh().requests.values()):
             if answer := self._answer(request):
                 with self.ws.commit():
@@ -37,11 +39,12 @@ class StandInWorkspace:
         return self._port.answer_to(self._forwarded[request.id])
 
     def hand_in(self) -> dict[str, str]:
-        """Returns the discussion's files. Tasks that the agent added go to the record."""
+        """Send the tasks that the agent added to the record, and return the discussion's files."""
         disk = self.ws.disk
         self.forward()
         for entry in self.ws.refresh().open.values():
-            text, name = disk.data(record_path(entry.id)) or b"", f"proposed/{entry.id}.md"
+            text = disk.data(record_path(entry.id)) or b""
+            name = f"proposed/{entry.id}.md"
             self._port.emit(Artifact(name, text.decode(errors="replace")))
             note = f"the agent proposed a task; `layered add --file` queues {name} from the record"
             self._port.emit(Progress("warning", note))

@@ -38,7 +38,8 @@ class Reading:
     """One pass over one document. Lines that nothing takes end up in `extra`, never lost."""
 
     def __init__(self, outline: Outline, kind: Kind) -> None:
-        self.outline, self.kind = outline, kind
+        self.outline = outline
+        self.kind = kind
         self.diagnostics = list(outline.page.diagnostics)
         self.language = self._language()
         self.fields: dict[str, list[Field]] = {}
@@ -105,12 +106,14 @@ class Reading:
 
     def _read_field_table(self, table: Table, is_metadata: bool) -> None:
         words = f"fields.{self.kind}"
-        across = sum(bool(vocabulary.lookup(words, name)) for name in table.header)
-        if across > 1 and len(table.rows) == 1:
+        known_in_header = sum(1 for name in table.header if vocabulary.lookup(words, name))
+        if known_in_header > 1 and len(table.rows) == 1:
             line, cells = table.rows[0]
             pairs = [(line, name, cell) for name, cell in zip(table.header, cells, strict=False)]
         elif len(table.header) == 2:
-            rows = [(table.lines[0], table.header)] * across + table.rows
+            # A header that names a field is itself a row.
+            header_rows = [(table.lines[0], table.header) for _ in range(known_in_header)]
+            rows = header_rows + table.rows
             pairs = [(line, cells[0], "".join(cells[1:])) for line, cells in rows]
         else:
             return
@@ -135,7 +138,7 @@ class Reading:
         self._other_fields.setdefault(value(field.name), []).append(value(field.raw))
 
     def field(self, key: str) -> Field | None:
-        """The one field under `key`. Two that differ are an error: neither is picked."""
+        """Return the field under `key`. Two that differ are an error, and neither is picked."""
         found = [field for field in self.fields.get(key, []) if value(field.raw)]
         for other in found[1:]:
             if value(other.raw) != value(found[0].raw):
@@ -185,7 +188,10 @@ class Reading:
         return text
 
     def refuse_placeholder(self, line: int, raw: str) -> bool:
-        """A blank left in a task is an error. In the other two it is only passed over."""
+        """Report `raw` if it is a template's placeholder, and return whether it is one.
+
+        In a task that is an error. In a result or a state it is only a warning.
+        """
         if not vocabulary.is_placeholder(raw.strip()):
             return False
         severity: Severity = "error" if self.kind == "task" else "warning"
@@ -256,7 +262,7 @@ class Reading:
                 yield line, row
 
     def extra(self) -> Extra:
-        """All that nothing has taken. Call it last."""
+        """Collect the text and the fields that no reader has taken. Call this last."""
         zh = self.language == "zh"
         sections = []
         if text := text_of(self.left(self.outline.head)):

@@ -78,7 +78,8 @@ def _type(reading: Reading) -> str | None:
     if len(named) == 1:
         return named[0]
     words = [vocabulary.label("values.type", key, reading.language) for key in TYPES]
-    choices, edits = ", ".join(words), [(field.raw, word) for word in words]
+    choices = ", ".join(words)
+    edits = [(field.raw, word) for word in words]
     if len(named) > 1 and _CHOICE.search(text):
         reading.say(
             field.line, "error", "the type is not chosen yet", f"keep one of {choices}", *edits
@@ -139,11 +140,14 @@ def _inputs(reading: Reading) -> list[Input]:
 
 
 def _input(item: Item) -> Input | None:
-    raw, quoted = item.raw, spans(item.raw)
+    raw = item.raw
+    quoted = spans(item.raw)
     if quoted and not raw[: quoted[0].start].strip("* "):
-        path, rest = quoted[0].code, raw[quoted[0].end :].lstrip("* ")
+        path = quoted[0].code
+        rest = raw[quoted[0].end :].lstrip("* ")
     elif link := _LINK.match(raw):
-        path, rest = link[1], raw[link.end() :].strip()
+        path = link[1]
+        rest = raw[link.end() :].strip()
     elif quoted:
         return Input(quoted[0].code, value(raw))
     else:
@@ -203,7 +207,10 @@ def _check_command(reading: Reading, line: int, criterion: Criterion) -> None:
 
 
 def _warn_of_stray_commands(reading: Reading, criteria: list[Line]) -> None:
-    """A check that its author expects to run, and that will not, is the costliest silence."""
+    """Warn of commands outside the criteria, or in a code fence.
+
+    A check that its author expects to run must never be dropped silently.
+    """
     word = vocabulary.label("sections.task", "criteria", reading.language)
     for item in read_items(reading.left(reading.outline.page.lines)):
         if item.checked is not None and commands_in(item.raw) and not is_struck(item.raw):
@@ -258,7 +265,7 @@ def _agent(reading: Reading) -> str | None:
 
 
 def _model(reading: Reading) -> str | None:
-    """Only from the front matter: elsewhere `Model:` may well name a data model."""
+    """Read `model` from the front matter only: elsewhere `Model:` may name a data model."""
     fields = reading.fields.get("model", [])
     for field in fields:
         if field.data is None:

@@ -33,7 +33,10 @@ def brief(
     limit: int = LIMIT,
     parent: str | None = None,
 ) -> str:
-    """With `parent`, only of the tasks under that one; "" is the root."""
+    """Render the state of the work with `template`, shortening its lists to fit `limit`.
+
+    With `parent`, only the tasks under that one are shown; "" is the root.
+    """
     ledger = ws.refresh()
     state = parse_state(ws.disk.data(STATE) or b"").document
     ended = [entry for entry in ledger.ended.values() if parent in (None, entry.parent)]
@@ -42,11 +45,11 @@ def brief(
     short = [e for e in ended if e.status in ("partial", "failed") and not is_replaced(ledger, e)]
     problems = [(entry.id, entry.output) for entry in reversed(short[-_MOST:])]
     named = {name for name, _ in problems}
-    problems += [
-        (item.entry.id, row.problem)
-        for item in recent
-        for row in item.result.problems[item.entry.id in named :][:2]
-    ]
+    for item in recent:
+        rows = item.result.problems
+        if item.entry.id in named:
+            rows = rows[1:]  # The first problem is listed already, as the task's output.
+        problems += [(item.entry.id, row.problem) for row in rows[:2]]
     text = ""
     for most in range(_MOST, 0, -1):
         text = ws.templates.render(

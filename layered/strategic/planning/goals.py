@@ -24,13 +24,13 @@ def is_due(ledger: Ledger, goal: Goal) -> bool:
 
 
 def is_replaced(ledger: Ledger, entry: Entry) -> bool:
-    """A replacement that was withdrawn or rejected replaces nothing."""
+    """Whether another task replaces this one. A withdrawn or rejected task replaces nothing."""
     last = ledger.get(ledger.successor(entry.id))
     return last is not None and last is not entry and last.status != "cancelled"
 
 
 def unmet(ledger: Ledger, goal: Goal) -> list[str]:
-    """What stands against ticking it, whatever the planner says."""
+    """List the reasons why a goal is not met, whatever the planner says."""
     found = []
     for entry in tasks_of(ledger, goal):
         if entry.status is None:
@@ -41,6 +41,6 @@ def unmet(ledger: Ledger, goal: Goal) -> list[str]:
 
 
 def depth_of(ledger: Ledger, task_id: str) -> int:
-    """1 for the root's goal."""
+    """Return a goal's level of planning, which is 1 for the root's goal."""
     entry = ledger.get(task_id)
     return 1 + depth_of(ledger, entry.parent) if entry else 1

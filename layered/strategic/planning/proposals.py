@@ -52,8 +52,9 @@ def _directive(line: Line) -> tuple[str | None, str]:
 def read_proposal(
     text: str, find: Callable[[str], Entry | None], agents: list[str], depth: int
 ) -> Proposal:
-    """`find` gives the tasks that the planner may name."""
-    proposal, texts = Proposal(), text.strip().split("\n")
+    """Parse and validate a planner's reply. `find` gives the tasks that the plan may name."""
+    proposal = Proposal()
+    texts = text.strip().split("\n")
     key, said = _directive(Line(0, texts[-1]))
     proposal.status = (key == "goals" and vocabulary.exact("values.goals", said)) or ""
     if proposal.status:
@@ -113,7 +114,7 @@ def _problems(
 
 
 def cycles(proposal: Proposal, ledger: Ledger) -> list[str]:
-    """Among the new tasks and the open ones, once the replacements have taken their places."""
+    """Report a cycle among the new and the open tasks, once replacements take their places."""
     names = [task.id or task.title for task in proposal.tasks]
     new = {old: names[index] for old, index in proposal.replaces.items()}
     graph = {entry.id: list(entry.after) for entry in ledger.open.values()}

@@ -44,7 +44,10 @@ _MOST_FRUITLESS_ROUNDS = 3  # Rounds in a row after which no task got done.
 
 
 class PlanningRound:
-    """With `confirm`, every plan is shown to the guardian before it runs."""
+    """Asks the planner for one plan, and carries the plan out.
+
+    With `confirm`, every plan is shown to the guardian before it runs.
+    """
 
     def __init__(
         self, ws: Workspace, task_id: str, interrupted: Callable[[], bool], *, confirm: bool
@@ -109,7 +112,9 @@ class PlanningRound:
 
     def _propose(self) -> Proposal | None:
         """Ask the planner, sending an invalid plan back for repair."""
-        ws, goal, settings = self._ws, self._goal, self._ws.settings
+        ws = self._ws
+        goal = self._goal
+        settings = self._ws.settings
         depth = goals.depth_of(ws.ledger, self._task_id)
         caller = self._caller()
         agent = caller.available(settings.planner or settings.default_agent)
@@ -192,18 +197,19 @@ class PlanningRound:
             )
 
     def _queue(self, proposal: Proposal, planned: Planned) -> list[str]:
-        """One append holds the tasks, what they replace, and the round."""
+        """Queue the plan's tasks, and return their IDs.
+
+        One append to the journal holds the tasks, what they replace, and the round.
+        """
         ws = self._ws
         ids = records.new_ids(ws, len(proposal.tasks))
         real = {task.id: name for task, name in zip(proposal.tasks, ids, strict=True)}
         new: list[NewTask] = []
         for task, name in zip(proposal.tasks, ids, strict=True):
             after = [real.get(needed, needed) for needed in task.options.after]
-            task.id, task.type, task.priority = (
-                name,
-                task.type or "implement",
-                task.priority or "P1",
-            )
+            task.id = name
+            task.type = task.type or "implement"
+            task.priority = task.priority or "P1"
             task.options = msgspec.structs.replace(
                 task.options,
                 after=[n for n in after if proposal.replaces.get(n) != len(new)],
@@ -218,7 +224,9 @@ class PlanningRound:
         return ids
 
     def _seek_approval(self, ids: list[str], proposal: Proposal) -> None:
-        ws, lines, held = self._ws, [], []
+        ws = self._ws
+        lines = []
+        held = []
         for name, task in zip(ids, proposal.tasks, strict=True):
             asks = [c for c in task.commands if not is_allowed(c, ws.settings.allow_commands)]
             after = f" (after {', '.join(task.options.after)})" if task.options.after else ""
@@ -242,8 +250,9 @@ class PlanningRound:
         ws, goal = self._ws, self._goal
         against = goals.unmet(ws.refresh(), goal)
         judgement = None if against else self._examine(self._report(proposal))
-        for run in judgement.failed_checks if judgement else []:
-            against.append(f"{_told(run)}\n{clip(run.output, 3000)}")
+        if judgement:
+            for run in judgement.failed_checks:
+                against.append(f"{_told(run)}\n{clip(run.output, 3000)}")
         with ws.commit() as ledger:
             if reason := self._port.cancelled():
                 raise Stopped(reason)
@@ -276,7 +285,8 @@ def _told(run: CommandRun) -> str:
 
 def can_plan(ws: Workspace, now: float) -> tuple[bool, bool]:
     """Whether the planner may be called now, and whether it is only resting."""
-    settings, rests = ws.settings, budget.resting(ws.ledger, now)
+    settings = ws.settings
+    rests = budget.resting(ws.ledger, now)
     planner = budget.stand_in(settings.planner or settings.default_agent, settings, rests)
     if budget.exhausted(ws.ledger, settings, now) or (planner or "") in ws.ledger.paused_agents():
         return False, False

@@ -41,7 +41,10 @@ class StateFile:
         self._displaced_is_pending = False
 
     def keep(self, *, now: bool = False) -> float:
-        """Take up a save and show the journal. Returns the seconds until a save has rested."""
+        """Take up a hand save, and bring the file up to date with the journal.
+
+        Returns the seconds of quiet time that a save still needs.
+        """
         ws = self._ws
         try:
             file = ws.disk.read(STATE)
@@ -89,9 +92,8 @@ class StateFile:
             saved = self._text(file.data)
             last = self._text(self._last) if self._last else None
             base = saved.revision if (saved.revision or 0) <= ledger.seq else None
-            if (
-                base is None
-            ):  # Written whole by somebody else: our lines will replace some of theirs.
+            if base is None:
+                # Written whole by somebody else: our lines will replace some of theirs.
                 ws.disk.write(f"kept/{file.digest[:8]}-{STATE}", file.data, durable=True)
             began = self._revision(base)
             ws.record(Noted(saved.hand_kept_ids()), durable=False)
@@ -120,9 +122,13 @@ class StateFile:
         *,
         is_save: bool = False,
     ) -> None:
-        """`tasks` says which task each line of the queue stands for, where its ID does not."""
+        """Rewrite the program's lines in `data`, and save the result as session-state.md.
+
+        `tasks` says which task each line of the queue stands for, where its ID does not.
+        """
         ws, ledger = self._ws, self._ws.ledger
-        seq, updated = ledger.seq, time.strftime("%Y-%m-%d %H:%M")
+        seq = ledger.seq
+        updated = time.strftime("%Y-%m-%d %H:%M")
         began = time.thread_time()
         is_new = is_save or data is None
         data = data or render(State(language=ws.language, updated=updated), ws.templates).encode()
@@ -131,7 +137,8 @@ class StateFile:
         new = text.rewritten(self._fresh(text), queue, lambda line: self._fate(text, line, tasks))
         goal = ledger.goals.get("")
         if goal and goal.listed != goal.achieved:
-            new, is_new = self._text(new).with_goal(goal.text, ticked=goal.achieved), True
+            new = self._text(new).with_goal(goal.text, ticked=goal.achieved)
+            is_new = True
         if is_new or new != data or not current or current.data != data:
             new = self._text(new).stamped(ledger.seq, updated)
             state = parse_state(new).valid(ws.shown(STATE))
@@ -149,14 +156,16 @@ class StateFile:
         if goal and goal.listed != goal.achieved:
             ws.record(Listed(goal.achieved), durable=False)
         pause_s = max(_EVERY_S, (time.thread_time() - began) * _SHARE)
-        self._written_seq, self._due_at = seq, time.monotonic() + pause_s
+        self._written_seq = seq
+        self._due_at = time.monotonic() + pause_s
 
     def _fresh(self, text: StateText) -> StateText:
         """Our lines as the template writes them."""
         state = state_view.view(self._ws.ledger, text.patch.reading.language)
         fresh = self._text(render(state, self._ws.templates).encode())
         for line in fresh.outline.lines_of("blockers"):
-            line.text += f" {OURS}" * (line.kind == "text" and line.text.startswith(("-", "*")))
+            if line.kind == "text" and line.text.startswith(("-", "*")):
+                line.text += f" {OURS}"
         return fresh
 
     def _fate(

@@ -34,12 +34,15 @@ class StateText:
         return any(section.key == key for section in self.outline.sections)
 
     def _known(self, raw: str) -> bool:
-        """Until the journal has something to say of a task, hand-written lines about it stay."""
+        """Whether the task with this ID has begun or ended.
+
+        Until the journal has something to say of a task, hand-written lines about it stay.
+        """
         entry = self._find(read_id(raw) or "")
         return bool(entry and (entry.started or entry.status))
 
     def completed_table(self) -> Table | None:
-        """The last table there that has the template's columns."""
+        """The last table in the `completed` section that has the template's columns."""
         wanted = list(vocabulary.table("columns.completed"))
         for table in reversed(read_tables(self.outline.lines_of("completed"))):
             if [vocabulary.lookup("columns.completed", name) for name in table.header] == wanted:
@@ -64,7 +67,7 @@ class StateText:
         return [name for name in ids if name and not self._find(name)]
 
     def guardian_lines(self) -> list[Line]:
-        """Without the queue: what is done to that goes to the journal."""
+        """The guardian's own lines. The queue is left out, since its edits go to the journal."""
         skipped = {line.number for key in _PARTS for line in self.ours(key)}
         skipped |= {line.number for line in self.outline.lines_of("queue")}
         skipped |= {field.line for fields in self.patch.reading.fields.values() for field in fields}
@@ -99,8 +102,10 @@ class StateText:
     def _end_of(self, key: str) -> int:
         section = next(s for s in reversed(self.outline.sections) if s.key == key)
         filled = [line for line in section.lines if line.kind not in ("blank", "rule")]
-        underlined = not section.heading.text.lstrip().startswith(("#", "＃", "*"))
-        return filled[-1].number if filled else section.heading.number + underlined
+        if filled:
+            return filled[-1].number
+        is_underlined = not section.heading.text.lstrip().startswith(("#", "＃", "*"))
+        return section.heading.number + 1 if is_underlined else section.heading.number
 
     def _queue(
         self, queue: list[Queued], fate: Callable[[QueueLine], Queued | bool]
@@ -136,7 +141,8 @@ class StateText:
 
     def with_goal(self, text: str, *, ticked: bool) -> bytes:
         """The file with this goal listed, and ticked once it is met. Other goals stay as is."""
-        patch, text = self.patch, one_line(text)
+        patch = self.patch
+        text = one_line(text)
         items = read_items(self.outline.lines_of("goals"))
         for item in items:
             if not ticked or value(item.raw) != text:
@@ -163,7 +169,9 @@ class StateText:
 def _numbered(texts: list[str], section: list[Line], old: list[Line]) -> list[str]:
     first = old[0].number if old else 2**31
     count = sum(
-        bool(_NUMBER.match(x.text)) and x.text[0].isdigit() for x in section if x.number < first
+        1
+        for line in section
+        if line.number < first and _NUMBER.match(line.text) and line.text[0].isdigit()
     )
     result = []
     for text in texts:
@@ -191,11 +199,13 @@ class _Edit:
         self._after.setdefault(number, []).extend(new)
 
     def result(self) -> bytes:
-        patch, lines = self._patch, []
+        patch = self._patch
+        lines = []
         for number, line in enumerate(["", *patch.lines]):
             added = self._after.get(number, [])
             if number not in self._gone and line:
-                lines.append(line + patch.newline * (bool(added) and line[-1] not in "\r\n"))
+                needs_line_end = bool(added) and line[-1] not in "\r\n"
+                lines.append(line + patch.newline if needs_line_end else line)
             lines += patch.ended(added)
         return patch.encode(lines)
 

@@ -13,7 +13,7 @@ from layered.strategic.planning import goals
 
 
 def mark(entry: Entry, language: Language) -> str:
-    """A bare ✅ always means that something was checked or reviewed."""
+    """Return an ended task's mark. A bare ✅ always means that it was checked or reviewed."""
     if entry.status is None or entry.status == "cancelled":
         return phrase("mark.cancelled", language)
     if entry.assurance in ("claimed", "accepted"):
@@ -22,7 +22,7 @@ def mark(entry: Entry, language: Language) -> str:
 
 
 def blockers(ledger: Ledger, language: Language) -> list[str]:
-    """Each with the command that clears it."""
+    """List what holds the work up, each with the command that clears it."""
     found = []
     for request in list(ledger.requests.values())[:RECENT]:
         command = code(f"layered answer {request.id} {'|'.join(request.options)}")
