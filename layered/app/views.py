@@ -23,6 +23,7 @@ _MENDING: dict[PauseCause, str] = {
     "agent": "mend the agent (layered doctor helps)",
     "git": "mend what git names above",
     "setup": "correct `setup` under [worktree]",
+    "machine": "mend what is named above",
     "restarts": "find what keeps stopping the task",
 }
 

@@ -10,7 +10,7 @@ from layered.checks.commands import CheckPhase, run_checks
 from layered.checks.policy import policy_for
 from layered.checks.report import missing_outputs
 from layered.checks.review import review
-from layered.checks.verdict import Facts, Judgement, judge
+from layered.checks.verdict import Facts, Judgement, Objection, judge
 from layered.contracts.models import Result, Task
 from layered.contracts.phrases import phrase
 from layered.contracts.templates import Templates
@@ -77,6 +77,8 @@ class _WorkExamination:
         commits_now = self._policy.commits_in_place and not work.checkout.branch
         if commits_now and judge(facts).status == "done":
             self._commit(facts)
+            if not work.trail.watched:
+                facts.remarks.append(Objection("not_committed"))
         return judge(facts)
 
     def _facts_of_the_tree(self, report: Result | None) -> Facts:

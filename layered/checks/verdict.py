@@ -40,6 +40,7 @@ class Facts:
     missing: list[str] = field(default_factory=list)
     tampered: list[str] = field(default_factory=list)  # By an earlier task.
     written_read_only: list[str] = field(default_factory=list)
+    remarks: list["Objection"] = field(default_factory=list)  # Worth saying, and no obstacle.
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,6 +155,7 @@ def to_result(judgement: Judgement, denied: Sequence[str] = ()) -> Result:
 
     remarks = [Objection("denied", code(action)) for action in dict.fromkeys(denied[:20])]
     remarks += [Objection("tampered", code(name)) for name in facts.tampered[:5]]
+    remarks += facts.remarks
     report = facts.report or Result()
     if task.mode == "checks":
         passed = sum(run.passed for run in facts.checks.values())

@@ -51,6 +51,10 @@ _PHRASES: dict[str, tuple[str, str]] = {
         "Its work has not landed, and waits on {detail}",
     ),
     "on_branch.advice": ("运行 layered diff {id} 查看", "See layered diff {id}"),
+    "not_committed": (
+        "没有提交任何内容: 任务未经 layered handoff 派发，无法得知它改动了哪些文件",
+        "Nothing was committed: without `layered handoff`, its changes are not known",
+    ),
     "given_up": ("监护人放弃了这个目标", "The guardian gave the goal up"),
     "denied": ("被拒绝的操作: {detail}", "Denied: {detail}"),
     "invalid_task": ("任务无效，没有运行。", "The task is not valid, so it was not run."),

@@ -21,7 +21,7 @@ RequestKind = Literal[
     "planning",  # The planner is blocked, or gets nowhere.
     "result",  # A result without an ID, after a cancel.
 ]
-PauseCause = Literal["agent", "git", "setup", "restarts"]
+PauseCause = Literal["agent", "git", "setup", "machine", "restarts"]
 
 
 @dataclass(frozen=True, slots=True)

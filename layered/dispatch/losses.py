@@ -16,6 +16,7 @@ from layered.dispatch import local
 from layered.dispatch.memo import Memo
 from layered.dispatch.port import LanePort
 from layered.errors import LayeredError
+from layered.git.repository import GitError
 from layered.state.entries import Entry
 from layered.store import lanes, records, requests
 from layered.store.workspace import Workspace, record_path
@@ -24,11 +25,13 @@ Loss = Literal["worker_lost", "worktree_lost"]
 
 
 def pause_for(error: LayeredError, agent: str) -> Question:
-    """The request for a failure of git or of a worktree's setup, which is no fault of the agent."""
+    """The request for a failure of git, setup or the machine, which is no fault of the agent."""
     problem = shorten(error.problem, 400)
     if isinstance(error, SetupError):
         return Question.pause(agent, problem, "correct `setup` under [worktree]", cause="setup")
-    return Question.pause(agent, problem, "mend what git names", cause="git")
+    if isinstance(error, GitError):
+        return Question.pause(agent, problem, "mend what git names", cause="git")
+    return Question.pause(agent, problem, error.fix or "mend that", cause="machine")
 
 
 def release_with_pause(ws: Workspace, lane: int, entry: Entry, error: LayeredError) -> None:

@@ -8,7 +8,7 @@ from layered.contracts.reader import parse_result, parse_task
 from layered.contracts.units import is_safe_id
 from layered.errors import InvalidError
 from layered.settings.schema import FORMAT
-from layered.state.lines import Added, AnyLine, Opened, Settled
+from layered.state.lines import Added, AnyLine, Flagged, Opened, Settled
 from layered.store import journal, records
 from layered.store.workspace import Workspace, record_path
 
@@ -30,9 +30,10 @@ def _from_documents(ws: Workspace, task_id: str) -> list[AnyLine]:
     With no events nothing shows that a `done` was checked, so it counts as claimed.
     """
     data = ws.disk.data(record_path(task_id)) or b""
-    found: list[AnyLine] = [
-        Added(source="command", **records.facts(task_id, parse_task(data).document, data))
-    ]
+    task = parse_task(data).document
+    found: list[AnyLine] = [Added(source="command", **records.facts(task_id, task, data))]
+    if task.options.draft:
+        found.append(Flagged(record_path(task_id), records.draft_note(ws, task_id), task=task_id))
     if status := parse_result(
         ws.disk.data(record_path(task_id, "result.md")) or b""
     ).document.status:

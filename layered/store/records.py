@@ -91,7 +91,7 @@ def add(
                 )
             )
             if item.task.options.draft:
-                lines.append(Flagged(record_path(name), _draft_note(ws, name), task=name))
+                lines.append(Flagged(record_path(name), draft_note(ws, name), task=name))
             for line in item.then:
                 line.task = name
                 lines.append(line)
@@ -100,7 +100,7 @@ def add(
     return ids
 
 
-def _draft_note(ws: Workspace, task_id: str) -> str:
+def draft_note(ws: Workspace, task_id: str) -> str:
     where = ws.shown(record_path(task_id))
     return f"{where}:1: this is a draft; delete `draft: true` to run it"
 
@@ -187,7 +187,7 @@ def notice_edit(ws: Workspace, entry: Entry) -> float:
                 problem = f"this is the record of {entry.id}, but it says {task.id}"
                 raise InvalidError(problem, fix=f"write {entry.id} again", where=f"{where}:1")
             if task.options.draft:
-                ws.flag(path, _draft_note(ws, entry.id), task=entry.id)
+                ws.flag(path, draft_note(ws, entry.id), task=entry.id)
                 return 0
             with ws.commit() as ledger:
                 if file.digest != entry.digest and entry.lane is None:

@@ -192,7 +192,7 @@ def test_what_is_refused(project, server):
 def test_the_token_is_made_and_kept_and_a_running_strategist_is_left_to_it(project, server):
     project.agent()
     project.start("run", "--watch")
-    wait_for(lambda: project.journal("joined"))
+    project.wait_for_executors()
     project.start("serve", "--port", "0")
 
     url = wait_for(

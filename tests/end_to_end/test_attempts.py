@@ -175,7 +175,7 @@ def test_layered_inside_layered_is_bounded(project):
 def test_watch_takes_up_tasks_as_they_are_added(project):
     project.agent()
     project.start("run", "--watch")
-    wait_for(lambda: project.journal("joined"))
+    project.wait_for_executors()
 
     task = project.add()
 

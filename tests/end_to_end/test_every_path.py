@@ -46,6 +46,14 @@ def test_a_chats_work_is_committed_as_an_executors_is(project):
     ]
 
 
+def test_work_that_was_never_handed_out_says_that_it_is_not_committed(project):
+    project.configure(commit=True)
+    project.write("workspace/current-task.md", "# Task: By hand")
+    project.write("made", "x")
+    project("collect", input="Status: done")
+    assert "Nothing was committed" in project.read("task-result.md")
+
+
 def test_a_chat_that_writes_in_a_verify_task_is_not_done(project):
     task = project.add("Look", "--type", "verify")
     project("handoff")

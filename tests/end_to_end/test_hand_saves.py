@@ -59,7 +59,7 @@ def test_a_save_starts_only_once_it_has_rested(project):
     project.configure(rest="2s")
     project.agent()
     project.start("run", "--watch")
-    wait_for(lambda: project.journal("joined"))
+    project.wait_for_executors()
 
     with (project.root / SLOT).open("w", buffering=1) as editor:
         editor.write("# Task: Clean\n## Goal\nDelete build\n")

@@ -115,7 +115,8 @@ def test_a_background_child_that_holds_stdout_delays_nothing(project):
 
 def test_a_second_strategist_or_executor_is_refused_with_the_holders_pid(project):
     lead, work = project.start("lead", "--watch"), project.start("work")
-    wait_for(lambda: project.journal("joined") and project.json("status", "--json")["strategist"])
+    project.wait_for_executors()
+    wait_for(lambda: project.json("status", "--json")["strategist"])
 
     assert f"PID {lead.pid}" in project("run", code=2).stderr
     assert f"PID {work.pid}" in project("work", code=2).stderr
@@ -127,7 +128,7 @@ def test_outside_git_two_lanes_take_turns_in_one_tree(project):
         f"mkdir $NOTES/busy || touch $NOTES/overlap; sleep 0.3; rm -r $NOTES/busy; {DONE}"
     )
     project.start("work"), project.start("work", "--lane", "2")
-    wait_for(lambda: len(project.journal("joined")) == 2)
+    project.wait_for_executors(2)
     project.add("One"), project.add("Two")
 
     project("lead")

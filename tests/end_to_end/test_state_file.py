@@ -190,7 +190,7 @@ def test_a_writer_racing_the_strategist_loses_no_edit(project, editor):
     project.configure(rest="150ms")
     project.agent()
     project.start("run", "--watch")
-    wait_for(lambda: project.journal("joined"))
+    project.wait_for_executors()
     path, pause, count = project.ws / "session-state.md", random.Random(1), 25
 
     for number in range(count):

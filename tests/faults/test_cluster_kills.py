@@ -177,5 +177,5 @@ def test_a_broken_worker_keeps_its_work_and_stops_no_other(project, cluster):
     project.finish(run, 3)
 
     assert sorted(project.states().values()) == ["done", "done", "done", "waiting"]
-    kept = re.match(r"On ann, mine cannot work: its work stays there, in (\S+):", message)[1]
+    kept = re.match(r"On ann, The task cannot work: its work stays there, in (\S+):", message)[1]
     assert [path.read_text() for path in Path(kept).glob("T-*")] == ["ann\n"]

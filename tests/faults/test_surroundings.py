@@ -39,7 +39,7 @@ def test_a_stopped_executor_and_a_clock_that_jumps_a_day_cause_no_takeover(proje
 def test_a_folder_without_file_events_works_by_polling(project):
     project.agent()
     project.start("run", "--watch", PYTHONPATH=INJECT, NO_EVENTS="1")
-    wait_for(lambda: project.journal("joined"))
+    project.wait_for_executors()
 
     project.write("workspace/current-task.md", "# Task: Saved by hand\n\n## Goal\n\nDo it.\n")
 

@@ -184,7 +184,12 @@ class Project:
     def request(self):
         return wait_for(lambda: self.json("inbox", "--json"), 90)[0]
 
+    def wait_for_executors(self, count=1):
+        self.wait_for_text("journal.jsonl")
+        wait_for(lambda: len(self.journal("joined")) >= count)
+
     def wait_until_settled(self, count=1):
+        self.wait_for_text("journal.jsonl")
         wait_for(lambda: len(self.journal("settled")) >= count, 60)
 
     def close(self):

@@ -72,6 +72,7 @@ def _events(request: dict[str, Any], timeout_s: float) -> Iterator[str]:
                 raise from_status(
                     response.status_code, next(response.iter_text(2000), ""), "the endpoint"
                 )
+            response.headers["content-type"] = "text/event-stream"  # Some servers say otherwise.
             yield from (frame.data for frame in httpx2.EventSource(response))
     except (
         httpx2.ConnectError,
