@@ -12,14 +12,14 @@ run: .venv/.installed ## Run the shipped workspace on a scratch copy of this rep
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh workspace/demo.sh
 
 quick: lint ## Lint, and run the unit tests: they need no npm, wheel or browser
-	$(BIN)/pytest -q -n auto tests/unit
+	EXAMPLES=60 $(BIN)/pytest -q -n auto tests/unit
 
 test: .venv/.dev agents temporal ## Run every test
 	@rm -rf .tools/wheels && $(BIN)/pip wheel --quiet --disable-pip-version-check -w .tools/wheels . hatchling
 	sh tests/isolated.sh $(BIN)/pytest -q -n $(WORKERS) --dist worksteal $(ARGS)
 
-chaos: .venv/.dev ## Break every write of a run in three ways, and kill at random
-	CHAOS_STEP=1 $(BIN)/pytest -q -n auto tests/faults/test_writes.py tests/faults/test_kills.py
+chaos: .venv/.dev ## Break every write of a run in three ways, kill at random, and mix what people do to git
+	CHAOS_STEP=1 $(BIN)/pytest -q -n auto tests/faults/test_writes.py tests/faults/test_kills.py tests/faults/test_git_life.py
 
 bench: .venv/.dev .tools/peers/.installed temporal ## Measure the figures in docs/figures.md
 	sh tests/isolated.sh $(BIN)/python -m bench $(ARGS)

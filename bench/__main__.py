@@ -5,7 +5,7 @@ from importlib import import_module
 
 from bench import honesty
 
-TIMED = ("overhead", "history", "commands", "handoff", "idle", "lanes")
+TIMED = ("overhead", "history", "commands", "handoff", "idle", "lanes", "merging", "large")
 TIMED += ("collab", "discussion", "streams", "cluster")
 
 

@@ -20,4 +20,4 @@ def one_run() -> float:
 def measure() -> list[Figure]:
     ours, ideal = median(one_run() for _ in range(3)), TASKS * SECONDS / LANES
     measured = f"{TASKS} tasks of {SECONDS} s on {LANES} lanes"
-    return [Figure(measured, f"{ours:.1f} s", f"the ideal, {ideal:g} s", ours / ideal, 1.35)]
+    return [Figure(measured, f"{ours:.1f} s", f"the ideal, {ideal:g} s", ours / ideal, 1.15)]

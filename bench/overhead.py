@@ -1,6 +1,7 @@
 """The mean time from one agent's start to the next, over 100 tasks in git; median of five runs.
 
-layered runs one acceptance command for each task, and looks at what changed. The peers do neither.
+layered runs one acceptance command for each task, and stores the tree before and after.
+The peers do neither.
 """
 
 from collections.abc import Callable
@@ -24,6 +25,6 @@ def measure() -> list[Figure]:
     ours, tui, ralphy = in_turns(*each, rounds=5)
     what = "From one agent's start to the next"
     return [
-        Figure(what, ms(ours), f"ralph-tui, {ms(tui)}", ours / tui, 4),
+        Figure(what, ms(ours), f"ralph-tui, {ms(tui)}", ours / tui, 3),
         Figure("The same", ms(ours), f"ralphy, {ms(ralphy)}", ours / ralphy, None),
     ]

@@ -12,7 +12,7 @@ from layered.contracts.models import Result, Status
 from layered.dispatch import local, outside
 from layered.errors import InvalidError, NeedsGuardian
 from layered.state.entries import Entry
-from layered.store import lanes, records, saves
+from layered.store import lanes, records, saves, verdicts
 from layered.store.workspace import RESULT, TASK, Workspace, record_path, slot
 from layered.strategic.session_state.state_file import StateFile, bring_up_to_date
 
@@ -30,7 +30,7 @@ def leading(ws: Workspace, lane: int) -> Iterator[bool]:
         return
     try:
         ws.refresh()
-        lanes.settle(ws, lane)
+        verdicts.settle_lane(ws, lane)
         local.recover_if_dead(ws, lane)
         keeper = StateFile(ws)
         while left := (
@@ -49,7 +49,7 @@ def leading(ws: Workspace, lane: int) -> Iterator[bool]:
 def hand_out(ws: Workspace, lane: int, *, leads: bool, only_saved: bool = False) -> Entry:
     """Return the lane's task, after handing out the next one if the lane was free."""
     ledger = ws.ledger
-    if ledger.phase_in(lane) in ("claimed", "landing"):
+    if ledger.phase_in(lane) == "claimed":
         problem = f"an executor is working on {ledger.lane(lane).task} in lane {lane}"
         raise InvalidError(problem, fix=f"wait for it, or use --lane {lane + 1}")
     if not ledger.lane(lane).task and (why := ledger.flags.get(slot(lane, TASK))):
@@ -138,6 +138,6 @@ def judge(
         return left > 0 and failed and report.status != "failed"
 
     judgement = outside.examine(ws, lane, report, interrupted, send_back)
-    lanes.settle(ws, lane)
+    verdicts.settle_lane(ws, lane)
     ws.flag(slot(lane, RESULT), "")
     return judgement

@@ -5,13 +5,13 @@ import time
 from layered.app.workspace import require_guardian
 from layered.contracts.phrases import phrase
 from layered.contracts.reader import parse_result
+from layered.contracts.request_kinds import EVERY_AGENT
 from layered.contracts.writer import render
 from layered.dispatch import local
 from layered.errors import InvalidError, LayeredError
-from layered.git import worktrees
 from layered.state.entries import Entry
-from layered.state.lines import Accepted, Hidden, Retried
-from layered.store import lanes, requests
+from layered.state.lines import Accepted, Hidden, Retried, Withdrawn
+from layered.store import verdicts
 from layered.store.workspace import Workspace, record_path
 from layered.strategic.session_state.state_file import bring_up_to_date
 
@@ -24,7 +24,7 @@ def cancel(ws: Workspace, task_id: str) -> Entry:
         entry = ws.entry(task_id)
         if entry.status:
             raise InvalidError(f"{entry.id} has ended already: {entry.status}")
-        lanes.cancel(ws, entry)
+        verdicts.cancel(ws, entry)
     deadline = time.monotonic() + _CANCEL_WAIT_S
     while (entry := ws.entry(entry.id)).lane and time.monotonic() < deadline:
         local.recover_if_dead(ws, entry.lane)
@@ -37,12 +37,14 @@ def cancel(ws: Workspace, task_id: str) -> Entry:
 def retry(ws: Workspace, task_id: str) -> Entry:
     with ws.commit() as ledger:
         entry = ws.entry(task_id)
-        paused = [r for r in ledger.requests_of(entry.id) if r.rules.is_pause]
+        pauses = [r for r in ledger.requests.values() if r.rules.is_pause]
+        paused = [r for r in pauses if r.task == entry.id or r.subject == EVERY_AGENT]
         if entry.status is None and not paused:
             raise InvalidError(f"{entry.id} has not ended: it is {ledger.states()[entry.id]}")
         if entry.status == "done":
             raise InvalidError(f"{entry.id} is done", fix="add a new task for more work")
-        requests.withdraw(ws, "agent", entry.id)
+        for request in paused:
+            ws.record(Withdrawn(request.id, task=request.task or ""), durable=False)
         if entry.status:
             ws.record(Retried(task=entry.id))
     bring_up_to_date(ws, wait=False)
@@ -50,36 +52,31 @@ def retry(ws: Workspace, task_id: str) -> Entry:
 
 
 def accept(ws: Workspace, task_id: str) -> Entry:
-    """Count a task as done on the guardian's word. Its result keeps the verdict, and says so."""
+    """Count a task as done on the guardian's word, and land its work if that is on a branch.
+
+    No check runs. The result keeps its verdict, and says that it was accepted.
+    """
     require_guardian("accept a task")
     with ws.commit():
         entry = ws.entry(task_id)
         if entry.status not in ("partial", "failed"):
             state = entry.status or "not finished"
             raise InvalidError(f"{entry.id} is {state}, so there is no verdict to overrule")
-        branch = worktrees.branch_of(entry.id)
-        if (
-            entry.base
-            and (work := worktrees.resolve(ws.project, branch))
-            and not worktrees.contains(
-                ws.project, worktrees.tip(ws.project, entry.onto) or "", work
-            )
-        ):
-            problem = (
-                f"the work of {entry.id} is on {branch}, where its dependants would not see it"
-            )
-            raise InvalidError(problem, fix=f"run `git merge {branch}` first")
+        landed = None
+        if entry.branch:
+            from layered.strategic.landing.accepting import land_unchecked
+
+            landed = land_unchecked(ws, entry)
         path = record_path(entry.id, "result.md")
         parsed = parse_result(ws.disk.data(path) or b"")
         if not parsed.errors:
             result = parsed.document
-            result.extra.fields[phrase("accepted", result.language)] = time.strftime(
-                "%Y-%m-%d %H:%M"
-            )
+            now = time.strftime("%Y-%m-%d %H:%M")
+            result.extra.fields[phrase("accepted", result.language)] = now
             ws.disk.write(path, render(result, ws.templates).encode(), durable=True)
-        ws.record(Accepted(task=entry.id))
+        ws.record(Accepted(landed, task=entry.id))
     bring_up_to_date(ws, wait=False)
-    return entry
+    return ws.entry(task_id)
 
 
 def delete(ws: Workspace, task_id: str) -> None:
@@ -89,5 +86,5 @@ def delete(ws: Workspace, task_id: str) -> None:
         if entry.phase not in ("queued", "ended"):
             raise LayeredError("the task is running", fix="cancel it first")
         if entry.phase == "queued":
-            lanes.cancel(ws, entry)
+            verdicts.cancel(ws, entry)
         ws.record(Hidden(task=entry.id))

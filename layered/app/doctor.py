@@ -12,10 +12,12 @@ from layered.contracts.reader import parse
 from layered.contracts.templates import shipped_folder
 from layered.contracts.writer import render
 from layered.errors import LayeredError
-from layered.git.repository import top_level
+from layered.git import objects
+from layered.git.repository import GitError, top_level
 from layered.settings.schema import KNOWN_PROGRAMS, AgentSettings
 from layered.store import locate
 from layered.store.workspace import STATE, TASK, Workspace
+from layered.strategic.landing.preflight import preflight
 from layered.system.process import find_program
 
 _INSTALL = {
@@ -38,7 +40,7 @@ def examine(named: str | None, warn: Warn) -> Iterator[Finding]:
         ws = open_at(root, warn)
     except LayeredError:
         ws = Workspace(root)  # The same error comes again below, as a finding.
-    for part in _folders, _agents, _documents, _templates:
+    for part in _folders, _agents, _documents, _templates, _worktrees:
         try:
             yield from part(ws)
         except LayeredError as error:
@@ -125,3 +127,18 @@ def _templates(ws: Workspace) -> Iterator[Finding]:
             yield Finding("warning", f"templates/{name} overrides no template", "check its name")
     for kind in Task, Result, State:
         render(kind(language=ws.language), ws.templates)
+
+
+def _worktrees(ws: Workspace) -> Iterator[Finding]:
+    """Whether parallel work could land. This runs the project's check, so it needs trust."""
+    if not ws.is_trusted or not objects.resolve(ws.project, "HEAD"):
+        return
+    said: list[str] = []
+    try:
+        preflight(ws, lambda: False, said.append)
+    except GitError as error:
+        yield Finding("warning", f"tasks could not be committed: {error.problem}", error.fix)
+        return
+    yield from (Finding("warning", text) for text in said[1:])
+    if len(said) == 1:
+        yield Finding("ok", "the project's check passes in a fresh worktree")

@@ -15,7 +15,9 @@ from typing import NoReturn
 
 import msgspec
 
-from layered.contracts.models import Result
+from layered.checkout.checkout import git_top
+from layered.checkout.message import commit_message
+from layered.contracts.models import Result, Task
 from layered.contracts.reader import parse
 from layered.contracts.templates import Templates
 from layered.contracts.writer import render
@@ -169,6 +171,8 @@ def join(root: Path, serve: Callable[[Workspace, int, Tie], None]) -> None:
     ws.templates.prepare(ws.language)
     parse(render(Result(language=ws.language, status="done")))
     ws.refresh()
+    if top := git_top(ws.project):
+        commit_message(top, Task(title="x"), templates)
     gc.freeze()  # Or each fork's collector would copy the pages that they share.
     for lane in message.lanes:
         if os.fork() == 0:

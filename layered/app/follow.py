@@ -30,7 +30,7 @@ class Follower:
 
     @property
     def is_busy(self) -> bool:
-        return any(lane.task for lane in self.ws.ledger.lanes.values())
+        return bool(self.ws.ledger.under_way())
 
     def poll(self) -> Iterator[TaskEvent]:
         """What is new, each with its task's ID, which is empty for the workspace's own lines."""
@@ -40,11 +40,10 @@ class Follower:
             if line.task in self._tails or isinstance(line, lines.Dispatched):
                 yield from self._drain(line.task, line.seq)
             yield line.task, msgspec.to_builtins(line)
-            if isinstance(line, lines.Settled | lines.Released):
+            if isinstance(line, lines.Settled | lines.Released | lines.LandingFailed):
                 self._tails.pop(line.task, None)
-        for lane in list(ledger.lanes.values()):
-            if lane.task:
-                yield from self._drain(lane.task, None)
+        for entry in ledger.under_way():
+            yield from self._drain(entry.id, None)
 
     def _drain(self, task_id: str, until_seq: int | None) -> Iterator[TaskEvent]:
         """Yield a task's new events that come before the journal line `until_seq`.

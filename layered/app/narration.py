@@ -61,6 +61,8 @@ def event_text(event: dict[str, Any]) -> str | None:
             return f"the planner says met, but {shorten(first, 200)}"
         case {"type": "planned", "status": status}:
             return f"planned; the goal is {status}"
+        case {"type": "verdict", "commit": _}:
+            return "  checked on its branch; waiting to land"
         case {"type": "rebuffed", "why": why}:
             return f"not landed: {why.partition(chr(10))[0]}"
         case {"type": "rested", "agent": agent, "until": until}:

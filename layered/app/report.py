@@ -1,21 +1,16 @@
-"""The morning's page, a task's diff, and clearing away what has landed."""
+"""The morning's report."""
 
+import shlex
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 import msgspec
 
-from layered.checkout.changes import Trail
-from layered.checkout.worktree import Worktree
+from layered.checkout import target
+from layered.checkout.checkout import git_top
 from layered.contracts.wire import Usage
-from layered.dispatch import local
-from layered.errors import InvalidError
-from layered.git import worktrees
-from layered.git.repository import GitError, git, top_level
 from layered.state import budget, lines
-from layered.state.entries import Entry
 from layered.store import journal
 from layered.store.workspace import Workspace
 from layered.strategic.planning.brief import finished
@@ -50,13 +45,14 @@ def _by_agent(ws: Workspace, since: int) -> dict[str, Spending]:
 
 
 def gathering_note(ws: Workspace) -> str | None:
-    ended = ws.ledger.last_ended()
-    for onto in {entry.onto for entry in ended if entry.landed}:
-        if worktrees.gathered(ws.project, onto):
-            branch = worktrees.integration_of(onto)
+    """What to tell the guardian while finished work waits on an integration branch."""
+    top = git_top(ws.project)
+    for onto in {entry.onto for entry in ws.ledger.last_ended() if entry.landed}:
+        if top and (tip := target.gathering(top, onto)):
             return (
-                f"Your checkout was in the way, so finished work is on the branch {branch}. "
-                f"On {onto or 'your branch'}, with your changes committed, run: git merge {branch}"
+                f"Your checkout was in the way, so finished work is on the branch "
+                f"{tip.integration}. On {tip.branch or 'your branch'}, with your changes "
+                f"committed, run: git merge {shlex.quote(tip.integration or '')}"
             )
     return None
 
@@ -92,60 +88,3 @@ def _report(ws: Workspace, *, everything: bool) -> str:
         drawn=drawn,
         nodes={entry.id: f"t{number}" for number, entry in enumerate(drawn)},
     )
-
-
-def diff(ws: Workspace, entry: Entry) -> bytes:
-    """Return a task's changes as a git diff.
-
-    For a task that worked in place, that is what its files now have that HEAD has not.
-    """
-    if not (top := top_level(ws.project)):
-        raise InvalidError("the project is not in git, so there is no diff")
-    plain = ("diff", "--no-ext-diff", "--no-textconv", "--no-color")
-    branch = worktrees.branch_of(entry.id)
-    if entry.landed:
-        return git(top, *plain, *entry.landed)
-    if entry.base and worktrees.resolve(top, branch):
-        return git(top, *plain, f"{worktrees.tip(top, entry.onto)}...{branch}")
-    trail = local.remembered(ws, entry.id, "trail.json", Trail)
-    names = [name for name in trail.originals if not name.startswith("..")][:2000]
-    if not names:
-        return b""
-    paths = [f":(literal){name}" for name in names]
-    new = git(top, "ls-files", "-z", "--others", "--", *paths).split(b"\0")[:-1]
-    changes = git(top, *plain, trail.head, "--", *paths) if trail.head else b""
-    added = (
-        git(
-            top,
-            *plain,
-            "--no-index",
-            "--",
-            "/dev/null",
-            name.decode(errors="surrogateescape"),
-            ok=1,
-        )
-        for name in new
-    )
-    return changes + b"".join(added)
-
-
-def clean(ws: Workspace) -> Iterator[str]:
-    """Remove the branches and worktrees that have landed. Yields a line for each branch."""
-    if not (top := top_level(ws.project)):
-        return
-    listed = git(top, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/layered/")
-    for branch in listed.decode(errors="replace").split():
-        entry = ws.refresh().get(branch.removeprefix("layered/"))
-        if not entry and not branch.startswith(worktrees.INTEGRATION):
-            continue  # Another workspace's.
-        if (entry and entry.status != "done") or not worktrees.contains(top, "HEAD", branch):
-            yield f"kept {branch}: it has not landed on your branch"
-            continue
-        if entry:
-            Worktree(ws, entry.id).remove()
-        with suppress(GitError):
-            git(top, "branch", "-q", "-D", branch)
-            yield f"removed {branch}"
-    if not ws.control.strategist_lock().is_held():
-        for name in "_merge", "_plan":
-            Worktree(ws, name).remove()

@@ -14,7 +14,7 @@ from layered.environment import cleaner_for
 from layered.errors import InvalidError, LayeredError
 from layered.state.entries import Entry
 from layered.state.lines import Retried
-from layered.store import lanes, records, requests
+from layered.store import lanes, records, requests, verdicts
 from layered.store.records import NewTask
 from layered.store.workspace import Workspace, record_path
 from layered.strategic.session_state.state_file import bring_up_to_date
@@ -135,7 +135,7 @@ def _decide_plan(ws: Workspace, given: Answer) -> None:
         data = ws.disk.data(record_path(name)) or b""
         entry = ws.ledger.open.get(name)
         if entry and given.option == "reject":
-            lanes.cancel(ws, entry)
+            verdicts.cancel(ws, entry)
         elif entry and digest(data) == shown:
             ws.control.approve(name, data, durable=True)
 
@@ -146,14 +146,14 @@ def _carry_out(ws: Workspace, entry: Entry, given: Answer) -> None:
     path = record_path(entry.id)
     match request.kind, given.option:
         case _, "cancel" if request.rules.can_cancel_task:
-            lanes.cancel(ws, entry)
+            verdicts.cancel(ws, entry)
         case "planning", "stop":
             language = records.read(ws, entry.id).language
             result = Result(language=language, title=entry.title, id=entry.id, status="partial")
             result.problems = [Problem(phrase("given_up", language))]
             for child in [child for child in ws.ledger.open.values() if child.parent == entry.id]:
-                lanes.cancel(ws, child)
-            lanes.settle_plan(ws, entry.id, result)
+                verdicts.cancel(ws, child)
+            verdicts.settle_plan(ws, entry.id, result)
         case "commands", "approve":
             data = ws.disk.data(path) or b""
             # A text that has changed again is asked about again.
@@ -168,7 +168,7 @@ def _carry_out(ws: Workspace, entry: Entry, given: Answer) -> None:
                     ws, entry, parse_task(approved).document, approved, exposed=True, where=path
                 )
             else:
-                lanes.cancel(ws, entry)
+                verdicts.cancel(ws, entry)
         case ("reused", "new") | ("edited", "restart"):
             _use_save(ws, entry, request)
         case "edited", "ignore":
@@ -191,7 +191,7 @@ def _use_save(ws: Workspace, entry: Entry, request: Request) -> None:
     if request.kind == "reused":
         records.add(ws, [NewTask(task, data)], "lane", vouched=True)
         return
-    lanes.cancel(ws, entry, restart=True)
+    verdicts.cancel(ws, entry, restart=True)
     if entry.status:
         ws.record(Retried(task=entry.id))
     records.take_edit(ws, entry, task, data, exposed=True, where=ws.shown(path))

@@ -1,11 +1,10 @@
 """Starts the layers: a strategist with its executors, either one alone, or the planner."""
 
-import os
 import threading
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from pathlib import Path
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from layered.app import executor_pool, views
@@ -14,12 +13,12 @@ from layered.app.notify.relay import relaying
 from layered.app.workspace import Warn, require_guardian
 from layered.contracts.markdown.text import block, shorten
 from layered.errors import LayeredError
-from layered.git import status, worktrees
-from layered.git.repository import GitError, git, top_level
+from layered.git import objects
 from layered.state.lines import GoalSet, Reset, Withdrawn
 from layered.store import locate, requests
 from layered.store.workspace import RESULT, TASK, Workspace, slot
 from layered.strategic.dispatching import ExecutorPool, RunOptions
+from layered.strategic.landing.preflight import uncommitted
 from layered.strategic.loop import Strategist
 from layered.strategic.planning.round import PlanningRound
 from layered.strategic.session_state.state_file import bring_up_to_date
@@ -83,23 +82,11 @@ def local_pool(jobs: int, *, unattended: bool) -> MakePool:
     return lambda ws: executor_pool.LocalPool(ws, jobs, unattended=unattended)
 
 
-def require_identity(top: Path) -> None:
-    try:
-        git(top, "var", "GIT_COMMITTER_IDENT")
-    except GitError:
-        raise LayeredError(
-            "git has no identity to commit with", fix="set user.name and user.email with git config"
-        ) from None
-
-
 def parallel_warnings(ws: Workspace) -> list[str]:
-    """What to know before work goes to worktrees. Raises if they could not commit."""
-    if not (top := top_level(ws.project)) or not worktrees.resolve(top, "HEAD"):
+    """What to know before work goes to worktrees."""
+    if not objects.resolve(ws.project, "HEAD"):
         return ["the project has no git commit, so writing tasks take turns"]
-    require_identity(top)
-    own = os.path.relpath(ws.root, top) + "/"
-    dirty = [name for name in status.uncommitted(top)[1] if not name.startswith(own)]
-    if not dirty:
+    if not (dirty := uncommitted(ws)):
         return []
     return [f"worktrees will not see your uncommitted changes: {shorten(', '.join(dirty), 200)}"]
 
@@ -118,7 +105,7 @@ def make_strategist(
     if options.jobs > 1 or (pool and pool.is_remote):
         for warning in parallel_warnings(ws):
             warn(f"warning: {warning}")
-    return Strategist(ws, options, pool)
+    return Strategist(ws, replace(options, say=warn), pool)
 
 
 def plan_once(ws: Workspace, interrupted: Callable[[], bool]) -> list[views.Row]:

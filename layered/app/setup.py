@@ -2,11 +2,14 @@
 
 import os
 import shutil
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from layered.app import project_kinds
 from layered.app.workspace import Warn, open_at, require_guardian
 from layered.contracts.models import Language
+from layered.errors import LayeredError
 from layered.git.repository import top_level
 from layered.settings import schema
 from layered.settings.schema import FORMAT
@@ -43,7 +46,7 @@ def locale_language() -> Language:
     return "zh" if named.lower().startswith("zh") else "en"
 
 
-def _root_for(named: str | None) -> Path:
+def root_for(named: str | None) -> Path:
     if named := named or os.environ.get(WORKSPACE_VARIABLE):
         return Path(named).expanduser()
     here = Path.cwd()
@@ -58,10 +61,17 @@ def project_top() -> Path:
     return top_level(Path.cwd()) or Path.cwd()
 
 
-def init(named: str | None, language: Language | None, warn: Warn) -> Made:
+def init(named: str | None, language: Language | None, warn: Warn, *, fresh: bool = False) -> Made:
     """Make a workspace and trust it. Files that exist are kept, and no agent is started."""
     require_guardian("make and trust a workspace")
-    root = _root_for(named).resolve()
+    root = root_for(named).resolve()
+    if fresh:
+        ws = Workspace(root)
+        if ws.refresh().seq:
+            fix = "delete the workspace first, or leave --fresh out"
+            raise LayeredError("this workspace has tasks", fix=fix, where=str(root))
+        ws.disk.set_backup_aside(time.strftime("%Y%m%d-%H%M%S"))
+    had_settings = (root / schema.NAME).exists()
     ws = open_at(root, warn)
     ws.disk.make_root()
     is_new = ws.disk.stat(schema.NAME) is None
@@ -70,6 +80,8 @@ def init(named: str | None, language: Language | None, warn: Warn) -> Made:
         text = ws.templates.render(
             "layered.toml",
             format=FORMAT,
+            check=project_kinds.check_command(ws.project),
+            setup=project_kinds.setup_commands(ws.project),
             language=language or (ws.language if hand_kept else locale_language()),
             agents=[name for name in schema.KNOWN_PROGRAMS if shutil.which(name)],
         )
@@ -83,4 +95,4 @@ def init(named: str | None, language: Language | None, warn: Warn) -> Made:
     records.trust(ws)
     if not hand_kept:
         bring_up_to_date(ws)
-    return Made(ws, is_new, top_level(ws.project) is not None)
+    return Made(ws, not had_settings, top_level(ws.project) is not None)

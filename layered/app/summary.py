@@ -99,7 +99,7 @@ def _rows(ledger: Ledger, names: list[str]) -> list[views.Row]:
     rows = []
     for entry in filter(None, map(ledger.get, names)):
         row = views.row(entry, entry.status or states[entry.id])
-        if verdict := ledger.lane(entry.lane or 0).verdict:
+        if entry.phase == "judged" and (verdict := entry.verdict):
             row = replace(row, state=verdict.status, assurance=verdict.assurance)
         rows.append(row)
     return rows

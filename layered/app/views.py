@@ -16,13 +16,14 @@ from layered.state import budget
 from layered.state.entries import WORKERS, Entry
 from layered.state.ledger import Ledger
 from layered.store import journal
-from layered.store.workspace import LAST_STATE, RESULT, STATE, TASK, Workspace, record_path, slot
+from layered.store.backup import LAST_STATE
+from layered.store.workspace import RESULT, STATE, TASK, Workspace, record_path, slot
 from layered.system.disk import File
 
 _MENDING: dict[PauseCause, str] = {
     "agent": "mend the agent (layered doctor helps)",
     "git": "mend what git names above",
-    "setup": "correct `setup` under [worktree]",
+    "setup": "correct [worktree] in layered.toml",
     "machine": "mend what is named above",
     "restarts": "find what keeps stopping the task",
 }
@@ -55,6 +56,7 @@ class Overview(Struct):
     strategist: bool
     counts: dict[str, int]
     lanes: list[LaneView]
+    landing: list[Row]
     queue: list[Row]
     recent: list[Row]
     requests: list[Request]
@@ -122,6 +124,7 @@ def overview(ws: Workspace) -> Overview:
         strategist=led,
         counts=dict(counts),
         lanes=lanes,
+        landing=[row(ledger.open[name], states[name]) for name in ledger.landing],
         queue=[row(entry, states[entry.id]) for entry in ledger.queue()],
         recent=[row(entry, entry.status or "done") for entry in ledger.last_ended()[-5:]],
         requests=list(ledger.requests.values()),
@@ -163,7 +166,7 @@ def _whose_turn(ws: Workspace, lanes: list[LaneView], led: bool) -> tuple[str, s
         ledger, ws.settings, time.time(), new_task=True
     ):
         return "guardian", "layered budget"
-    if is_pursuing or ledger.ready(None) or any(lane.task for lane in lanes) or _has_new_save(ws):
+    if is_pursuing or ledger.ready(None) or ledger.under_way() or _has_new_save(ws):
         by_chat = not ws.settings.agents and all(e.mode != "checks" for e in ledger.ready(None)[:1])
         if led:
             return "strategist", "layered status"

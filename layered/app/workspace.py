@@ -33,9 +33,20 @@ def open_if_any(named: str | None, warn: Warn) -> Workspace | None:
 
 
 def open_at(root: Path, warn: Warn) -> Workspace:
-    """Read a workspace's state. A lost journal is rebuilt before anything can write a new one."""
+    """Read a workspace's state. A lost journal is brought back before anything writes a new one."""
     ws = Workspace(root)
-    if not ws.refresh().seq and ws.disk.names("tasks"):
+    if not ws.refresh().seq and ws.disk.has_backup:
+        with ws.commit():
+            ws.disk.restore(with_settings=True)
+        ws = Workspace(root)
+        ledger = ws.refresh()
+        if ledger.open or ledger.ended:
+            warn(
+                "warning: the journal was missing, and is restored from the control folder: "
+                f"{len(ledger.open)} open and {len(ledger.ended)} ended tasks. "
+                "To start anew instead, delete the workspace and run `layered init --fresh`."
+            )
+    if not ws.ledger.seq and ws.disk.names("tasks"):
         from layered.store.rebuild import rebuild
 
         if count := rebuild(ws):

@@ -1,52 +1,27 @@
-"""Which files a task has changed, by content.
+"""Which files a task has changed, from the snapshots before and after its agent worked.
 
-Only what changes while its agent works counts. The user's uncommitted edits, what a check leaves
-behind, and other tasks that ran while this one waited are all outside that time.
+Only what changes in between counts. The user's uncommitted edits, what a check leaves behind, and
+other tasks that ran while this one waited are all outside that time.
 """
 
 import os
-import re
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from msgspec import Struct
 
-from layered.git import status
-from layered.git.repository import top_level
+from layered.checkout import own_files, wipes
+from layered.checkout.guarded import GuardedFiles, raw_entry, walk
+from layered.checkout.snapshots import snapshotter
+from layered.checkout.trail import Snapshot, Span, Trail
+from layered.git import objects
+from layered.git.objects import ABSENT
+from layered.git.repository import git_line, real, storable
 from layered.system.disk import STAGING, digest
 
-_OWN_FILES = ("current-task.md", "task-result.md", "session-state.md", "journal.jsonl", "report.md")
-_OWN_FOLDERS = ("tasks", "lanes", "discussions", "kept", "plans", STAGING)
-_CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
-# Swap, lock, backup and probe files of vim, Emacs, Kate, gedit, JetBrains' editors and the Finder.
-_EDITORS_FILE = re.compile(
-    r"\.(.+\.)?sw[a-px]|4913|.+~|\.#.+|#.+#|\..+\.kate-swp|\.goutputstream-\w+"
-    r"|.+___jb_(tmp|old)___|\.DS_Store"
-)
-_NOT_WALKED = {*_CACHES, ".git", "node_modules"}
 _MOST_WALKED = 20_000  # Outside git, only to see whether an attempt changed anything.
-
-_top_level = cache(top_level)
-
-
-class Snapshot(Struct):
-    head: str = ""
-    files: dict[str, tuple[str, str]] = {}  # Those that differ from `head`: there, and now.
-    guarded: dict[str, str] = {}
-    sizes: str = ""
-    for_stranger: bool = False  # Then it is of the project, even if the task has a worktree.
-
-
-class Trail(Struct, omit_defaults=True):
-    """What must survive between attempts. Paths are relative to the top of the tree."""
-
-    originals: dict[str, str] = {}
-    guarded: list[str] = []
-    before: Snapshot | None = None  # Set while an agent works.
-    sizes: str = ""
-    watched: bool = False
-    head: str = ""  # When the task first began.
 
 
 class Changes(Struct):
@@ -56,181 +31,244 @@ class Changes(Struct):
     fingerprint: str
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Place:
+    """Where a tracker looks."""
+
+    top: Path
+    folder: Path
+    in_git: bool
+    workspace: Path | None
+    workspace_copy: Path | None = None  # The workspace as a worktree has it.
+    is_worktree: bool = False
+
+
 class ChangeTracker:
-    """Sees what changes in one folder. `workspace_copy` is the workspace as a worktree has it."""
+    """Snapshots are kept under the refs `pins/…`. Paths in `unwatched` are never looked at."""
 
     def __init__(
-        self,
-        folder: Path,
-        workspace: Path | None,
-        workspace_copy: Path | None,
-        protect: Sequence[str],
+        self, place: Place, protect: Sequence[str], pins: str = "", unwatched: Sequence[str] = ()
     ) -> None:
-        self._folder = folder
-        self._workspace = workspace
-        self._workspace_copy = workspace_copy
-        self._protect = protect
-        self._git = _top_level(folder)
-        self.top = self._git or folder
-        self._algorithm = "sha1"
+        self.top = place.top
+        self._place = place
+        self._pins = pins
+        self._unwatched = tuple(f"{name}/" for name in unwatched)
+        self._report = os.path.relpath(place.folder / "task-result.md", place.top)
+        self._home = place.workspace_copy or place.workspace
+        inside = os.path.relpath(self._home or "..", place.top)
+        self._home_prefix = "" if inside == "." else f"{inside}/"
+        homes = [home for home in (place.workspace, place.workspace_copy) if home]
+        self._guarded = GuardedFiles(place.top, place.folder, homes, protect, self.is_nobodys)
+        self.is_setting = self._guarded.is_setting
 
-    def _name(self, path: Path | str) -> str:
-        return os.path.relpath(path, self.top)
-
-    def _is_own(self, name: str) -> bool:
-        path = self.top / name
-        if path == self._folder / "task-result.md" or not _CACHES.isdisjoint(name.split("/")):
+    def is_nobodys(self, name: str) -> bool:
+        """Whether a path is layered's own, an editor's or a cache's."""
+        if name == self._report or own_files.is_noise(name):
             return True
-        if _EDITORS_FILE.fullmatch(path.name):
-            return True
-        if not (home := self._workspace_copy or self._workspace) or not path.is_relative_to(home):
+        workspace = self._place.workspace
+        if not workspace or not name.startswith(self._home_prefix):
             return False
-        first, *rest = path.relative_to(home).parts or ("",)
-        if home == self._folder and first in (
-            "tasks",
-            "plans",
-            "report.md",
-        ):  # It may have its own.
-            return first == "tasks" and bool(rest) and (home / first / rest[0] / "task.md").exists()
-        return first in _OWN_FILES or first in _OWN_FOLDERS
-
-    def _walk(self, start: Path) -> Iterator[str]:
-        for folder, folders, names in os.walk(start):
-            if "pyvenv.cfg" in names and folder != str(start):
-                folders.clear()
-                continue
-            prefix = "" if folder == str(self.top) else self._name(folder) + "/"
-            folders[:] = [
-                name
-                for name in folders
-                if name not in _NOT_WALKED
-                and not (name in _OWN_FOLDERS and self._is_own(prefix + name))
-            ]
-            yield from (prefix + name for name in names)
-
-    @property
-    def _homes(self) -> list[Path]:
-        return [home for home in (self._workspace, self._workspace_copy) if home]
-
-    def _settings(self) -> list[str]:
-        shared = self._folder in self._homes
-        templates = (name for home in self._homes for name in self._walk(home / "templates"))
-        found = [name for name in templates if name.endswith(".j2") or not shared]
-        found = [name for name in found if not _EDITORS_FILE.fullmatch(os.path.basename(name))]
-        return [*(self._name(home / "layered.toml") for home in self._homes), *found]
-
-    def is_setting(self, name: str) -> bool:
-        path = Path(os.path.normpath(self.top / name))
-        return any(
-            path == home / "layered.toml"
-            or (path.is_relative_to(home / "templates") and name.endswith(".j2"))
-            for home in self._homes
+        inside = name.removeprefix(self._home_prefix)
+        return own_files.is_layereds(
+            inside, workspace, is_the_project=self._home == self._place.folder
         )
 
-    def _guarded(self) -> list[str]:
-        """Walks the folder, since a protected file may be new, or one that git ignores."""
-        found = self._settings()
-        if self._protect:
-            from pathspec import GitIgnoreSpec
+    def _is_skipped(self, name: str) -> bool:
+        return f"{name}/".startswith(self._unwatched) or self.is_nobodys(name)
 
-            spec = GitIgnoreSpec.from_lines(map(self._anchored, self._protect))
-            skip = 0 if self._folder == self.top else len(self._name(self._folder)) + 1
-            names = (name for name in self._walk(self._folder) if spec.match_file(name[skip:]))
-            found += [name for name in names if not self._is_own(name)]
+    def records_patterns(self) -> list[str]:
+        """Patterns that keep git from listing every record, where it does not ignore them."""
+        home, prefix = self._home, self._home_prefix
+        if not home or prefix.startswith("..") or (home / ".gitignore").exists():
+            return []
+        return [f"{prefix}tasks/T-*/**", f"{prefix}{STAGING}/**"]
+
+    def snapshot(self, tree_now: Snapshot | None = None) -> Snapshot:
+        """Take a snapshot. `tree_now` saves asking git, where the tree has only just been reset."""
+        found = tree_now or (self._of_git() if self._place.in_git else self._of_sizes())
+        names = map(storable, self._guarded.names())
+        found.guarded = {name: raw_entry(self.top / real(name)) for name in names}
         return found
 
-    def _anchored(self, pattern: str) -> str:
-        for prefix in "./", f"{self._folder}/":
-            if pattern.startswith(prefix):
-                return "/" + pattern.removeprefix(prefix)
-        return pattern
+    def _of_git(self) -> Snapshot:
+        taken = snapshotter(self.top).take(
+            self._is_skipped, self.records_patterns(), with_ignored=self._place.is_worktree
+        )
+        return Snapshot(
+            tree=taken.tree,
+            head=taken.head,
+            files={storable(name): (entry, "") for name, entry in taken.committed.items()},
+            unstored={storable(name): facts for name, facts in taken.unstored.items()},
+            ignored=[storable(name) for name in taken.ignored],
+        )
 
-    def _content(self, name: str) -> str:
-        return status.content_id(self.top / _real(name), self._algorithm)
+    def _of_sizes(self) -> Snapshot:
+        names = islice(walk(self.top, self.top, self.is_nobodys), _MOST_WALKED)
+        facts = sorted((name, _size_and_time(self.top / name)) for name in names)
+        return Snapshot(sizes=digest(repr(facts).encode()))
 
-    def snapshot(self) -> Snapshot:
-        found = Snapshot()
-        if self._git:
-            excluded = []
-            if self._workspace and self._workspace != self._folder:
-                names = (self._name(self._workspace / name) for name in _OWN_FOLDERS)
-                excluded = [name for name in names if not name.startswith("..")]
-            found.head, files = status.uncommitted(self.top, excluded)
-            found.files = {
-                _storable(name): pair for name, pair in files.items() if not self._is_own(name)
-            }
-            self._algorithm = status.algorithm_of(found.head)
-        else:
-            names = (
-                name for _, name in zip(range(_MOST_WALKED), self._walk(self.top), strict=False)
-            )
-            facts = [
-                (name, _size_and_time(self.top / name)) for name in names if not self._is_own(name)
-            ]
-            found.sizes = digest(repr(sorted(facts)).encode())
-        found.guarded = {name: self._content(name) for name in map(_storable, self._guarded())}
-        return found
-
-    def begin(self, trail: Trail) -> None:
-        """After a crash `before` is still set, and the interrupted work is counted too."""
-        trail.before = trail.before or self.snapshot()
-        trail.head = trail.head or trail.before.head
+    def begin(self, trail: Trail, attempt: int = 0, tree_now: Snapshot | None = None) -> None:
+        """Note the tree before an agent works. After a crash, the open snapshot stays."""
+        if trail.before:
+            return
+        trail.before = before = self.snapshot(tree_now)
+        before.attempt = attempt
+        trail.head = trail.head or before.head
+        if self._place.is_worktree and trail.ignored_at_start is None:
+            trail.ignored_at_start = before.ignored
+        # The guardian may have put some of the task's files back meanwhile.
+        if trail.finals and before.tree and objects.exists(self.top, trail.last_tree):
+            for name, (_, new) in self._between(trail.last_tree, before.tree).items():
+                if name in trail.finals:
+                    trail.finals[name] = new
 
     def end(self, trail: Trail) -> list[str]:
-        """Returns the paths that changed since `begin`."""
+        """Note what changed since `begin`, and return those paths."""
         if not (before := trail.before):
             return []
         after = self.snapshot()
-        changed = self._differences(before, after)
-        for name in before.guarded.keys() | after.guarded.keys():
-            old = before.guarded.get(name, status.ABSENT)
-            if old != after.guarded.get(name, status.ABSENT):
-                changed[name] = old
-                trail.guarded = sorted({*trail.guarded, name})
-        trail.originals = changed | trail.originals
-        trail.before, trail.sizes, trail.watched = None, after.sizes, True
-        return sorted(changed)
+        changed = self._differences(before, after, trail)
+        if before.tree and not self._place.is_worktree:
+            wiped = wipes.find(self.top, before, after, changed, trail.originals)
+            trail.wiped = wiped | trail.wiped
+        for name, (old, new) in changed.items():
+            trail.originals.setdefault(name, old)
+            trail.finals[name] = new
+        guarded = self._guarded_differences(before, after, changed)
+        for name, old in guarded.items():
+            trail.originals.setdefault(name, old)
+        trail.guarded = sorted({*trail.guarded, *guarded})
+        if before.tree and before.attempt:
+            trail.spans.append(Span(before.attempt, before.tree, after.tree))
+            if self._pins and changed:
+                objects.pin(self.top, self._pins, {before.tree, after.tree})
+        trail.ignored_made = sorted(set(after.ignored).difference(trail.ignored_at_start or []))
+        trail.before = None
+        trail.last_tree = after.tree
+        trail.sizes = after.sizes
+        trail.watched = True
+        return sorted({*changed, *guarded})
 
-    def _differences(self, before: Snapshot, after: Snapshot) -> dict[str, str]:
-        """For each file whose content differs, the old content. A commit alone changes none."""
-        moved = {
-            _storable(n): pair
-            for n, pair in status.between(self.top, before.head, after.head).items()
-        }
+    def take_up_edits(self, trail: Trail) -> None:
+        """Count what was edited in a task's own tree since it was left as part of the task's work.
+
+        The guardian made those edits, so `protect` does not apply, and settings are left out.
+        """
+        if (
+            trail.before and trail.before.attempt
+        ):  # No dispatch ended in order: the agent made them.
+            self.end(trail)
+            return
+        earlier, guarded = set(trail.originals), trail.guarded
+        self.begin(trail)
+        for name in set(self.end(trail)) - earlier:
+            if self.is_setting(name) or name not in trail.finals:
+                trail.forget(name)
+        trail.guarded = guarded
+
+    def _between(self, old_tree: str, new_tree: str) -> dict[str, tuple[str, str]]:
+        found = objects.differences(self.top, old_tree, new_tree)
+        return {storable(name): pair for name, pair in found.items() if not self._is_skipped(name)}
+
+    def _differences(
+        self, before: Snapshot, after: Snapshot, trail: Trail
+    ) -> dict[str, tuple[str, str]]:
+        """The old and the new entry of each file that differs. A commit alone changes none."""
+        if not after.tree:
+            return {}
+        if not before.tree:
+            return self._since_format_1(before, after)
+        found = self._between(before.tree, after.tree)
+        for name in before.unstored.keys() | after.unstored.keys():
+            old, new = found.pop(name, (ABSENT, ABSENT))
+            old, new = before.unstored.get(name, old), after.unstored.get(name, new)
+            if old != new:
+                found[name] = old, new
+        for name, (_, new) in list(found.items()):
+            was_untracked = name in before.files and not before.files[name][0]
+            is_still_there = not new and (self.top / real(name)).is_file()
+            if was_untracked and is_still_there and name not in trail.originals:
+                del found[name]  # Git has only begun to ignore it.
+        return found
+
+    def _since_format_1(self, before: Snapshot, after: Snapshot) -> dict[str, tuple[str, str]]:
+        """A snapshot of format 1 has no tree, but lists what differed from HEAD."""
+        found = self._between(objects.tree_of(self.top, before.head), after.tree)
+        for name, (committed, then) in before.files.items():
+            found[name] = then, found.get(name, (committed, committed))[1]
+        return {name: (old, new) for name, (old, new) in found.items() if old != new}
+
+    def _guarded_differences(
+        self, before: Snapshot, after: Snapshot, changed: objects.Differences
+    ) -> dict[str, str]:
+        """The old entry of each guarded file that differs. Where git sees it, git decides."""
         found = {}
-        for name in before.files.keys() | after.files.keys() | moved.keys():
-            was, now, committed = before.files.get(name), after.files.get(name), moved.get(name)
-            old = was[1] if was else (committed or after.files[name])[0]
-            new = now[1] if now else committed[1] if committed else before.files[name][0]
-            if old != new and not self._is_own(name):
+        for name in before.guarded.keys() | after.guarded.keys():
+            old = before.guarded.get(name, ABSENT)
+            if name in changed:
+                found[name] = changed[name][0]
+            elif old != after.guarded.get(name, ABSENT) and not self._is_in(after, name):
                 found[name] = old
         return found
 
-    def committable(self, changes: Changes) -> list[str]:
-        """Never the workspace's own files."""
-        names = (name for name in changes.paths or [] if not self.is_setting(name))
-        return [_real(name) for name in names]
+    def _is_in(self, snapshot: Snapshot, name: str) -> bool:
+        if not snapshot.tree or name.startswith("../"):
+            return False
+        return bool(objects.entry_in(self.top, snapshot.tree, real(name)))
+
+    def _holds(self, name: str, entry: str) -> bool:
+        """Whether a file holds `entry` now, as it is or after git's conversion of line ends."""
+        path = self.top / real(name)
+        now = raw_entry(path)
+        if now == entry or not self._place.in_git or not now.startswith("100"):
+            return now == entry
+        return entry == f"{now[:6]} {git_line(self.top, 'hash-object', '--', str(path))}"
 
     def changes(self, trail: Trail) -> Changes:
-        """A file that was put back as it was is no longer changed."""
-        now = {name: self._content(name) for name in trail.originals}
-        paths = sorted(name for name in now if now[name] != trail.originals[name])
-        protected = [name for name in paths if name in trail.guarded]
+        """What the task has changed in all. A file that was put back is no longer changed."""
+        now = {}
+        for name, original in trail.originals.items():
+            if name in trail.finals:
+                if trail.finals[name] != original:
+                    now[name] = trail.finals[name]
+            elif not self._holds(name, original):
+                now[name] = raw_entry(self.top / real(name))
+        paths = sorted(now)
+        protected = sorted(now.keys() & trail.guarded)
         return Changes(
-            paths if self._git and trail.watched else None,
+            paths if self._place.in_git and trail.watched else None,
             protected,
             [name for name in protected if self.is_setting(name)],
-            digest(repr(([(name, now[name]) for name in paths], trail.sizes)).encode()),
+            digest(repr((sorted(now.items()), trail.sizes)).encode()),
         )
 
+    def committable(self, trail: Trail) -> list[str]:
+        """The changed paths that may go into a commit: no settings, and no link that leads out."""
+        names = self.changes(trail).paths or []
+        is_seen_by_git = trail.finals.keys() | (trail.originals.keys() - trail.guarded)
+        left_out = set(self.links_out(trail))
+        return [
+            real(name)
+            for name in names
+            if name in is_seen_by_git and name not in left_out and not self.is_setting(name)
+        ]
 
-def _storable(name: str) -> str:
-    """A name that is not UTF-8, such as one from a GBK archive, as text that JSON can hold."""
-    return re.sub("[\udc80-\udcff]", lambda found: f"\ufffd{ord(found[0]) & 255:02x}", name)
-
-
-def _real(name: str) -> str:
-    return re.sub("\ufffd([89a-f][0-9a-f])", lambda found: chr(0xDC00 + int(found[1], 16)), name)
+    def links_out(self, trail: Trail) -> list[str]:
+        """The task's links that point out of the project, and would break in any other checkout."""
+        found = []
+        for name, entry in trail.finals.items():
+            path = self.top / real(name)
+            if (
+                entry.startswith(objects.LINK)
+                and entry != trail.originals[name]
+                and path.is_symlink()
+            ):
+                target = os.readlink(path)
+                as_written = os.path.normpath(os.path.join(os.path.dirname(name), target))
+                is_inside = Path(os.path.realpath(path)).is_relative_to(self.top.resolve())
+                if os.path.isabs(target) or as_written.split("/")[0] == ".." or not is_inside:
+                    found.append(name)
+        return sorted(found)
 
 
 def _size_and_time(path: Path) -> tuple[int, int]:

@@ -5,31 +5,46 @@ from functools import cache
 from pathlib import Path
 
 from layered.checkout import committing
-from layered.checkout.changes import ChangeTracker
+from layered.checkout.changes import ChangeTracker, Place
+from layered.checkout.trail import Snapshot, Trail
 from layered.contracts.wire import Port
 from layered.environment import CommandRun, Environment
 from layered.git.repository import top_level
 from layered.settings.schema import Settings
+from layered.store.control import private_folder
 from layered.system.process import Supervisor
 
 git_top = cache(top_level)
 
 
+def snapshot_refs(workspace: Path, task_id: str = "") -> str:
+    """The folder of refs that keeps the snapshots of a workspace, or of one of its tasks."""
+    name = private_folder(workspace).root.name
+    return f"refs/layered/snapshots/{name}/{task_id.replace('.lock', '-lock')}".rstrip("/")
+
+
 class Checkout:
-    def __init__(
-        self,
-        folder: Path,
-        workspace: Path | None,
-        *,
-        top: Path | None = None,
-        workspace_copy: Path | None = None,
-        branch: str | None = None,
-    ) -> None:
+    branch: str | None = None  # Set where work is committed before it is checked, and must land.
+
+    def __init__(self, folder: Path, workspace: Path | None) -> None:
         self.folder = folder  # Where agents and checks run.
         self.workspace = workspace  # Where layered's own files are.
-        self.top = top or git_top(folder) or folder
-        self.branch = branch  # Set where work is committed before it is checked, and must land.
-        self._workspace_copy = workspace_copy
+
+    @property
+    def place(self) -> Place:
+        top = git_top(self.folder)
+        return Place(
+            top=top or self.folder, folder=self.folder, in_git=bool(top), workspace=self.workspace
+        )
+
+    @property
+    def top(self) -> Path:
+        return self.place.top
+
+    @property
+    def repository(self) -> Path:
+        """The top of the user's own checkout."""
+        return self.top
 
     def variables(self) -> dict[str, str]:
         """What processes need in their environment to use this tree's code."""
@@ -49,10 +64,19 @@ class Checkout:
             variables=self.variables(),
         )
 
-    def tracker(self, protect: Sequence[str] = ()) -> ChangeTracker:
-        """Takes this tree's snapshots, and says what changed between them."""
-        return ChangeTracker(self.folder, self.workspace, self._workspace_copy, protect)
+    def tracker(self, protect: Sequence[str] = (), task_id: str = "") -> ChangeTracker:
+        """Takes this tree's snapshots, and keeps them for `task_id` if one is given."""
+        pins = snapshot_refs(self.workspace, task_id) if self.workspace and task_id else ""
+        return ChangeTracker(self.place, protect, pins)
 
-    def commit(self, environment: Environment, paths: list[str], message: str) -> CommandRun | None:
-        """Commit these paths. Returns the run of `git commit` if a hook rejected it."""
-        return committing.commit(environment, self.top, paths, message, alone=bool(self.branch))
+    def untouched(self) -> Snapshot | None:
+        """The tree's snapshot, once, if nothing has run here since it was reset."""
+        return None
+
+    def commit(
+        self, environment: Environment, tracker: ChangeTracker, trail: Trail, message: str
+    ) -> CommandRun | None:
+        """Commit what the task changed. Returns the run of `git commit` if a hook rejected it."""
+        if not (paths := tracker.committable(trail)):
+            return None
+        return committing.commit_in_place(environment, self.top, paths, message)

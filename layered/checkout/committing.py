@@ -1,47 +1,81 @@
-"""Commits what a task changed, and nothing else, with the user's hooks on."""
+"""Commits some paths, and nothing else, with the user's hooks on."""
 
+import os
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
+from layered.checkout.guarded import raw_entry
 from layered.environment import CommandRun, Environment
-from layered.git import status
-from layered.git.repository import git
+from layered.git import objects
+from layered.git.index import Index, own_index_path, temporary_index
+from layered.git.repository import GitError, git_line
 
-_BATCH = 500
-
-
-def stage(top: Path, paths: list[str]) -> None:
-    for start in range(0, len(paths), _BATCH):
-        git(
-            top,
-            "update-index",
-            "--add",
-            "--remove",
-            "--replace",
-            "--",
-            *paths[start : start + _BATCH],
-        )
+_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 
 
-def commit(
-    environment: Environment, top: Path, changed: list[str], message: str, *, alone: bool
+def hooks_folder(top: Path) -> Path:
+    return top / git_line(top, "rev-parse", "--git-path", "hooks")
+
+
+def has_hooks(folder: Path) -> bool:
+    return any(os.access(folder / name, os.X_OK) for name in _HOOKS)
+
+
+def stage(index: Index, paths: list[str], id_length: int) -> None:
+    """Put files in an index as they are now, also where a file became a folder or the reverse."""
+    top = os.path.realpath(index.top)
+
+    def is_there(path: str) -> bool:
+        whole = os.path.join(top, path)
+        is_behind_a_link = os.path.realpath(os.path.dirname(whole)) != os.path.dirname(whole)
+        is_folder = os.path.isdir(whole) and not os.path.islink(whole)
+        is_submodule = os.path.exists(f"{whole}/.git")
+        return os.path.lexists(whole) and not is_behind_a_link and (not is_folder or is_submodule)
+
+    present = [path for path in paths if is_there(path)]
+    index.set_entries(dict.fromkeys(set(paths).difference(present), objects.ABSENT), id_length)
+    index.add(present)
+
+
+def commit_index(
+    environment: Environment, index: Index, paths: list[str], message: str, options: list[str]
 ) -> CommandRun | None:
-    """A hook's rejection comes back as a failed check. `alone`: the index is not the user's."""
-    command = f"git commit -q -m {shlex.quote(message)}"
-    run: CommandRun | None = None
-    staged: list[str] = []
-    for _ in "first", "restaged":
-        dirty = status.uncommitted(top)[1]
-        if not (paths := [name for name in changed if name in dirty]):
-            return None
-        before = [dirty[name][1] for name in paths]
-        if run and not run.passed and before == staged:
-            break  # The hook rewrote nothing, so it would only say the same again.
-        staged = before
-        stage(top, paths)
-        only = "" if alone else " --only -- " + shlex.join(f":(top,literal){p}" for p in paths)
-        run = environment.run(command + only)
-        if run.passed and staged == [status.content_id(top / name) for name in paths]:
-            break
-    assert run
-    return None if run.passed else CommandRun("git commit", run.code, run.output, run.duration_s)
+    """Run `git commit` on an index, as the user would. Returns its run if a hook rejected it.
+
+    If a hook rewrites some of `paths`, they are staged and committed once more.
+    """
+    top = index.top
+    id_length = len(objects.tree_of(top, ""))
+    words = ["git", *options, "commit", "-q", "--allow-empty", "-m", message]
+    command = f"cd {shlex.quote(str(top))} && {shlex.join(words)}"
+    environment = replace(environment, variables={**environment.variables, **index.variables})
+    before = [raw_entry(top / path) for path in paths]
+    run = environment.run(command)
+    if before != [raw_entry(top / path) for path in paths]:
+        stage(index, paths, id_length)
+        run = environment.run(f"{command} --amend" if run.passed else command)
+    return None if run.passed else replace(run, command="git commit")
+
+
+def commit_in_place(
+    environment: Environment, top: Path, paths: list[str], message: str
+) -> CommandRun | None:
+    """Commit on the user's branch. Whatever else they have staged stays staged."""
+    theirs = own_index_path(top)
+    if theirs.with_name("MERGE_HEAD").exists():
+        raise GitError("a merge is under way in your checkout, so git cannot commit the task")
+    head = objects.resolve(top, "HEAD") or ""
+    head_tree = objects.tree_of(top, head)
+    with temporary_index(top, theirs) as index:
+        index.run("read-tree", "--reset", head_tree)
+        stage(index, paths, len(head_tree))
+        if index.write_tree() == head_tree:
+            return None  # The agent has committed them.
+        if rejection := commit_index(environment, index, paths, message, []):
+            objects.require_committing(top)  # A lack of identity or of a key is not the agent's.
+            return rejection
+    committed = objects.differences(top, head_tree, objects.resolve(top, "HEAD") or head_tree)
+    own = Index(top)
+    own.set_entries({path: new for path, (_, new) in committed.items()}, len(head_tree))
+    return None

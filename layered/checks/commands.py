@@ -1,8 +1,11 @@
 """Runs acceptance commands: after an attempt, before a landing, or at the end of a goal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Literal
 
+from layered.checks.turns import Turns
 from layered.contracts.units import spoken
 from layered.contracts.wire import Answer, Artifact, Progress, Question
 from layered.environment import CommandRun, Environment
@@ -17,45 +20,101 @@ _OUTPUT_FILES: dict[CheckPhase, str] = {
 }
 
 
+@dataclass(frozen=True, slots=True)
+class Check:
+    command: str
+    environment: Environment
+    answers: Sequence[Answer] = ()  # The guardian's, about checks that ran out of time.
+
+    def _chosen(self) -> list[str]:
+        return [
+            answer.option
+            for answer in self.answers
+            if answer.request.kind == "check_timeout" and answer.request.subject == self.command
+        ]
+
+    @property
+    def limit_s(self) -> float:
+        return self.environment.settings.check_timeout * 2.0 ** self._chosen().count("retry")
+
+    @property
+    def counts_as_failed(self) -> bool:
+        return "fail" in self._chosen()
+
+
 def run_checks(
-    environment: Environment, commands: Iterable[str], phase: CheckPhase, answers: Sequence[Answer]
-) -> dict[str, CommandRun]:
-    """Run each command once, in order, and keep its output."""
-    runs = {}
-    for number, command in enumerate(dict.fromkeys(commands), 1):
-        run = runs[command] = _run_check(environment, command, answers)
+    checks: Sequence[Check],
+    phase: CheckPhase,
+    turns: Turns | None = None,
+    *,
+    at_once: int = 1,
+    start_afresh: Callable[[], None] = lambda: None,
+    may_ask: bool = True,
+) -> list[CommandRun]:
+    """Run each check, and keep its output.
+
+    `turns` is for a worktree. There, a check that fails in the merge queue or beside other
+    checks runs once more alone, after `start_afresh`. A landing needs only one such failure.
+    """
+    if at_once > 1 and len(checks) > 1:
+        with ThreadPoolExecutor(at_once, thread_name_prefix="check") as pool:
+            first_runs = list(pool.map(lambda check: _run_in_company(check, turns), checks))
+    else:
+        first_runs = [_run_in_company(check, turns) for check in checks]
+    runs = []
+    for number, (check, (run, had_company)) in enumerate(zip(checks, first_runs, strict=True), 1):
+        environment = check.environment
+        is_in_doubt = not run.passed and not check.counts_as_failed
+        if turns and is_in_doubt and (had_company or phase == "landing"):
+            note = f"{environment.clean(check.command)} failed; running it once more, alone"
+            environment.port.emit(Progress("info", note))
+            start_afresh()
+            with turns.alone(environment.port):
+                run = _run(check)
+        if run.code is None and may_ask and not check.counts_as_failed:
+            _ask_about_timeout(check, run)
         name = _OUTPUT_FILES[phase].format(attempt=environment.attempt, number=number)
-        text = f"$ {environment.clean(command)}\n{run.output}\n[exit {run.code}]\n"
-        environment.port.emit(Artifact(name, text))
+        _tell(environment, run, name)
+        runs.append(run)
+        if phase == "landing" and not run.passed:
+            break
     return runs
 
 
-def _run_check(environment: Environment, command: str, answers: Sequence[Answer]) -> CommandRun:
-    """Run one acceptance command.
+def _run(check: Check) -> CommandRun:
+    if check.counts_as_failed:
+        return CommandRun(check.command, None, duration_s=check.limit_s)
+    return check.environment.run(check.command, check.limit_s)
 
-    A check that runs out of time proves nothing either way, so the guardian decides.
-    """
-    chosen = [
-        answer.option
-        for answer in answers
-        if answer.request.kind == "check_timeout" and answer.request.subject == command
-    ]
-    limit_s = environment.settings.check_timeout * 2 ** chosen.count("retry")
-    if "fail" in chosen:
-        return CommandRun(command, None, duration_s=limit_s)
-    run = environment.run(command, limit_s)
-    if run.code is None:
-        message = (
-            f"This check did not end within {spoken(limit_s)}: {command}\n"
-            f"`retry` runs it again with twice the time; `fail` counts it as failed.\n"
-            f"{run.output[-1000:]}"
-        )
-        options = ["retry", "fail"]
-        question = Question(
-            kind="check_timeout", message=message.strip(), options=options, subject=command
-        )
-        environment.port.ask(question, wait=False)
+
+def _run_in_company(check: Check, turns: Turns | None) -> tuple[CommandRun, bool]:
+    """Run a check. Also returns whether another check ran at the same time."""
+    if turns is None:
+        return _run(check), False
+    if check.environment.settings.checks.serial:
+        with turns.alone(check.environment.port):
+            return _run(check), False
+    with turns.beside_others(check.environment.port) as had_company:
+        return _run(check), had_company()
+
+
+def _ask_about_timeout(check: Check, run: CommandRun) -> None:
+    """A check that runs out of time proves nothing either way, so the guardian decides."""
+    message = (
+        f"This check did not end within {spoken(check.limit_s)}: {check.command}\n"
+        f"`retry` runs it again with twice the time; `fail` counts it as failed.\n"
+        f"{run.output[-1000:]}"
+    )
+    options = ["retry", "fail"]
+    question = Question(
+        kind="check_timeout", message=message.strip(), options=options, subject=check.command
+    )
+    check.environment.port.ask(question, wait=False)
+
+
+def _tell(environment: Environment, run: CommandRun, file_name: str) -> None:
+    command = environment.clean(run.command)
     mark = "✓" if run.passed else "✗"
-    told = f"{mark} {environment.clean(command)} (exit {run.code}, {spoken(run.duration_s)})"
+    told = f"{mark} {command} (exit {run.code}, {spoken(run.duration_s)})"
     environment.port.emit(Progress("check", told))
-    return run
+    environment.port.emit(Artifact(file_name, f"$ {command}\n{run.output}\n[exit {run.code}]\n"))

@@ -4,17 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from layered.agents.caller import Caller
-from layered.checkout.changes import ChangeTracker, Trail
+from layered.checkout.changes import ChangeTracker
 from layered.checkout.checkout import Checkout
-from layered.checks.commands import CheckPhase, run_checks
+from layered.checkout.message import commit_message
+from layered.checkout.trail import Trail
+from layered.checks.commands import Check, CheckPhase, run_checks
 from layered.checks.policy import policy_for
 from layered.checks.report import missing_outputs
 from layered.checks.review import review
-from layered.checks.verdict import Facts, Judgement, Objection, judge
+from layered.checks.turns import Turns
+from layered.checks.verdict import Facts, Judgement, Objection, judge, naming
 from layered.contracts.models import Result, Task
 from layered.contracts.phrases import phrase
 from layered.contracts.templates import Templates
 from layered.contracts.wire import Progress
+from layered.environment import CommandRun
+from layered.git.objects import SUBMODULE
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +27,7 @@ class Work:
     """What one attempt left behind, once its agent's processes are gone."""
 
     checkout: Checkout
+    tracker: ChangeTracker
     trail: Trail
     task_text: str
     templates: Templates
@@ -49,8 +55,15 @@ def examine(
     commands = [*task.commands, *also]
     if work:
         return _WorkExamination(caller, task, work).judge(report, commands)
-    runs = run_checks(caller.environment, commands, phase, caller.history.answers)
-    return judge(Facts(task, report, checks=runs))
+    return judge(Facts(task, report, checks=_run(caller, commands, phase, None)))
+
+
+def _run(
+    caller: Caller, commands: list[str], phase: CheckPhase, turns: Turns | None
+) -> dict[str, CommandRun]:
+    answers = caller.history.answers
+    checks = [Check(command, caller.environment, answers) for command in dict.fromkeys(commands)]
+    return {run.command: run for run in run_checks(checks, phase, turns)}
 
 
 class _WorkExamination:
@@ -59,7 +72,7 @@ class _WorkExamination:
         self._task = task
         self._work = work
         self._policy = policy_for(task, caller.settings)
-        self._tracker: ChangeTracker = work.checkout.tracker(self._policy.protect)
+        self._tracker = work.tracker
 
     def judge(self, report: Result | None, commands: list[str]) -> Judgement:
         work, caller = self._work, self._caller
@@ -71,7 +84,8 @@ class _WorkExamination:
             return judge(facts)
         for name in facts.tampered:
             caller.port.emit(Progress("warning", phrase("tampered", "en", detail=name)))
-        facts.checks |= run_checks(caller.environment, commands, "attempt", caller.history.answers)
+        turns = Turns(work.checkout.repository) if work.checkout.place.is_worktree else None
+        facts.checks |= _run(caller, commands, "attempt", turns)
         if judge(facts).status == "done":  # A review costs money, so it comes last.
             self._review(facts)
         commits_now = self._policy.commits_in_place and not work.checkout.branch
@@ -96,16 +110,32 @@ class _WorkExamination:
             folders = [work.checkout.folder, *filter(None, [work.checkout.workspace])]
             absolute = [str(work.checkout.top / name) for name in changed]
             facts.missing = missing_outputs(report, folders, absolute)
+        facts.wiped = self._wiped(report, changed)
+        if work.checkout.branch or self._policy.commits_in_place:
+            facts.links_out = tracker.links_out(work.trail)
+        facts.not_redone = [name for name in work.trail.conflicts if name not in changed]
+        facts.remarks += _remarks(work, changed)
         if not work.agent_error:
             facts.tampered = tracker.changes(Trail(work.tampered, list(work.tampered))).protected
         return facts
 
+    def _wiped(self, report: Result | None, changed: list[str]) -> list[str]:
+        """Others' work that is still gone, except deleted files that the task or report names."""
+        told = self._work.task_text
+        if report:
+            told += " ".join(
+                [report.summary, *(row.location or row.name for row in report.outputs)]
+            )
+        return [
+            name
+            for name, (_, left) in self._work.trail.wiped.items()
+            if name in changed and (left or name.rpartition("/")[2] not in told)
+        ]
+
     def _commit(self, facts: Facts) -> None:
-        paths = self._tracker.committable(facts.changes)
-        message = f"{self._task.title}\n\nTask: {self._task.id}"
-        if paths and (
-            rejection := self._work.checkout.commit(self._caller.environment, paths, message)
-        ):
+        work, environment = self._work, self._caller.environment
+        message = commit_message(work.checkout.repository, self._task, work.templates)
+        if rejection := work.checkout.commit(environment, self._tracker, work.trail, message):
             facts.checks[rejection.command] = rejection
 
     def _review(self, facts: Facts) -> None:
@@ -129,3 +159,15 @@ class _WorkExamination:
             changed=changed,
         )
         facts.written_read_only += self._tracker.end(reviewers_trail)
+
+
+def _remarks(work: Work, changed: list[str]) -> list[Objection]:
+    """What the guardian should know of the changed files, though it is no fault."""
+    finals = work.trail.finals
+    lists = {"unstored": [name for name in changed if finals.get(name, "").startswith("unstored")]}
+    if work.checkout.branch:
+        lists = {
+            "ignored": work.trail.ignored_made,
+            "submodule": [name for name in changed if finals.get(name, "").startswith(SUBMODULE)],
+        }
+    return [naming(code, paths) for code, paths in lists.items() if paths]

@@ -23,6 +23,7 @@ from layered.contracts.units import clock, spoken
 from layered.environment import CommandRun
 from layered.system.disk import digest
 
+_MOST_LISTED = 100  # Changed files in a result.
 _VARYING = re.compile(r"\d+[.:]\d+|0x[0-9a-f]+|\d+ ?ms\b|/tmp\S+")
 
 
@@ -40,6 +41,9 @@ class Facts:
     missing: list[str] = field(default_factory=list)
     tampered: list[str] = field(default_factory=list)  # By an earlier task.
     written_read_only: list[str] = field(default_factory=list)
+    wiped: list[str] = field(default_factory=list)
+    links_out: list[str] = field(default_factory=list)
+    not_redone: list[str] = field(default_factory=list)  # Dropped in a conflict.
     remarks: list["Objection"] = field(default_factory=list)  # Worth saying, and no obstacle.
 
 
@@ -49,6 +53,10 @@ class Objection:
 
     code: str
     detail: str = ""
+
+
+def naming(reason: str, paths: Sequence[str]) -> Objection:
+    return Objection(reason, ", ".join(map(code, paths[:20])))
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +77,11 @@ class Judgement:
         It cannot if the agent only says that it cannot do more, or if the guardian must look first.
         """
         codes = {objection.code for objection in self.objections}
-        if "not_read_only" in codes or codes == {"not_reviewed"} or self.facts.changes.settings:
+        if (
+            codes & {"not_read_only", "wiped"}
+            or codes == {"not_reviewed"}
+            or self.facts.changes.settings
+        ):
             return False
         if self.facts.was_cancelled:
             return False
@@ -123,6 +135,8 @@ def _objections(facts: Facts) -> list[Objection]:
         found = [
             Objection("check_failed", code(c)) for c, run in facts.checks.items() if not run.passed
         ]
+    if facts.wiped:  # First, since it is what the guardian must act on.
+        found.insert(0, naming("wiped", facts.wiped))
     found += [
         Objection("review_failed", text) for text, f in facts.findings.items() if not f.passed
     ]
@@ -134,11 +148,13 @@ def _objections(facts: Facts) -> list[Objection]:
         ("protected", facts.changes.protected),
         ("not_read_only", facts.written_read_only),
         ("missing_output", facts.missing),
+        ("outside_link", facts.links_out),
     ):
         if paths:
-            found.append(Objection(name, ", ".join(map(code, paths[:20]))))
+            found.append(naming(name, paths))
     if facts.must_change_a_file and facts.changes.paths == [] and not facts.agent_error:
-        found.append(Objection("no_change"))
+        lost = facts.not_redone
+        found.append(naming("not_redone", lost) if lost else Objection("no_change"))
     return found
 
 
@@ -156,6 +172,8 @@ def to_result(judgement: Judgement, denied: Sequence[str] = ()) -> Result:
     remarks = [Objection("denied", code(action)) for action in dict.fromkeys(denied[:20])]
     remarks += [Objection("tampered", code(name)) for name in facts.tampered[:5]]
     remarks += facts.remarks
+    if facts.not_redone and facts.changes.paths:
+        remarks.append(naming("not_redone", facts.not_redone))
     report = facts.report or Result()
     if task.mode == "checks":
         passed = sum(run.passed for run in facts.checks.values())
@@ -168,7 +186,11 @@ def to_result(judgement: Judgement, denied: Sequence[str] = ()) -> Result:
         result.extra.fields[phrase("reported_as", language)] = report.title
     result.summary = clip(report.summary, 50_000)
     result.problems = problems + report.problems + [problem(remark, "low") for remark in remarks]
-    result.options = type(result.options)(reason=next((o.code for o in judgement.objections), None))
+    changed = [shorten(name, 200) for name in facts.changes.paths or []]
+    if len(changed) > _MOST_LISTED:
+        changed[_MOST_LISTED:] = [f"… +{len(changed) - _MOST_LISTED}"]
+    reason = judgement.objections[0].code if judgement.objections else None
+    result.options = ResultOptions(reason=reason, changed_files=changed)
     return result
 
 

@@ -5,6 +5,7 @@ import os
 import click
 
 from layered.app import decide, requests
+from layered.app.report import gathering_note
 from layered.app.workspace import Workspace, has_strategist
 from layered.cli.context import (
     complete_option,
@@ -71,9 +72,13 @@ def retry(task_id: str) -> None:
 @_task_argument
 @workspace_option
 def accept(task_id: str) -> None:
-    """Count a partial or failed task as done, so that its dependants run. The record says so."""
+    """Count a partial or failed task as done, and land its work unchecked. The record says so."""
     ws = open_workspace()
-    _told(ws, f"{decide.accept(ws, task_id).id}: done (accepted by you)")
+    entry = decide.accept(ws, task_id)
+    landed = f", landed as {entry.landed[1][:10]}" if entry.landed else ""
+    _told(ws, f"{entry.id}: done (accepted by you){landed}")
+    if note := gathering_note(ws):
+        say(note, err=True)
 
 
 @click.command()

@@ -124,7 +124,7 @@ class Live:
         from rich.cells import set_cell_size
 
         ledger = self._ws.ledger
-        running = [ledger.open[lane.task] for lane in ledger.lanes.values() if lane.task]
+        running = ledger.under_way()
         parts = [
             f"{shorten(e.title, 40)} {spoken(max(int(time.time() - e.started), 0))}"
             for e in running

@@ -54,7 +54,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "report": ("report", "Print what landed, its evidence, and what it cost."),
         "diff": ("report", "Show what a task changed."),
         "budget": ("report", "Show or reset what has been spent."),
-        "clean": ("report", "Remove the branches that have landed."),
+        "restore": ("report", "Bring back work that a task wiped, or a deleted workspace."),
+        "clean": ("report", "Remove landed branches, idle worktrees and old snapshots."),
     },
     "Decide": {
         "answer": ("decide", "Answer a request."),

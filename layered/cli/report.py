@@ -1,11 +1,22 @@
-"""report, diff, clean and budget."""
+"""report, diff, clean, restore and budget."""
 
 import sys
 
 import click
 
+from layered.app import clean as cleaning
 from layered.app import report, spending
-from layered.cli.context import complete_task, json_option, open_workspace, workspace_option
+from layered.app import restore as restoring
+from layered.app.diff import diff as task_diff
+from layered.cli.context import (
+    complete_task,
+    duration,
+    json_option,
+    named_workspace,
+    open_workspace,
+    warn,
+    workspace_option,
+)
 from layered.cli.display import say, say_json, usage_text
 from layered.contracts.units import spoken
 
@@ -22,11 +33,13 @@ def print_report(everything: bool) -> None:
 
 @click.command()
 @click.argument("task_id", metavar="ID", shell_complete=complete_task)
+@click.option("--attempt", type=click.IntRange(1), help="Only what this attempt changed.")
+@click.option("--stat", is_flag=True, help="Only the files, and how much each changed.")
 @workspace_option
-def diff(task_id: str) -> None:
-    """Show what a task changed."""
+def diff(task_id: str, attempt: int | None, stat: bool) -> None:
+    """Show what a task changed, whatever has happened to those files since."""
     ws = open_workspace()
-    changes = report.diff(ws, ws.entry(task_id))
+    changes = task_diff(ws, ws.entry(task_id), attempt, stat=stat)
     if sys.stdout.isatty():
         say(changes.decode(errors="replace").rstrip() or "No change.")
     else:
@@ -34,10 +47,26 @@ def diff(task_id: str) -> None:
 
 
 @click.command()
+@click.option(
+    "--older-than",
+    default=f"{cleaning.KEPT_DAYS * 24}h",
+    callback=duration,
+    metavar="TIME",
+    help=f"Drop the snapshots of tasks done this long ago. Default: {cleaning.KEPT_DAYS} days.",
+)
 @workspace_option
-def clean() -> None:
-    """Remove the branches and worktrees of tasks that have landed. Nothing else is touched."""
-    say("\n".join(report.clean(open_workspace())) or "Nothing to remove.")
+def clean(older_than: float) -> None:
+    """Remove idle worktrees, old snapshots, and the branches of tasks that have landed."""
+    say("\n".join(cleaning.clean(open_workspace(), older_than)) or "Nothing to remove.")
+
+
+@click.command()
+@click.argument("task_id", metavar="[ID]", required=False, shell_complete=complete_task)
+@workspace_option
+def restore(task_id: str | None) -> None:
+    """Bring back the uncommitted work that a task wiped, or a workspace that was deleted."""
+    lines = list(restoring.restore(named_workspace(), task_id, warn))
+    say("\n".join(lines) or "Nothing to restore.")
 
 
 @click.command()

@@ -15,8 +15,9 @@ from layered.contracts.models import Language
 @click.option(
     "--lang", type=click.Choice(["zh", "en"]), help="Of the documents. Default: the locale's."
 )
+@click.option("--fresh", is_flag=True, help="Do not bring back a workspace that was deleted here.")
 @workspace_option
-def init(lang: Language | None) -> None:
+def init(lang: Language | None, fresh: bool) -> None:
     """Make workspace/ in this project, and trust it.
 
     It writes down the agents that are on PATH, starts none, and keeps the files that exist.
@@ -25,7 +26,7 @@ def init(lang: Language | None) -> None:
     Example:
       layered init --lang zh
     """
-    made = make_workspace(named_workspace(), lang, warn)
+    made = make_workspace(named_workspace(), lang, warn, fresh=fresh)
     settings = made.ws.shown("layered.toml")
     say(f"{'Made' if made.is_new else 'Trusted the existing workspace'} {shown(made.ws.root)}/")
     if agents := made.ws.settings.agents:
@@ -33,6 +34,10 @@ def init(lang: Language | None) -> None:
         say(f"Agents: {', '.join(agents)}. {default} does the work; see {settings}")
     else:
         say(f"No agent was found on PATH (claude, codex, gemini). Name yours in {settings}")
+    if made.is_new and (checks := made.ws.settings.checks.final):
+        say(f"The project's check: {'; '.join(checks)}")
+    if made.is_new and (setup := made.ws.settings.worktree.setup):
+        say(f"Each worktree is set up with: {'; '.join(setup)}")
     if not made.in_git:
         say("This is not a git repository, so layered cannot see whether a task changed anything.")
     say('Next: layered add "what to do" --check "a command that proves it", then layered run')
@@ -54,9 +59,13 @@ def trust() -> None:
 @workspace_option
 @click.pass_context
 def doctor(ctx: click.Context) -> None:
-    """Say what is missing, and how to mend it. No agent is started."""
-    findings = list(checkup.examine(named_workspace(), warn))
-    for finding in findings:
+    """Say what is missing, and how to mend it.
+
+    It tries the project's check in a worktree, and starts no agent.
+    """
+    findings = []
+    for finding in checkup.examine(named_workspace(), warn):
+        findings.append(finding)
         color = {"ok": "green", "warning": "yellow", "error": "red"}[finding.level]
         say(f"{finding.level:<8}{finding.text}", fg=color)
         if finding.fix:

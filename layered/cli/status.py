@@ -41,6 +41,7 @@ def status(as_json: bool) -> None:
     if found.calls:
         say(f"spent: {display.usage_text(found.calls, found.usage)}")
     for heading, rows in (
+        ("Waiting to land", found.landing),
         ("Plans", found.tree),
         ("Last ended", found.recent),
         ("Queue", found.queue[:_QUEUE_SHOWN]),

@@ -76,6 +76,7 @@ class _Screen:
         parts += [_text(problem.partition("\n")[0], "yellow") for problem in found.problems[:3]]
         parts += ["", _table("Lanes", [self._lane(lane) for lane in found.lanes])]
         for title, rows in (
+            ("Waiting to land", found.landing),
             (f"Queue ({len(found.queue)})", found.queue[:_SHOWN]),
             ("Last ended", found.recent),
         ):

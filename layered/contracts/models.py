@@ -186,9 +186,11 @@ class ResultOptions(Struct, omit_defaults=True, forbid_unknown_fields=True):
     cost_usd: float | None = None
     sessions: dict[str, str] = {}
     branch: str | None = None
+    changed_files: list[str] = []
 
     def __post_init__(self) -> None:
         self.reason = _optional(self.reason)
+        self.changed_files = _lines(self.changed_files)
         self.sessions = {one_line(k): one_line(v) for k, v in self.sessions.items()}
 
 

@@ -46,11 +46,52 @@ _PHRASES: dict[str, tuple[str, str]] = {
         "合并后检查未通过: {detail}",
         "A check fails on the merged tree: {detail}",
     ),
+    "work_lost.landing": (
+        "它的提交 {detail} 已不在仓库中",
+        "Its commit {detail} is no longer in the repository",
+    ),
     "on_branch": (
         "改动保留在分支 {detail} 上，尚未合入",
         "Its work has not landed, and waits on {detail}",
     ),
     "on_branch.advice": ("运行 layered diff {id} 查看", "See layered diff {id}"),
+    "wiped": (
+        "它清除了不属于它的未提交改动: {detail}",
+        "It wiped uncommitted work that was not its own: {detail}",
+    ),
+    "wiped.advice": (
+        "运行 layered restore {id} 找回；如果本该如此，运行 layered accept {id}",
+        "layered restore {id} brings it back; if it was meant, layered accept {id}",
+    ),
+    "outside_link": (
+        "这些链接指向项目之外，不会合入: {detail}",
+        "These links point out of the project, and cannot land: {detail}",
+    ),
+    "not_redone": (
+        "这些文件与已合入的改动冲突，本任务对它们的修改没有重做: {detail}",
+        "Its change to these files conflicted with landed work, and was not made again: {detail}",
+    ),
+    "not_redone.advice": (
+        "原来的改动保留在以 -kept 结尾的分支上",
+        "The first version is on its branch that ends in -kept",
+    ),
+    "ignored": (
+        "git 忽略这些新文件，因此它们不会合入: {detail}",
+        "Git ignores these new files, so they do not land: {detail}",
+    ),
+    "unstored": (
+        "这些文件太大，快照只记录了名字: {detail}",
+        "These files are too large for a snapshot, which only names them: {detail}",
+    ),
+    "submodule": (
+        "子模块 {detail} 指向新的提交，推送本项目之前请先推送它",
+        "The submodule {detail} is at a new commit; push that before you push the project",
+    ),
+    "checkout_edited": (
+        "任务在工作树中运行期间，主检出目录被改动: {detail}",
+        "The main checkout was edited while the task ran in its worktree: {detail}",
+    ),
+    "landing": ("检查已通过，等待合入。", "Its checks passed, and it waits to land."),
     "not_committed": (
         "没有提交任何内容: 任务未经 layered handoff 派发，无法得知它改动了哪些文件",
         "Nothing was committed: without `layered handoff`, its changes are not known",
@@ -121,6 +162,7 @@ _PHRASES: dict[str, tuple[str, str]] = {
     "mark.accepted": ("✅ (监护人接受)", "✅ (accepted)"),
     "mark.cancelled": ("🚫 已取消", "🚫 cancelled"),
     "running": ("进行中", "running"),
+    "merging": ("合入中", "landing"),
     "handed_out": ("已派发", "handed out"),
     "waiting": ("等待监护人", "waiting for the guardian"),
     "blocked": ("被 {detail} 阻塞", "is blocked by {detail}"),

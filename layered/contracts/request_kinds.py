@@ -22,6 +22,7 @@ RequestKind = Literal[
     "result",  # A result without an ID, after a cancel.
 ]
 PauseCause = Literal["agent", "git", "setup", "machine", "restarts"]
+EVERY_AGENT = "*"  # The subject of a pause that holds all tasks.
 
 
 @dataclass(frozen=True, slots=True)

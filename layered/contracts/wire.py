@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 import msgspec
 from msgspec import Struct
 
-from layered.contracts.request_kinds import KINDS, PauseCause, RequestKind, Rules
+from layered.contracts.request_kinds import EVERY_AGENT, KINDS, PauseCause, RequestKind, Rules
 from layered.contracts.stops import StopCode
 
 TaskState = Literal[
@@ -36,6 +36,8 @@ class Question(Struct, kw_only=True, omit_defaults=True):
     def pause(agent: str, problem: str, fix: str, cause: PauseCause = "agent") -> "Question":
         """Ask the guardian to mend something. Meanwhile no task that needs `agent` starts."""
         who = agent if agent and cause == "agent" else "The task"
+        if agent == EVERY_AGENT:
+            who = "The run"
         message = f"{who} cannot work: {problem}\nfix: {fix}, then start layered again"
         return Question(
             kind="agent", message=message, options=["retry"], subject=agent, cause=cause

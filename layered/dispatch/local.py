@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import msgspec
 
-from layered.checkout.changes import Trail
+from layered.checkout.trail import Trail
 from layered.checks.policy import Policy, policy_for
 from layered.contracts.models import Result
 from layered.contracts.stops import FAULTS, Stopped
@@ -15,7 +15,7 @@ from layered.contracts.wire import Port, Progress
 from layered.dispatch.port import LanePort
 from layered.settings.schema import NAME
 from layered.state import retries
-from layered.store import lanes, records
+from layered.store import lanes, records, verdicts
 from layered.store.control import tree_lock
 from layered.store.workspace import Workspace, record_path
 from layered.system import survivors
@@ -44,14 +44,18 @@ def tampered(ws: Workspace) -> dict[str, str]:
 
 
 def record_verdict(
-    ws: Workspace, lane: int, port: LanePort, result: Result, commit: str = ""
+    ws: Workspace,
+    lane: int,
+    port: LanePort,
+    result: Result,
+    landing: verdicts.Landing | None = None,
 ) -> None:
     """Record a verdict, and withdraw trust from settings that the task's agent changed."""
     if result.status != "done" and (now := ws.disk.data(NAME) or b"") != ws.settings_data:
         trail = remembered(ws, port.task, "trail.json", Trail)
         if any(name.endswith(NAME) for name in trail.guarded):
             ws.control.suspect(now)
-    lanes.record_verdict(ws, lane, port.dispatch, result, commit)
+    verdicts.record(ws, lane, port.dispatch, result, landing)
 
 
 @contextmanager
@@ -114,3 +118,10 @@ def with_restarts(port: Port, work: Callable[[], T]) -> T:
             if code := port.cancelled():
                 raise Stopped(code)
             time.sleep(0.05)
+
+
+def landing_of(result: Result, trail: Trail) -> verdicts.Landing | None:
+    """What must land for this result to hold, if anything."""
+    if result.status != "done" or trail.commit == trail.base:
+        return None
+    return verdicts.Landing(trail.commit, trail.base, trail.checked_tree)

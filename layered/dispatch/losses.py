@@ -8,8 +8,9 @@ import msgspec
 from layered.checkout.worktree import SetupError
 from layered.checks.policy import policy_for
 from layered.checks.verdict import lone_problem, stamped
-from layered.contracts.markdown.text import shorten
+from layered.contracts.markdown.text import clip
 from layered.contracts.phrases import phrase
+from layered.contracts.request_kinds import EVERY_AGENT
 from layered.contracts.stops import StopCode, Stopped
 from layered.contracts.wire import Question
 from layered.dispatch import local
@@ -17,8 +18,7 @@ from layered.dispatch.memo import Memo
 from layered.dispatch.port import LanePort
 from layered.errors import LayeredError
 from layered.git.repository import GitError
-from layered.state.entries import Entry
-from layered.store import lanes, records, requests
+from layered.store import lanes, records, requests, verdicts
 from layered.store.workspace import Workspace, record_path
 
 Loss = Literal["worker_lost", "worktree_lost"]
@@ -26,17 +26,23 @@ Loss = Literal["worker_lost", "worktree_lost"]
 
 def pause_for(error: LayeredError, agent: str) -> Question:
     """The request for a failure of git, setup or the machine, which is no fault of the agent."""
-    problem = shorten(error.problem, 400)
+    problem = clip(error.problem, 2000)
     if isinstance(error, SetupError):
-        return Question.pause(agent, problem, "correct `setup` under [worktree]", cause="setup")
+        return Question.pause(
+            agent, problem, error.fix or "correct `setup` under [worktree]", cause="setup"
+        )
     if isinstance(error, GitError):
-        return Question.pause(agent, problem, "mend what git names", cause="git")
+        return Question.pause(agent, problem, error.fix or "mend what git names", cause="git")
     return Question.pause(agent, problem, error.fix or "mend that", cause="machine")
 
 
-def release_with_pause(ws: Workspace, lane: int, entry: Entry, error: LayeredError) -> None:
-    """Queue the task again, and hold all tasks of its agent: they would fail in the same way."""
-    requests.ask(ws, entry.id, pause_for(error, entry.agent or ws.settings.default_agent or ""))
+def pause_all(ws: Workspace, error: LayeredError) -> None:
+    """Hold every task with one request: each would meet the same fault."""
+    requests.ask(ws, None, pause_for(error, EVERY_AGENT))
+
+
+def release_with_pause(ws: Workspace, lane: int, error: LayeredError) -> None:
+    pause_all(ws, error)
     code: StopCode = "setup_failed" if isinstance(error, SetupError) else "git_failed"
     lanes.release(ws, lane, Stopped(code))
 
@@ -54,4 +60,4 @@ def write_off(ws: Workspace, lane: int, port: LanePort, loss: Loss, detail: str 
         return
     duration_s = max(time.time() - entry.started, 0)
     result = stamped(lone_problem(task, loss, detail), port.dispatch, entry.attempt, duration_s)
-    lanes.record_verdict(ws, lane, port.dispatch, result)
+    verdicts.record(ws, lane, port.dispatch, result)

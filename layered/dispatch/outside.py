@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from layered.agents.caller import Caller
 from layered.agents.turn import CallHistory
-from layered.checkout.changes import Trail
 from layered.checkout.checkout import Checkout
+from layered.checkout.trail import Trail
 from layered.checks import examine as examination
 from layered.checks.examine import Work
 from layered.checks.policy import policy_for
@@ -43,9 +43,9 @@ class Arrival:
 def watch_tree(ws: Workspace, task_id: str) -> None:
     """Take a snapshot before an outside executor gets the task, to see what it changes."""
     trail = local.remembered(ws, task_id, "trail.json", Trail)
-    tree = Checkout(ws.project, ws.root).tracker(local.task_policy(ws, task_id).protect)
+    tree = Checkout(ws.project, ws.root).tracker(local.task_policy(ws, task_id).protect, task_id)
     tree.end(trail)  # What an outside executor did under an earlier dispatch still counts.
-    tree.begin(trail)
+    tree.begin(trail, ws.entry(task_id).attempt + 1)
     assert trail.before
     trail.before.for_stranger = True
     ws.disk.write(record_path(task_id, "trail.json"), msgspec.json.encode(trail))
@@ -153,10 +153,12 @@ def _examine(
     task = replace(parse_task(data).document, id=entry.id)
     checkout = Checkout(ws.project, ws.root)
     trail = local.remembered(ws, entry.id, "trail.json", Trail)
-    checkout.tracker(policy_for(task, ws.settings).protect).end(trail)
+    tracker = checkout.tracker(policy_for(task, ws.settings).protect, entry.id)
+    tracker.end(trail)
     ws.disk.write(record_path(entry.id, "trail.json"), msgspec.json.encode(trail))
     work = Work(
         checkout=checkout,
+        tracker=tracker,
         trail=trail,
         task_text=decode(data).text,
         templates=ws.templates,

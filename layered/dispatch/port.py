@@ -34,7 +34,13 @@ class LanePort:
     """Serves a lane's task or, with no lane, the planner of `task` ("" is the root's goal)."""
 
     def __init__(
-        self, ws: Workspace, lane: int | None, interrupted: Callable[[], bool], task: str = ""
+        self,
+        ws: Workspace,
+        lane: int | None,
+        interrupted: Callable[[], bool],
+        task: str = "",
+        *,
+        is_landing: bool = False,
     ) -> None:
         state = ws.ledger.lane(lane or 0)
         self._ws = ws
@@ -42,6 +48,7 @@ class LanePort:
         self._interrupted = interrupted
         self.task = state.task or task
         self.dispatch = state.dispatch
+        self._is_landing = is_landing
         self._waited_s = 0.0
         self._waiting_since: float | None = None
 
@@ -121,7 +128,7 @@ class LanePort:
         ledger = self._ws.ledger
         state = ledger.lane(self._lane or 0)
         is_ours = state.task == self.task and state.dispatch == self.dispatch
-        is_wanted = (is_ours and not state.cancelling) if self._lane else self.task in ledger.goals
+        is_wanted = (is_ours and not state.cancelling) if self._lane else self._is_still_wanted()
         if not is_wanted:
             return "cancelled"
         if self._interrupted():
@@ -135,6 +142,13 @@ class LanePort:
             self._waited_s = self.waited_s()
             self._waiting_since = None
         return None
+
+    def _is_still_wanted(self) -> bool:
+        """For work outside a lane: a landing, a round of planning, or the workspace's own."""
+        ledger = self._ws.ledger
+        if self._is_landing:
+            return self.task in ledger.landing
+        return not self.task or self.task in ledger.goals
 
     def waited_s(self) -> float:
         since = self._waiting_since

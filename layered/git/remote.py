@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from layered.errors import LayeredError
-from layered.git.repository import GitError, git
-from layered.git.worktrees import QUIET, resolve
+from layered.git.objects import resolve
+from layered.git.repository import QUIET, GitError, git
 
 _TIMEOUT_S = 600
 _PAUSES_S = (0.2, 1, 3)

@@ -1,27 +1,40 @@
 """Runs git without letting a repository's own settings run anything."""
 
 import os
+import re
 import subprocess
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from layered.errors import LayeredError
 
 # A caller's hook may have set these; they would point every command at its repository.
-_ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
+_ELSEWHERE = (b"GIT_DIR", b"GIT_WORK_TREE", b"GIT_INDEX_FILE", b"GIT_PREFIX", b"GIT_COMMON_DIR")
+# Options for a command of our own: none of the user's hooks, and no housekeeping.
+QUIET = ("-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
 
 
 class GitError(LayeredError):
     exit_code = 1
 
 
-def git(folder: Path, *arguments: str, ok: int = 0, timeout_s: float | None = None) -> bytes:
-    """`ok` is an exit code that is no failure."""
-    environment = {name: text for name, text in os.environ.items() if name not in _ELSEWHERE}
+def git(
+    folder: Path,
+    *arguments: str,
+    ok: int = 0,
+    timeout_s: float | None = None,
+    stdin: bytes = b"",
+    variables: Mapping[str, str] | None = None,
+) -> bytes:
+    """Run git in `folder`, and return its output. `ok` is an exit code that is no failure."""
+    environment = {name: text for name, text in os.environb.items() if name not in _ELSEWHERE}
+    for name, text in (variables or {}).items():
+        environment[os.fsencode(name)] = os.fsencode(text)
     command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", str(folder)]
     try:
         done = subprocess.run(
             [*command, *arguments],
-            stdin=subprocess.DEVNULL,
+            input=stdin,
             capture_output=True,
             env=environment,
             start_new_session=True,  # Ctrl-C is for us to act on.
@@ -36,6 +49,39 @@ def git(folder: Path, *arguments: str, ok: int = 0, timeout_s: float | None = No
         said = (done.stderr or done.stdout).decode(errors="replace").strip()
         raise GitError(f"git {verb} failed: {said}", where=str(folder))
     return done.stdout
+
+
+def git_line(folder: Path, *arguments: str, ok: int = 0) -> str:
+    """Run git, and return its one line of output."""
+    return os.fsdecode(git(folder, *arguments, ok=ok)).removesuffix("\n")
+
+
+def git_names(folder: Path, *arguments: str) -> list[str]:
+    """Run git with a `-z` among the arguments, and return the items of its output."""
+    return os.fsdecode(git(folder, *arguments)).split("\0")[:-1]
+
+
+def succeeds(folder: Path, *arguments: str) -> bool:
+    try:
+        git(folder, *arguments)
+    except GitError:
+        return False
+    return True
+
+
+def joined(names: Iterable[str]) -> bytes:
+    """Names as git reads them from stdin with `-z`, where no list is too long."""
+    return b"".join(os.fsencode(name) + b"\0" for name in names)
+
+
+def storable(name: str) -> str:
+    """A name that is not UTF-8, such as one from a GBK archive, as text that JSON can hold."""
+    return re.sub("[\udc80-\udcff]", lambda found: f"\ufffd{ord(found[0]) & 255:02x}", name)
+
+
+def real(name: str) -> str:
+    """The name that `storable` was given."""
+    return re.sub("\ufffd([89a-f][0-9a-f])", lambda found: chr(0xDC00 + int(found[1], 16)), name)
 
 
 def top_level(folder: Path) -> Path | None:

@@ -1,173 +1,157 @@
-"""Worktrees, branches and merges.
-
-Nothing here stashes, resets or overwrites the user's checkout.
-"""
+"""Operations on working trees. Only `fast_forward` is for one of the user's."""
 
 import os
 import shutil
+import time
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from layered.git.repository import GitError, git
+from layered.git import objects
+from layered.git.index import Index, own_index_path
+from layered.git.repository import QUIET, GitError, git, git_line, git_names, succeeds
 
-INTEGRATION = "layered/integration"
-_SHELVED = "What a task left uncommitted"
-QUIET = ("-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
-
-
-def branch_of(task_id: str) -> str:
-    return f"layered/{task_id}"
-
-
-def resolve(folder: Path, name: str) -> str | None:
-    with suppress(GitError):
-        return git(folder, "rev-parse", "-q", "--verify", f"{name}^{{commit}}").decode().strip()
-    return None
+# What git leaves in its folder for a command that is under way.
+_UNDER_WAY = (
+    "index.lock HEAD.lock MERGE_HEAD MERGE_MSG MERGE_MODE CHERRY_PICK_HEAD REVERT_HEAD "
+    "BISECT_START BISECT_LOG rebase-merge rebase-apply sequencer"
+)
 
 
-def current_branch(folder: Path) -> str | None:
-    with suppress(GitError):
-        return os.fsdecode(git(folder, "symbolic-ref", "-q", "--short", "HEAD")).strip()
-    return None
-
-
-def contains(folder: Path, tip: str, commit: str) -> bool:
-    with suppress(GitError):
-        git(folder, "merge-base", "--is-ancestor", commit, tip)
-        return True
-    return False
-
-
-def integration_of(branch: str | None) -> str:
-    """Each of the user's branches has its own, so that work never crosses from one to another."""
-    return INTEGRATION if branch in ("main", "master") else f"{INTEGRATION}-{branch or 'detached'}"
-
-
-def ref_of(branch: str | None) -> str:
-    return f"refs/heads/{branch}" if branch else "HEAD"
-
-
-def gathered(top: Path, branch: str | None) -> str | None:
-    """The tip of a branch's integration branch, while that has work which the branch lacks."""
-    tip = resolve(top, ref_of(integration_of(branch)))
-    return tip if tip and not contains(top, ref_of(branch), tip) else None
-
-
-def tip(top: Path, branch: str | None) -> str | None:
-    """Where new work for a branch starts."""
-    return gathered(top, branch) or resolve(top, ref_of(branch))
-
-
-def keep_uncommitted(path: Path, branch: str) -> None:
-    """Put what is uncommitted in a tree of ours on a branch of its own."""
-    git(path, "add", "-A")
-    if (kept := shelve(path)) != resolve(path, "HEAD"):
-        git(path, "update-ref", ref_of(branch), kept)
-
-
-def shelve(path: Path) -> str:
-    """HEAD or, if anything is staged, a commit on top of it that `unshelve` takes apart again."""
-    if not git(path, "diff", "--cached", "--name-only"):
-        return resolve(path, "HEAD") or ""
-    tree = git(path, "write-tree").decode().strip()
-    return git(path, "commit-tree", tree, "-p", "HEAD", "-m", _SHELVED).decode().strip()
-
-
-def unshelve(path: Path) -> None:
-    if git(path, "log", "-1", "--no-show-signature", "--format=%s").strip() == _SHELVED.encode():
-        git(path, *QUIET, "reset", "-q", "HEAD~")
-
-
-def add(top: Path, path: Path, start: str, branch: str | None) -> bool:
-    """With no files yet. True if the branch exists: it is taken as it is, with its work."""
-    shutil.rmtree(path, ignore_errors=True)
-    where = ["--detach", str(path), start]
-    exists = bool(branch and resolve(top, ref_of(branch)))
-    if branch:
-        where = [str(path), branch] if exists else ["-b", branch, str(path), start]
-    # Twice, to take over the registration of one that was deleted or half made.
-    git(top, *QUIET, "worktree", "add", "-q", "--no-checkout", "--force", "--force", *where)
-    return exists
-
-
-def fill(path: Path) -> None:
-    """Check out the files of a new worktree."""
-    git(path, *QUIET, "reset", "-q", "--hard", "--no-recurse-submodules")
-
-
-def empty(path: Path) -> None:
-    """Delete a worktree's files, which is the slow part of removing it."""
+def git_folder(path: Path) -> Path | None:
+    """Where git keeps the state of a linked worktree, or None if git no longer knows the tree."""
     with suppress(OSError):
-        for entry in path.iterdir():
-            if entry.is_dir() and not entry.is_symlink():
-                shutil.rmtree(entry, ignore_errors=True)
-            elif entry.name != ".git":
-                entry.unlink()
+        folder = path / os.fsdecode((path / ".git").read_bytes()).removeprefix("gitdir: ").strip()
+        # After a re-clone, a folder of this name may belong to another worktree.
+        named = folder / os.fsdecode((folder / "gitdir").read_bytes()).strip()
+        if named.resolve() == (path / ".git").resolve():
+            return folder
+    return None
 
 
-def remove(top: Path, path: Path) -> None:
-    with suppress(GitError):
-        git(top, "worktree", "remove", "--force", str(path))
+def add(top: Path, path: Path, commit: str) -> None:
+    """Register a detached worktree, with no files yet."""
+    # Twice, to take over the registration of one that was deleted or half made.
+    options = "-q", "--no-checkout", "--force", "--force", "--detach"
+    git(top, *QUIET, "worktree", "add", *options, str(path), commit)
 
 
-def reset(path: Path, commit: str) -> None:
-    """Only for a tree of our own that holds no work. What git ignores stays."""
-    git(path, *QUIET, "checkout", "-q", "--force", "--detach", commit)
-    git(path, "clean", "-qfd")
+def delete(path: Path) -> None:
+    """Delete a file, a link or a folder, also one whose folders are read-only."""
+    if not path.is_dir() or path.is_symlink():
+        path.unlink(missing_ok=True)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        for folder, folders, _ in os.walk(path):
+            for inner in [Path(folder), *(Path(folder, name) for name in folders)]:
+                if not inner.is_symlink():
+                    inner.chmod(0o700)
+        shutil.rmtree(path)
 
 
-def merge(path: Path, commit: str, message: str) -> list[str]:
-    """The files in conflict, if any; the merge is then left open."""
+def abandon_commands(folder: Path) -> None:
+    """Forget the merge, rebase or lock that an agent left in a worktree's git `folder`."""
+    for name in set(_UNDER_WAY.split()).intersection(os.listdir(folder)):
+        delete(folder / name)
+
+
+def check_out(path: Path, commit: str) -> None:
+    """Make the tracked files those of `commit`, dropping every change to them."""
+    git(path, *QUIET, "checkout", "-q", "--force", "--detach", "--no-recurse-submodules", commit)
+
+
+def clean(path: Path, kept: Iterable[str] = (), *, ignored_too: bool = True) -> None:
+    """Delete what git does not track, except the paths in `kept`."""
+    options = ["-qffdx" if ignored_too else "-qffd"]
+    for name in kept:
+        options.append("--exclude=/" + "".join(f"\\{c}" if c in "*?[\\ " else c for c in name))
+    git(path, "clean", *options)
+
+
+def reset(path: Path, commit: str, kept: Iterable[str], *, ignored_too: bool) -> None:
+    """Make a tree hold `commit` and the paths in `kept`, and nothing else."""
+    if not ignored_too:
+        check_out(path, commit)
+        clean(path, kept, ignored_too=False)
+        return
+    # Each of these two looks at every file, so they run side by side.
+    with ThreadPoolExecutor(1) as thread:
+        cleaning = thread.submit(clean, path, kept)
+        options = "--porcelain=v2", "--branch", "-uno", "--no-renames", "--ignore-submodules=dirty"
+        rows = git_line(path, "status", *options).split("\n")
+        cleaning.result()
+    head = rows[0].split()[2]
+    if "(" in head or not all(row.startswith("#") for row in rows):
+        check_out(path, commit)
+    elif head != commit or "# branch.head (detached)" not in rows:
+        git(path, *QUIET, "read-tree", "-m", "-u", "--no-recurse-submodules", head, commit)
+        detach_at(path, commit)
+
+
+def detach_at(path: Path, commit: str) -> None:
+    """Point HEAD at `commit`. No file changes, nor the branch that an agent may have made."""
+    git(path, *QUIET, "update-ref", "--no-deref", "HEAD", commit)
+
+
+def _conflicts(path: Path) -> list[str]:
+    return git_names(path, "diff", "--name-only", "-z", "--diff-filter=U")
+
+
+def pick(path: Path, commit: str) -> list[str]:
+    """Commit the change of `commit` here, unless it is here already.
+
+    On a conflict nothing changes, and the files are returned.
+    """
     try:
-        git(
-            path,
-            *QUIET,
-            "merge",
-            "-q",
-            "--ff",
-            "--no-edit",
-            "--no-autostash",
-            "-m",
-            message,
-            commit,
-        )
+        git(path, *QUIET, "-c", "rerere.enabled=false", "cherry-pick", commit)
     except GitError:
-        listed = git(path, "diff", "--name-only", "-z", "--diff-filter=U")
-        if conflicts := os.fsdecode(listed).split("\0")[:-1]:
-            return conflicts
-        raise
+        conflicts = _conflicts(path)
+        is_empty = succeeds(path, "diff", "--cached", "--quiet", "--ignore-submodules=none")
+        was_tried = objects.resolve(path, "CHERRY_PICK_HEAD")
+        git(path, *QUIET, "reset", "-q", "--hard", "--no-recurse-submodules")
+        if not conflicts and not (is_empty and was_tried):
+            raise
+        return conflicts
     return []
 
 
-def move_onto(path: Path, base: str) -> str:
-    """Merge `base` in, letting it win each file in conflict. Returns the diff that was lost so."""
-    git(path, *QUIET, "reset", "-q", "--hard")  # Only what checks left: the work is committed.
-    git(path, "clean", "-qfd")
-    if not (conflicts := merge(path, base, "Merge the new base")):
-        return ""
-    names = [f":(literal){name}" for name in conflicts]
-    lost = git(path, "diff", "--no-ext-diff", "--no-color", f"{base}...HEAD", "--", *names)
-    for name in names:
-        try:
-            git(path, *QUIET, "checkout", base, "--", name)
-        except GitError:
-            git(path, "rm", "-qf", "--", name)
-    git(path, *QUIET, "commit", "-q", "--no-edit")
-    return lost.decode(errors="replace")
+def apply(path: Path, commit: str) -> list[str]:
+    """Stage the change of `commit` here. Files in conflict stay as they were, and are returned."""
+    index = Index(path)
+    before = index.write_tree()
+    try:
+        git(path, *QUIET, "-c", "rerere.enabled=false", "cherry-pick", "--no-commit", commit)
+    except GitError:
+        if not (conflicts := _conflicts(path)):
+            raise
+        index.set_entries({n: objects.entry_in(path, before, n) for n in conflicts}, len(before))
+        index.run("checkout-index", "--all", "--force", "--index")
+        return conflicts
+    return []
 
 
-def fast_forward(top: Path, commit: str) -> bool:
-    """False if git refuses, as it does when the user's uncommitted changes are in the way."""
-    with suppress(GitError):
-        git(
-            top,
-            *QUIET,
-            "merge",
-            "-q",
-            "--ff-only",
-            "--no-autostash",
-            "--no-overwrite-ignore",
-            commit,
-        )
-        return True
-    return False
+def fast_forward(path: Path, old: str, new: str) -> bool:
+    """Move the checked-out branch from `old` to `new`, with its files.
+
+    False if git refuses, as it does when uncommitted changes are in the way.
+    """
+    merge = [*QUIET, "merge", "-q", "--ff-only", "--no-autostash", "--no-overwrite-ignore"]
+    merge += ["--no-squash", "--no-verify-signatures", "--no-stat"]
+    for _ in range(20):
+        if succeeds(path, *merge, new):
+            break
+        # An editor's own `git status` holds this lock for a moment.
+        if not own_index_path(path).with_name("index.lock").exists():
+            if succeeds(path, *merge, new):
+                break
+            return False
+        time.sleep(0.1)
+    else:
+        return False
+    # `git merge` takes no expected value. If the branch was moved back just before, step back too.
+    if (found := git_line(path, "rev-parse", "ORIG_HEAD")) != old:
+        git(path, *QUIET, "reset", "-q", "--keep", found)
+        return False
+    return True

@@ -10,7 +10,7 @@ from layered.contracts.models import Language
 from layered.errors import LayeredError
 
 NAME = "layered.toml"
-FORMAT = 1  # Of the whole workspace. The journal's first line repeats it.
+FORMAT = 2  # Of the whole workspace. The journal's first line repeats it.
 AgentKind = Literal["claude", "codex", "gemini", "acp", "openai", "remote", "command"]
 KNOWN_PROGRAMS: tuple[AgentKind, ...] = ("claude", "codex", "gemini")
 _OPENAI = "https://api.openai.com/v1"
@@ -82,11 +82,13 @@ class Budget(Struct, frozen=True, forbid_unknown_fields=True):
 
 class ChecksSettings(Struct, frozen=True, forbid_unknown_fields=True):
     final: list[str] = []
+    serial: bool = False
 
 
 class WorktreeSettings(Struct, frozen=True, forbid_unknown_fields=True):
     setup: list[str] = []
     copy: list[str] = []
+    preflight: bool = True
 
 
 class ClusterSettings(Struct, frozen=True, forbid_unknown_fields=True):

@@ -55,6 +55,11 @@ class Entry(Struct, omit_defaults=True, gc=False):
     base: str = ""
     onto: str | None = None
     landing_failure: str = ""
+    base_seq: int = 0  # What landed after this line of the journal may be missing from `base`.
+    branch: str = ""
+    verdict: Verdict | None = None  # While it is judged, or waits to land.
+    verdict_lane: int = 0
+    merged: tuple[str, str] | None = None  # A landing that may or may not have happened.
     landed: tuple[str, str] | None = None
     worker: str = ""  # The one that had it last.
 
@@ -78,7 +83,6 @@ class Lane(Struct, omit_defaults=True):
     worker: str = ""
     cancelling: bool = False
     restart: bool = False
-    verdict: Verdict | None = None
     published: str = ""  # Digests of the task slot: what we wrote,
     replaced: tuple[str, ...] = ()  # what it may have held before,
     saved: str = ""  # and the last hand save that was dealt with.

@@ -3,6 +3,7 @@
 from msgspec import Struct, field
 
 from layered.contracts.models import Mode
+from layered.contracts.request_kinds import EVERY_AGENT
 from layered.contracts.stops import FAULTS
 from layered.contracts.wire import Request, TaskState, Usage
 from layered.state import lines, phases, retries
@@ -15,11 +16,13 @@ RECENT = 50
 
 
 class Ledger(Struct):
+    format: int = 0
     seq: int = 0
     open: dict[str, Entry] = {}
     ended: Archive = field(default_factory=Archive)
     recent: list[str] = []  # The tasks that ended last, oldest first.
     lanes: dict[int, Lane] = {}
+    landing: list[str] = []  # The tasks that wait for the merge queue, first come first.
     requests: dict[str, Request] = {}
     flags: dict[str, str] = {}
     invalid: set[str] = set()  # The flagged files that have errors.
@@ -69,6 +72,15 @@ class Ledger(Struct):
     def paused_agents(self) -> set[str]:
         return {request.subject for request in self.requests.values() if request.rules.is_pause}
 
+    def is_paused(self) -> bool:
+        """Whether a fault of git or of the set-up holds up every task."""
+        return EVERY_AGENT in self.paused_agents()
+
+    def under_way(self) -> list[Entry]:
+        """The tasks that are in a lane, and then those that wait to land."""
+        in_lanes = [lane.task for lane in self.lanes.values() if lane.task]
+        return [self.open[name] for name in [*in_lanes, *self.landing]]
+
     def blocked(self) -> dict[str, str]:
         """For each task that cannot start, the dependency that ended short of done."""
         found: dict[str, str] = {}
@@ -80,7 +92,7 @@ class Ledger(Struct):
         while todo:
             name, cause = todo.pop()
             for dependant in dependants.get(name, []):
-                if dependant not in found and self.open[dependant].lane is None:
+                if dependant not in found and self.open[dependant].phase == "queued":
                     found[dependant] = cause
                     todo.append((dependant, cause))
         return found
@@ -103,6 +115,8 @@ class Ledger(Struct):
         """The tasks that can start: hand saves first, then by priority, then in queue order."""
         held = self.waiting_tasks()
         paused = self.paused_agents()
+        if EVERY_AGENT in paused:
+            return []
         found = [
             entry
             for entry in self.open.values()
@@ -173,6 +187,8 @@ class Ledger(Struct):
 
     def _apply_to_workspace(self, line: AnyLine) -> None:
         match line:
+            case lines.Opened():
+                self.format = line.format
             case lines.Reordered():
                 entries = [self.open[name] for name in line.order if name in self.open]
                 for entry, rank in zip(entries, sorted(e.rank for e in entries), strict=True):
@@ -275,8 +291,12 @@ class Ledger(Struct):
             case lines.LandingFailed():
                 entry.landing_failure = line.why
                 if line.again:
-                    self._free(entry, line)
+                    self._drop_verdict(entry, line)
                     entry.queued_seq = line.seq
+            case lines.Branched():
+                entry.branch = line.name
+            case lines.Merged():
+                entry.merged = line.before, line.after
             case lines.Returned():
                 entry.usage += line.usage
                 if line.role == "work" and not line.error:
@@ -290,8 +310,12 @@ class Ledger(Struct):
                 lane.cancelling = True
                 lane.restart = line.restart
             case lines.Verdict():
-                lane.verdict = line
+                entry.verdict = line
+                entry.verdict_lane = entry.lane or 0
                 lane.result_digest = line.digest
+                if line.commit:
+                    self.landing.append(entry.id)
+                    self._free(entry, line)
             case lines.Released():
                 self._free(entry, line)
                 entry.queued_seq = line.seq
@@ -309,6 +333,7 @@ class Ledger(Struct):
             case lines.Accepted() if entry.status:
                 entry.status = "done"
                 entry.assurance = "accepted"
+                entry.landed = line.landed or entry.landed
 
     def successor(self, task_id: str) -> str:
         while (entry := self.get(task_id)) and entry.replaced_by:
@@ -334,6 +359,10 @@ class Ledger(Struct):
             self.spent.tasks += 1
         entry.onto = line.onto
         entry.began_seq = entry.began_seq or line.seq
+        if line.base != entry.base:
+            entry.base_seq = line.seen_seq or entry.began_seq
+        if line.base and not line.seen_seq:
+            entry.branch = f"layered/{entry.id}"  # Format 1 had no other name.
         entry.base = line.base
         entry.limited_by = ""
         if not self.busy or self.busy[-1][1] is not None:
@@ -351,14 +380,24 @@ class Ledger(Struct):
         taken_back = not isinstance(line, lines.Settled) or line.status == "cancelled"
         lane.after_cancel = taken_back and entry.phase == "dispatched"
         lane.task = None
-        lane.verdict = None
         lane.worker = ""
         lane.cancelling = lane.restart = False
-        if not any(other.task for other in self.lanes.values()):
+        self._end_busy_time(line)
+
+    def _drop_verdict(self, entry: Entry, line: AnyLine) -> None:
+        entry.verdict = entry.merged = None
+        if entry.id in self.landing:
+            self.landing.remove(entry.id)
+            self._end_busy_time(line)
+
+    def _end_busy_time(self, line: AnyLine) -> None:
+        """The merge queue's checks run an agent's code, so they count as its time too."""
+        if self.busy and not self.landing and not any(lane.task for lane in self.lanes.values()):
             self.busy[-1] = self.busy[-1][0], line.ts.timestamp()
 
     def _settle(self, line: lines.Settled, entry: Entry) -> None:
         self._free(entry, line)
+        self._drop_verdict(entry, line)
         entry.status = line.status
         entry.assurance = line.assurance
         entry.reason = line.reason

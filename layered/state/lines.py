@@ -80,6 +80,7 @@ class Dispatched(Line):
     result_mark: str = ""  # The result slot before the dispatch: that result is stale.
     base: str = ""  # The commit that its worktree starts from, if it gets one.
     onto: str | None = None  # The user's branch that it is then to land on.
+    seen_seq: int = 0  # Every task that had landed by this line is in `base`. 0 in format 1.
 
 
 class Claimed(Line):
@@ -147,6 +148,21 @@ class Verdict(TaskEnding, kw_only=True):
     dispatch: int
     digest: str
     commit: str = ""  # What must land before the task is done.
+    base: str = ""  # That commit's parent. Empty in format 1, where it may be several commits.
+    checked_tree: str = ""  # The tree that its checks passed on, if they saw nothing else.
+
+
+class Branched(Line):
+    """The task's work is kept on this branch, which was made for it."""
+
+    name: str
+
+
+class Merged(Line):
+    """Written just before a branch moves, so that a restart can tell whether the task landed."""
+
+    before: str
+    after: str
 
 
 class Settled(TaskEnding):
@@ -211,7 +227,7 @@ class Retried(Line):
 
 
 class Accepted(Line):
-    pass
+    landed: tuple[str, str] | None = None
 
 
 class Hidden(Line):
@@ -253,6 +269,18 @@ AnyLine = (
         | Verdict
         | Settled
     )
-    | (LandingFailed | Rested | Reset | GoalSet | Surveyed | Planned | Replaced | Achieved | Listed)
+    | (
+        Branched
+        | Merged
+        | LandingFailed
+        | Rested
+        | Reset
+        | GoalSet
+        | Surveyed
+        | Planned
+        | Replaced
+        | Achieved
+        | Listed
+    )
     | (Cancelling | Retried | Accepted | Hidden | Asked | Answered | Withdrawn)
 )

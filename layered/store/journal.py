@@ -96,7 +96,7 @@ class Journal:
                 where=f"{self._disk.root / NAME}:{number}",
             ) from error
         if isinstance(line, Opened) and line.format > FORMAT:
-            raise newer_format(line.format, f"{self._disk.root / NAME}:1")
+            raise newer_format(line.format, f"{self._disk.root / NAME}:{line.seq or 1}")
         return line
 
     def _apply(self, line: AnyLine) -> None:
@@ -106,7 +106,7 @@ class Journal:
 
     def append(self, new: list[AnyLine], *, durable: bool) -> list[tuple[AnyLine, bytes]]:
         """Number, write and apply new lines. The caller holds the lock, and has caught up."""
-        if not self.ledger.seq:
+        if self.ledger.format < FORMAT:  # From this line on, an older release stops with advice.
             new = [Opened(FORMAT), *new]
         now = datetime.fromtimestamp(time.time(), UTC)
         for seq, line in enumerate(new, self.ledger.seq + 1):

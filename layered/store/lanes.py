@@ -1,32 +1,24 @@
-"""The handoff through a lane: dispatch, claim, verdict, settling, and taking a task back."""
+"""The handoff through a lane: dispatch, claim, its result slot, and taking a task back."""
 
 import os
-import time
 from contextlib import suppress
-from typing import Any
 
 from layered.contracts import patch
-from layered.contracts.markdown.text import shorten
-from layered.contracts.models import Problem, Result, Status
-from layered.contracts.phrases import advice, phrase
+from layered.contracts.models import Result
+from layered.contracts.phrases import phrase
 from layered.contracts.reader import parse_result
 from layered.contracts.stops import Stopped
-from layered.contracts.units import clock
-from layered.contracts.wire import Assurance, Question
+from layered.contracts.wire import Question
 from layered.contracts.writer import render
 from layered.errors import InvalidError
 from layered.state import phases, retries
 from layered.state.entries import Entry
 from layered.state.lines import (
     Bounced,
-    Cancelling,
     Claimed,
     Dispatched,
-    LandingFailed,
     Released,
     Settled,
-    TaskEnding,
-    Verdict,
 )
 from layered.store import records, requests
 from layered.store.workspace import RESULT, TASK, Workspace, record_path, slot
@@ -46,7 +38,12 @@ def read_result_slot(ws: Workspace, lane: int) -> File | None:
 
 
 def dispatch(
-    ws: Workspace, task_id: str, lane: int, base: str = "", onto: str | None = None
+    ws: Workspace,
+    task_id: str,
+    lane: int,
+    base: str = "",
+    onto: str | None = None,
+    seen_seq: int = 0,
 ) -> bool:
     """Hand a queued task out, unless it or the lane is not ready."""
     with ws.commit() as ledger:
@@ -66,7 +63,14 @@ def dispatch(
         stale = None if entry.answered else read_result_slot(ws, lane)
         ws.record(
             Dispatched(
-                number, lane, digest(data), stale.mark if stale else "", base, onto, task=task_id
+                number,
+                lane,
+                digest(data),
+                stale.mark if stale else "",
+                base,
+                onto,
+                seen_seq,
+                task=task_id,
             )
         )
         ws.disk.exchange(slot(lane, TASK), data, expected=old.digest if old else "")
@@ -140,29 +144,6 @@ def too_many_restarts(why: Stopped) -> Question:
     return Question.pause("restarts", problem, "find what stops it", cause="restarts")
 
 
-def cancel(ws: Workspace, entry: Entry, *, restart: bool = False) -> None:
-    """Cancel a task and its children.
-
-    A claimed task ends once its executor has stopped the agent; any other ends at once.
-    """
-    with ws.commit() as ledger:
-        for child in [child for child in ledger.open.values() if child.parent == entry.id]:
-            cancel(ws, child)
-        if entry.lane is None:
-            if not restart:
-                ws.record(Settled(task=entry.id, status="cancelled"))
-        elif verdict := ledger.lane(entry.lane).verdict:
-            if verdict.commit:  # It has not landed, so it is not done. Its branch stays.
-                _overrule(ws, entry.lane, "failed", "cancelled", phrase("cancelled", ws.language))
-                ws.record(Settled(task=entry.id, status="cancelled"))
-            else:
-                settle(ws, entry.lane)
-        else:
-            ws.record(Cancelling(restart, task=entry.id))
-            if entry.phase == "dispatched":
-                release(ws, entry.lane, Stopped("edited"))
-
-
 def is_our_result(ws: Workspace, lane: int, file: File) -> bool:
     """Whether layered wrote the file: a recorded verdict, or a note that stands in for one."""
     if file.digest == ws.ledger.lane(lane).result_digest:
@@ -186,108 +167,6 @@ def publish_result(ws: Workspace, lane: int, data: bytes) -> None:
     ws.disk.write(slot(lane, RESULT), data)
 
 
-def _assurance(result: Result) -> Assurance | None:
-    if result.status != "done":
-        return None
-    proofs = {row.verdict for row in result.verification}
-    if "checked" in proofs:
-        return "checked"
-    return "reviewed" if "reviewed" in proofs else "claimed"
-
-
-def record_verdict(
-    ws: Workspace, lane: int, dispatch: int, result: Result, commit: str = ""
-) -> None:
-    assert result.status
-    data = render(result, ws.templates).encode()
-    with ws.commit() as ledger:
-        state = ledger.lane(lane)
-        if not state.task or state.dispatch != dispatch:
-            return
-        if not phases.allows(ledger.phase_in(lane), "judge"):
-            return
-        if state.cancelling:
-            release(ws, lane, Stopped("edited"))
-            return
-        records.notice_edit_while_running(ws, ledger.open[state.task], wait=False)
-        ws.disk.write(record_path(state.task, "result.md"), data, durable=True)
-        publish_result(ws, lane, data)
-        ws.record(
-            Verdict(
-                task=state.task,
-                dispatch=dispatch,
-                digest=digest(data),
-                commit=commit,
-                **_outcome(result),
-            )
-        )
-
-
-def _outcome(result: Result) -> dict[str, Any]:
-    places = ", ".join(row.location or row.name for row in result.outputs)
-    why = next((row.problem for row in result.problems if result.status != "done"), "")
-    return {
-        "status": result.status,
-        "assurance": _assurance(result),
-        "reason": result.options.reason or "",
-        "output": shorten(why or places or result.summary, 120),
-        "duration_ms": result.options.duration_ms or 0,
-    }
-
-
-def _overrule(ws: Workspace, lane: int, status: Status | None, reason: str, problem: str) -> Result:
-    """Rewrite the result of a task whose branch did not land, so that it no longer says done."""
-    task_id = ws.ledger.lane(lane).task or ""
-    path = record_path(task_id, "result.md")
-    result = parse_result(ws.disk.data(path) or b"").document
-    language = result.language
-    result.status = status
-    result.options.reason = reason
-    where = phrase("on_branch", language, detail=result.options.branch)
-    result.problems.insert(
-        0,
-        Problem(
-            f"{problem}. {where}", phrase("high", language), advice("on_branch", language, task_id)
-        ),
-    )
-    data = render(result, ws.templates).encode()
-    ws.disk.write(slot(lane, RESULT), data)
-    ws.disk.write(path, data, durable=True)
-    return result
-
-
-def fail_landing(
-    ws: Workspace, lane: int, reason: str, detail: str, output: str, *, again: bool
-) -> None:
-    with ws.commit() as ledger:
-        if not (verdict := ledger.lane(lane).verdict):
-            return
-        line = LandingFailed(
-            f"{phrase(f'{reason}.landing', 'en', detail=detail)}\n{output}",
-            again,
-            task=verdict.task,
-        )
-        problem = phrase(
-            f"{reason}.landing", records.read(ws, verdict.task).language, detail=detail
-        )
-        if again:
-            _overrule(ws, lane, None, "no_verdict", problem)
-            ws.record(line)
-        else:
-            result = _overrule(ws, lane, "partial", reason, problem)
-            ws.record(line, Settled(task=verdict.task, **_outcome(result)))
-
-
-def settle_plan(ws: Workspace, task_id: str, result: Result) -> None:
-    """End a task in mode `plan`, which holds no lane."""
-    result.options.duration_ms = round(max(time.time() - ws.entry(task_id).started, 0) * 1000)
-    result.time = clock(result.options.duration_ms / 1000)
-    ws.disk.write(
-        record_path(task_id, "result.md"), render(result, ws.templates).encode(), durable=True
-    )
-    ws.record(Settled(task=task_id, **_outcome(result)))
-
-
 def bounce(ws: Workspace, lane: int, result: Result) -> None:
     """Put the evidence in place of an outside result, and keep the task open."""
     result.status = None
@@ -297,23 +176,3 @@ def bounce(ws: Workspace, lane: int, result: Result) -> None:
             publish_result(ws, lane, render(result, ws.templates).encode())
             written = read_result_slot(ws, lane)
             ws.record(Bounced(written.mark if written else "", task=task_id))
-
-
-def settle(ws: Workspace, lane: int, landed: tuple[str, str] | None = None) -> None:
-    """End the task whose verdict is in. One with a commit is left for the merge queue."""
-    with ws.commit() as ledger:
-        if not (verdict := ledger.lane(lane).verdict) or (verdict.commit and not landed):
-            return
-        path = record_path(verdict.task, "result.md")
-        data = ws.disk.data(path) or b""
-        parsed = parse_result(data)
-        found = parsed.document.id, parsed.document.status, parsed.document.options.dispatch
-        expected = verdict.task, verdict.status, verdict.dispatch
-        if digest(data) != verdict.digest or found != expected:
-            problem = f"{ws.shown(path)} is not the result that the executor wrote"
-            ws.record(
-                Settled(task=verdict.task, status="failed", reason="invalid_result", output=problem)
-            )
-            return
-        values = {name: getattr(verdict, name) for name in TaskEnding.__struct_fields__}
-        ws.record(Settled(landed=landed, **values), durable=False)

@@ -54,4 +54,7 @@ def find(named: str | None = None) -> Path:
         return (nearest([folder]) or folder).resolve()
     if found := nearest(_up_to_the_git_top(Path.cwd())):
         return found.resolve()
-    raise LayeredError("there is no workspace here", fix="run `layered init`, or name one with -w")
+    raise LayeredError(
+        "there is no workspace here",
+        fix="run `layered init`, which also brings back one that was deleted; or name one with -w",
+    )

@@ -190,7 +190,7 @@ def notice_edit(ws: Workspace, entry: Entry) -> float:
                 ws.flag(path, draft_note(ws, entry.id), task=entry.id)
                 return 0
             with ws.commit() as ledger:
-                if file.digest != entry.digest and entry.lane is None:
+                if file.digest != entry.digest and entry.phase == "queued":
                     exposed = ledger.agent_could_write(file.changed)
                     take_edit(ws, entry, task, file.data, exposed=exposed, where=f"{where}:1")
     except InvalidError as error:
@@ -273,6 +273,7 @@ def trust(ws: Workspace) -> None:
                 if data and digest(data) == entry.digest:
                     ws.control.approve(entry.id, data)
         ws.control.trust()
+    ws.disk.back_up_settings(list(ws.overrides))
 
 
 def kept_save(task_id: str, digest: str) -> str:

@@ -13,7 +13,7 @@ from layered.contracts.writer import render
 from layered.errors import InvalidError
 from layered.state.entries import Entry
 from layered.state.lines import Saved
-from layered.store import lanes, records
+from layered.store import lanes, records, verdicts
 from layered.store.records import NewTask, essence
 from layered.store.workspace import TASK, Workspace, slot
 from layered.system.disk import File
@@ -96,7 +96,7 @@ def _take(ws: Workspace, lane: int, file: File, task: Task) -> None:
     is_open = entry.status is None
     front = False
     if essence(known, with_notes=is_open) == essence(task, with_notes=is_open):
-        front = is_open and entry.lane is None  # Only annotated.
+        front = entry.phase == "queued"  # Only annotated.
     elif not is_open or _is_another(entry, known, task):
         problem = f"This save differs from {entry.id} ({entry.title}), whose ID it has."
         records.ask_about_save(
@@ -107,7 +107,7 @@ def _take(ws: Workspace, lane: int, file: File, task: Task) -> None:
     else:
         data = file.data if task.id else patch.set_id(file.data, entry.id)
         records.take_edit(ws, entry, task, data, exposed=exposed, where=where)
-        lanes.cancel(ws, entry, restart=True)
+        verdicts.cancel(ws, entry, restart=True)
         front = True
     ws.record(Saved(lane, file.digest, front=front, task=entry.id))
 

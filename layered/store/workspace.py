@@ -18,9 +18,10 @@ from layered.settings.schema import Settings
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger
 from layered.state.lines import AnyLine, Flagged
+from layered.store.backup import BackedUpDisk
 from layered.store.control import Control
 from layered.store.journal import Journal
-from layered.system.disk import STAGING, Disk, File
+from layered.system.disk import File
 
 if TYPE_CHECKING:
     from layered.contracts.templates import Templates
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
 STATE = "session-state.md"
 TASK = "current-task.md"
 RESULT = "task-result.md"
-LAST_STATE = f"{STAGING}/last-state.md"  # What we wrote there last: the last good version.
 
 
 def slot(lane: int, name: str) -> str:
@@ -65,8 +65,8 @@ class Workspace:
     def __init__(self, root: Path, configuration: Configuration | None = None) -> None:
         self.root = root
         self._given = configuration
-        self.disk = Disk(root)
         self.control = Control(root)
+        self.disk = BackedUpDisk(root, self.control.disk)
         self.journal = Journal(self.disk, self.control.disk)
         self._lock = self.control.lock("workspace")
         self._threads = threading.RLock()

@@ -5,16 +5,20 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from layered.checkout.checkout import git_top
+from layered.checkout.target import Tip, tip_of
 from layered.contracts.encoding import decode
 from layered.contracts.wire import Question, Request
 from layered.dispatch import outside
-from layered.git import worktrees
+from layered.dispatch.losses import pause_all
+from layered.git import branches, objects
+from layered.git.repository import GitError
 from layered.state import budget
 from layered.state.entries import Entry
 from layered.state.lines import GoalSet
 from layered.store import lanes, records, requests
 from layered.store.workspace import Workspace
-from layered.strategic.placement import Surroundings, needs_worktree, placements
+from layered.strategic.placement import Surroundings, has_begun, needs_worktree, placements
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +30,7 @@ class RunOptions:
     # Whether somebody is being asked a request right now, so that it is worth waiting for.
     is_asked: Callable[[Request], bool] = lambda request: False
     jobs: int = 1
+    say: Callable[[str], None] = lambda text: None
     lanes: list[int] = field(default_factory=list)  # Used even with no live executor.
 
 
@@ -71,7 +76,8 @@ class Dispatcher:
         self._pool = pool
         self._look_again = look_again
         self._is_remote = bool(pool and pool.is_remote)
-        self._branch = worktrees.current_branch(ws.project)
+        self._branch = branches.current(ws.project)
+        self._tips: dict[str | None, tuple[int, Tip | None]] = {}
 
     def fill(self, usable: list[int]) -> bool:
         """Fill the free lanes. True if a task is ready, whether or not it got one."""
@@ -81,9 +87,12 @@ class Dispatcher:
         confirming = sum(request.kind == "confirm" for request in ledger.requests.values())
         if confirming >= max(len(usable), 1):
             return False
+        self._tips.clear()
         ready, waiting = budget.startable(ledger, ws.settings, time.time())
         runnable = self._pool.runnable(ready) if self._pool else ready
         for entry, lane in placements(ledger, ws.settings, runnable, usable, time.time):
+            if ledger.is_paused():
+                break
             if self._options.confirm and not self._is_confirmed(entry):
                 continue
             if entry.mode == "plan":
@@ -98,11 +107,13 @@ class Dispatcher:
         has_executor = bool(self._pool) or ws.control.lane_lock(lane).is_held()
         if not entry.answered and not has_executor:
             outside.watch_tree(ws, entry.id)
-        base = self._base_for(entry, has_executor=has_executor)
-        if self._is_remote and not base and not entry.answered:
-            problem = f"the branch {self._onto(entry)}, where it is to land, is gone"
-            requests.ask(ws, entry.id, Question.pause("git", problem, "make it again", "git"))
-        elif not lanes.dispatch(ws, entry.id, lane, base, self._onto(entry) if base else None):
+        try:
+            seen_seq, base = self._base_for(entry, has_executor=has_executor)
+        except GitError as error:
+            pause_all(ws, error)
+            return
+        onto = self._onto(entry) if base else None
+        if not lanes.dispatch(ws, entry.id, lane, base, onto, seen_seq):
             self._look_again(0.05)
 
     def _is_confirmed(self, entry: Entry) -> bool:
@@ -128,19 +139,39 @@ class Dispatcher:
         """The branch that a task lands on: the one checked out when its first run began."""
         return entry.onto if entry.base else self._branch
 
-    def _base_for(self, entry: Entry, *, has_executor: bool) -> str:
-        """The commit for a task's worktree, or "" to work in place."""
+    def _base_for(self, entry: Entry, *, has_executor: bool) -> tuple[int, str]:
+        """The commit for a task's worktree, or "" to work in place, and the journal's end then."""
         ws = self._ws
         is_parallel = self._options.jobs > 1 or (
             not self._pool and len(ws.control.served_lanes()) > 1
         )
         if needs_worktree(entry, Surroundings(is_parallel, self._is_remote, has_executor)):
-            return worktrees.tip(ws.project, self._onto(entry)) or ""
+            # An attempt goes on where it was. A retry or a failed landing starts from the tip.
+            goes_on = entry.base and has_begun(entry) and not entry.landing_failure
+            if goes_on and objects.exists(ws.project, entry.base):
+                return entry.base_seq, entry.base
+            seq, tip = self._tip(self._onto(entry))
+            return seq, tip.commit if tip else ""
         # While finished work waits on the integration branch, even a single lane must build on it.
         could_have_one = needs_worktree(entry, Surroundings(True, has_executor=has_executor))
         if could_have_one and any(ended.landed for ended in ws.ledger.last_ended()):
-            return worktrees.gathered(ws.project, self._branch) or ""
-        return ""
+            seq, tip = self._tip(self._branch)
+            if tip and tip.is_gathering:
+                return seq, tip.commit
+        return 0, ""
+
+    def _tip(self, branch: str | None) -> tuple[int, Tip | None]:
+        """The journal's end and then a branch's tip, which is None where git has no commit."""
+        ws = self._ws
+        if branch not in self._tips:
+            seq, top = ws.ledger.seq, git_top(ws.project)
+            try:
+                self._tips[branch] = seq, tip_of(top, branch) if top else None
+            except GitError:
+                if objects.resolve(ws.project, "HEAD"):
+                    raise
+                self._tips[branch] = seq, None
+        return self._tips[branch]
 
     def _open_plan(self, entry: Entry) -> None:
         ws = self._ws

@@ -4,21 +4,28 @@ import os
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from layered.checkout.worktree import SetupError
 from layered.contracts.models import Result
+from layered.contracts.stops import Stopped
 from layered.dispatch import local, outside
+from layered.dispatch.losses import pause_all
 from layered.errors import LayeredError
+from layered.git import objects
+from layered.git.repository import GitError
 from layered.state import budget
 from layered.state.entries import WORKERS
-from layered.store import lanes, records, requests, saves
+from layered.store import lanes, records, requests, saves, verdicts
 from layered.store.workspace import TASK, Workspace, record_path, slot
 from layered.strategic.dispatching import Dispatcher, ExecutorPool, RunOptions
-from layered.strategic.landing.queue import MergeQueue
+from layered.strategic.landing.preflight import preflight
+from layered.strategic.landing.queue import MergeQueue, next_batch
 from layered.strategic.planning import goals
 from layered.strategic.planning.round import PlanningRound, can_plan
 from layered.strategic.session_state.state_file import StateFile, bring_up_to_date
 from layered.system.watcher import POLL_S, Watcher
 
 _MANY_LANES = 16
+_MOST_CHECKS_AT_ONCE = 16
 
 
 class Strategist:
@@ -35,10 +42,14 @@ class Strategist:
         self._judges = ThreadPoolExecutor(thread_name_prefix="judge")
         self._merges = ThreadPoolExecutor(1, thread_name_prefix="merge")
         self._queue: MergeQueue | None = None
+        self._landing: Future[object] | None = None
+        self._needs_preflight = options.jobs > 1 or bool(pool and pool.is_remote)
         self._planning: Future[object] | None = None
         self._dispatcher = Dispatcher(ws, options, pool, self._look_again)
+        self._quiet_until: dict[int, float] = {}  # By lane.
         self._record_times: dict[str, int] = {}
         self._scanned_at = -POLL_S
+        self._next_look_s = POLL_S
         self._waits_s: list[float] = []  # Of the saves that this step saw.
 
     def stop(self) -> None:
@@ -59,6 +70,7 @@ class Strategist:
             )
         try:
             self._watcher = Watcher([ws.root])
+            ws.disk.back_up_settings(list(ws.overrides))
             requests.withdraw(ws, "agent")  # Starting again is the guardian's way to say "retry".
             ws.flag(WORKERS, "")
             state_file = StateFile(ws)
@@ -99,14 +111,15 @@ class Strategist:
                 # Something always changes, so take it in batches.
                 time.sleep(min(4 * (time.thread_time() - began), POLL_S))
             due = [state_file.due_in_s] if state_file.is_behind and not self._waits_s else []
-            watcher.wait(min([POLL_S, *self._waits_s, *due]))
+            watcher.wait(min([self._next_look_s, *self._waits_s, *due]))
 
     def _step(self, state_file: StateFile, *, thorough: bool) -> bool:
         """Tend each lane and hand out tasks. Returns whether there is something to wait for."""
         ws = self._ws
         self._waits_s = []
+        self._next_look_s = POLL_S
         known = lanes.known_lanes(ws)
-        slots = {lane: self._tend(lane) for lane in known}
+        slots = {lane: self._tend_if_due(lane) for lane in known}
         blocked_lanes = {
             lane for lane, found in slots.items() if not found.usable and not found.quiet_left_s
         }
@@ -114,6 +127,9 @@ class Strategist:
         if thorough or time.monotonic() - self._scanned_at >= POLL_S:
             self._scan(known)
         self._look_again(state_file.keep())
+        if self._needs_preflight:
+            self._preflight()
+        is_landing = self._land()
         # A save that is still in its quiet time may change what is next.
         is_ready = self._dispatcher.fill([] if self._waits_s else usable)
         could_start = is_ready and bool(usable or self._pool)
@@ -123,7 +139,7 @@ class Strategist:
             lane.task and (lane.task not in waiting or ledger.phase_in(number) == "claimed")
             for number, lane in ledger.lanes.items()
         )
-        running = self._pursue_goals() or running or bool(self._judging)
+        running = self._pursue_goals() or running or is_landing or bool(self._judging)
         asking = any(map(self._options.is_asked, ledger.answerable()))
         return running or could_start or asking or bool(self._waits_s)
 
@@ -131,10 +147,50 @@ class Strategist:
         if left_s:
             self._waits_s.append(left_s)
 
+    def _preflight(self) -> None:
+        """Once there is work for a parallel run, make sure that it could land."""
+        ws, ledger = self._ws, self._ws.ledger
+        has_goal = any(goals.is_due(ledger, goal) for goal in ledger.goals.values())
+        if ledger.is_paused() or not (has_goal or ledger.ready(ws.settings.default_agent)):
+            return
+        try:
+            if objects.resolve(ws.project, "HEAD"):
+                is_remote = bool(self._pool and self._pool.is_remote)
+                preflight(ws, lambda: self._stopping, self._options.say, tries_check=not is_remote)
+        except (GitError, SetupError) as error:
+            pause_all(ws, error)
+        except Stopped:
+            self._look_again(POLL_S)  # So that nothing is handed out in this step.
+        else:
+            self._needs_preflight = False
+
+    def _land(self) -> bool:
+        """Keep the merge queue at work. Returns whether it is."""
+        ws = self._ws
+        if self._landing and self._landing.done():
+            self._landing.result()
+            self._landing = None
+            ws.refresh()
+        if not self._landing and next_batch(ws.ledger):
+            at_once = min(2 * max(self._options.jobs, 2), _MOST_CHECKS_AT_ONCE)
+            self._queue = self._queue or MergeQueue(ws.reopen(), lambda: self._stopping, at_once)
+            self._landing = self._waking(self._merges.submit(self._queue.land_waiting))
+        return self._landing is not None
+
     def _settle(self, lane: int) -> None:
         if self._ws.ledger.phase_in(lane) == "judged":
-            lanes.settle(self._ws, lane)
+            verdicts.settle_lane(self._ws, lane)
         local.recover_if_dead(self._ws, lane)
+
+    def _tend_if_due(self, lane: int) -> saves.Slot:
+        """A lane whose executor is at work is looked at a few times a second, not at each event."""
+        is_at_work = self._ws.ledger.phase_in(lane) == "claimed"
+        if is_at_work and (left_s := self._quiet_until.get(lane, 0) - time.monotonic()) > 0:
+            self._next_look_s = min(self._next_look_s, left_s)
+            return saves.Slot(usable=True)
+        found = self._tend(lane)
+        self._quiet_until[lane] = time.monotonic() + POLL_S / 4 if found.usable else 0
+        return found
 
     def _tend(self, lane: int) -> saves.Slot:
         ws = self._ws
@@ -143,10 +199,6 @@ class Strategist:
         self._settle(lane)
         if (job := self._judging.get(lane)) and job.done():
             self._judging.pop(lane).result()
-        verdict = ws.ledger.lane(lane).verdict
-        if verdict and lane not in self._judging and verdict.task not in ws.ledger.waiting_tasks():
-            self._queue = queue = self._queue or MergeQueue(ws.reopen(), lambda: self._stopping)
-            self._judging[lane] = self._waking(self._merges.submit(queue.land, lane))
         if lane not in self._judging:
             arrival = outside.look(ws, lane)
             self._look_again(arrival.quiet_left_s)
@@ -183,7 +235,7 @@ class Strategist:
             self._planning.result()
             self._planning = None
             ws.refresh()
-        if self._planning or self._waits_s:
+        if self._planning or self._waits_s or ws.ledger.is_paused():
             return bool(self._planning)
         ledger = ws.ledger
         due = next((goal for goal in ledger.goals.values() if goals.is_due(ledger, goal)), None)
@@ -216,8 +268,8 @@ class Strategist:
         for lane in known:
             if saves.sweep_lane(ws, lane):
                 self._look_again(POLL_S / 2)
-            if running := ws.ledger.open.get(ws.ledger.lane(lane).task or ""):
-                records.notice_edit_while_running(ws, running)
+        for entry in ws.ledger.under_way():
+            records.notice_edit_while_running(ws, entry)
         for path in [path for path in ws.ledger.flags if path.startswith("kept/")]:
             if not ws.disk.stat(path):
                 ws.flag(path, "")

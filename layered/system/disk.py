@@ -264,6 +264,18 @@ class Disk:
         with self._writing(to):
             os.rename(self._path(name), self._path(to))
 
+    def link(self, name: str, source: Path) -> bool:
+        """Make `name` another name of `source`, far faster than a copy. False if that cannot be."""
+        self.make_folder(name.rpartition("/")[0])
+        path = self._path(name)
+        try:
+            with suppress(FileNotFoundError):
+                os.unlink(path)
+            os.link(source, path, follow_symlinks=False)
+        except OSError:
+            return False
+        return True
+
     def remove(self, name: str) -> None:
         with self._writing(name), suppress(FileNotFoundError):
             os.unlink(self._path(name))

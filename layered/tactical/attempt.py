@@ -11,8 +11,8 @@ from layered.agents.caller import Caller
 from layered.agents.progress.board import Board, Model
 from layered.agents.progress.monitor import Monitor
 from layered.agents.turn import CallHistory, TaskBrief
-from layered.checkout.changes import Trail
 from layered.checkout.checkout import Checkout
+from layered.checkout.trail import Trail
 from layered.checks.examine import Work, examine
 from layered.checks.policy import policy_for
 from layered.checks.report import is_present
@@ -47,7 +47,7 @@ class Job:
         self.port = environment.port
         self.settings = environment.settings
         self.policy = policy_for(task, self.settings)
-        self.tracker = checkout.tracker(self.policy.protect)
+        self.tracker = checkout.tracker(self.policy.protect, assignment.task_id)
         self.attempt = assignment.attempt
         self.trail = assignment.trail
         self.memo = self._memo()
@@ -56,9 +56,6 @@ class Job:
         self._saved: dict[str, bytes] = {}
         self._counted_at = self._active_s()
         if assignment.landing_feedback:
-            # On a new base, the work starts again from what is in the tree now.
-            self.trail.originals = {}
-            self.trail.guarded = []
             self.memo.feedback = assignment.landing_feedback
             self.end_attempt()
 
@@ -80,6 +77,7 @@ class Job:
         caller = self.caller
         work = Work(
             checkout=self.checkout,
+            tracker=self.tracker,
             trail=self.trail,
             task_text=self.assignment.text,
             templates=self.templates,
@@ -97,16 +95,20 @@ class Job:
         memo, trail = self.assignment.memo, self.trail
         earlier = list(trail.originals)
         if trail.before and not memo.working:
+            spans = list(trail.spans)
+            wiped = dict(trail.wiped)
             # Taken for an outside executor. What changed since is not this task's work.
             for name in set(self.tracker.end(trail)) - set(earlier):
                 if name not in trail.guarded or self.tracker.is_setting(name):
-                    del trail.originals[name]
+                    trail.forget(name)
+            trail.spans = spans
+            trail.wiped = wiped
         basis = f"{digest(self.assignment.text.encode())}/{self.assignment.attempts_before}"
         if memo.basis == basis:
             return memo
         self.tracker.end(trail)
         for name in filter(self.tracker.is_setting, list(trail.originals)):
-            del trail.originals[name]  # The guardian has seen that change and goes on with it.
+            trail.forget(name)  # The guardian has seen that change and goes on with it.
         return Memo(basis, feedback=memo.feedback, said=memo.said)
 
     @property

@@ -62,7 +62,7 @@ def _result(job: Job, judgement: Judgement) -> Result:
             result.summary = f"{note}\n\n{result.summary}".strip()
         result.problems += found.problems
         result.extra.sections += found.extra.sections
-    if branch and result.status != "done" and job.trail.originals:
+    if branch and result.status != "done" and job.trail.commit != job.trail.base:
         where = phrase("on_branch", language, detail=branch)
         fix = advice("on_branch", language, job.assignment.task_id)
         result.problems.append(Problem(where, phrase("high", language), fix))
@@ -78,6 +78,8 @@ def _result(job: Job, judgement: Judgement) -> Result:
 def _attempts(job: Job) -> Judgement:
     memo = job.memo
     job.begin_attempt()
+    if job.task.mode != "solo":
+        job.checkout.untouched()  # A panel may write before the agent does.
     if job.task.mode == "checks":
         return job.examine(None)
     if job.task.mode != "solo" and (judgement := _panel(job)):

@@ -7,23 +7,23 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from layered.checkout.checkout import Checkout
-from layered.checkout.worktree import SetupError, Worktree
+from layered.checkout.worktree import SetupError
 from layered.contracts.stops import Stopped
 from layered.dispatch import local, outside
-from layered.dispatch.losses import release_with_pause, write_off
+from layered.dispatch.losses import release_with_pause
 from layered.dispatch.port import LanePort
-from layered.environment import Environment
 from layered.errors import LayeredError
 from layered.git.repository import GitError
 from layered.state import budget
 from layered.state.entries import Entry
 from layered.state.lines import Joined
-from layered.store import lanes, records, saves
+from layered.store import lanes, records, saves, verdicts
 from layered.store.workspace import RESULT, TASK, Workspace, slot
 from layered.system.process import Supervisor
 from layered.system.watcher import POLL_S, Watcher
 from layered.tactical import core, prepare
 from layered.tactical.assignment import Assignment
+from layered.tactical.in_worktree import WorktreeDispatch
 
 
 class Executor:
@@ -82,7 +82,7 @@ class Executor:
         alone = not self._strategist.is_held()
         wait_s = self._lead_own_lane() if alone else POLL_S
         state = ws.ledger.lane(lane)
-        if not (task_id := state.task) or ws.ledger.phase_in(lane) in ("judged", "landing"):
+        if not (task_id := state.task) or ws.ledger.phase_in(lane) == "judged":
             return wait_s
         arrival = outside.look(ws, lane)
         if arrival.quiet_left_s or task_id in ws.ledger.waiting_tasks():
@@ -96,7 +96,7 @@ class Executor:
             return wait_s
         self.handled.append(task_id)
         if not self._strategist.is_held():
-            lanes.settle(ws, lane)
+            verdicts.settle_lane(ws, lane)
             self._on_change()
         return 0
 
@@ -104,7 +104,7 @@ class Executor:
         ws, lane = self._ws, self._lane
         seq = ws.ledger.seq
         if ws.ledger.phase_in(lane) == "judged":
-            lanes.settle(ws, lane)
+            verdicts.settle_lane(ws, lane)
         found = saves.adopt(ws, lane)
         self.refused = found.refused
         saves.sweep_lane(ws, lane)
@@ -145,55 +145,21 @@ class Executor:
         )
         try:
             if entry.base:
-                self._run_in_worktree(entry, assignment, port)
+                WorktreeDispatch(ws, entry, assignment, port, self._supervisor).run(lane)
             else:
                 self._run_in_place(entry, assignment, port)
         except (GitError, SetupError) as error:
-            release_with_pause(ws, lane, entry, error)
+            release_with_pause(ws, lane, error)
         except Stopped as stopped:
             lanes.release(ws, lane, stopped)
-
-    def _environment(
-        self, checkout: Checkout, assignment: Assignment, port: LanePort
-    ) -> Environment:
-        return checkout.environment(
-            self._ws.settings, port, self._supervisor, assignment.task_id, assignment.next_attempt
-        )
 
     def _run_in_place(self, entry: Entry, assignment: Assignment, port: LanePort) -> None:
         ws = self._ws
         checkout = Checkout(ws.project, ws.root)
-        environment = self._environment(checkout, assignment, port)
+        environment = checkout.environment(
+            ws.settings, port, self._supervisor, entry.id, assignment.next_attempt
+        )
         may_write = local.task_policy(ws, entry.id).may_write
         with local.holding_tree(ws, port, self._supervisor, shared=not may_write):
             result = core.execute(assignment, checkout, environment, ws.templates)
         local.record_verdict(ws, self._lane, port, result)
-
-    def _run_in_worktree(self, entry: Entry, assignment: Assignment, port: LanePort) -> None:
-        ws = self._ws
-        tree = Worktree(ws, entry.id, branch=assignment.branch)
-        environment = self._environment(tree, assignment, port)
-        is_new = tree.prepare(entry.base)
-        if entry.landing_failure and not entry.attempts_used:
-            # Until the `retry`, the tree was the user's to edit.
-            tree.keep_uncommitted(f"{tree.branch}-kept-{port.dispatch}")
-        assignment = prepare.move_in(
-            tree,
-            assignment,
-            environment,
-            ws.templates,
-            base=entry.base,
-            landing_failure=entry.landing_failure,
-            is_new=is_new,
-        )
-        try:
-            result = core.execute(assignment, tree, environment, ws.templates)
-            commit = tree.head() if tree.branch and result.status == "done" else ""
-        except GitError:
-            if tree.exists:
-                raise
-            write_off(ws, self._lane, port, "worktree_lost")
-            return
-        local.record_verdict(ws, self._lane, port, result, commit)
-        if not tree.branch:
-            tree.remove()

@@ -1,18 +1,12 @@
-"""Gets a dispatch ready for the core, here or on a worker: its assignment, and its worktree."""
+"""Gets a dispatch ready for the core, here or on a worker."""
 
-from msgspec.structs import replace
-
-from layered.checkout.changes import Trail
-from layered.checkout.worktree import Worktree
-from layered.checks.policy import policy_for
+from layered.checkout.trail import Trail
 from layered.contracts.encoding import decode
 from layered.contracts.markdown.text import clip
-from layered.contracts.reader import parse_result, parse_task
+from layered.contracts.reader import parse_result
 from layered.contracts.templates import Templates
 from layered.dispatch import local
 from layered.dispatch.memo import Memo
-from layered.environment import Environment
-from layered.git import worktrees
 from layered.state.entries import Entry
 from layered.store import requests
 from layered.store.workspace import Workspace, record_path
@@ -23,9 +17,7 @@ _MOST_DEPENDENCIES = 20
 
 def assignment_for(ws: Workspace, entry: Entry, data: bytes, dispatch: int) -> Assignment:
     """The part of an assignment that holds on any machine."""
-    has_branch = entry.base and policy_for(parse_task(data).document, ws.settings).may_write
     return Assignment(
-        branch=worktrees.branch_of(entry.id) if has_branch else None,
         task_id=entry.id,
         text=decode(data).text,
         dispatch=dispatch,
@@ -47,27 +39,9 @@ def _dependency(ws: Workspace, task_id: str) -> Dependency:
     return Dependency(task_id, ws.entry(task_id).title, clip(result.summary, 3000), outputs)
 
 
-def move_in(
-    tree: Worktree,
-    assignment: Assignment,
-    environment: Environment,
-    templates: Templates,
-    *,
-    base: str,
-    landing_failure: str,
-    is_new: bool,
-) -> Assignment:
-    """Get a prepared worktree ready for its agent, and return the assignment for that tree.
-
-    After a `landing_failure`, the work moves onto `base` and the agent is told why.
-    """
-    trail = assignment.trail
-    feedback = ""
-    if trail.before and trail.before.for_stranger:
-        trail = replace(trail, before=None)  # That snapshot is of the project, not of this tree.
-    if landing_failure:
-        lost = tree.move_onto(base)
-        feedback = templates.render("prompts/rebuff", why=landing_failure, lost=lost)
-    if is_new or landing_failure:
-        tree.set_up(environment)
-    return replace(assignment, trail=trail, landing_feedback=feedback)
+def landing_feedback(templates: Templates, trail: Trail, landing_failure: str) -> str:
+    """What the agent is told when its work has moved to a new base, or could not land."""
+    if not landing_failure and not trail.dropped:
+        return ""
+    values = {"why": landing_failure, "lost": trail.dropped, "ignored": trail.ignored_made}
+    return templates.render("prompts/rebuff", **values)

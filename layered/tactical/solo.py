@@ -28,7 +28,7 @@ def work(job: Job) -> None:
     tree, interrupted = job.tracker, memo.working
     tree.end(job.trail)  # What a crash left open.
     left = (tree.changes(job.trail).paths or []) if interrupted or memo.feedback else []
-    tree.begin(job.trail)
+    tree.begin(job.trail, job.attempt, job.checkout.untouched())
     memo.working = True
     job.save()
     try:

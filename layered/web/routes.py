@@ -8,7 +8,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from layered.app import decide, discussions, report, requests, spending, views
+from layered.app import decide, discussions, requests, spending, views
+from layered.app.diff import diff
 from layered.app.discussions import Forum
 from layered.app.workspace import Entry, Workspace
 from layered.contracts import wire
@@ -108,7 +109,7 @@ def _deciding(action: Callable[[Workspace, str], Entry], doc: str) -> Callable[[
 
 def get_diff(call: Call) -> Text:
     """What the task changed."""
-    return Text(clip(report.diff(call.ws, call.entry).decode(errors="replace"), 500_000))
+    return Text(clip(diff(call.ws, call.entry).decode(errors="replace"), 500_000))
 
 
 def check_document(call: Call) -> dict[str, Any]:

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from tests.support.project import DONE, is_alive, wait_for
+from tests.support.repository import NAME
 
-NAME = 'name=$(printf "%s" "$PROMPT" | sed -n "s/^# Task: //p" | head -1); '
 # On its first attempt each waits for the other, so that both start from the same commit.
 TOGETHER = NAME + "touch $NOTES/$name; until test -f $NOTES/a -a -f $NOTES/b; do sleep 0.02; done; "
 
@@ -74,7 +74,8 @@ def test_two_tasks_that_pass_alone_and_fail_together_do_not_both_land(project):
     assert (result["status"], result["options"]["reason"]) == ("partial", "red_merge")
     assert f"layered/{b}" in result["problems"][0]["problem"]
     assert f"kept layered/{b}" in project("clean").stdout
-    assert f"git merge layered/{b}" in project("accept", b, code=1).stderr
+    assert "landed as" in project("accept", b).stdout
+    assert (project.root / "b").exists()
 
 
 def test_the_users_edits_stay_and_the_work_gathers_on_a_branch(project):
@@ -96,7 +97,8 @@ def test_the_users_edits_stay_and_the_work_gathers_on_a_branch(project):
 
 @pytest.mark.parametrize("stop", ["cancel", "crash"])
 def test_stopping_between_the_verdict_and_the_merge(project, stop):
-    project.agent()
+    project.agent(f"touch litter.log; {DONE}")
+    project.write(".git/info/exclude", "*.log")  # So the checks must run again in the merge.
     gate = "case $PWD in *_merge) touch $NOTES/merging; until test -f $NOTES/go; do sleep 0.05; done;; esac"
     task = project.add("Work", "--check", gate)
     run = project.start("run", "--jobs", "2")
@@ -183,21 +185,6 @@ def test_work_never_crosses_to_another_of_the_users_branches(project):
     project("run", "--jobs", "2")
 
     assert project.git("log", "--format=%s", "main").split("\n") == ["On main", "work", ""]
-
-
-def test_what_the_user_left_in_a_kept_worktree_survives_a_retry(project):
-    project.agent(TOGETHER + "echo $name >> README.md; echo Status: done")
-    project.add("a", "--attempts", "1"), project.add("b", "--attempts", "1")
-    project("run", "--jobs", "2", code=1)
-    (task,) = (name for name, state in project.states().items() if state == "partial")
-    next(project.home.glob(f".local/state/layered/worktrees/*/{task}")).joinpath("mine").write_text(
-        "x"
-    )
-
-    project("retry", task)
-    project("run")
-
-    assert project.git("show", f"layered/{task}-kept-3:mine") == "x"
 
 
 def test_a_killed_executor_among_several_is_replaced(project):

@@ -14,6 +14,7 @@ from temporalio.client import WorkflowHandle
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError
 
+from layered.checkout.trail import Trail
 from layered.cluster.coordinator.roster import Roster
 from layered.cluster.coordinator.transfer import Transfer
 from layered.cluster.link import RETRY_S, RPC_TIMEOUT, Link
@@ -121,7 +122,7 @@ class Relay:
                     mailbox.send([News(resting=self._port.resting()), order], self._port.cancelled)
                 self._follow(mailbox, letters, is_fresh=order is not None)
         except GitError as error:
-            release_with_pause(self._ws, self._lane, self._entry, error)
+            release_with_pause(self._ws, self._lane, error)
         except Stopped as stopped:
             with suppress(RPCError):
                 self._context.link.start(self._handle.terminate(rpc_timeout=RPC_TIMEOUT)).result()
@@ -256,8 +257,10 @@ class Relay:
         if not self._receive(outcome):
             return
         if result and result.status:
-            commit = outcome.commit if result.status == "done" else ""
-            local.record_verdict(self._ws, self._lane, port, result, commit)
+            trail = local.remembered(self._ws, port.task, "trail.json", Trail)
+            trail.commit = outcome.commit
+            landing = local.landing_of(result, trail) if outcome.commit else None
+            local.record_verdict(self._ws, self._lane, port, result, landing)
         else:
             self._release(Stopped(outcome.stop_code, outcome.stopped))
 

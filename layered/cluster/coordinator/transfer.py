@@ -5,14 +5,16 @@ import re
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
-from layered.checkout.changes import Trail
-from layered.checkout.worktree import Worktree
+from layered.checkout.pool import TreePool
+from layered.checkout.trail import Trail
 from layered.cluster.messages import Order, Outcome
+from layered.dispatch import local, work
 from layered.dispatch.memo import Memo
-from layered.git import worktrees
+from layered.git import branches
 from layered.git.remote import Remote
-from layered.git.repository import git, top_level
+from layered.git.repository import top_level
 from layered.panels.log import LARGEST_LOG
 from layered.settings.schema import AgentSettings, ClusterSettings, Settings
 from layered.state.entries import Entry
@@ -43,12 +45,17 @@ class Transfer:
     def send(self, entry: Entry, assignment: Assignment) -> Order:
         """Push the commits that the worker will fetch, and return the worker's order."""
         ws, start = self._ws, entry.base
-        if assignment.branch:
-            if work := self._work_so_far(entry, assignment):
-                start = work
-            else:  # If it began in place, that work is in the user's checkout and stays there.
-                memo = Memo(said=assignment.memo.said)
-                assignment = msgspec.structs.replace(assignment, memo=memo, trail=Trail())
+        if local.task_policy(ws, entry.id).may_write:
+            trail, memo = assignment.trail, assignment.memo
+            if not trail.base and not entry.branch:
+                # If it began in place, that work is in the user's checkout and stays there.
+                trail, memo = Trail(), Memo(said=memo.said)
+            on_branch = work.claim_branch(ws, entry, trail)
+            start = work.pack_up(ws, entry, trail, entry.base, on_branch) or start
+            if lease := work.held_lease(ws, entry, trail):
+                work.store_trail(ws, entry.id, trail)
+                TreePool(ws).give_back(lease)
+            assignment = replace(assignment, branch=entry.branch, memo=memo, trail=trail)
         stem = f"{self._bases}{entry.id}/{assignment.dispatch}"
         refs = {f"{stem}-base": entry.base}
         if start != entry.base:
@@ -73,26 +80,21 @@ class Transfer:
     def _relative(self, path: Path) -> str | None:
         return str(path.relative_to(self._top)) if path.is_relative_to(self._top) else None
 
-    def _work_so_far(self, entry: Entry, assignment: Assignment) -> str | None:
-        """Return the commit with the task's earlier work, if there is one.
-
-        A worktree that an executor of this machine left is committed and removed first.
-        """
-        tree = Worktree(self._ws, entry.id)
-        branch = worktrees.branch_of(entry.id)
-        if tree.exists:
-            kept = f"{branch}-kept-{assignment.dispatch}" if entry.landing_failure else branch
-            tree.keep_uncommitted(kept)
-            tree.remove()
-        return worktrees.resolve(self._top, worktrees.ref_of(branch))
-
     def receive(self, task_id: str, dispatch: int, outcome: Outcome) -> None:
         """Fetch the worker's branch and store its files. Safe to repeat after a crash."""
         disk = self._ws.disk
         if outcome.commit:
             self._remote.fetch({self._branch(task_id, dispatch): outcome.commit})
-            branch = worktrees.branch_of(task_id)
-            git(self._top, *worktrees.QUIET, "branch", "--force", branch, outcome.commit)
+            with self._ws.commit(exclusive=False):
+                entry = self._ws.entry(task_id)
+            trail = local.remembered(self._ws, task_id, "trail.json", Trail)
+            old = work.claim_branch(self._ws, entry, trail)
+            progress = outcome.progress.get("trail.json", "{}")
+            was_dropped = msgspec.json.decode(progress, type=Trail).conflicts != trail.conflicts
+            was_moved = trail.commit and old != trail.commit  # By the guardian, meanwhile.
+            if old != outcome.commit and (was_dropped or was_moved):
+                branches.make_free(self._top, f"{task_id}-kept", old)
+            branches.move(self._top, entry.branch, old, outcome.commit)
         for name in outcome.progress.keys() & PROGRESS_FILES:
             disk.write(record_path(task_id, name), outcome.progress[name].encode())
         for name, text in outcome.discussions.items():

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import msgspec
 
-from layered.checkout.changes import Trail
-from layered.checkout.worktree import Worktree, worktrees_folder
+from layered.checkout.message import commit_message
+from layered.checkout.pool import TreePool
+from layered.checkout.task_tree import TaskTree
+from layered.checkout.worktree import worktrees_folder
 from layered.cluster.messages import Order, Outcome
 from layered.cluster.worker.port import WorkerPort
 from layered.cluster.worker.stand_in import StandInWorkspace
@@ -85,16 +87,10 @@ class WorkerDispatch:
         settings = settings_for(order.settings, own.settings, context.agents)
         configuration = Configuration(b"", settings, context.top / order.project, templates)
         self._ws = Workspace(own.root, configuration)
-        # The same for each dispatch of a task: an agent finds its conversation by the folder.
+        # The same for each dispatch of a task, so that it gets the same tree if that is free.
         self._name = f"worker-{digest(order.branch.rpartition('/')[0].encode())[:12]}"
         self._stand_in_root = worktrees_folder(self._ws) / f"{self._name}.workspace"
-        self._tree = Worktree(
-            self._ws,
-            self._name,
-            branch=order.assignment.branch,
-            workspace=self._stand_in_root,
-            workspace_in_project=context.top / order.workspace if order.workspace else None,
-        )
+        self._pool = TreePool(self._ws)
         self._has_begun = False
 
     def run(self) -> Outcome:
@@ -103,16 +99,19 @@ class WorkerDispatch:
             self._context.alone_in(self._name),
             closing(StandInWorkspace(self._stand_in_root, order, port)) as stand_in,
         ):
+            lease = self._pool.take(self._name)
+            tree = TaskTree(self._ws, lease.name, order.assignment.branch, self._stand_in_root)
             outcome = Outcome()
             with self._guarding(outcome), _forwarding(stand_in, port):
-                self._work(outcome)
+                self._work(tree, outcome)
             if self._has_begun and not port.is_lost:
                 with self._guarding(outcome):
-                    self._push(outcome)
+                    self._push(tree, outcome)
             with suppress(LayeredError, OSError):
                 outcome.discussions = stand_in.hand_in()
+            if self._pool.held_by(self._name):
+                self._pool.give_back(lease)
             port.conclude(outcome)
-            self._tree.remove()
         return outcome
 
     @contextmanager
@@ -130,50 +129,47 @@ class WorkerDispatch:
             outcome.stopped = sentence("worker_failed")
             outcome.stop_code = "worker_failed"
 
-    def _work(self, outcome: Outcome) -> None:
-        ws = self._ws
-        order = self._order
-        tree = self._tree
+    def _work(self, tree: TaskTree, outcome: Outcome) -> None:
+        ws, order = self._ws, self._order
+        assignment, trail = order.assignment, order.assignment.trail
         self._context.remote.fetch(order.refs)
-        if tree.exists:
-            tree.remove()
-        tree.prepare(order.start, detached=True)
         environment = tree.environment(
             ws.settings,
             self._port,
             self._context.supervisor,
-            order.assignment.task_id,
-            order.assignment.next_attempt,
+            assignment.task_id,
+            assignment.next_attempt,
         )
-        assignment = prepare.move_in(
-            tree,
-            order.assignment,
-            environment,
-            ws.templates,
-            base=order.base,
-            landing_failure=order.landing_failure,
-            is_new=True,
-        )
+        so_far = order.start if order.start != order.base else ""
+        is_on_a_new_base = trail.base != order.base
+        tree.start_from(order.base, so_far, trail, self._message(tree))
+        tree.set_up(environment)
+        if order.landing_failure or (so_far and is_on_a_new_base):
+            feedback = prepare.landing_feedback(ws.templates, trail, order.landing_failure)
+            assignment = msgspec.structs.replace(assignment, landing_feedback=feedback)
         self._has_begun = True
         outcome.result = core.execute(assignment, tree, environment, ws.templates)
 
-    def _push(self, outcome: Outcome) -> None:
-        """Push the work. Unless it is to land as it is, what is uncommitted travels too."""
-        order, tree = self._order, self._tree
-        if tree.branch:
-            is_done = outcome.result and outcome.result.status == "done"
-            try:
-                commit = tree.head() if is_done else tree.shelve(self._saved_trail())
-                self._context.remote.push({order.branch: commit})
-            except GitError as error:
-                kept = tree.set_aside(f"kept-{self._name}-{order.assignment.dispatch}")
-                raise GitError(f"its work stays there, in {kept}: {error.problem}") from error
-            outcome.commit = commit
-        outcome.progress = self._port.progress
+    def _message(self, tree: TaskTree) -> str:
+        assignment = self._order.assignment
+        task = msgspec.structs.replace(parse_task(assignment.text).document, id=assignment.task_id)
+        return commit_message(tree.repository, task, self._ws.templates)
 
-    def _saved_trail(self) -> Trail:
-        saved = self._port.progress.get("trail.json")
-        return msgspec.json.decode(saved, type=Trail) if saved else self._order.assignment.trail
+    def _push(self, tree: TaskTree, outcome: Outcome) -> None:
+        """Push the work, done or not. If that fails, the tree is kept for good."""
+        order, trail = self._order, self._order.assignment.trail
+        if tree.branch:
+            try:
+                if not outcome.result or outcome.result.status != "done":
+                    tracker = tree.tracker()
+                    tracker.end(trail)
+                    tree.save(tracker, trail, self._message(tree))
+                self._context.remote.push({order.branch: trail.commit})
+            except GitError as error:
+                self._pool.drop(tree.name)
+                raise GitError(f"its work stays there, in {tree.top}: {error.problem}") from error
+            outcome.commit = trail.commit
+        outcome.progress = self._port.progress | {"trail.json": msgspec.json.encode(trail).decode()}
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 import time
 import traceback
 from collections.abc import Callable
@@ -20,7 +19,7 @@ from temporalio.exceptions import TerminatedError
 from temporalio.service import RPCError
 from temporalio.worker import Worker as Poller
 
-from layered.app.running import require_identity
+from layered.checkout.pool import TreePool
 from layered.checkout.worktree import Worktree, worktrees_folder
 from layered.cluster.link import RETRY_S, RPC_TIMEOUT, Link, is_gone
 from layered.cluster.mailbox import Mailbox
@@ -30,6 +29,7 @@ from layered.cluster.worker.port import WorkerPort
 from layered.cluster.workflows import DISPATCH, DOWN, PRESENCE, QUEUE, Ticket
 from layered.contracts.stops import StopCode, Stopped
 from layered.errors import LayeredError
+from layered.git.objects import require_committing
 from layered.git.remote import Remote
 from layered.git.repository import top_level
 from layered.settings.schema import AgentSettings
@@ -99,7 +99,7 @@ class Worker:
         remote = Remote(top, ws.settings.cluster.remote)
         agents = runnable_agents(ws)
         self.card = Card(name, remote.identify(), list(agents), slots, VERSION)
-        require_identity(top)
+        require_committing(top)
         self._context = WorkerContext(ws, top, remote, agents, Supervisor(ws.control.disk, _OWNER))
         self._link = Link(ws, address)
         self._say = say
@@ -151,9 +151,12 @@ class Worker:
         """Remove the processes and worktrees that a killed worker left behind."""
         ws = self._context.ws
         survivors.end_all(ws.control.disk, _OWNER)
+        pool = TreePool(ws)
+        for lease in pool.leases():
+            if lease.owner.startswith("worker-") and not lease.is_free:
+                pool.give_back(lease)
         for path in worktrees_folder(ws).glob("worker-*"):
             Worktree(ws, path.name).remove()
-            shutil.rmtree(path, ignore_errors=True)
 
     async def _stay_on_the_roster(self) -> None:
         card = self.card

@@ -198,8 +198,15 @@ def _options(reading: Reading) -> ResultOptions:
         duration_ms=reading.number("duration_ms"),
         branch=reading.text_field("branch") or None,
         cost_usd=_cost(reading),
+        changed_files=_listed(reading, "changed_files"),
         sessions={name: str(session) for name, session in sessions.items()},
     )
+
+
+def _listed(reading: Reading, key: str) -> list[str]:
+    """A list that layered wrote in the front matter."""
+    data = next((field.data for field in reading.fields.get(key, [])), None)
+    return [str(item) for item in data] if isinstance(data, list) else []
 
 
 def _cost(reading: Reading) -> float | None:

@@ -1,119 +1,179 @@
-"""The merge queue: merge a task's branch, check the merged tree, and only then land it."""
+"""The merge queue: stack the tasks that wait, check the merged tree, and only then land them.
+
+A batch that fails is halved until the task to blame stands alone.
+"""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
-from layered.agents.caller import Caller
-from layered.agents.turn import CallHistory
+from layered.checkout import target
+from layered.checkout.target import Tip
 from layered.checkout.worktree import SetupError, Worktree
-from layered.checks.examine import examine
 from layered.contracts.markdown.text import clip, code, fence
 from layered.contracts.stops import Stopped
-from layered.contracts.wire import Progress
-from layered.dispatch import local
-from layered.dispatch.losses import pause_for
+from layered.contracts.wire import Port, Progress
+from layered.dispatch import local, work
+from layered.dispatch.losses import pause_all
 from layered.dispatch.port import LanePort
-from layered.git import worktrees
-from layered.git.repository import GitError, git
+from layered.environment import CommandRun
+from layered.git import branches, objects
+from layered.git.repository import GitError, storable
 from layered.state.entries import Entry
-from layered.store import lanes, records, requests
-from layered.store.control import tree_lock
+from layered.state.ledger import Ledger
+from layered.state.lines import Merged
+from layered.store import verdicts
 from layered.store.workspace import Workspace
+from layered.strategic.landing.merge_checks import Due, MergeChecks
+from layered.strategic.landing.stack import Stack
 from layered.system import survivors
 from layered.system.process import Supervisor
 
+MERGE_TREE = "_merge"
+
+
+def next_batch(ledger: Ledger) -> list[Entry]:
+    """The tasks that can land now on the branch whose turn it is."""
+    if not ledger.landing or ledger.is_paused():
+        return []
+    waiting = ledger.waiting_tasks()
+    entries = [ledger.open[name] for name in ledger.landing if name not in waiting]
+    return [entry for entry in entries if entry.onto == entries[0].onto]
+
 
 class MergeQueue:
-    """One thread uses it."""
+    """One thread uses it. It runs up to `checks_at_once` checks side by side."""
 
-    def __init__(self, ws: Workspace, interrupted: Callable[[], bool]) -> None:
-        self._ws, self._interrupted = ws, interrupted
-        self._tree = Worktree(ws, "_merge")
-        self._sweeper = ThreadPoolExecutor(1)  # Deleting a tree holds up no other landing.
+    def __init__(self, ws: Workspace, interrupted: Callable[[], bool], checks_at_once: int) -> None:
+        self._ws = ws
+        self._interrupted = interrupted
         self._supervisor = Supervisor(ws.control.disk, "merge")
-        self._fresh = True
-        self._commands: dict[str, list[str]] = {}  # From the last landing.
+        self._checks = MergeChecks(ws, self._supervisor, checks_at_once)
+        self._top = Worktree(ws, MERGE_TREE).repository
+        self._signs: bool | None = None
 
     def close(self) -> None:
-        self._sweeper.shutdown()
         self._supervisor.close()
 
-    def land(self, lane: int) -> None:
+    def land_waiting(self) -> None:
+        """Land or send back the tasks that wait now."""
         ws = self._ws
-        if not (verdict := ws.refresh().lane(lane).verdict):
-            return
-        if self._fresh:
-            survivors.end_all(ws.control.disk, "merge")
-            self._fresh = False
-        entry, port = ws.entry(verdict.task), LanePort(ws, lane, self._interrupted)
-        environment = self._tree.environment(
-            ws.settings, port, self._supervisor, entry.id, entry.attempt
-        )
-        caller = Caller(environment, history=CallHistory(requests.answers(ws, entry)))
         try:
-            local.with_restarts(port, lambda: self._try(lane, entry, verdict.commit, caller))
+            if self._signs is None:
+                survivors.end_all(ws.control.disk, "merge")
+                self._signs = objects.signs_commits(self._top)
+            if batch := next_batch(ws.refresh()):
+                local.with_restarts(self._port(batch[0]), lambda: self._land(batch))
         except (GitError, SetupError) as error:
-            requests.ask(ws, entry.id, pause_for(error, "git"))
+            self._signs = None  # The guardian may mend it by changing that.
+            pause_all(ws, error)
         except Stopped:
-            pass  # The verdict stays, and the next look takes it up again.
-        if entry.status == "done":
-            self._sweeper.submit(Worktree(ws, entry.id).remove)
+            pass  # The verdicts stay, and the next look takes them up again.
 
-    def _try(self, lane: int, entry: Entry, commit: str, caller: Caller) -> None:
-        ws, tree, top = self._ws, self._tree, self._tree.repository
-        gathering = worktrees.gathered(top, entry.onto)
-        tip = gathering or worktrees.resolve(top, worktrees.ref_of(entry.onto)) or ""
-        tree.reset_to(tip)
-        if conflicts := tree.merge(commit, f"Merge {entry.id}: {entry.title}"):
-            self._fail(lane, entry, "conflict", ", ".join(map(code, conflicts[:20])), "")
-            return
-        merged = tree.head()
-        if merged == tip:  # Nothing to land, or it landed just before a crash.
-            lanes.settle(ws, lane, landed=(entry.base, commit))
-            return
-        tree.set_up(caller.environment)
-        task = records.read(ws, entry.id)
-        judgement = examine(caller, task, "landing", also=self._checks(entry))
-        for run in judgement.failed_checks:
-            self._fail(lane, entry, "red_merge", code(run.command), fence(clip(run.output, 8000)))
-            return
-        # Under the lock, so that a cancel comes either before the landing or after the settling.
-        with ws.commit():
-            if reason := caller.port.cancelled():
-                raise Stopped(reason)
-            if not gathering and worktrees.resolve(top, worktrees.ref_of(entry.onto)) != tip:
-                raise Stopped("branch_moved")
-            if not self._fast_forward(merged, entry.onto):
-                integration = worktrees.integration_of(entry.onto)
-                git(top, "update-ref", worktrees.ref_of(integration), merged)
-                caller.port.emit(
-                    Progress("warning", f"your checkout is in the way; it is on {integration}")
-                )
-            lanes.settle(ws, lane, landed=(tip, merged))
+    def _port(self, entry: Entry) -> Port:
+        with self._ws.commit(exclusive=False):
+            return LanePort(self._ws, None, self._interrupted, entry.id, is_landing=True)
 
-    def _fast_forward(self, merged: str, branch: str | None) -> bool:
-        top, lock = self._tree.repository, tree_lock(self._ws.project)
-        if worktrees.current_branch(top) != branch or not lock.take(wait_s=0.2):
+    def _land(self, batch: list[Entry]) -> None:
+        self._ws.refresh()
+        if not (batch := [entry for entry in batch if entry.phase == "landing"]):
+            return
+        tip = target.tip_of(self._top, batch[0].onto)
+        tree = Worktree(self._ws, MERGE_TREE)
+        stack = Stack(tree, tip, signs=bool(self._signs))
+        stacked = [entry for entry in batch if self._stack(entry, stack, tip)]
+        if not stacked:
+            return
+        failure = self._check(stacked, stack, tree, tip)
+        if failure is None:
+            self._advance(stacked, stack, tip)
+        elif len(stacked) == 1:
+            output = fence(clip(failure.output, 8000))
+            self._send_back(stacked[0], "red_merge", code(failure.command), output)
+        else:
+            half = len(stacked) // 2
+            self._land(stacked[:half])
+            self._land(stacked[half:])
+
+    def _stack(self, entry: Entry, stack: Stack, tip: Tip) -> bool:
+        """Put a task's commit on the stack. Returns whether it is to be checked and landed."""
+        ws, verdict = self._ws, entry.verdict
+        assert verdict
+        if entry.merged and objects.contains(self._top, tip.commit, entry.merged[1]):
+            with ws.commit():  # It landed just before a crash.
+                if entry.phase == "landing":
+                    verdicts.settle(ws, entry, entry.merged)
             return False
-        try:
-            return worktrees.fast_forward(top, merged)
-        finally:
-            lock.release()
+        commit, parent = verdict.commit, verdict.base
+        if not objects.exists(self._top, commit):
+            self._send_back(entry, "work_lost", code(commit[:10]), "")
+            return False
+        if not parent:
+            parent = branches.fork_point(self._top, commit, entry.base, tip.commit)
+            commit = work.as_one_commit(ws, entry.id, commit, parent)
+        conflicts = stack.add(entry.id, commit, parent)
+        # A conflict with a task before it in the batch waits, since that one may yet fail.
+        if conflicts and not stack.layers:
+            names = ", ".join(code(storable(name)) for name in conflicts[:20])
+            self._send_back(entry, "conflict", names, "")
+        return not conflicts
 
-    def _checks(self, entry: Entry) -> list[str]:
-        """Its own, and those of what landed since it began: it may break one of them."""
-        ledger = self._ws.ledger
-        ended = ledger.last_ended()
-        beside = [e.id for e in ended if e.landed and e.settled_seq > entry.began_seq]
-        known = {name: self._commands[name] for name in beside if name in self._commands}
-        self._commands = {
-            name: known.get(name) or records.read(self._ws, name).commands
-            for name in [entry.id, *beside]
-        }
-        return list(
-            dict.fromkeys(command for found in self._commands.values() for command in found)
+    def _check(
+        self, batch: list[Entry], stack: Stack, tree: Worktree, tip: Tip
+    ) -> CommandRun | None:
+        """The first check that fails on the stack through the fault of a task in it."""
+        ports = {entry.id: self._port(entry) for entry in batch}
+        first = batch[0]
+        environment = tree.environment(
+            self._ws.settings, ports[first.id], self._supervisor, first.id, first.attempt
         )
 
-    def _fail(self, lane: int, entry: Entry, reason: str, detail: str, output: str) -> None:
+        def run(due: list[Due], commit: str) -> tuple[Due, CommandRun] | None:
+            def start_afresh() -> None:
+                tree.reset_to(commit)
+                tree.set_up(environment)
+
+            if commit == stack.head and not was_used:
+                stack.check_out()
+                tree.check_out_submodules()
+                tree.set_up(environment)
+            else:
+                start_afresh()
+            tree_id = objects.tree_of(self._top, commit)
+            return self._checks.first_failure(due, tree, tree_id, ports, start_afresh)
+
+        was_used = False
+        excused: set[tuple[str, str]] = set()
+        while due := [d for d in self._checks.due(batch, stack.tree_id) if d.key not in excused]:
+            failure = run(due, stack.head)
+            was_used = True
+            if failure is None:
+                return None
+            check, failed_run = failure
+            # The check of a task that has landed may be red already, by the guardian's commit.
+            if check.owner.id in ports or run([check], tip.commit) is None:
+                return failed_run
+            excused.add(check.key)
+            note = f"{check.owner.id}'s check fails without this change too: {check.command}"
+            environment.port.emit(Progress("warning", environment.clean(note)))
+        return None
+
+    def _advance(self, batch: list[Entry], stack: Stack, tip: Tip) -> None:
+        ws = self._ws
+        ports = [self._port(entry) for entry in batch]
+        # Under the lock, so that a cancel comes either before the landing or after the settling.
+        with local.holding_tree(ws, ports[0], self._supervisor, shared=False), ws.commit():
+            if stop := next(filter(None, (port.cancelled() for port in ports)), None):
+                raise Stopped(stop)
+            ws.record(*(Merged(x.before, x.after, task=x.task_id) for x in stack.layers))
+            try:
+                integration = target.advance(self._top, tip, stack.head)
+            except target.BranchMoved:
+                raise Stopped("branch_moved") from None
+            for entry, port, layer in zip(batch, ports, stack.layers, strict=True):
+                if integration:
+                    note = f"your checkout is in the way; it is on {integration}"
+                    port.emit(Progress("warning", note))
+                verdicts.settle(ws, entry, (layer.before, layer.after))
+
+    def _send_back(self, entry: Entry, reason: str, detail: str, output: str) -> None:
         left = local.task_policy(self._ws, entry.id).attempts_left(entry.attempts_used)
-        lanes.fail_landing(self._ws, lane, reason, detail, output, again=left > 0)
+        verdicts.fail_landing(self._ws, entry, reason, detail, output, again=left > 0)

@@ -61,7 +61,7 @@ def brief(
             done=sum(entry.status == "done" for entry in ended),
             recent=recent,
             problems=problems,
-            current=[entry for entry in waiting if entry.lane or entry.planning],
+            current=[entry for entry in waiting if entry.phase != "queued"],
             queue=[entry for entry in ledger.queue() if parent in (None, entry.parent)],
             blockers=state.blockers,
             **values,

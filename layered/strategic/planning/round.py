@@ -10,6 +10,7 @@ import msgspec
 from layered.agents.caller import Caller
 from layered.agents.protocol import Call
 from layered.agents.turn import CallHistory
+from layered.checkout import target
 from layered.checkout.checkout import Checkout
 from layered.checkout.worktree import SetupError, Worktree
 from layered.checks.examine import examine
@@ -21,16 +22,16 @@ from layered.contracts.units import spoken
 from layered.contracts.wire import Artifact, Question
 from layered.contracts.writer import render
 from layered.dispatch import local
-from layered.dispatch.losses import pause_for
+from layered.dispatch.losses import pause_all
 from layered.dispatch.port import LanePort
 from layered.environment import CommandRun
-from layered.git import worktrees
-from layered.git.repository import GitError
+from layered.git import branches
+from layered.git.repository import QUIET, GitError, succeeds
 from layered.settings.shell import is_allowed
 from layered.state import budget
 from layered.state.entries import Entry, Goal
 from layered.state.lines import Achieved, Planned, Replaced, Surveyed
-from layered.store import lanes, records, requests
+from layered.store import records, requests, verdicts
 from layered.store.records import NewTask
 from layered.store.workspace import Workspace, record_path
 from layered.strategic.planning import brief, goals
@@ -65,7 +66,7 @@ class PlanningRound:
             try:
                 local.with_restarts(self._port, self._plan)
             except (GitError, SetupError) as error:
-                requests.ask(self._ws, self._task_id or None, pause_for(error, "git"))
+                pause_all(self._ws, error)
             except Stopped:
                 time.sleep(0.05)
 
@@ -83,7 +84,7 @@ class PlanningRound:
         ws = self._ws
         tree = Worktree(ws, "_plan")
         top = tree.repository
-        tip = worktrees.gathered(top, worktrees.current_branch(top))
+        tip = target.gathering(top, branches.current(top))
         checkout = tree if tip else Checkout(ws.project, ws.root)
         environment = checkout.environment(
             ws.settings,
@@ -93,8 +94,11 @@ class PlanningRound:
             self._goal.rounds + 1,
         )
         if tip:
-            tree.reset_to(tip)
-            tree.merge(worktrees.resolve(top, "HEAD") or tip, "With the guardian's newer commits")
+            tree.reset_to(tip.commit)
+            # With the guardian's newer commits, if they fit.
+            merge = *QUIET, "merge", "-q", "--no-edit", "--no-gpg-sign", tip.users.commit
+            if not succeeds(tree.top, *merge):
+                tree.reset_to(tip.commit)
             tree.set_up(environment)
         answers = [given for name in self._goal.answers if (given := ws.control.answer(name))]
         return Caller(environment, history=CallHistory(answers))
@@ -219,8 +223,8 @@ class PlanningRound:
         replaced = [Replaced(ids[index], task=old) for old, index in proposal.replaces.items()]
         records.add(ws, new, "planner", vouched=False, then=[*replaced, planned])
         for name in [*proposal.withdrawn, *proposal.replaces]:
-            if (entry := ws.ledger.open.get(name)) and entry.lane is None:
-                lanes.cancel(ws, entry)
+            if (entry := ws.ledger.open.get(name)) and entry.phase == "queued":
+                verdicts.cancel(ws, entry)
         return ids
 
     def _seek_approval(self, ids: list[str], proposal: Proposal) -> None:
@@ -265,7 +269,7 @@ class PlanningRound:
             elif not self._task_id:
                 ws.record(Achieved())
             elif judgement:
-                lanes.settle_plan(ws, self._task_id, to_result(judgement))
+                verdicts.settle_plan(ws, self._task_id, to_result(judgement))
 
     def _report(self, proposal: Proposal) -> Result:
         """The planner's last words and the goal's tasks, as the report of a task in mode `plan`."""

@@ -12,7 +12,7 @@ from layered.contracts.writer import render
 from layered.errors import InvalidError
 from layered.state.entries import Entry
 from layered.state.lines import Reordered
-from layered.store import lanes, records
+from layered.store import records, verdicts
 from layered.store.records import NewTask
 from layered.store.workspace import STATE, Workspace, record_path
 from layered.strategic.session_state.state_text import StateText
@@ -118,7 +118,7 @@ class QueueEdit:
         before = self._before.get(entry.id)
         if self._base is None:
             return
-        if entry.status or entry.lane:
+        if entry.phase not in ("queued", "planning"):
             self._keep_if_late(entry, line)
             return
         retitled = line.text not in ("", entry.title, before and before.text)
@@ -179,7 +179,7 @@ class QueueEdit:
         for entry in self._ws.ledger.queue():
             was_there = base is None or entry.queued_seq <= base
             if entry.id not in listed and was_there and (can_tell or entry.id in struck):
-                lanes.cancel(self._ws, entry)
+                verdicts.cancel(self._ws, entry)
 
     def _reorder(self, base_order: list[str]) -> None:
         current_order = [entry.id for entry in self._ws.ledger.queue()]

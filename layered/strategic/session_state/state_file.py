@@ -12,7 +12,8 @@ from layered.contracts.writer import render
 from layered.errors import InvalidError, StoreError
 from layered.state.lines import Listed, Noted
 from layered.store import saves
-from layered.store.workspace import LAST_STATE, STATE, Workspace
+from layered.store.backup import LAST_STATE
+from layered.store.workspace import STATE, Workspace
 from layered.strategic.session_state import state_view
 from layered.strategic.session_state.queue_edits import QueueEdit
 from layered.strategic.session_state.state_text import OURS, StateText, merge
@@ -174,7 +175,7 @@ class StateFile:
         name = line.id if tasks is None else tasks.get(line.item.number)
         if line.closed or not (entry := self._ws.ledger.get(name or "")):
             return True
-        if entry.status or entry.lane:
+        if entry.phase not in ("queued", "planning"):
             return False
         retitled = text.revision is not None and entry.titled_seq > text.revision
         return Queued(entry.id, entry.title if retitled or not line.text else line.text)

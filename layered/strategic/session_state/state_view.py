@@ -36,16 +36,15 @@ def blockers(ledger: Ledger, language: Language) -> list[str]:
 
 
 def view(ledger: Ledger, language: Language) -> State:
-    held = ledger.waiting_tasks()
+    waiting = ledger.waiting_tasks()
     current = []
-    for lane in ledger.lanes.values():
-        if entry := ledger.open.get(lane.task or ""):
-            status = "handed_out" if entry.phase == "dispatched" else "running"
-            if entry.id in held:
-                status = "waiting"
-            usual = ledger.usual_duration_s(entry.mode)
-            eta = time.strftime("%H:%M", time.localtime(entry.started + usual)) if usual else "—"
-            current.append(Current(entry.id, phrase(status, language), eta))
+    for entry in ledger.under_way():
+        status = {"dispatched": "handed_out", "landing": "merging"}.get(entry.phase, "running")
+        if entry.id in waiting:
+            status = "waiting"
+        usual = ledger.usual_duration_s(entry.mode)
+        eta = time.strftime("%H:%M", time.localtime(entry.started + usual)) if usual else "—"
+        current.append(Current(entry.id, phrase(status, language), eta))
     ended = ledger.last_ended()
     return State(
         language=language,

@@ -1,0 +1,171 @@
+"""The branch that work lands on.
+
+While the user's checkout is in the way, work gathers on an integration branch, and new work starts
+from layered.git.repository import real
+from there until the user has merged it.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from layered.git import branches, objects, submodules, worktrees
+from layered.git.branches import Branch
+from layered.git.repository import QUIET, GitError, git, git_line, real
+from layered.system.disk import digest
+
+_MOST_COMPARED = 300  # Commits to search for a squash merge.
+
+
+class BranchMoved(Exception):
+    """The branch is no longer where it was, so the work must be put on it again."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tip:
+    commit: str
+    tree: str
+    branch: str | None  # The user's, by the name that it has now.
+    users: Branch
+    integration: str | None  # That branch's name, if it exists,
+    integration_at: Branch | None
+    is_gathering: bool  # and whether it has work that the user's branch lacks.
+
+
+def integration_names(branch: str | None) -> list[str]:
+    """Each of the user's branches has its own, so that work never crosses from one to another.
+
+    The second name is for where git cannot make the first, or a person could not type it.
+    """
+    usual = "layered/integration"
+    if branch not in ("main", "master"):
+        usual += f"-{branch or 'detached'}"
+    other = f"layered-integration-{digest(usual.encode())[:8]}"
+    return [usual, other] if real(usual) == usual else [other, other]
+
+
+def _fork_ref(integration: str) -> str:
+    """Points at where the user's branch stood when the gathering began."""
+    return f"refs/layered/forks/{digest(integration.encode())}"
+
+
+def tip_of(top: Path, branch: str | None) -> Tip:
+    """Where new work for a branch starts, and where finished work goes."""
+    names = integration_names(branch)
+    found = branches.look_up(top, *names, *filter(None, [branch]))
+    if branch is None:
+        if not (head := objects.resolve(top, "HEAD")):
+            raise GitError("the project has no commit to land on")
+        is_detached = branches.current(top) is None
+        users = Branch(head, objects.tree_of(top, head), top if is_detached else None)
+    elif branch in found:
+        users = found[branch]
+    elif renamed := branches.renamed_to(top, branch):
+        users = branches.look_up(top, renamed)[renamed]
+        branch = renamed
+        if not found.keys() & names:
+            return tip_of(top, renamed)
+    else:
+        raise GitError(f"the branch {branch}, where the work is to land, is gone")
+    name = next((name for name in names if name in found), None)
+    integration = found.get(name or "")
+    if integration and not has_absorbed(top, users.commit, integration.commit):
+        return Tip(integration.commit, integration.tree, branch, users, name, integration, True)
+    return Tip(users.commit, users.tree, branch, users, name, integration, False)
+
+
+def gathering(top: Path, branch: str | None) -> Tip | None:
+    """The tip, if work is waiting on an integration branch."""
+    try:
+        tip = tip_of(top, branch)
+    except GitError:
+        return None
+    return tip if tip.is_gathering else None
+
+
+@lru_cache(64)
+def has_absorbed(top: Path, tip: str, commit: str) -> bool:
+    """Whether `tip` has the work that ends in `commit`: merged, rebased or squashed."""
+    if objects.contains(top, tip, commit):
+        return True
+    if not (fork := objects.merge_base(top, tip, commit)) or fork == tip:
+        return False
+    if "+" not in git_line(top, "cherry", tip, commit):
+        return True
+    plain = "--no-ext-diff", "--no-color", "--no-renames", "-U0"
+    squashed = _patch_ids(top, git(top, "diff", *plain, fork, commit))
+    since = git(
+        top, "log", "-p", *plain, f"-{_MOST_COMPARED}", "--format=commit %H", f"{fork}..{tip}"
+    )
+    if squashed & _patch_ids(top, since):
+        return True
+    still_different = objects.differences(top, tip, commit)
+    return still_different.keys().isdisjoint(objects.differences(top, fork, commit))
+
+
+def _patch_ids(top: Path, patches: bytes) -> set[bytes]:
+    return set(git(top, "patch-id", "--stable", stdin=patches).split()[::2])
+
+
+def advance(top: Path, tip: Tip, new: str) -> str | None:
+    """Land `new`, which descends from the tip. Returns the integration branch if it went there.
+
+    The caller holds the project's lock, so that no task is working in place.
+    """
+    if new == tip.commit:
+        return tip.integration if tip.is_gathering else None
+    if _may_move_users_branch(top, tip) and _move_checkout(top, tip.users.commit, new):
+        return None
+    if not tip.is_gathering and objects.resolve(top, branches.ref_of(tip.branch)) != tip.commit:
+        raise BranchMoved
+    name = _move_integration(top, tip, new)
+    if not tip.is_gathering:
+        git(top, *QUIET, "update-ref", _fork_ref(name), tip.commit)
+    return name
+
+
+def _may_move_users_branch(top: Path, tip: Tip) -> bool:
+    """Not if the user has dropped a commit that the gathered work builds on: it would come back."""
+    if tip.users.checked_out_in != top:
+        return False
+    if not tip.is_gathering or not tip.integration:
+        return True
+    fork = objects.resolve(top, _fork_ref(tip.integration))
+    if objects.resolve(top, branches.ref_of(tip.integration)) != tip.commit:
+        return False
+    return fork is None or objects.contains(top, tip.users.commit, fork)
+
+
+def _move_checkout(top: Path, old: str, new: str) -> bool:
+    """Fast-forward a checkout of the user's."""
+    if objects.resolve(top, "HEAD") != old or not worktrees.fast_forward(top, old, new):
+        return False
+    submodules.follow(top, old, new)
+    return True
+
+
+def _move_integration(top: Path, tip: Tip, new: str) -> str:
+    if not tip.integration or not tip.integration_at:
+        usual, other = integration_names(tip.branch)
+        try:
+            branches.move(top, usual, "", new)
+        except GitError:
+            if usual in branches.look_up(top, usual):
+                raise BranchMoved from None
+            branches.move(top, other, "", new)
+            return other
+        return usual
+    name, old = tip.integration, tip.integration_at.commit
+    now = branches.look_up(top, name).get(name)
+    if not now or now.commit != old:
+        raise BranchMoved
+    if not now.checked_out_in:
+        try:
+            branches.move(top, name, old, new)
+        except GitError:
+            if objects.resolve(top, branches.ref_of(name)) == old:
+                raise
+            raise BranchMoved from None
+    elif not _move_checkout(now.checked_out_in, old, new):
+        raise GitError(f"{name} is checked out in {now.checked_out_in}, and cannot move there")
+    return name

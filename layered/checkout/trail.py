@@ -1,0 +1,53 @@
+"""trail.json: what a task has changed so far. It outlives attempts, dispatches and crashes.
+
+Paths are relative to the top of the tree, and `storable`. Contents are git's entries.
+"""
+
+from msgspec import Struct
+
+
+class Snapshot(Struct, omit_defaults=True):
+    tree: str = ""  # Empty outside git, and in a trail of format 1.
+    head: str = ""
+    # For each file that differs from `head`, its entry there. Format 1 also kept its entry now.
+    files: dict[str, tuple[str, str]] = {}
+    guarded: dict[str, str] = {}  # Protected files and settings, which git may ignore.
+    unstored: dict[str, str] = {}
+    ignored: list[str] = []  # Only listed in a worktree.
+    sizes: str = ""  # Outside git, a digest of all sizes and times.
+    attempt: int = 0
+    for_stranger: bool = False  # Taken of the project, for an outside executor.
+
+
+class Span(Struct, frozen=True):
+    """The trees before and after an agent worked. An attempt that was parked has several."""
+
+    attempt: int
+    before: str
+    after: str
+
+
+class Trail(Struct, omit_defaults=True):
+    originals: dict[str, str] = {}  # What each file held before the task first changed it.
+    guarded: list[str] = []
+    before: Snapshot | None = None  # Set while an agent works.
+    sizes: str = ""
+    watched: bool = False
+    head: str = ""  # When the task first began.
+    finals: dict[str, str] = {}  # What those files held in the last snapshot.
+    last_tree: str = ""
+    spans: list[Span] = []
+    wiped: dict[str, tuple[str, str]] = {}  # Others' work that it undid: that, and what is left.
+    # The rest is for a task in a worktree.
+    base: str = ""  # The commit that its work is on top of.
+    commit: str = ""  # Its work as one commit, which its branch points at.
+    checked_tree: str = ""  # That commit's tree, if the checks saw exactly that and nothing more.
+    ignored_at_start: list[str] | None = None
+    ignored_made: list[str] = []  # What appeared since, which cannot land.
+    conflicts: list[str] = []  # Files whose change was dropped in the move to a new base,
+    dropped: str = ""  # and that change as a diff.
+
+    def forget(self, name: str) -> None:
+        """Count a file as not changed by the task."""
+        self.originals.pop(name, None)
+        self.finals.pop(name, None)

@@ -1,0 +1,119 @@
+"""Trees, commits and their differences. Nothing here touches a working tree.
+
+A file's *entry* is its mode and object ID, as in "100644 e69de29…".
+"""
+
+import os
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+
+from layered.git.repository import GitError, git, git_line, git_names, succeeds
+
+ABSENT = ""  # The entry of a file that is not there.
+LINK, SUBMODULE = "120000", "160000"
+Differences = Mapping[str, tuple[str, str]]  # The old and the new entry, by path.
+
+# For commits that only carry a tree from one git command to the next. The same tree and parent
+# always give the same commit.
+_NOBODY = {
+    f"GIT_{role}_{key}": text
+    for role in ("AUTHOR", "COMMITTER")
+    for key, text in (("NAME", "layered"), ("EMAIL", "layered@localhost"), ("DATE", "@0 +0000"))
+}
+
+
+def entry(mode: str, object_id: str) -> str:
+    return f"{mode} {object_id}" if int(mode) else ABSENT
+
+
+def resolve(top: Path, name: str) -> str | None:
+    """The commit that a name stands for, or None if there is none."""
+    try:
+        return git_line(top, "rev-parse", "-q", "--verify", f"{name}^{{commit}}")
+    except GitError:
+        return None
+
+
+def exists(top: Path, object_id: str) -> bool:
+    return succeeds(top, "cat-file", "-e", object_id)
+
+
+@lru_cache(64)
+def tree_of(top: Path, commit: str) -> str:
+    """The tree of a commit ID. That of "", which stands for no commit, is the empty tree."""
+    return git_line(top, "rev-parse", f"{commit}^{{tree}}") if commit else git_line(top, "mktree")
+
+
+def contains(top: Path, tip: str, commit: str) -> bool:
+    return tip == commit or succeeds(top, "merge-base", "--is-ancestor", commit, tip)
+
+
+def merge_base(top: Path, one: str, other: str) -> str:
+    """The best common ancestor, or "" if there is none."""
+    return git_line(top, "merge-base", one, other, ok=1) if one and other else ""
+
+
+@lru_cache(8)
+def differences(top: Path, old: str, new: str) -> Differences:
+    """What differs between two trees or commits, both given by ID."""
+    if old == new:
+        return {}
+    options = "-r", "-z", "--no-renames", "--ignore-submodules=none"
+    rows = git_names(top, "diff-tree", *options, old, new)
+    found = {}
+    for row, path in zip(rows[::2], rows[1::2], strict=True):
+        old_mode, new_mode, old_id, new_id, _ = row[1:].split()
+        found[path] = entry(old_mode, old_id), entry(new_mode, new_id)
+    return found
+
+
+def entry_in(top: Path, tree: str, path: str) -> str:
+    for row in git_names(top, "ls-tree", "-z", tree, "--", f":(literal){path}"):
+        mode, kind, object_id = row.partition("\t")[0].split()
+        return ABSENT if kind == "tree" else entry(mode, object_id)
+    return ABSENT
+
+
+def content(top: Path, file_entry: str) -> bytes:
+    """The bytes of an entry as git stores them. Empty for anything that is no stored file."""
+    mode, _, object_id = file_entry.partition(" ")
+    if not mode.startswith(("100", LINK)):
+        return b""
+    return git(top, "cat-file", "blob", object_id, ok=128)
+
+
+def patch(top: Path, old: str, new: str, *, stat: bool) -> bytes:
+    """The difference between two trees or commits, for a person to read."""
+    plain = "--no-ext-diff", "--no-textconv", "--no-color", "--src-prefix=a/", "--dst-prefix=b/"
+    shape = "--stat" if stat else "--submodule=diff"
+    return git(top, "-c", "core.quotePath=false", "diff", *plain, shape, old, new, "--")
+
+
+def commit_tree(top: Path, tree: str, parent: str, message: str, *, sign: bool = False) -> str:
+    """Make a commit in the user's name. No hook runs, and no ref moves."""
+    options = ["-p", parent] if parent else []
+    options.append("-S" if sign else "--no-gpg-sign")
+    made = git(top, "commit-tree", *options, tree, stdin=message.encode(errors="replace"))
+    return made.decode().strip()
+
+
+def carrier(top: Path, tree: str, parent: str) -> str:
+    """Make a commit that nobody will see, to hand `tree` to a command that needs a commit."""
+    arguments = "commit-tree", "--no-gpg-sign", "-p", parent, "-m", "Work in progress", tree
+    return git(top, *arguments, variables=_NOBODY).decode().strip()
+
+
+def signs_commits(top: Path) -> bool:
+    return git_line(top, "config", "--type=bool", "commit.gpgSign", ok=1) == "true"
+
+
+def require_committing(top: Path) -> None:
+    """Raise git's own error if it has no identity, or cannot sign as it is set to."""
+    commit_tree(top, tree_of(top, ""), "", "A trial", sign=signs_commits(top))
+
+
+def pin(top: Path, prefix: str, object_ids: set[str]) -> None:
+    """Keep objects from garbage collection. Each ref is named after its object, so never moves."""
+    orders = "".join(f"update {prefix}/{name} {name}\n" for name in sorted(object_ids))
+    git(top, "-c", "core.hooksPath=/dev/null", "update-ref", "--stdin", stdin=os.fsencode(orders))

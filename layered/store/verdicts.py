@@ -1,0 +1,199 @@
+"""How a task ends: its verdict, the wait for its landing, settling, and cancelling."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from layered.contracts.markdown.text import shorten
+from layered.contracts.models import Problem, Result, Status
+from layered.contracts.phrases import advice, phrase
+from layered.contracts.reader import parse_result
+from layered.contracts.stops import Stopped
+from layered.contracts.units import clock
+from layered.contracts.wire import Assurance
+from layered.contracts.writer import render
+from layered.state import phases
+from layered.state.entries import Entry
+from layered.state.lines import (
+    Cancelling,
+    LandingFailed,
+    Settled,
+    TaskEnding,
+    Verdict,
+)
+from layered.store import lanes, records
+from layered.store.workspace import Workspace, record_path
+from layered.system.disk import digest
+
+
+@dataclass(frozen=True, slots=True)
+class Landing:
+    """The commit that must land before a task is done. See `Verdict` for the fields."""
+
+    commit: str = ""
+    base: str = ""
+    checked_tree: str = ""
+
+
+def _assurance(result: Result) -> Assurance | None:
+    if result.status != "done":
+        return None
+    proofs = {row.verdict for row in result.verification}
+    if "checked" in proofs:
+        return "checked"
+    return "reviewed" if "reviewed" in proofs else "claimed"
+
+
+def _outcome(result: Result) -> dict[str, Any]:
+    places = ", ".join(row.location or row.name for row in result.outputs)
+    why = next((row.problem for row in result.problems if result.status != "done"), "")
+    return {
+        "status": result.status,
+        "assurance": _assurance(result),
+        "reason": result.options.reason or "",
+        "output": shorten(why or places or result.summary, 120),
+        "duration_ms": result.options.duration_ms or 0,
+    }
+
+
+def record(
+    ws: Workspace, lane: int, dispatch: int, result: Result, landing: Landing | None = None
+) -> None:
+    """Store a dispatch's result. With a `landing`, the task leaves its lane for the merge queue."""
+    assert result.status
+    data = shown = render(result, ws.templates).encode()
+    if landing:  # Whoever reads task-result.md must not see a ✅ yet.
+        note = Result(language=result.language, title=result.title, id=result.id)
+        note.summary = phrase("landing", result.language)
+        note.options.reason = "no_verdict"
+        shown = render(note, ws.templates).encode()
+    with ws.commit() as ledger:
+        state = ledger.lane(lane)
+        if not state.task or state.dispatch != dispatch:
+            return
+        if not phases.allows(ledger.phase_in(lane), "judge_branch" if landing else "judge"):
+            return
+        if state.cancelling:
+            lanes.release(ws, lane, Stopped("edited"))
+            return
+        records.notice_edit_while_running(ws, ledger.open[state.task], wait=False)
+        ws.disk.write(record_path(state.task, "result.md"), data, durable=True)
+        lanes.publish_result(ws, lane, shown)
+        landing = landing or Landing()
+        ws.record(
+            Verdict(
+                task=state.task,
+                dispatch=dispatch,
+                digest=digest(data),
+                commit=landing.commit,
+                base=landing.base,
+                checked_tree=landing.checked_tree,
+                **_outcome(result),
+            )
+        )
+
+
+def settle_lane(ws: Workspace, lane: int) -> None:
+    """End the task in a lane, if its verdict is in."""
+    with ws.commit() as ledger:
+        if ledger.phase_in(lane) == "judged":
+            settle(ws, ledger.open[ledger.lane(lane).task or ""])
+
+
+def settle(ws: Workspace, entry: Entry, landed: tuple[str, str] | None = None) -> None:
+    """End a task as its verdict says. Only under the workspace lock."""
+    verdict = entry.verdict
+    assert verdict
+    path = record_path(entry.id, "result.md")
+    data = ws.disk.data(path) or b""
+    if digest(data) != verdict.digest or not _says(data, verdict):
+        problem = f"{ws.shown(path)} is not the result that the executor wrote"
+        line = Settled(task=entry.id, status="failed", reason="invalid_result", output=problem)
+        ws.record(msgspec.structs.replace(line, landed=landed))
+        return
+    if landed:
+        _show_in_its_lane(ws, entry, data)
+    values = {name: getattr(verdict, name) for name in TaskEnding.__struct_fields__}
+    ws.record(Settled(landed=landed, **values), durable=False)
+
+
+def _says(data: bytes, verdict: Verdict) -> bool:
+    result = parse_result(data).document
+    found = result.id, result.status, result.options.dispatch
+    return found == (verdict.task, verdict.status, verdict.dispatch)
+
+
+def _show_in_its_lane(ws: Workspace, entry: Entry, data: bytes) -> None:
+    """Replace the note that the task waits to land, unless its lane has had another task since."""
+    lane = entry.verdict_lane
+    if entry.verdict and ws.ledger.lane(lane).dispatch == entry.verdict.dispatch:
+        lanes.publish_result(ws, lane, data)
+
+
+def _overrule(
+    ws: Workspace, entry: Entry, status: Status | None, reason: str, problem: str
+) -> Result:
+    """Rewrite the result of a task whose branch did not land, so that it no longer says done."""
+    path = record_path(entry.id, "result.md")
+    result = parse_result(ws.disk.data(path) or b"").document
+    language = result.language
+    result.status = status
+    result.options.reason = reason
+    where = phrase("on_branch", language, detail=result.options.branch)
+    fix = advice("on_branch", language, entry.id)
+    result.problems.insert(0, Problem(f"{problem}. {where}", phrase("high", language), fix))
+    data = render(result, ws.templates).encode()
+    _show_in_its_lane(ws, entry, data)
+    ws.disk.write(path, data, durable=True)
+    return result
+
+
+def fail_landing(
+    ws: Workspace, entry: Entry, reason: str, detail: str, output: str, *, again: bool
+) -> None:
+    """Send a task whose work cannot land back to the queue or, if not `again`, end it."""
+    with ws.commit():
+        if not phases.allows(entry.phase, "send_back"):
+            return
+        for_the_agent = phrase(f"{reason}.landing", "en", detail=detail)
+        line = LandingFailed(f"{for_the_agent}\n{output}", again, task=entry.id)
+        problem = phrase(f"{reason}.landing", records.read(ws, entry.id).language, detail=detail)
+        if again:
+            _overrule(ws, entry, None, "no_verdict", problem)
+            ws.record(line)
+        else:
+            result = _overrule(ws, entry, "partial", reason, problem)
+            ws.record(line, Settled(task=entry.id, **_outcome(result)))
+
+
+def settle_plan(ws: Workspace, task_id: str, result: Result) -> None:
+    """End a task in mode `plan`, which holds no lane."""
+    result.options.duration_ms = round(max(time.time() - ws.entry(task_id).started, 0) * 1000)
+    result.time = clock(result.options.duration_ms / 1000)
+    ws.disk.write(
+        record_path(task_id, "result.md"), render(result, ws.templates).encode(), durable=True
+    )
+    ws.record(Settled(task=task_id, **_outcome(result)))
+
+
+def cancel(ws: Workspace, entry: Entry, *, restart: bool = False) -> None:
+    """Cancel a task and its children. With `restart`, a task that is out is only taken back.
+
+    A claimed task ends once its executor has stopped the agent; any other ends at once.
+    """
+    with ws.commit() as ledger:
+        for child in [child for child in ledger.open.values() if child.parent == entry.id]:
+            cancel(ws, child)
+        if entry.phase == "landing":  # It has not landed, so it is not done. Its branch stays.
+            _overrule(ws, entry, "failed", "cancelled", phrase("cancelled", ws.language))
+            ws.record(Settled(task=entry.id, status="cancelled"))
+        elif entry.phase == "judged":
+            settle(ws, entry)
+        elif entry.lane is not None:
+            ws.record(Cancelling(restart, task=entry.id))
+            if entry.phase == "dispatched":
+                lanes.release(ws, entry.lane, Stopped("edited"))
+        elif not restart:
+            ws.record(Settled(task=entry.id, status="cancelled"))

@@ -1,0 +1,51 @@
+"""Lands the work of a task that the guardian accepts."""
+
+from layered.checkout import target
+from layered.checkout.checkout import git_top
+from layered.checkout.pool import TreePool
+from layered.checkout.trail import Trail
+from layered.checkout.worktree import Worktree
+from layered.dispatch import local, work
+from layered.errors import InvalidError
+from layered.git import branches, objects
+from layered.git.repository import storable
+from layered.state.entries import Entry
+from layered.store.control import tree_lock
+from layered.store.workspace import Workspace
+from layered.strategic.landing.stack import Stack
+
+
+def land_unchecked(ws: Workspace, entry: Entry) -> tuple[str, str] | None:
+    """Returns the commits before and after, or None if there was nothing to land."""
+    top = git_top(ws.project) or ws.project
+    trail = local.remembered(ws, entry.id, "trail.json", Trail)
+    on_branch = objects.resolve(top, branches.ref_of(entry.branch))
+    if not on_branch and not trail.commit:
+        return None
+    on_branch = on_branch or work.claim_branch(ws, entry, trail)
+    tip = target.tip_of(top, entry.onto)
+    commit = work.pack_up(ws, entry, trail, tip.commit, on_branch)
+    work.store_trail(ws, entry.id, trail)
+    pool, landed = TreePool(ws), None
+    if commit:
+        with pool.borrowed("accept") as name:
+            stack = Stack(Worktree(ws, name), tip, signs=objects.signs_commits(top))
+            conflicts = stack.add(entry.id, commit, objects.resolve(top, f"{commit}^") or "")
+        if conflicts:
+            names = ", ".join(map(storable, conflicts[:10]))
+            problem = f"the work of {entry.id} conflicts with what has landed: {names}"
+            fix = f"`layered retry {entry.id}` makes it again on top; or `git merge {entry.branch}`"
+            raise InvalidError(problem, fix=fix)
+        lock = tree_lock(ws.project)
+        if not lock.take(wait_s=1):
+            raise InvalidError("a task is working in the project", fix="accept it when that ends")
+        try:
+            target.advance(top, tip, stack.head)
+        except target.BranchMoved:
+            raise InvalidError("your branch moved meanwhile", fix="accept it again") from None
+        finally:
+            lock.release()
+        landed = tip.commit, stack.head
+    if lease := work.held_lease(ws, entry, trail):
+        pool.give_back(lease)
+    return landed

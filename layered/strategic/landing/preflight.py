@@ -1,0 +1,80 @@
+"""Finds out, before any agent is paid, whether work in a worktree could pass and land."""
+
+import os
+from collections.abc import Callable
+from contextlib import closing
+
+from layered.checkout import provision, target
+from layered.checkout.checkout import Checkout
+from layered.checkout.pool import TreePool
+from layered.checkout.worktree import SetupError, Worktree
+from layered.contracts.markdown.text import shorten
+from layered.dispatch import local
+from layered.dispatch.port import LanePort
+from layered.environment import CommandRun
+from layered.git import branches, objects
+from layered.git.index import Index
+from layered.git.repository import storable
+from layered.store.workspace import Workspace
+from layered.system.process import Supervisor
+
+
+def uncommitted(ws: Workspace) -> list[str]:
+    """The user's changes that no worktree will see."""
+    checkout = Checkout(ws.project, ws.root)
+    tracker = checkout.tracker()
+    home = os.path.relpath(ws.root, checkout.top) + "/"
+    names = Index(checkout.top).status(tracker.records_patterns()).committed
+    return [storable(n) for n in names if not n.startswith(home) and not tracker.is_nobodys(n)]
+
+
+def preflight(
+    ws: Workspace,
+    interrupted: Callable[[], bool],
+    say: Callable[[str], None],
+    *,
+    tries_check: bool = True,
+) -> None:
+    """Try a commit, and `[checks] final` in a worktree. An error says what is missing."""
+    checkout = Checkout(ws.project, ws.root)
+    objects.require_committing(checkout.top)
+    commands = ws.settings.checks.final
+    if not commands or not tries_check or not ws.settings.worktree.preflight:
+        return
+    tip = target.tip_of(checkout.top, branches.current(checkout.top))
+    port = LanePort(ws, None, interrupted)
+    with (
+        closing(Supervisor(ws.control.disk, "preflight")) as supervisor,
+        TreePool(ws).borrowed("preflight") as name,
+    ):
+        tree = Worktree(ws, name)
+        there = tree.environment(ws.settings, port, supervisor, "preflight", 1)
+        here = checkout.environment(ws.settings, port, supervisor, "preflight", 1)
+        say(f"Trying the project's check in a fresh worktree: {'; '.join(commands)}")
+        tree.reset_to(tip.commit)
+        tree.set_up(there)
+        for command in commands:
+            if (in_tree := there.run(command)).passed:
+                continue
+            with local.holding_tree(ws, port, supervisor, shared=False):
+                passes_here = here.run(command).passed
+            if passes_here and not (in_tree := there.run(command)).passed:
+                raise _what_is_missing(ws, tree, in_tree)
+            if not passes_here:
+                say(f"It fails in your checkout too, so the worktree is not to blame: {command}")
+
+
+def _what_is_missing(ws: Workspace, tree: Worktree, run: CommandRun) -> SetupError:
+    ignored = provision.ignored_in(tree.repository, ws.root)
+    not_copied = [storable(name) for name in ignored if name not in tree.copied]
+    said = [f"`{run.command}` passes in your checkout, and fails in a fresh worktree."]
+    fixes = []
+    if not_copied:
+        said.append(f"A worktree lacks these ignored files: {shorten(', '.join(not_copied), 300)}")
+        fixes.append("name what it needs as `copy`, or build it with `setup`, under [worktree]")
+    if changed := uncommitted(ws):
+        said.append(f"It lacks your uncommitted changes: {shorten(', '.join(changed), 300)}")
+        fixes.append("commit what it needs")
+    said.append(f"It ended with:\n{run.output.strip()[-1000:]}")
+    fixes.append("set `preflight = false` under [worktree] to go on anyway")
+    return SetupError("\n".join(said), fix="; or ".join(fixes))

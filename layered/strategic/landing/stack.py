@@ -1,0 +1,54 @@
+"""Puts the commits of several tasks on top of each other, in a worktree that is only for that."""
+
+from dataclasses import dataclass
+
+from layered.checkout.target import Tip
+from layered.checkout.worktree import Worktree
+from layered.git import objects, worktrees
+from layered.git.repository import git_line
+
+
+@dataclass(frozen=True, slots=True)
+class Layer:
+    """One task's part of a stack. `before` is `after` if its change was there already."""
+
+    task_id: str
+    before: str
+    after: str
+
+
+class Stack:
+    """Commits on top of a tip. Only the change of each is taken, never its history."""
+
+    def __init__(self, tree: Worktree, tip: Tip, *, signs: bool) -> None:
+        self.head = tip.commit
+        self.layers: list[Layer] = []
+        self._tree = tree
+        self._signs = signs
+        self._is_checked_out = False
+
+    @property
+    def tree_id(self) -> str:
+        return objects.tree_of(self._tree.repository, self.head)
+
+    def add(self, task_id: str, commit: str, parent: str) -> list[str]:
+        """Add a task's commit. On a conflict nothing changes, and the files are returned."""
+        before = self.head
+        if not commit:
+            pass
+        elif parent == before and not self._signs:
+            self.head = commit
+            self._is_checked_out = False
+        else:
+            self.check_out()
+            if conflicts := worktrees.pick(self._tree.top, commit):
+                return conflicts
+            self.head = git_line(self._tree.top, "rev-parse", "HEAD")
+        self.layers.append(Layer(task_id, before, self.head))
+        return []
+
+    def check_out(self) -> None:
+        """Make the worktree hold the stack, if it does not yet."""
+        if not self._is_checked_out:
+            self._tree.reset_to(self.head)
+            self._is_checked_out = True

@@ -1,0 +1,146 @@
+"""One dispatch in a worktree of this machine: take a tree, work there, and keep or give it back."""
+
+import os
+import time
+
+from msgspec.structs import replace
+
+from layered.checkout.checkout import Checkout
+from layered.checkout.pool import Lease, TreePool, owner_of
+from layered.checkout.task_tree import TaskTree
+from layered.checks.verdict import naming
+from layered.contracts.models import Problem, Result
+from layered.contracts.phrases import phrase
+from layered.contracts.stops import Stopped
+from layered.contracts.wire import Progress
+from layered.dispatch import local, work
+from layered.dispatch.losses import write_off
+from layered.dispatch.port import LanePort
+from layered.git.index import Index
+from layered.git.repository import GitError, storable
+from layered.state.entries import Entry
+from layered.store.workspace import Workspace
+from layered.system.process import Supervisor
+from layered.tactical import core, prepare
+from layered.tactical.assignment import Assignment
+
+
+class WorktreeDispatch:
+    def __init__(
+        self,
+        ws: Workspace,
+        entry: Entry,
+        assignment: Assignment,
+        port: LanePort,
+        supervisor: Supervisor,
+    ) -> None:
+        self._ws = ws
+        self._entry = entry
+        self._port = port
+        self._assignment = assignment
+        self._trail = trail = assignment.trail
+        if trail.before and trail.before.for_stranger:
+            trail.before = None  # That snapshot is of the project, not of the task's tree.
+        self._policy = local.task_policy(ws, entry.id)
+        self._on_branch = work.claim_branch(ws, entry, trail) if self._policy.may_write else ""
+        self._pool = TreePool(ws)
+        self._lease = work.held_lease(ws, entry, trail) or self._pool.take(owner_of(entry))
+        self._tree = TaskTree(ws, self._lease.name, entry.branch if self._on_branch else None)
+        self._environment = self._tree.environment(
+            ws.settings, port, supervisor, entry.id, assignment.next_attempt
+        )
+
+    def run(self, lane: int) -> None:
+        ws, tree = self._ws, self._tree
+        feedback = self._move_in()
+        assignment = replace(self._assignment, landing_feedback=feedback)
+        try:
+            result = core.execute(assignment, tree, self._environment, ws.templates)
+            self._leave(result)
+        except (GitError, Stopped) as error:
+            if not tree.exists and isinstance(error, GitError):
+                write_off(ws, lane, self._port, "worktree_lost")
+                return
+            if tree.exists and isinstance(error, Stopped):
+                self._leave(None)
+            raise
+        if edited := _edited_since(ws, self._entry.started):
+            remark = naming("checkout_edited", edited)
+            text = phrase(remark.code, result.language, detail=remark.detail)
+            result.problems.append(Problem(text, phrase("low", result.language)))
+        landing = local.landing_of(result, self._trail) if tree.branch else None
+        local.record_verdict(ws, lane, self._port, result, landing)
+
+    def _move_in(self) -> str:
+        """Get the tree ready, with the task's work so far. Returns what to tell the agent."""
+        ws, entry, tree, trail = self._ws, self._entry, self._tree, self._trail
+        holds_work = self._lease.is_ready and tree.exists
+        if self._lease.is_ready and not tree.exists and tree.top.exists():
+            note = f"git no longer knows its worktree; the files are kept in {tree.set_aside()}"
+            self._port.emit(Progress("warning", note))
+        is_as_left = trail.base == entry.base and self._on_branch in ("", trail.commit)
+        if holds_work and is_as_left and not entry.landing_failure:
+            tree.tracker(self._policy.protect, entry.id).take_up_edits(trail)
+            return ""
+        had_begun = bool(trail.base)
+        so_far = work.pack_up(ws, entry, trail, entry.base, self._on_branch) if tree.branch else ""
+        if self._lease.is_ready:
+            work.store_trail(ws, entry.id, trail)
+            self._pool.update(Lease(self._lease.name, self._lease.owner))
+        message = work.message_for(ws, entry.id) if so_far else ""
+        try:
+            tree.start_from(entry.base, so_far, trail, message, keep_ignored=holds_work)
+            if had_begun or so_far:
+                work.store_trail(ws, entry.id, trail)
+            tree.set_up(self._environment)
+        except BaseException:
+            if not holds_work:  # Otherwise it may have files that git ignores.
+                self._pool.give_back(self._lease)
+            raise
+        self._pool.update(Lease(self._lease.name, self._lease.owner, is_ready=True))
+        if not so_far and not entry.landing_failure:
+            return ""
+        return prepare.landing_feedback(ws.templates, trail, entry.landing_failure)
+
+    def _leave(self, result: Result | None) -> None:
+        """Give the tree back, unless it holds unfinished work. That goes on the branch too."""
+        ws, tree, trail = self._ws, self._tree, self._trail
+        if result and result.status == "done":
+            if trail.conflicts:
+                trail.conflicts, trail.dropped = [], ""
+                work.store_trail(ws, self._entry.id, trail)
+            self._pool.give_back(self._lease)
+            return
+        tracker = tree.tracker(self._policy.protect, self._entry.id)
+        tracker.end(trail)
+        if tree.branch:
+            tree.save(tracker, trail, work.message_for(ws, self._entry.id))
+        if result and not trail.originals and not trail.ignored_made:
+            self._pool.give_back(self._lease)
+        else:
+            tracker.begin(trail)  # What changes from here on is the guardian's edit.
+        work.store_trail(ws, self._entry.id, trail)
+
+
+def _edited_since(ws: Workspace, moment: float) -> list[str]:
+    """The files of the main checkout that were edited since `moment`, and not committed."""
+    checkout = Checkout(ws.project, ws.root)
+    tracker = checkout.tracker()
+
+    def look() -> set[str]:
+        status = Index(checkout.top).status(tracker.records_patterns())
+        names = (name.rstrip("/") for name in status.committed)
+        return {n for n in names if not tracker.is_nobodys(n) and _changed_at(checkout, n) > moment}
+
+    if found := look():
+        time.sleep(0.1)  # In the middle of a landing, its files look edited too.
+        found &= look()
+    return sorted(map(storable, found))
+
+
+def _changed_at(checkout: Checkout, name: str) -> float:
+    """When a file last changed or, if it is deleted, when its folder did."""
+    path = checkout.top / name
+    while not os.path.lexists(path):
+        path = path.parent
+    return path.lstat().st_ctime
