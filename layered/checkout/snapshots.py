@@ -16,7 +16,7 @@ from pathlib import Path
 
 from layered.git import objects
 from layered.git.index import Index, own_index_path
-from layered.git.repository import git_names
+from layered.git.repository import GitError, git_names
 from layered.store.control import private_folder
 from layered.system.locks import Lock
 
@@ -96,6 +96,15 @@ class Snapshotter:
         if source.exists():
             shutil.copy2(source, self._path)  # With its time: git's change detection relies on it.
 
+    def _start_from(self, source: Path) -> None:
+        self._copy(source)
+        self._tree = ""
+        try:
+            self._index.reveal()
+        except GitError:
+            Index(self._top).status()  # If git's own index is damaged, the error must name that.
+            raise
+
     def take(
         self,
         is_skipped: Callable[[str], bool],
@@ -111,9 +120,7 @@ class Snapshotter:
             is_fresh = self._stamps != (source_stamp, _stamp(self._path))
             while True:
                 if is_fresh:
-                    self._copy(self._source)
-                    self._index.reveal()
-                    self._tree = ""
+                    self._start_from(self._source)
                 taken, updated = self._update(is_skipped, excluded, with_ignored)
                 # Our index may hold untracked files that new rules ignore.
                 if is_fresh or not any(path.endswith(".gitignore") for path in updated):

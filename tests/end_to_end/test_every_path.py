@@ -93,7 +93,7 @@ def test_every_process_gets_the_same_variables(project):
 def test_a_lost_journal_is_rebuilt_by_whatever_comes_first(project, door):
     project.agent("echo Status: done")
     task = project.add()
-    (project.ws / "journal.jsonl").unlink()
+    project.lose_journal()
     if door == "mcp":
         answer, said = call_tool(project, "ask_guardian", question="Ship?")
         assert json.loads(answer)["request_id"] == "R-1"
@@ -209,7 +209,7 @@ def test_a_failed_setup_is_named_and_the_agent_is_not_blamed(project):
     project("run", "-j", "2", code=3)
     status = project("status").stdout
     assert "no such package" in status
-    assert "Next: correct `setup` under [worktree]" in status
+    assert "Next: correct [worktree] in layered.toml" in status
     assert "agent" not in status
 
 

@@ -20,11 +20,10 @@ def test_a_lost_journal_is_rebuilt_and_nothing_runs_again(project, events):
     first = project.add("First", "--check", "true")
     project("run")
     second = project.add("Second", "--after", first)
-    for path in [
-        project.ws / "journal.jsonl",
-        *([] if events else project.ws.glob("tasks/*/events.jsonl")),
-    ]:
-        path.unlink()
+    project.lose_journal()
+    if not events:
+        for path in project.ws.glob("tasks/*/events.jsonl"):
+            path.unlink()
 
     assert "rebuilt" in project("run").stderr
 

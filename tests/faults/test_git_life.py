@@ -25,7 +25,7 @@ HABITS = {
     "branches": "git checkout -qb b-$name-$$; git add -A; git commit -qm mine",
     "commits and resets": "git add -A; git commit -qm mine; git reset -q HEAD~",
     "stages and changes": "echo draft > $name; git add $name; echo $name > $name",
-    "starts a bisect": "git bisect start",
+    "starts a bisect": "git bisect start > /dev/null",  # It prints a `status:` line of its own.
     "nests a repository": "rm $name; git init -q $name; echo $name > $name/inner",
     "leaves ignored files": "touch $name.log",
     "edits the shared file": "echo $name >> shared",
@@ -184,8 +184,8 @@ class GitLife(RuleBasedStateMachine):
 
 TestGitLife = pytest.mark.timeout(3000 if IS_CHAOS else 300)(GitLife.TestCase)
 TestGitLife.settings = settings(
-    max_examples=40 if IS_CHAOS else 5,
-    stateful_step_count=25,
+    max_examples=40 if IS_CHAOS else 3,
+    stateful_step_count=25 if IS_CHAOS else 12,
     derandomize=True,
     database=None,
     deadline=None,

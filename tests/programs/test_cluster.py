@@ -47,7 +47,7 @@ def test_a_graph_of_tasks_lands_once_each_and_leaves_the_remote_as_it_was(projec
     assert "Status: done" in project.read(f"tasks/{last}/attempts/1/reply.md")
     assert cluster.refs() == before
     for machine in cluster.workers.values():
-        wait_for(lambda: machine.git("worktree", "list").count("\n") == 1)  # noqa: B023
+        assert machine.git("worktree", "list").count("\n") == 2, "one tree is used again"
         assert "layered" not in machine.git("for-each-ref")
 
 
@@ -132,7 +132,7 @@ def test_a_parked_task_takes_its_uncommitted_work_to_another_worker(project, clu
     cluster.worker("bob", script)
     project.finish(cluster.run())
 
-    assert project.note("status") == "?? half.txt\n"
+    assert project.note("status") == "A  half.txt\n"
     assert (project.root / "half.txt").read_text() == "ann\n"
     assert project.git("log", "--format=%s") == "Paint\nwork\n"
     assert project.result(task)["options"]["attempt"] == 1

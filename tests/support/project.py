@@ -97,6 +97,12 @@ class Project:
 
         return wait_for(found)
 
+    def lose_journal(self):
+        """Delete the journal and its backup, so that only the tasks' records are left."""
+        (self.ws / "journal.jsonl").unlink()
+        (backup,) = self.home.glob(".local/state/layered/*/backup")
+        shutil.rmtree(backup)
+
     def note(self, name):
         """What the scripted agents have noted under this name so far."""
         with suppress(FileNotFoundError):
