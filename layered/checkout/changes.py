@@ -12,7 +12,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from layered.checkout import own_files, wipes
+from layered.checkout import own_files, stashes, wipes
 from layered.checkout.guarded import GuardedFiles, raw_entry, walk
 from layered.checkout.snapshots import snapshotter
 from layered.checkout.trail import Snapshot, Span, Trail
@@ -113,6 +113,8 @@ class ChangeTracker:
             return
         trail.before = before = self.snapshot(tree_now)
         before.attempt = attempt
+        if attempt and self._place.is_worktree:
+            before.stash = stashes.listed(self.top)
         trail.head = trail.head or before.head
         if self._place.is_worktree and trail.ignored_at_start is None:
             trail.ignored_at_start = before.ignored
@@ -127,6 +129,11 @@ class ChangeTracker:
         if not (before := trail.before):
             return []
         after = self.snapshot()
+        if before.stash:
+            mixed = stashes.put_back(self.top, before.stash, before.tree, after.tree)
+            if mixed is not None:
+                trail.guarded = sorted({*trail.guarded, *mixed})
+                after = self.snapshot()
         changed = self._differences(before, after, trail)
         if before.tree and not self._place.is_worktree:
             wiped = wipes.find(self.top, before, after, changed, trail.originals)
@@ -237,10 +244,15 @@ class ChangeTracker:
         protected = sorted(now.keys() & trail.guarded)
         return Changes(
             paths if self._place.in_git and trail.watched else None,
-            protected,
+            [self._shown(name) for name in protected],
             [name for name in protected if self.is_setting(name)],
             digest(repr((sorted(now.items()), trail.sizes)).encode()),
         )
+
+    def _shown(self, name: str) -> str:
+        """A path outside a worktree is named in full: nobody knows the way from there."""
+        is_outside = self._place.is_worktree and name.startswith("../")
+        return os.path.normpath(self.top / name) if is_outside else name
 
     def committable(self, trail: Trail) -> list[str]:
         """The changed paths that may go into a commit: no settings, and no link that leads out."""

@@ -1,17 +1,19 @@
 """The branch that work lands on.
 
 While the user's checkout is in the way, work gathers on an integration branch, and new work starts
-from layered.git.repository import real
 from there until the user has merged it.
 """
 
+import os
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 from layered.git import branches, objects, submodules, worktrees
 from layered.git.branches import Branch
-from layered.git.repository import QUIET, GitError, git, git_line, real
+from layered.git.index import temporary_index
+from layered.git.repository import QUIET, GitError, git, git_line, joined, real
 from layered.system.disk import digest
 
 _MOST_COMPARED = 300  # Commits to search for a squash merge.
@@ -138,10 +140,34 @@ def _may_move_users_branch(top: Path, tip: Tip) -> bool:
 
 def _move_checkout(top: Path, old: str, new: str) -> bool:
     """Fast-forward a checkout of the user's."""
-    if objects.resolve(top, "HEAD") != old or not worktrees.fast_forward(top, old, new):
+    if objects.resolve(top, "HEAD") != old or not submodules.can_follow(top, old, new):
+        return False
+    changed = objects.differences(top, old, new)
+    removed = {}
+    if any(name.endswith(".gitignore") for name in changed):
+        names = {name for name, (was, now) in changed.items() if was[:3] == "100" and not now}
+        names = {name for name in names - _ignored(top, names) if (top / name).is_file()}
+        removed = {name: (top / name).stat().st_mode for name in names}
+    if not worktrees.fast_forward(top, old, new):
         return False
     submodules.follow(top, old, new)
+    # A file that the landing only makes ignored stays in the checkout.
+    if kept := _ignored(top, set(removed)):
+        with suppress(GitError, OSError), temporary_index(top) as index:
+            index.set_entries({name: changed[name][0] for name in kept}, len(old))
+            index.run("checkout-index", "--all")
+            for name in kept:
+                (top / name).chmod(removed[name])
     return True
+
+
+def _ignored(top: Path, names: set[str]) -> set[str]:
+    if not names:
+        return set()
+    with suppress(GitError):  # Git answers so when it ignores none of them.
+        listed = git(top, "check-ignore", "--no-index", "-z", "--stdin", stdin=joined(names))
+        return set(os.fsdecode(listed).split("\0")[:-1])
+    return set()
 
 
 def _move_integration(top: Path, tip: Tip, new: str) -> str:

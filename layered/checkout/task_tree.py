@@ -5,10 +5,11 @@ Whatever an agent does to HEAD, the index or branches there, only the files coun
 
 import os
 import shutil
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from layered.checkout import committing, own_files
+from layered.checkout import committing, own_files, provision
 from layered.checkout.changes import ChangeTracker
 from layered.checkout.snapshots import snapshotter
 from layered.checkout.trail import Trail
@@ -17,7 +18,7 @@ from layered.contracts.markdown.text import clip
 from layered.environment import CommandRun, Environment
 from layered.git import branches, objects, submodules, worktrees
 from layered.git.index import Index, temporary_index
-from layered.git.repository import GitError, git, real, storable
+from layered.git.repository import GitError, git, git_names, real, storable
 from layered.store.workspace import Workspace
 
 _hooks_folder = cache(committing.hooks_folder)
@@ -144,7 +145,7 @@ class TaskTree(Worktree):
             raise GitError(f"a change in the submodule {changed[0]} cannot leave a worker")
         tracker.begin(trail)
         for path in changed:
-            _commit_submodule(self.top / path, self.repository / path, message)
+            _commit_submodule(self.top / path, self.repository / path, message, self.repository)
         tracker.end(trail)
 
     def commit(
@@ -153,6 +154,7 @@ class TaskTree(Worktree):
         """Commit the work, with the user's hooks on, and leave HEAD at that commit."""
         worktrees.abandon_commands(self._git_folder)
         self.save(tracker, trail, message)  # First, so that a rejection loses nothing.
+        self._copy_what_is_gone()
         rejection = None
         hooks = self._hooks()
         if hooks and trail.commit != trail.base:
@@ -161,8 +163,34 @@ class TaskTree(Worktree):
             self._settle_on(trail)
         tree = objects.tree_of(self.repository, trail.commit)
         is_exact = tree == trail.last_tree and not trail.ignored_made
-        trail.checked_tree = tree if is_exact else ""
-        return rejection
+        trail.checked_tree = tree if is_exact and not self._holds_more() else ""
+        return rejection or self._stranded(trail)
+
+    def _copy_what_is_gone(self) -> None:
+        """Bring back the copied paths that an agent deleted, as `git clean -x` does."""
+        copier = provision.Copier(self.repository, self.top, set())
+        for name in self.copied:
+            path = self.top / name
+            if not os.path.lexists(path) and path.parent.resolve() == path.parent:
+                with suppress(OSError):
+                    copier.copy(name)
+
+    def _holds_more(self) -> bool:
+        """Whether checks here may see something that a fresh tree of the commit would not."""
+        if self.copied or (self.top / ".gitmodules").exists():
+            return True
+        report = os.path.relpath(self.folder / "task-result.md", self.top)
+        others = git_names(self.top, "ls-files", "-z", "--others", "--directory")
+        return any(n != report and own_files.CACHES.isdisjoint(n.split("/")) for n in others)
+
+    def _stranded(self, trail: Trail) -> CommandRun | None:
+        """A rejection, if a submodule is at a commit that nobody else could check out."""
+        if not any(entry.startswith(objects.SUBMODULE) for entry in trail.finals.values()):
+            return None
+        if not (paths := submodules.stranded(self.top, self.repository)):
+            return None
+        said = f"Edits in a new submodule cannot land: {storable(', '.join(paths))}"
+        return CommandRun("git commit", 1, f"{said}. Leave it at a commit that its remote has.")
 
     def _hooks(self) -> Path | None:
         """This tree's folder of hooks or, where git would not find them from here, the user's."""
@@ -207,11 +235,11 @@ class TaskTree(Worktree):
         snapshots.adopt(own, tree)
 
 
-def _commit_submodule(ours: Path, theirs: Path, message: str) -> None:
+def _commit_submodule(ours: Path, theirs: Path, message: str, repository: Path) -> None:
     """Commit a submodule's edits, those of its own submodules first."""
     for path in submodules.listed(ours):
         if submodules.is_checked_out(ours / path):
-            _commit_submodule(ours / path, theirs / path, message)
+            _commit_submodule(ours / path, theirs / path, message, repository)
     taken = snapshotter(ours).take(own_files.is_noise)
     commit = taken.head
     if taken.tree != objects.tree_of(ours, commit):
@@ -219,6 +247,8 @@ def _commit_submodule(ours: Path, theirs: Path, message: str) -> None:
         worktrees.detach_at(ours, commit)
         Index(ours).run("read-tree", "--reset", commit)
     if not submodules.is_checked_out(theirs):
-        raise GitError(f"{theirs} is not checked out, so a change in that submodule cannot land")
+        if submodules.is_published(ours):
+            return
+        theirs = repository  # It cannot land, and is kept there.
     if not objects.exists(theirs, commit):
         submodules.bring_home(ours, theirs, commit)

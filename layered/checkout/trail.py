@@ -14,6 +14,7 @@ class Snapshot(Struct, omit_defaults=True):
     guarded: dict[str, str] = {}  # Protected files and settings, which git may ignore.
     unstored: dict[str, str] = {}
     ignored: list[str] = []  # Only listed in a worktree.
+    stash: list[str] = []  # So are the entries of the user's stash.
     sizes: str = ""  # Outside git, a digest of all sizes and times.
     attempt: int = 0
     for_stranger: bool = False  # Taken of the project, for an outside executor.

@@ -128,6 +128,7 @@ class Worktree(Checkout):
         """
         if self.exists:
             worktrees.abandon_commands(self._git_folder)
+            worktrees.delete(self._git_folder / "modules")  # Left by `git submodule add`.
             try:
                 folders = [name for name in self.copied if (self._top / name).is_dir()]
                 worktrees.reset(self._top, commit, folders, ignored_too=not keep_ignored)

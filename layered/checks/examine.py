@@ -1,5 +1,6 @@
 """The one examination: gathers the facts for a verdict, whoever did the work and wherever."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -120,16 +121,23 @@ class _WorkExamination:
         return facts
 
     def _wiped(self, report: Result | None, changed: list[str]) -> list[str]:
-        """Others' work that is still gone, except deleted files that the task or report names."""
+        """Others' work that is still gone, except files that the task names.
+
+        The report can excuse only a file that was deleted.
+        """
         told = self._work.task_text
         if report:
             told += " ".join(
                 [report.summary, *(row.location or row.name for row in report.outputs)]
             )
+        words = re.findall(r"[\w.-]+", self._work.task_text, re.ASCII)
+        named = {word.rstrip(".") for word in [*words, *self._work.task_text.split()]}
         return [
             name
             for name, (_, left) in self._work.trail.wiped.items()
-            if name in changed and (left or name.rpartition("/")[2] not in told)
+            if name in changed
+            and name.rpartition("/")[2] not in named
+            and (left or name.rpartition("/")[2] not in told)
         ]
 
     def _commit(self, facts: Facts) -> None:

@@ -1,8 +1,10 @@
 """The submodules of a worktree: clones that borrow the objects of the user's own copies."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
-from layered.git import objects, worktrees
+from layered.git import branches, objects, worktrees
+from layered.git.index import Index
 from layered.git.repository import QUIET, git, git_names, succeeds
 
 
@@ -51,19 +53,53 @@ def bring_home(ours: Path, theirs: Path, commit: str) -> None:
     git(theirs, *QUIET, "fetch", *quietly, str(ours), f"{ref}:{ref}")
 
 
-def follow(top: Path, old: str, new: str) -> None:
-    """After a landing, move each of the user's submodules along, unless it is in use."""
+def is_published(folder: Path) -> bool:
+    """Whether the submodule's remote has the commit that it is at."""
+    return bool(git(folder, "for-each-ref", "--contains", "HEAD", "refs/remotes", "refs/tags"))
+
+
+def stranded(top: Path, users_top: Path) -> list[str]:
+    """The submodules that the user has no copy of, at a commit that their remote lacks."""
+    found = []
+    for path in listed(top):
+        ours, theirs = top / path, users_top / path
+        if not is_checked_out(ours):
+            continue
+        if not is_checked_out(theirs) and not is_published(ours):
+            found.append(path)
+        found += [f"{path}/{inner}" for inner in stranded(ours, theirs)]
+    return found
+
+
+def _moves(top: Path, old: str, new: str) -> Iterator[tuple[Path, str, str]]:
+    """Each checked-out submodule that must move: its folder, and its old and new commit."""
     if not (top / ".gitmodules").is_file():
         return
     for path, (was, now) in objects.differences(top, old, new).items():
         folder, commit = top / path, now.partition(" ")[2]
-        if not now.startswith(objects.SUBMODULE) or not is_checked_out(folder):
-            continue
-        head = objects.resolve(folder, "HEAD")
-        is_as_recorded = head and was == objects.entry(objects.SUBMODULE, head)
-        if (
-            head
-            and is_as_recorded
-            and succeeds(folder, *QUIET, "checkout", "-q", "--detach", commit)
-        ):
-            follow(folder, head, commit)
+        must_move = now.startswith(objects.SUBMODULE) and is_checked_out(folder)
+        if must_move and objects.resolve(folder, "HEAD") != commit:
+            yield folder, was.partition(" ")[2], commit
+
+
+def can_follow(top: Path, old: str, new: str) -> bool:
+    """False if the user has moved a submodule that must move, or edited what changes in it."""
+    for folder, was, commit in _moves(top, old, new):
+        if objects.resolve(folder, "HEAD") != was or not objects.exists(folder, commit):
+            return False
+        changed = objects.differences(folder, was, commit)
+        edited = Index(folder).status().committed.keys() & changed.keys()
+        if any(not changed[name][1].startswith(objects.SUBMODULE) for name in edited):
+            return False
+        if not can_follow(folder, was, commit):
+            return False
+    return True
+
+
+def follow(top: Path, old: str, new: str) -> None:
+    """After a landing, move the user's submodules along, each on its branch where that can be."""
+    for folder, was, commit in _moves(top, old, new):
+        on_branch = branches.current(folder) and worktrees.fast_forward(folder, was, commit)
+        if not on_branch or objects.resolve(folder, "HEAD") != commit:
+            succeeds(folder, *QUIET, "checkout", "-q", "--detach", commit)
+        follow(folder, was, commit)

@@ -77,7 +77,7 @@ class Journal:
         if not os.path.exists(self._disk.root / NAME):
             raise StoreError(
                 "the workspace, or its journal, was deleted while it was in use",
-                fix="restore it, or start again",
+                fix="run `layered restore`, then start again",
                 where=str(self._disk.root / NAME),
             )
         self.ledger = Ledger()

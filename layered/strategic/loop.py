@@ -274,7 +274,8 @@ class Strategist:
             if not ws.disk.stat(path):
                 ws.flag(path, "")
         if not os.path.isdir(ws.root):
-            raise LayeredError("the workspace was deleted", where=str(ws.root))
+            fix = "run `layered restore`, then start again"
+            raise LayeredError("the workspace was deleted", fix=fix, where=str(ws.root))
         ws.journal.save_index()
 
     def _lanes(self, blocked_lanes: set[int]) -> list[int]:

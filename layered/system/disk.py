@@ -122,6 +122,8 @@ class Disk:
         except OSError as error:
             full = error.errno in (errno.ENOSPC, errno.EDQUOT)
             fix = "free some space" if full else "make sure that the folder exists and is writable"
+            if not self._private and not os.path.isdir(self._root):
+                fix += "; `layered restore` brings back a workspace that was deleted"
             raise StoreError(
                 f"cannot write: {error.strerror or error}",
                 fix=f"{fix}, then run the command again; nothing that was stored is lost",

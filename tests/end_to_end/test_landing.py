@@ -419,3 +419,48 @@ def test_a_check_that_passed_on_the_identical_tree_is_not_run_again(project):
     project.add("Work", "--check", "echo x >> $NOTES/runs")
     project("run", "--jobs", 2)
     assert project.note("runs") == "x\n"
+
+
+# What a worktree has, or shares, besides the commit.
+
+
+@pytest.mark.parametrize(
+    ("script", "check"),
+    [("echo B >> .env", "grep -q B .env"), ("mkdir d", "test -d d"), ("touch x~", "test -f x~")],
+)
+def test_a_check_that_needs_what_cannot_land_is_not_done(project, script, check):
+    commit_file(project, ".gitignore", ".env\n")
+    if ".env" in script:
+        project.write(".env", "A\n")
+    project.agent(f"{script}; {DONE}")
+    project.add("Work", "--check", check, "--attempts", 1)
+    project("run", "--jobs", 3, code=1)
+    assert "work.txt" not in files_on(project)
+
+
+def test_a_stash_that_the_agent_pops_is_put_back_and_does_not_land(project):
+    project.write("README.md", "mine\n")
+    project.git("stash", "-q")
+    stash = project.git("stash", "list")
+    project.agent(f"git stash -q; git stash pop -q; {DONE}")
+    project.add()
+    project("run", "--jobs", 3)
+    assert project.git("stash", "list") == stash
+    assert project.git("show", "HEAD:README.md") == "hello\n"
+
+
+def test_copied_files_come_back_after_the_agent_cleans(project):
+    commit_file(project, ".gitignore", ".env\n")
+    project.write(".env", "A\n")
+    project.agent(f"git clean -qfdx; {DONE}")
+    project.add("Work", "--check", "test -f .env")
+    project("run", "--jobs", 3)
+
+
+def test_a_file_that_becomes_ignored_stays_in_the_checkout(project):
+    commit_file(project, "b.txt")
+    project.agent("echo b.txt > .gitignore; git rm -q --cached b.txt" + SAY_DONE)
+    project.add()
+    project("run", "--jobs", 3)
+    assert "b.txt" not in files_on(project)
+    assert (project.root / "b.txt").read_text() == "x\n"

@@ -131,3 +131,28 @@ def test_a_check_that_fails_in_the_checkout_too_stops_nothing(project):
     project.configure(checks={"final": ["false"]})
     project.add()
     assert "fails in your checkout too" in project("run", "--jobs", 2).stderr
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_submodule_follows_on_its_branch_or_is_in_the_way(bare, tmp_path, is_edited):
+    library = Project(tmp_path / "library")
+    bare.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", library.root, "lib")
+    bare.commit()
+    if is_edited:
+        bare.write("lib/README.md", "mine\n")
+    init_with_agent(bare, "echo more >> lib/README.md")
+    bare.add()
+    bare("run", "--jobs", 3, code=None)
+    assert bool(bare.git("branch", "--list", "layered/integration")) == is_edited
+    assert (bare.root / "lib/README.md").read_text() == ("mine\n" if is_edited else "hello\nmore\n")
+    assert bare.git("-C", "lib", "branch", "--show-current") == "main\n"
+
+
+@pytest.mark.parametrize(("then", "code"), [("true", 0), ("echo more >> lib/README.md", 1)])
+def test_a_new_submodule_lands_or_fails_only_its_task(bare, tmp_path, then, code):
+    library = Project(tmp_path / "library")
+    add = f"git -c protocol.file.allow=always submodule add -q {library.root} lib"
+    init_with_agent(bare, f"{add}; {then}")
+    bare.add("Add", "--attempts", 1)
+    bare("run", "--jobs", 3, code=code)
+    assert ("lib" in files_on(bare)) == (code == 0)

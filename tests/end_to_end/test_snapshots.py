@@ -154,7 +154,9 @@ def test_an_agent_that_cleans_everything_loses_nothing(project):
     project.write("notes.txt", "a note\n")
     project.agent(f"mkdir $NOTES/once && git clean -qfdx; {DONE}")
     task = project.add()
-    assert project("run", code=None).returncode != 0
+    run = project("run", code=None)
+    assert run.returncode != 0
+    assert "layered restore" in run.stderr
     project("restore")
     assert (project.root / "notes.txt").read_text() == "a note\n"
     project("run")
@@ -174,3 +176,17 @@ def test_an_edit_of_the_main_checkout_is_named_in_a_worktree_tasks_result(projec
     task = project.add()
     run_while(project, lambda: project.write("README.md", "edited"))
     assert problems(project, task).endswith("while the task ran in its worktree: `README.md`")
+
+
+def test_undoing_an_edit_of_a_file_that_the_task_names_is_no_wipe(project):
+    project.write("README.md", "hello\nDEBUG\n")
+    project.agent("sed -i /DEBUG/d README.md" + SAY_DONE)
+    project.add("Remove the DEBUG line from README.md.")
+    project("run")
+
+
+def test_settings_edited_during_a_worktree_task_are_named_readably(project):
+    project.agent(PAUSE + DONE)
+    task = project.add()
+    run_while(project, lambda: project.configure(attempts=2), code=1)
+    assert f"changed: `{project.ws}/layered.toml`" in problems(project, task)
