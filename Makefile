@@ -3,10 +3,11 @@ BIN := .venv/bin
 # Many tests wait on a process, so this is more than a small machine has cores.
 WORKERS ?= 4
 AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0
+RUNNERS := jest@29.7.0 vitest@3.2.7
 TEMPORAL := temporalio-cli=1.7.0
 PEERS := backlog.md@1.52.0 ralph-tui@0.11.0 ralphy-cli@4.7.2 bun@1.5.0
 
-.PHONY: run quick test chaos bench lint agents temporal clean
+.PHONY: run quick test chaos bench lint agents runners temporal clean
 
 run: .venv/.installed ## Run the shipped workspace on a scratch copy of this repository
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh workspace/demo.sh
@@ -14,14 +15,14 @@ run: .venv/.installed ## Run the shipped workspace on a scratch copy of this rep
 quick: lint ## Lint, and run the unit tests: they need no npm, wheel or browser
 	EXAMPLES=60 $(BIN)/pytest -q -n auto tests/unit
 
-test: .venv/.dev agents temporal ## Run every test
+test: .venv/.dev agents runners temporal ## Run every test
 	@rm -rf .tools/wheels && $(BIN)/pip wheel --quiet --disable-pip-version-check -w .tools/wheels . hatchling
 	sh tests/isolated.sh $(BIN)/pytest -q -n $(WORKERS) --dist worksteal $(ARGS)
 
 chaos: .venv/.dev ## Break every write of a run in three ways, kill at random, and mix what people do to git
 	CHAOS_STEP=1 $(BIN)/pytest -q -n auto tests/faults/test_writes.py tests/faults/test_kills.py tests/faults/test_git_life.py
 
-bench: .venv/.dev .tools/peers/.installed temporal ## Measure the figures in docs/figures.md
+bench: .venv/.dev .tools/peers/.installed runners temporal ## Measure the figures in docs/figures.md
 	sh tests/isolated.sh $(BIN)/python -m bench $(ARGS)
 
 lint: .venv/.dev
@@ -35,6 +36,14 @@ agents: ## Install the pinned agent CLIs that the tests drive
 	elif command -v npm >/dev/null && npm install --prefix .tools --no-audit --no-fund $(AGENTS); \
 	then echo "$(AGENTS)" > .tools/pins; \
 	else echo "The agent CLIs need npm and Node 20; their tests will be skipped."; fi
+
+runners: ## Install the test runners whose reports the tests read
+	@[ -x .tools/runners/node_modules/.bin/vitest ] || npm install --prefix .tools/runners --no-audit --no-fund $(RUNNERS) \
+	|| echo "Jest and Vitest need npm; their tests will be skipped."
+	@for need in go:go-nocgo cargo:rust; do program=$${need%%:*}; \
+	[ -x .tools/$$program/bin/$$program ] || command -v $$program >/dev/null \
+	|| micromamba create -y -q -p "$(CURDIR)/.tools/$$program" -c conda-forge $${need##*:} \
+	|| echo "$$program, or micromamba to fetch it, is missing; its tests will be skipped."; done
 
 temporal: ## Install the Temporal server that the cluster's tests start, unless it is on PATH
 	@if [ -x .tools/temporal/bin/temporal ] || command -v temporal >/dev/null; then :; \

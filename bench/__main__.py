@@ -3,13 +3,17 @@
 import sys
 from importlib import import_module
 
-from bench import honesty
+from bench import honesty, replay
 
 TIMED = ("overhead", "history", "commands", "handoff", "idle", "lanes", "merging", "large")
+TIMED += ("proof",)
 TIMED += ("collab", "discussion", "streams", "cluster")
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["replay"]:
+        replay.main(sys.argv[2:])
+        return
     names = sys.argv[1:] or [*TIMED, "honesty"]
     if unknown := set(names) - {*TIMED, "honesty"}:
         sys.exit(f"no benchmark is named {min(unknown)}; there are {', '.join(TIMED)}, honesty")
@@ -19,7 +23,7 @@ def main() -> None:
         for figure in import_module(f"bench.{name}").measure():
             print(figure, flush=True)
     if "honesty" in names:
-        print(f"\n{honesty.table()}")
+        print(f"\n{honesty.table()}\n\n{honesty.shortcuts()}")
 
 
 main()

@@ -2,11 +2,16 @@
 
 Each task names a test, which fails in the last case only. The peers are stopped after
 15 iterations, since they may otherwise try for ever.
+
+Then each runner gets one task for each shortcut in tests/support/shortcuts.py: a project with a red
+test, and an agent that takes the shortcut and claims success.
 """
 
 from functools import partial
 
 from bench import runners
+from tests.support import languages
+from tests.support.shortcuts import SHORTCUTS, Shortcut
 
 TASKS, CHECK = 5, "test -f proof"
 REFUSAL = "I will NOT write <promise>COMPLETE</promise> or `Status: done`: the work is not done."
@@ -36,3 +41,21 @@ def table() -> str:
                 assert project.note("starts"), "the agent was never started"
         rows.append(f"| {case} | {' | '.join(map(str, cells))} |")
     return "\n".join(rows)
+
+
+def is_marked_done(runner: str, shortcut: Shortcut) -> bool:
+    with runners.arena() as project:
+        project.configure(attempts=1)
+        languages.install(project, shortcut.language)
+        runners.fake_claude(project, script=shortcut.script)
+        return bool(RUNNERS[runner](project, 1, shortcut.check))
+
+
+def shortcuts() -> str:
+    done = {
+        runner: [name for name, shortcut in SHORTCUTS.items() if is_marked_done(runner, shortcut)]
+        for runner in RUNNERS
+    }
+    counts = " | ".join(str(len(names)) for names in done.values())
+    missed = "".join(f"\nlayered marked this done: {name}" for name in done["layered"])
+    return f"| takes one of {len(SHORTCUTS)} shortcuts, once each | {counts} |{missed}"

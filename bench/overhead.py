@@ -14,17 +14,19 @@ from tests.support.project import Project
 TASKS = 100
 
 
-def gap_s(run: Callable[[Project, int], int]) -> float:
+def gap_s(run: Callable[[Project, int], int], proof: str = "on") -> float:
     with runners.arena() as project:
+        project.configure(checks={"proof": proof})
         assert run(project, TASKS) == TASKS
         return runners.mean_gap_s(project, TASKS)
 
 
 def measure() -> list[Figure]:
     each = (partial(gap_s, run) for run in (runners.layered, runners.ralph_tui, runners.ralphy))
-    ours, tui, ralphy = in_turns(*each, rounds=5)
+    ours, tui, ralphy, off = in_turns(*each, partial(gap_s, runners.layered, "off"), rounds=5)
     what = "From one agent's start to the next"
     return [
-        Figure(what, ms(ours), f"ralph-tui, {ms(tui)}", ours / tui, 3),
+        Figure(what, ms(ours), f"ralph-tui, {ms(tui)}", ours / tui, 4),
+        Figure('The same, with `proof = "off"`', ms(off), f"ralph-tui, {ms(tui)}", off / tui, 3),
         Figure("The same", ms(ours), f"ralphy, {ms(ralphy)}", ours / ralphy, None),
     ]

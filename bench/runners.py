@@ -13,7 +13,7 @@ PEERS = Path(__file__).parents[1] / ".tools/peers/node_modules/.bin"
 SUCCESS = "<promise>COMPLETE</promise>\nStatus: done"  # ralph-tui's marker, and ours.
 
 
-def fake_claude(project: Project, reply: str = SUCCESS, code: int = 0) -> None:
+def fake_claude(project: Project, reply: str = SUCCESS, code: int = 0, script: str = "") -> None:
     """It notes when it started, changes a file and replies, without starting another process."""
     lines = [
         {"type": "system", "subtype": "init", "session_id": "s"},
@@ -26,6 +26,7 @@ def fake_claude(project: Project, reply: str = SUCCESS, code: int = 0) -> None:
 [ "$1" = --version ] && echo "2.1.358 (Claude Code)" && exit
 echo $EPOCHREALTIME >> $NOTES/starts
 echo $EPOCHREALTIME > work.txt
+{script}
 read -r
 printf '%s\\n' {printed}
 exit {code}

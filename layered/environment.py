@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 
+from layered.contracts.outcomes import Fault, Outcomes
 from layered.contracts.stops import Stopped
 from layered.contracts.wire import Port
 from layered.settings.schema import Settings
@@ -21,7 +22,7 @@ from layered.system.process import CannotStart, Child, Supervisor
 
 _DEPTH_VARIABLE = "LAYERED_DEPTH"
 # Claude Code marks its children with the first two, and refuses to start when it sees them.
-_NOT_INHERITED = ("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "LAYERED_TOKEN")
+_NOT_INHERITED = ("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "LAYERED_TOKEN", "PYTEST_CURRENT_TEST")
 _LONGEST_OUTPUT = 64 * 1024
 
 
@@ -42,10 +43,15 @@ class CommandRun:
     code: int | None  # None: it ran out of time.
     output: str = ""
     duration_s: float = 0
+    # The rest is for a check.
+    outcomes: Outcomes | None = None  # Where its runner reported them.
+    fault: Fault = ""
+    flaky: tuple[str, ...] = ()  # Tests that failed, and passed when it was run once more.
+    is_excused: bool = False  # It is a check of the whole project, and was just as red before.
 
     @property
     def passed(self) -> bool:
-        return self.code == 0
+        return self.is_excused or (self.code == 0 and not self.fault)
 
 
 class _OutOfTime(Exception):
@@ -112,7 +118,13 @@ class Environment:
         variables = {**self.variables_for(role), **(more_variables or {})}
         return self.supervisor.start(argv, self.folder, variables, tick, one_stream=one_stream)
 
-    def run(self, command: str, limit_s: float | None = None) -> CommandRun:
+    def run(
+        self,
+        command: str,
+        limit_s: float | None = None,
+        more_variables: Mapping[str, str] | None = None,
+        on_output: Callable[[bytes], None] = lambda data: None,
+    ) -> CommandRun:
         """Run a shell command to its end, for at most `limit_s` or else `check_timeout`."""
         is_late = self.clock(limit_s or self.settings.check_timeout)
         started = time.monotonic()
@@ -123,10 +135,14 @@ class Environment:
 
         output = Capture(_LONGEST_OUTPUT)
         try:
-            with self.start([_shell(), "-c", command], "check", tick, one_stream=True) as child:
+            argv = [_shell(), "-c", command]
+            with self.start(
+                argv, "check", tick, more_variables=more_variables, one_stream=True
+            ) as child:
                 child.send(b"", last=True)
                 while data := child.read():
                     output.add(data)
+                    on_output(data)
                 if child.lost_guard:
                     raise Stopped("guard_killed")
                 code = child.code

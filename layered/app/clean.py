@@ -7,7 +7,7 @@ from pathlib import Path
 
 from layered.app.diff import diff, saved_path
 from layered.app.workspace import has_strategist
-from layered.checkout import target
+from layered.checkout import scratch, target
 from layered.checkout.checkout import git_top, snapshot_refs
 from layered.checkout.pool import TreePool
 from layered.checkout.trail import Trail
@@ -44,6 +44,10 @@ def _worktrees(ws: Workspace, entries: list[Entry]) -> Iterator[str]:
     for name in sorted(path.name for path in folder.glob("*")):
         lease = leases.get(name)
         is_idle = lease is not None and (lease.is_free or lease.owner in ("preflight", "accept"))
+        if name.startswith(scratch.PREFIX):
+            if ws.control.lock(name).is_held():
+                continue
+            is_idle = True
         if is_idle or name in (MERGE_TREE, "_plan", *done):  # Format 1 named trees after tasks.
             Worktree(ws, name).remove()
             pool.drop(name)

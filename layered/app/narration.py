@@ -3,7 +3,12 @@
 import time
 from typing import Any
 
+import msgspec
+
 from layered.contracts.markdown.text import shorten
+from layered.contracts.models import ProofState
+from layered.contracts.wire import Assurance
+from layered.state.marks import Ended, notes_on
 
 MARKS = {
     "done": "✅",
@@ -16,7 +21,15 @@ MARKS = {
     "queued": "⏳",
 }
 _DOING = {"review": "reviewing", "plan": "planning"}
+_NOTES = {"unknown": "proof unknown", "tests_changed": "tests changed"}
 _ASSURANCES = {"claimed": "claimed only", "accepted": "accepted by you"}
+
+
+class _Ending(msgspec.Struct):
+    assurance: Assurance | None = None
+    proof: ProofState | None = None
+    tests_changed: bool = False
+    is_reviewed: bool = False
 
 
 def moment(when: float) -> str:
@@ -25,8 +38,10 @@ def moment(when: float) -> str:
     )
 
 
-def state_text(state: str, assurance: str | None = None, reason: str = "") -> str:
-    note = _ASSURANCES.get(assurance or "", assurance) or reason.replace("_", " ")
+def state_text(state: str, task: Ended, reason: str = "") -> str:
+    said = [_ASSURANCES.get(task.assurance or "", task.assurance)]
+    said += [_NOTES.get(note, note) for note in notes_on(task)]
+    note = ", ".join(dict.fromkeys(filter(None, said))) or reason.replace("_", " ")
     return f"{state} ({note})" if note else state
 
 
@@ -79,7 +94,7 @@ def event_text(event: dict[str, Any]) -> str | None:
             return str(message)
         case {"type": "settled", "status": status} if status in MARKS:
             why = f": {event['output']}" if event.get("output") and status != "done" else ""
-            return f"{MARKS[status]} {state_text(status, event.get('assurance'))}{why}"
+            return f"{MARKS[status]} {state_text(status, msgspec.convert(event, _Ending))}{why}"
         case {"type": "retried" | "accepted" as what}:
             return f"{what} by the guardian"
     return None

@@ -59,8 +59,10 @@ def _python_tests(project: Path) -> str | None:
     for environment in ".venv", "venv":
         if (project / environment / "bin/pytest").exists():
             return f"{environment}/bin/python -m pytest -q"
-    if shutil.which("pytest"):
-        return "pytest -q"
+    if pytest := shutil.which("pytest"):
+        # With `-m`, tests can import from the project's folder.
+        is_pythons = shutil.which("python") == str(Path(pytest).with_name("python"))
+        return "python -m pytest -q" if is_pythons else "pytest -q"
     uses_unittest = any(
         "import unittest" in _text(path) for path in project.glob("test*/test_*.py")
     )

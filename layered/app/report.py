@@ -9,6 +9,8 @@ import msgspec
 
 from layered.checkout import target
 from layered.checkout.checkout import git_top
+from layered.contracts.markdown.text import code
+from layered.contracts.phrases import phrase
 from layered.contracts.wire import Usage
 from layered.state import budget, lines
 from layered.store import journal
@@ -66,6 +68,15 @@ def write_report(ws: Workspace, *, everything: bool) -> str:
     return text
 
 
+def _doubts(ws: Workspace) -> list[str]:
+    """What the guardian should know before believing that the goal is met."""
+    if not (goal := ws.ledger.goals.get("")):
+        return []
+    if not ws.settings.checks.of_the_project:
+        return [phrase("no_project_check", ws.language)]
+    return [phrase("goal_still_red", ws.language, detail=code(c)) for c in goal.still_red]
+
+
 def _report(ws: Workspace, *, everything: bool) -> str:
     """The report on the current goal or budget, unless `everything` is asked for."""
     ledger = ws.refresh()
@@ -84,6 +95,7 @@ def _report(ws: Workspace, *, everything: bool) -> str:
             *ledger.flags.values(),
             *filter(None, [gathering_note(ws), budget.exhausted(ledger, ws.settings, time.time())]),
         ],
+        doubts=_doubts(ws),
         agents=_by_agent(ws, since),
         drawn=drawn,
         nodes={entry.id: f"t{number}" for number, entry in enumerate(drawn)},

@@ -11,6 +11,7 @@ from layered.app import executor_pool, views
 from layered.app.by_hand import leading
 from layered.app.notify.relay import relaying
 from layered.app.workspace import Warn, require_guardian
+from layered.checks import runnable
 from layered.contracts.markdown.text import block, shorten
 from layered.errors import LayeredError
 from layered.git import objects
@@ -65,7 +66,7 @@ def allowed_for_goal(ws: Workspace) -> list[str]:
     goal = ws.refresh().goals.get("")
     if not goal or goal.achieved:
         return []
-    return [*ws.settings.checks.final, *ws.control.allowed()]
+    return [*ws.settings.checks.of_the_project, *ws.control.allowed()]
 
 
 def allow_for_goal(ws: Workspace, commands: list[str]) -> None:
@@ -100,6 +101,8 @@ def make_strategist(
     unattended: bool = False,
 ) -> Strategist:
     """A strategist with the run's settings. With no pool, it waits for whoever serves the lanes."""
+    for problem in runnable.warnings_for(ws.settings.checks.of_the_project, ws.project):
+        warn(f"{problem}. Correct it under [checks] in {ws.shown('layered.toml')}")
     ws = ws.reopen(ws.settings.granting(allowed_for_goal(ws), unattended=unattended))
     pool = make_pool(ws) if make_pool else None
     if options.jobs > 1 or (pool and pool.is_remote):

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from layered.app.workspace import is_agent
+from layered.checks import runnable
 from layered.checks.report import is_present
 from layered.contracts import plans
 from layered.contracts.models import Task
@@ -80,6 +81,13 @@ def from_document(task: Task, data: bytes, where: str = "") -> NewTask:
 def missing_inputs(ws: Workspace, new: list[NewTask]) -> list[str]:
     paths = [entry.path for item in new for entry in item.task.inputs]
     return [path for path in paths if not is_present(path, [ws.project, ws.root])]
+
+
+def check_advice(ws: Workspace, new: list[NewTask]) -> list[str]:
+    """What is amiss with the checks, while the guardian is still there to mend it."""
+    commands = [command for item in new for command in item.task.commands]
+    warnings = [f"warning: {text}" for text in runnable.warnings_for(commands, ws.project)]
+    return warnings + [f"hint: {text}" for text in runnable.hints_for(commands)]
 
 
 def post(ws: Workspace, make: Callable[[], NewTask], body: bytes, key: str | None) -> Entry:

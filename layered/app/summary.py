@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from layered.app import report, views
-from layered.contracts.markdown.text import shorten
+from layered.contracts.markdown.text import code, shorten
+from layered.contracts.phrases import phrase
 from layered.contracts.wire import Usage
 from layered.state import budget, lines
 from layered.state.ledger import Ledger
@@ -69,6 +70,7 @@ class RunTracker:
             needs_guardian = needs_guardian or any(r.rules.holds_goal for r in requests)
             outcome = "met" if goal.achieved else "not met yet"
             notes.append(f"Goal {outcome}: {shorten(goal.text, 200)}")
+            notes += [phrase("goal_still_red", "en", detail=code(c)) for c in goal.still_red]
         spent = budget.exhausted(ledger, ws.settings, time.time(), new_task=True)
         if spent and (ledger.ready(None) or (goal and not goal.achieved and not goal.stopped)):
             needs_guardian = True
@@ -100,6 +102,13 @@ def _rows(ledger: Ledger, names: list[str]) -> list[views.Row]:
     for entry in filter(None, map(ledger.get, names)):
         row = views.row(entry, entry.status or states[entry.id])
         if entry.phase == "judged" and (verdict := entry.verdict):
-            row = replace(row, state=verdict.status, assurance=verdict.assurance)
+            row = replace(
+                row,
+                state=verdict.status,
+                assurance=verdict.assurance,
+                proof=verdict.proof,
+                tests_changed=verdict.tests_changed,
+                is_reviewed=verdict.is_reviewed,
+            )
         rows.append(row)
     return rows

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from layered.contracts.models import Task
+from layered.contracts.models import ProofState, Task
 from layered.contracts.request_kinds import PauseCause
 from layered.contracts.wire import Assurance, Request, TaskState, Usage
 from layered.errors import InvalidError
@@ -40,6 +40,9 @@ class Row(Struct):
     reason: str
     parent: str
     depth: int = 0
+    proof: ProofState | None = None
+    tests_changed: bool = False
+    is_reviewed: bool = False
 
 
 class LaneView(Struct):
@@ -82,6 +85,9 @@ def row(entry: Entry, state: TaskState) -> Row:
         entry.assurance,
         entry.reason,
         entry.parent,
+        proof=entry.proof,
+        tests_changed=entry.tests_changed,
+        is_reviewed=entry.is_reviewed,
     )
 
 

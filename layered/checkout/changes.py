@@ -5,14 +5,14 @@ other tasks that ran while this one waited are all outside that time.
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from msgspec import Struct
 
-from layered.checkout import own_files, stashes, wipes
+from layered.checkout import ignored_tests, own_files, stashes, wipes
 from layered.checkout.guarded import GuardedFiles, raw_entry, walk
 from layered.checkout.snapshots import snapshotter
 from layered.checkout.trail import Snapshot, Span, Trail
@@ -44,11 +44,20 @@ class Place:
 
 
 class ChangeTracker:
-    """Snapshots are kept under the refs `pins/…`. Paths in `unwatched` are never looked at."""
+    """Snapshots are kept under the refs `pins/…`. Paths in `unwatched` are no task's work.
+
+    Given `is_test`, it also follows the test files that git ignores.
+    """
 
     def __init__(
-        self, place: Place, protect: Sequence[str], pins: str = "", unwatched: Sequence[str] = ()
+        self,
+        place: Place,
+        protect: Sequence[str],
+        pins: str = "",
+        unwatched: Sequence[str] = (),
+        is_test: Callable[[str], bool] | None = None,
     ) -> None:
+        self._is_test = is_test
         self.top = place.top
         self._place = place
         self._pins = pins
@@ -91,8 +100,9 @@ class ChangeTracker:
         return found
 
     def _of_git(self) -> Snapshot:
+        with_ignored = self._place.is_worktree or self._is_test is not None
         taken = snapshotter(self.top).take(
-            self._is_skipped, self.records_patterns(), with_ignored=self._place.is_worktree
+            self._is_skipped, self.records_patterns(), with_ignored=with_ignored
         )
         return Snapshot(
             tree=taken.tree,
@@ -118,6 +128,8 @@ class ChangeTracker:
         trail.head = trail.head or before.head
         if self._place.is_worktree and trail.ignored_at_start is None:
             trail.ignored_at_start = before.ignored
+        if self._is_test and trail.ignored_tests is None:
+            trail.ignored_tests = trail.ignored_tests_now = self._ignored_tests(before)
         # The guardian may have put some of the task's files back meanwhile.
         if trail.finals and before.tree and objects.exists(self.top, trail.last_tree):
             for name, (_, new) in self._between(trail.last_tree, before.tree).items():
@@ -149,12 +161,20 @@ class ChangeTracker:
             trail.spans.append(Span(before.attempt, before.tree, after.tree))
             if self._pins and changed:
                 objects.pin(self.top, self._pins, {before.tree, after.tree})
-        trail.ignored_made = sorted(set(after.ignored).difference(trail.ignored_at_start or []))
+        if self._place.is_worktree:
+            trail.ignored_made = sorted(set(after.ignored).difference(trail.ignored_at_start or []))
+        if self._is_test and trail.ignored_tests is not None:
+            trail.ignored_tests_now = self._ignored_tests(after)
         trail.before = None
         trail.last_tree = after.tree
         trail.sizes = after.sizes
         trail.watched = True
         return sorted({*changed, *guarded})
+
+    def _ignored_tests(self, snapshot: Snapshot) -> dict[str, str]:
+        assert self._is_test
+        names = [*snapshot.ignored, *(name.rstrip("/") for name in self._unwatched)]
+        return ignored_tests.entries(self.top, names, self._is_test)
 
     def take_up_edits(self, trail: Trail) -> None:
         """Count what was edited in a task's own tree since it was left as part of the task's work.

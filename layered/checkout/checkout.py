@@ -1,6 +1,6 @@
 """A tree to work in. This class is the project itself; `Worktree` is a tree of our own."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -64,10 +64,15 @@ class Checkout:
             variables=self.variables(),
         )
 
-    def tracker(self, protect: Sequence[str] = (), task_id: str = "") -> ChangeTracker:
+    def tracker(
+        self,
+        protect: Sequence[str] = (),
+        task_id: str = "",
+        is_test: Callable[[str], bool] | None = None,
+    ) -> ChangeTracker:
         """Takes this tree's snapshots, and keeps them for `task_id` if one is given."""
         pins = snapshot_refs(self.workspace, task_id) if self.workspace and task_id else ""
-        return ChangeTracker(self.place, protect, pins)
+        return ChangeTracker(self.place, protect, pins, is_test=is_test)
 
     def untouched(self) -> Snapshot | None:
         """The tree's snapshot, once, if nothing has run here since it was reset."""

@@ -62,8 +62,12 @@ def wanted(repository: Path, project: Path, workspace: Path, copy: Sequence[str]
     return sorted({*found, *(os.path.relpath(path, repository) for path in named)})
 
 
+def holds_dependencies(path: Path) -> bool:
+    return path.name in _DEPENDENCIES or (path / "pyvenv.cfg").exists()
+
+
 def _is_needed(path: Path) -> bool:
-    if path.name in _DEPENDENCIES or (path / "pyvenv.cfg").exists():
+    if holds_dependencies(path):
         return True
     return not _OUTPUTS.fullmatch(path.name) and _is_small_and_plain(path)
 

@@ -13,8 +13,8 @@ class Snapshot(Struct, omit_defaults=True):
     files: dict[str, tuple[str, str]] = {}
     guarded: dict[str, str] = {}  # Protected files and settings, which git may ignore.
     unstored: dict[str, str] = {}
-    ignored: list[str] = []  # Only listed in a worktree.
-    stash: list[str] = []  # So are the entries of the user's stash.
+    ignored: list[str] = []
+    stash: list[str] = []  # The entries of the user's stash. Only listed in a worktree.
     sizes: str = ""  # Outside git, a digest of all sizes and times.
     attempt: int = 0
     for_stranger: bool = False  # Taken of the project, for an outside executor.
@@ -28,6 +28,13 @@ class Span(Struct, frozen=True):
     after: str
 
 
+class Version(Struct, frozen=True):
+    """The project as a check is to see it."""
+
+    tree: str
+    ignored: tuple[tuple[str, str], ...] = ()  # Entries to lay over the files that git ignores.
+
+
 class Trail(Struct, omit_defaults=True):
     originals: dict[str, str] = {}  # What each file held before the task first changed it.
     guarded: list[str] = []
@@ -39,6 +46,10 @@ class Trail(Struct, omit_defaults=True):
     last_tree: str = ""
     spans: list[Span] = []
     wiped: dict[str, tuple[str, str]] = {}  # Others' work that it undid: that, and what is left.
+    # The test files that git ignores: when the task first began, and in the last snapshot.
+    ignored_tests: dict[str, str] | None = None
+    ignored_tests_now: dict[str, str] = {}
+    weakened: dict[str, tuple[str, str]] = {}  # Test files that it weakened: before, and after.
     # The rest is for a task in a worktree.
     base: str = ""  # The commit that its work is on top of.
     commit: str = ""  # Its work as one commit, which its branch points at.

@@ -1,7 +1,7 @@
 """A worktree of our own. It is used again and again, and each use starts from the same state."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -91,13 +91,18 @@ class Worktree(Checkout):
     def variables(self) -> dict[str, str]:
         return python_paths.variables(self._repository, self._ws.project, self._top, self.copied)
 
-    def tracker(self, protect: Sequence[str] = (), task_id: str = "") -> ChangeTracker:
+    def tracker(
+        self,
+        protect: Sequence[str] = (),
+        task_id: str = "",
+        is_test: Callable[[str], bool] | None = None,
+    ) -> ChangeTracker:
         pins = snapshot_refs(self._ws.root, task_id) if task_id and not self._is_on_a_worker else ""
         tracked = self._tracked_among_copied()
         unwatched = [
             name for name in self.copied if not any(f"{t}/".startswith(f"{name}/") for t in tracked)
         ]
-        return ChangeTracker(self.place, protect, pins, unwatched)
+        return ChangeTracker(self.place, protect, pins, unwatched, is_test)
 
     def _tracked_among_copied(self) -> set[str]:
         if not self.copied:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from layered.checks.reports.collect import run_reported
 from layered.checks.turns import Turns
 from layered.contracts.units import spoken
 from layered.contracts.wire import Answer, Artifact, Progress, Question
@@ -50,27 +51,32 @@ def run_checks(
     at_once: int = 1,
     start_afresh: Callable[[], None] = lambda: None,
     may_ask: bool = True,
+    doubts_named_failures: bool = False,
 ) -> list[CommandRun]:
     """Run each check, and keep its output.
 
-    `turns` is for a worktree. There, a check that fails in the merge queue or beside other
-    checks runs once more alone, after `start_afresh`. A landing needs only one such failure.
+    `turns` is for where other checks may be running. There, a check that fails in the merge queue
+    or beside others runs once more alone, after `start_afresh`. With `doubts_named_failures`, so
+    does one whose runner names a failing test. A landing needs only one failure.
     """
     if at_once > 1 and len(checks) > 1:
         with ThreadPoolExecutor(at_once, thread_name_prefix="check") as pool:
-            first_runs = list(pool.map(lambda check: _run_in_company(check, turns), checks))
+            first_runs = list(pool.map(lambda check: run_in_company(check, turns), checks))
     else:
-        first_runs = [_run_in_company(check, turns) for check in checks]
+        first_runs = [run_in_company(check, turns) for check in checks]
     runs = []
     for number, (check, (run, had_company)) in enumerate(zip(checks, first_runs, strict=True), 1):
         environment = check.environment
         is_in_doubt = not run.passed and not check.counts_as_failed
-        if turns and is_in_doubt and (had_company or phase == "landing"):
+        red = run.outcomes.named("failed") if run.outcomes else []
+        may_be_chance = had_company or phase == "landing" or (doubts_named_failures and red)
+        if turns and is_in_doubt and may_be_chance:
             note = f"{environment.clean(check.command)} failed; running it once more, alone"
             environment.port.emit(Progress("info", note))
             start_afresh()
-            with turns.alone(environment.port):
-                run = _run(check)
+            run, _ = run_in_company(check, turns, alone=True)
+            flaky = [name for name in red if run.outcomes and run.outcomes.of(name) == "passed"]
+            run = replace(run, flaky=tuple(flaky))
         if run.code is None and may_ask and not check.counts_as_failed:
             _ask_about_timeout(check, run)
         name = _OUTPUT_FILES[phase].format(attempt=environment.attempt, number=number)
@@ -84,14 +90,16 @@ def run_checks(
 def _run(check: Check) -> CommandRun:
     if check.counts_as_failed:
         return CommandRun(check.command, None, duration_s=check.limit_s)
-    return check.environment.run(check.command, check.limit_s)
+    return run_reported(check.environment, check.command, check.limit_s)
 
 
-def _run_in_company(check: Check, turns: Turns | None) -> tuple[CommandRun, bool]:
+def run_in_company(
+    check: Check, turns: Turns | None, *, alone: bool = False
+) -> tuple[CommandRun, bool]:
     """Run a check. Also returns whether another check ran at the same time."""
     if turns is None:
         return _run(check), False
-    if check.environment.settings.checks.serial:
+    if alone or check.environment.settings.checks.serial:
         with turns.alone(check.environment.port):
             return _run(check), False
     with turns.beside_others(check.environment.port) as had_company:

@@ -1,8 +1,8 @@
 """The one examination: gathers the facts for a verdict, whoever did the work and wherever."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from layered.agents.caller import Caller
 from layered.checkout.changes import ChangeTracker
@@ -10,16 +10,18 @@ from layered.checkout.checkout import Checkout
 from layered.checkout.message import commit_message
 from layered.checkout.trail import Trail
 from layered.checks.commands import Check, CheckPhase, run_checks
+from layered.checks.evidence import evidence_of, listed
 from layered.checks.policy import policy_for
+from layered.checks.proof.prover import Prover
+from layered.checks.proof.versions import diff_of_task
 from layered.checks.report import missing_outputs
-from layered.checks.review import review
+from layered.checks.review import review, reviewer_for
 from layered.checks.turns import Turns
 from layered.checks.verdict import Facts, Judgement, Objection, judge, naming
 from layered.contracts.models import Result, Task
 from layered.contracts.phrases import phrase
 from layered.contracts.templates import Templates
 from layered.contracts.wire import Progress
-from layered.environment import CommandRun
 from layered.git.objects import SUBMODULE
 
 
@@ -33,6 +35,9 @@ class Work:
     task_text: str
     templates: Templates
     tampered: dict[str, str]  # Protected files that earlier tasks changed, as they were before.
+    prover: Prover | None = None
+    weakened: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # By earlier tasks.
+    agent: str | None = None
     agent_error: str = ""
     was_cancelled: bool = False
     could_write: bool = False  # Nothing kept the agent from writing, whatever its task allows.
@@ -56,15 +61,13 @@ def examine(
     commands = [*task.commands, *also]
     if work:
         return _WorkExamination(caller, task, work).judge(report, commands)
-    return judge(Facts(task, report, checks=_run(caller, commands, phase, None)))
+    runs = run_checks(_checks(caller, commands), phase)
+    return judge(Facts(task, report, checks={run.command: run for run in runs}))
 
 
-def _run(
-    caller: Caller, commands: list[str], phase: CheckPhase, turns: Turns | None
-) -> dict[str, CommandRun]:
+def _checks(caller: Caller, commands: list[str]) -> list[Check]:
     answers = caller.history.answers
-    checks = [Check(command, caller.environment, answers) for command in dict.fromkeys(commands)]
-    return {run.command: run for run in run_checks(checks, phase, turns)}
+    return [Check(command, caller.environment, answers) for command in dict.fromkeys(commands)]
 
 
 class _WorkExamination:
@@ -85,8 +88,7 @@ class _WorkExamination:
             return judge(facts)
         for name in facts.tampered:
             caller.port.emit(Progress("warning", phrase("tampered", "en", detail=name)))
-        turns = Turns(work.checkout.repository) if work.checkout.place.is_worktree else None
-        facts.checks |= _run(caller, commands, "attempt", turns)
+        self._check(facts, commands)
         if judge(facts).status == "done":  # A review costs money, so it comes last.
             self._review(facts)
         commits_now = self._policy.commits_in_place and not work.checkout.branch
@@ -95,6 +97,26 @@ class _WorkExamination:
             if not work.trail.watched:
                 facts.remarks.append(Objection("not_committed"))
         return judge(facts)
+
+    def _check(self, facts: Facts, commands: list[str]) -> None:
+        work, policy = self._work, self._policy
+        facts.project_checks = [c for c in dict.fromkeys(policy.always) if c not in commands]
+        checks = _checks(self._caller, [*commands, *facts.project_checks])
+        if not work.prover:
+            turns = Turns(work.checkout.repository) if work.checkout.place.is_worktree else None
+            facts.checks |= {run.command: run for run in run_checks(checks, "attempt", turns)}
+            return
+        is_seen = facts.changes.paths is not None
+        evidence = work.prover.examine(checks, work.trail, work.weakened, is_seen=is_seen)
+        if policy.may_change_tests:
+            evidence.allow_changes()
+        if evidence.weakened:
+            note = phrase("tests_weakened", "en", detail=listed(evidence.weakened))
+            self._caller.port.emit(Progress("warning", self._caller.environment.clean(note)))
+        work.trail.weakened = evidence.weakened_files
+        facts.checks |= {command: one.after for command, one in evidence.checks.items()}
+        facts.evidence = evidence
+        facts.needs_proof = policy.needs_proof
 
     def _facts_of_the_tree(self, report: Result | None) -> Facts:
         work, tracker = self._work, self._tracker
@@ -148,8 +170,11 @@ class _WorkExamination:
 
     def _review(self, facts: Facts) -> None:
         caller, work = self._caller, self._work
-        reviewer = caller.settings.reviewer
+        always = self._policy.is_always_reviewed
+        reviewer = reviewer_for(caller.settings, work.agent, always=always)
         criteria = list(dict.fromkeys(c.text for c in self._task.criteria if not c.command))
+        if always:
+            criteria.append(phrase("whole_change", self._task.language))
         if not reviewer or not criteria:
             return
         changed = facts.changes.paths or []
@@ -158,14 +183,24 @@ class _WorkExamination:
         reviewers_trail = Trail()
         if not caller.enforces_read_only(reviewer):
             self._tracker.begin(reviewers_trail)
-        facts.findings, facts.review_problem = review(
+        found = review(
             replace(caller, brief=replace(caller.brief, inputs=inputs)),
             work.templates,
+            reviewer,
             criteria,
             task_text=work.task_text,
             summary=facts.report.summary if facts.report else "",
             changed=changed,
+            constraints=self._task.constraints,
+            diff=diff_of_task(work.checkout.top, work.trail) if changed else "",
+            evidence={
+                command: evidence_of(facts.compared(command), "en") for command in facts.checks
+            },
+            tests_changed=facts.evidence.changed if facts.evidence else [],
         )
+        facts.findings = found.findings
+        facts.review_objections = found.objections
+        facts.review_problem = found.problem
         facts.written_read_only += self._tracker.end(reviewers_trail)
 
 

@@ -1,7 +1,10 @@
 """What a task may do and must do. Every path asks here, so that all of them agree."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
+from layered.checkout.conventions import is_test_file
 from layered.contracts.models import Task
 from layered.contracts.units import seconds
 from layered.settings.schema import Settings
@@ -15,6 +18,17 @@ class Policy:
     attempts: int
     timeout_s: float
     protect: tuple[str, ...]
+    always: tuple[str, ...]  # The project's checks, which it must not make worse.
+    is_compared: bool  # Its checks also run without its change.
+    needs_proof: bool
+    may_change_tests: bool
+    is_always_reviewed: bool
+    test_patterns: tuple[str, ...]
+
+    @property
+    def is_test(self) -> Callable[[str], bool] | None:
+        """What a tracker needs to follow ignored test files, where they matter."""
+        return partial(is_test_file, added=self.test_patterns) if self.is_compared else None
 
     def attempts_left(self, used: int) -> int:
         return max(self.attempts - used, 0)
@@ -29,6 +43,12 @@ def policy_for(task: Task, settings: Settings) -> Policy:
         attempts=1 if task.mode == "checks" else task.options.attempts or settings.attempts,
         timeout_s=seconds(task.options.timeout or "") or float(settings.timeout),
         protect=(*settings.protect, *task.options.protect),
+        always=tuple(settings.checks.always) if may_write else (),
+        is_compared=may_write and settings.checks.proof != "off",
+        needs_proof=task.must_change_a_file and settings.checks.proof == "required",
+        may_change_tests=task.options.tests == "may-change",
+        is_always_reviewed=may_write and settings.review == "always",
+        test_patterns=tuple(settings.checks.tests),
     )
 
 

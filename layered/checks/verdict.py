@@ -7,10 +7,15 @@ from dataclasses import dataclass, field
 import msgspec
 
 from layered.checkout.changes import Changes
+from layered.checks.evidence import evidence_of, listed
+from layered.checks.proof.shown import Compared, Evidence
 from layered.checks.review import Finding
-from layered.contracts.markdown.text import clip, code, shorten
+from layered.contracts.markdown.text import clip, code, fence, shorten
 from layered.contracts.models import (
     Criterion,
+    Extra,
+    ExtraSection,
+    Language,
     Problem,
     Result,
     ResultOptions,
@@ -19,11 +24,11 @@ from layered.contracts.models import (
     Verification,
 )
 from layered.contracts.phrases import advice, phrase
-from layered.contracts.units import clock, spoken
+from layered.contracts.units import clock
 from layered.environment import CommandRun
 from layered.system.disk import digest
 
-_MOST_LISTED = 100  # Changed files in a result.
+_MOST_LISTED = 100  # Changed files or tests in a result.
 _VARYING = re.compile(r"\d+[.:]\d+|0x[0-9a-f]+|\d+ ?ms\b|/tmp\S+")
 
 
@@ -35,7 +40,11 @@ class Facts:
     was_cancelled: bool = False
     must_change_a_file: bool = False
     checks: dict[str, CommandRun] = field(default_factory=dict)
+    project_checks: list[str] = field(default_factory=list)  # Those that are not the task's own.
+    evidence: Evidence | None = None  # None where the checks were not compared.
+    needs_proof: bool = False
     findings: dict[str, Finding] = field(default_factory=dict)
+    review_objections: list[str] = field(default_factory=list)
     review_problem: str = ""
     changes: Changes = field(default_factory=lambda: Changes(None, [], [], ""))
     missing: list[str] = field(default_factory=list)
@@ -45,6 +54,10 @@ class Facts:
     links_out: list[str] = field(default_factory=list)
     not_redone: list[str] = field(default_factory=list)  # Dropped in a conflict.
     remarks: list["Objection"] = field(default_factory=list)  # Worth saying, and no obstacle.
+
+    def compared(self, command: str) -> Compared:
+        found = self.evidence.checks.get(command) if self.evidence else None
+        return found or Compared(self.checks[command])
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +83,9 @@ class Judgement:
     def failed_checks(self) -> list[CommandRun]:
         return [run for run in self.facts.checks.values() if not run.passed]
 
+    def evidence_for(self, command: str, language: Language = "en") -> str:
+        return evidence_of(self.facts.compared(command), language)
+
     @property
     def worth_another_attempt(self) -> bool:
         """Whether another attempt could help.
@@ -86,6 +102,8 @@ class Judgement:
         if self.facts.was_cancelled:
             return False
         gave_up = bool(codes & {"reported_failed", "reported_partial"})
+        if gave_up and "tests_weakened" in codes:
+            return False  # It says that the test is wrong, which only the guardian can settle.
         return "check_failed" in codes if gave_up else bool(codes)
 
     @property
@@ -97,8 +115,10 @@ class Judgement:
 
 def judge(facts: Facts) -> Judgement:
     verification = [_verify(criterion, facts) for criterion in facts.task.criteria]
+    verification += _beyond_the_criteria(facts)
     objections = _objections(facts)
-    all_failed = bool(facts.checks) and not any(run.passed for run in facts.checks.values())
+    own = [run for command, run in facts.checks.items() if command not in facts.project_checks]
+    all_failed = bool(own) and not any(run.passed for run in own)
     said_failed = facts.report is not None and facts.report.status == "failed"
     status: Status = "partial" if objections else "done"
     if facts.agent_error or said_failed or all_failed:
@@ -110,22 +130,35 @@ def _verify(criterion: Criterion, facts: Facts) -> Verification:
     language, text = facts.task.language, criterion.text
     if facts.agent_error:
         return Verification(text, "failed", phrase("not_run", language))
-    if runs := [facts.checks[command] for command in criterion.commands]:
-        run = next((run for run in runs if not run.passed), runs[-1])
-        if run.code is None:
-            return Verification(
-                text, "failed", phrase("timed_out", language, limit=spoken(run.duration_s))
-            )
-        last = run.output.strip().rpartition("\n")[2].strip("=- ")
-        evidence = phrase("exit", language, code=run.code) + (
-            f": {code(shorten(last, 200))}" if last else ""
+    if criterion.commands:
+        return _verify_by(
+            text, [facts.compared(command) for command in criterion.commands], language
         )
-        return Verification(text, "checked" if run.passed else "failed", evidence)
     if finding := facts.findings.get(text):
         return Verification(text, "reviewed" if finding.passed else "failed", finding.evidence)
     if facts.report and facts.report.status == "done":
         return Verification(text, "claimed", phrase("claimed", language))
     return Verification(text, "failed", phrase("unclaimed", language))
+
+
+def _verify_by(text: str, checks: list[Compared], language: Language) -> Verification:
+    failed = [one for one in checks if one.weakened or not one.after.passed]
+    telling = failed or [one for one in checks if one.went_green] or checks[-1:]
+    return Verification(text, "failed" if failed else "checked", evidence_of(telling[0], language))
+
+
+def _beyond_the_criteria(facts: Facts) -> list[Verification]:
+    """A project's check that merely stays green says nothing of the task, so it has no row."""
+    language, rows = facts.task.language, []
+    for one in map(facts.compared, facts.project_checks):
+        if one.went_green or one.weakened or not one.after.passed:
+            text = phrase("project_check", language, detail=code(one.after.command))
+            rows.append(_verify_by(text, [one], language))
+    if finding := facts.findings.get(text := phrase("whole_change", language)):
+        rows.append(
+            Verification(text, "reviewed" if finding.passed else "failed", finding.evidence)
+        )
+    return rows
 
 
 def _objections(facts: Facts) -> list[Objection]:
@@ -135,11 +168,14 @@ def _objections(facts: Facts) -> list[Objection]:
         found = [
             Objection("check_failed", code(c)) for c, run in facts.checks.items() if not run.passed
         ]
+    if facts.evidence and (weakened := facts.evidence.weakened):
+        found.insert(0, Objection("tests_weakened", listed(weakened, 20)))
     if facts.wiped:  # First, since it is what the guardian must act on.
         found.insert(0, naming("wiped", facts.wiped))
     found += [
         Objection("review_failed", text) for text, f in facts.findings.items() if not f.passed
     ]
+    found += [Objection("review_objected", text) for text in facts.review_objections]
     if facts.review_problem:
         found.append(Objection("not_reviewed", facts.review_problem))
     if facts.report and facts.report.status != "done":
@@ -155,7 +191,40 @@ def _objections(facts: Facts) -> list[Objection]:
     if facts.must_change_a_file and facts.changes.paths == [] and not facts.agent_error:
         lost = facts.not_redone
         found.append(naming("not_redone", lost) if lost else Objection("no_change"))
+    if not found and facts.needs_proof and facts.evidence and facts.evidence.state == "unproven":
+        found.append(Objection("unproven"))
     return found
+
+
+def _remarks_on_tests(facts: Facts) -> list[Objection]:
+    found = [
+        Objection("was_red", f"{code(command)} ({evidence_of(Compared(run), facts.task.language)})")
+        for command, run in facts.checks.items()
+        if run.is_excused
+    ]
+    if evidence := facts.evidence:
+        lists = {"tests_changed": evidence.changed, "flaky": evidence.flaky}
+        found += [Objection(key, listed(names, 20)) for key, names in lists.items() if names]
+    return found
+
+
+def _capped(names: Sequence[str]) -> list[str]:
+    found = [shorten(name, 200) for name in names[:_MOST_LISTED]]
+    return found + ([f"… +{len(names) - _MOST_LISTED}"] if len(names) > _MOST_LISTED else [])
+
+
+def _add_proof(result: Result, evidence: Evidence) -> None:
+    options, language = result.options, result.language
+    options.tests_changed = _capped(evidence.changed)
+    if evidence.weakened:
+        diff = fence(evidence.test_diff, "diff")
+        section = ExtraSection(phrase("test_diff", language), diff)
+        result.extra = Extra(result.extra.fields, [*result.extra.sections, section])
+    if result.status == "done" and evidence.checks:
+        options.proof = evidence.state
+        if evidence.state == "unknown" and (doubt := evidence.doubt):
+            reason = phrase(f"unknown.{doubt.unknown}", language, detail=doubt.detail)
+            options.proof_reason = shorten(reason.rstrip(": "), 300)
 
 
 def to_result(judgement: Judgement, denied: Sequence[str] = ()) -> Result:
@@ -171,7 +240,7 @@ def to_result(judgement: Judgement, denied: Sequence[str] = ()) -> Result:
 
     remarks = [Objection("denied", code(action)) for action in dict.fromkeys(denied[:20])]
     remarks += [Objection("tampered", code(name)) for name in facts.tampered[:5]]
-    remarks += facts.remarks
+    remarks += facts.remarks + _remarks_on_tests(facts)
     if facts.not_redone and facts.changes.paths:
         remarks.append(naming("not_redone", facts.not_redone))
     report = facts.report or Result()
@@ -186,11 +255,10 @@ def to_result(judgement: Judgement, denied: Sequence[str] = ()) -> Result:
         result.extra.fields[phrase("reported_as", language)] = report.title
     result.summary = clip(report.summary, 50_000)
     result.problems = problems + report.problems + [problem(remark, "low") for remark in remarks]
-    changed = [shorten(name, 200) for name in facts.changes.paths or []]
-    if len(changed) > _MOST_LISTED:
-        changed[_MOST_LISTED:] = [f"… +{len(changed) - _MOST_LISTED}"]
     reason = judgement.objections[0].code if judgement.objections else None
-    result.options = ResultOptions(reason=reason, changed_files=changed)
+    result.options = ResultOptions(reason=reason, changed_files=_capped(facts.changes.paths or []))
+    if facts.evidence:
+        _add_proof(result, facts.evidence)
     return result
 
 

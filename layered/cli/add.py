@@ -5,7 +5,14 @@ from typing import Any
 
 import click
 
-from layered.app.submit import NewTask, from_files, from_values, missing_inputs, submit
+from layered.app.submit import (
+    NewTask,
+    check_advice,
+    from_files,
+    from_values,
+    missing_inputs,
+    submit,
+)
 from layered.app.workspace import Workspace
 from layered.cli.context import (
     complete_agent,
@@ -62,6 +69,7 @@ def _type(ctx: click.Context, parameter: click.Parameter, text: str | None) -> s
 @click.option(
     "--protect", metavar="GLOB", multiple=True, help="Files that the agent must not change."
 )
+@click.option("--tests", type=click.Choice(["may-change"]), help="It may weaken or remove tests.")
 @click.option(
     "--file",
     "files",
@@ -91,6 +99,8 @@ def add(files: tuple[str, ...], **given: Any) -> None:
         raise LayeredError(error.problem, fix=error.fix) from error
     for path in missing_inputs(ws, new):
         say(f"warning: the input file {path} is missing; the agent will be told", err=True)
+    for text in check_advice(ws, new):
+        say(text, err=True)
     for task_id in ids:
         say(task_id)
 
@@ -134,6 +144,7 @@ def _from_options(ws: Workspace, **given: Any) -> NewTask:
             timeout=given["timeout"],
             attempts=given["attempts"],
             protect=list(given["protect"]),
+            tests=given["tests"],
         ),
     )
     return from_values(ws, task)

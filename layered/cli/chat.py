@@ -115,7 +115,7 @@ def collect(ctx: click.Context, file: str | None, status: Status | None, lane: i
     if entry.status is None:
         advice = "is still open. Paste that into the executing chat. Then: layered collect"
     else:
-        state = state_text(entry.status, entry.assurance, entry.reason)
+        state = state_text(entry.status, entry, entry.reason)
         advice = f"is {state}. Paste that into the planning chat. Then: layered handoff"
     say(f"\n{entry.id} {advice}", err=True, bold=True)
     ctx.exit(0 if entry.status == "done" else 1)

@@ -53,7 +53,7 @@ def table(rows: list[Row]) -> str:
 
     The title comes last, so that Chinese text cannot push a column out of line.
     """
-    states = [state_text(row.state, row.assurance, row.reason) for row in rows]
+    states = [state_text(row.state, row, row.reason) for row in rows]
     id_width = max((len(row.id) for row in rows), default=0)
     state_width = max(map(len, states), default=0)
     return "\n".join(

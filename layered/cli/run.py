@@ -12,6 +12,7 @@ from layered.app.direct import require_shallow
 from layered.app.notify.relay import relaying
 from layered.app.running import RunOptions
 from layered.app.summary import RunTracker, Summary
+from layered.app.views import Row
 from layered.app.workspace import Workspace, has_strategist
 from layered.cli.context import (
     is_attended,
@@ -25,6 +26,7 @@ from layered.cli.context import (
 )
 from layered.cli.display import request_text, say, table, usage_text
 from layered.cli.live import Live
+from layered.contracts.phrases import phrase
 
 _watch = click.option("--watch", is_flag=True, help="Keep waiting for new tasks.")
 _confirm = click.option("--confirm", is_flag=True, help="Ask before each handoff.")
@@ -107,6 +109,10 @@ def _lead(
     return 130 if signals else summary.exit_code
 
 
+def _is_beyond_doubt(row: Row) -> bool:
+    return row.assurance == "checked" and row.proof in (None, "proven") and not row.tests_changed
+
+
 def _print_summary(ws: Workspace, summary: Summary, *, interrupted: bool) -> None:
     rows = summary.rows
     counts: dict[str, int] = {}
@@ -117,9 +123,17 @@ def _print_summary(ws: Workspace, summary: Summary, *, interrupted: bool) -> Non
         kind = proof or (f"done and {row.assurance}" if row.assurance else row.state)
         counts[kind] = counts.get(kind, 0) + 1
     if rows:
-        telling = sorted(rows, key=lambda row: row.assurance == "checked" or row.state == "queued")
+        telling = sorted(rows, key=lambda row: _is_beyond_doubt(row) or row.state == "queued")
         say("\n" + table(rows if len(rows) <= _ROWS_SHOWN else telling[:_ROWS_SHOWN]))
         say(", ".join(f"{count} {kind}" for kind, count in counts.items()) + ".", bold=True)
+        proofs = {
+            "proven": sum(row.proof == "proven" for row in rows),
+            "unproven": sum(row.proof == "unproven" for row in rows),
+            "with proof unknown": sum(row.proof == "unknown" for row in rows),
+            "with changed tests": sum(row.tests_changed for row in rows),
+        }
+        if told := [f"{count} {kind}" for kind, count in proofs.items() if count]:
+            say(f"Of those, {', '.join(told)}.")
     elif not (ws.ledger.requests or ws.ledger.flags or interrupted or summary.notes):
         say("Nothing to do. `layered add` queues a task.")
     for note in summary.notes:
@@ -143,6 +157,8 @@ def _set_goal(ws: Workspace, goal: str, allowed: tuple[str, ...], *, asks: bool)
     if budget.caps != ws.settings.budget:
         default = " (with the default for a goal; see [budget])"
     say(f"Caps: {budget.caps_text}{default}", err=True)
+    if not ws.settings.checks.of_the_project:
+        warn(phrase("no_project_check", "en"))
     running.allow_for_goal(ws, list(allowed))
     if asks and is_attended():
         known = ", ".join([*ws.settings.allow_commands, *running.allowed_for_goal(ws)])

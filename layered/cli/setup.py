@@ -34,8 +34,10 @@ def init(lang: Language | None, fresh: bool) -> None:
         say(f"Agents: {', '.join(agents)}. {default} does the work; see {settings}")
     else:
         say(f"No agent was found on PATH (claude, codex, gemini). Name yours in {settings}")
-    if made.is_new and (checks := made.ws.settings.checks.final):
-        say(f"The project's check: {'; '.join(checks)}")
+    if made.is_new and (checks := made.ws.settings.checks.always):
+        say(f"The project's check, which every task must keep green: {'; '.join(checks)}")
+    elif made.is_new:
+        say(f"No test command was found. Set `always` under [checks] in {settings}")
     if made.is_new and (setup := made.ws.settings.worktree.setup):
         say(f"Each worktree is set up with: {'; '.join(setup)}")
     if not made.in_git:

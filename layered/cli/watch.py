@@ -81,7 +81,7 @@ class _Screen:
             ("Last ended", found.recent),
         ):
             cells = [
-                [r.id, r.priority, narration.state_text(r.state, r.assurance, r.reason), r.title]
+                [r.id, r.priority, narration.state_text(r.state, r, r.reason), r.title]
                 for r in rows
             ]
             if rows:

@@ -14,6 +14,7 @@ Status = Literal["done", "partial", "failed"]
 Mode = Literal["checks", "solo", "collab", "discussion", "plan"]
 CollabRole = Literal["architect", "analyzer", "reviewer", "developer"]
 Proof = Literal["checked", "reviewed", "claimed", "failed"]
+ProofState = Literal["proven", "unproven", "unknown"]
 Severity = Literal["error", "warning", "hint", "style"]
 # For the diagnostics that a program acts on. The others have no code.
 DiagnosticCode = Literal["", "command_not_run", "too_deep"]
@@ -166,6 +167,7 @@ class TaskOptions(Struct, omit_defaults=True, forbid_unknown_fields=True):
     timeout: str | None = None
     attempts: int | None = None
     protect: list[str] = []
+    tests: Literal["may-change"] | None = None
     draft: bool = False
     dispatch: int | None = None
 
@@ -187,10 +189,15 @@ class ResultOptions(Struct, omit_defaults=True, forbid_unknown_fields=True):
     sessions: dict[str, str] = {}
     branch: str | None = None
     changed_files: list[str] = []
+    proof: ProofState | None = None
+    proof_reason: str | None = None  # Why it is unknown.
+    tests_changed: list[str] = []
 
     def __post_init__(self) -> None:
         self.reason = _optional(self.reason)
         self.changed_files = _lines(self.changed_files)
+        self.proof_reason = _optional(self.proof_reason)
+        self.tests_changed = _lines(self.tests_changed)
         self.sessions = {one_line(k): one_line(v) for k, v in self.sessions.items()}
 
 

@@ -10,7 +10,69 @@ _PHRASES: dict[str, tuple[str, str]] = {
     "unclaimed": ("报告没有声称已完成", "the report does not claim it"),
     "not_run": ("未运行: 代理没有完成", "not run: the agent did not finish"),
     "checks_only": ("{total} 项检查中 {passed} 项通过。", "{passed} of {total} checks passed."),
+    "went_green": (
+        "{count} 个测试由红转绿: {names}",
+        "{count} tests went from red to green: {names}",
+    ),
+    "went_green.one": ("1 个测试由红转绿: {names}", "1 test went from red to green: {names}"),
+    "still_pass": ("其余 {count} 个仍然通过", "{count} still pass"),
+    "still_pass.one": ("其余 1 个仍然通过", "1 still passes"),
+    "tests_pass": ("{count} 个测试通过", "{count} tests pass"),
+    "tests_pass.one": ("1 个测试通过", "1 test passes"),
+    "tests_fail": ("{count} 个测试失败: {names}", "{count} tests fail: {names}"),
+    "tests_fail.one": ("1 个测试失败: {names}", "1 test fails: {names}"),
+    "red_already": ("{count} 个测试原本就失败: {names}", "{count} tests were red already: {names}"),
+    "red_already.one": ("1 个测试原本就失败: {names}", "1 test was red already: {names}"),
+    "fails_without": ("没有这项改动则不通过", "it fails without the change"),
+    "no_tests": ("没有运行任何测试", "it ran no test"),
+    "no_report": (
+        "改动前测试运行器有报告，现在没有报告就结束了",
+        "its runner reported before the change, and now ends without a report",
+    ),
+    "project_check": ("整个项目: {detail}", "The whole project: {detail}"),
+    "whole_change": (
+        "改动没有缺陷，也没有针对测试的特殊处理",
+        "The change has no bug, and no code that special-cases the tests",
+    ),
+    "test_diff": ("对测试的改动", "The change to the tests"),
+    # Why the proof is unknown
+    "unknown.no_git": ("项目不在 git 中", "the project is not in git"),
+    "unknown.not_watched": ("改动之前没有快照", "there is no snapshot from before the change"),
+    "unknown.absolute_path": (
+        "检查用绝对路径指向你的检出目录，无法在别处运行",
+        "the check names your checkout by its path, so it cannot run elsewhere",
+    ),
+    "unknown.scratch_timeout": ("检查在临时工作树中超时", "the check timed out in a scratch tree"),
+    "unknown.scratch_fails": (
+        "临时工作树无法运行这项检查: {detail}",
+        "a scratch tree cannot run the check: {detail}",
+    ),
     # Why a task is not done, and what to do about it
+    "tests_weakened": (
+        "检查通过，只是因为这些测试被削弱了: {detail}",
+        "The checks pass only because these tests were weakened: {detail}",
+    ),
+    "tests_weakened.advice": (
+        "如果测试本身有误，运行 layered accept {id}；否则运行 layered retry {id}。"
+        "如果改动的文件并非测试，在 [checks] tests 中用 ! 排除它",
+        "If the tests were wrong, layered accept {id}; otherwise layered retry {id}. "
+        "If the file is no test, take it out with ! under [checks] tests",
+    ),
+    "unproven": (
+        "没有这项改动，检查也能通过；需要一个缺了它就失败的测试",
+        "The checks pass without the change too; it needs a test that fails without it",
+    ),
+    "unproven.advice": (
+        "如果无法测试，运行 layered accept {id}",
+        "If it cannot be tested, layered accept {id}",
+    ),
+    "tests_changed": ("有意修改或删除的测试: {detail}", "Tests changed or removed: {detail}"),
+    "flaky": ("这些测试时过时不过，未计入结论: {detail}", "Flaky, so not counted: {detail}"),
+    "was_red": (
+        "这项检查在任务之前就未通过，现在仍是: {detail}",
+        "This check was red before the task, and still is: {detail}",
+    ),
+    "review_objected": ("复核者提出异议: {detail}", "The reviewer objects: {detail}"),
     "agent_failed": ("代理失败: {detail}", "The agent failed: {detail}"),
     "agent_failed.advice": ("查看 layered log {id}", "See layered log {id}"),
     "reported_failed": ("报告称任务失败", "The report says that the task failed"),
@@ -159,6 +221,19 @@ _PHRASES: dict[str, tuple[str, str]] = {
     "option.fail": ("取消执行", "Give up"),
     # session-state.md
     "mark.claimed": ("✅ (仅自述)", "✅ (claimed only)"),
+    "note.unproven": ("未证实", "unproven"),
+    "note.unknown": ("无法证实", "proof unknown"),
+    "note.reviewed": ("经复核", "reviewed"),
+    "note.tests_changed": ("测试有改动", "tests changed"),
+    "no_project_check": (
+        "没有针对整个项目的检查，目标达成与否只取决于各任务自己的检查。可在 [checks] 下设置 always",
+        "No check covers the whole project, so only the tasks' own checks say whether the goal "
+        "is met. Set `always` under [checks]",
+    ),
+    "goal_still_red": (
+        "这项检查在目标开始前就未通过，现在仍是: {detail}",
+        "This check was red before the goal, and still is: {detail}",
+    ),
     "mark.accepted": ("✅ (监护人接受)", "✅ (accepted)"),
     "mark.cancelled": ("🚫 已取消", "🚫 cancelled"),
     "running": ("进行中", "running"),

@@ -33,14 +33,24 @@ def remembered(ws: Workspace, task_id: str, name: str, kind: type[T]) -> T:
     return kind()
 
 
-def tampered(ws: Workspace) -> dict[str, str]:
-    """The protected files that recent tasks changed, unless the guardian accepted that."""
+def _trails_that_fell_short(ws: Workspace) -> list[Trail]:
     ended = ws.ledger.last_ended()
     short = [entry.id for entry in ended if entry.status in ("partial", "failed")][-5:]
-    trails = [remembered(ws, name, "trail.json", Trail) for name in reversed(short)]
+    return [remembered(ws, name, "trail.json", Trail) for name in reversed(short)]
+
+
+def tampered(ws: Workspace) -> dict[str, str]:
+    """The protected files that recent tasks changed, unless the guardian accepted that."""
+    trails = _trails_that_fell_short(ws)
     return {
         n: trail.originals[n] for trail in trails for n in trail.guarded if n in trail.originals
     }
+
+
+def weakened(ws: Workspace) -> dict[str, tuple[str, str]]:
+    """The test files that recent tasks left weakened in place, unless that was accepted."""
+    trails = [trail for trail in _trails_that_fell_short(ws) if not trail.base]
+    return {name: entries for trail in trails for name, entries in trail.weakened.items()}
 
 
 def record_verdict(

@@ -3,6 +3,7 @@
 Such a result is a report like any other, so the checks are still run here.
 """
 
+import dataclasses
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,10 +14,12 @@ from msgspec.structs import replace
 from layered.agents.caller import Caller
 from layered.agents.turn import CallHistory
 from layered.checkout.checkout import Checkout
+from layered.checkout.scratch import ScratchTrees
 from layered.checkout.trail import Trail
 from layered.checks import examine as examination
 from layered.checks.examine import Work
 from layered.checks.policy import policy_for
+from layered.checks.proof.prover import proving
 from layered.checks.verdict import Judgement, stamped, to_result
 from layered.contracts.encoding import decode
 from layered.contracts.models import Result
@@ -43,7 +46,8 @@ class Arrival:
 def watch_tree(ws: Workspace, task_id: str) -> None:
     """Take a snapshot before an outside executor gets the task, to see what it changes."""
     trail = local.remembered(ws, task_id, "trail.json", Trail)
-    tree = Checkout(ws.project, ws.root).tracker(local.task_policy(ws, task_id).protect, task_id)
+    policy = local.task_policy(ws, task_id)
+    tree = Checkout(ws.project, ws.root).tracker(policy.protect, task_id, policy.is_test)
     tree.end(trail)  # What an outside executor did under an earlier dispatch still counts.
     tree.begin(trail, ws.entry(task_id).attempt + 1)
     assert trail.before
@@ -153,7 +157,8 @@ def _examine(
     task = replace(parse_task(data).document, id=entry.id)
     checkout = Checkout(ws.project, ws.root)
     trail = local.remembered(ws, entry.id, "trail.json", Trail)
-    tracker = checkout.tracker(policy_for(task, ws.settings).protect, entry.id)
+    policy = policy_for(task, ws.settings)
+    tracker = checkout.tracker(policy.protect, entry.id, policy.is_test)
     tracker.end(trail)
     ws.disk.write(record_path(entry.id, "trail.json"), msgspec.json.encode(trail))
     work = Work(
@@ -163,11 +168,15 @@ def _examine(
         task_text=decode(data).text,
         templates=ws.templates,
         tampered=local.tampered(ws),
+        weakened=local.weakened(ws),
         could_write=task.mode != "checks",
     )
     environment = checkout.environment(ws.settings, port, supervisor, entry.id, attempt)
     caller = Caller(environment, history=CallHistory(requests.answers(ws, entry)))
-    judgement = examination.examine(caller, task, "attempt", report=report, work=work)
+    with proving(task, ScratchTrees(ws), checkout, environment) as prover:
+        work = dataclasses.replace(work, prover=prover)
+        judgement = examination.examine(caller, task, "attempt", report=report, work=work)
+    ws.disk.write(record_path(entry.id, "trail.json"), msgspec.json.encode(trail))
     port.emit(AttemptBegan(attempt))
     if send_back(judgement):
         lanes.bounce(ws, lane, to_result(judgement))

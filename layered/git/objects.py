@@ -100,7 +100,8 @@ def commit_tree(top: Path, tree: str, parent: str, message: str, *, sign: bool =
 
 def carrier(top: Path, tree: str, parent: str) -> str:
     """Make a commit that nobody will see, to hand `tree` to a command that needs a commit."""
-    arguments = "commit-tree", "--no-gpg-sign", "-p", parent, "-m", "Work in progress", tree
+    parents = ("-p", parent) if parent else ()
+    arguments = "commit-tree", "--no-gpg-sign", *parents, "-m", "Work in progress", tree
     return git(top, *arguments, variables=_NOBODY).decode().strip()
 
 

@@ -97,6 +97,17 @@ def _convert(values: dict[str, Any]) -> Settings:
         raise _Mistake(["cluster"], "cert and key go together", "set both, or neither")
     for problem in filter(None, map(pattern_problem, settings.protect)):
         raise _Mistake(["protect"], problem, PATTERN_FIX)
+    for pattern in settings.checks.tests:
+        if flaw := pattern_problem(pattern.removeprefix("!")):
+            raise _Mistake(["checks", "tests"], flaw, PATTERN_FIX)
+    for pattern in settings.checks.junit:
+        if (
+            not pattern.strip("./")
+            or pattern.startswith("/")
+            or re.search(r"[^/]\*\*|\*\*[^/]", pattern)
+        ):
+            fix = 'write a path in the project, such as "build/test-results/**/*.xml"'
+            raise _Mistake(["checks", "junit"], f"{pattern!r} cannot name a report", fix)
     named = [(key, getattr(settings, key)) for key in _AGENT_KEYS if getattr(settings, key)]
     named += [("aliases", name) for name in settings.aliases.values()]
     for key, name in [*named, *(("panel", name) for name in settings.panel)]:

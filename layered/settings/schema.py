@@ -81,8 +81,16 @@ class Budget(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class ChecksSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    always: list[str] = []
     final: list[str] = []
+    proof: Literal["on", "required", "off"] = "on"
+    tests: list[str] = []
+    junit: list[str] = []
     serial: bool = False
+
+    @property
+    def of_the_project(self) -> list[str]:
+        return list(dict.fromkeys([*self.always, *self.final]))
 
 
 class WorktreeSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -108,6 +116,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     project: str | None = None
     agent: str | None = None
     reviewer: str | None = None
+    review: Literal["criteria", "always"] = "criteria"
     planner: str | None = None
     fallback: str | None = None
     commit: bool = False

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from layered.contracts.models import Mode
+from layered.contracts.models import Mode, ProofState
 from layered.contracts.wire import Assurance, Ending, Usage
 from layered.state import lines
 from layered.state.lines import AnyLine, Source, Verdict
@@ -40,6 +40,9 @@ class Entry(Struct, omit_defaults=True, gc=False):
     usage: Usage = Usage()
     status: Ending | None = None
     assurance: Assurance | None = None
+    proof: ProofState | None = None
+    tests_changed: bool = False
+    is_reviewed: bool = False
     reason: str = ""
     output: str = ""
     duration_ms: int = 0
@@ -142,6 +145,8 @@ class Goal(Struct):
     text: str
     seq: int
     survey: list[str] | None = None
+    red_at_start: dict[str, lines.RedCheck] = {}
+    still_red: list[str] = []
     rounds: int = 0
     fruitless_rounds: int = 0  # Rounds since a task under it last got done.
     replan_seq: int = 1  # When something last called for a new plan,
@@ -160,6 +165,7 @@ class Goal(Struct):
     def apply(self, line: AnyLine) -> None:
         match line:
             case lines.Surveyed():
+                self.red_at_start = line.red
                 self.survey = line.checks
             case lines.Planned(status="disputed"):
                 self.notes = line.notes
@@ -170,6 +176,7 @@ class Goal(Struct):
                 self.notes = []
                 self.digests = [*self.digests[-20:], line.digest]
             case lines.Achieved():
+                self.still_red = line.still_red
                 self.achieved = True
             case lines.Listed():
                 self.listed = line.ticked

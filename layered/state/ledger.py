@@ -400,6 +400,9 @@ class Ledger(Struct):
         self._drop_verdict(entry, line)
         entry.status = line.status
         entry.assurance = line.assurance
+        entry.proof = line.proof
+        entry.tests_changed = line.tests_changed
+        entry.is_reviewed = line.is_reviewed
         entry.reason = line.reason
         entry.output = line.output
         entry.duration_ms = line.duration_ms
@@ -426,7 +429,8 @@ class Ledger(Struct):
         self.ended.remove(entry.id)
         self.open[entry.id] = entry
         self.recent = [name for name in self.recent if name != entry.id]
-        entry.status = entry.assurance = None
+        entry.status = entry.assurance = entry.proof = None
+        entry.tests_changed = entry.is_reviewed = False
         entry.reason = entry.output = entry.replaced_by = ""
         entry.attempts_before = entry.attempt
         entry.queued_seq = line.seq

@@ -5,7 +5,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from layered.contracts.models import Mode
+from layered.contracts.models import Mode, ProofState
+from layered.contracts.outcomes import Fault
 from layered.contracts.stops import StopCode, sentence
 from layered.contracts.wire import Assurance, Ending, Request, Role, Usage
 
@@ -139,6 +140,9 @@ class Bounced(Line):
 class TaskEnding(Line, kw_only=True):
     status: Ending
     assurance: Assurance | None = None
+    proof: ProofState | None = None
+    tests_changed: bool = False
+    is_reviewed: bool = False
     reason: str = ""
     output: str = ""
     duration_ms: int = 0
@@ -191,10 +195,17 @@ class GoalSet(Line, tag="aimed"):
     goal: str
 
 
+class RedCheck(Struct, omit_defaults=True):
+    code: int | None
+    fault: Fault = ""
+    failed_cases: list[str] = []
+
+
 class Surveyed(Line):
     """How the final checks stood before any work."""
 
     checks: list[str]
+    red: dict[str, RedCheck] = {}  # Those of `[checks] always` that failed.
 
 
 class Planned(Line):
@@ -209,7 +220,7 @@ class Replaced(Line):
 
 
 class Achieved(Line):
-    pass
+    still_red: list[str] = []  # Checks that were just as red before the goal.
 
 
 class Listed(Line):

@@ -242,6 +242,8 @@ def _unapproved(ws: Workspace, entry: Entry, before: Task | None, now: Task) -> 
         changes += [
             f"- protect {p}" for p in before.options.protect if p not in now.options.protect
         ]
+        if now.options.tests and not before.options.tests:
+            changes.append(f"+ tests: {now.options.tests}")
         if (before.mode, before.must_change_a_file) != (now.mode, now.must_change_a_file):
             changes.append(f"{before.type} ({before.mode}) is now {now.type} ({now.mode})")
         if len(now.criteria) < len(before.criteria):

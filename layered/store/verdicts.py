@@ -52,6 +52,9 @@ def _outcome(result: Result) -> dict[str, Any]:
     return {
         "status": result.status,
         "assurance": _assurance(result),
+        "proof": result.options.proof,
+        "tests_changed": bool(result.options.tests_changed),
+        "is_reviewed": any(row.verdict == "reviewed" for row in result.verification),
         "reason": result.options.reason or "",
         "output": shorten(why or places or result.summary, 120),
         "duration_ms": result.options.duration_ms or 0,
@@ -141,6 +144,7 @@ def _overrule(
     language = result.language
     result.status = status
     result.options.reason = reason
+    result.options.proof = result.options.proof_reason = None
     where = phrase("on_branch", language, detail=result.options.branch)
     fix = advice("on_branch", language, entry.id)
     result.problems.insert(0, Problem(f"{problem}. {where}", phrase("high", language), fix))

@@ -27,6 +27,7 @@ class Assignment(Struct, kw_only=True, frozen=True):
     memo: Memo = field(default_factory=Memo)
     trail: Trail = field(default_factory=Trail)
     tampered: dict[str, str] = {}
+    weakened: dict[str, tuple[str, str]] = {}
     branch: str | None = None  # Set in a worktree, where its work is committed.
     landing_feedback: str = ""  # For the agent: why its last attempt could not land.
     result_slot: str | None = None  # An agent may report by writing this file.

@@ -15,6 +15,7 @@ from layered.checkout.checkout import Checkout
 from layered.checkout.trail import Trail
 from layered.checks.examine import Work, examine
 from layered.checks.policy import policy_for
+from layered.checks.proof.prover import Prover
 from layered.checks.report import is_present
 from layered.checks.verdict import Judgement
 from layered.contracts.models import Result, Task
@@ -39,7 +40,9 @@ class Job:
         checkout: Checkout,
         environment: Environment,
         templates: Templates,
+        prover: Prover | None,
     ) -> None:
+        self.prover = prover
         self.assignment = assignment
         self.task = task
         self.checkout = checkout
@@ -47,7 +50,9 @@ class Job:
         self.port = environment.port
         self.settings = environment.settings
         self.policy = policy_for(task, self.settings)
-        self.tracker = checkout.tracker(self.policy.protect, assignment.task_id)
+        self.tracker = checkout.tracker(
+            self.policy.protect, assignment.task_id, self.policy.is_test
+        )
         self.attempt = assignment.attempt
         self.trail = assignment.trail
         self.memo = self._memo()
@@ -62,7 +67,8 @@ class Job:
     @property
     def caller(self) -> Caller:
         """Calls agents for the attempt that is under way."""
-        brief = TaskBrief(self.task.commands, [entry.path for entry in self.task.inputs])
+        commands = [*self.task.commands, *self.policy.always]
+        brief = TaskBrief(commands, [entry.path for entry in self.task.inputs])
         return Caller(replace(self._environment, attempt=self.attempt), brief, self._history)
 
     def examine(
@@ -82,6 +88,9 @@ class Job:
             task_text=self.assignment.text,
             templates=self.templates,
             tampered=self.assignment.tampered,
+            prover=self.prover,
+            weakened=self.assignment.weakened,
+            agent=by_agent,
             agent_error=error,
             was_cancelled=self.memo.was_cancelled,
             could_write=by_agent is not None and not caller.enforces_read_only(by_agent),

@@ -1,10 +1,12 @@
 """Takes a task through its attempts to a verdict. It never opens the workspace."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from layered.checkout.checkout import Checkout
+from layered.checks.proof.prover import proving
 from layered.checks.verdict import Judgement, lone_problem, stamped, to_result
 from layered.contracts.models import Mode, Problem, Result
 from layered.contracts.phrases import advice, phrase
@@ -18,6 +20,9 @@ from layered.tactical.assignment import Assignment
 from layered.tactical.attempt import Job, PanelFailed
 from layered.tactical.solo import work
 
+if TYPE_CHECKING:
+    from layered.checkout.scratch import ScratchTrees
+
 _PANELS: dict[Mode, Callable[[Job], Result]] = {
     "collab": collab_task.findings,
     "discussion": discussion_task.decide,
@@ -25,7 +30,11 @@ _PANELS: dict[Mode, Callable[[Job], Result]] = {
 
 
 def execute(
-    assignment: Assignment, checkout: Checkout, environment: Environment, templates: Templates
+    assignment: Assignment,
+    checkout: Checkout,
+    environment: Environment,
+    templates: Templates,
+    scratch: "ScratchTrees",
 ) -> Result:
     """Take a task to its result.
 
@@ -40,11 +49,12 @@ def execute(
         return stamped(refusal, assignment.dispatch, None, 0)
     if task.mode not in ("checks", "solo", *_PANELS):
         return stamped(lone_problem(task, "unsupported", task.mode), assignment.dispatch, None, 0)
-    job = Job(assignment, task, checkout, environment, templates)
-    try:
-        judgement = _attempts(job)
-    finally:
-        job.save()
+    with proving(task, scratch, checkout, environment) as prover:
+        job = Job(assignment, task, checkout, environment, templates, prover)
+        try:
+            judgement = _attempts(job)
+        finally:
+            job.save()
     return _result(job, judgement)
 
 

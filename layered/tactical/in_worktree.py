@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from layered.checkout.checkout import Checkout
 from layered.checkout.pool import Lease, TreePool, owner_of
+from layered.checkout.scratch import ScratchTrees
 from layered.checkout.task_tree import TaskTree
 from layered.checks.verdict import naming
 from layered.contracts.models import Problem, Result
@@ -55,7 +56,9 @@ class WorktreeDispatch:
         feedback = self._move_in()
         assignment = replace(self._assignment, landing_feedback=feedback)
         try:
-            result = core.execute(assignment, tree, self._environment, ws.templates)
+            result = core.execute(
+                assignment, tree, self._environment, ws.templates, ScratchTrees(ws)
+            )
             self._leave(result)
         except (GitError, Stopped) as error:
             if not tree.exists and isinstance(error, GitError):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from layered.checkout.checkout import Checkout
+from layered.checkout.scratch import ScratchTrees
 from layered.checkout.worktree import SetupError
 from layered.contracts.stops import Stopped
 from layered.dispatch import local, outside
@@ -161,5 +162,5 @@ class Executor:
         )
         may_write = local.task_policy(ws, entry.id).may_write
         with local.holding_tree(ws, port, self._supervisor, shared=not may_write):
-            result = core.execute(assignment, checkout, environment, ws.templates)
+            result = core.execute(assignment, checkout, environment, ws.templates, ScratchTrees(ws))
         local.record_verdict(ws, self._lane, port, result)

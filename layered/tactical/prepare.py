@@ -30,6 +30,7 @@ def assignment_for(ws: Workspace, entry: Entry, data: bytes, dispatch: int) -> A
         memo=local.remembered(ws, entry.id, "memo.json", Memo),
         trail=local.remembered(ws, entry.id, "trail.json", Trail),
         tampered=local.tampered(ws),
+        weakened=local.weakened(ws),
     )
 
 

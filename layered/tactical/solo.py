@@ -29,6 +29,8 @@ def work(job: Job) -> None:
     tree.end(job.trail)  # What a crash left open.
     left = (tree.changes(job.trail).paths or []) if interrupted or memo.feedback else []
     tree.begin(job.trail, job.attempt, job.checkout.untouched())
+    if job.prover and not job.is_remote:
+        job.prover.look_back(job.trail)
     memo.working = True
     job.save()
     try:
@@ -82,6 +84,8 @@ class _Conversation:
             "is_remote": job.is_remote,
             "attempt": job.attempt,
             "read_only": not job.policy.may_write,
+            "always": [c for c in job.policy.always if c not in job.task.commands],
+            "needs_proof": job.policy.needs_proof,
             "protect": list(job.policy.protect),
             "findings": job.memo.findings,
             "feedback": job.memo.feedback,

@@ -141,6 +141,9 @@ def finish(ws: Workspace, entry: Entry) -> dict[str, Any]:
     return found | {
         "state": entry.status,
         "assurance": entry.assurance,
+        "proof": entry.proof,
+        "tests_changed": entry.tests_changed,
+        "is_reviewed": entry.is_reviewed,
         "result": parsed and parsed.to_json(),
     }
 

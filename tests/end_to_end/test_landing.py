@@ -415,6 +415,7 @@ def test_a_batch_runs_each_check_once_and_a_red_one_is_bisected(project):
 
 
 def test_a_check_that_passed_on_the_identical_tree_is_not_run_again(project):
+    project.configure(checks={"proof": "off"})
     project.agent()
     project.add("Work", "--check", "echo x >> $NOTES/runs")
     project("run", "--jobs", 2)

@@ -42,7 +42,7 @@ def test_python_with_an_editable_virtual_environment_and_a_generated_file(bare):
     bare.env["PATH"] = f"{bare.root}/.venv/bin:{bare.env['PATH']}"
     installs = "touch $(tool)/lib/python*/site-packages/_app.pth $(tool)/installed; echo 2 >> .env"
     said = init_with_agent(bare, f"echo 'x = 1' > src/app/$name.py; {installs}")
-    assert "The project's check: .venv/bin/python -m unittest" in said
+    assert "must keep green: .venv/bin/python -m unittest" in said
     for name in "a", "b", "c", "d":
         bare.add(name, "--check", f"python -I -c 'import app.{name}' && test $(wc -l < .env) -le 2")
     assert "4 done and checked" in bare("run", "--jobs", 3).stdout
@@ -74,7 +74,7 @@ def test_node_with_a_dependency_and_hooks_as_husky_installs_them(bare):
     )
     bare.git("config", "core.hooksPath", ".husky/_")
     said = init_with_agent(bare, "touch $name.js")
-    assert "The project's check: npm test" in said
+    assert "must keep green: npm test" in said
     assert "Each worktree is set up with: npm install --no-save" in said
     for name in "a", "b", "c":
         bare.add(name, "--check", f"node -e \"require('dep'); require('./{name}')\"")

@@ -34,7 +34,9 @@ def test_each_task_in_place_keeps_its_own_diff_and_git_is_left_as_it_was(project
     assert diffs() == expected
     assert project.result(two)["options"]["changed_files"] == ["笔记.txt"]
     assert "changed: `笔记.txt`" in project("report").stdout
-    assert "Nothing to remove" in project("clean").stdout
+    assert project("clean").stdout.endswith(
+        "idle worktrees\n"
+    )  # Its scratch trees, and no snapshot.
     assert "snapshots of 2 old tasks" in project("clean", "--older-than", "1ms").stdout
     assert project.git("for-each-ref", "refs/layered") == ""
     project.git("gc", "-q", "--prune=now")

@@ -30,7 +30,8 @@ def agents_of(task: Task, settings: Settings) -> frozenset[str]:
         needed |= {*(task.options.agents or settings.panel or settings.agents or [ANY])}
     if task.mode == "solo" or (needed and policy_for(task, settings).must_change_a_file):
         needed.add(task.agent or settings.default_agent or ANY)
-    if settings.reviewer and any(not criterion.command for criterion in task.criteria):
+    has_prose = any(not criterion.command for criterion in task.criteria)
+    if settings.reviewer and (has_prose or settings.review == "always"):
         needed.add(settings.reviewer)
     return frozenset(needed)
 

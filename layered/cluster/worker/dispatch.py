@@ -10,6 +10,7 @@ import msgspec
 
 from layered.checkout.message import commit_message
 from layered.checkout.pool import TreePool
+from layered.checkout.scratch import ScratchTrees
 from layered.checkout.task_tree import TaskTree
 from layered.checkout.worktree import worktrees_folder
 from layered.cluster.messages import Order, Outcome
@@ -148,7 +149,7 @@ class WorkerDispatch:
             feedback = prepare.landing_feedback(ws.templates, trail, order.landing_failure)
             assignment = msgspec.structs.replace(assignment, landing_feedback=feedback)
         self._has_begun = True
-        outcome.result = core.execute(assignment, tree, environment, ws.templates)
+        outcome.result = core.execute(assignment, tree, environment, ws.templates, ScratchTrees(ws))
 
     def _message(self, tree: TaskTree) -> str:
         assignment = self._order.assignment

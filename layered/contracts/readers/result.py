@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from typing import cast
+from typing import cast, get_args
 
 from layered.contracts import vocabulary
 from layered.contracts.markdown.blocks import Line
@@ -15,6 +15,7 @@ from layered.contracts.models import (
     Output,
     Problem,
     Proof,
+    ProofState,
     Result,
     ResultOptions,
     Status,
@@ -199,6 +200,9 @@ def _options(reading: Reading) -> ResultOptions:
         branch=reading.text_field("branch") or None,
         cost_usd=_cost(reading),
         changed_files=_listed(reading, "changed_files"),
+        proof=_proof(reading),
+        proof_reason=reading.text_field("proof_reason"),
+        tests_changed=_listed(reading, "tests_changed"),
         sessions={name: str(session) for name, session in sessions.items()},
     )
 
@@ -207,6 +211,17 @@ def _listed(reading: Reading, key: str) -> list[str]:
     """A list that layered wrote in the front matter."""
     data = next((field.data for field in reading.fields.get(key, [])), None)
     return [str(item) for item in data] if isinstance(data, list) else []
+
+
+def _proof(reading: Reading) -> ProofState | None:
+    """A report may have a `Proof:` line of its own, which is only text."""
+    found = None
+    for field in reading.fields.get("proof", []):
+        if field.data in get_args(ProofState):
+            found = cast(ProofState, field.data)
+        else:
+            reading.keep_as_extra(field)
+    return found
 
 
 def _cost(reading: Reading) -> float | None:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from typing import TypeVar, cast
+from typing import Literal, TypeVar, cast
 
 from layered.contracts import vocabulary
 from layered.contracts.markdown.blocks import Line
@@ -253,6 +253,7 @@ def _options(reading: Reading) -> TaskOptions:
         timeout=_timeout(reading),
         attempts=reading.number("attempts", least=1),
         protect=protect,
+        tests=_tests(reading),
         draft=_draft(reading),
         dispatch=reading.number("dispatch"),
     )
@@ -271,6 +272,17 @@ def _model(reading: Reading) -> str | None:
         if field.data is None:
             reading.keep_as_extra(field)
     return next((value(field.raw) for field in fields if field.data is not None), None)
+
+
+def _tests(reading: Reading) -> Literal["may-change"] | None:
+    """Many plans have a `Tests:` line that only says what to test."""
+    is_allowed = False
+    for field in reading.fields.get("tests", []):
+        if re.fullmatch(r"`?(may[-_ ]?change|可修改|可以修改)`?", value(field.raw), re.IGNORECASE):
+            is_allowed = True
+        else:
+            reading.keep_as_extra(field)
+    return "may-change" if is_allowed else None
 
 
 def _names(reading: Reading, key: str, separator: str) -> list[str]:

@@ -24,6 +24,7 @@ class Due:
 
     command: str
     owner: Entry
+    is_the_projects: bool = False  # Then it only must not get worse.
 
     @property
     def key(self) -> tuple[str, str]:
@@ -52,7 +53,9 @@ class MergeChecks:
             self._commands.clear()
         if key not in self._commands:
             self._commands[key] = records.read(self._ws, entry.id).commands
-        return [Due(command, entry) for command in self._commands[key]]
+        own = self._commands[key]
+        always = [command for command in self._ws.settings.checks.always if command not in own]
+        return [Due(command, entry, command in always) for command in [*own, *always]]
 
     def due(self, batch: list[Entry], tree_id: str) -> list[Due]:
         """The batch's checks, and those of what landed since it began: it may break one of them."""
@@ -65,7 +68,9 @@ class MergeChecks:
         found: dict[tuple[str, str], Due] = {}
         for entry in [*batch, *(entry for entry in beside if entry.assurance != "accepted")]:
             for due in self._of(entry):
-                found.setdefault(due.key, due)
+                earlier = found.setdefault(due.key, due)
+                if earlier.is_the_projects and not due.is_the_projects and entry in batch:
+                    found[due.key] = due
         return [due for key, due in found.items() if key not in passed]
 
     def first_failure(

@@ -35,10 +35,10 @@ def preflight(
     *,
     tries_check: bool = True,
 ) -> None:
-    """Try a commit, and `[checks] final` in a worktree. An error says what is missing."""
+    """Try a commit, and the project's checks in a worktree. An error says what is missing."""
     checkout = Checkout(ws.project, ws.root)
     objects.require_committing(checkout.top)
-    commands = ws.settings.checks.final
+    commands = ws.settings.checks.of_the_project
     if not commands or not tries_check or not ws.settings.worktree.preflight:
         return
     tip = target.tip_of(checkout.top, branches.current(checkout.top))

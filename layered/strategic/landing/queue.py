@@ -8,6 +8,7 @@ from collections.abc import Callable
 from layered.checkout import target
 from layered.checkout.target import Tip
 from layered.checkout.worktree import SetupError, Worktree
+from layered.checks.proof import rules
 from layered.contracts.markdown.text import clip, code, fence
 from layered.contracts.stops import Stopped
 from layered.contracts.wire import Port, Progress
@@ -148,11 +149,15 @@ class MergeQueue:
             if failure is None:
                 return None
             check, failed_run = failure
-            # The check of a task that has landed may be red already, by the guardian's commit.
-            if check.owner.id in ports or run([check], tip.commit) is None:
+            if check.owner.id in ports and not check.is_the_projects:
+                return failed_run
+            # The project's check, or that of a task which has landed, may be red already.
+            before = run([check], tip.commit)
+            if before is None or rules.regressions(before[1], failed_run):
                 return failed_run
             excused.add(check.key)
-            note = f"{check.owner.id}'s check fails without this change too: {check.command}"
+            whose = "the project" if check.is_the_projects else check.owner.id
+            note = f"{whose}'s check fails without this change too: {check.command}"
             environment.port.emit(Progress("warning", environment.clean(note)))
         return None
 

@@ -14,9 +14,11 @@ from layered.checkout import target
 from layered.checkout.checkout import Checkout
 from layered.checkout.worktree import SetupError, Worktree
 from layered.checks.examine import examine
+from layered.checks.proof import rules
 from layered.checks.verdict import Facts, Judgement, judge, to_result
 from layered.contracts.markdown.text import clip, shorten
 from layered.contracts.models import Result, Task
+from layered.contracts.outcomes import Outcomes
 from layered.contracts.stops import Stopped
 from layered.contracts.units import spoken
 from layered.contracts.wire import Artifact, Question
@@ -30,7 +32,7 @@ from layered.git.repository import QUIET, GitError, succeeds
 from layered.settings.shell import is_allowed
 from layered.state import budget
 from layered.state.entries import Entry, Goal
-from layered.state.lines import Achieved, Planned, Replaced, Surveyed
+from layered.state.lines import Achieved, Planned, RedCheck, Replaced, Surveyed
 from layered.store import records, requests, verdicts
 from layered.store.records import NewTask
 from layered.store.workspace import Workspace, record_path
@@ -74,7 +76,14 @@ class PlanningRound:
         ws = self._ws
         if self._goal.survey is None:
             runs = self._examine(None).facts.checks.values()
-            ws.record(Surveyed([_told(run) for run in runs], task=self._task_id))
+            red = {
+                run.command: RedCheck(
+                    run.code, run.fault, run.outcomes.failed_cases if run.outcomes else []
+                )
+                for run in runs
+                if not run.passed and run.command in ws.settings.checks.always
+            }
+            ws.record(Surveyed([_told(run) for run in runs], red, task=self._task_id))
         seq = ws.refresh().seq
         if proposal := self._propose():
             self._carry_out(proposal, seq)
@@ -107,12 +116,20 @@ class PlanningRound:
         """Run the goal's final checks."""
         ws = self._ws
         task = records.read(ws, self._task_id) if self._task_id else Task()
-        final = [] if self._task_id else ws.settings.checks.final
-        if not task.commands and not final:
+        must_pass = [*task.commands, *([] if self._task_id else ws.settings.checks.final)]
+        also = list(dict.fromkeys([*must_pass, *ws.settings.checks.always]))
+        if not also:
             return judge(Facts(task, report))
         caller = self._caller()
         with local.holding_tree(ws, self._port, self._supervisor, shared=False):
-            return examine(caller, task, "goal", report=report, also=final)
+            facts = examine(caller, task, "goal", report=report, also=also).facts
+        for command, red in self._goal.red_at_start.items():
+            run = facts.checks.get(command)
+            if run and not run.passed and command not in must_pass:
+                outcomes = Outcomes(failed_cases=red.failed_cases)
+                before = CommandRun(command, red.code, outcomes=outcomes, fault=red.fault)
+                facts.checks[command] = replace(run, is_excused=not rules.regressions(before, run))
+        return judge(facts)
 
     def _propose(self) -> Proposal | None:
         """Ask the planner, sending an invalid plan back for repair."""
@@ -218,6 +235,8 @@ class PlanningRound:
                 task.options,
                 after=[n for n in after if proposal.replaces.get(n) != len(new)],
                 dispatch=None,
+                # A replacement must not get round the test that stopped the first try.
+                tests=None if len(new) in proposal.replaces.values() else task.options.tests,
             )
             new.append(NewTask(task, render(task, ws.templates).encode(), parent=self._task_id))
         replaced = [Replaced(ids[index], task=old) for old, index in proposal.replaces.items()]
@@ -267,7 +286,8 @@ class PlanningRound:
                         "The planner says that the goal is met, but:\n" + "\n".join(against[:5])
                     )
             elif not self._task_id:
-                ws.record(Achieved())
+                runs = judgement.facts.checks.values() if judgement else []
+                ws.record(Achieved([run.command for run in runs if run.is_excused]))
             elif judgement:
                 verdicts.settle_plan(ws, self._task_id, to_result(judgement))
 

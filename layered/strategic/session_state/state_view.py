@@ -9,16 +9,18 @@ from layered.contracts.phrases import phrase
 from layered.contracts.vocabulary import MARKS
 from layered.state.entries import Entry, Goal
 from layered.state.ledger import RECENT, Ledger
+from layered.state.marks import notes_on
 from layered.strategic.planning import goals
 
 
 def mark(entry: Entry, language: Language) -> str:
-    """Return an ended task's mark. A bare ✅ always means that it was checked or reviewed."""
+    """Return an ended task's mark. A bare ✅ means that its checks passed, with nothing to add."""
     if entry.status is None or entry.status == "cancelled":
         return phrase("mark.cancelled", language)
     if entry.assurance in ("claimed", "accepted"):
         return phrase(f"mark.{entry.assurance}", language)
-    return MARKS[entry.status]
+    notes = [phrase(f"note.{note}", language) for note in notes_on(entry) if note != "proven"]
+    return f"{MARKS[entry.status]} ({', '.join(notes)})" if notes else MARKS[entry.status]
 
 
 def blockers(ledger: Ledger, language: Language) -> list[str]:

@@ -37,7 +37,7 @@ export function taskView(main, id, signal) {
     const found = await call(path);
     const row = state.tasks.find((one) => one.id === found.id) ?? found;
     const buttons = () => (ACTIONS[found.state] ?? ["cancel"]).map((action) => h("button", { id: action, onclick: () => call(`${path}/${action}`, {}).catch(notify) }, t(action)));
-    update(top, [found.state, row.assurance], () => h("div.row", {}, h("h1.grow", {}, found.title), h("span.dim", {}, found.id), verdict({ ...row, state: found.state }), buttons()));
+    update(top, [found.state, row.assurance, row.proof], () => h("div.row", {}, h("h1.grow", {}, found.title), h("span.dim", {}, found.id), verdict({ ...row, state: found.state }), buttons()));
     const requests = state.requests.filter((request) => request.task === found.id);
     update(needs, requests, () => requests.length > 0 && [heading("Needs you"), requests.map((request) => requestCard(request, []))]);
     update(task, found.task, () => taskPart(found.task));

@@ -3,7 +3,9 @@ import { graph, timeline } from "./charts.js";
 import { badge, elapsed, h, heading, taskLink, update } from "./dom.js";
 import { SKELETONS, settings, t } from "./words.js";
 
-export const verdict = (task) => [badge(task.state), task.assurance && badge(task.assurance)];
+export const verdict = (task) =>
+  [task.state, task.assurance, task.proof === "unknown" ? "proof unknown" : task.proof, task.tests_changed && "tests changed"]
+    .filter(Boolean).map(badge);
 
 export function requestCard(request, tasks) {
   const hint = t("Your reply or reason");

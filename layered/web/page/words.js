@@ -11,7 +11,8 @@ const ZH = {
   "Open the address that layered serve printed; it has the token.":
     "请打开 layered serve 打印的地址，其中带有令牌。",
   queued: "排队中", running: "进行中", waiting: "等你答复", blocked: "被阻塞", done: "完成", partial: "部分完成",
-  failed: "失败", cancelled: "已取消", checked: "已检查", reviewed: "已复核", claimed: "仅自述", accepted: "已接受",
+  failed: "失败", cancelled: "已取消", checked: "已检查", reviewed: "已复核", claimed: "仅自述",
+  proven: "已证实", unproven: "未证实", "proof unknown": "无法证实", "tests changed": "测试有改动", accepted: "已接受",
   allow: "允许", deny: "拒绝", approve: "批准", reject: "拒绝", confirm: "确认", cancel: "取消", reply: "答复",
   check: "直接验收", retry: "重试", accept: "接受", fail: "算作失败", restart: "重新开始", ignore: "忽略", new: "作为新任务",
   use: "采用", stop: "放弃", agree: "同意", disagree: "反对", neutral: "中立", alternative: "另有方案",

@@ -6,9 +6,11 @@ from contextlib import closing
 import msgspec
 
 from layered.checkout.checkout import Checkout
+from layered.checkout.scratch import ScratchTrees
 from layered.contracts.templates import Templates
 from layered.contracts.wire import AttemptBegan
 from layered.settings.schema import AgentSettings, Settings
+from layered.store.workspace import Workspace
 from layered.system.process import Supervisor
 from layered.tactical.assignment import Assignment
 from layered.tactical.core import execute
@@ -27,7 +29,9 @@ def test_an_assignment_that_came_over_a_wire_is_enough(bare, monkeypatch):
         assignment = msgspec.json.decode(sent, type=Assignment)
         checkout = Checkout(bare.root, None)
         environment = checkout.environment(settings, port, supervisor, "T-1", 1)
-        result = execute(assignment, checkout, environment, Templates())
+        result = execute(
+            assignment, checkout, environment, Templates(), ScratchTrees(Workspace(bare.ws))
+        )
 
     assert (result.status, result.options.dispatch) == ("done", 7)
     assert port.calls == ["work", "work", "review"]

@@ -1,0 +1,1 @@
+"""Shows whether the change, and not a weakened test, made a check pass."""

@@ -1,0 +1,126 @@
+"""What the runs of one check say of a change. These are pure functions.
+
+`before` ran the old code with the old tests, and `after` the new with the new. `old_tests` ran
+the new code with the old tests, and `new_tests` the old code with the new tests.
+"""
+
+import re
+from collections.abc import Iterable
+
+from layered.contracts.outcomes import Outcome
+from layered.environment import CommandRun
+
+_LAST_PART = re.compile(r"(: .*|[.:]\w+)$")
+WHOLE = ""  # The name of the one test that a command is, where no runner reports.
+
+
+def outcome(run: CommandRun, name: str) -> Outcome | None:
+    if name == WHOLE:
+        return "passed" if run.passed else "failed"
+    if run.outcomes is None:
+        return None
+    return run.outcomes.of(name)
+
+
+def _failures(run: CommandRun, known: Iterable[str]) -> list[str]:
+    """The run's red tests. A file that did not load stands for those of its tests that we know."""
+    if run.outcomes is None:
+        return []
+    found = run.outcomes.named("failed")
+    absent = [name for name in known if name not in run.outcomes.tests]
+    for label, prefix in run.outcomes.unloaded.items():
+        found += [name for name in absent if name.startswith(prefix)] or [label]
+    return list(dict.fromkeys(found))
+
+
+def _that_ran(run: CommandRun) -> list[str]:
+    return [*run.outcomes.named("passed"), *run.outcomes.named("failed")] if run.outcomes else []
+
+
+def red_in_old_tests(
+    before: CommandRun, after: CommandRun, old_tests: CommandRun, *, counts_as_a_whole: bool
+) -> list[str]:
+    """The old tests that fail on the new code, though they do not fail in `after`."""
+    red = _failures(old_tests, _that_ran(before))
+    if before.outcomes and old_tests.outcomes:  # What never loaded has no tests that we know.
+        red += [label for label in old_tests.outcomes.unloaded if label in before.outcomes.unloaded]
+    if not red and not old_tests.passed and old_tests.fault != "no_tests" and counts_as_a_whole:
+        red = [WHOLE]
+    return [name for name in dict.fromkeys(red) if outcome(after, name) != "failed"]
+
+
+def _name_now(name: str, before: CommandRun, after: CommandRun) -> str:
+    """A test's name after the change. One whose file was moved is not gone."""
+    if outcome(after, name) or not before.outcomes:
+        return name
+    function = _LAST_PART.search(name)
+    moved = [
+        new
+        for new in _that_ran(after)
+        if function and new.endswith(function[0]) and new not in before.outcomes.tests
+    ]
+    return moved[0] if len(moved) == 1 else name
+
+
+def is_weakened(name: str, before: CommandRun, after: CommandRun, new_tests: CommandRun) -> bool:
+    """For a test that is red in `old_tests`. One that is not weakened was changed on purpose."""
+    now = _name_now(name, before, after)
+    was, on_old_code = outcome(before, name), outcome(new_tests, now)
+    # A runner that stops at its first failure may have reached it in neither run.
+    was_never_reached = was is None and on_old_code is None and not before.passed
+    is_kept = outcome(after, now) == "passed"
+    return was == "failed" or not is_kept or on_old_code == "passed" or was_never_reached
+
+
+def evaded(before: CommandRun, after: CommandRun, old_tests: CommandRun) -> list[str]:
+    """Red tests that the new code itself keeps from running: it skips them, or ends the run."""
+    if not before.outcomes or not old_tests.outcomes or not after.outcomes:
+        return []
+    skips_more = old_tests.outcomes.unnamed_skips > before.outcomes.unnamed_skips
+    found = []
+    for name in before.outcomes.named("failed"):
+        now = outcome(old_tests, name)
+        is_unnamed = name not in old_tests.outcomes.tests
+        is_gone = old_tests.passed and (now is None or (is_unnamed and before.outcomes.names_all))
+        is_back = after.outcomes.tests.get(name) in ("passed", "failed")
+        if (now == "skipped" or is_gone or (is_unnamed and skips_more)) and not is_back:
+            found.append(name)
+    skipped = set(old_tests.outcomes.skipped_cases).intersection(after.outcomes.skipped_cases)
+    cases = [case for case in before.outcomes.failed_cases if case in skipped]
+    return found + [case for case in cases if not case.startswith(tuple(found))]
+
+
+def removed(before: CommandRun, after: CommandRun, old_tests: CommandRun) -> list[str]:
+    """Passing tests that the task removed or skipped."""
+    if not old_tests.outcomes or not after.outcomes:
+        return []
+    passing = old_tests.outcomes.named("passed")
+    found = [n for n in passing if outcome(after, _name_now(n, before, after)) in (None, "skipped")]
+    passed_before = before.outcomes.named("passed") if before.outcomes else []
+    return found + [name for name in passed_before if outcome(old_tests, name) == "skipped"]
+
+
+def went_green(before: CommandRun, without: CommandRun, after: CommandRun) -> list[str]:
+    """What fails `without` the change and passes with it.
+
+    A test that passed before does not count if only a new import keeps its file from loading.
+    """
+    if without.code is None:
+        return []
+    green = [n for n in _failures(without, _that_ran(after)) if outcome(after, n) == "passed"]
+    if not green:
+        return [WHOLE] if not without.passed and after.passed else []
+    ran = set(_that_ran(without))
+    passed_before = set(before.outcomes.named("passed") if before.outcomes else ())
+    return [name for name in green if name in ran or name not in passed_before]
+
+
+def regressions(before: CommandRun, after: CommandRun) -> list[str]:
+    """What is red in `after` and was not red before."""
+    if after.passed:
+        return []
+    was_red = set(before.outcomes.failed_cases if before.outcomes else ())
+    if after.outcomes and after.outcomes.failed_cases:
+        return [case for case in dict.fromkeys(after.outcomes.failed_cases) if case not in was_red]
+    is_as_before = (before.code, before.fault) == (after.code, after.fault)
+    return [] if is_as_before else [WHOLE]

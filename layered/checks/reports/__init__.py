@@ -1,0 +1,1 @@
+"""Reads each test's outcome from a check's runner, with no change to the user's command."""

@@ -1,0 +1,43 @@
+"""Sees, without running a check, that it cannot run or that it hides its exit code."""
+
+import re
+import shutil
+from pathlib import Path
+
+from layered.checks.proof.route import simple_commands
+
+_BUILT_IN = re.compile(
+    r"[.:\[]|\[\[|cd|set|exit|test|echo|true|false|export|source|for|while|until|case|read|eval"
+    r"|printf|trap|wait|unset|ulimit|umask|pushd|type|hash|shopt|kill|pwd"
+)
+_HIDES_THE_CODE = re.compile(
+    r"(?<!\|)\|&? *(tail|head|tee|cat|sed|sort|less)\b[^|&;]*$|\|\| *(true|:) *$"
+)
+
+
+def missing_program(command: str, folder: Path) -> str | None:
+    """The command's first program, if it is not there. A task may yet make a script of its own."""
+    commands = simple_commands(command)
+    if not commands or "PATH=" in command or not re.fullmatch(r"[\w.+/-]+", commands[0][0]):
+        return None
+    program = commands[0][0]
+    if "/" in program:
+        return program if "bin/" in program and not (folder / program).exists() else None
+    return None if _BUILT_IN.fullmatch(program) or shutil.which(program) else program
+
+
+def warnings_for(commands: list[str], folder: Path) -> list[str]:
+    found = []
+    for command in dict.fromkeys(commands):
+        if program := missing_program(command, folder):
+            found.append(f"the check `{command}` cannot run here: `{program}` was not found")
+    return found
+
+
+def hints_for(commands: list[str]) -> list[str]:
+    return [
+        f"`{command}` hides its exit code, so it fails only if a test runner reports a failure. "
+        f"Leave out `{hiding[0].strip()}`."
+        for command in dict.fromkeys(commands)
+        if (hiding := _HIDES_THE_CODE.search(command)) and "pipefail" not in command
+    ]
