@@ -47,7 +47,7 @@ def test_a_graph_of_tasks_lands_once_each_and_leaves_the_remote_as_it_was(projec
     assert "Status: done" in project.read(f"tasks/{last}/attempts/1/reply.md")
     assert cluster.refs() == before
     for machine in cluster.workers.values():
-        assert machine.git("worktree", "list").count("\n") == 2, "one tree is used again"
+        assert machine.git("worktree", "list").count("/tree-") == 1, "one tree is used again"
         assert "layered" not in machine.git("for-each-ref")
 
 

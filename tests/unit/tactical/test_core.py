@@ -6,11 +6,9 @@ from contextlib import closing
 import msgspec
 
 from layered.checkout.checkout import Checkout
-from layered.checkout.scratch import ScratchTrees
 from layered.contracts.templates import Templates
 from layered.contracts.wire import AttemptBegan
-from layered.settings.schema import AgentSettings, Settings
-from layered.store.workspace import Workspace
+from layered.settings.schema import AgentSettings, ChecksSettings, Settings
 from layered.system.process import Supervisor
 from layered.tactical.assignment import Assignment
 from layered.tactical.core import execute
@@ -22,16 +20,15 @@ def test_an_assignment_that_came_over_a_wire_is_enough(bare, monkeypatch):
     text = "# Task: x\n## Criteria\n- [ ] `$ grep 2 n`\n- [ ] it is neat\n"
     sent = msgspec.json.encode(Assignment(task_id="T-1", text=text, dispatch=7))
     script = 'echo "1: pass"; test $LAYERED_ROLE = review || echo $LAYERED_ATTEMPT > n; echo Status: done'
-    settings = Settings(reviewer="a", agents={"a": AgentSettings("command", ["sh", "-c", script])})
+    agents = {"a": AgentSettings("command", ["sh", "-c", script])}
+    settings = Settings(reviewer="a", agents=agents, checks=ChecksSettings(proof="off"))
     port = ListPort()
 
     with closing(Supervisor()) as supervisor:
         assignment = msgspec.json.decode(sent, type=Assignment)
         checkout = Checkout(bare.root, None)
         environment = checkout.environment(settings, port, supervisor, "T-1", 1)
-        result = execute(
-            assignment, checkout, environment, Templates(), ScratchTrees(Workspace(bare.ws))
-        )
+        result = execute(assignment, checkout, environment, Templates(), scratch=None)
 
     assert (result.status, result.options.dispatch) == ("done", 7)
     assert port.calls == ["work", "work", "review"]
