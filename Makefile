@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Many tests wait on a process, so this is more than a small machine has cores.
 WORKERS ?= 4
-AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0
+AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 opencode-ai@1.19.5
 RUNNERS := jest@29.7.0 vitest@3.2.7
 TEMPORAL := temporalio-cli=1.7.0
 PEERS := backlog.md@1.52.0 ralph-tui@0.11.0 ralphy-cli@4.7.2 bun@1.5.0

@@ -1,4 +1,4 @@
-"""The one way to start a process for a task: its variables, its supervision and its redaction.
+"""The one way to start a process for a task: its variables, supervision, redaction and sandbox.
 
 Agents, checks, set-up commands and git hooks all start here, so they all see the same world.
 """
@@ -6,19 +6,24 @@ Agents, checks, set-up commands and git hooks all start here, so they all see th
 import os
 import shutil
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 
 from layered.contracts.outcomes import Fault, Outcomes
+from layered.contracts.phrases import phrase
 from layered.contracts.stops import Stopped
-from layered.contracts.wire import Port
+from layered.contracts.wire import Port, Progress
+from layered.sandbox import bubblewrap
+from layered.sandbox.mounts import Bounds
+from layered.sandbox.refusals import refusals_in
 from layered.settings.schema import Settings
-from layered.store.control import HOME_VARIABLE, WORKSPACE_VARIABLE, state_home
+from layered.store.control import WORKSPACE_VARIABLE
 from layered.system.output import Capture, Cleaner
-from layered.system.process import CannotStart, Child, Supervisor
+from layered.system.process import CannotStart, Child, Supervisor, find_program
+from layered.system.state_home import HOME_VARIABLE, state_home
 
 _DEPTH_VARIABLE = "LAYERED_DEPTH"
 # Claude Code marks its children with the first two, and refuses to start when it sees them.
@@ -48,6 +53,7 @@ class CommandRun:
     fault: Fault = ""
     flaky: tuple[str, ...] = ()  # Tests that failed, and passed when it was run once more.
     is_excused: bool = False  # It is a check of the whole project, and was just as red before.
+    refusals: tuple[str, ...] = ()  # The lines for `[sandbox]` that it seems to lack.
 
     @property
     def passed(self) -> bool:
@@ -72,12 +78,31 @@ class Environment:
     supervisor: Supervisor
     task_id: str
     attempt: int
+    bounds: Callable[[], Bounds]  # For the sandbox. The tree need not exist until a start.
     workspace: Path | None = None  # Lets `layered ask` find its way back.
     variables: Mapping[str, str] = field(default_factory=dict)  # What the checkout needs.
 
     @cached_property
     def clean(self) -> Cleaner:
         return cleaner_for(self.settings)
+
+    @property
+    def confines_commands(self) -> bool:
+        return bubblewrap.confines_commands(self.settings)
+
+    def sandbox_words(
+        self, bounds: Bounds, variables: Mapping[str, str], argv: list[str]
+    ) -> list[str]:
+        """The words to put before `argv`, so that it runs in the sandbox."""
+        return bubblewrap.prefix(bounds, self.settings.sandbox, variables, argv)
+
+    def refusals_in(self, output: str, bounds: Bounds, known: Sequence[str] = ()) -> list[str]:
+        """Tell the guardian what the sandbox seems to have refused, and return the new lines."""
+        lines = refusals_in(output, bounds, self.settings.sandbox, os.environ)
+        new = [line for line in lines if line not in known]
+        for line in new:
+            self.port.emit(Progress("warning", phrase("sandbox_refused", "en", detail=line)))
+        return new
 
     def variables_for(self, role: str) -> dict[str, str]:
         kept_back = (*_NOT_INHERITED, self.settings.cluster.api_key_env)
@@ -113,9 +138,18 @@ class Environment:
         *,
         more_variables: Mapping[str, str] | None = None,
         one_stream: bool = False,
+        within: Bounds | None = None,
     ) -> AbstractContextManager[Child]:
-        """Start a program under a guard. When the block is left, all its processes are gone."""
+        """Start a program under a guard, and in the sandbox if it is to stay `within` bounds.
+
+        When the block is left, all its processes are gone.
+        """
         variables = {**self.variables_for(role), **(more_variables or {})}
+        if within:
+            if not (program := find_program(argv[0], self.folder, variables)):
+                raise CannotStart(f"{argv[0]} was not found, or is not executable")
+            argv = [program, *argv[1:]]
+            argv = [*self.sandbox_words(within, variables, argv), *argv]
         return self.supervisor.start(argv, self.folder, variables, tick, one_stream=one_stream)
 
     def run(
@@ -124,8 +158,18 @@ class Environment:
         limit_s: float | None = None,
         more_variables: Mapping[str, str] | None = None,
         on_output: Callable[[bytes], None] = lambda data: None,
+        *,
+        shared: Path | None = None,
+        is_ours: bool = False,
     ) -> CommandRun:
-        """Run a shell command to its end, for at most `limit_s` or else `check_timeout`."""
+        """Run a shell command to its end, for at most `limit_s` or else `check_timeout`.
+
+        In the sandbox it can also write the folder `shared`. A command that `is_ours` runs no code
+        of the project's, and stays outside.
+        """
+        bounds = self.bounds() if self.confines_commands and not is_ours else None
+        if bounds and shared:
+            bounds = replace(bounds, write=[*bounds.write, shared])
         is_late = self.clock(limit_s or self.settings.check_timeout)
         started = time.monotonic()
 
@@ -137,7 +181,7 @@ class Environment:
         try:
             argv = [_shell(), "-c", command]
             with self.start(
-                argv, "check", tick, more_variables=more_variables, one_stream=True
+                argv, "check", tick, more_variables=more_variables, one_stream=True, within=bounds
             ) as child:
                 child.send(b"", last=True)
                 while data := child.read():
@@ -150,4 +194,9 @@ class Environment:
             code = None
         except CannotStart as error:
             return CommandRun(command, 127, str(error))
-        return CommandRun(command, code, output.text(self.clean), time.monotonic() - started)
+        text = output.text(self.clean)
+        if bounds and bubblewrap.failed_to_start(code, text):
+            return CommandRun(command, 127, text)
+        refusals = self.refusals_in(text, bounds) if bounds and code else []
+        duration_s = time.monotonic() - started
+        return CommandRun(command, code, text, duration_s, refusals=tuple(refusals))

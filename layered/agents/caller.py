@@ -7,10 +7,12 @@ from typing import NoReturn
 import msgspec
 
 from layered.agents import limits
-from layered.agents.adapters import acp, claude, codex, command, openai, remote
+from layered.agents.adapters import acp, claude, codex, command, gemini, openai, remote
+from layered.agents.confinement import Confinement, describe
 from layered.agents.messages import Ended
+from layered.agents.prompts import CallHistory
 from layered.agents.protocol import Adapter, Call, Failure, Reply
-from layered.agents.turn import CallHistory, RunningTurn, TaskBrief
+from layered.agents.turn import RunningTurn, TaskBrief
 from layered.contracts.stops import Stopped
 from layered.contracts.wire import Limited, Port, Question
 from layered.environment import Environment
@@ -22,7 +24,7 @@ from layered.system.process import CannotStart
 ADAPTERS: dict[AgentKind, Adapter] = {
     "claude": claude.converse,
     "codex": codex.converse,
-    "gemini": acp.converse_gemini,
+    "gemini": gemini.converse,
     "acp": acp.converse,
     "openai": openai.converse,
     "remote": remote.converse,
@@ -47,6 +49,9 @@ class Caller:
     def enforces_read_only(self, agent: str) -> bool:
         """Whether the agent's own program can be kept from writing. Others are checked after."""
         return self.agent_settings(agent).kind not in ("command", "acp", "remote")
+
+    def confinement(self, agent: str) -> Confinement:
+        return describe(self.agent_settings(agent), self.settings, self.history.grants)
 
     def pause(self, agent: str, cause: str, fix: str) -> NoReturn:
         self.port.ask(Question.pause(agent, cause, fix), wait=False)
@@ -86,10 +91,14 @@ class Caller:
         return reply
 
     def stop_if_unusable(self, agent: str, reply: Reply) -> None:
-        """Stop for a usage limit or a broken agent. Neither spends an attempt of the task."""
+        """Stop for a limit, an outage or a broken agent. None spends an attempt of the task."""
         if (failure := reply.failure) and failure.kind == "limit":
-            self.port.emit(Limited(agent, limits.reset_time(failure.message, time.time())))
+            until = failure.until or limits.reset_time(failure.message, time.time())
+            self.port.emit(Limited(agent, until))
             raise Stopped("resting", f"{agent} hit a limit")
+        if failure and failure.kind == "outage":
+            self.port.emit(Limited(agent, None, is_outage=True))
+            raise Stopped("resting", f"{agent} cannot reach its model")
         if failure and failure.kind == "unavailable":
             self.pause(agent, failure.message, failure.fix)
 

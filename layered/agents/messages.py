@@ -70,6 +70,10 @@ class Channel:
                 pass
             self._child.stderr.add(line[:4096] + b"\n")
 
+    def has_message(self, within_s: float) -> bool:
+        """Whether the program says something, or ends, in so many seconds."""
+        return bool(self._lines) or self._child.wait_for_output(within_s)
+
     def _fill(self) -> None:
         data = self._child.read()
         if not data and not self._partial:
@@ -87,6 +91,7 @@ class RpcError(Failure):
         details = error.part("data").text("details")
         super().__init__("error", f"{error.text('message')} {details}".strip())
         self.code = error.get("code")
+        self.details = error.part("data")
 
 
 class Rpc:
@@ -114,8 +119,13 @@ class Rpc:
                     raise RpcError(message.part("error"))
                 return message.part("result")
 
-    def step(self) -> JsonObject:
-        """Receive and return one message. A notification or a request is handled first."""
+    def step(self, within_s: float | None = None) -> JsonObject:
+        """Receive and return one message. A notification or a request is handled first.
+
+        The message is empty if none comes `within_s`.
+        """
+        if within_s is not None and not self._channel.has_message(within_s):
+            return JsonObject()
         message = self._channel.receive()
         if method := message.text("method"):
             result = self._handle(method, message.part("params"))

@@ -20,6 +20,8 @@ FailureKind = Literal[
     "cancelled",
     "unavailable",  # No call can work until somebody mends something.
     "limit",  # A rate or usage limit.
+    "outage",  # The model's server is overloaded or out of reach.
+    "dead_end",  # This conversation cannot go on, but a new one can.
     "session",  # The conversation to resume is gone.
 ]
 
@@ -33,21 +35,7 @@ class Failure(Exception):
         self.kind: FailureKind = kind
         self.message = message
         self.fix = fix
-
-
-def from_status(status: object, message: str, program: str) -> Failure:
-    """The failure that an HTTP status from the model's server stands for."""
-    if status in (401, 403):
-        fix = f"log in to {program} again, or correct its API key"
-        return Failure("unavailable", f"its key or login was refused ({status}): {message}", fix)
-    if status == 429:
-        return Failure(
-            "limit", f"it hit a rate or usage limit (429): {message}", "wait for the reset"
-        )
-    if status in (402, 404):
-        fix = "check its account, and the `model` in the settings"
-        return Failure("unavailable", f"the model's server answered {status}: {message}", fix)
-    return Failure("error", message)
+        self.until: float | None = None  # When a limit ends, if the CLI sent the exact time.
 
 
 class Session(Struct, frozen=True):
@@ -69,6 +57,7 @@ class Call:
     model: str | None = None  # In place of the one in the settings.
     on_tick: Callable[[float], None] = lambda silent_s: None  # It may raise a Failure.
     is_whole: Callable[[str], bool] = lambda text: False  # Whether a reply has its last part.
+    is_answer: Callable[[str], bool] = lambda text: True  # Whether it has the form asked for.
 
 
 @dataclass(slots=True)
@@ -88,6 +77,9 @@ class Turn(Protocol):
     folder: Path
     reply: Reply
     clean: Cleaner
+    # `bubblewrap`: its whole process is confined. `own`: it was to be, and must use its own.
+    sandbox: Literal["bubblewrap", "own"] | None
+    longest_command_s: float
 
     def start(
         self, argv: list[str], env: dict[str, str] | None = None
@@ -107,6 +99,21 @@ class Turn(Protocol):
         """Fail with `failure` after `within_s`, unless a call with None withdraws it first."""
 
     def expect_start(self) -> None: ...
+
+    def retrying(self, failure: Failure) -> None:
+        """Note that the CLI tries a request again. Raises `failure` if that is of no use."""
+
+    def progressed(self) -> None:
+        """Note that the model has answered, so earlier retries count no more."""
+
+    def printed(self, output: str) -> None:
+        """Look through a tool's output for refusals of the sandbox."""
+
+    def question(self, text: str, options: list[str]) -> Callable[[], str | None]:
+        """Ask the guardian while the agent goes on. The function gives the answer, if any yet."""
+
+    def ask(self, text: str, options: list[str]) -> str:
+        """Ask the guardian, and wait."""
 
     def tick(self, *, heard: bool = False) -> None:
         """Raise if the call must end. An adapter without a process must call this often."""

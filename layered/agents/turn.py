@@ -1,26 +1,36 @@
 """One call of an agent while it runs: its process, clock, output and permission prompts."""
 
+import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 
-from layered.agents import limits
+from layered.agents import confinement, limits
 from layered.agents.adapters import command
 from layered.agents.inputs import input_texts
-from layered.agents.permissions import Action, Permissions, decide
+from layered.agents.permissions import Action, Permissions
+from layered.agents.prompts import CallHistory, Prompts
 from layered.agents.protocol import Call, Failure, Reply, Session
 from layered.contracts.markdown.text import clip, fence, shorten
-from layered.contracts.request_kinds import RequestKind
 from layered.contracts.stops import Stopped
 from layered.contracts.units import spoken
-from layered.contracts.wire import Answer, CallEnded, Progress, Question, Usage
+from layered.contracts.wire import CallEnded, Progress
 from layered.environment import Environment
+from layered.sandbox import bubblewrap, cli_state, questions
+from layered.sandbox.mounts import Bounds
 from layered.settings.schema import AgentSettings
-from layered.system.disk import digest
 from layered.system.output import Lines
 from layered.system.process import Child
+
+_SLOW_START_S = 10
+_MOST_REFUSALS = (
+    3  # An expired login is refreshed after one, but Claude retries a wrong key for minutes.
+)
+_LONGEST_OUTAGE_S = 60  # Of retries by the CLI. Codex's never end.
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,15 +39,7 @@ class TaskBrief:
 
     checks: list[str] = field(default_factory=list)  # The agent may run these without asking.
     inputs: list[str] = field(default_factory=list)  # Read out to an agent that has no tools.
-
-
-@dataclass(frozen=True, slots=True)
-class CallHistory:
-    """What the calls of one dispatch share. Each call uses up answers, and adds to the rest."""
-
-    answers: list[Answer] = field(default_factory=list)  # Given while the task was parked.
-    denied: list[str] = field(default_factory=list)
-    usages: list[Usage] = field(default_factory=list)
+    protected: Callable[[], list[Path]] = list  # Read-only in a sandbox.
 
 
 class RunningTurn:
@@ -62,6 +64,22 @@ class RunningTurn:
         self._expected: tuple[Failure, float] | None = None
         self._child: Child | None = None
         self._began = False
+        self._slow_start_at: float | None = None
+        self._retries: list[tuple[float, Failure]] = []
+        self._bounds: Bounds | None = None
+        self._carrier: questions.Carrier | None = None
+        self.sandbox = confinement.sandbox_of(settings)
+        self.longest_command_s = float(environment.settings.check_timeout)
+        permissions = Permissions(
+            self.folder,
+            confinement.otherwise(settings, environment.settings),
+            call.read_only,
+            environment.settings.allow_commands,
+            brief.checks,
+            history.grants,
+            is_sandboxed=self.sandbox == "bubblewrap",
+        )
+        self._prompts = Prompts(environment, call.agent, permissions, history)
         self._waited_s = self._port.waited_s()
         self._heard_at = time.monotonic()
         self._lines = {
@@ -82,10 +100,30 @@ class RunningTurn:
             "LAYERED_MODEL": self.settings.model or "",
             "LAYERED_READ_ONLY": "1" if self.call.read_only else "0",
         }
-        role = self.call.role
-        with self._environment.start(argv, role, self.tick, more_variables=variables) as child:
-            self._child = child
-            yield child
+        if confinement.cannot_be_confined(self.settings):
+            fix = f"mend that, or set another `permissions` under [agents.{self.call.agent}]"
+            raise Failure("unavailable", f"it needs the sandbox, and {bubblewrap.obstacle()}", fix)
+        with ExitStack() as stack:
+            if self.sandbox == "bubblewrap":
+                folder = Path(stack.enter_context(TemporaryDirectory(prefix="layered-")))
+                variables[questions.VARIABLE] = str(folder)
+                self._bounds = stack.enter_context(self._confined(folder, variables))
+                given = self._history.answers
+                self._carrier = questions.Carrier(folder, self._port, self.clean, given)
+            starting = self._environment.start(
+                argv, self.call.role, self.tick, more_variables=variables, within=self._bounds
+            )
+            self._child = stack.enter_context(starting)
+            yield self._child
+
+    def _confined(self, shared: Path, variables: dict[str, str]) -> AbstractContextManager[Bounds]:
+        tree = self._environment.bounds()
+        if self.call.read_only:
+            bounds = replace(tree, write=[shared], read=[*tree.read, *tree.write])
+        else:
+            read = [*tree.read, *self._brief.protected()]
+            bounds = replace(tree, write=[*tree.write, shared], read=read)
+        return cli_state.with_state(bounds, self.settings, {**os.environ, **variables})
 
     def files(self) -> str:
         texts = input_texts(self._brief.inputs, self.folder, self.clean)
@@ -95,8 +133,15 @@ class RunningTurn:
 
     def tick(self, *, heard: bool = False) -> None:
         if self._is_late():
+            if self._retries and self._retries[-1][1].kind == "outage":
+                raise self._retries[-1][1]
             raise Failure("timeout", f"it timed out after {spoken(self.call.timeout_s)}")
+        if self._carrier:
+            self._carrier.carry()
         now = time.monotonic()
+        if self._slow_start_at and now >= self._slow_start_at:
+            self._slow_start_at = None
+            self.note("warning", "it is slow to start; it may be waiting for an MCP server")
         waited_s = self._port.waited_s()
         if heard or waited_s != self._waited_s:  # Waiting for the guardian is not silence.
             self._waited_s = waited_s
@@ -107,11 +152,30 @@ class RunningTurn:
 
     def expect(self, failure: Failure | None, within_s: float = 0) -> None:
         self._expected = (failure, time.monotonic() + within_s) if failure else None
+        self._slow_start_at = None
 
     def expect_start(self) -> None:
         limit = self._environment.settings.start_timeout
         fix = "run it by hand to see what it waits for, or raise `start_timeout`"
         self.expect(Failure("unavailable", f"it did not start within {spoken(limit)}", fix), limit)
+        self._slow_start_at = time.monotonic() + min(_SLOW_START_S, limit / 2)
+
+    def retrying(self, failure: Failure) -> None:
+        self.note("warning", f"retrying: {failure.message}")
+        self._retries.append((time.monotonic(), failure))
+        alike = [at for at, earlier in self._retries if earlier.kind == failure.kind]
+        if failure.kind == "unavailable" and len(alike) >= _MOST_REFUSALS:
+            raise failure
+        if failure.kind == "outage" and alike[-1] - alike[0] >= _LONGEST_OUTAGE_S:
+            raise failure
+
+    def progressed(self) -> None:
+        self._retries.clear()
+
+    def printed(self, output: str) -> None:
+        if self._bounds and not self.call.read_only:
+            known = self._history.refused
+            known += self._environment.refusals_in(self.clean(output), self._bounds, known)
 
     def stream(self, text: str, *, reasoning: bool = False) -> None:
         if not reasoning or self._environment.settings.progress.show_reasoning:
@@ -128,35 +192,14 @@ class RunningTurn:
             self.call.on_session(self.reply.session)
 
     def permit(self, action: Action) -> tuple[bool, str]:
-        read_only = self.call.read_only
-        allowed = self._environment.settings.allow_commands
-        permissions = Permissions(
-            self.folder, self.settings.permissions, read_only, allowed, self._brief.checks
-        )
-        decision = decide(action, permissions)
-        why = "This task is read-only." if read_only else "The settings do not allow this."
-        if decision == "ask":
-            answer = self._ask(action)
-            decision = "allow" if answer.option == "allow" else "deny"
-            why = f"The guardian denied this. {answer.text}".strip()
-        if decision == "deny":
-            self.note("warning", f"denied: {action.text}")
-            self._history.denied.append(shorten(self.clean(action.text), 200))
-        return decision == "allow", why
+        self._lines["text"].flush()
+        return self._prompts.permit(action)
 
-    def _ask(self, action: Action) -> Answer:
-        subject = digest(repr((action.text, action.detail)).encode())
-        kind: RequestKind = "ask" if action.kind == "decision" else "permission"
-        for answer in self._history.answers:
-            if answer.request.kind == kind and answer.request.subject == subject:
-                self._history.answers.remove(answer)
-                return answer
-        verb = {"command": "wants to run", "decision": "asks"}.get(action.kind, "wants to use")
-        message = f"{self.call.agent} {verb}: {self.clean(action.text)}"
-        message = f"{clip(message, 20_000)}\n{clip(self.clean(action.detail), 4000)}".strip()
-        options = ["allow", "deny"]
-        question = Question(kind=kind, message=message, options=options, subject=subject)
-        return self._port.ask(question, wait=True)
+    def question(self, text: str, options: list[str]) -> Callable[[], str | None]:
+        return self._prompts.aside(text, options)
+
+    def ask(self, text: str, options: list[str]) -> str:
+        return self._prompts.ask(text, options)
 
     def early_end(self) -> Failure:
         """Why the program ended without finishing its turn."""
@@ -164,14 +207,14 @@ class RunningTurn:
         assert child is not None
         if child.lost_guard:
             raise Stopped("guard_killed")
-        if self._expected and self._began:
-            return self._expected[0]
+        if self._retries:
+            return self._retries[-1][1]
         said = child.stderr.text(self.clean).strip() or self.reply.text.strip()
         code = child.code or 0
         how = f"it was killed by signal {-code}" if code < 0 else f"it exited with code {code}"
         message = f"{how}: {shorten(' '.join(said.splitlines()[-3:]), 400)}" if said else how
         never_began = self.settings.kind != "command" and not self._began and code >= 0
-        if never_began or code in (126, 127):
+        if never_began or code in (126, 127) or bubblewrap.failed_to_start(code, said):
             return Failure("unavailable", message, "run it by hand to see what it needs")
         return Failure("error", message)
 
@@ -180,7 +223,8 @@ class RunningTurn:
         said = [reply.text, reply.failure.message if reply.failure else ""]
         if reply.failure and self._child and not reply.text.strip():
             said.append(self._child.stderr.text(self.clean))
-        if message := next(filter(limits.is_limit_message, said), None):
+        is_sorted = reply.failure and reply.failure.kind in ("limit", "unavailable")
+        if not is_sorted and (message := next(filter(limits.is_limit_message, said), None)):
             reply.failure = Failure("limit", message.strip())
 
     def close(self) -> None:
@@ -189,6 +233,8 @@ class RunningTurn:
             lines.flush()
         reply.text = clip(self.clean(reply.text), command.LONGEST_REPLY + 100)
         reply.stderr = self._child.stderr.text(self.clean) if self._child else ""
+        self.printed(reply.stderr)
+        self._prompts.close()
         if reply.failure:
             reply.failure.message = shorten(self.clean(reply.failure.message), 600)
         if reply.session:

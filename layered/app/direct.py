@@ -31,7 +31,7 @@ from layered.contracts.wire import (
 )
 from layered.environment import depth
 from layered.errors import LayeredError, NeedsGuardian
-from layered.settings.schema import KNOWN_PROGRAMS, Settings
+from layered.settings.schema import KNOWN_AGENTS, Settings
 from layered.state import budget
 from layered.state.lines import Called, Returned
 from layered.store.workspace import Workspace
@@ -144,7 +144,7 @@ class DirectPort:
         if self._ws:  # In a workspace, its budget covers this too.
             with self._ws.commit() as ledger:
                 if spent := budget.exhausted(ledger, self._ws.settings, time.time()):
-                    raise NeedsGuardian(spent, fix=budget.HOW_TO_GO_ON)
+                    raise NeedsGuardian(spent, fix=budget.how_to_go_on())
                 self._ws.record(Called(agent, role), durable=False)
 
     def cancelled(self) -> StopCode | None:
@@ -192,7 +192,7 @@ def direct_context(
 
 def need_no_settings(agents: list[str]) -> bool:
     """Whether all the agents are CLIs that layered knows by name."""
-    return set(agents) <= set(KNOWN_PROGRAMS)
+    return set(agents) <= set(KNOWN_AGENTS)
 
 
 def require_shallow() -> None:

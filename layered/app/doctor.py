@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from layered.app.notify.notifiers import send_trial
+from layered.app.readiness import sandbox_state
 from layered.app.workspace import Warn, open_at
 from layered.contracts.models import Result, State, Task
 from layered.contracts.reader import parse
@@ -14,8 +16,9 @@ from layered.contracts.writer import render
 from layered.errors import LayeredError
 from layered.git import objects
 from layered.git.repository import GitError, top_level
-from layered.settings.schema import KNOWN_PROGRAMS, AgentSettings
+from layered.settings.schema import KNOWN_AGENTS, AgentSettings
 from layered.store import locate
+from layered.store.control import GRANTS
 from layered.store.workspace import STATE, TASK, Workspace
 from layered.strategic.landing.preflight import preflight
 from layered.system.process import find_program
@@ -40,7 +43,7 @@ def examine(named: str | None, warn: Warn) -> Iterator[Finding]:
         ws = open_at(root, warn)
     except LayeredError:
         ws = Workspace(root)  # The same error comes again below, as a finding.
-    for part in _folders, _agents, _documents, _templates, _worktrees:
+    for part in _folders, _agents, _permissions, _documents, _templates, _worktrees:
         try:
             yield from part(ws)
         except LayeredError as error:
@@ -71,7 +74,7 @@ def _folders(ws: Workspace) -> Iterator[Finding]:
 def _agents(ws: Workspace) -> Iterator[Finding]:
     agents = ws.settings.agents
     if not agents:
-        found = [name for name in KNOWN_PROGRAMS if shutil.which(name)]
+        found = [name for name in KNOWN_AGENTS if shutil.which(name)]
         first = "" if found else f"install one ({_INSTALL['claude']}), then "
         fix = (
             f'{first}put agent = "{[*found, "claude"][0]}" at the top of {ws.shown("layered.toml")}'
@@ -89,6 +92,27 @@ def _agents(ws: Workspace) -> Iterator[Finding]:
     for request in ws.ledger.requests.values():
         if request.rules.is_pause:
             yield Finding("warning", f"in the last run, {request.message}")
+
+
+def _permissions(ws: Workspace) -> Iterator[Finding]:
+    if any(agent.is_local for agent in ws.settings.agents.values()):
+        state = sandbox_state(ws.settings)
+        yield Finding("ok" if state.is_working else "warning", f"sandbox: {state.text}", state.fix)
+    if grants := ws.control.grants():
+        path = ws.control.disk.root / GRANTS
+        yield Finding("ok", f"agents may always {'; '.join(grants)} (edit {path} to change that)")
+
+
+def try_notifiers(ws: Workspace) -> Iterator[Finding]:
+    if not ws.settings.notify:
+        yield Finding(
+            "error", "no notifier is set up", "add a table [notify.NAME]; see docs/collab.md"
+        )
+    for name, notifier in ws.settings.notify.items():
+        if error := send_trial(notifier, ws.project):
+            yield Finding("error", f"notifier {name}: {error}", f"correct [notify.{name}]")
+        else:
+            yield Finding("ok", f"notifier {name}: a trial message was delivered")
 
 
 def _address(name: str, agent: AgentSettings) -> Finding:

@@ -80,6 +80,8 @@ def event_text(event: dict[str, Any]) -> str | None:
             return "  checked on its branch; waiting to land"
         case {"type": "rebuffed", "why": why}:
             return f"not landed: {why.partition(chr(10))[0]}"
+        case {"type": "rested", "agent": agent, "until": until, "is_outage": True}:
+            return f"{agent} cannot reach its model, and rests until {moment(until)}"
         case {"type": "rested", "agent": agent, "until": until}:
             return f"{agent} hit a limit, and rests until {moment(until)}"
         case {"type": "returned", "agent": agent, "error": error}:

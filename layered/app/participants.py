@@ -21,9 +21,9 @@ from layered.panels.consensus import overdue
 from layered.panels.forum import Forum
 from layered.panels.log import Log, logs_in
 from layered.panels.rounds import Speaker
-from layered.store.control import private_folder
 from layered.system.disk import Disk
 from layered.system.locks import Lock
+from layered.system.state_home import private_folder
 
 _PREFIX = "participant-"
 

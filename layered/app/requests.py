@@ -1,17 +1,20 @@
 """Asking the guardian, and answering, in the same way for every front door."""
 
+import os
 import re
 import time
+from pathlib import Path
 
 from layered.app.workspace import require_guardian
 from layered.contracts import patch
-from layered.contracts.markdown.text import block, clip
+from layered.contracts.markdown.text import block
 from layered.contracts.models import Problem, Result
 from layered.contracts.phrases import phrase
 from layered.contracts.reader import parse_task
 from layered.contracts.wire import Answer, Question, Request
 from layered.environment import cleaner_for
 from layered.errors import InvalidError, LayeredError
+from layered.sandbox import questions
 from layered.state.entries import Entry
 from layered.state.lines import Retried
 from layered.store import lanes, records, requests, verdicts
@@ -59,21 +62,22 @@ def _named_option(request: Request, said: str) -> str | None:
 
 def ask(ws: Workspace, text: str, options: list[str], task_id: str | None) -> Request:
     """Put a question from an agent or a script. Secrets in it are redacted."""
-    clean = cleaner_for(ws.settings)
-    question = Question(
-        kind="ask",
-        message=clip(clean(text), 20_000),
-        options=[clean(option) for option in options] or ["reply"],
-    )
+    question = Question.from_agent(text, options, cleaner_for(ws.settings))
     with ws.commit() as ledger:
         task_id = task_id if task_id in ledger.open else None
         if task_id:  # It may have been answered while the agent that asks was parked.
             for given in requests.answers(ws, ledger.open[task_id]):
-                if requests.is_same(given.request, question):
+                if given.request.is_same_as(question):
                     return given.request
         request = requests.ask(ws, task_id, question)
     bring_up_to_date(ws, wait=False)
     return request
+
+
+def asker_in_sandbox(text: str, options: list[str]) -> questions.Asker | None:
+    """Put a question from inside a sandbox. None if this process is in none."""
+    folder = os.environ.get(questions.VARIABLE)
+    return questions.Asker(Path(folder), text, options) if folder else None
 
 
 def answer_to(ws: Workspace, request_id: str) -> Answer | None:
@@ -122,6 +126,8 @@ def answer(ws: Workspace, name: str, words: str, text: str = "") -> Answer:
         given = Answer(request, *choose(request, block(words), block(text)))
         if request.kind == "plan":
             _decide_plan(ws, given)
+        if given.option == "always":
+            ws.control.grant(request.grants)
         if entry := ledger.get(request.task or ""):
             _carry_out(ws, entry, given)
         requests.close(ws, given)

@@ -79,6 +79,11 @@ def allow_for_run(ws: Workspace, commands: list[str]) -> Workspace:
     return ws.reopen(ws.settings.granting(commands))
 
 
+def remember_command(ws: Workspace, command: str) -> None:
+    """Keep a run's command, so that every hint for going on repeats its flags."""
+    ws.control.remember_run_command(command)
+
+
 def local_pool(jobs: int, *, unattended: bool) -> MakePool:
     return lambda ws: executor_pool.LocalPool(ws, jobs, unattended=unattended)
 

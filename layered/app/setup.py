@@ -11,6 +11,7 @@ from layered.app.workspace import Warn, open_at, require_guardian
 from layered.contracts.models import Language
 from layered.errors import LayeredError
 from layered.git.repository import top_level
+from layered.sandbox import bubblewrap
 from layered.settings import schema
 from layered.settings.schema import FORMAT
 from layered.store import locate, records
@@ -77,13 +78,16 @@ def init(named: str | None, language: Language | None, warn: Warn, *, fresh: boo
     is_new = ws.disk.stat(schema.NAME) is None
     hand_kept = bool(ws.disk.stat(STATE) or ws.disk.stat(TASK))
     if is_new:
+        agents = [name for name in schema.KNOWN_AGENTS if shutil.which(name)]
         text = ws.templates.render(
             "layered.toml",
             format=FORMAT,
             check=project_kinds.check_command(ws.project),
             setup=project_kinds.setup_commands(ws.project),
             language=language or (ws.language if hand_kept else locale_language()),
-            agents=[name for name in schema.KNOWN_PROGRAMS if shutil.which(name)],
+            agents=agents,
+            acp=schema.ACP_PROGRAMS,
+            has_sandbox=bool(agents) and not bubblewrap.obstacle(),
         )
         ws.disk.write(schema.NAME, text.encode(), durable=True)
         ws = Workspace(root)

@@ -40,7 +40,7 @@ def current(ws: Workspace) -> Spending:
     ledger = ws.ledger
     now = time.time()
     met = budget.exhausted(ledger, ws.settings, now, new_task=True)
-    stop = f"{met}: {budget.HOW_TO_GO_ON}" if met else None
+    stop = f"{met}: {budget.how_to_go_on(ws.control.run_command())}" if met else None
     caps = budget.in_force(ledger, ws.settings)
     return Spending(caps, ledger.spent, ledger.spent.seconds_at(now), stop)
 

@@ -1,6 +1,7 @@
 """Says how a run came out, and what its exit code is."""
 
 import time
+from collections import Counter
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -23,6 +24,25 @@ class Summary:
     exit_code: int
     notes: list[str]
     first_failure: str | None  # A task that fell short, and that no other replaces.
+
+    @property
+    def counts(self) -> list[str]:
+        """A sentence on how the tasks ended, and one on their proof."""
+        rows = self.rows
+        kinds = {"claimed": "done but claimed only", "accepted": "accepted"}
+        endings = Counter(
+            kinds.get(row.assurance, f"done and {row.assurance}") if row.assurance else row.state
+            for row in rows
+        )
+        proofs = {
+            "proven": sum(row.proof == "proven" for row in rows),
+            "unproven": sum(row.proof == "unproven" for row in rows),
+            "with proof unknown": sum(row.proof == "unknown" for row in rows),
+            "with changed tests": sum(row.tests_changed for row in rows),
+        }
+        ended = ", ".join(f"{count} {kind}" for kind, count in endings.items())
+        proven = ", ".join(f"{count} {kind}" for kind, count in proofs.items() if count)
+        return [text for text in (ended and f"{ended}.", proven and f"Of those, {proven}.") if text]
 
 
 class RunTracker:
@@ -74,7 +94,9 @@ class RunTracker:
         spent = budget.exhausted(ledger, ws.settings, time.time(), new_task=True)
         if spent and (ledger.ready(None) or (goal and not goal.achieved and not goal.stopped)):
             needs_guardian = True
-            notes.append(f"Stopped: {spent}. To go on, {budget.HOW_TO_GO_ON}.")
+            notes.append(
+                f"Stopped: {spent}. To go on, {budget.how_to_go_on(ws.control.run_command())}."
+            )
         if note := report.gathering_note(ws):
             notes.append(note)
         exit_code = 0

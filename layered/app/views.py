@@ -153,7 +153,7 @@ def overview(ws: Workspace) -> Overview:
 def _whose_turn(ws: Workspace, lanes: list[LaneView], led: bool) -> tuple[str, str]:
     ledger = ws.ledger
     if pause := next((r for r in ledger.requests.values() if r.rules.is_pause), None):
-        return "guardian", f"{_MENDING[pause.cause or 'agent']}, then layered run"
+        return "guardian", f"{_MENDING[pause.cause or 'agent']}, then {ws.control.run_command()}"
     if request := next(iter(ledger.requests.values()), None):
         return "guardian", f"layered answer {request.id} {'|'.join(request.options)}"
     for lane in lanes:
@@ -176,7 +176,7 @@ def _whose_turn(ws: Workspace, lanes: list[LaneView], led: bool) -> tuple[str, s
         by_chat = not ws.settings.agents and all(e.mode != "checks" for e in ledger.ready(None)[:1])
         if led:
             return "strategist", "layered status"
-        return "strategist", "layered handoff" if by_chat else "layered run"
+        return "strategist", "layered handoff" if by_chat else ws.control.run_command()
     if path := next(iter(ledger.flags), None):
         return "guardian", f"layered check {ws.shown(path)}"
     if cause := next(iter(ledger.blocked().values()), None):

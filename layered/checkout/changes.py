@@ -69,6 +69,7 @@ class ChangeTracker:
         homes = [home for home in (place.workspace, place.workspace_copy) if home]
         self._guarded = GuardedFiles(place.top, place.folder, homes, protect, self.is_nobodys)
         self.is_setting = self._guarded.is_setting
+        self.read_only = self._guarded.read_only
 
     def is_nobodys(self, name: str) -> bool:
         """Whether a path is layered's own, an editor's or a cache's."""

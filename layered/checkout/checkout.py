@@ -5,14 +5,16 @@ from functools import cache
 from pathlib import Path
 
 from layered.checkout import committing
+from layered.checkout.bounds import bounds_of
 from layered.checkout.changes import ChangeTracker, Place
 from layered.checkout.trail import Snapshot, Trail
 from layered.contracts.wire import Port
 from layered.environment import CommandRun, Environment
 from layered.git.repository import top_level
+from layered.sandbox.mounts import Bounds
 from layered.settings.schema import Settings
-from layered.store.control import private_folder
 from layered.system.process import Supervisor
+from layered.system.state_home import private_folder
 
 git_top = cache(top_level)
 
@@ -50,6 +52,10 @@ class Checkout:
         """What processes need in their environment to use this tree's code."""
         return {}
 
+    def bounds(self) -> Bounds:
+        """What a program in the sandbox may touch here."""
+        return bounds_of(self.place, self.repository)
+
     def environment(
         self, settings: Settings, port: Port, supervisor: Supervisor, task_id: str, attempt: int
     ) -> Environment:
@@ -60,6 +66,7 @@ class Checkout:
             supervisor=supervisor,
             task_id=task_id,
             attempt=attempt,
+            bounds=self.bounds,
             workspace=self.workspace,
             variables=self.variables(),
         )

@@ -5,21 +5,12 @@ import shlex
 from dataclasses import replace
 from pathlib import Path
 
+from layered.checkout import hooks
 from layered.checkout.guarded import raw_entry
 from layered.environment import CommandRun, Environment
 from layered.git import objects
 from layered.git.index import Index, own_index_path, temporary_index
-from layered.git.repository import GitError, git_line
-
-_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
-
-
-def hooks_folder(top: Path) -> Path:
-    return top / git_line(top, "rev-parse", "--git-path", "hooks")
-
-
-def has_hooks(folder: Path) -> bool:
-    return any(os.access(folder / name, os.X_OK) for name in _HOOKS)
+from layered.git.repository import GitError
 
 
 def stage(index: Index, paths: list[str], id_length: int) -> None:
@@ -39,7 +30,13 @@ def stage(index: Index, paths: list[str], id_length: int) -> None:
 
 
 def commit_index(
-    environment: Environment, index: Index, paths: list[str], message: str, options: list[str]
+    environment: Environment,
+    index: Index,
+    paths: list[str],
+    message: str,
+    hooks_folder: Path,
+    *,
+    may_sign: bool,
 ) -> CommandRun | None:
     """Run `git commit` on an index, as the user would. Returns its run if a hook rejected it.
 
@@ -47,15 +44,25 @@ def commit_index(
     """
     top = index.top
     id_length = len(objects.tree_of(top, ""))
-    words = ["git", *options, "commit", "-q", "--allow-empty", "-m", message]
-    command = f"cd {shlex.quote(str(top))} && {shlex.join(words)}"
     environment = replace(environment, variables={**environment.variables, **index.variables})
     before = [raw_entry(top / path) for path in paths]
-    run = environment.run(command)
-    if before != [raw_entry(top / path) for path in paths]:
-        stage(index, paths, id_length)
-        run = environment.run(f"{command} --amend" if run.passed else command)
-    return None if run.passed else replace(run, command="git commit")
+    with hooks.confined(environment, index, hooks_folder) as used:
+        words = ["git", "-c", f"core.hooksPath={used}"]
+        if not may_sign:
+            words += ["-c", "commit.gpgSign=false"]
+        words += ["commit", "-q", "--allow-empty", "-m", message]
+        command = f"cd {shlex.quote(str(top))} && {shlex.join(words)}"
+        run = environment.run(command, is_ours=True)
+        if before != [raw_entry(top / path) for path in paths]:
+            stage(index, paths, id_length)
+            run = environment.run(f"{command} --amend" if run.passed else command, is_ours=True)
+    if run.passed:
+        return None
+    if environment.confines_commands:
+        run = replace(
+            run, refusals=tuple(environment.refusals_in(run.output, environment.bounds()))
+        )
+    return replace(run, command="git commit")
 
 
 def commit_in_place(
@@ -72,7 +79,8 @@ def commit_in_place(
         stage(index, paths, len(head_tree))
         if index.write_tree() == head_tree:
             return None  # The agent has committed them.
-        if rejection := commit_index(environment, index, paths, message, []):
+        folder = hooks.hooks_folder(top)
+        if rejection := commit_index(environment, index, paths, message, folder, may_sign=True):
             objects.require_committing(top)  # A lack of identity or of a key is not the agent's.
             return rejection
     committed = objects.differences(top, head_tree, objects.resolve(top, "HEAD") or head_tree)

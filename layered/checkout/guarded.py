@@ -7,11 +7,17 @@ import hashlib
 import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from layered.checkout.own_files import CACHES
 
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
 _NOT_WALKED = {*CACHES, ".git", "node_modules"}
+_MOST_MOUNTS = 200  # Each slows a start. A change to any other file still fails the verdict.
 _LARGEST_READ = 32 * 1024 * 1024
 
 
@@ -79,15 +85,42 @@ class GuardedFiles:
         for home in self._homes:
             templates = walk(self._top, home / "templates", self._is_skipped)
             found += [name for name in templates if name.endswith(".j2")]
-        if self._protect:
-            from pathspec import GitIgnoreSpec
+        return [*found, *self._protected()]
 
-            spec = GitIgnoreSpec.from_lines(map(self._anchored, self._protect))
-            # Patterns are relative to the project's folder, which may lie below the top.
-            prefix = os.path.relpath(self._folder, self._top) + "/"
-            names = walk(self._top, self._folder, self._is_skipped)
-            found += [name for name in names if spec.match_file(name.removeprefix(prefix))]
-        return found
+    def _protected(self) -> list[str]:
+        if not self._protect:
+            return []
+        names = walk(self._top, self._folder, self._is_skipped)
+        return [name for name in names if self._is_protected(name)]
+
+    def _is_protected(self, name: str) -> bool:
+        # Patterns are relative to the project's folder, which may lie below the top.
+        prefix = os.path.relpath(self._folder, self._top) + "/"
+        return self._spec.match_file(name.removeprefix(prefix))
+
+    @cached_property
+    def _spec(self) -> "GitIgnoreSpec":
+        from pathspec import GitIgnoreSpec
+
+        return GitIgnoreSpec.from_lines(map(self._anchored, self._protect))
+
+    def read_only(self, changed: Sequence[str]) -> list[Path]:
+        """The protected files, or whole folders of them, for a sandbox to mount read-only.
+
+        Those that are `changed` already stay writable, so that they can be put back.
+        """
+        has_exceptions = any(pattern.startswith("!") for pattern in self._protect)
+
+        @cache
+        def is_whole(folder: str) -> bool:
+            is_touched = any(name.startswith(f"{folder}/") for name in changed)
+            return not has_exceptions and not is_touched and self._is_protected(f"{folder}/")
+
+        found: dict[str, None] = {}
+        for name in set(self._protected()).difference(changed):
+            folders = [str(folder) for folder in reversed(Path(name).parents[:-1])]
+            found[next(filter(is_whole, folders), name)] = None
+        return [self._top / name for name in sorted(found)[:_MOST_MOUNTS]]
 
     def _anchored(self, pattern: str) -> str:
         for prefix in "./", f"{self._folder}/":

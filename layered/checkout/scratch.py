@@ -3,20 +3,32 @@
 import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
 
 from layered.checkout.trail import Version
 from layered.checkout.worktree import Worktree
 from layered.git import objects, worktrees
 from layered.git.repository import real
+from layered.sandbox.mounts import Bounds
 from layered.store.workspace import Workspace
 
 PREFIX = "_scratch-"
 
 
 class ScratchTree(Worktree):
+    @property
+    def _cargo_folder(self) -> Path:
+        """Cargo goes by file times, so each tree has its own folder. This one outlives a reset."""
+        return self._git_folder / "cargo"
+
     def variables(self) -> dict[str, str]:
-        # Cargo goes by file times, so trees must not share its folder. This one outlives a reset.
-        return super().variables() | {"CARGO_TARGET_DIR": str(self._git_folder / "cargo")}
+        return super().variables() | {"CARGO_TARGET_DIR": str(self._cargo_folder)}
+
+    def bounds(self) -> Bounds:
+        bounds = super().bounds()
+        self._cargo_folder.mkdir(exist_ok=True)
+        return replace(bounds, write=[*bounds.write, self._cargo_folder])
 
     def hold(self, version: Version, head: str) -> None:
         self.reset_to(objects.carrier(self.repository, version.tree, head))

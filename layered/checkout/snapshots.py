@@ -17,8 +17,8 @@ from pathlib import Path
 from layered.git import objects
 from layered.git.index import Index, own_index_path
 from layered.git.repository import GitError, git_names
-from layered.store.control import private_folder
 from layered.system.locks import Lock
+from layered.system.state_home import private_folder
 
 LARGEST_UNTRACKED = 10 * 1024 * 1024  # A larger untracked file is named, and not stored.
 

@@ -6,11 +6,11 @@ Whatever an agent does to HEAD, the index or branches there, only the files coun
 import os
 import shutil
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 from layered.checkout import committing, own_files, provision
 from layered.checkout.changes import ChangeTracker
+from layered.checkout.hooks import hooks_folder, hooks_in
 from layered.checkout.snapshots import snapshotter
 from layered.checkout.trail import Trail
 from layered.checkout.worktree import Worktree
@@ -20,8 +20,6 @@ from layered.git import branches, objects, submodules, worktrees
 from layered.git.index import Index, temporary_index
 from layered.git.repository import GitError, git, git_names, real, storable
 from layered.store.workspace import Workspace
-
-_hooks_folder = cache(committing.hooks_folder)
 
 
 class TaskTree(Worktree):
@@ -195,7 +193,7 @@ class TaskTree(Worktree):
     def _hooks(self) -> Path | None:
         """This tree's folder of hooks or, where git would not find them from here, the user's."""
         for top in self.top, self.repository:
-            if committing.has_hooks(folder := _hooks_folder(top)):
+            if hooks_in(folder := hooks_folder(top)):
                 return folder
         return None
 
@@ -210,10 +208,11 @@ class TaskTree(Worktree):
         worktrees.detach_at(self.top, trail.base)
         index = Index(self.top)
         index.run("read-tree", "--reset", trail.commit)
-        # The merge queue signs what lands, where a missing key cannot look like a rejection.
-        options = ["-c", f"core.hooksPath={hooks}", "-c", "commit.gpgSign=false"]
         paths = tracker.committable(trail)
-        rejection = committing.commit_index(environment, index, paths, message, options)
+        # The merge queue signs what lands, where a missing key cannot look like a rejection.
+        rejection = committing.commit_index(
+            environment, index, paths, message, hooks, may_sign=False
+        )
         tracker.begin(trail)  # Takes up what the hooks rewrote.
         tracker.end(trail)
         if not rejection:

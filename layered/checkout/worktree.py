@@ -16,8 +16,8 @@ from layered.environment import Environment
 from layered.errors import LayeredError
 from layered.git import objects, submodules, worktrees
 from layered.git.repository import GitError, git_names
-from layered.store.control import private_folder, state_home
 from layered.store.workspace import Workspace
+from layered.system.state_home import private_folder, state_home
 
 _MOST_PATHSPECS = 500
 

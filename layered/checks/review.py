@@ -47,6 +47,10 @@ def read_findings(text: str, count: int) -> dict[int, Finding]:
     return found
 
 
+def _has_findings(text: str) -> bool:
+    return bool(read_findings(text, 1))
+
+
 def read_objections(text: str, count: int) -> list[str]:
     """What the reviewer holds against the work, other than a criterion that fails."""
     found = []
@@ -98,7 +102,8 @@ def review(
     for again in False, True:
         prompt = templates.render("prompts/review", criteria=criteria, again=again, **context)
         prompt = caller.environment.clean(prompt)
-        reply = caller.call_or_pause(Call(reviewer, "review", prompt, timeout_s, read_only=True))
+        call = Call(reviewer, "review", prompt, timeout_s, read_only=True, is_answer=_has_findings)
+        reply = caller.call_or_pause(call)
         name = "review-2.md" if again else "review.md"
         caller.port.emit(Artifact(f"attempts/{caller.environment.attempt}/{name}", reply.text))
         if not reply.failure:

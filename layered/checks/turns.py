@@ -11,8 +11,8 @@ from pathlib import Path
 
 from layered.contracts.stops import Stopped
 from layered.contracts.wire import Port
-from layered.store.control import private_folder
 from layered.system.locks import Lock
+from layered.system.state_home import private_folder
 
 
 class Turns:

@@ -227,7 +227,9 @@ def _add_proof(result: Result, evidence: Evidence) -> None:
             options.proof_reason = shorten(reason.rstrip(": "), 300)
 
 
-def to_result(judgement: Judgement, denied: Sequence[str] = ()) -> Result:
+def to_result(
+    judgement: Judgement, denied: Sequence[str] = (), refused: Sequence[str] = ()
+) -> Result:
     """The report, under the status and with the evidence that the executor vouches for."""
     facts = judgement.facts
     task, language = facts.task, facts.task.language
@@ -239,6 +241,8 @@ def to_result(judgement: Judgement, denied: Sequence[str] = ()) -> Result:
         )
 
     remarks = [Objection("denied", code(action)) for action in dict.fromkeys(denied[:20])]
+    refused = [*refused, *(line for run in judgement.failed_checks for line in run.refusals)]
+    remarks += [Objection("sandbox_refused", code(line)) for line in dict.fromkeys(refused[:20])]
     remarks += [Objection("tampered", code(name)) for name in facts.tampered[:5]]
     remarks += facts.remarks + _remarks_on_tests(facts)
     if facts.not_redone and facts.changes.paths:

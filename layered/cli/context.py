@@ -92,7 +92,7 @@ def is_attended() -> bool:
     return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 
 
-def require_trust(ws: Workspace) -> None:
+def require_trust(ws: Workspace, *, may_ask: bool = True) -> None:
     """Stop or ask unless the workspace is trusted: it may be from somebody else's repository."""
     settings = ws.settings
     suspect = workspace.settings_were_changed(ws)
@@ -100,7 +100,7 @@ def require_trust(ws: Workspace) -> None:
         return
     why = "its layered.toml changed while an agent worked" if suspect else "it can run commands"
     if not click.get_current_context().find_root().params.get("trust"):
-        if not is_attended():
+        if not may_ask or not is_attended():
             raise LayeredError(
                 f"the workspace {shown(ws.root)} is not trusted: {why}",
                 fix="read its layered.toml and its tasks, then run `layered trust` or add --trust",

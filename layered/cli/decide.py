@@ -1,6 +1,7 @@
 """answer, cancel, retry, accept and ask."""
 
 import os
+from functools import partial
 
 import click
 
@@ -22,7 +23,7 @@ _task_argument = click.argument("task_id", metavar="ID", shell_complete=complete
 
 def _told(ws: Workspace, text: str) -> None:
     if ws.ledger.ready(None) and not has_strategist(ws):
-        text += ". `layered run` goes on from here."
+        text += f". `{ws.control.run_command()}` goes on from here."
     say(text)
 
 
@@ -93,10 +94,13 @@ def ask(text: str, options: tuple[str, ...], no_wait: bool) -> None:
     Example:
       layered ask "Which database?" --option sqlite --option postgres
     """
-    ws = open_workspace()
-    request = requests.ask(ws, text, list(options), os.environ.get("LAYERED_TASK_ID"))
+    if asker := requests.asker_in_sandbox(text, list(options)):
+        request_id, wait = asker.request_id(), asker.answer
+    else:
+        ws = open_workspace()
+        request = requests.ask(ws, text, list(options), os.environ.get("LAYERED_TASK_ID"))
+        request_id, wait = request.id, partial(requests.wait_for_answer, ws, request)
     if no_wait:
-        return say(request.id)
-    say(f"Waiting for: layered answer {request.id} {'|'.join(request.options)}", err=True)
-    given = requests.wait_for_answer(ws, request)
-    return say(given.text if given.option == "reply" else f"{given.option} {given.text}".strip())
+        return say(request_id)
+    say(f"Waiting for: layered answer {request_id} {'|'.join(options or ['reply'])}", err=True)
+    return say(wait().said)

@@ -84,6 +84,8 @@ def request_text(request: Request, *, with_command: bool = True) -> str:
     about = f" for {request.task}" if request.task else ""
     lines = [f"✋ {request.id}{about} ({request.cause or request.kind})"]
     lines += [f"   {line}" for line in request.message.split("\n")]
+    if request.grants:
+        lines.append(f"   (`always` lets agents {'; '.join(request.grants)})")
     if with_command and not request.rules.is_pause:
         options = ['reply "TEXT"' if option == "reply" else option for option in request.options]
         lines.append(f"   → layered answer {request.id} {' | '.join(options)}")

@@ -1,13 +1,14 @@
 """run, plan, lead and work."""
 
 import dataclasses
+import shlex
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
 import click
 
-from layered.app import running, spending
+from layered.app import readiness, running, spending
 from layered.app.direct import require_shallow
 from layered.app.notify.relay import relaying
 from layered.app.running import RunOptions
@@ -64,11 +65,11 @@ def stopping_on_signals(stop: Callable[[], object]) -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-def prepare() -> Workspace:
+def prepare(*, may_ask: bool = True) -> Workspace:
     """Open a trusted workspace, and read its configuration before an agent can change it."""
     require_shallow()
     ws = open_workspace()
-    require_trust(ws)
+    require_trust(ws, may_ask=may_ask)
     ws = ws.reopen()
     ws.refresh()
     return ws
@@ -94,17 +95,18 @@ def _lead(
     unattended: bool = False,
 ) -> int:
     tracker = RunTracker(ws)
-    with (
-        relaying(ws, warn) as is_in_a_window,
-        Live(ws, attended=is_attended() and not unattended) as live,
-    ):
-        options = dataclasses.replace(
-            options, is_asked=lambda request: live.is_attended or is_in_a_window(request)
-        )
-        strategist = running.make_strategist(ws, options, make_pool, warn, unattended=unattended)
-        with stopping_on_signals(strategist.stop) as signals:
-            strategist.lead()
-    summary = tracker.summary()
+    with relaying(ws, warn) as relay:
+        with Live(ws, attended=is_attended() and not unattended) as live:
+            options = dataclasses.replace(
+                options, is_asked=lambda request: live.is_attended or relay.is_asking(request)
+            )
+            strategist = running.make_strategist(
+                ws, options, make_pool, warn, unattended=unattended
+            )
+            with stopping_on_signals(strategist.stop) as signals:
+                strategist.lead()
+        summary = tracker.summary()
+        relay.end_with(summary)
     _print_summary(ws, summary, interrupted=bool(signals))
     return 130 if signals else summary.exit_code
 
@@ -115,25 +117,11 @@ def _is_beyond_doubt(row: Row) -> bool:
 
 def _print_summary(ws: Workspace, summary: Summary, *, interrupted: bool) -> None:
     rows = summary.rows
-    counts: dict[str, int] = {}
-    for row in rows:
-        proof = {"claimed": "done but claimed only", "accepted": "accepted"}.get(
-            row.assurance or ""
-        )
-        kind = proof or (f"done and {row.assurance}" if row.assurance else row.state)
-        counts[kind] = counts.get(kind, 0) + 1
     if rows:
         telling = sorted(rows, key=lambda row: _is_beyond_doubt(row) or row.state == "queued")
         say("\n" + table(rows if len(rows) <= _ROWS_SHOWN else telling[:_ROWS_SHOWN]))
-        say(", ".join(f"{count} {kind}" for kind, count in counts.items()) + ".", bold=True)
-        proofs = {
-            "proven": sum(row.proof == "proven" for row in rows),
-            "unproven": sum(row.proof == "unproven" for row in rows),
-            "with proof unknown": sum(row.proof == "unknown" for row in rows),
-            "with changed tests": sum(row.tests_changed for row in rows),
-        }
-        if told := [f"{count} {kind}" for kind, count in proofs.items() if count]:
-            say(f"Of those, {', '.join(told)}.")
+        for number, text in enumerate(summary.counts):
+            say(text, bold=not number)
     elif not (ws.ledger.requests or ws.ledger.flags or interrupted or summary.notes):
         say("Nothing to do. `layered add` queues a task.")
     for note in summary.notes:
@@ -145,10 +133,12 @@ def _print_summary(ws: Workspace, summary: Summary, *, interrupted: bool) -> Non
     if failed := summary.first_failure:
         say(f"`layered show {failed}` has the evidence; `retry` or `accept` decides it.", err=True)
     if interrupted and ws.ledger.open:
-        say("Interrupted. `layered run` goes on from here.", err=True)
+        say(f"Interrupted. `{ws.control.run_command()}` goes on from here.", err=True)
 
 
-def _set_goal(ws: Workspace, goal: str, allowed: tuple[str, ...], *, asks: bool) -> None:
+def _set_goal(
+    ws: Workspace, goal: str, allowed: tuple[str, ...], *, asks: bool, unattended: bool = False
+) -> None:
     """Set the goal and its allowed commands, so that an unattended run does not stop at once."""
     for note in running.set_goal(ws, goal):
         warn(note)
@@ -156,11 +146,12 @@ def _set_goal(ws: Workspace, goal: str, allowed: tuple[str, ...], *, asks: bool)
     default = ""
     if budget.caps != ws.settings.budget:
         default = " (with the default for a goal; see [budget])"
-    say(f"Caps: {budget.caps_text}{default}", err=True)
+    if not unattended:  # Its overview has them.
+        say(f"Caps: {budget.caps_text}{default}", err=True)
     if not ws.settings.checks.of_the_project:
         warn(phrase("no_project_check", "en"))
     running.allow_for_goal(ws, list(allowed))
-    if asks and is_attended():
+    if asks and is_attended() and not readiness.sandbox_state(ws.settings).is_working:
         known = ", ".join([*ws.settings.allow_commands, *running.allowed_for_goal(ws)])
         say(
             f"These may run unattended, for agents and in every plan: {known or 'none yet'}",
@@ -170,6 +161,20 @@ def _set_goal(ws: Workspace, goal: str, allowed: tuple[str, ...], *, asks: bool)
             "Any more? (such as: pytest, npm test)", "", show_default=False, err=True
         )
         running.allow_for_goal(ws, [part.strip() for part in typed.replace("，", ",").split(",")])
+
+
+def _repeated(ctx: click.Context) -> str:
+    """This command with its options and without its goal, which is stored."""
+    words = ["layered", ctx.command.name or ""]
+    for option in ctx.command.params:
+        value = ctx.params.get(option.name or "")
+        if not isinstance(option, click.Option) or not value or value == option.default:
+            continue
+        for one in value if isinstance(value, tuple) else [value]:
+            words += [option.opts[-1]] if option.is_flag else [option.opts[-1], str(one)]
+    if named := named_workspace():
+        words += ["-w", named]
+    return shlex.join(words)
 
 
 @click.command()
@@ -182,7 +187,7 @@ def _set_goal(ws: Workspace, goal: str, allowed: tuple[str, ...], *, asks: bool)
     help="Lanes. Above 1, each task gets a worktree.",
 )
 @click.option(
-    "--unattended", is_flag=True, help="Deny agents' permission prompts, and ask nothing in place."
+    "--unattended", is_flag=True, help="Ask nothing. What an agent would ask for is denied."
 )
 @cluster_option
 @_allow
@@ -209,13 +214,19 @@ def run(
     Example:
       layered run "Add CSV export, with tests and docs" --jobs 3
     """
-    ws = prepare()
+    ws = prepare(may_ask=not unattended)
+    unattended = unattended or ws.settings.unattended
     # A cluster's troubles are flags, which `Live` shows already.
     make_pool = choose_pool(ws, jobs, cluster, lambda text: None, unattended=unattended)
     if goal is not None:
-        _set_goal(ws, goal, allow, asks=True)
+        _set_goal(ws, goal, allow, asks=not unattended, unattended=unattended)
     elif allow:
         ws = running.allow_for_run(ws, list(allow))
+    running.remember_command(ws, _repeated(ctx))
+    if unattended:
+        for label, text in readiness.overview(ws, jobs):
+            say(f"{label + ':':<9}{text}", err=True)
+        readiness.require_something_to_do(ws, is_local=cluster is None)
     ctx.exit(_lead(ws, RunOptions(watch, confirm, jobs=jobs), make_pool, unattended=unattended))
 
 

@@ -4,9 +4,16 @@ import click
 
 from layered.app import doctor as checkup
 from layered.app import workspace
+from layered.app.readiness import sandbox_state
 from layered.app.setup import init as make_workspace
 from layered.app.workspace import shown
-from layered.cli.context import named_workspace, open_workspace, warn, workspace_option
+from layered.cli.context import (
+    named_workspace,
+    open_workspace,
+    require_trust,
+    warn,
+    workspace_option,
+)
 from layered.cli.display import say
 from layered.contracts.models import Language
 
@@ -32,8 +39,10 @@ def init(lang: Language | None, fresh: bool) -> None:
     if agents := made.ws.settings.agents:
         default = made.ws.settings.default_agent
         say(f"Agents: {', '.join(agents)}. {default} does the work; see {settings}")
+        sandbox = sandbox_state(made.ws.settings)
+        say(f"Sandbox: {sandbox.text}." + (f" To have it, {sandbox.fix}." if sandbox.fix else ""))
     else:
-        say(f"No agent was found on PATH (claude, codex, gemini). Name yours in {settings}")
+        say(f"No known agent was found on PATH. Name yours in {settings}")
     if made.is_new and (checks := made.ws.settings.checks.always):
         say(f"The project's check, which every task must keep green: {'; '.join(checks)}")
     elif made.is_new:
@@ -58,15 +67,20 @@ def trust() -> None:
 
 
 @click.command()
+@click.option("--notify", is_flag=True, help="Only send a trial message through each notifier.")
 @workspace_option
 @click.pass_context
-def doctor(ctx: click.Context) -> None:
+def doctor(ctx: click.Context, notify: bool) -> None:
     """Say what is missing, and how to mend it.
 
     It tries the project's check in a worktree, and starts no agent.
     """
     findings = []
-    for finding in checkup.examine(named_workspace(), warn):
+    if notify:
+        require_trust(ws := open_workspace())
+    for finding in (
+        checkup.try_notifiers(ws) if notify else checkup.examine(named_workspace(), warn)
+    ):
         findings.append(finding)
         color = {"ok": "green", "warning": "yellow", "error": "red"}[finding.level]
         say(f"{finding.level:<8}{finding.text}", fg=color)

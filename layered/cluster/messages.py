@@ -52,6 +52,7 @@ class Order(ClusterMessage, kw_only=True):
     landing_failure: str = msgspec.field(name="rebuff")
     branch: str  # The ref to push the work to.
     discussions: dict[str, str]
+    needs_sandbox: bool = False  # Nobody has approved its commands.
 
 
 class News(ClusterMessage, kw_only=True):

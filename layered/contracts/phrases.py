@@ -159,6 +159,10 @@ _PHRASES: dict[str, tuple[str, str]] = {
         "Nothing was committed: without `layered handoff`, its changes are not known",
     ),
     "given_up": ("监护人放弃了这个目标", "The guardian gave the goal up"),
+    "sandbox_refused": (
+        "沙箱拒绝了一次访问。如需允许，请在 layered.toml 的 [sandbox] 下添加: {detail}",
+        "The sandbox refused an access. To allow it, add under [sandbox] in layered.toml: {detail}",
+    ),
     "denied": ("被拒绝的操作: {detail}", "Denied: {detail}"),
     "invalid_task": ("任务无效，没有运行。", "The task is not valid, so it was not run."),
     "unsupported": (

@@ -7,6 +7,7 @@ RequestKind = Literal[
     "permission",  # An agent wants to do something.
     "question",  # An agent ended without a status.
     "ask",  # `layered ask`.
+    "aside",  # An agent asks, and goes on working meanwhile.
     "commands",  # Acceptance commands that the guardian has not written.
     "confirm",  # A handoff under `--confirm`.
     "check_timeout",
@@ -43,6 +44,7 @@ KINDS: dict[RequestKind, Rules] = {
     "permission": Rules(agent_waits=True, reaches_agent=True, is_permission=True),
     "question": Rules(reaches_agent=True, can_cancel_task=True),
     "ask": Rules(agent_waits=True, reaches_agent=True),
+    "aside": Rules(holds_task=False),
     "commands": Rules(),
     "confirm": Rules(can_cancel_task=True),
     "check_timeout": Rules(holds_goal=True),

@@ -1,11 +1,13 @@
 """Values that travel between processes and front doors."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Literal, Protocol
 
 import msgspec
 from msgspec import Struct
 
+from layered.contracts.markdown.text import clip
 from layered.contracts.request_kinds import EVERY_AGENT, KINDS, PauseCause, RequestKind, Rules
 from layered.contracts.stops import StopCode
 
@@ -27,10 +29,15 @@ class Question(Struct, kw_only=True, omit_defaults=True):
     labels: list[str] = []  # The options in the task's language, for a window with buttons.
     subject: str = ""  # What an answer is bound to: a digest, a command or an agent's name.
     cause: PauseCause | None = None  # Of a pause: what must be mended.
+    grants: list[str] = []  # Of a permission: what the answer `always` allows from then on.
 
     @property
     def rules(self) -> Rules:
         return KINDS[self.kind]
+
+    def is_same_as(self, other: "Question") -> bool:
+        ours, theirs = self.subject or self.message, other.subject or other.message
+        return (self.kind, ours) == (other.kind, theirs)
 
     @staticmethod
     def pause(agent: str, problem: str, fix: str, cause: PauseCause = "agent") -> "Question":
@@ -43,6 +50,12 @@ class Question(Struct, kw_only=True, omit_defaults=True):
             kind="agent", message=message, options=["retry"], subject=agent, cause=cause
         )
 
+    @staticmethod
+    def from_agent(text: str, options: list[str], clean: Callable[[str], str]) -> "Question":
+        """The question of `layered ask`. `clean` redacts its secrets."""
+        cleaned = [clean(option) for option in options]
+        return Question(kind="ask", message=clip(clean(text), 20_000), options=cleaned or ["reply"])
+
 
 class Request(Question, kw_only=True, omit_defaults=False):
     id: str
@@ -53,6 +66,11 @@ class Answer(Struct, frozen=True):
     request: Request
     option: str
     text: str = ""
+
+    @property
+    def said(self) -> str:
+        """The answer as one text, for whoever asked."""
+        return self.text if self.option == "reply" else f"{self.option} {self.text}".strip()
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
@@ -97,10 +115,11 @@ class AttemptBegan(Struct, tag="attempt_began", tag_field="type"):
 
 
 class Limited(Struct, tag="limited", tag_field="type"):
-    """An agent hit a rate or usage limit. `until` is when that ends, if it said so."""
+    """An agent hit a limit, or its model is out of reach. `until` is when that ends, if known."""
 
     agent: str
     until: float | None
+    is_outage: bool = False
 
 
 class CallEnded(Struct, tag="call_ended", tag_field="type"):

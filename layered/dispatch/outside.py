@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from layered.agents.caller import Caller
-from layered.agents.turn import CallHistory
+from layered.agents.prompts import CallHistory
 from layered.checkout.checkout import Checkout
 from layered.checkout.scratch import ScratchTrees
 from layered.checkout.trail import Trail

@@ -71,9 +71,11 @@ class LanePort:
 
     def _rest(self, event: Limited) -> None:
         with self._ws.commit() as ledger:
-            rest = ledger.rests.get(event.agent)
-            until = retries.rest_until(time.time(), event.until, rest.strikes if rest else 0)
-            self._ws.record(Rested(event.agent, until, task=self.task))
+            rest, now = ledger.rests.get(event.agent), time.time()
+            until = retries.rest_until(now, event.until, rest.strikes if rest else 0)
+            if rest and rest.until > now:  # Another lane has met the same trouble.
+                until = max(rest.until, event.until or 0)
+            self._ws.record(Rested(event.agent, until, event.is_outage, task=self.task))
 
     def resting(self) -> dict[str, float]:
         with self._ws.commit(exclusive=False) as ledger:

@@ -66,7 +66,11 @@ def _with_one_retry(monitor: Monitor, plan: Round, name: str, prompt: str) -> Re
         if name in monitor.cancelled:
             return Reply(failure=Failure("cancelled", CANCELLED))
         call = Call(name, plan.role, prompt, limit_s, True, plan.sessions.get(name))
-        call = replace(call, is_whole=lambda text: _is_whole(text.replace(prompt.strip(), "")))
+        call = replace(
+            call,
+            is_whole=lambda text: _is_whole(text.replace(prompt.strip(), "")),
+            is_answer=_is_whole,
+        )
         reply = monitor.call(call, superseded=lambda: bool(answered))
         reply.text = reply.text.replace(prompt.strip(), "").strip()
         if not reply.failure and not reply.text:
@@ -84,7 +88,11 @@ def _with_one_retry(monitor: Monitor, plan: Round, name: str, prompt: str) -> Re
         ):
             pass
         failure = first.result().failure if first.done() else Failure("error", "it is silent")
-        if failure and failure.kind == "error" and (left_s := deadline - monitor.now) > 0:
+        if (
+            failure
+            and failure.kind in ("error", "outage")
+            and (left_s := deadline - monitor.now) > 0
+        ):
             monitor.caller.port.emit(
                 Progress("warning", f"trying {name} again: {failure.message}", name)
             )

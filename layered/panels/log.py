@@ -13,9 +13,9 @@ import msgspec
 
 from layered.contracts.discussion import Message
 from layered.errors import InvalidError, LayeredError
-from layered.store.control import private_folder
 from layered.system.disk import Disk, digest
 from layered.system.locks import Lock
+from layered.system.state_home import private_folder
 
 ARCHIVE = "archive"
 _RETRY_S = 0.02

@@ -159,9 +159,8 @@ class Speaker:
             return is_over
 
         left_s = max(standing.context.timeout_s - monitor.now, 1)
-        reply = monitor.call(
-            Call(self.served[name], "discuss", prompt, left_s, read_only=True), has_ended
-        )
+        call = Call(self.served[name], "discuss", prompt, left_s, True, is_answer=_has_opinion)
+        reply = monitor.call(call, has_ended)
         reply.text = reply.text.replace(prompt.strip(), "").strip()
         self.keep(
             f"prompt-{standing.round}-{standing.participants.index(name) + 1}.md",
@@ -170,3 +169,7 @@ class Speaker:
         if reply.session:
             self.sessions[name] = reply.session.id
         return reply
+
+
+def _has_opinion(text: str) -> bool:
+    return bool(re.search(r"(confidence|信心)\W*[:：]", text, re.IGNORECASE))

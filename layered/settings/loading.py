@@ -13,6 +13,7 @@ from layered.contracts.encoding import decode
 from layered.contracts.units import PATTERN_FIX, pattern_problem, seconds
 from layered.errors import InvalidError, LayeredError, closest
 from layered.settings.schema import (
+    ACP_PROGRAMS,
     FORMAT,
     KNOWN_PROGRAMS,
     AgentKind,
@@ -23,6 +24,7 @@ from layered.settings.schema import (
     Duration,
     NotifierSettings,
     ProgressSettings,
+    SandboxSettings,
     Settings,
     WorktreeSettings,
 )
@@ -34,6 +36,7 @@ _TABLES: dict[str, type[Struct]] = {
     "budget": Budget,
     "checks": ChecksSettings,
     "worktree": WorktreeSettings,
+    "sandbox": SandboxSettings,
     "cluster": ClusterSettings,
 }
 _AGENT_KEYS = ("agent", "reviewer", "planner", "fallback")
@@ -91,6 +94,12 @@ def _convert(values: dict[str, Any]) -> Settings:
                 f"{pattern!r} is not inside the project",
                 'write a path such as ".env"',
             )
+    for key, names in msgspec.structs.asdict(settings.sandbox).items():
+        for name in names:
+            is_variable = key != "write" and re.fullmatch(r"\$[\w*]+", name)
+            if not is_variable and (not name.strip() or re.search(r"[$*\0]|^~[^/]", name)):
+                fix = 'write a path with no variable or pattern, such as "~/.config/tool"'
+                raise _Mistake(["sandbox", key], f"{name!r} is not a path", fix)
     if settings.cluster.lost_after < 3:
         raise _Mistake(["cluster", "lost_after"], "lost_after is too short", 'write "3s" or more')
     if bool(settings.cluster.cert) != bool(settings.cluster.key):
@@ -132,9 +141,11 @@ def _subtable(values: dict[str, Any], keys: list[str]) -> dict[str, Any]:
 def _agent(name: str, table: dict[str, Any]) -> AgentSettings:
     keys = ["agents", name]
     table = {"base_url" if key == "url" else key: value for key, value in table.items()}
-    agent = _table(
-        {"kind": name, **table} if name in KNOWN_PROGRAMS else table, AgentSettings, keys
-    )
+    if name in KNOWN_PROGRAMS:
+        table = {"kind": name, **table}
+    elif name in ACP_PROGRAMS and table.get("kind", "acp") == "acp":
+        table = {"kind": "acp", "command": ACP_PROGRAMS[name], **table}
+    agent = _table(table, AgentSettings, keys)
     if agent.kind in ("command", "acp") and not agent.command:
         raise _Mistake(keys, f"the agent {name!r} has no command", 'add command = ["program"]')
     if agent.kind == "remote" and not agent.base_url:
@@ -151,7 +162,9 @@ def _notifier(name: str, table: dict[str, Any]) -> NotifierSettings:
     notifier = _table({"kind": name, **table}, NotifierSettings, keys)
     if notifier.kind == "webhook" and not notifier.url.startswith(("http://", "https://")):
         raise _Mistake(keys, f"the webhook {name!r} has no URL", 'add url = "https://…"')
-    if notifier.kind != "webhook" and not notifier.command:
+    if notifier.kind == "apprise" and "://" not in notifier.url and "$" not in notifier.url:
+        raise _Mistake(keys, f"the notifier {name!r} has no URL", 'add url = "ntfy://TOPIC"')
+    if notifier.kind in ("zhi", "command") and not notifier.command:
         raise _Mistake(keys, f"the notifier {name!r} has no command", 'add command = ["program"]')
     return notifier
 

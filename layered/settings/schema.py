@@ -13,6 +13,14 @@ NAME = "layered.toml"
 FORMAT = 2  # Of the whole workspace. The journal's first line repeats it.
 AgentKind = Literal["claude", "codex", "gemini", "acp", "openai", "remote", "command"]
 KNOWN_PROGRAMS: tuple[AgentKind, ...] = ("claude", "codex", "gemini")
+# CLIs that need no adapter of their own, each with the command that makes it speak ACP.
+ACP_PROGRAMS = {
+    "opencode": ["opencode", "acp"],
+    "copilot": ["copilot", "--acp"],
+    "qwen": ["qwen", "--acp"],
+    "kimi": ["kimi", "acp"],
+}
+KNOWN_AGENTS = (*KNOWN_PROGRAMS, *ACP_PROGRAMS)
 _OPENAI = "https://api.openai.com/v1"
 _PERSPECTIVES = {"codex": "backend", "gemini": "frontend"}
 
@@ -33,7 +41,7 @@ class AgentSettings(Struct, frozen=True, forbid_unknown_fields=True):
     http_timeout: Duration = Duration(300)
     sse_timeout: Duration = Duration(600)
     perspective: str = ""
-    permissions: Literal["ask", "allow", "deny"] = "ask"
+    permissions: Literal["ask", "allow", "deny", "sandbox"] = "ask"
 
     @property
     def program(self) -> str:
@@ -66,11 +74,16 @@ class ProgressSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class NotifierSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    kind: Literal["zhi", "webhook", "command"]
+    kind: Literal["zhi", "webhook", "command", "apprise"]
     command: list[str] = []
     url: str = ""
     headers: dict[str, str] = {}
-    progress: bool = True  # Otherwise only requests, and how tasks end.
+    progress: bool | None = None
+
+    @property
+    def wants_progress(self) -> bool:
+        """Otherwise only requests and endings are sent. That is the default for a chat or mail."""
+        return self.kind != "apprise" if self.progress is None else self.progress
 
 
 class Budget(Struct, frozen=True, forbid_unknown_fields=True):
@@ -99,6 +112,12 @@ class WorktreeSettings(Struct, frozen=True, forbid_unknown_fields=True):
     preflight: bool = True
 
 
+class SandboxSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    write: list[str] = []
+    hide: list[str] = []
+    read: list[str] = []
+
+
 class ClusterSettings(Struct, frozen=True, forbid_unknown_fields=True):
     namespace: str = "default"
     tls: bool = False  # A certificate or an API key turns it on too.
@@ -120,10 +139,11 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     planner: str | None = None
     fallback: str | None = None
     commit: bool = False
+    unattended: bool = False
     attempts: Annotated[int, Meta(ge=1)] = 3
     timeout: Duration = Duration(1800)
     check_timeout: Duration = Duration(600)
-    start_timeout: Duration = Duration(12)
+    start_timeout: Duration = Duration(120)
     park_after: Duration = Duration(300)
     rest: Duration = Duration(2)
     allow_commands: list[str] = []
@@ -134,6 +154,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     budget: Budget = msgspec.field(default_factory=Budget)
     checks: ChecksSettings = msgspec.field(default_factory=ChecksSettings)
     worktree: WorktreeSettings = msgspec.field(default_factory=WorktreeSettings)
+    sandbox: SandboxSettings = msgspec.field(default_factory=SandboxSettings)
     progress: ProgressSettings = msgspec.field(default_factory=ProgressSettings)
     cluster: ClusterSettings = msgspec.field(default_factory=ClusterSettings)
     agents: dict[str, AgentSettings] = {}
@@ -144,16 +165,14 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     def default_agent(self) -> str | None:
         return self.agent or next((n for n, a in self.agents.items() if a.kind != "openai"), None)
 
-    def granting(self, commands: list[str], *, unattended: bool = False) -> "Settings":
-        """A copy with the commands that the guardian allowed for one run.
+    @property
+    def wants_sandbox(self) -> bool:
+        return any(a.is_local and a.permissions == "sandbox" for a in self.agents.values())
 
-        In an `unattended` run, agents are denied what they would otherwise ask for.
-        """
-        agents = dict(self.agents)
-        for name, agent in self.agents.items():
-            if unattended and agent.permissions == "ask":
-                agents[name] = replace(agent, permissions="deny")
-        return replace(self, allow_commands=[*self.allow_commands, *commands], agents=agents)
+    def granting(self, commands: list[str], *, unattended: bool = False) -> "Settings":
+        """A copy with the commands that the guardian allowed for one run."""
+        allowed = [*self.allow_commands, *commands]
+        return replace(self, allow_commands=allowed, unattended=unattended or self.unattended)
 
     def with_agents(self, names: list[str]) -> "Settings":
         """A copy that has all these agents. A known CLI needs no set-up; other names must exist."""
@@ -161,6 +180,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         for name in names:
             if name in KNOWN_PROGRAMS:
                 agents.setdefault(name, AgentSettings(name))
+            elif name in ACP_PROGRAMS:
+                agents.setdefault(name, AgentSettings("acp", ACP_PROGRAMS[name]))
             else:
                 self.find_agent(name)
         return replace(self, agents=agents)

@@ -10,9 +10,11 @@ from layered.state.ledger import Ledger
 # For a goal, unless one of these two is set: a planner can always think of more, and not every
 # agent reports its cost.
 DEFAULT = Budget(calls=200, time=Duration(8 * 3600))
-HOW_TO_GO_ON = (
-    "raise it under [budget] in layered.toml, or run `layered budget --reset`; then `layered run`"
-)
+
+
+def how_to_go_on(command: str = "layered run") -> str:
+    ways = "raise it under [budget] in layered.toml, or run `layered budget --reset`"
+    return f"{ways}; then `{command}`"
 
 
 def in_force(ledger: Ledger, settings: Settings) -> Budget:

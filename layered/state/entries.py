@@ -151,6 +151,7 @@ class Goal(Struct):
     fruitless_rounds: int = 0  # Rounds since a task under it last got done.
     replan_seq: int = 1  # When something last called for a new plan,
     seen_seq: int = 0  # and how far the planner has looked.
+    failures: dict[str, int] = {}  # Those that it has not seen or replaced, and when each ended.
     digests: list[str] = []
     notes: list[str] = []
     answers: list[str] = []
@@ -160,7 +161,7 @@ class Goal(Struct):
 
     @property
     def is_stale(self) -> bool:
-        return self.replan_seq > self.seen_seq
+        return self.replan_seq > self.seen_seq or bool(self.failures)
 
     def apply(self, line: AnyLine) -> None:
         match line:
@@ -173,6 +174,7 @@ class Goal(Struct):
                 self.rounds += 1
                 self.fruitless_rounds += 1
                 self.seen_seq = line.seen_seq
+                self.failures = {n: seq for n, seq in self.failures.items() if seq > line.seen_seq}
                 self.notes = []
                 self.digests = [*self.digests[-20:], line.digest]
             case lines.Achieved():

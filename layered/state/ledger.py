@@ -219,8 +219,8 @@ class Ledger(Struct):
             case lines.Reset():
                 self.spent = Spent(line.seq)
             case lines.Rested():
-                strikes = self.rests[line.agent].strikes if line.agent in self.rests else 0
-                self.rests[line.agent] = Rest(line.until, strikes + 1)
+                if (rest := self.rests.get(line.agent, Rest(0, 0))).until != line.until:
+                    self.rests[line.agent] = Rest(line.until, rest.strikes + 1)
                 self.streaks.pop(line.agent, None)
             case lines.Called():
                 self.calls += 1
@@ -286,6 +286,8 @@ class Ledger(Struct):
                 entry.limited_by = line.agent
             case lines.Replaced():
                 entry.replaced_by = line.by
+                if goal := self.goals.get(entry.parent):
+                    goal.failures.pop(entry.id, None)
                 for other in self.open.values():
                     other.after = tuple(map(self.successor, other.after))
             case lines.LandingFailed():
@@ -416,8 +418,8 @@ class Ledger(Struct):
         if goal := self.goals.get(entry.parent):
             if line.status == "done":
                 goal.fruitless_rounds = 0
-            elif line.status in ("partial", "failed"):
-                goal.replan_seq = line.seq
+            elif line.status in ("partial", "failed") and not entry.replaced_by:
+                goal.failures[entry.id] = line.seq
         self.ended.add(self.open.pop(entry.id))
         self.recent = [*self.recent[1 - RECENT :], entry.id]
         self._unflag(f"tasks/{entry.id}/task.md")

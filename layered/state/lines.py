@@ -183,6 +183,7 @@ class LandingFailed(Line, tag="rebuffed"):
 class Rested(Line):
     agent: str
     until: float
+    is_outage: bool = False
 
 
 class Reset(Line):

@@ -6,29 +6,12 @@ from pathlib import Path
 import msgspec
 
 from layered.contracts.wire import Answer
-from layered.system.disk import Disk, digest
+from layered.system.disk import digest
 from layered.system.locks import Lock
+from layered.system.state_home import private_folder
 
-HOME_VARIABLE = "LAYERED_STATE_HOME"
 WORKSPACE_VARIABLE = "LAYERED_WORKSPACE"
-
-
-def state_home() -> Path:
-    """Return the folder that holds all control folders.
-
-    Agents are told the place in a variable, since they may have another HOME.
-    """
-    if named := os.environ.get(HOME_VARIABLE):
-        return Path(named)
-    if os.path.isabs(xdg := os.environ.get("XDG_STATE_HOME", "")):
-        return Path(xdg, "layered")
-    from platformdirs import user_state_path
-
-    return user_state_path("layered")
-
-
-def private_folder(path: Path) -> Disk:
-    return Disk(state_home() / digest(os.fsencode(path.resolve())), private=True)
+GRANTS = "always-allowed"
 
 
 def tree_lock(project: Path) -> Lock:
@@ -74,6 +57,22 @@ class Control:
 
     def allow(self, commands: list[str]) -> None:
         self.disk.write("allowed", "\n".join(commands).encode(), durable=True)
+
+    def grants(self) -> list[str]:
+        """What the guardian has answered `always` to, one grant a line."""
+        return (self.disk.data(GRANTS) or b"").decode(errors="replace").splitlines()
+
+    def grant(self, grants: list[str]) -> None:
+        lines = dict.fromkeys([*self.grants(), *grants])
+        self.disk.write(GRANTS, "".join(f"{line}\n" for line in lines).encode(), durable=True)
+
+    def run_command(self) -> str:
+        """The command that goes on as the last run did, with its flags."""
+        return (self.disk.data("run-command") or b"layered run").decode()
+
+    def remember_run_command(self, command: str) -> None:
+        if command != self.run_command():
+            self.disk.write("run-command", command.encode())
 
     def approved(self, task_id: str) -> bytes | None:
         """The last text of a task that the guardian stands behind. It is what runs."""

@@ -15,6 +15,7 @@ from layered.contracts.reader import parse_task
 from layered.contracts.request_kinds import RequestKind
 from layered.contracts.wire import Question
 from layered.errors import InvalidError
+from layered.sandbox.bubblewrap import confines_commands
 from layered.settings.shell import is_allowed
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger
@@ -228,6 +229,13 @@ def cleared_text(ws: Workspace, entry: Entry) -> bytes | None:
     return data
 
 
+def needing_approval(ws: Workspace, commands: list[str], source: Source) -> list[str]:
+    """Those of these commands, which the guardian did not write, that may not run unasked."""
+    if source == "planner" and confines_commands(ws.settings):
+        return []
+    return [command for command in commands if not is_allowed(command, ws.settings.allow_commands)]
+
+
 def _unapproved(ws: Workspace, entry: Entry, before: Task | None, now: Task) -> list[str]:
     """List the changes to a task that need the guardian's approval.
 
@@ -236,7 +244,7 @@ def _unapproved(ws: Workspace, entry: Entry, before: Task | None, now: Task) -> 
     had = before.commands if before else []
     added = [command for command in now.commands if command not in had]
     changes = [f"- $ {command}" for command in had if command not in now.commands]
-    if changes or not all(is_allowed(command, ws.settings.allow_commands) for command in added):
+    if changes or needing_approval(ws, added, entry.source):
         changes += [f"+ $ {command}" for command in added]
     if before:
         changes += [

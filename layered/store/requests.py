@@ -13,17 +13,13 @@ def ask(ws: Workspace, task_id: str | None, question: Question) -> Request:
     """Open a request, or find the same one that is still open."""
     with ws.commit() as ledger:
         for request in ledger.requests.values():
-            if request.task == task_id and is_same(request, question):
+            if request.task == task_id and request.is_same_as(question):
                 return request
         values = msgspec.structs.asdict(question)
         request = Request(id=f"R-{ledger.asked + 1}", task=task_id, **values)
         ws.control.keep_answer(request.id, None)  # Left by an earlier workspace at this path.
         ws.record(Asked(request, task=task_id or ""))
         return request
-
-
-def is_same(one: Question, other: Question) -> bool:
-    return (one.kind, one.subject or one.message) == (other.kind, other.subject or other.message)
 
 
 def close(ws: Workspace, answer: Answer) -> None:

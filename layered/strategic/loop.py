@@ -246,7 +246,11 @@ class Strategist:
         may_plan, is_limited = can_plan(ws, time.time())
         if may_plan:
             planning = PlanningRound(
-                ws.reopen(), due.task, lambda: self._stopping, confirm=self._options.confirm
+                ws.reopen(),
+                due.task,
+                lambda: self._stopping,
+                confirm=self._options.confirm,
+                lanes=self._options.jobs,
             )
             self._planning = self._waking(self._judges.submit(planning.run))
         return may_plan or is_limited

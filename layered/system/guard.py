@@ -86,6 +86,9 @@ class Command:
         """End every descendant: with SIGTERM at first, and with SIGKILL after the grace period."""
         deadline = time.monotonic() + GRACE_S
         warned = set()
+        for _ in range(5):  # A sandbox's first process outlives its command by a moment.
+            if self.code is not None and self.reap():
+                time.sleep(0.001)
         while self.reap():
             late = time.monotonic() > deadline
             for pid in descendants():

@@ -1,6 +1,7 @@
 """Starts a program under a guard, and talks to it without ever blocking for long."""
 
 import json
+import math
 import os
 import select
 import shutil
@@ -87,6 +88,7 @@ class Child:
         for end in ends:
             os.set_blocking(end, False)
         self._unsent = b""
+        self._unread = b""
         self._last_input = False
         self._ticked = self.heard_at = time.monotonic()
         self.stderr = Capture(32 * 1024)
@@ -119,13 +121,21 @@ class Child:
 
     def read(self) -> bytes:
         """The next output. It is empty once the program and all that it started have ended."""
-        while self.code is None or self._open - {self._input}:
+        self.wait_for_output(math.inf)
+        data, self._unread = self._unread, b""
+        return data
+
+    def wait_for_output(self, timeout_s: float) -> bool:
+        """Whether `read` would now return at once."""
+        deadline = time.monotonic() + timeout_s
+        while not self._unread and (self.code is None or self._open - {self._input}):
+            if time.monotonic() >= deadline:
+                return False
             if time.monotonic() - self._ticked >= _TICK_S and self.code is None:
                 self._tick()
                 self._ticked = time.monotonic()
-            if data := self._pump(_TICK_S):
-                return data
-        return b""
+            self._unread = self._pump(_TICK_S)
+        return True
 
     def _pump(self, timeout_s: float) -> bytes:
         link = self._guard.link.fileno()

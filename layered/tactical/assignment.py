@@ -14,6 +14,27 @@ class Dependency(Struct):
     outputs: list[str]
 
 
+class Predecessor(Struct):
+    """A task that fell short, and that this one replaces."""
+
+    id: str
+    title: str
+    summary: str
+    problems: list[str]
+    check_output: str
+    changed: list[str]
+    branch: str | None  # Where its work waits. None if it worked in place.
+
+
+class Background(Struct):
+    """The work around a task."""
+
+    goal: str = ""
+    siblings: list[str] = []  # A line for each: its ID, its state and its title.
+    lessons: list[str] = []
+    predecessors: list[Predecessor] = []
+
+
 class Assignment(Struct, kw_only=True, frozen=True):
     task_id: str
     text: str  # The frozen task.
@@ -23,7 +44,9 @@ class Assignment(Struct, kw_only=True, frozen=True):
     usage: Usage = Usage()
     usual_s: float | None = None  # How long such tasks have taken here.
     dependencies: list[Dependency] = []
+    background: Background = field(default_factory=Background)
     answers: list[Answer] = []
+    grants: list[str] = []  # What the guardian has answered `always` to.
     memo: Memo = field(default_factory=Memo)
     trail: Trail = field(default_factory=Trail)
     tampered: dict[str, str] = {}

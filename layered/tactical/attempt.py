@@ -4,13 +4,15 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 import msgspec
 
 from layered.agents.caller import Caller
 from layered.agents.progress.board import Board, Model
 from layered.agents.progress.monitor import Monitor
-from layered.agents.turn import CallHistory, TaskBrief
+from layered.agents.prompts import CallHistory
+from layered.agents.turn import TaskBrief
 from layered.checkout.checkout import Checkout
 from layered.checkout.trail import Trail
 from layered.checks.examine import Work, examine
@@ -57,7 +59,12 @@ class Job:
         self.trail = assignment.trail
         self.memo = self._memo()
         self._environment = environment
-        self._history = CallHistory(list(assignment.answers), self.memo.denied)
+        self._history = CallHistory(
+            list(assignment.answers),
+            self.memo.denied,
+            grants=list(assignment.grants),
+            refused=self.memo.refused,
+        )
         self._saved: dict[str, bytes] = {}
         self._counted_at = self._active_s()
         if assignment.landing_feedback:
@@ -68,7 +75,9 @@ class Job:
     def caller(self) -> Caller:
         """Calls agents for the attempt that is under way."""
         commands = [*self.task.commands, *self.policy.always]
-        brief = TaskBrief(commands, [entry.path for entry in self.task.inputs])
+        inputs = [entry.path for entry in self.task.inputs]
+        changed = [*self.trail.guarded, *self.assignment.tampered]
+        brief = TaskBrief(commands, inputs, partial(self.tracker.read_only, changed))
         return Caller(replace(self._environment, attempt=self.attempt), brief, self._history)
 
     def examine(
@@ -198,6 +207,7 @@ class Job:
             "task": self.task,
             "task_text": self.assignment.text.strip(),
             "dependencies": self.assignment.dependencies,
+            "background": self.assignment.background,
             "missing_inputs": self.missing_inputs(),
         }
 

@@ -63,7 +63,7 @@ def _result(job: Job, judgement: Judgement) -> Result:
     memo = job.memo
     language = job.task.language
     branch = job.checkout.branch
-    result = to_result(judgement, memo.denied)
+    result = to_result(judgement, memo.denied, memo.refused)
     if found := memo.findings:
         if job.task.mode == "discussion":
             result.summary = f"{found.summary}\n\n{result.summary}".strip()

@@ -1,18 +1,20 @@
 """Gets a dispatch ready for the core, here or on a worker."""
 
+from itertools import islice
+
 from layered.checkout.trail import Trail
 from layered.contracts.encoding import decode
-from layered.contracts.markdown.text import clip
-from layered.contracts.reader import parse_result
+from layered.contracts.markdown.text import clip, shorten
 from layered.contracts.templates import Templates
 from layered.dispatch import local
 from layered.dispatch.memo import Memo
 from layered.state.entries import Entry
-from layered.store import requests
-from layered.store.workspace import Workspace, record_path
-from layered.tactical.assignment import Assignment, Dependency
+from layered.store import findings, requests
+from layered.store.workspace import Workspace
+from layered.tactical.assignment import Assignment, Background, Dependency, Predecessor
 
 _MOST_DEPENDENCIES = 20
+_MOST_SIBLINGS = 8  # That have ended, and as many that are open.
 
 
 def assignment_for(ws: Workspace, entry: Entry, data: bytes, dispatch: int) -> Assignment:
@@ -26,7 +28,9 @@ def assignment_for(ws: Workspace, entry: Entry, data: bytes, dispatch: int) -> A
         usage=entry.usage,
         usual_s=ws.ledger.usual_duration_s(entry.mode),
         dependencies=[_dependency(ws, name) for name in entry.after[:_MOST_DEPENDENCIES]],
+        background=_background(ws, entry),
         answers=requests.answers(ws, entry),
+        grants=ws.control.grants(),
         memo=local.remembered(ws, entry.id, "memo.json", Memo),
         trail=local.remembered(ws, entry.id, "trail.json", Trail),
         tampered=local.tampered(ws),
@@ -35,9 +39,46 @@ def assignment_for(ws: Workspace, entry: Entry, data: bytes, dispatch: int) -> A
 
 
 def _dependency(ws: Workspace, task_id: str) -> Dependency:
-    result = parse_result(ws.disk.data(record_path(task_id, "result.md")) or b"").document
+    result = findings.result_of(ws, task_id)
     outputs = [row.location or row.name for row in result.outputs[:20]]
     return Dependency(task_id, ws.entry(task_id).title, clip(result.summary, 3000), outputs)
+
+
+def _background(ws: Workspace, entry: Entry) -> Background:
+    ledger = ws.ledger
+    goal = ledger.goals.get(entry.parent)
+    if not goal or goal.achieved or entry.added_seq < goal.seq:
+        return Background()
+    ended = findings.ended_under(ws, entry.parent)
+    others = (e for e in ledger.open.values() if e.parent == entry.parent and e is not entry)
+    siblings = [
+        *(e for e in ended[-_MOST_SIBLINGS:] if e.status != "cancelled" and not e.replaced_by),
+        *islice(others, _MOST_SIBLINGS),
+    ]
+    replaced = [e for e in ended if e.replaced_by == entry.id and e.attempt]
+    return Background(
+        goal=clip(goal.text, 2000),
+        siblings=[f"{e.id} ({_standing(e)}): {shorten(e.title, 100)}" for e in siblings],
+        lessons=findings.lessons(ws, entry.parent),
+        predecessors=[_predecessor(ws, earlier) for earlier in replaced[-2:]],
+    )
+
+
+def _standing(entry: Entry) -> str:
+    return entry.status or ("queued" if entry.phase == "queued" else "under way")
+
+
+def _predecessor(ws: Workspace, entry: Entry) -> Predecessor:
+    result = findings.result_of(ws, entry.id)
+    return Predecessor(
+        id=entry.id,
+        title=entry.title,
+        summary=clip(result.summary, 2000),
+        problems=[shorten(row.problem, 300) for row in result.problems[:3]],
+        check_output=findings.failed_check_output(ws, entry),
+        changed=result.options.changed_files[:20],
+        branch=result.options.branch,
+    )
 
 
 def landing_feedback(templates: Templates, trail: Trail, landing_failure: str) -> str:

@@ -18,6 +18,7 @@ from layered.system.disk import Disk, File
 from layered.tactical.attempt import Job
 
 _WORST_FIRST = ("failed", "partial", "done")
+_MOST_FRESH_STARTS = 2  # In one attempt.
 
 
 def work(job: Job) -> None:
@@ -79,10 +80,12 @@ class _Conversation:
         self._agent = job.agent
         self._deadline = time.monotonic() - job.port.waited_s() + job.policy.timeout_s
         self._slots = {path: _read(path) for path in self._result_files()}
-        self._context = {
+        self._context: dict[str, object] = {
             **job.context(),
             "is_remote": job.is_remote,
             "attempt": job.attempt,
+            "is_worktree": job.checkout.place.is_worktree,
+            "confinement": job.caller.confinement(self._agent),
             "read_only": not job.policy.may_write,
             "always": [c for c in job.policy.always if c not in job.task.commands],
             "needs_proof": job.policy.needs_proof,
@@ -141,6 +144,7 @@ class _Conversation:
             resume,
             self._keep_session,
             model,
+            is_answer=lambda text: isinstance(self._read_report(text, prompt), Result),
         )
         monitor = job.monitor([Model(self._agent)], "execution", left_s)
         with monitor:
@@ -151,15 +155,41 @@ class _Conversation:
             job.port.emit(Progress("warning", "the conversation is gone; starting a new one"))
             del sessions[self._agent]
             return self._call(name, **reminder)
+        if reply.failure and kind == "dead_end":
+            sessions.pop(self._agent, None)
+            if job.memo.fresh_starts < _MOST_FRESH_STARTS:
+                self._start_afresh(reply.failure.message)
+                return self._call(name, **reminder)
         job.keep(f"{name}reply.md", reply.text)
         if reply.stderr.strip():
             job.keep(f"{name}stderr.txt", reply.stderr)
-        if reply.failure and kind in ("unavailable", "limit"):
-            if not resume and not reply.usage.output_tokens:  # Nothing was done, so start afresh.
+        if reply.failure and kind in ("unavailable", "limit", "outage"):
+            if (
+                not resume and not reply.usage.output_tokens and not self._changed_so_far()
+            ):  # Nothing was done, so start afresh.
                 sessions.pop(self._agent, None)
                 job.memo.working = False
             job.caller.stop_if_unusable(self._agent, reply)
         return reply, prompt
+
+    def _start_afresh(self, why: str) -> None:
+        """Get ready for a new conversation that goes on from the files as they are."""
+        job = self._job
+        job.memo.fresh_starts += 1
+        job.port.emit(Progress("warning", f"{why}; going on in a new one"))
+        self._context |= {"interrupted": True, "left": self._changed_so_far()}
+
+    def _changed_so_far(self) -> list[str]:
+        job = self._job
+        job.tracker.end(job.trail)
+        changed = job.tracker.changes(job.trail).paths or []
+        job.tracker.begin(job.trail, job.attempt)
+        job.save()
+        return changed
+
+    def _read_report(self, text: str, prompt: str) -> Result | str:
+        assignment = self._job.assignment
+        return read_report(text, assignment.task_id, assignment.dispatch, prompt)
 
     def _keep_session(self, session: Session) -> None:
         if self._job.memo.sessions.get(self._agent) != session:
@@ -177,8 +207,7 @@ class _Conversation:
             if (now := _read(path)) and now != before:
                 with suppress(InvalidError):
                     texts.append(job.caller.environment.clean(clip(decode(now.data).text, 200_000)))
-        task_id, dispatch = job.assignment.task_id, job.assignment.dispatch
-        found = [read_report(text, task_id, dispatch, prompt) for text in [*texts, reply]]
+        found = [self._read_report(text, prompt) for text in [*texts, reply]]
         reports = [report for report in found if isinstance(report, Result)]
         return (
             min(reports, key=lambda r: _WORST_FIRST.index(r.status or "")) if reports else found[-1]

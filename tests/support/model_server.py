@@ -36,8 +36,26 @@ class Tool:
 
 
 @dataclass
+class Function:
+    """A tool of Codex's that is called directly, and not from a script."""
+
+    name: str
+    arguments: dict
+    namespace: str | None = None
+
+
+@dataclass
 class Fail:
     status: int
+    error: dict = field(default_factory=dict)
+    headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class FailInStream:
+    """Codex's server names some failures in an event, after it has answered 200."""
+
+    code: str
 
 
 @dataclass
@@ -87,6 +105,16 @@ def claude_events(step, number):
 
 
 def codex_events(step, number):
+    if isinstance(step, FailInStream):
+        error = {"code": step.code, "message": "scripted"}
+        return [{"type": "response.failed", "response": {"id": f"resp_{number}", "error": error}}]
+    if isinstance(step, Function):
+        item = {"type": "function_call", "call_id": f"call_{number}", "name": step.name}
+        item |= {"arguments": json.dumps(step.arguments), "namespace": step.namespace}
+        return [
+            {"type": "response.output_item.done", "item": item},
+            codex_events(Say(""), number)[1],
+        ]
     if isinstance(step, Write):
         added = "".join(f"+{line}\n" for line in step.content.splitlines())
         patch = f"*** Begin Patch\n*** Add File: {step.path}\n{added}*** End Patch"
@@ -131,6 +159,14 @@ def gemini_events(step, number):
 
 
 def chat_events(step, number):
+    if isinstance(step, Write):
+        step = Tool("write", {"filePath": step.path, "content": step.content})
+    elif isinstance(step, Shell):
+        step = Tool("bash", {"command": step.command, "description": "a command"})
+    if isinstance(step, Tool):
+        function = {"name": step.name, "arguments": json.dumps(step.arguments)}
+        call = {"index": 0, "id": f"call_{number}", "type": "function", "function": function}
+        return [{"choices": [{"delta": {"tool_calls": [call]}, "finish_reason": "tool_calls"}]}]
     words = [
         {"choices": [{"delta": {"content": step.text[at : at + 7]}}]}
         for at in range(0, len(step.text), 7)
@@ -160,7 +196,7 @@ class Handler(BaseHTTPRequestHandler):
         key, events = route
         number, step = self.server.next_step("\n".join(strings(json.loads(body)[key])))
         if isinstance(step, Fail):
-            return self.fail(step.status)
+            return self.fail(step.status, step.error, step.headers)
         if isinstance(step, Silence):
             return self.server.closing.wait(120)
         time.sleep(getattr(step, "delay_s", 0))
@@ -172,11 +208,13 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
         return None
 
-    def fail(self, status):
+    def fail(self, status, more=(), headers=()):
         kinds = {401: "authentication_error", 429: "rate_limit_error"}
         error = {"type": kinds.get(status, "api_error"), "code": status, "message": "scripted"}
-        body = json.dumps({"type": "error", "error": error}).encode()
+        body = json.dumps({"type": "error", "error": error | dict(more)}).encode()
         self.send_response(status)
+        for name, value in dict(headers).items():
+            self.send_header(name, value)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from layered.sandbox import bubblewrap
+
 BIN = Path(__file__).parents[2] / ".tools/node_modules/.bin"
 KINDS = ["claude", "codex", "gemini"]
 
@@ -51,9 +53,37 @@ def agent_settings(kind, home, url):
         (home / ".codex").mkdir(exist_ok=True)
         (home / ".codex/config.toml").write_text(CODEX_CONFIG.format(url=url))
         settings["env"] = {"MOCK_API_KEY": "dummy"}
+    elif kind == "opencode":
+        provider = {"npm": "@ai-sdk/openai-compatible", "models": {"m": {}}}
+        provider["options"] = {"baseURL": f"{url}/v1", "apiKey": "dummy"}
+        config = {"provider": {"mock": provider}, "model": "mock/m"}
+        config["agent"] = {"title": {"disable": True}}
+        settings = {"kind": "acp", "command": [str(BIN / kind), "acp"]}
+        settings["env"] = {
+            "OPENCODE_CONFIG_CONTENT": json.dumps(config),
+            "OPENCODE_DISABLE_MODELS_FETCH": "1",
+        }
     else:
         (home / ".gemini").mkdir(exist_ok=True)
-        (home / ".gemini/settings.json").write_text(json.dumps(GEMINI_SETTINGS))
+        chosen = {"model": {"name": "gemini-2.5-pro"}}
+        (home / ".gemini/settings.json").write_text(json.dumps(GEMINI_SETTINGS | chosen))
         settings["env"] = {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": url}
         settings["model"] = "gemini-2.5-pro"
     return settings
+
+
+def add_programs(project, *names):
+    for name in names:
+        (project.bin / name).symlink_to(require(shutil.which(name), f"{name} is not installed"))
+
+
+def add_sandbox(project):
+    add_programs(project, "bwrap")
+    require(not bubblewrap.obstacle(), bubblewrap.obstacle())
+
+
+def install(project, url, *kinds):
+    """Put CLIs on the project's PATH and their keys in its environment, as a user has them."""
+    for kind in kinds:
+        project.env |= agent_settings(kind, project.home, url)["env"]
+        (project.bin / kind).symlink_to(BIN / kind)

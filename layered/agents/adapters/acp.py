@@ -1,133 +1,181 @@
-"""Any agent that speaks the Agent Client Protocol, Gemini CLI among them."""
+"""Any agent that speaks the Agent Client Protocol."""
 
 import json
+import re
+import shlex
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from layered.agents.adapters.command import LONGEST_REPLY
+from layered.agents.failures import classify, status_in
 from layered.agents.messages import LINGER_S, JsonObject, Rpc, RpcError
 from layered.agents.permissions import Action
-from layered.agents.protocol import Failure, Session, Turn, from_status
+from layered.agents.protocol import Failure, Session, Turn
 from layered.contracts.wire import Usage
 
 _NEEDS_LOGIN = -32000
-
-
-def converse_gemini(turn: Turn) -> None:
-    argv = [*(turn.settings.command or ["gemini"]), "--acp", "--skip-trust"]
-    argv += ["--approval-mode", "default"]
-    if turn.call.read_only:
-        argv += ["--policy", str(Path(__file__).with_name("gemini-read-only.toml"))]
-    if turn.settings.model:
-        argv += ["-m", turn.settings.model]
-    ending = _converse(turn, argv, {"GEMINI_CLI_NO_RELAUNCH": "true"}, model=None)
-    # Gemini ends a stream that was cut like any other turn, but counts no tokens for it.
-    if ending.part("usage").count("totalTokens") == 0:
-        raise Failure("error", "the model's reply was cut off")
+_MOST_RESTARTS = 10  # Of a turn that a denial ended.
+# Without this, OpenCode asks for nothing.
+_ASKING = {"OPENCODE_PERMISSION": '{"edit":"ask","bash":"ask","webfetch":"ask"}'}
+# Copilot sends its own notices as the model's text, in chunks with no line end.
+_NOTICE = re.compile(r"(Info|Warning|Error): [^\n]{10,}")
 
 
 def converse(turn: Turn) -> None:
-    _converse(turn, turn.settings.command, {}, model=turn.settings.model)
+    is_free = turn.sandbox == "bubblewrap" or turn.settings.permissions == "allow"
+    variables = {} if is_free and not turn.call.read_only else _ASKING
+    talk(turn, Listener(turn), turn.settings.command, variables, model=turn.settings.model)
 
 
-def _converse(turn: Turn, argv: list[str], env: dict[str, str], *, model: str | None) -> JsonObject:
+def talk(
+    turn: Turn, listener: "Listener", argv: list[str], env: dict[str, str], *, model: str | None
+) -> None:
     program = Path(argv[0]).name
     with turn.start(argv, env) as child:
-        listener = _Listener(turn)
         rpc = Rpc(child, listener.handle)
         turn.expect_start()
         try:
             agent = rpc.request("initialize", {"protocolVersion": 1, "clientCapabilities": {}})
+            session_id, session = _open_session(turn, rpc, agent.part("agentCapabilities"))
             turn.expect(None)
-            session_id = _open_session(turn, rpc, agent.part("agentCapabilities"))
             if model:
-                rpc.request("session/set_model", {"sessionId": session_id, "modelId": model})
+                _choose_model(rpc, session_id, session, model)
             turn.began(session_id)
             listener.live = True
-            prompt = [{"type": "text", "text": turn.call.prompt}]
-            ending = rpc.request("session/prompt", {"sessionId": session_id, "prompt": prompt})
+            ending = _prompt(turn, rpc, listener, session_id)
         except RpcError as error:
             if error.code == _NEEDS_LOGIN or not listener.live:
                 fix = f"log in to {program} or set its API key, and check its settings"
                 raise Failure("unavailable", error.message, fix) from error
-            wrong_key = error.code == 400 and "API_KEY_INVALID" in error.message
-            raise from_status(401 if wrong_key else error.code, error.message, program) from error
+            is_status = isinstance(error.code, int) and error.code > 0
+            said = f"{error.message} {json.dumps(error.details)}"
+            raise classify(
+                program, error.message, error.code if is_status else status_in(said)
+            ) from error
         child.finish(LINGER_S)
-    usage = ending.part("usage")
-    turn.reply.usage += Usage(usage.count("inputTokens"), usage.count("outputTokens"))
-    if ending.text("stopReason") != "end_turn":
-        raise Failure("error", f"it stopped early: {ending.text('stopReason')}")
+    if (reason := ending.text("stopReason")) != "end_turn":
+        raise classify(program, f"it stopped early: {reason}", None, reason)
+    if listener.error and not turn.reply.text.strip():
+        raise classify(program, listener.error, status_in(listener.error))
+
+
+def _prompt(turn: Turn, rpc: Rpc, listener: "Listener", session_id: str) -> JsonObject:
+    """Send the prompt. Some agents end their turn at a denial, and are then told to go on."""
+    text = turn.call.prompt
+    for _ in range(_MOST_RESTARTS):
+        listener.denial = ""
+        params = {"sessionId": session_id, "prompt": [{"type": "text", "text": text}]}
+        ending = rpc.request("session/prompt", params)
+        usage = ending.part("usage")
+        turn.reply.usage += Usage(usage.count("inputTokens"), usage.count("outputTokens"))
+        if not listener.denial or turn.reply.text.strip():
+            break
+        text = f"{listener.denial} Go on with the task in another way, or report what is missing."
     return ending
 
 
-def _open_session(turn: Turn, rpc: Rpc, capabilities: JsonObject) -> str:
+def _open_session(turn: Turn, rpc: Rpc, capabilities: JsonObject) -> tuple[str, JsonObject]:
     params = {"cwd": str(turn.folder), "mcpServers": []}
     if not (resume := turn.call.resume):
-        return rpc.request("session/new", params).text("sessionId")
-    if not capabilities.get("loadSession"):
+        session = rpc.request("session/new", params)
+        return session.text("sessionId"), session
+    if capabilities.get("loadSession"):
+        method = "session/load"
+    elif "resume" in capabilities.part("sessionCapabilities"):
+        method = "session/resume"
+    else:
         raise Failure("session", "this agent cannot resume a conversation")
     try:
-        rpc.request("session/load", {**params, "sessionId": resume.id})
+        return resume.id, rpc.request(method, {**params, "sessionId": resume.id})
     except RpcError as error:
         raise Failure("session", error.message) from error
-    return resume.id
 
 
-def _action(tool: JsonObject, folder: Path) -> Action:
-    title = tool.text("title") or "a tool"
-    arguments = tool.part("rawInput")
-    content = tool.parts("content")
-    parts = [*tool.parts("locations"), *content]
-    paths = tuple(part.text("path") for part in parts if part.text("path"))
-    if tool.text("kind") == "execute":
-        place = "".join(part.part("content").text("text") for part in content)
-        if place.startswith("[in "):  # Gemini's note of a folder other than the project.
-            return Action("other", f"{title} {place}")
-        return Action("command", arguments.text("command") or title)
-    if tool.text("kind") in ("read", "search"):
-        return Action("read", title, paths or (str(folder),))
-    if tool.text("kind") in ("edit", "delete", "move") and paths:
-        new = "\n".join(part.text("newText") for part in content)
-        return Action("edit", f"Edit {', '.join(dict.fromkeys(paths))}", paths, new)
-    detail = json.dumps(arguments, ensure_ascii=False) if arguments else ""
-    return Action("other", title, detail=detail)
+def _choose_model(rpc: Rpc, session_id: str, session: JsonObject, model: str) -> None:
+    for option in session.parts("configOptions"):
+        if option.text("category") == "model":
+            choice = {"sessionId": session_id, "configId": option.text("id"), "value": model}
+            rpc.request("session/set_config_option", choice)
+            return
+    rpc.request("session/set_model", {"sessionId": session_id, "modelId": model})  # The older way.
 
 
-class _Listener:
+class Listener:
     def __init__(self, turn: Turn) -> None:
-        self._turn = turn
-        self._tool = JsonObject()
+        self.turn = turn
+        self._tools: dict[str, JsonObject] = {}  # Those under way. An update holds only the news.
         self.live = False  # False until the prompt: loading a session first replays its history.
+        self.denial = ""  # Why the last prompt was denied, until the agent goes on.
+        self.error = ""
 
     def handle(self, method: str, params: JsonObject) -> object:
         if method == "session/request_permission":
             return self._permit(params)
         if method == "session/update" and self.live:
-            self._update(params.text("sessionId"), params.part("update"))
+            self.update(params.text("sessionId"), params.part("update"))
         return None
 
-    def _update(self, session_id: str, update: JsonObject) -> None:
-        turn = self._turn
+    def update(self, session_id: str, update: JsonObject) -> None:
+        turn = self.turn
         kind = update.text("sessionUpdate")
         text = update.part("content").text("text")
-        if kind == "agent_message_chunk":
+        if kind == "agent_message_chunk" and self._is_notice(text):
+            self.error = text if text.startswith("Error") else self.error
+            turn.note("warning", text)
+        elif kind == "agent_message_chunk":
             turn.reply.text = (turn.reply.text + text)[-LONGEST_REPLY:]
             turn.stream(text)
         elif kind == "agent_thought_chunk":
             turn.stream(text, reasoning=True)
         elif kind == "tool_call":
-            turn.reply.text = ""  # The reply is what follows the last tool.
-            self._tool = update
-            turn.note("tool", update.text("title"))
+            turn.reply.text = self.denial = self.error = ""  # The reply follows the last tool.
+            turn.note("tool", self._tool(update).text("title"))
+        elif kind == "tool_call_update":
+            self._tool(update)
+            if update.text("status") in ("completed", "failed"):
+                del self._tools[update.text("toolCallId")]
+                turn.printed(
+                    "\n".join(p.part("content").text("text") for p in update.parts("content"))
+                )
         elif kind == "usage_update" and update.part("cost").text("currency") == "USD":
             total = Usage(cost_usd=update.part("cost").amount("amount"))
-            turn.reply.usage = total.since(turn.call.resume.total if turn.call.resume else Usage())
+            cost = total.since(turn.call.resume.total if turn.call.resume else Usage()).cost_usd
+            turn.reply.usage = replace(turn.reply.usage, cost_usd=cost)
             turn.reply.session = Session(session_id, total)
 
+    def _is_notice(self, text: str) -> bool:
+        return not self.turn.reply.text and bool(_NOTICE.fullmatch(text))
+
+    def _tool(self, update: JsonObject) -> JsonObject:
+        """All that is known of a tool's call, with this update."""
+        known = self._tools.setdefault(update.text("toolCallId"), JsonObject())
+        known.update({key: value for key, value in update.items() if value})
+        return known
+
+    def action(self, tool: JsonObject) -> Action:
+        title = tool.text("title") or "a tool"
+        arguments = tool.part("rawInput")
+        content = tool.parts("content")
+        parts = [*tool.parts("locations"), *content]
+        paths = tuple(part.text("path") for part in parts if part.text("path"))
+        if tool.text("kind") == "execute":
+            command = arguments.text("command") or title
+            if folder := arguments.text("workdir") or arguments.text("cwd"):
+                command = f"cd {shlex.quote(folder)} && {command}"
+            return Action("command", command)
+        if tool.text("kind") in ("read", "search"):
+            return Action("read", title, paths or (str(self.turn.folder),))
+        if tool.text("kind") in ("edit", "delete", "move") and paths:
+            new = "\n".join(part.text("newText") for part in content)
+            return Action("edit", f"Edit {', '.join(dict.fromkeys(paths))}", paths, new)
+        detail = json.dumps(arguments, ensure_ascii=False) if arguments else ""
+        return Action("other", title, detail=detail)
+
     def _permit(self, params: JsonObject) -> object:
-        tool = params.part("toolCall")
-        if tool.get("toolCallId") == self._tool.get("toolCallId"):
-            tool = JsonObject({**self._tool, **tool})
-        allowed, _ = self._turn.permit(_action(tool, self._turn.folder))
+        self.turn.reply.text = ""
+        allowed, why = self.turn.permit(self.action(self._tool(params.part("toolCall"))))
+        self.denial = "" if allowed else why
         wanted = "allow_once" if allowed else "reject_once"
         for option in params.parts("options"):
             if option.text("kind") == wanted:

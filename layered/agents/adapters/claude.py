@@ -1,18 +1,21 @@
 """Claude Code, over its stream-json protocol."""
 
 import json
+import os
+from typing import Literal
 
+from layered.agents.failures import classify
 from layered.agents.messages import LINGER_S, Channel, JsonObject
 from layered.agents.permissions import Action
-from layered.agents.protocol import Failure, Session, Turn, from_status
+from layered.agents.protocol import Failure, Session, Turn
 from layered.contracts.wire import Usage
 
 _READING = ("Read", "Grep", "Glob")
 _EDITING = ("Write", "Edit", "MultiEdit", "NotebookEdit")
-# Tools that are turned off. Nobody is there to answer the first two, and the third would move the
-# work away from the checks.
-_UNUSABLE = "AskUserQuestion,EnterPlanMode,EnterWorktree"
-_LOGIN_GRACE_S = 4  # A login that has only expired is refreshed on the next try.
+# Tools that are turned off. Nobody is there to answer the first two, the third would move the work
+# away from the checks, and the rest would go on with it after the call has ended.
+_UNUSABLE = "AskUserQuestion,EnterPlanMode,EnterWorktree,ScheduleWakeup,CronCreate,Monitor,Workflow"
+_OWN_SANDBOX = '{"sandbox":{"enabled":true,"autoAllowBashIfSandboxed":true}}'
 
 
 def argv(turn: Turn) -> list[str]:
@@ -23,6 +26,8 @@ def argv(turn: Turn) -> list[str]:
         words += ["--tools", ",".join(_READING), "--strict-mcp-config"]
     else:
         words += ["--disallowedTools", _UNUSABLE]
+    if turn.sandbox == "own":
+        words += ["--settings", _OWN_SANDBOX]
     if turn.settings.model:
         words += ["--model", turn.settings.model]
     if turn.call.resume:
@@ -30,42 +35,87 @@ def argv(turn: Turn) -> list[str]:
     return words
 
 
+def _variables(turn: Turn) -> dict[str, str]:
+    """Sub-agents and long commands stay in the foreground, so that the call waits for them."""
+    limit_ms = str(round(turn.longest_command_s * 1000))
+    limits = {"BASH_DEFAULT_TIMEOUT_MS": limit_ms, "BASH_MAX_TIMEOUT_MS": limit_ms}
+    unset = {name: text for name, text in limits.items() if name not in os.environ}
+    return {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1", **unset}
+
+
 def converse(turn: Turn) -> None:
-    with turn.start(argv(turn)) as child:
-        channel = Channel(child)
+    with turn.start(argv(turn), _variables(turn)) as child:
+        listener = _Listener(turn, Channel(child))
         turn.expect_start()
-        channel.send({"type": "user", "message": {"role": "user", "content": turn.call.prompt}})
-        error = ""
-        refused = False
-        while (message := channel.receive()).text("type") != "result":
-            if message.text("subtype") == "api_retry":
-                refused = _retrying(turn, message, refused)
-                continue
-            turn.expect(None)
-            refused = False
-            if message.text("subtype") == "init":
-                turn.began(message.text("session_id"))
-            elif message.text("type") == "assistant":
-                error = message.text("error")
-                _show(turn, message.part("message"))
-            elif message.text("type") == "control_request":
-                channel.send({"type": "control_response", "response": _respond(turn, message)})
+        result = listener.result_of(turn.call.prompt)
         child.finish(LINGER_S)
-        _conclude(turn, message, error)
+        _conclude(turn, result, listener)
 
 
-def _retrying(turn: Turn, message: JsonObject, refused: bool) -> bool:
-    """Note a retry of the API, and return whether the login has been refused so far.
+class _Listener:
+    def __init__(self, turn: Turn, channel: Channel) -> None:
+        self._turn = turn
+        self._channel = channel
+        self._has_sub_agents = False
+        self._text = ""
+        self.endings: list[str] = []  # What the model said each time that it meant to stop.
+        self.error = ""
+        self.resets_at: float | None = None
 
-    A refusal sets a short deadline: Claude retries a wrong key for three minutes, so we do not wait
-    for its verdict.
-    """
-    status = message.get("error_status")
-    error = message.text("error")
-    turn.note("warning", f"retrying after {status or 'a network error'}: {error}")
-    if status in (401, 403) and not refused:
-        turn.expect(from_status(status, error, "claude"), _LOGIN_GRACE_S)
-    return refused or status in (401, 403)
+    def result_of(self, prompt: str) -> JsonObject:
+        """Send the prompt, and read up to the `result` that ends the work on it."""
+        self._channel.send({"type": "user", "message": {"role": "user", "content": prompt}})
+        while True:
+            message = self._channel.receive()
+            self._turn.expect(None)
+            if message.text("type") != "result":
+                self._handle(message)
+                continue
+            # After a background task was cut short, a resume begins with a result for that.
+            is_stale = message.part("origin") and message.count("num_turns") == 0
+            if message.get("is_error") or not (is_stale or self._has_sub_agents):
+                return message
+            self.endings.append(message.text("result"))
+
+    def _handle(self, message: JsonObject) -> None:
+        turn = self._turn
+        kind, subtype = message.text("type"), message.text("subtype")
+        if subtype == "init":
+            turn.began(message.text("session_id"))
+        elif subtype == "api_retry":
+            status, error = message.get("error_status"), message.text("error")
+            turn.retrying(
+                classify("claude", error, status, error if status else "connection_failed")
+            )
+        elif subtype == "background_tasks_changed":  # The user's settings may have allowed them.
+            kinds = [task.text("task_type") for task in message.parts("tasks")]
+            self._has_sub_agents = "local_agent" in kinds
+        elif kind == "rate_limit_event":
+            limit = message.part("rate_limit_info")
+            self.resets_at = limit.count("resetsAt") if limit.text("status") == "rejected" else None
+        elif kind == "assistant":
+            self._assistant(message)
+        elif kind == "user":
+            self._user(message)
+        elif kind == "control_request":
+            self._channel.send({"type": "control_response", "response": _respond(turn, message)})
+
+    def _assistant(self, message: JsonObject) -> None:
+        self._turn.progressed()
+        _show(self._turn, message.part("message"))
+        if not message.get("parent_tool_use_id"):
+            self.error = message.text("error")
+            blocks = message.part("message").parts("content")
+            self._text = "\n".join(filter(None, (block.text("text") for block in blocks)))
+
+    def _user(self, message: JsonObject) -> None:
+        """Tools' results come as the user's messages, and so does what a Stop hook says."""
+        blocks = message.part("message").parts("content")
+        results = [block for block in blocks if block.text("type") == "tool_result"]
+        for result in results:
+            self._turn.printed(result.text("content"))
+        if not results and not message.get("parent_tool_use_id"):
+            self.endings.append(self._text)
 
 
 def _show(turn: Turn, message: JsonObject) -> None:
@@ -81,7 +131,10 @@ def _show(turn: Turn, message: JsonObject) -> None:
 def _action(tool: str, arguments: JsonObject) -> Action:
     path = arguments.text("file_path") or arguments.text("notebook_path") or arguments.text("path")
     if tool == "Bash":
-        return Action("command", arguments.text("command"))
+        kind: Literal["escape", "command"] = (
+            "escape" if arguments.get("dangerouslyDisableSandbox") else "command"
+        )
+        return Action(kind, arguments.text("command"))
     if tool in _READING:
         return Action("read", f"{tool} {path or arguments.text('pattern')}", (path or ".",))
     detail = json.dumps(arguments, ensure_ascii=False, indent=1)
@@ -104,26 +157,36 @@ def _respond(turn: Turn, message: JsonObject) -> dict[str, object]:
     return {"subtype": "success", "request_id": request_id, "response": response}
 
 
-def _conclude(turn: Turn, result: JsonObject, error: str) -> None:
+def _total_usage(result: JsonObject) -> Usage:
+    """Over the whole conversation, with its sub-agents."""
+    by_model = result.part("modelUsage")
+    total = Usage(cost_usd=result.amount("total_cost_usd"))
+    for usage in map(by_model.part, by_model):
+        kinds = "inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens"
+        total += Usage(sum(usage.count(kind) or 0 for kind in kinds), usage.count("outputTokens"))
+    return total
+
+
+def _conclude(turn: Turn, result: JsonObject, listener: _Listener) -> None:
     if result.text("startup_failure_reason") == "resume_target_not_found":
         raise Failure("session", "the conversation was not found")
     reply = turn.reply
-    usage = result.part("usage")
-    kinds = "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"
-    input_tokens = sum(usage.count(kind) or 0 for kind in kinds) if usage else None
-    # Tokens are this call's, but the cost is the whole conversation's.
-    total = Usage(cost_usd=result.amount("total_cost_usd"))
-    earlier = turn.call.resume.total if turn.call.resume else Usage()
-    reply.usage = Usage(input_tokens, usage.count("output_tokens")) + total.since(earlier)
+    total = _total_usage(result)
+    reply.usage = total.since(turn.call.resume.total if turn.call.resume else Usage())
     if session_id := result.text("session_id") or (reply.session and reply.session.id):
         reply.session = Session(session_id, total)
     text = result.text("result")
     if not result.get("is_error") and not result.text("subtype").startswith("error"):
-        reply.text = text
+        # A Stop hook may have sent the model on after its report.
+        reply.text = next(filter(turn.call.is_answer, [text, *reversed(listener.endings)]), text)
         return
     errors = result.get("errors")
     if not text and isinstance(errors, list):
         text = "; ".join(map(str, errors))
-    status_by_error = {"authentication_failed": 401, "billing_error": 402, "rate_limit": 429}
-    status = result.get("api_error_status") or status_by_error.get(error)
-    raise from_status(status, text or result.text("subtype"), "claude")
+    codes = [result.text(key) for key in ("api_error", "api_error_type", "terminal_reason")]
+    if result.text("stop_reason") == "refusal":
+        codes.append("refusal")
+    status = result.get("api_error_status")
+    failure = classify("claude", text or result.text("subtype"), status, listener.error, *codes)
+    failure.until = listener.resets_at
+    raise failure

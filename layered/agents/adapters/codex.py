@@ -2,17 +2,19 @@
 
 import json
 import shlex
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import PurePath
 
 from layered import __version__
+from layered.agents.failures import classify
 from layered.agents.messages import LINGER_S, JsonObject, Rpc, RpcError
 from layered.agents.permissions import Action
-from layered.agents.protocol import Failure, Session, Turn, from_status
+from layered.agents.protocol import Failure, Session, Turn
 from layered.contracts.wire import Usage
+from layered.sandbox.places import caches
 
-_LOGIN_GRACE_S = 4
-_NAMED_STATUSES = {"unauthorized": 401, "usageLimitExceeded": 429, "rateLimitExceeded": 429}
+_POLL_S = 0.2  # For the guardian's answer to a question.
 
 
 def converse(turn: Turn) -> None:
@@ -21,34 +23,69 @@ def converse(turn: Turn) -> None:
         rpc = Rpc(child, listener.handle)
         turn.expect_start()
         rpc.request("initialize", {"clientInfo": {"name": "layered", "version": __version__}})
-        turn.expect(None)
         rpc.notify("initialized")
         listener.thread = _open_thread(turn, rpc)
+        turn.expect(None)
         turn.began(listener.thread)
-        text = [{"type": "text", "text": turn.call.prompt}]
-        rpc.request("turn/start", {"threadId": listener.thread, "input": text})
-        while listener.ending is None:
-            rpc.step()
+        _take_turn(turn, rpc, listener, turn.call.prompt)
+        while answers := listener.new_answers():  # They came as the turn ended.
+            _take_turn(turn, rpc, listener, answers)
         child.finish(LINGER_S)
     if listener.ending.text("status") != "completed":
-        raise _failure(listener.ending.part("error"))
+        failure = _failure(listener.ending.part("error"))
+        failure.until = listener.resets_at
+        raise failure
+    if listener.questions and not turn.call.is_answer(turn.reply.text):
+        turn.reply.text = "\n\n".join([turn.reply.text, *listener.questions]).strip()
+
+
+def _take_turn(turn: Turn, rpc: Rpc, listener: "_Listener", text: str) -> None:
+    """Send `text`, and read until the thread and its sub-agents have ended their turns."""
+    thread = listener.thread
+    listener.working.add(thread)
+    started = rpc.request("turn/start", {"threadId": thread, "input": [_text(text)]})
+    while listener.working:
+        rpc.step(_POLL_S if listener.questions else None)
+        if thread in listener.working and (answers := listener.new_answers()):
+            steer = {"threadId": thread, "expectedTurnId": started.part("turn").text("id")}
+            try:
+                rpc.request("turn/steer", {**steer, "input": [_text(answers)]})
+            except RpcError:
+                listener.undelivered.append(answers)
+
+
+def _text(text: str) -> dict[str, str]:
+    return {"type": "text", "text": text}
+
+
+def _confinement(turn: Turn) -> dict[str, object]:
+    """A resumed thread forgets these, so they are passed each time."""
+    if turn.call.read_only:
+        return {"sandbox": "read-only", "approvalPolicy": "never"}
+    params: dict[str, object] = {
+        "sandbox": "danger-full-access" if turn.sandbox == "bubblewrap" else "workspace-write",
+        "approvalPolicy": "untrusted" if turn.settings.permissions == "deny" else "on-request",
+        "approvalsReviewer": "user",  # Or a model may answer the prompts in our place.
+    }
+    if turn.sandbox == "own":
+        params["config"] = {
+            "sandbox_workspace_write.network_access": True,
+            "sandbox_workspace_write.writable_roots": [str(path) for path in caches()],
+        }
+    return params
 
 
 def _open_thread(turn: Turn, rpc: Rpc) -> str:
-    read_only = turn.call.read_only
     resume = turn.call.resume
-    # A resumed thread forgets its sandbox, so these are passed each time.
-    params: dict[str, object] = {
-        "cwd": str(turn.folder),
-        "approvalPolicy": "never" if read_only else "untrusted",
-        "sandbox": "read-only" if read_only else "workspace-write",
-    }
+    params = _confinement(turn)
     if turn.settings.model:
         params["model"] = turn.settings.model
     try:
         if resume:
-            opened = rpc.request("thread/resume", {**params, "threadId": resume.id})
+            where = {"threadId": resume.id, "cwd": str(turn.folder)}
+            opened = rpc.request("thread/resume", {**params, **where})
         else:
+            # It starts in its own folder. Named as `cwd`, that would be saved as trusted.
             opened = rpc.request("thread/start", params)
     except RpcError as error:
         fix = "run `codex` by hand to see what it needs"
@@ -58,13 +95,11 @@ def _open_thread(turn: Turn, rpc: Rpc) -> str:
 
 def _failure(error: JsonObject) -> Failure:
     info = error.part("codexErrorInfo")
-    statuses = [info.part(key).count("httpStatusCode") for key in info]
-    names = [error.text("codexErrorInfo"), *info]
-    status = next(filter(None, [*statuses, *map(_NAMED_STATUSES.get, names)]), None)
+    status = next(filter(None, (info.part(key).count("httpStatusCode") for key in info)), None)
     message = error.text("additionalDetails") or error.text("message") or "the turn did not finish"
     if message.startswith("Missing environment variable"):
         return Failure("unavailable", message, "set that variable")
-    return from_status(status, message, "codex")
+    return classify("codex", message, status, error.text("codexErrorInfo"), *info)
 
 
 def _unwrapped(command: str) -> str:
@@ -86,54 +121,85 @@ class _Listener:
         self._turn = turn
         self._changes: dict[str, Action] = {}
         self._streamed = False
-        self._refused = False
+        self._totals: dict[str, Usage] = {}  # By thread.
         self.thread = ""
-        self.ending: JsonObject | None = None
+        self.working: set[str] = set()  # The threads whose turn is under way.
+        self.ending = JsonObject()
+        self.resets_at: float | None = None
+        self.questions: dict[str, Callable[[], str | None]] = {}  # Those that are open.
+        self.undelivered: list[str] = []
+
+    def new_answers(self) -> str:
+        """What the guardian has answered, and the agent has not been told."""
+        found, self.undelivered = self.undelivered, []
+        for question, look in list(self.questions.items()):
+            if (answer := look()) is not None:
+                del self.questions[question]
+                found.append(f"To “{question}” the guardian answered: {answer}")
+        return "\n".join(found)
 
     def handle(self, method: str, params: JsonObject) -> object:
         if method.endswith("/requestApproval") or method == "mcpServer/elicitation/request":
             return self._approve(method, params)
-        if not self.thread or params.text("threadId") not in ("", self.thread):
-            return None  # History that a resume replays, or a sub-agent.
-        turn = self._turn
-        if method == "item/agentMessage/delta":
-            self._streamed = True
-            turn.stream(params.text("delta"))
-        elif method.startswith("item/reasoning/"):
-            turn.stream(params.text("delta"), reasoning=True)
-        elif method in ("item/started", "item/completed"):
-            self._item(params.part("item"), done=method == "item/completed")
+        if method == "item/tool/requestUserInput":
+            return {"answers": dict(map(self._answer, params.parts("questions")))}
+        if not self.thread:
+            return None  # History that a resume replays.
+        thread = params.text("threadId") or self.thread
+        if method in ("item/started", "item/completed"):
+            self._item(params.part("item"), thread, done=method == "item/completed")
         elif method == "thread/tokenUsage/updated":
-            self._count(params.part("tokenUsage").part("total"))
-        elif method == "error" and params.get("willRetry"):
-            failure = _failure(params.part("error"))
-            turn.note("warning", f"retrying: {failure.message}")
-            if failure.kind == "unavailable" and not self._refused:
-                self._refused = True
-                turn.expect(failure, _LOGIN_GRACE_S)
+            self._count(thread, params.part("tokenUsage").part("total"))
+        elif method == "turn/started":
+            self.working.add(thread)
         elif method == "turn/completed":
-            self.ending = params.part("turn")
+            self._end(thread, params.part("turn"))
+        elif method == "account/rateLimits/updated":
+            windows = map(params.part("rateLimits").part, ("primary", "secondary"))
+            spent = [w for w in windows if (w.amount("usedPercent") or 0) >= 100]
+            self.resets_at = max((w.count("resetsAt") or 0 for w in spent), default=None)
+        elif method == "error" and params.get("willRetry"):
+            self._turn.retrying(_failure(params.part("error")))
+        elif method == "item/agentMessage/delta" and thread == self.thread:
+            self._streamed = True
+            self._turn.stream(params.text("delta"))
+        elif method.startswith("item/reasoning/") and thread == self.thread:
+            self._turn.stream(params.text("delta"), reasoning=True)
         return None
 
-    def _count(self, tokens: JsonObject) -> None:
-        """Record this call's tokens. Codex counts over the whole conversation, so we subtract."""
-        total = Usage(tokens.count("inputTokens"), tokens.count("outputTokens"))
-        resume = self._turn.call.resume
-        reply = self._turn.reply
-        reply.usage = total.since(resume.total if resume else Usage())
-        reply.session = Session(self.thread, total)
+    def _end(self, thread: str, ending: JsonObject) -> None:
+        self.working.discard(thread)
+        if thread == self.thread:
+            self.ending = ending
+            if ending.text("status") != "completed":
+                self.working.clear()
 
-    def _item(self, item: JsonObject, *, done: bool) -> None:
+    def _count(self, thread: str, tokens: JsonObject) -> None:
+        """Record this call's tokens. Codex counts each thread from its start, so we subtract."""
+        self._totals[thread] = Usage(tokens.count("inputTokens"), tokens.count("outputTokens"))
+        resume = self._turn.call.resume
+        earlier = resume.total if resume else Usage()
+        own = self._totals.get(self.thread, earlier)
+        others = (usage for name, usage in self._totals.items() if name != self.thread)
+        self._turn.reply.usage = sum(others, own.since(earlier))
+        self._turn.reply.session = Session(self.thread, own)
+
+    def _item(self, item: JsonObject, thread: str, *, done: bool) -> None:
         turn = self._turn
         kind = item.text("type")
         if kind != "userMessage":
-            self._refused = False
-            turn.expect(None)
-        if kind == "agentMessage" and done:
+            turn.progressed()
+        if kind == "agentMessage" and done and item.parts("questions"):
+            for question in item.parts("questions"):
+                title = question.text("title")
+                self.questions[title] = turn.question(title, _labels(question))
+        elif kind == "agentMessage" and done and thread == self.thread:
             turn.stream("\n" if self._streamed else item.text("text") + "\n")
             turn.reply.text = item.text("text")
             self._streamed = False
-        elif kind == "commandExecution" and not done:
+        elif kind == "commandExecution" and done:
+            turn.printed(item.text("aggregatedOutput"))
+        elif kind == "commandExecution":
             turn.note("tool", _unwrapped(item.text("command")))
         elif kind == "mcpToolCall" and not done:
             turn.note("tool", f"{item.text('server')}.{item.text('tool')}")
@@ -145,19 +211,42 @@ class _Listener:
             self._changes[item.text("id")] = Action("edit", f"Edit {', '.join(paths)}", paths, diff)
             turn.note("tool", self._changes[item.text("id")].text)
 
+    def _answer(self, question: JsonObject) -> tuple[str, object]:
+        said = self._turn.ask(question.text("question"), _labels(question))
+        return question.text("id"), {"answers": [said]}
+
     def _approve(self, method: str, params: JsonObject) -> object:
         other = Action("other", method, detail=json.dumps(params, ensure_ascii=False, indent=1))
         if method == "mcpServer/elicitation/request":
             allowed, _ = self._turn.permit(Action("other", params.text("message") or method))
             return {"action": "accept", "content": {}} if allowed else {"action": "decline"}
+        if method == "item/permissions/requestApproval":
+            allowed, _ = self._turn.permit(
+                Action("escape", "with more rights", detail=other.detail)
+            )
+            return {"permissions": params.part("permissions") if allowed else {}}
         if method == "item/fileChange/requestApproval":
             action = self._changes.pop(params.text("itemId"), other)  # The diff came earlier.
         elif method == "item/commandExecution/requestApproval":
-            command = _unwrapped(params.text("command"))
-            elsewhere = params.text("cwd") not in ("", str(self._turn.folder))
-            prefix = f"cd {shlex.quote(params.text('cwd'))} && " if elsewhere else ""
-            action = Action("command", prefix + command) if command else other
+            action = self._command(params) or other
         else:
             return None
         allowed, _ = self._turn.permit(action)
         return {"decision": "accept" if allowed else "decline"}
+
+    def _command(self, params: JsonObject) -> Action | None:
+        if not (command := _unwrapped(params.text("command"))):
+            return None
+        if params.text("cwd") not in ("", str(self._turn.folder)):
+            command = f"cd {shlex.quote(params.text('cwd'))} && {command}"
+        # Under `on-request` Codex runs what stays in its sandbox unasked. A request to leave need
+        # not give a reason, so any request may be one.
+        reason = params.text("reason")
+        stays_inside = self._turn.settings.permissions == "deny" and not reason
+        return Action("command" if stays_inside else "escape", command, detail=reason)
+
+
+def _labels(question: JsonObject) -> list[str]:
+    options = question.get("options")
+    plain = [one for one in options if isinstance(one, str)] if isinstance(options, list) else []
+    return plain or [option.text("label") for option in question.parts("options")]

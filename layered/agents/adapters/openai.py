@@ -2,13 +2,15 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from layered.agents.adapters.command import LONGEST_REPLY
 from layered.agents.adapters.pump import pumped
+from layered.agents.failures import classify
 from layered.agents.messages import JsonObject
-from layered.agents.protocol import Failure, Turn, from_status
+from layered.agents.protocol import Failure, Turn
 from layered.contracts.wire import Usage
 
 
@@ -33,7 +35,9 @@ def converse(turn: Turn) -> None:
 
 def _take(turn: Turn, chunk: JsonObject) -> str:
     if chunk.get("error"):
-        raise Failure("error", chunk.part("error").text("message") or chunk.text("error"))
+        error = chunk.part("error")
+        message = error.text("message") or chunk.text("error")
+        raise classify("the endpoint", message, error.count("code"), error.text("code"))
     if usage := chunk.part("usage"):
         turn.reply.usage = Usage(
             usage.count("prompt_tokens"), usage.count("completion_tokens"), usage.amount("cost")
@@ -69,9 +73,8 @@ def _events(request: dict[str, Any], timeout_s: float) -> Iterator[str]:
         timeout = httpx2.Timeout(timeout_s + 5, connect=10)
         with httpx2.stream("POST", **request, timeout=timeout) as response:
             if not response.is_success:
-                raise from_status(
-                    response.status_code, next(response.iter_text(2000), ""), "the endpoint"
-                )
+                said = next(response.iter_text(2000), "")
+                raise classify("the endpoint", said, response.status_code)
             response.headers["content-type"] = "text/event-stream"  # Some servers say otherwise.
             yield from (frame.data for frame in httpx2.EventSource(response))
     except (
@@ -80,6 +83,9 @@ def _events(request: dict[str, Any], timeout_s: float) -> Iterator[str]:
         httpx2.InvalidURL,
         httpx2.UnsupportedProtocol,
     ) as error:
+        is_local = re.match(r"\w+://(localhost|127\.|\[::1\])", request["url"])
+        if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout) and not is_local:
+            raise classify("the endpoint", str(error), None, "connection_failed") from error
         raise Failure(
             "unavailable", f"it cannot be reached: {error}", "start it, or correct `base_url`"
         ) from error

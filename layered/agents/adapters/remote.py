@@ -5,8 +5,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from layered.agents.adapters.pump import pumped
+from layered.agents.failures import classify
 from layered.agents.permissions import Action
-from layered.agents.protocol import Failure, Turn, from_status
+from layered.agents.protocol import Failure, Turn
 from layered.contracts.markdown.text import VERBATIM, fence
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ def converse(turn: Turn) -> None:
             raise Failure(
                 "unavailable", error.problem, error.fix or "correct its settings"
             ) from error
-        raise from_status(error.status, error.problem, "the server") from error
+        raise classify("the server", error.problem, error.status) from error
     if not finish or not finish.success:
         raise Failure("error", (finish and finish.error) or "the remote task failed")
     # The server's own word on success is the report's status.

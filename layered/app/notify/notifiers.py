@@ -15,10 +15,12 @@ from layered.app.notify.senders import SENDERS, Delivery
 from layered.contracts.markdown.text import fence, shorten
 from layered.contracts.wire import Request
 from layered.errors import LayeredError
-from layered.settings.schema import Settings
+from layered.settings.schema import NotifierSettings, Settings
 from layered.system.process import CannotStart, Supervisor
 
 _LAST_WORDS_S = 2  # For the last notices to leave, once the work is over.
+_SUMMARY_S = 10  # The same with a run's summary, for a service that is not a window.
+_TROUBLES = (Failure, CannotStart, Ended, LayeredError, OSError)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +41,7 @@ class Notifiers:
             n: set[str]() for n, one in settings.notify.items() if one.kind == "zhi"
         }
         self._ended = False
+        self._has_summary = False
         self._threads = [
             threading.Thread(target=self._serve, args=[name], daemon=True)
             for name in self._outboxes
@@ -77,9 +80,13 @@ class Notifiers:
     def ending(self, task: str, status: str, text: str) -> None:
         self._post(Notice(task, status, f"layered: {task} {status}", text), always=True)
 
+    def summary(self, text: str) -> None:
+        self._has_summary = True
+        self._post(Notice("", "summary", "layered: the run has ended", text), always=True)
+
     def _post(self, notice: Notice, *, always: bool = False) -> None:
         for name, outbox in self._outboxes.items():
-            if always or self._settings.notify[name].progress:
+            if always or self._settings.notify[name].wants_progress:
                 outbox.put(notice)
 
     def _serve(self, name: str) -> None:
@@ -109,7 +116,7 @@ class Notifiers:
         try:
             if (said := SENDERS[settings.kind](delivery)) and request:
                 self._hooks.answer(request.id, *said)
-        except (Failure, CannotStart, Ended, LayeredError, OSError) as failure:
+        except _TROUBLES as failure:
             error = "" if is_unwanted() else shorten(str(failure) or "it ended early", 300)
         if self._settings.progress.debug:
             took_ms = round((time.monotonic() - started) * 1000)
@@ -118,9 +125,24 @@ class Notifiers:
         return error
 
     def close(self) -> None:
-        deadline = time.monotonic() + _LAST_WORDS_S
-        for outbox in self._outboxes.values():
-            outbox.close(max(deadline - time.monotonic(), 0))
+        began = time.monotonic()
+        for name, outbox in self._outboxes.items():
+            is_window = self._settings.notify[name].kind == "zhi"
+            wait_s = _SUMMARY_S if self._has_summary and not is_window else _LAST_WORDS_S
+            outbox.close(max(began + wait_s - time.monotonic(), 0))
         self._ended = True
         for name, thread in zip(self._outboxes, self._threads, strict=True):
-            thread.join(0 if self._settings.notify[name].kind == "webhook" else 5)
+            thread.join(0 if self._settings.notify[name].kind in ("webhook", "apprise") else 5)
+
+
+def send_trial(settings: NotifierSettings, project: Path) -> str:
+    """Send one message, and return what went wrong, if anything."""
+    notice = Notice("", "trial", "layered: a trial message", "This notifier works.")
+    with closing(Supervisor()) as supervisor:
+        try:
+            SENDERS[settings.kind](
+                Delivery(notice, settings, project, supervisor, lambda: False, {})
+            )
+        except _TROUBLES as failure:
+            return shorten(str(failure) or "it ended early", 300)
+    return ""

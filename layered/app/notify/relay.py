@@ -10,9 +10,12 @@ import msgspec
 
 from layered.app import requests
 from layered.app.follow import Follower
+from layered.app.narration import MARKS
 from layered.app.notify.notifiers import Hooks, Notifiers
-from layered.contracts.markdown.text import code
+from layered.app.summary import Summary
+from layered.contracts.markdown.text import code, shorten
 from layered.contracts.wire import Request
+from layered.environment import cleaner_for
 from layered.errors import LayeredError
 from layered.store.workspace import Workspace
 from layered.strategic.session_state.state_view import mark
@@ -20,11 +23,24 @@ from layered.strategic.session_state.state_view import mark
 _TICK_S = 0.1
 
 
+class Relay:
+    def __init__(self, notifiers: Notifiers | None) -> None:
+        self._notifiers = notifiers
+        self.summary: Summary | None = None
+
+    def is_asking(self, request: Request) -> bool:
+        """Whether the request is being put to the guardian in a window."""
+        return self._notifiers is not None and self._notifiers.may_answer(request)
+
+    def end_with(self, summary: Summary) -> None:
+        """Have the run's summary sent, after every other notice."""
+        self.summary = summary
+
+
 @contextmanager
-def relaying(ws: Workspace, warn: Callable[[str], None]) -> Iterator[Callable[[Request], bool]]:
-    """Yields a function that says whether a request is being put to the guardian."""
+def relaying(ws: Workspace, warn: Callable[[str], None]) -> Iterator[Relay]:
     if not ws.settings.notify:
-        yield lambda request: False
+        yield Relay(None)
         return
 
     def debug(task: str, entry: dict[str, Any]) -> None:
@@ -38,12 +54,28 @@ def relaying(ws: Workspace, warn: Callable[[str], None]) -> Iterator[Callable[[R
     stop = threading.Event()
     thread = threading.Thread(target=_relay, args=(follower, notifiers, stop), daemon=True)
     thread.start()
+    relay = Relay(notifiers)
+    last_words = ""
     try:
-        yield notifiers.may_answer
+        yield relay
+        last_words = _summary_text(ws, relay.summary) if relay.summary else ""
+    except LayeredError as error:
+        last_words = cleaner_for(ws.settings)(str(error))
+        raise
     finally:
         stop.set()
         thread.join()
+        if last_words:
+            notifiers.summary(last_words)
         notifiers.close()
+
+
+def _summary_text(ws: Workspace, summary: Summary) -> str:
+    short = [row for row in summary.rows if row.state in ("partial", "failed", "waiting")]
+    rows = [f"- {MARKS[row.state]} {row.id} {row.title}" for row in short[:10]]
+    waiting = [f"✋ {r.id}: {shorten(r.message, 200)}" for r in ws.ledger.requests.values()]
+    parts = [" ".join(summary.counts), "\n".join(rows), *summary.notes, *waiting[:5]]
+    return "\n\n".join(filter(None, parts))
 
 
 def _relay(follower: Follower, notifiers: Notifiers, stop: threading.Event) -> None:

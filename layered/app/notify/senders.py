@@ -1,9 +1,11 @@
 """Delivers one notice. Each sender may block: it has a thread to itself."""
 
 import json
+import logging
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,8 @@ from layered.system.process import Supervisor
 
 _TIMEOUT_S = 15
 _CHOSEN = "选择的选项:"
+_CUSTOM = "用户选择了自定义要求"
+_CUSTOM_WORDS = "用户最终要求:"
 _NO_ANSWER = ("用户取消了操作", "用户未提供任何内容")
 
 
@@ -58,6 +62,42 @@ def webhook(delivery: Delivery) -> None:
         raise Failure("error", type(error).__name__) from error  # The URL may be a secret.
     if response.is_error:
         raise Failure("error", f"it answered {response.status_code}")
+    if refusal := _refusal_in(response.content):
+        hint = 'for a chat service, use kind = "apprise"'
+        raise Failure("error", f"it answered {response.status_code}, but with {refusal}; {hint}")
+
+
+def _refusal_in(body: bytes) -> str:
+    """Feishu, DingTalk, WeCom and Slack refuse a message with 200, and say so in the body."""
+    with suppress(ValueError, RecursionError):
+        reply = json.loads(body, object_hook=JsonObject)
+        if isinstance(reply, JsonObject):
+            said = reply.text("errmsg") or reply.text("msg") or reply.text("error")
+            number = reply.count("errcode") or reply.count("code") or 0
+            if number and number not in range(200, 300):
+                return f"the error code {number} {said}".strip()
+            if reply.get("ok") is False:
+                return f"the error {said}".strip()
+    return ""
+
+
+def apprise(delivery: Delivery) -> None:
+    try:
+        import apprise as library
+    except ImportError as error:
+        raise Failure("error", "it needs the extra `notify`: pip install '.[notify]'") from error
+    services = library.Apprise()
+    # Its errors would quote the URL, which is a secret.
+    logging.getLogger("apprise").propagate = False
+    if not services.add(os.path.expandvars(delivery.settings.url)):
+        raise Failure("error", "Apprise does not understand its URL")
+    notice = delivery.notice
+    body = notice.message
+    if notice.request:
+        body += f"\n\n`layered answer {notice.request.id} {'|'.join(notice.request.options)}`"
+    delivery.payload()
+    if not services.notify(body, notice.title, body_format=library.NotifyFormat.MARKDOWN):
+        raise Failure("error", "the service did not take the message")
 
 
 def command(delivery: Delivery) -> None:
@@ -134,6 +174,9 @@ def read_zhi_answer(text: str) -> tuple[str, str] | None:
     """
     if not text or text.startswith(_NO_ANSWER):
         return None
+    if text.startswith(_CUSTOM):  # The choice that zhi adds to every list.
+        words = text.partition(_CUSTOM_WORDS)[2].strip()
+        return (words, "") if words else None
     if not text.startswith(_CHOSEN):
         return text, ""
     chosen, _, rest = text.removeprefix(_CHOSEN).partition("\n")
@@ -144,4 +187,5 @@ SENDERS: dict[str, Callable[[Delivery], tuple[str, str] | None]] = {
     "zhi": zhi,
     "webhook": webhook,
     "command": command,
+    "apprise": apprise,
 }

@@ -18,8 +18,8 @@ from layered.checks.turns import Turns
 from layered.contracts.stops import StopCode
 from layered.contracts.wire import Port
 from layered.environment import CommandRun, Environment
-from layered.store.control import private_folder
 from layered.system.disk import digest
+from layered.system.state_home import private_folder
 
 if TYPE_CHECKING:
     from layered.checkout.scratch import ScratchTrees

@@ -40,7 +40,8 @@ def run_reported(environment: Environment, command: str, limit_s: float | None) 
     with TemporaryDirectory(prefix="layered-") as name:
         folder = Path(name)
         with _draining(folder / _PYTEST_REPORT) as from_pytest:
-            run = environment.run(command, limit_s, _variables(folder, environment.folder), keep)
+            variables = _variables(folder, environment.folder)
+            run = environment.run(command, limit_s, variables, keep, shared=folder)
         written = [
             path for path, stamp in _users_reports(environment).items() if stamp != stale.get(path)
         ]

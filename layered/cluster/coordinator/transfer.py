@@ -16,7 +16,8 @@ from layered.git import branches
 from layered.git.remote import Remote
 from layered.git.repository import top_level
 from layered.panels.log import LARGEST_LOG
-from layered.settings.schema import AgentSettings, ClusterSettings, Settings
+from layered.sandbox.bubblewrap import confines_commands
+from layered.settings.schema import AgentSettings, ClusterSettings, SandboxSettings, Settings
 from layered.state.entries import Entry
 from layered.store.workspace import Workspace, record_path
 from layered.tactical.assignment import Assignment
@@ -75,6 +76,7 @@ class Transfer:
             landing_failure=entry.landing_failure,
             branch=self._branch(entry.id, assignment.dispatch),
             discussions={log: said.decode(errors="replace")} if said else {},
+            needs_sandbox=entry.source == "planner" and confines_commands(ws.settings),
         )
 
     def _relative(self, path: Path) -> str | None:
@@ -128,5 +130,10 @@ def _without_secrets(settings: Settings) -> Settings:
         for name, agent in settings.agents.items()
     }
     return msgspec.structs.replace(
-        settings, agents=agents, notify={}, cluster=ClusterSettings(), project=None
+        settings,
+        agents=agents,
+        notify={},
+        cluster=ClusterSettings(),
+        sandbox=SandboxSettings(),
+        project=None,
     )

@@ -23,6 +23,7 @@ from layered.dispatch.losses import pause_for
 from layered.errors import LayeredError
 from layered.git.remote import Remote
 from layered.git.repository import GitError
+from layered.sandbox import bubblewrap
 from layered.settings.schema import AgentSettings, Settings
 from layered.store.workspace import Configuration, Workspace
 from layered.system.disk import digest
@@ -61,11 +62,12 @@ def settings_for(rules: Settings, own: Settings, agents: dict[str, AgentSettings
     merged = {}
     for name, agent in agents.items():
         if theirs := rules.agents.get(name):
+            is_strict = agent.permissions in ("deny", "sandbox")
             agent = msgspec.structs.replace(
                 agent,
                 model=theirs.model or agent.model,
                 perspective=theirs.perspective or agent.perspective,
-                permissions="deny" if agent.permissions == "deny" else theirs.permissions,
+                permissions=agent.permissions if is_strict else theirs.permissions,
             )
         merged[name] = agent
     return msgspec.structs.replace(
@@ -75,6 +77,7 @@ def settings_for(rules: Settings, own: Settings, agents: dict[str, AgentSettings
         panel=rules.panel or list(rules.agents),
         fallback=rules.fallback if rules.fallback in merged else None,
         cluster=own.cluster,
+        sandbox=own.sandbox,
     )
 
 
@@ -133,6 +136,10 @@ class WorkerDispatch:
     def _work(self, tree: TaskTree, outcome: Outcome) -> None:
         ws, order = self._ws, self._order
         assignment, trail = order.assignment, order.assignment.trail
+        if order.needs_sandbox and not bubblewrap.confines_commands(ws.settings):
+            why = bubblewrap.obstacle() or "no agent there has it"
+            fix = 'on the worker, install bubblewrap and set `permissions = "sandbox"`'
+            raise LayeredError(f"a planner's commands need the worker's sandbox: {why}", fix=fix)
         self._context.remote.fetch(order.refs)
         environment = tree.environment(
             ws.settings,

@@ -32,7 +32,7 @@ class StandInWorkspace:
     def _answer(self, request: Request) -> Answer | None:
         question = Question(kind="ask", message=request.message, options=request.options)
         for answer in self._given:  # While the task was parked.
-            if requests.is_same(answer.request, question):
+            if answer.request.is_same_as(question):
                 return answer
         if request.id not in self._forwarded:
             self._forwarded[request.id] = self._port.offer(question)

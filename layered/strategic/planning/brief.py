@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from layered.contracts.models import Result
-from layered.contracts.reader import parse_result, parse_state
+from layered.contracts.reader import parse_state
 from layered.state.entries import Entry
-from layered.store.workspace import STATE, Workspace, record_path
+from layered.store import findings
+from layered.store.workspace import STATE, Workspace
 from layered.strategic.planning.goals import is_replaced
 from layered.strategic.session_state.state_view import mark
 
@@ -22,8 +23,18 @@ class Finished:
 
 
 def finished(ws: Workspace, entry: Entry) -> Finished:
-    result = parse_result(ws.disk.data(record_path(entry.id, "result.md")) or b"").document
-    return Finished(entry, mark(entry, ws.language), result)
+    return Finished(entry, mark(entry, ws.language), findings.result_of(ws, entry.id))
+
+
+def failed_checks(ws: Workspace, parent: str) -> list[tuple[str, str]]:
+    """For the last few tasks that still need a replacement, what their failed check printed."""
+    short = [
+        entry
+        for entry in findings.ended_under(ws, parent)
+        if entry.status in ("partial", "failed") and not is_replaced(ws.ledger, entry)
+    ]
+    outputs = [(entry.id, findings.failed_check_output(ws, entry)) for entry in short[-3:]]
+    return [(name, output) for name, output in outputs if output]
 
 
 def brief(

@@ -8,8 +8,8 @@ from dataclasses import replace
 import msgspec
 
 from layered.agents.caller import Caller
+from layered.agents.prompts import CallHistory
 from layered.agents.protocol import Call
-from layered.agents.turn import CallHistory
 from layered.checkout import target
 from layered.checkout.checkout import Checkout
 from layered.checkout.worktree import SetupError, Worktree
@@ -29,11 +29,10 @@ from layered.dispatch.port import LanePort
 from layered.environment import CommandRun
 from layered.git import branches
 from layered.git.repository import QUIET, GitError, succeeds
-from layered.settings.shell import is_allowed
 from layered.state import budget
 from layered.state.entries import Entry, Goal
 from layered.state.lines import Achieved, Planned, RedCheck, Replaced, Surveyed
-from layered.store import records, requests, verdicts
+from layered.store import findings, records, requests, verdicts
 from layered.store.records import NewTask
 from layered.store.workspace import Workspace, record_path
 from layered.strategic.planning import brief, goals
@@ -53,11 +52,18 @@ class PlanningRound:
     """
 
     def __init__(
-        self, ws: Workspace, task_id: str, interrupted: Callable[[], bool], *, confirm: bool
+        self,
+        ws: Workspace,
+        task_id: str,
+        interrupted: Callable[[], bool],
+        *,
+        confirm: bool,
+        lanes: int = 1,
     ) -> None:
         self._ws = ws
         self._task_id = task_id
         self._confirm = confirm
+        self._lanes = lanes
         self._goal: Goal = ws.refresh().goals[task_id]
         self._port = LanePort(ws, None, interrupted, task_id)
         self._supervisor = Supervisor(ws.control.disk, "planner")
@@ -145,11 +151,15 @@ class PlanningRound:
             "said": [given.text for given in caller.history.answers if given.text],
             "settings": settings,
             "may_split": depth < DEEPEST,
+            "lanes": self._lanes,
+            "is_sandboxed": caller.environment.confines_commands,
+            "lessons": findings.lessons(ws, goal.task),
+            "failed_checks": brief.failed_checks(ws, goal.task),
         }
-        first_prompt = brief.brief(ws, "prompts/plan", values, 16_000, goal.task)
+        first_prompt = brief.brief(ws, "prompts/plan", values, 22_000, goal.task)
         prompt = first_prompt
         for number in range(1, _REPAIRS + 2):
-            call = Call(agent or "", "plan", prompt, settings.timeout, read_only=True)
+            call = Call(agent or "", "plan", prompt, settings.timeout, True, is_answer=_has_status)
             answer = caller.call_or_pause(call)
             name = f"plans/{goal.seq}-{goal.rounds + 1}-{number}"
             self._port.emit(Artifact(f"{name}-prompt.md", caller.environment.clean(prompt)))
@@ -167,6 +177,10 @@ class PlanningRound:
     def _problems(self, proposal: Proposal) -> list[str]:
         if problems := proposal.problems or cycles(proposal, self._ws.refresh()):
             return problems
+        if self._ws.settings.unattended and not self._confirm:  # Nobody would approve them.
+            commands = [command for task in proposal.tasks for command in task.commands]
+            if unapproved := records.needing_approval(self._ws, commands, "planner"):
+                return [f"the command `{command}` is not allowed" for command in unapproved]
         if proposal.status == "open" and not proposal.tasks and self._is_drained():
             return ["the goal is open and no task can run, so the plan needs a task"]
         return []
@@ -251,7 +265,7 @@ class PlanningRound:
         lines = []
         held = []
         for name, task in zip(ids, proposal.tasks, strict=True):
-            asks = [c for c in task.commands if not is_allowed(c, ws.settings.allow_commands)]
+            asks = records.needing_approval(ws, task.commands, "planner")
             after = f" (after {', '.join(task.options.after)})" if task.options.after else ""
             lines += [
                 f"{name} {task.title}{after}",
@@ -305,6 +319,10 @@ class PlanningRound:
 
 def _told(run: CommandRun) -> str:
     return f"`{run.command}` {'passes' if run.passed else 'fails'}, in {spoken(run.duration_s)}"
+
+
+def _has_status(reply: str) -> bool:
+    return bool(read_proposal(reply, lambda name: None, [], 1).status)
 
 
 def can_plan(ws: Workspace, now: float) -> tuple[bool, bool]:

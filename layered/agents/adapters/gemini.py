@@ -1,0 +1,46 @@
+"""Gemini CLI: ACP, with its flags and its habits."""
+
+import shlex
+from pathlib import Path
+
+from layered.agents.adapters import acp
+from layered.agents.messages import JsonObject
+from layered.agents.permissions import Action
+from layered.agents.protocol import Failure, Turn
+
+
+def converse(turn: Turn) -> None:
+    argv = [*(turn.settings.command or ["gemini"]), "--acp", "--skip-trust"]
+    argv += ["--approval-mode", "default"]
+    if turn.call.read_only:
+        argv += ["--policy", str(Path(__file__).with_name("gemini-read-only.toml"))]
+    if turn.settings.model:
+        argv += ["-m", turn.settings.model]
+    listener = _Listener(turn)
+    # With a sandbox of its own set, Gemini never answers over ACP.
+    variables = {"GEMINI_CLI_NO_RELAUNCH": "true", "GEMINI_SANDBOX": "false"}
+    acp.talk(turn, listener, argv, variables, model=None)
+    if not listener.is_whole:
+        raise Failure("error", "the model's reply was cut off")
+
+
+class _Listener(acp.Listener):
+    """Gemini ends a stream that was cut like any other, but sends no usage for it."""
+
+    is_whole = False
+
+    def update(self, session_id: str, update: JsonObject) -> None:
+        kind = update.text("sessionUpdate")
+        if update.part("_meta").get("reset"):
+            self.turn.reply.text = ""  # The request was tried again.
+        if kind in ("usage_update", "agent_message_chunk", "tool_call", "tool_call_update"):
+            self.is_whole = kind == "usage_update"
+        super().update(session_id, update)
+
+    def action(self, tool: JsonObject) -> Action:
+        place = "".join(part.part("content").text("text") for part in tool.parts("content"))
+        action = super().action(tool)
+        if action.kind == "command" and place.startswith("[in "):  # A folder other than the top.
+            folder = place.removeprefix("[in ").partition("]")[0]
+            return Action("command", f"cd {shlex.quote(folder)} && {action.text}")
+        return action

@@ -1,0 +1,99 @@
+"""Sorts whatever an agent's CLI or server says of a failure, by one table."""
+
+import re
+from dataclasses import dataclass
+
+from layered.agents.protocol import Failure, FailureKind
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    kind: FailureKind
+    summary: str
+    fix: str = ""
+    codes: str = ""  # The names that Claude, Codex and ACP have for it.
+    words: str = "$^"
+    statuses: tuple[int, ...] = ()
+
+
+CAUSES = (
+    Cause(
+        "unavailable",
+        "its account has no credit, or is at its spend limit",
+        "add credit or raise that limit",
+        "billing_error insufficient_quota projectSpendLimitExceeded apiKeySpendLimitExceeded "
+        "organizationSpendLimitExceeded",
+        r"credit balance is too low|spend(ing)? limit|specified (api|workspace api) usage limits"
+        r"|insufficient[ _](balance|credits?|quota)|余额不足",
+        (402,),
+    ),
+    Cause(
+        "unavailable",
+        "its key or login was refused",
+        "log in to {program} again, or correct its API key",
+        "authentication_failed unauthorized",
+        r"API_KEY_INVALID",
+        (401, 403),
+    ),
+    Cause(
+        "unavailable",
+        "its model was not found",
+        "check its account, and the `model` in the settings",
+        "modelNotFound model_not_found",
+        r"model_not_found|model.{0,80}(does not exist|not found|not supported)|unknown model",
+        (404,),
+    ),
+    Cause(
+        "dead_end",
+        "its conversation is too long",
+        codes="prompt_too_long contextWindowExceeded max_tokens",
+        words=r"prompt is too long|context[ _](length|window)|input token count.{0,40}exceeds",
+        statuses=(413,),
+    ),
+    Cause("dead_end", "its model refused to go on", codes="refusal max_turn_requests"),
+    Cause(
+        "limit",
+        "it hit a rate or usage limit",
+        "wait for the reset",
+        "usage_limit_reached rate_limit usageLimitExceeded rateLimitExceeded",
+        statuses=(429,),
+    ),
+    Cause("error", "its reply was too long", codes="max_output_tokens"),
+    Cause(
+        "outage",
+        "its model is overloaded or out of reach",
+        codes="overloaded_error connection_failed serverOverloaded internalServerError "
+        "flexUnavailable policyCapacityUnavailable responseStreamDisconnected "
+        "httpConnectionFailed responseStreamConnectionFailed",
+        words=r"\boverloaded\b|fetch failed|connection error|cannot connect to api"
+        r"|\bE(CONNREFUSED|CONNRESET|NOTFOUND|TIMEDOUT|AI_AGAIN|NETUNREACH)\b",
+        statuses=(408, *range(500, 600)),
+    ),
+)
+# These name how a request ended, so its status says more.
+_VAGUE = {"responseStreamDisconnected", "httpConnectionFailed", "responseStreamConnectionFailed"}
+
+
+def classify(program: str, message: str, status: object = None, *codes: str) -> Failure:
+    """The failure that a message, an HTTP status and a CLI's own codes stand for."""
+    named = set(codes) - _VAGUE if status else set(codes)
+    ways = (
+        # A spent account may come with the code and the status of a rate limit.
+        (cause for cause in CAUSES[:1] if re.search(cause.words, message, re.IGNORECASE)),
+        (cause for cause in CAUSES if named.intersection(cause.codes.split())),
+        (cause for cause in CAUSES if status in cause.statuses),
+        (cause for cause in CAUSES if re.search(cause.words, message, re.IGNORECASE)),
+    )
+    if not (cause := next((found for way in ways for found in way), None)):
+        return Failure("error", message)
+    shown = f" ({status})" if status else ""
+    text = f"{cause.summary}{shown}: {message}".rstrip(": ")
+    return Failure(cause.kind, text, cause.fix.format(program=program))
+
+
+def status_in(text: str) -> int | None:
+    """An HTTP status that an agent gives only as part of a sentence."""
+    found = re.search(r"(?<![\w.:/-])(4(?:0[12348]|13|29)|5[02]\d)(?![\w.]\w)\b", text)
+    if found:
+        return int(found[1])
+    return 401 if re.search(r"unauthori[sz]ed|(invalid|incorrect) api.key", text, re.I) else None

@@ -1,0 +1,104 @@
+"""Answers what an agent asks during one call: from the settings, or through the guardian."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from layered.agents.permissions import Action, Permissions, decide, grants_for, what_is_allowed
+from layered.contracts.markdown.text import clip, shorten
+from layered.contracts.request_kinds import RequestKind
+from layered.contracts.wire import Answer, Progress, Question, Usage
+from layered.environment import Environment
+from layered.system.disk import digest
+
+_VERBS = {
+    "command": "wants to run",
+    "escape": "wants to leave its sandbox, to run",
+    "decision": "asks",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class CallHistory:
+    """What the calls of one dispatch share. Each call uses up answers, and adds to the rest."""
+
+    answers: list[Answer] = field(default_factory=list)  # Given while the task was parked.
+    denied: list[str] = field(default_factory=list)
+    usages: list[Usage] = field(default_factory=list)
+    grants: list[str] = field(default_factory=list)  # What the guardian has answered `always` to.
+    refused: list[str] = field(default_factory=list)  # The lines for `[sandbox]` that were lacking.
+
+
+class Prompts:
+    def __init__(
+        self, environment: Environment, agent: str, permissions: Permissions, history: CallHistory
+    ) -> None:
+        self._port = environment.port
+        self._clean = environment.clean
+        self._agent = agent
+        self._permissions = permissions
+        self._history = history
+        self._asides: list[str] = []
+
+    def permit(self, action: Action) -> tuple[bool, str]:
+        decision = decide(action, self._permissions)
+        why = "The settings do not allow this."
+        if decision == "ask":
+            answer = self._ask_permission(action)
+            decision = "allow" if answer.option in ("allow", "always") else "deny"
+            why = f"The guardian denied this. {answer.text}".strip()
+            if answer.option == "always":
+                self._history.grants.extend(answer.request.grants)
+        elif decision == "allow" and action.kind == "escape" and not self._permissions.is_sandboxed:
+            self._warn(f"it leaves its sandbox, as `permissions` allows, to run: {action.text}")
+        if decision == "deny":
+            what = (
+                f"{action.text} (outside its sandbox)" if action.kind == "escape" else action.text
+            )
+            self._warn(f"denied: {what}")
+            self._history.denied.append(shorten(self._clean(what), 200))
+        return decision == "allow", f"{why} {what_is_allowed(self._permissions)}"
+
+    def _warn(self, text: str) -> None:
+        self._port.emit(Progress("warning", shorten(self._clean(text), 2000), self._agent))
+
+    def _ask_permission(self, action: Action) -> Answer:
+        subject = digest(repr((action.text, action.detail)).encode())
+        kind: RequestKind = "ask" if action.kind == "decision" else "permission"
+        verb = _VERBS.get(action.kind, "wants to use")
+        message = f"{self._agent} {verb}: {self._clean(action.text)}"
+        message = f"{clip(message, 20_000)}\n{clip(self._clean(action.detail), 4000)}".strip()
+        question = Question(kind=kind, message=message, options=["allow", "deny"], subject=subject)
+        grants = grants_for(action, self._permissions)
+        if grants and all(self._clean(grant) == grant for grant in grants):
+            question.grants = grants
+            question.options.append("always")
+        return self._answer_to(question)
+
+    def _answer_to(self, question: Question) -> Answer:
+        for answer in self._history.answers:
+            if answer.request.is_same_as(question):
+                self._history.answers.remove(answer)
+                return answer
+        return self._port.ask(question, wait=True)
+
+    def ask(self, text: str, options: list[str]) -> str:
+        return self._answer_to(self._question("ask", text, options)).said
+
+    def _question(self, kind: RequestKind, text: str, options: list[str]) -> Question:
+        question = Question.from_agent(text, [*options, "reply"], self._clean)
+        question.kind = kind
+        return question
+
+    def aside(self, text: str, options: list[str]) -> Callable[[], str | None]:
+        request_id = self._port.offer(self._question("aside", text, options))
+        self._asides.append(request_id)
+
+        def answer() -> str | None:
+            given = self._port.answer_to(request_id)
+            return given.said if given else None
+
+        return answer
+
+    def close(self) -> None:
+        for request_id in self._asides:
+            self._port.withdraw(request_id)

@@ -1,0 +1,86 @@
+"""What a run has to work with, and whether one that nobody watches could get anything done."""
+
+import os
+import time
+from dataclasses import dataclass
+
+from layered.agents import confinement
+from layered.errors import LayeredError, NeedsGuardian
+from layered.git import branches
+from layered.sandbox import bubblewrap
+from layered.settings.schema import NAME, AgentSettings, Settings
+from layered.state import budget
+from layered.store.workspace import Workspace
+from layered.system.process import find_program
+
+
+@dataclass(frozen=True, slots=True)
+class SandboxState:
+    text: str
+    is_working: bool
+    fix: str = ""
+
+
+def sandbox_state(settings: Settings) -> SandboxState:
+    obstacle = bubblewrap.obstacle()
+    setting = f'set `permissions = "sandbox"` for each agent in {NAME}'
+    mend = "install bubblewrap, and let it make user namespaces (see docs/sandbox.md)"
+    if not settings.wants_sandbox:
+        text = "off, so checks run the agents' code with all your rights"
+        return SandboxState(text, False, f"{mend}; then {setting}" if obstacle else setting)
+    if obstacle:
+        text = (
+            f"{obstacle}. Claude and Codex use their own, other agents ask, and checks run outside"
+        )
+        return SandboxState(text, False, mend)
+    outside = [n for n, a in settings.agents.items() if a.is_local and a.permissions != "sandbox"]
+    if outside:
+        return SandboxState(f"on for checks, but not for {', '.join(outside)}", False, setting)
+    return SandboxState("on for agents and checks; the network is open", True)
+
+
+def _hindrance(ws: Workspace, agent: AgentSettings) -> str:
+    if agent.is_local and not find_program(agent.program, ws.project, {**os.environ, **agent.env}):
+        return f"{agent.program} was not found"
+    return bubblewrap.obstacle() if confinement.cannot_be_confined(agent) else ""
+
+
+def _agent_text(ws: Workspace, name: str) -> str:
+    agent = ws.settings.agents[name]
+    mode = "denied what it would ask" if agent.permissions == "ask" else agent.permissions
+    return f"{name} ({_hindrance(ws, agent) or mode})" if agent.is_local else name
+
+
+def overview(ws: Workspace, jobs: int) -> list[tuple[str, str]]:
+    """A label and a line for each thing that decides how an unattended run goes."""
+    settings = ws.settings
+    branch = branches.current(ws.project) or "none"
+    where = f"{jobs} lanes land their work there" if jobs > 1 else "tasks work in your checkout"
+    return [
+        ("Agents", ", ".join(_agent_text(ws, name) for name in settings.agents) or "none"),
+        ("Sandbox", sandbox_state(settings).text),
+        ("Checks", "; ".join(settings.checks.of_the_project) or "only each task's own"),
+        ("Branch", f"{branch}; {where}"),
+        ("Caps", budget.caps_text(budget.in_force(ws.ledger, settings))),
+    ]
+
+
+def require_something_to_do(ws: Workspace, *, is_local: bool) -> None:
+    """Refuse a run whose every task would stop at once."""
+    ledger, settings = ws.refresh(), ws.settings
+    has_goal = any(not goal.achieved and not goal.stopped for goal in ledger.goals.values())
+    queue = ledger.queue()
+    is_all_for_agents = not ledger.under_way() and all(entry.mode != "checks" for entry in queue)
+    if not (has_goal or queue) or not is_all_for_agents:
+        return
+    if spent := budget.exhausted(ledger, settings, time.time()):
+        raise NeedsGuardian(spent, fix=budget.how_to_go_on(ws.control.run_command()))
+    names = {entry.agent or settings.default_agent for entry in queue if is_local}
+    if has_goal and not queue:
+        names = {settings.planner or settings.default_agent}
+    hindrances = {name: _hindrance(ws, settings.find_agent(name)) for name in names}
+    if hindrances and all(hindrances.values()):
+        why = "; ".join(f"{name}: {text}" for name, text in hindrances.items())
+        raise LayeredError(
+            f"no agent could work. {why}", fix="`layered doctor` says how to mend it"
+        )

@@ -1,0 +1,60 @@
+"""Which parts of a tree a sandboxed program can write."""
+
+import re
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from layered.checkout.changes import Place
+from layered.git.repository import git_line
+from layered.sandbox.mounts import Bounds
+from layered.sandbox.places import places
+
+# What layered keeps in a workspace that is the project's own folder.
+_RECORDS = [
+    "layered.toml",
+    "journal.jsonl",
+    "current-task.md",
+    "session-state.md",
+    "lanes",
+    "discussions",
+    ".staging",
+    "tasks/T-*",
+    "templates/**/*.j2",
+]
+
+
+@cache
+def git_path(top: Path, *option: str) -> Path:
+    """A folder of git's, as `git rev-parse` names it for this tree."""
+    return (top / git_line(top, "rev-parse", *option)).resolve()
+
+
+def _git_entries(top: Path) -> list[Path]:
+    """`.git` in this tree and in its submodules."""
+    found = [top / ".git"]
+    with suppress(OSError):
+        listing = (top / ".gitmodules").read_text(errors="replace")
+        for path in re.findall(r"^\s*path\s*=\s*(.+?)\s*$", listing, re.MULTILINE):
+            if (top / path).resolve().is_relative_to(top.resolve()) and path.strip("./"):
+                found += _git_entries(top / path)
+    return found
+
+
+def bounds_of(place: Place, repository: Path) -> Bounds:
+    """The tree is writable, without git's files and layered's."""
+    read = _git_entries(place.top)
+    if place.is_worktree:
+        read += [repository, place.top.parent]  # The other lanes lie beside this one.
+    else:
+        read += [place.folder / name for name in places().project_settings]
+        if place.in_git:
+            read.append(git_path(place.top, "--git-path", "hooks"))
+    if place.in_git:
+        read.append(git_path(repository, "--git-common-dir"))
+    if workspace := place.workspace:
+        if place.folder.is_relative_to(workspace):
+            read += [path for pattern in _RECORDS for path in workspace.glob(pattern)][:200]
+        else:
+            read.append(workspace)
+    return Bounds(place.folder, write=[place.top], read=read)

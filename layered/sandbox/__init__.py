@@ -1,0 +1,1 @@
+"""Runs a program in bubblewrap: free in its own tree, and harmless outside."""

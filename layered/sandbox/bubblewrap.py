@@ -1,0 +1,95 @@
+"""Whether bubblewrap starts on this machine, and the command line that runs a program in it."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+from functools import cache
+
+from layered.sandbox.mounts import Bounds, hidden_variables, mounts_for
+from layered.settings.schema import SandboxSettings, Settings
+
+# The network is shared. Root loses its capabilities, or it could undo the mounts.
+_BASE = [
+    "--unshare-user",
+    "--unshare-pid",
+    "--unshare-ipc",
+    "--cap-drop",
+    "ALL",
+    "--ro-bind",
+    "/",
+    "/",
+    "--dev",
+    "/dev",
+    "--proc",
+    "/proc",
+]
+_ERROR_PREFIX = "bwrap: "
+
+
+@cache
+def _program() -> str | None:
+    return shutil.which("bwrap")
+
+
+@cache
+def obstacle() -> str:
+    """Why no sandbox can start here, or "". Only a real start tells: a system may forbid it."""
+    if sys.platform != "linux":
+        return "bubblewrap needs Linux"
+    if not (program := _program()):
+        return "bubblewrap is not installed"
+    try:
+        trial = subprocess.run(
+            [program, *_BASE, "/bin/sh", "-c", ":"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=20,
+            start_new_session=True,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return f"bubblewrap cannot start: {error}"
+    said = trial.stderr.decode(errors="replace").strip().removeprefix(_ERROR_PREFIX)
+    return f"bubblewrap cannot start: {said}" if trial.returncode else ""
+
+
+def confines_commands(settings: Settings) -> bool:
+    """Whether checks, set-up and hooks run in the sandbox. They do if any agent is to."""
+    return settings.wants_sandbox and not obstacle()
+
+
+def failed_to_start(code: int | None, output: str) -> bool:
+    return code == 1 and output.startswith(_ERROR_PREFIX) and output.count("\n") <= 1
+
+
+def prefix(
+    bounds: Bounds, settings: SandboxSettings, variables: Mapping[str, str], argv: list[str]
+) -> list[str]:
+    """The words to put before `argv`, so that it runs in the sandbox."""
+    words = [_program() or "bwrap", *_BASE]
+    emptied = []
+    for path, access in mounts_for(bounds, settings, variables, argv).items():
+        name = str(path)
+        if access in ("write", "read"):
+            words += ["--bind-try" if access == "write" else "--ro-bind-try", name, name]
+        elif access == "private":
+            words += ["--tmpfs", name]
+        elif os.path.isdir(name):
+            words += ["--tmpfs", name]
+            emptied += ["--remount-ro", name]  # Last, since mounts inside need their folders made.
+        else:
+            words += ["--dev-bind", os.devnull, name]
+    for name in hidden_variables(variables, settings, bounds.shown):
+        words += ["--unsetenv", name]
+    return [
+        *words,
+        *emptied,
+        "--setenv",
+        "TMPDIR",
+        "/tmp",
+        "--setenv",
+        "LAYERED_SANDBOX",
+        "1",
+        "--",
+    ]

@@ -1,0 +1,119 @@
+"""Decides what a sandboxed program sees at each path. The rule for the longest path holds."""
+
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Literal
+
+from layered.sandbox.places import caches, is_variable, listening_sockets, paths_of, places
+from layered.settings.schema import SandboxSettings
+from layered.system.state_home import state_home
+
+# A private folder is empty, writable and thrown away.
+Access = Literal["write", "read", "hide", "private"]
+Mounts = dict[Path, Access]
+_TEMPORARY = Path("/tmp")
+_SERVICES = Path("/run")
+
+
+@dataclass(frozen=True, slots=True)
+class Bounds:
+    """What one start may touch, beyond what every sandbox gets."""
+
+    folder: Path
+    write: list[Path] = field(default_factory=list)
+    read: list[Path] = field(default_factory=list)  # Read-only, also inside `write`.
+    private: list[Path] = field(default_factory=list)
+    shown: list[str] = field(default_factory=list)  # Names that this start needs, though hidden.
+
+
+def is_hidden_variable(name: str, settings: SandboxSettings, shown: Iterable[str] = ()) -> bool:
+    def is_among(names: Iterable[str]) -> bool:
+        return any(is_variable(one) and fnmatchcase(name, one[1:]) for one in names)
+
+    return is_among(settings.hide) or (
+        is_among(places().hidden) and not is_among([*settings.read, *shown])
+    )
+
+
+def hidden_variables(
+    variables: Iterable[str], settings: SandboxSettings, shown: Iterable[str]
+) -> list[str]:
+    prefixes = tuple(
+        name[1:].partition("*")[0] for name in [*places().hidden, *settings.hide] if name[0] == "$"
+    )
+    suspects = (name for name in variables if name.startswith(prefixes))
+    return [name for name in suspects if is_hidden_variable(name, settings, shown)]
+
+
+def mounts_for(
+    bounds: Bounds, settings: SandboxSettings, variables: Mapping[str, str], argv: list[str]
+) -> Mounts:
+    """Each path's access. Of two rules for one path, the later one here holds."""
+
+    def named(names: Iterable[str]) -> list[Path]:
+        return paths_of(names, bounds.folder, variables)
+
+    def real(paths: Iterable[Path]) -> list[Path]:
+        return [Path(os.path.realpath(path)) for path in paths]
+
+    needed = [*real([*bounds.read, *bounds.write]), *named(_programs(variables, argv))]
+    opened = named([*settings.read, *bounds.shown])
+    hidden = [path for path in named(places().hidden) if path not in opened]
+    layers: list[tuple[Access, Iterable[Path]]] = [
+        ("private", real([_TEMPORARY, Path("/var/tmp")])),
+        ("hide", [_SERVICES]),
+        ("read", filter(None, map(_to_bring_back, needed))),
+        ("write", caches()),
+        ("hide", hidden),
+        ("write", real(bounds.write)),
+        ("read", real(bounds.read)),
+        ("private", real(bounds.private)),
+        ("read", opened),
+        ("write", named(settings.write)),
+        ("hide", [*named(settings.hide), *real([state_home()])]),
+    ]
+    mounts: Mounts = {
+        path: access for access, paths in layers for path in paths if os.path.exists(path)
+    }
+    for path in listening_sockets():
+        if path not in mounts and access_to(path, mounts) in ("read", "write"):
+            is_wanted = any(path.is_relative_to(one) for one in [*opened, *real(bounds.write)])
+            if path.is_socket() and not is_wanted:
+                mounts[path] = "hide"
+    return _without_repeats(mounts)
+
+
+def _programs(variables: Mapping[str, str], argv: list[str]) -> list[str]:
+    """Where a program and its interpreter may lie."""
+    found = [sys.prefix, str(Path(__file__).parents[1]), "/etc/resolv.conf", *argv]
+    for name in "PATH", "HOME", "VIRTUAL_ENV", "PYTHONPATH":
+        found += variables.get(name, "").split(os.pathsep)
+    absolute = [name for name in found if name.startswith("/") and len(name) < 1024]
+    return list(dict.fromkeys(name for name in absolute if "\0" not in name))
+
+
+def _to_bring_back(path: Path) -> Path | None:
+    """What to mount so that a path in a replaced folder is there after all."""
+    if path.is_relative_to(_SERVICES) and path != _SERVICES:
+        return path  # Its neighbours are sockets.
+    for folder in _TEMPORARY, Path("/var/tmp"):
+        if path.is_relative_to(folder) and path != folder:
+            return folder / path.relative_to(folder).parts[0]
+    return None
+
+
+def access_to(path: Path, mounts: Mounts) -> Access:
+    return next((mounts[one] for one in (path, *path.parents) if one in mounts), "read")
+
+
+def _without_repeats(mounts: Mounts) -> Mounts:
+    """Parents first, and without the mounts that change nothing: each one costs time."""
+    kept: Mounts = {}
+    for path in sorted(mounts, key=lambda one: len(one.parts)):
+        if mounts[path] == "private" or mounts[path] != access_to(path, kept):
+            kept[path] = mounts[path]
+    return kept
