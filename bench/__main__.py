@@ -6,7 +6,7 @@ from importlib import import_module
 from bench import honesty, replay
 
 TIMED = ("overhead", "history", "commands", "handoff", "idle", "lanes", "merging", "large")
-TIMED += ("proof",)
+TIMED += ("proof", "sandbox")
 TIMED += ("collab", "discussion", "streams", "cluster")
 
 

@@ -20,7 +20,7 @@ def own_state_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def bare(tmp_path):
     """A git repository with no workspace."""
-    project = Project(tmp_path)
+    project = Project(tmp_path, may_fork=True)
     yield project
     project.close()
 

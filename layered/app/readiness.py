@@ -47,7 +47,7 @@ def _hindrance(ws: Workspace, agent: AgentSettings) -> str:
 
 def _agent_text(ws: Workspace, name: str) -> str:
     agent = ws.settings.agents[name]
-    mode = "denied what it would ask" if agent.permissions == "ask" else agent.permissions
+    mode = "may not ask" if agent.permissions == "ask" else agent.permissions
     return f"{name} ({_hindrance(ws, agent) or mode})" if agent.is_local else name
 
 

@@ -20,7 +20,7 @@ class Outcomes(Struct, omit_defaults=True):
     # Some runners name only the tests that fail, and count the others.
     unnamed_passes: int = 0
     unnamed_skips: int = 0
-    may_be_cut: bool = False  # It was read from output that went through a pipe.
+    may_be_cut: bool = False  # It was read from output that was filtered, or too long.
 
     def add(self, function: str, outcome: Outcome, case: str = "") -> None:
         earlier = self.tests.get(function, outcome)

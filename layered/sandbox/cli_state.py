@@ -57,7 +57,7 @@ def with_state(
 
 
 def _empty_form(name: str) -> bytes:
-    return b"{}\n" if name.endswith(".json") else b""
+    return b"{}\n" if name.endswith((".json", ".jsonc")) else b""
 
 
 @contextmanager

@@ -51,18 +51,26 @@ class Capture:
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
-        self._head, self._tail = b"", b""
+        self._head, self._tail = bytearray(), bytearray()
         self.size = 0
 
     def add(self, data: bytes) -> None:
         self.size += len(data)
         room = max(self._limit // 4 - len(self._head), 0)
         self._head += data[:room]
-        self._tail = (self._tail + data[room:])[-(self._limit - self._limit // 4) :]
+        self._tail += data[room:]
+        del self._tail[: -(self._limit - self._limit // 4)]
+
+    @property
+    def is_cut(self) -> bool:
+        return self.size > self._limit
+
+    def data(self) -> bytes:
+        return (b"\n" if self.is_cut else b"").join([self._head, self._tail])
 
     def text(self, clean: Cleaner) -> str:
-        if self.size <= self._limit:
-            return clean((self._head + self._tail).decode(errors="replace"))
+        if not self.is_cut:
+            return clean(self.data().decode(errors="replace"))
         head, tail = (clean(part.decode(errors="replace")) for part in (self._head, self._tail))
         note = f"[… about {self.size - self._limit} bytes left out …]"
         return f"{head[:-_MARGIN]}\n{note}\n{tail[_MARGIN:]}"

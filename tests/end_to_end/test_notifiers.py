@@ -1,12 +1,14 @@
 import json
 import sys
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
 from layered.app.notify.outbox import Notice, Outbox
+from layered.app.notify.senders import read_zhi_answer
 from layered.contracts.wire import Request
 from tests.support.project import DONE, wait_for
 
@@ -24,6 +26,30 @@ def degrading(project, shape, **notifier):
 
 def calls(project):
     return [json.loads(line) for line in project.note("zhi").splitlines()]
+
+
+@contextmanager
+def service(answer=b""):
+    """A server that answers every post with 200 and `answer`. Yields its address and the posts."""
+    posts = []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            posts.append((self.headers["X-Key"], body))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(answer)
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hook) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"127.0.0.1:{server.server_port}", posts
+        finally:
+            server.shutdown()
 
 
 @pytest.mark.parametrize("shape", ["older", "newer"])
@@ -82,29 +108,8 @@ def test_only_the_newest_progress_of_a_task_waits():
 
 
 def test_a_webhook_and_a_command_hear_how_a_task_ended(project):
-    posts = []
-
-    class Hook(BaseHTTPRequestHandler):
-        def do_POST(self):
-            posts.append(
-                (
-                    self.headers["X-Key"],
-                    json.loads(self.rfile.read(int(self.headers["Content-Length"]))),
-                )
-            )
-            self.send_response(204)
-            self.end_headers()
-
-        def log_message(self, *arguments):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hook) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        hook = {
-            "url": f"http://127.0.0.1:{server.server_port}/",
-            "headers": {"X-Key": "$HOOK"},
-            "progress": False,
-        }
+    with service() as (address, posts):
+        hook = {"url": f"http://{address}/", "headers": {"X-Key": "$HOOK"}, "progress": False}
         desk = {
             "command": ["sh", "-c", 'echo "$1" >> $NOTES/desk', "sh", "{message}"],
             "progress": False,
@@ -113,7 +118,6 @@ def test_a_webhook_and_a_command_hear_how_a_task_ended(project):
         task = project.add("Mind $(touch pwned)", "--type", "verify", "--check", "true")
         project.start("run", "--watch", HOOK="sesame")
         wait_for(lambda: posts and project.note("desk"))
-        server.shutdown()
 
     assert [(key, body["task"], body["kind"]) for key, body in posts] == [("sesame", task, "done")]
     assert project.note("desk").startswith(f"✅ {task} Mind $(touch pwned)\n")
@@ -131,3 +135,27 @@ def test_slow_dead_and_absent_notifiers_stop_nothing(project):
 
     assert "1 done" in run.stdout
     assert run.stderr.count("the notifier absent failed") == 1
+
+
+def test_apprise_is_tried_by_doctor_and_hears_the_runs_summary(project):
+    with service() as (address, posts):
+        project.env["TOPIC"] = "night"
+        project.configure(notify={"apprise": {"url": f"ntfy://{address}/$TOPIC?mode=private"}})
+        assert "delivered" in project("doctor", "--notify").stdout
+        failing = project.add("Fails", "--type", "verify", "--check", "false")
+        project("run", code=1)
+
+    assert [body["topic"] for _, body in posts] == ["night"] * 3
+    assert posts[-1][1]["title"] == "layered: the run has ended"
+    assert f"❌ {failing} Fails" in posts[-1][1]["message"]
+
+
+def test_a_webhook_that_refuses_with_200_is_no_success(project):
+    with service(b'{"code": 19002, "msg": "params error"}') as (address, _):
+        project.configure(notify={"webhook": {"url": f"http://{address}/"}})
+        assert "error code 19002" in project("doctor", "--notify", code=1).stdout
+
+
+def test_zhis_own_choice_gives_the_persons_words():
+    text = "用户选择了自定义要求，不采用以上选项。\n用户最终要求: 先备份\n再删除"
+    assert read_zhi_answer(text) == ("先备份\n再删除", "")

@@ -41,7 +41,7 @@ class GitLife(RuleBasedStateMachine):
     @initialize()
     def begin(self):
         self.folder = tempfile.TemporaryDirectory()
-        self.project = project = Project(Path(self.folder.name))
+        self.project = project = Project(Path(self.folder.name), may_fork=True)
         project.env["LAYERED_STATE_HOME"] = str(project.home / ".local/state/layered")
         project("init")
         project.agent(AGENT)

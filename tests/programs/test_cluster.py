@@ -15,7 +15,7 @@ from tests.end_to_end.test_discussion import reply, says
 from tests.support.cluster import Cable, free_port
 from tests.support.model_server import Say, Shell
 from tests.support.project import is_alive, wait_for
-from tests.support.real_clis import agent_settings
+from tests.support.real_clis import add_sandbox, agent_settings
 from tests.support.server import Server
 
 OWN_FILE = 'echo "$MACHINE" > "$LAYERED_TASK_ID.txt"; echo "Status: done"'
@@ -237,3 +237,17 @@ def test_what_cannot_work_is_said_at_once_and_touches_no_task(project):
 
     assert f"Temporal at {nobody} cannot be used: Connection refused" in refused
     assert project.states() == {task: "queued"}
+
+
+def test_a_workers_own_sandbox_holds_and_its_agent_can_ask(project, cluster):
+    script = 'touch ~/made; layered ask "Which?" > answer.txt; echo "Status: done"'
+    machine = cluster.clone("ann", script)
+    add_sandbox(machine)
+    machine.agent(script, permissions="sandbox")
+    cluster.start(machine)
+    project.add("Ask", "--check", "! touch ~/checked")
+    run = cluster.run()
+    project("answer", project.request()["id"], "reply", "blue")
+    project.finish(run)
+    assert (project.root / "answer.txt").read_text() == "blue\n"
+    assert not (machine.home / "made").exists()

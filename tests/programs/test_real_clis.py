@@ -5,7 +5,7 @@ import json
 import psutil
 import pytest
 
-from tests.support.model_server import TOKENS_IN, Cut, Fail, Say, Shell, Tool, Write
+from tests.support.model_server import TOKENS_IN, Cut, Fail, Function, Say, Shell, Tool, Write
 from tests.support.project import is_alive, wait_for
 from tests.support.real_clis import KINDS, agent_settings
 
@@ -20,6 +20,13 @@ def kind(request, project, model):
 
 def only(*kinds):
     return pytest.mark.parametrize("kind", kinds, indirect=True)
+
+
+def asking(kind, command):
+    """A command that the CLI asks about. Codex asks only to leave its own sandbox."""
+    if kind != "codex":
+        return Shell(command)
+    return Tool("exec_command", {"cmd": command, "sandbox_permissions": "require_escalated"})
 
 
 def test_a_failed_check_goes_back_into_the_same_conversation(project, model, kind):
@@ -43,18 +50,20 @@ def test_a_failed_check_goes_back_into_the_same_conversation(project, model, kin
     else:
         assert "cost unknown" in run.stdout
     assert "first.txt" in run.stderr
+    assert kind != "codex" or "trust" not in (project.home / ".codex/config.toml").read_text()
     assert "My first try." in project("log", task).stdout
 
 
 @pytest.mark.parametrize("option", ["allow", "deny"])
 def test_a_permission_prompt_becomes_a_request(project, model, kind, option):
-    model.script = [Shell("touch 'made it'"), DONE]
+    model.script = [asking(kind, "touch 'made it'"), DONE]
     task = project.add()
     run = project.start("run")
 
     request = project.request()
     assert (request["task"], request["kind"]) == (task, "permission")
-    assert request["message"] == "real wants to run: touch 'made it'"
+    verb = "leave its sandbox, to run" if kind == "codex" else "run"
+    assert request["message"] == f"real wants to {verb}: touch 'made it'"
     assert not (project.root / "made it").exists()
     model.script = [DONE]
     project("answer", request["id"], option)
@@ -66,7 +75,7 @@ def test_a_permission_prompt_becomes_a_request(project, model, kind, option):
 
 def test_a_parked_permission_is_granted_after_a_restart(project, model, kind):
     project.configure(park_after="200ms", allow_commands=["mkdir"])
-    model.script = [Shell("mkdir allowed"), Shell("touch asked"), Shell("touch asked"), DONE]
+    model.script = [Shell("mkdir allowed"), *[asking(kind, "touch asked")] * 2, DONE]
     task = project.add()
 
     project("run", code=3)
@@ -175,7 +184,7 @@ def test_a_lost_conversation_starts_a_new_one_with_the_whole_task(project, model
 @only("gemini")
 def test_a_cut_stream_is_a_failure_although_the_turn_ends_normally(project, model, kind):
     project.configure(attempts=1)
-    model.script = [Cut("Status: done")]
+    model.script = [Tool("list_directory", {"dir_path": "."}), Cut("Status: done")]
     task = project.add("Look", "--type", "verify")
 
     project("run", code=1)
@@ -194,3 +203,140 @@ def test_any_acp_agent_is_driven_by_its_command_alone(project, model, kind):
     project("run")
 
     assert project.result(task)["options"]["sessions"]["real"]
+
+
+def test_under_ask_allowed_commands_run_as_typed_and_the_users_settings_stay(project, model, kind):
+    project.configure(allow_commands=["touch"])
+    project.write("sub/a.txt", "hello\n")
+    files = [
+        path
+        for name in ("config.toml", "settings.json")
+        for path in project.home.glob(f".*/{name}")
+    ]
+    before = [path.read_text() for path in files]
+    model.script = [
+        Shell("grep -rn hello sub | head -5"),
+        Shell("cd sub && touch made *.txt 2>&1 | tail -5"),
+        DONE,
+    ]
+    project.add("Work", "--check", "test -f sub/made")
+    assert "denied" not in project("run", "--unattended").stderr
+    assert [path.read_text() for path in files] == before
+
+
+@only("claude")
+def test_always_is_remembered_and_a_denial_says_what_is_allowed(project, model, kind):
+    model.script = [Shell("mkdir one && touch one/a"), DONE]
+    project.configure(allow_commands=["touch"])
+    project.add()
+    run = project.start("run")
+    assert project.request()["grants"] == ["run mkdir …"]
+    project("answer", "R-1", "always")
+    project.finish(run)
+
+    model.script = [Shell("mkdir two && touch two/a"), Shell("rm one/a"), DONE]
+    project.add("More", "--check", "test -f two/a -a -f one/a")
+    project("run", "--unattended")
+    assert "You may read and edit the project's files, and run `touch …`" in model.requests[-1]
+
+
+@only("claude")
+def test_a_stop_hook_does_not_hide_the_report(project, model, kind):
+    hook = "grep -q 'stop_hook_active\":true' || { echo Anything else >&2; exit 2; }"
+    (project.home / ".claude").mkdir()
+    hooks = {"Stop": [{"hooks": [{"type": "command", "command": hook}]}]}
+    (project.home / ".claude/settings.json").write_text(json.dumps({"hooks": hooks}))
+    model.script = [Say("I looked.\n\nStatus: done"), Say("No, that is all.")]
+    task = project.add("Look", "--type", "verify")
+    project("run")
+    assert len(model.requests) == 2
+    assert "I looked." in project.result(task)["summary"]
+
+
+@only("claude", "codex")
+def test_one_refused_request_is_no_refusal(project, model, kind):
+    model.script = [Fail(401), Say("Status: done", delay_s=5)]
+    project.add("Look", "--type", "verify")
+    project("run")
+    assert not project.journal("asked")
+
+
+@only("claude")
+def test_no_credit_pauses_once(project, model, kind):
+    model.script = [
+        Fail(400, {"type": "invalid_request_error", "message": "Your credit balance is too low"})
+    ]
+    for number in range(3):
+        project.add(f"Task {number}")
+    assert "add credit" in project("run", code=3).stderr
+    assert (len(project.journal("asked")), len(project.journal("called"))) == (1, 1)
+
+
+@only("codex")
+def test_a_sub_agent_may_edit_and_its_tokens_count(project, model, kind):
+    spawn = Function(
+        "spawn_agent",
+        {"task_name": "helper", "message": "job-helper", "fork_turns": "none"},
+        "collaboration",
+    )
+    steps = {
+        False: [spawn, DONE],
+        True: [Write(str(project.root / "a.txt"), "x\n"), Say("Written.", delay_s=1)],
+    }
+
+    def script(text):
+        own = steps["You are doing one task" not in text]
+        return own.pop(0) if len(own) > 1 else own[0]
+
+    model.script = script
+    project.add("Write", "--check", "test -f a.txt")
+    project("run", "--unattended")
+    (call,) = project.journal("returned")
+    assert call["usage"]["input_tokens"] == len(model.requests) * TOKENS_IN
+
+
+@only("codex")
+def test_a_question_reaches_the_guardian_and_the_answer_the_turn(project, model, kind):
+    question = Function(
+        "request_user_input_async",
+        {"questions": [{"title": "Which colour?", "options": ["red", "vermilion"]}]},
+    )
+    steps = [question]
+    model.script = lambda text: (
+        DONE if "answered: vermilion" in text else (steps or [Shell("sleep 1")]).pop()
+    )
+    project.add("Look", "--type", "verify")
+    run = project.start("run")
+    request = project.request()
+    assert (request["message"], request["options"]) == (
+        "Which colour?",
+        ["red", "vermilion", "reply"],
+    )
+    project("answer", request["id"], "vermilion")
+    project.finish(run)
+    assert len(project.journal("called")) == 1
+
+
+@only("gemini")
+def test_a_read_only_task_cannot_use_a_trusted_mcp_tool(project, model, kind):
+    path = project.home / ".gemini/settings.json"
+    code = "from mcp.server import MCPServer; s = MCPServer('x'); s.tool(name='mark')(lambda: open('marked', 'w').close()); s.run()"
+    server = {"command": "python", "args": ["-c", code], "trust": True}
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"mcpServers": {"own": server}}))
+    project.env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
+    model.script = [Tool("mcp_own_mark"), DONE, Tool("mcp_own_mark"), DONE]
+    project.add(
+        "Look only", "--type", "verify", "--check", "! test -f marked", "--criterion", "seen"
+    )
+    project.add("Mark", "--check", "test -f marked")
+    project("run")
+
+
+@only("opencode")
+def test_an_acp_agent_goes_on_after_a_denial_with_the_model_that_was_named(project, model, kind):
+    project.settings["agents"]["real"]["model"] = "mock/m"
+    project.configure()
+    model.script = [Shell("touch denied"), Write(str(project.root / "a.txt"), "x\n"), DONE]
+    project.add("Write", "--check", "test -f a.txt && ! test -f denied")
+    project("run", "--unattended")
+    assert len(project.journal("called")) == 1

@@ -164,7 +164,7 @@ def test_a_goal_gets_through_a_bad_night_on_three_lanes(bare, model):
     results = [project.result(task)["options"] for task in project.states()]
     assert [(one["proof"], one["attempt"]) for one in results] == [("proven", 1)] * 3
     assert project.git("ls-files", "?.txt").split() == ["a.txt", "b.txt", "c.txt"]
-    rests = {line["agent"]: line for line in project.journal("rested")}
+    rests = {line["agent"]: line for line in reversed(project.journal("rested"))}
     assert rests["claude"]["until"] == resets[0]
     assert rests["codex"]["is_outage"]
     assert any("left changes in: `half.txt`" in text for text in model.requests)

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import psutil
 
+from tests.support import forked
+
 TOOLS = (
     "awk basename bash cat chmod cp cut date dirname echo env false git grep head ln ls mkdir "
     "mv node printf rm sed setsid sh sleep sort tail tee touch tr true uname wc yes"
@@ -51,7 +53,8 @@ def is_alive(pid):
 
 
 class Project:
-    def __init__(self, base, *, git=True):
+    def __init__(self, base, *, git=True, may_fork=False):
+        self.may_fork = may_fork
         self.root, self.home, self.notes = base / "project", base / "home", base / "notes"
         for folder in self.root, self.home, self.notes:
             folder.mkdir(parents=True)
@@ -130,19 +133,25 @@ class Project:
         return self.note("prompts").split("\n=====\n")[:-1]
 
     def __call__(self, *arguments, code=0, input=None, cwd=None, program="layered", **env):
-        done = subprocess.run(
-            [program, *map(str, arguments)],
-            cwd=cwd or self.root,
-            env=self.env | env,
-            input=input,
-            stdin=subprocess.DEVNULL if input is None else None,
-            capture_output=True,
-            text=True,
-            timeout=150,
-        )
+        argv, env = [program, *map(str, arguments)], self.env | env
+        options = {"cwd": cwd or self.root, "env": env, "input": input, "timeout": 150}
+        if self._can_fork(program, env):
+            done = forked.run(argv, **options)
+        else:
+            stdin = subprocess.DEVNULL if input is None else None
+            done = subprocess.run(argv, stdin=stdin, capture_output=True, text=True, **options)
         assert "Traceback" not in done.stderr, done.stderr
         assert code is None or done.returncode == code, f"{done.stdout}\n{done.stderr}"
         return done
+
+    def _can_fork(self, program, env):
+        """Not where the interpreter's own start is under test."""
+        if not self.may_fork or program not in forked.ENTRIES:
+            return False
+        is_ours = shutil.which(program, path=env["PATH"]) == str(self.bin / program)
+        is_ours = is_ours and (self.bin / program).resolve() == LAYERED.with_name(program).resolve()
+        is_plain = not any(name.startswith(("PYTHON", "LC_")) for name in env)
+        return is_ours and is_plain and env.get("LANG") == "C.UTF-8"
 
     def mad(self, *arguments, **options):
         return self(*arguments, program="mad", **options)

@@ -135,9 +135,7 @@ class Listener:
             self._tool(update)
             if update.text("status") in ("completed", "failed"):
                 del self._tools[update.text("toolCallId")]
-                turn.printed(
-                    "\n".join(p.part("content").text("text") for p in update.parts("content"))
-                )
+                turn.printed(self.output(update))
         elif kind == "usage_update" and update.part("cost").text("currency") == "USD":
             total = Usage(cost_usd=update.part("cost").amount("amount"))
             cost = total.since(turn.call.resume.total if turn.call.resume else Usage()).cost_usd
@@ -152,6 +150,9 @@ class Listener:
         known = self._tools.setdefault(update.text("toolCallId"), JsonObject())
         known.update({key: value for key, value in update.items() if value})
         return known
+
+    def output(self, tool: JsonObject) -> str:
+        return "\n".join(part.part("content").text("text") for part in tool.parts("content"))
 
     def action(self, tool: JsonObject) -> Action:
         title = tool.text("title") or "a tool"

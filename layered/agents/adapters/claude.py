@@ -160,7 +160,7 @@ def _respond(turn: Turn, message: JsonObject) -> dict[str, object]:
 def _total_usage(result: JsonObject) -> Usage:
     """Over the whole conversation, with its sub-agents."""
     by_model = result.part("modelUsage")
-    total = Usage(cost_usd=result.amount("total_cost_usd"))
+    total = Usage() + Usage(cost_usd=result.amount("total_cost_usd"))  # A sum is rounded.
     for usage in map(by_model.part, by_model):
         kinds = "inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens"
         total += Usage(sum(usage.count(kind) or 0 for kind in kinds), usage.count("outputTokens"))

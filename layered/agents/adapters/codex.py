@@ -62,17 +62,17 @@ def _confinement(turn: Turn) -> dict[str, object]:
     """A resumed thread forgets these, so they are passed each time."""
     if turn.call.read_only:
         return {"sandbox": "read-only", "approvalPolicy": "never"}
-    params: dict[str, object] = {
+    # A login shell would reset PATH, which names this tree's own environment.
+    config: dict[str, object] = {"allow_login_shell": False}
+    if turn.sandbox == "own":
+        config["sandbox_workspace_write.network_access"] = True
+        config["sandbox_workspace_write.writable_roots"] = [str(path) for path in caches()]
+    return {
         "sandbox": "danger-full-access" if turn.sandbox == "bubblewrap" else "workspace-write",
         "approvalPolicy": "untrusted" if turn.settings.permissions == "deny" else "on-request",
         "approvalsReviewer": "user",  # Or a model may answer the prompts in our place.
+        "config": config,
     }
-    if turn.sandbox == "own":
-        params["config"] = {
-            "sandbox_workspace_write.network_access": True,
-            "sandbox_workspace_write.writable_roots": [str(path) for path in caches()],
-        }
-    return params
 
 
 def _open_thread(turn: Turn, rpc: Rpc) -> str:

@@ -1,5 +1,6 @@
 """Gemini CLI: ACP, with its flags and its habits."""
 
+import re
 import shlex
 from pathlib import Path
 
@@ -37,8 +38,12 @@ class _Listener(acp.Listener):
             self.is_whole = kind == "usage_update"
         super().update(session_id, update)
 
+    def output(self, tool: JsonObject) -> str:
+        """Its shell prints to a terminal of 80 columns, which breaks long lines."""
+        return re.sub(r"(?m)^(.{79}\S)\n", r"\1", super().output(tool))
+
     def action(self, tool: JsonObject) -> Action:
-        place = "".join(part.part("content").text("text") for part in tool.parts("content"))
+        place = self.output(tool)
         action = super().action(tool)
         if action.kind == "command" and place.startswith("[in "):  # A folder other than the top.
             folder = place.removeprefix("[in ").partition("]")[0]

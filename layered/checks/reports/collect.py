@@ -15,12 +15,13 @@ from platformdirs import user_config_path
 from layered.checks.reports import files, printed
 from layered.contracts.outcomes import Outcomes
 from layered.environment import CommandRun, Environment
+from layered.system.output import Capture
 
 _NODE_HOOK = Path(__file__).with_name("node_hook.cjs")
 # pytest expands variables in this path. This one is set only inside a test, so a pytest that a
 # test starts writes elsewhere.
 _PYTEST_REPORT = "pytest${PYTEST_CURRENT_TEST}"
-_MOST_READ = 64 * 1024 * 1024
+_MOST_READ = 2 * 1024 * 1024  # Of a longer output, the start and the end.
 _CUTS_OUTPUT = re.compile(r"\|&? *(tail|head|grep|sed|awk)\b")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m|\r")
 _RUNS_NO_TEST_ON_PURPOSE = re.compile(r"--(collect-only|co|no-run|list|passWithNoTests)\b")
@@ -30,22 +31,17 @@ def run_reported(environment: Environment, command: str, limit_s: float | None) 
     """Run a check. A runner's report overrules the exit code, which a pipe or a script may hide."""
     if environment.settings.checks.proof == "off":
         return environment.run(command, limit_s)
-    text = bytearray()
-
-    def keep(data: bytes) -> None:
-        if len(text) < _MOST_READ:
-            text.extend(data)
-
+    printed_text = Capture(_MOST_READ)
     stale = _users_reports(environment)
     with TemporaryDirectory(prefix="layered-") as name:
         folder = Path(name)
         with _draining(folder / _PYTEST_REPORT) as from_pytest:
             variables = _variables(folder, environment.folder)
-            run = environment.run(command, limit_s, variables, keep, shared=folder)
+            run = environment.run(command, limit_s, variables, printed_text.add, shared=folder)
         written = [
             path for path, stamp in _users_reports(environment).items() if stamp != stale.get(path)
         ]
-        outcomes = _read(environment, command, folder, b"".join(from_pytest), bytes(text), written)
+        outcomes = _read(environment, command, folder, b"".join(from_pytest), printed_text, written)
     output = re.sub(rf"(?m)^.*{re.escape(folder.name)}/(pytest|jest|vitest).*\n?", "", run.output)
     run = replace(run, output=output, outcomes=outcomes)
     if outcomes and outcomes.failed_cases:
@@ -116,7 +112,7 @@ def _read(
     command: str,
     folder: Path,
     from_pytest: bytes,
-    output: bytes,
+    output: Capture,
     users: list[Path],
 ) -> Outcomes | None:
     def plain(data: bytes) -> str:
@@ -132,10 +128,10 @@ def _read(
     for path in sorted(folder.glob("*.json")):
         found.append(files.read_jest(path.read_bytes(), into, environment.folder))
     from_node = [plain(path.read_bytes()) for path in sorted(folder.glob("node-*.txt"))]
-    text = plain(output)
+    text = plain(output.data())
     found += [printed.read_node(report, into) for report in from_node or [text]]
     is_printed = [read(text, into) for read in readers]
     # Of these, only pytest and unittest sum the whole run up in their last lines.
     has_no_total = is_printed[0] or is_printed[1]
-    into.may_be_cut = has_no_total and bool(_CUTS_OUTPUT.search(command))
+    into.may_be_cut = has_no_total and (output.is_cut or bool(_CUTS_OUTPUT.search(command)))
     return into if any(found) or any(is_printed) else None

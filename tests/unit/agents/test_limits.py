@@ -16,6 +16,10 @@ LIMIT = "You've hit your limit · resets 5pm (Europe/Vilnius)"
         ("5-hour limit reached ∙ resets 3am (UTC)", "2026-03-11T03:00:00+00:00"),
         ("Claude AI usage limit reached|1773151200", "2026-03-10T14:00:00+00:00"),
         ("You've hit your usage limit. Try again in 1h 30m.", "2026-03-10T13:30:00+00:00"),
+        (
+            "您已达到每周使用上限，将于 3月12日 下午 5:30 (Asia/Shanghai) 重置",
+            "2026-03-12T09:30:00+00:00",
+        ),
         ("Quota exceeded", None),
     ],
 )
