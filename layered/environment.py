@@ -6,7 +6,7 @@ Agents, checks, set-up commands and git hooks all start here, so they all see th
 import os
 import shutil
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -81,6 +81,7 @@ class Environment:
     bounds: Callable[[], Bounds]  # For the sandbox. The tree need not exist until a start.
     workspace: Path | None = None  # Lets `layered ask` find its way back.
     variables: Mapping[str, str] = field(default_factory=dict)  # What the checkout needs.
+    told: set[str] = field(default_factory=set)  # The sandbox's refusals so far.
 
     @cached_property
     def clean(self) -> Cleaner:
@@ -96,13 +97,13 @@ class Environment:
         """The words to put before `argv`, so that it runs in the sandbox."""
         return bubblewrap.prefix(bounds, self.settings.sandbox, variables, argv)
 
-    def refusals_in(self, output: str, bounds: Bounds, known: Sequence[str] = ()) -> list[str]:
-        """Tell the guardian what the sandbox seems to have refused, and return the new lines."""
+    def refusals_in(self, output: str, bounds: Bounds) -> list[str]:
+        """Return what the sandbox seems to have refused. The guardian hears each line once."""
         lines = refusals_in(output, bounds, self.settings.sandbox, os.environ)
-        new = [line for line in lines if line not in known]
-        for line in new:
+        for line in set(lines) - self.told:
+            self.told.add(line)
             self.port.emit(Progress("warning", phrase("sandbox_refused", "en", detail=line)))
-        return new
+        return lines
 
     def variables_for(self, role: str) -> dict[str, str]:
         kept_back = (*_NOT_INHERITED, self.settings.cluster.api_key_env)

@@ -44,6 +44,11 @@ def describe(agent: AgentSettings, settings: Settings, grants: list[str]) -> Con
     sandbox = sandbox_of(agent)
     if agent.kind == "codex" and agent.permissions != "deny":
         sandbox = sandbox or "own"
-    is_free = sandbox or agent.permissions == "allow" or agent.kind in ("command", "remote")
+    may_ask = sandbox == "own" and agent.permissions == "sandbox"  # If its own cannot start either.
+    is_free = (
+        (sandbox and not may_ask)
+        or agent.permissions == "allow"
+        or agent.kind in ("command", "remote")
+    )
     allowed = [*settings.allow_commands, *granted_commands(grants)]
     return Confinement(sandbox, None if is_free else otherwise(agent, settings), allowed)

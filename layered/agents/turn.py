@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -107,7 +107,7 @@ class RunningTurn:
             if self.sandbox == "bubblewrap":
                 folder = Path(stack.enter_context(TemporaryDirectory(prefix="layered-")))
                 variables[questions.VARIABLE] = str(folder)
-                self._bounds = stack.enter_context(self._confined(folder, variables))
+                self._bounds = self._confined(stack, folder, variables)
                 given = self._history.answers
                 self._carrier = questions.Carrier(folder, self._port, self.clean, given)
             starting = self._environment.start(
@@ -116,14 +116,18 @@ class RunningTurn:
             self._child = stack.enter_context(starting)
             yield self._child
 
-    def _confined(self, shared: Path, variables: dict[str, str]) -> AbstractContextManager[Bounds]:
+    def _confined(self, stack: ExitStack, shared: Path, variables: dict[str, str]) -> Bounds:
         tree = self._environment.bounds()
         if self.call.read_only:
             bounds = replace(tree, write=[shared], read=[*tree.read, *tree.write])
         else:
             read = [*tree.read, *self._brief.protected()]
+            if tree.is_users_own:
+                read += stack.enter_context(cli_state.without_new_settings(self.folder))
             bounds = replace(tree, write=[*tree.write, shared], read=read)
-        return cli_state.with_state(bounds, self.settings, {**os.environ, **variables})
+        return stack.enter_context(
+            cli_state.with_state(bounds, self.settings, os.environ | variables)
+        )
 
     def files(self) -> str:
         texts = input_texts(self._brief.inputs, self.folder, self.clean)
@@ -175,7 +179,8 @@ class RunningTurn:
     def printed(self, output: str) -> None:
         if self._bounds and not self.call.read_only:
             known = self._history.refused
-            known += self._environment.refusals_in(self.clean(output), self._bounds, known)
+            found = self._environment.refusals_in(self.clean(output), self._bounds)
+            known += [line for line in found if line not in known]
 
     def stream(self, text: str, *, reasoning: bool = False) -> None:
         if not reasoning or self._environment.settings.progress.show_reasoning:

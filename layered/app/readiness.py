@@ -30,7 +30,7 @@ def sandbox_state(settings: Settings) -> SandboxState:
         return SandboxState(text, False, f"{mend}; then {setting}" if obstacle else setting)
     if obstacle:
         text = (
-            f"{obstacle}. Claude and Codex use their own, other agents ask, and checks run outside"
+            f"{obstacle}. Agents use their own where that starts, or else ask; checks run outside"
         )
         return SandboxState(text, False, mend)
     outside = [n for n, a in settings.agents.items() if a.is_local and a.permissions != "sandbox"]
@@ -47,7 +47,9 @@ def _hindrance(ws: Workspace, agent: AgentSettings) -> str:
 
 def _agent_text(ws: Workspace, name: str) -> str:
     agent = ws.settings.agents[name]
-    mode = "may not ask" if agent.permissions == "ask" else agent.permissions
+    mode: str = "may not ask" if agent.permissions == "ask" else agent.permissions
+    if agent.permissions == "sandbox" and bubblewrap.obstacle():
+        mode = "its own sandbox, if any"
     return f"{name} ({_hindrance(ws, agent) or mode})" if agent.is_local else name
 
 

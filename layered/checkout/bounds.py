@@ -57,4 +57,4 @@ def bounds_of(place: Place, repository: Path) -> Bounds:
             read += [path for pattern in _RECORDS for path in workspace.glob(pattern)][:200]
         else:
             read.append(workspace)
-    return Bounds(place.folder, write=[place.top], read=read)
+    return Bounds(place.folder, write=[place.top], read=read, is_users_own=not place.is_worktree)

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 from layered.checkout.bounds import git_path
 from layered.environment import Environment
+from layered.git import worktrees
 from layered.git.index import Index
 
 _HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
@@ -35,6 +36,8 @@ def confined(environment: Environment, index: Index, folder: Path) -> Iterator[P
     bounds = environment.bounds()
     common = git_path(index.top, "--git-common-dir")
     settings = [common / name for name in ("config", "hooks", "info", "modules")]
+    if own := worktrees.git_folder(index.top):
+        settings += [own / "commondir", own / "gitdir"]
     bounds = replace(
         bounds,
         write=[*bounds.write, common, *([index.path.parent] if index.path else [])],
@@ -47,4 +50,7 @@ def confined(environment: Environment, index: Index, folder: Path) -> Iterator[P
             wrapper = Path(name, hook.name)
             wrapper.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n'))
             wrapper.chmod(0o700)
-        yield Path(name)
+        try:
+            yield Path(name)
+        finally:  # Git never makes this file here. It would name another folder's settings.
+            (common / "commondir").unlink(missing_ok=True)

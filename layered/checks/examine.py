@@ -37,6 +37,7 @@ class Work:
     tampered: dict[str, str]  # Protected files that earlier tasks changed, as they were before.
     prover: Prover | None = None
     weakened: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # By earlier tasks.
+    goal: str = ""  # That the task is a step towards.
     agent: str | None = None
     agent_error: str = ""
     was_cancelled: bool = False
@@ -189,6 +190,7 @@ class _WorkExamination:
             reviewer,
             criteria,
             task_text=work.task_text,
+            goal=work.goal,
             summary=facts.report.summary if facts.report else "",
             changed=changed,
             constraints=self._task.constraints,

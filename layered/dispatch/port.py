@@ -138,7 +138,8 @@ class LanePort:
         now = time.monotonic()
         if any(r.rules.agent_waits for r in ledger.requests_of(self.task)):
             self._waiting_since = self._waiting_since or now
-            if now - self._waiting_since >= self._ws.settings.park_after:
+            settings = self._ws.settings
+            if settings.unattended or now - self._waiting_since >= settings.park_after:
                 return "waiting"
         elif self._waiting_since:
             self._waited_s = self.waited_s()

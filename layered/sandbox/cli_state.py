@@ -69,7 +69,7 @@ def _standing_in(home: Path, names: list[str]) -> Iterator[None]:
     try:
         for name in names:
             if not os.path.lexists(home / name):
-                disk.write(f"{_STAND_INS}/{name.rstrip('/')}.made", b"")
+                disk.write(f"{_STAND_INS}/{name.replace('/', '_')}.made", b"")
                 _make(home, name)
         yield
     finally:
@@ -93,7 +93,7 @@ def _make(home: Path, name: str) -> None:
 def _take_away(home: Path, names: list[str], disk: Disk) -> None:
     """Delete the stand-ins, except one that the user has filled meanwhile."""
     for name in names:
-        note = f"{_STAND_INS}/{name.rstrip('/')}.made"
+        note = f"{_STAND_INS}/{name.replace('/', '_')}.made"
         if not disk.stat(note):
             continue
         with suppress(OSError):
@@ -102,3 +102,13 @@ def _take_away(home: Path, names: list[str], disk: Disk) -> None:
             elif (home / name).read_bytes() == _empty_form(name):
                 (home / name).unlink()
         disk.remove(note)
+
+
+@contextmanager
+def without_new_settings(project: Path) -> Iterator[list[Path]]:
+    """Stand in for the CLIs' missing folders in a project, and yield them. Git shows none."""
+    names = [".claude/", ".codex/", ".gemini/"]
+    if any((project / ".claude").glob("*")):
+        names[0] = ".claude/settings.local.json"  # Claude has git ignore it.
+    with _standing_in(project, names):
+        yield [project / name for name in names if not any((project / name).glob("*"))]

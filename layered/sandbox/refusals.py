@@ -30,18 +30,28 @@ def refusals_in(
     home = variables.get("HOME") or str(Path.home())
     found = []
     for line in lines:
-        # The first path on a line is often the program's own.
-        for quoted, bare in _PATH.findall(line[0])[-1:]:
+        # A path that opens the line and stands alone is the program's own, as in `/bin/sh: 1: …`.
+        said = re.sub(r"^/\S+: (?=.*:)", "", line[0])
+        for quoted, bare in _PATH.findall(said)[-1:]:
             path = Path(os.path.realpath(re.sub("^~", lambda _: home, quoted or bare)))
             if ".git" in path.parts or path.is_relative_to(state_home()):
                 continue  # No setting should open these.
             access = access_to(path, mounts)
             if line[1] and access in ("read", "hide"):
-                there = next(one for one in (path, *path.parents) if os.path.exists(one))
-                found.append(_line("write", path if there == Path(home) else there, home))
+                found.append(_line_to_write(path, Path(home)))
             elif not line[1] and access in ("hide", "private") and os.path.exists(path):
                 found.append(_line("read", path, home))
     return list(dict.fromkeys(found))[:_MOST]
+
+
+def _line_to_write(path: Path, home: Path) -> str:
+    """For a new file, its folder is opened. A folder that many programs share never is."""
+    shared = [home, *home.parents, *(home / name for name in (".config", ".local", ".local/share"))]
+    if os.path.exists(path) or (os.path.exists(path.parent) and path.parent not in shared):
+        return _line("write", path if os.path.exists(path) else path.parent, str(home))
+    first_missing = next(one for one in [*reversed(path.parents), path] if not os.path.exists(one))
+    wanted = path if first_missing in shared else first_missing
+    return _line("write", wanted, str(home)) + "  # mkdir or touch it first"
 
 
 def _line(key: str, path: Path, home: str) -> str:

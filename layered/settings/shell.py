@@ -24,13 +24,16 @@ _OWN_PROGRAMS = re.compile(r"^(\./)?(\.?venv/bin|node_modules/\.bin)/")
 _READERS = {
     **dict.fromkeys(["ls", "cat", "head", "tail", "nl", "cut", "tr", "stat", "diff"], "$^"),
     **dict.fromkeys(["grep", "pwd", "echo", "true", "which", "cd"], "$^"),
-    "wc": r"--files0.*",
+    "wc": r"--f.*",
     "rg": r"--pre.*|--hostname-bin.*",
     "find": r"-(exec|ok|delete|fprint|fls|files0).*",
     "sort": r"-[^-]*o.*|--[ocf].*",
     "uniq": r"[^-].*",
     "sed": r"-(?!n$).*",  # And its script must only print lines.
-    "git": r"--(out|ext-diff|open-files|no-index|exec-path).*|-O.*",
+    # Git takes abbreviations, so here the options that are harmless are named.
+    "git": r"-[^-]*O.*|--(?!($|(stat|numstat|name-only|name-status|oneline|cached|staged|short"
+    r"|graph|porcelain|all|no-color|show-toplevel|abbrev-ref|decorate|follow|others|exclude-standard"
+    r"|check|format=.*|pretty=.*|since=.*|max-count=.*|unified=.*)$)).*",
 }
 _GIT_READS = ("status", "diff", "log", "show", "ls-files", "grep", "blame", "rev-parse")
 
@@ -39,7 +42,7 @@ def parts_of(command: str) -> list[Words] | None:
     """The argument lists of a line's simple commands. None if the line has other syntax."""
     parts: list[Words] = [[]]
     position = 0
-    command = command.strip()
+    command = command.strip().removesuffix(";")
     while position < len(command):
         if not (token := _TOKEN.match(command, position)):
             return None
@@ -64,7 +67,9 @@ def _plain(words: Words) -> Words:
 
 def only_reads(words: Words, is_inside: Callable[[str], bool]) -> bool:
     """Whether a simple command does nothing but read, and only paths that `is_inside` accepts."""
-    program, *arguments = words
+    program, *arguments = [word for word in words if (words[0], word) != ("git", "--no-pager")]
+    if [program, *arguments] == ["git", "branch", "--show-current"]:
+        return True
     if program not in _READERS or (program == "cd" and (len(arguments) != 1 or "-" in arguments)):
         return False
     if program == "git" and (not arguments or arguments[0] not in _GIT_READS):

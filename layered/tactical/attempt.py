@@ -99,6 +99,7 @@ class Job:
             tampered=self.assignment.tampered,
             prover=self.prover,
             weakened=self.assignment.weakened,
+            goal=self.assignment.background.goal,
             agent=by_agent,
             agent_error=error,
             was_cancelled=self.memo.was_cancelled,

@@ -85,6 +85,7 @@ class _Conversation:
             "is_remote": job.is_remote,
             "attempt": job.attempt,
             "is_worktree": job.checkout.place.is_worktree,
+            "setup": job.settings.worktree.setup,
             "confinement": job.caller.confinement(self._agent),
             "read_only": not job.policy.may_write,
             "always": [c for c in job.policy.always if c not in job.task.commands],

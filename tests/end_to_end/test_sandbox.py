@@ -226,3 +226,17 @@ def test_it_works_for_an_ordinary_user(boxed):
     as_user = ["bwrap", "--unshare-user", "--uid", "1000", "--gid", "1000", "--dev-bind", "/", "/"]
     subprocess.run([*as_user, "layered", "run"], cwd=boxed.root, env=boxed.env, check=True)
     assert worked(boxed) == ["is_ordinary"]
+
+
+def test_in_place_an_agent_cannot_add_settings_for_the_users_cli(boxed):
+    agent(boxed, tried(claude="mkdir -p .claude && touch .claude/settings.json", other="touch a"))
+    boxed.add()
+    boxed("run")
+    assert worked(boxed) == ["other"]
+    assert not (boxed.root / ".claude").exists()
+
+
+def test_with_nobody_there_a_question_frees_its_lane_at_once(boxed):
+    agent(boxed, f'layered ask "Which?"; {DONE}')
+    boxed.add()
+    assert "Which?" in boxed("run", "--unattended", code=3).stderr

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 import sys
 import time
 
@@ -168,3 +169,14 @@ def test_a_goal_gets_through_a_bad_night_on_three_lanes(bare, model):
     assert rests["claude"]["until"] == resets[0]
     assert rests["codex"]["is_outage"]
     assert any("left changes in: `half.txt`" in text for text in model.requests)
+
+
+def test_where_no_sandbox_can_start_codex_asks(project, model):
+    set_up(project, model, "codex")
+    project.configure(agents={"codex": {"permissions": "sandbox"}}, allow_commands=["touch"])
+    model.script = [Shell("touch allowed"), Shell("mkdir denied"), DONE]
+    project.add("Work", "--check", "test -f allowed -a ! -e denied")
+    without_namespaces = ["bwrap", "--unshare-user", "--disable-userns", "--dev-bind", "/", "/"]
+    command = [*without_namespaces, "layered", "run", "--unattended"]
+    run = subprocess.run(command, cwd=project.root, env=project.env, capture_output=True, text=True)
+    assert (run.returncode, "denied: mkdir denied" in run.stderr) == (0, True), run.stderr

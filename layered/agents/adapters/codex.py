@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import PurePath
 
@@ -14,17 +14,37 @@ from layered.agents.protocol import Failure, Session, Turn
 from layered.contracts.wire import Usage
 from layered.sandbox.places import caches
 
+_ASKING = {
+    "sandbox": "danger-full-access",
+    "approvalPolicy": "untrusted",
+    "approvalsReviewer": "user",
+}
 _POLL_S = 0.2  # For the guardian's answer to a question.
 
 
+def _own_sandbox_starts(turn: Turn, program: list[str]) -> bool:
+    """What stops bubblewrap often stops Codex's sandbox too, and then each command would fail."""
+    with turn.start([*program, "sandbox", "--", "/bin/sh", "-c", ":"]) as child:
+        child.send(b"", last=True)
+        while child.read():
+            pass
+    if child.code:
+        turn.note("warning", "its own sandbox cannot start either, so it asks before a command")
+    return not child.code
+
+
 def converse(turn: Turn) -> None:
-    with turn.start([*(turn.settings.command or ["codex"]), "app-server"]) as child:
-        listener = _Listener(turn)
+    program = turn.settings.command or ["codex"]
+    has_sandbox = turn.sandbox != "own" or _own_sandbox_starts(turn, program)
+    with turn.start([*program, "app-server"]) as child:
+        listener = _Listener(
+            turn, asks_always=turn.settings.permissions == "deny" or not has_sandbox
+        )
         rpc = Rpc(child, listener.handle)
         turn.expect_start()
         rpc.request("initialize", {"clientInfo": {"name": "layered", "version": __version__}})
         rpc.notify("initialized")
-        listener.thread = _open_thread(turn, rpc)
+        listener.thread = _open_thread(turn, rpc, _confinement(turn) if has_sandbox else _ASKING)
         turn.expect(None)
         turn.began(listener.thread)
         _take_turn(turn, rpc, listener, turn.call.prompt)
@@ -75,9 +95,9 @@ def _confinement(turn: Turn) -> dict[str, object]:
     }
 
 
-def _open_thread(turn: Turn, rpc: Rpc) -> str:
+def _open_thread(turn: Turn, rpc: Rpc, confinement: Mapping[str, object]) -> str:
     resume = turn.call.resume
-    params = _confinement(turn)
+    params = dict(confinement)
     if turn.settings.model:
         params["model"] = turn.settings.model
     try:
@@ -117,7 +137,8 @@ def _unwrapped(command: str) -> str:
 
 
 class _Listener:
-    def __init__(self, turn: Turn) -> None:
+    def __init__(self, turn: Turn, *, asks_always: bool) -> None:
+        self._asks_always = asks_always
         self._turn = turn
         self._changes: dict[str, Action] = {}
         self._streamed = False
@@ -242,7 +263,7 @@ class _Listener:
         # Under `on-request` Codex runs what stays in its sandbox unasked. A request to leave need
         # not give a reason, so any request may be one.
         reason = params.text("reason")
-        stays_inside = self._turn.settings.permissions == "deny" and not reason
+        stays_inside = self._asks_always and not reason
         return Action("command" if stays_inside else "escape", command, detail=reason)
 
 

@@ -65,6 +65,9 @@ def test_decide(tmp_path, action, writing, reading):
         ("git diff --output=a.py", "ask"),
         ("git -c core.pager=x log", "ask"),
         ("git stash", "ask"),
+        ("git grep -nO'touch x' a", "ask"),
+        ("git grep --op='touch x' a", "ask"),
+        ("git --no-pager diff --stat -- a.py; git branch --show-current;", "allow"),
     ],
 )
 def test_commands_as_models_type_them(tmp_path, command, decision):
