@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from layered.checks.policy import policy_for
-from layered.checks.report import find_report
 from layered.checks.verdict import Judgement
 from layered.contracts.encoding import decode
 from layered.contracts.models import Result, Status
+from layered.contracts.replies.reports import find_report
 from layered.dispatch import local, outside
 from layered.errors import InvalidError, NeedsGuardian
 from layered.state.entries import Entry

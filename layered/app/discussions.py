@@ -60,6 +60,8 @@ class Discussions:
         for folder in self.folders:
             if (log := Log(folder, name)).exists:
                 return Forum(log, self.templates)
+        if name.isdecimal() and len(name) < 4:
+            return self.find(f"discussion-{int(name):03}")
         if len(found := [forum for forum in self.all() if forum.log.id.startswith(name)]) == 1:
             return found[0]
         raise LayeredError(f"there is no discussion {name}", fix="`list` shows them")

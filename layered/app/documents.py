@@ -1,7 +1,13 @@
-"""Rewrites a document outside any workspace."""
+"""Reads and rewrites a document that may lie outside any workspace."""
 
+from contextlib import suppress
 from pathlib import Path
 
+from layered.contracts.encoding import decode
+from layered.contracts.models import Diagnostic, Document, Kind, Task
+from layered.contracts.reader import Parsed, named_kind, parse
+from layered.contracts.replies.documents import saved_document
+from layered.errors import LayeredError
 from layered.system.disk import Disk, rewrite
 
 
@@ -16,3 +22,37 @@ def replace_unless_changed(path: Path, old: bytes, new: bytes) -> None:
 
 def append_line(path: Path, line: bytes) -> None:
     Disk(path.parent).append(path.name, line + b"\n")
+
+
+def read(data: bytes, kind: Kind | None, name: str) -> tuple[bytes, Parsed[Document]]:
+    """Parse a file as layered would take it: without a chat's words around its document."""
+    kind = kind or named_kind(name)
+    kinds: list[Kind] = [kind] if kind else ["task", "result"]
+    for one in kinds:
+        if (inner := saved_document(data, one)[0]) is not data:
+            return inner, parse(inner, kind, name=name)
+    return data, parse(data, kind, name=name)
+
+
+def missing_inputs(data: bytes, document: Document, path: Path) -> list[Diagnostic]:
+    """A warning for each input file of a task that its project lacks."""
+    if not isinstance(document, Task) or not document.inputs:
+        return []
+    from layered.app.workspace import workspace_of_file
+    from layered.checks.report import is_present
+
+    folders = [path.parent, Path.cwd()]
+    with suppress(LayeredError):
+        if ws := workspace_of_file(path.absolute()):
+            folders = [ws.project, ws.root]
+    lines = decode(data).text.split("\n")
+    return [
+        Diagnostic(
+            next((number for number, text in enumerate(lines, 1) if entry.path in text), 1),
+            "warning",
+            f"the input file {entry.path} is missing",
+            "correct the path, which starts at the project's top",
+        )
+        for entry in document.inputs[:100]
+        if not is_present(entry.path, folders)
+    ]

@@ -12,7 +12,9 @@ from layered.app.by_hand import leading
 from layered.app.notify.relay import relaying
 from layered.app.workspace import Warn, require_guardian
 from layered.checks import runnable
-from layered.contracts.markdown.text import block, shorten
+from layered.contracts.encoding import decode
+from layered.contracts.markdown.text import block, code, shorten
+from layered.contracts.phrases import phrase
 from layered.errors import LayeredError
 from layered.git import objects
 from layered.state.lines import GoalSet, Reset, Withdrawn
@@ -59,6 +61,13 @@ def set_goal(ws: Workspace, text: str) -> list[str]:
         ws.control.allow([])
         ws.record(Reset(), GoalSet(text))
     return notes
+
+
+def goal_from_file(ws: Workspace, data: bytes, name: str, more: str) -> str:
+    """A goal that has the planner split a file. A short file is quoted, for one without tools."""
+    text = decode(data).text.strip()
+    goal = phrase("carry_out", ws.language, detail=code(ws.in_project(name)))
+    return "\n\n".join(filter(None, [goal, more, text if len(text) < 4000 else ""]))
 
 
 def allowed_for_goal(ws: Workspace) -> list[str]:

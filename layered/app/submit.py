@@ -10,7 +10,6 @@ from pathlib import Path
 from layered.app.workspace import is_agent
 from layered.checks import runnable
 from layered.checks.report import is_present
-from layered.contracts import plans
 from layered.contracts.models import Task
 from layered.contracts.reader import parse_task
 from layered.contracts.writer import render
@@ -39,26 +38,13 @@ def from_values(ws: Workspace, task: Task) -> NewTask:
     return NewTask(task, data)
 
 
-def from_files(ws: Workspace, files: list[tuple[bytes, str]]) -> tuple[list[NewTask], list[str]]:
-    """The tasks in some files, and what their author should be told."""
-    found = [(where, plans.read_plan(data, where, ws.templates)) for data, where in files]
-    pieces = [(where, piece) for where, plan in found for piece in plan]
-    notes = [
-        f"{where}:1: warning: every item is ticked already" for where, plan in found if not plan
-    ]
-    known = [*ws.ledger.ended, *ws.ledger.open, *(piece.task.id or "" for _, piece in pieces)]
-    for where, piece in pieces:
-        plans.resolve_dependencies(piece, known, ws.templates)
-        notes += [diagnostic.format(where) for diagnostic in piece.diagnostics]
-    return [
-        NewTask(piece.task, piece.data, f"{where}:{piece.line}") for where, piece in pieces
-    ], notes
-
-
-def submit(ws: Workspace, new: list[NewTask], source: Source = "command") -> list[str]:
+def submit(
+    ws: Workspace, new: list[NewTask], source: Source = "command", *, keeps_state: bool = True
+) -> list[str]:
     """Queue all of the tasks, or none.
 
-    Commands that are not the guardian's own will need the guardian's approval.
+    Commands that are not the guardian's own will need the guardian's approval. A caller that
+    holds the workspace's lock passes `keeps_state=False`, and updates session-state.md afterwards.
     """
     for item in new:
         for name in filter(None, [item.task.options.agent, *item.task.options.agents]):
@@ -66,10 +52,12 @@ def submit(ws: Workspace, new: list[NewTask], source: Source = "command") -> lis
                 ws.settings.find_agent(name)
             except LayeredError as error:
                 raise LayeredError(error.problem, fix=error.fix, where=item.where) from None
-    bring_up_to_date(ws, only_saves=True)  # Lines typed earlier come first, and keep their IDs.
+    if keeps_state:
+        bring_up_to_date(ws, only_saves=True)  # Lines typed earlier come first, and keep their IDs.
     source = "agent" if source == "command" and is_agent() else source
     ids = records.add(ws, new, source, vouched=source == "command")
-    bring_up_to_date(ws)
+    if keeps_state:
+        bring_up_to_date(ws)
     return ids
 
 

@@ -1,40 +1,19 @@
 """Reads an agent's report: a claim, which counts only for this task and only with a status."""
 
 import glob
+import mimetypes
 import os
 import re
 from pathlib import Path
 from urllib.parse import unquote
 
-from layered.contracts.markdown.outline import fences, scan
 from layered.contracts.markdown.text import spans
 from layered.contracts.models import Result
-from layered.contracts.reader import Parsed, parse_result
-from layered.contracts.readers.result import REFUSAL
+from layered.contracts.replies.reports import find_report
 
 _LINK = re.compile(r"\]\(([^()\s]+)\)")
 _POSITION = re.compile(r"(?::\d+(?:[-:,]\d+)*|#.*|::.*|[（(].*)$")
 _LIKE_A_PATH = re.compile(r"[^\s<>{}]*(?:\.[A-Za-z]\w{0,9}|/)|\.{0,2}/\S+")
-
-
-def find_report(text: str, task_id: str) -> Parsed[Result]:
-    """Parse the report in a reply, looking inside code fences too.
-
-    A whole report is often put in a fence, after a sentence of introduction.
-    """
-    parsed = parse_result(text)
-    if parsed.document.status is None:
-        fenced = [
-            found
-            for found in (parse_result(body) for _, body in fences(scan(text))[-5:])
-            if not found.errors
-        ]
-        ours = [found for found in fenced if found.document.id == task_id and found.document.title]
-        if len(ours) == 1 and not REFUSAL.search(
-            text.partition("```")[0].strip().rpartition("\n")[2]
-        ):
-            parsed = ours[0]
-    return parsed
 
 
 def read_report(text: str, task_id: str, dispatch: int, prompt: str = "") -> Result | str:
@@ -69,6 +48,16 @@ def listed_paths(report: Result) -> list[str]:
     return found
 
 
+def _is_a_symbol(name: str) -> bool:
+    """Whether a name such as `dates.parse` or `User.save` ends in no file's extension."""
+    if "/" in name or name.startswith(".") or "*" in name:
+        return False
+    from pygments.lexers import find_lexer_class_for_filename
+
+    is_data = mimetypes.guess_type(name)[0] or name.endswith((".lock", ".log", ".jsonl"))
+    return not is_data and not find_lexer_class_for_filename(name)
+
+
 def is_present(name: str, folders: list[Path]) -> bool:
     """Whether a path or a pattern names something, seen from any of `folders`."""
     name = os.path.expanduser(name)
@@ -91,4 +80,5 @@ def missing_outputs(report: Result, folders: list[Path], changed: list[str]) -> 
         and not any(
             f"{path}/".startswith(os.path.normpath(folders[0] / name) + "/") for path in changed
         )
+        and not _is_a_symbol(name)
     ]

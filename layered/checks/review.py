@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from layered.agents.caller import Caller
 from layered.agents.protocol import Call
 from layered.contracts.markdown.text import shorten
+from layered.contracts.replies.cleaning import cleaned
 from layered.contracts.templates import Templates
 from layered.contracts.wire import Artifact
 from layered.settings.schema import Settings
@@ -107,7 +108,7 @@ def review(
         name = "review-2.md" if again else "review.md"
         caller.port.emit(Artifact(f"attempts/{caller.environment.attempt}/{name}", reply.text))
         if not reply.failure:
-            said = reply.text.replace(prompt.strip(), "")
+            said = cleaned(reply.text.replace(prompt.strip(), ""))
             new = read_findings(said, len(criteria))
             found = new | {n: old for n, old in found.items() if n not in new or not old.passed}
             objections += read_objections(said, len(criteria))

@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
+from layered.app import importing
 from layered.app.submit import (
     NewTask,
     check_advice,
-    from_files,
     from_values,
     missing_inputs,
     submit,
@@ -26,6 +26,8 @@ from layered.cli.documents import read_input
 from layered.contracts import vocabulary
 from layered.contracts.models import MODES, PRIORITIES, ROLES, Criterion, Input, Task, TaskOptions
 from layered.errors import InvalidError, LayeredError
+
+tick_option = click.option("--tick", is_flag=True, help="Tick each done task's box in the plan.")
 
 
 def _type(ctx: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
@@ -75,55 +77,75 @@ def _type(ctx: click.Context, parameter: click.Parameter, text: str | None) -> s
     "files",
     metavar="FILE",
     multiple=True,
-    help="Task documents, a checklist or Backlog.md tasks; - reads stdin.",
+    help="A plan, or task documents; - reads stdin.",
 )
+@click.option("--reply", is_flag=True, help="Take the tasks in a chat's reply, from stdin.")
+@click.option("--dry-run", is_flag=True, help="Only show what the file was understood as.")
+@tick_option
 @workspace_option
-def add(files: tuple[str, ...], **given: Any) -> None:
+def add(files: tuple[str, ...], reply: bool, dry_run: bool, tick: bool, **given: Any) -> None:
     """Queue a task, and print its ID. Most options may be repeated.
 
     \b
     Examples:
       layered add "Fix the failing date test" --check "pytest -q"
       layered add "Document it" --after T-20260105-01 --criterion "the README has an example"
-      layered add --file plan.md
+      layered add --file plan.md --dry-run
+      pbpaste | layered add --reply
     """
-    if bool(files) == any(given.values()) or not (files or (given["title"] or "").strip()):
-        raise click.UsageError("give a TITLE with its options, or --file alone")
+    checks = _checks(given.pop("check"))
+    is_import = bool(files) or reply
+    is_whole = not any(given.values()) if is_import else (given["title"] or "").strip()
+    if not is_whole or ((dry_run or tick) and not is_import):
+        raise click.UsageError("give a TITLE with its options, or --file or --reply")
     ws = open_workspace()
-    new = _from_files(ws, files) if files else [_from_options(ws, **given)]
-    try:
-        ids = submit(ws, new)
-    except InvalidError as error:
-        if files or error.where:
-            raise
-        raise LayeredError(error.problem, fix=error.fix) from error
-    for path in missing_inputs(ws, new):
-        say(f"warning: the input file {path} is missing; the agent will be told", err=True)
-    for text in check_advice(ws, new):
-        say(text, err=True)
+    if is_import:
+        options = importing.Options(checks, tick, reply, dry_run)
+        ids = import_files(ws, files or ("-",), options)
+    else:
+        new = [_from_options(ws, checks, **given)]
+        try:
+            ids = submit(ws, new)
+        except InvalidError as error:
+            if error.where:
+                raise
+            raise LayeredError(error.problem, fix=error.fix) from error
+        _advise(ws, new)
     for task_id in ids:
         say(task_id)
 
 
-def _from_files(ws: Workspace, names: tuple[str, ...]) -> list[NewTask]:
+def _advise(ws: Workspace, new: list[NewTask]) -> None:
+    for path in dict.fromkeys(missing_inputs(ws, new)):
+        say(f"warning: the input file {path} is missing; the agent will be told", err=True)
+    for text in check_advice(ws, new):
+        say(text, err=True)
+
+
+def import_files(ws: Workspace, names: tuple[str, ...], options: importing.Options) -> list[str]:
     files = [
         read_input(str(path))
         for name in names
         for path in (sorted(Path(name).glob("*.md")) if Path(name).is_dir() else [name])
     ]
-    new, notes = from_files(ws, files)
-    for note in notes:
-        say(note, err=True)
-    return new
+    imported = importing.import_files(ws, files, options)
+    for text in [*imported.told, *imported.warnings]:
+        say(text, err=True)
+    _advise(ws, imported.new)
+    return imported.ids
 
 
-def _from_options(ws: Workspace, **given: Any) -> NewTask:
-    for command in given["check"]:
+def _checks(commands: tuple[str, ...]) -> list[str]:
+    for command in commands:
         if not command.strip() or len(command.strip().splitlines()) > 1:
             raise LayeredError(
                 "a --check must be one line", fix="join commands with &&, or call a script"
             )
-    checks = [Criterion(command=command.strip().removeprefix("$ ")) for command in given["check"]]
+    return [command.strip().removeprefix("$ ") for command in commands]
+
+
+def _from_options(ws: Workspace, commands: list[str], **given: Any) -> NewTask:
+    checks = [Criterion(command=command) for command in commands]
     agents = split_names((given["agent"] or "",))
     task = Task(
         language=ws.language,

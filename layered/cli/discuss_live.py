@@ -23,6 +23,8 @@ _TICK_S = 0.1
 
 def is_mad() -> bool:
     ctx: click.Context | None = click.get_current_context()
+    if ctx and ctx.find_root().command.name == "codex-agent":
+        return True
     while ctx and ctx.command.name != "discuss":
         ctx = ctx.parent
     return bool(ctx and (ctx.parent is None or ctx.params["as_mad"]))

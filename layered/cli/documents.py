@@ -62,7 +62,8 @@ def check(ctx: click.Context, files: tuple[str, ...], strict: bool, kind: Kind |
             say(str(error), err=True)
             code = 2
             continue
-        parsed = reader.parse(data, kind, name=name)
+        data, parsed = documents.read(data, kind, name)
+        parsed.diagnostics.extend(documents.missing_inputs(data, parsed.document, Path(name)))
         style = tidy.deviations(data, parsed) if strict and not parsed.errors else []
         for diagnostic in sorted([*parsed.diagnostics, *style], key=lambda found: found.line):
             say(diagnostic.format(where))
@@ -86,7 +87,7 @@ def parse(ctx: click.Context, file: str, kind: Kind | None) -> None:
       layered parse workspace/task-result.md | jq .status
     """
     data, where = read_input(file)
-    parsed = reader.parse(data, kind, name=file)
+    parsed = documents.read(data, kind, file)[1]
     say_json(parsed.to_json())
     for error in parsed.errors:
         say(error.format(where), err=True)

@@ -9,6 +9,7 @@ from layered.cli import panel
 from layered.cli.context import F, named_workspace, trust_option
 from layered.cli.discuss_live import is_mad, open_discussions
 from layered.cli.display import say
+from layered.cli.main import Reporting, use_utf8
 from layered.cli.run import stopping_on_signals
 
 
@@ -90,3 +91,23 @@ def stop(names: tuple[str, ...]) -> None:
 
 
 COMMANDS = [start, _start_of("codex"), _start_of("claude"), stop]
+
+
+@click.group("codex-agent", cls=Reporting, context_settings={"help_option_names": ["-h", "--help"]})
+def codex_agent() -> None:
+    """Have Codex answer in the background, in every discussion of `mad` that names it."""
+    use_utf8()
+
+
+@codex_agent.command("start")
+@_options
+def start_codex(**given: Any) -> None:
+    """Start it."""
+    _start("codex", **given)
+
+
+@codex_agent.command("stop")
+@click.pass_context
+def stop_codex(ctx: click.Context) -> None:
+    """Stop it."""
+    ctx.invoke(stop, names=("codex",))

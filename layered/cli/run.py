@@ -8,13 +8,14 @@ from contextlib import contextmanager, nullcontext
 
 import click
 
-from layered.app import readiness, running, spending
+from layered.app import importing, readiness, running, spending
 from layered.app.direct import require_shallow
 from layered.app.notify.relay import relaying
 from layered.app.running import RunOptions
 from layered.app.summary import RunTracker, Summary
 from layered.app.views import Row
 from layered.app.workspace import Workspace, has_strategist
+from layered.cli.add import import_files, tick_option
 from layered.cli.context import (
     is_attended,
     named_workspace,
@@ -26,6 +27,7 @@ from layered.cli.context import (
     workspace_option,
 )
 from layered.cli.display import request_text, say, table, usage_text
+from layered.cli.documents import read_input
 from layered.cli.live import Live
 from layered.contracts.phrases import phrase
 
@@ -170,6 +172,8 @@ def _repeated(ctx: click.Context) -> str:
         value = ctx.params.get(option.name or "")
         if not isinstance(option, click.Option) or not value or value == option.default:
             continue
+        if option.name in ("files", "tick"):  # The plan is imported already.
+            continue
         for one in value if isinstance(value, tuple) else [value]:
             words += [option.opts[-1]] if option.is_flag else [option.opts[-1], str(one)]
     if named := named_workspace():
@@ -189,6 +193,8 @@ def _repeated(ctx: click.Context) -> str:
 @click.option(
     "--unattended", is_flag=True, help="Ask nothing. What an agent would ask for is denied."
 )
+@click.option("--file", "files", metavar="PLAN", multiple=True, help="Import this plan first.")
+@tick_option
 @cluster_option
 @_allow
 @_watch
@@ -201,6 +207,8 @@ def run(
     goal: str | None,
     jobs: int,
     unattended: bool,
+    files: tuple[str, ...],
+    tick: bool,
     cluster: str | None,
     allow: tuple[str, ...],
     watch: bool,
@@ -218,6 +226,10 @@ def run(
     unattended = unattended or ws.settings.unattended
     # A cluster's troubles are flags, which `Live` shows already.
     make_pool = choose_pool(ws, jobs, cluster, lambda text: None, unattended=unattended)
+    if files:
+        import_files(ws, files, importing.Options(ticks=tick))
+    elif tick:
+        raise click.UsageError("--tick goes with --file")
     if goal is not None:
         _set_goal(ws, goal, allow, asks=not unattended, unattended=unattended)
     elif allow:
@@ -231,15 +243,28 @@ def run(
 
 
 @click.command("plan")
-@click.argument("goal")
+@click.argument("goal", required=False)
+@click.option(
+    "--from",
+    "source",
+    metavar="FILE",
+    type=click.Path(exists=True, dir_okay=False),
+    help="A plan or a specification to split into tasks.",
+)
 @_allow
 @trust_option
 @workspace_option
 @click.pass_context
-def plan_only(ctx: click.Context, goal: str, allow: tuple[str, ...]) -> None:
+def plan_only(
+    ctx: click.Context, goal: str | None, source: str | None, allow: tuple[str, ...]
+) -> None:
     """Have the planner queue tasks for GOAL, and run none. `layered run` goes on from there."""
+    if goal is None and source is None:
+        raise click.UsageError("give a GOAL, or --from FILE")
     ws = prepare()
-    _set_goal(ws, goal, allow, asks=False)
+    if source:
+        goal = running.goal_from_file(ws, read_input(source)[0], source, goal or "")
+    _set_goal(ws, goal or "", allow, asks=False)
     with stopping_on_signals(lambda: None) as signals, Live(ws, attended=False):
         rows = running.plan_once(ws, lambda: bool(signals))
     ws.refresh()

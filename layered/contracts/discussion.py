@@ -9,9 +9,10 @@ from msgspec import Struct, field
 
 from layered.contracts import vocabulary
 from layered.contracts.markdown.blocks import Line, classify
-from layered.contracts.markdown.inline import read_field, value
+from layered.contracts.markdown.inline import fields_on, read_tables, value, without_note
 from layered.contracts.markdown.outline import scan
 from layered.contracts.markdown.text import shorten
+from layered.contracts.replies.cleaning import cleaned
 
 Opinion = Literal["agree", "disagree", "neutral", "alternative"]
 NO_DECISION = "Ended without a decision"
@@ -46,6 +47,7 @@ class Message(Struct, omit_defaults=True, kw_only=True):
     position: str | None = None
     proposal: str | None = None
     changed_by: str | None = None
+    corrects: bool | None = None  # It takes the place of its sender's answer in this round.
     target: str | None = None
     status: str | None = None
     pid: int | None = None  # Set on a status that layered wrote, whose process holds a lock.
@@ -69,6 +71,7 @@ class Stated(Struct):
     confidence: float | None = None
     changed_by: str | None = None
     problems: list[str] = []
+    unreadable: dict[str, str] = {}  # The fields that are there, and say nothing clear.
 
 
 def position_key(text: str) -> str:
@@ -83,41 +86,61 @@ def position_key(text: str) -> str:
 def read_opinion(text: str) -> Opinion | None:
     if "?" in text or "？" in text:
         return None
-    return cast(Opinion | None, vocabulary.exact("values.opinion", text))
+    return cast(
+        Opinion | None, vocabulary.exact("values.opinion", without_note(text).partition(" — ")[0])
+    )
 
 
 def _confidence(text: str) -> float | None:
     match = re.fullmatch(
-        r"(\d{1,3}(?:\.\d{1,6})?|\.\d{1,6}) ?(%?)",
-        unicodedata.normalize("NFKC", text).rstrip(".。"),
+        r"(\d{1,3}(?:\.\d{1,6})?|\.\d{1,6}) ?(%|/ ?10|)",
+        unicodedata.normalize("NFKC", without_note(text)).strip("*` .。"),
     )
     if not match:
         return None
-    digits, percent_sign = match.groups()
-    number = float(digits) / 100 if percent_sign else float(digits)
+    number = float(match[1]) / {"": 1, "%": 100}.get(match[2], 10)
     return number if number <= 1 else None
 
 
-def _statement(line: Line) -> tuple[str, str] | None:
-    found = read_field(line) if line.kind == "text" else None
-    if found and not found.quoted and (key := vocabulary.lookup("fields.reply", found.name)):
-        return key, value(found.raw).strip("*` ")
-    return None
+def _key(name: str) -> str | None:
+    return vocabulary.lookup("fields.reply", name)
+
+
+def _statements(line: Line) -> list[tuple[str, str]]:
+    fields = fields_on(line, _key) or [] if line.kind == "text" else []
+    named = ((_key(field.name), field) for field in fields if not field.quoted)
+    return [(key, value(field.raw).strip("*` ")) for key, field in named if key]
+
+
+def _in_tables(lines: list[Line]) -> list[tuple[str, str]]:
+    """Statements as the rows of a table, or as its columns."""
+    pairs: list[tuple[str, str]] = []
+    for table in read_tables(lines):
+        rows = [cells for _line, cells in table.rows]
+        if len(rows) == 1 and sum(1 for name in table.header if _key(name)) > 1:
+            pairs += zip(table.header, rows[0], strict=False)
+        else:
+            pairs += [(cells[0], cells[1]) for cells in [table.header, *rows] if len(cells) > 1]
+    return [(key, value(text).strip("*` ")) for name, text in pairs if (key := _key(name))]
 
 
 def without_statements(text: str) -> str:
     lines = classify(text[:4000].split("\n"), 1, [])
-    return "\n".join(line.text for line in lines if not _statement(line))
+    return "\n".join(line.text for line in lines if not _statements(line))
 
 
 def read_reply(text: str) -> Stated:
     said: dict[str, list[str]] = {}
-    for key, words in dict.fromkeys(filter(None, map(_statement, scan(text).lines))):
+    lines = scan(re.sub(r"(?m)^([^\t\n]+)\t(.*)", r"| \1 | \2 |", cleaned(text))).lines
+    on_lines = [found for line in lines for found in _statements(line)]
+    for key, words in dict.fromkeys([*on_lines, *_in_tables(lines)]):
         if words and not re.fullmatch("<.*>", words):
             said.setdefault(key, []).append(words)
     stated = Stated(changed_by=next(iter(said.get("changed_by", [])), None))
     said_once = {key: texts[0] for key, texts in said.items() if len(texts) == 1}
-    stated.position = shorten(said_once["position"], 400) if "position" in said_once else None
+    stated.position = (
+        shorten(said_once["position"].rstrip(".。"), 400) if "position" in said_once else None
+    )
     stated.opinion = read_opinion(said_once.get("opinion", ""))
     stated.confidence = _confidence(said_once.get("confidence", ""))
     for key, wanted in (
@@ -127,4 +150,12 @@ def read_reply(text: str) -> Stated:
     ):
         if getattr(stated, key) is None:
             stated.problems.append(f"it needs exactly one line `{key.title()}:` with {wanted}")
+            if key in said:
+                stated.unreadable[key] = " / ".join(said[key])
+    if not said.keys() - {"changed_by"}:  # Lines in a fence may be a quotation.
+        fenced = (
+            found for x in lines if x.kind == "code" for found in _statements(Line(0, x.text))
+        )
+        stated.unreadable = dict(fenced)
+        stated.unreadable.pop("changed_by", None)
     return stated

@@ -11,6 +11,7 @@ from layered.contracts import vocabulary
 from layered.contracts.markdown import frontmatter
 from layered.contracts.markdown.blocks import Line, classify
 from layered.contracts.markdown.inline import (
+    fields_on,
     is_only_divider,
     read_field,
     starts_like_structure,
@@ -36,9 +37,16 @@ def _misread(text: str) -> bool:
     return value(text) != text or vocabulary.is_placeholder(text)
 
 
+def _holds_a_field(text: str) -> bool:
+    def is_known(name: str) -> bool:
+        return any(vocabulary.exact(f"fields.{kind}", name) for kind in _KINDS)
+
+    return len(fields_on(Line(0, f"ID: {text}"), is_known) or []) > 1
+
+
 def line(text: str) -> str:
     """Escape the value of a field."""
-    return _literal_if(_misread(text) or "**" in text, text)
+    return _literal_if(_misread(text) or "**" in text or _holds_a_field(text), text)
 
 
 def item(text: str) -> str:

@@ -6,9 +6,9 @@ from typing import Literal, get_args
 from msgspec import Struct, field
 
 from layered.contracts.markdown.text import block, code, one_line, spans, without_comments
+from layered.messages import Language as Language
 
 Kind = Literal["task", "result", "state"]
-Language = Literal["zh", "en"]
 Priority = Literal["P0", "P1", "P2"]
 Status = Literal["done", "partial", "failed"]
 Mode = Literal["checks", "solo", "collab", "discussion", "plan"]

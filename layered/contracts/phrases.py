@@ -205,6 +205,16 @@ _PHRASES: dict[str, tuple[str, str]] = {
     ),
     "findings": ("{name} 的发现", "Findings of {name}"),
     "conflict": ("⚡ 有分歧", "⚡ conflict"),
+    "from_the_plan": ("来自计划: {detail}", "From the plan: {detail}"),
+    "carry_out": (
+        "完成 {detail} 中尚未完成的工作，保持它的顺序。",
+        "Do the work that is still open in {detail}, in its order.",
+    ),
+    "the_plan": ("整个计划；只做本任务", "the whole plan; do only this task"),
+    "unstructured": (
+        "{name} 没有按格式回答，它提到的问题不在这张表里；请阅读它的原文",
+        "{name} did not answer in the form, so its problems are not in this table; read its text",
+    ),
     "the_task": ("任务", "The task"),
     "the_discussion": ("讨论经过", "The discussion"),
     "absent": ("{name} 缺席: {detail}", "{name} was absent: {detail}"),

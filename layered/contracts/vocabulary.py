@@ -88,9 +88,9 @@ def _words(name: str) -> frozenset[str]:
 
 
 def is_nothing(text: str) -> bool:
-    return text.casefold() in _words("nothing") or (
-        text.strip("*_.。()（） ").casefold() in _words("nothing")
-    )
+    """Whether `text` says "none", perhaps with a remark after a dash."""
+    bare = re.split(r" [—–] |——", text[:200], maxsplit=1)[0].strip("*_.。()（） ")
+    return text.casefold() in _words("nothing") or bare.casefold() in _words("nothing")
 
 
 def is_placeholder(text: str) -> bool:

@@ -143,6 +143,7 @@ class Poll(Struct, tag="poll", tag_field="type"):
     percent: int
     response: str | None = None
     ts: str = ""
+    timestamp: str = ""  # The same, under the name that the critical events have for it.
 
 
 class CriticalEvent(Struct, tag="critical_event", tag_field="type", kw_only=True):
@@ -159,7 +160,8 @@ class CriticalEvent(Struct, tag="critical_event", tag_field="type", kw_only=True
 def stamped(event: Progress | Poll | CriticalEvent) -> bytes:
     """The event as a line of a log, with the time."""
     now = datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
-    setattr(event, "timestamp" if isinstance(event, CriticalEvent) else "ts", now)
+    for name in {"ts", "timestamp"}.intersection(event.__struct_fields__):
+        setattr(event, name, now)
     return msgspec.json.encode(event) + b"\n"
 
 

@@ -23,7 +23,8 @@ from layered.checks.proof.prover import proving
 from layered.checks.verdict import Judgement, stamped, to_result
 from layered.contracts.encoding import decode
 from layered.contracts.models import Result
-from layered.contracts.reader import parse_result, parse_task
+from layered.contracts.reader import Parsed, parse_result, parse_task
+from layered.contracts.replies.reports import find_report
 from layered.contracts.stops import Stopped
 from layered.contracts.wire import AttemptBegan, Question
 from layered.dispatch import local
@@ -69,7 +70,7 @@ def look(ws: Workspace, lane: int) -> Arrival:
     if left := ws.quiet_left_s(name, file):
         return Arrival(quiet_left_s=left)
     try:
-        report = parse_result(file.data).valid(ws.shown(name))
+        report = _report_in(file.data, state.task).valid(ws.shown(name))
         check_is_for(report, state.task, state.dispatch, f"{ws.shown(name)}:1")
     except InvalidError as error:
         ws.flag(name, error, task=state.task)
@@ -78,6 +79,13 @@ def look(ws: Workspace, lane: int) -> Arrival:
     if report.id is None and state.after_cancel and not _is_wanted(ws, lane, file.mark):
         return Arrival()
     return Arrival(report)
+
+
+def _report_in(data: bytes, task_id: str) -> Parsed[Result]:
+    try:
+        return find_report(decode(data).text, task_id)
+    except InvalidError:
+        return parse_result(data)  # Its diagnostic says why the bytes are no text.
 
 
 def check_is_for(report: Result, task_id: str, dispatch: int, where: str) -> None:

@@ -9,6 +9,7 @@ from pygls.lsp.server import LanguageServer
 from pygls.workspace import TextDocument
 
 from layered import __version__
+from layered.app.documents import missing_inputs
 from layered.app.workspace import Workspace, workspace_of_file
 from layered.contracts import tidy
 from layered.contracts.markdown.outline import scan
@@ -60,6 +61,7 @@ class _Open:
         found = list(self.parsed.diagnostics)
         task = self.parsed.document
         with suppress(LayeredError):
+            found += missing_inputs(self.text.encode(errors="replace"), task, self.path)
             if isinstance(task, Task) and (ws := self.workspace()):
                 agents = [n for n in (task.options.agent, *task.options.agents) if n]
                 unknown = [

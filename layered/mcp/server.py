@@ -16,7 +16,7 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
 from layered import __version__
-from layered.app import by_hand, chat, discussions, requests, submit, views, workspace
+from layered.app import by_hand, chat, discussions, importing, requests, views, workspace
 from layered.app.direct import NoConsole, direct_context
 from layered.app.discussions import turn_prompt
 from layered.app.workspace import Workspace
@@ -69,8 +69,9 @@ class Tools:
         Criteria with `$ command` are run as checks.
         """
         ws = self._ws()
-        new, notes = submit.from_files(ws, [(document.encode(errors="replace"), "document")])
-        return _json({"ids": submit.submit(ws, new, "mcp"), "diagnostics": notes})
+        files = [(document.encode(errors="replace"), "document")]
+        found = importing.import_files(ws, files, importing.Options(source="mcp"))
+        return _json({"ids": found.ids, "diagnostics": found.warnings, "understood": found.told})
 
     def next_task(self, lane: int = 1) -> str:
         """Take the next task to do yourself.

@@ -8,16 +8,24 @@ from dataclasses import dataclass, field, replace
 from layered.agents.progress.board import Board, Model
 from layered.agents.progress.monitor import Monitor
 from layered.agents.protocol import CANCELLED, Call, Failure, Reply, Session
-from layered.contracts.reader import parse_result
+from layered.contracts.markdown.text import shorten
+from layered.contracts.replies.cleaning import cleaned
+from layered.contracts.replies.reports import has_the_form, is_no_review
 from layered.contracts.wire import Progress, Question, Role
 
 _TICK_S = 0.1
 # The table of problems is the last part of the form that the prompt asks for.
 _TABLE = re.compile(r"^\|[-| :]+\|", re.MULTILINE)
+_CLOSED_TABLE = re.compile(r"^\|[-| :]+\| *\n(?:\|.*\n)*+(?:\n|[^|].*\n)", re.MULTILINE)
+_REMINDER = (
+    "\n\nYour last reply gave no review. All that you need is above and in the current folder. "
+    "Answer now, in the form."
+)
 
 
 def _is_whole(text: str) -> bool:
-    return bool(_TABLE.search(text) or parse_result(text).document.status)
+    """Whether a line has followed the table. Until then, the model may be thinking of a row."""
+    return bool(_CLOSED_TABLE.search(cleaned(text) + text[len(text.rstrip("\n")) :][:1]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,19 +70,25 @@ def _with_one_retry(monitor: Monitor, plan: Round, name: str, prompt: str) -> Re
     deadline = monitor.now + timeout_s
     answered: list[Reply] = []
 
-    def once(limit_s: float) -> Reply:
+    def once(limit_s: float, prompt: str = prompt) -> Reply:
         if name in monitor.cancelled:
             return Reply(failure=Failure("cancelled", CANCELLED))
         call = Call(name, plan.role, prompt, limit_s, True, plan.sessions.get(name))
         call = replace(
             call,
             is_whole=lambda text: _is_whole(text.replace(prompt.strip(), "")),
-            is_answer=_is_whole,
+            is_answer=has_the_form,
         )
         reply = monitor.call(call, superseded=lambda: bool(answered))
         reply.text = reply.text.replace(prompt.strip(), "").strip()
+        if reply.failure and reply.failure.kind == "timeout" and _TABLE.search(cleaned(reply.text)):
+            reply.failure = None  # It answered, and did not exit.
         if not reply.failure and not reply.text:
             reply.failure = Failure("error", "it gave no answer")
+        elif not reply.failure and is_no_review(reply.text):
+            said = shorten(cleaned(reply.text), 200)
+            reply.failure = Failure("error", f"it gave no review: {said}")
+        reply.text = cleaned(reply.text).strip()
         if not reply.failure:
             answered.append(reply)
         return reply
@@ -96,7 +110,8 @@ def _with_one_retry(monitor: Monitor, plan: Round, name: str, prompt: str) -> Re
             monitor.caller.port.emit(
                 Progress("warning", f"trying {name} again: {failure.message}", name)
             )
-            tries.append(pool.submit(once, left_s))
+            reminder = _REMINDER if first.done() and first.result().text else ""
+            tries.append(pool.submit(once, left_s, prompt + reminder))
     replies = [future.result() for future in tries]
     timed_out = [reply for reply in replies if reply.failure and reply.failure.kind == "timeout"]
     if answered:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from layered.contracts.discussion import Context, Message, position_key, without_statements
 from layered.contracts.markdown.text import shorten
+from layered.panels import unstated
 
 State = Literal["open", "consensus", "stalled", "ended"]
 
@@ -108,25 +109,30 @@ def _mentions(text: str, position: str) -> bool:
 def _stance(message: Message, standing: Standing) -> Stance:
     proposal = message.proposal or standing.proposal
     own = message.position or shorten((message.content or "").strip().partition("\n")[0], 200)
+    content = message.content or ""
+    named = message.position or unstated.favoured_option(standing.topic, content)
+    own = named or own
     if proposal is None:
-        on_topic = message.opinion == "agree" and not message.position
+        is_proposal = not unstated.is_choice(standing.topic)
+        says_yes = message.opinion == "agree" and not unstated.begins_with_denial(content)
+        on_topic = is_proposal and says_yes and not named
         return Stance(standing.topic if on_topic else own, message, agrees=False)
+    earlier = standing.before.get(message.sender)
+    if not named and not message.proposal and earlier:
+        # It was never shown the proposal, so its "agree" may be with its own last answer.
+        names_another = any(n in content for n in standing.participants if n != message.sender)
+        if not names_another and earlier.key != position_key(proposal):
+            return Stance(earlier.position, message, agrees=False)
     # "I agree" with somebody else's position under it is a swap, not agreement with the proposal.
     rivals = {stance.key for stance in standing.before.values()} - {position_key(proposal)}
-    said = position_key(message.position or proposal)
+    said = position_key(named or proposal)
     proposed = position_key(proposal)
     is_rival = said in rivals or (
         any(_mentions(said, rival) for rival in rivals) and not _mentions(said, proposed)
     )
     if message.opinion == "agree" and not is_rival:
         return Stance(proposal, message, agrees=True)
-    earlier = standing.before.get(message.sender)
-    if (
-        not message.position
-        and earlier
-        and earlier.key in rivals
-        and message.opinion != "alternative"
-    ):
+    if not named and earlier and earlier.key in rivals and message.opinion != "alternative":
         own = earlier.position
     return Stance(own, message, agrees=False)
 
@@ -158,7 +164,7 @@ def assess(messages: list[Message]) -> Standing:
         number = min(later, default=number + 1)
         _apply_round(standing, number, rounds.get(number, []), is_due=goes_on)
         later_messages = (message for other in later if other > number for message in rounds[other])
-        overtaken = any(message.type == "response" for message in later_messages)
+        overtaken = any(_overtakes(message, standing) for message in later_messages)
         if standing.waiting and not overtaken and not standing.end:
             return standing
         nobody_spoke = all(message.type == "status" for message in standing.lines)
@@ -179,6 +185,15 @@ def assess(messages: list[Message]) -> Standing:
     return standing
 
 
+def _overtakes(later: Message, standing: Standing) -> bool:
+    """Whether a message of a later round ends the wait for those who are silent in this one."""
+    has_answer = any(message.type == "response" for message in standing.lines)
+    is_answering = any(m.pid and m.sender in standing.waiting for m in standing.lines)
+    return later.type == "response" or (
+        later.type == "followup" and has_answer and not is_answering
+    )
+
+
 def _apply_round(standing: Standing, number: int, lines: list[Message], *, is_due: bool) -> None:
     """Update `standing` with the messages of one round, and work out who has yet to answer."""
     followups = [message for message in lines if message.type == "followup"]
@@ -195,7 +210,8 @@ def _apply_round(standing: Standing, number: int, lines: list[Message], *, is_du
         asked |= set(standing.participants) - standing.absent.keys()
     answered = set()
     for message in lines:
-        if (name := message.sender) in answered or name not in standing.participants:
+        name = message.sender
+        if (name in answered and not message.corrects) or name not in standing.participants:
             continue
         if message.type == "response":
             answered.add(name)

@@ -8,11 +8,12 @@ from layered.contracts import vocabulary
 from layered.contracts.markdown.text import clip, shorten
 from layered.contracts.models import ExtraSection, Language, Problem, Result, Status
 from layered.contracts.phrases import perspective, phrase
-from layered.contracts.reader import parse_result
+from layered.contracts.replies.reports import find_findings, has_the_form
 
 _PLACE = re.compile(r"([\w.-]{1,80}\.[A-Za-z]\w{0,7}):(\d{1,7})")
 _TERM = re.compile(r"[a-z0-9_]{3,}|(?=([\u4e00-\u9fff]{2}))")
 _RANKS = ("high", "medium", "low", None, "none")
+_SHORT_ANSWER = 300  # Characters. The summary shows such an answer whole.
 _MOST_ROWS = 60  # Of each model.
 
 
@@ -100,7 +101,7 @@ def to_report(board: Board, language: Language) -> Result:
 
     Its status is done unless a model says otherwise. The checks still decide.
     """
-    results = {model.name: parse_result(model.output).document for model in board.survivors}
+    results = {model.name: find_findings(model.output) for model in board.survivors}
     said = {result.status for result in results.values()}
     status: Status = "done"
     if said == {"failed"}:
@@ -119,6 +120,11 @@ def to_report(board: Board, language: Language) -> Result:
     report.problems = merge_problems(
         {name: result.problems for name, result in results.items()}, language
     )
+    report.problems += [
+        Problem(phrase("unstructured", language, name=model.name), phrase("low", language))
+        for model in board.survivors
+        if len(model.output) > _SHORT_ANSWER and not has_the_form(model.output)
+    ]
     report.extra.sections = [
         ExtraSection(
             phrase("findings", language, name=_label(model, language)), clip(model.output, 40_000)

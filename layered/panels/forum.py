@@ -15,6 +15,7 @@ from layered.contracts.discussion import (
     read_reply,
 )
 from layered.contracts.models import Language
+from layered.contracts.replies.cleaning import cleaned
 from layered.contracts.templates import Templates
 from layered.errors import InvalidError, LayeredError
 from layered.panels.consensus import Standing, assess
@@ -26,7 +27,7 @@ def language_of(standing: Standing) -> Language:
 
 
 class Forum:
-    """One discussion and its operations. With `archives`, its log is archived when it ends."""
+    """One discussion and its operations. With `archives`, its end archives a copy."""
 
     def __init__(self, log: Log, templates: Templates, *, archives: bool = True) -> None:
         self.log = log
@@ -123,13 +124,19 @@ class Forum:
         if confidence is not None:
             stated.confidence = confidence
         stated.position = position or stated.position
+        for key, said in stated.unreadable.items():
+            if getattr(stated, key) is None:
+                problem = f"the {key} {said!r} cannot be read"
+                raise InvalidError(problem, fix=f"correct that line, or give --{key}")
+        text = cleaned(text).strip()
 
         def compose(standing: Standing) -> Message:
             self._require_open(standing, name)
             has_spoken = any(m.sender == name and m.type == "response" for m in standing.lines)
             if has_spoken and standing.waiting:
-                fix = f"wait for {', '.join(standing.waiting)}"
-                raise InvalidError(f"{name} has answered round {standing.round} already", fix=fix)
+                correction = _response(name, standing.round, text, stated, standing.proposal)
+                correction.corrects = True
+                return correction
             if has_spoken:
                 return _response(name, standing.round + 1, text, stated, None)
             return _response(name, standing.round, text, stated, standing.proposal)

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -66,7 +67,7 @@ class Log:
 
     @property
     def is_open(self) -> bool:
-        """Whether the log exists and has not been archived."""
+        """Whether the log exists and lies in the folder itself."""
         return self._disk.stat(self._file) is not None
 
     @property
@@ -150,9 +151,10 @@ class Log:
             return message
 
     def archive(self) -> None:
+        """Copy the log to the archive. It stays in place too, where the original `mad` looks."""
         with self._locked():
-            if self.is_open:
-                self._disk.move(self._file, f"{ARCHIVE}/{self._file}")
+            if data := self._disk.data(self._file, limit=LARGEST_LOG):
+                self._disk.write(f"{ARCHIVE}/{self._file}", data, durable=True)
 
     def turn_lock(self, participant: str) -> Lock:
         """The lock that a process holds while it answers for a participant."""
@@ -170,9 +172,16 @@ class Log:
 def new_log(folder: Path, start: Message, name: str | None = None) -> Log:
     Disk(folder).make_root()
     while True:
-        log = Log(folder, name or f"{time.strftime('%m%d-%H%M')}-{os.urandom(2).hex()}")
+        log = Log(folder, name or _next_name(folder))
         if log.append(lambda messages: None if messages else start) or name:
             return log
+
+
+def _next_name(folder: Path) -> str:
+    """`discussion-001` and so on. Commands look in the home's folder too, so its numbers count."""
+    names = [log.id for one in {folder, home_folder()} for log in logs_in(one)]
+    numbers = [int(found[1]) for n in names if (found := re.fullmatch(r"discussion-(\d{1,9})", n))]
+    return f"discussion-{max(numbers, default=0) + 1:03}"
 
 
 def logs_in(folder: Path, *, archived: bool = True) -> list[Log]:

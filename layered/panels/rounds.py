@@ -12,6 +12,7 @@ from layered.agents.progress.monitor import Monitor
 from layered.agents.protocol import Call, Failure, Reply
 from layered.contracts.discussion import read_reply
 from layered.contracts.markdown.text import clip
+from layered.contracts.replies.cleaning import cleaned
 from layered.contracts.stops import Stopped
 from layered.contracts.units import spoken
 from layered.panels.consensus import Standing, overdue
@@ -161,7 +162,7 @@ class Speaker:
         left_s = max(standing.context.timeout_s - monitor.now, 1)
         call = Call(self.served[name], "discuss", prompt, left_s, True, is_answer=_has_opinion)
         reply = monitor.call(call, has_ended)
-        reply.text = reply.text.replace(prompt.strip(), "").strip()
+        reply.text = cleaned(reply.text.replace(prompt.strip(), "")).strip()
         self.keep(
             f"prompt-{standing.round}-{standing.participants.index(name) + 1}.md",
             self.caller.environment.clean(prompt),

@@ -190,6 +190,20 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         agent = self.find_agent(name)
         return agent.perspective or _PERSPECTIVES.get(agent.kind) or _PERSPECTIVES.get(name, "")
 
+    def agent_called(self, name: str | None) -> str | None:
+        """The agent that the task API's client means. None is the default one."""
+        if name is None or name in self.agents or name in self.aliases:
+            return self.aliases.get(name or "", name)
+        # The client's own roles. Whoever has one must be able to work.
+        roles = {
+            "code-reviewer": self.reviewer,
+            "plan": self.planner,
+            "build": None,
+            "general": None,
+        }
+        agent = roles.get(name, name)
+        return None if agent in self.agents and self.agents[agent].kind == "openai" else agent
+
     def find_agent(self, name: str | None) -> AgentSettings:
         if name in self.agents:
             return self.agents[name]

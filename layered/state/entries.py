@@ -27,6 +27,10 @@ class Entry(Struct, omit_defaults=True, gc=False):
     mode: Mode = "solo"
     vouched: bool = False
     typed: str = ""
+    origin: str = ""
+    ticks: bool = False
+    noted_eta: str = ""  # These two are the guardian's words in session-state.md.
+    noted_output: str = ""
     titled_seq: int = 0
     queued_seq: int = 0  # Since when it has stood in the queue without a break.
     rank: int = 0  # Its place there.

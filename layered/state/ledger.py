@@ -23,6 +23,7 @@ class Ledger(Struct):
     recent: list[str] = []  # The tasks that ended last, oldest first.
     lanes: dict[int, Lane] = {}
     landing: list[str] = []  # The tasks that wait for the merge queue, first come first.
+    unticked: list[str] = []  # Tasks that are done, and whose plan does not say so yet.
     requests: dict[str, Request] = {}
     flags: dict[str, str] = {}
     invalid: set[str] = set()  # The flagged files that have errors.
@@ -159,6 +160,8 @@ class Ledger(Struct):
         if entry := self.open.get(line.task) or self.ended.thaw(line.task):
             self._apply_to_task(line, entry)
             entry.phase = phases.after(entry.phase, line)
+            if entry.ticks and entry.status == "done" and entry.id not in self.unticked:
+                self.unticked.append(entry.id)
         if goal := self.goals.get(line.task):
             goal.apply(line)
         working = (self.phase_in(lane) == "claimed" for lane in self.lanes)
@@ -171,6 +174,8 @@ class Ledger(Struct):
             line.seq,
             vouched=line.vouched,
             typed=line.typed,
+            origin=line.origin,
+            ticks=line.ticks,
             parent=line.parent,
             added_at=line.ts.timestamp(),
             queued_seq=line.seq,
@@ -202,6 +207,10 @@ class Ledger(Struct):
             case lines.Noted():
                 for name in line.reserved:
                     self._reserve(name)
+                for name in line.etas.keys() | line.outputs.keys():
+                    if task := self.open.get(name) or self.ended.thaw(name):
+                        task.noted_eta = line.etas.get(name, task.noted_eta)
+                        task.noted_output = line.outputs.get(name, task.noted_output)
             case lines.Flagged(message=""):
                 self._unflag(line.path)
             case lines.Flagged():
@@ -328,6 +337,9 @@ class Ledger(Struct):
                     entry.not_before = entry.updated_at + delay_s if delay_s else 0
             case lines.Settled() if entry.status is None:
                 self._settle(line, entry)
+            case lines.Ticked():
+                entry.ticks = False
+                self.unticked = [name for name in self.unticked if name != entry.id]
             case lines.Hidden():
                 entry.hidden = True
             case lines.Retried() if entry.status:
@@ -434,6 +446,7 @@ class Ledger(Struct):
         entry.status = entry.assurance = entry.proof = None
         entry.tests_changed = entry.is_reviewed = False
         entry.reason = entry.output = entry.replaced_by = ""
+        entry.noted_eta = entry.noted_output = ""
         entry.attempts_before = entry.attempt
         entry.queued_seq = line.seq
         entry.rank = line.seq

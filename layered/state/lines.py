@@ -40,6 +40,8 @@ class Added(Described, kw_only=True):
     parent: str = ""  # The task in mode `plan` that it is part of.
     key: str = ""  # The digest of its Idempotency-Key.
     typed: str = ""  # The queue line that it came from.
+    origin: str = ""  # The plan that it came from, and its key there: PATH#KEY.
+    ticks: bool = False  # Its box in that plan is to be ticked when it is done.
 
 
 class Edited(Described):
@@ -266,6 +268,12 @@ class Noted(Line):
     """The guardian's own text in session-state.md changed, so it has a new revision."""
 
     reserved: list[str] = []  # IDs that it holds from before layered kept it.
+    etas: dict[str, str] = {}  # What was written there of a running task,
+    outputs: dict[str, str] = {}  # and of one that has ended.
+
+
+class Ticked(Line):
+    """The task's box in its plan has been dealt with."""
 
 
 AnyLine = (
@@ -294,5 +302,5 @@ AnyLine = (
         | Achieved
         | Listed
     )
-    | (Cancelling | Retried | Accepted | Hidden | Asked | Answered | Withdrawn)
+    | (Cancelling | Ticked | Retried | Accepted | Hidden | Asked | Answered | Withdrawn)
 )

@@ -37,6 +37,9 @@ class NewTask:
     typed: str = ""
     parent: str = ""
     key: str = ""
+    origin: str = ""
+    ticks: bool = False
+    needs_approval: bool = False  # Its commands were guessed from a rendered window's text.
     then: list[AnyLine] = field(default_factory=list)  # Lines about it, to commit with it.
 
 
@@ -79,12 +82,15 @@ def add(
         for name, item in zip(ids, new, strict=True):
             data = item.data if item.task.id else patch.set_id(item.data, name)
             ws.disk.write(record_path(name), data, durable=True)
-            ws.control.approve(name, data if vouched else None)
+            is_vouched = vouched and not item.needs_approval
+            ws.control.approve(name, data if is_vouched else None)
             described = facts(name, item.task, data)
             lines.append(
                 Added(
                     source=source,
-                    vouched=vouched,
+                    vouched=is_vouched,
+                    origin=item.origin,
+                    ticks=item.ticks,
                     typed=item.typed,
                     parent=item.parent,
                     key=item.key,

@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from layered.contracts import patch
 from layered.contracts.models import Problem, Result, ResultOptions, Task
 from layered.contracts.phrases import phrase
 from layered.contracts.reader import Parsed, parse_result, parse_task
+from layered.contracts.replies.documents import saved_document
 from layered.contracts.units import is_safe_id
 from layered.contracts.writer import render
 from layered.errors import InvalidError
@@ -46,7 +47,7 @@ def adopt(ws: Workspace, lane: int) -> Slot:
 
 def _adopt_quiet(ws: Workspace, lane: int, file: File) -> Slot:
     name = slot(lane, TASK)
-    parsed = parse_task(file.data)
+    parsed = parse_task(saved_document(file.data, "task")[0])
     if parsed.document.options.draft:
         ws.flag(name, f"{ws.shown(name)}:1: this is a draft; delete `draft: true` to start it")
         return Slot(False)
@@ -84,13 +85,12 @@ def _write_refusal(ws: Workspace, lane: int, parsed: Parsed[Task], error: Invali
 
 def _take(ws: Workspace, lane: int, file: File, task: Task) -> None:
     where = f"{ws.shown(slot(lane, TASK))}:1"
-    exposed = ws.ledger.agent_could_write(file.changed)
+    data, was_rendered = saved_document(file.data, "task")
+    exposed = was_rendered or ws.ledger.agent_could_write(file.changed)
     entry = _same_task(ws, lane, task)
     if entry is None:
         saved = Saved(lane, file.digest, front=True, answered=_is_answered(ws, lane, file, task))
-        records.add(
-            ws, [NewTask(task, file.data, where, then=[saved])], "lane", vouched=not exposed
-        )
+        records.add(ws, [NewTask(task, data, where, then=[saved])], "lane", vouched=not exposed)
         return
     known = records.read(ws, entry.id)
     is_open = entry.status is None
@@ -100,12 +100,17 @@ def _take(ws: Workspace, lane: int, file: File, task: Task) -> None:
     elif not is_open or _is_another(entry, known, task):
         problem = f"This save differs from {entry.id} ({entry.title}), whose ID it has."
         records.ask_about_save(
-            ws, entry, file, "reused", f"{problem} Queue it as a new task?", ["new", "ignore"]
+            ws,
+            entry,
+            replace(file, data=data),
+            "reused",
+            f"{problem} Queue it as a new task?",
+            ["new", "ignore"],
         )
     elif entry.phase in ("claimed", "judged", "landing"):
-        records.ask_about_edit(ws, entry, file)
+        records.ask_about_edit(ws, entry, replace(file, data=data))
     else:
-        data = file.data if task.id else patch.set_id(file.data, entry.id)
+        data = data if task.id else patch.set_id(data, entry.id)
         records.take_edit(ws, entry, task, data, exposed=exposed, where=where)
         verdicts.cancel(ws, entry, restart=True)
         front = True
@@ -176,7 +181,7 @@ def sweep(ws: Workspace, name: str, take: Callable[[File], None]) -> bool:
 
 def sweep_lane(ws: Workspace, lane: int) -> bool:
     def take(file: File) -> None:
-        task = parse_task(file.data).valid(TASK)
+        task = parse_task(saved_document(file.data, "task")[0]).valid(TASK)
         if task.options.draft:
             raise InvalidError("it is a draft")
         _take(ws, lane, file, task)

@@ -67,7 +67,8 @@ class WorktreeDispatch:
             if tree.exists and isinstance(error, Stopped):
                 self._leave(None)
             raise
-        if edited := _edited_since(ws, self._entry.started):
+        plan = self._entry.origin.rpartition("#")[0] if self._entry.ticks else None
+        if edited := [name for name in _edited_since(ws, self._entry.started) if name != plan]:
             remark = naming("checkout_edited", edited)
             text = phrase(remark.code, result.language, detail=remark.detail)
             result.problems.append(Problem(text, phrase("low", result.language)))

@@ -80,7 +80,7 @@ def _posted(ws: Workspace, task_id: str) -> Creation:
 
 
 def _new_task(ws: Workspace, body: Creation) -> NewTask:
-    agent = ws.settings.aliases.get(body.agent or "", body.agent)
+    agent = ws.settings.agent_called(body.agent)
     if agent is not None and agent not in ws.settings.agents:
         known = ", ".join([*ws.settings.agents, *ws.settings.aliases])
         raise LayeredError(

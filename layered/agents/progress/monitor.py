@@ -11,7 +11,7 @@ from layered.agents.progress.board import Board, Model, ModelStatus, Pulse, bar
 from layered.agents.protocol import CANCELLED, Call, Failure, Reply
 from layered.contracts.models import Language
 from layered.contracts.phrases import phrase
-from layered.contracts.reader import parse_result
+from layered.contracts.replies.reports import find_findings
 from layered.contracts.request_kinds import RequestKind
 from layered.contracts.templates import Templates
 from layered.contracts.units import spoken
@@ -26,7 +26,7 @@ _FAILURES: dict[str, ModelStatus] = {"timeout": "timeout", "cancelled": "cancell
 
 
 def gist(model: Model) -> str:
-    return parse_result(model.output[:20_000]).document.summary or model.output
+    return find_findings(model.output[:20_000]).summary or model.output
 
 
 class Monitor:

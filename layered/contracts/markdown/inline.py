@@ -1,6 +1,7 @@
 """What stands on a line: a value, a `name: value` field, a list item or a table row."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -16,6 +17,11 @@ _QUOTE = re.compile(r"(?:\s*[>＞])+")
 _FIELD = re.compile(
     r"(?:(\*\*|__)([^*:：]{1,200}?)(?:\1\s*[:：]|\s?[:：]\s?\1)|([^*:：|`]{1,60})[:：](?!//))"
 )
+_NEXT_FIELD = re.compile(
+    r"(?P<gap>\s{0,9}[|｜·,，;；。/]\s{0,9}|\s{1,9})"
+    r"(?=(?P<bold>\*\*)?(?P<name>[^\W\d][^*:：|｜,，;；。()（）]{0,30}?)(?:\*\*)?\s?[:：])"
+)
+_NOTE = re.compile(r"\s?[(（][^()（）]{0,200}[)）]")
 _ALL_BOLD = re.compile(r"\*\*([^*]+)\*\*")
 _PIPE = re.compile(r"(?<!\\)\|")
 _DIVIDER = re.compile(r"[\s|｜:：—–－-]+")
@@ -67,6 +73,33 @@ def read_field(line: Line) -> Field | None:
     raw = text[match.end() :].strip()
     bold = bool(match[1] or whole)
     return Field(line.number, name, raw, bold=bold, listed=bool(marker), quoted=bool(quote))
+
+
+def fields_on(line: Line, is_known: Callable[[str], object]) -> list[Field] | None:
+    """The fields that share a line, or None if some of the line is no field.
+
+    A further field begins at a bold name after a separator, or at any name that `is_known`.
+    """
+    first = read_field(line)
+    if not first or LITERAL in line.text or len(line.text) > 2000:
+        return [first] if first else None
+    cuts = [0]
+    for match in _NEXT_FIELD.finditer(mask_spans(line.text)):
+        is_marked = match["bold"] and match["gap"].strip() in ("|", "｜", "·")
+        is_after_a_value = (
+            found := read_field(Line(0, line.text[cuts[-1] : match.start()]))
+        ) and found.raw
+        if is_after_a_value and (is_marked or (is_known(match["name"]) and is_known(first.name))):
+            cuts += [match.start(), match.end()]
+    parts = [
+        line.text[start:end] for start, end in zip(cuts[::2], [*cuts[1::2], None], strict=True)
+    ]
+    return [found for part in parts if (found := read_field(Line(line.number, part)))]
+
+
+def without_note(text: str) -> str:
+    """A value without the note in brackets after it."""
+    return _NOTE.sub("", text).strip() or text
 
 
 @dataclass(slots=True)

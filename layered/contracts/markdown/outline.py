@@ -71,6 +71,9 @@ def _unwrapped(texts: list[str]) -> tuple[int, int]:
         inner_fences = [at for at in filled[1:-1] if texts[at].strip().startswith(opener[1])]
         opening = texts[filled[1]].lstrip()
         closed = texts[filled[-1]].strip() == opener[1] and len(inner_fences) % 2 == 0
+        if inner_fences[1:] and texts[inner_fences[0]].strip() == opener[1]:
+            between = texts[inner_fences[1]].strip()  # The first of two documents ends there.
+            closed = closed and between.lower() not in (f"{opener[1]}markdown", f"{opener[1]}md")
         if closed and opening.startswith(("#", "---", "<!--")):
             return filled[0] + 1, filled[-1]
     return 0, len(texts)

@@ -11,10 +11,11 @@ from layered.contracts.markdown.inline import (
     Field,
     Item,
     Table,
-    read_field,
+    fields_on,
     read_items,
     read_tables,
     value,
+    without_note,
 )
 from layered.contracts.markdown.outline import Outline, heading_text, text_of
 from layered.contracts.markdown.text import LITERAL
@@ -30,7 +31,6 @@ from layered.contracts.models import (
 from layered.contracts.units import is_safe_id
 from layered.errors import closest
 
-_NEXT_FIELD = re.compile(r"\s[|｜·]\s(?=\*\*[^*]{1,40}(?:\*\*\s?[:：]|[:：]\*\*))")
 _MOST_DIAGNOSTICS = 200
 
 
@@ -99,9 +99,11 @@ class Reading:
                     self._read_field_line(line, is_metadata)
 
     def _read_field_line(self, line: Line, is_metadata: bool) -> None:
-        parts = [line.text] if LITERAL in line.text else _NEXT_FIELD.split(line.text)
-        found = [field for part in parts if (field := read_field(Line(line.number, part)))]
-        if len(found) == len(parts) and all([self._keep(f, is_metadata) for f in found]):  # noqa: C419
+        def is_known(name: str) -> bool:
+            return vocabulary.exact(f"fields.{self.kind}", name) not in (None, "title", "tests")
+
+        found = fields_on(line, is_known)
+        if found and all([self._keep(field, is_metadata) for field in found]):  # noqa: C419
             self.taken.add(line.number)
 
     def _read_field_table(self, table: Table, is_metadata: bool) -> None:
@@ -119,7 +121,12 @@ class Reading:
             return
         if is_metadata or any(vocabulary.lookup(words, name) for _, name, _ in pairs):
             for line, name, raw in pairs:
-                self._keep(Field(line.number, name.strip("*:： "), raw), listed_as_metadata=True)
+                field = Field(line.number, name.strip("*:： "), raw)
+                section = vocabulary.lookup(f"sections.{self.kind}", field.name)
+                if section == "criteria" or (section == "goal" and not self.lines_of("goal")):
+                    self.fields.setdefault(section, []).append(field)
+                else:
+                    self._keep(field, listed_as_metadata=True)
             self.taken.update(line.number for line in table.lines)
 
     def _keep(self, field: Field, listed_as_metadata: bool) -> bool:
@@ -154,7 +161,7 @@ class Reading:
     def number(self, key: str, *, least: int = 0) -> int | None:
         if not (field := self.field(key)):
             return None
-        text = unicodedata.normalize("NFKC", value(field.raw))
+        text = unicodedata.normalize("NFKC", without_note(value(field.raw)))
         if re.fullmatch(r"[0-9]{1,18}", text) and int(text) >= least:
             return int(text)
         message = f"{field.name} is {text!r}"
@@ -257,6 +264,8 @@ class Reading:
                         row[column] = cell
                     elif cell and name != "#":
                         others.append(f"{name}: {cell}")
+                if vocabulary.is_nothing(row.get("problem", "")) and key == "problems":
+                    continue
                 if others:
                     row[names[-1]] = "; ".join(filter(None, [row.get(names[-1]), *others]))
                 yield line, row

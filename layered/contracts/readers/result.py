@@ -21,6 +21,7 @@ from layered.contracts.models import (
     Status,
     Verification,
 )
+from layered.contracts.readers.problems import listed_problems
 from layered.contracts.readers.reading import Reading
 
 _ASIDE = re.compile(r"\(|\s[-—–]\s|—|[,;.。!:]")
@@ -171,7 +172,7 @@ def _outputs(reading: Reading) -> list[Output]:
 def _problems(reading: Reading) -> list[Problem]:
     rows = reading.rows("problems")
     found = [Problem(**_cell_values(row)) for _, row in rows]
-    return found + [Problem(text) for text in reading.strings("problems")]
+    return found + listed_problems(reading)
 
 
 def _verification(reading: Reading) -> list[Verification]:

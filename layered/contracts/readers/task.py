@@ -6,7 +6,14 @@ from typing import Literal, TypeVar, cast
 
 from layered.contracts import vocabulary
 from layered.contracts.markdown.blocks import Line
-from layered.contracts.markdown.inline import Item, is_struck, read_items, read_tables, value
+from layered.contracts.markdown.inline import (
+    Item,
+    is_struck,
+    read_items,
+    read_tables,
+    value,
+    without_note,
+)
 from layered.contracts.markdown.text import LITERAL, code, mask_spans, shorten, spans
 from layered.contracts.models import (
     MODES,
@@ -33,7 +40,7 @@ T = TypeVar("T", bound=str)
 def read_task(reading: Reading) -> Task:
     outline = reading.outline
     criteria = _criteria(reading)
-    goal = reading.take_text(reading.lines_of("goal"))
+    goal = reading.take_text(reading.lines_of("goal")) or reading.text_field("goal")
     if not goal and (outline.title_line is None or not outline.title or not outline.sections):
         goal = reading.take_text(outline.head)
     title = reading.title()
@@ -107,7 +114,7 @@ def types_in(text: str) -> list[str]:
 def _priority(reading: Reading) -> Priority | None:
     if not (field := reading.field("priority")):
         return None
-    text = unicodedata.normalize("NFKC", value(field.raw)).upper()
+    text = unicodedata.normalize("NFKC", without_note(value(field.raw))).upper()
     named = set(re.findall(r"P\d+", text)) or {text}
     if len(named) == 1 and (key := vocabulary.exact("values.priority", next(iter(named)))):
         return cast(Priority, key)
@@ -168,6 +175,9 @@ def _criteria(reading: Reading) -> list[Criterion]:
             row = Line(line.number, "- " + " — ".join(filter(None, cells)))
             found += _take_criteria(reading, read_items([row]))
     found += _take_criteria(reading, list(reading.items(lines)))
+    for field in reading.fields.get("criteria", []):  # A cell of the table of fields.
+        texts = [f"- {text.strip(' -•')}" for text in re.split(r"<br\s*/?>", field.raw)]
+        found += _take_criteria(reading, read_items([Line(field.line, text) for text in texts]))
     if not any(section.key == "criteria" for section in outline.sections):
         boxes = [item for item in read_items(outline.head) if item.checked is not None]
         found += _take_criteria(reading, boxes)
@@ -262,7 +272,7 @@ def _options(reading: Reading) -> TaskOptions:
 def _agent(reading: Reading) -> str | None:
     if not (field := reading.field("agent")):
         return None
-    return value(field.raw) if field.data else value(field.raw).strip("`")
+    return value(field.raw) if field.data else without_note(value(field.raw)).strip("`")
 
 
 def _model(reading: Reading) -> str | None:
@@ -292,7 +302,10 @@ def _names(reading: Reading, key: str, separator: str) -> list[str]:
             names += field.data
         elif isinstance(field.data, list | dict):
             reading.say(field.line, "error", f"{field.name} is not a plain list", "write [a, b]")
-        elif not vocabulary.is_nothing(text := value(field.raw)):
+        else:
+            text = value(field.raw) if key == "protect" else without_note(value(field.raw))
+            if vocabulary.is_nothing(text):
+                continue
             if text[:1] + text[-1:] == "[]":
                 text = text[1:-1]
             names += [name.strip("`'\" ") for name in re.split(separator, text)]
@@ -303,7 +316,7 @@ def _choice(reading: Reading, key: str, choices: tuple[T, ...]) -> T | None:
     if not (field := reading.field(key)):
         return None
     for choice in choices:
-        if vocabulary.fold(field.raw) == choice:
+        if vocabulary.fold(without_note(field.raw)) == choice:
             return choice
     if key == "role":  # Many tasks have a `Role:` line that is only meant for their reader.
         reading.keep_as_extra(field)
@@ -318,8 +331,8 @@ def _choice(reading: Reading, key: str, choices: tuple[T, ...]) -> T | None:
 def _timeout(reading: Reading) -> str | None:
     if not (field := reading.field("timeout")):
         return None
-    if seconds(value(field.raw)):
-        return value(field.raw)
+    if seconds(text := without_note(value(field.raw))):
+        return text
     message = f"the timeout {field.raw!r} is not a duration"
     reading.say(field.line, "error", message, "give it a unit: 90s, 30m or 2h")
     return None

@@ -10,11 +10,11 @@ from graphlib import CycleError, TopologicalSorter
 
 from layered.contracts import vocabulary
 from layered.contracts.markdown.blocks import Line
-from layered.contracts.markdown.inline import read_field, value
+from layered.contracts.markdown.inline import read_field, value, without_note
 from layered.contracts.markdown.outline import scan
 from layered.contracts.models import Task
-from layered.contracts.plans import task_documents
 from layered.contracts.reader import parse_task
+from layered.contracts.replies.documents import Reply
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger
 from layered.system.disk import digest
@@ -54,8 +54,11 @@ def read_proposal(
 ) -> Proposal:
     """Parse and validate a planner's reply. `find` gives the tasks that the plan may name."""
     proposal = Proposal()
-    texts = text.strip().split("\n")
+    texts = Reply(text).without_closing.strip().split("\n")
+    if len(texts) > 1 and texts[-1].startswith("```") and _directive(Line(0, texts[-2]))[0]:
+        texts[-2:] = reversed(texts[-2:])  # The last line is inside the plan's fence.
     key, said = _directive(Line(0, texts[-1]))
+    said = without_note(said)
     proposal.status = (key == "goals" and vocabulary.exact("values.goals", said)) or ""
     if proposal.status:
         texts.pop()
@@ -68,8 +71,8 @@ def read_proposal(
         if key == "withdraw":
             proposal.withdrawn += _ids(said)
             texts[line.number - 1] = ""
-    for start, document in task_documents("\n".join(texts)):
-        parsed = parse_task(document)
+    for document in Reply("\n".join(texts)).documents("task"):
+        start, parsed = document.line, parse_task(document.text)
         # A command that would not be run is only a warning for a person, who can see it.
         found = [
             d for d in parsed.diagnostics if d.severity == "error" or d.code == "command_not_run"

@@ -5,7 +5,7 @@ from contextlib import suppress
 from layered.contracts import patch, vocabulary
 from layered.contracts.markdown.inline import read_items
 from layered.contracts.phrases import phrase
-from layered.contracts.plans import task_from_item
+from layered.contracts.plans.checklist import task_from_item
 from layered.contracts.reader import parse_task
 from layered.contracts.readers.state import QueueLine
 from layered.contracts.writer import render

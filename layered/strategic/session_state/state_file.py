@@ -8,6 +8,7 @@ import msgspec
 from layered.contracts.models import Queued, State
 from layered.contracts.reader import parse_state
 from layered.contracts.readers.state import QueueLine
+from layered.contracts.replies.documents import saved_document
 from layered.contracts.writer import render
 from layered.errors import InvalidError, StoreError
 from layered.state.lines import Listed, Noted
@@ -17,6 +18,7 @@ from layered.store.workspace import STATE, Workspace
 from layered.strategic.session_state import state_view
 from layered.strategic.session_state.queue_edits import QueueEdit
 from layered.strategic.session_state.state_text import OURS, StateText, merge
+from layered.strategic.ticking import tick_plans
 from layered.system.disk import STAGING, File, digest
 
 _REVISIONS = f"{STAGING}/revisions"
@@ -47,6 +49,7 @@ class StateFile:
         Returns the seconds of quiet time that a save still needs.
         """
         ws = self._ws
+        tick_plans(ws)
         try:
             file = ws.disk.read(STATE)
             if file and file.data != self._last:
@@ -88,16 +91,21 @@ class StateFile:
 
     def _absorb(self, file: File, current: File | None) -> None:
         ws = self._ws
-        parse_state(file.data).valid(ws.shown(STATE))
+        data = saved_document(file.data, "state")[0]
+        data = data if data is file.data else data.lstrip(b"\n")
+        state = parse_state(data).valid(ws.shown(STATE))
         with ws.commit() as ledger:
-            saved = self._text(file.data)
+            saved = self._text(data)
             last = self._text(self._last) if self._last else None
             base = saved.revision if (saved.revision or 0) <= ledger.seq else None
             if base is None:
                 # Written whole by somebody else: our lines will replace some of theirs.
                 ws.disk.write(f"kept/{file.digest[:8]}-{STATE}", file.data, durable=True)
             began = self._revision(base)
-            ws.record(Noted(saved.hand_kept_ids()), durable=False)
+            ws.record(
+                self._noted(state, saved, is_current=not last or base in (None, last.revision)),
+                durable=False,
+            )
             if began and last:
                 newer = [line.text for line in last.guardian_lines()]
                 if newer != began.lines:
@@ -105,6 +113,14 @@ class StateFile:
             edit = QueueEdit(ws, saved, last, base, ledger.agent_could_write(file.changed))
             edit.apply(began.order if began else [])
         self._write(saved.patch.encode(), current, edit.tasks, is_save=True)
+
+    def _noted(self, state: State, saved: StateText, *, is_current: bool) -> Noted:
+        """Keep what was written under ETA and Output. An older buffer has our own older words."""
+        noted = Noted(saved.hand_kept_ids())
+        if is_current:
+            ours = parse_state(self._last or b"").document
+            noted.etas, noted.outputs = written_in(state, ours)
+        return noted
 
     def _revision(self, number: int | None) -> _Revision | None:
         names = [name for name in self._ws.disk.names(_REVISIONS) if name <= f"{number or 0:012}"]
@@ -208,3 +224,17 @@ def bring_up_to_date(ws: Workspace, *, wait: bool = True, only_saves: bool = Fal
             lock.release()
         if ws.refresh().seq == seq:  # Otherwise a command found the lock taken, and left it to us.
             return
+
+
+def written_in(saved: State, ours: State) -> tuple[dict[str, str], dict[str, str]]:
+    """The ETAs and the outputs, by task, in which a saved state differs from ours."""
+    etas = {row.id: row.eta for row in ours.current}
+    outputs = {row.id: row.output for row in ours.completed}
+    return (
+        {r.id: r.eta for r in saved.current if r.id and r.eta not in ("", "—", etas.get(r.id))},
+        {
+            r.id: r.output
+            for r in saved.completed
+            if r.id and r.output not in ("", outputs.get(r.id))
+        },
+    )

@@ -151,12 +151,17 @@ class StateText:
                 r"\[ ?\]", "[x]", patch.lines[item.number - 1], count=1
             )
         if not any(value(item.raw) == text and (ticked or not item.checked) for item in items):
-            line = f"- [{'x' if ticked else ' '}] {escape.item(text)}"
-            heading = vocabulary.label("sections.state", "goals", patch.reading.language)
-            if self.has("goals"):
-                patch.insert(self._end_of("goals"), [line])
-            else:
-                patch.insert(patch.end, ["", f"## {heading}", line])
+            return self.with_line("goals", f"- [{'x' if ticked else ' '}] {escape.item(text)}")
+        return patch.encode()
+
+    def with_line(self, key: str, line: str) -> bytes:
+        """The file with a line added at the end of a section."""
+        patch = self.patch
+        if self.has(key):
+            patch.insert(self._end_of(key), [line])
+        else:
+            heading = vocabulary.label("sections.state", key, patch.reading.language)
+            patch.insert(patch.end, ["", f"## {heading}", line])
         return patch.encode()
 
     def stamped(self, revision: int, updated: str) -> bytes:

@@ -46,12 +46,13 @@ def view(ledger: Ledger, language: Language) -> State:
             status = "waiting"
         usual = ledger.usual_duration_s(entry.mode)
         eta = time.strftime("%H:%M", time.localtime(entry.started + usual)) if usual else "—"
-        current.append(Current(entry.id, phrase(status, language), eta))
+        current.append(Current(entry.id, phrase(status, language), entry.noted_eta or eta))
     ended = ledger.last_ended()
     return State(
         language=language,
         completed=[
-            Completed(e.id, shorten(e.title, 200), mark(e, language), e.output) for e in ended
+            Completed(e.id, shorten(e.title, 200), mark(e, language), e.noted_output or e.output)
+            for e in ended
         ],
         current=current,
         blockers=blockers(ledger, language),

@@ -1,0 +1,179 @@
+"""Tells what a file or a reply holds, and has the right reader read it."""
+
+import re
+
+from layered.contracts import vocabulary
+from layered.contracts.encoding import decode
+from layered.contracts.markdown.outline import Page, fences, outline, scan
+from layered.contracts.markdown.text import split_lines
+from layered.contracts.models import Task
+from layered.contracts.plans import (
+    backlog,
+    checklist,
+    headings,
+    json_plans,
+    numbered,
+    speckit,
+    table,
+)
+from layered.contracts.plans.model import Plan
+from layered.contracts.plans.pieces import Found, keys_of, piece_of, pieces_of
+from layered.contracts.plans.tree import tree_of
+from layered.contracts.reader import Parsed
+from layered.contracts.readers.reading import Reading
+from layered.contracts.replies.documents import Found as Document
+from layered.contracts.replies.documents import Reply, saved_document, titles
+from layered.errors import InvalidError
+from layered.messages import _
+
+_READERS = (speckit.read, numbered.read, headings.read, checklist.read, table.read)
+_NUMBERED = r"(?:task|任务) ?([\d一二三四五六七八九十]+)"
+_MOST_TASKS = 5000
+_BOX = re.compile(r"(?<=[\[［【])\s?[-~/>!?.=]?\s?(?=[\]］】])|☐")
+
+
+def find_tasks(data: bytes, where: str, path: str = "", *, is_reply: bool = False) -> Found:
+    """The tasks in a file. Bare prose is one task, except in a chat's reply.
+
+    Raises on the first task with an error: a plan is taken whole or not at all.
+    """
+    try:
+        text = decode(data).text
+    except InvalidError as error:
+        raise InvalidError(error.problem, fix=error.fix, where=f"{where}:1") from None
+    if json_plans.looks_like_json(text):
+        return _bounded(pieces_of(json_plans.read(text, where), where, path), where)
+    reply = Reply(text)
+    page = scan(reply.text)
+    if backlog.is_backlog(page):
+        return backlog.read(piece_of(data, 1, where))
+    documents = reply.documents("task")
+    state = _state_in(reply, documents[0].line if documents else None)
+    is_document = _has_task_fields(page) or any(_is_document(one.text) for one in documents)
+    plan = None if is_document else _plan_in(page, where)
+    if plan and not (state and not documents):
+        found = _bounded(pieces_of(plan, where, path), where)
+        state = None
+    elif len(documents) == 1 and not is_reply and not state:
+        found = Found("document", [piece_of(saved_document(data, "task")[0], 1, where)])
+    elif documents:
+        found = Found(
+            "document", [piece_of(one.text.encode(), one.line, where) for one in documents]
+        )
+    elif is_document or (_has_criteria(page) and not state):
+        text = reply.without_closing if is_reply or reply.text.split() != text.split() else ""
+        found = Found("document", [piece_of(text.encode() or data, 1, where)])
+    elif is_reply or state:
+        found = Found("none", [])
+    else:
+        found = Found("prose", [piece_of(saved_document(data, "task")[0], 1, where)])
+    _link_by_number(found, documents)
+    if found.format in ("document", "prose") and not is_document:
+        found.is_unclear = sum(line.kind == "heading" for line in page.lines) > 5
+    found.was_rendered = reply.was_rendered
+    found.state = state
+    return found
+
+
+def _bounded(found: Found, where: str) -> Found:
+    if len(found.pieces) > _MOST_TASKS:
+        problem = _("the plan has more than {most} open tasks", most=_MOST_TASKS)
+        raise InvalidError(problem, fix=_("split it"), where=f"{where}:1")
+    return found
+
+
+def _link_by_number(found: Found, documents: list[Document]) -> None:
+    """Read `Depends on: Task 1` as the task whose heading has that number."""
+    if found.format != "document" or len(documents) < 2:
+        return
+    by_number = {}
+    for piece, document in zip(found.pieces, documents, strict=True):
+        if number := re.search(rf"(?m)^#+\W*{_NUMBERED}", document.text, re.IGNORECASE):
+            by_number[number[1]] = piece
+    own_ids = {piece.task.id for piece in found.pieces}
+    for piece in found.pieces:
+        names = piece.task.options.after
+        bare = [
+            re.sub("(?i)^(task|任务)", "", name) if name not in own_ids else name for name in names
+        ]
+        if any(name in by_number and name not in own_ids for name in bare):
+            piece.after = [by_number[name] for name in bare if name in by_number]
+            piece.task.options.after = [name for name in bare if name and name not in by_number]
+            piece.data = None
+
+
+def _has_task_fields(page: Page) -> bool:
+    return bool({"id", "type"} & Reading(outline(page, "task"), "task").fields.keys())
+
+
+def _has_criteria(page: Page) -> bool:
+    return bool(outline(page, "task").lines_of("criteria"))
+
+
+def _is_document(text: str) -> bool:
+    """A plan's heading `Task 2` may have a priority too, but not the sections of a document."""
+    page = scan(text)
+    found = titles(page)
+    if (
+        not found
+        or found[0][0].level == 1
+        or not re.search(r"[\d一二三四五六七八九十]", found[0][0].name[:8])
+    ):
+        return True
+    return _has_task_fields(page) or bool(outline(page, "task").lines_of("metadata"))
+
+
+def _plan_in(page: Page, where: str) -> Plan | None:
+    pages = [page, *(scan("\n" * (start - 1) + body) for start, body in fences(page)[:3])]
+    is_chat = not any(line.kind == "heading" for line in page.lines)
+    for one in pages if is_chat else pages[:1]:
+        root = tree_of(one)
+        if plan := next(filter(None, (read(root) for read in _READERS)), None):
+            Parsed(Task(), one.diagnostics).valid(where)  # Raises if the Markdown is broken.
+            return plan
+    return None
+
+
+def _state_in(reply: Reply, first_task: int | None) -> bytes | None:
+    """A session-state.md in the reply, or the section of goals above its tasks."""
+    if found := reply.documents("state"):
+        return found[-1].text.encode()
+    above = "\n".join(reply.text.split("\n")[: (first_task or 1) - 1])
+    names = [line.name for line in scan(above).lines if line.kind == "heading"]
+    is_todays = any(re.search("今日|today|goals|队列|queue", name, re.IGNORECASE) for name in names)
+    has_section = any(vocabulary.lookup("sections.state", n) in ("goals", "queue") for n in names)
+    return above.encode() if is_todays and has_section else None
+
+
+def ticked(data: bytes, key: str) -> bytes | None:
+    """The plan with one step marked as done, and no other byte changed. None if it has no mark."""
+    source = decode(data)
+    text = source.text
+    if backlog.is_backlog(scan(text)):
+        return source.encode(re.sub(*backlog.DONE_MARK, text, count=1))
+    plan = _read(text)
+    step = dict(zip(keys_of(plan.steps), plan.steps, strict=True)).get(key) if plan else None
+    if not plan or not step:
+        return None
+    if step.is_done:
+        return data
+    if plan.done_mark:
+        place = plan.steps.index(step)
+        for mark in re.finditer(plan.done_mark[0], text):
+            changed = text[: mark.start()] + mark.expand(plan.done_mark[1]) + text[mark.end() :]
+            if (again := _read(changed)) and again.steps[place].is_done:
+                return source.encode(changed)
+    lines = split_lines(text)
+    for number in step.boxes:
+        lines[number - 1] = _BOX.sub(_tick, lines[number - 1], count=1)
+    return source.encode("".join(lines)) if step.boxes else None
+
+
+def _tick(box: re.Match[str]) -> str:
+    return "☑" if box[0] == "☐" else "x"
+
+
+def _read(text: str) -> Plan | None:
+    if json_plans.looks_like_json(text):
+        return json_plans.read(text, "")
+    return _plan_in(scan(Reply(text).text), "")

@@ -1,0 +1,135 @@
+"""Task Master's tasks.json, and ralph's prd.json."""
+
+import json
+import re
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from layered.contracts.plans import checks
+from layered.contracts.plans.model import LeftOut, Plan, Step, in_sequence
+from layered.contracts.plans.table import priority_in
+from layered.errors import InvalidError
+from layered.messages import _
+
+_Id = int | float | str
+
+
+class _Task(Struct, rename="camel"):
+    title: str
+    id: _Id = ""
+    description: str | None = None
+    details: str | None = None
+    test_strategy: str | None = None
+    priority: _Id | None = None
+    dependencies: list[_Id] | None = None
+    status: str | None = None
+    subtasks: list["_Task | str"] | None = None
+
+
+class _Story(Struct, rename="camel"):
+    title: str
+    id: _Id = ""
+    description: str | None = None
+    acceptance_criteria: list[str] = []
+    priority: _Id | None = None
+    passes: bool = False
+    notes: str | None = None
+    depends_on: list[_Id] | None = None
+
+
+def looks_like_json(text: str) -> bool:
+    return bool(re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', text))
+
+
+def read(text: str, where: str) -> Plan:
+    try:
+        values = json.loads(text)
+        if isinstance(values, dict) and "userStories" in values:
+            return _ralph(values)
+        return _task_master(values if isinstance(values, dict) else {"tasks": values})
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        fix = _("give Task Master's tasks.json or ralph's prd.json")
+        problem = _("this JSON is not a plan: {error}", error=error)
+        raise InvalidError(
+            problem, fix=fix, where=f"{where}:{getattr(error, 'lineno', 1)}"
+        ) from None
+
+
+def _joined(*parts: str | None) -> str:
+    return "\n\n".join(filter(None, parts))
+
+
+def _link(plan: Plan, steps: list[Step], needs: list[list[_Id] | None]) -> None:
+    by_label = {step.label: step for step in steps}
+    for step, names in zip(steps, needs, strict=True):
+        for name in map(str, names or []):
+            # A subtask, such as 3.2, is part of its task.
+            if needed := by_label.get(name) or by_label.get(name.partition(".")[0]):
+                step.after += [needed] if needed is not step else []
+            elif not step.is_done:
+                why = _("its dependency {name} is not in the plan", name=name)
+                step.note = "; ".join(filter(None, [step.note, why]))
+    plan.steps += steps
+
+
+def _ralph(values: dict[str, Any]) -> Plan:
+    stories = msgspec.convert(values["userStories"], list[_Story], strict=False)
+    if all(isinstance(story.priority, int | float) for story in stories):
+        stories.sort(key=lambda story: float(story.priority or 0))
+    steps = [
+        Step(
+            story.title,
+            1,
+            str(story.id),
+            _joined(story.description, story.notes),
+            criteria=list(map(checks.criterion, story.acceptance_criteria)),
+            is_done=story.passes,
+        )
+        for story in stories
+    ]
+    header = _joined(*(str(values.get(key) or "") for key in ("project", "name", "description")))
+    plan = Plan("ralph", [], header, done_mark=(r'("passes"\s*:\s*)false', r"\1true"))
+    if all(story.depends_on is None for story in stories):
+        in_sequence(steps)
+    _link(plan, steps, [story.depends_on for story in stories])
+    return plan
+
+
+def _task_master(values: dict[str, Any]) -> Plan:
+    tags = {"": values} if "tasks" in values else values
+    inner = {name: tag.get("tasks") if isinstance(tag, dict) else tag for name, tag in tags.items()}
+    lists = {name: tasks for name, tasks in inner.items() if isinstance(tasks, list)}
+    if not lists:
+        raise ValueError(_("it has neither `tasks` nor `userStories`"))
+    plan = Plan("Task Master", [], done_mark=(r'("status"\s*:\s*")(?!done")[\w -]+', r"\1done"))
+    for tag, listed in lists.items():
+        tasks = msgspec.convert(listed, list[_Task], strict=False)
+        steps = [_step(task, tag if len(lists) > 1 else "") for task in tasks]
+        for task, step in zip(tasks, steps, strict=True):
+            if task.status in ("cancelled", "deferred"):
+                step.is_done = True
+                plan.left_out.append(LeftOut(1, task.title, task.status))
+        _link(plan, steps, [task.dependencies for task in tasks])
+    return plan
+
+
+def _subtask(one: _Task | str) -> str:
+    if isinstance(one, str):
+        return f"- [ ] {one}"
+    if one.status == "done":
+        return f"- [x] {one.title}"
+    return _joined(f"- [ ] {one.title}", one.description, one.details).replace("\n", "\n  ")
+
+
+def _step(task: _Task, tag: str) -> Step:
+    subtasks = "\n".join(map(_subtask, task.subtasks or []))
+    step = Step(task.title, 1, str(task.id), _joined(task.description, task.details, subtasks), tag)
+    step.criteria = (
+        [checks.criterion(" ".join(task.test_strategy.split()))] if task.test_strategy else []
+    )
+    step.priority = priority_in(str(task.priority))
+    step.is_done = task.status in ("done", "completed")
+    step.note = tag
+    return step

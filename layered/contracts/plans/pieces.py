@@ -1,0 +1,146 @@
+"""Turns a plan's open steps into task documents."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+import msgspec
+
+from layered.contracts import vocabulary
+from layered.contracts.markdown.text import clip, shorten
+from layered.contracts.models import Criterion, Diagnostic, Input, Language, Task
+from layered.contracts.phrases import phrase
+from layered.contracts.plans.model import LeftOut, Plan, Step
+from layered.contracts.reader import Parsed, parse_task
+from layered.errors import InvalidError
+from layered.messages import _
+
+_LABEL = re.compile(r"^\W*(?:(?:task|step|phase|任务|步骤|阶段) ?)?(?:T?\d+[a-z]?\W*)+", re.I)
+_ONLY_VERIFIES = re.compile(
+    r"(re-?)?(run|execute) (\w+ ){0,5}(tests?|suite)\b"
+    r"|verify\b|(final )?verification\b|运行.{0,12}测试|(执行|跑).{0,8}测试|(最终)?验证(?!码)",
+    re.IGNORECASE,
+)
+_MAY_MEND = re.compile(
+    r"\b(fix|update|add|write|create|remove|commit|implement)|修|更新|添加|编写|实现", re.I
+)
+_NEED_NOT_CHANGE = re.compile(
+    r"(final )?checkpoint\b|(ensure|confirm|validate|run) |确认|检查点", re.I
+)
+_LONGEST_TITLE = 200
+
+
+@dataclass(slots=True, eq=False)
+class Piece:
+    """One task that a file holds."""
+
+    task: Task
+    line: int = 1
+    data: bytes | None = None  # Set where the file has the task's own document.
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    key: str = ""  # What tells it from the file's other tasks, also after the file was edited.
+    after: list["Piece"] = field(default_factory=list)
+    note: str = ""
+    is_backlog: bool = False
+
+
+@dataclass(slots=True)
+class Found:
+    """All that was understood of one file."""
+
+    format: str
+    pieces: list[Piece]
+    finished: int = 0
+    left_out: list[LeftOut] = field(default_factory=list)
+    is_unclear: bool = False
+    was_rendered: bool = False
+    state: bytes | None = None  # Goals and queue lines that came with the tasks.
+
+
+def piece_of(data: bytes, line: int, where: str) -> Piece:
+    """Parse the task that begins at `line`. Its diagnostics get the line numbers of the file."""
+    parsed = parse_task(data)
+    moved = [
+        msgspec.structs.replace(found, line=found.line + line - 1) for found in parsed.diagnostics
+    ]
+    return Piece(Parsed(parsed.document, moved).valid(where), line, data, moved)
+
+
+def keys_of(steps: list[Step]) -> list[str]:
+    """A key for each step, from its words: numbers change when a step is put in."""
+    seen: Counter[str] = Counter()
+    keys = []
+    for step in steps:
+        words = vocabulary.fold(_LABEL.sub("", step.title[:1000])) or vocabulary.fold(step.title)
+        seen[words] += 1
+        keys.append(f"{words[:120]}/{seen[words]}")
+    return keys
+
+
+def pieces_of(plan: Plan, where: str, path: str) -> Found:
+    """`path` is the plan's own, as an agent in the project must write it, or "" for a paste."""
+    language = vocabulary.language_of("".join(step.title for step in plan.steps))
+    pieces: dict[Step, Piece] = {}
+    for step, key in zip(plan.steps, keys_of(plan.steps), strict=True):
+        if vocabulary.is_placeholder(step.title) and not step.is_done:
+            problem = _("{title} is a placeholder", title=step.title)
+            raise InvalidError(
+                problem, fix=_("fill it in, or delete it"), where=f"{where}:{step.line}"
+            )
+        if not step.is_done:
+            pieces[step] = Piece(
+                _task(plan, step, path, language), step.line, key=key, note=step.note
+            )
+    reached: dict[Step, list[Step]] = {}
+    for step in plan.steps:  # What a finished step waited for is still waited for.
+        through = (reached.get(one, []) if one.is_done else [one] for one in step.after)
+        reached[step] = list(dict.fromkeys(one for group in through for one in group))
+        if step in pieces:
+            pieces[step].after = [pieces[one] for one in reached[step]]
+    found = list(pieces.values())
+    if found and plan.at_the_end:
+        awaited = {one for piece in found for one in piece.after}
+        last = next((piece for piece in reversed(found) if piece not in awaited), found[-1])
+        last.task.criteria += plan.at_the_end
+        last.after += [p for p in found if p not in awaited and p is not last and not p.note]
+    for piece in found:
+        piece.task.criteria = list(
+            {one.text: one for one in piece.task.criteria if one.text}.values()
+        )
+    finished = len(plan.steps) - len(found)
+    return Found(plan.format, found, finished, plan.left_out)
+
+
+def _task(plan: Plan, step: Step, path: str, language: Language) -> Task:
+    origin = ", ".join(filter(None, [path, step.background if plan.format == "checklist" else ""]))
+    background = [
+        phrase("from_the_plan", language, detail=origin) if origin else "",
+        clip(plan.header, 4000),
+        "" if plan.format == "checklist" else clip(step.background, 2000),
+    ]
+    is_long = len(step.title) > _LONGEST_TITLE
+    kind = _type(step)
+    criteria = [*step.criteria, *plan.for_each]
+    is_only_the_suite = re.match(r"(?i)(re-?)?run|execute|运行|执行|跑", _LABEL.sub("", step.title))
+    if kind == "verify" and (step.goal or not is_only_the_suite):
+        criteria.insert(
+            0, Criterion(step.title)
+        )  # So that an agent looks, and not only the checks.
+    return Task(
+        language=language,
+        title=shorten(step.title, _LONGEST_TITLE) if is_long else step.title,
+        type=kind,
+        priority=step.priority or "P1",
+        background="\n\n".join(filter(None, background)),
+        goal=f"{step.title}\n\n{step.goal}" if is_long else step.goal,
+        inputs=[Input(path, phrase("the_plan", language))] if path else [],
+        criteria=criteria,
+    )
+
+
+def _type(step: Step) -> str:
+    """A `request` may change files, and need not: it ends well if nothing needed mending."""
+    title = _LABEL.sub("", step.title[:1000])
+    if _ONLY_VERIFIES.match(title):
+        return "request" if _MAY_MEND.search(f"{title} {step.goal}") else "verify"
+    return "request" if _NEED_NOT_CHANGE.match(title) else "implement"

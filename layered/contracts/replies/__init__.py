@@ -1,0 +1,1 @@
+"""Finds the document in a reply, in front of every reader. Lines keep their numbers."""

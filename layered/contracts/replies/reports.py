@@ -1,0 +1,85 @@
+"""Finds the report, or a model's findings, in a reply."""
+
+import re
+
+from layered.contracts.markdown.outline import fences, outline, scan
+from layered.contracts.models import Diagnostic, Result
+from layered.contracts.reader import Parsed, parse_result
+from layered.contracts.readers.result import REFUSAL
+from layered.contracts.replies.documents import Found, Reply
+from layered.messages import _
+
+_MOST_REPORTS = 6
+_DECLINES = re.compile(
+    r"\b(sorry|apologi[sz]e)\b"
+    r"|\bi (can ?not|can['’]t|do not|don['’]t|couldn['’]t|am unable|['’]m unable)"
+    r"|\b(please|could you|can you) (paste|share|provide|send|attach)"
+    r"|抱歉|无法|没有?(看|收|找)到|请.{0,20}(贴|提供|发给|发送|上传)",
+    re.IGNORECASE,
+)
+
+
+def find_report(text: str, task_id: str) -> Parsed[Result]:
+    """Parse a reply's report. One with a title counts before a status line around it."""
+    reply = Reply(text)
+    found = reply.documents("result")[-_MOST_REPORTS:]
+    titled = [(one, parse_result(one.in_place)) for one in found if not _is_quoted(reply, one)]
+    stated = [(one, parsed) for one, parsed in titled if parsed.document.status]
+    ours = [(one, parsed) for one, parsed in stated if parsed.document.id in (task_id, None)]
+    if not ours:
+        whole = parse_result(reply.without_closing)
+        # A report for another task, or one with a mistake, is the real cause of having none.
+        others = [parsed for _one, parsed in stated or titled]
+        return others[-1] if others and whole.document.status is None else whole
+    (first, earlier), (last, parsed) = ours[0], ours[-1]
+    if len({one.document.status for _one, one in ours}) > 1:
+        message = _(
+            "two reports differ: {later} here and {earlier} on line {line}",
+            later=parsed.document.status,
+            earlier=earlier.document.status,
+            line=first.line,
+        )
+        parsed.document.status = None
+        parsed.diagnostics.append(
+            Diagnostic(last.line, "error", message, _("keep the one that is true"))
+        )
+    if not parsed.document.summary:
+        parsed.document.summary = "\n".join(reply.text.split("\n")[: last.line - 1]).strip("`\n ")
+    return parsed
+
+
+def _is_quoted(reply: Reply, found: Found) -> bool:
+    """Whether a fenced report is one that the reply says it will not give."""
+    above = [line for line in reply.text.split("\n")[: found.line - 1] if line.strip(" `~")]
+    lead = next(
+        (line for line in reversed(above) if not line.lstrip().startswith(("```", "~~~"))), ""
+    )
+    return found.is_fenced and bool(REFUSAL.search(lead))
+
+
+def find_findings(text: str) -> Result:
+    """Parse a model's answer in a collab."""
+    return parse_result(_answer(text)).document
+
+
+def _answer(text: str) -> str:
+    reply = Reply(text)
+    page = scan(reply.text)
+    inner = [body for _start, body in fences(page)[-3:] if _has_the_form(body)]
+    return inner[-1] if inner and not _has_the_form(reply.text) else reply.without_closing
+
+
+def _has_the_form(text: str) -> bool:
+    sections = outline(scan(text), "result").sections
+    return any(section.key in ("summary", "problems") for section in sections)
+
+
+def has_the_form(text: str) -> bool:
+    return _has_the_form(_answer(text))
+
+
+def is_no_review(text: str) -> bool:
+    """Whether an answer is only thoughts, a refusal, or a request for the material."""
+    answer = _answer(text).strip()
+    declines = len(answer) < 800 and bool(_DECLINES.search(answer))
+    return not answer or (declines and not _has_the_form(answer))
