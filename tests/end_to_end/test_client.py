@@ -151,5 +151,5 @@ def test_a_remote_agents_confirmation_reaches_the_local_guardian(project, server
         here.finish(run)
         assert (here.result(task)["summary"], project.note("answer")) == (
             "你好",
-            "deny The guardian denied this.\n",
+            "deny The guardian denied this. You may read and edit the project's files, and run `true`.\n",
         )

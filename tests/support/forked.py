@@ -54,7 +54,10 @@ def _be(argv, cwd, env, folder):
 
 def run(argv, *, cwd, env, input, timeout):
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "in").write_text(input or "")
+        if input is None:
+            Path(folder, "in").symlink_to(os.devnull)
+        else:
+            Path(folder, "in").write_text(input)
         process = _context.Process(target=_be, args=(argv, str(cwd), env, folder))
         process.start()
         process.join(timeout)
