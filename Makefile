@@ -7,7 +7,7 @@ RUNNERS := jest@29.7.0 vitest@3.2.7
 TEMPORAL := temporalio-cli=1.7.0
 PEERS := backlog.md@1.52.0 ralph-tui@0.11.0 ralphy-cli@4.7.2 bun@1.5.0
 
-.PHONY: run quick test chaos bench lint agents runners temporal clean
+.PHONY: run quick test chaos bench lint messages agents runners temporal clean
 
 run: .venv/.installed ## Run the shipped workspace on a scratch copy of this repository
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh workspace/demo.sh
@@ -30,6 +30,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+messages: .venv/.dev ## Add new messages to the Chinese catalogue, and compile it
+	$(BIN)/python -m tests.support.catalogue
 
 agents: ## Install the pinned agent CLIs that the tests drive
 	@if [ "$$(cat .tools/pins 2>/dev/null)" = "$(AGENTS)" ]; then :; \

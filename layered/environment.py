@@ -16,6 +16,7 @@ from layered.contracts.outcomes import Fault, Outcomes
 from layered.contracts.phrases import phrase
 from layered.contracts.stops import Stopped
 from layered.contracts.wire import Port, Progress
+from layered.messages import _, spoken_language
 from layered.sandbox import bubblewrap
 from layered.sandbox.mounts import Bounds
 from layered.sandbox.refusals import refusals_in
@@ -102,7 +103,9 @@ class Environment:
         lines = refusals_in(output, bounds, self.settings.sandbox, os.environ)
         for line in set(lines) - self.told:
             self.told.add(line)
-            self.port.emit(Progress("warning", phrase("sandbox_refused", "en", detail=line)))
+            self.port.emit(
+                Progress("warning", phrase("sandbox_refused", spoken_language(), detail=line))
+            )
         return lines
 
     def variables_for(self, role: str) -> dict[str, str]:
@@ -148,7 +151,7 @@ class Environment:
         variables = {**self.variables_for(role), **(more_variables or {})}
         if within:
             if not (program := find_program(argv[0], self.folder, variables)):
-                raise CannotStart(f"{argv[0]} was not found, or is not executable")
+                raise CannotStart(_("{argv} was not found, or is not executable", argv=argv[0]))
             argv = [program, *argv[1:]]
             argv = [*self.sandbox_words(within, variables, argv), *argv]
         return self.supervisor.start(argv, self.folder, variables, tick, one_stream=one_stream)

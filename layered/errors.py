@@ -1,5 +1,7 @@
 """Mistakes that a person can correct. The command line turns them into a message and a code."""
 
+from layered.messages import _
+
 
 class LayeredError(Exception):
     """A wrong call or wrong settings."""
@@ -8,7 +10,10 @@ class LayeredError(Exception):
 
     def __init__(self, problem: str, *, fix: str = "", where: str = "") -> None:
         prefix = f"{where}: " if where else ""
-        super().__init__(f"{prefix}error: {problem}" + (f"\n  fix: {fix}" if fix else ""))
+        super().__init__(
+            _("{prefix}error: {problem}", prefix=prefix, problem=problem)
+            + (_("\n  fix: {fix}", fix=fix) if fix else "")
+        )
         self.problem = problem
         self.fix = fix
         self.where = where
@@ -47,5 +52,5 @@ def out_of_resources(error: BaseException) -> LayeredError | None:
     has_no_room = isinstance(error, ImportError) and "failed to map segment" in said
     if not (has_no_thread or has_no_room or isinstance(error, MemoryError)):
         return None
-    fix = "raise the limits that `ulimit -v` and `ulimit -u` show, or use fewer --jobs"
-    return InvalidError("the system has no more memory or threads to give", fix=fix)
+    fix = _("raise the limits that `ulimit -v` and `ulimit -u` show, or use fewer --jobs")
+    return InvalidError(_("the system has no more memory or threads to give"), fix=fix)

@@ -17,6 +17,7 @@ from layered.contracts.stops import Stopped
 from layered.contracts.wire import Limited, Port, Question
 from layered.environment import Environment
 from layered.errors import LayeredError
+from layered.messages import _
 from layered.settings.schema import AgentKind, AgentSettings, Settings
 from layered.state.budget import stand_in
 from layered.system.process import CannotStart
@@ -73,7 +74,7 @@ class Caller:
         try:
             ADAPTERS[turn.settings.kind](turn)
         except CannotStart as error:
-            fix = f"install it, or correct `command` under [agents.{call.agent}]"
+            fix = _("install it, or correct `command` under [agents.{agent}]", agent=call.agent)
             reply.failure = Failure("unavailable", str(error), fix)
         except Ended:
             reply.failure = turn.early_end()
@@ -95,10 +96,10 @@ class Caller:
         if (failure := reply.failure) and failure.kind == "limit":
             until = failure.until or limits.reset_time(failure.message, time.time())
             self.port.emit(Limited(agent, until))
-            raise Stopped("resting", f"{agent} hit a limit")
+            raise Stopped("resting", _("{agent} hit a limit", agent=agent))
         if failure and failure.kind == "outage":
             self.port.emit(Limited(agent, None, is_outage=True))
-            raise Stopped("resting", f"{agent} cannot reach its model")
+            raise Stopped("resting", _("{agent} cannot reach its model", agent=agent))
         if failure and failure.kind == "unavailable":
             self.pause(agent, failure.message, failure.fix)
 

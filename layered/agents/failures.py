@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from layered.agents.protocol import Failure, FailureKind
+from layered.messages import N_, _
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,8 +20,8 @@ class Cause:
 CAUSES = (
     Cause(
         "unavailable",
-        "its account has no credit, or is at its spend limit",
-        "add credit or raise that limit",
+        N_("its account has no credit, or is at its spend limit"),
+        N_("add credit or raise that limit"),
         "billing_error insufficient_quota projectSpendLimitExceeded apiKeySpendLimitExceeded "
         "organizationSpendLimitExceeded",
         r"credit balance is too low|spend(ing)? limit|specified (api|workspace api) usage limits"
@@ -29,39 +30,39 @@ CAUSES = (
     ),
     Cause(
         "unavailable",
-        "its key or login was refused",
-        "log in to {program} again, or correct its API key",
+        N_("its key or login was refused"),
+        N_("log in to {program} again, or correct its API key"),
         "authentication_failed unauthorized",
         r"API_KEY_INVALID",
         (401, 403),
     ),
     Cause(
         "unavailable",
-        "its model was not found",
-        "check its account, and the `model` in the settings",
+        N_("its model was not found"),
+        N_("check its account, and the `model` in the settings"),
         "modelNotFound model_not_found",
         r"model_not_found|model.{0,80}(does not exist|not found|not supported)|unknown model",
         (404,),
     ),
     Cause(
         "dead_end",
-        "its conversation is too long",
+        N_("its conversation is too long"),
         codes="prompt_too_long contextWindowExceeded max_tokens",
         words=r"prompt is too long|context[ _](length|window)|input token count.{0,40}exceeds",
         statuses=(413,),
     ),
-    Cause("dead_end", "its model refused to go on", codes="refusal max_turn_requests"),
+    Cause("dead_end", N_("its model refused to go on"), codes="refusal max_turn_requests"),
     Cause(
         "limit",
-        "it hit a rate or usage limit",
-        "wait for the reset",
+        N_("it hit a rate or usage limit"),
+        N_("wait for the reset"),
         "usage_limit_reached rate_limit usageLimitExceeded rateLimitExceeded",
         statuses=(429,),
     ),
-    Cause("error", "its reply was too long", codes="max_output_tokens"),
+    Cause("error", N_("its reply was too long"), codes="max_output_tokens"),
     Cause(
         "outage",
-        "its model is overloaded or out of reach",
+        N_("its model is overloaded or out of reach"),
         codes="overloaded_error connection_failed serverOverloaded internalServerError "
         "flexUnavailable policyCapacityUnavailable responseStreamDisconnected "
         "httpConnectionFailed responseStreamConnectionFailed",
@@ -87,8 +88,8 @@ def classify(program: str, message: str, status: object = None, *codes: str) -> 
     if not (cause := next((found for way in ways for found in way), None)):
         return Failure("error", message)
     shown = f" ({status})" if status else ""
-    text = f"{cause.summary}{shown}: {message}".rstrip(": ")
-    return Failure(cause.kind, text, cause.fix.format(program=program))
+    text = f"{_(cause.summary)}{shown}: {message}".rstrip(": ")
+    return Failure(cause.kind, text, _(cause.fix, program=program))
 
 
 def status_in(text: str) -> int | None:

@@ -8,12 +8,13 @@ from layered.contracts.markdown.text import clip, shorten
 from layered.contracts.request_kinds import RequestKind
 from layered.contracts.wire import Answer, Progress, Question, Usage
 from layered.environment import Environment
+from layered.messages import N_, _
 from layered.system.disk import digest
 
 _VERBS = {
-    "command": "wants to run",
-    "escape": "wants to leave its sandbox, to run",
-    "decision": "asks",
+    "command": N_("wants to run"),
+    "escape": N_("wants to leave its sandbox, to run"),
+    "decision": N_("asks"),
 }
 
 
@@ -49,12 +50,19 @@ class Prompts:
             if answer.option == "always":
                 self._history.grants.extend(answer.request.grants)
         elif decision == "allow" and action.kind == "escape" and not self._permissions.is_sandboxed:
-            self._warn(f"it leaves its sandbox, as `permissions` allows, to run: {action.text}")
+            self._warn(
+                _(
+                    "it leaves its sandbox, as `permissions` allows, to run: {text}",
+                    text=action.text,
+                )
+            )
         if decision == "deny":
             what = (
-                f"{action.text} (outside its sandbox)" if action.kind == "escape" else action.text
+                _("{text} (outside its sandbox)", text=action.text)
+                if action.kind == "escape"
+                else action.text
             )
-            self._warn(f"denied: {what}")
+            self._warn(_("denied: {what}", what=what))
             self._history.denied.append(shorten(self._clean(what), 200))
         return decision == "allow", f"{why} {what_is_allowed(self._permissions)}"
 
@@ -64,7 +72,7 @@ class Prompts:
     def _ask_permission(self, action: Action) -> Answer:
         subject = digest(repr((action.text, action.detail)).encode())
         kind: RequestKind = "ask" if action.kind == "decision" else "permission"
-        verb = _VERBS.get(action.kind, "wants to use")
+        verb = _(_VERBS.get(action.kind, N_("wants to use")))
         message = f"{self._agent} {verb}: {self._clean(action.text)}"
         message = f"{clip(message, 20_000)}\n{clip(self._clean(action.detail), 4000)}".strip()
         question = Question(kind=kind, message=message, options=["allow", "deny"], subject=subject)

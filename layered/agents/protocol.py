@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from layered.agents.permissions import Action
 from layered.contracts.wire import Role, Usage
+from layered.messages import N_
 from layered.settings.schema import AgentSettings
 from layered.system.output import Cleaner
 from layered.system.process import Child
@@ -26,7 +27,7 @@ FailureKind = Literal[
 ]
 
 
-CANCELLED = "the guardian cancelled it"
+CANCELLED = N_("the guardian cancelled it")
 
 
 class Failure(Exception):

@@ -20,6 +20,7 @@ from layered.contracts.stops import Stopped
 from layered.contracts.units import spoken
 from layered.contracts.wire import CallEnded, Progress
 from layered.environment import Environment
+from layered.messages import _
 from layered.sandbox import bubblewrap, cli_state, questions
 from layered.sandbox.mounts import Bounds
 from layered.settings.schema import AgentSettings
@@ -101,8 +102,15 @@ class RunningTurn:
             "LAYERED_READ_ONLY": "1" if self.call.read_only else "0",
         }
         if confinement.cannot_be_confined(self.settings):
-            fix = f"mend that, or set another `permissions` under [agents.{self.call.agent}]"
-            raise Failure("unavailable", f"it needs the sandbox, and {bubblewrap.obstacle()}", fix)
+            fix = _(
+                "mend that, or set another `permissions` under [agents.{agent}]",
+                agent=self.call.agent,
+            )
+            raise Failure(
+                "unavailable",
+                _("it needs the sandbox, and {obstacle}", obstacle=bubblewrap.obstacle()),
+                fix,
+            )
         with ExitStack() as stack:
             if self.sandbox == "bubblewrap":
                 folder = Path(stack.enter_context(TemporaryDirectory(prefix="layered-")))
@@ -139,13 +147,16 @@ class RunningTurn:
         if self._is_late():
             if self._retries and self._retries[-1][1].kind == "outage":
                 raise self._retries[-1][1]
-            raise Failure("timeout", f"it timed out after {spoken(self.call.timeout_s)}")
+            raise Failure(
+                "timeout",
+                _("it timed out after {timeout_s}", timeout_s=spoken(self.call.timeout_s)),
+            )
         if self._carrier:
             self._carrier.carry()
         now = time.monotonic()
         if self._slow_start_at and now >= self._slow_start_at:
             self._slow_start_at = None
-            self.note("warning", "it is slow to start; it may be waiting for an MCP server")
+            self.note("warning", _("it is slow to start; it may be waiting for an MCP server"))
         waited_s = self._port.waited_s()
         if heard or waited_s != self._waited_s:  # Waiting for the guardian is not silence.
             self._waited_s = waited_s
@@ -160,12 +171,15 @@ class RunningTurn:
 
     def expect_start(self) -> None:
         limit = self._environment.settings.start_timeout
-        fix = "run it by hand to see what it waits for, or raise `start_timeout`"
-        self.expect(Failure("unavailable", f"it did not start within {spoken(limit)}", fix), limit)
+        fix = _("run it by hand to see what it waits for, or raise `start_timeout`")
+        self.expect(
+            Failure("unavailable", _("it did not start within {limit}", limit=spoken(limit)), fix),
+            limit,
+        )
         self._slow_start_at = time.monotonic() + min(_SLOW_START_S, limit / 2)
 
     def retrying(self, failure: Failure) -> None:
-        self.note("warning", f"retrying: {failure.message}")
+        self.note("warning", _("retrying: {message}", message=failure.message))
         self._retries.append((time.monotonic(), failure))
         alike = [at for at, earlier in self._retries if earlier.kind == failure.kind]
         if failure.kind == "unavailable" and len(alike) >= _MOST_REFUSALS:
@@ -216,11 +230,15 @@ class RunningTurn:
             return self._retries[-1][1]
         said = child.stderr.text(self.clean).strip() or self.reply.text.strip()
         code = child.code or 0
-        how = f"it was killed by signal {-code}" if code < 0 else f"it exited with code {code}"
+        how = (
+            _("it was killed by signal {value}", value=-code)
+            if code < 0
+            else _("it exited with code {code}", code=code)
+        )
         message = f"{how}: {shorten(' '.join(said.splitlines()[-3:]), 400)}" if said else how
         never_began = self.settings.kind != "command" and not self._began and code >= 0
         if never_began or code in (126, 127) or bubblewrap.failed_to_start(code, said):
-            return Failure("unavailable", message, "run it by hand to see what it needs")
+            return Failure("unavailable", message, _("run it by hand to see what it needs"))
         return Failure("error", message)
 
     def notice_limit(self) -> None:

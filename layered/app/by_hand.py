@@ -11,6 +11,7 @@ from layered.contracts.models import Result, Status
 from layered.contracts.replies.reports import find_report
 from layered.dispatch import local, outside
 from layered.errors import InvalidError, NeedsGuardian
+from layered.messages import _
 from layered.state.entries import Entry
 from layered.store import lanes, records, saves, verdicts
 from layered.store.workspace import RESULT, TASK, Workspace, record_path, slot
@@ -50,10 +51,16 @@ def hand_out(ws: Workspace, lane: int, *, leads: bool, only_saved: bool = False)
     """Return the lane's task, after handing out the next one if the lane was free."""
     ledger = ws.ledger
     if ledger.phase_in(lane) == "claimed":
-        problem = f"an executor is working on {ledger.lane(lane).task} in lane {lane}"
-        raise InvalidError(problem, fix=f"wait for it, or use --lane {lane + 1}")
+        problem = _(
+            "an executor is working on {task} in lane {lane}",
+            task=ledger.lane(lane).task,
+            lane=lane,
+        )
+        raise InvalidError(problem, fix=_("wait for it, or use --lane {lane}", lane=lane + 1))
     if not ledger.lane(lane).task and (why := ledger.flags.get(slot(lane, TASK))):
-        raise InvalidError(f"lane {lane} holds a save that cannot be used\n{why}")
+        raise InvalidError(
+            _("lane {lane} holds a save that cannot be used\n{why}", lane=lane, why=why)
+        )
     can_hand_out = leads and not ledger.lane(lane).task
     candidates = ledger.ready(None) if can_hand_out else []
     for entry in candidates:
@@ -70,14 +77,18 @@ def hand_out(ws: Workspace, lane: int, *, leads: bool, only_saved: bool = False)
         lanes.republish(ws, lane)
         return ledger.open[task_id]
     if ledger.requests:
-        raise NeedsGuardian("a request must be answered first", fix="see `layered inbox`")
+        raise NeedsGuardian(_("a request must be answered first"), fix=_("see `layered inbox`"))
     if only_saved:
-        raise InvalidError(f"no task is handed out in lane {lane}", fix="run `layered handoff`")
+        raise InvalidError(
+            _("no task is handed out in lane {lane}", lane=lane), fix=_("run `layered handoff`")
+        )
     problems = "".join(f"\n{message}" for message in ledger.flags.values())
     fix = (
-        "see `layered status`" if ledger.open else "add one; `layered brief` starts a planning chat"
+        _("see `layered status`")
+        if ledger.open
+        else _("add one; `layered brief` starts a planning chat")
     )
-    raise InvalidError(f"no task is ready{problems}", fix=fix)
+    raise InvalidError(_("no task is ready{problems}", problems=problems), fix=fix)
 
 
 def new_result(ws: Workspace, lane: int) -> bytes | None:
@@ -102,8 +113,11 @@ def read_reply(
         return Result(status=stated or "done")
     if not data:
         raise InvalidError(
-            f"there is no result for {entry.id} yet; anything in the file is from before it",
-            fix="have the chat write it, or pipe its reply in: layered collect < reply.md",
+            _(
+                "there is no result for {id} yet; anything in the file is from before it",
+                id=entry.id,
+            ),
+            fix=_("have the chat write it, or pipe its reply in: layered collect < reply.md"),
             where=f"{where}:1",
         )
     try:
@@ -117,7 +131,7 @@ def read_reply(
     if parsed.errors:
         first = parsed.errors[0]
         if not (stated := stated or status(first.format(where).partition("\n")[0])):
-            fix = f"{first.fix}; or say how it ended with --status done|partial|failed"
+            fix = _("{fix}; or say how it ended with --status done|partial|failed", fix=first.fix)
             raise NeedsGuardian(first.message, fix=fix, where=f"{where}:{first.line}")
         if not report.summary:
             report = Result(summary=text)

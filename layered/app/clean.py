@@ -16,6 +16,7 @@ from layered.dispatch import local
 from layered.errors import InvalidError
 from layered.git import branches, objects
 from layered.git.repository import QUIET, GitError, git, git_line
+from layered.messages import _
 from layered.state.entries import Entry
 from layered.store.workspace import Workspace
 from layered.strategic.landing.queue import MERGE_TREE
@@ -53,10 +54,14 @@ def _worktrees(ws: Workspace, entries: list[Entry]) -> Iterator[str]:
             pool.drop(name)
             removed += 1
         else:
-            whose = f" of {lease.owner.split()[0]}" if lease else ""
-            yield f"kept {folder / name}: it holds work{whose} that has not landed"
+            whose = _(" of {split}", split=lease.owner.split()[0]) if lease else ""
+            yield _(
+                "kept {folder}: it holds work{whose} that has not landed",
+                folder=folder / name,
+                whose=whose,
+            )
     if removed:
-        yield f"removed {removed} idle worktrees"
+        yield _("removed {removed} idle worktrees", removed=removed)
 
 
 def _branches(ws: Workspace, top: Path, entries: list[Entry]) -> Iterator[str]:
@@ -69,14 +74,18 @@ def _branches(ws: Workspace, top: Path, entries: list[Entry]) -> Iterator[str]:
         if not entry and not name.startswith(("layered/integration", "layered-integration")):
             continue  # Another workspace's, or one that keeps dropped work.
         if branch.checked_out_in:
-            yield f"kept {name}: it is checked out in {branch.checked_out_in}"
+            yield _(
+                "kept {name}: it is checked out in {checked_out_in}",
+                name=name,
+                checked_out_in=branch.checked_out_in,
+            )
         elif not _has_landed(ws, top, entry, branch.commit, head):
-            yield f"kept {name}: it has not landed on your branch"
+            yield _("kept {name}: it has not landed on your branch", name=name)
         else:
             if entry and entry.landed:
                 _save_diff(ws, entry, None)
             branches.move(top, name, branch.commit, "")
-            yield f"removed {name}"
+            yield _("removed {name}", name=name)
 
 
 def _has_landed(ws: Workspace, top: Path, entry: Entry | None, commit: str, head: str) -> bool:
@@ -124,4 +133,7 @@ def _snapshots(ws: Workspace, top: Path, entries: list[Entry], before: float) ->
     if refs:
         orders = "".join(f"delete {ref} {ref.rpartition('/')[2]}\n" for ref in refs)
         git(top, *QUIET, "update-ref", "--stdin", stdin=orders.encode())
-        yield f"removed the snapshots of {len(tasks)} old tasks; `layered diff` still shows them"
+        yield _(
+            "removed the snapshots of {count} old tasks; `layered diff` still shows them",
+            count=len(tasks),
+        )

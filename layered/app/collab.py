@@ -14,6 +14,7 @@ from layered.contracts.stops import Stopped
 from layered.contracts.templates import Templates
 from layered.errors import LayeredError
 from layered.git.repository import GitError, git
+from layered.messages import _
 from layered.panels import collab
 from layered.panels.findings import to_report
 
@@ -104,4 +105,4 @@ def git_diff(ref: str) -> bytes:
         return git(Path.cwd(), "diff", *plain, "--end-of-options", ref, "--")
     except GitError as error:
         problem = error.problem.partition("\n")[0]
-        raise LayeredError(problem, fix="give --diff a commit, after the question") from error
+        raise LayeredError(problem, fix=_("give --diff a commit, after the question")) from error

@@ -6,9 +6,11 @@ from layered.app.workspace import require_guardian
 from layered.contracts.phrases import phrase
 from layered.contracts.reader import parse_result
 from layered.contracts.request_kinds import EVERY_AGENT
+from layered.contracts.words import word
 from layered.contracts.writer import render
 from layered.dispatch import local
 from layered.errors import InvalidError, LayeredError
+from layered.messages import _
 from layered.state.entries import Entry
 from layered.state.lines import Accepted, Hidden, Retried, Withdrawn
 from layered.store import verdicts
@@ -23,7 +25,9 @@ def cancel(ws: Workspace, task_id: str) -> Entry:
     with ws.commit():
         entry = ws.entry(task_id)
         if entry.status:
-            raise InvalidError(f"{entry.id} has ended already: {entry.status}")
+            raise InvalidError(
+                _("{id} has ended already: {status}", id=entry.id, status=word(entry.status))
+            )
         verdicts.cancel(ws, entry)
     deadline = time.monotonic() + _CANCEL_WAIT_S
     while (entry := ws.entry(entry.id)).lane and time.monotonic() < deadline:
@@ -40,9 +44,17 @@ def retry(ws: Workspace, task_id: str) -> Entry:
         pauses = [r for r in ledger.requests.values() if r.rules.is_pause]
         paused = [r for r in pauses if r.task == entry.id or r.subject == EVERY_AGENT]
         if entry.status is None and not paused:
-            raise InvalidError(f"{entry.id} has not ended: it is {ledger.states()[entry.id]}")
+            raise InvalidError(
+                _(
+                    "{id} has not ended: it is {states}",
+                    id=entry.id,
+                    states=word(ledger.states()[entry.id]),
+                )
+            )
         if entry.status == "done":
-            raise InvalidError(f"{entry.id} is done", fix="add a new task for more work")
+            raise InvalidError(
+                _("{id} is done", id=entry.id), fix=_("add a new task for more work")
+            )
         for request in paused:
             ws.record(Withdrawn(request.id, task=request.task or ""), durable=False)
         if entry.status:
@@ -56,12 +68,14 @@ def accept(ws: Workspace, task_id: str) -> Entry:
 
     No check runs. The result keeps its verdict, and says that it was accepted.
     """
-    require_guardian("accept a task")
+    require_guardian(_("accept a task"))
     with ws.commit():
         entry = ws.entry(task_id)
         if entry.status not in ("partial", "failed"):
-            state = entry.status or "not finished"
-            raise InvalidError(f"{entry.id} is {state}, so there is no verdict to overrule")
+            state = word(entry.status) if entry.status else _("not finished")
+            raise InvalidError(
+                _("{id} is {state}, so there is no verdict to overrule", id=entry.id, state=state)
+            )
         landed = None
         if entry.branch:
             from layered.strategic.landing.accepting import land_unchecked
@@ -84,7 +98,7 @@ def delete(ws: Workspace, task_id: str) -> None:
     with ws.commit():
         entry = ws.entry(task_id)
         if entry.phase not in ("queued", "ended"):
-            raise LayeredError("the task is running", fix="cancel it first")
+            raise LayeredError(_("the task is running"), fix=_("cancel it first"))
         if entry.phase == "queued":
             verdicts.cancel(ws, entry)
         ws.record(Hidden(task=entry.id))

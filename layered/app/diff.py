@@ -9,6 +9,7 @@ from layered.errors import InvalidError
 from layered.git import branches, objects
 from layered.git.index import temporary_index
 from layered.git.repository import GitError, git, real
+from layered.messages import _
 from layered.state.entries import Entry
 from layered.store.workspace import Workspace, record_path
 
@@ -21,9 +22,9 @@ def saved_path(task_id: str, attempt: int | None) -> str:
 def diff(ws: Workspace, entry: Entry, attempt: int | None = None, *, stat: bool = False) -> bytes:
     """What a task changed in all, or in one attempt."""
     if not (top := git_top(ws.project)):
-        raise InvalidError("the project is not in git, so there is no diff")
+        raise InvalidError(_("the project is not in git, so there is no diff"))
     if attempt and attempt > entry.attempt:
-        raise InvalidError(f"{entry.id} has had {entry.attempt} attempts")
+        raise InvalidError(_("{id} has had {attempt} attempts", id=entry.id, attempt=entry.attempt))
     trail = local.remembered(ws, entry.id, "trail.json", Trail)
     try:
         pairs = _attempt(top, trail, attempt) if attempt else _whole(ws, top, entry, trail)
@@ -31,8 +32,8 @@ def diff(ws: Workspace, entry: Entry, attempt: int | None = None, *, stat: bool 
     except GitError as error:
         saved = ws.disk.data(saved_path(entry.id, attempt), limit=1 << 31)
         if saved is None:
-            problem = f"git does not have the snapshots of {entry.id}"
-            fix = "they are on the worker that ran it, or were lost with the repository"
+            problem = _("git does not have the snapshots of {id}", id=entry.id)
+            fix = _("they are on the worker that ran it, or were lost with the repository")
             raise InvalidError(problem, fix=fix) from error
         if stat and saved:
             return git(top, "-c", "core.quotePath=false", "apply", "--stat", stdin=saved)
@@ -41,7 +42,7 @@ def diff(ws: Workspace, entry: Entry, attempt: int | None = None, *, stat: bool 
 
 def _attempt(top: Path, trail: Trail, number: int) -> list[tuple[str, str]]:
     if not trail.spans and trail.originals:
-        raise InvalidError("this task ran before layered kept a snapshot of each attempt")
+        raise InvalidError(_("this task ran before layered kept a snapshot of each attempt"))
     return _joined(top, [span for span in trail.spans if span.attempt == number])
 
 

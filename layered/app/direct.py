@@ -31,6 +31,7 @@ from layered.contracts.wire import (
 )
 from layered.environment import depth
 from layered.errors import LayeredError, NeedsGuardian
+from layered.messages import _
 from layered.settings.schema import KNOWN_AGENTS, Settings
 from layered.state import budget
 from layered.state.lines import Called, Returned
@@ -88,7 +89,7 @@ class DirectPort:
         self._answers: dict[str, Answer] = {}
         self._asked = 0
         hooks = Hooks(
-            self._answer, console.warn, lambda _, entry: console.show({"type": "debug", **entry})
+            self._answer, console.warn, lambda __, entry: console.show({"type": "debug", **entry})
         )
         self.notifiers = Notifiers(direct.settings, direct.folder, hooks)
         self._ws = direct.ws
@@ -198,8 +199,11 @@ def need_no_settings(agents: list[str]) -> bool:
 def require_shallow() -> None:
     if depth() >= _MOST_NESTED:
         raise LayeredError(
-            f"layered is already running {depth()} levels deep inside its own agents",
-            fix="do the work here, or queue it with `layered add`",
+            _(
+                "layered is already running {depth} levels deep inside its own agents",
+                depth=depth(),
+            ),
+            fix=_("do the work here, or queue it with `layered add`"),
         )
 
 

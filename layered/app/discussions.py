@@ -16,6 +16,7 @@ from layered.contracts.stops import Stopped
 from layered.contracts.templates import Templates, shipped
 from layered.environment import cleaner_for
 from layered.errors import LayeredError
+from layered.messages import _
 from layered.panels.consensus import Standing
 from layered.panels.forum import Forum
 from layered.panels.log import Log, home_folder, logs_in
@@ -64,7 +65,9 @@ class Discussions:
             return self.find(f"discussion-{int(name):03}")
         if len(found := [forum for forum in self.all() if forum.log.id.startswith(name)]) == 1:
             return found[0]
-        raise LayeredError(f"there is no discussion {name}", fix="`list` shows them")
+        raise LayeredError(
+            _("there is no discussion {name}", name=name), fix=_("`list` shows them")
+        )
 
 
 def facts(forum: Forum, standing: Standing | None = None) -> dict[str, Any]:
@@ -135,7 +138,7 @@ def follow_up(ws: Workspace | None, forum: Forum, text: str, target: str | None)
                     requests.withdraw(ws, "decision", request.task)
             is_of_a_task = name in ledger.open or name.rpartition("-")[0] in ledger.open
         if is_of_a_task:
-            return "" if has_strategist(ws) else "Nobody answers yet: `layered run` does."
+            return "" if has_strategist(ws) else _("Nobody answers yet: `layered run` does.")
     in_background = participants.served(forum.log.folder)
     unserved = [
         participant
@@ -144,7 +147,9 @@ def follow_up(ws: Workspace | None, forum: Forum, text: str, target: str | None)
     ]
     if not unserved:
         return ""
-    return (
-        f"Nobody answers for {', '.join(unserved)}: `layered discuss run {name}` starts the "
-        f"agents, and `layered discuss respond {name} -f NAME …` answers for a person."
+    return _(
+        "Nobody answers for {names}: `layered discuss run {name}` starts the agents, "
+        "and `layered discuss respond {name} -f NAME …` answers for a person.",
+        names=", ".join(unserved),
+        name=name,
     )

@@ -16,6 +16,7 @@ from layered.contracts.writer import render
 from layered.errors import LayeredError
 from layered.git import objects
 from layered.git.repository import GitError, top_level
+from layered.messages import _
 from layered.settings.schema import KNOWN_AGENTS, AgentSettings
 from layered.store import locate
 from layered.store.control import GRANTS
@@ -53,66 +54,94 @@ def examine(named: str | None, warn: Warn) -> Iterator[Finding]:
 
 
 def _folders(ws: Workspace) -> Iterator[Finding]:
-    yield Finding("ok", f"workspace {ws.root}")
-    yield Finding("ok", f"project {ws.project}")
+    yield Finding("ok", _("workspace {root}", root=ws.root))
+    yield Finding("ok", _("project {project}", project=ws.project))
     if not shutil.which("git"):
-        yield Finding("warning", "git is not installed, so changes cannot be seen", "install git")
+        yield Finding(
+            "warning", _("git is not installed, so changes cannot be seen"), _("install git")
+        )
     elif not top_level(ws.project):
-        text = "the project is not in git, so a task that changes nothing can pass"
-        yield Finding("warning", text, "run `git init`")
+        text = _("the project is not in git, so a task that changes nothing can pass")
+        yield Finding("warning", text, _("run `git init`"))
     control = next(p for p in (ws.control.disk.root, *ws.control.disk.root.parents) if p.exists())
     for folder in ws.root, control:
         if not os.access(folder, os.W_OK):
-            yield Finding("error", f"{folder} is not writable", "change its permissions")
+            yield Finding(
+                "error", _("{folder} is not writable", folder=folder), _("change its permissions")
+            )
     if not ws.control.is_trusted():
         yield Finding(
-            "warning", "the workspace is not trusted", "read it, then run `layered trust`"
+            "warning", _("the workspace is not trusted"), _("read it, then run `layered trust`")
         )
-    yield Finding("ok", f"journal, {ws.refresh().seq} lines")
+    yield Finding("ok", _("journal, {seq} lines", seq=ws.refresh().seq))
 
 
 def _agents(ws: Workspace) -> Iterator[Finding]:
     agents = ws.settings.agents
     if not agents:
         found = [name for name in KNOWN_AGENTS if shutil.which(name)]
-        first = "" if found else f"install one ({_INSTALL['claude']}), then "
-        fix = (
-            f'{first}put agent = "{[*found, "claude"][0]}" at the top of {ws.shown("layered.toml")}'
+        first = "" if found else _("install one ({claude}), then ", claude=_INSTALL["claude"])
+        fix = _(
+            '{first}put agent = "{value}" at the top of {path}',
+            first=first,
+            value=[*found, "claude"][0],
+            path=ws.shown("layered.toml"),
         )
-        yield Finding("error", "no agent is set up, so only checks and chat windows can work", fix)
+        yield Finding(
+            "error", _("no agent is set up, so only checks and chat windows can work"), fix
+        )
     for name, agent in agents.items():
         program = agent.program
         if not agent.is_local:
             yield _address(name, agent)
         elif path := find_program(program, ws.project, {**os.environ, **agent.env}):
-            yield Finding("ok", f"agent {name} ({agent.kind}): {path}")
+            yield Finding(
+                "ok", _("agent {name} ({kind}): {path}", name=name, kind=agent.kind, path=path)
+            )
         else:
-            fix = _INSTALL.get(program, f"correct `command` under [agents.{name}]")
-            yield Finding("error", f"agent {name}: {program} was not found", fix)
+            fix = _INSTALL.get(program, _("correct `command` under [agents.{name}]", name=name))
+            yield Finding(
+                "error", _("agent {name}: {program} was not found", name=name, program=program), fix
+            )
     for request in ws.ledger.requests.values():
         if request.rules.is_pause:
-            yield Finding("warning", f"in the last run, {request.message}")
+            yield Finding("warning", _("in the last run, {message}", message=request.message))
 
 
 def _permissions(ws: Workspace) -> Iterator[Finding]:
     if any(agent.is_local for agent in ws.settings.agents.values()):
         state = sandbox_state(ws.settings)
-        yield Finding("ok" if state.is_working else "warning", f"sandbox: {state.text}", state.fix)
+        yield Finding(
+            "ok" if state.is_working else "warning",
+            _("sandbox: {text}", text=state.text),
+            state.fix,
+        )
     if grants := ws.control.grants():
         path = ws.control.disk.root / GRANTS
-        yield Finding("ok", f"agents may always {'; '.join(grants)} (edit {path} to change that)")
+        yield Finding(
+            "ok",
+            _(
+                "agents may always {names} (edit {path} to change that)",
+                names="; ".join(grants),
+                path=path,
+            ),
+        )
 
 
 def try_notifiers(ws: Workspace) -> Iterator[Finding]:
     if not ws.settings.notify:
         yield Finding(
-            "error", "no notifier is set up", "add a table [notify.NAME]; see docs/collab.md"
+            "error", _("no notifier is set up"), _("add a table [notify.NAME]; see docs/collab.md")
         )
     for name, notifier in ws.settings.notify.items():
         if error := send_trial(notifier, ws.project):
-            yield Finding("error", f"notifier {name}: {error}", f"correct [notify.{name}]")
+            yield Finding(
+                "error",
+                _("notifier {name}: {error}", name=name, error=error),
+                f"correct [notify.{name}]",
+            )
         else:
-            yield Finding("ok", f"notifier {name}: a trial message was delivered")
+            yield Finding("ok", _("notifier {name}: a trial message was delivered", name=name))
 
 
 def _address(name: str, agent: AgentSettings) -> Finding:
@@ -122,7 +151,11 @@ def _address(name: str, agent: AgentSettings) -> Finding:
     variable = agent.key_variable
     key = {**os.environ, **agent.env}.get(variable, "")
     if agent.kind == "openai" and variable and not key:
-        return Finding("error", f"agent {name}: {variable} is not set", "set it to the API key")
+        return Finding(
+            "error",
+            _("agent {name}: {variable} is not set", name=name, variable=variable),
+            _("set it to the API key"),
+        )
     # Neither of these calls a model or makes a task.
     url = agent.address + ("/models" if agent.kind == "openai" else "/api/v1/tasks")
     try:
@@ -130,12 +163,41 @@ def _address(name: str, agent: AgentSettings) -> Finding:
         with httpx2.stream("GET", url, headers=headers, timeout=10) as response:
             status = response.status_code
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-        fix = f"start its server, or correct `base_url` under [agents.{name}]"
-        return Finding("error", f"agent {name}: {agent.address} cannot be reached: {error}", fix)
+        fix = _("start its server, or correct `base_url` under [agents.{name}]", name=name)
+        return Finding(
+            "error",
+            _(
+                "agent {name}: {address} cannot be reached: {error}",
+                name=name,
+                address=agent.address,
+                error=error,
+            ),
+            fix,
+        )
     if status in (401, 403):
-        fix = f"put its key in {variable or 'a variable, and name that as `api_key_env`'}"
-        return Finding("error", f"agent {name}: {agent.address} refuses the key ({status})", fix)
-    return Finding("ok", f"agent {name} ({agent.kind}): {agent.address} answers")
+        fix = _(
+            "put its key in {variable}",
+            variable=variable or _("a variable, and name that as `api_key_env`"),
+        )
+        return Finding(
+            "error",
+            _(
+                "agent {name}: {address} refuses the key ({status})",
+                name=name,
+                address=agent.address,
+                status=status,
+            ),
+            fix,
+        )
+    return Finding(
+        "ok",
+        _(
+            "agent {name} ({kind}): {address} answers",
+            name=name,
+            kind=agent.kind,
+            address=agent.address,
+        ),
+    )
 
 
 def _documents(ws: Workspace) -> Iterator[Finding]:
@@ -148,7 +210,11 @@ def _documents(ws: Workspace) -> Iterator[Finding]:
 def _templates(ws: Workspace) -> Iterator[Finding]:
     for name in ws.overrides:
         if not (shipped_folder() / name).exists():
-            yield Finding("warning", f"templates/{name} overrides no template", "check its name")
+            yield Finding(
+                "warning",
+                _("templates/{name} overrides no template", name=name),
+                _("check its name"),
+            )
     for kind in Task, Result, State:
         render(kind(language=ws.language), ws.templates)
 
@@ -161,8 +227,12 @@ def _worktrees(ws: Workspace) -> Iterator[Finding]:
     try:
         preflight(ws, lambda: False, said.append)
     except GitError as error:
-        yield Finding("warning", f"tasks could not be committed: {error.problem}", error.fix)
+        yield Finding(
+            "warning",
+            _("tasks could not be committed: {problem}", problem=error.problem),
+            error.fix,
+        )
         return
     yield from (Finding("warning", text) for text in said[1:])
     if len(said) == 1:
-        yield Finding("ok", "the project's check passes in a fresh worktree")
+        yield Finding("ok", _("the project's check passes in a fresh worktree"))

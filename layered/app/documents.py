@@ -8,6 +8,7 @@ from layered.contracts.models import Diagnostic, Document, Kind, Task
 from layered.contracts.reader import Parsed, named_kind, parse
 from layered.contracts.replies.documents import saved_document
 from layered.errors import LayeredError
+from layered.messages import _
 from layered.system.disk import Disk, rewrite
 
 
@@ -50,8 +51,8 @@ def missing_inputs(data: bytes, document: Document, path: Path) -> list[Diagnost
         Diagnostic(
             next((number for number, text in enumerate(lines, 1) if entry.path in text), 1),
             "warning",
-            f"the input file {entry.path} is missing",
-            "correct the path, which starts at the project's top",
+            _("the input file {path} is missing", path=entry.path),
+            _("correct the path, which starts at the project's top"),
         )
         for entry in document.inputs[:100]
         if not is_present(entry.path, folders)

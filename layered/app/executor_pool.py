@@ -22,6 +22,7 @@ from layered.contracts.reader import parse
 from layered.contracts.templates import Templates
 from layered.contracts.writer import render
 from layered.errors import InvalidError, LayeredError, out_of_resources
+from layered.messages import _, speak
 from layered.settings.loading import load
 from layered.settings.schema import NAME
 from layered.state.entries import Entry
@@ -99,8 +100,11 @@ class LocalPool:
             or len(self._deaths) >= _MOST_KILLS
         ):
             raise InvalidError(
-                f"the executor keeps ending (last with code {process.returncode})",
-                fix="mend the error above, and start again; the task is back in the queue",
+                _(
+                    "the executor keeps ending (last with code {returncode})",
+                    returncode=process.returncode,
+                ),
+                fix=_("mend the error above, and start again; the task is back in the queue"),
             )
 
     def _start(self, lanes: list[int]) -> "subprocess.Popen[bytes]":
@@ -161,6 +165,8 @@ def join(root: Path, serve: Callable[[Workspace, int, Tie], None]) -> None:
         root, Configuration(message.settings, settings, Path(message.project), templates)
     )
 
+    speak(ws.language)
+
     def tie(stop: Callable[[], None]) -> None:
         _after(lambda: os.read(0, 1), stop)
 
@@ -177,7 +183,7 @@ def join(root: Path, serve: Callable[[Workspace, int, Tie], None]) -> None:
     for lane in message.lanes:
         if os.fork() == 0:
             _serve_and_exit(partial(serve, ws, lane, tie))
-    codes = [os.waitstatus_to_exitcode(os.wait()[1]) for _ in message.lanes]
+    codes = [os.waitstatus_to_exitcode(os.wait()[1]) for __ in message.lanes]
     os._exit(1 if 1 in codes else 0)  # It has nothing to save, and `run` waits for it.
 
 

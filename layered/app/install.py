@@ -12,6 +12,7 @@ import tomlkit
 from layered.contracts.encoding import decode
 from layered.contracts.templates import shipped
 from layered.errors import InvalidError
+from layered.messages import _
 from layered.system.disk import Disk, rewrite
 
 _SKILLS = ("layered-strategist", "layered-executor", "discuss")
@@ -65,10 +66,12 @@ def _files(agent: str, disk: Disk) -> Iterator[tuple[str, bytes | None]]:
         text = source.text if source.text.strip() else ""
         yield name, source.encode(register(text))
     except (ValueError, AttributeError, TypeError, tomlkit.exceptions.TOMLKitError) as error:
-        fix = f"mend it, or add the server by hand: {json.dumps(_server())}"
+        fix = _("mend it, or add the server by hand: {dumps}", dumps=json.dumps(_server()))
         where = f"{name}:{getattr(error, 'lineno', None) or getattr(error, 'line', 1)}"
         raise InvalidError(
-            f"it cannot be read, so nothing was changed: {error}", fix=fix, where=where
+            _("it cannot be read, so nothing was changed: {error}", error=error),
+            fix=fix,
+            where=where,
         ) from error
     folder = ".claude/skills" if agent == "claude" else ".agents/skills"
     texts = {f"{folder}/{skill}/SKILL.md": f"skills/{skill}" for skill in _SKILLS}
@@ -89,6 +92,6 @@ def install(agent: str, project: Path) -> list[str]:
             disk.append(name, data, durable=True)
         elif data is not None and old is not None and old != data:
             rewrite(project / name, data, expected=old)
-        fate = "up to date" if old == data else "written"
+        fate = _("up to date") if old == data else "written"
         told.append(f"{name}: {fate if data else 'left alone, since it is your own'}")
     return told

@@ -8,6 +8,8 @@ import msgspec
 from layered.contracts.markdown.text import shorten
 from layered.contracts.models import ProofState
 from layered.contracts.wire import Assurance
+from layered.contracts.words import word
+from layered.messages import N_, _
 from layered.state.marks import Ended, notes_on
 
 MARKS = {
@@ -20,9 +22,9 @@ MARKS = {
     "blocked": "⛔",
     "queued": "⏳",
 }
-_DOING = {"review": "reviewing", "plan": "planning"}
-_NOTES = {"unknown": "proof unknown", "tests_changed": "tests changed"}
-_ASSURANCES = {"claimed": "claimed only", "accepted": "accepted by you"}
+_DOING = {"review": N_("{agent} is reviewing"), "plan": N_("{agent} is planning")}
+_NOTES = {"unknown": N_("proof unknown"), "tests_changed": N_("tests changed")}
+_ASSURANCES = {"claimed": N_("claimed only"), "accepted": N_("accepted by you")}
 
 
 class _Ending(msgspec.Struct):
@@ -34,15 +36,15 @@ class _Ending(msgspec.Struct):
 
 def moment(when: float) -> str:
     return time.strftime(
-        "%H:%M:%S" if when - time.time() < 20 * 3600 else "%b %d %H:%M", time.localtime(when)
+        "%H:%M:%S" if when - time.time() < 20 * 3600 else _("%b %d %H:%M"), time.localtime(when)
     )
 
 
 def state_text(state: str, task: Ended, reason: str = "") -> str:
     said = [_ASSURANCES.get(task.assurance or "", task.assurance)]
     said += [_NOTES.get(note, note) for note in notes_on(task)]
-    note = ", ".join(dict.fromkeys(filter(None, said))) or reason.replace("_", " ")
-    return f"{state} ({note})" if note else state
+    note = _(", ").join(map(word, dict.fromkeys(filter(None, said)))) or word(reason)
+    return f"{word(state)} ({note})" if note else word(state)
 
 
 def event_text(event: dict[str, Any]) -> str | None:
@@ -53,50 +55,63 @@ def event_text(event: dict[str, Any]) -> str | None:
         case {"type": "progress", "kind": "tool", "text": text}:
             return f"  ⚙ {text}"
         case {"type": "progress", "kind": "warning", "text": text}:
-            return f"  warning: {text}"
+            return _("  warning: {text}", text=text)
         case {"type": "progress", "text": text}:
             return f"  {text}"
         case {"type": "poll", "summary": summary} if event.get("trigger") != "event":
             return f"  {summary}"
         case {"type": "added", "title": title}:
-            return f"queued: {title}"
+            return _("queued: {title}", title=title)
         case {"type": "edited"}:
-            return "its text was edited"
+            return _("its text was edited")
         case {"type": "dispatched", "lane": lane}:
-            return f"handed out in lane {lane}"
+            return _("handed out in lane {lane}", lane=lane)
         case {"type": "placed", "worker": worker}:
-            return f"on the worker {worker}"
+            return _("on the worker {worker}", worker=worker)
         case {"type": "attempted", "attempt": attempt}:
-            return f"attempt {attempt}"
+            return _("attempt {attempt}", attempt=attempt)
         case {"type": "called", "agent": agent, "role": role}:
-            return f"  {agent} is {_DOING.get(role, 'working')}"
+            return "  " + _(_DOING.get(role, N_("{agent} is working")), agent=agent)
         case {"type": "surveyed", "checks": [*checks]} if checks:
-            return f"before any work: {'; '.join(checks)}"
+            return _("before any work: {names}", names="; ".join(checks))
         case {"type": "planned", "status": "disputed", "notes": [first, *_]}:
-            return f"the planner says met, but {shorten(first, 200)}"
+            return _("the planner says met, but {first}", first=shorten(first, 200))
         case {"type": "planned", "status": status}:
-            return f"planned; the goal is {status}"
+            return _("planned; the goal is {status}", status=word(status))
         case {"type": "verdict", "commit": _}:
-            return "  checked on its branch; waiting to land"
+            return _("  checked on its branch; waiting to land")
         case {"type": "rebuffed", "why": why}:
-            return f"not landed: {why.partition(chr(10))[0]}"
+            return _("not landed: {why}", why=why.partition(chr(10))[0])
         case {"type": "rested", "agent": agent, "until": until, "is_outage": True}:
-            return f"{agent} cannot reach its model, and rests until {moment(until)}"
+            return _(
+                "{agent} cannot reach its model, and rests until {until}",
+                agent=agent,
+                until=moment(until),
+            )
         case {"type": "rested", "agent": agent, "until": until}:
-            return f"{agent} hit a limit, and rests until {moment(until)}"
+            return _(
+                "{agent} hit a limit, and rests until {until}", agent=agent, until=moment(until)
+            )
         case {"type": "returned", "agent": agent, "error": error}:
-            return f"  {agent} failed: {error}"
+            return _("  {agent} failed: {error}", agent=agent, error=error)
         case {"type": "released", "reason": reason}:
-            return f"back in the queue: {reason}"
+            return _("back in the queue: {reason}", reason=reason)
         case {"type": "asked", "request": {"id": name, "message": message}}:
             return f"✋ {name}: {shorten(str(message), 300)}"
         case {"type": "answered", "request": name, "option": option}:
-            return f"{name} answered: {option} {event.get('text', '')}".strip()
+            return _(
+                "{name} answered: {option} {event}",
+                name=name,
+                option=option,
+                event=event.get("text", ""),
+            ).strip()
         case {"type": "flagged", "message": message}:
             return str(message)
         case {"type": "settled", "status": status} if status in MARKS:
             why = f": {event['output']}" if event.get("output") and status != "done" else ""
             return f"{MARKS[status]} {state_text(status, msgspec.convert(event, _Ending))}{why}"
-        case {"type": "retried" | "accepted" as what}:
-            return f"{what} by the guardian"
+        case {"type": "retried"}:
+            return _("retried by the guardian")
+        case {"type": "accepted"}:
+            return _("accepted by the guardian")
     return None

@@ -15,8 +15,10 @@ from urllib.parse import quote, unquote
 from layered.app.direct import DirectContext, NoConsole, calling
 from layered.contracts.markdown.text import shorten
 from layered.contracts.stops import Stopped
+from layered.contracts.words import word
 from layered.dispatch.local import with_restarts
 from layered.errors import InvalidError, LayeredError
+from layered.messages import _
 from layered.panels.consensus import overdue
 from layered.panels.forum import Forum
 from layered.panels.log import Log, logs_in
@@ -53,7 +55,11 @@ def launch(folder: Path, name: str, arguments: list[str]) -> int:
     while not (pid := served(folder).get(name)):
         if process.poll() is not None and name not in served(folder):
             raise InvalidError(
-                f"{name} did not start:\n{(control.data(log) or b'').decode(errors='replace')}"
+                _(
+                    "{name} did not start:\n{decode}",
+                    name=name,
+                    decode=(control.data(log) or b"").decode(errors="replace"),
+                )
             )
         time.sleep(0.02)
     return pid
@@ -100,7 +106,12 @@ class Participant:
         with closing(self._watcher):
             if not lock.own():
                 raise LayeredError(
-                    f"{self._name} is served already (PID {lock.holder()})", fix="`stop` ends it"
+                    _(
+                        "{name} is served already (PID {holder})",
+                        name=self._name,
+                        holder=lock.holder(),
+                    ),
+                    fix=_("`stop` ends it"),
                 )
             try:
                 while not self._stopping and self._folder.is_dir():
@@ -141,5 +152,12 @@ class Participant:
             self._say(f"{forum.log.id}: {error}")
             return
         if forum.log.size != size:
-            self._say(f"{forum.log.id}: round {standing.round}, {standing.state}")
+            self._say(
+                _(
+                    "{id}: round {round}, {state}",
+                    id=forum.log.id,
+                    round=standing.round,
+                    state=word(standing.state),
+                )
+            )
             threading.Timer(0.005, self._watcher.wake).start()  # Once this thread has ended.

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from layered.agents import confinement
 from layered.errors import LayeredError, NeedsGuardian
 from layered.git import branches
+from layered.messages import _
 from layered.sandbox import bubblewrap
 from layered.settings.schema import NAME, AgentSettings, Settings
 from layered.state import budget
@@ -23,33 +24,40 @@ class SandboxState:
 
 def sandbox_state(settings: Settings) -> SandboxState:
     obstacle = bubblewrap.obstacle()
-    setting = f'set `permissions = "sandbox"` for each agent in {NAME}'
-    mend = "install bubblewrap, and let it make user namespaces (see docs/sandbox.md)"
+    setting = _('set `permissions = "sandbox"` for each agent in {name}', name=NAME)
+    mend = _("install bubblewrap, and let it make user namespaces (see docs/sandbox.md)")
     if not settings.wants_sandbox:
-        text = "off, so checks run the agents' code with all your rights"
-        return SandboxState(text, False, f"{mend}; then {setting}" if obstacle else setting)
+        text = _("off, so checks run the agents' code with all your rights")
+        return SandboxState(
+            text,
+            False,
+            _("{mend}; then {setting}", mend=mend, setting=setting) if obstacle else setting,
+        )
     if obstacle:
-        text = (
-            f"{obstacle}. Agents use their own where that starts, or else ask; checks run outside"
+        text = _(
+            "{obstacle}. Agents use their own where that starts, or else ask; checks run outside",
+            obstacle=obstacle,
         )
         return SandboxState(text, False, mend)
     outside = [n for n, a in settings.agents.items() if a.is_local and a.permissions != "sandbox"]
     if outside:
-        return SandboxState(f"on for checks, but not for {', '.join(outside)}", False, setting)
-    return SandboxState("on for agents and checks; the network is open", True)
+        return SandboxState(
+            _("on for checks, but not for {names}", names=", ".join(outside)), False, setting
+        )
+    return SandboxState(_("on for agents and checks; the network is open"), True)
 
 
 def _hindrance(ws: Workspace, agent: AgentSettings) -> str:
     if agent.is_local and not find_program(agent.program, ws.project, {**os.environ, **agent.env}):
-        return f"{agent.program} was not found"
+        return _("{program} was not found", program=agent.program)
     return bubblewrap.obstacle() if confinement.cannot_be_confined(agent) else ""
 
 
 def _agent_text(ws: Workspace, name: str) -> str:
     agent = ws.settings.agents[name]
-    mode: str = "may not ask" if agent.permissions == "ask" else agent.permissions
+    mode: str = _("may not ask") if agent.permissions == "ask" else agent.permissions
     if agent.permissions == "sandbox" and bubblewrap.obstacle():
-        mode = "its own sandbox, if any"
+        mode = _("its own sandbox, if any")
     return f"{name} ({_hindrance(ws, agent) or mode})" if agent.is_local else name
 
 
@@ -57,13 +65,17 @@ def overview(ws: Workspace, jobs: int) -> list[tuple[str, str]]:
     """A label and a line for each thing that decides how an unattended run goes."""
     settings = ws.settings
     branch = branches.current(ws.project) or "none"
-    where = f"{jobs} lanes land their work there" if jobs > 1 else "tasks work in your checkout"
+    where = (
+        _("{jobs} lanes land their work there", jobs=jobs)
+        if jobs > 1
+        else _("tasks work in your checkout")
+    )
     return [
-        ("Agents", ", ".join(_agent_text(ws, name) for name in settings.agents) or "none"),
-        ("Sandbox", sandbox_state(settings).text),
-        ("Checks", "; ".join(settings.checks.of_the_project) or "only each task's own"),
-        ("Branch", f"{branch}; {where}"),
-        ("Caps", budget.caps_text(budget.in_force(ws.ledger, settings))),
+        (_("Agents"), ", ".join(_agent_text(ws, name) for name in settings.agents) or _("none")),
+        (_("Sandbox"), sandbox_state(settings).text),
+        (_("Checks"), "; ".join(settings.checks.of_the_project) or _("only each task's own")),
+        (_("Branch"), f"{branch}; {where}"),
+        (_("Caps"), budget.caps_text(budget.in_force(ws.ledger, settings))),
     ]
 
 
@@ -84,5 +96,5 @@ def require_something_to_do(ws: Workspace, *, is_local: bool) -> None:
     if hindrances and all(hindrances.values()):
         why = "; ".join(f"{name}: {text}" for name, text in hindrances.items())
         raise LayeredError(
-            f"no agent could work. {why}", fix="`layered doctor` says how to mend it"
+            _("no agent could work. {why}", why=why), fix=_("`layered doctor` says how to mend it")
         )

@@ -12,6 +12,7 @@ from layered.checkout.checkout import git_top
 from layered.contracts.markdown.text import code
 from layered.contracts.phrases import phrase
 from layered.contracts.wire import Usage
+from layered.messages import _
 from layered.state import budget, lines
 from layered.store import journal
 from layered.store.workspace import Workspace
@@ -51,10 +52,13 @@ def gathering_note(ws: Workspace) -> str | None:
     top = git_top(ws.project)
     for onto in {entry.onto for entry in ws.ledger.last_ended() if entry.landed}:
         if top and (tip := target.gathering(top, onto)):
-            return (
-                f"Your checkout was in the way, so finished work is on the branch "
-                f"{tip.integration}. On {tip.branch or 'your branch'}, with your changes "
-                f"committed, run: git merge {shlex.quote(tip.integration or '')}"
+            return _(
+                "Your checkout was in the way, so finished work is on the branch "
+                "{integration}. On {branch}, with your changes committed, run: git "
+                "merge {quote}",
+                integration=tip.integration,
+                branch=tip.branch or _("your branch"),
+                quote=shlex.quote(tip.integration or ""),
             )
     return None
 

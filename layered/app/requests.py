@@ -12,8 +12,10 @@ from layered.contracts.models import Problem, Result
 from layered.contracts.phrases import phrase
 from layered.contracts.reader import parse_task
 from layered.contracts.wire import Answer, Question, Request
+from layered.contracts.words import either
 from layered.environment import cleaner_for
 from layered.errors import InvalidError, LayeredError
+from layered.messages import _
 from layered.sandbox import questions
 from layered.state.entries import Entry
 from layered.state.lines import Retried
@@ -33,7 +35,9 @@ def choose(request: Request, words: str, text: str = "") -> tuple[str, str]:
     said = words.strip().casefold()
     option = _named_option(request, said)
     if option == "reply" and not text.strip():
-        raise LayeredError("a reply needs its text", fix=f'layered answer {request.id} reply "…"')
+        raise LayeredError(
+            _("a reply needs its text"), fix=f'layered answer {request.id} reply "…"'
+        )
     if option is not None:
         return option, text
     if "reply" in request.options and said:
@@ -44,8 +48,8 @@ def choose(request: Request, words: str, text: str = "") -> tuple[str, str]:
     for option in request.options:
         if option in meant:
             return option, text
-    fix = f"answer {' or '.join(request.options)}"
-    raise LayeredError(f"{words!r} is not an option of {request.id}", fix=fix)
+    fix = _("answer {names}", names=either(request.options))
+    raise LayeredError(_("{words!r} is not an option of {id}", words=words, id=request.id), fix=fix)
 
 
 def _named_option(request: Request, said: str) -> str | None:
@@ -53,7 +57,7 @@ def _named_option(request: Request, said: str) -> str | None:
     options = request.options
     # Where free text is welcome, a number is that text and no position.
     positions = [] if "reply" in options else [str(n) for n in range(1, len(options) + 1)]
-    for names in options, request.labels, positions:
+    for names in options, request.option_labels("zh"), positions:
         for name, option in zip(names, options, strict=False):
             if name.casefold() == said:
                 return option
@@ -85,10 +89,10 @@ def answer_to(ws: Workspace, request_id: str) -> Answer | None:
     if request_id in ws.refresh().requests:
         return None
     if not was_asked(ws, request_id):
-        raise LayeredError(f"there is no request {request_id}")
+        raise LayeredError(_("there is no request {request_id}", request_id=request_id))
     if given := ws.control.answer(request_id):
         return given
-    raise InvalidError(f"{request_id} was withdrawn without an answer")
+    raise InvalidError(_("{request_id} was withdrawn without an answer", request_id=request_id))
 
 
 def was_asked(ws: Workspace, request_id: str) -> bool:
@@ -114,13 +118,17 @@ def find_request(ws: Workspace, name: str) -> Request:
     if number.isdecimal() and 0 < int(number) <= ledger.asked:
         old = ws.control.answer(f"R-{number}")
         raise InvalidError(
-            f"{name} is answered already: {old.option}" if old else f"{name} is no longer open"
+            _("{name} is answered already: {option}", name=name, option=old.option)
+            if old
+            else _("{name} is no longer open", name=name)
         )
-    raise LayeredError(f"there is no request {name}", fix="`layered inbox` shows the open ones")
+    raise LayeredError(
+        _("there is no request {name}", name=name), fix=_("`layered inbox` shows the open ones")
+    )
 
 
 def answer(ws: Workspace, name: str, words: str, text: str = "") -> Answer:
-    require_guardian("answer a request")
+    require_guardian(_("answer a request"))
     with ws.commit() as ledger:
         request = find_request(ws, name)
         given = Answer(request, *choose(request, block(words), block(text)))
@@ -137,7 +145,7 @@ def answer(ws: Workspace, name: str, words: str, text: str = "") -> Answer:
 
 def _decide_plan(ws: Workspace, given: Answer) -> None:
     """Approve or cancel a plan's tasks. One that changed since it was shown is asked again."""
-    for name, _, shown in (part.partition(":") for part in given.request.subject.split()):
+    for name, __, shown in (part.partition(":") for part in given.request.subject.split()):
         data = ws.disk.data(record_path(name)) or b""
         entry = ws.ledger.open.get(name)
         if entry and given.option == "reject":
@@ -189,7 +197,9 @@ def _use_save(ws: Workspace, entry: Entry, request: Request) -> None:
     data = ws.disk.data(path) or b""
     if digest(data) != request.subject:
         raise InvalidError(
-            "the text has changed since you were asked", fix="answer ignore", where=ws.shown(path)
+            _("the text has changed since you were asked"),
+            fix=_("answer ignore"),
+            where=ws.shown(path),
         )
     name = records.new_ids(ws, 1)[0] if request.kind == "reused" else entry.id
     data = patch.set_id(data, name)

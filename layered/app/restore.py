@@ -14,6 +14,7 @@ from layered.errors import InvalidError, LayeredError
 from layered.git import objects
 from layered.git.index import temporary_index
 from layered.git.repository import git, joined, real
+from layered.messages import _
 from layered.state.entries import Entry
 from layered.store import locate
 from layered.store.control import tree_lock
@@ -23,7 +24,7 @@ from layered.strategic.session_state.state_file import bring_up_to_date
 
 def restore(named: str | None, task_id: str | None, warn: Warn) -> Iterator[str]:
     """Yields a line for each thing that it brings back. Nothing that is there now is lost."""
-    require_guardian("restore files")
+    require_guardian(_("restore files"))
     try:
         root = locate.find(named)
     except LayeredError:
@@ -37,7 +38,7 @@ def restore(named: str | None, task_id: str | None, warn: Warn) -> Iterator[str]
     if files or (ws.ledger.seq and not had_journal):
         ws = ws.reopen()
         bring_up_to_date(ws)
-        yield f"restored the workspace {ws.root}"
+        yield _("restored the workspace {root}", root=ws.root)
     ledger = ws.refresh()
     candidates = [*ledger.under_way(), *ledger.queue(), *reversed(ledger.last_ended())]
     for entry in [ws.entry(task_id)] if task_id else candidates:
@@ -52,7 +53,9 @@ def _restore_wiped(ws: Workspace, entry: Entry) -> Iterator[str]:
         return
     lock = tree_lock(ws.project)
     if not lock.take(wait_s=2):
-        raise InvalidError("a task is working in the project", fix="wait for it, or cancel it")
+        raise InvalidError(
+            _("a task is working in the project"), fix=_("wait for it, or cancel it")
+        )
     try:
         checkout = Checkout(ws.project, ws.root)
         tracker = checkout.tracker(local.task_policy(ws, entry.id).protect, entry.id)
@@ -79,24 +82,28 @@ def _put_back(top: Path, tree_now: str, name: str, lost: str, left: str) -> str:
     if now == lost:
         return ""
     if lost.startswith("unstored"):
-        return f"cannot restore {name}: it was too large for a snapshot"
+        return _("cannot restore {name}: it was too large for a snapshot", name=name)
     if not lost:
         if now == left:
             (top / name).unlink()
-            return f"deleted {name} again"
-        return f"left {name}: you had deleted it, and it has been edited since"
+            return _("deleted {name} again", name=name)
+        return _("left {name}: you had deleted it, and it has been edited since", name=name)
     is_free = not os.path.lexists(top / name) or (now and now == committed)
     if is_free:
         _write(top, name, lost)
-        return f"restored {name}"
+        return _("restored {name}", name=name)
     contents = (objects.content(top, entry) for entry in (now, committed, lost))
     if now and committed and (both := wipes.merged(top, *contents)) is not None:
         blob = git(top, "hash-object", "-w", "--stdin", stdin=both).decode().strip()
         _write(top, name, objects.entry(lost.split()[0], blob))
-        return f"restored {name}, keeping the edits made since"
+        return _("restored {name}, keeping the edits made since", name=name)
     beside = f"{name}.restored-{lost[-7:]}"
     _write(top, beside, lost)
-    return f"restored {name} as {beside}, since it has been edited in the same lines"
+    return _(
+        "restored {name} as {beside}, since it has been edited in the same lines",
+        name=name,
+        beside=beside,
+    )
 
 
 def _write(top: Path, name: str, entry: str) -> None:

@@ -17,6 +17,7 @@ from layered.contracts.markdown.text import block, code, shorten
 from layered.contracts.phrases import phrase
 from layered.errors import LayeredError
 from layered.git import objects
+from layered.messages import _
 from layered.state.lines import GoalSet, Reset, Withdrawn
 from layered.store import locate, requests
 from layered.store.workspace import RESULT, TASK, Workspace, slot
@@ -41,23 +42,31 @@ def set_goal(ws: Workspace, text: str) -> list[str]:
     Returns what the guardian should be told about the goal that this one takes the place of.
     """
     if ws.control.strategist_lock().holder():
-        fix = "stop it before you set a goal"
-        raise LayeredError("this workspace has a strategist already", fix=fix)
-    require_guardian("set a goal")
+        fix = _("stop it before you set a goal")
+        raise LayeredError(_("this workspace has a strategist already"), fix=fix)
+    require_guardian(_("set a goal"))
     ws.settings.find_agent(ws.settings.planner or ws.settings.default_agent)
     if not (text := block(text)):
-        raise LayeredError("the goal is empty")
+        raise LayeredError(_("the goal is empty"))
     notes = []
     with ws.commit() as ledger:
         old = ledger.goals.get("")
         if old and old.text == text and not old.achieved and not old.stopped:
             return []
         if old and old.text != text and not old.achieved:
-            notes.append(f"The earlier goal is set aside, not met: {shorten(old.text, 200)}")
+            notes.append(
+                _("The earlier goal is set aside, not met: {text}", text=shorten(old.text, 200))
+            )
         for request in list(ledger.requests.values()):
             if request.kind == "planning" and not request.task:
                 ws.record(Withdrawn(request.id), durable=False)
-                notes.append(f"{request.id} is withdrawn with it: {shorten(request.message, 200)}")
+                notes.append(
+                    _(
+                        "{id} is withdrawn with it: {message}",
+                        id=request.id,
+                        message=shorten(request.message, 200),
+                    )
+                )
         ws.control.allow([])
         ws.record(Reset(), GoalSet(text))
     return notes
@@ -84,7 +93,7 @@ def allow_for_goal(ws: Workspace, commands: list[str]) -> None:
 
 
 def allow_for_run(ws: Workspace, commands: list[str]) -> Workspace:
-    require_guardian("allow a command")
+    require_guardian(_("allow a command"))
     return ws.reopen(ws.settings.granting(commands))
 
 
@@ -100,10 +109,15 @@ def local_pool(jobs: int, *, unattended: bool) -> MakePool:
 def parallel_warnings(ws: Workspace) -> list[str]:
     """What to know before work goes to worktrees."""
     if not objects.resolve(ws.project, "HEAD"):
-        return ["the project has no git commit, so writing tasks take turns"]
+        return [_("the project has no git commit, so writing tasks take turns")]
     if not (dirty := uncommitted(ws)):
         return []
-    return [f"worktrees will not see your uncommitted changes: {shorten(', '.join(dirty), 200)}"]
+    return [
+        _(
+            "worktrees will not see your uncommitted changes: {names}",
+            names=shorten(", ".join(dirty), 200),
+        )
+    ]
 
 
 def make_strategist(
@@ -116,12 +130,18 @@ def make_strategist(
 ) -> Strategist:
     """A strategist with the run's settings. With no pool, it waits for whoever serves the lanes."""
     for problem in runnable.warnings_for(ws.settings.checks.of_the_project, ws.project):
-        warn(f"{problem}. Correct it under [checks] in {ws.shown('layered.toml')}")
+        warn(
+            _(
+                "{problem}. Correct it under [checks] in {path}",
+                problem=problem,
+                path=ws.shown("layered.toml"),
+            )
+        )
     ws = ws.reopen(ws.settings.granting(allowed_for_goal(ws), unattended=unattended))
     pool = make_pool(ws) if make_pool else None
     if options.jobs > 1 or (pool and pool.is_remote):
         for warning in parallel_warnings(ws):
-            warn(f"warning: {warning}")
+            warn(_("warning: {warning}", warning=warning))
     return Strategist(ws, replace(options, say=warn), pool)
 
 

@@ -11,6 +11,7 @@ from layered.app.workspace import Warn, open_at, require_guardian
 from layered.contracts.models import Language
 from layered.errors import LayeredError
 from layered.git.repository import top_level
+from layered.messages import _, locale_language, speak
 from layered.sandbox import bubblewrap
 from layered.settings import schema
 from layered.settings.schema import FORMAT
@@ -42,11 +43,6 @@ class Made:
     in_git: bool
 
 
-def locale_language() -> Language:
-    named = next(filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG"))), "")
-    return "zh" if named.lower().startswith("zh") else "en"
-
-
 def root_for(named: str | None) -> Path:
     if named := named or os.environ.get(WORKSPACE_VARIABLE):
         return Path(named).expanduser()
@@ -64,13 +60,13 @@ def project_top() -> Path:
 
 def init(named: str | None, language: Language | None, warn: Warn, *, fresh: bool = False) -> Made:
     """Make a workspace and trust it. Files that exist are kept, and no agent is started."""
-    require_guardian("make and trust a workspace")
+    require_guardian(_("make and trust a workspace"))
     root = root_for(named).resolve()
     if fresh:
         ws = Workspace(root)
         if ws.refresh().seq:
-            fix = "delete the workspace first, or leave --fresh out"
-            raise LayeredError("this workspace has tasks", fix=fix, where=str(root))
+            fix = _("delete the workspace first, or leave --fresh out")
+            raise LayeredError(_("this workspace has tasks"), fix=fix, where=str(root))
         ws.disk.set_backup_aside(time.strftime("%Y%m%d-%H%M%S"))
     had_settings = (root / schema.NAME).exists()
     ws = open_at(root, warn)
@@ -91,6 +87,7 @@ def init(named: str | None, language: Language | None, warn: Warn, *, fresh: boo
         )
         ws.disk.write(schema.NAME, text.encode(), durable=True)
         ws = Workspace(root)
+        speak(ws.language)
     # A project whose top folder is the workspace may have a tasks/ of its own.
     wanted = [line.replace("*/", "T-*/") if root == ws.project else line for line in _IGNORED]
     present = (ws.disk.data(".gitignore") or b"").decode(errors="replace").splitlines()

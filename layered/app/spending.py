@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from layered.app.workspace import require_guardian
+from layered.messages import _
 from layered.settings.schema import Budget
 from layered.state import budget
 from layered.state.entries import Spent
@@ -46,5 +47,5 @@ def current(ws: Workspace) -> Spending:
 
 
 def reset(ws: Workspace) -> None:
-    require_guardian("reset the budget")
+    require_guardian(_("reset the budget"))
     ws.record(Reset())

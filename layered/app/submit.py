@@ -14,6 +14,7 @@ from layered.contracts.models import Task
 from layered.contracts.reader import parse_task
 from layered.contracts.writer import render
 from layered.errors import InvalidError, LayeredError
+from layered.messages import _
 from layered.state.entries import Entry
 from layered.state.lines import Source
 from layered.store import records
@@ -74,8 +75,10 @@ def missing_inputs(ws: Workspace, new: list[NewTask]) -> list[str]:
 def check_advice(ws: Workspace, new: list[NewTask]) -> list[str]:
     """What is amiss with the checks, while the guardian is still there to mend it."""
     commands = [command for item in new for command in item.task.commands]
-    warnings = [f"warning: {text}" for text in runnable.warnings_for(commands, ws.project)]
-    return warnings + [f"hint: {text}" for text in runnable.hints_for(commands)]
+    warnings = [
+        _("warning: {text}", text=text) for text in runnable.warnings_for(commands, ws.project)
+    ]
+    return warnings + [_("hint: {text}", text=text) for text in runnable.hints_for(commands)]
 
 
 def post(ws: Workspace, make: Callable[[], NewTask], body: bytes, key: str | None) -> Entry:

@@ -10,6 +10,8 @@ from layered.app import report, views
 from layered.contracts.markdown.text import code, shorten
 from layered.contracts.phrases import phrase
 from layered.contracts.wire import Usage
+from layered.contracts.words import word
+from layered.messages import _
 from layered.state import budget, lines
 from layered.state.ledger import Ledger
 from layered.store.workspace import Workspace
@@ -29,20 +31,34 @@ class Summary:
     def counts(self) -> list[str]:
         """A sentence on how the tasks ended, and one on their proof."""
         rows = self.rows
-        kinds = {"claimed": "done but claimed only", "accepted": "accepted"}
+        kinds = {"claimed": _("done but claimed only"), "accepted": word("accepted")}
         endings = Counter(
-            kinds.get(row.assurance, f"done and {row.assurance}") if row.assurance else row.state
+            kinds.get(row.assurance, _("done and {assurance}", assurance=word(row.assurance)))
+            if row.assurance
+            else word(row.state)
             for row in rows
         )
         proofs = {
-            "proven": sum(row.proof == "proven" for row in rows),
-            "unproven": sum(row.proof == "unproven" for row in rows),
-            "with proof unknown": sum(row.proof == "unknown" for row in rows),
-            "with changed tests": sum(row.tests_changed for row in rows),
+            word("proven"): sum(row.proof == "proven" for row in rows),
+            word("unproven"): sum(row.proof == "unproven" for row in rows),
+            _("with proof unknown"): sum(row.proof == "unknown" for row in rows),
+            _("with changed tests"): sum(row.tests_changed for row in rows),
         }
-        ended = ", ".join(f"{count} {kind}" for kind, count in endings.items())
-        proven = ", ".join(f"{count} {kind}" for kind, count in proofs.items() if count)
-        return [text for text in (ended and f"{ended}.", proven and f"Of those, {proven}.") if text]
+        ended = _counted(endings)
+        proven = _counted(proofs)
+        return [
+            text
+            for text in (
+                ended and _("{text}.", text=ended),
+                proven and _("Of those, {proven}.", proven=proven),
+            )
+            if text
+        ]
+
+
+def _counted(counts: dict[str, int]) -> str:
+    found = (_("{count} {kind}", count=n, kind=kind) for kind, n in counts.items() if n)
+    return _(", ").join(found)
 
 
 class RunTracker:
@@ -88,14 +104,18 @@ class RunTracker:
             # A failure that was replaced is no failure of the run.
             is_unfinished = not goal.achieved or any(row.id in ledger.open for row in rows)
             needs_guardian = needs_guardian or any(r.rules.holds_goal for r in requests)
-            outcome = "met" if goal.achieved else "not met yet"
-            notes.append(f"Goal {outcome}: {shorten(goal.text, 200)}")
-            notes += [phrase("goal_still_red", "en", detail=code(c)) for c in goal.still_red]
+            outcome = word("met") if goal.achieved else _("not met yet")
+            notes.append(_("Goal {outcome}: {text}", outcome=outcome, text=shorten(goal.text, 200)))
+            notes += [phrase("goal_still_red", ws.language, detail=code(c)) for c in goal.still_red]
         spent = budget.exhausted(ledger, ws.settings, time.time(), new_task=True)
         if spent and (ledger.ready(None) or (goal and not goal.achieved and not goal.stopped)):
             needs_guardian = True
             notes.append(
-                f"Stopped: {spent}. To go on, {budget.how_to_go_on(ws.control.run_command())}."
+                _(
+                    "Stopped: {spent}. To go on, {how_to_go_on}.",
+                    spent=spent,
+                    how_to_go_on=budget.how_to_go_on(ws.control.run_command()),
+                )
             )
         if note := report.gathering_note(ws):
             notes.append(note)

@@ -11,7 +11,9 @@ from msgspec import Struct
 from layered.contracts.models import ProofState, Task
 from layered.contracts.request_kinds import PauseCause
 from layered.contracts.wire import Assurance, Request, TaskState, Usage
+from layered.contracts.words import either
 from layered.errors import InvalidError
+from layered.messages import N_, _
 from layered.state import budget
 from layered.state.entries import WORKERS, Entry
 from layered.state.ledger import Ledger
@@ -21,11 +23,11 @@ from layered.store.workspace import RESULT, STATE, TASK, Workspace, record_path,
 from layered.system.disk import File
 
 _MENDING: dict[PauseCause, str] = {
-    "agent": "mend the agent (layered doctor helps)",
-    "git": "mend what git names above",
-    "setup": "correct [worktree] in layered.toml",
-    "machine": "mend what is named above",
-    "restarts": "find what keeps stopping the task",
+    "agent": N_("mend the agent (layered doctor helps)"),
+    "git": N_("mend what git names above"),
+    "setup": N_("correct [worktree] in layered.toml"),
+    "machine": N_("mend what is named above"),
+    "restarts": N_("find what keeps stopping the task"),
 }
 
 
@@ -153,9 +155,13 @@ def overview(ws: Workspace) -> Overview:
 def _whose_turn(ws: Workspace, lanes: list[LaneView], led: bool) -> tuple[str, str]:
     ledger = ws.ledger
     if pause := next((r for r in ledger.requests.values() if r.rules.is_pause), None):
-        return "guardian", f"{_MENDING[pause.cause or 'agent']}, then {ws.control.run_command()}"
+        return "guardian", _(
+            "{mending}, then {run_command}",
+            mending=_(_MENDING[pause.cause or "agent"]),
+            run_command=ws.control.run_command(),
+        )
     if request := next(iter(ledger.requests.values()), None):
-        return "guardian", f"layered answer {request.id} {'|'.join(request.options)}"
+        return "guardian", either(request.commands)
     for lane in lanes:
         if lane.task and lane.executor:
             return "executor", f"layered log {lane.task} -f"
@@ -164,9 +170,15 @@ def _whose_turn(ws: Workspace, lanes: list[LaneView], led: bool) -> tuple[str, s
             written = _read(ws, slot(lane.lane, RESULT))
             if written and written.mark != ledger.lane(lane.lane).result_mark:
                 return "strategist", "layered status" if led and not ledger.flags else collect
-            return "executor", f"{collect}, once {ws.shown(slot(lane.lane, RESULT))} is written"
+            return "executor", _(
+                "{collect}  # once {path} is written",
+                collect=collect,
+                path=ws.shown(slot(lane.lane, RESULT)),
+            )
     if led and WORKERS in ledger.flags:
-        return "guardian", "layered worker --cluster HOST:PORT, on a machine that has the agents"
+        return "guardian", _(
+            "layered worker --cluster HOST:PORT  # on a machine that has the agents"
+        )
     is_pursuing = any(not goal.achieved and not goal.stopped for goal in ledger.goals.values())
     if (is_pursuing or ledger.ready(None)) and budget.exhausted(
         ledger, ws.settings, time.time(), new_task=True
@@ -181,8 +193,10 @@ def _whose_turn(ws: Workspace, lanes: list[LaneView], led: bool) -> tuple[str, s
         return "guardian", f"layered check {ws.shown(path)}"
     if cause := next(iter(ledger.blocked().values()), None):
         return "guardian", f"layered retry {cause}"
-    plan = "" if ws.settings.agents else ", or layered brief for a planning chat"
-    return "guardian", f'layered add "what to do" --check "a command that proves it"{plan}'
+    plan = "" if ws.settings.agents else _("  # or layered brief, for a planning chat")
+    return "guardian", _(
+        'layered add "what to do" --check "a command that proves it"{plan}', plan=plan
+    )
 
 
 def _read(ws: Workspace, name: str) -> File | None:
@@ -232,7 +246,7 @@ def documents(ws: Workspace, entry: Entry) -> list[tuple[str, bytes]]:
     task = judged_text(ws, entry)
     heading = ws.shown(path)
     if task != ws.disk.data(path):
-        heading += ", as it was handed out; the file has been edited since"
+        heading += _(", as it was handed out; the file has been edited since")
     found = [(heading, task)]
     if result := result_data(ws, entry):
         found.append((ws.shown(record_path(entry.id, "result.md")), result))

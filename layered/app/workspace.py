@@ -1,11 +1,14 @@
 """Opens and trusts a workspace, in the same way for every front door."""
 
 import os
+import re
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from layered.errors import LayeredError
+from layered.messages import _, speak
 from layered.state.entries import Entry
 from layered.store import locate
 from layered.store.workspace import Workspace, shown
@@ -32,6 +35,20 @@ def open_if_any(named: str | None, warn: Warn) -> Workspace | None:
     return open_at(root, warn)
 
 
+def speak_as_workspace(named: str | None) -> None:
+    """Speak the language of the named or the nearest workspace, if there is one."""
+    with suppress(LayeredError, OSError):
+        speak_as(Workspace(locate.find(named)))
+
+
+def speak_as(ws: Workspace | None) -> None:
+    try:
+        speak(ws.language if ws else None)
+    except LayeredError:  # The error in the settings is to be told in their language.
+        is_chinese = ws and re.search(rb"(?m)^language *= *.zh", ws.settings_data)
+        speak("zh" if is_chinese else None)
+
+
 def open_at(root: Path, warn: Warn) -> Workspace:
     """Read a workspace's state. A lost journal is brought back before anything writes a new one."""
     ws = Workspace(root)
@@ -42,16 +59,26 @@ def open_at(root: Path, warn: Warn) -> Workspace:
         ledger = ws.refresh()
         if ledger.open or ledger.ended:
             warn(
-                "warning: the journal was missing, and is restored from the control folder: "
-                f"{len(ledger.open)} open and {len(ledger.ended)} ended tasks. "
-                "To start anew instead, delete the workspace and run `layered init --fresh`."
+                _(
+                    "warning: the journal was missing, and is restored from the control "
+                    "folder: {count} open and {count2} ended tasks. To start anew instead, "
+                    "delete the workspace and run `layered init --fresh`.",
+                    count=len(ledger.open),
+                    count2=len(ledger.ended),
+                )
             )
     if not ws.ledger.seq and ws.disk.names("tasks"):
         from layered.store.rebuild import rebuild
 
         if count := rebuild(ws):
-            lost = "the goal and the queue's order may be lost"
-            warn(f"warning: the journal was missing, and is rebuilt from {count} records; {lost}")
+            lost = _("the goal and the queue's order may be lost")
+            warn(
+                _(
+                    "warning: the journal was missing, and is rebuilt from {count} records; {lost}",
+                    count=count,
+                    lost=lost,
+                )
+            )
     return ws
 
 
@@ -69,8 +96,11 @@ def is_agent() -> bool:
 def require_guardian(what: str) -> None:
     if is_agent():
         raise LayeredError(
-            f"only the guardian may {what}, and LAYERED_ROLE says that an agent is calling",
-            fix='ask with `layered ask "…"`',
+            _(
+                "only the guardian may {what}, and LAYERED_ROLE says that an agent is calling",
+                what=what,
+            ),
+            fix=_('ask with `layered ask "…"`'),
         )
 
 
@@ -82,7 +112,7 @@ def settings_were_changed(ws: Workspace) -> bool:
 def trust(ws: Workspace) -> None:
     from layered.store import records
 
-    require_guardian("trust a workspace")
+    require_guardian(_("trust a workspace"))
     records.trust(ws)
 
 

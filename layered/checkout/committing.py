@@ -11,6 +11,7 @@ from layered.environment import CommandRun, Environment
 from layered.git import objects
 from layered.git.index import Index, own_index_path, temporary_index
 from layered.git.repository import GitError
+from layered.messages import _
 
 
 def stage(index: Index, paths: list[str], id_length: int) -> None:
@@ -71,7 +72,7 @@ def commit_in_place(
     """Commit on the user's branch. Whatever else they have staged stays staged."""
     theirs = own_index_path(top)
     if theirs.with_name("MERGE_HEAD").exists():
-        raise GitError("a merge is under way in your checkout, so git cannot commit the task")
+        raise GitError(_("a merge is under way in your checkout, so git cannot commit the task"))
     head = objects.resolve(top, "HEAD") or ""
     head_tree = objects.tree_of(top, head)
     with temporary_index(top, theirs) as index:
@@ -85,5 +86,5 @@ def commit_in_place(
             return rejection
     committed = objects.differences(top, head_tree, objects.resolve(top, "HEAD") or head_tree)
     own = Index(top)
-    own.set_entries({path: new for path, (_, new) in committed.items()}, len(head_tree))
+    own.set_entries({path: new for path, (__, new) in committed.items()}, len(head_tree))
     return None

@@ -14,6 +14,7 @@ from layered.git import branches, objects, submodules, worktrees
 from layered.git.branches import Branch
 from layered.git.index import temporary_index
 from layered.git.repository import QUIET, GitError, git, git_line, joined, real
+from layered.messages import _
 from layered.system.disk import digest
 
 _MOST_COMPARED = 300  # Commits to search for a squash merge.
@@ -57,7 +58,7 @@ def tip_of(top: Path, branch: str | None) -> Tip:
     found = branches.look_up(top, *names, *filter(None, [branch]))
     if branch is None:
         if not (head := objects.resolve(top, "HEAD")):
-            raise GitError("the project has no commit to land on")
+            raise GitError(_("the project has no commit to land on"))
         is_detached = branches.current(top) is None
         users = Branch(head, objects.tree_of(top, head), top if is_detached else None)
     elif branch in found:
@@ -68,7 +69,7 @@ def tip_of(top: Path, branch: str | None) -> Tip:
         if not found.keys() & names:
             return tip_of(top, renamed)
     else:
-        raise GitError(f"the branch {branch}, where the work is to land, is gone")
+        raise GitError(_("the branch {branch}, where the work is to land, is gone", branch=branch))
     name = next((name for name in names if name in found), None)
     integration = found.get(name or "")
     if integration and not has_absorbed(top, users.commit, integration.commit):
@@ -193,5 +194,11 @@ def _move_integration(top: Path, tip: Tip, new: str) -> str:
                 raise
             raise BranchMoved from None
     elif not _move_checkout(now.checked_out_in, old, new):
-        raise GitError(f"{name} is checked out in {now.checked_out_in}, and cannot move there")
+        raise GitError(
+            _(
+                "{name} is checked out in {checked_out_in}, and cannot move there",
+                name=name,
+                checked_out_in=now.checked_out_in,
+            )
+        )
     return name

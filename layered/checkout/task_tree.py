@@ -19,6 +19,7 @@ from layered.environment import CommandRun, Environment
 from layered.git import branches, objects, submodules, worktrees
 from layered.git.index import Index, temporary_index
 from layered.git.repository import GitError, git, git_names, real, storable
+from layered.messages import _
 from layered.store.workspace import Workspace
 
 
@@ -51,8 +52,8 @@ class TaskTree(Worktree):
             now = Index(self.top).write_tree()
             changed = objects.differences(self.top, trail.last_tree, now)
             trail.last_tree = now
-        trail.originals = {storable(name): old for name, (old, _) in changed.items()}
-        trail.finals = {storable(name): new for name, (_, new) in changed.items()}
+        trail.originals = {storable(name): old for name, (old, __) in changed.items()}
+        trail.finals = {storable(name): new for name, (__, new) in changed.items()}
         trail.guarded = [name for name in trail.guarded if name in trail.originals]
         trail.before = None
         trail.ignored_at_start = [] if keep_ignored else None
@@ -106,7 +107,7 @@ class TaskTree(Worktree):
         tree = trail.last_tree
         in_snapshot = objects.differences(self.top, base_tree, tree) if tree else {}
         wanted = {path: trail.finals.get(storable(path)) for path in paths}
-        if wanted != {path: new for path, (_, new) in in_snapshot.items()}:
+        if wanted != {path: new for path, (__, new) in in_snapshot.items()}:
             tree = self._tree_with(base_tree, paths, trail)
         if trail.commit not in ("", trail.base) and self._is_commit_of(trail, tree):
             return trail.commit
@@ -140,7 +141,9 @@ class TaskTree(Worktree):
         if not changed:
             return
         if self._is_on_a_worker:
-            raise GitError(f"a change in the submodule {changed[0]} cannot leave a worker")
+            raise GitError(
+                _("a change in the submodule {changed} cannot leave a worker", changed=changed[0])
+            )
         tracker.begin(trail)
         for path in changed:
             _commit_submodule(self.top / path, self.repository / path, message, self.repository)
@@ -187,8 +190,10 @@ class TaskTree(Worktree):
             return None
         if not (paths := submodules.stranded(self.top, self.repository)):
             return None
-        said = f"Edits in a new submodule cannot land: {storable(', '.join(paths))}"
-        return CommandRun("git commit", 1, f"{said}. Leave it at a commit that its remote has.")
+        said = _("Edits in a new submodule cannot land: {names}", names=storable(", ".join(paths)))
+        return CommandRun(
+            "git commit", 1, _("{said}. Leave it at a commit that its remote has.", said=said)
+        )
 
     def _hooks(self) -> Path | None:
         """This tree's folder of hooks or, where git would not find them from here, the user's."""

@@ -16,6 +16,7 @@ from layered.environment import Environment
 from layered.errors import LayeredError
 from layered.git import objects, submodules, worktrees
 from layered.git.repository import GitError, git_names
+from layered.messages import _
 from layered.store.workspace import Workspace
 from layered.system.state_home import private_folder, state_home
 
@@ -79,7 +80,7 @@ class Worktree(Checkout):
     @property
     def _git_folder(self) -> Path:
         if not (folder := worktrees.git_folder(self._top)):
-            raise GitError("the worktree was removed", where=str(self._top))
+            raise GitError(_("the worktree was removed"), where=str(self._top))
         return folder
 
     @cached_property
@@ -164,7 +165,9 @@ class Worktree(Checkout):
             try:
                 copier.copy(name)
             except OSError as error:
-                raise SetupError(f"{name} cannot be copied to a worktree: {error}") from error
+                raise SetupError(
+                    _("{name} cannot be copied to a worktree: {error}", name=name, error=error)
+                ) from error
 
     def set_up(self, environment: Environment) -> None:
         for command in self._ws.settings.worktree.setup:
@@ -172,7 +175,9 @@ class Worktree(Checkout):
             run = environment.run(command)
             if not run.passed:
                 said = shorten(run.output[-400:], 400)
-                raise SetupError(f"the worktree's setup failed: {command}: {said}")
+                raise SetupError(
+                    _("the worktree's setup failed: {command}: {said}", command=command, said=said)
+                )
 
     def remove(self) -> None:
         folder = worktrees.git_folder(self._top)

@@ -10,6 +10,7 @@ from layered.checks.turns import Turns
 from layered.contracts.units import spoken
 from layered.contracts.wire import Answer, Artifact, Progress, Question
 from layered.environment import CommandRun, Environment
+from layered.messages import _
 
 CheckPhase = Literal["attempt", "landing", "goal"]
 
@@ -71,10 +72,13 @@ def run_checks(
         red = run.outcomes.named("failed") if run.outcomes else []
         may_be_chance = had_company or phase == "landing" or (doubts_named_failures and red)
         if turns and is_in_doubt and may_be_chance:
-            note = f"{environment.clean(check.command)} failed; running it once more, alone"
+            note = _(
+                "{clean} failed; running it once more, alone",
+                clean=environment.clean(check.command),
+            )
             environment.port.emit(Progress("info", note))
             start_afresh()
-            run, _ = run_in_company(check, turns, alone=True)
+            run, __ = run_in_company(check, turns, alone=True)
             flaky = [name for name in red if run.outcomes and run.outcomes.of(name) == "passed"]
             run = replace(run, flaky=tuple(flaky))
         if run.code is None and may_ask and not check.counts_as_failed:
@@ -108,10 +112,12 @@ def run_in_company(
 
 def _ask_about_timeout(check: Check, run: CommandRun) -> None:
     """A check that runs out of time proves nothing either way, so the guardian decides."""
-    message = (
-        f"This check did not end within {spoken(check.limit_s)}: {check.command}\n"
-        f"`retry` runs it again with twice the time; `fail` counts it as failed.\n"
-        f"{run.output[-1000:]}"
+    message = _(
+        "This check did not end within {limit_s}: {command}\n`retry` runs it again "
+        "with twice the time; `fail` counts it as failed.\n{output}",
+        limit_s=spoken(check.limit_s),
+        command=check.command,
+        output=run.output[-1000:],
     )
     options = ["retry", "fail"]
     question = Question(
@@ -123,6 +129,12 @@ def _ask_about_timeout(check: Check, run: CommandRun) -> None:
 def _tell(environment: Environment, run: CommandRun, file_name: str) -> None:
     command = environment.clean(run.command)
     mark = "✓" if run.passed else "✗"
-    told = f"{mark} {command} (exit {run.code}, {spoken(run.duration_s)})"
+    told = _(
+        "{mark} {command} (exit {code}, {duration_s})",
+        mark=mark,
+        command=command,
+        code=run.code,
+        duration_s=spoken(run.duration_s),
+    )
     environment.port.emit(Progress("check", told))
     environment.port.emit(Artifact(file_name, f"$ {command}\n{run.output}\n[exit {run.code}]\n"))

@@ -23,6 +23,7 @@ from layered.contracts.phrases import phrase
 from layered.contracts.templates import Templates
 from layered.contracts.wire import Progress
 from layered.git.objects import SUBMODULE
+from layered.messages import spoken_language
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +89,9 @@ class _WorkExamination:
         if work.agent_error:
             return judge(facts)
         for name in facts.tampered:
-            caller.port.emit(Progress("warning", phrase("tampered", "en", detail=name)))
+            caller.port.emit(
+                Progress("warning", phrase("tampered", spoken_language(), detail=name))
+            )
         self._check(facts, commands)
         if judge(facts).status == "done":  # A review costs money, so it comes last.
             self._review(facts)
@@ -112,7 +115,7 @@ class _WorkExamination:
         if policy.may_change_tests:
             evidence.allow_changes()
         if evidence.weakened:
-            note = phrase("tests_weakened", "en", detail=listed(evidence.weakened))
+            note = phrase("tests_weakened", spoken_language(), detail=listed(evidence.weakened))
             self._caller.port.emit(Progress("warning", self._caller.environment.clean(note)))
         work.trail.weakened = evidence.weakened_files
         facts.checks |= {command: one.after for command, one in evidence.checks.items()}

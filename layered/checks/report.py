@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from layered.contracts.markdown.text import spans
 from layered.contracts.models import Result
 from layered.contracts.replies.reports import find_report
+from layered.messages import _
 
 _LINK = re.compile(r"\]\(([^()\s]+)\)")
 _POSITION = re.compile(r"(?::\d+(?:[-:,]\d+)*|#.*|::.*|[（(].*)$")
@@ -22,12 +23,16 @@ def read_report(text: str, task_id: str, dispatch: int, prompt: str = "") -> Res
         text = text.replace(prompt.strip(), "")  # An echo says nothing.
     parsed = find_report(text, task_id)
     if parsed.errors:
-        return parsed.errors[0].message if text.strip() else "the reply is empty"
+        return parsed.errors[0].message if text.strip() else _("the reply is empty")
     report = parsed.document
     if report.id not in (None, task_id):
-        return f"the report is for {report.id}, not for {task_id}"
+        return _("the report is for {id}, not for {task_id}", id=report.id, task_id=task_id)
     if report.options.dispatch not in (None, dispatch):
-        return f"the report answers dispatch {report.options.dispatch}, not {dispatch}"
+        return _(
+            "the report answers dispatch {dispatch}, not {dispatch2}",
+            dispatch=report.options.dispatch,
+            dispatch2=dispatch,
+        )
     return report
 
 

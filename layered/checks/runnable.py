@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from layered.checks.proof.route import simple_commands
+from layered.messages import _
 
 _BUILT_IN = re.compile(
     r"[.:\[]|\[\[|cd|set|exit|test|echo|true|false|export|source|for|while|until|case|read|eval"
@@ -30,14 +31,24 @@ def warnings_for(commands: list[str], folder: Path) -> list[str]:
     found = []
     for command in dict.fromkeys(commands):
         if program := missing_program(command, folder):
-            found.append(f"the check `{command}` cannot run here: `{program}` was not found")
+            found.append(
+                _(
+                    "the check `{command}` cannot run here: `{program}` was not found",
+                    command=command,
+                    program=program,
+                )
+            )
     return found
 
 
 def hints_for(commands: list[str]) -> list[str]:
     return [
-        f"`{command}` hides its exit code, so it fails only if a test runner reports a failure. "
-        f"Leave out `{hiding[0].strip()}`."
+        _(
+            "`{command}` hides its exit code, so it fails only if a test runner reports a "
+            "failure. Leave out `{hiding}`.",
+            command=command,
+            hiding=hiding[0].strip(),
+        )
         for command in dict.fromkeys(commands)
         if (hiding := _HIDES_THE_CODE.search(command)) and "pipefail" not in command
     ]

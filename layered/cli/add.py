@@ -26,6 +26,7 @@ from layered.cli.documents import read_input
 from layered.contracts import vocabulary
 from layered.contracts.models import MODES, PRIORITIES, ROLES, Criterion, Input, Task, TaskOptions
 from layered.errors import InvalidError, LayeredError
+from layered.messages import _
 
 tick_option = click.option("--tick", is_flag=True, help="Tick each done task's box in the plan.")
 
@@ -33,7 +34,7 @@ tick_option = click.option("--tick", is_flag=True, help="Tick each done task's b
 def _type(ctx: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
     if text is None or (key := vocabulary.exact("values.type", text)):
         return text and key
-    raise click.BadParameter("write implement, draft, verify or discussion")
+    raise click.BadParameter(_("write implement, draft, verify or discussion"))
 
 
 @click.command()
@@ -97,7 +98,7 @@ def add(files: tuple[str, ...], reply: bool, dry_run: bool, tick: bool, **given:
     is_import = bool(files) or reply
     is_whole = not any(given.values()) if is_import else (given["title"] or "").strip()
     if not is_whole or ((dry_run or tick) and not is_import):
-        raise click.UsageError("give a TITLE with its options, or --file or --reply")
+        raise click.UsageError(_("give a TITLE with its options, or --file or --reply"))
     ws = open_workspace()
     if is_import:
         options = importing.Options(checks, tick, reply, dry_run)
@@ -117,7 +118,10 @@ def add(files: tuple[str, ...], reply: bool, dry_run: bool, tick: bool, **given:
 
 def _advise(ws: Workspace, new: list[NewTask]) -> None:
     for path in dict.fromkeys(missing_inputs(ws, new)):
-        say(f"warning: the input file {path} is missing; the agent will be told", err=True)
+        say(
+            _("warning: the input file {path} is missing; the agent will be told", path=path),
+            err=True,
+        )
     for text in check_advice(ws, new):
         say(text, err=True)
 
@@ -139,7 +143,7 @@ def _checks(commands: tuple[str, ...]) -> list[str]:
     for command in commands:
         if not command.strip() or len(command.strip().splitlines()) > 1:
             raise LayeredError(
-                "a --check must be one line", fix="join commands with &&, or call a script"
+                _("a --check must be one line"), fix=_("join commands with &&, or call a script")
             )
     return [command.strip().removeprefix("$ ") for command in commands]
 

@@ -14,6 +14,7 @@ from layered.cli.documents import read_input
 from layered.cli.run import stopping_on_signals
 from layered.contracts.models import Status
 from layered.errors import InvalidError, NeedsGuardian
+from layered.messages import _
 
 _STATUSES = ("done", "partial", "failed")
 _lane = click.option("--lane", default=1, type=click.IntRange(1, 9999), help="For a further chat.")
@@ -49,12 +50,21 @@ def handoff(inline: bool, lane: int) -> None:
             raise
         _show_what_waits(ws)
         if entry.mode == "checks":
-            say(f"{entry.id} is only checks, and needs no chat. Next: layered collect", err=True)
+            say(
+                _("{id} is only checks, and needs no chat. Next: layered collect", id=entry.id),
+                err=True,
+            )
             return
         say(chat.for_executor(ws, lane, entry, inline=inline).rstrip())
         waits = by_hand.new_result(ws, lane)
-    after = "A result is there already:" if waits else "Paste that into the executing chat. Then:"
-    say(f"\n{entry.id} is handed out. {after} layered collect", err=True, bold=True)
+    after = (
+        _("A result is there already:") if waits else _("Paste that into the executing chat. Then:")
+    )
+    say(
+        _("\n{id} is handed out. {after} layered collect", id=entry.id, after=after),
+        err=True,
+        bold=True,
+    )
 
 
 def _ask_status(why: str) -> Status | None:
@@ -64,7 +74,11 @@ def _ask_status(why: str) -> Status | None:
     say(why, err=True)
     with open("/dev/tty") as terminal:
         while True:
-            click.echo(f"How did the task end? [{' / '.join(_STATUSES)}]: ", nl=False, err=True)
+            click.echo(
+                _("How did the task end? [{names}]: ", names=" / ".join(_STATUSES)),
+                nl=False,
+                err=True,
+            )
             if not (typed := terminal.readline()):
                 return None
             word = typed.strip().lower()
@@ -109,14 +123,16 @@ def collect(ctx: click.Context, file: str | None, status: Status | None, lane: i
         _show_what_waits(ws)
         if not judgement:
             if not signals and not ws.ledger.requests:
-                raise InvalidError(f"{entry.id} was taken back while its checks ran")
+                raise InvalidError(_("{id} was taken back while its checks ran", id=entry.id))
             ctx.exit(130 if signals else 3)
         say(chat.after_result(ws, lane, judgement).rstrip())
     if entry.status is None:
-        advice = "is still open. Paste that into the executing chat. Then: layered collect"
+        advice = _("is still open. Paste that into the executing chat. Then: layered collect")
     else:
         state = state_text(entry.status, entry, entry.reason)
-        advice = f"is {state}. Paste that into the planning chat. Then: layered handoff"
+        advice = _(
+            "is {state}. Paste that into the planning chat. Then: layered handoff", state=state
+        )
     say(f"\n{entry.id} {advice}", err=True, bold=True)
     ctx.exit(0 if entry.status == "done" else 1)
 

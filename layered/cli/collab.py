@@ -23,16 +23,18 @@ from layered.contracts import vocabulary
 from layered.contracts.models import ROLES
 from layered.contracts.stops import Stopped
 from layered.errors import LayeredError
+from layered.messages import _
 
 
 def _sessions(values: tuple[str, ...], agents: list[str]) -> dict[str, str]:
     found = {}
     for position, given in enumerate(split_names(values)):
-        name, _, session_id = given.rpartition("=")
+        name, __, session_id = given.rpartition("=")
         name = name or (agents[position] if position < len(agents) else "")
         if name not in agents or not session_id[:1].isalnum():
             raise LayeredError(
-                f"--resume {given} fits no agent", fix=f"write --resume {agents[0]}=SESSION_ID"
+                _("--resume {given} fits no agent", given=given),
+                fix=_("write --resume {agents}=SESSION_ID", agents=agents[0]),
             )
         found[name] = session_id
     return found
@@ -126,6 +128,6 @@ def collab(ctx: click.Context, /, question: str, as_json: bool, **given: Any) ->
         console.warn(f"{board.state}: {board.reason(inquiry.language)}")
     if outcome.exit_code == 3:
         console.warn(
-            "Nobody was there to accept the degraded result; --on-degraded accept does so."
+            _("Nobody was there to accept the degraded result; --on-degraded accept does so.")
         )
     ctx.exit(130 if signals else outcome.exit_code)

@@ -11,6 +11,7 @@ from layered.app import workspace
 from layered.app.workspace import Workspace, shown
 from layered.contracts.units import seconds
 from layered.errors import LayeredError
+from layered.messages import _
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -20,6 +21,12 @@ def _remember(ctx: click.Context, parameter: click.Parameter, value: object) -> 
         ctx.find_root().params[parameter.name or ""] = value
 
 
+def _choose_workspace(ctx: click.Context, parameter: click.Parameter, value: object) -> None:
+    _remember(ctx, parameter, value)
+    if not ctx.resilient_parsing:
+        workspace.speak_as_workspace(named_workspace(ctx))
+
+
 def workspace_option(command: F) -> F:
     """Add `-w` to a command, so that the option also works after the command's name."""
     return click.option(
@@ -27,7 +34,7 @@ def workspace_option(command: F) -> F:
         "--workspace",
         metavar="DIR",
         expose_value=False,
-        callback=_remember,
+        callback=_choose_workspace,
         is_eager=True,
         help="The workspace. Default: the nearest one.",
     )(command)
@@ -57,7 +64,7 @@ def split_names(values: tuple[str, ...]) -> list[str]:
 def duration(ctx: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
     found = text and (seconds(text) or seconds(f"{text}s"))
     if text is not None and not found:
-        raise click.BadParameter("write seconds, or a time such as 10m")
+        raise click.BadParameter(_("write seconds, or a time such as 10m"))
     return found or None
 
 
@@ -84,8 +91,10 @@ def require_extra(extra: str, module: str) -> None:
     from importlib.util import find_spec
 
     if not find_spec(module):
-        fix = f"pip install '.[{extra}]' in a clone of layered"
-        raise LayeredError(f"this needs the extra `{extra}`, which is not installed", fix=fix)
+        fix = _("pip install '.[{extra}]' in a clone of layered", extra=extra)
+        raise LayeredError(
+            _("this needs the extra `{extra}`, which is not installed", extra=extra), fix=fix
+        )
 
 
 def is_attended() -> bool:
@@ -98,19 +107,32 @@ def require_trust(ws: Workspace, *, may_ask: bool = True) -> None:
     suspect = workspace.settings_were_changed(ws)
     if ws.is_trusted:
         return
-    why = "its layered.toml changed while an agent worked" if suspect else "it can run commands"
+    why = (
+        _("its layered.toml changed while an agent worked") if suspect else _("it can run commands")
+    )
     if not click.get_current_context().find_root().params.get("trust"):
         if not may_ask or not is_attended():
             raise LayeredError(
-                f"the workspace {shown(ws.root)} is not trusted: {why}",
-                fix="read its layered.toml and its tasks, then run `layered trust` or add --trust",
+                _("the workspace {root} is not trusted: {why}", root=shown(ws.root), why=why),
+                fix=_(
+                    "read its layered.toml and its tasks, then run `layered trust` or add --trust"
+                ),
             )
         programs = [" ".join(agent.command or [agent.kind]) for agent in settings.agents.values()]
-        click.echo(f"{ws.root} can run its tasks' commands and its agents: {programs}", err=True)
+        click.echo(
+            _(
+                "{root} can run its tasks' commands and its agents: {programs}",
+                root=ws.root,
+                programs=programs,
+            ),
+            err=True,
+        )
         if suspect:
-            click.echo(f"Mind that {why}.", err=True)
-        if not click.confirm("Trust it?", err=True):
-            raise LayeredError("the workspace is not trusted", fix="run `layered trust` when it is")
+            click.echo(_("Mind that {why}.", why=why), err=True)
+        if not click.confirm(_("Trust it?"), err=True):
+            raise LayeredError(
+                _("the workspace is not trusted"), fix=_("run `layered trust` when it is")
+            )
     workspace.trust(ws)
 
 
@@ -128,7 +150,7 @@ def _options(ws: Workspace, ctx: click.Context) -> list[str]:
     return request.options if request else []
 
 
-complete_task = _completer(lambda ws, _: [*ws.ledger.open, *ws.ledger.recent])
-complete_request = _completer(lambda ws, _: list(ws.ledger.requests))
+complete_task = _completer(lambda ws, __: [*ws.ledger.open, *ws.ledger.recent])
+complete_request = _completer(lambda ws, __: list(ws.ledger.requests))
 complete_option = _completer(_options)
-complete_agent = _completer(lambda ws, _: list(ws.settings.agents))
+complete_agent = _completer(lambda ws, __: list(ws.settings.agents))

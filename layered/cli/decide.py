@@ -16,14 +16,17 @@ from layered.cli.context import (
     workspace_option,
 )
 from layered.cli.display import say
+from layered.contracts.wire import answer_commands
+from layered.contracts.words import either, word
 from layered.errors import InvalidError
+from layered.messages import _
 
 _task_argument = click.argument("task_id", metavar="ID", shell_complete=complete_task)
 
 
 def _told(ws: Workspace, text: str) -> None:
     if ws.ledger.ready(None) and not has_strategist(ws):
-        text += f". `{ws.control.run_command()}` goes on from here."
+        text += _(". `{run_command}` goes on from here.", run_command=ws.control.run_command())
     say(text)
 
 
@@ -42,7 +45,7 @@ def answer(request: str, option: str, text: tuple[str, ...]) -> None:
     """
     ws = open_workspace()
     given = requests.answer(ws, request, option, " ".join(text))
-    _told(ws, f"{given.request.id}: {given.option}")
+    _told(ws, f"{given.request.id}: {given.label}")
 
 
 @click.command()
@@ -52,9 +55,11 @@ def cancel(task_id: str) -> None:
     """Stop a task, or take it out of the queue. What its agent has changed stays."""
     entry = decide.cancel(open_workspace(), task_id)
     if entry.status is None:
-        problem = f"{entry.id} is marked as cancelled, but its executor has not stopped it yet"
-        raise InvalidError(problem, fix="if that process is suspended, resume it or kill it")
-    say(f"{entry.id}: {entry.status}")
+        problem = _(
+            "{id} is marked as cancelled, but its executor has not stopped it yet", id=entry.id
+        )
+        raise InvalidError(problem, fix=_("if that process is suspended, resume it or kill it"))
+    say(f"{entry.id}: {word(entry.status)}")
 
 
 @click.command()
@@ -66,7 +71,7 @@ def retry(task_id: str) -> None:
     To change the task first, edit tasks/ID/task.md.
     """
     ws = open_workspace()
-    _told(ws, f"{decide.retry(ws, task_id).id}: queued")
+    _told(ws, _("{id}: queued", id=decide.retry(ws, task_id).id))
 
 
 @click.command()
@@ -76,8 +81,8 @@ def accept(task_id: str) -> None:
     """Count a partial or failed task as done, and land its work unchecked. The record says so."""
     ws = open_workspace()
     entry = decide.accept(ws, task_id)
-    landed = f", landed as {entry.landed[1][:10]}" if entry.landed else ""
-    _told(ws, f"{entry.id}: done (accepted by you){landed}")
+    landed = _(", landed as {landed}", landed=entry.landed[1][:10]) if entry.landed else ""
+    _told(ws, _("{id}: done (accepted by you){landed}", id=entry.id, landed=landed))
     if note := gathering_note(ws):
         say(note, err=True)
 
@@ -102,5 +107,6 @@ def ask(text: str, options: tuple[str, ...], no_wait: bool) -> None:
         request_id, wait = request.id, partial(requests.wait_for_answer, ws, request)
     if no_wait:
         return say(request_id)
-    say(f"Waiting for: layered answer {request_id} {'|'.join(options or ['reply'])}", err=True)
+    commands = answer_commands(request_id, list(options) or ["reply"])
+    say(_("Waiting for: {names}", names=either(commands)), err=True)
     return say(wait().said)

@@ -26,6 +26,8 @@ from layered.cli.main import Reporting, use_utf8
 from layered.cli.participants import COMMANDS
 from layered.contracts.discussion import Context
 from layered.contracts.markdown.text import shorten
+from layered.contracts.words import word
+from layered.messages import _
 
 _id = click.argument("name", metavar="ID")
 
@@ -97,11 +99,11 @@ def new(
         given["diff"], given["inputs"], pipe=run and not watch, may_be_empty=True
     )
     if not run and unserved:
-        say(f"Nobody serves {', '.join(unserved)}.", err=True, fg="yellow")
+        say(_("Nobody serves {names}.", names=", ".join(unserved)), err=True, fg="yellow")
         run = (
             bool(agents)
             and is_attended()
-            and click.confirm(f"Run {', '.join(agents)} here?", True, err=True)
+            and click.confirm(_("Run {names} here?", names=", ".join(agents)), True, err=True)
         )
         watch = watch is not False and (watch or is_attended())
     direct = panel.open_direct_context(agents) if run and agents else None
@@ -115,8 +117,22 @@ def new(
     for name in [name for name in unserved if not run or name not in agents]:
         how = ""
         if name in agents:
-            how = f"`{program} start {name}`, `{program} run {forum.log.id}`, or "
-        say(f'For {name}: {how}`{program} respond {forum.log.id} -f {name} "…"`', err=True)
+            how = _(
+                "`{program} start {name}`, `{program} run {id}`, or ",
+                program=program,
+                name=name,
+                id=forum.log.id,
+            )
+        say(
+            _(
+                'For {name}: {how}`{program} respond {id} -f {name} "…"`',
+                name=name,
+                how=how,
+                program=program,
+                id=forum.log.id,
+            ),
+            err=True,
+        )
     if watch or (watch is None and not run and is_attended()):
         discuss_live.prompt(forum, direct, agents if run else [])
     elif run:
@@ -191,13 +207,19 @@ def list_all(as_json: bool) -> None:
     """List the discussions, ended ones included."""
     rows = [discussions.facts(forum) for forum in open_discussions().all()]
     lines = [
-        f"{row['id']}  {row['state']:<9}  round {row['round']}  {shorten(row['topic'], 80)}"
+        _(
+            "{id}  {state:<9}  round {round}  {topic}",
+            id=row["id"],
+            state=word(row["state"]),
+            round=row["round"],
+            topic=shorten(row["topic"], 80),
+        )
         for row in rows
     ]
     if as_json:
         say_json(rows)
     else:
-        say("\n".join(lines) or "No discussions.", err=not rows)
+        say("\n".join(lines) or _("No discussions."), err=not rows)
 
 
 @discuss.command()
@@ -226,7 +248,16 @@ def respond(name: str, text: tuple[str, ...], sender: str, **stated: Any) -> Non
     With - it is read from stdin; `prompt` prints what to ask a chat window.
     """
     forum = open_discussions().find(name)
-    forum.respond(sender, sys.stdin.read() if text == ("-",) else " ".join(text), **stated)
+    said = sys.stdin.read() if text == ("-",) else " ".join(text)
+    taken = forum.respond(sender, said, **stated)
+    note = _(
+        "Recorded for {name}: {opinion}, {confidence}. To correct that, respond again with "
+        "--opinion and --confidence while the round is open.",
+        name=sender,
+        opinion=word(taken.opinion or ""),
+        confidence=taken.confidence,
+    )
+    say(note, err=True)
     say(status_text(discussions.facts(forum)))
 
 
@@ -252,7 +283,7 @@ def end(name: str, decision: str | None) -> None:
     )
     for forum in forums:
         facts = discussions.facts(forum, forum.end(decision))
-        basis = "consensus" if facts["consensus"] else "no consensus"
+        basis = word("consensus") if facts["consensus"] else _("no consensus")
         say(f"{facts['id']}: {facts['decision']} ({basis})")
 
 

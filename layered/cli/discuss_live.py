@@ -15,9 +15,11 @@ from layered.cli.context import optional_workspace
 from layered.cli.display import say
 from layered.cli.run import stopping_on_signals
 from layered.contracts.discussion import Message
+from layered.contracts.words import word
 from layered.errors import LayeredError
+from layered.messages import N_, _
 
-_HELP = "s status · a analyze · h history · r result · end DECISION · q quit · or a follow-up"
+_HELP = N_("s status · a analyze · h history · r result · end DECISION · q quit · or a follow-up")
 _TICK_S = 0.1
 
 
@@ -30,6 +32,11 @@ def is_mad() -> bool:
     return bool(ctx and (ctx.parent is None or ctx.params["as_mad"]))
 
 
+def program() -> str:
+    """How the user called the discussion's commands."""
+    return "mad" if is_mad() else "layered discuss"
+
+
 def open_discussions() -> discussions.Discussions:
     """Open the discussions: `mad`'s own, or for `layered discuss` the workspace's first."""
     return discussions.Discussions.of(None if is_mad() else optional_workspace())
@@ -37,47 +44,70 @@ def open_discussions() -> discussions.Discussions:
 
 def message_text(message: Message) -> str | None:
     who = message.sender
-    number = f"round {message.round}"
+    number = _("round {round}", round=message.round)
     match message.type:
         case "start":
-            return f"Topic: {message.topic} ({', '.join(message.participants or [])})"
+            return _(
+                "Topic: {topic} ({names})",
+                topic=message.topic,
+                names=", ".join(message.participants or []),
+            )
         case "response":
             body = "".join(f"\n    {line}" for line in (message.content or "").strip().split("\n"))
-            return f"{who}, {number}: {message.opinion} ({message.confidence}){body}"
+            return f"{who}, {number}: {word(message.opinion or '')} ({message.confidence}){body}"
         case "followup":
-            return f"{who} asks {message.target or 'everybody'}: {message.content}"
+            return _(
+                "{who} asks {target}: {content}",
+                who=who,
+                target=message.target or _("everybody"),
+                content=message.content,
+            )
         case "error":
-            return f"{who}, {number}: absent: {message.error}"
+            return _(
+                "{who}, {number}: absent: {error}", who=who, number=number, error=message.error
+            )
         case "end":
-            return f"Ended: {message.decision}"
+            return _("Ended: {decision}", decision=message.decision)
     return None
 
 
 def status_text(facts: dict[str, Any], *, analysis: bool = False) -> str:
     lines = [
         f"{facts['id']}: {facts['topic']}",
-        f"{facts['state']}, round {facts['round']}; with {', '.join(facts['participants'])}",
+        _(
+            "{state}, round {round}; with {names}",
+            state=word(facts["state"]),
+            round=facts["round"],
+            names=", ".join(facts["participants"]),
+        ),
     ]
     if facts["waiting"]:
-        lines.append(f"Waiting for: {', '.join(facts['waiting'])}")
+        lines.append(_("Waiting for: {names}", names=", ".join(facts["waiting"])))
         if facts["proposal"]:
-            lines.append(f"Proposal: {facts['proposal']}")
-    lines += [f"Absent: {name} ({why})" for name, why in facts["absent"].items()]
-    keys = {"positions": "Positions"} if facts["state"] == "stalled" else {}
+            lines.append(_("Proposal: {proposal}", proposal=facts["proposal"]))
+    lines += [
+        _("Absent: {name} ({why})", name=name, why=why) for name, why in facts["absent"].items()
+    ]
+    keys = {"positions": _("Positions")} if facts["state"] == "stalled" else {}
     if analysis:
-        keys = {"first_round": "First round", "positions": "Positions"}
+        keys = {"first_round": _("First round"), "positions": _("Positions")}
     for key, heading in keys.items():
         lines += [
             f"{heading}:",
             *(
-                f"  {len(c['members'])} for: {c['position']} ({', '.join(c['members'])})"
+                _(
+                    "  {count} for: {position} ({names})",
+                    count=len(c["members"]),
+                    position=c["position"],
+                    names=", ".join(c["members"]),
+                )
                 for c in facts[key]
             ),
         ]
     if analysis or facts["state"] != "open":
-        lines.append(f"Consensus: {'yes' if facts['consensus'] else 'no'}")
+        lines.append(_("Consensus: {value}", value=_("yes") if facts["consensus"] else _("no")))
     if facts["decision"]:
-        lines.append(f"Decision: {facts['decision']}")
+        lines.append(_("Decision: {decision}", decision=facts["decision"]))
     return "\n".join(lines)
 
 
@@ -118,10 +148,13 @@ def run(forum: Forum, direct: DirectContext | None, agents: list[str], *, as_jso
     else:
         display.say_markdown(forum.summary(standing))
     if not standing.end:
-        say(
-            f"It stays open: decide with `end {forum.log.id} -d …`, or go on with `ask` and `run`.",
-            err=True,
+        advice = _(
+            'It stays open. To decide: `{program} end {id} -d "…"`. '
+            'To go on: `{program} ask {id} "…"`, then `{program} run {id}`.',
+            program=program(),
+            id=forum.log.id,
         )
+        say(advice, err=True)
     if signals:
         return 130
     if standing.end:
@@ -145,7 +178,7 @@ def _follow(
     typed = b""
     driver: threading.Thread | None = None
     if listens:
-        say(_HELP, err=True, dim=True)
+        say(_(_HELP), err=True, dim=True)
     try:
         while True:
             if printer.show_new():
@@ -171,7 +204,7 @@ def _follow(
 
 def _obey(forum: Forum, line: str) -> bool:
     """Carry out a line typed at the prompt. Returns False if the line says to quit."""
-    word, _, rest = line.partition(" ")
+    word, __, rest = line.partition(" ")
     try:
         if line in ("s", "status", "a", "analyze"):
             say(status_text(discussions.facts(forum), analysis=line[0] == "a"))
@@ -182,7 +215,7 @@ def _obey(forum: Forum, line: str) -> bool:
         elif word == "end":
             forum.end(rest.strip() or None)
         elif line in ("?", "help"):
-            say(_HELP)
+            say(_(_HELP))
         elif line and line not in ("q", "quit", "exit"):
             note = discussions.follow_up(optional_workspace(), forum, line, None)
             if note:

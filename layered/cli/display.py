@@ -6,11 +6,14 @@ from typing import Any
 
 import click
 import msgspec
+from rich.cells import cell_len
 
 from layered.app.narration import MARKS, state_text
 from layered.app.views import Row
 from layered.contracts.markdown.text import printable
 from layered.contracts.wire import Request, Usage
+from layered.contracts.words import word
+from layered.messages import _
 
 
 def say(text: str = "", *, err: bool = False, **style: Any) -> None:
@@ -55,12 +58,22 @@ def table(rows: list[Row]) -> str:
     """
     states = [state_text(row.state, row, row.reason) for row in rows]
     id_width = max((len(row.id) for row in rows), default=0)
-    state_width = max(map(len, states), default=0)
+    state_width = max(map(cell_len, states), default=0)
     return "\n".join(
-        f"{MARKS[row.state]} {row.id:<{id_width}}  {state:<{state_width}}  "
+        f"{MARKS[row.state]} {row.id:<{id_width}}  {padded(state, state_width)}  "
         f"{row.priority}  {_indent(row.depth)}{row.title}"
         for row, state in zip(rows, states, strict=True)
     )
+
+
+def padded(text: str, width: int) -> str:
+    """`text`, filled up to `width` columns. A Chinese character takes two."""
+    return text + " " * (width - cell_len(text))
+
+
+def counts_text(counts: dict[str, int]) -> str:
+    found = (_("{count} {kind}", count=count, kind=word(state)) for state, count in counts.items())
+    return _(", ").join(found) or _("no tasks yet")
 
 
 def _indent(depth: int) -> str:
@@ -68,27 +81,35 @@ def _indent(depth: int) -> str:
 
 
 def usage_text(calls: int, usage: Usage) -> str:
-    parts = ["1 agent call" if calls == 1 else f"{calls} agent calls"]
+    parts = [_("1 agent call") if calls == 1 else _("{calls} agent calls", calls=calls)]
     if usage.input_tokens or usage.output_tokens:
-        parts.append(f"{usage.input_tokens or 0:,} tokens in, {usage.output_tokens or 0:,} out")
+        parts.append(
+            _(
+                "{input_tokens:,} tokens in, {output_tokens:,} out",
+                input_tokens=usage.input_tokens or 0,
+                output_tokens=usage.output_tokens or 0,
+            )
+        )
     cost = usage.cost_usd
     if cost:
         decimals = 2 if cost >= 0.1 else 4
-        parts.append(f"${cost:.{decimals}f} reported")
+        amount = f"{cost:.{decimals}f}"
+        parts.append(_("${cost} reported", cost=amount))
     else:
-        parts.append("cost unknown")
-    return ", ".join(parts)
+        parts.append(_("cost unknown"))
+    return _(", ").join(parts)
 
 
 def request_text(request: Request, *, with_command: bool = True) -> str:
-    about = f" for {request.task}" if request.task else ""
-    lines = [f"✋ {request.id}{about} ({request.cause or request.kind})"]
+    about = _(" for {task}", task=request.task) if request.task else ""
+    lines = [f"✋ {request.id}{about} ({word(request.cause or request.kind)})"]
     lines += [f"   {line}" for line in request.message.split("\n")]
     if request.grants:
-        lines.append(f"   (`always` lets agents {'; '.join(request.grants)})")
+        lines.append(_("   (`always` lets agents {names})", names="; ".join(request.grants)))
     if with_command and not request.rules.is_pause:
-        options = ['reply "TEXT"' if option == "reply" else option for option in request.options]
-        lines.append(f"   → layered answer {request.id} {' | '.join(options)}")
+        labelled = zip(request.commands, request.options, request.option_labels(), strict=False)
+        for command, option, label in labelled:
+            lines.append(f"   → {command}" + ("" if label == option else f"  # {label}"))
     return "\n".join(lines)
 
 

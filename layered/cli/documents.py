@@ -13,7 +13,9 @@ from layered.cli.display import say, say_json
 from layered.contracts import reader, tidy, writer
 from layered.contracts.encoding import MAX_BYTES
 from layered.contracts.models import Kind, Language, kind_of
+from layered.contracts.words import word
 from layered.errors import InvalidError, LayeredError
+from layered.messages import _
 
 kind_option = click.option(
     "--kind",
@@ -32,12 +34,14 @@ def read_input(name: str, limit: int = MAX_BYTES + 1) -> tuple[bytes, str]:
         os.set_blocking(descriptor, True)
         if stat.S_ISDIR(os.fstat(descriptor).st_mode):
             os.close(descriptor)
-            raise LayeredError("this is a folder", fix="name a file in it", where=name)
+            raise LayeredError(_("this is a folder"), fix=_("name a file in it"), where=name)
         with open(descriptor, "rb") as file:
             return file.read(limit), name
     except OSError as error:
         raise LayeredError(
-            f"cannot be read: {error.strerror}", fix="check the path", where=name
+            _("cannot be read: {strerror}", strerror=error.strerror),
+            fix=_("check the path"),
+            where=name,
         ) from error
 
 
@@ -70,7 +74,14 @@ def check(ctx: click.Context, files: tuple[str, ...], strict: bool, kind: Kind |
         if parsed.errors or style:
             code = max(code, 1)
         else:
-            say(f"{where}: a valid {kind_of(parsed.document)}", err=True)
+            say(
+                _(
+                    "{where}: a valid {document}",
+                    where=where,
+                    document=word(kind_of(parsed.document)),
+                ),
+                err=True,
+            )
     ctx.exit(code)
 
 
@@ -144,7 +155,7 @@ def fmt(ctx: click.Context, files: tuple[str, ...], kind: Kind | None) -> None:
                 sys.stdout.buffer.write(tidied)
             elif tidied != data:
                 documents.replace_unless_changed(Path(name), data, tidied)
-                say(f"{where}: rewritten", err=True)
+                say(_("{where}: rewritten", where=where), err=True)
         except LayeredError as error:
             say(str(error), err=True)
             code = max(code, error.exit_code)

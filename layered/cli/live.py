@@ -19,6 +19,7 @@ from layered.contracts.markdown.text import printable, shorten
 from layered.contracts.request_kinds import KINDS
 from layered.contracts.units import spoken
 from layered.errors import LayeredError
+from layered.messages import _
 
 _TICK_S = 0.1
 _IDLE_TICK_S = 0.5
@@ -64,7 +65,7 @@ class Live:
             is_collab = entry is not None and entry.mode == "collab"
             is_panel = entry is not None and entry.mode in ("collab", "discussion")
             if event["type"] == "dispatched" and entry:
-                lane = f" (lane {event['lane']})" if event["lane"] > 1 else ""
+                lane = _(" (lane {lane})", lane=event["lane"]) if event["lane"] > 1 else ""
                 self._print(f"▶ {entry.title}{lane}", task_id, bold=True)
             elif (
                 event["type"] == "poll"
@@ -130,7 +131,10 @@ class Live:
             for e in running
         ]
         text = " · ".join(
-            [*(parts or ["waiting for work"]), f"{len(ledger.open) - len(running)} queued"]
+            [
+                *(parts or [_("waiting for work")]),
+                _("{count} queued", count=len(ledger.open) - len(running)),
+            ]
         )
         return set_cell_size(
             printable(f"… {text}"), shutil.get_terminal_size().columns - 1
@@ -143,4 +147,4 @@ class Live:
         if mistake:
             self._print(str(mistake))
         if not self._prompt.is_open:
-            self._print("\nNo more questions here; they wait in `layered inbox`.")
+            self._print(_("\nNo more questions here; they wait in `layered inbox`."))

@@ -4,76 +4,79 @@ import os
 import sys
 import threading
 from importlib import import_module
+from inspect import cleandoc
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from layered import __version__
+from layered.cli import language
 from layered.errors import LayeredError, out_of_resources
+from layered.messages import N_, _
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
 # By heading: each command's module and its line in the help.
 COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
-    "Set up": {
-        "init": ("setup", "Make a workspace in this project."),
-        "trust": ("setup", "Allow this workspace to run its commands."),
-        "doctor": ("setup", "Say what is missing, and how to mend it."),
-        "setup": ("mcp", "Give Claude Code, Codex or Gemini CLI layered's tools and skills."),
-        "mcp": ("mcp", "Run the MCP server for an interactive agent."),
-        "completion": ("setup", "Print the script for shell completion."),
+    N_("Set up"): {
+        "init": ("setup", N_("Make a workspace in this project.")),
+        "trust": ("setup", N_("Allow this workspace to run its commands.")),
+        "doctor": ("setup", N_("Say what is missing, and how to mend it.")),
+        "setup": ("mcp", N_("Give Claude Code, Codex or Gemini CLI layered's tools and skills.")),
+        "mcp": ("mcp", N_("Run the MCP server for an interactive agent.")),
+        "completion": ("setup", N_("Print the script for shell completion.")),
     },
-    "Work": {
-        "add": ("add", "Queue a task, or import a plan."),
-        "run": ("run", "Do the queued tasks, or pursue a goal."),
-        "plan": ("run", "Plan tasks for a goal, and run none."),
-        "lead": ("run", "Run the strategist alone."),
-        "work": ("run", "Run one executor alone."),
-        "worker": ("worker", "Do the tasks of a cluster on this machine."),
+    N_("Work"): {
+        "add": ("add", N_("Queue a task, or import a plan.")),
+        "run": ("run", N_("Do the queued tasks, or pursue a goal.")),
+        "plan": ("run", N_("Plan tasks for a goal, and run none.")),
+        "lead": ("run", N_("Run the strategist alone.")),
+        "work": ("run", N_("Run one executor alone.")),
+        "worker": ("worker", N_("Do the tasks of a cluster on this machine.")),
     },
-    "Several models": {
-        "discuss": ("discuss", "Have agents discuss a topic to a decision. Also: mad."),
-        "collab": ("collab", "Ask several agents at once, and merge what they find."),
+    N_("Several models"): {
+        "discuss": ("discuss", N_("Have agents discuss a topic to a decision. Also: mad.")),
+        "collab": ("collab", N_("Ask several agents at once, and merge what they find.")),
     },
-    "By hand, or between chat windows": {
-        "new": ("new", "Write a task in your editor, and queue it."),
-        "handoff": ("chat", "Hand the next task to an executing chat."),
-        "collect": ("chat", "Check that chat's result, and report to the planning chat."),
-        "brief": ("chat", "Print what a fresh planning chat needs to carry on."),
+    N_("By hand, or between chat windows"): {
+        "new": ("new", N_("Write a task in your editor, and queue it.")),
+        "handoff": ("chat", N_("Hand the next task to an executing chat.")),
+        "collect": ("chat", N_("Check that chat's result, and report to the planning chat.")),
+        "brief": ("chat", N_("Print what a fresh planning chat needs to carry on.")),
     },
-    "Look": {
-        "status": ("status", "Show what is running, and whose turn it is."),
-        "list": ("status", "List the tasks."),
-        "show": ("status", "Show a task and its result."),
-        "log": ("status", "Show what happened in a task."),
-        "watch": ("watch", "Follow the lanes live, and answer with one key."),
-        "inbox": ("status", "Show the requests that wait for you."),
+    N_("Look"): {
+        "status": ("status", N_("Show what is running, and whose turn it is.")),
+        "list": ("status", N_("List the tasks.")),
+        "show": ("status", N_("Show a task and its result.")),
+        "log": ("status", N_("Show what happened in a task.")),
+        "watch": ("watch", N_("Follow the lanes live, and answer with one key.")),
+        "inbox": ("status", N_("Show the requests that wait for you.")),
     },
-    "The morning after": {
-        "report": ("report", "Print what landed, its evidence, and what it cost."),
-        "diff": ("report", "Show what a task changed."),
-        "budget": ("report", "Show or reset what has been spent."),
-        "restore": ("report", "Bring back work that a task wiped, or a deleted workspace."),
-        "clean": ("report", "Remove landed branches, idle worktrees and old snapshots."),
+    N_("The morning after"): {
+        "report": ("report", N_("Print what landed, its evidence, and what it cost.")),
+        "diff": ("report", N_("Show what a task changed.")),
+        "budget": ("report", N_("Show or reset what has been spent.")),
+        "restore": ("report", N_("Bring back work that a task wiped, or a deleted workspace.")),
+        "clean": ("report", N_("Remove landed branches, idle worktrees and old snapshots.")),
     },
-    "Decide": {
-        "answer": ("decide", "Answer a request."),
-        "cancel": ("decide", "Stop a task, or take it out of the queue."),
-        "retry": ("decide", "Queue a task again that did not get done."),
-        "accept": ("decide", "Count a partial or failed task as done."),
-        "ask": ("decide", "Ask the guardian, from an agent or a script."),
+    N_("Decide"): {
+        "answer": ("decide", N_("Answer a request.")),
+        "cancel": ("decide", N_("Stop a task, or take it out of the queue.")),
+        "retry": ("decide", N_("Queue a task again that did not get done.")),
+        "accept": ("decide", N_("Count a partial or failed task as done.")),
+        "ask": ("decide", N_("Ask the guardian, from an agent or a script.")),
     },
-    "Over HTTP": {
-        "serve": ("serve", "Serve the task API and the guardian's page."),
-        "submit": ("serve", "Have a server do a task."),
+    N_("Over HTTP"): {
+        "serve": ("serve", N_("Serve the task API and the guardian's page.")),
+        "submit": ("serve", N_("Have a server do a task.")),
     },
-    "Documents": {
-        "check": ("documents", "Validate documents."),
-        "fmt": ("documents", "Rewrite documents in the template's form."),
-        "parse": ("documents", "Print a document as JSON."),
-        "render": ("documents", "Turn that JSON back into Markdown."),
-        "lsp": ("documents", "Run the language server for an editor."),
+    N_("Documents"): {
+        "check": ("documents", N_("Validate documents.")),
+        "fmt": ("documents", N_("Rewrite documents in the template's form.")),
+        "parse": ("documents", N_("Print a document as JSON.")),
+        "render": ("documents", N_("Turn that JSON back into Markdown.")),
+        "lsp": ("documents", N_("Run the language server for an editor.")),
     },
 }
 _BY_NAME = {name: entry for group in COMMANDS.values() for name, entry in group.items()}
@@ -90,6 +93,19 @@ def _report_from_thread(failure: threading.ExceptHookArgs) -> None:
 class Reporting(click.Group):
     """Turns an error into a message and an exit code, once."""
 
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        language.follow_the_locale()
+        return super().main(*args, **kwargs)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        commands = sorted(self.commands.items())
+        rows = [
+            (name, language.paragraphs(cleandoc(command.help or ""))[0])
+            for name, command in commands
+        ]
+        with formatter.section(N_("Commands")):
+            formatter.write_dl(rows)
+
     def invoke(self, ctx: click.Context) -> Any:
         threading.excepthook = _report_from_thread
         try:
@@ -99,12 +115,18 @@ class Reporting(click.Group):
 
             click.echo(printable(str(error)), err=True)
             ctx.exit(error.exit_code)
+        except click.UsageError as error:
+            language.show_usage_error(error)
+            ctx.exit(error.exit_code)
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(1)
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
-            click.echo(f"{place}error: {error.strerror or error}", err=True)
+            click.echo(
+                _("{place}error: {strerror}", place=place, strerror=error.strerror or error),
+                err=True,
+            )
             ctx.exit(1)
         except (KeyboardInterrupt, click.Abort):
             ctx.exit(130)
@@ -129,13 +151,13 @@ class _Lazy(Reporting):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, group in COMMANDS.items():
             with formatter.section(heading):
-                formatter.write_dl([(f"{name:<10}", line) for name, (_, line) in group.items()])
+                formatter.write_dl([(f"{name:<10}", line) for name, (__, line) in group.items()])
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
         from click.shell_completion import CompletionItem
 
         names = [name for name in _BY_NAME if name.startswith(incomplete)]
-        found = [CompletionItem(name, help=_BY_NAME[name][1]) for name in names]
+        found = [CompletionItem(name, help=_(_BY_NAME[name][1])) for name in names]
         return found + click.Command.shell_complete(self, ctx, incomplete)
 
 

@@ -4,11 +4,12 @@ import click
 
 from layered.cli.context import named_workspace, optional_workspace, workspace_option
 from layered.cli.display import say
+from layered.messages import N_, _
 
 _NEXT = {
-    "claude": "Start claude here and approve the server. Try: /discuss a topic",
-    "codex": "Start codex here and trust the project. Try: $discuss a topic",
-    "gemini": "Start gemini here and trust the folder. Try: /discuss a topic",
+    "claude": N_("Start claude here and approve the server. Try: /discuss a topic"),
+    "codex": N_("Start codex here and trust the project. Try: $discuss a topic"),
+    "gemini": N_("Start gemini here and trust the folder. Try: /discuss a topic"),
 }
 
 
@@ -36,4 +37,4 @@ def setup(agent: str) -> None:
 
     ws = optional_workspace()
     say("\n".join(install(agent, ws.project if ws else project_top())))
-    say(_NEXT[agent], err=True)
+    say(_(_NEXT[agent]), err=True)

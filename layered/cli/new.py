@@ -15,6 +15,7 @@ from layered.cli.display import say
 from layered.contracts.encoding import decode
 from layered.contracts.reader import parse_task
 from layered.errors import InvalidError, LayeredError
+from layered.messages import _
 
 _OURS = re.compile(r"^<!-- layered: .*-->\r?\n?", re.MULTILINE)  # Guidance, and the problems.
 
@@ -36,13 +37,13 @@ def new(title: str) -> None:
         gave_up = not was_saved
         if not saved.strip() or (saved == skeleton and (gave_up or not title)):
             submit.drop_draft(ws, name)
-            raise InvalidError("no task was written, so none was queued")
+            raise InvalidError(_("no task was written, so none was queued"))
         source = decode(saved)
         text = _OURS.sub("", source.text).rstrip() + "\n"
         if gave_up or text == refused:
-            fix = f"mend it, then run `layered add --file {ws.shown(name)}`"
+            fix = _("mend it, then run `layered add --file {path}`", path=ws.shown(name))
             raise InvalidError(
-                "the task was not queued; your text is kept", fix=fix, where=ws.shown(name)
+                _("the task was not queued; your text is kept"), fix=fix, where=ws.shown(name)
             )
         if not (problems := _queue(ws, source.encode(text))):
             return submit.drop_draft(ws, name)
@@ -57,7 +58,10 @@ def _edit(path: Path) -> bool:
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     code = subprocess.call(f"{editor} {shlex.quote(str(path))}", shell=True)
     if code == 127:
-        say(f"error: the editor {editor!r} was not found\n  fix: set EDITOR", err=True)
+        say(
+            _("error: the editor {editor!r} was not found\n  fix: set EDITOR", editor=editor),
+            err=True,
+        )
     return code == 0
 
 
@@ -65,11 +69,19 @@ def _queue(ws: Workspace, data: bytes) -> list[str]:
     """Queue the task and print its ID, or return the reasons why it was refused."""
     parsed = parse_task(data)
     if parsed.errors:
-        return [f"line {e.line}: error: {e.message}; fix: {e.fix}" for e in parsed.errors]
+        return [
+            _(
+                "line {line}: error: {message}; fix: {fix}",
+                line=e.line,
+                message=e.message,
+                fix=e.fix,
+            )
+            for e in parsed.errors
+        ]
     try:
         ids = submit.submit(ws, [submit.from_document(parsed.document, data)])
     except LayeredError as error:
-        return [f"error: {error.problem}; fix: {error.fix}"]
+        return [_("error: {problem}; fix: {fix}", problem=error.problem, fix=error.fix)]
     for diagnostic in parsed.diagnostics:
         say(diagnostic.format(ws.shown(f"tasks/{ids[0]}/task.md")), err=True)
     say(ids[0])

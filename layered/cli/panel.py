@@ -22,6 +22,7 @@ from layered.cli.prompt import Answering, Prompt
 from layered.contracts.encoding import decode
 from layered.contracts.wire import Request
 from layered.errors import InvalidError, LayeredError
+from layered.messages import _
 
 
 def material_options(command: F) -> F:
@@ -47,7 +48,10 @@ def open_direct_context(names: list[str], **overruled: Any) -> DirectContext:
     is_self_contained = bool(names) and need_no_settings(names)
     asked = click.get_current_context().find_root().params.get("trust")
     if ws and not ws.is_trusted and is_self_contained and not asked and not is_attended():
-        display.say(f"warning: {ws.root} is not trusted, so its settings are not used", err=True)
+        display.say(
+            _("warning: {root} is not trusted, so its settings are not used", root=ws.root),
+            err=True,
+        )
         ws = None
     if ws:
         require_trust(ws)
@@ -57,7 +61,7 @@ def open_direct_context(names: list[str], **overruled: Any) -> DirectContext:
 def panel_of(names: list[str], direct: DirectContext, flag: str) -> list[str]:
     if found := names or direct.settings.panel or list(direct.settings.agents):
         return found
-    raise LayeredError("no agents are named", fix=f"add {flag} codex,gemini")
+    raise LayeredError(_("no agents are named"), fix=_("add {flag} codex,gemini", flag=flag))
 
 
 def read_material(
@@ -76,17 +80,18 @@ def read_material(
     for name, data in found:
         if not data.strip():
             fix = (
-                "there is nothing to look at; to ask with no input, add </dev/null"
+                _("there is nothing to look at; to ask with no input, add </dev/null")
                 if name == "Input"
-                else "there is nothing to look at"
+                else _("there is nothing to look at")
             )
             raise LayeredError(
-                f"{'the piped input' if name == 'Input' else name} is empty", fix=fix
+                _("{value} is empty", value=_("the piped input") if name == "Input" else name),
+                fix=fix,
             )
         try:
             material.append((name, _text(data)))
         except InvalidError as error:
-            raise LayeredError(error.problem, fix="give less at a time", where=name) from None
+            raise LayeredError(error.problem, fix=_("give less at a time"), where=name) from None
     return material
 
 

@@ -5,12 +5,14 @@ from typing import Any
 import click
 
 from layered.app import participants
+from layered.app.workspace import speak_as_workspace
 from layered.cli import panel
 from layered.cli.context import F, named_workspace, trust_option
-from layered.cli.discuss_live import is_mad, open_discussions
+from layered.cli.discuss_live import is_mad, open_discussions, program
 from layered.cli.display import say
 from layered.cli.main import Reporting, use_utf8
 from layered.cli.run import stopping_on_signals
+from layered.messages import N_, _
 
 
 def _options(command: F) -> F:
@@ -44,7 +46,7 @@ def _start(
         with stopping_on_signals(participant.stop):
             participant.serve(interval / 1000)
     elif pid := participants.served(folder).get(name):
-        say(f"{name} is served already (PID {pid}).")
+        say(_("{name} is served already (PID {pid}).", name=name, pid=pid))
     else:
         workspace = named_workspace()
         arguments = ["-w", workspace, "discuss"] if workspace else ["discuss"]
@@ -60,7 +62,8 @@ def _start(
         if model:
             arguments.append(f"--model={model}")
         pid = participants.launch(folder, name, arguments)
-        say(f"{name} now answers in {folder} (PID {pid}). `stop` ends it.")
+        said = N_("{name} now answers in {folder} (PID {pid}). `{program} stop {name}` ends it.")
+        say(_(said, name=name, folder=folder, pid=pid, program=program()))
 
 
 @click.command()
@@ -87,7 +90,11 @@ def stop(names: tuple[str, ...]) -> None:
     stopped = participants.stop(
         open_discussions().folders[0], [name for name in names if name != "all"]
     )
-    say(f"Stopped {', '.join(stopped)}." if stopped else "No participant is running.")
+    say(
+        _("Stopped {names}.", names=", ".join(stopped))
+        if stopped
+        else _("No participant is running.")
+    )
 
 
 COMMANDS = [start, _start_of("codex"), _start_of("claude"), stop]
@@ -97,6 +104,7 @@ COMMANDS = [start, _start_of("codex"), _start_of("claude"), stop]
 def codex_agent() -> None:
     """Have Codex answer in the background, in every discussion of `mad` that names it."""
     use_utf8()
+    speak_as_workspace(None)
 
 
 @codex_agent.command("start")

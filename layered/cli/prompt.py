@@ -9,6 +9,7 @@ from contextlib import suppress
 from layered.contracts.markdown.text import printable
 from layered.contracts.wire import Request
 from layered.errors import LayeredError
+from layered.messages import _
 
 Answering = Callable[[str, str, str], object]  # Takes a request's ID, an option and text.
 _READING_S = 0.5  # A single key pressed this soon was meant for the request before.
@@ -38,7 +39,8 @@ class Prompt:
         """The line that the answer is typed on."""
         if not self.request:
             return ""
-        options = ["your reply" if option == "reply" else option for option in self.request.options]
+        labelled = zip(self.request.options, self.request.option_labels(), strict=False)
+        options = [_option_text(option, label) for option, label in labelled]
         return printable(f"{self.request.id} [{' / '.join(options)}]: ")
 
     def read_line(self, answer: Answering) -> LayeredError | None:
@@ -71,9 +73,15 @@ class Prompt:
 
 def _split(request: Request, line: str) -> tuple[str, str]:
     """A typed line as an option and the text after it. An option may itself be several words."""
-    names = [name.casefold() for name in (*request.options, *request.labels)]
-    first, _, rest = line.partition(" ")
+    names = [name.casefold() for name in (*request.options, *request.option_labels())]
+    first, __, rest = line.partition(" ")
     is_free_text = "reply" in request.options and first != "reply"
     if line.casefold() in names or is_free_text:
         return line, ""
     return first, rest
+
+
+def _option_text(option: str, label: str) -> str:
+    if option == "reply":
+        return _("your reply")
+    return option if label.isascii() or label == option else f"{option} {label}"

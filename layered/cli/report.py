@@ -19,6 +19,7 @@ from layered.cli.context import (
 )
 from layered.cli.display import say, say_json, usage_text
 from layered.contracts.units import spoken
+from layered.messages import _
 
 
 @click.command("report")
@@ -41,7 +42,7 @@ def diff(task_id: str, attempt: int | None, stat: bool) -> None:
     ws = open_workspace()
     changes = task_diff(ws, ws.entry(task_id), attempt, stat=stat)
     if sys.stdout.isatty():
-        say(changes.decode(errors="replace").rstrip() or "No change.")
+        say(changes.decode(errors="replace").rstrip() or _("No change."))
     else:
         sys.stdout.buffer.write(changes)
 
@@ -57,7 +58,7 @@ def diff(task_id: str, attempt: int | None, stat: bool) -> None:
 @workspace_option
 def clean(older_than: float) -> None:
     """Remove idle worktrees, old snapshots, and the branches of tasks that have landed."""
-    say("\n".join(cleaning.clean(open_workspace(), older_than)) or "Nothing to remove.")
+    say("\n".join(cleaning.clean(open_workspace(), older_than)) or _("Nothing to remove."))
 
 
 @click.command()
@@ -66,7 +67,7 @@ def clean(older_than: float) -> None:
 def restore(task_id: str | None) -> None:
     """Bring back the uncommitted work that a task wiped, or a workspace that was deleted."""
     lines = list(restoring.restore(named_workspace(), task_id, warn))
-    say("\n".join(lines) or "Nothing to restore.")
+    say("\n".join(lines) or _("Nothing to restore."))
 
 
 @click.command()
@@ -83,10 +84,22 @@ def budget(reset: bool, as_json: bool) -> None:
         say_json(found.to_json())
         return
     spent = found.spent
-    say(f"caps: {found.caps_text}")
+    say(_("caps: {caps_text}", caps_text=found.caps_text))
     used = usage_text(spent.calls, spent.usage)
-    say(f"spent: {used}, {spent.tasks} tasks, {spoken(found.seconds)}")
+    say(
+        _(
+            "spent: {used}, {tasks} tasks, {seconds}",
+            used=used,
+            tasks=spent.tasks,
+            seconds=spoken(found.seconds),
+        )
+    )
     if spent.unpriced:
-        say(f"{spent.unpriced} calls reported no cost, so `usd` does not count them")
+        say(
+            _(
+                "{unpriced} calls reported no cost, so `usd` does not count them",
+                unpriced=spent.unpriced,
+            )
+        )
     if found.stop:
         say(found.stop, fg="yellow")

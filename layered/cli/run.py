@@ -26,10 +26,11 @@ from layered.cli.context import (
     warn,
     workspace_option,
 )
-from layered.cli.display import request_text, say, table, usage_text
+from layered.cli.display import padded, request_text, say, table, usage_text
 from layered.cli.documents import read_input
 from layered.cli.live import Live
 from layered.contracts.phrases import phrase
+from layered.messages import _
 
 _watch = click.option("--watch", is_flag=True, help="Keep waiting for new tasks.")
 _confirm = click.option("--confirm", is_flag=True, help="Ask before each handoff.")
@@ -125,17 +126,29 @@ def _print_summary(ws: Workspace, summary: Summary, *, interrupted: bool) -> Non
         for number, text in enumerate(summary.counts):
             say(text, bold=not number)
     elif not (ws.ledger.requests or ws.ledger.flags or interrupted or summary.notes):
-        say("Nothing to do. `layered add` queues a task.")
+        say(_("Nothing to do. `layered add` queues a task."))
     for note in summary.notes:
         say(note, bold=True)
     if summary.calls:
-        say(f"{usage_text(summary.calls, summary.usage)}.")
+        say(_("{text}.", text=usage_text(summary.calls, summary.usage)))
     for text in [*map(request_text, ws.ledger.requests.values()), *ws.ledger.flags.values()]:
         say(text, err=True, fg="yellow")
     if failed := summary.first_failure:
-        say(f"`layered show {failed}` has the evidence; `retry` or `accept` decides it.", err=True)
+        say(
+            _(
+                "`layered show {failed}` has the evidence; `retry` or `accept` decides it.",
+                failed=failed,
+            ),
+            err=True,
+        )
     if interrupted and ws.ledger.open:
-        say(f"Interrupted. `{ws.control.run_command()}` goes on from here.", err=True)
+        say(
+            _(
+                "Interrupted. `{run_command}` goes on from here.",
+                run_command=ws.control.run_command(),
+            ),
+            err=True,
+        )
 
 
 def _set_goal(
@@ -147,20 +160,23 @@ def _set_goal(
     budget = spending.current(ws)
     default = ""
     if budget.caps != ws.settings.budget:
-        default = " (with the default for a goal; see [budget])"
+        default = _(" (with the default for a goal; see [budget])")
     if not unattended:  # Its overview has them.
-        say(f"Caps: {budget.caps_text}{default}", err=True)
+        say(_("Caps: {caps_text}{default}", caps_text=budget.caps_text, default=default), err=True)
     if not ws.settings.checks.of_the_project:
-        warn(phrase("no_project_check", "en"))
+        warn(phrase("no_project_check", ws.language))
     running.allow_for_goal(ws, list(allowed))
     if asks and is_attended() and not readiness.sandbox_state(ws.settings).is_working:
         known = ", ".join([*ws.settings.allow_commands, *running.allowed_for_goal(ws)])
         say(
-            f"These may run unattended, for agents and in every plan: {known or 'none yet'}",
+            _(
+                "These may run unattended, for agents and in every plan: {known}",
+                known=known or _("none yet"),
+            ),
             err=True,
         )
         typed = click.prompt(
-            "Any more? (such as: pytest, npm test)", "", show_default=False, err=True
+            _("Any more? (such as: pytest, npm test)"), "", show_default=False, err=True
         )
         running.allow_for_goal(ws, [part.strip() for part in typed.replace("，", ",").split(",")])
 
@@ -229,7 +245,7 @@ def run(
     if files:
         import_files(ws, files, importing.Options(ticks=tick))
     elif tick:
-        raise click.UsageError("--tick goes with --file")
+        raise click.UsageError(_("--tick goes with --file"))
     if goal is not None:
         _set_goal(ws, goal, allow, asks=not unattended, unattended=unattended)
     elif allow:
@@ -237,7 +253,7 @@ def run(
     running.remember_command(ws, _repeated(ctx))
     if unattended:
         for label, text in readiness.overview(ws, jobs):
-            say(f"{label + ':':<9}{text}", err=True)
+            say(f"{padded(label + ':', 9)}{text}", err=True)
         readiness.require_something_to_do(ws, is_local=cluster is None)
     ctx.exit(_lead(ws, RunOptions(watch, confirm, jobs=jobs), make_pool, unattended=unattended))
 
@@ -260,7 +276,7 @@ def plan_only(
 ) -> None:
     """Have the planner queue tasks for GOAL, and run none. `layered run` goes on from there."""
     if goal is None and source is None:
-        raise click.UsageError("give a GOAL, or --from FILE")
+        raise click.UsageError(_("give a GOAL, or --from FILE"))
     ws = prepare()
     if source:
         goal = running.goal_from_file(ws, read_input(source)[0], source, goal or "")
@@ -268,7 +284,7 @@ def plan_only(
     with stopping_on_signals(lambda: None) as signals, Live(ws, attended=False):
         rows = running.plan_once(ws, lambda: bool(signals))
     ws.refresh()
-    say(table(rows) or "No task was queued.")
+    say(table(rows) or _("No task was queued."))
     for request in ws.ledger.requests.values():
         warn(request_text(request))
     if signals:
@@ -292,7 +308,14 @@ def lead(ctx: click.Context, watch: bool, confirm: bool, lanes: tuple[int, ...])
     """
     ws = prepare()
     task_file, result_file = running.lane_files(ws, 1)
-    say(f"Tasks go to {task_file}; results are expected in {result_file}.", err=True)
+    say(
+        _(
+            "Tasks go to {task_file}; results are expected in {result_file}.",
+            task_file=task_file,
+            result_file=result_file,
+        ),
+        err=True,
+    )
     ctx.exit(_lead(ws, RunOptions(watch, confirm, lanes=list(lanes)), None))
 
 
@@ -316,9 +339,9 @@ def work(ctx: click.Context, lane: int, once: bool, in_pool: bool) -> None:
     ws = prepare()
     executor = running.make_executor(ws, lane)
     tracker = RunTracker(ws)
-    say(f"Watching {running.lane_files(ws, lane)[0]}.", err=True)
+    say(_("Watching {lane_files}.", lane_files=running.lane_files(ws, lane)[0]), err=True)
     if ws.ledger.queue() and not has_strategist(ws):
-        say("Queued tasks come here once `layered lead` runs.", err=True)
+        say(_("Queued tasks come here once `layered lead` runs."), err=True)
     relay = nullcontext() if has_strategist(ws) else relaying(ws, warn)
     with stopping_on_signals(executor.stop) as signals, relay, Live(ws, attended=is_attended()):
         executor.serve(once=once)

@@ -17,7 +17,9 @@ from layered.cli.context import (
 )
 from layered.cli.display import say
 from layered.cli.run import choose_pool, cluster_option, prepare, stopping_on_signals
+from layered.contracts.words import either
 from layered.errors import LayeredError
+from layered.messages import _
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -26,8 +28,13 @@ def _listen(host: str, port: int) -> socket.socket:
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
         )
     except OSError as error:
-        problem = f"cannot listen on {host}:{port}: {str(error.strerror).partition(' (while')[0]}"
-        raise LayeredError(problem, fix="choose another --port or --host") from error
+        problem = _(
+            "cannot listen on {host}:{port}: {strerror}",
+            host=host,
+            port=port,
+            strerror=str(error.strerror).partition(" (while")[0],
+        )
+        raise LayeredError(problem, fix=_("choose another --port or --host")) from error
 
 
 @click.command()
@@ -59,7 +66,8 @@ def serve(ctx: click.Context, /, host: str, port: int, jobs: int, **given: Any) 
     is_remote = not is_loopback(host)
     if is_remote and (not given["allow_remote"] or given["no_token"]):
         raise LayeredError(
-            f"{host} is reachable from other machines", fix="add --allow-remote, and keep the token"
+            _("{host} is reachable from other machines", host=host),
+            fix=_("add --allow-remote, and keep the token"),
         )
     ws = prepare()
     stopping = threading.Event()
@@ -72,7 +80,9 @@ def serve(ctx: click.Context, /, host: str, port: int, jobs: int, **given: Any) 
     )
     with _listen(host, port) as listener:
         if is_remote:
-            warn("warning: this is plain HTTP beyond loopback; the token lets anyone run commands")
+            warn(
+                _("warning: this is plain HTTP beyond loopback; the token lets anyone run commands")
+            )
         shown = f"[{host}]" if ":" in host else host
         fragment = f"#token={token}" if token else ""
         say(f"http://{shown}:{listener.getsockname()[1]}/{fragment}")
@@ -119,14 +129,17 @@ def submit(ctx: click.Context, /, url: str, prompt: str, token: str | None, **gi
     def confirm(asked: Confirmation) -> bool | None:
         warn(f"{asked.permission}: {asked.message}")
         if is_attended():
-            return click.confirm("Approve?", err=True)
+            return click.confirm(_("Approve?"), err=True)
         if not (ws := optional_workspace()):
-            warn("Nobody can be asked here; waiting for an answer at the server.")
+            warn(_("Nobody can be asked here; waiting for an answer at the server."))
             return None
         request = requests.ask(
-            ws, f"{url.partition('#')[0]} asks: {asked.message}", ["approve", "reject"], None
+            ws,
+            _("{url} asks: {message}", url=url.partition("#")[0], message=asked.message),
+            ["approve", "reject"],
+            None,
         )
-        warn(f"Waiting for: layered answer {request.id} approve|reject")
+        warn(_("Waiting for: {names}", names=either(request.commands)))
         return requests.wait_for_answer(ws, request).option == "approve"
 
     def show(event: Event) -> None:
@@ -140,5 +153,5 @@ def submit(ctx: click.Context, /, url: str, prompt: str, token: str | None, **gi
         finish = client.run(prompt, **given, confirm=confirm, on_event=show)
     say(finish.output)
     if not finish.success:
-        warn(f"error: {finish.error}")
+        warn(_("error: {error}", error=finish.error))
     ctx.exit(0 if finish.success else 1)

@@ -14,13 +14,17 @@ from layered.cli.context import (
     warn,
     workspace_option,
 )
-from layered.cli.display import say
+from layered.cli.display import padded, say
 from layered.contracts.models import Language
+from layered.contracts.words import word
+from layered.messages import N_, _
 
 
 @click.command()
 @click.option(
-    "--lang", type=click.Choice(["zh", "en"]), help="Of the documents. Default: the locale's."
+    "--lang",
+    type=click.Choice(["zh", "en"]),
+    help="Of the documents and messages. Default: the locale's.",
 )
 @click.option("--fresh", is_flag=True, help="Do not bring back a workspace that was deleted here.")
 @workspace_option
@@ -35,23 +39,49 @@ def init(lang: Language | None, fresh: bool) -> None:
     """
     made = make_workspace(named_workspace(), lang, warn, fresh=fresh)
     settings = made.ws.shown("layered.toml")
-    say(f"{'Made' if made.is_new else 'Trusted the existing workspace'} {shown(made.ws.root)}/")
+    done = N_("Made {path}/") if made.is_new else N_("Trusted the existing workspace {path}/")
+    say(_(done, path=shown(made.ws.root)))
     if agents := made.ws.settings.agents:
         default = made.ws.settings.default_agent
-        say(f"Agents: {', '.join(agents)}. {default} does the work; see {settings}")
+        say(
+            _(
+                "Agents: {names}. {default} does the work; see {settings}",
+                names=", ".join(agents),
+                default=default,
+                settings=settings,
+            )
+        )
         sandbox = sandbox_state(made.ws.settings)
-        say(f"Sandbox: {sandbox.text}." + (f" To have it, {sandbox.fix}." if sandbox.fix else ""))
+        say(
+            _("Sandbox: {text}.", text=sandbox.text)
+            + (_(" To have it, {fix}.", fix=sandbox.fix) if sandbox.fix else "")
+        )
     else:
-        say(f"No known agent was found on PATH. Name yours in {settings}")
+        say(_("No known agent was found on PATH. Name yours in {settings}", settings=settings))
     if made.is_new and (checks := made.ws.settings.checks.always):
-        say(f"The project's check, which every task must keep green: {'; '.join(checks)}")
+        say(
+            _(
+                "The project's check, which every task must keep green: {names}",
+                names="; ".join(checks),
+            )
+        )
     elif made.is_new:
-        say(f"No test command was found. Set `always` under [checks] in {settings}")
+        say(
+            _(
+                "No test command was found. Set `always` under [checks] in {settings}",
+                settings=settings,
+            )
+        )
     if made.is_new and (setup := made.ws.settings.worktree.setup):
-        say(f"Each worktree is set up with: {'; '.join(setup)}")
+        say(_("Each worktree is set up with: {names}", names="; ".join(setup)))
     if not made.in_git:
-        say("This is not a git repository, so layered cannot see whether a task changed anything.")
-    say('Next: layered add "what to do" --check "a command that proves it", then layered run')
+        say(
+            _(
+                "This is not a git repository, so layered cannot see whether a task changed "
+                "anything."
+            )
+        )
+    say(_('Next: layered add "what to do" --check "a command that proves it", then layered run'))
 
 
 @click.command()
@@ -63,7 +93,7 @@ def trust() -> None:
     """
     ws = open_workspace()
     workspace.trust(ws)
-    say(f"Trusted {ws.root}")
+    say(_("Trusted {root}", root=ws.root))
 
 
 @click.command()
@@ -83,9 +113,9 @@ def doctor(ctx: click.Context, notify: bool) -> None:
     ):
         findings.append(finding)
         color = {"ok": "green", "warning": "yellow", "error": "red"}[finding.level]
-        say(f"{finding.level:<8}{finding.text}", fg=color)
+        say(f"{padded(word(finding.level), 8)}{finding.text}", fg=color)
         if finding.fix:
-            say(f"        fix: {finding.fix}")
+            say(_("        fix: {fix}", fix=finding.fix))
     ctx.exit(1 if any(finding.level == "error" for finding in findings) else 0)
 
 

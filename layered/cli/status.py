@@ -14,6 +14,8 @@ from layered.cli.context import complete_task, json_option, open_workspace, work
 from layered.cli.display import say, say_json
 from layered.contracts.encoding import decode
 from layered.contracts.wire import TaskState
+from layered.contracts.words import word
+from layered.messages import _
 
 _QUEUE_SHOWN = 10
 
@@ -26,33 +28,49 @@ def status(as_json: bool) -> None:
     found = views.overview(open_workspace())
     if as_json:
         return say_json(found)
-    counts = ", ".join(f"{count} {state}" for state, count in found.counts.items())
-    say(f"{found.workspace}: {counts or 'no tasks yet'}", bold=True)
-    say(f"strategist: {'running' if found.strategist else 'not running'}")
+    say(f"{found.workspace}: {display.counts_text(found.counts)}", bold=True)
+    say(_("strategist: {value}", value=_("running") if found.strategist else _("not running")))
     for lane in found.lanes:
-        doing = f"{lane.task} {lane.title}" if lane.task else "free"
-        absent = " (interrupted)" if lane.claimed else " (no executor)"
-        place = f" on {lane.worker}" if lane.worker else ""
-        say(f"lane {lane.lane}{place}: {doing}{'' if lane.executor else absent}")
+        doing = f"{lane.task} {lane.title}" if lane.task else _("free")
+        absent = _(" (interrupted)") if lane.claimed else _(" (no executor)")
+        place = _(" on {worker}", worker=lane.worker) if lane.worker else ""
+        say(
+            _(
+                "lane {lane}{place}: {doing}{value}",
+                lane=lane.lane,
+                place=place,
+                doing=doing,
+                value="" if lane.executor else absent,
+            )
+        )
     if found.goal:
-        say(f"goal: {found.goal}")
+        say(_("goal: {goal}", goal=found.goal))
     for name, until in found.resting.items():
-        say(f"{name} hit a limit, and rests until {narration.moment(until)}")
+        say(
+            _(
+                "{name} hit a limit, and rests until {moment}",
+                name=name,
+                moment=narration.moment(until),
+            )
+        )
     if found.calls:
-        say(f"spent: {display.usage_text(found.calls, found.usage)}")
+        say(_("spent: {usage_text}", usage_text=display.usage_text(found.calls, found.usage)))
     for heading, rows in (
-        ("Waiting to land", found.landing),
-        ("Plans", found.tree),
-        ("Last ended", found.recent),
-        ("Queue", found.queue[:_QUEUE_SHOWN]),
+        (_("Waiting to land"), found.landing),
+        (_("Plans"), found.tree),
+        (_("Last ended"), found.recent),
+        (_("Queue"), found.queue[:_QUEUE_SHOWN]),
     ):
         if rows:
             say(f"\n{heading}\n{display.table(rows)}")
     if (more := len(found.queue) - _QUEUE_SHOWN) > 0:
-        say(f"   and {more} more")
+        say(_("   and {more} more", more=more))
     for text in [*map(display.request_text, found.requests), *found.problems]:
         say(f"\n{text}", fg="yellow")
-    return say(f"\nIt is the {found.turn}'s turn. Next: {found.next}", bold=True)
+    return say(
+        _("\nIt is the {turn}'s turn. Next: {next}", turn=word(found.turn), next=found.next),
+        bold=True,
+    )
 
 
 @click.command("list")
@@ -70,7 +88,7 @@ def list_tasks(states: tuple[str, ...], as_json: bool) -> None:
     if as_json:
         say_json(rows)
     else:
-        say(display.table(rows) or "No tasks.", err=not rows)
+        say(display.table(rows) or _("No tasks."), err=not rows)
 
 
 @click.command()
@@ -134,6 +152,6 @@ def inbox(as_json: bool) -> None:
         say_json(requests)
     else:
         say(
-            "\n\n".join(map(display.request_text, requests)) or "Nothing waits for you.",
+            "\n\n".join(map(display.request_text, requests)) or _("Nothing waits for you."),
             err=not requests,
         )

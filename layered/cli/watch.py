@@ -26,6 +26,8 @@ from layered.cli.prompt import Prompt
 from layered.contracts.markdown.text import printable
 from layered.contracts.units import spoken
 from layered.contracts.wire import Request
+from layered.contracts.words import word
+from layered.messages import _
 
 _TICK_S = 0.25
 _SHOWN = 8
@@ -69,16 +71,16 @@ class _Screen:
         self._latest = {
             lane.task: self._latest.get(lane.task, "") for lane in found.lanes if lane.task
         }
-        counts = ", ".join(f"{count} {state}" for state, count in found.counts.items())
+        counts = display.counts_text(found.counts)
         spent = display.usage_text(found.calls, found.usage)
-        parts: list[RenderableType] = [_text(f"layered · {counts or 'no tasks'} · {spent}", "bold")]
+        parts: list[RenderableType] = [_text(f"layered · {counts} · {spent}", "bold")]
         parts += self._question(found.requests, height)
         parts += [_text(problem.partition("\n")[0], "yellow") for problem in found.problems[:3]]
-        parts += ["", _table("Lanes", [self._lane(lane) for lane in found.lanes])]
+        parts += ["", _table(_("Lanes"), [self._lane(lane) for lane in found.lanes])]
         for title, rows in (
-            ("Waiting to land", found.landing),
-            (f"Queue ({len(found.queue)})", found.queue[:_SHOWN]),
-            ("Last ended", found.recent),
+            (_("Waiting to land"), found.landing),
+            (_("Queue ({count})", count=len(found.queue)), found.queue[:_SHOWN]),
+            (_("Last ended"), found.recent),
         ):
             cells = [
                 [r.id, r.priority, narration.state_text(r.state, r, r.reason), r.title]
@@ -86,11 +88,12 @@ class _Screen:
             ]
             if rows:
                 parts += ["", _table(title, cells)]
-        return Group(*parts, "", _text(f"{self._said or 'Next: ' + found.next} · q quits", "dim"))
+        said = self._said or _("Next: {next}", next=found.next)
+        return Group(*parts, "", _text(_("{said} · q quits", said=said), "dim"))
 
     def _lane(self, lane: views.LaneView) -> list[str]:
         if not (entry := self._ws.ledger.get(lane.task or "")):
-            return [str(lane.lane), "free" if lane.executor else "no executor", "", "", ""]
+            return [str(lane.lane), _("free") if lane.executor else _("no executor"), "", "", ""]
         elapsed = spoken(int(max(time.time() - entry.started, 0)))
         name = f"{lane.lane} {lane.worker or ''}".strip()
         return [name, entry.id, elapsed, entry.title, self._latest[entry.id]]
@@ -104,12 +107,26 @@ class _Screen:
         lines = request.message.split("\n")
         room = max(height - 12, 6)
         if len(lines) > room:
-            lines = [*lines[:room], f"… {len(lines) - room} more lines: layered inbox"]
-        keys = "   ".join(f"[{n}] {o}" for n, o in enumerate(request.labels or request.options, 1))
+            lines = [
+                *lines[:room],
+                _("… {count} more lines: layered inbox", count=len(lines) - room),
+            ]
+        keys = "   ".join(f"[{n}] {o}" for n, o in enumerate(request.option_labels(), 1))
         if self._typed is not None:
-            keys = f"reply: {self._typed.decode(errors='ignore')}▏ (Enter sends, Esc goes back)"
-        kind = request.cause or request.kind
-        title = _text(f"{request.id} {request.task or ''} ({kind}), 1 of {len(requests)}")
+            keys = _(
+                "reply: {decode}▏ (Enter sends, Esc goes back)",
+                decode=self._typed.decode(errors="ignore"),
+            )
+        kind = word(request.cause or request.kind)
+        title = _text(
+            _(
+                "{id} {task} ({kind}), 1 of {count}",
+                id=request.id,
+                task=request.task or "",
+                kind=kind,
+                count=len(requests),
+            )
+        )
         body = Group(Text(printable("\n".join(lines))), Text(printable(keys), "bold"))
         return [Panel(body, title=title, title_align="left", border_style="yellow")]
 
@@ -172,7 +189,8 @@ def watch() -> None:
 def _print_lines(follower: Follower) -> None:
     found = views.overview(follower.ws)
     for lane in found.lanes:
-        display.say(f"lane {lane.lane}: {f'{lane.task} {lane.title}' if lane.task else 'free'}")
+        doing = f"{lane.task} {lane.title}" if lane.task else _("free")
+        display.say(_("lane {lane}: {value}", lane=lane.lane, value=doing))
     for text in filter(
         None, [display.table(found.queue[:_SHOWN]), *map(display.request_text, found.requests)]
     ):

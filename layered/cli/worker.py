@@ -10,6 +10,7 @@ from layered.cli.context import require_extra, trust_option, warn, workspace_opt
 from layered.cli.display import say
 from layered.cli.run import prepare, stopping_on_signals
 from layered.errors import LayeredError
+from layered.messages import _
 
 
 @click.command()
@@ -33,13 +34,29 @@ def worker(ctx: click.Context, cluster: str, slots: int, name: str | None) -> No
     from layered.cluster.worker.service import Worker
 
     if not re.fullmatch(r"\w[\w.-]{0,63}", name := name or socket.gethostname()):
-        raise LayeredError(f"{name!r} cannot be a worker's name", fix="give --name one short word")
+        raise LayeredError(
+            _("{name!r} cannot be a worker's name", name=name), fix=_("give --name one short word")
+        )
     ws = prepare()
     serving = Worker(ws, cluster, name, slots, lambda text: say(f"{time.strftime('%X')} {text}"))
     for agent in sorted(ws.settings.agents.keys() - serving.card.agents):
-        warn(f"warning: the program of the agent {agent} was not found; `layered doctor` helps")
-    agents = ", ".join(serving.card.agents) or "no agent, so only checks"
+        warn(
+            _(
+                "warning: the program of the agent {agent} was not found; `layered doctor` helps",
+                agent=agent,
+            )
+        )
+    agents = ", ".join(serving.card.agents) or _("no agent, so only checks")
     with stopping_on_signals(serving.stop) as signals:
-        say(f"{name} takes {slots} at a time from {cluster}, with {agents}.", err=True)
+        say(
+            _(
+                "{name} takes {slots} at a time from {cluster}, with {agents}.",
+                name=name,
+                slots=slots,
+                cluster=cluster,
+                agents=agents,
+            ),
+            err=True,
+        )
         serving.serve()
     ctx.exit(130 if signals else 0)

@@ -13,6 +13,7 @@ import httpx2
 from layered.client.frames import LONGEST_EVENT, Event, read_events
 from layered.contracts.request_kinds import KINDS
 from layered.errors import LayeredError
+from layered.messages import _
 
 _RECONNECTS = 3  # In a row with no event, before polling takes over.
 _UNREACHABLE_S = 60  # How long a server may be away while it is polled.
@@ -23,8 +24,8 @@ class ApiError(LayeredError):
 
     def __init__(self, problem: str, status: int | None = None) -> None:
         fixes = {
-            None: "check the address, and that the server runs",
-            401: "give the server's token",
+            None: _("check the address, and that the server runs"),
+            401: _("give the server's token"),
         }
         super().__init__(problem, fix=fixes.get(status, ""))
         self.status = status
@@ -82,7 +83,7 @@ class Client:
                 base_url=url, headers=headers, timeout=httpx2.Timeout(http_timeout_s, connect=10)
             )
         except httpx2.InvalidURL as error:
-            raise ApiError(f"{url!r} is not an address") from error
+            raise ApiError(_("{url!r} is not an address", url=url)) from error
         self._sse_timeout_s = sse_timeout_s
         self._poll_s = poll_s
 
@@ -99,7 +100,13 @@ class Client:
         try:
             response = self._http.request(method, _path(*parts), **options)
         except httpx2.HTTPError as error:
-            raise ApiError(f"{self._http.base_url} cannot be reached: {error}") from error
+            raise ApiError(
+                _(
+                    "{base_url} cannot be reached: {error}",
+                    base_url=self._http.base_url,
+                    error=error,
+                )
+            ) from error
         with suppress(ValueError):
             match response.json():
                 case {"success": True, "data": dict(data)}:
@@ -107,7 +114,10 @@ class Client:
                 case {"error": str(problem)}:
                     raise ApiError(problem, response.status_code)
         raise ApiError(
-            f"the server answered {response.status_code}, and not as the task API",
+            _(
+                "the server answered {status_code}, and not as the task API",
+                status_code=response.status_code,
+            ),
             response.status_code,
         )
 
@@ -207,7 +217,7 @@ class Client:
                 yield Event("finish", {**task, "success": task["status"] == "completed"})
             elif task.get("status") == "awaiting_approval":
                 pending = task.get("pendingConfirmation") or {
-                    "message": "The task waits for approval."
+                    "message": _("The task waits for approval.")
                 }
                 yield Event("confirmation", pending, str(task.get("updatedAt")))
             time.sleep(self._poll_s)

@@ -20,6 +20,7 @@ from temporalio.worker import Worker
 
 from layered.contracts.markdown.text import shorten
 from layered.errors import LayeredError
+from layered.messages import _
 from layered.settings.schema import NAME, ClusterSettings
 from layered.store.workspace import Workspace
 
@@ -38,7 +39,8 @@ class Link:
     def __init__(self, ws: Workspace, address: str) -> None:
         if not re.fullmatch(r"[^\s/]+:\d+", address):
             raise LayeredError(
-                f"{address!r} is not HOST:PORT", fix="write --cluster localhost:7233"
+                _("{address!r} is not HOST:PORT", address=address),
+                fix=_("write --cluster localhost:7233"),
             )
         # Silence the SDK's log: what goes wrong is reported once, in our words.
         logging.getLogger("temporalio").addHandler(logging.NullHandler())
@@ -69,17 +71,28 @@ class Link:
 
     def _refusal(self, error: Exception, ws: Workspace) -> LayeredError:
         settings = ws.settings.cluster
-        table = f"under [cluster] in {ws.shown(NAME)}"
+        table = _("under [cluster] in {path}", path=ws.shown(NAME))
         if isinstance(error, RPCError) and is_gone(error):
-            problem = f"Temporal at {self.address} has no namespace {settings.namespace!r}"
-            return LayeredError(problem, fix=f"create it, or set `namespace` {table}")
+            problem = _(
+                "Temporal at {address} has no namespace {namespace!r}",
+                address=self.address,
+                namespace=settings.namespace,
+            )
+            return LayeredError(
+                problem, fix=_("create it, or set `namespace` {table}", table=table)
+            )
         known = re.search("Connection refused|dns error|[Cc]ertificate\\(?[\\w ]*", str(error))
-        cause = known[0] if known else shorten(str(error), 300) or "no answer"
-        fix = (
+        cause = known[0] if known else shorten(str(error), 300) or _("no answer")
+        fix = _(
             "start it (`temporal server start-dev`), or check the address, "
-            f"${settings.api_key_env} and `tls` {table}; no task was touched"
+            "${api_key_env} and `tls` {table}; no task was touched",
+            api_key_env=settings.api_key_env,
+            table=table,
         )
-        return LayeredError(f"Temporal at {self.address} cannot be used: {cause}", fix=fix)
+        return LayeredError(
+            _("Temporal at {address} cannot be used: {cause}", address=self.address, cause=cause),
+            fix=fix,
+        )
 
     def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
@@ -95,11 +108,15 @@ class Link:
 
     def check(self) -> None:
         """Raise if a worker has stopped because Temporal refuses it for good."""
-        for _, running in self._workers:
+        for __, running in self._workers:
             if running.done() and (error := running.exception()):
                 cause = shorten(str(error.__cause__ or error), 300)
-                problem = f"Temporal at {self.address} refuses to go on: {cause}"
-                raise LayeredError(problem, fix="mend that, and start again; nothing is lost")
+                problem = _(
+                    "Temporal at {address} refuses to go on: {cause}",
+                    address=self.address,
+                    cause=cause,
+                )
+                raise LayeredError(problem, fix=_("mend that, and start again; nothing is lost"))
 
     def close(self) -> None:
         """Shut the workers down and cancel the loop's tasks.
@@ -108,7 +125,7 @@ class Link:
         """
 
         async def end() -> None:
-            if ending := [asyncio.create_task(worker.shutdown()) for worker, _ in self._workers]:
+            if ending := [asyncio.create_task(worker.shutdown()) for worker, __ in self._workers]:
                 await asyncio.wait(ending, timeout=3)
             for task in asyncio.all_tasks() - {asyncio.current_task()}:
                 task.cancel()
@@ -122,8 +139,8 @@ def _tls(ws: Workspace, settings: ClusterSettings) -> TLSConfig | bool:
         try:
             return (ws.root / Path(name).expanduser()).read_bytes() if name else None
         except OSError as error:
-            problem = f"cannot read {name}: {error.strerror}"
-            fix = "correct it under [cluster]"
+            problem = _("cannot read {name}: {strerror}", name=name, strerror=error.strerror)
+            fix = _("correct it under [cluster]")
             raise LayeredError(problem, fix=fix, where=ws.shown(NAME)) from error
 
     if not (settings.ca or settings.cert):

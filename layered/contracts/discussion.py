@@ -13,6 +13,7 @@ from layered.contracts.markdown.inline import fields_on, read_tables, value, wit
 from layered.contracts.markdown.outline import scan
 from layered.contracts.markdown.text import shorten
 from layered.contracts.replies.cleaning import cleaned
+from layered.messages import _
 
 Opinion = Literal["agree", "disagree", "neutral", "alternative"]
 NO_DECISION = "Ended without a decision"
@@ -144,12 +145,18 @@ def read_reply(text: str) -> Stated:
     stated.opinion = read_opinion(said_once.get("opinion", ""))
     stated.confidence = _confidence(said_once.get("confidence", ""))
     for key, wanted in (
-        ("position", "your answer in one line"),
-        ("opinion", f"one of {', '.join(OPINIONS)}"),
-        ("confidence", "a number from 0 to 1"),
+        ("position", _("your answer in one line")),
+        ("opinion", _("one of {names}", names=", ".join(OPINIONS))),
+        ("confidence", _("a number from 0 to 1")),
     ):
         if getattr(stated, key) is None:
-            stated.problems.append(f"it needs exactly one line `{key.title()}:` with {wanted}")
+            stated.problems.append(
+                _(
+                    "it needs exactly one line `{key}:` with {wanted}",
+                    key=key.title(),
+                    wanted=wanted,
+                )
+            )
             if key in said:
                 stated.unreadable[key] = " / ".join(said[key])
     if not said.keys() - {"changed_by"}:  # Lines in a fence may be a quotation.

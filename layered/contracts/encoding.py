@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from layered.errors import InvalidError
+from layered.messages import _
 
 if TYPE_CHECKING:
     from charset_normalizer import CharsetMatch
@@ -34,8 +35,8 @@ def decode(data: bytes) -> Source:
 
     if len(data) > MAX_BYTES:
         raise InvalidError(
-            "the document is larger than the limit of 1 MiB",
-            fix="move long material to a file of its own and name that as an input",
+            _("the document is larger than the limit of 1 MiB"),
+            fix=_("move long material to a file of its own and name that as an input"),
         )
     # No threshold: the library's measure of mess rejects emoji, box drawing and colour codes.
     matches = from_bytes(
@@ -43,8 +44,8 @@ def decode(data: bytes) -> Source:
     )
     match = max(filter(_is_text, matches), key=_rank, default=None)
     if match is None:
-        fix = "save it as UTF-8"
-        raise InvalidError("the file is not text in UTF-8, UTF-16 or GB18030", fix=fix)
+        fix = _("save it as UTF-8")
+        raise InvalidError(_("the file is not text in UTF-8, UTF-16 or GB18030"), fix=fix)
     text, encoding = str(match), match.encoding
     if encoding in ("utf_16", "utf_32"):  # A patch must keep the byte order too.
         encoding += "_le" if data.startswith(codecs.BOM_LE) else "_be"

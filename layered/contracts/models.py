@@ -6,7 +6,9 @@ from typing import Literal, get_args
 from msgspec import Struct, field
 
 from layered.contracts.markdown.text import block, code, one_line, spans, without_comments
+from layered.contracts.words import word
 from layered.messages import Language as Language
+from layered.messages import _
 
 Kind = Literal["task", "result", "state"]
 Priority = Literal["P0", "P1", "P2"]
@@ -35,8 +37,8 @@ class Diagnostic(Struct, frozen=True):
     code: DiagnosticCode = ""
 
     def format(self, path: object) -> str:
-        text = f"{path}:{self.line}: {self.severity}: {self.message}"
-        return f"{text}\n  fix: {self.fix}" if self.fix else text
+        text = f"{path}:{self.line}: {word(self.severity)}: {self.message}"
+        return _("{text}\n  fix: {fix}", text=text, fix=self.fix) if self.fix else text
 
 
 class _Row(Struct, forbid_unknown_fields=True):
@@ -88,7 +90,13 @@ class Criterion(_Row):
             self.text = after if commands_in(after) == [self.command] else f"{span} {self.text}"
         written = " && ".join(self.commands) or None
         if self.command and self.command != written:
-            raise ValueError(f"the text runs {written!r}, but the command is {self.command!r}")
+            raise ValueError(
+                _(
+                    "the text runs {written!r}, but the command is {command!r}",
+                    written=written,
+                    command=self.command,
+                )
+            )
         self.command = written
 
     @property

@@ -15,7 +15,9 @@ from layered.contracts.readers.reading import Reading
 from layered.contracts.readers.result import read_result, status_field
 from layered.contracts.readers.state import read_state
 from layered.contracts.readers.task import read_task
+from layered.contracts.words import word
 from layered.errors import InvalidError
+from layered.messages import _
 
 D = TypeVar("D", bound=Document, covariant=True)
 
@@ -65,18 +67,26 @@ def parse(data: str | bytes, kind: Kind | None = None, *, name: str = "") -> Par
     except InvalidError as error:
         return _refused(kind or named, Diagnostic(1, "error", error.problem, error.fix))
     if source.encoding == "gb18030":
-        message = "the file is not UTF-8; it was read as GB18030"
-        notes.append(Diagnostic(1, "warning", message, "if the text is wrong, save it as UTF-8"))
+        message = _("the file is not UTF-8; it was read as GB18030")
+        notes.append(Diagnostic(1, "warning", message, _("if the text is wrong, save it as UTF-8")))
     page = scan(source.text)
     if deep := next((found for found in page.diagnostics if found.code == "too_deep"), None):
         return _refused(kind or named, deep)
     titled, line = titled_kind(page)
     kind = kind or named or titled or _hinted_kind(name) or _likely_kind(page)
     if titled and titled != kind and {titled, kind} != {"task", "state"}:
-        message = f"this is a {titled} document, where a {kind} is expected"
-        notes.append(Diagnostic(line, "error", message, f"put a {kind} here"))
+        message = _(
+            "this is a {titled} document, where a {kind} is expected",
+            titled=word(titled),
+            kind=word(kind),
+        )
+        notes.append(Diagnostic(line, "error", message, _("put a {kind} here", kind=word(kind))))
     if not source.text.strip():
-        notes.append(Diagnostic(1, "error", "the file is empty", f"write the {kind} in it"))
+        notes.append(
+            Diagnostic(
+                1, "error", _("the file is empty"), _("write the {kind} in it", kind=word(kind))
+            )
+        )
     reading = Reading(outline(page, kind), kind)
     reading.diagnostics += notes
     document = _READERS[kind](reading)

@@ -2,6 +2,9 @@
 
 from typing import Literal
 
+from layered.contracts.words import word
+from layered.messages import N_
+
 StopCode = Literal[
     "cancelled",
     "interrupted",
@@ -28,20 +31,20 @@ StopCode = Literal[
 ]
 
 _SENTENCES: dict[StopCode, str] = {
-    "edited": "the task was edited",
-    "waiting": "waiting for the guardian",
-    "git_failed": "git failed",
-    "setup_failed": "the worktree's setup failed",
-    "guard_killed": "its guard was killed",
-    "executor_died": "its executor died",
-    "text_lost": "the approved text was lost",
-    "branch_moved": "the branch moved during the merge",
-    "for_a_worker": "it goes to a worker",
-    "no_worker": "no worker can take it",
-    "worker_stopped": "its worker was stopped",
-    "worker_failed": "its worker failed",
-    "lost_touch": "it lost touch",
-    "strategist_away": "the strategist was away",
+    "edited": N_("the task was edited"),
+    "waiting": N_("waiting for the guardian"),
+    "git_failed": N_("git failed"),
+    "setup_failed": N_("the worktree's setup failed"),
+    "guard_killed": N_("its guard was killed"),
+    "executor_died": N_("its executor died"),
+    "text_lost": N_("the approved text was lost"),
+    "branch_moved": N_("the branch moved during the merge"),
+    "for_a_worker": N_("it goes to a worker"),
+    "no_worker": N_("no worker can take it"),
+    "worker_stopped": N_("its worker was stopped"),
+    "worker_failed": N_("its worker failed"),
+    "lost_touch": N_("it lost touch"),
+    "strategist_away": N_("the strategist was away"),
 }
 
 # After these the work starts again at once and spends no attempt, so only `state.retries`
@@ -52,7 +55,7 @@ FAULTS: frozenset[StopCode] = frozenset(
 
 
 def sentence(code: StopCode) -> str:
-    return _SENTENCES.get(code, code.replace("_", " "))
+    return word(_SENTENCES.get(code, code))
 
 
 class Stopped(Exception):

@@ -14,7 +14,9 @@ from layered.contracts import escape
 from layered.contracts.markdown.text import clip, code, fence, shorten
 from layered.contracts.phrases import perspective, phrase
 from layered.contracts.units import spoken
+from layered.contracts.words import word
 from layered.errors import LayeredError
+from layered.messages import _
 
 
 def shipped_folder() -> Path:
@@ -38,7 +40,7 @@ class Templates:
             auto_reload=False,
         )
         general: list[Callable[..., str]] = [clip, code, fence, shorten, spoken]
-        self._jinja.globals.update(phrase=phrase, perspective=perspective)
+        self._jinja.globals.update(phrase=phrase, perspective=perspective, word=word)
         self._jinja.filters.update(
             {function.__name__: function for function in general}, **escape.FILTERS
         )
@@ -62,8 +64,8 @@ class Templates:
             innermost_line = lines[-1] if lines else 1
             line = getattr(error, "lineno", 0) or innermost_line
             raise LayeredError(
-                f"the template cannot be rendered: {error}",
-                fix="mend it, or delete it to use the shipped one",
+                _("the template cannot be rendered: {error}", error=error),
+                fix=_("mend it, or delete it to use the shipped one"),
                 where=f"templates/{name}:{line}",
             ) from error
 

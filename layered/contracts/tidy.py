@@ -16,6 +16,7 @@ from layered.contracts.patch import Patch
 from layered.contracts.reader import Parsed, parse
 from layered.contracts.writer import render
 from layered.errors import closest
+from layered.messages import _
 
 _WORD = re.compile(r"[^\W_]+")
 _LIST_NUMBER = re.compile(r"^[\s#>]*[(（]?(?:[\d.]{1,9}|[一二三四五六七八九十]{1,3})[.)、）．]")
@@ -53,7 +54,7 @@ def _render_without_loss(
     lost: list[str] = []
     for line in texts:
         body = _LIST_NUMBER.sub("", line)
-        name, _, rest = body.replace("：", ":").partition(":")
+        name, __, rest = body.replace("：", ":").partition(":")
         parts = [part for part in (name, rest) if vocabulary.fold(part) not in known]
         missing = {vocabulary.fold(word) for part in parts for word in _WORD.findall(part)} - known
         if missing and (len(lost) > 200 or any(word not in folded for word in missing)):
@@ -91,7 +92,7 @@ def _significant_lines(text: str) -> list[Line]:
 
 
 def deviations(data: bytes, parsed: Parsed[Document]) -> list[Diagnostic]:
-    fix = "run `layered fmt`"
+    fix = _("run `layered fmt`")
     text = decode(data).text
     front = scan(text).front
     written = [
@@ -106,14 +107,20 @@ def deviations(data: bytes, parsed: Parsed[Document]) -> list[Diagnostic]:
     for line in [line for line in written if surplus[line.text]][:_MOST_NAMED]:
         meant = closest(line.text[:200], [text for text in list(absent)[:50] if len(text) < 400])
         absent.pop(meant or "", None)
-        message = f"{code(shorten(line.text, 60))} is not in the template's form"
+        message = _("{text} is not in the template's form", text=code(shorten(line.text, 60)))
         edits = ((line.text, meant),) if meant else ()
-        advice = f"write {code(meant)}, or {fix}" if meant else fix
+        advice = _("write {meant}, or {fix}", meant=code(meant), fix=fix) if meant else fix
         found.append(Diagnostic(line.number, "style", message, advice, edits))
     for missing in [text for text in absent if text.startswith("#") or not found][:_MOST_NAMED]:
-        found.append(Diagnostic(1, "style", f"the template has {code(shorten(missing, 60))}", fix))
+        found.append(
+            Diagnostic(
+                1, "style", _("the template has {missing}", missing=code(shorten(missing, 60))), fix
+            )
+        )
     if not found:
         moved = (line for line, text in zip(written, wanted, strict=False) if line.text != text)
         if first := next(moved, None):
-            found.append(Diagnostic(first.number, "style", "the template has another order", fix))
+            found.append(
+                Diagnostic(first.number, "style", _("the template has another order"), fix)
+            )
     return found

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from layered.messages import N_, _
+
 _SECONDS = {
     **dict.fromkeys(("ms", "毫秒"), 0.001),
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds", "秒"), 1.0),
@@ -51,15 +53,15 @@ def is_safe_id(text: str) -> bool:
 def pattern_problem(pattern: str) -> str | None:
     """Return the reason why a `protect` pattern would protect nothing, or None if it is sound."""
     if re.search(r"\{[^{}]*,|^[^{]*\}", pattern) or re.search(r"\{[^}]*$", pattern):
-        return f"{pattern!r} has braces, which patterns do not expand"
+        return _("{pattern!r} has braces, which patterns do not expand", pattern=pattern)
     from pathspec import GitIgnoreSpec
 
     try:
         spec = GitIgnoreSpec.from_lines([pattern])
     except (ValueError, re.error):
-        return f"{pattern!r} is not a pattern"
+        return _("{pattern!r} is not a pattern", pattern=pattern)
     is_void = ".." in pattern.split("/") or all(part.include is None for part in spec.patterns)
-    return f"{pattern!r} matches nothing in the project" if is_void else None
+    return _("{pattern!r} matches nothing in the project", pattern=pattern) if is_void else None
 
 
-PATTERN_FIX = 'write each as in .gitignore, such as "tests/" or "**/conftest.py"'
+PATTERN_FIX = N_('write each as in .gitignore, such as "tests/" or "**/conftest.py"')

@@ -1,5 +1,6 @@
 """Values that travel between processes and front doors."""
 
+import shlex
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Literal, Protocol
@@ -10,6 +11,8 @@ from msgspec import Struct
 from layered.contracts.markdown.text import clip
 from layered.contracts.request_kinds import EVERY_AGENT, KINDS, PauseCause, RequestKind, Rules
 from layered.contracts.stops import StopCode
+from layered.contracts.words import word
+from layered.messages import Language, _, spoken_language
 
 TaskState = Literal[
     "queued", "running", "waiting", "blocked", "done", "partial", "failed", "cancelled"
@@ -35,6 +38,14 @@ class Question(Struct, kw_only=True, omit_defaults=True):
     def rules(self) -> Rules:
         return KINDS[self.kind]
 
+    def option_labels(self, language: Language | None = None) -> list[str]:
+        """The options as a person reads them. An agent's own are never translated."""
+        if self.labels:
+            return self.labels
+        if self.kind in ("ask", "aside") and self.options != ["reply"]:
+            return self.options
+        return [word(option, language) for option in self.options]
+
     def is_same_as(self, other: "Question") -> bool:
         ours, theirs = self.subject or self.message, other.subject or other.message
         return (self.kind, ours) == (other.kind, theirs)
@@ -42,10 +53,15 @@ class Question(Struct, kw_only=True, omit_defaults=True):
     @staticmethod
     def pause(agent: str, problem: str, fix: str, cause: PauseCause = "agent") -> "Question":
         """Ask the guardian to mend something. Meanwhile no task that needs `agent` starts."""
-        who = agent if agent and cause == "agent" else "The task"
+        who = agent if agent and cause == "agent" else _("The task")
         if agent == EVERY_AGENT:
-            who = "The run"
-        message = f"{who} cannot work: {problem}\nfix: {fix}, then start layered again"
+            who = _("The run")
+        message = _(
+            "{who} cannot work: {problem}\nfix: {fix}, then start layered again",
+            who=who,
+            problem=problem,
+            fix=fix,
+        )
         return Question(
             kind="agent", message=message, options=["retry"], subject=agent, cause=cause
         )
@@ -61,6 +77,20 @@ class Request(Question, kw_only=True, omit_defaults=False):
     id: str
     task: str | None = None
 
+    @property
+    def commands(self) -> list[str]:
+        return answer_commands(self.id, self.options)
+
+
+def answer_commands(request_id: str, options: list[str]) -> list[str]:
+    """For each option, the command that gives it as the answer."""
+    typed = ('reply "…"' if option == "reply" else _quoted(option) for option in options)
+    return [f"layered answer {request_id} {option}" for option in typed]
+
+
+def _quoted(option: str) -> str:
+    return f"-- {shlex.quote(option)}" if option.startswith("-") else shlex.quote(option)
+
 
 class Answer(Struct, frozen=True):
     request: Request
@@ -71,6 +101,12 @@ class Answer(Struct, frozen=True):
     def said(self) -> str:
         """The answer as one text, for whoever asked."""
         return self.text if self.option == "reply" else f"{self.option} {self.text}".strip()
+
+    @property
+    def label(self) -> str:
+        """The option as a person reads it."""
+        labels = dict(zip(self.request.options, self.request.option_labels(), strict=False))
+        return self.option if spoken_language() == "en" else labels.get(self.option, self.option)
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):

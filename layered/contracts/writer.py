@@ -8,6 +8,7 @@ from layered.contracts.models import Document, kind_of
 from layered.contracts.reader import parse
 from layered.contracts.templates import Templates, shipped
 from layered.errors import InvalidError
+from layered.messages import _
 
 
 def render(document: Document, templates: Templates | None = None) -> str:
@@ -28,12 +29,21 @@ def render(document: Document, templates: Templates | None = None) -> str:
         return text
     if overridden:
         raise InvalidError(
-            f"what the template writes does not read back with the same {', '.join(lost)}",
-            fix="mend it, or delete it to use the shipped one",
+            _(
+                "what the template writes does not read back with the same {names}",
+                names=", ".join(lost),
+            ),
+            fix=_("mend it, or delete it to use the shipped one"),
             where=f"templates/{name}.md.j2:1",
         )
     read_back.valid(f"<{kind}>")  # A bad option or a size limit explains itself.
-    raise InvalidError(f"the {', '.join(lost)} of this {kind} cannot be written as Markdown")
+    raise InvalidError(
+        _(
+            "the {names} of this {kind} cannot be written as Markdown",
+            names=", ".join(lost),
+            kind=kind,
+        )
+    )
 
 
 def _keeps_extras(written: Document, document: Document) -> bool:
@@ -56,6 +66,6 @@ def from_json(data: bytes, kind: str | None = None) -> Document:
             values["kind"] = kind
         document: Document = msgspec.convert(values, Document)
     except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
-        fix = "give JSON with the keys that `layered parse` prints"
-        raise InvalidError(f"this is not a document: {error}", fix=fix) from error
+        fix = _("give JSON with the keys that `layered parse` prints")
+        raise InvalidError(_("this is not a document: {error}", error=error), fix=fix) from error
     return document

@@ -13,6 +13,7 @@ from layered.contracts.models import Result
 from layered.contracts.stops import FAULTS, Stopped
 from layered.contracts.wire import Port, Progress
 from layered.dispatch.port import LanePort
+from layered.messages import _
 from layered.settings.schema import NAME
 from layered.state import retries
 from layered.store import lanes, records, verdicts
@@ -75,7 +76,7 @@ def holding_tree(
     """Hold the project's lock. Tasks take turns there, or one is judged by another's changes."""
     lock = tree_lock(ws.project)
     if not lock.take(shared=shared):
-        port.emit(Progress("info", "waiting for another task to leave the working tree"))
+        port.emit(Progress("info", _("waiting for another task to leave the working tree")))
         while not lock.take(shared=shared):
             if code := port.cancelled():
                 raise Stopped(code)
@@ -122,7 +123,7 @@ def with_restarts(port: Port, work: Callable[[], T]) -> T:
             if delay_s is None:
                 port.ask(lanes.too_many_restarts(stopped), wait=False)
                 raise
-            port.emit(Progress("info", f"{stopped}; starting again"))
+            port.emit(Progress("info", _("{stopped}; starting again", stopped=stopped)))
         deadline = time.monotonic() + delay_s
         while time.monotonic() < deadline:
             if code := port.cancelled():

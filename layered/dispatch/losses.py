@@ -18,6 +18,7 @@ from layered.dispatch.memo import Memo
 from layered.dispatch.port import LanePort
 from layered.errors import LayeredError
 from layered.git.repository import GitError
+from layered.messages import _
 from layered.store import lanes, records, requests, verdicts
 from layered.store.workspace import Workspace, record_path
 
@@ -29,11 +30,11 @@ def pause_for(error: LayeredError, agent: str) -> Question:
     problem = clip(error.problem, 2000)
     if isinstance(error, SetupError):
         return Question.pause(
-            agent, problem, error.fix or "correct `setup` under [worktree]", cause="setup"
+            agent, problem, error.fix or _("correct `setup` under [worktree]"), cause="setup"
         )
     if isinstance(error, GitError):
-        return Question.pause(agent, problem, error.fix or "mend what git names", cause="git")
-    return Question.pause(agent, problem, error.fix or "mend that", cause="machine")
+        return Question.pause(agent, problem, error.fix or _("mend what git names"), cause="git")
+    return Question.pause(agent, problem, error.fix or _("mend that"), cause="machine")
 
 
 def pause_all(ws: Workspace, error: LayeredError) -> None:
@@ -56,7 +57,7 @@ def write_off(ws: Workspace, lane: int, port: LanePort, loss: Loss, detail: str 
         entry = ws.entry(port.task)
         task = records.read(ws, port.task)
     if policy_for(task, ws.settings).attempts_left(entry.attempts_used):
-        lanes.release(ws, lane, Stopped(loss, phrase(loss, "en", detail=detail)))
+        lanes.release(ws, lane, Stopped(loss, phrase(loss, ws.language, detail=detail)))
         return
     duration_s = max(time.time() - entry.started, 0)
     result = stamped(lone_problem(task, loss, detail), port.dispatch, entry.attempt, duration_s)

@@ -30,6 +30,7 @@ from layered.contracts.wire import AttemptBegan, Question
 from layered.dispatch import local
 from layered.dispatch.port import LanePort
 from layered.errors import InvalidError
+from layered.messages import _
 from layered.store import lanes, requests
 from layered.store.workspace import RESULT, Workspace, record_path, slot
 from layered.system import survivors
@@ -89,12 +90,20 @@ def _report_in(data: bytes, task_id: str) -> Parsed[Result]:
 
 
 def check_is_for(report: Result, task_id: str, dispatch: int, where: str) -> None:
-    fix = f"write the result of {task_id}"
+    fix = _("write the result of {task_id}", task_id=task_id)
     if report.id not in (None, task_id):
-        problem = f"stale result: it is for {report.id}, and the lane waits for {task_id}"
+        problem = _(
+            "stale result: it is for {id}, and the lane waits for {task_id}",
+            id=report.id,
+            task_id=task_id,
+        )
         raise InvalidError(problem, fix=fix, where=where)
     if report.options.dispatch not in (None, dispatch):
-        problem = f"stale result: it answers dispatch {report.options.dispatch}, not {dispatch}"
+        problem = _(
+            "stale result: it answers dispatch {dispatch}, not {dispatch2}",
+            dispatch=report.options.dispatch,
+            dispatch2=dispatch,
+        )
         raise InvalidError(problem, fix=fix, where=where)
 
 
@@ -107,9 +116,11 @@ def _is_wanted(ws: Workspace, lane: int, mark: str) -> bool:
     for answer in requests.answers(ws, entry):
         if answer.request.subject == mark:
             return answer.option == "use"
-    message = (
-        f"{ws.shown(slot(lane, RESULT))} has no task ID, and the lane's last task was taken back. "
-        f"Is this the result of {entry.id}?"
+    message = _(
+        "{path} has no task ID, and the lane's last task was taken back. Is this the "
+        "result of {id}?",
+        path=ws.shown(slot(lane, RESULT)),
+        id=entry.id,
     )
     question = Question(kind="result", message=message, options=["use", "ignore"], subject=mark)
     requests.ask(ws, entry.id, question)

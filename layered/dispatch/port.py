@@ -20,6 +20,7 @@ from layered.contracts.wire import (
     Role,
     stamped,
 )
+from layered.messages import _
 from layered.settings.schema import Budget
 from layered.state import budget, retries
 from layered.state.lines import Attempted, Called, Rested, Returned, Withdrawn
@@ -113,11 +114,17 @@ class LanePort:
                 raise Stopped("budget", spent)
             if role in ("work", "review", "plan") and (until := self.resting().get(agent)):
                 self._ws.record(Rested(agent, until, task=self.task), durable=False)
-                raise Stopped("resting", f"{agent} is resting")
+                raise Stopped("resting", _("{agent} is resting", agent=agent))
             streak = ledger.streaks.get(agent)
             if streak and len(streak.tasks) >= _SAME_FAILURES:
-                cause = f"it failed in the same way on {len(streak.tasks)} tasks: {streak.error}"
-                self.ask(Question.pause(agent, cause, "mend its command or settings"), wait=False)
+                cause = _(
+                    "it failed in the same way on {count} tasks: {error}",
+                    count=len(streak.tasks),
+                    error=streak.error,
+                )
+                self.ask(
+                    Question.pause(agent, cause, _("mend its command or settings")), wait=False
+                )
             self._ws.record(
                 Called(agent, role, task=self.task), durable=self._ws.settings.budget != Budget()
             )

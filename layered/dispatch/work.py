@@ -11,6 +11,7 @@ from layered.checkout.worktree import worktrees_folder
 from layered.dispatch import local
 from layered.git import branches, objects, worktrees
 from layered.git.repository import GitError, storable
+from layered.messages import _
 from layered.state.entries import Entry
 from layered.state.lines import Branched
 from layered.store import records
@@ -62,8 +63,8 @@ def _adopt_format_1_tree(ws: Workspace, tree: TaskTree, entry: Entry, trail: Tra
     trail.base = objects.merge_base(tree.top, entry.base, head)
     trail.commit = objects.resolve(tree.top, branches.ref_of(entry.branch)) or ""
     changed = objects.differences(tree.top, trail.base, head)
-    trail.originals = {storable(name): old for name, (old, _) in changed.items()}
-    trail.finals = {storable(name): new for name, (_, new) in changed.items()}
+    trail.originals = {storable(name): old for name, (old, __) in changed.items()}
+    trail.finals = {storable(name): new for name, (__, new) in changed.items()}
     trail.before = Snapshot(tree=objects.tree_of(tree.top, head))
     store_trail(ws, entry.id, trail)
 
@@ -102,7 +103,12 @@ def as_one_commit(ws: Workspace, task_id: str, commit: str, fork: str) -> str:
     """One commit on top of `fork` with all that `commit` has changed since, or "" if nothing."""
     top = git_top(ws.project) or ws.project
     if not fork:
-        raise GitError(f"the work of {task_id} shares no history with the branch it is to land on")
+        raise GitError(
+            _(
+                "the work of {task_id} shares no history with the branch it is to land on",
+                task_id=task_id,
+            )
+        )
     tree = objects.tree_of(top, commit)
     if tree == objects.tree_of(top, fork):
         return ""

@@ -7,6 +7,7 @@ from pathlib import Path
 from layered.errors import LayeredError
 from layered.git.objects import resolve
 from layered.git.repository import QUIET, GitError, git
+from layered.messages import _
 
 _TIMEOUT_S = 600
 _PAUSES_S = (0.2, 1, 3)
@@ -25,14 +26,17 @@ class Remote:
         """
         top = self._top
         if not resolve(top, "HEAD"):
-            fix = "run it in a clone of the project that has a commit"
-            raise LayeredError("a cluster needs a git repository", fix=fix, where=str(top))
+            fix = _("run it in a clone of the project that has a commit")
+            raise LayeredError(_("a cluster needs a git repository"), fix=fix, where=str(top))
         if git(top, "rev-parse", "--is-shallow-repository").strip() == b"true":
-            raise LayeredError("this clone is shallow", fix="run `git fetch --unshallow`")
+            raise LayeredError(_("this clone is shallow"), fix=_("run `git fetch --unshallow`"))
         try:
             self._git("push", "--dry-run", "--", self.name, "HEAD:refs/layered/probe", again=False)
         except GitError as error:
-            fix = f"`git push {self.name}` must work here with no prompt; see `remote` in [cluster]"
+            fix = _(
+                "`git push {name}` must work here with no prompt; see `remote` in [cluster]",
+                name=self.name,
+            )
             raise LayeredError(error.problem, fix=fix) from error
         return git(top, "rev-list", "--first-parent", "--max-parents=0", "HEAD").decode().strip()
 
@@ -53,7 +57,14 @@ class Remote:
         self._git("fetch", *_TRANSFER_OPTIONS, *change_no_refs, "--", self.name, *refs)
         for ref, commit in refs.items():
             if not resolve(self._top, commit):
-                raise GitError(f"{ref} on {self.name} does not hold {commit}")
+                raise GitError(
+                    _(
+                        "{ref} on {name} does not hold {commit}",
+                        ref=ref,
+                        name=self.name,
+                        commit=commit,
+                    )
+                )
 
     def refs(self, *prefixes: str) -> list[str]:
         listed = self._git("ls-remote", "--", self.name, *(f"{prefix}*" for prefix in prefixes))

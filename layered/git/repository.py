@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from layered.errors import LayeredError
+from layered.messages import _
 
 # A caller's hook may have set these; they would point every command at its repository.
 _ELSEWHERE = (b"GIT_DIR", b"GIT_WORK_TREE", b"GIT_INDEX_FILE", b"GIT_PREFIX", b"GIT_COMMON_DIR")
@@ -41,13 +42,17 @@ def git(
             timeout=timeout_s,
         )
     except subprocess.TimeoutExpired as error:
-        raise GitError(f"git got no answer in {timeout_s:g} s", where=str(folder)) from error
+        raise GitError(
+            _("git got no answer in {timeout_s:g} s", timeout_s=timeout_s), where=str(folder)
+        ) from error
     except OSError as error:
-        raise GitError(f"git cannot be started: {error.strerror}", fix="install git") from error
+        raise GitError(
+            _("git cannot be started: {strerror}", strerror=error.strerror), fix=_("install git")
+        ) from error
     if done.returncode not in (0, ok):
         verb = next(word for word in arguments if word != "-c" and "=" not in word)
         said = (done.stderr or done.stdout).decode(errors="replace").strip()
-        raise GitError(f"git {verb} failed: {said}", where=str(folder))
+        raise GitError(_("git {verb} failed: {said}", verb=verb, said=said), where=str(folder))
     return done.stdout
 
 

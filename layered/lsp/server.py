@@ -10,7 +10,7 @@ from pygls.workspace import TextDocument
 
 from layered import __version__
 from layered.app.documents import missing_inputs
-from layered.app.workspace import Workspace, workspace_of_file
+from layered.app.workspace import Workspace, speak_as, workspace_of_file
 from layered.contracts import tidy
 from layered.contracts.markdown.outline import scan
 from layered.contracts.markdown.text import split_lines
@@ -18,6 +18,7 @@ from layered.contracts.models import Diagnostic, Document, Task
 from layered.contracts.reader import Parsed, named_kind, parse, titled_kind
 from layered.errors import LayeredError
 from layered.lsp.completion import complete
+from layered.messages import _
 
 _SEVERITIES = {
     "error": types.DiagnosticSeverity.Error,
@@ -34,6 +35,7 @@ class _Open:
         self.path = Path(document.path)
         self._codec = document.position_codec
         self.lines = [line.rstrip("\r\n") for line in split_lines(self.text + "\n")]
+        speak_as(self.workspace())
         is_ours = named_kind(self.path.name) or titled_kind(scan(self.text[:4096]))[0]
         self.parsed: Parsed[Document] | None = (
             parse(self.text, name=self.path.name) if is_ours else None
@@ -65,18 +67,26 @@ class _Open:
             if isinstance(task, Task) and (ws := self.workspace()):
                 agents = [n for n in (task.options.agent, *task.options.agents) if n]
                 unknown = [
-                    (n, "an agent in layered.toml") for n in agents if n not in ws.settings.agents
+                    (n, _("an agent in layered.toml"))
+                    for n in agents
+                    if n not in ws.settings.agents
                 ]
                 unknown += [
-                    (n, "a known task") for n in task.options.after if not ws.refresh().get(n)
+                    (n, _("a known task")) for n in task.options.after if not ws.refresh().get(n)
                 ]
                 for name, what in unknown:
                     line = next((i for i, text in enumerate(self.lines, 1) if name in text), 1)
-                    found.append(Diagnostic(line, "warning", f"{name} is not {what}"))
+                    found.append(
+                        Diagnostic(line, "warning", _("{name} is not {what}", name=name, what=what))
+                    )
         return found
 
     def to_lsp(self, found: Diagnostic) -> types.Diagnostic:
-        message = f"{found.message}\nfix: {found.fix}" if found.fix else found.message
+        message = (
+            _("{message}\nfix: {fix}", message=found.message, fix=found.fix)
+            if found.fix
+            else found.message
+        )
         severity = _SEVERITIES[found.severity]
         return types.Diagnostic(self.span(found.line - 1), message, severity, source="layered")
 
@@ -124,7 +134,7 @@ def _fixes(ls: LanguageServer, params: types.CodeActionParams) -> list[types.Cod
     uri = params.text_document.uri
     return [
         types.CodeAction(
-            f"Write {new.strip()}" if new else f"Delete {old}",
+            _("Write {new}", new=new.strip()) if new else _("Delete {old}", old=old),
             types.CodeActionKind.QuickFix,
             [document.to_lsp(found)],
             edit=types.WorkspaceEdit({uri: [edit]}),

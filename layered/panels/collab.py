@@ -12,6 +12,7 @@ from layered.contracts.markdown.text import shorten
 from layered.contracts.replies.cleaning import cleaned
 from layered.contracts.replies.reports import has_the_form, is_no_review
 from layered.contracts.wire import Progress, Question, Role
+from layered.messages import _
 
 _TICK_S = 0.1
 # The table of problems is the last part of the form that the prompt asks for.
@@ -72,7 +73,7 @@ def _with_one_retry(monitor: Monitor, plan: Round, name: str, prompt: str) -> Re
 
     def once(limit_s: float, prompt: str = prompt) -> Reply:
         if name in monitor.cancelled:
-            return Reply(failure=Failure("cancelled", CANCELLED))
+            return Reply(failure=Failure("cancelled", _(CANCELLED)))
         call = Call(name, plan.role, prompt, limit_s, True, plan.sessions.get(name))
         call = replace(
             call,
@@ -84,10 +85,10 @@ def _with_one_retry(monitor: Monitor, plan: Round, name: str, prompt: str) -> Re
         if reply.failure and reply.failure.kind == "timeout" and _TABLE.search(cleaned(reply.text)):
             reply.failure = None  # It answered, and did not exit.
         if not reply.failure and not reply.text:
-            reply.failure = Failure("error", "it gave no answer")
+            reply.failure = Failure("error", _("it gave no answer"))
         elif not reply.failure and is_no_review(reply.text):
             said = shorten(cleaned(reply.text), 200)
-            reply.failure = Failure("error", f"it gave no review: {said}")
+            reply.failure = Failure("error", _("it gave no review: {said}", said=said))
         reply.text = cleaned(reply.text).strip()
         if not reply.failure:
             answered.append(reply)
@@ -101,14 +102,18 @@ def _with_one_retry(monitor: Monitor, plan: Round, name: str, prompt: str) -> Re
             and monitor.silent_s(name) < timeout_s / 2
         ):
             pass
-        failure = first.result().failure if first.done() else Failure("error", "it is silent")
+        failure = first.result().failure if first.done() else Failure("error", _("it is silent"))
         if (
             failure
             and failure.kind in ("error", "outage")
             and (left_s := deadline - monitor.now) > 0
         ):
             monitor.caller.port.emit(
-                Progress("warning", f"trying {name} again: {failure.message}", name)
+                Progress(
+                    "warning",
+                    _("trying {name} again: {message}", name=name, message=failure.message),
+                    name,
+                )
             )
             reminder = _REMINDER if first.done() and first.result().text else ""
             tries.append(pool.submit(once, left_s, prompt + reminder))

@@ -6,6 +6,7 @@ from typing import Literal
 
 from layered.contracts.discussion import Context, Message, position_key, without_statements
 from layered.contracts.markdown.text import shorten
+from layered.messages import _
 from layered.panels import unstated
 
 State = Literal["open", "consensus", "stalled", "ended"]
@@ -70,8 +71,8 @@ class Standing:
                 groups.setdefault(stance.key, []).append((name, stance))
         found = []
         for group in groups.values():
-            members = [name for name, _ in group]
-            stances = [stance for _, stance in group]
+            members = [name for name, __ in group]
+            stances = [stance for __, stance in group]
             found.append(Camp(stances[0].position, members, sum(map(_confidence, stances))))
         return sorted(found, key=lambda camp: (-len(camp.members), -camp.confidence))
 
@@ -170,7 +171,7 @@ def assess(messages: list[Message]) -> Standing:
         nobody_spoke = all(message.type == "status" for message in standing.lines)
         if standing.end and nobody_spoke and number > 1:
             continue  # The discussion was ended before this round got going.
-        standing.absent |= dict.fromkeys(standing.waiting, "no answer")
+        standing.absent |= dict.fromkeys(standing.waiting, _("no answer"))
         was_cut_short = bool(standing.waiting) and not overtaken and not standing.agreed
         goes_on = _conclude(standing)
         if was_cut_short:  # The discussion was ended while somebody could still have objected.

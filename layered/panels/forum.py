@@ -18,6 +18,7 @@ from layered.contracts.models import Language
 from layered.contracts.replies.cleaning import cleaned
 from layered.contracts.templates import Templates
 from layered.errors import InvalidError, LayeredError
+from layered.messages import _
 from layered.panels.consensus import Standing, assess
 from layered.panels.log import Log, new_log, timestamp
 
@@ -46,8 +47,8 @@ class Forum:
     ) -> "Forum":
         """Open a discussion. One with a `name` is a task's, and stays beside the task's record."""
         if not topic.strip() or not participants or "user" in participants:
-            fix = 'give a topic, and participants other than "user"'
-            raise LayeredError("a discussion needs a topic and participants", fix=fix)
+            fix = _('give a topic, and participants other than "user"')
+            raise LayeredError(_("a discussion needs a topic and participants"), fix=fix)
         context.timestamp = timestamp()
         first = Message(
             sender="user", type="start", topic=topic, participants=participants, context=context
@@ -81,10 +82,13 @@ class Forum:
 
     def _require_open(self, standing: Standing, name: str | None = None) -> None:
         if standing.end:
-            raise InvalidError(f"the discussion {self.log.id} has ended", fix="start a new one")
+            raise InvalidError(
+                _("the discussion {id} has ended", id=self.log.id), fix=_("start a new one")
+            )
         if name is not None and name not in standing.participants:
             raise LayeredError(
-                f"{name} does not take part", fix=f"name one of {', '.join(standing.participants)}"
+                _("{name} does not take part", name=name),
+                fix=_("name one of {names}", names=", ".join(standing.participants)),
             )
 
     def follow_up(self, text: str, target: str | None) -> None:
@@ -96,7 +100,7 @@ class Forum:
             )
 
         if not text.strip():
-            raise LayeredError("the follow-up is empty")
+            raise LayeredError(_("the follow-up is empty"))
         self._append(compose)
 
     def respond(
@@ -114,11 +118,13 @@ class Forum:
         stated = read_reply(text)
         if opinion is not None and not read_opinion(opinion):
             raise LayeredError(
-                f"{opinion!r} is not an opinion", fix=f"give one of {', '.join(OPINIONS)}"
+                _("{opinion!r} is not an opinion", opinion=opinion),
+                fix=_("give one of {names}", names=", ".join(OPINIONS)),
             )
         if confidence is not None and not 0 <= confidence <= 1:
             raise LayeredError(
-                f"the confidence {confidence:g} is out of range", fix="give a number from 0 to 1"
+                _("the confidence {confidence:g} is out of range", confidence=confidence),
+                fix=_("give a number from 0 to 1"),
             )
         stated.opinion = read_opinion(opinion or "") or stated.opinion
         if confidence is not None:
@@ -126,8 +132,8 @@ class Forum:
         stated.position = position or stated.position
         for key, said in stated.unreadable.items():
             if getattr(stated, key) is None:
-                problem = f"the {key} {said!r} cannot be read"
-                raise InvalidError(problem, fix=f"correct that line, or give --{key}")
+                problem = _("the {key} {said!r} cannot be read", key=key, said=said)
+                raise InvalidError(problem, fix=_("correct that line, or give --{key}", key=key))
         text = cleaned(text).strip()
 
         def compose(standing: Standing) -> Message:

@@ -14,6 +14,7 @@ import msgspec
 
 from layered.contracts.discussion import Message
 from layered.errors import InvalidError, LayeredError
+from layered.messages import _
 from layered.system.disk import Disk, digest
 from layered.system.locks import Lock
 from layered.system.state_home import private_folder
@@ -42,7 +43,7 @@ def _read_line(raw: bytes) -> Message | None:
     good.
     """
     start = 0
-    for _ in range(20):
+    for __ in range(20):
         with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             return _decode(raw[start:])
         if (start := raw.find(b'{"', start + 1)) < 0:
@@ -59,7 +60,9 @@ class Log:
             or "\0" in name
             or len(name.encode()) > 200
         ):
-            raise LayeredError(f"{name!r} is not a discussion's ID", fix="`list` shows them")
+            raise LayeredError(
+                _("{name!r} is not a discussion's ID", name=name), fix=_("`list` shows them")
+            )
         self.folder = folder
         self.id = name
         self._disk = Disk(folder)
@@ -107,9 +110,9 @@ class Log:
                     self._disk.remove(name)
                     continue
                 if time.monotonic() > deadline:
-                    fix = f"try again; a lock counts as stale after {_STALE_S} s"
+                    fix = _("try again; a lock counts as stale after {stale_s} s", stale_s=_STALE_S)
                     raise InvalidError(
-                        "another program holds the lock", fix=fix, where=str(self.folder / name)
+                        _("another program holds the lock"), fix=fix, where=str(self.folder / name)
                     )
                 with suppress(OSError):
                     fcntl.flock(folder, fcntl.LOCK_UN)

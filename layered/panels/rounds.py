@@ -15,6 +15,7 @@ from layered.contracts.markdown.text import clip
 from layered.contracts.replies.cleaning import cleaned
 from layered.contracts.stops import Stopped
 from layered.contracts.units import spoken
+from layered.messages import _
 from layered.panels.consensus import Standing, overdue
 from layered.panels.forum import Forum, language_of
 from layered.system.disk import digest
@@ -90,7 +91,9 @@ class Speaker:
         late = [n for n in overdue(standing, time.time()) if not log.turn_lock(n).is_held()]
         for name in late:
             self.forum.fail(
-                name, standing.round, f"no answer within {spoken(standing.context.timeout_s)}"
+                name,
+                standing.round,
+                _("no answer within {timeout_s}", timeout_s=spoken(standing.context.timeout_s)),
             )
         return bool(late)
 
@@ -117,7 +120,10 @@ class Speaker:
                 return False
             models = [Model(self.served[name]) for name in locks]
             board = Board(
-                "discussion", f"round {standing.round}", standing.context.timeout_s, models
+                "discussion",
+                _("round {round}", round=standing.round),
+                standing.context.timeout_s,
+                models,
             )
             monitor = Monitor(board, self.caller, self.forum.templates, language_of(standing))
             with monitor, ThreadPoolExecutor(len(locks)) as pool:
@@ -138,7 +144,9 @@ class Speaker:
             if reply.failure or not stated.problems:
                 break
             if is_reminder or not forum.begin_turn(name, standing.round, "retrying"):
-                reply.failure = Failure("error", f"its reply is not valid: {stated.problems[0]}")
+                reply.failure = Failure(
+                    "error", _("its reply is not valid: {problems}", problems=stated.problems[0])
+                )
                 break
             more |= {"problems": stated.problems, "previous": reply.text}
         if reply.failure:

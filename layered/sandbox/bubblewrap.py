@@ -7,6 +7,7 @@ import sys
 from collections.abc import Mapping
 from functools import cache
 
+from layered.messages import _
 from layered.sandbox.mounts import Bounds, hidden_variables, mounts_for
 from layered.settings.schema import SandboxSettings, Settings
 
@@ -37,9 +38,9 @@ def _program() -> str | None:
 def obstacle() -> str:
     """Why no sandbox can start here, or "". Only a real start tells: a system may forbid it."""
     if sys.platform != "linux":
-        return "bubblewrap needs Linux"
+        return _("bubblewrap needs Linux")
     if not (program := _program()):
-        return "bubblewrap is not installed"
+        return _("bubblewrap is not installed")
     try:
         trial = subprocess.run(
             [program, *_BASE, "/bin/sh", "-c", ":"],
@@ -49,9 +50,9 @@ def obstacle() -> str:
             start_new_session=True,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
-        return f"bubblewrap cannot start: {error}"
+        return _("bubblewrap cannot start: {error}", error=error)
     said = trial.stderr.decode(errors="replace").strip().removeprefix(_ERROR_PREFIX)
-    return f"bubblewrap cannot start: {said}" if trial.returncode else ""
+    return _("bubblewrap cannot start: {said}", said=said) if trial.returncode else ""
 
 
 def confines_commands(settings: Settings) -> bool:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from layered.messages import _
 from layered.sandbox.mounts import Bounds, access_to, mounts_for
 from layered.settings.schema import SandboxSettings
 from layered.system.state_home import state_home
@@ -33,7 +34,7 @@ def refusals_in(
         # A path that opens the line and stands alone is the program's own, as in `/bin/sh: 1: …`.
         said = re.sub(r"^/\S+: (?=.*:)", "", line[0])
         for quoted, bare in _PATH.findall(said)[-1:]:
-            path = Path(os.path.realpath(re.sub("^~", lambda _: home, quoted or bare)))
+            path = Path(os.path.realpath(re.sub("^~", lambda __: home, quoted or bare)))
             if ".git" in path.parts or path.is_relative_to(state_home()):
                 continue  # No setting should open these.
             access = access_to(path, mounts)
@@ -51,7 +52,7 @@ def _line_to_write(path: Path, home: Path) -> str:
         return _line("write", path if os.path.exists(path) else path.parent, str(home))
     first_missing = next(one for one in [*reversed(path.parents), path] if not os.path.exists(one))
     wanted = path if first_missing in shared else first_missing
-    return _line("write", wanted, str(home)) + "  # mkdir or touch it first"
+    return _line("write", wanted, str(home)) + _("  # mkdir or touch it first")
 
 
 def _line(key: str, path: Path, home: str) -> str:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from layered.contracts.encoding import decode
 from layered.contracts.units import PATTERN_FIX, pattern_problem, seconds
 from layered.errors import InvalidError, LayeredError, closest
+from layered.messages import _
 from layered.settings.schema import (
     ACP_PROGRAMS,
     FORMAT,
@@ -62,8 +63,12 @@ def load(data: bytes, path: Path) -> Settings:
         found = re.search(r"\(at line (\d+)", str(error))
         line = int(found[1]) if found else text.rstrip().count("\n") + 1
         odd = re.findall("[“”‘’＝，［］\u3000\xa0]", text.split("\n")[line - 1])
-        fix = f"replace {odd[0]!r} with its plain form" if odd else 'write key = "value"'
-        problem = f"this is not valid TOML: {str(error).partition(' (at ')[0]}"
+        fix = (
+            _("replace {odd!r} with its plain form", odd=odd[0])
+            if odd
+            else _('write key = "value"')
+        )
+        problem = _("this is not valid TOML: {error}", error=str(error).partition(" (at ")[0])
         raise LayeredError(problem, fix=fix, where=f"{path}:{line}") from error
     except _Mistake as mistake:
         where = f"{path}:{_line_of(text, mistake.keys)}"
@@ -72,8 +77,12 @@ def load(data: bytes, path: Path) -> Settings:
 
 def _convert(values: dict[str, Any]) -> Settings:
     if isinstance(found := values.get("format"), int) and found > FORMAT:
-        problem = f"this workspace has format {found}, and this version reads format {FORMAT}"
-        raise _Mistake(["format"], problem, "upgrade layered")
+        problem = _(
+            "this workspace has format {found}, and this version reads format {format}",
+            found=found,
+            format=FORMAT,
+        )
+        raise _Mistake(["format"], problem, _("upgrade layered"))
     parts = {key: _subtable(values, [key]) for key in ("agents", "notify", *_TABLES)}
     settings = _table({key: values[key] for key in values if key not in parts}, Settings, [])
     if isinstance(setup := parts["worktree"].get("setup"), str):
@@ -91,32 +100,36 @@ def _convert(values: dict[str, Any]) -> Settings:
         if not pattern.strip("./") or pattern.startswith("/") or ".." in pattern.split("/"):
             raise _Mistake(
                 ["worktree", "copy"],
-                f"{pattern!r} is not inside the project",
-                'write a path such as ".env"',
+                _("{pattern!r} is not inside the project", pattern=pattern),
+                _('write a path such as ".env"'),
             )
     for key, names in msgspec.structs.asdict(settings.sandbox).items():
         for name in names:
             is_variable = key != "write" and re.fullmatch(r"\$[\w*]+", name)
             if not is_variable and (not name.strip() or re.search(r"[$*\0]|^~[^/]", name)):
-                fix = 'write a path with no variable or pattern, such as "~/.config/tool"'
-                raise _Mistake(["sandbox", key], f"{name!r} is not a path", fix)
+                fix = _('write a path with no variable or pattern, such as "~/.config/tool"')
+                raise _Mistake(["sandbox", key], _("{name!r} is not a path", name=name), fix)
     if settings.cluster.lost_after < 3:
-        raise _Mistake(["cluster", "lost_after"], "lost_after is too short", 'write "3s" or more')
+        raise _Mistake(
+            ["cluster", "lost_after"], _("lost_after is too short"), _('write "3s" or more')
+        )
     if bool(settings.cluster.cert) != bool(settings.cluster.key):
-        raise _Mistake(["cluster"], "cert and key go together", "set both, or neither")
+        raise _Mistake(["cluster"], _("cert and key go together"), _("set both, or neither"))
     for problem in filter(None, map(pattern_problem, settings.protect)):
-        raise _Mistake(["protect"], problem, PATTERN_FIX)
+        raise _Mistake(["protect"], problem, _(PATTERN_FIX))
     for pattern in settings.checks.tests:
         if flaw := pattern_problem(pattern.removeprefix("!")):
-            raise _Mistake(["checks", "tests"], flaw, PATTERN_FIX)
+            raise _Mistake(["checks", "tests"], flaw, _(PATTERN_FIX))
     for pattern in settings.checks.junit:
         if (
             not pattern.strip("./")
             or pattern.startswith("/")
             or re.search(r"[^/]\*\*|\*\*[^/]", pattern)
         ):
-            fix = 'write a path in the project, such as "build/test-results/**/*.xml"'
-            raise _Mistake(["checks", "junit"], f"{pattern!r} cannot name a report", fix)
+            fix = _('write a path in the project, such as "build/test-results/**/*.xml"')
+            raise _Mistake(
+                ["checks", "junit"], _("{pattern!r} cannot name a report", pattern=pattern), fix
+            )
     named = [(key, getattr(settings, key)) for key in _AGENT_KEYS if getattr(settings, key)]
     named += [("aliases", name) for name in settings.aliases.values()]
     for key, name in [*named, *(("panel", name) for name in settings.panel)]:
@@ -131,10 +144,14 @@ def _subtable(values: dict[str, Any], keys: list[str]) -> dict[str, Any]:
     table = values.get(keys[-1], {})
     name = ".".join(keys)
     if not isinstance(table, dict):
-        raise _Mistake(keys, f"{name} is not a table", f"write [{name}] above its keys")
+        raise _Mistake(
+            keys,
+            _("{name} is not a table", name=name),
+            _("write [{name}] above its keys", name=name),
+        )
     if isinstance(table.get("command"), str):
-        fix = 'write it as a list: command = ["python", "agent.py"]'
-        raise _Mistake([*keys, "command"], "command is one string", fix)
+        fix = _('write it as a list: command = ["python", "agent.py"]')
+        raise _Mistake([*keys, "command"], _("command is one string"), fix)
     return table
 
 
@@ -147,13 +164,19 @@ def _agent(name: str, table: dict[str, Any]) -> AgentSettings:
         table = {"kind": "acp", "command": ACP_PROGRAMS[name], **table}
     agent = _table(table, AgentSettings, keys)
     if agent.kind in ("command", "acp") and not agent.command:
-        raise _Mistake(keys, f"the agent {name!r} has no command", 'add command = ["program"]')
+        raise _Mistake(
+            keys, _("the agent {name!r} has no command", name=name), _('add command = ["program"]')
+        )
     if agent.kind == "remote" and not agent.base_url:
         raise _Mistake(
-            keys, f"the agent {name!r} has no address", 'add base_url = "http://HOST:4400"'
+            keys,
+            _("the agent {name!r} has no address", name=name),
+            _('add base_url = "http://HOST:4400"'),
         )
     if agent.kind == "openai" and not agent.model:
-        raise _Mistake(keys, f"the agent {name!r} has no model", 'add model = "NAME"')
+        raise _Mistake(
+            keys, _("the agent {name!r} has no model", name=name), _('add model = "NAME"')
+        )
     return agent
 
 
@@ -161,11 +184,19 @@ def _notifier(name: str, table: dict[str, Any]) -> NotifierSettings:
     keys = ["notify", name]
     notifier = _table({"kind": name, **table}, NotifierSettings, keys)
     if notifier.kind == "webhook" and not notifier.url.startswith(("http://", "https://")):
-        raise _Mistake(keys, f"the webhook {name!r} has no URL", 'add url = "https://…"')
+        raise _Mistake(
+            keys, _("the webhook {name!r} has no URL", name=name), _('add url = "https://…"')
+        )
     if notifier.kind == "apprise" and "://" not in notifier.url and "$" not in notifier.url:
-        raise _Mistake(keys, f"the notifier {name!r} has no URL", 'add url = "ntfy://TOPIC"')
+        raise _Mistake(
+            keys, _("the notifier {name!r} has no URL", name=name), _('add url = "ntfy://TOPIC"')
+        )
     if notifier.kind in ("zhi", "command") and not notifier.command:
-        raise _Mistake(keys, f"the notifier {name!r} has no command", 'add command = ["program"]')
+        raise _Mistake(
+            keys,
+            _("the notifier {name!r} has no command", name=name),
+            _('add command = ["program"]'),
+        )
     return notifier
 
 
@@ -176,37 +207,41 @@ def _table(values: dict[str, Any], kind: type[S], keys: list[str]) -> S:
     try:
         return msgspec.convert(values, kind, strict=False, dec_hook=_duration)
     except msgspec.ValidationError as error:
-        problem, _, path = str(error).partition(" - at `$.")
+        problem, __, path = str(error).partition(" - at `$.")
     keys = keys + re.findall(r"[A-Za-z_]\w*", path)
     fields = {field.name: field.type for field in msgspec.structs.fields(kind)}
     if unknown := re.search(r"unknown field `(.*)`", problem):
         name = unknown[1]
-        fix = "delete it; docs/settings.md lists the keys"
+        fix = _("delete it; docs/settings.md lists the keys")
         if keys and name in Settings.__struct_fields__:
-            fix = "move it above the first [table]"
+            fix = _("move it above the first [table]")
         elif meant := closest(name, list(fields)):
-            fix = f"write {meant!r}"
-        raise _Mistake([*keys, name], f"unknown key {name!r}", fix)
+            fix = _("write {meant!r}", meant=meant)
+        raise _Mistake([*keys, name], _("unknown key {name!r}", name=name), fix)
     if "required field `kind`" in problem:
-        raise _Mistake(keys, "the agent has no kind", f"add one of {get_args(AgentKind)} as `kind`")
+        raise _Mistake(
+            keys,
+            _("the agent has no kind"),
+            _("add one of {agentkind} as `kind`", agentkind=get_args(AgentKind)),
+        )
     choices = get_args(fields.get(keys[-1]))
     choices = get_args(choices[0]) if choices and get_args(choices[0]) else choices
-    fix = "see docs/settings.md"
+    fix = _("see docs/settings.md")
     if "enum" in problem:
-        fix = f"write one of {', '.join(map(repr, choices))}"
+        fix = _("write one of {names}", names=", ".join(map(repr, choices)))
     elif "duration" in problem:
-        fix = 'give it a unit, in quotes: "90s", "30m" or "2h"'
+        fix = _('give it a unit, in quotes: "90s", "30m" or "2h"')
     elif "`int`" in problem:
-        fix = "write a whole number, 1 or more, with no unit"
+        fix = _("write a whole number, 1 or more, with no unit")
     elif "array" in problem:
-        fix = 'write a list: ["a", "b"]'
+        fix = _('write a list: ["a", "b"]')
     raise _Mistake(keys, f"{'.'.join(keys)}: {problem[0].lower()}{problem[1:]}", fix)
 
 
 def _duration(kind: type, value: object) -> Duration:
     found = seconds(value) if isinstance(value, str) else None
     if found is None:
-        raise ValueError(f"{value!r} is not a duration")
+        raise ValueError(_("{value!r} is not a duration", value=value))
     return Duration(found)
 
 

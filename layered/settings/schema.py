@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from layered.contracts.models import Language
 from layered.errors import LayeredError
+from layered.messages import _
 
 NAME = "layered.toml"
 FORMAT = 2  # Of the whole workspace. The journal's first line repeats it.
@@ -208,8 +209,11 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         if name in self.agents:
             return self.agents[name]
         if name is None:
-            fix = f'add two lines to {NAME}: [agents.claude] and kind = "claude" (or codex, gemini)'
-            raise LayeredError("no agent is set up", fix=fix)
-        known = f"name one of {', '.join(self.agents)}, or " if self.agents else ""
-        fix = f"{known}add [agents.{name}] to {NAME}"
-        raise LayeredError(f"the agent {name!r} is not in the settings", fix=fix)
+            fix = _(
+                'add two lines to {name}: [agents.claude] and kind = "claude" (or codex, gemini)',
+                name=NAME,
+            )
+            raise LayeredError(_("no agent is set up"), fix=fix)
+        known = _("name one of {names}, or ", names=", ".join(self.agents)) if self.agents else ""
+        fix = _("{known}add [agents.{name}] to {name2}", known=known, name=name, name2=NAME)
+        raise LayeredError(_("the agent {name!r} is not in the settings", name=name), fix=fix)

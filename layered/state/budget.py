@@ -3,6 +3,7 @@
 import msgspec
 
 from layered.contracts.units import spoken
+from layered.messages import _
 from layered.settings.schema import Budget, Duration, Settings
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger
@@ -13,8 +14,8 @@ DEFAULT = Budget(calls=200, time=Duration(8 * 3600))
 
 
 def how_to_go_on(command: str = "layered run") -> str:
-    ways = "raise it under [budget] in layered.toml, or run `layered budget --reset`"
-    return f"{ways}; then `{command}`"
+    ways = _("raise it under [budget] in layered.toml, or run `layered budget --reset`")
+    return _("{ways}; then `{command}`", ways=ways, command=command)
 
 
 def in_force(ledger: Ledger, settings: Settings) -> Budget:
@@ -28,11 +29,11 @@ def in_force(ledger: Ledger, settings: Settings) -> Budget:
 def caps_text(budget: Budget) -> str:
     caps = [
         budget.usd is not None and f"${budget.usd:g}",
-        budget.calls is not None and f"{budget.calls} agent calls",
-        budget.tasks is not None and f"{budget.tasks} tasks",
+        budget.calls is not None and _("{calls} agent calls", calls=budget.calls),
+        budget.tasks is not None and _("{tasks} tasks", tasks=budget.tasks),
         budget.time is not None and spoken(budget.time),
     ]
-    return ", ".join(cap for cap in caps if cap) or "none"
+    return ", ".join(cap for cap in caps if cap) or _("none")
 
 
 def exhausted(
@@ -42,13 +43,13 @@ def exhausted(
     budget = in_force(ledger, settings)
     spent = ledger.spent
     if budget.usd is not None and (spent.usage.cost_usd or 0) >= budget.usd:
-        return f"the budget of ${budget.usd:g} is spent"
+        return _("the budget of ${usd:g} is spent", usd=budget.usd)
     if budget.calls is not None and spent.calls >= budget.calls:
-        return f"the budget of {budget.calls} agent calls is spent"
+        return _("the budget of {calls} agent calls is spent", calls=budget.calls)
     if budget.time is not None and spent.seconds_at(now) >= budget.time:
-        return f"the budget of {spoken(budget.time)} is spent"
+        return _("the budget of {time} is spent", time=spoken(budget.time))
     if new_task and budget.tasks is not None and spent.tasks >= budget.tasks:
-        return f"the budget of {budget.tasks} tasks is spent"
+        return _("the budget of {tasks} tasks is spent", tasks=budget.tasks)
     return None
 
 

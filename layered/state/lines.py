@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from layered.contracts.models import Mode, ProofState
 from layered.contracts.outcomes import Fault
-from layered.contracts.stops import StopCode, sentence
+from layered.contracts.stops import StopCode
 from layered.contracts.wire import Assurance, Ending, Request, Role, Usage
 
 Source = Literal["command", "lane", "queue", "agent", "mcp", "api", "planner"]
@@ -129,7 +129,7 @@ class Released(Line):
     code: StopCode | None = None
 
     def __post_init__(self) -> None:
-        if self.code is None and self.reason == sentence("executor_died"):
+        if self.code is None and self.reason == "its executor died":
             self.code = "executor_died"  # The first release wrote only the sentence.
 
 

@@ -10,6 +10,7 @@ import msgspec
 
 from layered import __version__
 from layered.errors import LayeredError, StoreError
+from layered.messages import _
 from layered.settings.schema import FORMAT
 from layered.state.archive import Archive
 from layered.state.entries import Entry, Goal, Lane
@@ -36,8 +37,12 @@ class _Index(msgspec.Struct):
 
 def newer_format(found: int, where: str) -> LayeredError:
     return LayeredError(
-        f"this workspace has format {found}, and this version of layered reads format {FORMAT}",
-        fix="upgrade layered",
+        _(
+            "this workspace has format {found}, and this version of layered reads format {format}",
+            found=found,
+            format=FORMAT,
+        ),
+        fix=_("upgrade layered"),
         where=where,
     )
 
@@ -64,7 +69,7 @@ class Journal:
             if not data.startswith(self._last):
                 self._start_again()
                 continue
-            *whole, _ = data[len(self._last) :].split(b"\n")
+            *whole, __ = data[len(self._last) :].split(b"\n")
             for raw in whole:
                 if raw.strip():
                     self._apply(self._decode(raw))
@@ -76,8 +81,8 @@ class Journal:
     def _start_again(self) -> None:
         if not os.path.exists(self._disk.root / NAME):
             raise StoreError(
-                "the workspace, or its journal, was deleted while it was in use",
-                fix="run `layered restore`, then start again",
+                _("the workspace, or its journal, was deleted while it was in use"),
+                fix=_("run `layered restore`, then start again"),
                 where=str(self._disk.root / NAME),
             )
         self.ledger = Ledger()
@@ -91,8 +96,8 @@ class Journal:
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             number = self._disk.tail(NAME, 0, limit=self.offset).count(b"\n") + 1
             raise LayeredError(
-                f"this line of the journal cannot be read: {error}",
-                fix="restore or delete the line; if a newer layered wrote it, upgrade",
+                _("this line of the journal cannot be read: {error}", error=error),
+                fix=_("restore or delete the line; if a newer layered wrote it, upgrade"),
                 where=f"{self._disk.root / NAME}:{number}",
             ) from error
         if isinstance(line, Opened) and line.format > FORMAT:
@@ -114,7 +119,7 @@ class Journal:
             line.ts = now
         written = [(line, msgspec.json.encode(line) + b"\n") for line in new]
         self._disk.append(
-            NAME, b"".join(raw for _, raw in written), durable=durable, at=self.offset
+            NAME, b"".join(raw for __, raw in written), durable=durable, at=self.offset
         )
         for line, raw in written:
             self._last = raw

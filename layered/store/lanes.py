@@ -11,6 +11,7 @@ from layered.contracts.stops import Stopped
 from layered.contracts.wire import Question
 from layered.contracts.writer import render
 from layered.errors import InvalidError
+from layered.messages import _
 from layered.state import phases, retries
 from layered.state.entries import Entry
 from layered.state.lines import (
@@ -140,8 +141,12 @@ def release(ws: Workspace, lane: int, why: Stopped) -> None:
 
 
 def too_many_restarts(why: Stopped) -> Question:
-    problem = f"it was started {retries.MOST_RESTARTS + 1} times in a row, and last {why}"
-    return Question.pause("restarts", problem, "find what stops it", cause="restarts")
+    problem = _(
+        "it was started {most_restarts} times in a row, and last {why}",
+        most_restarts=retries.MOST_RESTARTS + 1,
+        why=why,
+    )
+    return Question.pause("restarts", problem, _("find what stops it"), cause="restarts")
 
 
 def is_our_result(ws: Workspace, lane: int, file: File) -> bool:

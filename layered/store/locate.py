@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from layered.errors import LayeredError
+from layered.messages import _
 from layered.settings import schema
 from layered.store import journal
 from layered.store.control import WORKSPACE_VARIABLE
@@ -50,11 +51,16 @@ def find(named: str | None = None) -> Path:
     if named := named or os.environ.get(WORKSPACE_VARIABLE):
         folder = Path(named).expanduser().resolve()
         if not folder.is_dir():
-            raise LayeredError(f"there is no folder {named}", fix=f"run `layered -w {named} init`")
+            raise LayeredError(
+                _("there is no folder {named}", named=named),
+                fix=_("run `layered -w {named} init`", named=named),
+            )
         return (nearest([folder]) or folder).resolve()
     if found := nearest(_up_to_the_git_top(Path.cwd())):
         return found.resolve()
     raise LayeredError(
-        "there is no workspace here",
-        fix="run `layered init`, which also brings back one that was deleted; or name one with -w",
+        _("there is no workspace here"),
+        fix=_(
+            "run `layered init`, which also brings back one that was deleted; or name one with -w"
+        ),
     )

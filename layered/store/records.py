@@ -15,6 +15,7 @@ from layered.contracts.reader import parse_task
 from layered.contracts.request_kinds import RequestKind
 from layered.contracts.wire import Question
 from layered.errors import InvalidError
+from layered.messages import _
 from layered.sandbox.bubblewrap import confines_commands
 from layered.settings.shell import is_allowed
 from layered.state.entries import Entry
@@ -73,8 +74,10 @@ def add(
         seen: set[str] = set()
         for name, item in zip(ids, new, strict=True):
             if ledger.get(name) or name in seen:
-                fix = "delete its ID to get a new one"
-                raise InvalidError(f"the ID {name} is used already", fix=fix, where=item.where)
+                fix = _("delete its ID to get a new one")
+                raise InvalidError(
+                    _("the ID {name} is used already", name=name), fix=fix, where=item.where
+                )
             seen.add(name)
             _check_known(ledger, graph, name, item.where)
         _check_acyclic(graph, new[0].where if new else "")
@@ -109,7 +112,7 @@ def add(
 
 def draft_note(ws: Workspace, task_id: str) -> str:
     where = ws.shown(record_path(task_id))
-    return f"{where}:1: this is a draft; delete `draft: true` to run it"
+    return _("{where}:1: this is a draft; delete `draft: true` to run it", where=where)
 
 
 def facts(task_id: str, task: Task, data: bytes) -> dict[str, Any]:
@@ -127,16 +130,18 @@ def facts(task_id: str, task: Task, data: bytes) -> dict[str, Any]:
 def _check_known(ledger: Ledger, graph: Mapping[str, Sequence[str]], name: str, where: str) -> None:
     for needed in graph[name]:
         if needed not in graph and not ledger.get(needed):
-            fix = "add that task first; `layered list` shows the IDs"
-            raise InvalidError(f"`after` names the unknown task {needed}", fix=fix, where=where)
+            fix = _("add that task first; `layered list` shows the IDs")
+            raise InvalidError(
+                _("`after` names the unknown task {needed}", needed=needed), fix=fix, where=where
+            )
 
 
 def _check_acyclic(graph: Mapping[str, Sequence[str]], where: str) -> None:
     try:
         TopologicalSorter(graph).prepare()
     except CycleError as error:
-        problem = f"`after` makes a cycle: {' -> '.join(error.args[1])}"
-        raise InvalidError(problem, fix="take one of them out", where=where) from None
+        problem = _("`after` makes a cycle: {names}", names=" -> ".join(error.args[1]))
+        raise InvalidError(problem, fix=_("take one of them out"), where=where) from None
 
 
 def essence(task: Task, *, with_notes: bool) -> str:
@@ -186,13 +191,17 @@ def notice_edit(ws: Workspace, entry: Entry) -> float:
         if file and file.digest != entry.digest and (left := ws.quiet_left_s(path, file)):
             return left
         if file is None:
-            fix = f"restore it, or `layered cancel {entry.id}`"
-            raise InvalidError("the task's file is missing", fix=fix, where=f"{where}:1")
+            fix = _("restore it, or `layered cancel {id}`", id=entry.id)
+            raise InvalidError(_("the task's file is missing"), fix=fix, where=f"{where}:1")
         if file.digest != entry.digest or path in ws.ledger.flags:
             task = parse_task(file.data).valid(where)
             if task.id not in (None, entry.id):
-                problem = f"this is the record of {entry.id}, but it says {task.id}"
-                raise InvalidError(problem, fix=f"write {entry.id} again", where=f"{where}:1")
+                problem = _(
+                    "this is the record of {id}, but it says {id2}", id=entry.id, id2=task.id
+                )
+                raise InvalidError(
+                    problem, fix=_("write {id} again", id=entry.id), where=f"{where}:1"
+                )
             if task.options.draft:
                 ws.flag(path, draft_note(ws, entry.id), task=entry.id)
                 return 0
@@ -223,7 +232,10 @@ def cleared_text(ws: Workspace, entry: Entry) -> bytes | None:
         before = parse_task(approved).document if approved else None
         if changes := _unapproved(ws, entry, before, parse_task(data).document):
             message = "\n".join(
-                [f"{entry.title}: approve what you did not write yourself?", *changes]
+                [
+                    _("{title}: approve what you did not write yourself?", title=entry.title),
+                    *changes,
+                ]
             )
             options = ["approve", "reject"]
             question = Question(
@@ -259,15 +271,30 @@ def _unapproved(ws: Workspace, entry: Entry, before: Task | None, now: Task) -> 
         if now.options.tests and not before.options.tests:
             changes.append(f"+ tests: {now.options.tests}")
         if (before.mode, before.must_change_a_file) != (now.mode, now.must_change_a_file):
-            changes.append(f"{before.type} ({before.mode}) is now {now.type} ({now.mode})")
+            changes.append(
+                _(
+                    "{type} ({mode}) is now {type2} ({mode2})",
+                    type=before.type,
+                    mode=before.mode,
+                    type2=now.type,
+                    mode2=now.mode,
+                )
+            )
         if len(now.criteria) < len(before.criteria):
             changes += [
                 f"- {c.text}" for c in before.criteria if c not in now.criteria and not c.command
             ]
         if entry.attempt and essence(before, with_notes=False) != essence(now, with_notes=False):
-            changes = changes or [f"{ws.shown(record_path(entry.id))} changed after the work began"]
+            changes = changes or [
+                _("{path} changed after the work began", path=ws.shown(record_path(entry.id)))
+            ]
     elif entry.source == "lane" and _is_a_chain(ws.ledger):
-        changes.append(f"The last {_LONGEST_CHAIN} tasks were all saved while an agent worked.")
+        changes.append(
+            _(
+                "The last {longest_chain} tasks were all saved while an agent worked.",
+                longest_chain=_LONGEST_CHAIN,
+            )
+        )
     return changes
 
 
@@ -303,7 +330,7 @@ def ask_about_save(
     path = kept_save(entry.id, file.digest)
     ws.disk.write(path, file.data, durable=True)
     commands = [f"$ {command}" for command in parse_task(file.data).document.commands]
-    message = "\n".join([message, f"The text is kept in {ws.shown(path)}", *commands])
+    message = "\n".join([message, _("The text is kept in {path}", path=ws.shown(path)), *commands])
     if kind == "edited":
         requests.withdraw(ws, kind, entry.id)
     question = Question(kind=kind, message=message, options=options, subject=file.digest)
@@ -311,7 +338,7 @@ def ask_about_save(
 
 
 def ask_about_edit(ws: Workspace, entry: Entry, file: File) -> None:
-    message = f"{entry.id} was edited while it ran. Start it again from the new text?"
+    message = _("{id} was edited while it ran. Start it again from the new text?", id=entry.id)
     ask_about_save(ws, entry, file, "edited", message, ["restart", "ignore"])
 
 

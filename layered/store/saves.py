@@ -12,6 +12,7 @@ from layered.contracts.replies.documents import saved_document
 from layered.contracts.units import is_safe_id
 from layered.contracts.writer import render
 from layered.errors import InvalidError
+from layered.messages import _
 from layered.state.entries import Entry
 from layered.state.lines import Saved
 from layered.store import lanes, records, verdicts
@@ -49,7 +50,10 @@ def _adopt_quiet(ws: Workspace, lane: int, file: File) -> Slot:
     name = slot(lane, TASK)
     parsed = parse_task(saved_document(file.data, "task")[0])
     if parsed.document.options.draft:
-        ws.flag(name, f"{ws.shown(name)}:1: this is a draft; delete `draft: true` to start it")
+        ws.flag(
+            name,
+            _("{path}:1: this is a draft; delete `draft: true` to start it", path=ws.shown(name)),
+        )
         return Slot(False)
     with ws.commit():
         try:
@@ -68,7 +72,11 @@ def _write_refusal(ws: Workspace, lane: int, parsed: Parsed[Task], error: Invali
     task = parsed.document
     high = phrase("high", task.language)
     problems = [
-        Problem(f"{TASK}:{found.line}: error: {found.message}", high, found.fix)
+        Problem(
+            _("{task}:{line}: error: {message}", task=TASK, line=found.line, message=found.message),
+            high,
+            found.fix,
+        )
         for found in parsed.errors
     ]
     refusal = Result(
@@ -98,13 +106,17 @@ def _take(ws: Workspace, lane: int, file: File, task: Task) -> None:
     if essence(known, with_notes=is_open) == essence(task, with_notes=is_open):
         front = entry.phase == "queued"  # Only annotated.
     elif not is_open or _is_another(entry, known, task):
-        problem = f"This save differs from {entry.id} ({entry.title}), whose ID it has."
+        problem = _(
+            "This save differs from {id} ({title}), whose ID it has.",
+            id=entry.id,
+            title=entry.title,
+        )
         records.ask_about_save(
             ws,
             entry,
             replace(file, data=data),
             "reused",
-            f"{problem} Queue it as a new task?",
+            _("{problem} Queue it as a new task?", problem=problem),
             ["new", "ignore"],
         )
     elif entry.phase in ("claimed", "judged", "landing"):
@@ -171,9 +183,17 @@ def sweep(ws: Workspace, name: str, take: Callable[[File], None]) -> bool:
                 except InvalidError as error:
                     kept = f"kept/{file.digest[:8]}-{name.rpartition('/')[2]}"
                     ws.disk.write(kept, file.data, durable=True)
-                    problem = f"a save that crossed with a rewrite was not used: {error.problem}"
+                    problem = _(
+                        "a save that crossed with a rewrite was not used: {problem}",
+                        problem=error.problem,
+                    )
                     ws.flag(
-                        kept, f"{ws.shown(kept)}:1: {problem}; take what you need, and delete it"
+                        kept,
+                        _(
+                            "{path}:1: {problem}; take what you need, and delete it",
+                            path=ws.shown(kept),
+                            problem=problem,
+                        ),
                     )
             ws.disk.remove(path)
     return is_pending
@@ -183,7 +203,7 @@ def sweep_lane(ws: Workspace, lane: int) -> bool:
     def take(file: File) -> None:
         task = parse_task(saved_document(file.data, "task")[0]).valid(TASK)
         if task.options.draft:
-            raise InvalidError("it is a draft")
+            raise InvalidError(_("it is a draft"))
         _take(ws, lane, file, task)
 
     return sweep(ws, slot(lane, TASK), take)

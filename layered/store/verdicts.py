@@ -14,6 +14,7 @@ from layered.contracts.stops import Stopped
 from layered.contracts.units import clock
 from layered.contracts.wire import Assurance
 from layered.contracts.writer import render
+from layered.messages import _
 from layered.state import phases
 from layered.state.entries import Entry
 from layered.state.lines import (
@@ -112,7 +113,7 @@ def settle(ws: Workspace, entry: Entry, landed: tuple[str, str] | None = None) -
     path = record_path(entry.id, "result.md")
     data = ws.disk.data(path) or b""
     if digest(data) != verdict.digest or not _says(data, verdict):
-        problem = f"{ws.shown(path)} is not the result that the executor wrote"
+        problem = _("{path} is not the result that the executor wrote", path=ws.shown(path))
         line = Settled(task=entry.id, status="failed", reason="invalid_result", output=problem)
         ws.record(msgspec.structs.replace(line, landed=landed))
         return

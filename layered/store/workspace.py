@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from layered.contracts.models import Language
 from layered.errors import InvalidError, LayeredError, StoreError, closest
+from layered.messages import _
 from layered.settings import schema
 from layered.settings.loading import load
 from layered.settings.schema import Settings
@@ -104,9 +105,11 @@ class Workspace:
             return top_level(self.root) or (self.root if by_itself else self.root.parent)
         project = (self.root / Path(self.settings.project).expanduser()).resolve()
         if not project.is_dir():
-            fix = "set `project` to a folder, relative to the workspace"
+            fix = _("set `project` to a folder, relative to the workspace")
             raise LayeredError(
-                f"there is no folder {project}", fix=fix, where=self.shown(schema.NAME)
+                _("there is no folder {project}", project=project),
+                fix=fix,
+                where=self.shown(schema.NAME),
             )
         return project
 
@@ -174,10 +177,10 @@ class Workspace:
         if entry := self.ledger.get(task_id) or self.ledger.get(task_id.upper()):
             return entry
         meant = closest(task_id, [*self.ledger.recent, *list(self.ledger.open)[:200]])
-        fix = "`layered list` shows the IDs"
+        fix = _("`layered list` shows the IDs")
         if meant:
-            fix = f"did you mean {meant}? {fix}"
-        raise LayeredError(f"there is no task {task_id}", fix=fix)
+            fix = _("did you mean {meant}? {fix}", meant=meant, fix=fix)
+        raise LayeredError(_("there is no task {task_id}", task_id=task_id), fix=fix)
 
     @contextmanager
     def commit(self, *, exclusive: bool = True) -> Iterator[Ledger]:

@@ -13,6 +13,7 @@ from layered.dispatch import outside
 from layered.dispatch.losses import pause_all
 from layered.git import branches, objects
 from layered.git.repository import GitError
+from layered.messages import _
 from layered.state import budget
 from layered.state.entries import Entry
 from layered.state.lines import GoalSet
@@ -126,7 +127,9 @@ class Dispatcher:
             if (answer.request.kind, answer.request.subject) == ("confirm", entry.digest):
                 return True
         commands = [f"$ {command}" for command in records.read(ws, entry.id).commands]
-        message = "\n".join([f"Hand out {entry.id}: {entry.title}?", *commands])
+        message = "\n".join(
+            [_("Hand out {id}: {title}?", id=entry.id, title=entry.title), *commands]
+        )
         options = ["confirm", "cancel"]
         question = Question(kind="confirm", message=message, options=options, subject=entry.digest)
         with ws.commit() as ledger:

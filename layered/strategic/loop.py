@@ -12,6 +12,7 @@ from layered.dispatch.losses import pause_all
 from layered.errors import LayeredError
 from layered.git import objects
 from layered.git.repository import GitError
+from layered.messages import _
 from layered.state import budget
 from layered.state.entries import WORKERS
 from layered.store import lanes, records, requests, saves, verdicts
@@ -65,8 +66,11 @@ class Strategist:
         ws = self._ws
         if not self._lock.own():
             raise LayeredError(
-                f"this workspace has a strategist already (PID {self._lock.holder() or 'unknown'})",
-                fix="`layered add` queues work for that one; `layered status` shows it",
+                _(
+                    "this workspace has a strategist already (PID {holder})",
+                    holder=self._lock.holder() or "unknown",
+                ),
+                fix=_("`layered add` queues work for that one; `layered status` shows it"),
             )
         try:
             self._watcher = Watcher([ws.root])
@@ -222,7 +226,7 @@ class Strategist:
         self._judging[lane] = self._waking(self._judges.submit(examine))
 
     def _waking(self, job: "Future[object]") -> "Future[object]":
-        job.add_done_callback(lambda _: self.wake())
+        job.add_done_callback(lambda __: self.wake())
         return job
 
     def _pursue_goals(self) -> bool:
@@ -278,8 +282,8 @@ class Strategist:
             if not ws.disk.stat(path):
                 ws.flag(path, "")
         if not os.path.isdir(ws.root):
-            fix = "run `layered restore`, then start again"
-            raise LayeredError("the workspace was deleted", fix=fix, where=str(ws.root))
+            fix = _("run `layered restore`, then start again")
+            raise LayeredError(_("the workspace was deleted"), fix=fix, where=str(ws.root))
         ws.journal.save_index()
 
     def _lanes(self, blocked_lanes: set[int]) -> list[int]:

@@ -2,6 +2,7 @@
 
 from layered.contracts.wire import Progress, stamped
 from layered.errors import LayeredError
+from layered.messages import _
 from layered.state.lines import Ticked
 from layered.store.workspace import Workspace
 from layered.system.disk import rewrite
@@ -19,9 +20,16 @@ def tick_plans(ws: Workspace) -> None:
             new = ticked(data, key)
             if new and new != data:
                 rewrite(file, new, expected=data)
-            problem = "" if new else "it has no box for this task"
+            problem = "" if new else _("it has no box for this task")
         except (LayeredError, OSError) as error:
             problem = getattr(error, "problem", str(error))
         if problem:
-            ws.log(name, stamped(Progress("warning", f"{path} was not ticked: {problem}")))
+            ws.log(
+                name,
+                stamped(
+                    Progress(
+                        "warning", _("{path} was not ticked: {problem}", path=path, problem=problem)
+                    )
+                ),
+            )
         ws.record(Ticked(task=name), durable=False)

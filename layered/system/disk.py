@@ -15,6 +15,7 @@ from pathlib import Path
 
 from layered.contracts.encoding import MAX_BYTES
 from layered.errors import InvalidError, StoreError
+from layered.messages import _
 
 STAGING = ".staging"
 _SAFE = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_CLOEXEC
@@ -55,8 +56,8 @@ class Disk:
         for folder in folders:
             path = f"{path}/{folder}"
             if folder == ".." or os.path.islink(path):
-                fix = "make it a real folder inside the workspace"
-                raise InvalidError("this folder is a symbolic link", fix=fix, where=f"{path}:1")
+                fix = _("make it a real folder inside the workspace")
+                raise InvalidError(_("this folder is a symbolic link"), fix=fix, where=f"{path}:1")
         return f"{path}/{last}"
 
     # Reading
@@ -73,8 +74,8 @@ class Disk:
             if stat.S_ISREG(os.fstat(descriptor).st_mode):
                 return descriptor
             os.close(descriptor)
-        fix = "replace the link, pipe or folder with a plain file"
-        raise InvalidError("this is not a regular file", fix=fix, where=f"{path}:1")
+        fix = _("replace the link, pipe or folder with a plain file")
+        raise InvalidError(_("this is not a regular file"), fix=fix, where=f"{path}:1")
 
     def read(self, name: str, *, limit: int = MAX_BYTES + 1) -> File | None:
         try:
@@ -121,12 +122,18 @@ class Disk:
             yield
         except OSError as error:
             full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-            fix = "free some space" if full else "make sure that the folder exists and is writable"
+            fix = (
+                _("free some space")
+                if full
+                else _("make sure that the folder exists and is writable")
+            )
             if not self._private and not os.path.isdir(self._root):
-                fix += "; `layered restore` brings back a workspace that was deleted"
+                fix += _("; `layered restore` brings back a workspace that was deleted")
             raise StoreError(
-                f"cannot write: {error.strerror or error}",
-                fix=f"{fix}, then run the command again; nothing that was stored is lost",
+                _("cannot write: {strerror}", strerror=error.strerror or error),
+                fix=_(
+                    "{fix}, then run the command again; nothing that was stored is lost", fix=fix
+                ),
                 where=f"{self._root}/{name}",
             ) from error
 
@@ -300,7 +307,9 @@ def rewrite(path: Path, data: bytes, *, expected: bytes) -> None:
         disk.append(draft, data, durable=True)
         os.chmod(path.parent / draft, stat.S_IMODE(path.lstat().st_mode))
         if disk.data(path.name) != expected:
-            raise InvalidError("it was saved again meanwhile", fix="try again", where=f"{path}:1")
+            raise InvalidError(
+                _("it was saved again meanwhile"), fix=_("try again"), where=f"{path}:1"
+            )
         os.rename(path.parent / draft, path)
     finally:
         disk.remove(draft)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 
 from layered.contracts.markdown.text import printable
+from layered.messages import _
 
 REDACTED = "[redacted]"
 _SECRET_NAME = re.compile(
@@ -72,7 +73,7 @@ class Capture:
         if not self.is_cut:
             return clean(self.data().decode(errors="replace"))
         head, tail = (clean(part.decode(errors="replace")) for part in (self._head, self._tail))
-        note = f"[… about {self.size - self._limit} bytes left out …]"
+        note = _("[… about {size} bytes left out …]", size=self.size - self._limit)
         return f"{head[:-_MARGIN]}\n{note}\n{tail[_MARGIN:]}"
 
 

@@ -16,6 +16,7 @@ from pathlib import Path
 import msgspec
 
 from layered.errors import StoreError
+from layered.messages import _
 from layered.system import guard, survivors
 from layered.system.disk import Disk
 from layered.system.locks import Lock
@@ -83,7 +84,7 @@ class Child:
     def __init__(self, own_guard: _Guard, ends: list[int], tick: Callable[[], None]) -> None:
         self._guard = own_guard
         self._tick = tick
-        self._input, _, self._errors = ends
+        self._input, __, self._errors = ends
         self._open = set(ends)
         for end in ends:
             os.set_blocking(end, False)
@@ -143,7 +144,7 @@ class Child:
         if self.code is None:
             readers.append(link)
         writers = [self._input] if self._unsent and self._input in self._open else []
-        readable, writable, _ = select.select(readers, writers, [], timeout_s)
+        readable, writable, __ = select.select(readers, writers, [], timeout_s)
         if writable:
             self._write()
         if self.code is not None and not readable:  # Held open from outside the guard's reach.
@@ -243,9 +244,9 @@ class Supervisor:
     ) -> Iterator[Child]:
         """Start a program under a guard. After the block, none of its processes is alive."""
         if not (program := find_program(argv[0], folder, env)):
-            raise CannotStart(f"{argv[0]} was not found, or is not executable")
+            raise CannotStart(_("{argv} was not found, or is not executable", argv=argv[0]))
         own_guard = self._take()
-        (their_in, our_in), (our_out, their_out), (our_err, their_err) = (os.pipe() for _ in "ioe")
+        (their_in, our_in), (our_out, their_out), (our_err, their_err) = (os.pipe() for __ in "ioe")
         child = Child(own_guard, [our_in, our_out, our_err], tick)
         try:
             env = {**env, survivors.VARIABLE: own_guard.identity.token}
@@ -261,7 +262,9 @@ class Supervisor:
             else:
                 child.code = -9
                 if "error" in reply:
-                    raise CannotStart(f"{argv[0]} cannot be started: {reply['error']}")
+                    raise CannotStart(
+                        _("{argv} cannot be started: {error}", argv=argv[0], error=reply["error"])
+                    )
             yield child
         finally:
             child.finish()

@@ -26,6 +26,7 @@ from layered.contracts.templates import Templates
 from layered.contracts.wire import Artifact, AttemptBegan, Progress, Usage
 from layered.dispatch.memo import Memo
 from layered.environment import Environment
+from layered.messages import _
 from layered.system.disk import digest
 from layered.tactical.assignment import Assignment
 
@@ -199,7 +200,7 @@ class Job:
         folders = [self.checkout.folder, *filter(None, [self.checkout.workspace])]
         missing = [entry.path for entry in self.task.inputs if not is_present(entry.path, folders)]
         for path in missing:
-            self.port.emit(Progress("warning", f"the input file {path} is missing"))
+            self.port.emit(Progress("warning", _("the input file {path} is missing", path=path)))
         return missing
 
     def context(self) -> dict[str, object]:

@@ -14,6 +14,7 @@ from layered.contracts.reader import parse_task
 from layered.contracts.templates import Templates
 from layered.contracts.wire import Progress
 from layered.environment import Environment
+from layered.messages import _
 from layered.panels.findings import degraded_note
 from layered.tactical import collab_task, discussion_task
 from layered.tactical.assignment import Assignment
@@ -105,7 +106,7 @@ def _attempts(job: Job) -> Judgement:
         if not left or not judgement.worth_another_attempt:
             return judgement
         if judgement.fingerprint == memo.last_failure:
-            note = "the same failure twice with no change: giving up early"
+            note = _("the same failure twice with no change: giving up early")
             job.port.emit(Progress("info", note))
             return judgement
         memo.last_failure = judgement.fingerprint

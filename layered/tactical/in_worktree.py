@@ -19,6 +19,7 @@ from layered.dispatch.losses import write_off
 from layered.dispatch.port import LanePort
 from layered.git.index import Index
 from layered.git.repository import GitError, storable
+from layered.messages import _
 from layered.state.entries import Entry
 from layered.store.workspace import Workspace
 from layered.system.process import Supervisor
@@ -80,7 +81,10 @@ class WorktreeDispatch:
         ws, entry, tree, trail = self._ws, self._entry, self._tree, self._trail
         holds_work = self._lease.is_ready and tree.exists
         if self._lease.is_ready and not tree.exists and tree.top.exists():
-            note = f"git no longer knows its worktree; the files are kept in {tree.set_aside()}"
+            note = _(
+                "git no longer knows its worktree; the files are kept in {set_aside}",
+                set_aside=tree.set_aside(),
+            )
             self._port.emit(Progress("warning", note))
         is_as_left = trail.base == entry.base and self._on_branch in ("", trail.commit)
         if holds_work and is_as_left and not entry.landing_failure:

@@ -15,6 +15,7 @@ from layered.dispatch.losses import release_with_pause
 from layered.dispatch.port import LanePort
 from layered.errors import LayeredError
 from layered.git.repository import GitError
+from layered.messages import _
 from layered.state import budget
 from layered.state.entries import Entry
 from layered.state.lines import Joined
@@ -55,8 +56,12 @@ class Executor:
         ws, lane = self._ws, self._lane
         if not self._lock.own():
             raise LayeredError(
-                f"lane {lane} has an executor already (PID {self._lock.holder() or 'unknown'})",
-                fix=f"stop that one, or serve another lane with --lane {lane + 1}",
+                _(
+                    "lane {lane} has an executor already (PID {holder})",
+                    lane=lane,
+                    holder=self._lock.holder() or "unknown",
+                ),
+                fix=_("stop that one, or serve another lane with --lane {lane}", lane=lane + 1),
             )
         folder = (ws.root / slot(lane, TASK)).parent
         try:

@@ -14,6 +14,7 @@ from layered.contracts.markdown.text import clip, shorten
 from layered.contracts.models import Result
 from layered.contracts.wire import Progress, Question
 from layered.errors import InvalidError
+from layered.messages import _
 from layered.system.disk import Disk, File
 from layered.tactical.attempt import Job
 
@@ -43,10 +44,12 @@ def work(job: Job) -> None:
         memo.report = msgspec.json.encode(outcome).decode()
     job.save()
     if memo.question is not None:
-        shown = clip(memo.question, 4000) or "(an empty reply)"
-        message = (
-            f"{job.agent} ended without a status. It said:\n{shown}\n"
-            "`reply TEXT` answers it; `check` takes it as done and runs the checks."
+        shown = clip(memo.question, 4000) or _("(an empty reply)")
+        message = _(
+            "{agent} ended without a status. It said:\n{shown}\n`reply TEXT` answers "
+            "it; `check` takes it as done and runs the checks.",
+            agent=job.agent,
+            shown=shown,
         )
         options = ["reply", "check", "cancel"]
         job.port.ask(Question(kind="question", message=message, options=options), wait=False)
@@ -153,7 +156,7 @@ class _Conversation:
             monitor.finish(self._agent, reply)
         kind = reply.failure.kind if reply.failure else None
         if resume and kind == "session":
-            job.port.emit(Progress("warning", "the conversation is gone; starting a new one"))
+            job.port.emit(Progress("warning", _("the conversation is gone; starting a new one")))
             del sessions[self._agent]
             return self._call(name, **reminder)
         if reply.failure and kind == "dead_end":
@@ -177,7 +180,7 @@ class _Conversation:
         """Get ready for a new conversation that goes on from the files as they are."""
         job = self._job
         job.memo.fresh_starts += 1
-        job.port.emit(Progress("warning", f"{why}; going on in a new one"))
+        job.port.emit(Progress("warning", _("{why}; going on in a new one", why=why)))
         self._context |= {"interrupted": True, "left": self._changed_so_far()}
 
     def _changed_so_far(self) -> list[str]:

@@ -19,6 +19,7 @@ from layered import __version__
 from layered.app.workspace import Workspace
 from layered.contracts.encoding import MAX_BYTES
 from layered.errors import LayeredError, StoreError
+from layered.messages import _
 from layered.web import openapi
 from layered.web.gate import Access, Gate, failure
 from layered.web.routes import ROUTES, STREAMS, Call, NotFound, Route
@@ -41,10 +42,12 @@ async def _body(request: Request, kind: type[msgspec.Struct]) -> msgspec.Struct:
         async for chunk in request.stream():
             data += chunk[: MAX_BYTES + 1 - len(data)]  # Read on, or the sender misses our answer.
         if len(data) > MAX_BYTES:
-            raise HTTPException(413, "the body is larger than the limit of 1 MiB")
+            raise HTTPException(413, _("the body is larger than the limit of 1 MiB"))
         return msgspec.json.decode(data, type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, ClientDisconnect) as error:
-        raise HTTPException(400, f"the body is not what this route takes: {error}") from None
+        raise HTTPException(
+            400, _("the body is not what this route takes: {error}", error=error)
+        ) from None
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
@@ -97,7 +100,7 @@ class _Api:
     async def stream(self, request: Request) -> Response:
         last = request.headers.get("last-event-id", "").strip()
         if last and not (last.isdecimal() and len(last) < 18):
-            raise HTTPException(400, "Last-Event-ID is not a number")
+            raise HTTPException(400, _("Last-Event-ID is not a number"))
         if "id" in request.path_params:
             entry = await run_in_threadpool(lambda: self._call(request).entry)
             frames = self._hub.task_events(entry.id, int(last or 0))
@@ -119,7 +122,7 @@ class _Api:
 async def _page_file(request: Request) -> Response:
     found = {path.name: path for path in _PAGE.iterdir()}.get(request.path_params["name"])
     if not found:
-        raise HTTPException(404, "there is no such file")
+        raise HTTPException(404, _("there is no such file"))
     return FileResponse(found, headers=_HEADERS)
 
 

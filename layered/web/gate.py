@@ -8,6 +8,8 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from layered.messages import _
+
 
 def is_loopback(host: str) -> bool:
     try:
@@ -40,7 +42,7 @@ class Access:
 
 
 def _carries_token(headers: Headers, token: str) -> bool:
-    scheme, _, credentials = headers.get("authorization", "").partition(" ")
+    scheme, __, credentials = headers.get("authorization", "").partition(" ")
     bearer = credentials.strip() if scheme.lower() == "bearer" else ""
     api_key = headers.get("x-api-key", "")
     return any(
@@ -62,10 +64,10 @@ class Gate:
     def _refusal(self, path: str, headers: Headers) -> JSONResponse | None:
         host = headers.get("host", "")
         if not self._access.allows(host):
-            return failure(403, "this Host is not allowed; see `layered serve --allow-host`")
+            return failure(403, _("this Host is not allowed; see `layered serve --allow-host`"))
         if headers.get("origin", f"http://{host}") not in (f"http://{host}", f"https://{host}"):
-            return failure(403, "this Origin is not allowed")
+            return failure(403, _("this Origin is not allowed"))
         token = self._access.token
         if token and path.startswith("/api") and not _carries_token(headers, token):
-            return failure(401, "the token is missing or wrong", {"WWW-Authenticate": "Bearer"})
+            return failure(401, _("the token is missing or wrong"), {"WWW-Authenticate": "Bearer"})
         return None

@@ -16,6 +16,7 @@ from layered.contracts import wire
 from layered.contracts.markdown.text import clip
 from layered.contracts.reader import parse_task
 from layered.errors import LayeredError
+from layered.messages import _
 from layered.web import tasks
 from layered.web.tasks import ApiTask
 
@@ -48,7 +49,7 @@ class Call:
     @property
     def entry(self) -> Entry:
         if not (entry := self.ws.ledger.get(self.id)) or entry.hidden:
-            raise NotFound("there is no such task")
+            raise NotFound(_("there is no such task"))
         return entry
 
     @property
@@ -56,7 +57,7 @@ class Call:
         try:
             return _discussions(self.ws).find(self.id)
         except LayeredError:
-            raise NotFound("there is no such discussion") from None
+            raise NotFound(_("there is no such discussion")) from None
 
 
 def _discussions(ws: Workspace) -> discussions.Discussions:
@@ -143,7 +144,7 @@ def list_requests(call: Call) -> list[wire.Request]:
 def answer_request(call: Call) -> Choice:
     """Answer a request with one of its options. The second answer is refused."""
     if not requests.was_asked(call.ws, call.id):
-        raise NotFound("there is no such request")
+        raise NotFound(_("there is no such request"))
     given = requests.answer(call.ws, call.id, call.body.option, call.body.text)
     return Choice(given.option, given.text)
 

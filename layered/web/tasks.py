@@ -16,6 +16,7 @@ from layered.contracts.models import Task
 from layered.contracts.reader import parse_result, parse_task
 from layered.contracts.wire import Request, TaskState
 from layered.errors import LayeredError
+from layered.messages import _
 
 Status = Literal["pending", "running", "awaiting_approval", "completed", "failed"]
 _STATUSES: dict[TaskState, Status] = {
@@ -84,8 +85,8 @@ def _new_task(ws: Workspace, body: Creation) -> NewTask:
     if agent is not None and agent not in ws.settings.agents:
         known = ", ".join([*ws.settings.agents, *ws.settings.aliases])
         raise LayeredError(
-            f"unknown agent {shorten(agent, 60)!r}",
-            fix=f"name one of {known}, or add it under [aliases]",
+            _("unknown agent {agent!r}", agent=shorten(agent, 60)),
+            fix=_("name one of {known}, or add it under [aliases]", known=known),
         )
     if body.document:
         task = parse_task(body.document).valid("document")
@@ -95,7 +96,7 @@ def _new_task(ws: Workspace, body: Creation) -> NewTask:
             language=ws.language, title=title, type="request", priority="P1", goal=body.prompt
         )
     else:
-        raise LayeredError("a task needs a prompt, or a document")
+        raise LayeredError(_("a task needs a prompt, or a document"))
     if body.document and not agent and not body.model:
         return submit.from_document(task, body.document.encode(), "document:1")
     options = msgspec.structs.replace(
@@ -107,7 +108,9 @@ def _new_task(ws: Workspace, body: Creation) -> NewTask:
 def create(ws: Workspace, body: Creation, key: str | None) -> Entry:
     entry = submit.post(ws, lambda: _new_task(ws, body), msgspec.json.encode(body), key)
     if _posted(ws, entry.id) not in (body, Creation()):
-        raise LayeredError("this Idempotency-Key was used for another body", fix="use a new key")
+        raise LayeredError(
+            _("this Idempotency-Key was used for another body"), fix=_("use a new key")
+        )
     return entry
 
 
@@ -180,7 +183,7 @@ def interact(ws: Workspace, entry: Entry, body: Interaction) -> None:
     """Answer a task's pending request. An approval holds once, whatever `reply` says."""
     asked = [request for request in pending(ws, entry.id) if body.requestID in (None, request.id)]
     if not asked:
-        raise LayeredError("nothing is pending for this task")
+        raise LayeredError(_("nothing is pending for this task"))
     options = asked[0].options
     text = body.reason or ""
     if body.action == "reject" or body.reply == "reject":

@@ -13,6 +13,7 @@ from layered.agents.messages import LINGER_S, JsonObject, Rpc, RpcError
 from layered.agents.permissions import Action
 from layered.agents.protocol import Failure, Session, Turn
 from layered.contracts.wire import Usage
+from layered.messages import _
 
 _NEEDS_LOGIN = -32000
 _MOST_RESTARTS = 10  # Of a turn that a denial ended.
@@ -46,7 +47,10 @@ def talk(
             ending = _prompt(turn, rpc, listener, session_id)
         except RpcError as error:
             if error.code == _NEEDS_LOGIN or not listener.live:
-                fix = f"log in to {program} or set its API key, and check its settings"
+                fix = _(
+                    "log in to {program} or set its API key, and check its settings",
+                    program=program,
+                )
                 raise Failure("unavailable", error.message, fix) from error
             is_status = isinstance(error.code, int) and error.code > 0
             said = f"{error.message} {json.dumps(error.details)}"
@@ -55,7 +59,7 @@ def talk(
             ) from error
         child.finish(LINGER_S)
     if (reason := ending.text("stopReason")) != "end_turn":
-        raise classify(program, f"it stopped early: {reason}", None, reason)
+        raise classify(program, _("it stopped early: {reason}", reason=reason), None, reason)
     if listener.error and not turn.reply.text.strip():
         raise classify(program, listener.error, status_in(listener.error))
 
@@ -63,7 +67,7 @@ def talk(
 def _prompt(turn: Turn, rpc: Rpc, listener: "Listener", session_id: str) -> JsonObject:
     """Send the prompt. Some agents end their turn at a denial, and are then told to go on."""
     text = turn.call.prompt
-    for _ in range(_MOST_RESTARTS):
+    for __ in range(_MOST_RESTARTS):
         listener.denial = ""
         params = {"sessionId": session_id, "prompt": [{"type": "text", "text": text}]}
         ending = rpc.request("session/prompt", params)
@@ -85,7 +89,7 @@ def _open_session(turn: Turn, rpc: Rpc, capabilities: JsonObject) -> tuple[str, 
     elif "resume" in capabilities.part("sessionCapabilities"):
         method = "session/resume"
     else:
-        raise Failure("session", "this agent cannot resume a conversation")
+        raise Failure("session", _("this agent cannot resume a conversation"))
     try:
         return resume.id, rpc.request(method, {**params, "sessionId": resume.id})
     except RpcError as error:

@@ -9,6 +9,7 @@ from layered.agents.messages import LINGER_S, Channel, JsonObject
 from layered.agents.permissions import Action
 from layered.agents.protocol import Failure, Session, Turn
 from layered.contracts.wire import Usage
+from layered.messages import _
 
 _READING = ("Read", "Grep", "Glob")
 _EDITING = ("Write", "Edit", "MultiEdit", "NotebookEdit")
@@ -169,7 +170,7 @@ def _total_usage(result: JsonObject) -> Usage:
 
 def _conclude(turn: Turn, result: JsonObject, listener: _Listener) -> None:
     if result.text("startup_failure_reason") == "resume_target_not_found":
-        raise Failure("session", "the conversation was not found")
+        raise Failure("session", _("the conversation was not found"))
     reply = turn.reply
     total = _total_usage(result)
     reply.usage = total.since(turn.call.resume.total if turn.call.resume else Usage())

@@ -12,6 +12,7 @@ from layered.agents.messages import LINGER_S, JsonObject, Rpc, RpcError
 from layered.agents.permissions import Action
 from layered.agents.protocol import Failure, Session, Turn
 from layered.contracts.wire import Usage
+from layered.messages import _
 from layered.sandbox.places import caches
 
 _ASKING = {
@@ -29,7 +30,7 @@ def _own_sandbox_starts(turn: Turn, program: list[str]) -> bool:
         while child.read():
             pass
     if child.code:
-        turn.note("warning", "its own sandbox cannot start either, so it asks before a command")
+        turn.note("warning", _("its own sandbox cannot start either, so it asks before a command"))
     return not child.code
 
 
@@ -108,7 +109,7 @@ def _open_thread(turn: Turn, rpc: Rpc, confinement: Mapping[str, object]) -> str
             # It starts in its own folder. Named as `cwd`, that would be saved as trusted.
             opened = rpc.request("thread/start", params)
     except RpcError as error:
-        fix = "run `codex` by hand to see what it needs"
+        fix = _("run `codex` by hand to see what it needs")
         raise Failure("session" if resume else "unavailable", error.message, fix) from error
     return opened.part("thread").text("id")
 
@@ -116,9 +117,11 @@ def _open_thread(turn: Turn, rpc: Rpc, confinement: Mapping[str, object]) -> str
 def _failure(error: JsonObject) -> Failure:
     info = error.part("codexErrorInfo")
     status = next(filter(None, (info.part(key).count("httpStatusCode") for key in info)), None)
-    message = error.text("additionalDetails") or error.text("message") or "the turn did not finish"
+    message = (
+        error.text("additionalDetails") or error.text("message") or _("the turn did not finish")
+    )
     if message.startswith("Missing environment variable"):
-        return Failure("unavailable", message, "set that variable")
+        return Failure("unavailable", message, _("set that variable"))
     return classify("codex", message, status, error.text("codexErrorInfo"), *info)
 
 
@@ -239,11 +242,11 @@ class _Listener:
     def _approve(self, method: str, params: JsonObject) -> object:
         other = Action("other", method, detail=json.dumps(params, ensure_ascii=False, indent=1))
         if method == "mcpServer/elicitation/request":
-            allowed, _ = self._turn.permit(Action("other", params.text("message") or method))
+            allowed, __ = self._turn.permit(Action("other", params.text("message") or method))
             return {"action": "accept", "content": {}} if allowed else {"action": "decline"}
         if method == "item/permissions/requestApproval":
-            allowed, _ = self._turn.permit(
-                Action("escape", "with more rights", detail=other.detail)
+            allowed, __ = self._turn.permit(
+                Action("escape", _("with more rights"), detail=other.detail)
             )
             return {"permissions": params.part("permissions") if allowed else {}}
         if method == "item/fileChange/requestApproval":
@@ -252,7 +255,7 @@ class _Listener:
             action = self._command(params) or other
         else:
             return None
-        allowed, _ = self._turn.permit(action)
+        allowed, __ = self._turn.permit(action)
         return {"decision": "accept" if allowed else "decline"}
 
     def _command(self, params: JsonObject) -> Action | None:

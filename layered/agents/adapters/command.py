@@ -4,6 +4,7 @@ import codecs
 
 from layered.agents.messages import Ended
 from layered.agents.protocol import Failure, Turn
+from layered.messages import _
 from layered.system.output import Capture
 from layered.system.process import Child
 
@@ -42,5 +43,5 @@ def _read(turn: Turn, child: Child, reply: Capture) -> bytes:
         turn.expect(None)
     if not turn.call.is_whole(reply.text(turn.clean)):
         return child.read()
-    turn.note("warning", "it has answered but does not exit, so it is ended")
+    turn.note("warning", _("it has answered but does not exit, so it is ended"))
     return b""

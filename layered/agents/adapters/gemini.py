@@ -8,6 +8,7 @@ from layered.agents.adapters import acp
 from layered.agents.messages import JsonObject
 from layered.agents.permissions import Action
 from layered.agents.protocol import Failure, Turn
+from layered.messages import _
 
 
 def converse(turn: Turn) -> None:
@@ -22,7 +23,7 @@ def converse(turn: Turn) -> None:
     variables = {"GEMINI_CLI_NO_RELAUNCH": "true", "GEMINI_SANDBOX": "false"}
     acp.talk(turn, listener, argv, variables, model=None)
     if not listener.is_whole:
-        raise Failure("error", "the model's reply was cut off")
+        raise Failure("error", _("the model's reply was cut off"))
 
 
 class _Listener(acp.Listener):

@@ -12,12 +12,13 @@ from layered.agents.failures import classify
 from layered.agents.messages import JsonObject
 from layered.agents.protocol import Failure, Turn
 from layered.contracts.wire import Usage
+from layered.messages import _
 
 
 def converse(turn: Turn) -> None:
     if turn.call.role == "work":
-        fix = "give the task another agent; this one can discuss, collab, review and plan"
-        raise Failure("unavailable", "an openai agent has no tools to work with", fix)
+        fix = _("give the task another agent; this one can discuss, collab, review and plan")
+        raise Failure("unavailable", _("an openai agent has no tools to work with"), fix)
     finish = ""
     for data in pumped(turn, _events(_request(turn), turn.call.timeout_s)):
         if data.strip() == "[DONE]":
@@ -30,14 +31,17 @@ def converse(turn: Turn) -> None:
         if isinstance(chunk, JsonObject):
             finish = _take(turn, chunk) or finish
     if finish != "stop":
-        raise Failure("error", f"the model's reply was cut off ({finish or 'the stream ended'})")
+        raise Failure(
+            "error",
+            _("the model's reply was cut off ({finish})", finish=finish or _("the stream ended")),
+        )
 
 
 def _take(turn: Turn, chunk: JsonObject) -> str:
     if chunk.get("error"):
         error = chunk.part("error")
         message = error.text("message") or chunk.text("error")
-        raise classify("the endpoint", message, error.count("code"), error.text("code"))
+        raise classify(_("the endpoint"), message, error.count("code"), error.text("code"))
     if usage := chunk.part("usage"):
         turn.reply.usage = Usage(
             usage.count("prompt_tokens"), usage.count("completion_tokens"), usage.amount("cost")
@@ -55,7 +59,9 @@ def _request(turn: Turn) -> dict[str, Any]:
     variable = settings.key_variable
     key = {**os.environ, **settings.env}.get(variable, "")
     if variable and not key:
-        raise Failure("unavailable", f"{variable} is not set", "set it to the API key")
+        raise Failure(
+            "unavailable", _("{variable} is not set", variable=variable), _("set it to the API key")
+        )
     body = {
         "model": settings.model,
         "messages": [{"role": "user", "content": turn.files() + turn.call.prompt}],
@@ -74,7 +80,7 @@ def _events(request: dict[str, Any], timeout_s: float) -> Iterator[str]:
         with httpx2.stream("POST", **request, timeout=timeout) as response:
             if not response.is_success:
                 said = next(response.iter_text(2000), "")
-                raise classify("the endpoint", said, response.status_code)
+                raise classify(_("the endpoint"), said, response.status_code)
             response.headers["content-type"] = "text/event-stream"  # Some servers say otherwise.
             yield from (frame.data for frame in httpx2.EventSource(response))
     except (
@@ -85,9 +91,11 @@ def _events(request: dict[str, Any], timeout_s: float) -> Iterator[str]:
     ) as error:
         is_local = re.match(r"\w+://(localhost|127\.|\[::1\])", request["url"])
         if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout) and not is_local:
-            raise classify("the endpoint", str(error), None, "connection_failed") from error
+            raise classify(_("the endpoint"), str(error), None, "connection_failed") from error
         raise Failure(
-            "unavailable", f"it cannot be reached: {error}", "start it, or correct `base_url`"
+            "unavailable",
+            _("it cannot be reached: {error}", error=error),
+            _("start it, or correct `base_url`"),
         ) from error
     except httpx2.HTTPError as error:
-        raise Failure("error", f"the connection failed: {error}") from error
+        raise Failure("error", _("the connection failed: {error}", error=error)) from error

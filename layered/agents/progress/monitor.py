@@ -16,6 +16,7 @@ from layered.contracts.request_kinds import RequestKind
 from layered.contracts.templates import Templates
 from layered.contracts.units import spoken
 from layered.contracts.wire import CriticalEvent, Poll, Question, ReportKind
+from layered.messages import _
 
 _ENDINGS: dict[str, tuple[ReportKind, str]] = {
     "SUCCESS": ("complete", "completed"),
@@ -73,7 +74,9 @@ class Monitor:
         def tick(silent_s: float) -> None:
             self.tick(call.agent, silent_s)
             if call.agent in self.cancelled or superseded():
-                raise Failure("cancelled", "its other try answered" if superseded() else CANCELLED)
+                raise Failure(
+                    "cancelled", _("its other try answered") if superseded() else _(CANCELLED)
+                )
 
         self.begin(call.agent)
         return self.caller.call(dataclasses.replace(call, on_tick=tick))

@@ -15,6 +15,7 @@ from layered.app.notify.senders import SENDERS, Delivery
 from layered.contracts.markdown.text import fence, shorten
 from layered.contracts.wire import Request
 from layered.errors import LayeredError
+from layered.messages import _
 from layered.settings.schema import NotifierSettings, Settings
 from layered.system.process import CannotStart, Supervisor
 
@@ -82,7 +83,7 @@ class Notifiers:
 
     def summary(self, text: str) -> None:
         self._has_summary = True
-        self._post(Notice("", "summary", "layered: the run has ended", text), always=True)
+        self._post(Notice("", "summary", _("layered: the run has ended"), text), always=True)
 
     def _post(self, notice: Notice, *, always: bool = False) -> None:
         for name, outbox in self._outboxes.items():
@@ -96,7 +97,9 @@ class Notifiers:
                 error = self._deliver(name, notice, supervisor)
                 if error and error != warned:
                     warned = error
-                    self._hooks.warn(f"warning: the notifier {name} failed: {error}")
+                    self._hooks.warn(
+                        _("warning: the notifier {name} failed: {error}", name=name, error=error)
+                    )
                 if notice.request and name in self._unanswered:
                     self._unanswered[name].add(notice.request.id)
 
@@ -117,7 +120,7 @@ class Notifiers:
             if (said := SENDERS[settings.kind](delivery)) and request:
                 self._hooks.answer(request.id, *said)
         except _TROUBLES as failure:
-            error = "" if is_unwanted() else shorten(str(failure) or "it ended early", 300)
+            error = "" if is_unwanted() else shorten(str(failure) or _("it ended early"), 300)
         if self._settings.progress.debug:
             took_ms = round((time.monotonic() - started) * 1000)
             entry = {"notifier": name, "arguments": delivery.sent, "duration_ms": took_ms}
@@ -137,12 +140,12 @@ class Notifiers:
 
 def send_trial(settings: NotifierSettings, project: Path) -> str:
     """Send one message, and return what went wrong, if anything."""
-    notice = Notice("", "trial", "layered: a trial message", "This notifier works.")
+    notice = Notice("", "trial", _("layered: a trial message"), _("This notifier works."))
     with closing(Supervisor()) as supervisor:
         try:
             SENDERS[settings.kind](
                 Delivery(notice, settings, project, supervisor, lambda: False, {})
             )
         except _TROUBLES as failure:
-            return shorten(str(failure) or "it ended early", 300)
+            return shorten(str(failure) or _("it ended early"), 300)
     return ""

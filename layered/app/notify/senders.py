@@ -16,6 +16,7 @@ from layered import __version__
 from layered.agents.messages import JsonObject, Rpc
 from layered.agents.protocol import Failure
 from layered.app.notify.outbox import Notice
+from layered.messages import _
 from layered.settings.schema import NotifierSettings
 from layered.system.process import Supervisor
 
@@ -38,7 +39,7 @@ class Delivery:
     def tick(self, deadline: float | None = None) -> Callable[[], None]:
         def check() -> None:
             if self.is_unwanted() or (deadline and time.monotonic() > deadline):
-                raise Failure("timeout", "it did not finish in time")
+                raise Failure("timeout", _("it did not finish in time"))
 
         return check
 
@@ -61,10 +62,18 @@ def webhook(delivery: Delivery) -> None:
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise Failure("error", type(error).__name__) from error  # The URL may be a secret.
     if response.is_error:
-        raise Failure("error", f"it answered {response.status_code}")
+        raise Failure("error", _("it answered {status_code}", status_code=response.status_code))
     if refusal := _refusal_in(response.content):
-        hint = 'for a chat service, use kind = "apprise"'
-        raise Failure("error", f"it answered {response.status_code}, but with {refusal}; {hint}")
+        hint = _('for a chat service, use kind = "apprise"')
+        raise Failure(
+            "error",
+            _(
+                "it answered {status_code}, but with {refusal}; {hint}",
+                status_code=response.status_code,
+                refusal=refusal,
+                hint=hint,
+            ),
+        )
 
 
 def _refusal_in(body: bytes) -> str:
@@ -75,9 +84,9 @@ def _refusal_in(body: bytes) -> str:
             said = reply.text("errmsg") or reply.text("msg") or reply.text("error")
             number = reply.count("errcode") or reply.count("code") or 0
             if number and number not in range(200, 300):
-                return f"the error code {number} {said}".strip()
+                return _("the error code {number} {said}", number=number, said=said).strip()
             if reply.get("ok") is False:
-                return f"the error {said}".strip()
+                return _("the error {said}", said=said).strip()
     return ""
 
 
@@ -85,19 +94,19 @@ def apprise(delivery: Delivery) -> None:
     try:
         import apprise as library
     except ImportError as error:
-        raise Failure("error", "it needs the extra `notify`: pip install '.[notify]'") from error
+        raise Failure("error", _("it needs the extra `notify`: pip install '.[notify]'")) from error
     services = library.Apprise()
     # Its errors would quote the URL, which is a secret.
     logging.getLogger("apprise").propagate = False
     if not services.add(os.path.expandvars(delivery.settings.url)):
-        raise Failure("error", "Apprise does not understand its URL")
+        raise Failure("error", _("Apprise does not understand its URL"))
     notice = delivery.notice
     body = notice.message
     if notice.request:
-        body += f"\n\n`layered answer {notice.request.id} {'|'.join(notice.request.options)}`"
+        body += "".join(f"\n\n`{command}`" for command in notice.request.commands)
     delivery.payload()
     if not services.notify(body, notice.title, body_format=library.NotifyFormat.MARKDOWN):
-        raise Failure("error", "the service did not take the message")
+        raise Failure("error", _("the service did not take the message"))
 
 
 def command(delivery: Delivery) -> None:
@@ -116,7 +125,7 @@ def command(delivery: Delivery) -> None:
         while child.read():
             pass
     if child.code:
-        raise Failure("error", f"it exited with code {child.code}")
+        raise Failure("error", _("it exited with code {code}", code=child.code))
 
 
 def zhi(delivery: Delivery) -> tuple[str, str] | None:
@@ -137,7 +146,7 @@ def zhi(delivery: Delivery) -> tuple[str, str] | None:
         offered = rpc.request("tools/list", {}).parts("tools")
         tools = [tool for tool in offered if tool.text("name").endswith("zhi")]
         if not tools:
-            raise Failure("error", "the server has no tool named zhi")
+            raise Failure("error", _("the server has no tool named zhi"))
         delivery.sent.update(_arguments(tools[0], delivery.notice, project))
         result = rpc.request(
             "tools/call", {"name": tools[0].text("name"), "arguments": delivery.sent}
@@ -179,7 +188,7 @@ def read_zhi_answer(text: str) -> tuple[str, str] | None:
         return (words, "") if words else None
     if not text.startswith(_CHOSEN):
         return text, ""
-    chosen, _, rest = text.removeprefix(_CHOSEN).partition("\n")
+    chosen, __, rest = text.removeprefix(_CHOSEN).partition("\n")
     return chosen.strip(), rest.strip()
 
 

@@ -21,6 +21,7 @@ from layered.contracts.wire import Progress
 from layered.environment import CommandRun, Environment
 from layered.errors import LayeredError
 from layered.git.repository import storable
+from layered.messages import _
 
 if TYPE_CHECKING:
     from layered.checkout.scratch import ScratchTrees
@@ -75,7 +76,9 @@ class Prover:
         run = ended.result()
         if run.code == _NOT_FOUND and "command not found" in run.output:
             said = shorten(run.output.strip().rpartition("\n")[2], 200)
-            note = f"this check cannot run: {self._clean(run.command)}: {said}"
+            note = _(
+                "this check cannot run: {clean}: {said}", clean=self._clean(run.command), said=said
+            )
             self._port.emit(Progress("warning", note))
 
     def examine(
@@ -135,7 +138,10 @@ class Prover:
             if is_lost or not run.passed:
                 return Compared(run)
             if comparison.is_waiting:
-                note = f"comparing with the code and tests as they were: {self._clean(run.command)}"
+                note = _(
+                    "comparing with the code and tests as they were: {clean}",
+                    clean=self._clean(run.command),
+                )
                 self._port.emit(Progress("info", note))
             return comparison.conclude(run)
         except LayeredError as error:  # A scratch tree could not be made or set up.

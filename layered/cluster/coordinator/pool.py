@@ -19,6 +19,7 @@ from layered.contracts.stops import Stopped
 from layered.dispatch import local, outside
 from layered.git.remote import Remote
 from layered.git.repository import GitError, top_level
+from layered.messages import _
 from layered.state import budget
 from layered.state.entries import WORKERS, Entry
 from layered.store import lanes, records
@@ -59,7 +60,7 @@ class ClusterPool:
         self._unserved = ""
         self._swept_at = time.monotonic()
 
-    def _wake_strategist(self, *_: object) -> None:
+    def _wake_strategist(self, *__: object) -> None:
         self._wake()
 
     def start(self, wake: Callable[[], None]) -> None:
@@ -168,10 +169,18 @@ class ClusterPool:
             self._unserved = ""
         text = " ".join(list(self._context.troubles.values())[:1])
         if not roster.is_reachable:
-            text = f"Temporal at {self._context.link.address} does not answer. Tasks wait for it."
+            text = _(
+                "Temporal at {address} does not answer. Tasks wait for it.",
+                address=self._context.link.address,
+            )
         elif self._unserved:
-            needs = f" with {' and '.join(sorted(agents))}" if agents else ""
-            text = f"{self._unserved} waits for a worker{needs}: {roster.describe()}."
+            needs = _(" with {names}", names=_(" and ").join(sorted(agents))) if agents else ""
+            text = _(
+                "{unserved} waits for a worker{needs}: {describe}.",
+                unserved=self._unserved,
+                needs=needs,
+                describe=roster.describe(),
+            )
         if ws.flag(WORKERS, text) and text:
             self._warn(text)
 

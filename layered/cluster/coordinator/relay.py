@@ -28,6 +28,7 @@ from layered.dispatch import local
 from layered.dispatch.losses import release_with_pause, write_off
 from layered.dispatch.port import LanePort
 from layered.git.repository import GitError
+from layered.messages import _
 from layered.state.entries import Entry
 from layered.state.lines import Placed, Restored
 from layered.store import lanes
@@ -99,7 +100,7 @@ class Relay:
     def begin(self, text: bytes, agents: frozenset[str]) -> None:
         """Find a worker for a dispatch that was just claimed, and see it through."""
         context, port = self._context, self._port
-        waits = partial(port.emit, Progress("info", "waiting for a free worker"))
+        waits = partial(port.emit, Progress("info", _("waiting for a free worker")))
         card = context.roster.seat(port.dispatch, agents, self._entry.worker, port.cancelled, waits)
         if card:
             self._worker = card.name
@@ -233,9 +234,9 @@ class Relay:
         subject, message = question.subject, question.message
         agents = frozenset(filter(None, [subject]))
         if question.rules.is_pause and self._context.roster.bench_if_spare(self._worker, agents):
-            subject = f"the worker {self._worker}"
+            subject = _("the worker {worker}", worker=self._worker)
         if question.rules.is_pause or question.rules.is_permission:
-            message = f"On {self._worker}, {message}"
+            message = _("On {worker}, {message}", worker=self._worker, message=message)
         return msgspec.structs.replace(question, subject=subject, message=message)
 
     def _news(self, refusals: dict[int, str]) -> News:
@@ -281,7 +282,9 @@ class Relay:
                     except GitError as error:
                         cause = shorten(error.problem, 300)
                         due = time.monotonic() + _GIT_AGAIN_S
-                        context.troubles[port.task] = f"The work of {port.task} waits: {cause}"
+                        context.troubles[port.task] = _(
+                            "The work of {task} waits: {cause}", task=port.task, cause=cause
+                        )
                 if port.cancelled() == "cancelled":
                     raise Stopped("cancelled")
                 if context.stopping_since:
@@ -302,4 +305,6 @@ class Relay:
             )
             write_off(self._ws, self._lane, self._port, "worker_lost", self._worker)
         else:
-            self._release(Stopped("not_taken", f"the worker {self._worker} did not take it"))
+            self._release(
+                Stopped("not_taken", _("the worker {worker} did not take it", worker=self._worker))
+            )

@@ -16,6 +16,7 @@ from layered.cluster.link import RPC_TIMEOUT, Link
 from layered.cluster.messages import VERSION, Card
 from layered.cluster.workflows import PRESENCE
 from layered.contracts.models import Task
+from layered.messages import _
 from layered.settings.schema import Settings
 from layered.state.budget import stand_in
 
@@ -106,13 +107,15 @@ class Roster:
     def describe(self) -> str:
         def has(card: Card) -> str:
             if card.version != VERSION:
-                return "another version of layered"
+                return _("another version of layered")
             if card.name in self.benched:
-                return "a fault that `layered inbox` names"
-            return ", ".join(card.agents) or "no agent"
+                return _("a fault that `layered inbox` names")
+            return ", ".join(card.agents) or _("no agent")
 
-        listed = sorted(f"{card.name} has {has(card)}" for card in self._cards.values())
-        return "; ".join(listed) or "no worker is connected for this repository"
+        listed = sorted(
+            _("{name} has {card}", name=card.name, card=has(card)) for card in self._cards.values()
+        )
+        return "; ".join(listed) or _("no worker is connected for this repository")
 
     def seat(
         self,

@@ -23,6 +23,7 @@ from layered.dispatch.losses import pause_for
 from layered.errors import LayeredError
 from layered.git.remote import Remote
 from layered.git.repository import GitError
+from layered.messages import _
 from layered.sandbox import bubblewrap
 from layered.settings.schema import AgentSettings, Settings
 from layered.store.workspace import Configuration, Workspace
@@ -137,9 +138,11 @@ class WorkerDispatch:
         ws, order = self._ws, self._order
         assignment, trail = order.assignment, order.assignment.trail
         if order.needs_sandbox and not bubblewrap.confines_commands(ws.settings):
-            why = bubblewrap.obstacle() or "no agent there has it"
-            fix = 'on the worker, install bubblewrap and set `permissions = "sandbox"`'
-            raise LayeredError(f"a planner's commands need the worker's sandbox: {why}", fix=fix)
+            why = bubblewrap.obstacle() or _("no agent there has it")
+            fix = _('on the worker, install bubblewrap and set `permissions = "sandbox"`')
+            raise LayeredError(
+                _("a planner's commands need the worker's sandbox: {why}", why=why), fix=fix
+            )
         self._context.remote.fetch(order.refs)
         environment = tree.environment(
             ws.settings,
@@ -175,7 +178,13 @@ class WorkerDispatch:
                 self._context.remote.push({order.branch: trail.commit})
             except GitError as error:
                 self._pool.drop(tree.name)
-                raise GitError(f"its work stays there, in {tree.top}: {error.problem}") from error
+                raise GitError(
+                    _(
+                        "its work stays there, in {top}: {problem}",
+                        top=tree.top,
+                        problem=error.problem,
+                    )
+                ) from error
             outcome.commit = trail.commit
         outcome.progress = self._port.progress | {"trail.json": msgspec.json.encode(trail).decode()}
 

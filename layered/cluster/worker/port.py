@@ -10,6 +10,7 @@ from layered.cluster.mailbox import Letter, Mailbox
 from layered.cluster.messages import News, Offer, Order, Outcome, Reservation, Up, Withdrawal
 from layered.contracts.stops import StopCode, Stopped
 from layered.contracts.wire import Answer, Artifact, Event, Poll, Progress, Question, Role
+from layered.messages import _
 
 # A history may hold 10,000 signals and 50 MB, so a long or loud task reports less and less.
 _LETTERS_PER_SECOND_OF_DELAY = 200
@@ -123,7 +124,7 @@ class WorkerPort:
                 return
         if isinstance(event, Progress | Poll | Artifact) and self.mailbox.sent_bytes > _MOST_BYTES:
             if not self._is_muted:
-                self._post(Progress("warning", "there is too much output; the rest is not kept"))
+                self._post(Progress("warning", _("there is too much output; the rest is not kept")))
             self._is_muted = True
             return
         self._post(event)

@@ -32,6 +32,7 @@ from layered.errors import LayeredError
 from layered.git.objects import require_committing
 from layered.git.remote import Remote
 from layered.git.repository import top_level
+from layered.messages import _
 from layered.settings.schema import AgentSettings
 from layered.store.workspace import Workspace
 from layered.system import survivors
@@ -115,8 +116,10 @@ class Worker:
         context = self._context
         lock = context.ws.control.lock(_OWNER)
         if not lock.own():
-            problem = f"this clone has a worker already (PID {lock.holder() or 'unknown'})"
-            raise LayeredError(problem, fix="give that one more --slots")
+            problem = _(
+                "this clone has a worker already (PID {holder})", holder=lock.holder() or "unknown"
+            )
+            raise LayeredError(problem, fix=_("give that one more --slots"))
         try:
             with context.supervisor.holding(lock), closing(context.supervisor):
                 self._take_dispatches()
@@ -177,21 +180,26 @@ class Worker:
                 )
                 if is_away:
                     await self._presence.describe(rpc_timeout=RPC_TIMEOUT)
-                    self._say("Temporal answers again.")
+                    self._say(_("Temporal answers again."))
                 is_away = False
                 await self._presence.result()
                 self._presence = None
             except WorkflowFailureError as failure:
                 self._presence = None
                 if isinstance(failure.cause, TerminatedError):
-                    problem = f"another worker has taken the name {card.name}"
-                    raise LayeredError(problem, fix="give each its own --name") from None
+                    problem = _("another worker has taken the name {name}", name=card.name)
+                    raise LayeredError(problem, fix=_("give each its own --name")) from None
             except RPCError as error:
                 if is_gone(error):
                     self._presence = None
                 elif not is_away:
                     is_away = True
-                    self._say(f"Temporal at {self._link.address} does not answer. Waiting for it.")
+                    self._say(
+                        _(
+                            "Temporal at {address} does not answer. Waiting for it.",
+                            address=self._link.address,
+                        )
+                    )
                 await asyncio.sleep(RETRY_S)
 
     @activity.defn(name=PRESENCE)
@@ -230,9 +238,13 @@ class Worker:
             except Stopped as stopped:
                 return port.conclude(Outcome(stopped=str(stopped), stop_code=stopped.code))
             task_id = order.assignment.task_id
-            self._say(f"{task_id} begins")
+            self._say(_("{task_id} begins", task_id=task_id))
             outcome = WorkerDispatch(self._context, order, port).run()
-            ending = outcome.result.status if outcome.result else f"goes back: {outcome.stopped}"
+            ending = (
+                outcome.result.status
+                if outcome.result
+                else _("goes back: {stopped}", stopped=outcome.stopped)
+            )
             return self._say(
                 f"{task_id} {'was given up: it lost touch' if lease.is_lost() else ending}"
             )

@@ -6,6 +6,7 @@ from pathlib import Path
 from layered.cluster.messages import Order
 from layered.cluster.worker.port import WorkerPort
 from layered.contracts.wire import Answer, Artifact, Progress, Question, Request
+from layered.messages import _
 from layered.panels.log import LARGEST_LOG
 from layered.store import requests
 from layered.store.workspace import Workspace, record_path
@@ -46,7 +47,10 @@ class StandInWorkspace:
             text = disk.data(record_path(entry.id)) or b""
             name = f"proposed/{entry.id}.md"
             self._port.emit(Artifact(name, text.decode(errors="replace")))
-            note = f"the agent proposed a task; `layered add --file` queues {name} from the record"
+            note = _(
+                "the agent proposed a task; `layered add --file` queues {name} from the record",
+                name=name,
+            )
             self._port.emit(Progress("warning", note))
         names = [name for name in disk.names("discussions") if name.endswith((".jsonl", ".md"))]
         return {

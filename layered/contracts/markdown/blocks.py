@@ -15,6 +15,7 @@ from markdown_it.rules_block import StateBlock
 from layered.contracts.markdown.frontmatter import MAX_DEPTH
 from layered.contracts.markdown.text import printable
 from layered.contracts.models import Diagnostic
+from layered.messages import _
 
 LineKind = Literal["text", "blank", "heading", "rule", "code", "comment"]
 
@@ -24,7 +25,6 @@ _CONFLICT = re.compile(r"(?:<{7}|>{7})(?: |$)")
 _LEVEL = r"(?:>[ \t]?|(?:[-*+]|\d{1,9}[.)])[ \t])"
 _NESTING = re.compile(rf"([ \t]*){_LEVEL}")
 _TOO_DEEP = re.compile(rf"[ \t]*{_LEVEL}{{{MAX_DEPTH + 1}}}")
-TOO_DEEP = f"the text is nested past the limit of {MAX_DEPTH} levels"
 _OPENS = re.compile(r"[\s>]*(?:```|~~~|<!--)")
 
 
@@ -93,15 +93,16 @@ def classify(texts: list[str], first: int, diagnostics: list[Diagnostic]) -> lis
             line.kind = "rule"
         elif not conflict_reported and _CONFLICT.match(line.text):
             conflict_reported = True
-            message = "the file has merge conflict markers"
-            fix = "keep one side and delete them"
+            message = _("the file has merge conflict markers")
+            fix = _("keep one side and delete them")
             diagnostics.append(Diagnostic(line.number, "error", message, fix))
         elif match := _NESTING.match(line.text):
             indent = len(match[1].expandtabs(4))
             indents = [*(outer for outer in indents if outer < indent), indent]
             if len(indents) > MAX_DEPTH or _TOO_DEEP.match(line.text):
-                fix = "flatten it, or put it in a code fence"
-                diagnostics.append(Diagnostic(line.number, "error", TOO_DEEP, fix, code="too_deep"))
+                fix = _("flatten it, or put it in a code fence")
+                problem = _("the text is nested past the limit of {most} levels", most=MAX_DEPTH)
+                diagnostics.append(Diagnostic(line.number, "error", problem, fix, code="too_deep"))
                 break
     return lines
 
@@ -117,11 +118,11 @@ def _mark_hidden(lines: list[Line], diagnostics: list[Diagnostic]) -> None:
             has_closing_line = token.content.count("\n") == end - start - 2
             if has_closing_line:
                 continue
-            what, closer = "code fence", token.markup
+            what, closer = _("code fence"), token.markup
         elif token.markup:  # A comment has markup only if it was closed.
             continue
         else:
-            what, closer = "comment", "-->"
-        message = f"this {what} is never closed, so it hides the rest of the file"
-        fix = f"end it with a line of {closer}"
+            what, closer = _("comment"), "-->"
+        message = _("this {what} is never closed, so it hides the rest of the file", what=what)
+        fix = _("end it with a line of {closer}", closer=closer)
         diagnostics.append(Diagnostic(lines[start].number, "error", message, fix, (("", closer),)))

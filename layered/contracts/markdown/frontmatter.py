@@ -8,6 +8,7 @@ import yaml
 from frontmatter.default_handlers import YAMLHandler
 
 from layered.contracts.models import Diagnostic
+from layered.messages import _
 
 MAX_DEPTH = 20
 _MAX_CHARACTERS = 64 * 1024
@@ -22,8 +23,10 @@ class _Refused(yaml.MarkedYAMLError):
 class _StringsOnly(YAMLHandler):
     def load(self, fm: str, **kwargs: object) -> Any:
         if len(fm) > _MAX_CHARACTERS:
-            raise _Refused(problem="it is larger than the limit of 64 KiB")
-        too_deep = _Refused(problem=f"it is nested past the limit of {MAX_DEPTH} levels")
+            raise _Refused(problem=_("it is larger than the limit of 64 KiB"))
+        too_deep = _Refused(
+            problem=_("it is nested past the limit of {max_depth} levels", max_depth=MAX_DEPTH)
+        )
         if re.search(rf"(?:[\[{{]\s?){{{MAX_DEPTH + 1}}}", fm):  # The scanner looks far ahead.
             raise too_deep
         depth = 0
@@ -33,7 +36,7 @@ class _StringsOnly(YAMLHandler):
             elif isinstance(event, yaml.CollectionEndEvent):
                 depth -= 1
             elif isinstance(event, yaml.AliasEvent):
-                raise _Refused(problem="YAML aliases (*name) are not allowed")
+                raise _Refused(problem=_("YAML aliases (*name) are not allowed"))
             if depth > MAX_DEPTH:
                 raise too_deep
         return yaml.load(fm, Loader=_LOADER)
@@ -68,24 +71,27 @@ def read(lines: list[str], diagnostics: list[Diagnostic]) -> FrontMatter:
     if not _KEY.match(first) or opens_with_heading:
         return FrontMatter()
     if close is None:
-        fix = "end it with a line of ---"
-        diagnostics.append(Diagnostic(start + 1, "error", "the front matter is not closed", fix))
+        fix = _("end it with a line of ---")
+        diagnostics.append(Diagnostic(start + 1, "error", _("the front matter is not closed"), fix))
         return FrontMatter()
     found = FrontMatter(start, close + 1)
     for index, line in enumerate(body):
         if match := _KEY.match(line):
             number = start + index + 2
             if match[1] in found.lines:
-                message = f"{match[1]!r} stands twice in the front matter"
-                diagnostics.append(Diagnostic(number, "error", message, "keep one"))
+                message = _("{match!r} stands twice in the front matter", match=match[1])
+                diagnostics.append(Diagnostic(number, "error", message, _("keep one")))
             found.lines[match[1]] = number
             body[index] = f"{match[1]}: {line[match.end() :]}"
     try:
         values = _StringsOnly().load("\n".join(body))
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        message = f"the front matter cannot be read: {getattr(error, 'problem', None) or error}"
-        fix = 'write one `key: value` a line, with quotes around a value like "**/x.py"'
+        message = _(
+            "the front matter cannot be read: {error}",
+            error=getattr(error, "problem", None) or error,
+        )
+        fix = _('write one `key: value` a line, with quotes around a value like "**/x.py"')
         diagnostics.append(
             Diagnostic(start + 2 + (mark.line if mark else 0), "error", message, fix)
         )

@@ -4,6 +4,8 @@ import re
 from collections import defaultdict, deque
 from typing import NamedTuple
 
+from layered.messages import _
+
 # A one-line value that would read as structure is written behind this invisible mark.
 LITERAL = "&#8203;"
 # The info string of a fence whose content is the section's whole text.
@@ -59,7 +61,12 @@ def clip(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     head, tail = limit // 4, limit - limit // 4
-    return f"{text[:head]}\n[… {len(text) - limit} characters left out …]\n{text[-tail:]}"
+    return _(
+        "{text}\n[… {count} characters left out …]\n{text2}",
+        text=text[:head],
+        count=len(text) - limit,
+        text2=text[-tail:],
+    )
 
 
 def spans(text: str) -> list[Span]:

@@ -5,6 +5,7 @@ import re
 from layered.contracts.markdown.outline import Page
 from layered.contracts.models import Criterion, Diagnostic
 from layered.contracts.plans.pieces import Found, Piece
+from layered.messages import _
 
 _KEYS = {"status", "assignee", "labels", "dependencies", "created_date"}
 _NOISE = (*_KEYS - {"labels"}, "updated_date", "ordinal")
@@ -48,6 +49,10 @@ def resolve_dependencies(piece: Piece, known: list[str]) -> None:
             unknown.append(name)
     if unknown:
         task.extra.fields["Dependencies not imported"] = ", ".join(unknown)
-        message = f"{task.id} will not wait for {', '.join(unknown)}: no such task is here"
-        piece.diagnostics.append(Diagnostic(1, "warning", message, "import those files with it"))
+        message = _(
+            "{id} will not wait for {names}: no such task is here",
+            id=task.id,
+            names=", ".join(unknown),
+        )
+        piece.diagnostics.append(Diagnostic(1, "warning", message, _("import those files with it")))
     task.options.after = list(dict.fromkeys(after))

@@ -30,6 +30,7 @@ from layered.contracts.models import (
 )
 from layered.contracts.units import is_safe_id
 from layered.errors import closest
+from layered.messages import _
 
 _MOST_DIAGNOSTICS = 200
 
@@ -87,8 +88,8 @@ class Reading:
                     self.say(
                         at,
                         "warning",
-                        f"{name!r} is not an option",
-                        f"write {meant!r}",
+                        _("{name!r} is not an option", name=name),
+                        _("write {meant!r}", meant=meant),
                         (name, meant),
                     )
         for lines, is_metadata in (self.outline.head, False), (self.lines_of("metadata"), True):
@@ -114,12 +115,12 @@ class Reading:
             pairs = [(line, name, cell) for name, cell in zip(table.header, cells, strict=False)]
         elif len(table.header) == 2:
             # A header that names a field is itself a row.
-            header_rows = [(table.lines[0], table.header) for _ in range(known_in_header)]
+            header_rows = [(table.lines[0], table.header)] if known_in_header else []
             rows = header_rows + table.rows
             pairs = [(line, cells[0], "".join(cells[1:])) for line, cells in rows]
         else:
             return
-        if is_metadata or any(vocabulary.lookup(words, name) for _, name, _ in pairs):
+        if is_metadata or any(vocabulary.lookup(words, name) for _line, name, _raw in pairs):
             for line, name, raw in pairs:
                 field = Field(line.number, name.strip("*:： "), raw)
                 section = vocabulary.lookup(f"sections.{self.kind}", field.name)
@@ -149,8 +150,12 @@ class Reading:
         found = [field for field in self.fields.get(key, []) if value(field.raw)]
         for other in found[1:]:
             if value(other.raw) != value(found[0].raw):
-                message = f"{other.name!r} has two different values; see line {found[0].line}"
-                self.say(other.line, "error", message, "keep one of them")
+                message = _(
+                    "{name!r} has two different values; see line {line}",
+                    name=other.name,
+                    line=found[0].line,
+                )
+                self.say(other.line, "error", message, _("keep one of them"))
                 return None
         return found[0] if found else None
 
@@ -164,8 +169,10 @@ class Reading:
         text = unicodedata.normalize("NFKC", without_note(value(field.raw)))
         if re.fullmatch(r"[0-9]{1,18}", text) and int(text) >= least:
             return int(text)
-        message = f"{field.name} is {text!r}"
-        self.say(field.line, "error", message, f"write a whole number, {least} or more")
+        message = _("{name} is {text!r}", name=field.name, text=text)
+        self.say(
+            field.line, "error", message, _("write a whole number, {least} or more", least=least)
+        )
         return None
 
     def title(self) -> str:
@@ -190,8 +197,10 @@ class Reading:
                 name = "ID 备注" if self.language == "zh" else "ID note"
                 self.keep_as_extra(Field(field.line, name, aside[0].rstrip(")）")))
         if not is_safe_id(text):
-            fix = "use up to 60 letters, digits, dots and hyphens, or delete the line to get an ID"
-            self.say(field.line, "error", f"the ID {text!r} cannot name a folder", fix)
+            fix = _(
+                "use up to 60 letters, digits, dots and hyphens, or delete the line to get an ID"
+            )
+            self.say(field.line, "error", _("the ID {text!r} cannot name a folder", text=text), fix)
         return text
 
     def refuse_placeholder(self, line: int, raw: str) -> bool:
@@ -202,8 +211,8 @@ class Reading:
         if not vocabulary.is_placeholder(raw.strip()):
             return False
         severity: Severity = "error" if self.kind == "task" else "warning"
-        message = f"{raw.strip()} is a placeholder from the template"
-        self.say(line, severity, message, "fill it in, or delete it", (raw.strip(), ""))
+        message = _("{raw} is a placeholder from the template", raw=raw.strip())
+        self.say(line, severity, message, _("fill it in, or delete it"), (raw.strip(), ""))
         return True
 
     # Sections

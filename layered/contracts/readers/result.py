@@ -23,6 +23,7 @@ from layered.contracts.models import (
 )
 from layered.contracts.readers.problems import listed_problems
 from layered.contracts.readers.reading import Reading
+from layered.messages import N_, _
 
 _ASIDE = re.compile(r"\(|\s[-—–]\s|—|[,;.。!:]")
 _DOUBT = re.compile(
@@ -33,7 +34,7 @@ _DOUBT = re.compile(
 REFUSAL = re.compile(
     r"\b(?:not|never|cannot|refuse|would)\b|n['’]t\b|不会|不能|拒绝|不写|无法", re.I
 )
-_CHOOSE = "write exactly one of `Status: done`, `Status: partial` and `Status: failed`"
+_CHOOSE = N_("write exactly one of `Status: done`, `Status: partial` and `Status: failed`")
 
 
 def read_result(reading: Reading) -> Result:
@@ -105,7 +106,7 @@ def _status(reading: Reading) -> Status | None:
     if not fields:
         name = vocabulary.label("fields.result", "status", reading.language)
         edits = [("", f"\n**{name}**: {word}") for word in words]
-        reading.say(reading.first_line, "error", "the result has no status", _CHOOSE, *edits)
+        reading.say(reading.first_line, "error", _("the result has no status"), _(_CHOOSE), *edits)
         return None
     line_by_status: dict[Status | None, int] = {}
     for field in fields:
@@ -115,7 +116,7 @@ def _status(reading: Reading) -> Status | None:
             if has_status and not statuses_in(field.raw) and not _DOUBT.search(field.raw):
                 continue  # After the status, `Status: 404` is about something else.
             reading.say(
-                field.line, "error", problem, _CHOOSE, *((field.raw, word) for word in words)
+                field.line, "error", problem, _(_CHOOSE), *((field.raw, word) for word in words)
             )
             reading.taken.discard(field.line)
         line_by_status.setdefault(status, field.line)
@@ -123,8 +124,13 @@ def _status(reading: Reading) -> Status | None:
         return None
     if len(line_by_status) > 1:
         (first, first_line), (second, second_line) = list(line_by_status.items())[:2]
-        message = f"two different statuses: {second} here and {first} on line {first_line}"
-        reading.say(second_line, "error", message, "keep the one that is true")
+        message = _(
+            "two different statuses: {second} here and {first} on line {first_line}",
+            second=second,
+            first=first,
+            first_line=first_line,
+        )
+        reading.say(second_line, "error", message, _("keep the one that is true"))
         reading.taken.difference_update(line_by_status.values())
         return None
     return next(iter(line_by_status))
@@ -144,14 +150,18 @@ def read_status(text: str) -> tuple[Status | None, str]:
     named = statuses_in(text)
     if len(named) > 1:
         unfilled = "|" in text or "/" in text
-        problem = "the status is not chosen yet" if unfilled else f"{text!r} is two statuses"
+        problem = (
+            _("the status is not chosen yet")
+            if unfilled
+            else _("{text!r} is two statuses", text=text)
+        )
         return None, problem
     word = _ASIDE.split(text)[0]
     known = not vocabulary.fold(word) or vocabulary.exact("values.status", word)
     doubted = named == {"done"} and (_DOUBT.search(text) or "~~" in text or "[ ]" in text)
     if named and known and not doubted:
         return named.pop(), ""
-    return None, f"{text!r} does not say whether the task is done, partial or failed"
+    return None, _("{text!r} does not say whether the task is done, partial or failed", text=text)
 
 
 def _cell_values(row: dict[str, str]) -> dict[str, str]:
@@ -159,7 +169,7 @@ def _cell_values(row: dict[str, str]) -> dict[str, str]:
 
 
 def _outputs(reading: Reading) -> list[Output]:
-    found = [Output(**_cell_values(row)) for _, row in reading.rows("outputs")]
+    found = [Output(**_cell_values(row)) for __, row in reading.rows("outputs")]
     for item in reading.items(reading.lines_of("outputs")):
         if item.listed:
             text = reading.take(item)
@@ -171,14 +181,14 @@ def _outputs(reading: Reading) -> list[Output]:
 
 def _problems(reading: Reading) -> list[Problem]:
     rows = reading.rows("problems")
-    found = [Problem(**_cell_values(row)) for _, row in rows]
+    found = [Problem(**_cell_values(row)) for __, row in rows]
     return found + listed_problems(reading)
 
 
 def _verification(reading: Reading) -> list[Verification]:
     found = []
     rows = list(reading.rows("verification"))
-    for _, row in rows:
+    for __, row in rows:
         if proof := vocabulary.exact("values.proof", row.get("verdict", "")):
             criterion = value(row.get("criterion", ""))
             evidence = value(row.get("evidence", ""))
@@ -234,5 +244,5 @@ def _cost(reading: Reading) -> float | None:
         cost = math.nan
     if math.isfinite(cost):
         return cost
-    reading.say(field.line, "warning", f"cost_usd is {field.raw!r}", "write a number")
+    reading.say(field.line, "warning", _("cost_usd is {raw!r}", raw=field.raw), _("write a number"))
     return None

@@ -9,6 +9,7 @@ from layered.contracts.markdown.inline import Item, is_struck, read_field, read_
 from layered.contracts.models import Completed, Current, Goal, Queued, State, StateOptions
 from layered.contracts.readers.reading import Reading
 from layered.contracts.units import is_safe_id
+from layered.messages import _
 
 # An ID that may stand bare in the queue. Any other is written as [#id], because it could not be
 # told from the first word of the text.
@@ -67,7 +68,7 @@ def read_state(reading: Reading) -> State:
         language=reading.language,
         updated=reading.text_field("updated"),
         goals=[Goal(reading.take(item), bool(item.checked)) for item in goals],
-        completed=[_completed(row) for _, row in reading.rows("completed")],
+        completed=[_completed(row) for __, row in reading.rows("completed")],
         current=_current(reading),
         queue=_queue(reading),
         blockers=reading.strings("blockers"),
@@ -104,8 +105,8 @@ def _current(reading: Reading) -> list[Current]:
     lines = reading.lines_of("current")
     found = []
     for group in current_groups(lines):
-        reading.taken.update(line.number for line, _ in group.values())
-        raw = {key: text for key, (_, text) in group.items()}
+        reading.taken.update(line.number for line, __ in group.values())
+        raw = {key: text for key, (__, text) in group.items()}
         status = value(raw.get("status", ""))
         eta = value(raw.get("eta", ""))
         found.append(Current(read_id(raw.get("id", "")), status, eta))
@@ -118,8 +119,8 @@ def _queue(reading: Reading) -> list[Queued]:
     found = []
     for item in reading.items(lines):
         if not item.listed and not item.lines[0].text[0].isspace():
-            message = "this line of the queue is not a list item, so it is not a task"
-            reading.say(item.number, "hint", message, "start it with `- ` to queue it")
+            message = _("this line of the queue is not a list item, so it is not a task")
+            reading.say(item.number, "hint", message, _("start it with `- ` to queue it"))
     for line in queue_lines(lines):
         if not line.closed and (line.id or line.text):
             reading.take(line.item)

@@ -29,6 +29,7 @@ from layered.contracts.models import (
 )
 from layered.contracts.readers.reading import Reading
 from layered.contracts.units import PATTERN_FIX, is_safe_id, pattern_problem, seconds
+from layered.messages import _
 
 _LINK = re.compile(r"\[[^\[\]]*\]\(([^()\s]+)\)")
 _NOTE = re.compile(r"\s[—–-]{1,2}\s|——|—|[:：]\s|：|\s?(?=[（(])")
@@ -68,13 +69,23 @@ def _validate(reading: Reading, task: Task) -> None:
     line = reading.first_line
     if not task.title and not any(d.severity == "error" for d in reading.diagnostics):
         word = vocabulary.label("titles", "task", task.language)
-        reading.say(line, "error", "the task has no title", f"start with `# {word}: what to do`")
+        reading.say(
+            line,
+            "error",
+            _("the task has no title"),
+            _("start with `# {word}: what to do`", word=word),
+        )
     if task.mode == "checks" and not (task.criteria and all(c.command for c in task.criteria)):
-        message = "mode `checks` needs criteria that are all commands"
-        reading.say(line, "error", message, "give each one a `$ command`, or use mode `solo`")
+        message = _("mode `checks` needs criteria that are all commands")
+        reading.say(line, "error", message, _("give each one a `$ command`, or use mode `solo`"))
     if task.id and task.id in task.options.after:
         at = reading.fields["after"][0].line
-        reading.say(at, "error", f"{task.id} comes after itself: a cycle", "take it out of `after`")
+        reading.say(
+            at,
+            "error",
+            _("{id} comes after itself: a cycle", id=task.id),
+            _("take it out of `after`"),
+        )
 
 
 def _type(reading: Reading) -> str | None:
@@ -89,13 +100,19 @@ def _type(reading: Reading) -> str | None:
     edits = [(field.raw, word) for word in words]
     if len(named) > 1 and _CHOICE.search(text):
         reading.say(
-            field.line, "error", "the type is not chosen yet", f"keep one of {choices}", *edits
+            field.line,
+            "error",
+            _("the type is not chosen yet"),
+            _("keep one of {choices}", choices=choices),
+            *edits,
         )
         return None
     if text == "request":  # A bare prompt from the API: it may change files, and need not.
         return text
-    message = f"unknown type {text!r}; the task runs solo"
-    reading.say(field.line, "warning", message, f"write one of {choices}", *edits)
+    message = _("unknown type {text!r}; the task runs solo", text=text)
+    reading.say(
+        field.line, "warning", message, _("write one of {choices}", choices=choices), *edits
+    )
     return text
 
 
@@ -118,13 +135,13 @@ def _priority(reading: Reading) -> Priority | None:
     named = set(re.findall(r"P\d+", text)) or {text}
     if len(named) == 1 and (key := vocabulary.exact("values.priority", next(iter(named)))):
         return cast(Priority, key)
-    unknown = f"unknown priority {value(field.raw)!r}"
-    problem = "the priority is not chosen yet" if len(named) > 1 else unknown
+    unknown = _("unknown priority {raw!r}", raw=value(field.raw))
+    problem = _("the priority is not chosen yet") if len(named) > 1 else unknown
     reading.say(
         field.line,
         "error",
         problem,
-        "write one of P0, P1 and P2",
+        _("write one of P0, P1 and P2"),
         *((field.raw, p) for p in PRIORITIES),
     )
     return None
@@ -135,7 +152,7 @@ def _inputs(reading: Reading) -> list[Input]:
     found = []
     for table in read_tables(lines):
         reading.taken.update(line.number for line in table.lines)
-        found += [Input(row[0].strip("`"), " ".join(row[1:])) for _, row in table.rows]
+        found += [Input(row[0].strip("`"), " ".join(row[1:])) for __, row in table.rows]
     for item in reading.items(lines):
         if entry := _input(item):
             reading.take(item)
@@ -182,7 +199,7 @@ def _criteria(reading: Reading) -> list[Criterion]:
         boxes = [item for item in read_items(outline.head) if item.checked is not None]
         found += _take_criteria(reading, boxes)
     _warn_of_stray_commands(reading, lines)
-    return [criterion for _, criterion in sorted(found, key=lambda pair: pair[0])]
+    return [criterion for __, criterion in sorted(found, key=lambda pair: pair[0])]
 
 
 def _take_criteria(reading: Reading, items: list[Item]) -> list[tuple[int, Criterion]]:
@@ -197,22 +214,31 @@ def _take_criteria(reading: Reading, items: list[Item]) -> list[tuple[int, Crite
 
 def _check_command(reading: Reading, line: int, criterion: Criterion) -> None:
     if "`$ " in mask_spans(criterion.text):
-        message = "the command has no closing backtick, so it may be cut short"
-        reading.say(line, "error", message, "end it with a backtick")
+        message = _("the command has no closing backtick, so it may be cut short")
+        reading.say(line, "error", message, _("end it with a backtick"))
     if criterion.command:
         return
     quoted = [span.code for span in spans(criterion.text)]
     bare = re.search(r"(?:^|[\s:：])([$＄] [a-z./].*)", criterion.text)
     for text in quoted or [bare[1] if bare else criterion.text]:
         command = text.lstrip("$＄ ")
-        program, _, arguments = command.partition(" ")
+        program, __, arguments = command.partition(" ")
         known = program in vocabulary.programs() or program.startswith("./")
         marked = text[:1] in "$＄" and program.islower()
         if marked or (known and (quoted or arguments.startswith("-"))):
-            message = f"{shorten(command, 60)!r} looks like a command, but it will not be run"
+            message = _(
+                "{command!r} looks like a command, but it will not be run",
+                command=shorten(command, 60),
+            )
             marked_up = code(f"$ {command}")
             edit = (code(text) if quoted else text), marked_up
-            reading.say(line, "hint", message, f"to have it checked, write {marked_up}", edit)
+            reading.say(
+                line,
+                "hint",
+                message,
+                _("to have it checked, write {marked_up}", marked_up=marked_up),
+                edit,
+            )
             return
 
 
@@ -224,21 +250,21 @@ def _warn_of_stray_commands(reading: Reading, criteria: list[Line]) -> None:
     word = vocabulary.label("sections.task", "criteria", reading.language)
     for item in read_items(reading.left(reading.outline.page.lines)):
         if item.checked is not None and commands_in(item.raw) and not is_struck(item.raw):
-            message = "this command is not among the criteria, so it will not be run"
+            message = _("this command is not among the criteria, so it will not be run")
             reading.say(
                 item.number,
                 "warning",
                 message,
-                f"move it under `## {word}`",
+                _("move it under `## {word}`", word=word),
                 code="command_not_run",
             )
     for line in criteria:
         if line.kind == "code" and line.text.lstrip().startswith("$ "):
-            fix = f"write it as a criterion: - [ ] {code(line.text.strip())}"
+            fix = _("write it as a criterion: - [ ] {text}", text=code(line.text.strip()))
             reading.say(
                 line.number,
                 "warning",
-                "a command in a code fence is never run",
+                _("a command in a code fence is never run"),
                 fix,
                 code="command_not_run",
             )
@@ -249,10 +275,12 @@ def _options(reading: Reading) -> TaskOptions:
     for name in after:
         if not is_safe_id(name):
             line = reading.fields["after"][0].line
-            reading.say(line, "error", f"{name!r} is not a task ID", "list IDs, with commas")
+            reading.say(
+                line, "error", _("{name!r} is not a task ID", name=name), _("list IDs, with commas")
+            )
     protect = _names(reading, "protect", r"[,，、]")
     for problem in filter(None, map(pattern_problem, protect[:200])):
-        reading.say(reading.fields["protect"][0].line, "error", problem, PATTERN_FIX)
+        reading.say(reading.fields["protect"][0].line, "error", problem, _(PATTERN_FIX))
     return TaskOptions(
         agent=_agent(reading),
         agents=_names(reading, "agents", r"[\s,，、]+"),
@@ -301,7 +329,12 @@ def _names(reading: Reading, key: str, separator: str) -> list[str]:
         if isinstance(field.data, list) and all(isinstance(item, str) for item in field.data):
             names += field.data
         elif isinstance(field.data, list | dict):
-            reading.say(field.line, "error", f"{field.name} is not a plain list", "write [a, b]")
+            reading.say(
+                field.line,
+                "error",
+                _("{name} is not a plain list", name=field.name),
+                "write [a, b]",
+            )
         else:
             text = value(field.raw) if key == "protect" else without_note(value(field.raw))
             if vocabulary.is_nothing(text):
@@ -323,7 +356,11 @@ def _choice(reading: Reading, key: str, choices: tuple[T, ...]) -> T | None:
         return None
     edits = [(field.raw, choice) for choice in choices]
     reading.say(
-        field.line, "error", f"unknown {key} {field.raw!r}", f"write {', '.join(choices)}", *edits
+        field.line,
+        "error",
+        _("unknown {key} {raw!r}", key=key, raw=field.raw),
+        _("write {names}", names=", ".join(choices)),
+        *edits,
     )
     return None
 
@@ -333,8 +370,8 @@ def _timeout(reading: Reading) -> str | None:
         return None
     if seconds(text := without_note(value(field.raw))):
         return text
-    message = f"the timeout {field.raw!r} is not a duration"
-    reading.say(field.line, "error", message, "give it a unit: 90s, 30m or 2h")
+    message = _("the timeout {raw!r} is not a duration", raw=field.raw)
+    reading.say(field.line, "error", message, _("give it a unit: 90s, 30m or 2h"))
     return None
 
 
@@ -342,5 +379,7 @@ def _draft(reading: Reading) -> bool:
     if not (field := reading.field("draft")):
         return False
     if not (flag := vocabulary.exact("values.flag", field.raw)):
-        reading.say(field.line, "error", f"draft is {field.raw!r}", "write true or false")
+        reading.say(
+            field.line, "error", _("draft is {raw!r}", raw=field.raw), _("write true or false")
+        )
     return flag != "no"

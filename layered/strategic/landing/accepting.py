@@ -9,6 +9,7 @@ from layered.dispatch import local, work
 from layered.errors import InvalidError
 from layered.git import branches, objects
 from layered.git.repository import storable
+from layered.messages import _
 from layered.state.entries import Entry
 from layered.store.control import tree_lock
 from layered.store.workspace import Workspace
@@ -33,16 +34,24 @@ def land_unchecked(ws: Workspace, entry: Entry) -> tuple[str, str] | None:
             conflicts = stack.add(entry.id, commit, objects.resolve(top, f"{commit}^") or "")
         if conflicts:
             names = ", ".join(map(storable, conflicts[:10]))
-            problem = f"the work of {entry.id} conflicts with what has landed: {names}"
-            fix = f"`layered retry {entry.id}` makes it again on top; or `git merge {entry.branch}`"
+            problem = _(
+                "the work of {id} conflicts with what has landed: {names}", id=entry.id, names=names
+            )
+            fix = _(
+                "`layered retry {id}` makes it again on top; or `git merge {branch}`",
+                id=entry.id,
+                branch=entry.branch,
+            )
             raise InvalidError(problem, fix=fix)
         lock = tree_lock(ws.project)
         if not lock.take(wait_s=1):
-            raise InvalidError("a task is working in the project", fix="accept it when that ends")
+            raise InvalidError(
+                _("a task is working in the project"), fix=_("accept it when that ends")
+            )
         try:
             target.advance(top, tip, stack.head)
         except target.BranchMoved:
-            raise InvalidError("your branch moved meanwhile", fix="accept it again") from None
+            raise InvalidError(_("your branch moved meanwhile"), fix=_("accept it again")) from None
         finally:
             lock.release()
         landed = tip.commit, stack.head

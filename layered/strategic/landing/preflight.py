@@ -15,6 +15,7 @@ from layered.environment import CommandRun
 from layered.git import branches, objects
 from layered.git.index import Index
 from layered.git.repository import storable
+from layered.messages import _
 from layered.store.workspace import Workspace
 from layered.system.process import Supervisor
 
@@ -50,7 +51,7 @@ def preflight(
         tree = Worktree(ws, name)
         there = tree.environment(ws.settings, port, supervisor, "preflight", 1)
         here = checkout.environment(ws.settings, port, supervisor, "preflight", 1)
-        say(f"Trying the project's check in a fresh worktree: {'; '.join(commands)}")
+        say(_("Trying the project's check in a fresh worktree: {names}", names="; ".join(commands)))
         tree.reset_to(tip.commit)
         tree.set_up(there)
         for command in commands:
@@ -61,20 +62,37 @@ def preflight(
             if passes_here and not (in_tree := there.run(command)).passed:
                 raise _what_is_missing(ws, tree, in_tree)
             if not passes_here:
-                say(f"It fails in your checkout too, so the worktree is not to blame: {command}")
+                say(
+                    _(
+                        "It fails in your checkout too, so the worktree is not to blame: {command}",
+                        command=command,
+                    )
+                )
 
 
 def _what_is_missing(ws: Workspace, tree: Worktree, run: CommandRun) -> SetupError:
     ignored = provision.ignored_in(tree.repository, ws.root)
     not_copied = [storable(name) for name in ignored if name not in tree.copied]
-    said = [f"`{run.command}` passes in your checkout, and fails in a fresh worktree."]
+    said = [
+        _(
+            "`{command}` passes in your checkout, and fails in a fresh worktree.",
+            command=run.command,
+        )
+    ]
     fixes = []
     if not_copied:
-        said.append(f"A worktree lacks these ignored files: {shorten(', '.join(not_copied), 300)}")
-        fixes.append("name what it needs as `copy`, or build it with `setup`, under [worktree]")
+        said.append(
+            _(
+                "A worktree lacks these ignored files: {names}",
+                names=shorten(", ".join(not_copied), 300),
+            )
+        )
+        fixes.append(_("name what it needs as `copy`, or build it with `setup`, under [worktree]"))
     if changed := uncommitted(ws):
-        said.append(f"It lacks your uncommitted changes: {shorten(', '.join(changed), 300)}")
-        fixes.append("commit what it needs")
-    said.append(f"It ended with:\n{run.output.strip()[-1000:]}")
-    fixes.append("set `preflight = false` under [worktree] to go on anyway")
+        said.append(
+            _("It lacks your uncommitted changes: {names}", names=shorten(", ".join(changed), 300))
+        )
+        fixes.append(_("commit what it needs"))
+    said.append(_("It ended with:\n{output}", output=run.output.strip()[-1000:]))
+    fixes.append(_("set `preflight = false` under [worktree] to go on anyway"))
     return SetupError("\n".join(said), fix="; or ".join(fixes))

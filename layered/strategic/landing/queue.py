@@ -18,6 +18,7 @@ from layered.dispatch.port import LanePort
 from layered.environment import CommandRun
 from layered.git import branches, objects
 from layered.git.repository import GitError, storable
+from layered.messages import _
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger
 from layered.state.lines import Merged
@@ -156,8 +157,12 @@ class MergeQueue:
             if before is None or rules.regressions(before[1], failed_run):
                 return failed_run
             excused.add(check.key)
-            whose = "the project" if check.is_the_projects else check.owner.id
-            note = f"{whose}'s check fails without this change too: {check.command}"
+            whose = _("the project") if check.is_the_projects else check.owner.id
+            note = _(
+                "{whose}'s check fails without this change too: {command}",
+                whose=whose,
+                command=check.command,
+            )
             environment.port.emit(Progress("warning", environment.clean(note)))
         return None
 
@@ -175,7 +180,10 @@ class MergeQueue:
                 raise Stopped("branch_moved") from None
             for entry, port, layer in zip(batch, ports, stack.layers, strict=True):
                 if integration:
-                    note = f"your checkout is in the way; it is on {integration}"
+                    note = _(
+                        "your checkout is in the way; it is on {integration}",
+                        integration=integration,
+                    )
                     port.emit(Progress("warning", note))
                 verdicts.settle(ws, entry, (layer.before, layer.after))
 

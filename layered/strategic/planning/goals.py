@@ -1,5 +1,7 @@
 """When a goal needs its planner, and when it is met. Pure functions of the ledger."""
 
+from layered.contracts.words import word
+from layered.messages import _
 from layered.state.entries import Entry, Goal
 from layered.state.ledger import Ledger
 
@@ -34,9 +36,15 @@ def unmet(ledger: Ledger, goal: Goal) -> list[str]:
     found = []
     for entry in tasks_of(ledger, goal):
         if entry.status is None:
-            found.append(f"{entry.id} is still open")
+            found.append(_("{id} is still open", id=entry.id))
         elif entry.status in ("partial", "failed") and not is_replaced(ledger, entry):
-            found.append(f"{entry.id} ended {entry.status}, and no task replaces it")
+            found.append(
+                _(
+                    "{id} ended {status}, and no task replaces it",
+                    id=entry.id,
+                    status=word(entry.status or ""),
+                )
+            )
     return found
 
 

@@ -15,6 +15,7 @@ from layered.contracts.markdown.outline import scan
 from layered.contracts.models import Task
 from layered.contracts.reader import parse_task
 from layered.contracts.replies.documents import Reply
+from layered.messages import _
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger
 from layered.system.disk import digest
@@ -64,7 +65,7 @@ def read_proposal(
         texts.pop()
     else:
         proposal.problems.append(
-            "the last line must be `Goals: open`, `Goals: met` or `Goals: blocked`"
+            _("the last line must be `Goals: open`, `Goals: met` or `Goals: blocked`")
         )
     for line in scan("\n".join(texts)).lines:
         key, said = _directive(line)
@@ -77,7 +78,15 @@ def read_proposal(
         found = [
             d for d in parsed.diagnostics if d.severity == "error" or d.code == "command_not_run"
         ]
-        proposal.problems += [f"line {d.line + start - 1}: {d.message}; {d.fix}" for d in found]
+        proposal.problems += [
+            _(
+                "line {line}: {message}; {fix}",
+                line=d.line + start - 1,
+                message=d.message,
+                fix=d.fix,
+            )
+            for d in found
+        ]
         task = parsed.document
         for name in [
             name
@@ -96,23 +105,40 @@ def _problems(
     proposal: Proposal, find: Callable[[str], Entry | None], agents: list[str], depth: int
 ) -> list[str]:
     own = [task.id for task in proposal.tasks if task.id]
-    found = [f"two tasks have the ID {name}" for name in set(own) if own.count(name) > 1]
+    found = [
+        _("two tasks have the ID {name}", name=name) for name in set(own) if own.count(name) > 1
+    ]
     if len(proposal.tasks) > MOST_TASKS:
-        found.append(f"a plan has {MOST_TASKS} tasks at most")
+        found.append(_("a plan has {most_tasks} tasks at most", most_tasks=MOST_TASKS))
     if proposal.status == "met" and proposal.tasks:
-        found.append("`Goals: met` cannot come with new tasks")
+        found.append(_("`Goals: met` cannot come with new tasks"))
     for task in proposal.tasks:
         unknown = [name for name in task.options.after if name not in own and not find(name)]
-        found += [f"{task.title}: `after` names the unknown task {name}" for name in unknown]
+        found += [
+            _("{title}: `after` names the unknown task {name}", title=task.title, name=name)
+            for name in unknown
+        ]
         named = filter(None, [task.options.agent, *task.options.agents])
-        found += [f"{task.title}: there is no agent {name}" for name in named if name not in agents]
+        found += [
+            _("{title}: there is no agent {name}", title=task.title, name=name)
+            for name in named
+            if name not in agents
+        ]
         if task.mode == "plan" and depth >= DEEPEST:
-            found.append(f"{task.title}: mode plan cannot go deeper than {DEEPEST} levels")
+            found.append(
+                _(
+                    "{title}: mode plan cannot go deeper than {deepest} levels",
+                    title=task.title,
+                    deepest=DEEPEST,
+                )
+            )
         if task.options.draft:
-            found.append(f"{task.title}: a planned task cannot be a draft")
+            found.append(_("{title}: a planned task cannot be a draft", title=task.title))
     for name in [*proposal.withdrawn, *proposal.replaces]:
         if not (entry := find(name)) or entry.status == "done":
-            found.append(f"{name} is not a task that is queued, or that ended short of done")
+            found.append(
+                _("{name} is not a task that is queued, or that ended short of done", name=name)
+            )
     return found
 
 
@@ -126,5 +152,5 @@ def cycles(proposal: Proposal, ledger: Ledger) -> list[str]:
     try:
         TopologicalSorter({name: [new.get(n, n) for n in graph[name]] for name in graph}).prepare()
     except CycleError as error:
-        return [f"`after` makes a cycle: {' -> '.join(error.args[1])}"]
+        return [_("`after` makes a cycle: {names}", names=" -> ".join(error.args[1]))]
     return []

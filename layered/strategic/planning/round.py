@@ -29,6 +29,7 @@ from layered.dispatch.port import LanePort
 from layered.environment import CommandRun
 from layered.git import branches
 from layered.git.repository import QUIET, GitError, succeeds
+from layered.messages import _
 from layered.state import budget
 from layered.state.entries import Entry, Goal
 from layered.state.lines import Achieved, Planned, RedCheck, Replaced, Surveyed
@@ -171,7 +172,7 @@ class PlanningRound:
                 return replace(proposal, said=reply)
             repair = ws.templates.render("prompts/repair", problems=problems, reply=reply)
             prompt = first_prompt + repair
-        self._ask("The planner gave no valid plan in three tries:\n" + "\n".join(problems[:10]))
+        self._ask(_("The planner gave no valid plan in three tries:\n") + "\n".join(problems[:10]))
         return None
 
     def _problems(self, proposal: Proposal) -> list[str]:
@@ -180,9 +181,12 @@ class PlanningRound:
         if self._ws.settings.unattended and not self._confirm:  # Nobody would approve them.
             commands = [command for task in proposal.tasks for command in task.commands]
             if unapproved := records.needing_approval(self._ws, commands, "planner"):
-                return [f"the command `{command}` is not allowed" for command in unapproved]
+                return [
+                    _("the command `{command}` is not allowed", command=command)
+                    for command in unapproved
+                ]
         if proposal.status == "open" and not proposal.tasks and self._is_drained():
-            return ["the goal is open and no task can run, so the plan needs a task"]
+            return [_("the goal is open and no task can run, so the plan needs a task")]
         return []
 
     def _find(self, name: str) -> Entry | None:
@@ -196,7 +200,9 @@ class PlanningRound:
         )
 
     def _ask(self, why: str) -> None:
-        message = f"{why}\n`reply TEXT` tells the planner how to go on; `stop` gives the goal up."
+        message = _(
+            "{why}\n`reply TEXT` tells the planner how to go on; `stop` gives the goal up.", why=why
+        )
         question = Question(kind="planning", message=message, options=["reply", "stop"])
         requests.ask(self._ws, self._task_id or None, question)
 
@@ -208,11 +214,20 @@ class PlanningRound:
         ):
             titles = "; ".join(task.title for task in proposal.tasks)
             why = (
-                "repeats an earlier plan"
+                _("repeats an earlier plan")
                 if is_repeat
-                else f"has got nothing done in {goal.fruitless_rounds} rounds"
+                else _(
+                    "has got nothing done in {fruitless_rounds} rounds",
+                    fruitless_rounds=goal.fruitless_rounds,
+                )
             )
-            self._ask(f"The planner {why}. It now proposes: {shorten(titles, 600)}")
+            self._ask(
+                _(
+                    "The planner {why}. It now proposes: {titles}",
+                    why=why,
+                    titles=shorten(titles, 600),
+                )
+            )
             return
         with ws.commit():
             if reason := self._port.cancelled():
@@ -222,7 +237,12 @@ class PlanningRound:
             )
             self._seek_approval(ids, proposal)
         if proposal.status == "blocked":
-            self._ask(f"The planner says that the goal is blocked:\n{clip(proposal.said, 3000)}")
+            self._ask(
+                _(
+                    "The planner says that the goal is blocked:\n{said}",
+                    said=clip(proposal.said, 3000),
+                )
+            )
         elif proposal.status == "met":
             self._conclude(proposal)
         if self._task_id:
@@ -266,7 +286,11 @@ class PlanningRound:
         held = []
         for name, task in zip(ids, proposal.tasks, strict=True):
             asks = records.needing_approval(ws, task.commands, "planner")
-            after = f" (after {', '.join(task.options.after)})" if task.options.after else ""
+            after = (
+                _(" (after {names})", names=", ".join(task.options.after))
+                if task.options.after
+                else ""
+            )
             lines += [
                 f"{name} {task.title}{after}",
                 *(f"    $ {command}" for command in task.commands),
@@ -275,7 +299,10 @@ class PlanningRound:
                 held.append(f"{name}:{ws.entry(name).digest}")
         if held:
             message = "\n".join(
-                ["Approve this plan and its commands? `reject TEXT` tells the planner why.", *lines]
+                [
+                    _("Approve this plan and its commands? `reject TEXT` tells the planner why."),
+                    *lines,
+                ]
             )
             question = Question(
                 kind="plan", message=message, options=["approve", "reject"], subject=" ".join(held)
@@ -297,7 +324,7 @@ class PlanningRound:
                 ws.record(Planned("disputed", ledger.seq, notes=against[:10], task=self._task_id))
                 if goal.fruitless_rounds >= _MOST_FRUITLESS_ROUNDS and self._is_drained():
                     self._ask(
-                        "The planner says that the goal is met, but:\n" + "\n".join(against[:5])
+                        _("The planner says that the goal is met, but:\n") + "\n".join(against[:5])
                     )
             elif not self._task_id:
                 runs = judgement.facts.checks.values() if judgement else []
@@ -318,7 +345,12 @@ class PlanningRound:
 
 
 def _told(run: CommandRun) -> str:
-    return f"`{run.command}` {'passes' if run.passed else 'fails'}, in {spoken(run.duration_s)}"
+    return _(
+        "`{command}` {value}, in {duration_s}",
+        command=run.command,
+        value=_("passes") if run.passed else _("fails"),
+        duration_s=spoken(run.duration_s),
+    )
 
 
 def _has_status(reply: str) -> bool:

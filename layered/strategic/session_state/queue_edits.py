@@ -10,6 +10,7 @@ from layered.contracts.reader import parse_task
 from layered.contracts.readers.state import QueueLine
 from layered.contracts.writer import render
 from layered.errors import InvalidError
+from layered.messages import _
 from layered.state.entries import Entry
 from layered.state.lines import Reordered
 from layered.store import records, verdicts
@@ -164,8 +165,15 @@ class QueueEdit:
             text = "".join(f"{part.text}\n" for part in [*line.item.lines, *line.below]).encode()
             kept = f"kept/{entry.id}-{digest(text)[:8]}.md"
             ws.disk.write(kept, text, durable=True)
-            late = f"this edit of the queue came after {entry.id} had been handed out"
-            ws.flag(kept, f"{ws.shown(kept)}:1: {late}; take what you need, and delete it")
+            late = _("this edit of the queue came after {id} had been handed out", id=entry.id)
+            ws.flag(
+                kept,
+                _(
+                    "{path}:1: {late}; take what you need, and delete it",
+                    path=ws.shown(kept),
+                    late=late,
+                ),
+            )
 
     def _withdraw(self) -> None:
         """Cancel the queued tasks whose lines were deleted or struck out.
@@ -184,7 +192,7 @@ class QueueEdit:
     def _reorder(self, base_order: list[str]) -> None:
         current_order = [entry.id for entry in self._ws.ledger.queue()]
         queued = set(current_order)
-        saved_order = [name for _, name in sorted(self.tasks.items()) if name in queued]
+        saved_order = [name for __, name in sorted(self.tasks.items()) if name in queued]
         order = list(dict.fromkeys(saved_order))
         listed = set(order)
         in_both = listed & set(base_order)

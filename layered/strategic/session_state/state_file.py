@@ -11,6 +11,7 @@ from layered.contracts.readers.state import QueueLine
 from layered.contracts.replies.documents import saved_document
 from layered.contracts.writer import render
 from layered.errors import InvalidError, StoreError
+from layered.messages import _
 from layered.state.lines import Listed, Noted
 from layered.store import saves
 from layered.store.backup import LAST_STATE
@@ -160,9 +161,9 @@ class StateFile:
             new = self._text(new).stamped(ledger.seq, updated)
             state = parse_state(new).valid(ws.shown(STATE))
             if [row.id for row in state.queue if ledger.get(row.id or "")] != [r.id for r in queue]:
-                fix = "write the queue as a plain list, or delete the file to get a new one"
+                fix = _("write the queue as a plain list, or delete the file to get a new one")
                 raise InvalidError(
-                    "the queue cannot be updated", fix=fix, where=f"{ws.shown(STATE)}:1"
+                    _("the queue cannot be updated"), fix=fix, where=f"{ws.shown(STATE)}:1"
                 )
             if is_new:
                 self._keep_revision(self._text(new), queue)

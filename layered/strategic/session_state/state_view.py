@@ -27,7 +27,7 @@ def blockers(ledger: Ledger, language: Language) -> list[str]:
     """List what holds the work up, each with the command that clears it."""
     found = []
     for request in list(ledger.requests.values())[:RECENT]:
-        command = code(f"layered answer {request.id} {'|'.join(request.options)}")
+        command = " / ".join(map(code, request.commands))
         about = f" ({request.task})" if request.task else ""
         found.append(f"{request.id}{about}: {shorten(request.message, 200)} → {command}")
     for name, cause in list(ledger.blocked().items())[:RECENT]:

@@ -1,0 +1,85 @@
+"""Keeps the Chinese catalogue. `make messages` adds new entries to it, and compiles it."""
+
+import io
+from inspect import cleandoc
+from typing import get_args
+
+import click
+from babel.messages import Catalog, mofile, pofile
+from babel.messages.extract import extract_from_dir
+
+from layered.cli.language import paragraphs
+from layered.cli.main import main
+from layered.cli.participants import codex_agent
+from layered.contracts import discussion, models, request_kinds, stops, wire, words
+from layered.messages import DOMAIN, FOLDER
+from layered.panels import consensus
+
+SOURCE = FOLDER / "zh" / "LC_MESSAGES" / f"{DOMAIN}.po"
+COMPILED = SOURCE.with_suffix(".mo")
+SHOWN_TYPES = (
+    *(wire.TaskState, wire.Assurance, models.ProofState, models.Proof, models.Severity),
+    *(models.Kind, request_kinds.RequestKind, request_kinds.PauseCause, stops.StopCode),
+    *(discussion.Opinion, consensus.State),
+)
+# What click says itself, under the words that it looks up.
+OF_CLICK = (
+    *("Usage:", "Options", "Show this message and exit.", "Show the version and exit.", "required"),
+    *("Error: {message}", "Try '{command} {option}' for help.", "Missing argument"),
+    *("Missing option", "Missing command.", "Invalid value for {param_hint}: {message}"),
+    *("Invalid value: {message}", "No such command {name!r}.", "No such option {name!r}."),
+    *(
+        "{value} is not in the range {range}.",
+        "Error: invalid input",
+        "Aborted!",
+        "default: {default}",
+    ),
+)
+
+
+def _help_texts(command):
+    options = [option for option in command.params if not getattr(option, "hidden", False)]
+    for text in command.help, *(getattr(option, "help", None) for option in options):
+        yield from paragraphs(cleandoc(text or ""))
+    if isinstance(command, click.Group):
+        for name in command.list_commands(None):
+            yield from _help_texts(command.get_command(None, name))
+
+
+def wanted():
+    """Every text that needs a translation."""
+    marked = [
+        found[2] for found in extract_from_dir(FOLDER.parent, keywords={"_": None, "N_": None})
+    ]
+    codes = [code for kind in SHOWN_TYPES for code in get_args(kind)]
+    codes += [*words.OPTIONS, *words.REASONS, *words.OTHERS]
+    helps = [*_help_texts(main), *_help_texts(codex_agent)]
+    return {*marked, *(code.replace("_", " ") for code in codes), *helps, *OF_CLICK}
+
+
+def read():
+    with SOURCE.open("rb") as file:
+        return pofile.read_po(file)
+
+
+def compiled(catalogue):
+    data = io.BytesIO()
+    mofile.write_mo(data, catalogue)
+    return data.getvalue()
+
+
+def update():
+    old = read()
+    new = Catalog("zh", DOMAIN, "", fuzzy=False)
+    new.mime_headers = old.mime_headers
+    for text in sorted(wanted()):
+        new.add(text, old[text].string if text in old else "")
+    with SOURCE.open("wb") as file:
+        pofile.write_po(file, new, width=100)
+    COMPILED.write_bytes(compiled(read()))
+    return [entry.id for entry in new if entry.id and not entry.string]
+
+
+if __name__ == "__main__":
+    for missing in update():
+        print(f"Translate in {SOURCE.name}: {missing!r}")
