@@ -2,6 +2,7 @@ from contextlib import closing
 
 import pytest
 
+from layered.messages import speak
 from tests.support.cluster import Cluster
 from tests.support.model_server import ModelServer
 from tests.support.project import Project
@@ -15,6 +16,7 @@ def own_state_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("LAYERED_STATE_HOME", str(tmp_path / "home/.local/state/layered"))
     for name in "LAYERED_ROLE", "LAYERED_WORKSPACE", "LAYERED_DEPTH":
         monkeypatch.delenv(name, raising=False)
+    speak("en")
 
 
 @pytest.fixture

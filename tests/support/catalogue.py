@@ -1,12 +1,12 @@
 """Keeps the Chinese catalogue. `make messages` adds new entries to it, and compiles it."""
 
+import ast
 import io
 from inspect import cleandoc
 from typing import get_args
 
 import click
 from babel.messages import Catalog, mofile, pofile
-from babel.messages.extract import extract_from_dir
 
 from layered.cli.language import paragraphs
 from layered.cli.main import main
@@ -46,11 +46,17 @@ def _help_texts(command):
             yield from _help_texts(command.get_command(None, name))
 
 
+def _marked(path):
+    """Babel's own extractor misses a mark inside another call's arguments."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        is_mark = isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("_", "N_")
+        if is_mark and isinstance(node.args[0], ast.Constant):
+            yield node.args[0].value
+
+
 def wanted():
     """Every text that needs a translation."""
-    marked = [
-        found[2] for found in extract_from_dir(FOLDER.parent, keywords={"_": None, "N_": None})
-    ]
+    marked = [text for path in FOLDER.parent.rglob("*.py") for text in _marked(path)]
     codes = [code for kind in SHOWN_TYPES for code in get_args(kind)]
     codes += [*words.OPTIONS, *words.REASONS, *words.OTHERS]
     helps = [*_help_texts(main), *_help_texts(codex_agent)]

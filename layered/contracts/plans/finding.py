@@ -69,7 +69,8 @@ def find_tasks(data: bytes, where: str, path: str = "", *, is_reply: bool = Fals
         found = Found("prose", [piece_of(saved_document(data, "task")[0], 1, where)])
     _link_by_number(found, documents)
     if found.format in ("document", "prose") and not is_document:
-        found.is_unclear = sum(line.kind == "heading" for line in page.lines) > 5
+        headings = sum(line.kind == "heading" for line in page.lines)
+        found.is_unclear = headings > (1 if found.format == "prose" else 5)
     found.was_rendered = reply.was_rendered
     found.state = state
     return found

@@ -1,0 +1,88 @@
+"""Plans in their common formats, as tables."""
+
+import random
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from layered.contracts.plans.finding import find_tasks, ticked
+from layered.contracts.writer import render
+from layered.errors import LayeredError
+
+CASES = Path(__file__).parents[2] / "cases"
+
+
+def read(name):
+    return find_tasks((CASES / "plans" / name).read_bytes(), name, name)
+
+
+@pytest.mark.parametrize(
+    ("name", "starts", "after", "finished"),
+    [
+        ("ralphex-plan.md", ["Task 1", "Task 2"], [[], [0]], 0),
+        ("ralphex-half-done.md", ["Task 2", "Task 3"], [[], [0]], 1),
+        ("superpowers-plan.md", ["Task 1", "Task 2"], [[], [0]], 0),
+        ("speckit-tasks.md", ["T001", "T002", "T003", "T004"], [[], [0], [0], [1, 2]], 0),
+        ("speckit-closing-checklist.md", ["T001", "T002"], [[], [0]], 0),
+        ("kiro-tasks.md", ["2.2", "2.3", "3.2"], [[], [0], [0]], 3),
+        ("kiro-flat.md", ["1.1", "1.2"], [[], [0]], 0),
+        ("other-marks.md", ["1.2", "1.3", "1.4", "1.5"], [[], [0], [1], [2]], 1),
+        ("zh-plan.md", ["Task 1.1", "Task 1.2"], [[], [0]], 0),
+        ("claude-plan-phases.md", ["Phase 1", "Phase 2", "Phase 3"], [[], [0], [1]], 0),
+        ("claude-plan-verification.md", ["Write", "Answer"], [[], [0]], 0),
+        ("prd.json", ["List", "Delete"], [[], [0]], 1),
+        ("tasks.json", ["List", "Delete"], [[], [0]], 1),
+        ("tasks-one-line.json", ["List", "Delete"], [[], [0]], 1),
+    ],
+)
+def test_tasks_and_their_order(name, starts, after, finished):
+    found = read(name)
+    titles = [piece.task.title for piece in found.pieces]
+    assert [title[: len(start)] for title, start in zip(titles, starts, strict=True)] == starts
+    assert [[found.pieces.index(one) for one in piece.after] for piece in found.pieces] == after
+    assert found.finished == finished
+
+
+@pytest.mark.parametrize(
+    ("name", "index", "has", "lacks"),
+    [
+        ("ralphex-plan.md", 1, ["Keep the old output", "$ test -f never-made"], "old logger"),
+        ("superpowers-plan.md", 1, ["Tech Stack", "superpowers-plan.md"], "Write the parser"),
+        ("speckit-tasks.md", 2, ["under 50 ms", "notes add hi"], "skeleton"),
+        ("kiro-tasks.md", 0, ["Show a toast"], "Reject empty names"),
+        ("zh-plan.md", 1, ["能导出 CSV", "没有遗留的", "整数分"], "所有测试通过"),
+    ],
+)
+def test_what_a_task_takes_from_its_plan(name, index, has, lacks):
+    text = render(read(name).pieces[index].task)
+    assert [part for part in has if part not in text] == []
+    assert lacks not in text
+
+
+def test_open_boxes_that_are_no_steps_are_named():
+    left_out = read("speckit-closing-checklist.md").left_out
+    assert [one.text for one in left_out] == [
+        "Every task names a file",
+        "Every story can be tested alone",
+    ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gb18030"])
+def test_a_tick_changes_nothing_else(encoding):
+    text = "# 记账应用的开发计划\r\n\r\n- [ ] 编写导出接口  \r\n- [ ] 补充使用文档\r\n"
+    data = text.encode(encoding)
+    key = find_tasks(data, "plan.md", "plan.md").pieces[1].key
+    assert ticked(data, key) == text.replace("[ ] 补充", "[x] 补充").encode(encoding)
+
+
+def test_shuffled_lines_never_crash_a_reader():
+    lines = [line for path in sorted(CASES.glob("*/*.md")) for line in path.read_text().split("\n")]
+    chance = random.Random(16)
+    read_some = 0
+    for _ in range(150):
+        start = chance.randrange(len(lines))
+        text = lines[start : start + 20] + chance.sample(lines, 6)
+        with suppress(LayeredError):
+            read_some += bool(find_tasks("\n".join(text).encode(), "plan.md", "plan.md").pieces)
+    assert read_some > 75
