@@ -5,9 +5,10 @@ WORKERS ?= 4
 AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 opencode-ai@1.19.5
 RUNNERS := jest@29.7.0 vitest@3.2.7
 TEMPORAL := temporalio-cli=1.7.0
+GITEA := gitea=1.25.5
 PEERS := backlog.md@1.52.0 ralph-tui@0.11.0 ralphy-cli@4.7.2 bun@1.5.0
 
-.PHONY: run quick test chaos bench lint messages agents runners temporal clean
+.PHONY: run quick test chaos bench lint messages agents runners temporal gitea clean
 
 run: .venv/.installed ## Run the shipped workspace on a scratch copy of this repository
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh workspace/demo.sh
@@ -15,7 +16,7 @@ run: .venv/.installed ## Run the shipped workspace on a scratch copy of this rep
 quick: lint ## Lint, and run the unit tests: they need no npm, wheel or browser
 	EXAMPLES=60 $(BIN)/pytest -q -n auto tests/unit
 
-test: .venv/.dev agents runners temporal ## Run every test
+test: .venv/.dev agents runners temporal gitea ## Run every test
 	@rm -rf .tools/wheels && $(BIN)/pip wheel --quiet --disable-pip-version-check -w .tools/wheels . hatchling
 	sh tests/isolated.sh $(BIN)/pytest -q -n $(WORKERS) --dist worksteal $(ARGS)
 
@@ -53,6 +54,11 @@ temporal: ## Install the Temporal server that the cluster's tests start, unless 
 	elif command -v micromamba >/dev/null; \
 	then micromamba create -y -q -p "$(CURDIR)/.tools/temporal" -c conda-forge $(TEMPORAL); \
 	else echo "Temporal's CLI, or micromamba to fetch it, is missing; its tests will be skipped."; fi
+
+gitea: ## Install the Gitea server that the forge's tests start
+	@[ -x .tools/gitea/bin/gitea ] || command -v gitea >/dev/null \
+	|| micromamba create -y -q -p "$(CURDIR)/.tools/gitea" -c conda-forge $(GITEA) \
+	|| echo "Gitea, or micromamba to fetch it, is missing; its tests will be skipped."
 
 .tools/peers/.installed:
 	npm install --prefix .tools/peers --no-audit --no-fund $(PEERS)

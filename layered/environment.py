@@ -20,7 +20,7 @@ from layered.messages import _, spoken_language
 from layered.sandbox import bubblewrap
 from layered.sandbox.mounts import Bounds
 from layered.sandbox.refusals import refusals_in
-from layered.settings.schema import Settings
+from layered.settings.schema import FORGE_TOKENS, Settings
 from layered.store.control import WORKSPACE_VARIABLE
 from layered.system.output import Capture, Cleaner
 from layered.system.process import CannotStart, Child, Supervisor, find_program
@@ -109,7 +109,8 @@ class Environment:
         return lines
 
     def variables_for(self, role: str) -> dict[str, str]:
-        kept_back = (*_NOT_INHERITED, self.settings.cluster.api_key_env)
+        tokens = [name for name in FORGE_TOKENS if f"${name}" not in self.settings.sandbox.read]
+        kept_back = (*_NOT_INHERITED, *tokens, self.settings.cluster.api_key_env)
         found = {name: text for name, text in os.environ.items() if name not in kept_back}
         if self.workspace:
             found[WORKSPACE_VARIABLE] = str(self.workspace)

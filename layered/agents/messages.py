@@ -9,6 +9,7 @@ from layered.agents.protocol import Failure
 from layered.system.process import Child
 
 LINGER_S = 2.0  # For a program to save its session and exit after its last message.
+POLL_S = 0.2  # For what the guardian says meanwhile.
 _LONGEST_LINE = 16 * 1024 * 1024
 
 

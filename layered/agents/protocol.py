@@ -9,7 +9,7 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from layered.agents.permissions import Action
-from layered.contracts.wire import Role, Usage
+from layered.contracts.wire import Note, Role, Usage
 from layered.messages import N_
 from layered.settings.schema import AgentSettings
 from layered.system.output import Cleaner
@@ -46,6 +46,13 @@ class Session(Struct, frozen=True):
     total: Usage = Usage()
 
 
+def as_told(note: Note) -> str:
+    """A note in words for the agent."""
+    if note.sends_back:
+        return f"The guardian has looked at your work, and sends it back: {note.text}"
+    return f"The guardian says: {note.text}"
+
+
 @dataclass(frozen=True, slots=True)
 class Call:
     agent: str
@@ -59,6 +66,9 @@ class Call:
     on_tick: Callable[[float], None] = lambda silent_s: None  # It may raise a Failure.
     is_whole: Callable[[str], bool] = lambda text: False  # Whether a reply has its last part.
     is_answer: Callable[[str], bool] = lambda text: True  # Whether it has the form asked for.
+    # For an agent that can be steered: the guardian's new notes, and how to say that one arrived.
+    notes: Callable[[], list[Note]] = list
+    on_heard: Callable[[Note], None] = lambda note: None
 
 
 @dataclass(slots=True)

@@ -6,9 +6,12 @@ from layered.agents.inputs import input_texts
 from layered.checks.policy import policy_for
 from layered.checks.verdict import Judgement
 from layered.contracts.encoding import decode
+from layered.contracts.phrases import phrase
 from layered.contracts.reader import parse_task
+from layered.contracts.wire import Note
 from layered.environment import cleaner_for
 from layered.state.entries import Entry
+from layered.state.lines import Heard
 from layered.store import lanes
 from layered.store.workspace import RESULT, STATE, TASK, Workspace, slot
 from layered.strategic.planning import brief as briefing
@@ -24,7 +27,7 @@ def _places(ws: Workspace, lane: int) -> dict[str, str]:
 def for_executor(ws: Workspace, lane: int, entry: Entry, *, inline: bool) -> str:
     data = lanes.frozen_text(ws, entry) or b""
     task = parse_task(data).document
-    return ws.templates.render(
+    text = ws.templates.render(
         f"chat/handoff.{task.language}",
         task=task,
         task_text=decode(data).text.strip() if inline else "",
@@ -36,6 +39,15 @@ def for_executor(ws: Workspace, lane: int, entry: Entry, *, inline: bool) -> str
         dependencies=[briefing.finished(ws, ws.entry(name)) for name in entry.after[:10]],
         **_places(ws, lane),
     )
+    return _with_notes(ws, text, list(entry.notes), entry.id)
+
+
+def _with_notes(ws: Workspace, text: str, notes: list[Note], task_id: str) -> str:
+    """Add the guardian's notes to a message, and record that they have gone out."""
+    if not notes:
+        return text
+    ws.record(Heard(notes[-1].number, task=task_id), durable=False)
+    return "\n\n".join([text.rstrip(), phrase("told", ws.language), *(n.text for n in notes)])
 
 
 def after_result(ws: Workspace, lane: int, judgement: Judgement) -> str:
@@ -48,7 +60,8 @@ def after_result(ws: Workspace, lane: int, judgement: Judgement) -> str:
     if entry.status is None:
         left = policy_for(task, ws.settings).attempts_left(entry.attempts_used)
         values = {"task": task, "judgement": judgement, "left": left}
-        return ws.templates.render(f"chat/again.{task.language}", **values, **_places(ws, lane))
+        text = ws.templates.render(f"chat/again.{task.language}", **values, **_places(ws, lane))
+        return _with_notes(ws, text, entry.unheard, entry.id)
     return ws.templates.render(
         f"chat/collected.{task.language}",
         item=briefing.finished(ws, entry),
@@ -59,4 +72,5 @@ def after_result(ws: Workspace, lane: int, judgement: Judgement) -> str:
 
 def brief(ws: Workspace) -> str:
     bring_up_to_date(ws)
-    return briefing.brief(ws, f"chat/brief.{ws.language}", _places(ws, 1))
+    text = briefing.brief(ws, f"chat/brief.{ws.language}", _places(ws, 1))
+    return _with_notes(ws, text, ws.ledger.planner_notes, "")

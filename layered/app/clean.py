@@ -44,7 +44,9 @@ def _worktrees(ws: Workspace, entries: list[Entry]) -> Iterator[str]:
     folder, removed = worktrees_folder(ws), 0
     for name in sorted(path.name for path in folder.glob("*")):
         lease = leases.get(name)
-        is_idle = lease is not None and (lease.is_free or lease.owner in ("preflight", "accept"))
+        is_idle = lease is not None and (
+            lease.is_free or lease.owner in ("preflight", "accept", "undo")
+        )
         if name.startswith(scratch.PREFIX):
             if ws.control.lock(name).is_held():
                 continue
@@ -122,7 +124,7 @@ def _snapshots(ws: Workspace, top: Path, entries: list[Entry], before: float) ->
     old = {
         snapshot_refs(ws.root, e.id): e
         for e in entries
-        if e.status == "done" and e.ended_at < before
+        if e.status in ("done", "undone") and e.ended_at < before
     }
     refs = git_line(top, "for-each-ref", "--format=%(refname)", snapshot_refs(ws.root)).split("\n")
     refs = [ref for ref in refs if ref.rpartition("/")[0] in old]

@@ -1,5 +1,6 @@
 """A task's own change, from its commit or from its snapshots."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from layered.checkout.checkout import Checkout, git_top
@@ -40,6 +41,24 @@ def diff(ws: Workspace, entry: Entry, attempt: int | None = None, *, stat: bool 
         return saved
 
 
+def spans_that_count(entry: Entry, trail: Trail) -> list[Span]:
+    """A task's snapshots, without those of work that was undone before it ran again."""
+    undone = entry.undone_attempts
+    return [span for span in trail.spans if not undone or span.attempt > undone]
+
+
+def diff_of_all(ws: Workspace, entries: list[Entry], *, stat: bool = False) -> bytes:
+    """What the done ones among some tasks changed together."""
+    done = sorted((e for e in entries if e.status == "done"), key=lambda e: e.settled_seq)
+    if top := git_top(ws.project):
+        with suppress(GitError):  # Where snapshots are gone, each task's saved diff is shown.
+            trails = [local.remembered(ws, e.id, "trail.json", Trail) for e in done]
+            wholes = (_whole(ws, top, e, trail) for e, trail in zip(done, trails, strict=True))
+            pairs = _joined(top, [Span(0, *pair) for whole in wholes for pair in whole])
+            return b"".join(objects.patch(top, old, new, stat=stat) for old, new in pairs)
+    return b"".join(diff(ws, entry, stat=stat) for entry in done)
+
+
 def _attempt(top: Path, trail: Trail, number: int) -> list[tuple[str, str]]:
     if not trail.spans and trail.originals:
         raise InvalidError(_("this task ran before layered kept a snapshot of each attempt"))
@@ -47,15 +66,18 @@ def _attempt(top: Path, trail: Trail, number: int) -> list[tuple[str, str]]:
 
 
 def _whole(ws: Workspace, top: Path, entry: Entry, trail: Trail) -> list[tuple[str, str]]:
-    if entry.landed and entry.landed[0] != entry.landed[1]:
-        return [entry.landed]
+    if entry.landings and (entry.landed or not entry.branch):
+        return _joined(top, [Span(0, *pair) for pair in entry.landings])
+    earlier = entry.landings
     if entry.branch and (tip := objects.resolve(top, branches.ref_of(entry.branch))):
         base = trail.base or objects.merge_base(top, entry.base, tip)
-        return [(base, tip)]
+        return [*earlier, (base, tip)]
     if trail.commit:
-        return [(trail.base, trail.commit)]
+        return [*earlier, (trail.base, trail.commit)]
+    if earlier:
+        return earlier
     if trail.spans or not trail.originals:
-        return _joined(top, trail.spans)
+        return _joined(top, spans_that_count(entry, trail))
     # Format 1 kept only the names of the files, so they are shown as they are now.
     now = Checkout(ws.project, ws.root).tracker().snapshot().tree
     changed = objects.differences(top, objects.tree_of(top, trail.head), now)

@@ -22,6 +22,7 @@ from layered.contracts.wire import (
     CallEnded,
     CriticalEvent,
     Event,
+    Note,
     Poll,
     Progress,
     Question,
@@ -152,6 +153,9 @@ class DirectPort:
         with self._lock:
             self._console.attend(list(self._open.values()), self._answer)
         return "interrupted" if self._interrupted() else None
+
+    def notes(self) -> list[Note]:
+        return []
 
     def resting(self) -> dict[str, float]:
         return {}

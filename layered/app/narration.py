@@ -17,6 +17,7 @@ MARKS = {
     "partial": "⚠️",
     "failed": "❌",
     "cancelled": "🚫",
+    "undone": "↩️",
     "running": "🟢",
     "waiting": "✋",
     "blocked": "⛔",
@@ -110,6 +111,20 @@ def event_text(event: dict[str, Any]) -> str | None:
         case {"type": "settled", "status": status} if status in MARKS:
             why = f": {event['output']}" if event.get("output") and status != "done" else ""
             return f"{MARKS[status]} {state_text(status, msgspec.convert(event, _Ending))}{why}"
+        case {"type": "told", "text": text}:
+            return _("the guardian says: {text}", text=text)
+        case {"type": "heard"}:
+            return _("the guardian's note has reached the agent")
+        case {"type": "undone"}:
+            return "↩️ " + ": ".join(filter(None, [word("undone"), event.get("reason")]))
+        case {"type": "kept"}:
+            return _("kept by the guardian")
+        case {"type": "paused"}:
+            return _("paused: running tasks end, and no more start")
+        case {"type": "resumed"}:
+            return _("resumed")
+        case {"type": "retried", "is_redo": True}:
+            return _("sent back by the guardian")
         case {"type": "retried"}:
             return _("retried by the guardian")
         case {"type": "accepted"}:

@@ -12,6 +12,7 @@ from layered.sandbox import bubblewrap
 from layered.settings.schema import NAME, AgentSettings, Settings
 from layered.state import budget
 from layered.store.workspace import Workspace
+from layered.strategic.landing.run_branch import name_for
 from layered.system.process import find_program
 
 
@@ -61,7 +62,7 @@ def _agent_text(ws: Workspace, name: str) -> str:
     return f"{name} ({_hindrance(ws, agent) or mode})" if agent.is_local else name
 
 
-def overview(ws: Workspace, jobs: int) -> list[tuple[str, str]]:
+def overview(ws: Workspace, jobs: int, pattern: str | None) -> list[tuple[str, str]]:
     """A label and a line for each thing that decides how an unattended run goes."""
     settings = ws.settings
     branch = branches.current(ws.project) or "none"
@@ -70,6 +71,9 @@ def overview(ws: Workspace, jobs: int) -> list[tuple[str, str]]:
         if jobs > 1
         else _("tasks work in your checkout")
     )
+    if pattern := pattern or settings.branch:
+        branch = name_for(ws.refresh(), pattern, time.strftime("%Y-%m-%d"))
+        where = _("work lands there, and your checkout is left alone")
     return [
         (_("Agents"), ", ".join(_agent_text(ws, name) for name in settings.agents) or _("none")),
         (_("Sandbox"), sandbox_state(settings).text),

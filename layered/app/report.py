@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from layered.app.aims import find_goal
 from layered.checkout import target
 from layered.checkout.checkout import git_top
 from layered.contracts.markdown.text import code
@@ -14,6 +15,7 @@ from layered.contracts.phrases import phrase
 from layered.contracts.wire import Usage
 from layered.messages import _
 from layered.state import budget, lines
+from layered.state.entries import Goal
 from layered.store import journal
 from layered.store.workspace import Workspace
 from layered.strategic.planning.brief import finished
@@ -29,12 +31,14 @@ class Spending:
     usage: Usage = field(default_factory=Usage)
 
 
-def _by_agent(ws: Workspace, since: int) -> dict[str, Spending]:
+def _by_agent(ws: Workspace, since: int, until: int) -> dict[str, Spending]:
     found: dict[str, Spending] = {}
     began: dict[tuple[str, str], float] = {}
     for raw in (ws.disk.data(journal.NAME, limit=1 << 31) or b"").split(b"\n"):
         with suppress(msgspec.DecodeError):
             line = journal.decode_line(raw)
+            if 0 < until < line.seq:
+                break
             if isinstance(line, lines.Called) and line.seq > since:
                 began[line.task, line.agent] = line.ts.timestamp()
                 found.setdefault(line.agent, Spending()).calls += 1
@@ -63,9 +67,9 @@ def gathering_note(ws: Workspace) -> str | None:
     return None
 
 
-def write_report(ws: Workspace, *, everything: bool) -> str:
+def write_report(ws: Workspace, *, everything: bool, goal: str | None = None) -> str:
     """Return the report, and keep it as report.md unless that is a file of the user's own."""
-    text = _report(ws, everything=everything)
+    text = report_text(ws, everything=everything, goal=goal)
     old = (ws.disk.data("report.md") or b"").decode(errors="replace")
     if not old or old.startswith(("# Report, ", "# 运行报告, ")):
         ws.disk.write("report.md", text.encode())
@@ -81,26 +85,37 @@ def _doubts(ws: Workspace) -> list[str]:
     return [phrase("goal_still_red", ws.language, detail=code(c)) for c in goal.still_red]
 
 
-def _report(ws: Workspace, *, everything: bool) -> str:
-    """The report on the current goal or budget, unless `everything` is asked for."""
+def report_text(ws: Workspace, *, everything: bool, goal: str | None = None) -> str:
+    """The report on the current goal or budget, unless `everything` or a `goal` is asked for."""
     ledger = ws.refresh()
     since = 0 if everything else ledger.spent.since_seq
-    ended = [finished(ws, entry) for entry in ledger.ended.values() if entry.settled_seq > since]
-    drawn = [*(item.entry for item in ended), *ledger.open.values()][-_MOST_DRAWN:]
+    until = 0
+    entries = [e for e in ledger.ended.values() if e.settled_seq > since]
+    entries += ledger.open.values()
+    shown_goal = ledger.goals.get("")
+    if goal:
+        found = find_goal(ws, goal)
+        entries, since, until = found.entries, found.aim.seq, found.aim.end_seq
+        if found.aim is not ledger.aims[-1]:
+            was_met = all(aim.seq != until for aim in ledger.aims)
+            shown_goal = Goal("", found.aim.text, since, achieved=was_met)
+    ended = [finished(ws, entry) for entry in entries if entry.status]
+    states = ledger.states()
+    drawn = entries[-_MOST_DRAWN:]
     return ws.templates.render(
         "report",
         language=ws.language,
         now=time.strftime("%Y-%m-%d %H:%M"),
-        goal=ledger.goals.get(""),
+        goal=shown_goal,
         ended=ended,
-        open=[(ledger.open[name], state) for name, state in ledger.states().items()],
+        open=[(entry, states[entry.id]) for entry in entries if not entry.status],
         requests=list(ledger.requests.values()),
         notes=[
             *ledger.flags.values(),
             *filter(None, [gathering_note(ws), budget.exhausted(ledger, ws.settings, time.time())]),
         ],
         doubts=_doubts(ws),
-        agents=_by_agent(ws, since),
+        agents=_by_agent(ws, since, until),
         drawn=drawn,
         nodes={entry.id: f"t{number}" for number, entry in enumerate(drawn)},
     )

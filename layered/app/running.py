@@ -18,7 +18,7 @@ from layered.contracts.phrases import phrase
 from layered.errors import LayeredError
 from layered.git import objects
 from layered.messages import _
-from layered.state.lines import GoalSet, Reset, Withdrawn
+from layered.state.lines import GoalSet, Paused, Reset, Resumed, Withdrawn
 from layered.store import locate, requests
 from layered.store.workspace import RESULT, TASK, Workspace, slot
 from layered.strategic.dispatching import ExecutorPool, RunOptions
@@ -41,9 +41,6 @@ def set_goal(ws: Workspace, text: str) -> list[str]:
 
     Returns what the guardian should be told about the goal that this one takes the place of.
     """
-    if ws.control.strategist_lock().holder():
-        fix = _("stop it before you set a goal")
-        raise LayeredError(_("this workspace has a strategist already"), fix=fix)
     require_guardian(_("set a goal"))
     ws.settings.find_agent(ws.settings.planner or ws.settings.default_agent)
     if not (text := block(text)):
@@ -85,6 +82,20 @@ def allowed_for_goal(ws: Workspace) -> list[str]:
     if not goal or goal.achieved:
         return []
     return [*ws.settings.checks.of_the_project, *ws.control.allowed()]
+
+
+def pause(ws: Workspace) -> None:
+    """Let the running tasks end, and start no more."""
+    require_guardian(_("pause the run"))
+    ws.record(Paused())
+
+
+def resume(ws: Workspace) -> None:
+    require_guardian(_("resume the run"))
+    with ws.commit() as ledger:
+        if ledger.halt:
+            ws.record(Resumed())
+        requests.withdraw(ws, "agent")
 
 
 def allow_for_goal(ws: Workspace, commands: list[str]) -> None:
@@ -139,10 +150,11 @@ def make_strategist(
         )
     ws = ws.reopen(ws.settings.granting(allowed_for_goal(ws), unattended=unattended))
     pool = make_pool(ws) if make_pool else None
-    if options.jobs > 1 or (pool and pool.is_remote):
+    branch = options.branch or ws.settings.branch
+    if options.jobs > 1 or branch or (pool and pool.is_remote):
         for warning in parallel_warnings(ws):
             warn(_("warning: {warning}", warning=warning))
-    return Strategist(ws, replace(options, say=warn), pool)
+    return Strategist(ws, replace(options, say=warn, branch=branch), pool)
 
 
 def plan_once(ws: Workspace, interrupted: Callable[[], bool]) -> list[views.Row]:
@@ -186,7 +198,7 @@ def lane_files(ws: Workspace, lane: int) -> tuple[str, str]:
 
 def lead_when_free(
     ws: Workspace,
-    jobs: int,
+    options: RunOptions,
     make_pool: MakePool,
     stops: list[Callable[[], None]],
     stopping: threading.Event,
@@ -194,10 +206,11 @@ def lead_when_free(
 ) -> None:
     """Run the layers until `stopping`, as soon as no other strategist does. Adds to `stops`."""
     while ws.control.strategist_lock().holder() and ws.control.strategist_lock().is_held():
+        options = replace(options, takes_over=True)
         if stopping.is_set():
             return
         time.sleep(0.3)
-    strategist = make_strategist(ws, RunOptions(watch=True, jobs=jobs), make_pool, warn)
+    strategist = make_strategist(ws, options, make_pool, warn)
     stops.append(strategist.stop)
     if not stopping.is_set():
         with relaying(ws, warn):

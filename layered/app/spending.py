@@ -1,4 +1,4 @@
-"""Shows and resets the budget."""
+"""Shows, raises and resets the budget."""
 
 import time
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from layered.messages import _
 from layered.settings.schema import Budget
 from layered.state import budget
 from layered.state.entries import Spent
-from layered.state.lines import Reset
+from layered.state.lines import Capped, Reset
 from layered.store.workspace import Workspace
 
 
@@ -49,3 +49,10 @@ def current(ws: Workspace) -> Spending:
 def reset(ws: Workspace) -> None:
     require_guardian(_("reset the budget"))
     ws.record(Reset())
+
+
+def set_caps(ws: Workspace, caps: dict[str, float | None]) -> None:
+    """Put caps in place of those in the settings. A run that is under way follows at once."""
+    if given := {name: cap for name, cap in caps.items() if cap is not None}:
+        require_guardian(_("raise the budget"))
+        ws.record(Capped(given))

@@ -117,6 +117,12 @@ class RunTracker:
                     how_to_go_on=budget.how_to_go_on(ws.control.run_command()),
                 )
             )
+        if ledger.halt and (ledger.open or is_unfinished):
+            needs_guardian = True
+            notes.append(_("Paused. `layered resume` lifts the pause."))
+        branch = ledger.gathering.branch
+        if branch and any(ws.entry(row.id).landed for row in rows):
+            notes.append(_("The work is on {branch}. Next: layered review", branch=branch))
         if note := report.gathering_note(ws):
             notes.append(note)
         exit_code = 0

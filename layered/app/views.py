@@ -15,7 +15,7 @@ from layered.contracts.words import either
 from layered.errors import InvalidError
 from layered.messages import N_, _
 from layered.state import budget
-from layered.state.entries import WORKERS, Entry
+from layered.state.entries import UNDOING, WORKERS, Entry
 from layered.state.ledger import Ledger
 from layered.store import journal
 from layered.store.backup import LAST_STATE
@@ -73,6 +73,8 @@ class Overview(Struct):
     resting: dict[str, float]
     turn: str
     next: str
+    paused: bool = False
+    branch: str | None = None
 
 
 def row(entry: Entry, state: TaskState) -> Row:
@@ -149,6 +151,8 @@ def overview(ws: Workspace) -> Overview:
         resting=budget.resting(ledger, time.time()),
         turn=turn,
         next=following,
+        paused=bool(ledger.halt),
+        branch=ledger.gathering.branch or None,
     )
 
 
@@ -160,6 +164,10 @@ def _whose_turn(ws: Workspace, lanes: list[LaneView], led: bool) -> tuple[str, s
             mending=_(_MENDING[pause.cause or "agent"]),
             run_command=ws.control.run_command(),
         )
+    if undoing := [path for path in ledger.flags if path.startswith(UNDOING)]:
+        return "guardian", f"layered undo {undoing[0].removeprefix(UNDOING)}"
+    if ledger.halt:
+        return "guardian", "layered resume"
     if request := next(iter(ledger.requests.values()), None):
         return "guardian", either(request.commands)
     for lane in lanes:
@@ -232,6 +240,7 @@ def details(ws: Workspace, entry: Entry) -> dict[str, Any]:
     return found | {
         "record": str(ws.root / "tasks" / entry.id),
         "usage": msgspec.structs.asdict(entry.usage),
+        "notes": [{"text": note.text, "heard": note.number <= entry.heard} for note in entry.notes],
         "requests": msgspec.to_builtins(ledger.requests_of(entry.id)),
         "task": parse_task(task).to_json(),
         "result": parse_result(result).to_json() if result else None,

@@ -42,3 +42,10 @@ def conventional_header(title: str) -> str:
 def commit_message(top: Path, task: Task, templates: Templates) -> str:
     subject = conventional_header(task.title) if _is_conventional(top) else task.title
     return templates.render("commit-message", task=task, subject=subject)
+
+
+def undo_message(top: Path, task_id: str, title: str, reason: str, templates: Templates) -> str:
+    subject = f'Revert "{title}"'
+    if _is_conventional(top):
+        subject = conventional_header(f"revert: {title[:1].lower()}{title[1:]}")
+    return templates.render("undo-message", subject=subject, reason=reason, task_id=task_id)

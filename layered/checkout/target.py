@@ -52,6 +52,15 @@ def _fork_ref(integration: str) -> str:
     return f"refs/layered/forks/{digest(integration.encode())}"
 
 
+def _claim_ref(branch: str) -> str:
+    return f"refs/layered/claimed/{digest(branch.encode())}"
+
+
+def claim(top: Path, branch: str) -> None:
+    """Let work land on a branch even while it is not checked out: the guardian has named it."""
+    git(top, *QUIET, "update-ref", _claim_ref(branch), branches.ref_of(branch))
+
+
 def tip_of(top: Path, branch: str | None) -> Tip:
     """Where new work for a branch starts, and where finished work goes."""
     names = integration_names(branch)
@@ -117,6 +126,14 @@ def advance(top: Path, tip: Tip, new: str) -> str | None:
     """
     if new == tip.commit:
         return tip.integration if tip.is_gathering else None
+    if tip.branch and _is_ours_to_move(top, tip):
+        try:
+            branches.move(top, tip.branch, tip.users.commit, new)
+        except GitError:
+            if objects.resolve(top, branches.ref_of(tip.branch)) == tip.users.commit:
+                raise
+            raise BranchMoved from None
+        return None
     if _may_move_users_branch(top, tip) and _move_checkout(top, tip.users.commit, new):
         return None
     if not tip.is_gathering and objects.resolve(top, branches.ref_of(tip.branch)) != tip.commit:
@@ -125,6 +142,13 @@ def advance(top: Path, tip: Tip, new: str) -> str | None:
     if not tip.is_gathering:
         git(top, *QUIET, "update-ref", _fork_ref(name), tip.commit)
     return name
+
+
+def _is_ours_to_move(top: Path, tip: Tip) -> bool:
+    if not tip.branch or tip.users.checked_out_in:
+        return False
+    is_claimed = bool(objects.resolve(top, _claim_ref(tip.branch)))
+    return is_claimed and objects.contains(top, tip.commit, tip.users.commit)
 
 
 def _may_move_users_branch(top: Path, tip: Tip) -> bool:

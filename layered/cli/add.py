@@ -81,6 +81,10 @@ def _type(ctx: click.Context, parameter: click.Parameter, text: str | None) -> s
     help="A plan, or task documents; - reads stdin.",
 )
 @click.option("--reply", is_flag=True, help="Take the tasks in a chat's reply, from stdin.")
+@click.option(
+    "--issue", metavar="N", type=click.IntRange(1), multiple=True, help="An issue on the forge."
+)
+@click.option("--issues", metavar="LABEL", help="Every open issue with this label.")
 @click.option("--dry-run", is_flag=True, help="Only show what the file was understood as.")
 @tick_option
 @workspace_option
@@ -95,12 +99,20 @@ def add(files: tuple[str, ...], reply: bool, dry_run: bool, tick: bool, **given:
       pbpaste | layered add --reply
     """
     checks = _checks(given.pop("check"))
-    is_import = bool(files) or reply
+    numbers, label = given.pop("issue"), given.pop("issues")
+    is_from_forge = bool(numbers or label)
+    if is_from_forge and (files or reply or tick):
+        raise click.UsageError(_("give issues or files, not both"))
+    is_import = bool(files) or reply or is_from_forge
     is_whole = not any(given.values()) if is_import else (given["title"] or "").strip()
     if not is_whole or ((dry_run or tick) and not is_import):
         raise click.UsageError(_("give a TITLE with its options, or --file or --reply"))
     ws = open_workspace()
-    if is_import:
+    if is_from_forge:
+        from layered.app.issues import queue_issues
+
+        ids = _say_imported(ws, queue_issues(ws, numbers, label, checks, only_shows=dry_run))
+    elif is_import:
         options = importing.Options(checks, tick, reply, dry_run)
         ids = import_files(ws, files or ("-",), options)
     else:
@@ -132,7 +144,10 @@ def import_files(ws: Workspace, names: tuple[str, ...], options: importing.Optio
         for name in names
         for path in (sorted(Path(name).glob("*.md")) if Path(name).is_dir() else [name])
     ]
-    imported = importing.import_files(ws, files, options)
+    return _say_imported(ws, importing.import_files(ws, files, options))
+
+
+def _say_imported(ws: Workspace, imported: importing.Imported) -> list[str]:
     for text in [*imported.told, *imported.warnings]:
         say(text, err=True)
     _advise(ws, imported.new)

@@ -51,6 +51,13 @@ def trust_option(command: F) -> F:
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+goal_option = click.option(
+    "--goal",
+    metavar="[GOAL]",
+    is_flag=False,
+    flag_value="last",
+    help="Only one goal's tasks: the last, or the one with this number or these words.",
+)
 
 
 def split_names(values: tuple[str, ...]) -> list[str]:

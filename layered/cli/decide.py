@@ -1,4 +1,4 @@
-"""answer, cancel, retry, accept and ask."""
+"""answer, cancel, retry, accept, pause, resume and ask."""
 
 import os
 from functools import partial
@@ -21,11 +21,11 @@ from layered.contracts.words import either, word
 from layered.errors import InvalidError
 from layered.messages import _
 
-_task_argument = click.argument("task_id", metavar="ID", shell_complete=complete_task)
+task_argument = click.argument("task_id", metavar="ID", shell_complete=complete_task)
 
 
-def _told(ws: Workspace, text: str) -> None:
-    if ws.ledger.ready(None) and not has_strategist(ws):
+def say_with_next(ws: Workspace, text: str) -> None:
+    if ws.refresh().ready(None) and not has_strategist(ws):
         text += _(". `{run_command}` goes on from here.", run_command=ws.control.run_command())
     say(text)
 
@@ -45,11 +45,11 @@ def answer(request: str, option: str, text: tuple[str, ...]) -> None:
     """
     ws = open_workspace()
     given = requests.answer(ws, request, option, " ".join(text))
-    _told(ws, f"{given.request.id}: {given.label}")
+    say_with_next(ws, f"{given.request.id}: {given.label}")
 
 
 @click.command()
-@_task_argument
+@task_argument
 @workspace_option
 def cancel(task_id: str) -> None:
     """Stop a task, or take it out of the queue. What its agent has changed stays."""
@@ -63,7 +63,7 @@ def cancel(task_id: str) -> None:
 
 
 @click.command()
-@_task_argument
+@task_argument
 @workspace_option
 def retry(task_id: str) -> None:
     """Queue a partial, failed or cancelled task again, with fresh attempts.
@@ -71,18 +71,18 @@ def retry(task_id: str) -> None:
     To change the task first, edit tasks/ID/task.md.
     """
     ws = open_workspace()
-    _told(ws, _("{id}: queued", id=decide.retry(ws, task_id).id))
+    say_with_next(ws, _("{id}: queued", id=decide.retry(ws, task_id).id))
 
 
 @click.command()
-@_task_argument
+@task_argument
 @workspace_option
 def accept(task_id: str) -> None:
     """Count a partial or failed task as done, and land its work unchecked. The record says so."""
     ws = open_workspace()
     entry = decide.accept(ws, task_id)
     landed = _(", landed as {landed}", landed=entry.landed[1][:10]) if entry.landed else ""
-    _told(ws, _("{id}: done (accepted by you){landed}", id=entry.id, landed=landed))
+    say_with_next(ws, _("{id}: done (accepted by you){landed}", id=entry.id, landed=landed))
     if note := gathering_note(ws):
         say(note, err=True)
 
@@ -110,3 +110,25 @@ def ask(text: str, options: tuple[str, ...], no_wait: bool) -> None:
     commands = answer_commands(request_id, list(options) or ["reply"])
     say(_("Waiting for: {names}", names=either(commands)), err=True)
     return say(wait().said)
+
+
+@click.command()
+@workspace_option
+def pause() -> None:
+    """Let the running tasks end, and start no more until `layered resume`."""
+    from layered.app import running
+
+    ws = open_workspace()
+    running.pause(ws)
+    say(_("Paused. Still to end: {count}", count=len(ws.ledger.under_way())))
+
+
+@click.command()
+@workspace_option
+def resume() -> None:
+    """Lift a pause."""
+    from layered.app import running
+
+    ws = open_workspace()
+    running.resume(ws)
+    say_with_next(ws, _("resumed"))

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
@@ -14,6 +14,9 @@ from layered.contracts.markdown.text import printable
 from layered.contracts.wire import Request, Usage
 from layered.contracts.words import word
 from layered.messages import _
+
+if TYPE_CHECKING:
+    from layered.app.pull_request import Proposal
 
 
 def say(text: str = "", *, err: bool = False, **style: Any) -> None:
@@ -125,3 +128,13 @@ def log_text(event: dict[str, Any]) -> str:
         response = f" → {event['response']}" if event.get("response") else ""
         return f"{event.get('trigger')} {event.get('kind')}: {event.get('summary')}{response}"
     return msgspec.json.encode({k: v for k, v in event.items() if k not in ("type", "ts")}).decode()
+
+
+def say_proposed(proposal: "Proposal") -> None:
+    done = (
+        _("Opened a draft pull request:")
+        if proposal.is_new
+        else _("The pull request is up to date:")
+    )
+    say(done, err=True)
+    say(proposal.url)

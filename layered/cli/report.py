@@ -7,10 +7,13 @@ import click
 from layered.app import clean as cleaning
 from layered.app import report, spending
 from layered.app import restore as restoring
+from layered.app.aims import find_goal
 from layered.app.diff import diff as task_diff
+from layered.app.diff import diff_of_all
 from layered.cli.context import (
     complete_task,
     duration,
+    goal_option,
     json_option,
     named_workspace,
     open_workspace,
@@ -26,21 +29,28 @@ from layered.messages import _
 @click.option(
     "--all", "everything", is_flag=True, help="Also what came before the current goal or budget."
 )
+@goal_option
 @workspace_option
-def print_report(everything: bool) -> None:
+def print_report(everything: bool, goal: str | None) -> None:
     """Print the morning's page in Markdown, and keep it as report.md in the workspace."""
-    say(report.write_report(open_workspace(), everything=everything).rstrip())
+    say(report.write_report(open_workspace(), everything=everything, goal=goal).rstrip())
 
 
 @click.command()
-@click.argument("task_id", metavar="ID", shell_complete=complete_task)
+@click.argument("task_id", metavar="ID", required=False, shell_complete=complete_task)
+@goal_option
 @click.option("--attempt", type=click.IntRange(1), help="Only what this attempt changed.")
 @click.option("--stat", is_flag=True, help="Only the files, and how much each changed.")
 @workspace_option
-def diff(task_id: str, attempt: int | None, stat: bool) -> None:
+def diff(task_id: str | None, goal: str | None, attempt: int | None, stat: bool) -> None:
     """Show what a task changed, whatever has happened to those files since."""
+    if bool(task_id) == bool(goal) or (goal and attempt):
+        raise click.UsageError(_("give an ID, or --goal"))
     ws = open_workspace()
-    changes = task_diff(ws, ws.entry(task_id), attempt, stat=stat)
+    if goal:
+        changes = diff_of_all(ws, find_goal(ws, goal).entries, stat=stat)
+    else:
+        changes = task_diff(ws, ws.entry(task_id or ""), attempt, stat=stat)
     if sys.stdout.isatty():
         say(changes.decode(errors="replace").rstrip() or _("No change."))
     else:
@@ -72,13 +82,21 @@ def restore(task_id: str | None) -> None:
 
 @click.command()
 @click.option("--reset", is_flag=True, help="Start counting again.")
+@click.option("--usd", type=click.FloatRange(0, 1e9), help="A new cap on the reported cost.")
+@click.option("--calls", type=click.IntRange(0, 10**9), help="A new cap on agent calls.")
+@click.option("--tasks", type=click.IntRange(0, 10**9), help="A new cap on tasks.")
+@click.option("--time", callback=duration, metavar="TIME", help="A new cap on working time.")
 @json_option
 @workspace_option
-def budget(reset: bool, as_json: bool) -> None:
-    """Show the caps, and what has been spent against them."""
+def budget(reset: bool, as_json: bool, **caps: float | None) -> None:
+    """Show the caps, and what has been spent against them.
+
+    A new cap holds at once, also for a run that is under way, until the next goal or --reset.
+    """
     ws = open_workspace()
     if reset:
         spending.reset(ws)
+    spending.set_caps(ws, caps)
     found = spending.current(ws)
     if as_json:
         say_json(found.to_json())

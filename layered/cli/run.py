@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext
 
 import click
 
-from layered.app import importing, readiness, running, spending
+from layered.app import importing, pull_request, readiness, running, spending
 from layered.app.direct import require_shallow
 from layered.app.notify.relay import relaying
 from layered.app.running import RunOptions
@@ -26,10 +26,11 @@ from layered.cli.context import (
     warn,
     workspace_option,
 )
-from layered.cli.display import padded, request_text, say, table, usage_text
+from layered.cli.display import padded, request_text, say, say_proposed, table, usage_text
 from layered.cli.documents import read_input
 from layered.cli.live import Live
 from layered.contracts.phrases import phrase
+from layered.errors import LayeredError
 from layered.messages import _
 
 _watch = click.option("--watch", is_flag=True, help="Keep waiting for new tasks.")
@@ -41,6 +42,9 @@ cluster_option = click.option(
     "--cluster",
     metavar="HOST:PORT",
     help="Have workers do the tasks, through this Temporal server.",
+)
+branch_option = click.option(
+    "--branch", metavar="NAME", help="Gather the work there, and leave your checkout alone."
 )
 _ROWS_SHOWN = 40
 
@@ -90,7 +94,7 @@ def choose_pool(
     return connect(ws, jobs, cluster, tell)
 
 
-def _lead(
+def lead_and_report(
     ws: Workspace,
     options: RunOptions,
     make_pool: running.MakePool | None,
@@ -211,6 +215,8 @@ def _repeated(ctx: click.Context) -> str:
 )
 @click.option("--file", "files", metavar="PLAN", multiple=True, help="Import this plan first.")
 @tick_option
+@branch_option
+@click.option("--pr", is_flag=True, help="At the end, push the branch and open its pull request.")
 @cluster_option
 @_allow
 @_watch
@@ -225,6 +231,8 @@ def run(
     unattended: bool,
     files: tuple[str, ...],
     tick: bool,
+    branch: str | None,
+    pr: bool,
     cluster: str | None,
     allow: tuple[str, ...],
     watch: bool,
@@ -236,10 +244,13 @@ def run(
 
     \b
     Example:
-      layered run "Add CSV export, with tests and docs" --jobs 3
+      layered run "Add CSV export, with tests and docs" --jobs 3 --branch csv --pr
     """
     ws = prepare(may_ask=not unattended)
     unattended = unattended or ws.settings.unattended
+    if pr:
+        branch = branch or ws.settings.branch or "layered/{date}-{goal}"
+        pull_request.require_forge(ws)  # Now, and not after a night's work.
     # A cluster's troubles are flags, which `Live` shows already.
     make_pool = choose_pool(ws, jobs, cluster, lambda text: None, unattended=unattended)
     if files:
@@ -247,15 +258,24 @@ def run(
     elif tick:
         raise click.UsageError(_("--tick goes with --file"))
     if goal is not None:
-        _set_goal(ws, goal, allow, asks=not unattended, unattended=unattended)
+        _set_goal(
+            ws, goal, allow, asks=not (unattended or has_strategist(ws)), unattended=unattended
+        )
+        if has_strategist(ws):
+            say(_("The strategist that is running takes the goal up, with its own options."))
+            ctx.exit()
     elif allow:
         ws = running.allow_for_run(ws, list(allow))
     running.remember_command(ws, _repeated(ctx))
     if unattended:
-        for label, text in readiness.overview(ws, jobs):
+        for label, text in readiness.overview(ws, jobs, branch):
             say(f"{padded(label + ':', 9)}{text}", err=True)
         readiness.require_something_to_do(ws, is_local=cluster is None)
-    ctx.exit(_lead(ws, RunOptions(watch, confirm, jobs=jobs), make_pool, unattended=unattended))
+    options = RunOptions(watch, confirm, jobs=jobs, branch=branch)
+    code = lead_and_report(ws, options, make_pool, unattended=unattended)
+    if pr and code != 130:
+        say_proposed(pull_request.propose(ws))
+    ctx.exit(code)
 
 
 @click.command("plan")
@@ -278,6 +298,9 @@ def plan_only(
     if goal is None and source is None:
         raise click.UsageError(_("give a GOAL, or --from FILE"))
     ws = prepare()
+    if has_strategist(ws):
+        fix = _("`layered run GOAL` gives the goal to that one")
+        raise LayeredError(_("this workspace has a strategist already"), fix=fix)
     if source:
         goal = running.goal_from_file(ws, read_input(source)[0], source, goal or "")
     _set_goal(ws, goal or "", allow, asks=False)
@@ -316,7 +339,7 @@ def lead(ctx: click.Context, watch: bool, confirm: bool, lanes: tuple[int, ...])
         ),
         err=True,
     )
-    ctx.exit(_lead(ws, RunOptions(watch, confirm, lanes=list(lanes)), None))
+    ctx.exit(lead_and_report(ws, RunOptions(watch, confirm, lanes=list(lanes)), None))
 
 
 @click.command()

@@ -16,7 +16,7 @@ from layered.cli.context import (
     workspace_option,
 )
 from layered.cli.display import say
-from layered.cli.run import choose_pool, cluster_option, prepare, stopping_on_signals
+from layered.cli.run import branch_option, choose_pool, cluster_option, prepare, stopping_on_signals
 from layered.contracts.words import either
 from layered.errors import LayeredError
 from layered.messages import _
@@ -46,6 +46,7 @@ def _listen(host: str, port: int) -> socket.socket:
 )
 @click.option("--no-token", is_flag=True, help="Let every local user and program in.")
 @click.option("-j", "--jobs", default=1, type=click.IntRange(1, 256), help="Lanes, as for `run`.")
+@branch_option
 @cluster_option
 @trust_option
 @workspace_option
@@ -59,7 +60,7 @@ def serve(ctx: click.Context, /, host: str, port: int, jobs: int, **given: Any) 
     """
     import uvicorn
 
-    from layered.app.running import lead_when_free
+    from layered.app.running import RunOptions, lead_when_free
     from layered.web.app import make_app
     from layered.web.gate import Access, is_loopback
 
@@ -91,7 +92,8 @@ def serve(ctx: click.Context, /, host: str, port: int, jobs: int, **given: Any) 
         stops = [stopping.set]
         try:
             with stopping_on_signals(lambda: [stop() for stop in stops]) as signals:
-                lead_when_free(ws, jobs, make_pool, stops, stopping, warn)
+                options = RunOptions(watch=True, jobs=jobs, branch=given["branch"])
+                lead_when_free(ws, options, make_pool, stops, stopping, warn)
         finally:
             stopping.set()
             server.should_exit = True

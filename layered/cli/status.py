@@ -43,6 +43,10 @@ def status(as_json: bool) -> None:
                 value="" if lane.executor else absent,
             )
         )
+    if found.paused:
+        say(_("paused: running tasks end, and no more start"), fg="yellow")
+    if found.branch:
+        say(_("branch: {branch}", branch=found.branch))
     if found.goal:
         say(_("goal: {goal}", goal=found.goal))
     for name, until in found.resting.items():

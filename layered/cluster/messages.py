@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 
 from layered.contracts.models import Result
 from layered.contracts.stops import StopCode
-from layered.contracts.wire import Answer, Event, Question, Role
+from layered.contracts.wire import Answer, Event, Note, Question, Role
 from layered.settings.schema import Duration, Settings
 from layered.tactical.assignment import Assignment
 
@@ -65,6 +65,7 @@ class News(ClusterMessage, kw_only=True):
     resting: dict[str, float] = {}
     closed: dict[int, Answer | None] = {}
     refusals: dict[int, str] = {}
+    notes: list[Note] = []
 
 
 # Up, from the worker

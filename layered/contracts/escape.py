@@ -154,9 +154,20 @@ def front_matter(options: msgspec.Struct) -> str:
     return f"---\n{frontmatter.dump(values)}---\n" if values else ""
 
 
+def inert(text: str) -> str:
+    """Text for a forge that mentions nobody, closes nothing, and brings no HTML or image.
+
+    A word joiner, which is not seen, goes after each sign that would begin one of those.
+    """
+    return _ACTIVE.sub("\\g<0>\u2060", text)
+
+
+_ACTIVE = re.compile(r"@|[#!<](?=\S)|&(?=\w+;)|\bGH(?=-\d)|/(?:issues|pulls?)(?=/)", re.IGNORECASE)
+
 FILTERS: dict[str, Callable[..., str]] = {
     function.__name__: function
     for function in (
+        inert,
         line,
         item,
         cell,

@@ -9,6 +9,7 @@ StopCode = Literal[
     "cancelled",
     "interrupted",
     "edited",
+    "told",
     "waiting",
     "budget",
     "resting",
@@ -32,6 +33,7 @@ StopCode = Literal[
 
 _SENTENCES: dict[StopCode, str] = {
     "edited": N_("the task was edited"),
+    "told": N_("the guardian has a note for it"),
     "waiting": N_("waiting for the guardian"),
     "git_failed": N_("git failed"),
     "setup_failed": N_("the worktree's setup failed"),

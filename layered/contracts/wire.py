@@ -15,9 +15,9 @@ from layered.contracts.words import word
 from layered.messages import Language, _, spoken_language
 
 TaskState = Literal[
-    "queued", "running", "waiting", "blocked", "done", "partial", "failed", "cancelled"
+    "queued", "running", "waiting", "blocked", "done", "partial", "failed", "cancelled", "undone"
 ]
-Ending = Literal["done", "partial", "failed", "cancelled"]
+Ending = Literal["done", "partial", "failed", "cancelled", "undone"]
 Role = Literal["work", "review", "plan", "collab", "discuss"]
 # What a `done` rests on: the best proof among its criteria, or the guardian's word.
 Assurance = Literal["checked", "reviewed", "claimed", "accepted"]
@@ -107,6 +107,20 @@ class Answer(Struct, frozen=True):
         """The option as a person reads it."""
         labels = dict(zip(self.request.options, self.request.option_labels(), strict=False))
         return self.option if spoken_language() == "en" else labels.get(self.option, self.option)
+
+
+class Note(Struct, frozen=True):
+    """What the guardian tells a task or the planner. `number` is its line in the journal."""
+
+    number: int
+    text: str
+    sends_back: bool = False
+
+
+class NoteHeard(Struct, tag="note_heard", tag_field="type"):
+    """The agent has been given the notes up to this one."""
+
+    number: int
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
@@ -201,7 +215,7 @@ def stamped(event: Progress | Poll | CriticalEvent) -> bytes:
     return msgspec.json.encode(event) + b"\n"
 
 
-Event = Progress | Poll | CriticalEvent | Artifact | AttemptBegan | CallEnded | Limited
+Event = Progress | Poll | CriticalEvent | Artifact | AttemptBegan | CallEnded | Limited | NoteHeard
 
 
 class Port(Protocol):
@@ -230,6 +244,9 @@ class Port(Protocol):
 
     def resting(self) -> dict[str, float]:
         """The agents that have hit a limit, and until when."""
+
+    def notes(self) -> list[Note]:
+        """All that the guardian has told this task so far, oldest first."""
 
     def waited_s(self) -> float:
         """The time spent waiting for the guardian so far, which no timeout counts."""

@@ -17,6 +17,7 @@ class Memo(Struct, omit_defaults=True):
     was_cancelled: bool = False  # The error is that the guardian cancelled the call.
     question: str | None = None  # A reply without a status.
     said: list[str] = []  # What the guardian has told the agent.
+    heard: int = 0  # The last note among those.
     feedback: str = ""
     last_failure: str = ""
     denied: list[str] = []
@@ -30,9 +31,12 @@ class Memo(Struct, omit_defaults=True):
     findings: Result | None = None  # The panel's, once they are accepted.
     written: list[str] = []  # By a panel that was to read only.
 
-    def end_attempt(self) -> None:
-        self.attempt = 0
+    def drop_report(self) -> None:
         self.report = None
         self.error = ""
-        self.fresh_starts = 0
         self.was_cancelled = False
+
+    def end_attempt(self) -> None:
+        self.drop_report()
+        self.attempt = 0
+        self.fresh_starts = 0

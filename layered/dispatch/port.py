@@ -14,6 +14,8 @@ from layered.contracts.wire import (
     CriticalEvent,
     Event,
     Limited,
+    Note,
+    NoteHeard,
     Poll,
     Progress,
     Question,
@@ -23,7 +25,7 @@ from layered.contracts.wire import (
 from layered.messages import _
 from layered.settings.schema import Budget
 from layered.state import budget, retries
-from layered.state.lines import Attempted, Called, Rested, Returned, Withdrawn
+from layered.state.lines import Attempted, Called, Heard, Rested, Returned, Withdrawn
 from layered.store import requests
 from layered.store.workspace import Workspace, record_path
 
@@ -50,6 +52,7 @@ class LanePort:
         self.task = state.task or task
         self.dispatch = state.dispatch
         self._is_landing = is_landing
+        self._aims = len(ws.ledger.aims)
         self._waited_s = 0.0
         self._waiting_since: float | None = None
 
@@ -67,6 +70,8 @@ class LanePort:
             case CallEnded():
                 line = Returned(task=self.task, **msgspec.structs.asdict(event))
                 self._ws.record(line, durable=False)
+            case NoteHeard():
+                self._ws.record(Heard(event.number, task=self.task), durable=False)
             case Limited():
                 self._rest(event)
 
@@ -81,6 +86,11 @@ class LanePort:
     def resting(self) -> dict[str, float]:
         with self._ws.commit(exclusive=False) as ledger:
             return budget.resting(ledger, time.time())
+
+    def notes(self) -> list[Note]:
+        with self._ws.commit(exclusive=False) as ledger:
+            entry = ledger.open.get(self.task)
+            return list(entry.notes if entry else ledger.planner_notes)
 
     def ask(self, question: Question, *, wait: bool) -> Answer:
         request = requests.ask(self._ws, self.task or None, question)
@@ -126,7 +136,8 @@ class LanePort:
                     Question.pause(agent, cause, _("mend its command or settings")), wait=False
                 )
             self._ws.record(
-                Called(agent, role, task=self.task), durable=self._ws.settings.budget != Budget()
+                Called(agent, role, task=self.task),
+                durable=budget.in_force(ledger, self._ws.settings) != Budget(),
             )
 
     def cancelled(self) -> StopCode | None:
@@ -158,7 +169,9 @@ class LanePort:
         ledger = self._ws.ledger
         if self._is_landing:
             return self.task in ledger.landing
-        return not self.task or self.task in ledger.goals
+        if not self.task:
+            return len(ledger.aims) == self._aims  # A new goal takes the old one's place.
+        return self.task in ledger.goals
 
     def waited_s(self) -> float:
         since = self._waiting_since

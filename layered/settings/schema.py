@@ -22,6 +22,7 @@ ACP_PROGRAMS = {
     "kimi": ["kimi", "acp"],
 }
 KNOWN_AGENTS = (*KNOWN_PROGRAMS, *ACP_PROGRAMS)
+FORGE_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITEA_TOKEN", "FORGEJO_TOKEN")
 _OPENAI = "https://api.openai.com/v1"
 _PERSPECTIVES = {"codex": "backend", "gemini": "frontend"}
 
@@ -130,6 +131,12 @@ class ClusterSettings(Struct, frozen=True, forbid_unknown_fields=True):
     lost_after: Duration = Duration(60)
 
 
+class ForgeSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    kind: Literal["github", "gitea", "forgejo"] | None = None
+    remote: str = "origin"
+    url: str = ""  # The site's address, where an SSH remote does not give it.
+
+
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     format: int = FORMAT
     language: Language | None = None
@@ -140,6 +147,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     planner: str | None = None
     fallback: str | None = None
     commit: bool = False
+    branch: str | None = None
     unattended: bool = False
     attempts: Annotated[int, Meta(ge=1)] = 3
     timeout: Duration = Duration(1800)
@@ -158,6 +166,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     sandbox: SandboxSettings = msgspec.field(default_factory=SandboxSettings)
     progress: ProgressSettings = msgspec.field(default_factory=ProgressSettings)
     cluster: ClusterSettings = msgspec.field(default_factory=ClusterSettings)
+    forge: ForgeSettings = msgspec.field(default_factory=ForgeSettings)
     agents: dict[str, AgentSettings] = {}
     aliases: dict[str, str] = {}
     notify: dict[str, NotifierSettings] = {}

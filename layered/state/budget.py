@@ -11,19 +11,23 @@ from layered.state.ledger import Ledger
 # For a goal, unless one of these two is set: a planner can always think of more, and not every
 # agent reports its cost.
 DEFAULT = Budget(calls=200, time=Duration(8 * 3600))
+_KINDS = {"usd": float, "calls": int, "tasks": int, "time": Duration}
 
 
 def how_to_go_on(command: str = "layered run") -> str:
-    ways = _("raise it under [budget] in layered.toml, or run `layered budget --reset`")
+    ways = _("raise it (`layered budget --help` says how), or run `layered budget --reset`")
     return _("{ways}; then `{command}`", ways=ways, command=command)
 
 
 def in_force(ledger: Ledger, settings: Settings) -> Budget:
     has_goal = any(not goal.achieved for goal in ledger.goals.values())
     budget = settings.budget
-    if not has_goal or budget.calls is not None or budget.time is not None:
+    if has_goal and budget.calls is None and budget.time is None:
+        budget = msgspec.structs.replace(budget, calls=DEFAULT.calls, time=DEFAULT.time)
+    if not (raised := ledger.spent.caps):
         return budget
-    return msgspec.structs.replace(budget, calls=DEFAULT.calls, time=DEFAULT.time)
+    caps = {name: _KINDS[name](cap) for name, cap in raised.items() if name in _KINDS}
+    return msgspec.structs.replace(budget, **caps)
 
 
 def caps_text(budget: Budget) -> str:
@@ -75,7 +79,7 @@ def _must_wait(entry: Entry, settings: Settings, rests: dict[str, float], now: f
 
 def startable(ledger: Ledger, settings: Settings, now: float) -> tuple[list[Entry], list[Entry]]:
     """Of the ready tasks that the budget allows: those that can start, and those that must wait."""
-    ready = ledger.ready(settings.default_agent)
+    ready = [] if ledger.halt else ledger.ready(settings.default_agent)
     if exhausted(ledger, settings, now, new_task=True):
         has_calls = not exhausted(ledger, settings, now)
         ready = [

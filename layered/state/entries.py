@@ -3,12 +3,13 @@
 from msgspec import Struct
 
 from layered.contracts.models import Mode, ProofState
-from layered.contracts.wire import Assurance, Ending, Usage
+from layered.contracts.wire import Assurance, Ending, Note, Usage
 from layered.state import lines
 from layered.state.lines import AnyLine, Source, Verdict
 from layered.state.phases import Phase
 
 WORKERS = "workers"  # The flag that says why a cluster cannot take tasks.
+UNDOING = "undo/"  # Before an ID: the flag of a task whose change is still to be taken out.
 _WORK = (lines.Claimed, lines.Called, lines.Returned, lines.Released, lines.Verdict, lines.Settled)
 
 
@@ -72,6 +73,22 @@ class Entry(Struct, omit_defaults=True, gc=False):
 
     faults: int = 0  # Dispatches in a row that a fault ended, with no attempt spent.
     not_before: float = 0  # When the back-off after the last of those faults ends.
+    notes: tuple[Note, ...] = ()
+    heard: int = 0  # The last of those that reached its agent.
+    is_redo: bool = False
+    is_kept: bool = False
+    earlier_landings: tuple[tuple[str, str], ...] = ()  # Those before it was sent back.
+    undone_attempts: int = 0  # The work of the attempts up to this one was taken out.
+
+    @property
+    def unheard(self) -> list[Note]:
+        return [note for note in self.notes if note.number > self.heard]
+
+    @property
+    def landings(self) -> list[tuple[str, str]]:
+        """The commits before and after each landing that changed something, oldest first."""
+        pairs = [*self.earlier_landings, *filter(None, [self.landed])]
+        return [(before, after) for before, after in pairs if before != after]
 
     @property
     def planning(self) -> bool:
@@ -115,6 +132,17 @@ class Rest(Struct):
     strikes: int
 
 
+class Aim(Struct):
+    """A goal that the root has or had. Its tasks were added between these lines of the journal."""
+
+    text: str
+    seq: int
+    end_seq: int = 0
+
+    def covers(self, entry: Entry) -> bool:
+        return self.seq < entry.added_seq and not 0 < self.end_seq < entry.added_seq
+
+
 class Spent(Struct):
     """What counts against the budget. Time counts only while an executor or a planner works."""
 
@@ -125,6 +153,7 @@ class Spent(Struct):
     usage: Usage = Usage()
     seconds: float = 0
     working_since: float | None = None
+    caps: dict[str, float] = {}
 
     def seconds_at(self, now: float) -> float:
         return self.seconds + max(now - (self.working_since or now), 0)
@@ -159,6 +188,7 @@ class Goal(Struct):
     digests: list[str] = []
     notes: list[str] = []
     answers: list[str] = []
+    told: list[str] = []  # The guardian's notes that its planner has read.
     achieved: bool = False
     stopped: bool = False
     listed: bool | None = None  # Whether session-state.md shows it ticked; None if not at all.

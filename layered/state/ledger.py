@@ -5,10 +5,10 @@ from msgspec import Struct, field
 from layered.contracts.models import Mode
 from layered.contracts.request_kinds import EVERY_AGENT
 from layered.contracts.stops import FAULTS
-from layered.contracts.wire import Request, TaskState, Usage
-from layered.state import lines, phases, retries
+from layered.contracts.wire import Note, Request, TaskState, Usage
+from layered.state import guidance, lines, phases, retries
 from layered.state.archive import Archive
-from layered.state.entries import Entry, Goal, Lane, Rest, Spent, Streak
+from layered.state.entries import Aim, Entry, Goal, Lane, Rest, Spent, Streak
 from layered.state.lines import AnyLine
 from layered.state.phases import Phase
 
@@ -34,6 +34,12 @@ class Ledger(Struct):
     rests: dict[str, Rest] = {}
     spent: Spent = field(default_factory=Spent)
     keys: dict[str, str] = {}  # The tasks of the last thousand Idempotency-Keys.
+    aims: list[Aim] = []
+    planner_notes: list[Note] = []  # Those that no plan has been made with yet.
+    halt: lines.Paused | None = None  # The guardian's pause.
+    gathering: lines.Gathering = field(default_factory=lines.Gathering)
+    gathered: dict[str, str] = {}  # The runs' branches, the latest last, each with its base.
+    pull_requests: dict[str, str] = {}  # By branch.
     dispatches: int = 0
     asked: int = 0
     calls: int = 0
@@ -157,8 +163,10 @@ class Ledger(Struct):
         if isinstance(line, lines.Added):
             self._add(line)
         self._apply_to_workspace(line)
+        guidance.apply_to_run(self, line)
         if entry := self.open.get(line.task) or self.ended.thaw(line.task):
             self._apply_to_task(line, entry)
+            guidance.apply_to_task(self, line, entry)
             entry.phase = phases.after(entry.phase, line)
             if entry.ticks and entry.status == "done" and entry.id not in self.unticked:
                 self.unticked.append(entry.id)
@@ -347,6 +355,7 @@ class Ledger(Struct):
             case lines.Accepted() if entry.status:
                 entry.status = "done"
                 entry.assurance = "accepted"
+                entry.is_kept = True
                 entry.landed = line.landed or entry.landed
 
     def successor(self, task_id: str) -> str:
@@ -443,6 +452,13 @@ class Ledger(Struct):
         self.ended.remove(entry.id)
         self.open[entry.id] = entry
         self.recent = [name for name in self.recent if name != entry.id]
+        entry.earlier_landings = tuple(entry.landings)
+        if entry.status == "undone":
+            entry.earlier_landings = ()
+            entry.undone_attempts = entry.attempt
+        entry.landed = None
+        entry.is_redo = line.is_redo
+        entry.is_kept = False
         entry.status = entry.assurance = entry.proof = None
         entry.tests_changed = entry.is_reviewed = False
         entry.reason = entry.output = entry.replaced_by = ""

@@ -10,7 +10,7 @@ from layered.contracts.outcomes import Fault
 from layered.contracts.stops import StopCode
 from layered.contracts.wire import Assurance, Ending, Request, Role, Usage
 
-Source = Literal["command", "lane", "queue", "agent", "mcp", "api", "planner"]
+Source = Literal["command", "lane", "queue", "agent", "mcp", "api", "planner", "forge"]
 
 
 class Line(Struct, kw_only=True, omit_defaults=True, tag_field="type", tag=str.lower):
@@ -237,7 +237,57 @@ class Cancelling(Line):
 
 
 class Retried(Line):
+    is_redo: bool = False  # It goes on in its conversation, on top of its work.
+
+
+class Told(Line):
+    """A note from the guardian, for a task or, with none, for the planner."""
+
+    text: str
+    sends_back: bool = False
+
+
+class Heard(Line):
+    """The notes up to the journal line `note` have reached the agent."""
+
+    note: int
+
+
+class Undone(Line):
+    reason: str = ""
+
+
+class Kept(Line):
+    """The guardian has looked at the task, and leaves it as it is."""
+
+
+class Paused(Line):
+    is_takeover: bool = False  # `serve` found an interrupted run. A new run lifts this pause.
+
+
+class Resumed(Line):
     pass
+
+
+class Capped(Line):
+    """Caps that hold in place of those in the settings, until the budget starts again."""
+
+    caps: dict[str, float]
+
+
+class Gathering(Line):
+    """From here on, new work lands on `branch`; with none, on what is checked out."""
+
+    branch: str = ""
+    pattern: str = ""
+    base: str = ""  # The branch that it was made from.
+
+
+class Proposed(Line):
+    """A branch has a pull request."""
+
+    branch: str
+    url: str
 
 
 class Accepted(Line):
@@ -303,4 +353,5 @@ AnyLine = (
         | Listed
     )
     | (Cancelling | Ticked | Retried | Accepted | Hidden | Asked | Answered | Withdrawn)
+    | (Told | Heard | Undone | Kept | Paused | Resumed | Capped | Gathering | Proposed)
 )

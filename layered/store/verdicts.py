@@ -82,7 +82,12 @@ def record(
         if state.cancelling:
             lanes.release(ws, lane, Stopped("edited"))
             return
-        records.notice_edit_while_running(ws, ledger.open[state.task], wait=False)
+        entry = ledger.open[state.task]
+        has_agent = entry.phase == "claimed" and entry.mode != "checks"
+        if has_agent and entry.unheard and result.status == "done":
+            lanes.release(ws, lane, Stopped("told"))
+            return
+        records.notice_edit_while_running(ws, entry, wait=False)
         ws.disk.write(record_path(state.task, "result.md"), data, durable=True)
         lanes.publish_result(ws, lane, shown)
         landing = landing or Landing()

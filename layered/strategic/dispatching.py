@@ -31,6 +31,8 @@ class RunOptions:
     # Whether somebody is being asked a request right now, so that it is worth waiting for.
     is_asked: Callable[[Request], bool] = lambda request: False
     jobs: int = 1
+    branch: str | None = None  # A name or a pattern.
+    takes_over: bool = False  # From a run that has just ended, with that run's branch.
     say: Callable[[str], None] = lambda text: None
     lanes: list[int] = field(default_factory=list)  # Used even with no live executor.
 
@@ -77,8 +79,12 @@ class Dispatcher:
         self._pool = pool
         self._look_again = look_again
         self._is_remote = bool(pool and pool.is_remote)
-        self._branch = branches.current(ws.project)
+        self._checked_out = branches.current(ws.project)
         self._tips: dict[str | None, tuple[int, Tip | None]] = {}
+
+    @property
+    def _branch(self) -> str | None:
+        return self._ws.ledger.gathering.branch or self._checked_out
 
     def fill(self, usable: list[int]) -> bool:
         """Fill the free lanes. True if a task is ready, whether or not it got one."""
@@ -139,15 +145,16 @@ class Dispatcher:
         return False
 
     def _onto(self, entry: Entry) -> str | None:
-        """The branch that a task lands on: the one checked out when its first run began."""
+        """The branch that a task lands on: that of the run in which it began."""
         return entry.onto if entry.base else self._branch
 
     def _base_for(self, entry: Entry, *, has_executor: bool) -> tuple[int, str]:
         """The commit for a task's worktree, or "" to work in place, and the journal's end then."""
         ws = self._ws
-        is_parallel = self._options.jobs > 1 or (
+        has_many_lanes = self._options.jobs > 1 or (
             not self._pool and len(ws.control.served_lanes()) > 1
         )
+        is_parallel = has_many_lanes or bool(ws.ledger.gathering.branch)
         if needs_worktree(entry, Surroundings(is_parallel, self._is_remote, has_executor)):
             # An attempt goes on where it was. A retry or a failed landing starts from the tip.
             goes_on = entry.base and has_begun(entry) and not entry.landing_failure

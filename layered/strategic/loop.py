@@ -15,11 +15,13 @@ from layered.git.repository import GitError
 from layered.messages import _
 from layered.state import budget
 from layered.state.entries import WORKERS
+from layered.state.lines import Paused, Resumed
 from layered.store import lanes, records, requests, saves, verdicts
 from layered.store.workspace import TASK, Workspace, record_path, slot
 from layered.strategic.dispatching import Dispatcher, ExecutorPool, RunOptions
 from layered.strategic.landing.preflight import preflight
 from layered.strategic.landing.queue import MergeQueue, next_batch
+from layered.strategic.landing.run_branch import gather_on
 from layered.strategic.planning import goals
 from layered.strategic.planning.round import PlanningRound, can_plan
 from layered.strategic.session_state.state_file import StateFile, bring_up_to_date
@@ -44,13 +46,16 @@ class Strategist:
         self._merges = ThreadPoolExecutor(1, thread_name_prefix="merge")
         self._queue: MergeQueue | None = None
         self._landing: Future[object] | None = None
-        self._needs_preflight = options.jobs > 1 or bool(pool and pool.is_remote)
+        self._needs_preflight = options.jobs > 1 or bool(
+            options.branch or (pool and pool.is_remote)
+        )
         self._planning: Future[object] | None = None
         self._dispatcher = Dispatcher(ws, options, pool, self._look_again)
         self._quiet_until: dict[int, float] = {}  # By lane.
         self._record_times: dict[str, int] = {}
         self._scanned_at = -POLL_S
         self._next_look_s = POLL_S
+        self._has_been_free = False  # Of the guardian's pause.
         self._waits_s: list[float] = []  # Of the saves that this step saw.
 
     def stop(self) -> None:
@@ -77,6 +82,7 @@ class Strategist:
             ws.disk.back_up_settings(list(ws.overrides))
             requests.withdraw(ws, "agent")  # Starting again is the guardian's way to say "retry".
             ws.flag(WORKERS, "")
+            self._begin()
             state_file = StateFile(ws)
             try:
                 if self._pool:
@@ -100,6 +106,17 @@ class Strategist:
             self._lock.release()
         if ws.refresh() and state_file.is_behind:
             bring_up_to_date(ws, wait=False)
+
+    def _begin(self) -> None:
+        ws = self._ws
+        if self._options.takes_over:
+            if _has_work(ws):
+                ws.record(Paused(is_takeover=True))
+                self._options.say(_("The run stopped with work left. `layered resume` goes on."))
+            return
+        if (halt := ws.refresh().halt) and halt.is_takeover:
+            ws.record(Resumed())
+        gather_on(ws, self._options.branch, self._options.say)
 
     def _loop(self, state_file: StateFile, watcher: Watcher) -> None:
         ws = self._ws
@@ -145,7 +162,10 @@ class Strategist:
         )
         running = self._pursue_goals() or running or is_landing or bool(self._judging)
         asking = any(map(self._options.is_asked, ledger.answerable()))
-        return running or could_start or asking or bool(self._waits_s)
+        # A run that was paused waits for `resume`. One that starts in a pause ends at once.
+        self._has_been_free |= not ledger.halt
+        is_halted = bool(ledger.halt and self._has_been_free and _has_work(ws))
+        return running or could_start or asking or is_halted or bool(self._waits_s)
 
     def _look_again(self, left_s: float) -> None:
         if left_s:
@@ -239,7 +259,7 @@ class Strategist:
             self._planning.result()
             self._planning = None
             ws.refresh()
-        if self._planning or self._waits_s or ws.ledger.is_paused():
+        if self._planning or self._waits_s or ws.ledger.is_paused() or ws.ledger.halt:
             return bool(self._planning)
         ledger = ws.ledger
         due = next((goal for goal in ledger.goals.values() if goals.is_due(ledger, goal)), None)
@@ -293,3 +313,9 @@ class Strategist:
         if not self._pool:
             usable.add(1)
         return sorted(usable - blocked_lanes)
+
+
+def _has_work(ws: Workspace) -> bool:
+    ledger = ws.refresh()
+    has_goal = any(goals.is_due(ledger, goal) for goal in ledger.goals.values())
+    return bool(has_goal or ledger.ready(ws.settings.default_agent) or ledger.under_way())

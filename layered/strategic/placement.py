@@ -48,7 +48,8 @@ def needs_worktree(entry: Entry, surroundings: Surroundings) -> bool:
         return False
     if surroundings.is_remote:
         return True
-    return surroundings.is_parallel and not has_begun(entry)
+    builds_in_place = entry.is_redo and entry.attempt > entry.undone_attempts
+    return surroundings.is_parallel and not has_begun(entry) and not builds_in_place
 
 
 def has_begun(entry: Entry) -> bool:

@@ -41,6 +41,7 @@ class Assignment(Struct, kw_only=True, frozen=True):
     dispatch: int
     attempt: int = 0  # The last one that began.
     attempts_before: int = 0
+    is_redo: bool = False
     usage: Usage = Usage()
     usual_s: float | None = None  # How long such tasks have taken here.
     dependencies: list[Dependency] = []

@@ -12,6 +12,7 @@ from layered.agents.caller import Caller
 from layered.agents.progress.board import Board, Model
 from layered.agents.progress.monitor import Monitor
 from layered.agents.prompts import CallHistory
+from layered.agents.protocol import as_told
 from layered.agents.turn import TaskBrief
 from layered.checkout.checkout import Checkout
 from layered.checkout.trail import Trail
@@ -23,7 +24,7 @@ from layered.checks.verdict import Judgement
 from layered.contracts.models import Result, Task
 from layered.contracts.request_kinds import RequestKind
 from layered.contracts.templates import Templates
-from layered.contracts.wire import Artifact, AttemptBegan, Progress, Usage
+from layered.contracts.wire import Artifact, AttemptBegan, Note, NoteHeard, Progress, Usage
 from layered.dispatch.memo import Memo
 from layered.environment import Environment
 from layered.messages import _
@@ -129,7 +130,10 @@ class Job:
         self.tracker.end(trail)
         for name in filter(self.tracker.is_setting, list(trail.originals)):
             trail.forget(name)  # The guardian has seen that change and goes on with it.
-        return Memo(basis, feedback=memo.feedback, said=memo.said)
+        sessions = memo.sessions if self.assignment.is_redo else {}
+        return Memo(
+            basis, sessions=sessions, said=memo.said, heard=memo.heard, feedback=memo.feedback
+        )
 
     @property
     def agent(self) -> str:
@@ -165,6 +169,16 @@ class Job:
             if (a.request.kind, a.request.subject) == (kind, subject)
         )
         return next((answer.option for answer in given), None)
+
+    def new_notes(self) -> list[Note]:
+        return [note for note in self.port.notes() if note.number > self.memo.heard]
+
+    def hear(self, note: Note) -> None:
+        """Record that the agent has a note. Every later prompt repeats it."""
+        self.port.emit(NoteHeard(note.number))
+        self.memo.said.append(as_told(note))
+        self.memo.heard = note.number
+        self.save()
 
     def end_attempt(self) -> None:
         self.memo.end_attempt()

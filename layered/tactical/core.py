@@ -96,10 +96,14 @@ def _attempts(job: Job) -> Judgement:
     if job.task.mode != "solo" and (judgement := _panel(job)):
         return judgement
     while True:
-        if memo.report is None and not memo.error:
+        while job.new_notes() or (memo.report is None and not memo.error):
+            memo.drop_report()  # A note that comes late is dealt with in the same attempt.
             work(job)
         judgement = job.examine(job.report(), error=memo.error, by_agent=job.agent)
+        if job.new_notes():
+            continue
         if judgement.status == "done":
+            memo.feedback = ""
             return judgement
         memo.feedback = job.templates.render("prompts/feedback", judgement=judgement)
         left = job.policy.attempts_left(job.attempt - job.assignment.attempts_before)
@@ -124,7 +128,7 @@ def _panel(job: Job) -> Judgement | None:
             return job.examine(None, error=str(failure))
         job.save()
     hands_over = memo.findings.status is None or job.policy.must_change_a_file
-    if hands_over and not memo.written:
+    if (hands_over or job.new_notes()) and not memo.written:
         return None
     report = replace(memo.findings, status=memo.findings.status or "done")
     memo.findings = None

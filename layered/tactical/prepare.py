@@ -25,6 +25,7 @@ def assignment_for(ws: Workspace, entry: Entry, data: bytes, dispatch: int) -> A
         dispatch=dispatch,
         attempt=entry.attempt,
         attempts_before=entry.attempts_before,
+        is_redo=entry.is_redo,
         usage=entry.usage,
         usual_s=ws.ledger.usual_duration_s(entry.mode),
         dependencies=[_dependency(ws, name) for name in entry.after[:_MOST_DEPENDENCIES]],

@@ -27,9 +27,13 @@ def work(job: Job) -> None:
     memo = job.memo
     if _take_answers(job):
         return
+    for note in job.new_notes():
+        job.hear(note)
     tree, interrupted = job.tracker, memo.working
     tree.end(job.trail)  # What a crash left open.
-    left = (tree.changes(job.trail).paths or []) if interrupted or memo.feedback else []
+    left = (
+        (tree.changes(job.trail).paths or []) if interrupted or memo.feedback or memo.heard else []
+    )
     tree.begin(job.trail, job.attempt, job.checkout.untouched())
     if job.prover and not job.is_remote:
         job.prover.look_back(job.trail)
@@ -43,6 +47,8 @@ def work(job: Job) -> None:
     if isinstance(outcome, Result):
         memo.report = msgspec.json.encode(outcome).decode()
     job.save()
+    if job.new_notes():  # One may be the answer.
+        memo.question = None
     if memo.question is not None:
         shown = clip(memo.question, 4000) or _("(an empty reply)")
         message = _(
@@ -149,6 +155,8 @@ class _Conversation:
             self._keep_session,
             model,
             is_answer=lambda text: isinstance(self._read_report(text, prompt), Result),
+            notes=job.new_notes,
+            on_heard=job.hear,
         )
         monitor = job.monitor([Model(self._agent)], "execution", left_s)
         with monitor:

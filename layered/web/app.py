@@ -21,8 +21,9 @@ from layered.contracts.encoding import MAX_BYTES
 from layered.errors import LayeredError, StoreError
 from layered.messages import _
 from layered.web import openapi
+from layered.web.calls import Call, NotFound, Route
 from layered.web.gate import Access, Gate, failure
-from layered.web.routes import ROUTES, STREAMS, Call, NotFound, Route
+from layered.web.routes import ROUTES, STREAMS
 from layered.web.streams import Hub
 
 _PAGE = Path(__file__).with_name("page")
@@ -43,11 +44,20 @@ async def _body(request: Request, kind: type[msgspec.Struct]) -> msgspec.Struct:
             data += chunk[: MAX_BYTES + 1 - len(data)]  # Read on, or the sender misses our answer.
         if len(data) > MAX_BYTES:
             raise HTTPException(413, _("the body is larger than the limit of 1 MiB"))
-        return msgspec.json.decode(data, type=kind)
+        return msgspec.json.decode(data or b"{}", type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, ClientDisconnect) as error:
         raise HTTPException(
             400, _("the body is not what this route takes: {error}", error=error)
         ) from None
+
+
+def _query(request: Request, route: Route) -> msgspec.Struct | None:
+    if not route.query:
+        return None
+    try:
+        return msgspec.convert(dict(request.query_params), route.query, strict=False)
+    except msgspec.ValidationError as error:
+        raise HTTPException(400, str(error)) from None
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
@@ -58,7 +68,9 @@ async def _refuse(request: Request, error: Exception) -> Response:
         status = 404
     elif isinstance(error, StoreError | OSError):
         status = 503
-    return failure(status, str(error).removeprefix("error: "))
+    return failure(
+        status, str(error).removeprefix(_("{prefix}error: {problem}", prefix="", problem=""))
+    )
 
 
 class _Api:
@@ -92,7 +104,7 @@ class _Api:
 
         async def handle(request: Request) -> Response:
             route = next(r for r in routes if r.method == request.method.replace("HEAD", "GET"))
-            body = await _body(request, route.body) if route.body else None
+            body = await _body(request, route.body) if route.body else _query(request, route)
             return await run_in_threadpool(answer, request, route, body)
 
         return handle

@@ -55,9 +55,13 @@ def document() -> dict[str, Any]:
         header = "Idempotency-Key" if creates else ""
         operation = _operation(route.path, route.handle.__doc__ or "", answers, header)
         operation["operationId"] = route.handle.__name__
+        for field in msgspec.structs.fields(route.query) if route.query else ():
+            schema = msgspec.json.schema(field.type)
+            schema = schema.get("anyOf", [schema])[0]  # A query has no null.
+            operation["parameters"].append({"name": field.name, "in": "query", "schema": schema})
         if route.body:
             operation["requestBody"] = {
-                "required": True,
+                "required": any(field.required for field in msgspec.structs.fields(route.body)),
                 "content": {"application/json": {"schema": body}},
             }
         paths.setdefault(PREFIX + route.path, {})[route.method.lower()] = operation

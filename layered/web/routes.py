@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -10,26 +9,16 @@ from msgspec import Struct
 
 from layered.app import decide, discussions, requests, spending, views
 from layered.app.diff import diff
-from layered.app.discussions import Forum
 from layered.app.workspace import Entry, Workspace
 from layered.contracts import wire
 from layered.contracts.markdown.text import clip
 from layered.contracts.reader import parse_task
-from layered.errors import LayeredError
 from layered.messages import _
-from layered.web import tasks
+from layered.web import steering, tasks
+from layered.web.calls import Call, NotFound, Route, Text, discussions_of
 from layered.web.tasks import ApiTask
 
 _MOST_SHOWN = 300
-
-
-class NotFound(LayeredError):
-    pass
-
-
-class Text(Struct):
-    text: str
-    to: str | None = None
 
 
 class Choice(Struct):
@@ -37,37 +26,9 @@ class Choice(Struct):
     text: str = ""
 
 
-@dataclass(slots=True)
-class Call:
-    ws: Workspace
-    id: str
-    body: Any
-    key: str | None
-    progress: dict[str, dict[str, Any]]
-    status: int = 200
-
-    @property
-    def entry(self) -> Entry:
-        if not (entry := self.ws.ledger.get(self.id)) or entry.hidden:
-            raise NotFound(_("there is no such task"))
-        return entry
-
-    @property
-    def forum(self) -> Forum:
-        try:
-            return _discussions(self.ws).find(self.id)
-        except LayeredError:
-            raise NotFound(_("there is no such discussion")) from None
-
-
-def _discussions(ws: Workspace) -> discussions.Discussions:
-    return discussions.Discussions.of(ws, with_home=False)
-
-
 def get_task(call: Call) -> ApiTask:
     """A task, with its parsed document and result."""
-    states = call.ws.refresh().states()
-    return tasks.view(call.ws, call.entry, call.entry.status or states[call.id])
+    return tasks.current(call.ws, call.entry.id)
 
 
 def create_task(call: Call) -> ApiTask:
@@ -151,7 +112,7 @@ def answer_request(call: Call) -> Choice:
 
 def list_discussions(call: Call) -> list[dict[str, Any]]:
     """The workspace's discussions."""
-    return [discussions.facts(forum) for forum in _discussions(call.ws).all()[-_MOST_SHOWN:]]
+    return [discussions.facts(forum) for forum in discussions_of(call.ws).all()[-_MOST_SHOWN:]]
 
 
 def get_discussion(call: Call) -> dict[str, Any]:
@@ -166,14 +127,6 @@ def follow_up(call: Call) -> dict[str, Any]:
     """Put a follow-up, which opens another round. `note` says so if nobody will answer it."""
     note = discussions.follow_up(call.ws, call.forum, call.body.text, call.body.to)
     return get_discussion(call) | {"note": note or None}
-
-
-@dataclass(frozen=True, slots=True)
-class Route:
-    method: str
-    path: str
-    handle: Callable[[Call], object]
-    body: type[Struct] | None = None
 
 
 ROUTES = [
@@ -193,6 +146,7 @@ ROUTES = [
     Route("GET", "/discussions", list_discussions),
     Route("GET", "/discussions/{id}", get_discussion),
     Route("POST", "/discussions/{id}/followup", follow_up, Text),
+    *steering.ROUTES,
 ]
 STREAMS = {
     "/tasks/{id}/events": "The task's `progress`, `confirmation` and `finish`, from its start.",

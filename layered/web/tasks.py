@@ -179,6 +179,12 @@ def view(ws: Workspace, entry: Entry, state: TaskState, *, whole: bool = True) -
     return found
 
 
+def current(ws: Workspace, task_id: str) -> ApiTask:
+    states = ws.refresh().states()
+    entry = ws.entry(task_id)
+    return view(ws, entry, entry.status or states[entry.id])
+
+
 def interact(ws: Workspace, entry: Entry, body: Interaction) -> None:
     """Answer a task's pending request. An approval holds once, whatever `reply` says."""
     asked = [request for request in pending(ws, entry.id) if body.requestID in (None, request.id)]

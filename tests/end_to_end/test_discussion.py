@@ -142,8 +142,8 @@ def test_people_take_part_with_respond(pair):
     for wrong in ["-o", "banana"], ["-c", "7"], ["-f", "eve"]:
         pair.mad("respond", name, "-f", "ann", *wrong, "x", code=2)
 
+    pair.mad("respond", name, "-f", "ann", "--position", "SOAP", "To be corrected.")
     pair.mad("respond", name, "-f", "ann", "-c", "0.9", "--position", "REST", "Simple.")
-    assert "already" in pair.mad("respond", name, "-f", "ann", "Again.", code=1).stderr
     pair.mad("respond", name, "-f", "bob", "-", input="立场: gRPC\n意见: 另有方案\n信心: 0.6")
     assert "Simple." in pair.mad("prompt", name, "-f", "bob").stdout
     pair.mad("respond", name, "-f", "ann", "-o", "agree", "Yes.")

@@ -68,7 +68,7 @@ def test_a_goal_becomes_merged_commits_with_the_real_clis(project, model):
         if "You take part in a discussion" in text:
             return Say(reply("Use CSV"))
         name = re.search(r"^# Task: (\w+)", text, re.M)[1]
-        turn = name, "could not be merged" in text
+        turn = name, "could not land" in text
         if turn in started or name == "join":
             return Say("Status: done")
         started.add(turn)

@@ -63,7 +63,7 @@ def test_in_a_collab_an_answer_is_used_although_its_agent_lingers(project):
     linger = "echo $$ >> $NOTES/pids; sleep 600"
     fake_claude(project, AFTERWARDS=linger)
     project.agent(
-        f"printf '## Summary\\nFine.\\n## Problems found\\n| Problem |\\n|---|\\n'; {linger}"
+        f"printf '## Summary\\nFine.\\n## Problems found\\n| Problem |\\n|---|\\n\\nThat is all.\\n'; {linger}"
     )
 
     found = project.json("collab", "Is it fine?", "--agents", "claude,mine", "--json")

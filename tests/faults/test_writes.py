@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from layered import parse
-from layered.app import requests, submit
+from layered.app import importing, requests
 from layered.store.workspace import Workspace
 from tests.end_to_end.test_discussion import reply
 
@@ -42,7 +42,7 @@ Type: discussion
 def run_to_the_end(project, fault):
     project.agent(AGENT, "a"), project.agent(AGENT, "b")
     ws = Workspace(project.ws)
-    submit.submit(ws, submit.from_files(ws, [(PLAN, "plan")])[0])
+    importing.import_files(ws, [(PLAN, "plan")], importing.Options())
     edited = project.read("session-state.md").replace("## Queue\n", "## Queue\n- typed\n")
     project.write("workspace/session-state.md", edited + "\n## Mine\nKeep this.\n")
     broken = {"FAULT": fault, "PYTHONPATH": str(Path(__file__).with_name("inject"))}

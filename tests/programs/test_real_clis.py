@@ -340,3 +340,38 @@ def test_an_acp_agent_goes_on_after_a_denial_with_the_model_that_was_named(proje
     project.add("Write", "--check", "test -f a.txt && ! test -f denied")
     project("run", "--unattended")
     assert len(project.journal("called")) == 1
+
+
+@pytest.mark.parametrize("moment", ["tool", "last reply"])
+def test_a_note_reaches_the_model_before_the_verdict(project, model, kind, moment):
+    project.settings["agents"]["real"]["permissions"] = "allow"
+    project.configure()
+    task = project.add("Write it", "--attempts", "1")
+
+    def script(text):
+        if len(model.requests) == 1:
+            return Shell("touch made")
+        if len(model.requests) == 2:
+            project("tell", task, "use tabs")
+            return Shell("sleep 2") if moment == "tool" else Say("Status: done", delay_s=1.5)
+        return Say("With tabs.\n\nStatus: done") if "use tabs" in text else DONE
+
+    model.script = script
+    project("run")
+
+    assert project.result(task)["summary"] == "With tabs."
+    assert len(project.journal("called")) == (2 if kind == "gemini" else 1)
+    assert len(project.journal("heard")) == 1
+
+
+@only("claude")
+def test_redo_goes_on_in_the_conversation(project, model, kind):
+    model.script = [Write(str(project.root / "a"), "a"), Say("My first try.\n\nStatus: done"), DONE]
+    task = project.add()
+    project("run")
+    project("redo", task, "look again")
+    project("run")
+    assert ("My first try." in model.requests[-1], "look again" in model.requests[-1]) == (
+        True,
+        True,
+    )

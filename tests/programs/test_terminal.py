@@ -1,4 +1,4 @@
-from tests.support.project import DONE
+from tests.support.project import DONE, wait_for
 
 
 def test_run_shows_progress_and_asks_in_place(project, terminal):
@@ -52,3 +52,21 @@ def test_bash_completes_commands_and_ids(project, terminal):
     terminal.press("Tab")
 
     terminal.wait_for(f"layered cancel {task}")
+
+
+def test_review_takes_one_key_for_each_task_and_the_doubtful_come_first(project, terminal):
+    project.agent('echo $LAYERED_TASK_ID > $LAYERED_TASK_ID; echo "Status: done"')
+    proven = project.add("Proven", "--check", "ls T-*")
+    claimed, third = project.add("Claimed"), project.add("Third")
+    project("run")
+    terminal.type("PAGER='tr a-z A-Z' layered review")
+    terminal.wait_for("[d]iff")
+    for key, text in ("d", "DIFF --GIT"), ("u", "Why?"), ("Enter", "Third"), ("r", "What should"):
+        terminal.press(key)
+        terminal.wait_for(text)
+    terminal.type("shorter")
+    terminal.wait_for("3/3")
+    wait_for(lambda: terminal.screen().rstrip().endswith("[q]uit"))
+    terminal.press("k")
+    terminal.wait_for("0 left to review")
+    assert project.states() == {proven: "done", claimed: "undone", third: "queued"}

@@ -25,6 +25,9 @@ class ListPort:
     def cancelled(self):
         return None
 
+    def notes(self):
+        return []
+
     def resting(self):
         return {}
 

@@ -2,13 +2,14 @@
 
 import json
 import os
+import uuid
 from typing import Literal
 
 from layered.agents.failures import classify
-from layered.agents.messages import LINGER_S, Channel, JsonObject
+from layered.agents.messages import LINGER_S, POLL_S, Channel, JsonObject
 from layered.agents.permissions import Action
-from layered.agents.protocol import Failure, Session, Turn
-from layered.contracts.wire import Usage
+from layered.agents.protocol import Failure, Session, Turn, as_told
+from layered.contracts.wire import Note, Usage
 from layered.messages import _
 
 _READING = ("Read", "Grep", "Glob")
@@ -59,14 +60,18 @@ class _Listener:
         self._channel = channel
         self._has_sub_agents = False
         self._text = ""
+        self._sent_notes: dict[str, Note] = {}  # Until the model has them.
         self.endings: list[str] = []  # What the model said each time that it meant to stop.
         self.error = ""
         self.resets_at: float | None = None
 
     def result_of(self, prompt: str) -> JsonObject:
         """Send the prompt, and read up to the `result` that ends the work on it."""
-        self._channel.send({"type": "user", "message": {"role": "user", "content": prompt}})
+        self._say(prompt)
         while True:
+            self._steer()
+            if not self._channel.has_message(POLL_S):
+                continue
             message = self._channel.receive()
             self._turn.expect(None)
             if message.text("type") != "result":
@@ -74,9 +79,29 @@ class _Listener:
                 continue
             # After a background task was cut short, a resume begins with a result for that.
             is_stale = message.part("origin") and message.count("num_turns") == 0
-            if message.get("is_error") or not (is_stale or self._has_sub_agents):
+            answered = message.get("user_message_uuids")
+            self._confirm(answered if isinstance(answered, list) else [])
+            # A note that came during the last reply gets a turn, and a result, of its own.
+            has_more = self._has_sub_agents or (answered and self._sent_notes)
+            if message.get("is_error") or not (is_stale or has_more):
                 return message
             self.endings.append(message.text("result"))
+
+    def _say(self, text: str) -> str:
+        """Send a message, and return its ID."""
+        name = str(uuid.uuid4())
+        message = {"role": "user", "content": text}
+        self._channel.send({"type": "user", "message": message, "uuid": name})
+        return name
+
+    def _steer(self) -> None:
+        for note in self._turn.call.notes():
+            if note not in self._sent_notes.values():
+                self._sent_notes[self._say(as_told(note))] = note
+
+    def _confirm(self, ids: list[object]) -> None:
+        for name in [name for name in self._sent_notes if name in ids]:
+            self._turn.call.on_heard(self._sent_notes.pop(name))
 
     def _handle(self, message: JsonObject) -> None:
         turn = self._turn
@@ -91,6 +116,8 @@ class _Listener:
         elif subtype == "background_tasks_changed":  # The user's settings may have allowed them.
             kinds = [task.text("task_type") for task in message.parts("tasks")]
             self._has_sub_agents = "local_agent" in kinds
+        elif "command_lifecycle" in (kind, subtype) and message.text("state") == "started":
+            self._confirm(list(message.values()))
         elif kind == "rate_limit_event":
             limit = message.part("rate_limit_info")
             self.resets_at = limit.count("resetsAt") if limit.text("status") == "rejected" else None

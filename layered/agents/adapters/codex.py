@@ -8,9 +8,9 @@ from pathlib import PurePath
 
 from layered import __version__
 from layered.agents.failures import classify
-from layered.agents.messages import LINGER_S, JsonObject, Rpc, RpcError
+from layered.agents.messages import LINGER_S, POLL_S, JsonObject, Rpc, RpcError
 from layered.agents.permissions import Action
-from layered.agents.protocol import Failure, Session, Turn
+from layered.agents.protocol import Failure, Session, Turn, as_told
 from layered.contracts.wire import Usage
 from layered.messages import _
 from layered.sandbox.places import caches
@@ -20,7 +20,6 @@ _ASKING = {
     "approvalPolicy": "untrusted",
     "approvalsReviewer": "user",
 }
-_POLL_S = 0.2  # For the guardian's answer to a question.
 
 
 def _own_sandbox_starts(turn: Turn, program: list[str]) -> bool:
@@ -65,14 +64,26 @@ def _take_turn(turn: Turn, rpc: Rpc, listener: "_Listener", text: str) -> None:
     thread = listener.thread
     listener.working.add(thread)
     started = rpc.request("turn/start", {"threadId": thread, "input": [_text(text)]})
+    turn_id = started.part("turn").text("id")
+
+    def steer(words: str) -> bool:
+        params = {"threadId": thread, "expectedTurnId": turn_id, "input": [_text(words)]}
+        try:
+            rpc.request("turn/steer", params)
+        except RpcError:  # The turn has just ended.
+            return False
+        return True
+
     while listener.working:
-        rpc.step(_POLL_S if listener.questions else None)
-        if thread in listener.working and (answers := listener.new_answers()):
-            steer = {"threadId": thread, "expectedTurnId": started.part("turn").text("id")}
-            try:
-                rpc.request("turn/steer", {**steer, "input": [_text(answers)]})
-            except RpcError:
-                listener.undelivered.append(answers)
+        rpc.step(POLL_S)
+        if thread not in listener.working:
+            continue
+        if (answers := listener.new_answers()) and not steer(answers):
+            listener.undelivered.append(answers)
+        for note in turn.call.notes():
+            if not steer(as_told(note)):
+                break
+            turn.call.on_heard(note)
 
 
 def _text(text: str) -> dict[str, str]:

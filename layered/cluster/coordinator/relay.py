@@ -120,7 +120,8 @@ class Relay:
             letters = queue.SimpleQueue[Letter | None]()
             with closing(Mailbox(self._context.link, self._handle, UP, letters.put)) as mailbox:
                 if order:
-                    mailbox.send([News(resting=self._port.resting()), order], self._port.cancelled)
+                    news = News(resting=self._port.resting(), notes=self._port.notes())
+                    mailbox.send([news, order], self._port.cancelled)
                 self._follow(mailbox, letters, is_fresh=order is not None)
         except GitError as error:
             release_with_pause(self._ws, self._lane, error)
@@ -188,7 +189,7 @@ class Relay:
                 raise Stopped(news.stop)  # No call was granted, so there is nothing to wait for.
             if news != self._told and not mailbox.send([news], self._context.is_out_of_patience):
                 continue
-            self._told = News(stop=news.stop, resting=news.resting)
+            self._told = News(stop=news.stop, resting=news.resting, notes=news.notes)
             self._remember(filter(None, news.closed.values()))
             for number in news.closed:
                 del self._mark.requests[number]
@@ -248,7 +249,13 @@ class Relay:
                 if name not in ledger.requests
             }
             stop = self._told.stop or port.cancelled()
-            return News(stop=stop, resting=port.resting(), closed=closed, refusals=refusals)
+            return News(
+                stop=stop,
+                resting=port.resting(),
+                closed=closed,
+                refusals=refusals,
+                notes=port.notes(),
+            )
 
     def _conclude(self, outcome: Outcome) -> None:
         self._leave_seat()

@@ -9,7 +9,7 @@ from layered.cluster.coordinator.transfer import PROGRESS_FILES
 from layered.cluster.mailbox import Letter, Mailbox
 from layered.cluster.messages import News, Offer, Order, Outcome, Reservation, Up, Withdrawal
 from layered.contracts.stops import StopCode, Stopped
-from layered.contracts.wire import Answer, Artifact, Event, Poll, Progress, Question, Role
+from layered.contracts.wire import Answer, Artifact, Event, Note, Poll, Progress, Question, Role
 from layered.messages import _
 
 # A history may hold 10,000 signals and 50 MB, so a long or loud task reports less and less.
@@ -59,6 +59,7 @@ class WorkerPort:
                     news = self._news
                     news.stop = news.stop or message.stop
                     news.resting = message.resting
+                    news.notes = message.notes
                     news.closed |= message.closed
                     news.refusals = message.refusals | news.refusals
                     self._await(self._awaited - {*message.closed, *message.refusals})
@@ -160,6 +161,9 @@ class WorkerPort:
         if self._awaited and time.monotonic() - self._waiting_since > patience_s:
             return "strategist_away"
         return "lost_touch" if self.is_lost else self._news.stop or self._why_stop()
+
+    def notes(self) -> list[Note]:
+        return self._news.notes
 
     def resting(self) -> dict[str, float]:
         return self._news.resting

@@ -42,7 +42,7 @@ def preflight(
     commands = ws.settings.checks.of_the_project
     if not commands or not tries_check or not ws.settings.worktree.preflight:
         return
-    tip = target.tip_of(checkout.top, branches.current(checkout.top))
+    tip = target.tip_of(checkout.top, ws.ledger.gathering.branch or branches.current(checkout.top))
     port = LanePort(ws, None, interrupted)
     with (
         closing(Supervisor(ws.control.disk, "preflight")) as supervisor,

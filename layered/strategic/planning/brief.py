@@ -56,6 +56,8 @@ def brief(
     short = [e for e in ended if e.status in ("partial", "failed") and not is_replaced(ledger, e)]
     problems = [(entry.id, entry.output) for entry in reversed(short[-_MOST:])]
     named = {name for name, _ in problems}
+    undone = sorted((e for e in ended if e.status == "undone"), key=lambda e: -e.updated_at)
+    problems[:0] = [(e.id, f"{mark(e, ws.language)} {e.output or e.title}") for e in undone[:_MOST]]
     for item in recent:
         rows = item.result.problems
         if item.entry.id in named:

@@ -34,6 +34,9 @@ def is_replaced(ledger: Ledger, entry: Entry) -> bool:
 def unmet(ledger: Ledger, goal: Goal) -> list[str]:
     """List the reasons why a goal is not met, whatever the planner says."""
     found = []
+    owner = ledger.get(goal.task)
+    if owner.unheard if owner else ledger.planner_notes:
+        found.append(_("the guardian has a new note for the planner"))
     for entry in tasks_of(ledger, goal):
         if entry.status is None:
             found.append(_("{id} is still open", id=entry.id))

@@ -21,7 +21,7 @@ from layered.contracts.models import Result, Task
 from layered.contracts.outcomes import Outcomes
 from layered.contracts.stops import Stopped
 from layered.contracts.units import spoken
-from layered.contracts.wire import Artifact, Question
+from layered.contracts.wire import Artifact, Note, NoteHeard, Question
 from layered.contracts.writer import render
 from layered.dispatch import local
 from layered.dispatch.losses import pause_all
@@ -92,15 +92,20 @@ class PlanningRound:
             }
             ws.record(Surveyed([_told(run) for run in runs], red, task=self._task_id))
         seq = ws.refresh().seq
-        if proposal := self._propose():
+        notes = self._port.notes()
+        if proposal := self._propose(notes):
+            if notes and notes[-1].number > (ws.entry(self._task_id).heard if self._task_id else 0):
+                self._port.emit(NoteHeard(notes[-1].number))
             self._carry_out(proposal, seq)
 
     def _caller(self) -> Caller:
-        """A caller in the project or, while work gathers on the integration branch, in its tree."""
+        """A caller in the project or, while work gathers on another branch, in a tree of that."""
         ws = self._ws
         tree = Worktree(ws, "_plan")
         top = tree.repository
         tip = target.gathering(top, branches.current(top))
+        if branch := ws.ledger.gathering.branch:
+            tip = target.tip_of(top, branch)
         checkout = tree if tip else Checkout(ws.project, ws.root)
         environment = checkout.environment(
             ws.settings,
@@ -138,7 +143,7 @@ class PlanningRound:
                 facts.checks[command] = replace(run, is_excused=not rules.regressions(before, run))
         return judge(facts)
 
-    def _propose(self) -> Proposal | None:
+    def _propose(self, notes: list[Note]) -> Proposal | None:
         """Ask the planner, sending an invalid plan back for repair."""
         ws = self._ws
         goal = self._goal
@@ -150,6 +155,7 @@ class PlanningRound:
         values = {
             "goal": goal,
             "said": [given.text for given in caller.history.answers if given.text],
+            "told": [*goal.told, *(note.text for note in notes)],
             "settings": settings,
             "may_split": depth < DEEPEST,
             "lanes": self._lanes,

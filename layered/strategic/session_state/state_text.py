@@ -154,6 +154,14 @@ class StateText:
             return self.with_line("goals", f"- [{'x' if ticked else ' '}] {escape.item(text)}")
         return patch.encode()
 
+    def with_goal_unticked(self, text: str) -> bytes:
+        """The file with the tick taken off a goal that is no longer met."""
+        patch, items = self.patch, read_items(self.outline.lines_of("goals"))
+        for item in [item for item in items if value(item.raw) == one_line(text)][-1:]:
+            line = patch.lines[item.number - 1]
+            patch.lines[item.number - 1] = re.sub(r"\[[xX]\]", "[ ]", line, count=1)
+        return patch.encode()
+
     def with_line(self, key: str, line: str) -> bytes:
         """The file with a line added at the end of a section."""
         patch = self.patch

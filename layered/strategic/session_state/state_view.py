@@ -17,6 +17,8 @@ def mark(entry: Entry, language: Language) -> str:
     """Return an ended task's mark. A bare ✅ means that its checks passed, with nothing to add."""
     if entry.status is None or entry.status == "cancelled":
         return phrase("mark.cancelled", language)
+    if entry.status == "undone":
+        return phrase("mark.undone", language)
     if entry.assurance in ("claimed", "accepted"):
         return phrase(f"mark.{entry.assurance}", language)
     notes = [phrase(f"note.{note}", language) for note in notes_on(entry) if note != "proven"]

@@ -1,0 +1,48 @@
+"""Opens the project's forge."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
+
+from layered.errors import LayeredError
+from layered.forge.address import Address, address_of, token_for
+from layered.git.repository import GitError, git_line
+from layered.messages import _
+from layered.state.entries import Entry
+from layered.store.workspace import Workspace
+
+if TYPE_CHECKING:
+    from layered.forge.forges import Forge
+
+
+def forge_address(ws: Workspace) -> Address:
+    remote = ws.settings.forge.remote
+    try:
+        # As it is written: `insteadOf` may lead to a mirror, which is no forge.
+        url = git_line(ws.project, "config", "--get", f"remote.{remote}.url")
+    except GitError:
+        fix = _("add it with `git remote add`, or name another as `remote` under [forge]")
+        raise LayeredError(_("the project has no remote {name}", name=remote), fix=fix) from None
+    return address_of(url, ws.settings.forge)
+
+
+@contextmanager
+def opened_forge(ws: Workspace) -> Iterator["Forge"]:
+    from layered.forge.forges import Gitea, GitHub
+
+    address = forge_address(ws)
+    kind = GitHub if address.kind == "github" else Gitea
+    with closing(kind(address, token_for(address))) as forge:
+        yield forge
+
+
+def origin_of(address: Address, key: str) -> str:
+    """What a task from the forge is known by, so that it is queued only once."""
+    return f"{address.host}/{address.repository}#{key}"
+
+
+def from_the_forge(ws: Workspace, address: Address) -> dict[str, Entry]:
+    """The tasks that came from there, by their keys."""
+    ledger, prefix = ws.ledger, origin_of(address, "")
+    entries = [*ledger.ended.values(), *ledger.open.values()]
+    return {e.origin.removeprefix(prefix): e for e in entries if e.origin.startswith(prefix)}

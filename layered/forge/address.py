@@ -1,0 +1,81 @@
+"""Which forge a git remote is on, and the token for it."""
+
+import os
+import re
+import subprocess
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+from urllib.parse import urlsplit
+
+from layered.errors import LayeredError
+from layered.messages import _
+from layered.settings.schema import ForgeSettings
+
+_SCP_FORM = re.compile(r"(?:[^@/]+@)?([^:/]+):(?!//)(.+)")
+_GITEA_HOSTS = re.compile(r"(^|[.-])(gitea|forgejo)[.-]|^codeberg\.org$")
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    kind: Literal["github", "gitea"]
+    site: str  # With its scheme, and a Gitea's own path if it has one.
+    repository: str  # OWNER/NAME.
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.site).netloc
+
+    @property
+    def api(self) -> str:
+        if self.kind == "gitea":
+            return f"{self.site}/api/v1"
+        if self.host == "github.com" or self.host.endswith(".ghe.com"):
+            return f"https://api.{self.host}"
+        return f"{self.site}/api/v3"
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """Where its token may be. The first is the one that messages name."""
+        if self.kind == "gitea":
+            return "GITEA_TOKEN", "FORGEJO_TOKEN"
+        if self.host == "github.com":
+            return "GH_TOKEN", "GITHUB_TOKEN"
+        return "GH_ENTERPRISE_TOKEN", "GH_TOKEN"
+
+
+def address_of(remote_url: str, settings: ForgeSettings) -> Address:
+    if scp := _SCP_FORM.fullmatch(remote_url):
+        remote_url = f"ssh://{scp[1]}/{scp[2]}"
+    parts = urlsplit(remote_url)
+    names = [name for name in parts.path.rstrip("/").removesuffix(".git").split("/") if name]
+    if len(names) < 2 or not (parts.hostname or settings.url):
+        problem = _("the remote {name} is not on a forge", name=settings.remote)
+        raise LayeredError(problem, fix=_("name another as `remote` under [forge]"))
+    site = f"https://{(parts.hostname or '').replace('ssh.github.com', 'github.com')}"
+    if parts.scheme in ("http", "https"):
+        site = "/".join([f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", *names[:-2]])
+    site = settings.url.rstrip("/") or site
+    host = urlsplit(site).hostname or ""
+    if settings.kind:
+        is_github = settings.kind == "github"
+    elif host == "github.com" or host.endswith(".ghe.com") or _GITEA_HOSTS.search(host):
+        is_github = not _GITEA_HOSTS.search(host)
+    else:
+        fix = _('set kind = "github" or kind = "gitea" under [forge] in layered.toml')
+        raise LayeredError(_("it is not known which forge {host} is", host=host), fix=fix)
+    return Address("github" if is_github else "gitea", site, "/".join(names[-2:]))
+
+
+def token_for(address: Address) -> str:
+    token = next(filter(None, map(os.environ.get, address.variables)), "")
+    if not token and address.kind == "github":
+        command = ["gh", "auth", "token", "--hostname", address.host]
+        with suppress(OSError, subprocess.SubprocessError):
+            token = subprocess.run(command, capture_output=True, text=True, timeout=30).stdout
+    if not re.fullmatch(r"[!-~]+", token := token.strip()):
+        fix = _("put one in {variable}", variable=address.variables[0])
+        if address.kind == "github":
+            fix = _("{fix}, or run `gh auth login`", fix=fix)
+        raise LayeredError(_("there is no token for {host}", host=address.host), fix=fix)
+    return token

@@ -1,0 +1,164 @@
+"""What layered does on a forge. `Forge` has what the two share, and a class each has the rest."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from layered.forge.address import Address
+from layered.forge.api import Api, ForgeError
+from layered.forge.records import (
+    Annotation,
+    CheckRun,
+    Comment,
+    Issue,
+    Permission,
+    PullRequest,
+    Repository,
+    Status,
+)
+
+_ASKS_FOR_WORK = ("COMMENTED", "CHANGES_REQUESTED", "COMMENT", "REQUEST_CHANGES")
+
+
+@dataclass(frozen=True, slots=True)
+class RedStatus:
+    name: str
+    details: str
+    url: str
+
+
+class Forge(ABC):
+    def __init__(self, address: Address, token: str) -> None:
+        self.address = address
+        self.token = token
+        self._api = Api(address, token)
+
+    def close(self) -> None:
+        self._api.close()
+
+    def default_branch(self) -> str:
+        return self._api.get("", Repository).default_branch
+
+    def open_pull_request(self, branch: str) -> PullRequest | None:
+        """The open one from this branch of this repository, and not of a fork."""
+        repository = self._api.get("", Repository).full_name
+        wanted = f"{repository.partition('/')[0]}:{branch}"
+        for pull in self._api.every("/pulls", PullRequest, state="open", head=wanted):
+            if (
+                pull.head.ref == branch
+                and pull.head.repo
+                and pull.head.repo.full_name == repository
+            ):
+                return pull
+        return None
+
+    def set_text(self, pull: PullRequest, body: str) -> PullRequest:
+        return self._api.send("PATCH", f"/pulls/{pull.number}", {"body": body}, PullRequest)
+
+    def issue(self, number: int) -> Issue:
+        return self._api.get(f"/issues/{number}", Issue)
+
+    def issues(self, label: str) -> list[Issue]:
+        """The open issues with a label, oldest first. Gitea ignores a label that it lacks."""
+        found = self._api.every("/issues", Issue, state="open", labels=label)
+        labelled = [
+            issue
+            for issue in found
+            if any(str(one.get("name")).lower() == label.lower() for one in issue.labels or [])
+        ]
+        return sorted((i for i in labelled if not i.pull_request), key=lambda i: i.number)
+
+    def conversation(self, number: int) -> list[Comment]:
+        return self._api.every(f"/issues/{number}/comments", Comment)
+
+    def comments(self, pull: PullRequest) -> dict[str, Comment]:
+        """All that was said on a pull request, each under a key that never changes."""
+        reviews = self._api.every(f"/pulls/{pull.number}/reviews", Comment)
+        reviews = [review for review in reviews if review.state != "PENDING"]
+        asking = [r for r in reviews if r.state in _ASKS_FOR_WORK and not r.dismissed]
+        return {
+            **{f"review-{one.id}": one for one in asking},
+            **{f"line-{one.id}": one for one in self._on_lines(pull, reviews)},
+            **{f"comment-{one.id}": one for one in self.conversation(pull.number)},
+        }
+
+    def may_write(self, login: str) -> bool:
+        try:
+            found = self._api.get(f"/collaborators/{quote(login, '')}/permission", Permission)
+        except ForgeError as error:
+            if error.status == 404:
+                return False
+            raise
+        return found.permission in ("write", "admin", "owner")
+
+    def red_statuses(self, commit: str) -> list[RedStatus]:
+        return [
+            RedStatus(one.context, one.description or "", one.target_url or "")
+            for one in self._api.every(f"/commits/{commit}/status", Status, "statuses")
+            if (one.state or one.status) in ("failure", "error")
+        ]
+
+    def say(self, pull: PullRequest, text: str) -> None:
+        self._api.send("POST", f"/issues/{pull.number}/comments", {"body": text}, Comment)
+
+    @abstractmethod
+    def open_draft(self, branch: str, base: str, title: str, body: str) -> PullRequest: ...
+
+    @abstractmethod
+    def reply_on_line(self, pull: PullRequest, comment: Comment, text: str) -> None: ...
+
+    @abstractmethod
+    def _on_lines(self, pull: PullRequest, reviews: list[Comment]) -> list[Comment]: ...
+
+
+class GitHub(Forge):
+    def open_draft(self, branch: str, base: str, title: str, body: str) -> PullRequest:
+        fields = {"head": branch, "base": base, "title": title, "body": body}
+        try:
+            return self._api.send("POST", "/pulls", {**fields, "draft": True}, PullRequest)
+        except ForgeError as error:
+            if error.status != 422 or "draft" not in error.problem.lower():
+                raise
+        # Some plans have no drafts in private repositories.
+        return self._api.send("POST", "/pulls", {**fields, "title": f"WIP: {title}"}, PullRequest)
+
+    def _on_lines(self, pull: PullRequest, reviews: list[Comment]) -> list[Comment]:
+        return self._api.every(f"/pulls/{pull.number}/comments", Comment)
+
+    def reply_on_line(self, pull: PullRequest, comment: Comment, text: str) -> None:
+        first = comment.in_reply_to_id or comment.id
+        path = f"/pulls/{pull.number}/comments/{first}/replies"
+        self._api.send("POST", path, {"body": text}, Comment)
+
+    def red_statuses(self, commit: str) -> list[RedStatus]:
+        found = super().red_statuses(commit)
+        for run in self._api.every(f"/commits/{commit}/check-runs", CheckRun, "check_runs"):
+            if run.conclusion in ("failure", "timed_out"):
+                marks = self._api.every(f"/check-runs/{run.id}/annotations", Annotation)
+                said = [run.output.title, run.output.summary, run.output.text]
+                said += [f"{mark.path}:{mark.start_line}: {mark.message}" for mark in marks]
+                found.append(RedStatus(run.name, "\n".join(filter(None, said)), run.html_url or ""))
+        return found
+
+
+class Gitea(Forge):
+    def open_draft(self, branch: str, base: str, title: str, body: str) -> PullRequest:
+        fields = {"head": branch, "base": base, "title": f"WIP: {title}", "body": body}
+        return self._api.send("POST", "/pulls", fields, PullRequest)
+
+    def _on_lines(self, pull: PullRequest, reviews: list[Comment]) -> list[Comment]:
+        paths = [
+            f"/pulls/{pull.number}/reviews/{r.id}/comments" for r in reviews if r.comments_count
+        ]
+        return [comment for path in paths for comment in self._api.get(path, list[Comment])]
+
+    def reply_on_line(self, pull: PullRequest, comment: Comment, text: str) -> None:
+        """Gitea has no reply. Comments on the same line make one thread."""
+        line = {
+            "path": comment.path,
+            "new_position": comment.position or 0,
+            "old_position": comment.original_position or 0,
+            "body": text,
+        }
+        review = {"event": "COMMENT", "body": "", "comments": [line]}
+        self._api.send("POST", f"/pulls/{pull.number}/reviews", review, Comment)

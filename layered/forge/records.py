@@ -1,0 +1,90 @@
+"""The parts of the forges' answers that are used. Where the two differ, both names are here."""
+
+from typing import Any
+
+from msgspec import Struct
+
+
+class User(Struct):
+    login: str = ""
+    type: str = ""
+
+
+class Repository(Struct):
+    default_branch: str
+    full_name: str = ""
+
+
+class Head(Struct):
+    ref: str
+    sha: str = ""
+    repo: Repository | None = None
+
+
+class PullRequest(Struct):
+    number: int
+    html_url: str
+    state: str
+    head: Head
+    body: str | None = None
+
+
+class Issue(Struct):
+    number: int
+    title: str
+    html_url: str
+    body: str | None = None
+    user: User | None = None
+    pull_request: dict[str, Any] | None = None
+    labels: list[dict[str, Any]] | None = None
+
+
+class Comment(Struct):
+    """A comment in the conversation, on a line, or at the head of a review."""
+
+    id: int
+    body: str | None = None
+    user: User | None = None
+    html_url: str = ""
+    state: str = ""  # Of a review.
+    path: str = ""
+    diff_hunk: str = ""
+    line: int | None = None
+    position: int | None = None  # Gitea's name for the line,
+    original_position: int | None = None  # and for one that was removed.
+    in_reply_to_id: int | None = None
+    comments_count: int = 0
+    dismissed: bool = False
+    resolver: User | None = None
+
+
+class Status(Struct):
+    context: str
+    state: str = ""
+    status: str = ""  # Gitea's name for it.
+    description: str | None = None
+    target_url: str | None = None
+
+
+class CheckOutput(Struct, frozen=True):
+    title: str | None = None
+    summary: str | None = None
+    text: str | None = None
+
+
+class CheckRun(Struct):
+    id: int
+    name: str
+    conclusion: str | None = None
+    html_url: str | None = None
+    output: CheckOutput = CheckOutput()
+
+
+class Annotation(Struct):
+    path: str
+    start_line: int = 0
+    message: str | None = None
+
+
+class Permission(Struct):
+    permission: str

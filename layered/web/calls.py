@@ -1,0 +1,58 @@
+"""What a route is, and what its function is given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec import Struct
+
+from layered.app import discussions
+from layered.app.discussions import Forum
+from layered.app.workspace import Entry, Workspace
+from layered.errors import LayeredError
+from layered.messages import _
+
+
+class NotFound(LayeredError):
+    pass
+
+
+class Text(Struct):
+    text: str
+    to: str | None = None
+
+
+@dataclass(slots=True)
+class Call:
+    ws: Workspace
+    id: str
+    body: Any
+    key: str | None
+    progress: dict[str, dict[str, Any]]
+    status: int = 200
+
+    @property
+    def entry(self) -> Entry:
+        if not (entry := self.ws.ledger.get(self.id)) or entry.hidden:
+            raise NotFound(_("there is no such task"))
+        return entry
+
+    @property
+    def forum(self) -> Forum:
+        try:
+            return discussions_of(self.ws).find(self.id)
+        except LayeredError:
+            raise NotFound(_("there is no such discussion")) from None
+
+
+def discussions_of(ws: Workspace) -> discussions.Discussions:
+    return discussions.Discussions.of(ws, with_home=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    method: str
+    path: str
+    handle: Callable[[Call], object]
+    body: type[Struct] | None = None
+    query: type[Struct] | None = None  # Given to the function as the body.

@@ -1,0 +1,81 @@
+"""Pull requests on GitHub, against a loopback server and a bare repository."""
+
+import time
+from contextlib import closing
+
+import pytest
+
+from tests.support.github import TOKEN, GitHub, comment
+from tests.support.project import DONE
+
+
+@pytest.fixture
+def github(project, tmp_path):
+    """With a run's work on the branch `night`, and the token only in `gh`."""
+    with closing(GitHub()) as server:
+        project.agent(DONE)
+        project.configure(forge={"kind": "github"})
+        project.commit()
+        project.git("clone", "-q", "--bare", ".", tmp_path / "remote.git")
+        project.git("remote", "add", "origin", f"{server.url}/owner/notes.git")
+        project.git(
+            "config", f"url.{tmp_path}/remote.git.insteadOf", f"{server.url}/owner/notes.git"
+        )
+        (project.bin / "gh").write_text(f"#!/bin/sh\necho {TOKEN}\n")
+        (project.bin / "gh").chmod(0o755)
+        project.add("Write for @all", "--check", "test -f work.txt", "--criterion", "It reads well")
+        project("run", "--branch", "night")
+        yield server
+
+
+def test_a_draft_is_opened_once_after_a_limit_an_outage_and_a_rejected_push(
+    project, github, tmp_path
+):
+    text = project("pr", "--dry-run").stdout
+    assert ("## Only claimed" in text, "fails without the change" in text) == (True, True)
+    assert "@all" not in text
+
+    spent = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": str(int(time.time()) + 3600)}
+    github.failures = [(403, {"message": "API rate limit exceeded"}, spent)]
+    assert "limits the rate until" in project("pr", code=1).stderr
+    hook = project.write(
+        tmp_path / "remote.git/hooks/pre-receive", "#!/bin/sh\necho frozen; exit 1\n"
+    )
+    hook.chmod(0o755)
+    assert "frozen" in project("pr", code=1).stderr
+    assert github.writes == []
+
+    hook.unlink()
+    github.failures = [(429, {}, {"retry-after": "1"}), (502, {}, {})]
+    project("pr"), project("pr")
+    ((_, path, body),) = github.writes
+    assert (path, body["draft"], body["head"], body["base"]) == ("/pulls", True, "night", "main")
+
+
+def test_reviews_and_red_checks_become_tasks_once_and_within_the_budget(project, github):
+    github.has_drafts = False
+    project("pr")
+    sha = project.git("rev-parse", "night").strip()
+    run = {"id": 3, "name": "tests", "conclusion": "failure", "output": {"title": None}}
+    github.data |= {
+        "/collaborators/ann/permission": {"permission": "write"},
+        "/collaborators/bo/permission": {"permission": "read"},
+        "/pulls/7/reviews": [comment(1, "ann", "Fine", state="APPROVED")],
+        "/pulls/7/comments": [
+            comment(10, "bo", "Mine too", path="work.txt", line=1),
+            comment(11, "lint[bot]", "Style", path="work.txt", line=1),
+            comment(12, "ann", "Rename it", path="work.txt", line=1, in_reply_to_id=10),
+        ],
+        f"/commits/{sha}/check-runs": {"check_runs": [run]},
+        "/check-runs/3/annotations": [{"path": "a.py", "start_line": 4, "message": "KeyError"}],
+    }
+    project("budget", "--calls", "1")
+    assert "budget" in project("pr", "--follow", "--once", code=3).stderr
+    project("budget", "--calls", "9")
+    project("pr", "--follow", "--once"), project("pr", "--follow", "--once")
+
+    titles = [row["title"] for row in project.json("list", "--json")]
+    assert titles[1:] == ["Address the review: Rename it", "Fix CI: tests"]
+    assert "a.py:4: KeyError" in project.prompts()[-1]
+    posted = [path for method, path, _ in github.writes if method == "POST"]
+    assert posted == ["/pulls", "/pulls/7/comments/10/replies", "/issues/7/comments"]
