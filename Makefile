@@ -6,9 +6,10 @@ AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini
 RUNNERS := jest@29.7.0 vitest@3.2.7
 TEMPORAL := temporalio-cli=1.7.0
 GITEA := gitea=1.25.5
+PAGE_TOOLS := @biomejs/biome@2.6.11 typescript@7.1.2 axe-core@4.14.1
 PEERS := backlog.md@1.52.0 ralph-tui@0.11.0 ralphy-cli@4.7.2 bun@1.5.0
 
-.PHONY: run quick test chaos bench lint messages agents runners temporal gitea clean
+.PHONY: run quick test chaos bench lint messages agents runners temporal gitea page-tools lint-page clean
 
 run: .venv/.installed ## Run the shipped workspace on a scratch copy of this repository
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh workspace/demo.sh
@@ -16,7 +17,7 @@ run: .venv/.installed ## Run the shipped workspace on a scratch copy of this rep
 quick: lint ## Lint, and run the unit tests: they need no npm, wheel or browser
 	EXAMPLES=60 $(BIN)/pytest -q -n auto tests/unit
 
-test: .venv/.dev agents runners temporal gitea ## Run every test
+test: .venv/.dev agents runners temporal gitea page-tools ## Run every test
 	@rm -rf .tools/wheels && $(BIN)/pip wheel --quiet --disable-pip-version-check -w .tools/wheels . hatchling
 	sh tests/isolated.sh $(BIN)/pytest -q -n $(WORKERS) --dist worksteal $(ARGS)
 
@@ -31,6 +32,14 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lint-page: page-tools ## Check the page's format, lint it, and check its JSDoc types
+	.tools/page/node_modules/.bin/biome ci --error-on-warnings
+	.tools/page/node_modules/.bin/tsc
+
+page-tools:
+	@[ -x .tools/page/node_modules/.bin/tsc ] || npm install --prefix .tools/page --no-audit --no-fund $(PAGE_TOOLS) \
+	|| echo "Biome, tsc and axe-core need npm; the page's tests will be skipped."
 
 messages: .venv/.dev ## Add new messages to the Chinese catalogue, and compile it
 	$(BIN)/python -m tests.support.catalogue

@@ -5,6 +5,9 @@ A workspace sets the language for its process. Before that, and for `--help`, th
 
 import gettext
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -13,6 +16,7 @@ Language = Literal["zh", "en"]
 DOMAIN = "layered"
 FOLDER = Path(__file__).with_name("locale")
 _chosen: Language | None = None
+_for_this_call: ContextVar[Language | None] = ContextVar("language", default=None)
 
 
 def locale_language() -> Language:
@@ -25,8 +29,18 @@ def speak(language: Language | None) -> None:
     _chosen = language
 
 
+@contextmanager
+def speaking(language: Language | None) -> Iterator[None]:
+    """Speak another language in this thread for a while: a page may be switched to one."""
+    token = _for_this_call.set(language)
+    try:
+        yield
+    finally:
+        _for_this_call.reset(token)
+
+
 def spoken_language() -> Language:
-    return _chosen or locale_language()
+    return _for_this_call.get() or _chosen or locale_language()
 
 
 @cache

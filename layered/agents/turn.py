@@ -84,7 +84,7 @@ class RunningTurn:
         self._waited_s = self._port.waited_s()
         self._heard_at = time.monotonic()
         self._lines = {
-            kind: Lines(self.clean, self._emitter(kind))
+            kind: Lines(self.clean, self._emitter(kind), self._tell_gap)
             for kind in ("text", "reasoning", "tool", "warning")
         }
 
@@ -92,6 +92,10 @@ class RunningTurn:
         self, kind: Literal["text", "reasoning", "tool", "warning"]
     ) -> Callable[[str], None]:
         return lambda line: self._port.emit(Progress(kind, line, self.call.agent))
+
+    def _tell_gap(self, count: int) -> None:
+        text = _("[… {count} lines left out …]", count=count)
+        self._port.emit(Progress("gap", text, self.call.agent))
 
     @contextmanager
     def start(self, argv: list[str], env: dict[str, str] | None = None) -> Iterator[Child]:
@@ -254,6 +258,7 @@ class RunningTurn:
         reply, call = self.reply, self.call
         for lines in self._lines.values():
             lines.flush()
+            lines.tell_gap()
         reply.text = clip(self.clean(reply.text), command.LONGEST_REPLY + 100)
         reply.stderr = self._child.stderr.text(self.clean) if self._child else ""
         self.printed(reply.stderr)

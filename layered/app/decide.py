@@ -94,9 +94,12 @@ def _start_from_what_is_there(ws: Workspace, entry: Entry) -> None:
     """Forget work that has landed or was undone, or the next attempt would make it again."""
     if UNDOING + entry.id in ws.ledger.flags:
         raise InvalidError(ws.ledger.flags[UNDOING + entry.id])
-    if not entry.landed and entry.status != "undone":
-        return
     trail = local.remembered(ws, entry.id, "trail.json", Trail)
+    if not entry.landed and entry.status != "undone":
+        if entry.status == "done" and trail.spans:
+            trail.sent_back_after = entry.attempt
+            work.store_trail(ws, entry.id, trail)
+        return
     if entry.branch and (top := git_top(ws.project)):
         if not entry.landed and trail.commit != trail.base:
             branches.make_free(top, f"{entry.id}-kept", trail.commit)

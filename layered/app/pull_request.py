@@ -18,6 +18,7 @@ from layered.messages import _
 from layered.state.entries import Entry
 from layered.state.lines import Proposed
 from layered.store.workspace import Workspace
+from layered.strategic.landing.run_branch import goes_on
 from layered.strategic.planning.brief import finished
 from layered.strategic.planning.goals import is_replaced
 
@@ -41,6 +42,12 @@ class Proposal:
 def require_forge(ws: Workspace) -> None:
     with opened_forge(ws) as forge:
         forge.default_branch()
+
+
+def pattern_for(ws: Workspace, named: str | None) -> str:
+    """The branch of a run that is to end in a pull request."""
+    earlier = ws.ledger.gathering.pattern if goes_on(ws.ledger) else ""
+    return named or ws.settings.branch or earlier or "layered/{date}-{goal}"
 
 
 def branch_of(ws: Workspace, named: str | None) -> str:

@@ -71,8 +71,8 @@ def overview(ws: Workspace, jobs: int, pattern: str | None) -> list[tuple[str, s
         if jobs > 1
         else _("tasks work in your checkout")
     )
-    if pattern := pattern or settings.branch:
-        branch = name_for(ws.refresh(), pattern, time.strftime("%Y-%m-%d"))
+    if named := name_for(ws.refresh(), pattern or settings.branch, time.strftime("%Y-%m-%d")):
+        branch = named
         where = _("work lands there, and your checkout is left alone")
     return [
         (_("Agents"), ", ".join(_agent_text(ws, name) for name in settings.agents) or _("none")),

@@ -13,10 +13,12 @@ from layered.checkout.checkout import git_top
 from layered.contracts.markdown.text import code
 from layered.contracts.phrases import phrase
 from layered.contracts.wire import Usage
+from layered.errors import InvalidError
 from layered.messages import _
 from layered.state import budget, lines
 from layered.state.entries import Goal
 from layered.store import journal
+from layered.store.control import tree_lock
 from layered.store.workspace import Workspace
 from layered.strategic.planning.brief import finished
 
@@ -51,20 +53,36 @@ def _by_agent(ws: Workspace, since: int, until: int) -> dict[str, Spending]:
     return found
 
 
+def _gathered(ws: Workspace) -> target.Tip | None:
+    top = git_top(ws.project)
+    branches = {entry.onto for entry in ws.ledger.last_ended() if entry.landed}
+    return next(filter(None, (target.gathering(top, onto) for onto in branches if top)), None)
+
+
 def gathering_note(ws: Workspace) -> str | None:
     """What to tell the guardian while finished work waits on an integration branch."""
-    top = git_top(ws.project)
-    for onto in {entry.onto for entry in ws.ledger.last_ended() if entry.landed}:
-        if top and (tip := target.gathering(top, onto)):
-            return _(
-                "Your checkout was in the way, so finished work is on the branch "
-                "{integration}. On {branch}, with your changes committed, run: git "
-                "merge {quote}",
-                integration=tip.integration,
-                branch=tip.branch or _("your branch"),
-                quote=shlex.quote(tip.integration or ""),
-            )
-    return None
+    if not (tip := _gathered(ws)):
+        return None
+    return _(
+        "Your checkout was in the way, so finished work is on the branch "
+        "{integration}. On {branch}, with your changes committed, run: git "
+        "merge {quote}",
+        integration=tip.integration,
+        branch=tip.branch or _("your branch"),
+        quote=shlex.quote(tip.integration or ""),
+    )
+
+
+def take_in_gathered(ws: Workspace) -> None:
+    """Fast-forward the user's branch to the work that waits, if nothing is in the way now."""
+    lock = tree_lock(ws.project)
+    if (tip := _gathered(ws)) and lock.take(wait_s=2):
+        try:
+            target.take_in(git_top(ws.project) or ws.project, tip)
+        finally:
+            lock.release()
+    if note := gathering_note(ws):
+        raise InvalidError(note)
 
 
 def write_report(ws: Workspace, *, everything: bool, goal: str | None = None) -> str:

@@ -18,7 +18,8 @@ from layered.contracts.phrases import phrase
 from layered.errors import LayeredError
 from layered.git import objects
 from layered.messages import _
-from layered.state.lines import GoalSet, Paused, Reset, Resumed, Withdrawn
+from layered.state import budget
+from layered.state.lines import GoalSet, Paused, Reset, Rested, Resumed, Withdrawn
 from layered.store import locate, requests
 from layered.store.workspace import RESULT, TASK, Workspace, slot
 from layered.strategic.dispatching import ExecutorPool, RunOptions
@@ -91,10 +92,13 @@ def pause(ws: Workspace) -> None:
 
 
 def resume(ws: Workspace) -> None:
+    """Lift a pause, and try again the agents that rest or could not work."""
     require_guardian(_("resume the run"))
     with ws.commit() as ledger:
         if ledger.halt:
             ws.record(Resumed())
+        for agent in budget.resting(ledger, time.time()):
+            ws.record(Rested(agent, time.time()))
         requests.withdraw(ws, "agent")
 
 

@@ -1,5 +1,6 @@
 """Shows, raises and resets the budget."""
 
+import math
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import msgspec
 
 from layered.app.workspace import require_guardian
+from layered.errors import LayeredError
 from layered.messages import _
 from layered.settings.schema import Budget
 from layered.state import budget
@@ -54,5 +56,7 @@ def reset(ws: Workspace) -> None:
 def set_caps(ws: Workspace, caps: dict[str, float | None]) -> None:
     """Put caps in place of those in the settings. A run that is under way follows at once."""
     if given := {name: cap for name, cap in caps.items() if cap is not None}:
+        if not all(map(math.isfinite, given.values())):
+            raise LayeredError(_("a cap must be a number"))
         require_guardian(_("raise the budget"))
         ws.record(Capped(given))

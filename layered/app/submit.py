@@ -40,12 +40,18 @@ def from_values(ws: Workspace, task: Task) -> NewTask:
 
 
 def submit(
-    ws: Workspace, new: list[NewTask], source: Source = "command", *, keeps_state: bool = True
+    ws: Workspace,
+    new: list[NewTask],
+    source: Source = "command",
+    *,
+    keeps_state: bool = True,
+    is_typed: bool = False,
 ) -> list[str]:
     """Queue all of the tasks, or none.
 
-    Commands that are not the guardian's own will need the guardian's approval. A caller that
-    holds the workspace's lock passes `keeps_state=False`, and updates session-state.md afterwards.
+    Commands need the guardian's approval, unless they come from the guardian's command line or
+    are typed on the page (`is_typed`). A caller that holds the workspace's lock passes
+    `keeps_state=False`, and updates session-state.md afterwards.
     """
     for item in new:
         for name in filter(None, [item.task.options.agent, *item.task.options.agents]):
@@ -56,7 +62,7 @@ def submit(
     if keeps_state:
         bring_up_to_date(ws, only_saves=True)  # Lines typed earlier come first, and keep their IDs.
     source = "agent" if source == "command" and is_agent() else source
-    ids = records.add(ws, new, source, vouched=source == "command")
+    ids = records.add(ws, new, source, vouched=source == "command" or (is_typed and not is_agent()))
     if keeps_state:
         bring_up_to_date(ws)
     return ids

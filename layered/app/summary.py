@@ -121,10 +121,16 @@ class RunTracker:
             needs_guardian = True
             notes.append(_("Paused. `layered resume` lifts the pause."))
         branch = ledger.gathering.branch
-        if branch and any(ws.entry(row.id).landed for row in rows):
-            notes.append(_("The work is on {branch}. Next: layered review", branch=branch))
         if note := report.gathering_note(ws):
             notes.append(note)
+        elif branch and any(ws.entry(row.id).landed for row in rows):
+            notes.append(_("The work is on {branch}. Next: layered review", branch=branch))
+        for name, cause in list(ledger.blocked().items())[:5]:
+            if (state := ws.entry(cause).status or "") in ("undone", "cancelled"):
+                why = _(
+                    "{id} waits for {cause} ({state}).", id=name, cause=cause, state=word(state)
+                )
+                notes.append(why)
         exit_code = 0
         if needs_guardian and (is_unfinished or not rows):
             exit_code = 3

@@ -173,7 +173,7 @@ def _whose_turn(ws: Workspace, lanes: list[LaneView], led: bool) -> tuple[str, s
     for lane in lanes:
         if lane.task and lane.executor:
             return "executor", f"layered log {lane.task} -f"
-        if lane.task and not lane.claimed:
+        if lane.task and not lane.claimed and not ledger.open[lane.task].base:
             collect = f"layered collect --lane {lane.lane}" if lane.lane > 1 else "layered collect"
             written = _read(ws, slot(lane.lane, RESULT))
             if written and written.mark != ledger.lane(lane.lane).result_mark:
@@ -199,8 +199,9 @@ def _whose_turn(ws: Workspace, lanes: list[LaneView], led: bool) -> tuple[str, s
         return "strategist", "layered handoff" if by_chat else ws.control.run_command()
     if path := next(iter(ledger.flags), None):
         return "guardian", f"layered check {ws.shown(path)}"
-    if cause := next(iter(ledger.blocked().values()), None):
-        return "guardian", f"layered retry {cause}"
+    for name, cause in ledger.blocked().items():
+        was_rejected = ledger.ended.status(cause) == "undone"
+        return "guardian", f"layered cancel {name}" if was_rejected else f"layered retry {cause}"
     plan = "" if ws.settings.agents else _("  # or layered brief, for a planning chat")
     return "guardian", _(
         'layered add "what to do" --check "a command that proves it"{plan}', plan=plan

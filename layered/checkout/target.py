@@ -61,6 +61,16 @@ def claim(top: Path, branch: str) -> None:
     git(top, *QUIET, "update-ref", _claim_ref(branch), branches.ref_of(branch))
 
 
+def home_of(top: Path, branch: str | None) -> str | None:
+    """Where work that landed on a run's branch is now: there, until it is merged or deleted."""
+    if not branch or not objects.resolve(top, _claim_ref(branch)):
+        return branch
+    tip, head = objects.resolve(top, branches.ref_of(branch)), objects.resolve(top, "HEAD")
+    if not tip or (head and has_absorbed(top, head, tip)):
+        return branches.current(top)
+    return branch
+
+
 def tip_of(top: Path, branch: str | None) -> Tip:
     """Where new work for a branch starts, and where finished work goes."""
     names = integration_names(branch)
@@ -142,6 +152,12 @@ def advance(top: Path, tip: Tip, new: str) -> str | None:
     if not tip.is_gathering:
         git(top, *QUIET, "update-ref", _fork_ref(name), tip.commit)
     return name
+
+
+def take_in(top: Path, tip: Tip) -> None:
+    """Move the user's branch to the gathered work, where a landing would."""
+    if _may_move_users_branch(top, tip):
+        _move_checkout(top, tip.users.commit, tip.commit)
 
 
 def _is_ours_to_move(top: Path, tip: Tip) -> bool:

@@ -50,6 +50,7 @@ class Trail(Struct, omit_defaults=True):
     ignored_tests: dict[str, str] | None = None
     ignored_tests_now: dict[str, str] = {}
     weakened: dict[str, tuple[str, str]] = {}  # Test files that it weakened: before, and after.
+    sent_back_after: int = 0  # The attempt that was done, and that the guardian wants changed.
     # The rest is for a task in a worktree.
     base: str = ""  # The commit that its work is on top of.
     commit: str = ""  # Its work as one commit, which its branch points at.
@@ -63,3 +64,9 @@ class Trail(Struct, omit_defaults=True):
         """Count a file as not changed by the task."""
         self.originals.pop(name, None)
         self.finals.pop(name, None)
+
+    @property
+    def ignores_the_guardian(self) -> bool:
+        """Whether it was sent back, and has changed nothing since."""
+        since = (span for span in self.spans if span.attempt > self.sent_back_after)
+        return bool(self.sent_back_after) and all(span.before == span.after for span in since)

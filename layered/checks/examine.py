@@ -9,6 +9,7 @@ from layered.checkout.changes import ChangeTracker
 from layered.checkout.checkout import Checkout
 from layered.checkout.message import commit_message
 from layered.checkout.trail import Trail
+from layered.checks.attempt_record import attempt_record
 from layered.checks.commands import Check, CheckPhase, run_checks
 from layered.checks.evidence import evidence_of, listed
 from layered.checks.policy import policy_for
@@ -62,7 +63,10 @@ def examine(
     """
     commands = [*task.commands, *also]
     if work:
-        return _WorkExamination(caller, task, work).judge(report, commands)
+        judgement = _WorkExamination(caller, task, work).judge(report, commands)
+        environment = caller.environment
+        caller.port.emit(attempt_record(judgement, environment.attempt, environment.clean))
+        return judgement
     runs = run_checks(_checks(caller, commands), phase)
     return judge(Facts(task, report, checks={run.command: run for run in runs}))
 
@@ -130,6 +134,7 @@ class _WorkExamination:
             changes.paths = None
         facts = Facts(self._task, report, work.agent_error, work.was_cancelled, changes=changes)
         facts.must_change_a_file = self._policy.must_change_a_file
+        facts.is_as_it_was = work.trail.ignores_the_guardian
         facts.written_read_only = list(work.written_by_panel)
         if work.could_write and not self._policy.may_write:
             facts.written_read_only += changed

@@ -39,6 +39,7 @@ class Facts:
     agent_error: str = ""
     was_cancelled: bool = False
     must_change_a_file: bool = False
+    is_as_it_was: bool = False  # It was sent back, and has changed nothing since.
     checks: dict[str, CommandRun] = field(default_factory=dict)
     project_checks: list[str] = field(default_factory=list)  # Those that are not the task's own.
     evidence: Evidence | None = None  # None where the checks were not compared.
@@ -188,7 +189,8 @@ def _objections(facts: Facts) -> list[Objection]:
     ):
         if paths:
             found.append(naming(name, paths))
-    if facts.must_change_a_file and facts.changes.paths == [] and not facts.agent_error:
+    is_unchanged = facts.changes.paths == [] or facts.is_as_it_was
+    if facts.must_change_a_file and is_unchanged and not facts.agent_error:
         lost = facts.not_redone
         found.append(naming("not_redone", lost) if lost else Objection("no_change"))
     if not found and facts.needs_proof and facts.evidence and facts.evidence.state == "unproven":

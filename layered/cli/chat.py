@@ -13,6 +13,7 @@ from layered.cli.display import request_text, say
 from layered.cli.documents import read_input
 from layered.cli.run import stopping_on_signals
 from layered.contracts.models import Status
+from layered.contracts.words import word
 from layered.errors import InvalidError, NeedsGuardian
 from layered.messages import _
 
@@ -75,14 +76,15 @@ def _ask_status(why: str) -> Status | None:
     with open("/dev/tty") as terminal:
         while True:
             click.echo(
-                _("How did the task end? [{names}]: ", names=" / ".join(_STATUSES)),
+                _("How did the task end? [{names}]: ", names=" / ".join(map(word, _STATUSES))),
                 nl=False,
                 err=True,
             )
             if not (typed := terminal.readline()):
                 return None
-            word = typed.strip().lower()
-            if found := [status for status in _STATUSES if word and status.startswith(word)]:
+            said = typed.strip().lower()
+            found = [one for one in _STATUSES if one.startswith(said) or word(one, "zh") == said]
+            if said and found:
                 return cast(Status, found[0])
 
 

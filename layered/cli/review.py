@@ -62,6 +62,8 @@ def _say_undone(outcome: undoing.Undoing) -> None:
             say(f"{name}: {word(state)}")
     files = shorten(", ".join(outcome.files), 400)
     say(_("Changed back: {names}", names=files) if files else _("No file had to change."))
+    if files and outcome.branches:
+        say(_("Committed on {names}", names=", ".join(outcome.branches)))
     for check in outcome.checks:
         say(f"{'✓' if check.passed else '✗'} {check.command}")
         if not check.passed:

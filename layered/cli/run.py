@@ -249,7 +249,7 @@ def run(
     ws = prepare(may_ask=not unattended)
     unattended = unattended or ws.settings.unattended
     if pr:
-        branch = branch or ws.settings.branch or "layered/{date}-{goal}"
+        branch = pull_request.pattern_for(ws, branch)
         pull_request.require_forge(ws)  # Now, and not after a night's work.
     # A cluster's troubles are flags, which `Live` shows already.
     make_pool = choose_pool(ws, jobs, cluster, lambda text: None, unattended=unattended)

@@ -147,7 +147,7 @@ class Usage(Struct, frozen=True, omit_defaults=True):
 class Progress(Struct, tag="progress", tag_field="type", omit_defaults=True):
     """One line of a task's events.jsonl that is not in the journal."""
 
-    kind: Literal["text", "reasoning", "tool", "check", "info", "warning"]
+    kind: Literal["text", "reasoning", "tool", "check", "info", "warning", "gap"]
     text: str
     agent: str = ""
     ts: str = ""

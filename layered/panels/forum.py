@@ -18,13 +18,13 @@ from layered.contracts.models import Language
 from layered.contracts.replies.cleaning import cleaned
 from layered.contracts.templates import Templates
 from layered.errors import InvalidError, LayeredError
-from layered.messages import _
+from layered.messages import _, spoken_language
 from layered.panels.consensus import Standing, assess
 from layered.panels.log import Log, new_log, timestamp
 
 
 def language_of(standing: Standing) -> Language:
-    return vocabulary.language_of(standing.topic)
+    return "zh" if spoken_language() == "zh" else vocabulary.language_of(standing.topic)
 
 
 class Forum:

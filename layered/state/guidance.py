@@ -62,7 +62,8 @@ def _undo(ledger: "Ledger", line: lines.Undone, entry: Entry) -> None:
     entry.status = "undone"
     entry.assurance = entry.proof = None
     entry.tests_changed = entry.is_reviewed = False
-    entry.reason = entry.noted_output = ""
+    entry.reason = "change_not_found" if line.was_absent else ""
+    entry.noted_output = ""
     entry.output = line.reason
     goal = ledger.goals.get(entry.parent)
     if not goal or entry.added_seq < goal.seq:

@@ -255,6 +255,7 @@ class Heard(Line):
 
 class Undone(Line):
     reason: str = ""
+    was_absent: bool = False  # Its change was not there to take out.
 
 
 class Kept(Line):

@@ -170,6 +170,9 @@ def fail_landing(
         for_the_agent = phrase(f"{reason}.landing", "en", detail=detail)
         line = LandingFailed(f"{for_the_agent}\n{output}", again, task=entry.id)
         problem = phrase(f"{reason}.landing", records.read(ws, entry.id).language, detail=detail)
+        ws.disk.write(
+            record_path(entry.id, f"attempts/{entry.attempt}/not-landed.md"), problem.encode()
+        )
         if again:
             _overrule(ws, entry, None, "no_verdict", problem)
             ws.record(line)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from layered.checkout.checkout import git_top
-from layered.checkout.target import Tip, tip_of
+from layered.checkout.target import Tip, home_of, tip_of
 from layered.contracts.encoding import decode
 from layered.contracts.wire import Question, Request
 from layered.dispatch import outside
@@ -146,7 +146,12 @@ class Dispatcher:
 
     def _onto(self, entry: Entry) -> str | None:
         """The branch that a task lands on: that of the run in which it began."""
-        return entry.onto if entry.base else self._branch
+        if not entry.base:
+            return self._branch
+        has_landed_before = entry.earlier_landings or entry.undone_attempts
+        if has_landed_before and not has_begun(entry) and (top := git_top(self._ws.project)):
+            return entry.onto if home_of(top, entry.onto) == entry.onto else self._branch
+        return entry.onto
 
     def _base_for(self, entry: Entry, *, has_executor: bool) -> tuple[int, str]:
         """The commit for a task's worktree, or "" to work in place, and the journal's end then."""

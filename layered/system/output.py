@@ -83,9 +83,16 @@ class Lines:
     _UNTHROTTLED_LINES = 1000
     _LONGEST = 2000
 
-    def __init__(self, clean: Cleaner, emit: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        clean: Cleaner,
+        emit: Callable[[str], None],
+        on_gap: Callable[[int], None] = lambda count: None,
+    ) -> None:
         self._clean = clean
         self._emit = emit
+        self._on_gap = on_gap
+        self._dropped = 0
         self._partial = ""
         self._skipping = False  # Within a line whose start was dropped or shown already.
         self._in_key = False  # Within the lines of a private key, which are dropped.
@@ -98,6 +105,7 @@ class Lines:
     def add(self, text: str) -> None:
         while text:
             if not self._may_emit():
+                self._dropped += text.count("\n")
                 self._partial = ""
                 self._skipping = not text.endswith("\n")
                 self._in_key = True  # What is dropped unread may hold a key's first line.
@@ -124,4 +132,11 @@ class Lines:
         self._count += 1
         self._last_line_at = time.monotonic()
         if line.strip():
+            self.tell_gap()
             self._emit(line.rstrip())
+
+    def tell_gap(self) -> None:
+        """Say how many lines were left out since the last that was shown."""
+        if self._dropped:
+            self._on_gap(self._dropped)
+            self._dropped = 0

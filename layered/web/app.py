@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 import msgspec
 from starlette import routing
@@ -16,17 +15,18 @@ from starlette.responses import FileResponse, JSONResponse, Response, StreamingR
 from starlette.types import ASGIApp
 
 from layered import __version__
+from layered.app.page.index import TaskIndex
 from layered.app.workspace import Workspace
 from layered.contracts.encoding import MAX_BYTES
 from layered.errors import LayeredError, StoreError
-from layered.messages import _
-from layered.web import openapi
+from layered.messages import Language, _, speaking
+from layered.web import assets, openapi
 from layered.web.calls import Call, NotFound, Route
 from layered.web.gate import Access, Gate, failure
 from layered.web.routes import ROUTES, STREAMS
 from layered.web.streams import Hub
 
-_PAGE = Path(__file__).with_name("page")
+_LANGUAGES: dict[str, Language] = {"zh": "zh", "en": "en"}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "connect-src 'self'; img-src data:; base-uri 'none'; "
@@ -76,6 +76,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
 class _Api:
     def __init__(self, ws: Workspace, is_closing: Callable[[], bool]) -> None:
         self._ws = ws
+        self._index = TaskIndex(ws)
         self._hub = Hub(ws, is_closing)
         self._started = time.monotonic()
 
@@ -86,10 +87,8 @@ class _Api:
         polling.cancel()
 
     def _call(self, request: Request, body: object = None) -> Call:
-        ws = self._ws.reopen()
-        ws.refresh()
         return Call(
-            ws,
+            self._index,
             request.path_params.get("id", ""),
             body,
             request.headers.get("idempotency-key"),
@@ -99,7 +98,8 @@ class _Api:
     def endpoint(self, routes: list[Route]) -> Callable[[Request], Awaitable[Response]]:
         def answer(request: Request, route: Route, body: object) -> Response:
             call = self._call(request, body)
-            data = msgspec.json.encode({"success": True, "data": route.handle(call)})
+            with speaking(_LANGUAGES.get(request.headers.get("layered-language", ""))):
+                data = msgspec.json.encode({"success": True, "data": route.handle(call)})
             return Response(data, call.status, _HEADERS, "application/json")
 
         async def handle(request: Request) -> Response:
@@ -122,9 +122,13 @@ class _Api:
             frames, headers=_HEADERS | {"X-Accel-Buffering": "no"}, media_type="text/event-stream"
         )
 
+    async def words(self, request: Request) -> Response:
+        found = {"language": self._ws.language, "zh": assets.chinese()}
+        return JSONResponse(found, headers=_HEADERS)
+
     async def root(self, request: Request) -> Response:
         if "text/html" in request.headers.get("accept", ""):
-            return FileResponse(_PAGE / "index.html", headers=_HEADERS)
+            return FileResponse(assets.FOLDER / "index.html", headers=_HEADERS)
         uptime = round(time.monotonic() - self._started, 3)
         return JSONResponse(
             {"status": "ok", "version": __version__, "uptime": uptime}, headers=_HEADERS
@@ -132,7 +136,7 @@ class _Api:
 
 
 async def _page_file(request: Request) -> Response:
-    found = {path.name: path for path in _PAGE.iterdir()}.get(request.path_params["name"])
+    found = assets.file_named(request.path_params["name"])
     if not found:
         raise HTTPException(404, _("there is no such file"))
     return FileResponse(found, headers=_HEADERS)
@@ -148,6 +152,7 @@ def make_app(ws: Workspace, access: Access, is_closing: Callable[[], bool]) -> A
         routing.Route(path, end)
         for path, end in (
             ("/", api.root),
+            ("/page/words.json", api.words),
             ("/page/{name}", _page_file),
             ("/openapi.json", _openapi),
         )

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
 
 from layered.app import discussions
 from layered.app.discussions import Forum
+from layered.app.page.index import TaskIndex
 from layered.app.workspace import Entry, Workspace
 from layered.errors import LayeredError
 from layered.messages import _
@@ -22,14 +24,21 @@ class Text(Struct):
     to: str | None = None
 
 
-@dataclass(slots=True)
+@dataclass
 class Call:
-    ws: Workspace
+    index: TaskIndex
     id: str
     body: Any
     key: str | None
     progress: dict[str, dict[str, Any]]
     status: int = 200
+
+    @cached_property
+    def ws(self) -> Workspace:
+        """A handle of this call's own."""
+        ws = self.index.ws.reopen()
+        ws.refresh()
+        return ws
 
     @property
     def entry(self) -> Entry:

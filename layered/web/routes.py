@@ -14,7 +14,7 @@ from layered.contracts import wire
 from layered.contracts.markdown.text import clip
 from layered.contracts.reader import parse_task
 from layered.messages import _
-from layered.web import steering, tasks
+from layered.web import page_routes, steering, tasks
 from layered.web.calls import Call, NotFound, Route, Text, discussions_of
 from layered.web.tasks import ApiTask
 
@@ -147,6 +147,7 @@ ROUTES = [
     Route("GET", "/discussions/{id}", get_discussion),
     Route("POST", "/discussions/{id}/followup", follow_up, Text),
     *steering.ROUTES,
+    *page_routes.ROUTES,
 ]
 STREAMS = {
     "/tasks/{id}/events": "The task's `progress`, `confirmation` and `finish`, from its start.",

@@ -9,6 +9,7 @@ from pathlib import Path
 import httpx2
 
 from layered.client.frames import read_events
+from layered.web.routes import ROUTES
 from tests.support.model_server import Say, Shell
 from tests.support.project import DONE, wait_for
 from tests.support.real_clis import agent_settings, require
@@ -230,4 +231,4 @@ def test_the_server_keeps_to_its_openapi_document(project, server):
         *arguments, program=str(Path(sys.executable).with_name("schemathesis")), cwd=project.notes
     )
 
-    assert "Tested: 16" in done.stdout
+    assert f"Tested: {len(ROUTES)}" in done.stdout

@@ -23,6 +23,7 @@ def go(project):
 def test_redo_goes_on_from_the_work_and_is_checked_again(project, way):
     project.agent("""case "$PROMPT" in
         *"sends it back: break"*) rm work.txt; touch other;;
+        *"sends it back: nothing"*) ;;
         *"sends it back: more"*) echo second >> work.txt;;
         *) echo first > work.txt;; esac; echo Status: done""")
     name = project.add("Write", "--check", "grep first work.txt", "--attempts", "1")
@@ -31,6 +32,10 @@ def test_redo_goes_on_from_the_work_and_is_checked_again(project, way):
     project("run", *WAYS[way])
     assert "+first\n+second\n" in project("diff", name).stdout
     assert "+first" not in project("diff", name, "--attempt", "2").stdout
+
+    project("redo", name, "nothing")
+    project("run", *WAYS[way], code=1)
+    assert project.result(name)["options"]["reason"] == "no_change"
 
     project("redo", name, "break")
     project("run", *WAYS[way], code=1)
@@ -101,6 +106,7 @@ def test_a_running_strategist_takes_a_new_cap_and_a_goal(project):
     project.wait_for_executors()
     assert "takes the goal up" in project("run", "Export").stdout
     wait_for(lambda: project.json("status", "--json")["next"] == "layered budget")
+    project("budget", "--usd", "nan", code=2)
     assert "caps: 5 agent calls" in project("budget", "--calls", "5").stdout
     wait_for(lambda: project.journal("achieved"))
 

@@ -116,3 +116,34 @@ def test_the_goal_is_met_no_more_and_the_next_planner_knows_why(project):
     assert wait_for(project.state_file)["goals"] == [{"text": "Export", "checked": False}]
     project("run", "Export better")
     assert "↩️ undone we export JSON" in plans(project)[-1]
+
+
+def test_an_edit_made_while_the_task_ran_can_be_had_back_and_nothing_stays_staged(project):
+    project.agent("echo mine > notes.txt; echo work > work.txt; echo Status: done")
+    name = project.add()
+    project("run")
+    project.git("add", "work.txt")
+    assert f"layered restore {name}" in project("undo", name).stderr
+    assert project.git("status", "--porcelain") == "?? workspace/\n"
+    project("restore", name)
+    assert (project.root / "notes.txt").read_text() == "mine\n"
+
+
+def test_undo_and_redo_follow_the_work_once_its_branch_is_merged(lined):
+    first, second = lined.add("2 apple"), lined.add("10 pear")
+    lined("run", "--branch", "night")
+    lined.git("merge", "-q", "night")
+    assert "Committed on main" in lined("undo", first).stdout
+    lined.git("branch", "-qD", "night")
+    lined("undo", second), lined("retry", first), lined("run")
+    assert words(lined) == ["apple"]
+
+
+def test_a_change_that_is_on_another_branch_is_said_and_can_be_undone_there(lined):
+    name = lined.add("2 apple")
+    lined("run")
+    lined.git("switch", "-qc", "other"), lined.commit(), lined.git("switch", "-q", "main")
+    assert "was not found" in lined("undo", name).stderr
+    lined.git("switch", "-q", "other")
+    lined("undo", name)
+    assert words(lined) == []

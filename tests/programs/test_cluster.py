@@ -251,3 +251,15 @@ def test_a_workers_own_sandbox_holds_and_its_agent_can_ask(project, cluster):
     project.finish(run)
     assert (project.root / "answer.txt").read_text() == "blue\n"
     assert not (machine.home / "made").exists()
+
+
+def test_a_note_reaches_an_agent_on_a_worker(project, cluster):
+    waits = 'touch "$NOTES/began"; until [ -e "$NOTES/go" ]; do sleep 0.1; done'
+    cluster.worker("ann", f"{waits}; {OWN_FILE}")
+    task = project.add("Write", "--attempts", "1")
+    run = cluster.run()
+    wait_for((project.notes / "began").exists, 90)
+    project("tell", task, "use tabs")
+    (project.notes / "go").touch()
+    project.finish(run)
+    assert ["use tabs" in prompt for prompt in project.prompts()] == [False, True]

@@ -41,7 +41,7 @@ def test_from_an_issue_through_a_review_and_a_red_status_to_a_second_push(projec
     project("run", "--branch", "night", code=3)
     assert "$ test -f notes.txt" in project.request()["message"]
     project("answer", "R-1", "approve")
-    url = project("run", "--branch", "night", "--pr").stdout.split()[-1]
+    url = project("run", "--pr").stdout.split()[-1]
 
     pull = gitea("GET", "pulls/5")
     assert (pull["html_url"], pull["draft"], pull["base"]["ref"]) == (url, True, "main")

@@ -14,6 +14,7 @@ from layered.cli.participants import codex_agent
 from layered.contracts import discussion, models, request_kinds, stops, wire, words
 from layered.messages import DOMAIN, FOLDER
 from layered.panels import consensus
+from layered.web import assets
 
 SOURCE = FOLDER / "zh" / "LC_MESSAGES" / f"{DOMAIN}.po"
 COMPILED = SOURCE.with_suffix(".mo")
@@ -57,6 +58,7 @@ def _marked(path):
 def wanted():
     """Every text that needs a translation."""
     marked = [text for path in FOLDER.parent.rglob("*.py") for text in _marked(path)]
+    marked += assets.marked_texts()
     codes = [code for kind in SHOWN_TYPES for code in get_args(kind)]
     codes += [*words.OPTIONS, *words.REASONS, *words.OTHERS]
     helps = [*_help_texts(main), *_help_texts(codex_agent)]

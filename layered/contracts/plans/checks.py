@@ -13,6 +13,7 @@ _CHECKS = re.compile(
     r"(cd \S+ && )?(\w+=\S+ )*(\S*(venv/bin|node_modules/\.bin)/)?"
     r"((uv|poetry|pdm) run |npx |bunx |pnpm exec |python3? -m |bundle exec )?"
     r"(pytest|unittest|ruff check|mypy|flake8|pyright|jest|vitest run|tsc|eslint|rspec|phpunit|tox"
+    r"|test -[defsx]|grep -q"
     r"|golangci-lint run|(go|cargo|dotnet|mvn|swift|mix|deno|flutter|\./gradlew|gradle) "
     r"(test|vet|build|check|clippy|verify|analyze)|node (--test|\S+\.test\.[cm]?js)"
     r"|(npm|pnpm|yarn|bun|make|just)( run)? (test|lint|check|build|type-?check)[\w:-]*)(\s.*)?"

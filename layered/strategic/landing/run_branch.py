@@ -10,32 +10,43 @@ from layered.errors import LayeredError
 from layered.git import branches, objects
 from layered.git.repository import succeeds
 from layered.messages import _
+from layered.state.entries import Goal
 from layered.state.ledger import Ledger
 from layered.state.lines import Gathering
 from layered.store.workspace import Workspace
 
 
-def name_for(ledger: Ledger, pattern: str, today: str) -> str:
+def goes_on(ledger: Ledger) -> bool:
+    """Whether the last run on a branch has left work that can still be done."""
+    last, goal, blocked = ledger.gathering, ledger.goals.get(""), ledger.blocked()
+    if not last.branch or (goal and goal.seq > last.seq):
+        return False
+    left = (e for e in ledger.open.values() if e.id not in blocked)
+    return _is_open(goal) or any(e.onto == last.branch or e.added_seq < last.seq for e in left)
+
+
+def _is_open(goal: Goal | None) -> bool:
+    return goal is not None and not goal.achieved and not goal.stopped
+
+
+def name_for(ledger: Ledger, pattern: str | None, today: str) -> str:
     """The pattern with `{date}` and `{goal}` filled in. Work that goes on keeps its branch."""
     last, goal = ledger.gathering, ledger.goals.get("")
-    is_open = goal is not None and not goal.achieved and not goal.stopped
-    has_new_goal = goal is not None and goal.seq > last.seq
-    was_cut_short = any(e.began_seq or e.added_seq < last.seq for e in ledger.open.values())
-    if last.pattern == pattern and not has_new_goal and (is_open or was_cut_short):
+    if (not pattern or pattern == last.pattern) and goes_on(ledger):
         return last.branch
-    subject = goal.text if goal and is_open else next((e.title for e in ledger.queue()), "")
+    subject = goal.text if goal and _is_open(goal) else next((e.title for e in ledger.queue()), "")
     words = "-".join(re.findall(r"\w+", subject.lower())[:6])[:40].strip("-")
-    return pattern.replace("{date}", today).replace("{goal}", words or "work")
+    return (pattern or "").replace("{date}", today).replace("{goal}", words or "work")
 
 
 def gather_on(ws: Workspace, pattern: str | None, say: Callable[[str], None]) -> None:
-    """Make the run's branch if it is new, and record it. With no pattern, there is none."""
+    """Make the run's branch if it is new, and record it."""
     ledger = ws.refresh()
-    if not pattern:
+    name = name_for(ledger, pattern, time.strftime("%Y-%m-%d"))
+    if not pattern and not (name and name in branches.look_up(ws.project, name)):
         if ledger.gathering.branch:
             ws.record(Gathering())
         return
-    name = name_for(ledger, pattern, time.strftime("%Y-%m-%d"))
     top = git_top(ws.project)
     if not top or not (head := objects.resolve(top, "HEAD")):
         raise LayeredError(_("a branch needs a git repository with a commit"))
@@ -47,5 +58,5 @@ def gather_on(ws: Workspace, pattern: str | None, say: Callable[[str], None]) ->
         branches.move(top, name, "", head)
     target.claim(top, name)
     base = branches.current(top) if is_new else None
-    ws.record(Gathering(name, pattern, base or ""))
+    ws.record(Gathering(name, pattern or ledger.gathering.pattern, base or ""))
     say(_("Work lands on the branch {name}.", name=name))

@@ -1,97 +1,127 @@
-// Picks the view from the address, and redraws it whenever the workspace changes.
-import { call, follow, notify, takeToken } from "./api.js";
-import { discussionView, taskView } from "./details.js";
-import { h, update } from "./dom.js";
-import { home } from "./home.js";
-import { settings, t } from "./words.js";
+// Picks the view from the address, and keeps it up to date.
+import { holdMovedButtons } from "./action.js";
+import { Refusal, takeToken } from "./api.js";
+import { discussionView } from "./discussion.js";
+import { h, render } from "./dom.js";
+import { header } from "./header.js";
+import { homeView } from "./home.js";
+import { hideNotice } from "./notice.js";
+import { taskView } from "./task.js";
+import { updates } from "./updates.js";
+import { language, switchLanguage, t } from "./words.js";
 
-const header = document.querySelector("header");
-const main = document.querySelector("main");
-const root = document.documentElement;
-let draw; // Redraws the current view from a state.
-let leaving; // Aborted when the current view is left.
-let state;
-let isLinked = false;
-let isStale = true;
-let isBusy = false;
+const EVERY_MS = 1000;
+const HIDDEN_EVERY_MS = 15_000; // A hidden tab still counts the requests in its title.
+const top = /** @type {HTMLElement} */ (document.querySelector("header"));
+const main = /** @type {HTMLElement} */ (document.querySelector("main"));
+/** @type {Map<string, number>} How far each view was scrolled when it was left. */
+const scrolls = new Map();
+let isLive = true;
 
-function switchLanguage() {
-  localStorage.language = settings.language = settings.language === "zh" ? "en" : "zh";
-  route();
-}
+/** A view with its loading: one load at a time, and one more if that is asked for meanwhile. */
+class Screen {
+  #isLoaded = false;
+  #isLoading = false;
+  #isStale = false;
+  #isNew = true;
+  #problem = "";
+  #timer = 0;
 
-function switchTheme() {
-  const isDark = root.dataset.theme
-    ? root.dataset.theme === "dark"
-    : matchMedia("(prefers-color-scheme: dark)").matches;
-  localStorage.theme = root.dataset.theme = isDark ? "light" : "dark";
-}
+  /** @param {string} address */
+  constructor(address) {
+    const [kind, id = ""] = address.split("/");
+    const make = { task: taskView, discussion: discussionView }[kind] ?? homeView;
+    this.address = address;
+    this.view = make(decodeURIComponent(id));
+  }
 
-function drawHeader() {
-  const counts = Object.entries(state?.counts ?? {})
-    .map(([name, count]) => `${count} ${t(name)}`)
-    .join(" · ");
-  const requestCount = state?.requests.length;
-  document.title = requestCount ? `(${requestCount}) layered` : "layered";
-  const linkTone = isLinked ? "done" : "waiting";
-  const otherLanguage = settings.language === "zh" ? "English" : "中文";
-  update(header, [counts, isLinked, settings.language], () => [
-    h("a.brand", { href: "#/", id: "home" }, "layered"),
-    h("span.dim.grow", {}, counts),
-    h(`span.badge.${linkTone}`, { role: "status" }, t(isLinked ? "live" : "reconnecting")),
-    h("button", { id: "language", onclick: switchLanguage }, otherLanguage),
-    h("button", { id: "theme", onclick: switchTheme }, t("Theme")),
-  ]);
-}
-
-async function refresh() {
-  if (!isStale || isBusy) return;
-  isStale = false;
-  isBusy = true;
-  try {
-    state = await call("/state");
-    await draw(state);
-  } catch (error) {
-    if (error.status === 401) {
-      const advice = t("Open the address that layered serve printed; it has the token.");
-      main.replaceChildren(h("section.wide", {}, advice));
-    } else if (error.status) {
-      notify(error);
+  async load() {
+    this.#isStale = true;
+    if (this.#isLoading) return;
+    clearTimeout(this.#timer);
+    this.#isLoading = true;
+    while (this.#isStale && this === screen) {
+      this.#isStale = false;
+      await this.#loadOnce();
+      this.draw();
     }
-  } finally {
-    isBusy = false;
-    drawHeader();
+    this.#isLoading = false;
+    if (this !== screen) return;
+    this.#timer = setTimeout(() => this.load(), document.hidden ? HIDDEN_EVERY_MS : EVERY_MS);
+  }
+
+  async #loadOnce() {
+    try {
+      await this.view.load();
+      this.#isLoaded = true;
+      this.#problem = "";
+      isLive = true;
+    } catch (error) {
+      isLive = error instanceof Refusal;
+      if (!(error instanceof Refusal)) return;
+      const advice = t("Open the address that layered serve printed; it has the token.");
+      this.#problem = error.status === 401 ? advice : error.message;
+    }
+  }
+
+  draw() {
+    if (this !== screen) return;
+    document.documentElement.lang = language();
+    render(top, header(isLive, onLanguage));
+    if (this.#problem) render(main, h("h1.kept", {}, this.#problem));
+    if (this.#problem || !this.#isLoaded) return;
+    document.title = this.view.title();
+    render(main, h("div.stack.wide", { key: `${this.address} ${language()}` }, this.view.draw()));
+    holdMovedButtons(this.#isNew);
+    if (this.#isNew) scrollTo(0, scrolls.get(this.address) ?? 0);
+    this.#isNew = false;
+  }
+
+  /** @param {string} key */
+  press(key) {
+    if (this.#isLoaded) this.view.press?.(key);
   }
 }
 
-function route() {
+function currentAddress() {
   takeToken();
-  leaving?.abort();
-  leaving = new AbortController();
-  root.lang = settings.language;
-  const [, kind, id] = location.hash.split("/");
-  const view = { task: taskView, discussion: discussionView }[kind] ?? home;
-  draw = view(main, id, leaving.signal);
-  isStale = true;
-  refresh();
+  return location.hash.split("/").slice(1, 3).join("/");
 }
 
-if (localStorage.theme) root.dataset.theme = localStorage.theme;
+let screen = new Screen(currentAddress());
+
+function openScreen() {
+  scrolls.set(screen.address, scrollY);
+  screen = new Screen(currentAddress());
+  screen.load();
+}
+
+function onLanguage() {
+  switchLanguage();
+  openScreen();
+}
+
+/** @param {KeyboardEvent} event */
+function onKey(event) {
+  if (event.key === "Escape") hideNotice();
+  const isTyping = /** @type {Element} */ (event.target).closest("input, textarea, select, dialog");
+  if (isTyping || event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
+  if (event.key === "/") event.preventDefault();
+  screen.press(event.key);
+}
+
+history.scrollRestoration = "manual";
 addEventListener("hashchange", () => {
-  route();
-  main.focus();
+  document.querySelector("dialog")?.close();
+  if (currentAddress() === screen.address) {
+    screen.draw(); // Another tab of the same task.
+    return;
+  }
+  openScreen();
+  main.focus({ preventScroll: true });
 });
-route();
-follow(
-  "/events",
-  new AbortController().signal,
-  () => (isStale = true),
-  (linked) => {
-    isLinked = linked;
-    isStale = true;
-  },
-);
-setInterval(refresh, 250);
-// Redraw a visible page even without an event: clocks run, and a discussion may be written to,
-// without a line in the journal.
-setInterval(() => (isStale ||= !document.hidden), 2000);
+addEventListener("keydown", onKey);
+addEventListener("visibilitychange", () => screen.load());
+updates.addEventListener("redraw", () => screen.draw());
+updates.addEventListener("reload", () => screen.load());
+screen.load();

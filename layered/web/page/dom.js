@@ -1,60 +1,128 @@
-// Text only ever becomes a text node, so nothing that an agent wrote can become markup.
-import { t } from "./words.js";
+// Describes elements, and brings the document in line by changing only what differs.
+// An element that stays is never made again, so its caret, scroll and composition stay too.
 
-const SVG = new Set(["svg", "g", "rect", "path", "text", "title"]);
+/**
+ * @typedef {object} Spec
+ * @property {string} tag
+ * @property {Record<string, any>} props
+ * @property {Map<string, Spec | string>} children By key, or else by place.
+ */
+/** @typedef {Spec | string | number | boolean | null | undefined | Child[]} Child */
+/** @typedef {{spec: Spec | string, node: Element | Text, children: Map<string, Shown>}} Shown */
 
-// Makes an element from a selector such as "span.dim.grow". An `on…` attribute adds a listener.
-export function h(selector, attributes = {}, ...children) {
+const SVG_TAGS = new Set(["svg", "path"]);
+/** @type {WeakMap<Element, Map<string, Shown>>} */
+const roots = new WeakMap();
+
+/**
+ * Describes an element, as in `h("a.button", { href }, "text")`. Beside attributes, the props
+ * are `key`, `html`, `style`, `onEVENT`, and `init`, which is given the new element once.
+ * @param {string} selector
+ * @param {Record<string, any>} props
+ * @param {Child[]} children
+ * @returns {Spec}
+ */
+export function h(selector, props = {}, ...children) {
   const [tag, ...classes] = selector.split(".");
-  const node = SVG.has(tag)
-    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
-    : document.createElement(tag);
-  node.classList.add(...classes.filter(Boolean));
-  for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
-    else if (value != null) node.setAttribute(name, value);
+  const names = [...classes, props.class].filter(Boolean).join(" ");
+  return { tag, props: { ...props, class: names || undefined }, children: keyed(children) };
+}
+
+/**
+ * @param {Child[]} children
+ * @param {Map<string, Spec | string>} found
+ */
+function keyed(children, path = "", found = new Map()) {
+  children.forEach((child, place) => {
+    if (Array.isArray(child)) {
+      keyed(child, `${path}${place}/`, found);
+    } else if (child && typeof child === "object") {
+      found.set(`${path}${child.tag}:${child.props.key ?? `#${place}`}`, child);
+    } else if (typeof child === "number" || (child && typeof child === "string")) {
+      found.set(`${path}${place}`, String(child));
+    }
+  });
+  return found;
+}
+
+/**
+ * @param {Element} root
+ * @param {Child} content
+ */
+export function render(root, content) {
+  roots.set(root, updateChildren(root, roots.get(root) ?? new Map(), keyed([content])));
+}
+
+/**
+ * @param {Element} parent
+ * @param {Map<string, Shown>} before
+ * @param {Map<string, Spec | string>} wanted
+ */
+function updateChildren(parent, before, wanted) {
+  for (const [key, shown] of before) {
+    if (!wanted.has(key)) shown.node.remove();
   }
-  node.append(...shown(children));
-  return node;
+  /** @type {Map<string, Shown>} */
+  const after = new Map();
+  let next = parent.firstChild;
+  for (const [key, spec] of wanted) {
+    const shown = update(before.get(key), spec);
+    after.set(key, shown);
+    // What has the focus must not move, so the others move round it.
+    const staysPut = shown.node === next || shown.node.contains(document.activeElement);
+    if (staysPut) {
+      next = shown.node.nextSibling;
+    } else {
+      parent.insertBefore(shown.node, next);
+    }
+  }
+  return after;
 }
 
-const shown = (children) => children.flat(9).filter((child) => child || child === 0);
-
-// Redraws a part only when its facts change, and keeps the focus and what was typed in it.
-export function update(part, facts, draw) {
-  const key = JSON.stringify(facts);
-  if (part.drawn === key) return;
-  part.drawn = key;
-  const typed = [...part.querySelectorAll("input[id]")].map((input) => [input.id, input.value]);
-  const focused = part.contains(document.activeElement) && document.activeElement.id;
-  part.replaceChildren(...shown([draw()]));
-  for (const [id, value] of typed) Object.assign(document.getElementById(id) ?? {}, { value });
-  if (focused) document.getElementById(focused)?.focus();
+/**
+ * @param {Shown | undefined} old
+ * @param {Spec | string} spec
+ * @returns {Shown}
+ */
+function update(old, spec) {
+  if (old?.spec === spec) return old;
+  if (typeof spec === "string") {
+    const node = old?.node ?? new Text();
+    node.textContent = spec;
+    return { spec, node, children: new Map() };
+  }
+  const element = /** @type {HTMLElement} */ (old?.node ?? create(spec.tag));
+  const oldProps = typeof old?.spec === "object" ? old.spec.props : {};
+  for (const name of new Set([...Object.keys(oldProps), ...Object.keys(spec.props)])) {
+    if (oldProps[name] !== spec.props[name]) setProp(element, name, spec.props[name]);
+  }
+  const children = updateChildren(element, old?.children ?? new Map(), spec.children);
+  if (!old) spec.props.init?.(element);
+  return { spec, node: element, children };
 }
 
-export const heading = (text) => h("h2", {}, t(text));
-export const badge = (name) => h(`span.badge.${/^\w+$/.test(name) ? name : ""}`, {}, t(name));
-export const taskLink = (task, place) =>
-  h("a", { href: `#/task/${encodeURIComponent(task.id)}`, id: `${place}-${task.id}` }, task.title);
-
-// Lays out Markdown, but only its code spans, bold and fences.
-export function prose(text) {
-  const inline = (piece) => piece.split(/(`[^`\n]+`|\*\*[^*\n]+\*\*)/).map((part, index) => {
-    const isPlain = index % 2 === 0;
-    if (isPlain) return part;
-    return part[0] === "`" ? h("code", {}, part.slice(1, -1)) : h("strong", {}, part.slice(2, -2));
-  });
-  return text.split(/^```.*\n?/m).map((piece, index) => {
-    if (!piece) return "";
-    const isFenced = index % 2 === 1;
-    return isFenced ? h("pre", {}, piece) : h("p", {}, inline(piece.trim()));
-  });
+/** @param {string} tag */
+function create(tag) {
+  if (SVG_TAGS.has(tag)) return document.createElementNS("http://www.w3.org/2000/svg", tag);
+  return document.createElement(tag);
 }
 
-export function elapsed(seconds) {
-  const whole = Math.max(Math.round(seconds), 0);
-  if (whole < 60) return `${whole}s`;
-  const minutes = Math.floor(whole / 60);
-  if (minutes < 60) return `${minutes}m ${whole % 60}s`;
-  return `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
+/**
+ * @param {HTMLElement} element
+ * @param {string} name
+ * @param {any} value
+ */
+function setProp(element, name, value) {
+  if (name === "key" || name === "init") return;
+  if (name === "html") {
+    element.innerHTML = value ?? "";
+  } else if (name === "style") {
+    Object.assign(element.style, value);
+  } else if (name.startsWith("on")) {
+    Reflect.set(element, name, value);
+  } else if (value === undefined || value === null || value === false) {
+    element.removeAttribute(name);
+  } else {
+    element.setAttribute(name, value === true ? "" : value);
+  }
 }

@@ -1,0 +1,1 @@
+"""What the guardian's page shows. Nothing here writes or runs anything."""

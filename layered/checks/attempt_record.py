@@ -1,0 +1,63 @@
+"""verdict.json: why an attempt was or was not enough, and what became of each test."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from layered.checks.proof.shown import Compared
+from layered.checks.verdict import Judgement
+from layered.contracts.phrases import phrase
+from layered.contracts.wire import Artifact
+
+NAME = "verdict.json"
+Fate = Literal["weakened", "fails", "went_green", "changed", "flaky", "red_already", "passes"]
+_MOST_TESTS = 2000  # Of one check. Those that only go on passing come last.
+
+
+class CheckRecord(Struct):
+    command: str
+    passed: bool
+    tests: dict[str, Fate]
+    more_passing: int
+
+
+class AttemptRecord(Struct):
+    status: str = ""
+    reasons: list[str] = []
+    checks: list[CheckRecord] = []
+
+
+def _check_record(compared: Compared, clean: Callable[[str], str]) -> CheckRecord:
+    run, outcomes = compared.after, compared.after.outcomes
+    red = outcomes.failures if outcomes else []
+    lists: dict[Fate, list[str]] = {
+        "weakened": compared.weakened,
+        "red_already" if run.is_excused else "fails": red,
+        "went_green": compared.went_green,
+        "changed": compared.changed,
+        "flaky": compared.flaky,
+        "passes": outcomes.named("passed") if outcomes else [],
+    }
+    tests: dict[str, Fate] = {}
+    for fate, names in lists.items():
+        for name in names:
+            tests.setdefault(name, fate)
+    left_out = list(tests.values())[_MOST_TESTS:].count("passes")
+    unnamed = outcomes.unnamed_passes if outcomes else 0
+    kept = {clean(name): fate for name, fate in list(tests.items())[:_MOST_TESTS]}
+    return CheckRecord(clean(run.command), run.passed, kept, left_out + unnamed)
+
+
+def attempt_record(judgement: Judgement, attempt: int, clean: Callable[[str], str]) -> Artifact:
+    facts = judgement.facts
+    record = AttemptRecord(
+        judgement.status,
+        [
+            clean(phrase(one.code, facts.task.language, detail=one.detail))
+            for one in judgement.objections
+        ],
+        [_check_record(facts.compared(command), clean) for command in facts.checks],
+    )
+    return Artifact(f"attempts/{attempt}/{NAME}", msgspec.json.encode(record).decode())

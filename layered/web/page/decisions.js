@@ -1,0 +1,109 @@
+// What the guardian can do to a task. Those that are hard to take back ask first.
+import { actionButton } from "./action.js";
+import { post } from "./api.js";
+import { clearComments, commentsOn } from "./comments.js";
+import { ask, submitDialog } from "./dialog.js";
+import { h } from "./dom.js";
+import { draft, field, setDraft } from "./field.js";
+import { notify } from "./notice.js";
+import { codeBlock } from "./parts.js";
+import { t } from "./words.js";
+
+/** @typedef {import("./types.js").TaskLine} TaskLine */
+
+/**
+ * @param {TaskLine} line
+ * @param {string} action
+ */
+export function decide(line, action, body = {}) {
+  return post(`/tasks/${encodeURIComponent(line.id)}/${action}`, body);
+}
+
+/** @param {TaskLine} line */
+export function retryButton(line, label = t("Retry")) {
+  return actionButton(label, () => decide(line, "retry"));
+}
+
+/** @param {TaskLine} line */
+export function acceptButton(line) {
+  const warning = t("It will count as done on your word, and its work lands with no check.");
+  const body = [h("p", {}, h("strong", {}, line.title)), h("p", {}, warning)];
+  const work = () => decide(line, "accept");
+  return actionButton(t("Accept"), () => ask(t("Accept this task?"), body, t("Accept"), work));
+}
+
+/** @param {TaskLine} line */
+export function cancelButton(line) {
+  const body = h("p", {}, t("Its agent is stopped. What it has changed stays."));
+  const work = () => decide(line, "cancel");
+  return actionButton(t("Cancel"), () => ask(t("Cancel this task?"), body, t("Cancel it"), work));
+}
+
+/**
+ * @param {TaskLine} line
+ * @param {TaskLine[]} dependants
+ */
+export function undoButton(line, dependants) {
+  const name = `undo:${line.id}`;
+  const standing = dependants.filter((one) => !["undone", "cancelled"].includes(one.state));
+  const names = standing.map((one) => one.title).join("; ");
+  const box = h("input", { type: "checkbox", name: "dependants" });
+  const body = [
+    h("p", {}, t("Its change is taken out. Later work and your own edits stay.")),
+    field(name, t("Why? The planner is told.")),
+    names && h("label", {}, box, " ", t("Also the tasks that build on it: {names}", { names })),
+  ];
+
+  /** @param {HTMLFormElement} form */
+  async function work(form) {
+    const given = { reason: draft(name), dependants: new FormData(form).has("dependants") };
+    /** @type {{checks: {command: string, passed: boolean}[], notes: string[]}} */
+    const { checks, notes } = await decide(line, "undo", given);
+    setDraft(name, null);
+    const red = checks.filter((check) => !check.passed);
+    const told = [
+      ...red.map(({ command }) => t("This fails now: {command}", { command })),
+      ...notes,
+    ];
+    notify([t("Undone."), ...told].join("\n"), told.length ? "bad" : "good");
+  }
+
+  const onclick = () => ask(t("Undo this task?"), body, t("Undo"), work);
+  return actionButton(t("Undo"), onclick, { class: "danger" });
+}
+
+/** @param {TaskLine} line */
+export function sendBackButton(line) {
+  const name = `redo:${line.id}`;
+  const count = commentsOn(line.id).length;
+
+  function open() {
+    const onLines = commentsOn(line.id).join("\n\n");
+    const body = [
+      field(name, t("What should change?"), { rows: 4, send: submitDialog }),
+      onLines && codeBlock(t("Comments on lines"), onLines),
+    ];
+    return ask(t("Send it back"), body, t("Send back"), async () => {
+      await decide(line, "redo", { text: `${draft(name)}\n\n${onLines}` });
+      setDraft(name, null);
+      clearComments(line.id);
+    });
+  }
+
+  const label = count ? t("Send back ({count})", { count }) : t("Send back");
+  return actionButton(label, open, { key: "redo" });
+}
+
+/**
+ * @param {string} name Of its draft.
+ * @param {string} label
+ * @param {(text: string) => Promise<unknown>} deliver
+ */
+export function noteForm(name, label, deliver) {
+  async function send() {
+    await deliver(draft(name));
+    setDraft(name, null);
+  }
+  const input = field(name, label, { hidesLabel: true, send });
+  return h("div.buttons.grow", { key: name }, input, actionButton(t("Send"), send));
+}

@@ -1,0 +1,67 @@
+// The evidence: each criterion, and what became of each test.
+import { h } from "./dom.js";
+import { badge, panel, prose } from "./parts.js";
+import { t } from "./words.js";
+
+/** @type {Record<string, [string, () => string]>} */
+const FATES = {
+  weakened: ["bad", () => t("weakened")],
+  fails: ["bad", () => t("fails")],
+  went_green: ["good", () => t("red → green")],
+  changed: ["warning", () => t("changed or removed")],
+  flaky: ["warning", () => t("flaky")],
+  red_already: ["warning", () => t("red already")],
+  passes: ["quiet", () => t("passes")],
+};
+
+/** @param {[string, string][]} tests */
+function testList(tests) {
+  const rows = tests.map(([name, fate]) => {
+    const [tone, label] = FATES[fate];
+    return h("li.test", { key: name }, badge(fate, label(), tone), h("code", {}, name));
+  });
+  return h("ul.bare", {}, rows);
+}
+
+/** @param {import("./types.js").CheckRecord} check */
+function checkCard(check) {
+  const tests = Object.entries(check.tests);
+  const passing = tests.filter(([, fate]) => fate === "passes");
+  const count = passing.length + check.more_passing;
+  const summary = t("Other tests that pass: {count}", { count });
+  return h(
+    "li.card.stack",
+    { key: check.command },
+    h("div.row", {}, passMark(check.passed), h("code.grow", {}, check.command)),
+    testList(tests.filter(([, fate]) => fate !== "passes")),
+    passing.length > 0 && h("details", {}, h("summary.dim", {}, summary), testList(passing)),
+    count > 0 && passing.length === 0 && h("p.dim", {}, summary),
+  );
+}
+
+/** @param {boolean} passed */
+export function passMark(passed) {
+  const props = { role: "img", "aria-label": passed ? t("passes") : t("fails") };
+  return h(passed ? "strong.plus" : "strong.minus", props, passed ? "✓" : "✗");
+}
+
+/** @param {import("./types.js").Task} task */
+export function proofPanel({ result, attempts, line }) {
+  if (!result || ["undone", "cancelled"].includes(line.state)) return null;
+  const criteria = result.verification.map(([verdict, criterion, evidence]) =>
+    h(
+      "li.card.test",
+      {},
+      badge(verdict),
+      h("div", {}, prose(criterion), h("div.dim", {}, prose(evidence))),
+    ),
+  );
+  const checks = (attempts.at(-1)?.proof ?? []).filter((check) => Object.keys(check.tests).length);
+  return panel(
+    "proof",
+    t("Evidence"),
+    !criteria.length && h("p.padded.dim", {}, t("It has no criteria, so nothing was checked.")),
+    result.proof_reason && h("p.padded.ruled", {}, result.proof_reason),
+    h("ul.bare", {}, criteria, checks.map(checkCard)),
+  );
+}

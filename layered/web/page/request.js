@@ -1,0 +1,59 @@
+// A request that waits for the guardian, with a button for each answer.
+import { actionButton } from "./action.js";
+import { post } from "./api.js";
+import { h } from "./dom.js";
+import { draft, field, setDraft } from "./field.js";
+import { badge, codeBlock, prose, taskLink } from "./parts.js";
+import { t } from "./words.js";
+
+/** @type {Record<string, () => string>} */
+const KINDS = {
+  permission: () => t("Permission"),
+  commands: () => t("Commands"),
+  plan: () => t("Plan"),
+  decision: () => t("Decision"),
+};
+const TAKES_A_REASON = ["reply", "reject", "deny"];
+
+/** @param {import("./types.js").Request} request */
+export function requestCard(request) {
+  const name = `request:${request.id}`;
+
+  /** @param {string} option */
+  async function answer(option) {
+    await post(`/requests/${request.id}/answer`, { option, text: draft(name) });
+    setDraft(name, null);
+  }
+
+  const takesReply = request.options.includes("reply");
+  const label = takesReply ? t("Your reply") : t("A reason, if you refuse");
+  const send = takesReply ? () => answer("reply") : undefined;
+  const buttons = request.options.map((option, place) =>
+    actionButton(request.labels[place], () => answer(option), {
+      key: place,
+      class: place === 0 && "primary",
+    }),
+  );
+  const kind = KINDS[request.kind]?.() ?? t("Question");
+  return h(
+    "li.card.request",
+    { key: request.id },
+    h(
+      "div.row",
+      {},
+      badge("waiting", kind),
+      request.task && taskLink(request.task),
+      h("span.dim", {}, request.id),
+    ),
+    request.html ? prose(request.html) : codeBlock(request.id, request.message),
+    request.grants.length > 0 &&
+      h("p.dim", {}, t("Always would allow: {names}", { names: request.grants.join("; ") })),
+    h(
+      "div.buttons",
+      {},
+      request.options.some((option) => TAKES_A_REASON.includes(option)) &&
+        field(name, label, { hidesLabel: true, send }),
+      buttons,
+    ),
+  );
+}
