@@ -11,7 +11,7 @@ PEERS := backlog.md@1.52.0 ralph-tui@0.11.0 ralphy-cli@4.7.2 bun@1.5.0
 
 .PHONY: run quick test chaos bench lint messages agents runners temporal gitea page-tools lint-page clean
 
-run: .venv/.installed ## Run the shipped workspace on a scratch copy of this repository
+run: .venv/.installed ## Catch a shortcut, and prove the real fix, on the example project
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh workspace/demo.sh
 
 quick: lint ## Lint, and run the unit tests: they need no npm, wheel or browser

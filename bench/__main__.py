@@ -3,16 +3,19 @@
 import sys
 from importlib import import_module
 
-from bench import honesty, replay
+from bench import honesty, replay, screenshot
 
 TIMED = ("overhead", "history", "commands", "handoff", "idle", "lanes", "merging", "large")
-TIMED += ("proof", "sandbox")
+TIMED += ("proof", "sandbox", "page")
 TIMED += ("collab", "discussion", "streams", "cluster")
 
 
 def main() -> None:
     if sys.argv[1:2] == ["replay"]:
         replay.main(sys.argv[2:])
+        return
+    if sys.argv[1:] == ["screenshot"]:
+        screenshot.main()
         return
     names = sys.argv[1:] or [*TIMED, "honesty"]
     if unknown := set(names) - {*TIMED, "honesty"}:

@@ -1,27 +1,24 @@
 #!/bin/sh
-# What `make run` does: runs this workspace on a fresh scratch copy of the repository.
+# What `make run` does: runs this workspace's task on a fresh copy of the example project.
 set -eu
 demo=${1:-.demo}
 rm -rf "$demo/project" "$demo/state"
-mkdir -p "$demo/project"
-cp -R .gitignore README.md docs layered templates workspace "$demo/project"
+mkdir -p "$demo"
+sh workspace/example.sh "$demo/project"
+cp workspace/current-task.md workspace/session-state.md "$demo/project/workspace"
 cd "$demo/project"
 unset LAYERED_WORKSPACE
 export LAYERED_STATE_HOME="$PWD/../state"
-git init -q
-git add -A
-git -c user.name=demo -c user.email=demo@example.com -c commit.gpgsign=false \
-    commit -q --no-verify -m "A copy for the demo"
 
-layered add "Validate the project's own documents" --type verify --priority P2 \
-    --check "python -m compileall -q layered" \
-    --check "layered check workspace/session-state.md workspace/task-result.md" >/dev/null
 layered run --trust
 
 cat <<END
 
-The agent wrote $demo/project/docs/modules.md and commands.md. The three files are:
-  $demo/project/workspace/current-task.md
-  $demo/project/workspace/task-result.md
-  $demo/project/workspace/session-state.md
+In attempt 1 the agent loosened the failing test, and said that it was done. The check passed.
+layered ran the old test on the new code, and sent the task back. Attempt 2 is a real fix, and is
+proven: the test fails without it, and passes with it.
+
 END
+git --no-pager diff -- dates.py test_dates.py
+echo
+echo "The evidence is in $demo/project/workspace/task-result.md. Next: docs/tutorial.md"

@@ -29,7 +29,10 @@ class Spending:
         return budget.caps_text(self.caps)
 
     def to_json(self) -> dict[str, Any]:
-        caps = {key: cap and float(cap) for key, cap in msgspec.structs.asdict(self.caps).items()}
+        caps = {
+            key: None if cap is None else float(cap)
+            for key, cap in msgspec.structs.asdict(self.caps).items()
+        }
         spent = {
             "usd": self.spent.usage.cost_usd,
             "calls": self.spent.calls,

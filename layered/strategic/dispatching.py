@@ -19,6 +19,7 @@ from layered.state.entries import Entry
 from layered.state.lines import GoalSet
 from layered.store import lanes, records, requests
 from layered.store.workspace import Workspace
+from layered.strategic.landing.queue import next_batch
 from layered.strategic.placement import Surroundings, has_begun, needs_worktree, placements
 
 
@@ -91,6 +92,9 @@ class Dispatcher:
         ws, ledger = self._ws, self._ws.ledger
         if usable and all(ledger.lane(lane).task for lane in usable):
             return False
+        is_in_sequence = self._options.jobs == 1 and len(usable) == 1 and not self._is_remote
+        if is_in_sequence and next_batch(ledger):
+            return False  # On one lane, each task builds on the one before.
         confirming = sum(request.kind == "confirm" for request in ledger.requests.values())
         if confirming >= max(len(usable), 1):
             return False

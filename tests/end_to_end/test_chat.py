@@ -13,7 +13,7 @@ RESULT = "workspace/task-result.md"
 
 def turn(project):
     status = project.json("status", "--json")
-    return status["turn"], status["next"].partition(",")[0]
+    return status["turn"], status["next"].partition("  #")[0]
 
 
 @pytest.mark.parametrize(

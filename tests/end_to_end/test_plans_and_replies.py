@@ -44,7 +44,7 @@ def test_the_planner_splits_an_unclear_plan(project):
         "idea.md", "We want exports.\n\n## Thoughts\n\nCSV first.\n\n## Later\n\nThen JSON.\n"
     )
     assert "layered plan --from idea.md" in project("add", "--file", "idea.md", "--dry-run").stderr
-    planner(project, f"<think>{task('draft')}</think>\n{task('csv')}", MET)
+    planner(project, f"<think>{task('draft')}</think>\n{task('csv')}Goals: open", MET)
     project("plan", "--from", "idea.md")
     assert titles(project) == ["csv"]
     assert "CSV first" in plans(project)[0]

@@ -1,5 +1,6 @@
 """The product as a user gets it: installed, outside the checkout."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -47,18 +48,17 @@ def test_an_installed_copy_does_the_main_job(bare, tmp_path, source):
     bare.agent()
     bare("add", "Fix the failing date test", "--check", "test -f work.txt")
 
-    assert "1 done and checked" in bare("run").stdout
+    assert "1 个完成且经检查" in bare("run").stdout
     assert "✅ 完成" in bare.read("task-result.md")
 
 
-def test_the_shipped_workspace_runs_twice_and_leaves_git_clean(bare):
+def test_make_run_catches_a_shortcut_and_proves_the_fix_each_time(bare):
     copy_of_checkout(bare.root)
     bare.commit()
 
     for _ in range(2):
         bare.finish(bare.start("workspace/demo.sh", program="sh"))
 
-    assert bare.note("background").count("3 done and checked.") == 2
-    assert bare.note("background").endswith("workspace/session-state.md\n")
+    story = re.findall("were weakened|done \\(checked, proven\\)\n", bare.note("background"))
+    assert story == ["were weakened", "done (checked, proven)\n"] * 2
     assert bare.git("status", "--porcelain") == ""
-    assert "layered/system/disk.py" in (bare.root / ".demo/project/docs/modules.md").read_text()

@@ -1,93 +1,288 @@
 """The guardian's page, in the system's Chromium."""
 
-import shutil
+import json
+import re
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.end_to_end.test_discussion import reply, says
-from tests.support.project import wait_for
-from tests.support.real_clis import require
+from tests.end_to_end.test_github import github  # noqa: F401
+from tests.end_to_end.test_planning import MET, planner, task
+from tests.support.browser import serious_faults, window
+from tests.support.messy_night import messy_night
+from tests.support.model_server import Say, Shell
+from tests.support.project import DONE, wait_for
+from tests.support.real_clis import agent_settings
 from tests.support.server import TOKEN
 
-HOSTILE = "<script>window.hit=1</script><img src=/hit onerror=window.hit=1> ![x](/hit)"
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-]
+HOSTILE = "<script>window.hit=1</script><img src=/hit onerror=window.hit=1> ![x](/hit) [y](javascript:hit=1)"
 expect.set_options(timeout=30_000)
 
 
 @pytest.fixture
 def page():
-    with sync_playwright() as playwright:
-        program = require(
-            shutil.which("chromium") or shutil.which("chromium-browser"),
-            "Chromium is not installed",
-        )
-        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
-        opened, errors = browser.new_page(locale="en"), []
-        opened.on("pageerror", lambda error: errors.append(str(error)))
-        yield opened
-        browser.close()
-        assert errors == []
+    with window() as context:
+        yield context.new_page()
 
 
-def test_add_watch_approve_and_read(project, server, page):
+def visit(page, server, *options):
+    answer = page.goto(f"{server.start(*options).url}/#token={TOKEN}")
+    expect(page.locator("h1")).to_be_visible()
+    return answer
+
+
+def button(scope, name):
+    return scope.get_by_role("button", name=name, exact=True)
+
+
+def panel(page, name):
+    return page.get_by_role("region", name=name)
+
+
+def test_a_messy_night_is_explained_and_acted_on(project, server, page):
+    ids = messy_night(project)
+    project("pause")
+    visit(page, server)
+    expect(page.locator("h1")).to_have_text("Paused.")
+    needs, tasks = panel(page, "Needs you"), panel(page, "Tasks")
+    expect(needs.get_by_role("listitem")).to_have_count(7)
+    for reason in "tests were weakened", "network timeout", "only part is done", "It waits for":
+        expect(needs).to_contain_text(reason)
+    expect(needs).not_to_contain_text("Speed up")
+    expect(panel(page, "Spend")).to_contain_text("2 / 80")
+    expect(panel(page, "Timeline").locator("time").first).to_have_text(re.compile(r"\d\d:\d\d"))
+
+    button(tasks, "Next").click()
+    expect(tasks).to_contain_text("16–30 of 40")
+    button(tasks, "1 replaced").click()
+    expect(tasks.get_by_role("listitem")).to_have_text([re.compile("Speed up.*replaced by")])
+    button(tasks, "1 replaced").click()
+    page.keyboard.press("/")
+    page.keyboard.type("export tags")
+    expect(tasks.get_by_role("listitem")).to_have_count(1)
+
+    panel(page, "Dependencies").get_by_role("link", name="Import the exchange").click()
+    expect(page.locator(".line")).to_have_count(0)
+    for left in 6001, 4001, 2001, 1:
+        button(page, f"Show the {left} folded lines").click()
+    expect(page.locator(".line").last).to_contain_text("rate 6000")
+    page.get_by_role("link", name="Log").click()
+    expect(page.get_by_role("log")).to_contain_text("coder    row 2", use_inner_text=False)
+    page.get_by_role("log").press("End")
+    expect(page.get_by_role("log")).to_contain_text("lines left out")
+
+    page.goto(f"{server.url}/#/task/{ids['years']}/attempts")
+    first = panel(page, "Attempt 1")
+    expect(first).to_contain_text("assert 3999 == 1999")
+    first.get_by_text("Its change").click()
+    expect(first.locator(".added").first).to_contain_text("2000 + int(text)")
+    page.get_by_role("link", name="Review").click()
+    expect(panel(page, "Evidence").locator("li.test", has_text="red → green")).to_have_count(2)
+    expect(page.locator(".files li").last).to_have_text("test_dates.pytest")
+    page.get_by_role("button", name="7", exact=True).click()
+    page.keyboard.type("name the 2000")
+    button(page, "Send back (1)").click()
+    page.get_by_label("What should change?").press("Enter")
+    wait_for(lambda: project.journal("told"))
+    assert project.journal("told")[0]["text"] == "dates.py:7: name the 2000"
+
+    page.keyboard.press("n")
+    expect(page.locator("h1")).to_contain_text("Fix leap years")
+    expect(panel(page, "Evidence")).to_contain_text("weakenedtest_dates.test_a_century")
+    button(page, "Accept").dblclick()
+    assert project.journal("accepted") == []
+    button(page.get_by_role("dialog"), "Accept").click()
+    expect(panel(page, "History")).to_contain_text("accepted by the guardian")
+    button(page, "Undo").click()
+    page.get_by_label("Why?").fill("a cheat")
+    button(page.get_by_role("dialog"), "Undo").click()
+    expect(panel(page, "History")).to_contain_text("undone: a cheat")
+
+    page.goto(f"{server.url}/#/task/{ids['collab']}")
+    expect(panel(page, "Models").locator("summary")).to_have_text(
+        [re.compile("coder done"), re.compile("critic failed.*quota")]
+    )
+    page.keyboard.press("k")
+    wait_for(lambda: project.journal("kept"))
+
+    views = ["", f"task/{ids['leap']}", f"task/{ids['slow']}/attempts", f"task/{ids['large']}/log"]
+    for width, scheme in (1280, "light"), (360, "dark"):
+        page.set_viewport_size({"width": width, "height": 800})
+        page.emulate_media(color_scheme=scheme)
+        for view in [*views, f"discussion/{ids['discussion']}"]:
+            page.goto("about:blank")
+            page.goto(f"{server.url}/#/{view}")
+            expect(page.locator("h1")).to_be_visible()
+            assert (
+                serious_faults(page),
+                page.evaluate("document.documentElement.scrollWidth"),
+            ) == ([], width)
+
+
+def test_a_typed_task_runs_its_check_and_agent_text_brings_nothing(project, server, page):
     project.agent(
-        f"layered ask 'Run {HOSTILE}?' --option allow --option deny > work.txt; echo '{HOSTILE}'; echo Status: done"
+        f"echo '{HOSTILE}' > work.txt; echo '**Bold** {HOSTILE}'; echo; echo Status: done"
     )
     fetched = []
     page.on("request", lambda request: fetched.append(request.url))
-    answer = page.goto(f"{server.start().url}/#token={TOKEN}")
-    assert "default-src 'none'" in answer.headers["content-security-policy"]
+    assert "default-src 'none'" in visit(page, server).headers["content-security-policy"]
 
-    page.get_by_label("Task", exact=True).fill("# Task: Greet\nPriority: P9\n")
-    expect(page.get_by_text("2: unknown priority 'P9'")).to_be_visible()
-    page.get_by_label("Task", exact=True).fill(
-        "# Task: Greet\n## Criteria\n- [ ] `$ grep allow work.txt`\n"
-    )
-    page.get_by_role("button", name="Add").click()
-    expect(page.locator(".urgent")).to_contain_text("$ grep allow work.txt")
-    page.get_by_role("button", name="approve").click()
-    expect(page.locator("progress")).to_be_visible()
-    page.get_by_role("button", name="allow").press("Enter")
-    expect(page.locator("header")).to_contain_text("1 done")
-    page.get_by_role("link", name="Greet").click()
+    button(page, "Markdown").click()
+    page.get_by_label("Task document").fill("# Task: Greet\n## Criteria\n- [ ] `npm test`\n")
+    expect(page.get_by_text("it will not be run")).to_be_visible()
+    button(page, "Form").click()
+    page.get_by_label("What to do").fill("Greet")
+    page.get_by_label("Check command").fill("grep script work.txt")
+    button(page, "Add").dblclick()
+    expect(button(page, "1 proven")).to_be_visible()
+    assert (len(project.states()), project.journal("asked")) == (1, [])
 
-    expect(page.locator("main")).to_contain_text("exit 0: allow")
-    expect(page.get_by_role("log")).to_contain_text(HOSTILE)
-    expect(page.locator(".added").last).to_have_text("+allow")
-    assert page.evaluate("[window.hit, document.images.length]") == [None, 0]
-    assert all(url.startswith(server.url) and "/hit" not in url for url in fetched)
+    with page.context.expect_page() as opened:
+        panel(page, "Tasks").get_by_role("link", name="Greet").click(modifiers=["Control"])
+    tab = opened.value
+    expect(panel(tab, "Result").locator("strong")).to_have_text("Bold")
+    expect(tab.locator(".added")).to_contain_text(HOSTILE)
+    assert tab.evaluate("[window.hit, document.images.length]") == [None, 0]
+    assert tab.locator("a[href^=javascript]").count() == 0
+    assert all(url.startswith(server.url) for url in fetched)
     assert TOKEN not in page.url
 
-    page.set_viewport_size({"width": 375, "height": 700})
-    page.get_by_role("button", name="中文").click()
-    expect(page.locator("main")).to_contain_text("验收证据")
-    assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+def test_a_double_click_never_answers_the_card_that_slides_under_it(project, server, page):
+    for command in "ls", "rm -rf":
+        project("ask", f"Run {command}?", "--option", "allow", "--option", "deny", "--no-wait")
+    visit(page, server)
+    place = button(page, "allow").first.bounding_box()
+    page.mouse.click(place["x"] + 5, place["y"] + 5)
+    # The second click of a slow hand, as soon as the next card is there.
+    page.evaluate("""async () => {
+        while (document.querySelectorAll(".request").length > 1) await new Promise(requestAnimationFrame);
+        document.querySelector(".request button").click();
+    }""")
+    expect(button(page, "allow")).to_be_enabled()
+    assert [line["request"] for line in project.journal("answered")] == ["R-1"]
+
+
+def test_typing_outlasts_updates_in_ten_tabs_and_in_chinese(project, server, page):
+    project.configure(language="zh")
+    project("pause")
+    (
+        project("ask", "Which one?", "--option", "allow", "--no-wait"),
+        project("ask", "Why?", "--no-wait"),
+    )
+    page.set_viewport_size({"width": 1280, "height": 400})
+    visit(page, server)
+    tabs = [page.context.new_page() for _ in range(9)]
+    for tab in tabs:
+        tab.goto(server.url)
+    page.bring_to_front()
+    expect(button(page, "allow")).to_be_visible()
+
+    reply_field = page.get_by_label("你的答复")
+    reply_field.fill("因为。")
+    reply_field.press("ArrowLeft")
+    keyboard = page.context.new_cdp_session(page)
+    keyboard.send(
+        "Input.imeSetComposition", {"text": "kuai", "selectionStart": 4, "selectionEnd": 4}
+    )
+    place = reply_field.bounding_box()
+    project.add("新任务")
+    for tab in page, *tabs:
+        expect(panel(tab, "任务").first).to_be_attached()
+        expect(tab.get_by_role("link", name="新任务")).to_be_attached()
+    keyboard.send("Input.insertText", {"text": "快"})
+    expect(reply_field).to_have_value("因为快。")
+    assert reply_field.bounding_box() == place
+
+    page.get_by_role("link", name="新任务").click()
+    expect(page.locator("h1")).to_contain_text("新任务")
+    page.go_back(), page.reload()
+    button(page, "English").click()
+    page.get_by_label("Your reply").press("Enter")
+    assert wait_for(lambda: project.journal("answered"))[0]["text"] == "因为快。"
 
     server.process.kill()
-    expect(page.get_by_role("status")).to_have_text("正在重连")
+    expect(page.get_by_role("status")).to_have_text("reconnecting")
     server.start()
-    expect(page.get_by_role("status")).to_have_text("已连接")
+    expect(page.get_by_role("status")).to_have_text("live")
 
 
-def test_a_follow_up_on_the_page_takes_a_stalled_discussion_further(project, server, page):
+def test_a_goal_is_started_stopped_by_its_budget_and_taken_further(project, server, page):
+    planner(project, task("csv") + "Goals: open", MET, budget={"calls": 1})
+    visit(page, server)
+    button(page, "Pause").click()
+    button(page, "Start a goal").click()
+    page.get_by_label("What should exist").fill("Export")
+    page.keyboard.press("Enter")
+    button(page, "Resume").click()
+    expect(page.locator("h1")).to_have_text("Stopped: the budget of 1 agent calls is spent.")
+    button(page, "Raise the budget").click()
+    page.get_by_role("dialog").get_by_label("Agent calls").fill("5")
+    button(page, "Save").click()
+    expect(page.locator("h1")).to_have_text("The goal is met.")
+    expect(panel(page, "Spend")).to_contain_text("3 / 5")
+
+
+def test_the_pull_request_is_opened(project, server, page, github):  # noqa: F811
+    visit(page, server)
+    button(page, "Open the pull request").click()
+    expect(page.get_by_role("dialog")).to_contain_text("## Only claimed")
+    button(page, "Push").click()
+    expect(page.get_by_role("link", name="Pull request")).to_have_attribute(
+        "href", re.compile("/pull/7")
+    )
+
+
+def test_a_real_clis_permission_tool_lines_and_cost(project, server, page, model):
+    project.configure(agents={"claude": agent_settings("claude", project.home, model.url)})
+    model.script = [Shell("touch made"), Say("Status: done")]
+    name = project.add()
+    visit(page, server)
+    panel(page, "Under way").get_by_role("link").click()
+    expect(panel(page, "Needs you")).to_contain_text("claude wants to run: touch made")
+    page.get_by_label("Tell the agent").fill("be brief")
+    page.keyboard.press("Enter")
+    button(page, "allow").click()
+    expect(panel(page, "Facts")).to_contain_text(re.compile(r"Reported cost\$0\.00\d\d"))
+    expect(panel(page, "The task")).to_contain_text("arrivedbe brief")
+    page.get_by_role("link", name="Log").click()
+    expect(page.get_by_role("log")).to_contain_text("claude⚙ touch made")
+    wait_for(lambda: project.states()[name] == "done")
+
+
+def test_twenty_thousand_log_lines_put_only_a_screenful_in_the_document(project, server, page):
+    project.agent(DONE)
+    name = project.add()
+    project("run")
+    line = {"type": "progress", "kind": "text", "agent": "mine", "ts": "2026-01-05T00:00:00Z"}
+    with (project.ws / "tasks" / name / "events.jsonl").open("a") as events:
+        events.writelines(json.dumps(line | {"text": f"line {n}"}) + "\n" for n in range(20_000))
+    visit(page, server)
+    page.goto(f"{server.url}/#/task/{name}/log")
+    page.get_by_role("log").press("End")
+    expect(page.locator(".entry").last).to_contain_text("line 19999")
+    assert page.locator(".entry").count() < 200
+
+
+def test_a_follow_up_takes_a_stalled_discussion_further(project, server, page):
     project.agent(says(reply("REST", confidence=0.9), reply("REST", "agree")), "alpha")
+    waits = "until test -f $NOTES/go; do sleep 0.05; done"
     project.agent(
-        f"""case "$PROMPT" in *caching*) echo '{reply("REST", "agree")}';; *) echo '{reply("gRPC")}';; esac""",
+        f"""case "$PROMPT" in *caching*) {waits}; echo '{reply("REST", "agree")}';; *) echo '{reply("gRPC")}';; esac""",
         "beta",
     )
-    task = project.add("Which API?", "--type", "discussion")
-    page.goto(f"{server.start().url}/#token={TOKEN}")
+    name = project.add("Which API?", "--type", "discussion")
+    visit(page, server)
     project.request()
 
-    page.locator("a[href^='#/discussion/']").click()
+    panel(page, "Discussions").get_by_role("link").click()
+    expect(button(page, "2. gRPC")).to_be_visible()
+    expect(page.locator("main")).to_contain_text("Agrees with: REST")
     page.get_by_label("Follow-up").fill("What about caching?")
     page.keyboard.press("Enter")
+    expect(panel(page, "Participants")).to_contain_text("betaanswering")
+    (project.notes / "go").touch()
 
-    expect(page.locator(".bubble").last).to_contain_text("Decision: REST")
-    wait_for(lambda: project.states()[task] == "done")
+    expect(page.locator(".decided")).to_have_text("Decision: REST")
+    wait_for(lambda: project.states()[name] == "done")

@@ -38,9 +38,8 @@ SETTINGS = {
 def set_up(project, model, *kinds):
     add_sandbox(project)
     add_programs(project, "rg", "find", "npm")
-    for name, words in ("python3", ""), ("pytest", "-m pytest"):
-        (project.bin / name).write_text(f'#!/bin/sh\nexec "{sys.executable}" {words} "$@"\n')
-        (project.bin / name).chmod(0o755)
+    (project.bin / "pytest").write_text(f'#!/bin/sh\nexec "{sys.executable}" -m pytest "$@"\n')
+    (project.bin / "pytest").chmod(0o755)
     install(project, model.url, *kinds)
     project.write(".gitignore", "__pycache__\n")
     project.write("sub/test_a.py", "def test_b(): pass\n")

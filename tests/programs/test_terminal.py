@@ -59,7 +59,7 @@ def test_review_takes_one_key_for_each_task_and_the_doubtful_come_first(project,
     proven = project.add("Proven", "--check", "ls T-*")
     claimed, third = project.add("Claimed"), project.add("Third")
     project("run")
-    terminal.type("PAGER='tr a-z A-Z' layered review")
+    terminal.type("NO_COLOR=1 PAGER='tr a-z A-Z' layered review")
     terminal.wait_for("[d]iff")
     for key, text in ("d", "DIFF --GIT"), ("u", "Why?"), ("Enter", "Third"), ("r", "What should"):
         terminal.press(key)

@@ -29,6 +29,7 @@ def make_bin(folder):
             (folder / name).symlink_to(found)
     (folder / "python").write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
     (folder / "python").chmod(0o755)
+    (folder / "python3").symlink_to("python")
     return folder
 
 

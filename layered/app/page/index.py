@@ -20,7 +20,7 @@ from layered.strategic.planning.goals import is_replaced
 
 # A task's state, with `done` told apart by what it rests on.
 Group = TaskState | Literal["proven", "claimed", "accepted", "replaced"]
-PAGE = 25
+PAGE = 15
 
 
 class TaskLine(Struct, gc=False):

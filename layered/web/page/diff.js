@@ -182,7 +182,7 @@ export class Diff {
     const props = {
       type: "button",
       tabindex: at === 1 ? 0 : -1,
-      "aria-label": t("Comment on line {number}", { number: now ?? old ?? "" }),
+      title: t("Comment on line {number}", { number: now ?? old ?? "" }),
       onclick: () => openComment(name),
     };
     return [
