@@ -1,8 +1,8 @@
 """The page in Chromium, with 10,000 ended tasks and with 100.
 
-Their history is written straight to the journal. Home is usable when its list of tasks shows; that is
-timed from the request for the page, in a new browser context. An update is one request for home's data
-after a task was added, and is timed in the browser. The log is scrolled a screen each frame.
+Their history is written straight to the journal. Home is usable when its list of tasks shows,
+timed from the request for the page in a new browser context. An update is one request for home's
+data after a task was added, timed in the browser. The log is scrolled a screen each frame.
 """
 
 import json
@@ -68,6 +68,7 @@ def measure() -> list[Figure]:
             server.create()
             return pages[server].evaluate(UPDATE)
 
+        old("/requests")  # The server has started.
         open_home(young)  # The browser's own start is not the page's.
         first = open_home(old)
         later = median(open_home(old) for _ in range(5))

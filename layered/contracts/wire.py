@@ -41,7 +41,7 @@ class Question(Struct, kw_only=True, omit_defaults=True):
     def option_labels(self, language: Language | None = None) -> list[str]:
         """The options as a person reads them. An agent's own are never translated."""
         if self.labels:
-            return self.labels
+            return [word(label, language) if label == "reply" else label for label in self.labels]
         if self.kind in ("ask", "aside") and self.options != ["reply"]:
             return self.options
         return [word(option, language) for option in self.options]

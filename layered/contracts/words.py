@@ -8,7 +8,7 @@ from layered.messages import Language, _, spoken_language, translated
 # value of the types in `tests/support/catalogue.py`.
 OPTIONS = (
     *("allow", "always", "deny", "approve", "reject", "reply", "confirm", "cancel", "retry"),
-    *("stop", "use", "ignore", "restart", "new", "wait", "fail"),
+    *("stop", "use", "ignore", "restart", "new", "wait", "fail", "check"),
 )
 REASONS = (
     *("agent_failed", "check_failed", "tests_weakened", "unproven", "wiped", "review_failed"),

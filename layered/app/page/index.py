@@ -120,6 +120,11 @@ class TaskIndex:
             self._seen = ledger, ledger.seq
             yield self
 
+    def build(self) -> None:
+        """Read the history now, so that the first visitor need not wait for that."""
+        with self.current():
+            pass
+
     def _update(self, ledger: Ledger) -> None:
         changed, self._changed = self._changed, {}
         if any(ledger.ended.status(name) == "cancelled" for name in changed):

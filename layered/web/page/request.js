@@ -31,7 +31,7 @@ export function requestCard(request) {
   const buttons = request.options.map((option, place) =>
     actionButton(request.labels[place], () => answer(option), {
       key: place,
-      class: place === 0 && "primary",
+      class: place === 0 && request.kind !== "decision" && "primary",
     }),
   );
   const kind = KINDS[request.kind]?.() ?? t("Question");

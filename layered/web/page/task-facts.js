@@ -44,10 +44,15 @@ export function factsPanel(task) {
   return panel("facts", t("Facts"), h("dl.padded", {}, rows));
 }
 
+/** @param {string} text In which backticks mark code. */
+function withCode(text) {
+  return text.split("`").map((part, place) => (place % 2 ? h("code", {}, part) : part));
+}
+
 /** @param {import("./types.js").LogRow[]} history */
 export function historyPanel(history) {
   const rows = history.map(([time, , , text]) =>
-    h("li", {}, h("time.dim", {}, moment(new Date(time), true)), h("span", {}, text)),
+    h("li", {}, h("time.dim", {}, moment(new Date(time), true)), h("span", {}, withCode(text))),
   );
   return panel("history", t("History"), h("ol.bare.padded.small", {}, rows));
 }

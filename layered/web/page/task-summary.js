@@ -52,7 +52,9 @@ export function askedPanel({ task, notes, result }) {
     part(t("Criteria"), !result && listIfAny(task.criteria)),
     part(t("Your notes"), told.length > 0 && h("ul.bare", {}, told)),
   ];
-  return parts.some(Boolean) && panel("asked", t("The task"), parts);
+  if (parts.some(Boolean)) return panel("asked", t("The task"), parts);
+  const bare = h("p.padded.dim", {}, t("It has only its title, and no check."));
+  return !result && panel("asked", t("The task"), bare);
 }
 
 /** @param {Task} task */

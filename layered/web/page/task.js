@@ -44,11 +44,13 @@ function decisions(task) {
     const tell = (/** @type {string} */ text) => decide(line, "tell", { text });
     return [hasAgent && noteForm(`tell:${line.id}`, t("Tell the agent"), tell), cancelButton(line)];
   }
-  const keeping = { class: "primary", "aria-keyshortcuts": "k" };
+  const isDone = line.state === "done";
+  const keeping = { class: isDone && "primary", "aria-keyshortcuts": "k" };
   return [
-    line.is_new && actionButton(t("Keep"), () => keep(task), keeping),
+    line.is_new &&
+      actionButton(isDone ? t("Keep") : t("Leave as it is"), () => keep(task), keeping),
     sendBackButton(line),
-    line.state !== "done" && retryButton(line),
+    !isDone && retryButton(line),
     ["failed", "partial"].includes(line.state) && acceptButton(line),
     line.state !== "undone" && task.attempts.length > 0 && undoButton(line, task.dependants),
   ];
