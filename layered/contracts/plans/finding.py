@@ -28,6 +28,7 @@ from layered.messages import _
 
 _READERS = (speckit.read, numbered.read, headings.read, checklist.read, table.read)
 _NUMBERED = r"(?:task|任务) ?([\d一二三四五六七八九十]+)"
+_JSON_PLAN = r'"(userStories|tasks)"\s*:\s*\[\s*\{[^{]*"title"'
 _MOST_TASKS = 5000
 _BOX = re.compile(r"(?<=[\[［【])\s?[-~/>!?.=]?\s?(?=[\]］】])|☐")
 
@@ -42,17 +43,18 @@ def find_tasks(data: bytes, where: str, path: str = "", *, is_reply: bool = Fals
     except InvalidError as error:
         raise InvalidError(error.problem, fix=error.fix, where=f"{where}:1") from None
     if json_plans.looks_like_json(text):
-        return _bounded(pieces_of(json_plans.read(text, where), where, path), where)
+        return _pieces(json_plans.read(text, where), where, path)
     reply = Reply(text)
-    page = scan(reply.text)
+    page = reply.page
     if backlog.is_backlog(page):
         return backlog.read(piece_of(data, 1, where))
     documents = reply.documents("task")
+    _require_few(len(documents), where)
     state = _state_in(reply, documents[0].line if documents else None)
     is_document = _has_task_fields(page) or any(_is_document(one.text) for one in documents)
     plan = None if is_document else _plan_in(page, where)
     if plan and not (state and not documents):
-        found = _bounded(pieces_of(plan, where, path), where)
+        found = _pieces(plan, where, path)
         state = None
     elif len(documents) == 1 and not is_reply and not state:
         found = Found("document", [piece_of(saved_document(data, "task")[0], 1, where)])
@@ -76,11 +78,15 @@ def find_tasks(data: bytes, where: str, path: str = "", *, is_reply: bool = Fals
     return found
 
 
-def _bounded(found: Found, where: str) -> Found:
-    if len(found.pieces) > _MOST_TASKS:
+def _pieces(plan: Plan, where: str, path: str) -> Found:
+    _require_few(sum(not step.is_done for step in plan.steps), where)
+    return pieces_of(plan, where, path)
+
+
+def _require_few(count: int, where: str) -> None:
+    if count > _MOST_TASKS:
         problem = _("the plan has more than {most} open tasks", most=_MOST_TASKS)
         raise InvalidError(problem, fix=_("split it"), where=f"{where}:1")
-    return found
 
 
 def _link_by_number(found: Found, documents: list[Document]) -> None:
@@ -132,6 +138,9 @@ def _plan_in(page: Page, where: str) -> Plan | None:
         if plan := next(filter(None, (read(root) for read in _READERS)), None):
             Parsed(Task(), one.diagnostics).valid(where)  # Raises if the Markdown is broken.
             return plan
+    for start, body in fences(page)[:3]:
+        if json_plans.looks_like_json(body) and re.search(_JSON_PLAN, body):
+            return json_plans.read("\n" * (start - 1) + body, where)
     return None
 
 
@@ -177,4 +186,4 @@ def _tick(box: re.Match[str]) -> str:
 def _read(text: str) -> Plan | None:
     if json_plans.looks_like_json(text):
         return json_plans.read(text, "")
-    return _plan_in(scan(Reply(text).text), "")
+    return _plan_in(Reply(text).page, "")

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import cast
 
 from layered.contracts.encoding import decode
@@ -39,8 +40,16 @@ class Reply:
         if self.was_rendered:
             self.text = rendered.restored(self.text)
 
+    @cached_property
+    def page(self) -> Page:
+        return scan(self.text)
+
+    @cached_property
+    def _found(self) -> list[Found]:
+        return _documents(self.text, self.page, 0)
+
     def documents(self, kind: Kind) -> list[Found]:
-        return [found for found in _documents(self.text, 0) if found.kind == kind]
+        return [found for found in self._found if found.kind == kind]
 
     @property
     def without_closing(self) -> str:
@@ -49,6 +58,8 @@ class Reply:
 
 def _with_headings(text: str) -> str:
     """Make a heading of a title in bold, and unquote a task that is set as a quotation."""
+    if "**" not in text and ">" not in text:
+        return text
     page = scan(text)
     if titles(page) or page.start:
         return text
@@ -79,8 +90,7 @@ def titles(page: Page) -> list[tuple[Line, Kind]]:
     return found
 
 
-def _documents(text: str, depth: int) -> list[Found]:
-    page = scan(text)
+def _documents(text: str, page: Page, depth: int) -> list[Found]:
     texts = text.split("\n")[: page.lines[-1].number if page.lines else 0]
     titled = titles(page)
     starts = [_with_front_matter(texts, line.number - 1) for line, _ in titled]
@@ -93,7 +103,7 @@ def _documents(text: str, depth: int) -> list[Found]:
     inside = [
         Found(inner.kind, start + inner.line - 1, inner.text, True)
         for start, body in (above if depth < _DEEPEST else [])
-        for inner in _documents(body, depth + 1)
+        for inner in _documents(body, scan(body), depth + 1)
     ]
     return [*inside, *found]
 
@@ -132,7 +142,7 @@ def saved_document(data: bytes, kind: Kind) -> tuple[bytes, bool]:
     found = reply.documents(kind)
     text = reply.text
     if len(found) == 1:
-        page = scan(text)
+        page = reply.page
         above = [line for line in page.lines if line.number < found[0].line]
         if found[0].is_fenced and not titles(page):
             is_its_own = any(line.kind == "heading" for line in above)

@@ -64,8 +64,7 @@ def find_findings(text: str) -> Result:
 
 def _answer(text: str) -> str:
     reply = Reply(text)
-    page = scan(reply.text)
-    inner = [body for _start, body in fences(page)[-3:] if _has_the_form(body)]
+    inner = [body for _start, body in fences(reply.page)[-3:] if _has_the_form(body)]
     return inner[-1] if inner and not _has_the_form(reply.text) else reply.without_closing
 
 

@@ -86,3 +86,17 @@ def test_shuffled_lines_never_crash_a_reader():
         with suppress(LayeredError):
             read_some += bool(find_tasks("\n".join(text).encode(), "plan.md", "plan.md").pieces)
     assert read_some > 75
+
+
+def test_a_json_plan_in_a_chats_fence_is_read():
+    text = f"Here it is:\n\n```json\n{(CASES / 'plans/prd.json').read_text()}\n```\n"
+    found = find_tasks(text.encode(), "reply", is_reply=True)
+    assert [piece.task.title for piece in found.pieces] == ["List notes", "Delete a note"]
+
+
+@pytest.mark.parametrize(
+    ("line", "count", "limit"), [("- [ ] a\n", 5001, "5000"), ("a" * 1023 + "\n", 1025, "1 MiB")]
+)
+def test_a_limit_is_named(line, count, limit):
+    with pytest.raises(LayeredError, match=limit):
+        find_tasks((line * count).encode(), "plan.md")
