@@ -235,7 +235,7 @@ class RunningTurn:
         said = child.stderr.text(self.clean).strip() or self.reply.text.strip()
         code = child.code or 0
         how = (
-            _("it was killed by signal {value}", value=-code)
+            _("it was killed by signal {number}", number=-code)
             if code < 0
             else _("it exited with code {code}", code=code)
         )

@@ -56,7 +56,7 @@ def _worktrees(ws: Workspace, entries: list[Entry]) -> Iterator[str]:
             pool.drop(name)
             removed += 1
         else:
-            whose = _(" of {split}", split=lease.owner.split()[0]) if lease else ""
+            whose = _(" of {owner}", owner=lease.owner.split()[0]) if lease else ""
             yield _(
                 "kept {folder}: it holds work{whose} that has not landed",
                 folder=folder / name,

@@ -54,9 +54,9 @@ def retry(ws: Workspace, task_id: str) -> Entry:
         if entry.status is None and not paused:
             raise InvalidError(
                 _(
-                    "{id} has not ended: it is {states}",
+                    "{id} has not ended: it is {state}",
                     id=entry.id,
-                    states=word(ledger.states()[entry.id]),
+                    state=word(ledger.states()[entry.id]),
                 )
             )
         if entry.status == "done":

@@ -82,9 +82,9 @@ def _agents(ws: Workspace) -> Iterator[Finding]:
         found = [name for name in KNOWN_AGENTS if shutil.which(name)]
         first = "" if found else _("install one ({claude}), then ", claude=_INSTALL["claude"])
         fix = _(
-            '{first}put agent = "{value}" at the top of {path}',
+            '{first}put agent = "{agent}" at the top of {path}',
             first=first,
-            value=[*found, "claude"][0],
+            agent=[*found, "claude"][0],
             path=ws.shown("layered.toml"),
         )
         yield Finding(

@@ -66,7 +66,7 @@ def _files(agent: str, disk: Disk) -> Iterator[tuple[str, bytes | None]]:
         text = source.text if source.text.strip() else ""
         yield name, source.encode(register(text))
     except (ValueError, AttributeError, TypeError, tomlkit.exceptions.TOMLKitError) as error:
-        fix = _("mend it, or add the server by hand: {dumps}", dumps=json.dumps(_server()))
+        fix = _("mend it, or add the server by hand: {entry}", entry=json.dumps(_server()))
         where = f"{name}:{getattr(error, 'lineno', None) or getattr(error, 'line', 1)}"
         raise InvalidError(
             _("it cannot be read, so nothing was changed: {error}", error=error),

@@ -101,10 +101,10 @@ def event_text(event: dict[str, Any]) -> str | None:
             return f"✋ {name}: {shorten(str(message), 300)}"
         case {"type": "answered", "request": name, "option": option}:
             return _(
-                "{name} answered: {option} {event}",
+                "{name} answered: {option} {text}",
                 name=name,
                 option=option,
-                event=event.get("text", ""),
+                text=event.get("text", ""),
             ).strip()
         case {"type": "flagged", "message": message}:
             return str(message)

@@ -56,9 +56,9 @@ def launch(folder: Path, name: str, arguments: list[str]) -> int:
         if process.poll() is not None and name not in served(folder):
             raise InvalidError(
                 _(
-                    "{name} did not start:\n{decode}",
+                    "{name} did not start:\n{output}",
                     name=name,
-                    decode=(control.data(log) or b"").decode(errors="replace"),
+                    output=(control.data(log) or b"").decode(errors="replace"),
                 )
             )
         time.sleep(0.02)

@@ -66,10 +66,10 @@ def gathering_note(ws: Workspace) -> str | None:
     return _(
         "Your checkout was in the way, so finished work is on the branch "
         "{integration}. On {branch}, with your changes committed, run: git "
-        "merge {quote}",
+        "merge {argument}",
         integration=tip.integration,
         branch=tip.branch or _("your branch"),
-        quote=shlex.quote(tip.integration or ""),
+        argument=shlex.quote(tip.integration or ""),
     )
 
 

@@ -61,10 +61,10 @@ def open_at(root: Path, warn: Warn) -> Workspace:
             warn(
                 _(
                     "warning: the journal was missing, and is restored from the control "
-                    "folder: {count} open and {count2} ended tasks. To start anew instead, "
+                    "folder: {count} open and {ended} ended tasks. To start anew instead, "
                     "delete the workspace and run `layered init --fresh`.",
                     count=len(ledger.open),
-                    count2=len(ledger.ended),
+                    ended=len(ledger.ended),
                 )
             )
     if not ws.ledger.seq and ws.disk.names("tasks"):

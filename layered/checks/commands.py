@@ -73,8 +73,8 @@ def run_checks(
         may_be_chance = had_company or phase == "landing" or (doubts_named_failures and red)
         if turns and is_in_doubt and may_be_chance:
             note = _(
-                "{clean} failed; running it once more, alone",
-                clean=environment.clean(check.command),
+                "{command} failed; running it once more, alone",
+                command=environment.clean(check.command),
             )
             environment.port.emit(Progress("info", note))
             start_afresh()

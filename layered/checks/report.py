@@ -29,9 +29,9 @@ def read_report(text: str, task_id: str, dispatch: int, prompt: str = "") -> Res
         return _("the report is for {id}, not for {task_id}", id=report.id, task_id=task_id)
     if report.options.dispatch not in (None, dispatch):
         return _(
-            "the report answers dispatch {dispatch}, not {dispatch2}",
+            "the report answers dispatch {dispatch}, not {wanted}",
             dispatch=report.options.dispatch,
-            dispatch2=dispatch,
+            wanted=dispatch,
         )
     return report
 

@@ -105,7 +105,7 @@ def status_text(facts: dict[str, Any], *, analysis: bool = False) -> str:
             ),
         ]
     if analysis or facts["state"] != "open":
-        lines.append(_("Consensus: {value}", value=_("yes") if facts["consensus"] else _("no")))
+        lines.append(_("Consensus: {answer}", answer=_("yes") if facts["consensus"] else _("no")))
     if facts["decision"]:
         lines.append(_("Decision: {decision}", decision=facts["decision"]))
     return "\n".join(lines)

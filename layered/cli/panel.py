@@ -85,7 +85,7 @@ def read_material(
                 else _("there is nothing to look at")
             )
             raise LayeredError(
-                _("{value} is empty", value=_("the piped input") if name == "Input" else name),
+                _("{name} is empty", name=_("the piped input") if name == "Input" else name),
                 fix=fix,
             )
         try:

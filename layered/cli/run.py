@@ -362,7 +362,7 @@ def work(ctx: click.Context, lane: int, once: bool, in_pool: bool) -> None:
     ws = prepare()
     executor = running.make_executor(ws, lane)
     tracker = RunTracker(ws)
-    say(_("Watching {lane_files}.", lane_files=running.lane_files(ws, lane)[0]), err=True)
+    say(_("Watching {path}.", path=running.lane_files(ws, lane)[0]), err=True)
     if ws.ledger.queue() and not has_strategist(ws):
         say(_("Queued tasks come here once `layered lead` runs."), err=True)
     relay = nullcontext() if has_strategist(ws) else relaying(ws, warn)

@@ -29,18 +29,18 @@ def status(as_json: bool) -> None:
     if as_json:
         return say_json(found)
     say(f"{found.workspace}: {display.counts_text(found.counts)}", bold=True)
-    say(_("strategist: {value}", value=_("running") if found.strategist else _("not running")))
+    say(_("strategist: {state}", state=_("running") if found.strategist else _("not running")))
     for lane in found.lanes:
         doing = f"{lane.task} {lane.title}" if lane.task else _("free")
         absent = _(" (interrupted)") if lane.claimed else _(" (no executor)")
         place = _(" on {worker}", worker=lane.worker) if lane.worker else ""
         say(
             _(
-                "lane {lane}{place}: {doing}{value}",
+                "lane {lane}{place}: {doing}{state}",
                 lane=lane.lane,
                 place=place,
                 doing=doing,
-                value="" if lane.executor else absent,
+                state="" if lane.executor else absent,
             )
         )
     if found.paused:

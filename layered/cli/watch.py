@@ -114,8 +114,8 @@ class _Screen:
         keys = "   ".join(f"[{n}] {o}" for n, o in enumerate(request.option_labels(), 1))
         if self._typed is not None:
             keys = _(
-                "reply: {decode}▏ (Enter sends, Esc goes back)",
-                decode=self._typed.decode(errors="ignore"),
+                "reply: {typed}▏ (Enter sends, Esc goes back)",
+                typed=self._typed.decode(errors="ignore"),
             )
         kind = word(request.cause or request.kind)
         title = _text(
@@ -190,7 +190,7 @@ def _print_lines(follower: Follower) -> None:
     found = views.overview(follower.ws)
     for lane in found.lanes:
         doing = f"{lane.task} {lane.title}" if lane.task else _("free")
-        display.say(_("lane {lane}: {value}", lane=lane.lane, value=doing))
+        display.say(_("lane {lane}: {doing}", lane=lane.lane, doing=doing))
     for text in filter(
         None, [display.table(found.queue[:_SHOWN]), *map(display.request_text, found.requests)]
     ):

@@ -100,9 +100,9 @@ def check_is_for(report: Result, task_id: str, dispatch: int, where: str) -> Non
         raise InvalidError(problem, fix=fix, where=where)
     if report.options.dispatch not in (None, dispatch):
         problem = _(
-            "stale result: it answers dispatch {dispatch}, not {dispatch2}",
+            "stale result: it answers dispatch {dispatch}, not {wanted}",
             dispatch=report.options.dispatch,
-            dispatch2=dispatch,
+            wanted=dispatch,
         )
         raise InvalidError(problem, fix=fix, where=where)
 

@@ -224,5 +224,5 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
             )
             raise LayeredError(_("no agent is set up"), fix=fix)
         known = _("name one of {names}, or ", names=", ".join(self.agents)) if self.agents else ""
-        fix = _("{known}add [agents.{name}] to {name2}", known=known, name=name, name2=NAME)
+        fix = _("{known}add [agents.{name}] to {file}", known=known, name=name, file=NAME)
         raise LayeredError(_("the agent {name!r} is not in the settings", name=name), fix=fix)

@@ -197,7 +197,7 @@ def notice_edit(ws: Workspace, entry: Entry) -> float:
             task = parse_task(file.data).valid(where)
             if task.id not in (None, entry.id):
                 problem = _(
-                    "this is the record of {id}, but it says {id2}", id=entry.id, id2=task.id
+                    "this is the record of {id}, but it says {other}", id=entry.id, other=task.id
                 )
                 raise InvalidError(
                     problem, fix=_("write {id} again", id=entry.id), where=f"{where}:1"
@@ -273,11 +273,11 @@ def _unapproved(ws: Workspace, entry: Entry, before: Task | None, now: Task) -> 
         if (before.mode, before.must_change_a_file) != (now.mode, now.must_change_a_file):
             changes.append(
                 _(
-                    "{type} ({mode}) is now {type2} ({mode2})",
+                    "{type} ({mode}) is now {new_type} ({new_mode})",
                     type=before.type,
                     mode=before.mode,
-                    type2=now.type,
-                    mode2=now.mode,
+                    new_type=now.type,
+                    new_mode=now.mode,
                 )
             )
         if len(now.criteria) < len(before.criteria):

@@ -82,8 +82,8 @@ class WorktreeDispatch:
         holds_work = self._lease.is_ready and tree.exists
         if self._lease.is_ready and not tree.exists and tree.top.exists():
             note = _(
-                "git no longer knows its worktree; the files are kept in {set_aside}",
-                set_aside=tree.set_aside(),
+                "git no longer knows its worktree; the files are kept in {folder}",
+                folder=tree.set_aside(),
             )
             self._port.emit(Progress("warning", note))
         is_as_left = trail.base == entry.base and self._on_branch in ("", trail.commit)

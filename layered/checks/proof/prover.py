@@ -77,7 +77,9 @@ class Prover:
         if run.code == _NOT_FOUND and "command not found" in run.output:
             said = shorten(run.output.strip().rpartition("\n")[2], 200)
             note = _(
-                "this check cannot run: {clean}: {said}", clean=self._clean(run.command), said=said
+                "this check cannot run: {command}: {said}",
+                command=self._clean(run.command),
+                said=said,
             )
             self._port.emit(Progress("warning", note))
 
@@ -139,8 +141,8 @@ class Prover:
                 return Compared(run)
             if comparison.is_waiting:
                 note = _(
-                    "comparing with the code and tests as they were: {clean}",
-                    clean=self._clean(run.command),
+                    "comparing with the code and tests as they were: {command}",
+                    command=self._clean(run.command),
                 )
                 self._port.emit(Progress("info", note))
             return comparison.conclude(run)

@@ -176,10 +176,10 @@ class ClusterPool:
         elif self._unserved:
             needs = _(" with {names}", names=_(" and ").join(sorted(agents))) if agents else ""
             text = _(
-                "{unserved} waits for a worker{needs}: {describe}.",
+                "{unserved} waits for a worker{needs}: {workers}.",
                 unserved=self._unserved,
                 needs=needs,
-                describe=roster.describe(),
+                workers=roster.describe(),
             )
         if ws.flag(WORKERS, text) and text:
             self._warn(text)

@@ -62,10 +62,10 @@ def clip(text: str, limit: int) -> str:
         return text
     head, tail = limit // 4, limit - limit // 4
     return _(
-        "{text}\n[… {count} characters left out …]\n{text2}",
+        "{text}\n[… {count} characters left out …]\n{end}",
         text=text[:head],
         count=len(text) - limit,
-        text2=text[-tail:],
+        end=text[-tail:],
     )
 
 

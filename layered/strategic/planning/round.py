@@ -352,9 +352,9 @@ class PlanningRound:
 
 def _told(run: CommandRun) -> str:
     return _(
-        "`{command}` {value}, in {duration_s}",
+        "`{command}` {outcome}, in {duration_s}",
         command=run.command,
-        value=_("passes") if run.passed else _("fails"),
+        outcome=_("passes") if run.passed else _("fails"),
         duration_s=spoken(run.duration_s),
     )
 
