@@ -258,8 +258,9 @@ class RunningTurn:
         reply, call = self.reply, self.call
         for lines in self._lines.values():
             lines.flush()
-            lines.tell_gap()
         reply.text = clip(self.clean(reply.text), command.LONGEST_REPLY + 100)
+        for kind, lines in self._lines.items():
+            lines.tell_gap(reply.text if kind == "text" else "")
         reply.stderr = self._child.stderr.text(self.clean) if self._child else ""
         self.printed(reply.stderr)
         self._prompts.close()

@@ -1,5 +1,6 @@
 """Starts the layers: a strategist with its executors, either one alone, or the planner."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -19,7 +20,7 @@ from layered.errors import LayeredError
 from layered.git import objects
 from layered.messages import _
 from layered.state import budget
-from layered.state.lines import GoalSet, Paused, Reset, Rested, Resumed, Withdrawn
+from layered.state.lines import Capped, GoalSet, Paused, Reset, Rested, Resumed, Withdrawn
 from layered.store import locate, requests
 from layered.store.workspace import RESULT, TASK, Workspace, slot
 from layered.strategic.dispatching import ExecutorPool, RunOptions
@@ -66,7 +67,11 @@ def set_goal(ws: Workspace, text: str) -> list[str]:
                     )
                 )
         ws.control.allow([])
+        caps = ledger.spent.caps
         ws.record(Reset(), GoalSet(text))
+        usual = budget.in_force(ledger, ws.settings)
+        if tighter := {n: c for n, c in caps.items() if c < (getattr(usual, n, None) or math.inf)}:
+            ws.record(Capped(tighter))
     return notes
 
 

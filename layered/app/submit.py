@@ -10,8 +10,10 @@ from pathlib import Path
 from layered.app.workspace import is_agent
 from layered.checks import runnable
 from layered.checks.report import is_present
+from layered.contracts.markdown.outline import scan
 from layered.contracts.models import Task
 from layered.contracts.reader import parse_task
+from layered.contracts.replies.documents import titles
 from layered.contracts.writer import render
 from layered.errors import InvalidError, LayeredError
 from layered.messages import _
@@ -71,6 +73,15 @@ def submit(
 def from_document(task: Task, data: bytes, where: str = "") -> NewTask:
     """A task whose document is queued byte for byte as its author wrote it."""
     return NewTask(task, data, where)
+
+
+def one_task(text: str) -> Task:
+    """Read a posted document. Two tasks in it would be taken for one with the checks of both."""
+    if second := [line for line, kind in titles(scan(text)) if kind == "task"][1:]:
+        fix = _("add one at a time, or use `layered add --file`")
+        where = f"document:{second[0].number}"
+        raise InvalidError(_("a second task begins here"), fix=fix, where=where)
+    return parse_task(text).valid("document")
 
 
 def missing_inputs(ws: Workspace, new: list[NewTask]) -> list[str]:

@@ -40,7 +40,9 @@ class Summary:
         )
         proofs = {
             word("proven"): sum(row.proof == "proven" for row in rows),
-            word("unproven"): sum(row.proof == "unproven" for row in rows),
+            word("unproven"): sum(
+                row.proof == "unproven" and row.assurance != "claimed" for row in rows
+            ),
             _("with proof unknown"): sum(row.proof == "unknown" for row in rows),
             _("with changed tests"): sum(row.tests_changed for row in rows),
         }

@@ -91,7 +91,8 @@ def restore(task_id: str | None) -> None:
 def budget(reset: bool, as_json: bool, **caps: float | None) -> None:
     """Show the caps, and what has been spent against them.
 
-    A new cap holds at once, also for a run that is under way, until the next goal or --reset.
+    A new cap holds at once, also for a run that is under way, until --reset. A new goal
+    keeps only those that are tighter than the settings.
     """
     ws = open_workspace()
     if reset:

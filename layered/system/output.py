@@ -82,6 +82,7 @@ class Lines:
 
     _UNTHROTTLED_LINES = 1000
     _LONGEST = 2000
+    _LAST_LINES = 30
 
     def __init__(
         self,
@@ -135,8 +136,18 @@ class Lines:
             self.tell_gap()
             self._emit(line.rstrip())
 
-    def tell_gap(self) -> None:
-        """Say how many lines were left out since the last that was shown."""
-        if self._dropped:
-            self._on_gap(self._dropped)
-            self._dropped = 0
+    def tell_gap(self, ending: str = "") -> None:
+        """Say how many lines were left out since the last that was shown.
+
+        `ending` is the clean end of the text. Its last lines are shown after all.
+        """
+        if not self._dropped:
+            return
+        last = (
+            ending.rstrip().split("\n")[-min(self._dropped, self._LAST_LINES) :] if ending else []
+        )
+        if self._dropped > len(last):
+            self._on_gap(self._dropped - len(last))
+        self._dropped = 0
+        for line in filter(str.strip, last):
+            self._emit(line[: self._LONGEST].rstrip())

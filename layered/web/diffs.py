@@ -1,6 +1,7 @@
 """A patch as files and highlighted rows. A large file is folded, and comes in parts."""
 
 import html
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import groupby
@@ -12,8 +13,10 @@ from pygments.lexers import find_lexer_class_for_filename
 from unidiff.errors import UnidiffParseError
 from unidiff.patch import PatchedFile, PatchSet
 
-from layered.contracts.markdown.text import printable
-
+_UNSEEN = re.compile(
+    r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]"
+)
+_USUAL = re.compile(r"index |\w+ file mode 100644|similarity |rename ")
 _FOLDED_FROM = 400  # Rows of one file,
 _MOST_UNFOLDED = 2000  # and of all.
 _PART = 2000
@@ -35,11 +38,14 @@ class File(NamedTuple):
 
 
 def _plain(text: str) -> str:
-    return printable(text.rstrip("\r\n")).replace("\r", "␍").replace("\n", " ")
+    """A line with what cannot be seen spelt out, or the reader would approve other code."""
+    line = text.removesuffix("\n").removesuffix("\r")
+    return _UNSEEN.sub(lambda found: f"⟨U+{ord(found[0]):04X}⟩", line)
 
 
 def _file(patched: PatchedFile) -> File:
-    rows = []
+    header = [line for line in list(patched.patch_info or [])[1:] if not _USUAL.match(line)]
+    rows = [Row("@", None, None, _plain(line)) for line in header]  # Such as a link's mode.
     for hunk in patched:
         old, new = (
             f"{hunk.source_start},{hunk.source_length}",
@@ -58,9 +64,6 @@ def _file(patched: PatchedFile) -> File:
         "renamed": patched.is_rename,
     }
     change = next((kind for kind, applies in kinds.items() if applies), "changed")
-    if not rows:  # Such as a change of mode, which only the header tells.
-        header = [line for line in list(patched.patch_info or [])[1:] if line[:6] != "index "]
-        rows = [Row("@", None, None, _plain(line)) for line in header]
     was = patched.source_file.removeprefix("a/") if patched.is_rename else ""
     return File(_plain(patched.path), change, _plain(was), rows)
 

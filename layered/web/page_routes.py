@@ -12,7 +12,6 @@ from layered.app.page.home import home
 from layered.app.page.index import PAGE, TaskIndex
 from layered.contracts.discussion import without_statements
 from layered.contracts.models import Criterion, Priority, Task, TaskOptions
-from layered.contracts.reader import parse_task
 from layered.contracts.wire import Request
 from layered.errors import LayeredError
 from layered.messages import _, spoken_language
@@ -56,6 +55,7 @@ class Form(Struct):
 
 
 def _request(index: TaskIndex, request: Request) -> dict[str, Any]:
+    giving_up = ["stop"] if request.kind == "planning" else []
     return {
         "id": request.id,
         "kind": request.cause or request.kind,
@@ -65,11 +65,13 @@ def _request(index: TaskIndex, request: Request) -> dict[str, Any]:
         "options": request.options,
         "labels": request.option_labels(spoken_language()),
         "grants": request.grants,
+        "ends_work": ["cancel"] if request.rules.can_cancel_task else giving_up,
     }
 
 
 def _rendered(line: dict[str, Any]) -> None:
-    line["why"] = markdown.inline(line["why"])
+    closing = "`" * (line["why"].count("`") % 2)  # It may have been cut within a code span.
+    line["why"] = markdown.inline(line["why"] + closing)
 
 
 def view_home(call: Call) -> dict[str, Any]:
@@ -175,7 +177,7 @@ def add_typed_task(call: Call) -> dict[str, Any]:
     """Queue a task that the guardian has typed. Its commands are approved with it."""
     form: Form = call.body
     if form.document.strip():
-        task = parse_task(form.document).valid("document")
+        task = submit.one_task(form.document)
         new = submit.from_document(task, form.document.encode(), "document:1")
     elif form.title.strip():
         commands = [line.strip().removeprefix("$ ") for line in form.checks.splitlines()]

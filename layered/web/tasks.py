@@ -13,7 +13,7 @@ from layered.app.submit import NewTask
 from layered.app.workspace import Entry, Workspace
 from layered.contracts.markdown.text import shorten
 from layered.contracts.models import Task
-from layered.contracts.reader import parse_result, parse_task
+from layered.contracts.reader import parse_result
 from layered.contracts.wire import Request, TaskState
 from layered.errors import LayeredError
 from layered.messages import _
@@ -89,7 +89,7 @@ def _new_task(ws: Workspace, body: Creation) -> NewTask:
             fix=_("name one of {known}, or add it under [aliases]", known=known),
         )
     if body.document:
-        task = parse_task(body.document).valid("document")
+        task = submit.one_task(body.document)
     elif body.prompt and body.prompt.strip():
         title = shorten(body.prompt.strip().partition("\n")[0], 80)
         task = Task(

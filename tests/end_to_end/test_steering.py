@@ -157,3 +157,10 @@ def test_the_api_acts_as_the_commands_do(project, server):
     assert ("again" in project.prompts()[1], "and well" in project.prompts()[1]) == (True, True)
     assert server(f"/tasks/{name}/undo", {"reason": "no"})["files"] == ["work.txt"]
     assert server(f"/tasks/{name}")["error"] == "undone: no"
+
+
+@pytest.mark.parametrize(("calls", "kept"), [(5, 5), (500, 200)])
+def test_a_new_goal_keeps_only_a_tighter_cap(project, calls, kept):
+    planner(project, MET)
+    project("budget", "--calls", calls), project("pause")
+    assert f"Caps: {kept} agent calls" in project("run", "Export", code=3).stderr

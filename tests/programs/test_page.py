@@ -65,12 +65,12 @@ def test_a_messy_night_is_explained_and_acted_on(project, server, page):
     panel(page, "Dependencies").get_by_role("link", name="Import the exchange").click()
     expect(page.locator(".line")).to_have_count(0)
     for left in 6001, 4001, 2001, 1:
-        button(page, f"Show the {left} folded lines").click()
+        button(page, f"Show more ({left} lines are folded)").click()
     expect(page.locator(".line").last).to_contain_text("rate 6000")
     page.get_by_role("link", name="Log").click()
     expect(page.get_by_role("log")).to_contain_text("coder    row 2", use_inner_text=False)
     page.get_by_role("log").press("End")
-    expect(page.get_by_role("log")).to_contain_text("lines left out")
+    expect(page.get_by_role("log")).to_contain_text(re.compile("lines left out.*row 1500.*Status"))
 
     page.goto(f"{server.url}/#/task/{ids['years']}/attempts")
     first = panel(page, "Attempt 1")
@@ -89,6 +89,10 @@ def test_a_messy_night_is_explained_and_acted_on(project, server, page):
 
     page.keyboard.press("n")
     expect(page.locator("h1")).to_contain_text("Fix leap years")
+    for title in "Upgrade the chart", "Translate", "Review the date":
+        page.keyboard.press("n")
+        expect(page.locator("h1")).to_contain_text(title)
+    page.goto(f"{server.url}/#/task/{ids['leap']}")
     expect(panel(page, "Evidence")).to_contain_text("weakenedtest_dates.test_a_century")
     button(page, "Accept").dblclick()
     assert project.journal("accepted") == []
@@ -103,7 +107,7 @@ def test_a_messy_night_is_explained_and_acted_on(project, server, page):
     expect(panel(page, "Models").locator("summary")).to_have_text(
         [re.compile("coder done"), re.compile("critic failed.*quota")]
     )
-    page.keyboard.press("k")
+    button(page, "Keep").click()
     wait_for(lambda: project.journal("kept"))
 
     views = ["", f"task/{ids['leap']}", f"task/{ids['slow']}/attempts", f"task/{ids['large']}/log"]
@@ -286,3 +290,21 @@ def test_a_follow_up_takes_a_stalled_discussion_further(project, server, page):
 
     expect(page.locator(".decided")).to_have_text("Decision: REST")
     wait_for(lambda: project.states()[name] == "done")
+
+
+def test_a_note_whose_task_ends_meanwhile_is_kept_and_presses_no_key(project, server, page):
+    project.agent(
+        f"case $LAYERED_TASK_ID in *2) until test -f $NOTES/go; do sleep 0.05; done;; esac; {DONE}"
+    )
+    project.add("Other")
+    name = project.add("Slow")
+    visit(page, server)
+    page.goto(f"{server.url}/#/task/{name}")
+    page.get_by_label("Tell the agent").press_sequentially("my note")
+    (project.notes / "go").touch()
+    while not button(page, "Send back (1)").count():
+        page.keyboard.type(" ", delay=50)
+    page.keyboard.type("and now")
+    button(page, "Send back (1)").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Slow")
+    expect(page.get_by_label("What should change?")).to_have_value(re.compile("^my note"))

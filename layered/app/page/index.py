@@ -5,7 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from typing import Literal
 
 from msgspec import Struct
@@ -167,6 +167,11 @@ class TaskIndex:
 
     def to_review(self) -> Iterator[str]:
         return chain.from_iterable(reversed(self._to_review))
+
+    def next_to_review(self, after: str) -> str | None:
+        """The one that follows in the order of review, which goes round."""
+        rest = islice(dropwhile(lambda name: name != after, self.to_review()), 1, None)
+        return next((name for name in chain(rest, self.to_review()) if name != after), None)
 
     def dependants(self, name: str) -> list[TaskLine]:
         ended = [self.ended[n] for n in sorted(self._needed_by.get(name, ())) if n in self.ended]

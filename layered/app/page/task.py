@@ -50,7 +50,7 @@ def task_facts(index: TaskIndex, entry: Entry) -> dict[str, Any]:
         "task": parse_task(records.judged_text(ws, entry)).document,
         "result": findings.result_of(ws, entry.id) if has_result else None,
         "attempts": [_attempt(ws, entry, n) for n in range(1, entry.attempt + 1)],
-        "next_to_review": next((name for name in index.to_review() if name != entry.id), None),
+        "next_to_review": index.next_to_review(entry.id),
         "revision": f"{entry.attempt} {entry.phase} {entry.updated_at}",
     }
 

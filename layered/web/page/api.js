@@ -1,6 +1,6 @@
 // Calls the server. The page asks again each second and holds no stream open, since a browser
 // has only six connections to one server for all its tabs.
-import { language } from "./words.js";
+import { language, t } from "./words.js";
 
 export class Refusal extends Error {
   /**
@@ -11,6 +11,10 @@ export class Refusal extends Error {
     super(message);
     this.status = status;
   }
+}
+
+export function unreachable() {
+  return t("The server does not answer. Is layered serve still running?");
 }
 
 /** Moves the token out of the address, to where every tab finds it. */
@@ -28,7 +32,9 @@ export function takeToken() {
 async function call(path, options) {
   const headers = new Headers({ "Layered-Language": language() });
   if (localStorage.token) headers.set("Authorization", `Bearer ${localStorage.token}`);
-  const response = await fetch(`/api/v1${path}`, { ...options, headers });
+  const response = await fetch(`/api/v1${path}`, { ...options, headers }).catch(() => {
+    throw new Error(unreachable());
+  });
   const answer = await response.json();
   if (!answer.success) throw new Refusal(answer.error, response.status);
   return answer.data;

@@ -1,6 +1,6 @@
 // Picks the view from the address, and keeps it up to date.
 import { holdMovedButtons } from "./action.js";
-import { Refusal, takeToken } from "./api.js";
+import { Refusal, takeToken, unreachable } from "./api.js";
 import { discussionView } from "./discussion.js";
 import { h, render } from "./dom.js";
 import { header } from "./header.js";
@@ -12,11 +12,13 @@ import { language, switchLanguage, t } from "./words.js";
 
 const EVERY_MS = 1000;
 const HIDDEN_EVERY_MS = 15_000; // A hidden tab still counts the requests in its title.
+const TYPING_PAUSE_MS = 2000;
 const top = /** @type {HTMLElement} */ (document.querySelector("header"));
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 /** @type {Map<string, number>} How far each view was scrolled when it was left. */
 const scrolls = new Map();
 let isLive = true;
+let typedAt = -Infinity;
 
 /** A view with its loading: one load at a time, and one more if that is asked for meanwhile. */
 class Screen {
@@ -32,7 +34,7 @@ class Screen {
     const [kind, id = ""] = address.split("/");
     const make = { task: taskView, discussion: discussionView }[kind] ?? homeView;
     this.address = address;
-    this.view = make(decodeURIComponent(id));
+    this.view = make(new URLSearchParams(`id=${id}`).get("id") ?? "");
   }
 
   async load() {
@@ -68,10 +70,13 @@ class Screen {
     if (this !== screen) return;
     document.documentElement.lang = language();
     render(top, header(isLive, onLanguage));
-    if (this.#problem) render(main, h("h1.kept", {}, this.#problem));
-    if (this.#problem || !this.#isLoaded) return;
+    const problem = this.#problem || (!this.#isLoaded && !isLive && unreachable());
+    if (problem) render(main, h("h1.kept", {}, problem));
+    if (problem || !this.#isLoaded) return;
+    const focused = document.activeElement;
     document.title = this.view.title();
     render(main, h("div.stack.wide", { key: `${this.address} ${language()}` }, this.view.draw()));
+    if (focused && !focused.isConnected) main.focus({ preventScroll: true });
     holdMovedButtons(this.#isNew);
     if (this.#isNew) scrollTo(0, scrolls.get(this.address) ?? 0);
     this.#isNew = false;
@@ -105,7 +110,12 @@ function onLanguage() {
 function onKey(event) {
   if (event.key === "Escape") hideNotice();
   const isTyping = /** @type {Element} */ (event.target).closest("input, textarea, select, dialog");
-  if (isTyping || event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
+  // A field may vanish in the middle of a sentence, whose rest must not be taken for shortcuts.
+  if (isTyping || event.timeStamp - typedAt < TYPING_PAUSE_MS) {
+    typedAt = event.key === "Enter" || event.key === "Escape" ? -Infinity : event.timeStamp;
+    return;
+  }
+  if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
   if (event.key === "/") event.preventDefault();
   screen.press(event.key);
 }
@@ -118,9 +128,13 @@ addEventListener("hashchange", () => {
     return;
   }
   openScreen();
+  render(main, null); // The view that is left must take no click while the next one loads.
   main.focus({ preventScroll: true });
 });
 addEventListener("keydown", onKey);
+addEventListener("pointerdown", () => {
+  typedAt = -Infinity;
+});
 addEventListener("visibilitychange", () => screen.load());
 updates.addEventListener("redraw", () => screen.draw());
 updates.addEventListener("reload", () => screen.load());

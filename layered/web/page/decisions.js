@@ -19,6 +19,24 @@ export function decide(line, action, body = {}) {
   return post(`/tasks/${encodeURIComponent(line.id)}/${action}`, body);
 }
 
+/**
+ * A note that was begun while the task ran is there to send it back with.
+ * @param {TaskLine} line
+ */
+export function noteName(line) {
+  return `note:${line.id}`;
+}
+
+/** @param {TaskLine} line */
+export function unsentCount(line) {
+  return commentsOn(line.id).length + (draft(noteName(line)).trim() ? 1 : 0);
+}
+
+/** @param {TaskLine} line */
+function named(line) {
+  return h("p", {}, h("strong", {}, line.title));
+}
+
 /** @param {TaskLine} line */
 export function retryButton(line, label = t("Retry")) {
   return actionButton(label, () => decide(line, "retry"));
@@ -27,14 +45,14 @@ export function retryButton(line, label = t("Retry")) {
 /** @param {TaskLine} line */
 export function acceptButton(line) {
   const warning = t("It will count as done on your word, and its work lands with no check.");
-  const body = [h("p", {}, h("strong", {}, line.title)), h("p", {}, warning)];
+  const body = [named(line), h("p", {}, warning)];
   const work = () => decide(line, "accept");
   return actionButton(t("Accept"), () => ask(t("Accept this task?"), body, t("Accept"), work));
 }
 
 /** @param {TaskLine} line */
 export function cancelButton(line) {
-  const body = h("p", {}, t("Its agent is stopped. What it has changed stays."));
+  const body = [named(line), h("p", {}, t("Its agent is stopped. What it has changed stays."))];
   const work = () => decide(line, "cancel");
   return actionButton(t("Cancel"), () => ask(t("Cancel this task?"), body, t("Cancel it"), work));
 }
@@ -49,6 +67,7 @@ export function undoButton(line, dependants) {
   const names = standing.map((one) => one.title).join("; ");
   const box = h("input", { type: "checkbox", name: "dependants" });
   const body = [
+    named(line),
     h("p", {}, t("Its change is taken out. Later work and your own edits stay.")),
     field(name, t("Why? The planner is told.")),
     names && h("label", {}, box, " ", t("Also the tasks that build on it: {names}", { names })),
@@ -74,12 +93,13 @@ export function undoButton(line, dependants) {
 
 /** @param {TaskLine} line */
 export function sendBackButton(line) {
-  const name = `redo:${line.id}`;
-  const count = commentsOn(line.id).length;
+  const name = noteName(line);
+  const count = unsentCount(line);
 
   function open() {
     const onLines = commentsOn(line.id).join("\n\n");
     const body = [
+      named(line),
       field(name, t("What should change?"), { rows: 4, send: submitDialog }),
       onLines && codeBlock(t("Comments on lines"), onLines),
     ];

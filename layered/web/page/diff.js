@@ -163,7 +163,7 @@ export class Diff {
         h(
           "button.fold",
           { type: "button", onclick },
-          t("Show the {count} folded lines", { count: left }),
+          t("Show more ({count} lines are folded)", { count: left }),
         ),
     );
   }
@@ -181,7 +181,7 @@ export class Diff {
     const numbers = [h("span", {}, old ?? ""), h("span", {}, now ?? "")];
     const props = {
       type: "button",
-      tabindex: at === 1 ? 0 : -1,
+      tabindex: at === file.rows.findIndex((one) => one[1] ?? one[2]) ? 0 : -1,
       title: t("Comment on line {number}", { number: now ?? old ?? "" }),
       onclick: () => openComment(name),
     };

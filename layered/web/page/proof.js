@@ -3,6 +3,7 @@ import { h } from "./dom.js";
 import { badge, panel, prose } from "./parts.js";
 import { t } from "./words.js";
 
+const MOST_UNFOLDED = 12;
 /** @type {Record<string, [string, () => string]>} */
 const FATES = {
   weakened: ["bad", () => t("weakened")],
@@ -27,13 +28,22 @@ function testList(tests) {
 function checkCard(check) {
   const tests = Object.entries(check.tests);
   const passing = tests.filter(([, fate]) => fate === "passes");
+  const telling = tests.filter(([, fate]) => fate !== "passes");
+  const rest = telling.slice(MOST_UNFOLDED);
   const count = passing.length + check.more_passing;
   const summary = t("Other tests that pass: {count}", { count });
   return h(
     "li.card.stack",
     { key: check.command },
     h("div.row", {}, passMark(check.passed), h("code.grow", {}, check.command)),
-    testList(tests.filter(([, fate]) => fate !== "passes")),
+    testList(telling.slice(0, MOST_UNFOLDED)),
+    rest.length > 0 &&
+      h(
+        "details",
+        {},
+        h("summary.dim", {}, t("{count} more", { count: rest.length })),
+        testList(rest),
+      ),
     passing.length > 0 && h("details", {}, h("summary.dim", {}, summary), testList(passing)),
     count > 0 && passing.length === 0 && h("p.dim", {}, summary),
   );
@@ -60,7 +70,7 @@ export function proofPanel({ result, attempts, line }) {
   return panel(
     "proof",
     t("Evidence"),
-    !criteria.length && h("p.padded.dim", {}, t("It has no criteria, so nothing was checked.")),
+    !criteria.length && h("p.padded.dim", {}, t("It has no criteria of its own.")),
     result.proof_reason && h("p.padded.ruled", {}, result.proof_reason),
     h("ul.bare", {}, criteria, checks.map(checkCard)),
   );

@@ -1,6 +1,7 @@
 // A request that waits for the guardian, with a button for each answer.
 import { actionButton } from "./action.js";
 import { post } from "./api.js";
+import { ask } from "./dialog.js";
 import { h } from "./dom.js";
 import { draft, field, setDraft } from "./field.js";
 import { badge, codeBlock, prose, taskLink } from "./parts.js";
@@ -25,11 +26,19 @@ export function requestCard(request) {
     setDraft(name, null);
   }
 
+  /** @param {string} option */
+  function choose(option) {
+    if (!request.ends_work.includes(option)) return answer(option);
+    const title = request.task ? t("Cancel this task?") : t("Give the goal up?");
+    const body = h("p", {}, h("strong", {}, request.task?.title));
+    return ask(title, body, t("Yes"), () => answer(option));
+  }
+
   const takesReply = request.options.includes("reply");
   const label = takesReply ? t("Your reply") : t("A reason, if you refuse");
   const send = takesReply ? () => answer("reply") : undefined;
   const buttons = request.options.map((option, place) =>
-    actionButton(request.labels[place], () => answer(option), {
+    actionButton(request.labels[place], () => choose(option), {
       key: place,
       class: place === 0 && request.kind !== "decision" && "primary",
     }),

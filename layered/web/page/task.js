@@ -1,5 +1,5 @@
 // One task: the review of its work, its attempts, and its log.
-import { act, actionButton } from "./action.js";
+import { actionButton } from "./action.js";
 import { get } from "./api.js";
 import { Attempts } from "./attempts.js";
 import {
@@ -7,10 +7,13 @@ import {
   cancelButton,
   decide,
   noteForm,
+  noteName,
   retryButton,
   sendBackButton,
   undoButton,
+  unsentCount,
 } from "./decisions.js";
+import { ask } from "./dialog.js";
 import { Diff } from "./diff.js";
 import { h } from "./dom.js";
 import { Log } from "./log.js";
@@ -31,9 +34,15 @@ function goToNext(task) {
 }
 
 /** @param {Task} task */
-async function keep(task) {
-  await decide(task.line, "keep");
-  goToNext(task);
+function keep(task) {
+  const work = async () => {
+    await decide(task.line, "keep");
+    notify(t("Kept: {title}", { title: task.line.title }));
+    goToNext(task);
+  };
+  if (!unsentCount(task.line)) return work();
+  const warning = h("p", {}, t("Your comments reach the agent only if you send it back."));
+  return ask(t("Keep it as it is?"), warning, t("Keep"), work);
 }
 
 /** @param {Task} task */
@@ -42,10 +51,10 @@ function decisions(task) {
   if (!line.ended) {
     const hasAgent = task.mode !== "checks" && !["judged", "landing"].includes(task.phase);
     const tell = (/** @type {string} */ text) => decide(line, "tell", { text });
-    return [hasAgent && noteForm(`tell:${line.id}`, t("Tell the agent"), tell), cancelButton(line)];
+    return [hasAgent && noteForm(noteName(line), t("Tell the agent"), tell), cancelButton(line)];
   }
   const isDone = line.state === "done";
-  const keeping = { class: isDone && "primary", "aria-keyshortcuts": "k" };
+  const keeping = { class: isDone && "primary" };
   return [
     line.is_new &&
       actionButton(isDone ? t("Keep") : t("Leave as it is"), () => keep(task), keeping),
@@ -135,7 +144,6 @@ export function taskView(id) {
     draw: () => [head(task), tabs(), h("div.stack.wide", { key: tab() }, content())],
     press(key) {
       if (key === "n") goToNext(task);
-      if (key === "k" && task.line.is_new) act(document.body, () => keep(task));
     },
   };
 }

@@ -28,6 +28,7 @@
  * @property {string[]} options
  * @property {string[]} labels
  * @property {string[]} grants
+ * @property {string[]} ends_work The options that cancel the task, or give the goal up.
  */
 
 /** @typedef {"usd" | "calls" | "tasks" | "time"} Cap */
