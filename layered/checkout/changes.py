@@ -87,11 +87,16 @@ class ChangeTracker:
         return f"{name}/".startswith(self._unwatched) or self.is_nobodys(name)
 
     def records_patterns(self) -> list[str]:
-        """Patterns that keep git from listing every record, where it does not ignore them."""
+        """Patterns that keep git from listing every record, as untracked or as ignored."""
         home, prefix = self._home, self._home_prefix
-        if not home or prefix.startswith("..") or (home / ".gitignore").exists():
+        if not home or prefix.startswith(".."):
             return []
-        return [f"{prefix}tasks/T-*/**", f"{prefix}{STAGING}/**"]
+        if not (home / ".gitignore").exists():
+            return [f"{prefix}tasks/T-*/**", f"{prefix}{STAGING}/**"]
+        if self._place.is_worktree:
+            return []
+        records = own_files.records_folder(home / "tasks")
+        return [f"{prefix}tasks"] if records.holds_only_records() else []
 
     def snapshot(self, tree_now: Snapshot | None = None) -> Snapshot:
         """Take a snapshot. `tree_now` saves asking git, where the tree has only just been reset."""

@@ -63,7 +63,8 @@ def mounts_for(
 
     needed = [*real([*bounds.read, *bounds.write]), *named(_programs(variables, argv))]
     opened = named([*settings.read, *bounds.shown])
-    hidden = [path for path in named(places().hidden) if path not in opened]
+    present = paths_of(places().hidden, bounds.folder, variables, only_present=True)
+    hidden = [path for path in present if path not in opened]
     layers: list[tuple[Access, Iterable[Path]]] = [
         ("private", real([_TEMPORARY, Path("/var/tmp")])),
         ("hide", [_SERVICES]),

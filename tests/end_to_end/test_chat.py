@@ -38,7 +38,8 @@ def test_a_task_goes_out_fails_its_check_and_comes_back_done(project, language, 
     assert "found-1" in bounced
     assert again in bounced
     assert "✅" not in project.read("task-result.md")
-    assert "no result" in project("collect", code=1).stderr
+    none_yet, stale = ("no result", "stale") if language == "en" else ("还没有结果", "过期")
+    assert none_yet in project("collect", code=1).stderr
 
     project.write("n", "2\n")
     report = project("collect", input="I mended the counter.\n\nStatus: done\n").stdout
@@ -48,10 +49,8 @@ def test_a_task_goes_out_fails_its_check_and_comes_back_done(project, language, 
     assert project.state_file()["completed"][0]["status"] == "✅"
 
     project("handoff")
-    assert "no result" in project("collect", code=1).stderr, (
-        "the last task's result still lies there"
-    )
-    assert "stale" in project("collect", code=1, input=f"ID: {task}\nStatus: done\n").stderr
+    assert none_yet in project("collect", code=1).stderr, "the last task's result still lies there"
+    assert stale in project("collect", code=1, input=f"ID: {task}\nStatus: done\n").stderr
 
 
 def test_the_last_attempt_settles_the_task(project):

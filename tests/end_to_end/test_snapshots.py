@@ -192,3 +192,11 @@ def test_settings_edited_during_a_worktree_task_are_named_readably(project):
     task = project.add()
     run_while(project, lambda: project.configure(attempts=2), code=1)
     assert f"changed: `{project.ws}/layered.toml`" in problems(project, task)
+
+
+def test_a_file_of_the_project_among_the_records_is_a_change(project):
+    project.add("First")
+    project.agent('case "$PROMPT" in *Second*) echo y > workspace/tasks/build.py;; esac; ' + DONE)
+    second = project.add("Second")
+    project("run")
+    assert "workspace/tasks/build.py" in project.result(second)["options"]["changed_files"]

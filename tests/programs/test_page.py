@@ -87,6 +87,7 @@ def test_a_messy_night_is_explained_and_acted_on(project, server, page):
     wait_for(lambda: project.journal("told"))
     assert project.journal("told")[0]["text"] == "dates.py:7: name the 2000"
 
+    expect(page.get_by_label("Tell the agent")).to_be_visible()
     page.keyboard.press("n")
     expect(page.locator("h1")).to_contain_text("Fix leap years")
     for title in "Upgrade the chart", "Translate", "Review the date":
