@@ -10,6 +10,7 @@ from layered.contracts.markdown.text import shorten
 from layered.contracts.replies.cleaning import cleaned
 from layered.contracts.templates import Templates
 from layered.contracts.wire import Artifact
+from layered.messages import _
 from layered.settings.schema import Settings
 
 _FINDING = re.compile(
@@ -112,7 +113,11 @@ def review(
             new = read_findings(said, len(criteria))
             found = new | {n: old for n, old in found.items() if n not in new or not old.passed}
             objections += read_objections(said, len(criteria))
-        problem = reply.failure.message if reply.failure else f"{reviewer} gave no clear finding"
+        problem = (
+            reply.failure.message
+            if reply.failure
+            else _("{reviewer} gave no clear finding", reviewer=reviewer)
+        )
         if len(found) == len(criteria):
             problem = ""
             break

@@ -22,6 +22,7 @@ from layered.app.discussions import turn_prompt
 from layered.app.workspace import Workspace
 from layered.contracts.discussion import Context
 from layered.errors import InvalidError, LayeredError
+from layered.messages import _
 
 _LONGEST_WAIT_S = 50  # Clients give up on a call after about a minute.
 
@@ -43,7 +44,7 @@ class Tools:
         ws = workspace.open_workspace(self._named, self._warnings.append)
         if runs and not ws.is_trusted:
             raise LayeredError(
-                "the workspace is not trusted", fix="ask the user to run `layered trust`"
+                _("the workspace is not trusted"), fix=_("ask the user to run `layered trust`")
             )
         return ws
 
@@ -97,7 +98,7 @@ class Tools:
             )
             if not (judgement := by_hand.judge(ws, lane, read, self._closing.is_set)):
                 raise InvalidError(
-                    "the checks did not finish", fix="see read_state, then submit again"
+                    _("the checks did not finish"), fix=_("see read_state, then submit again")
                 )
             return chat.after_result(ws, lane, judgement)
 
@@ -114,7 +115,7 @@ class Tools:
         """
         ws = self._ws()
         if not request_id and not question.strip():
-            raise LayeredError("give a question, or a request_id")
+            raise LayeredError(_("give a question, or a request_id"))
         name = request_id or requests.ask(ws, question, options or [], None).id
         self._wait(lambda: requests.answer_to(ws, name), wait_s)
         if not (given := requests.answer_to(ws, name)):

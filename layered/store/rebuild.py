@@ -4,11 +4,12 @@ from contextlib import suppress
 
 import msgspec
 
+from layered.contracts.phrases import phrase
 from layered.contracts.reader import parse_result, parse_task
 from layered.contracts.units import is_safe_id
 from layered.errors import InvalidError
 from layered.settings.schema import FORMAT
-from layered.state.lines import Added, AnyLine, Flagged, Opened, Settled
+from layered.state.lines import Added, AnyLine, Flagged, Opened, Settled, Undone
 from layered.store import journal, records
 from layered.store.workspace import Workspace, record_path
 
@@ -34,12 +35,13 @@ def _from_documents(ws: Workspace, task_id: str) -> list[AnyLine]:
     found: list[AnyLine] = [Added(source="command", **records.facts(task_id, task, data))]
     if task.options.draft:
         found.append(Flagged(record_path(task_id), records.draft_note(ws, task_id), task=task_id))
-    if status := parse_result(
-        ws.disk.data(record_path(task_id, "result.md")) or b""
-    ).document.status:
+    result = parse_result(ws.disk.data(record_path(task_id, "result.md")) or b"").document
+    if status := result.status:
         found.append(
             Settled(task=task_id, status=status, assurance="claimed" if status == "done" else None)
         )
+    if status and phrase("undone", result.language) in result.extra.fields:
+        found.append(Undone(task=task_id))
     return found
 
 

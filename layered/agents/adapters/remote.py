@@ -9,6 +9,7 @@ from layered.agents.failures import classify
 from layered.agents.permissions import Action
 from layered.agents.protocol import Failure, Turn
 from layered.contracts.markdown.text import VERBATIM, fence
+from layered.messages import _
 
 if TYPE_CHECKING:
     from layered.client.api import Confirmation
@@ -33,7 +34,7 @@ def converse(turn: Turn) -> None:
                 task_id = client.create(
                     turn.call.prompt, agent=settings.agent, model=settings.model
                 )
-                turn.note("tool", f"remote task {task_id}")
+                turn.note("tool", _("remote task {task_id}", task_id=task_id))
                 for event in pumped(turn, client.events(task_id)):
                     if event.type == "progress":
                         turn.stream(f"{event.data.get('message', '')}\n")
@@ -51,11 +52,11 @@ def converse(turn: Turn) -> None:
     except ApiError as error:
         if not task_id and error.status in (None, 400):
             raise Failure(
-                "unavailable", error.problem, error.fix or "correct its settings"
+                "unavailable", error.problem, error.fix or _("correct its settings")
             ) from error
         raise classify("the server", error.problem, error.status) from error
     if not finish or not finish.success:
-        raise Failure("error", (finish and finish.error) or "the remote task failed")
+        raise Failure("error", (finish and finish.error) or _("the remote task failed"))
     # The server's own word on success is the report's status.
     report = f"Status: done\n## Summary\n{fence(finish.output, VERBATIM)}"
     turn.reply.text = report if turn.call.role == "work" else finish.output
