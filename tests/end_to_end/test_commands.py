@@ -20,7 +20,7 @@ def test_init_notes_the_agents_on_path_and_starts_none(bare):
     assert 'language = "zh"\nagent = "codex"\n' in bare.read("layered.toml")
     assert "[agents.gemini]" in bare.read("layered.toml")
     assert "# 会话状态快照" in bare.read("session-state.md")
-    assert "代理 gemini (gemini)" in bare("doctor").stdout
+    assert "代理 gemini（gemini）" in bare("doctor").stdout
     assert not (bare.notes / "started").exists()
     control = next((bare.home / ".local/state/layered").iterdir())
     assert control.stat().st_mode & 0o777 == 0o700

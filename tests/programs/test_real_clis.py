@@ -366,12 +366,11 @@ def test_a_note_reaches_the_model_before_the_verdict(project, model, kind, momen
 
 @only("claude")
 def test_redo_goes_on_in_the_conversation(project, model, kind):
-    model.script = [Write(str(project.root / "a"), "a"), Say("My first try.\n\nStatus: done"), DONE]
+    first_try = [Write(str(project.root / "a"), "a"), Say("My first try.\n\nStatus: done")]
+    model.script = [*first_try, Write(str(project.root / "b"), "b"), DONE]
     task = project.add()
     project("run")
     project("redo", task, "look again")
     project("run")
-    assert ("My first try." in model.requests[-1], "look again" in model.requests[-1]) == (
-        True,
-        True,
-    )
+    assert "My first try." in model.requests[-1]
+    assert "look again" in model.requests[-1]
