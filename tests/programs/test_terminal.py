@@ -1,4 +1,4 @@
-from tests.support.project import DONE, wait_for
+from tests.support.project import DONE
 
 
 def test_run_shows_progress_and_asks_in_place(project, terminal):
@@ -61,12 +61,16 @@ def test_review_takes_one_key_for_each_task_and_the_doubtful_come_first(project,
     project("run")
     terminal.type("NO_COLOR=1 PAGER='tr a-z A-Z' layered review")
     terminal.wait_for("[d]iff")
-    for key, text in ("d", "DIFF --GIT"), ("u", "Why?"), ("Enter", "Third"), ("r", "What should"):
-        terminal.press(key)
-        terminal.wait_for(text)
+    terminal.press_when_asked("d")
+    terminal.wait_for("DIFF --GIT")
+    terminal.press_when_asked("u")
+    terminal.wait_for("Why?")
+    terminal.press("Enter")
+    terminal.wait_for("Third")
+    terminal.press_when_asked("r")
+    terminal.wait_for("What should")
     terminal.type("shorter")
     terminal.wait_for("3/3")
-    wait_for(lambda: terminal.screen().rstrip().endswith("[q]uit"))
-    terminal.press("k")
+    terminal.press_when_asked("k")
     terminal.wait_for("0 left to review")
     assert project.states() == {proven: "done", claimed: "undone", third: "queued"}

@@ -1,8 +1,10 @@
 """A real terminal, from a tmux server of the test's own."""
 
+import os
 import shutil
 import subprocess
 import tempfile
+import termios
 
 from tests.support.project import wait_for
 from tests.support.real_clis import require
@@ -22,6 +24,19 @@ class Terminal:
 
     def press(self, *keys):
         self._tmux("send-keys", *keys)
+
+    def press_when_asked(self, key):
+        """For a program that reads single keys: it drops those that come before it listens."""
+        wait_for(self._reads_single_keys)
+        self.press(key)
+
+    def _reads_single_keys(self):
+        device = self._tmux("display-message", "-p", "#{pane_tty}").strip()
+        descriptor = os.open(device, os.O_RDONLY | os.O_NOCTTY)
+        try:
+            return not termios.tcgetattr(descriptor)[3] & termios.ICANON
+        finally:
+            os.close(descriptor)
 
     def type(self, line):
         self.press("-l", "--", line)
