@@ -1,5 +1,6 @@
 """Which parts of a tree a sandboxed program can write."""
 
+import os
 import re
 from contextlib import suppress
 from functools import cache
@@ -8,7 +9,8 @@ from pathlib import Path
 from layered.checkout.changes import Place
 from layered.git.repository import git_line
 from layered.sandbox.mounts import Bounds
-from layered.sandbox.places import places
+from layered.sandbox.places import paths_of, places
+from layered.settings.schema import SandboxSettings
 
 # What layered keeps in a workspace that is the project's own folder.
 _RECORDS = [
@@ -58,3 +60,15 @@ def bounds_of(place: Place, repository: Path) -> Bounds:
         else:
             read.append(workspace)
     return Bounds(place.folder, write=[place.top], read=read, is_users_own=not place.is_worktree)
+
+
+def seals_the_workspace(place: Place, settings: SandboxSettings) -> bool:
+    """Whether no sandboxed program can change the workspace, or put another in its place."""
+    workspace = place.workspace
+    if not workspace or place.folder.is_relative_to(workspace):
+        return False
+    for opened in paths_of(settings.write, place.folder, os.environ):
+        if opened.is_relative_to(workspace) or workspace.is_relative_to(opened):
+            return False
+    # Deeper in the tree, a folder above it could be moved away.
+    return workspace.parent == place.top or not workspace.is_relative_to(place.top)

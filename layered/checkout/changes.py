@@ -123,12 +123,20 @@ class ChangeTracker:
         facts = sorted((name, _size_and_time(self.top / name)) for name in names)
         return Snapshot(sizes=digest(repr(facts).encode()))
 
-    def begin(self, trail: Trail, attempt: int = 0, tree_now: Snapshot | None = None) -> None:
+    def begin(
+        self,
+        trail: Trail,
+        attempt: int = 0,
+        tree_now: Snapshot | None = None,
+        *,
+        is_sealed: bool = False,
+    ) -> None:
         """Note the tree before an agent works. After a crash, the open snapshot stays."""
         if trail.before:
             return
         trail.before = before = self.snapshot(tree_now)
         before.attempt = attempt
+        before.is_sealed = is_sealed
         if attempt and self._place.is_worktree:
             before.stash = stashes.listed(self.top)
         trail.head = trail.head or before.head
@@ -153,6 +161,10 @@ class ChangeTracker:
                 trail.guarded = sorted({*trail.guarded, *mixed})
                 after = self.snapshot()
         changed = self._differences(before, after, trail)
+        if before.is_sealed:
+            for name in filter(self._is_real_setting, {*before.guarded, *after.guarded}):
+                for found in changed, before.guarded, after.guarded:
+                    found.pop(name, None)  # Only the guardian can have changed it.
         if before.tree and not self._place.is_worktree:
             wiped = wipes.find(self.top, before, after, changed, trail.originals)
             trail.wiped = wiped | trail.wiped
@@ -176,6 +188,13 @@ class ChangeTracker:
         trail.sizes = after.sizes
         trail.watched = True
         return sorted({*changed, *guarded})
+
+    def _is_real_setting(self, name: str) -> bool:
+        """Whether a path is a setting in the workspace itself, not a copy or a link out of it."""
+        workspace = self._place.workspace
+        if not workspace or not self.is_setting(name):
+            return False
+        return (self.top / real(name)).resolve().is_relative_to(workspace.resolve())
 
     def _ignored_tests(self, snapshot: Snapshot) -> dict[str, str]:
         assert self._is_test

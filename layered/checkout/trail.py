@@ -17,6 +17,7 @@ class Snapshot(Struct, omit_defaults=True):
     stash: list[str] = []  # The entries of the user's stash. Only listed in a worktree.
     sizes: str = ""  # Outside git, a digest of all sizes and times.
     attempt: int = 0
+    is_sealed: bool = False  # From here on, a sandbox keeps the agent out of the workspace.
     for_stranger: bool = False  # Taken of the project, for an outside executor.
 
 

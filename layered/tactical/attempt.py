@@ -9,11 +9,13 @@ from functools import partial
 import msgspec
 
 from layered.agents.caller import Caller
+from layered.agents.confinement import sandbox_of
 from layered.agents.progress.board import Board, Model
 from layered.agents.progress.monitor import Monitor
 from layered.agents.prompts import CallHistory
 from layered.agents.protocol import as_told
 from layered.agents.turn import TaskBrief
+from layered.checkout.bounds import seals_the_workspace
 from layered.checkout.checkout import Checkout
 from layered.checkout.trail import Trail
 from layered.checks.examine import Work, examine
@@ -160,6 +162,13 @@ class Job:
         if self.attempt != self.memo.attempt:
             self.attempt = self.memo.attempt
             self.port.emit(AttemptBegan(self.attempt))
+
+    def watch_the_agent(self) -> None:
+        """Take the snapshot that the agent's changes are measured against."""
+        agents = [agent for agent in self.settings.agents.values() if agent.kind != "openai"]
+        are_confined = all(sandbox_of(agent) == "bubblewrap" for agent in agents)
+        is_sealed = are_confined and seals_the_workspace(self.checkout.place, self.settings.sandbox)
+        self.tracker.begin(self.trail, self.attempt, self.checkout.untouched(), is_sealed=is_sealed)
 
     def answer(self, kind: RequestKind, subject: str) -> str | None:
         """The option that the guardian chose while the task waited."""

@@ -80,6 +80,29 @@ def test_what_an_agent_in_a_worktree_can_touch(boxed):
     assert worked(project) == ["temporary", "cache", "opened", "shown", "git_reads", "loopback"]
 
 
+@pytest.mark.parametrize(
+    ("jobs", "opened", "state"),
+    [(1, [], "done"), (2, [], "done"), (1, ["workspace/layered.toml"], "partial")],
+)
+def test_an_edit_of_settings_that_no_agent_could_make_is_the_guardians(boxed, jobs, opened, state):
+    project = boxed
+    project.configure(sandbox={"write": opened})
+    agent(
+        project,
+        f"echo waiting; until test -e {project.notes}/go; do sleep 0.05; done; touch made; {DONE}",
+    )
+    project.commit()
+    task = project.add()
+    run = project.start("run", "-j", jobs)
+    wait_for(lambda: project.journal("called"))
+    with (project.ws / "layered.toml").open("a") as settings:
+        settings.write("# A note of mine.\n")
+    (project.notes / "go").touch()
+
+    project.finish(run, int(state != "done"))
+    assert project.states() == {task: state}
+
+
 def test_a_read_only_role_gets_a_read_only_tree(boxed):
     agent(boxed, f"touch made 2>&1; {DONE}")
     task = boxed.add("Look", "--type", "verify")
