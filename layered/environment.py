@@ -30,6 +30,7 @@ _DEPTH_VARIABLE = "LAYERED_DEPTH"
 # Claude Code marks its children with the first two, and refuses to start when it sees them.
 _NOT_INHERITED = ("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "LAYERED_TOKEN", "PYTEST_CURRENT_TEST")
 _LONGEST_OUTPUT = 64 * 1024
+_LONGEST_RECORDED = 1_000_000  # Of a longer output, the start and the end.
 
 
 def depth() -> int:
@@ -50,6 +51,7 @@ class CommandRun:
     output: str = ""
     duration_s: float = 0
     # The rest is for a check.
+    whole_output: str = ""  # For the record, where `output` is cut.
     outcomes: Outcomes | None = None  # Where its runner reported them.
     fault: Fault = ""
     flaky: tuple[str, ...] = ()  # Tests that failed, and passed when it was run once more.
@@ -182,7 +184,7 @@ class Environment:
             if is_late():
                 raise _OutOfTime
 
-        output = Capture(_LONGEST_OUTPUT)
+        output, whole = Capture(_LONGEST_OUTPUT), Capture(_LONGEST_RECORDED)
         try:
             argv = [_shell(), "-c", command]
             with self.start(
@@ -191,6 +193,7 @@ class Environment:
                 child.send(b"", last=True)
                 while data := child.read():
                     output.add(data)
+                    whole.add(data)
                     on_output(data)
                 if child.lost_guard:
                     raise Stopped("guard_killed")
@@ -204,4 +207,5 @@ class Environment:
             return CommandRun(command, 127, text)
         refusals = self.refusals_in(text, bounds) if bounds and code else []
         duration_s = time.monotonic() - started
-        return CommandRun(command, code, text, duration_s, refusals=tuple(refusals))
+        whole_output = whole.text(self.clean) if output.is_cut else ""
+        return CommandRun(command, code, text, duration_s, whole_output, refusals=tuple(refusals))

@@ -137,4 +137,5 @@ def _tell(environment: Environment, run: CommandRun, file_name: str) -> None:
         duration_s=spoken(run.duration_s),
     )
     environment.port.emit(Progress("check", told))
-    environment.port.emit(Artifact(file_name, f"$ {command}\n{run.output}\n[exit {run.code}]\n"))
+    output = run.whole_output or run.output
+    environment.port.emit(Artifact(file_name, f"$ {command}\n{output}\n[exit {run.code}]\n"))

@@ -42,7 +42,8 @@ def failed_check_output(ws: Workspace, entry: Entry) -> str:
     folder = record_path(entry.id, f"attempts/{entry.attempt}")
     for name in sorted(ws.disk.names(folder), reverse=True):
         if re.fullmatch(r"(landing-)?check-\d+\.txt", name):
-            text = (ws.disk.data(f"{folder}/{name}") or b"").decode(errors="replace").strip()
+            data = ws.disk.data(f"{folder}/{name}", limit=1 << 23) or b""
+            text = data.decode(errors="replace").strip()
             if not text.endswith("[exit 0]"):
                 command, _, output = text.partition("\n")
                 return f"{shorten(command, 300)}\n{output[-_LONGEST_OUTPUT:]}"

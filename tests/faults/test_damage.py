@@ -72,6 +72,13 @@ def test_a_flood_costs_bounded_memory_and_disk_and_changes_no_terminal(project, 
     assert project.result(task)["status"] == "done"
 
 
+def test_a_long_output_of_a_check_is_kept_whole(project):
+    task = project.add("Count", "--type", "verify", "--check", "echo {1..100000}")
+    project("run")
+    words = project.read(f"tasks/{task}/attempts/1/check-1.txt").split()
+    assert words[3:-2] == [str(number) for number in range(1, 100_001)]
+
+
 def test_secrets_reach_no_record_stream_or_notification_even_when_split(project):
     halves = f"printf {SECRET[:9]}; sleep 0.3; echo {SECRET[9:]}; printf {SHAPED[:9]}; sleep 0.3; echo {SHAPED[9:]}"
     project.agent(f'{halves}; echo $MY_API_KEY >&2; layered ask "Use $MY_API_KEY?"; {DONE}')
