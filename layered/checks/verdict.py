@@ -193,9 +193,18 @@ def _objections(facts: Facts) -> list[Objection]:
     if facts.must_change_a_file and is_unchanged and not facts.agent_error:
         lost = facts.not_redone
         found.append(naming("not_redone", lost) if lost else Objection("no_change"))
+    elif (lost := _dropped_in_silence(facts)) and not facts.agent_error:
+        found.append(naming("not_redone", lost))
     if not found and facts.needs_proof and facts.evidence and facts.evidence.state == "unproven":
         found.append(Objection("unproven"))
     return found
+
+
+def _dropped_in_silence(facts: Facts) -> list[str]:
+    """What landed may have made a change needless, but then the agent must name that file."""
+    report = facts.report or Result()
+    told = " ".join([report.summary, *(row.problem for row in report.problems)])
+    return [name for name in facts.not_redone if name not in told]
 
 
 def _remarks_on_tests(facts: Facts) -> list[Objection]:
@@ -247,7 +256,7 @@ def to_result(
     remarks += [Objection("sandbox_refused", code(line)) for line in dict.fromkeys(refused[:20])]
     remarks += [Objection("tampered", code(name)) for name in facts.tampered[:5]]
     remarks += facts.remarks + _remarks_on_tests(facts)
-    if facts.not_redone and facts.changes.paths:
+    if facts.not_redone and all(one.code != "not_redone" for one in judgement.objections):
         remarks.append(naming("not_redone", facts.not_redone))
     report = facts.report or Result()
     if task.mode == "checks":

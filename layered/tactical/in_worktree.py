@@ -98,6 +98,13 @@ class WorktreeDispatch:
         message = work.message_for(ws, entry.id) if so_far else ""
         try:
             tree.start_from(entry.base, so_far, trail, message, keep_ignored=holds_work)
+            if so_far and trail.conflicts:
+                note = _(
+                    "its edits to {names} conflict with what has landed, and are kept on a "
+                    "branch that ends in -kept",
+                    names=", ".join(trail.conflicts[:10]),
+                )
+                self._port.emit(Progress("warning", note))
             if had_begun or so_far:
                 work.store_trail(ws, entry.id, trail)
             tree.set_up(self._environment)

@@ -279,6 +279,22 @@ def test_work_that_could_not_land_is_never_called_no_change(project):
     run_while(project, lambda: commit_file(project, "README.md", "theirs\n"), code=1)
     assert reason(project, task) == "not_redone"
     assert project.git("show", f"layered/{task}-kept:README.md") == "mine\n"
+    assert "its edits to README.md conflict" in project("log", task).stdout
+
+
+@pytest.mark.parametrize(
+    ("summary", "state"), [("All redone.", "partial"), ("README.md has that already.", "done")]
+)
+def test_a_file_dropped_in_a_conflict_must_be_redone_or_named(project, summary, state):
+    first = f"test $LAYERED_ATTEMPT = 1 && {{ {PAUSE} echo mine | tee other > README.md; }}"
+    project.agent(f"{first}; printf 'Status: done\\n## Summary\\n{summary}\\n'")
+    task = project.add("Work", "--attempts", "2")
+    run_while(
+        project, lambda: commit_file(project, "README.md", "theirs\n"), code=int(state != "done")
+    )
+    assert project.states() == {task: state}
+    assert ("other" in files_on(project)) == (state == "done")
+    assert "was not made again: `README.md`" in project("show", task).stdout
 
 
 def test_after_a_red_merge_the_work_goes_back_as_it_is(project):

@@ -140,6 +140,15 @@ def test_a_branch_gets_one_commit_a_task_and_the_checkout_stays(project, jobs):
     assert project.git("status", "--porcelain", "--branch") == "## main\n M README.md\n"
 
 
+@pytest.mark.parametrize(("there", "asked"), [("night", "night/late"), ("night/late", "night")])
+def test_a_branch_that_git_has_no_room_for_is_refused_before_any_call(project, there, asked):
+    project.agent(DONE)
+    project.add()
+    project.git("branch", there)
+    assert f"a branch {asked} beside {there}" in project("run", "--branch", asked, code=2).stderr
+    assert project.prompts() == []
+
+
 def test_the_api_acts_as_the_commands_do(project, server):
     project.agent(DONE)
     server.start()

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from layered.checkout import target
 from layered.checkout.checkout import git_top
@@ -55,8 +56,19 @@ def gather_on(ws: Workspace, pattern: str | None, say: Callable[[str], None]) ->
         raise LayeredError(_("{name!r} cannot be a branch", name=name), fix=fix)
     is_new = name not in branches.look_up(top, name)
     if is_new:
+        _require_room_for(top, name)
         branches.move(top, name, "", head)
     target.claim(top, name)
     base = branches.current(top) if is_new else None
     ws.record(Gathering(name, pattern or ledger.gathering.pattern, base or ""))
     say(_("Work lands on the branch {name}.", name=name))
+
+
+def _require_room_for(top: Path, name: str) -> None:
+    """Git keeps branches as files, so `night` and `night/late` cannot both exist."""
+    for other in branches.look_up(top, name.partition("/")[0]):
+        if name.startswith(f"{other}/") or other.startswith(f"{name}/"):
+            raise LayeredError(
+                _("git cannot have a branch {name} beside {other}", name=name, other=other),
+                fix=_("give a name such as {example}", example=f"{name.replace('/', '-')}-2"),
+            )
