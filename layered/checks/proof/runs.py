@@ -57,9 +57,10 @@ class KeptRuns:
         if run.code is None:
             return
         key, path = self._key(version, run.command)
+        outcome = replace(run, command="", output="", whole_output="")
         with suppress(OSError):  # Half a file does not decode, and the check then runs again.
             self._folder.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(msgspec.json.encode((key, replace(run, command="", output=""))))
+            path.write_bytes(msgspec.json.encode((key, outcome)))
 
 
 class _StoppablePort:

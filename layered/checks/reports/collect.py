@@ -42,8 +42,9 @@ def run_reported(environment: Environment, command: str, limit_s: float | None) 
             path for path, stamp in _users_reports(environment).items() if stamp != stale.get(path)
         ]
         outcomes = _read(environment, command, folder, b"".join(from_pytest), printed_text, written)
-    output = re.sub(rf"(?m)^.*{re.escape(folder.name)}/(pytest|jest|vitest).*\n?", "", run.output)
-    run = replace(run, output=output, outcomes=outcomes)
+    names_our_report = re.compile(rf"(?m)^.*{re.escape(folder.name)}/(pytest|jest|vitest).*\n?")
+    output, whole = (names_our_report.sub("", text) for text in (run.output, run.whole_output))
+    run = replace(run, output=output, whole_output=whole, outcomes=outcomes)
     if outcomes and outcomes.failed_cases:
         return replace(run, fault="tests_failed")
     if outcomes and outcomes.ran_nothing and not _RUNS_NO_TEST_ON_PURPOSE.search(command):
