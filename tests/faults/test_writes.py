@@ -65,8 +65,9 @@ def test_the_faults_reach_the_last_write(project):
 def test_nothing_is_lost_and_nothing_finished_runs_again(project, fault):
     ledger = run_to_the_end(project, fault)
 
-    if not (project.notes / "fired").exists():
-        assert int(fault.partition(":")[2]) > FEWEST_WRITES, "the fault did not fire"
+    number = int(fault.partition(":")[2])
+    if len(project.note("writes")) < number:
+        assert number > FEWEST_WRITES, "the fault did not fire"
         pytest.skip("this run made fewer writes")
     assert not ledger.open
     assert sorted((e.title, e.status) for e in ledger.ended.values()) == [

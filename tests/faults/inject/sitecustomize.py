@@ -1,9 +1,8 @@
 """On PYTHONPATH, this breaks the world for every process of a run.
 
 FAULT is `crash:N`, `once:N` or `from:N`, for the store's Nth write. The count, over all processes,
-is the size of the file $NOTES/writes, and $NOTES/fired appears at the Nth.
- NO_EVENTS silences file events. CLOCK_JUMP names a file: while
-that exists, it is tomorrow.
+is the size of the file $NOTES/writes. NO_EVENTS silences file events. CLOCK_JUMP names a file:
+while that exists, it is tomorrow.
 """
 
 import errno
@@ -24,8 +23,6 @@ if fault := os.environ.get("FAULT"):
             os.write(counter, b".")
             count = os.lseek(counter, 0, os.SEEK_CUR)
             os.close(counter)
-            if count == int(number):
-                open(os.environ["NOTES"] + "/fired", "w").close()
             if mode == "crash" and count >= int(number):  # Each process dies at its next write.
                 os.kill(os.getpid(), signal.SIGKILL)
             if count == int(number) or (mode == "from" and count > int(number)):
