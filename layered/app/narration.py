@@ -42,6 +42,8 @@ def moment(when: float) -> str:
 
 
 def state_text(state: str, task: Ended, reason: str = "") -> str:
+    if not task.assurance and not reason:
+        return word(state)
     said = [_ASSURANCES.get(task.assurance or "", task.assurance)]
     said += [_NOTES.get(note, note) for note in notes_on(task)]
     note = _(", ").join(map(word, dict.fromkeys(filter(None, said)))) or word(reason)

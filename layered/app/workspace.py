@@ -41,11 +41,16 @@ def speak_as_workspace(named: str | None) -> None:
 
 
 def speak_as(ws: Workspace | None) -> None:
+    # The line that `init` writes needs no parsing. So a quick command stays quick, and an error
+    # elsewhere in the settings is told in their language.
+    above_tables = ws.settings_data.partition(b"\n[")[0] if ws else b""
+    if named := re.search(rb"(?m)^language *= *.(zh|en)", above_tables):
+        speak("zh" if named[1] == b"zh" else "en")
+        return
     try:
         speak(ws.language if ws else None)
-    except LayeredError:  # The error in the settings is to be told in their language.
-        is_chinese = ws and re.search(rb"(?m)^language *= *.zh", ws.settings_data)
-        speak("zh" if is_chinese else None)
+    except LayeredError:
+        speak(None)
 
 
 def open_at(root: Path, warn: Warn) -> Workspace:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
-from rich.cells import cell_len
 
 from layered.app.narration import MARKS, state_text
 from layered.app.views import Row
@@ -61,7 +60,7 @@ def table(rows: list[Row]) -> str:
     """
     states = [state_text(row.state, row, row.reason) for row in rows]
     id_width = max((len(row.id) for row in rows), default=0)
-    state_width = max(map(cell_len, states), default=0)
+    state_width = max(map(_width, states), default=0)
     return "\n".join(
         f"{MARKS[row.state]} {row.id:<{id_width}}  {padded(state, state_width)}  "
         f"{row.priority}  {_indent(row.depth)}{row.title}"
@@ -71,7 +70,15 @@ def table(rows: list[Row]) -> str:
 
 def padded(text: str, width: int) -> str:
     """`text`, filled up to `width` columns. A Chinese character takes two."""
-    return text + " " * (width - cell_len(text))
+    return text + " " * (width - _width(text))
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def counts_text(counts: dict[str, int]) -> str:
