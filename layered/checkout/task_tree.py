@@ -63,8 +63,10 @@ class TaskTree(Worktree):
             plain = "--no-ext-diff", "--no-color", "--submodule=diff", "--format="
             pathspecs = [f":(literal){name}" for name in conflicts[:200]]
             dropped = git(self.top, "show", *plain, work, "--", *pathspecs)
-            trail.dropped = clip(dropped.decode(errors="replace"), 20_000)
-            trail.conflicts = [storable(name) for name in conflicts]
+            owed = [name for name in trail.conflicts if name not in trail.finals]  # From before.
+            earlier = trail.dropped if owed else ""
+            trail.dropped = clip(earlier + dropped.decode(errors="replace"), 20_000)
+            trail.conflicts = list(dict.fromkeys([*owed, *map(storable, conflicts)]))
             self.keep(work)
         self._move_branch(trail, self._commit_of(trail.last_tree, base, message))
 

@@ -204,7 +204,12 @@ def _dropped_in_silence(facts: Facts) -> list[str]:
     """What landed may have made a change needless, but then the agent must name that file."""
     report = facts.report or Result()
     told = " ".join([report.summary, *(row.problem for row in report.problems)])
-    return [name for name in facts.not_redone if name not in told]
+
+    def is_named(path: str) -> bool:
+        whole = rf"(?<![\w./-])(\./)?{re.escape(path)}(?![\w/-]|\.\w)"
+        return bool(re.search(whole, told, re.ASCII))
+
+    return [path for path in facts.not_redone if not is_named(path)]
 
 
 def _remarks_on_tests(facts: Facts) -> list[Objection]:

@@ -297,6 +297,19 @@ def test_a_file_dropped_in_a_conflict_must_be_redone_or_named(project, summary, 
     assert "was not made again: `README.md`" in project("show", task).stdout
 
 
+def test_a_second_conflict_does_not_erase_what_the_first_dropped(project):
+    first = f"test $LAYERED_ATTEMPT = 1 && {{ {PAUSE} echo mine | tee a b > other; }}"
+    project.agent(f"{first}; test $LAYERED_ATTEMPT -gt 2 && echo again >> b" + SAY_DONE)
+    task = project.add("Work", "--attempts", "2")
+    run_while(project, lambda: commit_file(project, "a"), code=1)
+    commit_file(project, "b")
+    project("retry", task)
+    project("run", "--jobs", 2, code=1)
+    assert "was not made again: `a`" in project("show", task).stdout
+    assert "needs no change, or has moved" in project.prompts()[-1]
+    assert "other" not in files_on(project)
+
+
 def test_after_a_red_merge_the_work_goes_back_as_it_is(project):
     project.agent(f"test $LAYERED_ATTEMPT = 1 && {{ {PAUSE} touch made; }}" + SAY_DONE)
     project.add("Work", "--check", "test ! -f other -o $LAYERED_ATTEMPT = 2")

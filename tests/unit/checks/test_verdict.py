@@ -61,6 +61,24 @@ def test_judge(given, status, reason, tries_again):
 
 
 @pytest.mark.parametrize(
+    ("summary", "status"),
+    [
+        ("All redone.", "partial"),
+        ("Updated tests/test_util.py.", "partial"),
+        ("Updated lib/util.py and util.pyi", "partial"),
+        ("Kept util.py.orig", "partial"),
+        ("It is already in util.py.", "done"),
+        ("`./util.py` has moved", "done"),
+        ("现在util.py里已经有了", "done"),
+    ],
+)
+def test_a_change_dropped_in_a_conflict_is_excused_only_by_its_whole_path(summary, status):
+    given = facts(not_redone=["util.py"])
+    given.report.summary = summary
+    assert judge(given).status == status
+
+
+@pytest.mark.parametrize(
     ("given", "verdicts"),
     [
         pytest.param(facts(), ["checked", "checked", "claimed"], id="prose is only claimed"),
