@@ -17,6 +17,7 @@ from layered.checkout.guarded import GuardedFiles, raw_entry, walk
 from layered.checkout.snapshots import snapshotter
 from layered.checkout.trail import Snapshot, Span, Trail
 from layered.git import objects
+from layered.git.index import tree_with
 from layered.git.objects import ABSENT
 from layered.git.repository import git_line, real, storable
 from layered.system.disk import STAGING, digest
@@ -59,6 +60,7 @@ class ChangeTracker:
     ) -> None:
         self._is_test = is_test
         self.top = place.top
+        self.is_sealed = False  # Set where a sandbox keeps all that runs out of the workspace.
         self._place = place
         self._pins = pins
         self._unwatched = tuple(f"{name}/" for name in unwatched)
@@ -123,20 +125,13 @@ class ChangeTracker:
         facts = sorted((name, _size_and_time(self.top / name)) for name in names)
         return Snapshot(sizes=digest(repr(facts).encode()))
 
-    def begin(
-        self,
-        trail: Trail,
-        attempt: int = 0,
-        tree_now: Snapshot | None = None,
-        *,
-        is_sealed: bool = False,
-    ) -> None:
+    def begin(self, trail: Trail, attempt: int = 0, tree_now: Snapshot | None = None) -> None:
         """Note the tree before an agent works. After a crash, the open snapshot stays."""
         if trail.before:
             return
         trail.before = before = self.snapshot(tree_now)
         before.attempt = attempt
-        before.is_sealed = is_sealed
+        before.is_sealed = self.is_sealed
         if attempt and self._place.is_worktree:
             before.stash = stashes.listed(self.top)
         trail.head = trail.head or before.head
@@ -161,10 +156,9 @@ class ChangeTracker:
                 trail.guarded = sorted({*trail.guarded, *mixed})
                 after = self.snapshot()
         changed = self._differences(before, after, trail)
-        if before.is_sealed:
-            for name in filter(self._is_real_setting, {*before.guarded, *after.guarded}):
-                for found in changed, before.guarded, after.guarded:
-                    found.pop(name, None)  # Only the guardian can have changed it.
+        own_tree = (
+            self._leave_out_settings(before, after, changed) if before.is_sealed else after.tree
+        )
         if before.tree and not self._place.is_worktree:
             wiped = wipes.find(self.top, before, after, changed, trail.originals)
             trail.wiped = wiped | trail.wiped
@@ -176,9 +170,9 @@ class ChangeTracker:
             trail.originals.setdefault(name, old)
         trail.guarded = sorted({*trail.guarded, *guarded})
         if before.tree and before.attempt:
-            trail.spans.append(Span(before.attempt, before.tree, after.tree))
+            trail.spans.append(Span(before.attempt, before.tree, own_tree))
             if self._pins and changed:
-                objects.pin(self.top, self._pins, {before.tree, after.tree})
+                objects.pin(self.top, self._pins, {before.tree, own_tree, after.tree})
         if self._place.is_worktree:
             trail.ignored_made = sorted(set(after.ignored).difference(trail.ignored_at_start or []))
         if self._is_test and trail.ignored_tests is not None:
@@ -188,6 +182,18 @@ class ChangeTracker:
         trail.sizes = after.sizes
         trail.watched = True
         return sorted({*changed, *guarded})
+
+    def _leave_out_settings(
+        self, before: Snapshot, after: Snapshot, changed: dict[str, tuple[str, str]]
+    ) -> str:
+        """Forget the edits that only the guardian can have made. Returns the tree without them."""
+        as_they_were = {}
+        for name in filter(self._is_real_setting, {*before.guarded, *after.guarded}):
+            before.guarded.pop(name, None)
+            after.guarded.pop(name, None)
+            if name in changed:
+                as_they_were[real(name)] = changed.pop(name)[0]
+        return tree_with(self.top, after.tree, as_they_were)
 
     def _is_real_setting(self, name: str) -> bool:
         """Whether a path is a setting in the workspace itself, not a copy or a link out of it."""

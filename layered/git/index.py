@@ -84,6 +84,16 @@ def temporary_index(top: Path, copy_of: Path | None = None) -> Iterator[Index]:
         yield Index(top, path)
 
 
+def tree_with(top: Path, tree: str, entries: Mapping[str, str]) -> str:
+    """The tree with these entries in place of its own."""
+    if not entries:
+        return tree
+    with temporary_index(top) as index:
+        index.run("read-tree", tree)
+        index.set_entries(entries, len(tree))
+        return index.write_tree()
+
+
 def _read_status(output: bytes) -> Status:
     head = ""
     committed: dict[str, str] = {}

@@ -59,6 +59,7 @@ class Job:
         self.tracker = checkout.tracker(
             self.policy.protect, assignment.task_id, self.policy.is_test
         )
+        self.tracker.is_sealed = self._is_workspace_sealed()
         self.attempt = assignment.attempt
         self.trail = assignment.trail
         self.memo = self._memo()
@@ -163,12 +164,10 @@ class Job:
             self.attempt = self.memo.attempt
             self.port.emit(AttemptBegan(self.attempt))
 
-    def watch_the_agent(self) -> None:
-        """Take the snapshot that the agent's changes are measured against."""
+    def _is_workspace_sealed(self) -> bool:
         agents = [agent for agent in self.settings.agents.values() if agent.kind != "openai"]
         are_confined = all(sandbox_of(agent) == "bubblewrap" for agent in agents)
-        is_sealed = are_confined and seals_the_workspace(self.checkout.place, self.settings.sandbox)
-        self.tracker.begin(self.trail, self.attempt, self.checkout.untouched(), is_sealed=is_sealed)
+        return are_confined and seals_the_workspace(self.checkout.place, self.settings.sandbox)
 
     def answer(self, kind: RequestKind, subject: str) -> str | None:
         """The option that the guardian chose while the task waited."""

@@ -34,7 +34,7 @@ def work(job: Job) -> None:
     left = (
         (tree.changes(job.trail).paths or []) if interrupted or memo.feedback or memo.heard else []
     )
-    job.watch_the_agent()
+    tree.begin(job.trail, job.attempt, job.checkout.untouched())
     if job.prover and not job.is_remote:
         job.prover.look_back(job.trail)
     memo.working = True
@@ -195,7 +195,7 @@ class _Conversation:
         job = self._job
         job.tracker.end(job.trail)
         changed = job.tracker.changes(job.trail).paths or []
-        job.watch_the_agent()
+        job.tracker.begin(job.trail, job.attempt)
         job.save()
         return changed
 

@@ -101,6 +101,27 @@ def test_an_edit_of_settings_that_no_agent_could_make_is_the_guardians(boxed, jo
 
     project.finish(run, int(state != "done"))
     assert project.states() == {task: state}
+    if state == "done":
+        assert "layered.toml" not in project("diff", task).stdout
+        project("undo", task)
+        assert not (project.root / "made").exists()
+        assert "# A note of mine." in project.read("layered.toml")
+
+
+def test_an_edit_of_settings_during_a_review_is_not_the_reviewers(boxed):
+    project = boxed
+    project.configure(review="always")
+    reviews = f"until test -e {project.notes}/go; do sleep 0.05; done; echo '1. PASS: fine'"
+    agent(project, f"test $LAYERED_ROLE = review && {{ {reviews}; exit; }}; touch made; {DONE}")
+    project.add()
+    run = project.start("run")
+    wait_for(lambda: len(project.journal("called")) == 2)
+    with (project.ws / "layered.toml").open("a") as settings:
+        settings.write("# A note of mine.\n")
+    (project.notes / "go").touch()
+
+    project.finish(run)
+    assert list(project.states().values()) == ["done"]
 
 
 def test_a_read_only_role_gets_a_read_only_tree(boxed):

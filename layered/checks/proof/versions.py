@@ -13,7 +13,7 @@ from layered.checks.proof import parts
 from layered.checks.proof.route import Route, follow
 from layered.environment import CommandRun
 from layered.git import objects
-from layered.git.index import temporary_index
+from layered.git.index import tree_with
 from layered.git.repository import GitError, git, real
 
 
@@ -49,15 +49,6 @@ class Versions:
         return is_more and self.edits_what_was_there
 
 
-def _with(top: Path, tree: str, entries: Mapping[str, str]) -> str:
-    if not entries:
-        return tree
-    with temporary_index(top) as index:
-        index.run("read-tree", tree)
-        index.set_entries(entries, len(tree))
-        return index.write_tree()
-
-
 def _changed(trail: Trail) -> dict[str, tuple[str, str]]:
     pairs = {real(name): (trail.originals[name], new) for name, new in trail.finals.items()}
     return {
@@ -81,7 +72,7 @@ def tree_without(top: Path, trail: Trail, now: str) -> str:
         if is_all:
             return first
     try:
-        return _with(top, now, {name: old for name, (old, _) in changed.items()})
+        return tree_with(top, now, {name: old for name, (old, _) in changed.items()})
     except GitError:
         return ""
 
@@ -167,12 +158,12 @@ class VersionMaker:
             test_files |= self._ignored
         was = tuple((name, old) for name, (old, _) in self._ignored.items())
         now = tuple((name, new) for name, (_, new) in self._ignored.items())
-        before = Version(_with(self._top, self._old, earlier), was)
+        before = Version(tree_with(self._top, self._old, earlier), was)
         after = Version(self._new, now)
         if not test_files:
             return Versions(before, after, after, before, {}, route)
-        with_old_tests = Version(_with(self._top, self._new, old_tests), was)
-        with_new_tests = Version(_with(self._top, self._old, new_tests), now)
+        with_old_tests = Version(tree_with(self._top, self._new, old_tests), was)
+        with_new_tests = Version(tree_with(self._top, self._old, new_tests), now)
         return Versions(before, after, with_old_tests, with_new_tests, test_files, route)
 
     def diff_of(self, versions: Versions) -> str:
@@ -180,7 +171,7 @@ class VersionMaker:
         top = self._top
         first = versions.old_tests if versions.test_files else versions.before
         old, new = (
-            _with(top, version.tree, {real(name): entry for name, entry in version.ignored})
+            tree_with(top, version.tree, {real(name): entry for name, entry in version.ignored})
             for version in (first, versions.after)
         )
         return objects.patch(top, old, new, stat=False).decode(errors="replace")
