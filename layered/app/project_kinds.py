@@ -18,6 +18,7 @@ _NODE_MANAGERS = {
     "package-lock.json": "npm install --no-save --prefer-offline --no-audit --no-fund",
 }
 _UV = "uv sync --frozen --inexact --link-mode=copy"
+_PYTHON_MANIFESTS = "pyproject.toml", "setup.py", "setup.cfg"
 
 
 def _text(path: Path) -> str:
@@ -52,9 +53,24 @@ def check_command(project: Path) -> str | None:
     return None
 
 
-def _python_tests(project: Path) -> str | None:
+def _has_python_tests(project: Path) -> bool:
     places = "test_*.py", "test*/test_*.py", "test*/*/test_*.py", "test*/*_test.py"
-    if not any(next(project.glob(place), None) for place in places):
+    if any(next(project.glob(place), None) for place in places):
+        return True
+    # Tests deeper down are the project's own only if it is a Python project.
+    if not any((project / name).exists() for name in _PYTHON_MANIFESTS):
+        return False
+    folders = (
+        folder
+        for folder in project.glob("*/")
+        if not folder.name.startswith(".") and folder.name != "node_modules"
+    )
+    inside = "test*/test_*.py", "test*/*/test_*.py", "*/test*/test_*.py"
+    return any(next(folder.glob(place), None) for folder in folders for place in inside)
+
+
+def _python_tests(project: Path) -> str | None:
+    if not _has_python_tests(project):
         return None
     for environment in ".venv", "venv":
         if (project / environment / "bin/pytest").exists():
