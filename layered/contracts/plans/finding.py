@@ -4,6 +4,8 @@ import re
 
 from layered.contracts import vocabulary
 from layered.contracts.encoding import decode
+from layered.contracts.markdown.blocks import Line
+from layered.contracts.markdown.inline import value
 from layered.contracts.markdown.outline import Page, fences, outline, scan
 from layered.contracts.markdown.text import split_lines
 from layered.contracts.models import Task
@@ -21,6 +23,7 @@ from layered.contracts.plans.pieces import Found, keys_of, piece_of, pieces_of
 from layered.contracts.plans.tree import tree_of
 from layered.contracts.reader import Parsed
 from layered.contracts.readers.reading import Reading
+from layered.contracts.readers.task import types_in
 from layered.contracts.replies.documents import Found as Document
 from layered.contracts.replies.documents import Reply, saved_document, titles
 from layered.errors import InvalidError
@@ -110,7 +113,17 @@ def _link_by_number(found: Found, documents: list[Document]) -> None:
 
 
 def _has_task_fields(page: Page) -> bool:
-    return bool({"id", "type"} & Reading(outline(page, "task"), "task").fields.keys())
+    """Below a plan's heading `Task 2`, `Type:` is often about code, so it must name a task type."""
+    found = outline(page, "task")
+    fields = Reading(found, "task").fields
+    types = fields.get("type", [])
+    if found.title_line and _is_numbered_subheading(found.title_line):
+        types = [field for field in types if types_in(value(field.raw))]
+    return "id" in fields or bool(types)
+
+
+def _is_numbered_subheading(line: Line) -> bool:
+    return line.level != 1 and bool(re.search(r"[\d一二三四五六七八九十]", line.name[:8]))
 
 
 def _has_criteria(page: Page) -> bool:
@@ -121,11 +134,7 @@ def _is_document(text: str) -> bool:
     """A plan's heading `Task 2` may have a priority too, but not the sections of a document."""
     page = scan(text)
     found = titles(page)
-    if (
-        not found
-        or found[0][0].level == 1
-        or not re.search(r"[\d一二三四五六七八九十]", found[0][0].name[:8])
-    ):
+    if not found or not _is_numbered_subheading(found[0][0]):
         return True
     return _has_task_fields(page) or bool(outline(page, "task").lines_of("metadata"))
 

@@ -12,7 +12,7 @@ _DEPENDS = re.compile(
     r"([^\n)）。;；]{1,200})",
     re.IGNORECASE,
 )
-_NAMED = re.compile(r"(T\d{3,4}[a-z]?|\d+(?:\.\d+)*)(?:\s?[-–~]\s?(T\d{3,4}|\d+(?:\.\d+)*))?")
+_NAMED = re.compile(r"(T\d{2,4}[a-z]?|\d+(?:\.\d+)*)(?:\s?[-–~]\s?(T\d{2,4}|\d+(?:\.\d+)*))?")
 # Between the names of dependencies there is nothing but these.
 _BETWEEN = re.compile(
     r"(?:tasks?|steps?|phases?|and|任务|步骤|阶段|[和与及]|[\W_])*", re.IGNORECASE

@@ -97,4 +97,5 @@ def _opens_a_bare_fence(lines: list[str], index: int) -> bool:
     """After a line that ends in a colon and with text right below, a bare fence begins."""
     above = next((line.rstrip() for line in reversed(lines[max(index - 2, 0) : index]) if line), "")
     below = lines[index + 1].strip() if index + 1 < len(lines) else ""
-    return above.endswith((":", "：")) and bool(below) and not _FENCE.fullmatch(below)
+    introduces = above.rstrip("*_").endswith((":", "："))
+    return introduces and bool(below) and not _FENCE.fullmatch(below)

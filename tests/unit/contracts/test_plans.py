@@ -60,6 +60,39 @@ def test_what_a_task_takes_from_its_plan(name, index, has, lacks):
     assert lacks not in text
 
 
+def titles_and_order(text):
+    pieces = find_tasks(text.encode(), "plan.md", "plan.md").pieces
+    return [(one.task.title, [pieces.index(other) for other in one.after]) for one in pieces]
+
+
+@pytest.mark.parametrize("detail", ["Type:\n- `Note`", "Type: frontend", "**类型**：接口"])
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_type_in_the_code_leaves_a_plan_its_order(detail, place):
+    tasks = ["### Task 1: Store\n", "### Task 2: List\n"]
+    tasks[place] += f"{detail}\n"
+    text = "# Notes\n\n" + "\n".join(f"{task}\n- [ ] Write it\n" for task in tasks)
+    assert titles_and_order(text) == [("Task 1: Store", []), ("Task 2: List", [0])]
+
+
+def test_numbered_documents_keep_their_task_types():
+    text = "## Task 1: Store\nType: draft\n\n## Task 2: List\nType: verify\n"
+    pieces = find_tasks(text.encode(), "plan.md", "plan.md").pieces
+    assert [piece.task.type for piece in pieces] == ["draft", "verify"]
+
+
+@pytest.mark.parametrize("lead", ["It prints:", "**It prints:**", "_It prints:_", "**输出：**"])
+def test_the_steps_of_a_quoted_file_are_no_tasks(lead):
+    quoted = f"### Step 1: Start\n{lead}\n```\nready\n```\n\n### Step 2: Stop\n```sh\nexit\n```\n"
+    quoted += "\n### Step 3: Leave\n"
+    text = f"# Notes\n\n### Task 1: Guide\n\n```markdown\n{quoted}```\n\n### Task 2: Link it\n"
+    assert titles_and_order(text) == [("Task 1: Guide", []), ("Task 2: Link it", [0])]
+
+
+def test_short_spec_kit_numbers_keep_their_order():
+    text = "- [ ] T01 Store\n- [ ] T02 [P] List\n- [ ] T003 [P] Find (depends on T02)\n"
+    assert [after for _, after in titles_and_order(text)] == [[], [0], [0, 1]]
+
+
 def test_open_boxes_that_are_no_steps_are_named():
     left_out = read("speckit-closing-checklist.md").left_out
     assert [one.text for one in left_out] == [
