@@ -40,7 +40,8 @@ class _Story(Struct, rename="camel"):
 
 
 def looks_like_json(text: str) -> bool:
-    return bool(re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', text))
+    """Also below `//` comments: such a file is refused as JSON, and not taken for prose."""
+    return bool(re.match(r'(?:\s*+//.*+)*+\s*(\{\s*["}]|\[\s*[{\]])', text))
 
 
 def read(text: str, where: str) -> Plan:

@@ -121,6 +121,13 @@ def test_shuffled_lines_never_crash_a_reader():
     assert read_some > 75
 
 
+@pytest.mark.parametrize("name", ["prd.json", "tasks.json", "tasks-one-line.json"])
+def test_json_below_a_comment_is_refused_as_json(name):
+    data = b"// Exported on Monday\n" + (CASES / "plans" / name).read_bytes()
+    with pytest.raises(LayeredError, match="this JSON is not a plan"):
+        find_tasks(data, name)
+
+
 def test_a_json_plan_in_a_chats_fence_is_read():
     text = f"Here it is:\n\n```json\n{(CASES / 'plans/prd.json').read_text()}\n```\n"
     found = find_tasks(text.encode(), "reply", is_reply=True)
