@@ -22,10 +22,14 @@ sleep 60
 
 @pytest.fixture
 def running(project):
-    def start(*options):
+    def start(*options, on_hangup=signal.SIG_DFL):
         project.agent(STUBBORN)
         task = project.add("Hang", *options)
-        run = project.start("run")
+        inherited = signal.signal(signal.SIGHUP, on_hangup)  # The suite may run under nohup.
+        try:
+            run = project.start("run")
+        finally:
+            signal.signal(signal.SIGHUP, inherited)
         guard, *pids = map(int, wait_for(lambda: project.note("pids")).split())
         return task, run, guard, pids
 
@@ -67,6 +71,16 @@ def test_interrupt_and_go_on(project, running, number):
     project("run")
     assert project.result(task)["options"]["attempt"] == 1
     assert "left changes in: `half.txt`" in project.prompts()[1]
+
+
+def test_a_run_under_nohup_outlives_its_terminal(project, running):
+    task, run, _, _ = running(on_hangup=signal.SIG_IGN)
+
+    os.killpg(run.pid, signal.SIGHUP)
+    project("cancel", task)
+
+    project.finish(run, 1)
+    assert project.states() == {task: "cancelled"}
 
 
 @pytest.mark.parametrize("victim", ["executor", "guard"])
