@@ -32,6 +32,7 @@ class Live:
         self._prompt = Prompt(0) if attended else None
         self._redraws = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._footer = ""
+        self._screen = threading.RLock()
         self._stop, self._stopper = os.pipe()
         self._thread = threading.Thread(target=self._loop, name="live", daemon=True)
 
@@ -43,6 +44,10 @@ class Live:
         os.close(self._stopper)
         self._thread.join()
         os.close(self._stop)
+
+    def warn(self, text: str) -> None:
+        """Print a warning from any thread, on a line of its own above the footer."""
+        self._print(text, fg="yellow")
 
     def _loop(self) -> None:
         # A deleted workspace is for the run itself to report, and a closed terminal stops nothing.
@@ -99,12 +104,15 @@ class Live:
         return self._prompt is not None and self._prompt.request is not None
 
     def _print(self, text: str, task_id: str = "", **style: Any) -> None:
-        self._draw("")
-        display.say(f"{task_id} {text}".strip() if task_id else text, err=True, **style)
+        with self._screen:
+            self._draw("")
+            display.say(f"{task_id} {text}".strip() if task_id else text, err=True, **style)
 
     def _draw(self, footer: str) -> None:
         """Replace the terminal's last line, which shows what is running, or the prompt."""
-        if footer != self._footer:
+        with self._screen:
+            if footer == self._footer:
+                return
             clear = "\n" if self._footer else ""
             if self._redraws:
                 clear = "\r\x1b[K"

@@ -163,7 +163,9 @@ def _show(ws: Workspace, entry: Entry) -> None:
     for problem in result.problems:
         say(f"  ! {problem.problem}", fg="yellow")
     with suppress(LayeredError):
-        say(diff(ws, entry, stat=True).decode(errors="replace").rstrip(), dim=True)
+        lines = diff(ws, entry, stat=True).decode(errors="replace").splitlines()
+        files = [line for line in lines if "|" in line]  # Git's total is always in English.
+        say("\n".join(files), dim=True)
 
 
 def _decide(ws: Workspace, entry: Entry) -> bool:

@@ -102,13 +102,14 @@ def lead_and_report(
     unattended: bool = False,
 ) -> int:
     tracker = RunTracker(ws)
-    with relaying(ws, warn) as relay:
-        with Live(ws, attended=is_attended() and not unattended) as live:
+    live = Live(ws, attended=is_attended() and not unattended)
+    with relaying(ws, live.warn) as relay:
+        with live:
             options = dataclasses.replace(
                 options, is_asked=lambda request: live.is_attended or relay.is_asking(request)
             )
             strategist = running.make_strategist(
-                ws, options, make_pool, warn, unattended=unattended
+                ws, options, make_pool, live.warn, unattended=unattended
             )
             with stopping_on_signals(strategist.stop) as signals:
                 strategist.lead()
@@ -365,8 +366,9 @@ def work(ctx: click.Context, lane: int, once: bool, in_pool: bool) -> None:
     say(_("Watching {path}.", path=running.lane_files(ws, lane)[0]), err=True)
     if ws.ledger.queue() and not has_strategist(ws):
         say(_("Queued tasks come here once `layered lead` runs."), err=True)
-    relay = nullcontext() if has_strategist(ws) else relaying(ws, warn)
-    with stopping_on_signals(executor.stop) as signals, relay, Live(ws, attended=is_attended()):
+    live = Live(ws, attended=is_attended())
+    relay = nullcontext() if has_strategist(ws) else relaying(ws, live.warn)
+    with stopping_on_signals(executor.stop) as signals, relay, live:
         executor.serve(once=once)
     summary = tracker.summary(executor.handled)
     _print_summary(ws, summary, interrupted=bool(signals))

@@ -18,6 +18,17 @@ def test_run_shows_progress_and_asks_in_place(project, terminal):
     assert "1 done and checked." in terminal.screen()
 
 
+def test_a_notice_gets_a_line_of_its_own(project, terminal):
+    project.agent(DONE)
+    project.add()
+
+    terminal.type("layered run --branch night; echo exit=$?")
+
+    terminal.wait_for("exit=0")
+    lines = [line.rstrip() for line in terminal.screen().splitlines()]
+    assert "Work lands on the branch night." in lines
+
+
 def test_ctrl_c_stops_the_run(project, terminal):
     project.agent("echo thinking hard; sleep 60")
     task = project.add()
@@ -61,6 +72,7 @@ def test_review_takes_one_key_for_each_task_and_the_doubtful_come_first(project,
     project("run")
     terminal.type("NO_COLOR=1 PAGER='tr a-z A-Z' layered review")
     terminal.wait_for("[d]iff")
+    assert f"{claimed} | 1 +\n[d]iff" in terminal.screen()
     terminal.press_when_asked("d")
     terminal.wait_for("DIFF --GIT")
     terminal.press_when_asked("u")
