@@ -206,9 +206,8 @@ def test_a_writer_racing_the_strategist_loses_no_edit(project, editor):
                 "-es",
                 *(part for key in keys for part in ("-c", key)),
             ]
-            project.finish(
-                project.start(*arguments, "--cmd", "set bkc=no shm+=W", path, program=vim)
-            )
+            # Vim asks if the file has changed. With no answer, it exits 0 and saves nothing.
+            project(*arguments, "--cmd", "set bkc=no shm+=W", path, program=vim, input="y\n")
         else:
             text = with_lines(with_lines(path.read_text(), "Goals", goal), "Queue", task)
             time.sleep(pause.random() * 0.1)  # The buffer grows old.
@@ -246,3 +245,23 @@ def test_a_line_that_moved_under_an_old_buffer_is_kept_once(base, newer, saved, 
 
     text = merge(lines(base), lines(newer), state(saved)).decode()
     assert sorted(line[-1] for line in text.splitlines() if line.startswith("- ")) == list(merged)
+
+
+def test_a_merge_keeps_each_line_once_however_the_lines_moved():
+    chance = random.Random(1)
+
+    def lines_of(goals):
+        return ["# Session state", "## Goals", *(f"- [ ] {goal}" for goal in goals)]
+
+    def edited(goals):
+        goals = [*goals, *chance.sample("vwxyz", chance.randrange(4))]
+        return chance.sample(goals, len(goals))
+
+    for _ in range(300):
+        base = list("abcde")
+        newer, saved = edited(base), edited(base)
+        text = StateText("\n".join(lines_of(saved)).encode(), lambda name: None)
+
+        merged = merge(lines_of(base), lines_of(newer), text).decode().splitlines()
+
+        assert sorted(merged) == sorted(lines_of({*newer, *saved})), (newer, saved)

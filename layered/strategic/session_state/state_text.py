@@ -238,14 +238,25 @@ def merge(base: list[str], newer: list[str], saved: StateText) -> bytes:
     edit = _Edit(saved.patch)
     theirs = set(texts) - set(base)
     changes = SequenceMatcher(None, base, newer, autojunk=False).get_opcodes()
-    replaced = [text for tag, a1, a2, _, _ in changes if tag == "replace" for text in base[a1:a2]]
-    # A line that only moved shows as an addition, but the saved text already has it.
-    lacking = set(Counter(newer) - (Counter(texts) - Counter(replaced))) - theirs
+    replaceable = {
+        (a1, a2): {text for text in newer[b1:b2] if text.strip()}
+        for tag, a1, a2, b1, b2 in changes
+        if tag == "replace" and all(index in place for index in range(a1, a2))
+    }
+    # A line that only moved shows as an addition. The saved text has it, unless it is replaced.
+    rewrites: set[tuple[int, int]] = set()
+    while True:
+        replaced = [text for a1, a2 in rewrites for text in base[a1:a2]]
+        lacking = set(Counter(newer) - (Counter(texts) - Counter(replaced))) - theirs
+        needed = {span for span, brought in replaceable.items() if brought & lacking}
+        if needed == rewrites:
+            break
+        rewrites = needed
     for tag, a1, a2, b1, b2 in changes:
         new = [text for text in newer[b1:b2] if text in lacking or not text.strip()]
         if tag in ("equal", "delete") or not any(text.strip() for text in new):
             continue
-        if a2 > a1 and all(index in place for index in range(a1, a2)):
+        if (a1, a2) in rewrites:
             edit.replace([lines[place[index]] for index in range(a1, a2)], new)
         elif a1 == len(base):
             edit.add_after(saved.patch.end, new)
