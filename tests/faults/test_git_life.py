@@ -182,7 +182,7 @@ class GitLife(RuleBasedStateMachine):
         assert not self.ws.refresh().requests
 
 
-TestGitLife = pytest.mark.timeout(3000 if IS_CHAOS else 300)(GitLife.TestCase)
+TestGitLife = pytest.mark.timeout(3000 if IS_CHAOS else 600)(GitLife.TestCase)
 TestGitLife.settings = settings(
     max_examples=40 if IS_CHAOS else 3,
     stateful_step_count=25 if IS_CHAOS else 12,

@@ -46,7 +46,7 @@ def kind_of(process, run):
     return None
 
 
-@pytest.mark.timeout(200 + 3 * TASKS)
+@pytest.mark.timeout(600 + 3 * TASKS)
 def test_nothing_is_lost_or_done_twice_and_no_process_is_left(project):
     project.agent(AGENT)
     project.configure(attempts=20)

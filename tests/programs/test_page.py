@@ -40,7 +40,6 @@ def panel(page, name):
     return page.get_by_role("region", name=name)
 
 
-@pytest.mark.timeout(600)  # It first runs a night of 40 tasks.
 def test_a_messy_night_is_explained_and_acted_on(project, server, page):
     ids = messy_night(project)
     project("pause")

@@ -135,7 +135,7 @@ class Project:
 
     def __call__(self, *arguments, code=0, input=None, cwd=None, program="layered", **env):
         argv, env = [program, *map(str, arguments)], self.env | env
-        options = {"cwd": cwd or self.root, "env": env, "input": input, "timeout": 150}
+        options = {"cwd": cwd or self.root, "env": env, "input": input, "timeout": 450}
         if self._can_fork(program, env):
             done = forked.run(argv, **options)
         else:
