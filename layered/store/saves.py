@@ -168,8 +168,9 @@ def sweep(ws: Workspace, name: str, take: Callable[[File], None]) -> bool:
     Returns True while one of those saves is still in its quiet time.
     """
     is_pending = False
-    found = [(ws.disk.read(path), path, harmless) for path, harmless in ws.disk.displaced(name)]
-    for file, path, harmless in sorted(found, key=lambda item: item[0].modified if item[0] else 0):
+    found = [(ws.disk.stat(path), path, harmless) for path, harmless in ws.disk.displaced(name)]
+    for __, path, harmless in sorted(found, key=lambda item: item[0].st_mtime if item[0] else 0):
+        file = ws.disk.read(path)  # Only now: its writer may have gone on while we took another.
         if not file:
             continue
         is_save = file.digest not in harmless and bool(file.data.strip())

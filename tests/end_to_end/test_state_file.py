@@ -7,9 +7,11 @@ import time
 
 import pytest
 
-from layered.store.workspace import Workspace
+from layered.store import saves
+from layered.store.workspace import STATE, Workspace
 from layered.strategic.session_state.state_file import bring_up_to_date
 from layered.strategic.session_state.state_text import StateText, merge
+from layered.system.disk import digest
 from tests.support.project import wait_for
 from tests.support.real_clis import require
 
@@ -207,7 +209,10 @@ def test_a_writer_racing_the_strategist_loses_no_edit(project, editor):
                 *(part for key in keys for part in ("-c", key)),
             ]
             # Vim asks if the file has changed. With no answer, it exits 0 and saves nothing.
-            project(*arguments, "--cmd", "set bkc=no shm+=W", path, program=vim, input="y\n")
+            arguments += ["--cmd", "set bkc=no shm+=W", path]
+            for code in None, None, 0:  # It refuses with E949 if the file changes as it opens it.
+                if not project(*arguments, program=vim, input="y\n", code=code).returncode:
+                    break
         else:
             text = with_lines(with_lines(path.read_text(), "Goals", goal), "Queue", task)
             time.sleep(pause.random() * 0.1)  # The buffer grows old.
@@ -225,6 +230,25 @@ def test_a_writer_racing_the_strategist_loses_no_edit(project, editor):
         f"goal {n}" for n in range(count)
     )
     assert len(project.prompts()) == len(project.states()) == count
+
+
+def test_a_displaced_save_that_is_finished_during_a_sweep_is_taken(project):
+    ws, path, taken = Workspace(project.ws), project.ws / STATE, []
+    path.write_bytes(b"first save")
+    os.utime(path, (1, 1))
+    ws.disk.exchange(STATE, b"ours", expected="")
+    with path.open("r+b", buffering=0) as editor:
+        ws.disk.exchange(STATE, b"ours again", expected=digest(b"ours"))
+        time.sleep(2 * ws.settings.rest)
+
+        def take(file):
+            if not taken:
+                editor.write(b"second save")
+            taken.append(file.data)
+
+        wait_for(lambda: not saves.sweep(ws, STATE, take))
+
+    assert taken == [b"first save", b"second save"]
 
 
 @pytest.mark.parametrize(
