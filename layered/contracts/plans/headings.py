@@ -17,7 +17,7 @@ _UNITS = [
     for words, more in (
         ("phase|stage|milestone|sprint|part|阶段|里程碑", rf"|第\s?{_NUMBER}\s?(?:阶段|部分)"),
         ("step|步骤", rf"|第\s?{_NUMBER}\s?步"),
-        ("task|iteration|任务", r"|(T\d{2,4})\b"),
+        ("task|iteration|任务", rf"|({markdown.TASK_NUMBER})\b"),
     )
 ]
 _TASK = 2

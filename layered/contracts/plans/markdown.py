@@ -7,12 +7,15 @@ from layered.contracts.plans.model import LeftOut, Plan, Step
 from layered.contracts.plans.tree import Node, text_of
 from layered.messages import _
 
+TASK_NUMBER = r"T\d{2,4}"  # As spec-kit writes it: T001.
 _DEPENDS = re.compile(
     r"(?:depends? on|depending on|dependenc(?:y|ies)|blocked by|依赖于?|前置(?:任务)?)[*\s]*[:：]?"
     r"([^\n)）。;；]{1,200})",
     re.IGNORECASE,
 )
-_NAMED = re.compile(r"(T\d{2,4}[a-z]?|\d+(?:\.\d+)*)(?:\s?[-–~]\s?(T\d{2,4}|\d+(?:\.\d+)*))?")
+_NAMED = re.compile(
+    rf"({TASK_NUMBER}[a-z]?|\d+(?:\.\d+)*)(?:\s?[-–~]\s?({TASK_NUMBER}|\d+(?:\.\d+)*))?"
+)
 # Between the names of dependencies there is nothing but these.
 _BETWEEN = re.compile(
     r"(?:tasks?|steps?|phases?|and|任务|步骤|阶段|[和与及]|[\W_])*", re.IGNORECASE

@@ -6,7 +6,7 @@ from layered.contracts.plans import markdown
 from layered.contracts.plans.model import Plan, Step
 from layered.contracts.plans.tree import Node
 
-_NUMBERED = re.compile(r"\[?(T\d{2,4}(?:[a-z]|\.\d+|-\d+)?)\]?[:：.]?\s+(.+)")
+_NUMBERED = re.compile(rf"\[?({markdown.TASK_NUMBER}(?:[a-z]|\.\d+|-\d+)?)\]?[:：.]?\s+(.+)")
 _TAGS = re.compile(r"(?:\[[^\]]{1,20}\]\s*(?!\())*")
 
 
