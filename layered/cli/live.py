@@ -32,7 +32,7 @@ class Live:
         self._prompt = Prompt(0) if attended else None
         self._redraws = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._footer = ""
-        self._screen = threading.RLock()
+        self._screen_lock = threading.RLock()
         self._stop, self._stopper = os.pipe()
         self._thread = threading.Thread(target=self._loop, name="live", daemon=True)
 
@@ -104,13 +104,13 @@ class Live:
         return self._prompt is not None and self._prompt.request is not None
 
     def _print(self, text: str, task_id: str = "", **style: Any) -> None:
-        with self._screen:
+        with self._screen_lock:
             self._draw("")
             display.say(f"{task_id} {text}".strip() if task_id else text, err=True, **style)
 
     def _draw(self, footer: str) -> None:
         """Replace the terminal's last line, which shows what is running, or the prompt."""
-        with self._screen:
+        with self._screen_lock:
             if footer == self._footer:
                 return
             clear = "\n" if self._footer else ""

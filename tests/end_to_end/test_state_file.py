@@ -208,11 +208,13 @@ def test_a_writer_racing_the_strategist_loses_no_edit(project, editor):
                 "-es",
                 *(part for key in keys for part in ("-c", key)),
             ]
-            # Vim asks if the file has changed. With no answer, it exits 0 and saves nothing.
             arguments += ["--cmd", "set bkc=no shm+=W", path]
-            for code in None, None, 0:  # It refuses with E949 if the file changes as it opens it.
-                if not project(*arguments, program=vim, input="y\n", code=code).returncode:
+            for _ in range(3):  # Vim refuses with E949 if the file changes as it opens it.
+                # It asks if the file has changed. With no answer, it exits 0 and saves nothing.
+                done = project(*arguments, program=vim, input="y\n", code=None)
+                if done.returncode == 0:
                     break
+            assert done.returncode == 0, done.stderr
         else:
             text = with_lines(with_lines(path.read_text(), "Goals", goal), "Queue", task)
             time.sleep(pause.random() * 0.1)  # The buffer grows old.
@@ -251,6 +253,15 @@ def test_a_displaced_save_that_is_finished_during_a_sweep_is_taken(project):
     assert taken == [b"first save", b"second save"]
 
 
+def state_with(goals):
+    text = "# Session State\n\n## Goals\n" + "".join(f"- [ ] {goal}\n" for goal in goals)
+    return StateText(text.encode(), lambda name: None)
+
+
+def lines_with(goals):
+    return [line.text for line in state_with(goals).guardian_lines()]
+
+
 @pytest.mark.parametrize(
     ("base", "newer", "saved", "merged"),
     [
@@ -260,22 +271,12 @@ def test_a_displaced_save_that_is_finished_during_a_sweep_is_taken(project):
     ],
 )
 def test_a_line_that_moved_under_an_old_buffer_is_kept_once(base, newer, saved, merged):
-    def state(goals):
-        text = "# Session State\n\n## Goals\n" + "".join(f"- [ ] {goal}\n" for goal in goals)
-        return StateText(text.encode(), lambda name: None)
-
-    def lines(goals):
-        return [line.text for line in state(goals).guardian_lines()]
-
-    text = merge(lines(base), lines(newer), state(saved)).decode()
+    text = merge(lines_with(base), lines_with(newer), state_with(saved)).decode()
     assert sorted(line[-1] for line in text.splitlines() if line.startswith("- ")) == list(merged)
 
 
 def test_a_merge_keeps_each_line_once_however_the_lines_moved():
     chance = random.Random(1)
-
-    def lines_of(goals):
-        return ["# Session state", "## Goals", *(f"- [ ] {goal}" for goal in goals)]
 
     def edited(goals):
         goals = [*goals, *chance.sample("vwxyz", chance.randrange(4))]
@@ -284,8 +285,7 @@ def test_a_merge_keeps_each_line_once_however_the_lines_moved():
     for _ in range(300):
         base = list("abcde")
         newer, saved = edited(base), edited(base)
-        text = StateText("\n".join(lines_of(saved)).encode(), lambda name: None)
 
-        merged = merge(lines_of(base), lines_of(newer), text).decode().splitlines()
+        merged = merge(lines_with(base), lines_with(newer), state_with(saved)).decode().splitlines()
 
-        assert sorted(merged) == sorted(lines_of({*newer, *saved})), (newer, saved)
+        assert sorted(merged) == sorted(lines_with({*newer, *saved})), (newer, saved)

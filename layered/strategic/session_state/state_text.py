@@ -20,6 +20,7 @@ from layered.state.entries import Entry
 OURS = "<!-- layered -->"  # Ends each blocker that the program wrote.
 _NUMBER = re.compile(r"^(\s*)\d+(?=[.)、])")
 _PARTS = ("completed", "current", "queue", "blockers")
+_Span = tuple[int, int]  # The start and end index of some lines.
 
 
 class StateText:
@@ -236,27 +237,18 @@ def merge(base: list[str], newer: list[str], saved: StateText) -> bytes:
         for step in range(block.size)
     }
     edit = _Edit(saved.patch)
-    theirs = set(texts) - set(base)
     changes = SequenceMatcher(None, base, newer, autojunk=False).get_opcodes()
     replaceable = {
         (a1, a2): {text for text in newer[b1:b2] if text.strip()}
         for tag, a1, a2, b1, b2 in changes
         if tag == "replace" and all(index in place for index in range(a1, a2))
     }
-    # A line that only moved shows as an addition. The saved text has it, unless it is replaced.
-    rewrites: set[tuple[int, int]] = set()
-    while True:
-        replaced = [text for a1, a2 in rewrites for text in base[a1:a2]]
-        lacking = set(Counter(newer) - (Counter(texts) - Counter(replaced))) - theirs
-        needed = {span for span, brought in replaceable.items() if brought & lacking}
-        if needed == rewrites:
-            break
-        rewrites = needed
+    lacking, to_replace = _to_put_back(base, newer, texts, replaceable)
     for tag, a1, a2, b1, b2 in changes:
         new = [text for text in newer[b1:b2] if text in lacking or not text.strip()]
         if tag in ("equal", "delete") or not any(text.strip() for text in new):
             continue
-        if (a1, a2) in rewrites:
+        if (a1, a2) in to_replace:
             edit.replace([lines[place[index]] for index in range(a1, a2)], new)
         elif a1 == len(base):
             edit.add_after(saved.patch.end, new)
@@ -266,3 +258,23 @@ def merge(base: list[str], newer: list[str], saved: StateText) -> bytes:
                 saved.outline.page.front.end if above is None else lines[above].number, new
             )
     return edit.result()
+
+
+def _to_put_back(
+    base: list[str], newer: list[str], saved: list[str], replaceable: dict[_Span, set[str]]
+) -> tuple[set[str], set[_Span]]:
+    """The lines of `newer` that `saved` lacks, and the spans of `base` that they replace.
+
+    `replaceable` gives each span the lines that stand for it in `newer`. A line that only moved is
+    not lacking until its own span is replaced, so one replacement can call for another.
+    """
+    added_by_save = set(saved) - set(base)
+    to_replace: set[_Span] = set()
+    while True:
+        replaced = [text for start, end in to_replace for text in base[start:end]]
+        remaining = Counter(saved) - Counter(replaced)
+        lacking = set(Counter(newer) - remaining) - added_by_save
+        needed = {span for span, lines in replaceable.items() if lines & lacking}
+        if needed == to_replace:
+            return lacking, to_replace
+        to_replace = needed
