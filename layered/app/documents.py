@@ -40,7 +40,7 @@ def missing_inputs(data: bytes, document: Document, path: Path) -> list[Diagnost
     if not isinstance(document, Task) or not document.inputs:
         return []
     from layered.app.workspace import workspace_of_file
-    from layered.checks.report import is_present
+    from layered.checks.agent_report import is_present
 
     folders = [path.parent, Path.cwd()]
     with suppress(LayeredError):

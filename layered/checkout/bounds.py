@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from layered.checkout.changes import Place
+from layered.checkout.tracking.changes import Place
 from layered.git.repository import git_line
 from layered.sandbox.mounts import Bounds
 from layered.sandbox.places import paths_of, places

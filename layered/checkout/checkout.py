@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
-from layered.checkout import committing
 from layered.checkout.bounds import bounds_of
-from layered.checkout.changes import ChangeTracker, Place
-from layered.checkout.trail import Snapshot, Trail
+from layered.checkout.commits import committing
+from layered.checkout.tracking.changes import ChangeTracker, Place
+from layered.checkout.tracking.trail import Snapshot, Trail
 from layered.contracts.wire import Port
 from layered.environment import CommandRun, Environment
 from layered.git.repository import top_level

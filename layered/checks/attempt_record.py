@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from layered.checks.proof.shown import Compared
+from layered.checks.proof.evidence import Compared
 from layered.checks.verdict import Judgement
 from layered.contracts.phrases import phrase
 from layered.contracts.wire import Artifact

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from layered.checks.reports.collect import run_reported
+from layered.checks.runners.collect import run_reported
 from layered.checks.turns import Turns
 from layered.contracts.units import spoken
 from layered.contracts.wire import Answer, Artifact, Progress, Question

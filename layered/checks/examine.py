@@ -5,20 +5,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from layered.agents.caller import Caller
-from layered.checkout.changes import ChangeTracker
 from layered.checkout.checkout import Checkout
-from layered.checkout.message import commit_message
-from layered.checkout.trail import Trail
+from layered.checkout.commits.message import commit_message
+from layered.checkout.tracking.changes import ChangeTracker
+from layered.checkout.tracking.trail import Trail
+from layered.checks.agent_report import missing_outputs
 from layered.checks.attempt_record import attempt_record
 from layered.checks.commands import Check, CheckPhase, run_checks
-from layered.checks.evidence import evidence_of, listed
 from layered.checks.policy import policy_for
 from layered.checks.proof.prover import Prover
 from layered.checks.proof.versions import diff_of_task
-from layered.checks.report import missing_outputs
 from layered.checks.review import review, reviewer_for
 from layered.checks.turns import Turns
 from layered.checks.verdict import Facts, Judgement, Objection, judge, naming
+from layered.checks.wording import evidence_of, listed
 from layered.contracts.models import Result, Task
 from layered.contracts.phrases import phrase
 from layered.contracts.templates import Templates

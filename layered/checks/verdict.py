@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from layered.checkout.changes import Changes
-from layered.checks.evidence import evidence_of, listed
-from layered.checks.proof.shown import Compared, Evidence
+from layered.checkout.tracking.changes import Changes
+from layered.checks.proof.evidence import Compared, Evidence
 from layered.checks.review import Finding
+from layered.checks.wording import evidence_of, listed
 from layered.contracts.markdown.text import clip, code, fence, shorten
 from layered.contracts.models import (
     Criterion,

@@ -81,7 +81,7 @@ def named_workspace(ctx: click.Context | None = None) -> str | None:
 
 
 def warn(text: str) -> None:
-    from layered.cli.display import say
+    from layered.cli.terminal.display import say
 
     say(text, err=True, fg="yellow")
 

@@ -7,10 +7,9 @@ from typing import Any
 import click
 import msgspec
 
-from layered.app import discussions, participants
-from layered.app.direct import need_no_settings
-from layered.app.discussions import turn_prompt
-from layered.cli import discuss_live, panel
+from layered.app.panels import discussions, participants
+from layered.app.panels.direct import need_no_settings
+from layered.app.panels.discussions import turn_prompt
 from layered.cli.context import (
     duration,
     is_attended,
@@ -20,10 +19,11 @@ from layered.cli.context import (
     trust_option,
     workspace_option,
 )
-from layered.cli.discuss_live import is_mad, message_text, open_discussions, status_text
-from layered.cli.display import say, say_json, say_markdown
 from layered.cli.main import Reporting, use_utf8
 from layered.cli.participants import COMMANDS
+from layered.cli.terminal import discuss_live, panel
+from layered.cli.terminal.discuss_live import is_mad, message_text, open_discussions, status_text
+from layered.cli.terminal.display import say, say_json, say_markdown
 from layered.contracts.discussion import Context
 from layered.contracts.markdown.text import shorten
 from layered.contracts.words import word

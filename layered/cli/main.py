@@ -23,7 +23,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "init": ("setup", N_("Make a workspace in this project.")),
         "trust": ("setup", N_("Allow this workspace to run its commands.")),
         "doctor": ("setup", N_("Say what is missing, and how to mend it.")),
-        "setup": ("mcp", N_("Give Claude Code, Codex or Gemini CLI layered's tools and skills.")),
+        "setup": ("setup", N_("Give Claude Code, Codex or Gemini CLI layered's tools and skills.")),
         "mcp": ("mcp", N_("Run the MCP server for an interactive agent.")),
         "completion": ("setup", N_("Print the script for shell completion.")),
     },
@@ -61,9 +61,9 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "pr": ("pull_request", N_("Push the run's branch, and open its pull request.")),
         "report": ("report", N_("Print what landed, its evidence, and what it cost.")),
         "diff": ("report", N_("Show what a task changed.")),
-        "budget": ("report", N_("Show what has been spent, or raise a cap.")),
-        "restore": ("report", N_("Bring back work that a task wiped, or a deleted workspace.")),
-        "clean": ("report", N_("Remove landed branches, idle worktrees and old snapshots.")),
+        "budget": ("upkeep", N_("Show what has been spent, or raise a cap.")),
+        "restore": ("upkeep", N_("Bring back work that a task wiped, or a deleted workspace.")),
+        "clean": ("upkeep", N_("Remove landed branches, idle worktrees and old snapshots.")),
     },
     N_("Decide"): {
         "answer": ("decide", N_("Answer a request.")),
@@ -77,7 +77,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     },
     N_("Over HTTP"): {
         "serve": ("serve", N_("Serve the task API and the guardian's page.")),
-        "submit": ("serve", N_("Have a server do a task.")),
+        "submit": ("submit", N_("Have a server do a task.")),
     },
     N_("Documents"): {
         "check": ("documents", N_("Validate documents.")),
@@ -152,7 +152,7 @@ class _Lazy(Reporting):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _BY_NAME:
             return None
-        module = import_module(f"layered.cli.{_BY_NAME[cmd_name][0]}")
+        module = import_module(f"layered.cli.commands.{_BY_NAME[cmd_name][0]}")
         commands = (item for item in vars(module).values() if isinstance(item, click.Command))
         return next(command for command in commands if command.name == cmd_name)
 

@@ -4,14 +4,14 @@ from typing import Any
 
 import click
 
-from layered.app import participants
+from layered.app.panels import participants
 from layered.app.workspace import speak_as_workspace
-from layered.cli import panel
+from layered.cli.commands.run import stopping_on_signals
 from layered.cli.context import F, named_workspace, trust_option
-from layered.cli.discuss_live import is_mad, open_discussions, program
-from layered.cli.display import say
 from layered.cli.main import Reporting, use_utf8
-from layered.cli.run import stopping_on_signals
+from layered.cli.terminal import panel
+from layered.cli.terminal.discuss_live import is_mad, open_discussions, program
+from layered.cli.terminal.display import say
 from layered.messages import N_, _
 
 

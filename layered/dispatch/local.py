@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import msgspec
 
-from layered.checkout.trail import Trail
+from layered.checkout.tracking.trail import Trail
 from layered.checks.policy import Policy, policy_for
 from layered.contracts.models import Result
 from layered.contracts.stops import FAULTS, Stopped

@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from layered.checkout.worktree import SetupError
+from layered.checkout.worktrees.worktree import SetupError
 from layered.checks.policy import policy_for
 from layered.checks.verdict import lone_problem, stamped
 from layered.contracts.markdown.text import clip

@@ -14,8 +14,8 @@ from msgspec.structs import replace
 from layered.agents.caller import Caller
 from layered.agents.prompts import CallHistory
 from layered.checkout.checkout import Checkout
-from layered.checkout.scratch import ScratchTrees
-from layered.checkout.trail import Trail
+from layered.checkout.tracking.trail import Trail
+from layered.checkout.worktrees.scratch import ScratchTrees
 from layered.checks import examine as examination
 from layered.checks.examine import Work
 from layered.checks.policy import policy_for

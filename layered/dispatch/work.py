@@ -3,11 +3,11 @@
 import msgspec
 
 from layered.checkout.checkout import git_top
-from layered.checkout.message import commit_message
-from layered.checkout.pool import Lease, TreePool, owner_of
-from layered.checkout.task_tree import TaskTree
-from layered.checkout.trail import Snapshot, Trail
-from layered.checkout.worktree import worktrees_folder
+from layered.checkout.commits.message import commit_message
+from layered.checkout.tracking.trail import Snapshot, Trail
+from layered.checkout.worktrees.pool import Lease, TreePool, owner_of
+from layered.checkout.worktrees.task_tree import TaskTree
+from layered.checkout.worktrees.worktree import worktrees_folder
 from layered.dispatch import local
 from layered.git import branches, objects, worktrees
 from layered.git.repository import GitError, storable

@@ -16,9 +16,13 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
 from layered import __version__
-from layered.app import by_hand, chat, discussions, importing, requests, views, workspace
-from layered.app.direct import NoConsole, direct_context
-from layered.app.discussions import turn_prompt
+from layered.app import requests, workspace
+from layered.app.chat import by_hand, pastes
+from layered.app.intake import importing
+from layered.app.panels import discussions
+from layered.app.panels.direct import NoConsole, direct_context
+from layered.app.panels.discussions import turn_prompt
+from layered.app.views import queries
 from layered.app.workspace import Workspace
 from layered.contracts.discussion import Context
 from layered.errors import InvalidError, LayeredError
@@ -62,7 +66,7 @@ class Tools:
         With task_id: that task and its result.
         """
         ws = self._ws()
-        return _json(views.details(ws, ws.entry(task_id))) if task_id else chat.brief(ws)
+        return _json(queries.details(ws, ws.entry(task_id))) if task_id else pastes.brief(ws)
 
     def add_task(self, document: str) -> str:
         """Queue one or more Markdown task documents (`# Task: title`).
@@ -82,7 +86,9 @@ class Tools:
         ws = self._ws()
         lane = max(lane, 1)
         with by_hand.leading(ws, lane) as leads:
-            return chat.for_executor(ws, lane, by_hand.hand_out(ws, lane, leads=leads), inline=True)
+            return pastes.for_executor(
+                ws, lane, by_hand.hand_out(ws, lane, leads=leads), inline=True
+            )
 
     def submit_result(self, report: str, lane: int = 1) -> str:
         """Hand in your report on the task.
@@ -100,7 +106,7 @@ class Tools:
                 raise InvalidError(
                     _("the checks did not finish"), fix=_("see read_state, then submit again")
                 )
-            return chat.after_result(ws, lane, judgement)
+            return pastes.after_result(ws, lane, judgement)
 
     def ask_guardian(
         self,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from layered.checkout.checkout import git_top
-from layered.checkout.target import Tip, home_of, tip_of
+from layered.checkout.commits.target import Tip, home_of, tip_of
 from layered.contracts.encoding import decode
 from layered.contracts.wire import Question, Request
 from layered.dispatch import outside

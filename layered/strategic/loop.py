@@ -4,7 +4,7 @@ import os
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from layered.checkout.worktree import SetupError
+from layered.checkout.worktrees.worktree import SetupError
 from layered.contracts.models import Result
 from layered.contracts.stops import Stopped
 from layered.dispatch import local, outside

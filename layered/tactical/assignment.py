@@ -2,7 +2,7 @@
 
 from msgspec import Struct, field
 
-from layered.checkout.trail import Trail
+from layered.checkout.tracking.trail import Trail
 from layered.contracts.wire import Answer, Usage
 from layered.dispatch.memo import Memo
 

@@ -17,11 +17,11 @@ from layered.agents.protocol import as_told
 from layered.agents.turn import TaskBrief
 from layered.checkout.bounds import seals_the_workspace
 from layered.checkout.checkout import Checkout
-from layered.checkout.trail import Trail
+from layered.checkout.tracking.trail import Trail
+from layered.checks.agent_report import is_present
 from layered.checks.examine import Work, examine
 from layered.checks.policy import policy_for
 from layered.checks.proof.prover import Prover
-from layered.checks.report import is_present
 from layered.checks.verdict import Judgement
 from layered.contracts.models import Result, Task
 from layered.contracts.request_kinds import RequestKind

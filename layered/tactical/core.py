@@ -22,7 +22,7 @@ from layered.tactical.attempt import Job, PanelFailed
 from layered.tactical.solo import work
 
 if TYPE_CHECKING:
-    from layered.checkout.scratch import ScratchTrees
+    from layered.checkout.worktrees.scratch import ScratchTrees
 
 _PANELS: dict[Mode, Callable[[Job], Result]] = {
     "collab": collab_task.findings,

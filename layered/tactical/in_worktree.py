@@ -6,9 +6,9 @@ import time
 from msgspec.structs import replace
 
 from layered.checkout.checkout import Checkout
-from layered.checkout.pool import Lease, TreePool, owner_of
-from layered.checkout.scratch import ScratchTrees
-from layered.checkout.task_tree import TaskTree
+from layered.checkout.worktrees.pool import Lease, TreePool, owner_of
+from layered.checkout.worktrees.scratch import ScratchTrees
+from layered.checkout.worktrees.task_tree import TaskTree
 from layered.checks.verdict import naming
 from layered.contracts.models import Problem, Result
 from layered.contracts.phrases import phrase

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from layered.checkout.checkout import Checkout
-from layered.checkout.scratch import ScratchTrees
-from layered.checkout.worktree import SetupError
+from layered.checkout.worktrees.scratch import ScratchTrees
+from layered.checkout.worktrees.worktree import SetupError
 from layered.contracts.stops import Stopped
 from layered.dispatch import local, outside
 from layered.dispatch.losses import release_with_pause

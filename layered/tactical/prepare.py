@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from layered.checkout.trail import Trail
+from layered.checkout.tracking.trail import Trail
 from layered.contracts.encoding import decode
 from layered.contracts.markdown.text import clip, shorten
 from layered.contracts.templates import Templates

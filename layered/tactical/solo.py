@@ -8,7 +8,7 @@ import msgspec
 
 from layered.agents.progress.board import Model
 from layered.agents.protocol import Call, Reply, Session
-from layered.checks.report import read_report
+from layered.checks.agent_report import read_report
 from layered.contracts.encoding import decode
 from layered.contracts.markdown.text import clip, shorten
 from layered.contracts.models import Result

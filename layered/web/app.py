@@ -15,7 +15,7 @@ from starlette.responses import FileResponse, JSONResponse, Response, StreamingR
 from starlette.types import ASGIApp
 
 from layered import __version__
-from layered.app.page.index import TaskIndex
+from layered.app.views.page.index import TaskIndex
 from layered.app.workspace import Workspace
 from layered.contracts.encoding import MAX_BYTES
 from layered.errors import LayeredError, StoreError

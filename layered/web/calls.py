@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from layered.app import discussions
-from layered.app.discussions import Forum
-from layered.app.page.index import TaskIndex
+from layered.app.panels import discussions
+from layered.app.panels.discussions import Forum
+from layered.app.views.page.index import TaskIndex
 from layered.app.workspace import Entry, Workspace
 from layered.errors import LayeredError
 from layered.messages import _

@@ -5,11 +5,13 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from layered.app import discussions, report, submit
-from layered.app.diff import diff
-from layered.app.page import task as task_page
-from layered.app.page.home import home
-from layered.app.page.index import PAGE, TaskIndex
+from layered.app.intake import submit
+from layered.app.panels import discussions
+from layered.app.views import report
+from layered.app.views.diff import diff
+from layered.app.views.page import task as task_page
+from layered.app.views.page.home import home
+from layered.app.views.page.index import PAGE, TaskIndex
 from layered.contracts.discussion import without_statements
 from layered.contracts.models import Criterion, Priority, Task, TaskOptions
 from layered.contracts.wire import Request

@@ -7,8 +7,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from layered.app import decide, discussions, requests, spending, views
-from layered.app.diff import diff
+from layered.app import requests
+from layered.app.guardian import decide, spending
+from layered.app.panels import discussions
+from layered.app.views import queries
+from layered.app.views.diff import diff
 from layered.app.workspace import Entry, Workspace
 from layered.contracts import wire
 from layered.contracts.markdown.text import clip
@@ -41,7 +44,9 @@ def create_task(call: Call) -> ApiTask:
 
 def list_tasks(call: Call) -> list[ApiTask]:
     """The last 300 tasks, from every front door."""
-    rows = ((call.ws.entry(row.id), row.state) for row in views.rows(call.ws.ledger)[-_MOST_SHOWN:])
+    rows = (
+        (call.ws.entry(row.id), row.state) for row in queries.rows(call.ws.ledger)[-_MOST_SHOWN:]
+    )
     return [
         tasks.view(call.ws, entry, state, whole=False) for entry, state in rows if not entry.hidden
     ]
@@ -82,9 +87,9 @@ def check_document(call: Call) -> dict[str, Any]:
 def get_state(call: Call) -> dict[str, Any]:
     """What `layered status --json` prints, with the tasks, their times and the budget."""
     ws = call.ws
-    found: dict[str, Any] = msgspec.to_builtins(views.overview(ws))
+    found: dict[str, Any] = msgspec.to_builtins(queries.overview(ws))
     rows = []
-    for row in views.rows(ws.ledger)[-_MOST_SHOWN:]:
+    for row in queries.rows(ws.ledger)[-_MOST_SHOWN:]:
         entry = ws.entry(row.id)
         times = {
             "started": entry.started or None,

@@ -4,20 +4,11 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from layered.app import (
-    decide,
-    following,
-    issues,
-    pull_request,
-    report,
-    review,
-    running,
-    spending,
-    undo,
-    views,
-)
-from layered.app.aims import LATEST, find_goal
-from layered.app.diff import diff_of_all
+from layered.app.forge import issues, pull_request, review_comments
+from layered.app.guardian import decide, review, spending, steering, undo
+from layered.app.views import queries, report
+from layered.app.views.diff import diff_of_all
+from layered.app.views.goal_lookup import LATEST, find_goal
 from layered.web import tasks
 from layered.web.calls import Call, Route, Text
 from layered.web.tasks import ApiTask
@@ -92,10 +83,10 @@ def tell_planner(call: Call) -> Text:
     return Text(call.body.text)
 
 
-def list_to_review(call: Call) -> list[views.Row]:
+def list_to_review(call: Call) -> list[queries.Row]:
     """The tasks that have not been looked at, the doubtful ones first."""
     entries = review.to_review(call.ws, call.body.goal)
-    return [views.row(entry, entry.status or "done") for entry in entries]
+    return [queries.row(entry, entry.status or "done") for entry in entries]
 
 
 def get_report(call: Call) -> Text:
@@ -111,13 +102,13 @@ def get_goal_diff(call: Call) -> Text:
 
 def pause_run(call: Call) -> dict[str, bool]:
     """Let the running tasks end, and start no more."""
-    running.pause(call.ws)
+    steering.pause(call.ws)
     return {"paused": True}
 
 
 def resume_run(call: Call) -> dict[str, bool]:
     """Lift a pause."""
-    running.resume(call.ws)
+    steering.resume(call.ws)
     return {"paused": False}
 
 
@@ -133,7 +124,7 @@ def set_budget(call: Call) -> dict[str, Any]:
 
 def set_goal(call: Call) -> Told:
     """Give the strategist a goal."""
-    return Told([], running.set_goal(call.ws, call.body.text))
+    return Told([], steering.set_goal(call.ws, call.body.text))
 
 
 def propose(call: Call) -> pull_request.Proposal:
@@ -143,9 +134,9 @@ def propose(call: Call) -> pull_request.Proposal:
     return pull_request.propose(call.ws, call.body.branch, call.body.base)
 
 
-def follow_pull_request(call: Call) -> following.Round:
+def follow_pull_request(call: Call) -> review_comments.Round:
     """One round of `layered pr --follow`: push, answer, and queue what is new."""
-    return following.follow_once(call.ws, pull_request.branch_of(call.ws, call.body.branch))
+    return review_comments.follow_once(call.ws, pull_request.branch_of(call.ws, call.body.branch))
 
 
 def queue_issues(call: Call) -> Told:

@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from typing import Any
 
-from layered.app.follow import Follower
-from layered.app.views import EventTail, journal_lines
+from layered.app.views.event_tail import Follower
+from layered.app.views.queries import EventTail, journal_lines
 from layered.app.workspace import Workspace
 from layered.errors import LayeredError
 from layered.web import tasks

@@ -7,9 +7,11 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from layered.app import requests, submit, views
-from layered.app.narration import event_text
-from layered.app.submit import NewTask
+from layered.app import requests
+from layered.app.intake import submit
+from layered.app.intake.submit import NewTask
+from layered.app.views import queries
+from layered.app.views.narration import event_text
 from layered.app.workspace import Entry, Workspace
 from layered.contracts.markdown.text import shorten
 from layered.contracts.models import Task
@@ -136,7 +138,7 @@ def finish(ws: Workspace, entry: Entry) -> dict[str, Any]:
 
     Anything short of done is a failure to old clients, so the whole result stands beside it.
     """
-    data = views.result_data(ws, entry) if entry.status != "cancelled" else None
+    data = queries.result_data(ws, entry) if entry.status != "cancelled" else None
     parsed = parse_result(data) if data else None
     found = {"success": entry.status == "done", "output": parsed.document.summary if parsed else ""}
     if entry.status != "done":
@@ -154,7 +156,7 @@ def finish(ws: Workspace, entry: Entry) -> dict[str, Any]:
 def view(ws: Workspace, entry: Entry, state: TaskState, *, whole: bool = True) -> ApiTask:
     posted = _posted(ws, entry.id)
     asked = pending(ws, entry.id)
-    task = views.approved_task(ws, entry) if whole or not posted.prompt else None
+    task = queries.approved_task(ws, entry) if whole or not posted.prompt else None
     status = _STATUSES.get(state, "failed")
     found = ApiTask(
         entry.id,

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from layered import parse
-from layered.app import importing, requests
+from layered.app import requests
+from layered.app.intake import importing
 from layered.store.workspace import Workspace
 from tests.end_to_end.test_discussion import reply
 

@@ -8,8 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from layered.app import requests, submit
-from layered.app.direct import DirectPort, direct_context
+from layered.app import requests
+from layered.app.intake import submit
+from layered.app.panels.direct import DirectPort, direct_context
 from layered.cluster.coordinator.relay import Relay, RelayContext
 from layered.cluster.messages import Outcome, Sorter, pack
 from layered.cluster.worker.port import WorkerPort

@@ -9,10 +9,10 @@ from typing import Any
 import msgspec
 
 from layered.app import requests
-from layered.app.follow import Follower
-from layered.app.narration import MARKS
 from layered.app.notify.notifiers import Hooks, Notifiers
-from layered.app.summary import Summary
+from layered.app.run.summary import Summary
+from layered.app.views.event_tail import Follower
+from layered.app.views.narration import MARKS
 from layered.contracts.markdown.text import code, shorten
 from layered.contracts.wire import Request
 from layered.environment import cleaner_for

@@ -7,10 +7,10 @@ also lack something, so the new version must pass there too. That run is the con
 from concurrent.futures import Future
 from dataclasses import replace
 
-from layered.checkout.trail import Version
+from layered.checkout.tracking.trail import Version
 from layered.checks.proof import rules
+from layered.checks.proof.evidence import Compared
 from layered.checks.proof.runs import ScratchRuns
-from layered.checks.proof.shown import Compared
 from layered.checks.proof.versions import Versions
 from layered.environment import CommandRun
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from layered.checkout.checkout import Checkout
-from layered.checkout.trail import Trail, Version
+from layered.checkout.tracking.trail import Trail, Version
 from layered.checks.commands import Check, run_checks
 from layered.checks.policy import policy_for
 from layered.checks.proof.comparison import Comparison
+from layered.checks.proof.evidence import Compared, Evidence
 from layered.checks.proof.runs import ScratchRuns
-from layered.checks.proof.shown import Compared, Evidence
 from layered.checks.proof.versions import VersionMaker, tree_without
 from layered.checks.turns import Turns
 from layered.contracts.markdown.text import clip, shorten
@@ -24,7 +24,7 @@ from layered.git.repository import storable
 from layered.messages import _
 
 if TYPE_CHECKING:
-    from layered.checkout.scratch import ScratchTrees
+    from layered.checkout.worktrees.scratch import ScratchTrees
 
 _NOT_FOUND = 127
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, cast
 import msgspec
 
 from layered.checkout.checkout import Checkout
-from layered.checkout.trail import Version
+from layered.checkout.tracking.trail import Version
 from layered.checks.commands import Check, run_in_company
 from layered.checks.turns import Turns
 from layered.contracts.stops import StopCode
@@ -22,7 +22,7 @@ from layered.system.disk import digest
 from layered.system.state_home import private_folder
 
 if TYPE_CHECKING:
-    from layered.checkout.scratch import ScratchTrees
+    from layered.checkout.worktrees.scratch import ScratchTrees
 
 _AT_ONCE = 3
 # A tree does not show what is installed, or the date, so a run is not believed for ever.

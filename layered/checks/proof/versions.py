@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 
 from layered.checkout.checkout import Checkout
 from layered.checkout.conventions import conventions, is_test_file, matcher
-from layered.checkout.trail import Trail, Version
+from layered.checkout.tracking.trail import Trail, Version
 from layered.checks.proof import parts
 from layered.checks.proof.route import Route, follow
 from layered.environment import CommandRun

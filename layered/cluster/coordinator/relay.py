@@ -14,7 +14,7 @@ from temporalio.client import WorkflowHandle
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError
 
-from layered.checkout.trail import Trail
+from layered.checkout.tracking.trail import Trail
 from layered.cluster.coordinator.roster import Roster
 from layered.cluster.coordinator.transfer import Transfer
 from layered.cluster.link import RETRY_S, RPC_TIMEOUT, Link

@@ -7,8 +7,8 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from layered.checkout.pool import TreePool
-from layered.checkout.trail import Trail
+from layered.checkout.tracking.trail import Trail
+from layered.checkout.worktrees.pool import TreePool
 from layered.cluster.messages import Order, Outcome
 from layered.dispatch import local, work
 from layered.dispatch.memo import Memo

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import msgspec
 
-from layered.checkout.message import commit_message
-from layered.checkout.pool import TreePool
-from layered.checkout.scratch import ScratchTrees
-from layered.checkout.task_tree import TaskTree
-from layered.checkout.worktree import worktrees_folder
+from layered.checkout.commits.message import commit_message
+from layered.checkout.worktrees.pool import TreePool
+from layered.checkout.worktrees.scratch import ScratchTrees
+from layered.checkout.worktrees.task_tree import TaskTree
+from layered.checkout.worktrees.worktree import worktrees_folder
 from layered.cluster.messages import Order, Outcome
 from layered.cluster.worker.port import WorkerPort
 from layered.cluster.worker.stand_in import StandInWorkspace

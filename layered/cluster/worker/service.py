@@ -19,8 +19,8 @@ from temporalio.exceptions import TerminatedError
 from temporalio.service import RPCError
 from temporalio.worker import Worker as Poller
 
-from layered.checkout.pool import TreePool
-from layered.checkout.worktree import Worktree, worktrees_folder
+from layered.checkout.worktrees.pool import TreePool
+from layered.checkout.worktrees.worktree import Worktree, worktrees_folder
 from layered.cluster.link import RETRY_S, RPC_TIMEOUT, Link, is_gone
 from layered.cluster.mailbox import Mailbox
 from layered.cluster.messages import VERSION, Card, Outcome

@@ -1,10 +1,10 @@
 """Lands the work of a task that the guardian accepts."""
 
-from layered.checkout import target
 from layered.checkout.checkout import git_top
-from layered.checkout.pool import TreePool
-from layered.checkout.trail import Trail
-from layered.checkout.worktree import Worktree
+from layered.checkout.commits import target
+from layered.checkout.tracking.trail import Trail
+from layered.checkout.worktrees.pool import TreePool
+from layered.checkout.worktrees.worktree import Worktree
 from layered.dispatch import local, work
 from layered.errors import InvalidError
 from layered.git import branches, objects

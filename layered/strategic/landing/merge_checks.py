@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from layered.checkout.worktree import Worktree
+from layered.checkout.worktrees.worktree import Worktree
 from layered.checks.commands import Check, run_checks
 from layered.checks.turns import Turns
 from layered.contracts.wire import Port

@@ -4,10 +4,11 @@ import os
 from collections.abc import Callable
 from contextlib import closing
 
-from layered.checkout import provision, target
 from layered.checkout.checkout import Checkout
-from layered.checkout.pool import TreePool
-from layered.checkout.worktree import SetupError, Worktree
+from layered.checkout.commits import target
+from layered.checkout.worktrees import provision
+from layered.checkout.worktrees.pool import TreePool
+from layered.checkout.worktrees.worktree import SetupError, Worktree
 from layered.contracts.markdown.text import shorten
 from layered.dispatch import local
 from layered.dispatch.port import LanePort

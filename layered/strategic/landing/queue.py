@@ -5,9 +5,9 @@ A batch that fails is halved until the task to blame stands alone.
 
 from collections.abc import Callable
 
-from layered.checkout import target
-from layered.checkout.target import Tip
-from layered.checkout.worktree import SetupError, Worktree
+from layered.checkout.commits import target
+from layered.checkout.commits.target import Tip
+from layered.checkout.worktrees.worktree import SetupError, Worktree
 from layered.checks.proof import rules
 from layered.contracts.markdown.text import clip, code, fence
 from layered.contracts.stops import Stopped

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from layered.checkout import target
 from layered.checkout.checkout import git_top
+from layered.checkout.commits import target
 from layered.errors import LayeredError
 from layered.git import branches, objects
 from layered.git.repository import succeeds

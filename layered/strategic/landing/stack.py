@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from layered.checkout.target import Tip
-from layered.checkout.worktree import Worktree
+from layered.checkout.commits.target import Tip
+from layered.checkout.worktrees.worktree import Worktree
 from layered.git import objects, worktrees
 from layered.git.repository import git_line
 

@@ -10,9 +10,9 @@ import msgspec
 from layered.agents.caller import Caller
 from layered.agents.prompts import CallHistory
 from layered.agents.protocol import Call
-from layered.checkout import target
 from layered.checkout.checkout import Checkout
-from layered.checkout.worktree import SetupError, Worktree
+from layered.checkout.commits import target
+from layered.checkout.worktrees.worktree import SetupError, Worktree
 from layered.checks.examine import examine
 from layered.checks.proof import rules
 from layered.checks.verdict import Facts, Judgement, judge, to_result

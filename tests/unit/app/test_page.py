@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from layered.app.page.headline import Surroundings, headline
-from layered.app.page.index import running_order
+from layered.app.views.page.headline import Surroundings, headline
+from layered.app.views.page.index import running_order
 from layered.contracts.wire import Request
 from layered.settings.schema import Settings
 from layered.state import lines

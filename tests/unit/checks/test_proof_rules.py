@@ -8,8 +8,8 @@ import pytest
 from layered.checkout.conventions import conventions, is_test_file
 from layered.checks.proof import parts, rules
 from layered.checks.proof.route import follow
-from layered.checks.reports import printed
 from layered.checks.review import read_objections
+from layered.checks.runners import printed
 from layered.contracts.outcomes import Outcomes
 from layered.contracts.reader import parse_task
 from layered.environment import CommandRun

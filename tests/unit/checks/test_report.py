@@ -1,7 +1,7 @@
 import pytest
 
 from layered import Result
-from layered.checks.report import listed_paths, read_report
+from layered.checks.agent_report import listed_paths, read_report
 from layered.checks.review import read_findings
 from layered.contracts.models import Output
 

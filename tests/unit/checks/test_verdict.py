@@ -1,6 +1,6 @@
 import pytest
 
-from layered.checkout.changes import Changes
+from layered.checkout.tracking.changes import Changes
 from layered.checks.review import Finding
 from layered.checks.verdict import Facts, judge
 from layered.contracts.models import Criterion, Result, Task

@@ -1,0 +1,1 @@
+"""For a guardian who carries messages between chat windows."""

@@ -1,0 +1,178 @@
+"""Follows a pull request: review comments and red statuses become tasks, and get their answers.
+
+Nothing is kept but the tasks. A task's origin says what it came from, and a mark in our answer
+says that it was answered, so any step may be repeated after a crash.
+"""
+
+import time
+from dataclasses import dataclass, field, replace
+
+from layered.app.forge import pull_request
+from layered.app.forge.opening import from_the_forge, opened_forge, origin_of
+from layered.app.intake.submit import NewTask, from_values, submit
+from layered.app.workspace import require_guardian
+from layered.contracts.markdown.text import one_line, printable, shorten
+from layered.contracts.models import Task
+from layered.contracts.phrases import phrase
+from layered.errors import InvalidError
+from layered.forge.api import ForgeError
+from layered.forge.forges import Forge, RedStatus
+from layered.forge.records import Comment, PullRequest
+from layered.messages import _
+from layered.state import budget
+from layered.state.entries import Entry
+from layered.store.workspace import Workspace
+from layered.strategic.planning.brief import finished
+from layered.strategic.session_state.state_file import bring_up_to_date
+from layered.system.disk import digest
+
+__all__ = ["ForgeError"]  # Front doors wait out one that is passing.
+
+_MARK = "<!-- layered answers"
+_MOST_FIXES = 3  # For one status. Each push could bring a new failure, for ever.
+
+
+@dataclass(slots=True)
+class Round:
+    url: str = ""  # Empty once no pull request is open.
+    queued: list[str] = field(default_factory=list)
+    answered: list[str] = field(default_factory=list)
+    working: list[str] = field(default_factory=list)  # Its tasks that have not ended.
+    notes: list[str] = field(default_factory=list)
+    stop: str | None = None  # The cap that keeps new tasks out.
+
+
+def follow_once(ws: Workspace, branch: str) -> Round:
+    """Push what is done, answer for it, and queue what is new."""
+    require_guardian(_("follow a pull request"))
+    if ws.control.strategist_lock().holder() and ws.refresh().gathering.branch != branch:
+        problem = _("the strategist that is running does not work on {name}", name=branch)
+        raise InvalidError(problem, fix=_("stop it, or start it with --branch {name}", name=branch))
+    with opened_forge(ws) as forge:
+        if not (pull := forge.open_pull_request(branch)):
+            return Round()
+        ws.refresh()
+        known = from_the_forge(ws, forge.address)  # Before the push, so no answer is ahead of it.
+        ended = {key: entry for key, entry in known.items() if entry.status}
+        pull_request.publish(ws, forge, pull_request.draft(ws, branch), None)
+        follower = _Follower(ws, forge, pull, forge.comments(pull), Round(pull.html_url))
+        follower.answer(ended)
+        follower.queue(pull_request.remote_of(ws, forge).commit_of(branch) or pull.head.sha)
+        return follower.round
+
+
+@dataclass(slots=True)
+class _Follower:
+    ws: Workspace
+    forge: Forge
+    pull: PullRequest
+    comments: dict[str, Comment]
+    round: Round
+
+    @property
+    def _prefix(self) -> str:
+        return f"pull-{self.pull.number}-"
+
+    def _tasks(self) -> dict[str, Entry]:
+        known = from_the_forge(self.ws, self.forge.address).items()
+        return {k.removeprefix(self._prefix): e for k, e in known if k.startswith(self._prefix)}
+
+    def _has_mark(self, mark: str) -> bool:
+        return any(mark in (comment.body or "") for comment in self.comments.values())
+
+    def answer(self, ended: dict[str, Entry]) -> None:
+        for key, entry in self._tasks().items():
+            mark = f"{_MARK} {key} {entry.attempt} {entry.status} -->"
+            if self._prefix + key not in ended or not entry.status or self._has_mark(mark):
+                continue
+            comment = self.comments.get(key)
+            quoted = (comment.body or "") if comment and not comment.path else ""
+            values = {"item": finished(self.ws, entry), "language": self.ws.language}
+            text = self.ws.templates.render("forge/answer", quoted=quoted, **values)
+            if comment and comment.path:
+                self.forge.reply_on_line(self.pull, comment, f"{text}\n{mark}")
+            else:
+                self.forge.say(self.pull, f"{text}\n{mark}")
+            self.round.answered.append(entry.id)
+
+    def queue(self, commit: str) -> None:
+        ws = self.ws
+        new = self._from_comments() | self._from_statuses(commit)
+        with ws.commit() as ledger:
+            new = {key: item for key, item in new.items() if key not in self._tasks()}
+            if new:
+                self.round.stop = budget.exhausted(ledger, ws.settings, time.time(), new_task=True)
+            if new and not self.round.stop:
+                address = self.forge.address
+                items = [
+                    replace(i, origin=origin_of(address, self._prefix + k)) for k, i in new.items()
+                ]
+                self.round.queued = submit(ws, items, "forge", keeps_state=False)
+            self.round.working = [e.id for e in self._tasks().values() if not e.status]
+        bring_up_to_date(ws)
+
+    def _from_comments(self) -> dict[str, NewTask]:
+        known, new = self._tasks(), {}
+        writers: dict[str, bool] = {}
+        for key, comment in self.comments.items():
+            body, user = (comment.body or "").strip(), comment.user
+            is_settled = key in known or comment.resolver or self._has_mark(f"{_MARK} {key} ")
+            if is_settled or not body or _MARK in body or not user or user.type == "Bot":
+                continue
+            if user.login not in writers:
+                writers[user.login] = self._may_write(user.login)
+            if writers[user.login]:
+                text = self.ws.templates.render(
+                    "forge/comment", comment=comment, language=self.ws.language
+                )
+                new[key] = self._task("from_review", body, "request", text)
+        return new
+
+    def _may_write(self, login: str) -> bool:
+        try:
+            if self.forge.may_write(login):
+                return True
+            note = _("{name} has no write access, so those comments are passed over", name=login)
+        except ForgeError as error:
+            if error.status != 403 or error.is_passing:
+                raise
+            note = _(
+                "the token may not see whether {name} has write access, so those comments are "
+                "passed over",
+                name=login,
+            )
+        self.round.notes.append(note)
+        return False
+
+    def _from_statuses(self, commit: str) -> dict[str, NewTask]:
+        known, new = self._tasks(), {}
+        for status in self.forge.red_statuses(commit):
+            stem = f"status-{digest(status.name.encode())[:8]}-"
+            earlier = [entry for key, entry in known.items() if key.startswith(stem)]
+            if stem + commit[:12] in known or any(not entry.status for entry in earlier):
+                continue
+            if len(earlier) >= _MOST_FIXES:
+                note = _(
+                    "{name} is still red after {count} fixes", name=status.name, count=len(earlier)
+                )
+                self.round.notes.append(note)
+            else:
+                new[stem + commit[:12]] = self._status_task(status, commit)
+        return new
+
+    def _status_task(self, status: RedStatus, commit: str) -> NewTask:
+        values = {"status": status, "commit": commit, "language": self.ws.language}
+        text = self.ws.templates.render("forge/status", **values)
+        return self._task("from_status", status.name, "implement", text)
+
+    def _task(self, key: str, subject: str, kind: str, background: str) -> NewTask:
+        language = self.ws.language
+        task = Task(
+            language=language,
+            title=phrase(key, language, detail=shorten(one_line(printable(subject)), 50)),
+            type=kind,
+            priority="P0",
+            background=printable(background).strip(),
+            goal=phrase(f"{key}.goal", language),
+        )
+        return from_values(self.ws, task)

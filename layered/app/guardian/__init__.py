@@ -1,0 +1,1 @@
+"""What only the guardian does: decide, review, undo, restore and set limits."""

@@ -1,0 +1,142 @@
+"""Clears away what has landed: branches, idle worktrees and old snapshots."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from layered.app.views.diff import diff, saved_path
+from layered.app.workspace import has_strategist
+from layered.checkout.checkout import git_top, snapshot_refs
+from layered.checkout.commits import target
+from layered.checkout.tracking.trail import Trail
+from layered.checkout.worktrees import scratch
+from layered.checkout.worktrees.pool import TreePool
+from layered.checkout.worktrees.worktree import Worktree, worktrees_folder
+from layered.dispatch import local
+from layered.errors import InvalidError
+from layered.git import branches, objects
+from layered.git.repository import QUIET, GitError, git, git_line
+from layered.messages import _
+from layered.state.entries import Entry
+from layered.store.workspace import Workspace
+from layered.strategic.landing.queue import MERGE_TREE
+
+KEPT_DAYS = 14
+
+
+def clean(ws: Workspace, older_than_s: float = KEPT_DAYS * 86_400) -> Iterator[str]:
+    """Yields a line for each thing that it removes or keeps."""
+    if not (top := git_top(ws.project)):
+        return
+    ledger = ws.refresh()
+    entries = [*ledger.ended.values(), *ledger.open.values()]
+    yield from _worktrees(ws, entries)
+    yield from _branches(ws, top, entries)
+    yield from _snapshots(ws, top, entries, time.time() - older_than_s)
+
+
+def _worktrees(ws: Workspace, entries: list[Entry]) -> Iterator[str]:
+    if has_strategist(ws) or ws.control.served_lanes() or ws.control.lock("worker").is_held():
+        return
+    pool = TreePool(ws)
+    leases = {lease.name: lease for lease in pool.leases()}
+    done = {entry.id for entry in entries if entry.status == "done"}
+    folder, removed = worktrees_folder(ws), 0
+    for name in sorted(path.name for path in folder.glob("*")):
+        lease = leases.get(name)
+        is_idle = lease is not None and (
+            lease.is_free or lease.owner in ("preflight", "accept", "undo")
+        )
+        if name.startswith(scratch.PREFIX):
+            if ws.control.lock(name).is_held():
+                continue
+            is_idle = True
+        if is_idle or name in (MERGE_TREE, "_plan", *done):  # Format 1 named trees after tasks.
+            Worktree(ws, name).remove()
+            pool.drop(name)
+            removed += 1
+        else:
+            whose = _(" of {owner}", owner=lease.owner.split()[0]) if lease else ""
+            yield _(
+                "kept {folder}: it holds work{whose} that has not landed",
+                folder=folder / name,
+                whose=whose,
+            )
+    if removed:
+        yield _("removed {removed} idle worktrees", removed=removed)
+
+
+def _branches(ws: Workspace, top: Path, entries: list[Entry]) -> Iterator[str]:
+    found = branches.look_up(top, "layered", "layered-*", "layered-*/**")
+    head = objects.resolve(top, "HEAD") or ""
+    owners = {entry.branch: entry for entry in entries if entry.branch}
+    # The tasks' branches come first, since an integration branch may show that they landed.
+    for name, branch in sorted(found.items(), key=lambda item: item[0] not in owners):
+        entry = owners.get(name)
+        if not entry and not name.startswith(("layered/integration", "layered-integration")):
+            continue  # Another workspace's, or one that keeps dropped work.
+        if branch.checked_out_in:
+            yield _(
+                "kept {name}: it is checked out in {checked_out_in}",
+                name=name,
+                checked_out_in=branch.checked_out_in,
+            )
+        elif not _has_landed(ws, top, entry, branch.commit, head):
+            yield _("kept {name}: it has not landed on your branch", name=name)
+        else:
+            if entry and entry.landed:
+                _save_diff(ws, entry, None)
+            branches.move(top, name, branch.commit, "")
+            yield _("removed {name}", name=name)
+
+
+def _has_landed(ws: Workspace, top: Path, entry: Entry | None, commit: str, head: str) -> bool:
+    if entry and not entry.status:
+        return False
+    if objects.contains(top, head, commit):
+        return True
+    if entry and entry.landed:
+        is_as_landed = local.remembered(ws, entry.id, "trail.json", Trail).commit == commit
+        if is_as_landed and _is_on(top, head, entry.landed[1], entry.onto):
+            return True
+    return target.has_absorbed(top, head, commit)
+
+
+def _is_on(top: Path, head: str, landed: str, onto: str | None) -> bool:
+    """Whether `head` has a landed commit, itself or by a squash of the integration branch."""
+    if objects.contains(top, head, landed):
+        return True
+    gathered = branches.look_up(top, *target.integration_names(onto)).values()
+    return any(
+        objects.contains(top, branch.commit, landed)
+        and target.has_absorbed(top, head, branch.commit)
+        for branch in gathered
+    )
+
+
+def _save_diff(ws: Workspace, entry: Entry, attempt: int | None) -> None:
+    with suppress(InvalidError, GitError):
+        ws.disk.write(saved_path(entry.id, attempt), diff(ws, entry, attempt), durable=True)
+
+
+def _snapshots(ws: Workspace, top: Path, entries: list[Entry], before: float) -> Iterator[str]:
+    """Drop the snapshots of tasks that were done long ago. Their diffs go to their records."""
+    old = {
+        snapshot_refs(ws.root, e.id): e
+        for e in entries
+        if e.status in ("done", "undone") and e.ended_at < before
+    }
+    refs = git_line(top, "for-each-ref", "--format=%(refname)", snapshot_refs(ws.root)).split("\n")
+    refs = [ref for ref in refs if ref.rpartition("/")[0] in old]
+    tasks = [old[folder] for folder in dict.fromkeys(ref.rpartition("/")[0] for ref in refs)]
+    for entry in tasks:
+        for attempt in None, *range(1, entry.attempt + 1):
+            _save_diff(ws, entry, attempt)
+    if refs:
+        orders = "".join(f"delete {ref} {ref.rpartition('/')[2]}\n" for ref in refs)
+        git(top, *QUIET, "update-ref", "--stdin", stdin=orders.encode())
+        yield _(
+            "removed the snapshots of {count} old tasks; `layered diff` still shows them",
+            count=len(tasks),
+        )

@@ -1,0 +1,113 @@
+"""Brings back what was wiped: uncommitted work in the project, and the workspace's own files."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from layered.app.setup.init import root_for
+from layered.app.workspace import Warn, open_at, require_guardian
+from layered.checkout.checkout import Checkout, snapshot_refs
+from layered.checkout.tracking import wipes
+from layered.checkout.tracking.trail import Trail
+from layered.dispatch import local, work
+from layered.errors import InvalidError, LayeredError
+from layered.git import objects
+from layered.git.index import temporary_index
+from layered.git.repository import git, joined, real
+from layered.messages import _
+from layered.state.entries import Entry
+from layered.store import locate
+from layered.store.control import tree_lock
+from layered.store.workspace import Workspace
+from layered.strategic.session_state.state_file import bring_up_to_date
+
+
+def restore(named: str | None, task_id: str | None, warn: Warn) -> Iterator[str]:
+    """Yields a line for each thing that it brings back. Nothing that is there now is lost."""
+    require_guardian(_("restore files"))
+    try:
+        root = locate.find(named)
+    except LayeredError:
+        root = root_for(named).resolve()
+        if not Workspace(root).disk.has_backup:
+            raise
+    had_journal = bool(Workspace(root).refresh().seq)
+    ws = open_at(root, warn)
+    with ws.commit():
+        files = ws.disk.restore(with_settings=True)
+    if files or (ws.ledger.seq and not had_journal):
+        ws = ws.reopen()
+        bring_up_to_date(ws)
+        yield _("restored the workspace {root}", root=ws.root)
+    ledger = ws.refresh()
+    candidates = [*ledger.under_way(), *ledger.queue(), *reversed(ledger.last_ended())]
+    for entry in [ws.entry(task_id)] if task_id else candidates:
+        is_meant = task_id or entry.reason == "wiped" or entry.status in (None, "cancelled")
+        if is_meant and entry.began_seq and not entry.base:
+            yield from _restore_wiped(ws, entry)
+
+
+def _restore_wiped(ws: Workspace, entry: Entry) -> Iterator[str]:
+    trail = local.remembered(ws, entry.id, "trail.json", Trail)
+    if not trail.wiped and not trail.before:
+        return
+    lock = tree_lock(ws.project)
+    if not lock.take(wait_s=2):
+        raise InvalidError(
+            _("a task is working in the project"), fix=_("wait for it, or cancel it")
+        )
+    try:
+        checkout = Checkout(ws.project, ws.root)
+        tracker = checkout.tracker(local.task_policy(ws, entry.id).protect, entry.id)
+        if trail.before and not trail.before.for_stranger:
+            tracker.end(trail)  # Its run died with the workspace.
+        if not trail.wiped:
+            return
+        now = tracker.snapshot().tree
+        objects.pin(checkout.top, snapshot_refs(ws.root, entry.id), {now})
+        lines = [_put_back(checkout.top, now, real(n), *pair) for n, pair in trail.wiped.items()]
+        trail.wiped = {}
+        work.store_trail(ws, entry.id, trail)
+    finally:
+        lock.release()
+    yield from filter(None, lines)
+
+
+def _put_back(top: Path, tree_now: str, name: str, lost: str, left: str) -> str:
+    """Bring back the entry `lost`. `left` is what the file held after the wipe."""
+    now = objects.entry_in(top, tree_now, name)
+    committed = objects.entry_in(
+        top, objects.tree_of(top, objects.resolve(top, "HEAD") or ""), name
+    )
+    if now == lost:
+        return ""
+    if lost.startswith("unstored"):
+        return _("cannot restore {name}: it was too large for a snapshot", name=name)
+    if not lost:
+        if now == left:
+            (top / name).unlink()
+            return _("deleted {name} again", name=name)
+        return _("left {name}: you had deleted it, and it has been edited since", name=name)
+    is_free = not os.path.lexists(top / name) or (now and now == committed)
+    if is_free:
+        _write(top, name, lost)
+        return _("restored {name}", name=name)
+    contents = (objects.content(top, entry) for entry in (now, committed, lost))
+    if now and committed and (both := wipes.merged(top, *contents)) is not None:
+        blob = git(top, "hash-object", "-w", "--stdin", stdin=both).decode().strip()
+        _write(top, name, objects.entry(lost.split()[0], blob))
+        return _("restored {name}, keeping the edits made since", name=name)
+    beside = f"{name}.restored-{lost[-7:]}"
+    _write(top, beside, lost)
+    return _(
+        "restored {name} as {beside}, since it has been edited in the same lines",
+        name=name,
+        beside=beside,
+    )
+
+
+def _write(top: Path, name: str, entry: str) -> None:
+    """Write a file as git would check it out: with its mode and its line ends."""
+    with temporary_index(top) as index:
+        index.set_entries({name: entry}, len(entry.split()[1]))
+        index.run("checkout-index", "--force", "-z", "--stdin", stdin=joined([name]))

@@ -1,0 +1,223 @@
+"""The git side of an undo: works out what is left without some tasks, and then puts it in place."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from layered.app.views.diff import spans_that_count
+from layered.checkout.checkout import Checkout, snapshot_refs
+from layered.checkout.commits import committing, reverting, target
+from layered.checkout.commits.message import undo_message
+from layered.checkout.tracking.trail import Trail
+from layered.checkout.worktrees.pool import TreePool
+from layered.checkout.worktrees.worktree import Worktree
+from layered.checks.runners.collect import run_reported
+from layered.dispatch import local, work
+from layered.dispatch.port import LanePort
+from layered.environment import Environment
+from layered.errors import InvalidError
+from layered.git import objects
+from layered.git.repository import storable
+from layered.messages import _
+from layered.state.entries import Entry
+from layered.store.control import tree_lock
+from layered.store.workspace import Workspace
+from layered.system.process import Supervisor
+
+
+@dataclass(frozen=True, slots=True)
+class CheckAfter:
+    command: str
+    passed: bool
+    output: str
+
+
+@dataclass(slots=True)
+class Undoing:
+    undone: list[str]
+    dependants: list[str]  # Those that were left as they are.
+    cancelled: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    branches: list[str] = field(default_factory=list)  # Those that get a commit.
+    checks: list[CheckAfter] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def is_out(entry: Entry) -> bool:
+    """A change that was not found may be on another branch, so it can be undone once more."""
+    return entry.status == "undone" and not entry.reason
+
+
+def reason_given(entry: Entry) -> str:
+    return entry.output if entry.status == "undone" else ""
+
+
+@dataclass(slots=True)
+class Reverter:
+    ws: Workspace
+    top: Path
+    tree: Worktree
+    supervisor: Supervisor
+    stack: ExitStack
+    outcome: Undoing
+    landings: dict[str | None, tuple[target.Tip, str]] = field(default_factory=dict)  # By branch.
+    files: tuple[str, str] | None = None  # The user's, as trees: now, and as they are to be.
+    message: str = ""
+    is_locked: bool = False
+    absent: set[str] = field(default_factory=set)  # Tasks whose change is not there.
+    taken: dict[str, objects.Differences] = field(default_factory=dict)  # In place, by task.
+
+    @staticmethod
+    @contextmanager
+    def opened(ws: Workspace, top: Path, outcome: Undoing) -> Iterator["Reverter"]:
+        lock = ws.control.lock("undo")
+        if not lock.take():
+            raise InvalidError(_("another undo is under way"), fix=_("try again"))
+        with ExitStack() as stack:
+            stack.callback(lock.release)
+            tree = Worktree(ws, stack.enter_context(TreePool(ws).borrowed("undo")))
+            supervisor = stack.enter_context(closing(Supervisor(ws.control.disk, "undo")))
+            yield Reverter(ws, top, tree, supervisor, stack, outcome)
+
+    def _hold_the_project(self) -> None:
+        lock = tree_lock(self.ws.project)
+        if not self.is_locked and not lock.take(wait_s=3):
+            fix = _("undo it when that ends; `layered pause` keeps the next one from starting")
+            raise InvalidError(_("a task is working in the project"), fix=fix)
+        self.is_locked = True
+        self.stack.callback(lock.release)
+
+    def work_out(self, entries: list[Entry], reason: str, *, has_dependants: bool) -> None:
+        for entry in entries:
+            why = reason or reason_given(entry)
+            self.message = undo_message(self.top, entry.id, entry.title, why, self.ws.templates)
+            try:
+                if entry.landings:
+                    self._revert_landed(entry)
+                elif not entry.base:
+                    self._revert_in_place(entry)
+            except reverting.Conflict as conflict:
+                raise _refusal(entry, conflict.names, has_dependants=has_dependants) from None
+
+    def _revert_landed(self, entry: Entry) -> None:
+        onto = target.home_of(self.top, entry.onto)
+        if onto not in self.landings:
+            tip = target.tip_of(self.top, onto)
+            if tip.users.checked_out_in:
+                self._hold_the_project()
+            self.landings[onto] = tip, tip.commit
+            self.outcome.branches.append(tip.branch or "HEAD")
+        tip, head = self.landings[onto]
+        tree = self._without(entry, head, entry.landings)
+        if tree != objects.tree_of(self.top, head):
+            signs = objects.signs_commits(self.top)
+            commit = objects.commit_tree(self.top, tree, head, self.message, sign=signs)
+            self.landings[onto] = tip, commit
+
+    def _revert_in_place(self, entry: Entry) -> None:
+        trail = local.remembered(self.ws, entry.id, "trail.json", Trail)
+        spans = spans_that_count(entry, trail)
+        is_lost = not all(objects.exists(self.top, span.before) for span in spans)
+        is_unknown = not trail.spans and (trail.originals or not trail.watched)
+        if is_lost or (is_unknown and entry.attempt and entry.mode == "solo"):
+            problem = _("git does not have the snapshots of {id}", id=entry.id)
+            raise InvalidError(problem, fix=_("take its change out by hand"))
+        self._hold_the_project()
+        if not self.files:
+            now = Checkout(self.ws.project, self.ws.root).tracker().snapshot().tree
+            self.files = now, now
+        now, so_far = self.files
+        changes = [(span.before, span.after) for span in spans]
+        self.files = now, self._without(entry, objects.carrier(self.top, so_far, ""), changes)
+        self.taken[entry.id] = objects.differences(self.top, so_far, self.files[1])
+        if large := [name for name, kept in trail.finals.items() if kept.startswith("unstored")]:
+            note = _(
+                "These were too large for a snapshot, and stay: {names}", names=", ".join(large)
+            )
+            self.outcome.notes.append(note)
+
+    def _without(self, entry: Entry, commit: str, changes: list[tuple[str, str]]) -> str:
+        tree = reverting.without(self.tree, commit, changes)
+        names = objects.differences(self.top, objects.tree_of(self.top, commit), tree)
+        if not names and not is_out(entry) and any(old != new for old, new in changes):
+            self.absent.add(entry.id)
+            note = _(
+                "The change of {id} was not found. If it is on another branch, undo it there too.",
+                id=entry.id,
+            )
+            self.outcome.notes.append(note)
+        self.outcome.files = sorted({*self.outcome.files, *map(storable, names)})
+        return tree
+
+    def carry_out(self) -> None:
+        if self.files:
+            changed = list(objects.differences(self.top, *self.files))
+            head = objects.tree_of(self.top, objects.resolve(self.top, "HEAD") or "")
+            uncommitted = objects.differences(self.top, head, self.files[0])
+            self._keep_a_way_back(self.files[0])
+            reverting.change_files(self.top, *self.files)
+            if changed and self.ws.settings.commit and uncommitted.keys().isdisjoint(changed):
+                self._commit(changed)
+        for tip, head in self.landings.values():
+            try:
+                target.advance(self.top, tip, head)
+            except target.BranchMoved:
+                problem = _("your branch moved meanwhile")
+                raise InvalidError(problem, fix=_("run the same command again")) from None
+
+    def _keep_a_way_back(self, tree: str) -> None:
+        """Let `restore` have the files: the user's edits during a task count as its change."""
+        for task_id, taken in self.taken.items():
+            if not taken:
+                continue
+            trail = local.remembered(self.ws, task_id, "trail.json", Trail)
+            trail.wiped = {storable(name): entries for name, entries in taken.items()}
+            objects.pin(self.top, snapshot_refs(self.ws.root, task_id), {tree})
+            work.store_trail(self.ws, task_id, trail)
+            note = _(
+                "Any edit that you made while {id} ran went with it. `layered restore {id}` brings "
+                "these files back.",
+                id=task_id,
+            )
+            self.outcome.notes.append(note)
+
+    def _commit(self, paths: list[str]) -> None:
+        environment = self._environment(Checkout(self.ws.project, self.ws.root))
+        if committing.commit_in_place(environment, self.top, paths, self.message):
+            self.outcome.notes.append(_("A hook rejected the commit, so the undo is uncommitted."))
+
+    def _environment(self, checkout: Checkout) -> Environment:
+        port = LanePort(self.ws, None, lambda: False)
+        return checkout.environment(self.ws.settings, port, self.supervisor, "undo", 1)
+
+    def run_checks(self) -> None:
+        """Run the project's checks on what is left. A red one is told, and stops nothing."""
+        commands = self.ws.settings.checks.of_the_project
+        if not commands or not self.outcome.files:
+            return
+        if self.files:
+            environment = self._environment(Checkout(self.ws.project, self.ws.root))
+        else:
+            environment = self._environment(self.tree)
+            self.tree.reset_to(next(iter(self.landings.values()))[1])
+            self.tree.set_up(environment)
+        for command in commands:
+            run = run_reported(environment, command, self.ws.settings.check_timeout)
+            self.outcome.checks.append(CheckAfter(command, run.passed, run.output[-2000:]))
+
+
+def _refusal(entry: Entry, names: list[str], *, has_dependants: bool) -> InvalidError:
+    problem = _(
+        "{id} cannot be undone, and nothing was changed: later work has changed the same "
+        "lines of {names}",
+        id=entry.id,
+        names=", ".join(map(storable, names[:10])),
+    )
+    fix = _(
+        'undo the later work first, or have an agent do it: `layered redo {id} "take it out"`',
+        id=entry.id,
+    )
+    if has_dependants:
+        fix = _("add --dependants to take the tasks that build on it too; or {fix}", fix=fix)
+    return InvalidError(problem, fix=fix)

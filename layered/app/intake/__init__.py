@@ -1,0 +1,1 @@
+"""Queues tasks, from a front door, a plan or a chat."""

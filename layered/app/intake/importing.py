@@ -1,0 +1,182 @@
+"""Imports plans and chat replies: what was understood of them, and the tasks that are new."""
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from layered.app.intake import pasted_state
+from layered.app.intake.submit import submit
+from layered.contracts import patch
+from layered.contracts.markdown.text import shorten
+from layered.contracts.models import Criterion
+from layered.contracts.plans import backlog
+from layered.contracts.plans.finding import find_tasks
+from layered.contracts.plans.pieces import Found, Piece
+from layered.contracts.reader import parse_state
+from layered.contracts.writer import render
+from layered.errors import InvalidError, LayeredError
+from layered.messages import N_, _
+from layered.state.entries import Entry
+from layered.state.lines import Source
+from layered.store import records
+from layered.store.records import NewTask
+from layered.store.workspace import Workspace
+from layered.strategic.session_state.state_file import bring_up_to_date
+
+_FORMATS = {
+    "document": N_("task documents"),
+    "prose": N_("no plan or task document, so the whole text is one task"),
+    "checklist": N_("a checklist"),
+    "headings": N_("a plan in headings"),
+    "table": N_("a table of tasks"),
+    "none": N_("no task"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    checks: Sequence[str] = ()  # For every task.
+    ticks: bool = False
+    is_reply: bool = False
+    only_shows: bool = False
+    source: Source = "command"
+
+
+@dataclass(slots=True)
+class Imported:
+    new: list[NewTask] = field(default_factory=list)
+    ids: list[str] = field(default_factory=list)
+    told: list[str] = field(default_factory=list)  # What was understood, line by line.
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class _File:
+    where: str
+    path: str  # In the project. Empty for a paste, which has no identity.
+    found: Found
+
+    def origin(self, piece: Piece) -> str:
+        key = piece.key or records.essence(piece.task, with_notes=True)[:16]
+        return f"{self.path}#{key}" if self.path else ""
+
+
+def import_files(ws: Workspace, given: list[tuple[bytes, str]], options: Options) -> Imported:
+    """Queue all that is new in some files, or nothing."""
+    files = []
+    for data, where in given:
+        is_file = options.source == "command" and os.path.isfile(where)
+        path = ws.in_project(where) if is_file else ""
+        files.append(_File(where, path, find_tasks(data, where, path, is_reply=options.is_reply)))
+    if options.ticks and not all(file.path for file in files):
+        raise LayeredError(_("--tick needs a file to tick"), fix=_("name the plan with --file"))
+    states = [parse_state(f.found.state).valid(f.where) for f in files if f.found.state]
+    if options.is_reply and not states and not any(file.found.pieces for file in files):
+        fix = _("answer the chat, or ask it for a task in the form that `layered brief` shows")
+        raise InvalidError(_("the reply holds no task, so none is queued"), fix=fix)
+    if not options.only_shows:
+        bring_up_to_date(ws, only_saves=True)  # Lines typed earlier come first, and keep their IDs.
+    with ws.commit():
+        imported = _Import(ws, files, options).read()
+        if not options.only_shows and imported.new:
+            imported.ids = submit(ws, imported.new, options.source, keeps_state=False)
+    titles = [item.task.title for item in imported.new]
+    for state in states:
+        imported.told += pasted_state.apply(ws, state, titles, only_shows=options.only_shows)
+    if not options.only_shows:
+        bring_up_to_date(ws)
+    return imported
+
+
+class _Import:
+    def __init__(self, ws: Workspace, files: list[_File], options: Options) -> None:
+        self._ws = ws
+        self._files = files
+        self._options = options
+        self._earlier: dict[Piece, Entry] = {}
+        self._ids: dict[Piece, str] = {}
+
+    def read(self) -> Imported:
+        ws, ledger = self._ws, self._ws.ledger
+        pieces = [(file, piece) for file in self._files for piece in file.found.pieces]
+        entries = (
+            [*ledger.ended.values(), *ledger.open.values()]
+            if any(f.path for f in self._files)
+            else []
+        )
+        by_origin = {entry.origin: entry for entry in entries if entry.origin}
+        self._earlier = {p: by_origin[f.origin(p)] for f, p in pieces if f.origin(p) in by_origin}
+        new = [(file, piece) for file, piece in pieces if piece not in self._earlier]
+        own = [piece.task.id for _file, piece in new]
+        fresh = iter(records.new_ids(ws, own.count(None), own))
+        self._ids = {piece: entry.id for piece, entry in self._earlier.items()}
+        self._ids |= {piece: piece.task.id or next(fresh) for _file, piece in new}
+        known = [*ledger.ended, *ledger.open, *self._ids.values()]
+        imported = Imported()
+        for file, piece in new:
+            backlog.resolve_dependencies(piece, known)
+            imported.new.append(self._new_task(file, piece))
+            imported.warnings += [found.format(file.where) for found in piece.diagnostics]
+        imported.told = [line for file in self._files for line in self._telling(file)]
+        return imported
+
+    def _new_task(self, file: _File, piece: Piece) -> NewTask:
+        ws, task, origin = self._ws, piece.task, file.origin(piece)
+        commands = list(self._options.checks)
+        if piece.data is None and task.type == "verify" and not task.commands:
+            commands = commands or ws.settings.checks.always
+        added = [Criterion(command=command) for command in commands if command not in task.commands]
+        task.criteria += added
+        has_own_id, task.id = bool(task.id), self._ids[piece]
+        if piece.data is None:
+            awaited = [one for one in piece.after if not self._is_cancelled(one)]
+            task.options.after += [self._ids[one] for one in awaited]
+            data = render(task, ws.templates).encode()
+        else:
+            data = patch.add_criteria(piece.data, added) if added else piece.data
+            data = data if has_own_id else patch.set_id(data, task.id)
+        item = NewTask(task, data, f"{file.where}:{piece.line}", origin=origin)
+        needs_approval = file.found.was_rendered and len(task.commands) > len(added)
+        return replace(item, ticks=self._options.ticks, needs_approval=needs_approval)
+
+    def _is_cancelled(self, piece: Piece) -> bool:
+        return piece in self._earlier and self._earlier[piece].status == "cancelled"
+
+    def _telling(self, file: _File) -> Iterator[str]:
+        found = file.found
+        name = _(_FORMATS[found.format]) if found.format in _FORMATS else found.format
+        yield f"{file.where}: {name}"
+        for piece in found.pieces:
+            if piece not in self._earlier:
+                yield from self._telling_of(piece)
+        if found.finished:
+            yield _("  Finished already: {count}", count=found.finished)
+        if count := sum(piece in self._earlier for piece in found.pieces):
+            is_all = count == len(found.pieces)
+            yield _("  Imported before: {count}", count=count) + (
+                _(". Nothing is new.") if is_all else ""
+            )
+        for one in found.left_out:
+            yield _(
+                "  Left out, line {line}: {text} — {why}",
+                line=one.line,
+                text=shorten(one.text, 100),
+                why=one.why,
+            )
+        if found.was_rendered and any(piece.task.commands for piece in found.pieces):
+            yield _("  This was copied from a rendered window, so its commands need your approval.")
+        if found.is_unclear and file.path:
+            command = f"layered plan --from {shlex.quote(file.where)}"
+            yield _(
+                "  Its structure is unclear. `{command}` has the planner split it.", command=command
+            )
+
+    def _telling_of(self, piece: Piece) -> Iterator[str]:
+        task = piece.task
+        notes = [piece.note, _("only verifies") if task.type == "verify" else ""]
+        if task.options.after:
+            notes.append(_("after {names}", names=", ".join(task.options.after)))
+        said = "; ".join(filter(None, notes))
+        yield f"  {task.id}  {shorten(task.title, 100)}" + (f"  ({said})" if said else "")
+        yield from (f"      $ {command}" for command in task.commands)

@@ -1,0 +1,1 @@
+"""Collabs and discussions outside any task."""

@@ -1,0 +1,108 @@
+"""`layered collab`: a collab on a question, outside any task."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from layered.agents.caller import Caller
+from layered.agents.progress.board import Board, Model
+from layered.agents.progress.monitor import Monitor
+from layered.agents.protocol import Session
+from layered.app.panels.direct import DirectContext
+from layered.contracts.models import CollabRole, Language
+from layered.contracts.stops import Stopped
+from layered.contracts.templates import Templates
+from layered.errors import LayeredError
+from layered.git.repository import GitError, git
+from layered.messages import _
+from layered.panels import collab
+from layered.panels.findings import to_report
+
+
+@dataclass(frozen=True, slots=True)
+class Inquiry:
+    question: str
+    agents: list[str]
+    language: Language
+    role: CollabRole = "analyzer"
+    material: list[tuple[str, str]] = field(default_factory=list)
+    serial: bool = False
+    timeout_s: float = 600
+    sessions: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class CollabResult:
+    inquiry: Inquiry
+    board: Board
+    choice: str | None  # None: the guardian was needed, and not there.
+
+    @property
+    def exit_code(self) -> int:
+        if self.choice == "use":
+            return 0
+        return 3 if self.choice is None and self.board.survivors else 1
+
+    def markdown(self, templates: Templates) -> str:
+        report = to_report(self.board, self.inquiry.language)
+        return templates.render("collab-answer", report=report, degraded=bool(self.board.lost))
+
+    def to_json(self) -> dict[str, Any]:
+        board, language = self.board, self.inquiry.language
+        keys = "name", "status", "session_id", "output", "error"
+        return {
+            "status": board.state,
+            "degraded_level": board.degraded_level(self.inquiry.role),
+            "degraded_reason": board.reason(language),
+            "missing_dimensions": board.missing_dimensions,
+            "duration_ms": round(board.duration_s * 1000),
+            "models": [{key: getattr(model, key) for key in keys} for model in board.models],
+            "problems": to_report(board, language).problems,
+        }
+
+
+def inquire(inquiry: Inquiry, direct: DirectContext, caller: Caller) -> CollabResult:
+    def prompt(model: Model, earlier: list[Model]) -> str:
+        return direct.templates.render(
+            "prompts/collab",
+            role=inquiry.role,
+            model=model,
+            earlier=earlier,
+            material=inquiry.material,
+            language=inquiry.language,
+            task=None,
+            task_text=inquiry.question,
+            dependencies=[],
+            missing_inputs=[],
+        )
+
+    names = inquiry.agents
+    sessions = {name: Session(session_id) for name, session_id in inquiry.sessions.items()}
+    while True:
+        models = [Model(name, direct.settings.perspective_of(name)) for name in names]
+        board = Board("collab", "execution", inquiry.timeout_s, models, direct.usual_s)
+        task_id = caller.environment.task_id
+        monitor = Monitor(board, caller, direct.templates, inquiry.language)
+        collab.consult(monitor, collab.Round(prompt, inquiry.serial, sessions))
+        try:
+            choice = collab.unasked_choice(monitor)
+            choice = (
+                choice or caller.port.ask(collab.question_for(monitor, task_id), wait=True).option
+            )
+        except Stopped:
+            return CollabResult(inquiry, board, None)
+        if choice == "solo":
+            names = [direct.settings.default_agent or names[0]]
+            sessions = {}
+        elif choice != "retry":
+            return CollabResult(inquiry, board, choice)
+
+
+def git_diff(ref: str) -> bytes:
+    """`git diff REF` in the current folder, as material for a panel."""
+    plain = "--no-ext-diff", "--no-textconv", "--no-color"
+    try:
+        return git(Path.cwd(), "diff", *plain, "--end-of-options", ref, "--")
+    except GitError as error:
+        problem = error.problem.partition("\n")[0]
+        raise LayeredError(problem, fix=_("give --diff a commit, after the question")) from error

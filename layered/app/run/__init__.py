@@ -1,0 +1,1 @@
+"""Starts a run, and says how it came out."""

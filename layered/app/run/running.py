@@ -1,0 +1,143 @@
+"""Starts the layers: a strategist with its executors, either one alone, or the planner."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from layered.app.chat.by_hand import leading
+from layered.app.guardian.steering import allowed_for_goal
+from layered.app.notify.relay import relaying
+from layered.app.run import executor_pool
+from layered.app.views import queries
+from layered.app.workspace import Warn
+from layered.checks import runnable
+from layered.contracts.markdown.text import shorten
+from layered.git import objects
+from layered.messages import _
+from layered.store import locate, requests
+from layered.store.workspace import RESULT, TASK, Workspace, slot
+from layered.strategic.dispatching import ExecutorPool, RunOptions
+from layered.strategic.landing.preflight import uncommitted
+from layered.strategic.loop import Strategist
+from layered.strategic.planning.round import PlanningRound
+from layered.strategic.session_state.state_file import bring_up_to_date
+
+if TYPE_CHECKING:
+    from layered.tactical.loop import Executor
+
+__all__ = ["RunOptions"]  # Front doors fill it in.
+
+# Makes what serves the lanes, once the run's settings are known.
+MakePool = Callable[[Workspace], ExecutorPool]
+
+
+def remember_command(ws: Workspace, command: str) -> None:
+    """Keep a run's command, so that every hint for going on repeats its flags."""
+    ws.control.remember_run_command(command)
+
+
+def local_pool(jobs: int, *, unattended: bool) -> MakePool:
+    return lambda ws: executor_pool.LocalPool(ws, jobs, unattended=unattended)
+
+
+def parallel_warnings(ws: Workspace) -> list[str]:
+    """What to know before work goes to worktrees."""
+    if not objects.resolve(ws.project, "HEAD"):
+        return [_("the project has no git commit, so writing tasks take turns")]
+    if not (dirty := uncommitted(ws)):
+        return []
+    return [
+        _(
+            "worktrees will not see your uncommitted changes: {names}",
+            names=shorten(", ".join(dirty), 200),
+        )
+    ]
+
+
+def make_strategist(
+    ws: Workspace,
+    options: RunOptions,
+    make_pool: MakePool | None,
+    warn: Warn,
+    *,
+    unattended: bool = False,
+) -> Strategist:
+    """A strategist with the run's settings. With no pool, it waits for whoever serves the lanes."""
+    for problem in runnable.warnings_for(ws.settings.checks.of_the_project, ws.project):
+        warn(
+            _(
+                "{problem}. Correct it under [checks] in {path}",
+                problem=problem,
+                path=ws.shown("layered.toml"),
+            )
+        )
+    ws = ws.reopen(ws.settings.granting(allowed_for_goal(ws), unattended=unattended))
+    pool = make_pool(ws) if make_pool else None
+    branch = options.branch or ws.settings.branch
+    if options.jobs > 1 or branch or (pool and pool.is_remote):
+        for warning in parallel_warnings(ws):
+            warn(_("warning: {warning}", warning=warning))
+    return Strategist(ws, replace(options, say=warn, branch=branch), pool)
+
+
+def plan_once(ws: Workspace, interrupted: Callable[[], bool]) -> list[queries.Row]:
+    """Have the planner make one plan for the root's goal. Returns the tasks that it queued."""
+    ws = ws.reopen(ws.settings.granting(allowed_for_goal(ws)))
+    seq = ws.refresh().seq
+    with leading(ws, 1):
+        requests.withdraw(ws, "agent")
+        PlanningRound(ws, "", interrupted, confirm=False).run()
+    return [row for row in queries.rows(ws.ledger) if ws.entry(row.id).added_seq > seq]
+
+
+def make_executor(ws: Workspace, lane: int) -> "Executor":
+    """An executor that runs by itself, and keeps session-state.md if no strategist does."""
+    from layered.tactical.loop import Executor
+
+    requests.withdraw(ws, "agent")  # Starting again is the guardian's way to say "retry".
+    return Executor(ws, lane, lambda: bring_up_to_date(ws, wait=False))
+
+
+def serve_in_pool(
+    named: str | None,
+    stopping_on_signals: Callable[[Callable[[], None]], AbstractContextManager[object]],
+) -> None:
+    """Be the executors of a `run`, in the process that its pool started."""
+    from layered.tactical.loop import Executor
+
+    def serve(ws: Workspace, lane: int, tie: executor_pool.Tie) -> None:
+        executor = Executor(ws, lane)
+        tie(executor.stop)
+        with stopping_on_signals(executor.stop):
+            executor.serve()
+
+    executor_pool.join(locate.find(named), serve)
+
+
+def lane_files(ws: Workspace, lane: int) -> tuple[str, str]:
+    """Where a lane's task and result are, as the user would type it."""
+    return ws.shown(slot(lane, TASK)), ws.shown(slot(lane, RESULT))
+
+
+def lead_when_free(
+    ws: Workspace,
+    options: RunOptions,
+    make_pool: MakePool,
+    stops: list[Callable[[], None]],
+    stopping: threading.Event,
+    warn: Callable[[str], None],
+) -> None:
+    """Run the layers until `stopping`, as soon as no other strategist does. Adds to `stops`."""
+    while ws.control.strategist_lock().holder() and ws.control.strategist_lock().is_held():
+        options = replace(options, takes_over=True)
+        if stopping.is_set():
+            return
+        time.sleep(0.3)
+    strategist = make_strategist(ws, options, make_pool, warn)
+    stops.append(strategist.stop)
+    if not stopping.is_set():
+        with relaying(ws, warn):
+            strategist.lead()

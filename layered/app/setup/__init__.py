@@ -1,0 +1,1 @@
+"""Makes a workspace, and says whether it is fit for a run."""

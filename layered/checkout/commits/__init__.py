@@ -1,0 +1,1 @@
+"""Makes commits, moves branches and takes changes out again."""

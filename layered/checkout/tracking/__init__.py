@@ -1,0 +1,1 @@
+"""Snapshots, and what a task changed between them."""

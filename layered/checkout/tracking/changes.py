@@ -1,0 +1,342 @@
+"""Which files a task has changed, from the snapshots before and after its agent worked.
+
+Only what changes in between counts. The user's uncommitted edits, what a check leaves behind, and
+other tasks that ran while this one waited are all outside that time.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from msgspec import Struct
+
+from layered.checkout.tracking import ignored_tests, own_files, stashes, wipes
+from layered.checkout.tracking.guarded import GuardedFiles, raw_entry, walk
+from layered.checkout.tracking.snapshots import snapshotter
+from layered.checkout.tracking.trail import Snapshot, Span, Trail
+from layered.git import objects
+from layered.git.index import tree_with
+from layered.git.objects import ABSENT
+from layered.git.repository import git_line, real, storable
+from layered.system.disk import STAGING, digest
+
+_MOST_WALKED = 20_000  # Outside git, only to see whether an attempt changed anything.
+
+
+class Changes(Struct):
+    paths: list[str] | None  # None where it cannot be known.
+    protected: list[str]
+    settings: list[str]  # The protected paths that only the guardian should restore.
+    fingerprint: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Place:
+    """Where a tracker looks."""
+
+    top: Path
+    folder: Path
+    in_git: bool
+    workspace: Path | None
+    workspace_copy: Path | None = None  # The workspace as a worktree has it.
+    is_worktree: bool = False
+
+
+class ChangeTracker:
+    """Snapshots are kept under the refs `pins/…`. Paths in `unwatched` are no task's work.
+
+    Given `is_test`, it also follows the test files that git ignores.
+    """
+
+    def __init__(
+        self,
+        place: Place,
+        protect: Sequence[str],
+        pins: str = "",
+        unwatched: Sequence[str] = (),
+        is_test: Callable[[str], bool] | None = None,
+    ) -> None:
+        self._is_test = is_test
+        self.top = place.top
+        self.is_sealed = False  # Set where a sandbox keeps all that runs out of the workspace.
+        self._place = place
+        self._pins = pins
+        self._unwatched = tuple(f"{name}/" for name in unwatched)
+        self._report = os.path.relpath(place.folder / "task-result.md", place.top)
+        self._home = place.workspace_copy or place.workspace
+        inside = os.path.relpath(self._home or "..", place.top)
+        self._home_prefix = "" if inside == "." else f"{inside}/"
+        homes = [home for home in (place.workspace, place.workspace_copy) if home]
+        self._guarded = GuardedFiles(place.top, place.folder, homes, protect, self.is_nobodys)
+        self.is_setting = self._guarded.is_setting
+        self.read_only = self._guarded.read_only
+
+    def is_nobodys(self, name: str) -> bool:
+        """Whether a path is layered's own, an editor's or a cache's."""
+        if name == self._report or own_files.is_noise(name):
+            return True
+        workspace = self._place.workspace
+        if not workspace or not name.startswith(self._home_prefix):
+            return False
+        inside = name.removeprefix(self._home_prefix)
+        return own_files.is_layereds(
+            inside, workspace, is_the_project=self._home == self._place.folder
+        )
+
+    def _is_skipped(self, name: str) -> bool:
+        return f"{name}/".startswith(self._unwatched) or self.is_nobodys(name)
+
+    def records_patterns(self) -> list[str]:
+        """Patterns that keep git from listing every record, as untracked or as ignored."""
+        home, prefix = self._home, self._home_prefix
+        if not home or prefix.startswith(".."):
+            return []
+        if not (home / ".gitignore").exists():
+            return [f"{prefix}tasks/T-*/**", f"{prefix}{STAGING}/**"]
+        if self._place.is_worktree:
+            return []
+        records = own_files.records_folder(home / "tasks")
+        return [f"{prefix}tasks"] if records.holds_only_records() else []
+
+    def snapshot(self, tree_now: Snapshot | None = None) -> Snapshot:
+        """Take a snapshot. `tree_now` saves asking git, where the tree has only just been reset."""
+        found = tree_now or (self._of_git() if self._place.in_git else self._of_sizes())
+        names = map(storable, self._guarded.names())
+        found.guarded = {name: raw_entry(self.top / real(name)) for name in names}
+        return found
+
+    def _of_git(self) -> Snapshot:
+        with_ignored = self._place.is_worktree or self._is_test is not None
+        taken = snapshotter(self.top).take(
+            self._is_skipped, self.records_patterns(), with_ignored=with_ignored
+        )
+        return Snapshot(
+            tree=taken.tree,
+            head=taken.head,
+            files={storable(name): (entry, "") for name, entry in taken.committed.items()},
+            unstored={storable(name): facts for name, facts in taken.unstored.items()},
+            ignored=[storable(name) for name in taken.ignored],
+        )
+
+    def _of_sizes(self) -> Snapshot:
+        names = islice(walk(self.top, self.top, self.is_nobodys), _MOST_WALKED)
+        facts = sorted((name, _size_and_time(self.top / name)) for name in names)
+        return Snapshot(sizes=digest(repr(facts).encode()))
+
+    def begin(self, trail: Trail, attempt: int = 0, tree_now: Snapshot | None = None) -> None:
+        """Note the tree before an agent works. After a crash, the open snapshot stays."""
+        if trail.before:
+            return
+        trail.before = before = self.snapshot(tree_now)
+        before.attempt = attempt
+        before.is_sealed = self.is_sealed
+        if attempt and self._place.is_worktree:
+            before.stash = stashes.listed(self.top)
+        trail.head = trail.head or before.head
+        if self._place.is_worktree and trail.ignored_at_start is None:
+            trail.ignored_at_start = before.ignored
+        if self._is_test and trail.ignored_tests is None:
+            trail.ignored_tests = trail.ignored_tests_now = self._ignored_tests(before)
+        # The guardian may have put some of the task's files back meanwhile.
+        if trail.finals and before.tree and objects.exists(self.top, trail.last_tree):
+            for name, (_, new) in self._between(trail.last_tree, before.tree).items():
+                if name in trail.finals:
+                    trail.finals[name] = new
+
+    def end(self, trail: Trail) -> list[str]:
+        """Note what changed since `begin`, and return those paths."""
+        if not (before := trail.before):
+            return []
+        after = self.snapshot()
+        if before.stash:
+            mixed = stashes.put_back(self.top, before.stash, before.tree, after.tree)
+            if mixed is not None:
+                trail.guarded = sorted({*trail.guarded, *mixed})
+                after = self.snapshot()
+        changed = self._differences(before, after, trail)
+        own_tree = (
+            self._leave_out_settings(before, after, changed) if before.is_sealed else after.tree
+        )
+        if before.tree and not self._place.is_worktree:
+            wiped = wipes.find(self.top, before, after, changed, trail.originals)
+            trail.wiped = wiped | trail.wiped
+        for name, (old, new) in changed.items():
+            trail.originals.setdefault(name, old)
+            trail.finals[name] = new
+        guarded = self._guarded_differences(before, after, changed)
+        for name, old in guarded.items():
+            trail.originals.setdefault(name, old)
+        trail.guarded = sorted({*trail.guarded, *guarded})
+        if before.tree and before.attempt:
+            trail.spans.append(Span(before.attempt, before.tree, own_tree))
+            if self._pins and changed:
+                objects.pin(self.top, self._pins, {before.tree, own_tree, after.tree})
+        if self._place.is_worktree:
+            trail.ignored_made = sorted(set(after.ignored).difference(trail.ignored_at_start or []))
+        if self._is_test and trail.ignored_tests is not None:
+            trail.ignored_tests_now = self._ignored_tests(after)
+        trail.before = None
+        trail.last_tree = after.tree
+        trail.sizes = after.sizes
+        trail.watched = True
+        return sorted({*changed, *guarded})
+
+    def _leave_out_settings(
+        self, before: Snapshot, after: Snapshot, changed: dict[str, tuple[str, str]]
+    ) -> str:
+        """Forget the edits that only the guardian can have made. Returns the tree without them."""
+        as_they_were = {}
+        for name in filter(self._is_real_setting, {*before.guarded, *after.guarded}):
+            before.guarded.pop(name, None)
+            after.guarded.pop(name, None)
+            if name in changed:
+                as_they_were[real(name)] = changed.pop(name)[0]
+        return tree_with(self.top, after.tree, as_they_were)
+
+    def _is_real_setting(self, name: str) -> bool:
+        """Whether a path is a setting in the workspace itself, not a copy or a link out of it."""
+        workspace = self._place.workspace
+        if not workspace or not self.is_setting(name):
+            return False
+        return (self.top / real(name)).resolve().is_relative_to(workspace.resolve())
+
+    def _ignored_tests(self, snapshot: Snapshot) -> dict[str, str]:
+        assert self._is_test
+        names = [*snapshot.ignored, *(name.rstrip("/") for name in self._unwatched)]
+        return ignored_tests.entries(self.top, names, self._is_test)
+
+    def take_up_edits(self, trail: Trail) -> None:
+        """Count what was edited in a task's own tree since it was left as part of the task's work.
+
+        The guardian made those edits, so `protect` does not apply, and settings are left out.
+        """
+        if (
+            trail.before and trail.before.attempt
+        ):  # No dispatch ended in order: the agent made them.
+            self.end(trail)
+            return
+        earlier, guarded = set(trail.originals), trail.guarded
+        self.begin(trail)
+        for name in set(self.end(trail)) - earlier:
+            if self.is_setting(name) or name not in trail.finals:
+                trail.forget(name)
+        trail.guarded = guarded
+
+    def _between(self, old_tree: str, new_tree: str) -> dict[str, tuple[str, str]]:
+        found = objects.differences(self.top, old_tree, new_tree)
+        return {storable(name): pair for name, pair in found.items() if not self._is_skipped(name)}
+
+    def _differences(
+        self, before: Snapshot, after: Snapshot, trail: Trail
+    ) -> dict[str, tuple[str, str]]:
+        """The old and the new entry of each file that differs. A commit alone changes none."""
+        if not after.tree:
+            return {}
+        if not before.tree:
+            return self._since_format_1(before, after)
+        found = self._between(before.tree, after.tree)
+        for name in before.unstored.keys() | after.unstored.keys():
+            old, new = found.pop(name, (ABSENT, ABSENT))
+            old, new = before.unstored.get(name, old), after.unstored.get(name, new)
+            if old != new:
+                found[name] = old, new
+        for name, (_, new) in list(found.items()):
+            was_untracked = name in before.files and not before.files[name][0]
+            is_still_there = not new and (self.top / real(name)).is_file()
+            if was_untracked and is_still_there and name not in trail.originals:
+                del found[name]  # Git has only begun to ignore it.
+        return found
+
+    def _since_format_1(self, before: Snapshot, after: Snapshot) -> dict[str, tuple[str, str]]:
+        """A snapshot of format 1 has no tree, but lists what differed from HEAD."""
+        found = self._between(objects.tree_of(self.top, before.head), after.tree)
+        for name, (committed, then) in before.files.items():
+            found[name] = then, found.get(name, (committed, committed))[1]
+        return {name: (old, new) for name, (old, new) in found.items() if old != new}
+
+    def _guarded_differences(
+        self, before: Snapshot, after: Snapshot, changed: objects.Differences
+    ) -> dict[str, str]:
+        """The old entry of each guarded file that differs. Where git sees it, git decides."""
+        found = {}
+        for name in before.guarded.keys() | after.guarded.keys():
+            old = before.guarded.get(name, ABSENT)
+            if name in changed:
+                found[name] = changed[name][0]
+            elif old != after.guarded.get(name, ABSENT) and not self._is_in(after, name):
+                found[name] = old
+        return found
+
+    def _is_in(self, snapshot: Snapshot, name: str) -> bool:
+        if not snapshot.tree or name.startswith("../"):
+            return False
+        return bool(objects.entry_in(self.top, snapshot.tree, real(name)))
+
+    def _holds(self, name: str, entry: str) -> bool:
+        """Whether a file holds `entry` now, as it is or after git's conversion of line ends."""
+        path = self.top / real(name)
+        now = raw_entry(path)
+        if now == entry or not self._place.in_git or not now.startswith("100"):
+            return now == entry
+        return entry == f"{now[:6]} {git_line(self.top, 'hash-object', '--', str(path))}"
+
+    def changes(self, trail: Trail) -> Changes:
+        """What the task has changed in all. A file that was put back is no longer changed."""
+        now = {}
+        for name, original in trail.originals.items():
+            if name in trail.finals:
+                if trail.finals[name] != original:
+                    now[name] = trail.finals[name]
+            elif not self._holds(name, original):
+                now[name] = raw_entry(self.top / real(name))
+        paths = sorted(now)
+        protected = sorted(now.keys() & trail.guarded)
+        return Changes(
+            paths if self._place.in_git and trail.watched else None,
+            [self._shown(name) for name in protected],
+            [name for name in protected if self.is_setting(name)],
+            digest(repr((sorted(now.items()), trail.sizes)).encode()),
+        )
+
+    def _shown(self, name: str) -> str:
+        """A path outside a worktree is named in full: nobody knows the way from there."""
+        is_outside = self._place.is_worktree and name.startswith("../")
+        return os.path.normpath(self.top / name) if is_outside else name
+
+    def committable(self, trail: Trail) -> list[str]:
+        """The changed paths that may go into a commit: no settings, and no link that leads out."""
+        names = self.changes(trail).paths or []
+        is_seen_by_git = trail.finals.keys() | (trail.originals.keys() - trail.guarded)
+        left_out = set(self.links_out(trail))
+        return [
+            real(name)
+            for name in names
+            if name in is_seen_by_git and name not in left_out and not self.is_setting(name)
+        ]
+
+    def links_out(self, trail: Trail) -> list[str]:
+        """The task's links that point out of the project, and would break in any other checkout."""
+        found = []
+        for name, entry in trail.finals.items():
+            path = self.top / real(name)
+            if (
+                entry.startswith(objects.LINK)
+                and entry != trail.originals[name]
+                and path.is_symlink()
+            ):
+                target = os.readlink(path)
+                as_written = os.path.normpath(os.path.join(os.path.dirname(name), target))
+                is_inside = Path(os.path.realpath(path)).is_relative_to(self.top.resolve())
+                if os.path.isabs(target) or as_written.split("/")[0] == ".." or not is_inside:
+                    found.append(name)
+        return sorted(found)
+
+
+def _size_and_time(path: Path) -> tuple[int, int]:
+    try:
+        info = path.lstat()
+    except OSError:
+        return 0, 0
+    return info.st_size, info.st_mtime_ns

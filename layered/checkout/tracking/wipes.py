@@ -1,0 +1,80 @@
+"""Notices when an agent undoes work that is not its own and was never committed.
+
+`git reset --hard`, `git checkout -- .`, `git stash` and `git clean` all do that. A false alarm
+costs a night, so work that was only edited, moved or renamed is never called wiped.
+"""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from layered.checkout.tracking.trail import Snapshot
+from layered.git import objects
+from layered.git.objects import ABSENT, Differences
+from layered.git.repository import GitError, git, storable
+
+_MOST_READ = 300  # Changed files to search for moved lines.
+
+
+def find(
+    top: Path, before: Snapshot, after: Snapshot, changed: Differences, originals: dict[str, str]
+) -> dict[str, tuple[str, str]]:
+    """Of the `changed` files, those that lost others' work: each with that, and what is left."""
+    committed = _committed(top, before, after)
+    suspects = {}
+    for name, (old, new) in changed.items():
+        theirs = originals.get(name, old)  # Without this task's own earlier work.
+        baseline = committed.get(name, theirs)
+        if theirs == baseline or theirs.startswith(objects.SUBMODULE):
+            continue
+        if new == baseline or (baseline and _only_undoes(top, baseline, theirs, new)):
+            suspects[name] = baseline, theirs, new
+    if not suspects:
+        return {}
+    now = [new for _, new in changed.values() if new]
+    lines_now = set[bytes]().union(*(_lines(top, new) for new in now[:_MOST_READ]))
+    wiped = {}
+    for name, (baseline, theirs, new) in suspects.items():
+        added = _lines(top, theirs) - _lines(top, baseline)
+        was_moved = theirs in now or (added and len(added & lines_now) * 2 > len(added))
+        if not was_moved:
+            wiped[name] = theirs, new
+    return wiped
+
+
+def _committed(top: Path, before: Snapshot, after: Snapshot) -> dict[str, str]:
+    """For each file that held uncommitted work, its entry without that work.
+
+    If the agent moved HEAD back, the commits that it dropped count as uncommitted too.
+    """
+    if before.head and not objects.contains(top, after.head or before.head, before.head):
+        kept = objects.tree_of(top, objects.merge_base(top, before.head, after.head))
+        found = objects.differences(top, kept, before.tree)
+        return {storable(name): old for name, (old, _) in found.items()}
+    return {name: entry for name, (entry, _) in before.files.items()}
+
+
+def _lines(top: Path, entry: str) -> set[bytes]:
+    return {line.strip() for line in objects.content(top, entry).splitlines()} - {b""}
+
+
+def _only_undoes(top: Path, baseline: str, theirs: str, new: str) -> bool:
+    """Whether the file was put back as committed, and then edited somewhere else."""
+    if ABSENT in (theirs, new):
+        return False
+    added = _lines(top, theirs) - _lines(top, baseline)
+    if not added or added & _lines(top, new):
+        return False
+    # Had the agent rewritten those lines, the two changes would conflict.
+    return merged(top, *(objects.content(top, e) for e in (new, baseline, theirs))) is not None
+
+
+def merged(top: Path, ours: bytes, base: bytes, theirs: bytes) -> bytes | None:
+    """A three-way merge of one file, or None on a conflict."""
+    with TemporaryDirectory(prefix="layered-") as folder:
+        paths = [Path(folder, name) for name in ("ours", "base", "theirs")]
+        for path, data in zip(paths, (ours, base, theirs), strict=True):
+            path.write_bytes(data)
+        try:
+            return git(top, "merge-file", "-q", "--stdout", *map(str, paths))
+        except GitError:
+            return None

@@ -1,0 +1,1 @@
+"""Trees of layered's own, outside the project."""

@@ -1,0 +1,162 @@
+"""Gives a worktree what git ignores and the work needs: dependencies, generated files, `.env`.
+
+They are copies, never links, so nothing that a task does reaches the user's own. A tree that is
+used again gets only the files that differ.
+"""
+
+import os
+import re
+import shutil
+import stat
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from layered.checkout.tracking import own_files
+from layered.git import worktrees
+from layered.git.repository import git_names
+
+# What a build or a test run makes again. A stale copy could let broken work pass its checks.
+_OUTPUTS = re.compile(
+    r"dist|_?build|out|target|coverage|htmlcov|logs?|te?mp|\.coverage.*|\.eslintcache"
+    r"|\.(next|nuxt|turbo|cache|parcel-cache|tox|nox|gradle|idea|vscode|direnv|import_linter_cache)"
+    r"|.*\.(log|o|obj|class|py[co]|tsbuildinfo)"
+)
+_DEPENDENCIES = ("node_modules", "vendor", ".yarn")  # These and virtual environments: any size.
+LARGEST_OTHER = 200 * 1024 * 1024
+_LISTING_LASTS_S = 30
+# Launchers and the notes of an editable install name the checkout by its absolute path.
+_NAMES_THE_CHECKOUT = re.compile(
+    r"(^|/)\.?bin/[^/]+$|\.pth$|\.egg-link$|/_[^/]*editable[^/]*\.py$|/direct_url\.json$"
+    r"|/pyvenv\.cfg$|/\.modules\.yaml$|/\.pnpm-workspace-state[^/]*\.json$"
+)
+_LARGEST_REWRITTEN = 1 << 20
+
+_listings: dict[Path, tuple[float, list[str]]] = {}
+
+
+def ignored_in(repository: Path, workspace: Path) -> list[str]:
+    """What git ignores in the user's checkout, without caches and layered's own files."""
+    options = "-z", "--ignored=matching", "-unormal", "--no-renames", "--ignore-submodules=all"
+    rows = git_names(repository, "status", "--porcelain", *options)
+    names = [row[3:].rstrip("/") for row in rows if row.startswith("!! ")]
+    home = os.path.relpath(workspace, repository) + "/"
+
+    def is_layereds(name: str) -> bool:
+        if workspace != repository:
+            return f"{name}/".startswith(home)
+        is_folder = name in ("lanes", "kept", "discussions")
+        return is_folder or own_files.is_layereds(name, workspace, is_the_project=False)
+
+    return [name for name in names if not own_files.is_noise(name) and not is_layereds(name)]
+
+
+def wanted(repository: Path, project: Path, workspace: Path, copy: Sequence[str]) -> list[str]:
+    """The paths to copy, relative to the top: those that work needs, and those under `copy`."""
+    listed_at, found = _listings.get(repository, (-_LISTING_LASTS_S, []))
+    if time.monotonic() - listed_at >= _LISTING_LASTS_S:
+        found = [n for n in ignored_in(repository, workspace) if _is_needed(repository / n)]
+        _listings[repository] = time.monotonic(), found
+    named = [path for pattern in copy for path in project.glob(pattern.rstrip("/"))]
+    return sorted({*found, *(os.path.relpath(path, repository) for path in named)})
+
+
+def holds_dependencies(path: Path) -> bool:
+    return path.name in _DEPENDENCIES or (path / "pyvenv.cfg").exists()
+
+
+def _is_needed(path: Path) -> bool:
+    if holds_dependencies(path):
+        return True
+    return not _OUTPUTS.fullmatch(path.name) and _is_small_and_plain(path)
+
+
+def _is_small_and_plain(path: Path) -> bool:
+    """False for a large data set, and for a folder that holds another checkout."""
+    size = 0
+    with suppress(OSError):
+        size = path.lstat().st_size
+        for folder, folders, names in os.walk(path):
+            if ".git" in folders or ".git" in names:
+                return False
+            size += sum(os.lstat(f"{folder}/{name}").st_size for name in names)
+            if size > LARGEST_OTHER:
+                break
+    return size <= LARGEST_OTHER
+
+
+class Copier:
+    """Makes paths in `tree` the same as in `repository`. Files in `tracked` are left to git."""
+
+    def __init__(self, repository: Path, tree: Path, tracked: set[str]) -> None:
+        self._source = str(repository)
+        self._target = str(tree)
+        self._tracked = tracked
+        self._mention = re.compile(re.escape(os.fsencode(repository)) + rb"(?![\w.-])")
+
+    def copy(self, name: str) -> None:
+        os.makedirs(os.path.dirname(f"{self._target}/{name}"), exist_ok=True)
+        self._sync(name)
+
+    def _sync(self, name: str) -> None:
+        if name in self._tracked:
+            return
+        source, target = f"{self._source}/{name}", f"{self._target}/{name}"
+        theirs, ours = _lstat(source), _lstat(target)
+        if ours and (not theirs or stat.S_IFMT(theirs.st_mode) != stat.S_IFMT(ours.st_mode)):
+            if not any(path.startswith(f"{name}/") for path in self._tracked):
+                worktrees.delete(Path(target))
+            ours = None
+        if theirs is None:
+            return
+        with suppress(FileNotFoundError, PermissionError):  # The user may be changing it.
+            if stat.S_ISDIR(theirs.st_mode):
+                os.makedirs(target, exist_ok=True)
+                # Python checks its own caches against their sources, so each tree keeps its own.
+                for inner in {*os.listdir(source), *os.listdir(target)} - {"__pycache__"}:
+                    self._sync(f"{name}/{inner}")
+            elif stat.S_ISLNK(theirs.st_mode):
+                self._link(source, target, is_there=ours is not None)
+            elif stat.S_ISREG(theirs.st_mode) and not self._is_same(name, theirs, ours):
+                self._file(name, theirs)
+
+    def _is_same(self, name: str, theirs: os.stat_result, ours: os.stat_result | None) -> bool:
+        if not ours or (theirs.st_mtime_ns, theirs.st_mode) != (ours.st_mtime_ns, ours.st_mode):
+            return False
+        return theirs.st_size == ours.st_size or bool(_NAMES_THE_CHECKOUT.search(name))
+
+    def _relocated(self, data: bytes) -> bytes:
+        return self._mention.sub(lambda _: os.fsencode(self._target), data)
+
+    def _link(self, source: str, target: str, *, is_there: bool) -> None:
+        """Copy a link. One that leaves the checkout by `..` must keep its destination."""
+        destination = os.readlink(source)
+        absolute = os.path.normpath(os.path.join(os.path.dirname(source), destination))
+        if not f"{absolute}/".startswith(f"{self._source}/"):
+            destination = absolute
+        elif os.path.isabs(destination):
+            destination = self._target + absolute.removeprefix(self._source)
+        if is_there:
+            if os.readlink(target) == destination:
+                return
+            os.unlink(target)
+        os.symlink(destination, target)
+
+    def _file(self, name: str, theirs: os.stat_result) -> None:
+        source, target = Path(self._source, name), Path(self._target, name)
+        target.unlink(missing_ok=True)  # It may be a hard link into a package manager's store.
+        if theirs.st_size <= _LARGEST_REWRITTEN and _NAMES_THE_CHECKOUT.search(name):
+            data = source.read_bytes()
+            target.write_bytes(data if b"\0" in data else self._relocated(data))
+        else:
+            shutil.copyfile(source, target)
+        os.chmod(target, stat.S_IMODE(theirs.st_mode))
+        os.utime(target, ns=(theirs.st_atime_ns, theirs.st_mtime_ns))
+
+
+def _lstat(path: str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None

@@ -1,0 +1,60 @@
+"""Trees in which a check runs on a version of the project that nobody is working on."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from layered.checkout.tracking.trail import Version
+from layered.checkout.worktrees.worktree import Worktree
+from layered.git import objects, worktrees
+from layered.git.repository import real
+from layered.sandbox.mounts import Bounds
+from layered.store.workspace import Workspace
+
+PREFIX = "_scratch-"
+
+
+class ScratchTree(Worktree):
+    @property
+    def _cargo_folder(self) -> Path:
+        """Cargo goes by file times, so each tree has its own folder. This one outlives a reset."""
+        return self._git_folder / "cargo"
+
+    def variables(self) -> dict[str, str]:
+        return super().variables() | {"CARGO_TARGET_DIR": str(self._cargo_folder)}
+
+    def bounds(self) -> Bounds:
+        bounds = super().bounds()
+        self._cargo_folder.mkdir(exist_ok=True)
+        return replace(bounds, write=[*bounds.write, self._cargo_folder])
+
+    def hold(self, version: Version, head: str) -> None:
+        self.reset_to(objects.carrier(self.repository, version.tree, head))
+        for name, entry in version.ignored:
+            path = self.top / real(name)
+            worktrees.delete(path)
+            if entry:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(objects.content(self.repository, entry))
+                path.chmod(int(entry[3:6], 8))
+
+
+class ScratchTrees:
+    def __init__(self, ws: Workspace) -> None:
+        self._ws = ws
+
+    @contextmanager
+    def holding(self, version: Version, head: str) -> Iterator[ScratchTree]:
+        """A tree with `version` as a commit on top of `head`. A lock keeps it ours."""
+        for number in itertools.count(1):
+            lock = self._ws.control.lock(f"{PREFIX}{number}")
+            if lock.take():
+                break
+        try:
+            tree = ScratchTree(self._ws, f"{PREFIX}{number}")
+            tree.hold(version, head)
+            yield tree
+        finally:
+            lock.release()

@@ -1,0 +1,194 @@
+"""A worktree of our own. It is used again and again, and each use starts from the same state."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from layered.checkout.checkout import Checkout, git_top, snapshot_refs
+from layered.checkout.tracking.changes import ChangeTracker, Place
+from layered.checkout.tracking.snapshots import snapshotter
+from layered.checkout.tracking.trail import Snapshot
+from layered.checkout.worktrees import provision, python_paths
+from layered.contracts.markdown.text import shorten
+from layered.environment import Environment
+from layered.errors import LayeredError
+from layered.git import objects, submodules, worktrees
+from layered.git.repository import GitError, git_names
+from layered.messages import _
+from layered.store.workspace import Workspace
+from layered.system.state_home import private_folder, state_home
+
+_MOST_PATHSPECS = 500
+
+
+class SetupError(LayeredError):
+    """A worktree could not be made fit to work in."""
+
+    exit_code = 1
+
+
+def worktrees_folder(ws: Workspace) -> Path:
+    return state_home().resolve() / "worktrees" / ws.control.disk.root.name
+
+
+class Worktree(Checkout):
+    """One of a workspace's worktrees. They lie outside the project, and are always detached.
+
+    On a cluster's worker, `stand_in` is the task's stand-in workspace.
+    """
+
+    def __init__(self, ws: Workspace, name: str, stand_in: Path | None = None) -> None:
+        self.name = name
+        self._ws = ws
+        self._is_on_a_worker = stand_in is not None
+        self._repository = git_top(ws.project) or ws.project
+        self._top = worktrees_folder(ws) / name
+        self._untouched: Snapshot | None = None
+        super().__init__(self._counterpart(ws.project) or self._top, stand_in or ws.root)
+
+    def _counterpart(self, path: Path) -> Path | None:
+        """Where this tree has a path of the user's checkout."""
+        if not path.is_relative_to(self._repository):
+            return None
+        return self._top / path.relative_to(self._repository)
+
+    @property
+    def place(self) -> Place:
+        return Place(
+            top=self._top,
+            folder=self.folder,
+            in_git=True,
+            workspace=self.workspace,
+            workspace_copy=self._counterpart(self._ws.root),
+            is_worktree=True,
+        )
+
+    @property
+    def top(self) -> Path:
+        return self._top
+
+    @property
+    def repository(self) -> Path:
+        return self._repository
+
+    @property
+    def exists(self) -> bool:
+        return worktrees.git_folder(self._top) is not None
+
+    @property
+    def _git_folder(self) -> Path:
+        if not (folder := worktrees.git_folder(self._top)):
+            raise GitError(_("the worktree was removed"), where=str(self._top))
+        return folder
+
+    @cached_property
+    def copied(self) -> list[str]:
+        """The paths that this tree gets from the user's checkout."""
+        ws = self._ws
+        return provision.wanted(self._repository, ws.project, ws.root, ws.settings.worktree.copy)
+
+    def variables(self) -> dict[str, str]:
+        return python_paths.variables(self._repository, self._ws.project, self._top, self.copied)
+
+    def tracker(
+        self,
+        protect: Sequence[str] = (),
+        task_id: str = "",
+        is_test: Callable[[str], bool] | None = None,
+    ) -> ChangeTracker:
+        pins = snapshot_refs(self._ws.root, task_id) if task_id and not self._is_on_a_worker else ""
+        tracked = self._tracked_among_copied()
+        unwatched = [
+            name for name in self.copied if not any(f"{t}/".startswith(f"{name}/") for t in tracked)
+        ]
+        return ChangeTracker(self.place, protect, pins, unwatched, is_test)
+
+    def _tracked_among_copied(self) -> set[str]:
+        if not self.copied:
+            return set()
+        pathspecs = [f":(literal){name}" for name in self.copied]
+        if len(pathspecs) > _MOST_PATHSPECS:
+            pathspecs = []
+        return set(git_names(self._top, "ls-files", "-z", "--", *pathspecs))
+
+    def untouched(self) -> Snapshot | None:
+        found, self._untouched = self._untouched, None
+        return found
+
+    @contextmanager
+    def _registering(self) -> Iterator[None]:
+        """Hold the lock on git's list of worktrees: git can trip over one that is half made."""
+        lock = self._ws.control.lock("worktrees")
+        lock.take(wait_s=None)
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def reset_to(self, commit: str, *, keep_ignored: bool = False) -> None:
+        """Make this a clean tree of `commit`, with its submodules and the user's ignored files.
+
+        Whatever the tree held is dropped, so its work must be on a branch.
+        """
+        if self.exists:
+            worktrees.abandon_commands(self._git_folder)
+            worktrees.delete(self._git_folder / "modules")  # Left by `git submodule add`.
+            try:
+                folders = [name for name in self.copied if (self._top / name).is_dir()]
+                worktrees.reset(self._top, commit, folders, ignored_too=not keep_ignored)
+            except GitError:  # Its last user left it beyond git's help.
+                self._make(commit)
+        else:
+            self._make(commit)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.check_out_submodules()
+        self._copy_ignored()
+        tree = objects.tree_of(self._repository, commit)
+        snapshotter(self._top).adopt(self._git_folder / "index", tree)
+        self._untouched = None if keep_ignored else Snapshot(tree=tree, head=commit)
+
+    def _make(self, commit: str) -> None:
+        self.remove()
+        self._top.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # It will hold `.env`.
+        with self._registering():
+            worktrees.add(self._repository, self._top, commit)
+        worktrees.check_out(self._top, commit)
+
+    def check_out_submodules(self) -> None:
+        submodules.check_out(self._top, self._repository)
+
+    def _copy_ignored(self) -> None:
+        copier = provision.Copier(self._repository, self._top, self._tracked_among_copied())
+        for name in self.copied:
+            try:
+                copier.copy(name)
+            except OSError as error:
+                raise SetupError(
+                    _("{name} cannot be copied to a worktree: {error}", name=name, error=error)
+                ) from error
+
+    def set_up(self, environment: Environment) -> None:
+        for command in self._ws.settings.worktree.setup:
+            self._untouched = None
+            run = environment.run(command)
+            if not run.passed:
+                said = shorten(run.output[-400:], 400)
+                raise SetupError(
+                    _("the worktree's setup failed: {command}: {said}", command=command, said=said)
+                )
+
+    def remove(self) -> None:
+        folder = worktrees.git_folder(self._top)
+        if folder:  # First, so that a tree which is half deleted is never taken for a whole one.
+            with self._registering():
+                worktrees.delete(folder)
+        worktrees.delete(self._top)
+        worktrees.delete(private_folder(self._top).root / "snapshot-index")
+
+    def set_aside(self) -> Path:
+        """Move the files of a tree that git no longer knows out of the way, and keep them."""
+        kept = self._top.with_name(f"kept-{os.urandom(4).hex()}")
+        self._top.rename(kept)
+        return kept

@@ -1,0 +1,1 @@
+"""The subcommands. `COMMANDS` in main.py says which module has each."""

@@ -1,0 +1,147 @@
+"""handoff, collect and brief. What they print on stdout is for pasting into a chat."""
+
+import sys
+from typing import cast
+
+import click
+
+from layered.app.chat import by_hand, pastes
+from layered.app.views.narration import state_text
+from layered.app.workspace import Workspace
+from layered.cli.commands.documents import read_input
+from layered.cli.commands.run import stopping_on_signals
+from layered.cli.context import open_workspace, require_trust, trust_option, workspace_option
+from layered.cli.terminal.display import request_text, say
+from layered.contracts.models import Status
+from layered.contracts.words import word
+from layered.errors import InvalidError, NeedsGuardian
+from layered.messages import _
+
+_STATUSES = ("done", "partial", "failed")
+_lane = click.option("--lane", default=1, type=click.IntRange(1, 9999), help="For a further chat.")
+
+
+def _show_what_waits(ws: Workspace) -> None:
+    for text in [*map(request_text, ws.ledger.requests.values()), *ws.ledger.flags.values()]:
+        say(text, err=True, fg="yellow")
+
+
+@click.command()
+@click.option(
+    "--inline", is_flag=True, help="Include the task and its inputs, for a chat without files."
+)
+@_lane
+@trust_option
+@workspace_option
+def handoff(inline: bool, lane: int) -> None:
+    """Put the next task in the lane, and print the message for the executing chat.
+
+    While a task is out, it prints that task's message again.
+
+    \b
+    Example:
+      layered handoff --inline | pbcopy
+    """
+    ws = open_workspace()
+    with by_hand.leading(ws, lane) as leads:
+        try:
+            entry = by_hand.hand_out(ws, lane, leads=leads)
+        except NeedsGuardian:
+            _show_what_waits(ws)
+            raise
+        _show_what_waits(ws)
+        if entry.mode == "checks":
+            say(
+                _("{id} is only checks, and needs no chat. Next: layered collect", id=entry.id),
+                err=True,
+            )
+            return
+        say(pastes.for_executor(ws, lane, entry, inline=inline).rstrip())
+        waits = by_hand.new_result(ws, lane)
+    after = (
+        _("A result is there already:") if waits else _("Paste that into the executing chat. Then:")
+    )
+    say(
+        _("\n{id} is handed out. {after} layered collect", id=entry.id, after=after),
+        err=True,
+        bold=True,
+    )
+
+
+def _ask_status(why: str) -> Status | None:
+    """Ask how the task ended. Reads /dev/tty, since stdin may have been the pasted reply."""
+    if not sys.stderr.isatty():
+        return None
+    say(why, err=True)
+    with open("/dev/tty") as terminal:
+        while True:
+            click.echo(
+                _("How did the task end? [{names}]: ", names=" / ".join(map(word, _STATUSES))),
+                nl=False,
+                err=True,
+            )
+            if not (typed := terminal.readline()):
+                return None
+            said = typed.strip().lower()
+            found = [one for one in _STATUSES if one.startswith(said) or word(one, "zh") == said]
+            if said and found:
+                return cast(Status, found[0])
+
+
+@click.command()
+@click.argument("file", required=False, type=click.Path(allow_dash=True))
+@click.option(
+    "--status", type=click.Choice(_STATUSES), help="How it ended, if the text does not say."
+)
+@_lane
+@trust_option
+@workspace_option
+@click.pass_context
+def collect(ctx: click.Context, file: str | None, status: Status | None, lane: int) -> None:
+    """Take the chat's result, run the checks, and print the message for the planning chat.
+
+    The result is task-result.md, a reply piped in, or FILE; with - you paste it and press Ctrl-D.
+    After a failed check with attempts left, the message is for the executing chat instead.
+
+    \b
+    Example:
+      pbpaste | layered collect
+    """
+    ws = open_workspace()
+    require_trust(ws)
+    name = file or (None if sys.stdin is None or sys.stdin.isatty() else "-")
+    pasted = read_input(name)[0] if name else b""
+    with by_hand.leading(ws, lane) as leads:
+        try:
+            entry = by_hand.hand_out(ws, lane, leads=leads, only_saved=True)
+        except NeedsGuardian:
+            _show_what_waits(ws)
+            raise
+        report = by_hand.read_reply(
+            ws, lane, pasted if pasted.strip() else None, _ask_status, status
+        )
+        with stopping_on_signals(lambda: None) as signals:
+            judgement = by_hand.judge(ws, lane, report, lambda: bool(signals))
+        _show_what_waits(ws)
+        if not judgement:
+            if not signals and not ws.ledger.requests:
+                raise InvalidError(_("{id} was taken back while its checks ran", id=entry.id))
+            ctx.exit(130 if signals else 3)
+        say(pastes.after_result(ws, lane, judgement).rstrip())
+    if entry.status is None:
+        advice = _("is still open. Paste that into the executing chat. Then: layered collect")
+    else:
+        state = state_text(entry.status, entry, entry.reason)
+        advice = _(
+            "is {state}. Paste that into the planning chat. Then: layered handoff", state=state
+        )
+    say(f"\n{entry.id} {advice}", err=True, bold=True)
+    ctx.exit(0 if entry.status == "done" else 1)
+
+
+@click.command()
+@workspace_option
+def brief() -> None:
+    """Print what a fresh planning chat needs to carry on, in under 8,000 characters."""
+    ws = open_workspace()
+    say(pastes.brief(ws).rstrip())

@@ -1,0 +1,162 @@
+"""init, trust, doctor, setup and completion."""
+
+import click
+
+from layered.app import workspace
+from layered.app.setup import doctor as checkup
+from layered.app.setup.init import init as make_workspace
+from layered.app.setup.readiness import sandbox_state
+from layered.app.workspace import shown
+from layered.cli.context import (
+    named_workspace,
+    open_workspace,
+    optional_workspace,
+    require_trust,
+    warn,
+    workspace_option,
+)
+from layered.cli.terminal.display import padded, say
+from layered.contracts.models import Language
+from layered.contracts.words import word
+from layered.messages import N_, _
+
+
+@click.command()
+@click.option(
+    "--lang",
+    type=click.Choice(["zh", "en"]),
+    help="Of the documents and messages. Default: the locale's.",
+)
+@click.option("--fresh", is_flag=True, help="Do not bring back a workspace that was deleted here.")
+@workspace_option
+def init(lang: Language | None, fresh: bool) -> None:
+    """Make workspace/ in this project, and trust it.
+
+    It writes down the agents that are on PATH, starts none, and keeps the files that exist.
+
+    \b
+    Example:
+      layered init --lang zh
+    """
+    made = make_workspace(named_workspace(), lang, warn, fresh=fresh)
+    settings = made.ws.shown("layered.toml")
+    done = N_("Made {path}/") if made.is_new else N_("Trusted the existing workspace {path}/")
+    say(_(done, path=shown(made.ws.root)))
+    if agents := made.ws.settings.agents:
+        default = made.ws.settings.default_agent
+        say(
+            _(
+                "Agents: {names}. {default} does the work; see {settings}",
+                names=", ".join(agents),
+                default=default,
+                settings=settings,
+            )
+        )
+        sandbox = sandbox_state(made.ws.settings)
+        say(
+            _("Sandbox: {text}.", text=sandbox.text)
+            + (_(" To have it, {fix}.", fix=sandbox.fix) if sandbox.fix else "")
+        )
+    else:
+        say(_("No known agent was found on PATH. Name yours in {settings}", settings=settings))
+    if made.is_new and (checks := made.ws.settings.checks.always):
+        say(
+            _(
+                "The project's check, which every task must keep green: {names}",
+                names="; ".join(checks),
+            )
+        )
+    elif made.is_new:
+        say(
+            _(
+                "No test command was found. Set `always` under [checks] in {settings}",
+                settings=settings,
+            )
+        )
+    if made.is_new and (setup := made.ws.settings.worktree.setup):
+        say(_("Each worktree is set up with: {names}", names="; ".join(setup)))
+    if not made.in_git:
+        say(
+            _(
+                "This is not a git repository, so layered cannot see whether a task changed "
+                "anything."
+            )
+        )
+    say(_('Next: layered add "what to do" --check "a command that proves it", then layered run'))
+
+
+@click.command()
+@workspace_option
+def trust() -> None:
+    """Allow this workspace to run its agents and its tasks' commands.
+
+    Read layered.toml first if the workspace came with somebody else's repository.
+    """
+    ws = open_workspace()
+    workspace.trust(ws)
+    say(_("Trusted {root}", root=ws.root))
+
+
+@click.command()
+@click.option("--notify", is_flag=True, help="Only send a trial message through each notifier.")
+@workspace_option
+@click.pass_context
+def doctor(ctx: click.Context, notify: bool) -> None:
+    """Say what is missing, and how to mend it.
+
+    It tries the project's check in a worktree, and starts no agent.
+    """
+    findings = []
+    if notify:
+        require_trust(ws := open_workspace())
+    for finding in (
+        checkup.try_notifiers(ws) if notify else checkup.examine(named_workspace(), warn)
+    ):
+        findings.append(finding)
+        color = {"ok": "green", "warning": "yellow", "error": "red"}[finding.level]
+        say(f"{padded(word(finding.level), 8)}{finding.text}", fg=color)
+        if finding.fix:
+            say(_("        fix: {fix}", fix=finding.fix))
+    ctx.exit(1 if any(finding.level == "error" for finding in findings) else 0)
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(ctx: click.Context, shell: str) -> None:
+    """Print the script that completes commands, task IDs and requests.
+
+    \b
+    Example, in ~/.bashrc:
+      eval "$(layered completion bash)"
+    """
+    from click.shell_completion import get_completion_class
+
+    kind = get_completion_class(shell)
+    assert kind
+    click.echo(kind(ctx.find_root().command, {}, "layered", "_LAYERED_COMPLETE").source())
+
+
+_NEXT = {
+    "claude": N_("Start claude here and approve the server. Try: /discuss a topic"),
+    "codex": N_("Start codex here and trust the project. Try: $discuss a topic"),
+    "gemini": N_("Start gemini here and trust the folder. Try: /discuss a topic"),
+}
+
+
+@click.command()
+@click.argument("agent", type=click.Choice(list(_NEXT)))
+@workspace_option
+def setup(agent: str) -> None:
+    """Register the MCP server and install the skills for this project.
+
+    \b
+    Example:
+      layered setup claude
+    """
+    from layered.app.setup.init import project_top
+    from layered.app.setup.install import install
+
+    ws = optional_workspace()
+    say("\n".join(install(agent, ws.project if ws else project_top())))
+    say(_(_NEXT[agent]), err=True)

@@ -1,0 +1,159 @@
+"""Shows a run as it goes, on stderr. On a terminal it also asks the requests in place."""
+
+import os
+import select
+import shutil
+import sys
+import threading
+import time
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from layered.app import requests
+from layered.app.views import narration
+from layered.app.views.event_tail import Follower
+from layered.app.workspace import Workspace
+from layered.cli.terminal import display
+from layered.cli.terminal.prompt import Prompt
+from layered.contracts.markdown.text import printable, shorten
+from layered.contracts.request_kinds import KINDS
+from layered.contracts.units import spoken
+from layered.errors import LayeredError
+from layered.messages import _
+
+_TICK_S = 0.1
+_IDLE_TICK_S = 0.5
+
+
+class Live:
+    def __init__(self, ws: Workspace, *, attended: bool) -> None:
+        self._follower = Follower(ws)
+        self._ws = self._follower.ws
+        self._prompt = Prompt(0) if attended else None
+        self._redraws = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._footer = ""
+        self._screen_lock = threading.RLock()
+        self._stop, self._stopper = os.pipe()
+        self._thread = threading.Thread(target=self._loop, name="live", daemon=True)
+
+    def __enter__(self) -> "Live":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        os.close(self._stopper)
+        self._thread.join()
+        os.close(self._stop)
+
+    def warn(self, text: str) -> None:
+        """Print a warning from any thread, on a line of its own above the footer."""
+        self._print(text, fg="yellow")
+
+    def _loop(self) -> None:
+        # A deleted workspace is for the run itself to report, and a closed terminal stops nothing.
+        with suppress(LayeredError, OSError):
+            ready: list[int] = []
+            while self._stop not in ready:
+                self._show()
+                self._update_footer()
+                busy = self._follower.is_busy
+                inputs = [self._stop, 0] if self._is_asking else [self._stop]
+                ready = select.select(inputs, [], [], _TICK_S if busy else _IDLE_TICK_S)[0]
+                if 0 in ready:
+                    self._read_answer()
+            self._show()
+            self._draw("")
+
+    def _show(self) -> None:
+        for task_id, event in self._follower.poll():
+            entry = self._ws.ledger.get(task_id)
+            is_collab = entry is not None and entry.mode == "collab"
+            is_panel = entry is not None and entry.mode in ("collab", "discussion")
+            if event["type"] == "dispatched" and entry:
+                lane = _(" (lane {lane})", lane=event["lane"]) if event["lane"] > 1 else ""
+                self._print(f"▶ {entry.title}{lane}", task_id, bold=True)
+            elif (
+                event["type"] == "poll"
+                and is_collab
+                and event["kind"] in ("model_done", "complete")
+            ):
+                self._draw("")
+                display.say_markdown(event["message"], err=True)
+            elif not self._is_for_the_prompt(event):
+                names_agent = is_panel and "kind" in event and "agent" in event
+                self._event(event, f"{task_id} {event['agent']}" if names_agent else task_id)
+
+    def _event(self, event: dict[str, Any], source: str) -> None:
+        chatter = event.get("kind") in ("text", "tool", "reasoning")
+        if (text := narration.event_text(event)) and not (chatter and self._is_asking):
+            self._print(
+                text[:400] if chatter else text, source, **({"dim": True} if chatter else {})
+            )
+
+    def _is_for_the_prompt(self, event: dict[str, Any]) -> bool:
+        if event["type"] != "asked" or not self.is_attended:
+            return False
+        return not KINDS[event["request"]["kind"]].is_pause
+
+    @property
+    def is_attended(self) -> bool:
+        return self._prompt is not None and self._prompt.is_open
+
+    @property
+    def _is_asking(self) -> bool:
+        return self._prompt is not None and self._prompt.request is not None
+
+    def _print(self, text: str, task_id: str = "", **style: Any) -> None:
+        with self._screen_lock:
+            self._draw("")
+            display.say(f"{task_id} {text}".strip() if task_id else text, err=True, **style)
+
+    def _draw(self, footer: str) -> None:
+        """Replace the terminal's last line, which shows what is running, or the prompt."""
+        with self._screen_lock:
+            if footer == self._footer:
+                return
+            clear = "\n" if self._footer else ""
+            if self._redraws:
+                clear = "\r\x1b[K"
+            sys.stderr.write(clear + footer)
+            sys.stderr.flush()
+            self._footer = footer
+
+    def _update_footer(self) -> None:
+        prompt = self._prompt
+        if prompt and prompt.update(self._ws.ledger.answerable()) and prompt.request:
+            self._print(display.request_text(prompt.request, with_command=False), fg="yellow")
+        if prompt and prompt.request:
+            self._draw(prompt.text())
+        elif self._redraws:
+            self._draw(self._activity())
+
+    def _activity(self) -> str:
+        from rich.cells import set_cell_size
+
+        ledger = self._ws.ledger
+        running = ledger.under_way()
+        parts = [
+            f"{shorten(e.title, 40)} {spoken(max(int(time.time() - e.started), 0))}"
+            for e in running
+        ]
+        text = " · ".join(
+            [
+                *(parts or [_("waiting for work")]),
+                _("{count} queued", count=len(ledger.open) - len(running)),
+            ]
+        )
+        return set_cell_size(
+            printable(f"… {text}"), shutil.get_terminal_size().columns - 1
+        ).rstrip()
+
+    def _read_answer(self) -> None:
+        assert self._prompt
+        mistake = self._prompt.read_line(partial(requests.answer, self._ws))
+        self._footer = ""
+        if mistake:
+            self._print(str(mistake))
+        if not self._prompt.is_open:
+            self._print(_("\nNo more questions here; they wait in `layered inbox`."))
