@@ -9,7 +9,7 @@ from datetime import datetime
 
 from bench.harness import Figure, ms, scratch
 from bench.runners import queue
-from tests.support.cluster import Cluster
+from tests.support.cluster import Cluster, Temporal
 from tests.support.project import Project, wait_for
 
 SECONDS, EACH = 5, 8  # Tasks for each worker.
@@ -19,7 +19,11 @@ TASKS, LANES, SLEEP_S = 1000, 100, 20
 @contextmanager
 def worked(tasks: int, lanes: int, workers: int, slots: int, seconds: int) -> Iterator[Project]:
     script = f"sleep {seconds}; echo $$ >> $LAYERED_TASK_ID; echo Status: done"
-    with scratch() as project, closing(Cluster(project)) as cluster:
+    with (
+        scratch() as project,
+        closing(Temporal(project.root.parent)) as temporal,
+        closing(Cluster(project, temporal)) as cluster,
+    ):
         for number in range(workers):
             cluster.worker(f"worker-{number}", script, "--slots", slots)
         wait_for(lambda: f"Total: {workers}" in cluster.temporal("workflow", "count").stdout, 90, 1)

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from layered.checkout.conventions import is_test_file
+from layered.checks.runners.table import is_test_file
 from tests.support import languages
 from tests.support.project import Project
 

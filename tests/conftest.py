@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from layered.messages import speak
-from tests.support.cluster import Cluster
+from tests.support.cluster import Cluster, Temporal
 from tests.support.model_server import ModelServer
 from tests.support.project import Project
 from tests.support.server import Server
@@ -54,7 +54,13 @@ def server(project):
     return Server(project)
 
 
+@pytest.fixture(scope="module")
+def temporal(tmp_path_factory):
+    with closing(Temporal(tmp_path_factory.mktemp("temporal"))) as started:
+        yield started
+
+
 @pytest.fixture
-def cluster(project):
-    with closing(Cluster(project)) as started:
+def cluster(project, temporal):
+    with closing(Cluster(project, temporal)) as started:
         yield started

@@ -5,12 +5,14 @@ from functools import cache
 from pathlib import Path
 
 from layered.checkout.bounds import bounds_of
-from layered.checkout.commits import committing
+from layered.checkout.commits import committing, hooks
 from layered.checkout.tracking.changes import ChangeTracker, Place
 from layered.checkout.tracking.trail import Snapshot, Trail
+from layered.checkout.tracking.work import work_in
 from layered.contracts.wire import Port
 from layered.environment import CommandRun, Environment
-from layered.git.repository import top_level
+from layered.git import objects
+from layered.git.repository import real, storable, top_level
 from layered.sandbox.mounts import Bounds
 from layered.settings.schema import Settings
 from layered.system.process import Supervisor
@@ -85,10 +87,43 @@ class Checkout:
         """The tree's snapshot, once, if nothing has run here since it was reset."""
         return None
 
+    def hook_folder(self) -> Path:
+        return hooks.hooks_folder(self.top)
+
+    def pre_commit(
+        self, environment: Environment, tracker: ChangeTracker, trail: Trail
+    ) -> CommandRun | None:
+        """Run the pre-commit hook, and count what it rewrites as part of the task's work.
+
+        Returns the hook's run if it rejected the work.
+        """
+        if not self.place.in_git or not (entries := tracker.committable(trail)):
+            return None
+        if not hooks.hooks_in(folder := self.hook_folder(), hooks.BEFORE_THE_CHECKS):
+            return None
+        tracker.begin(trail, environment.attempt)
+        rejection, names = committing.pre_commit(environment, self.top, folder, entries)
+        tracker.end(trail, lambda name: real(name) in names)
+        return rejection
+
     def commit(
         self, environment: Environment, tracker: ChangeTracker, trail: Trail, message: str
     ) -> CommandRun | None:
-        """Commit what the task changed. Returns the run of `git commit` if a hook rejected it."""
-        if not (paths := tracker.committable(trail)):
+        """Commit the task's files as they were stored. Returns the run if a hook rejected that."""
+        if not (entries := tracker.committable(trail)):
             return None
-        return committing.commit_in_place(environment, self.top, paths, message)
+        has_hooks = hooks.hooks_in(self.hook_folder(), hooks.AT_THE_COMMIT)
+        if has_hooks:
+            tracker.begin(trail, environment.attempt)
+        rejection, amended = committing.commit_in_place(environment, self.top, entries, message)
+        tracker.end(trail, lambda name: real(name) in amended)
+        return rejection
+
+    def users_lines_in(self, tracker: ChangeTracker, trail: Trail) -> list[str]:
+        """The task's files that also hold lines of the user's which no commit had."""
+        names = list(map(storable, tracker.committable(trail)))
+        work = work_in(self.top, trail) if names else None
+        if not work:
+            return []
+        theirs = objects.differences(self.top, objects.tree_of(self.top, work.head), work.base.tree)
+        return [name for name in names if real(name) in theirs]

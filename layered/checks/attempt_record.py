@@ -37,7 +37,7 @@ def _check_record(compared: Compared, clean: Callable[[str], str]) -> CheckRecor
         "red_already" if run.is_excused else "fails": red,
         "went_green": compared.went_green,
         "changed": compared.changed,
-        "flaky": compared.flaky,
+        "flaky": [*compared.flaky, *run.flaky],
         "passes": outcomes.named("passed") if outcomes else [],
     }
     tests: dict[str, Fate] = {}

@@ -1,7 +1,8 @@
-"""The one examination: gathers the facts for a verdict, whoever did the work and wherever."""
+"""Judges one attempt, whoever did the work and wherever."""
 
 import re
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 
 from layered.agents.caller import Caller
@@ -9,35 +10,44 @@ from layered.checkout.checkout import Checkout
 from layered.checkout.commits.message import commit_message
 from layered.checkout.tracking.changes import ChangeTracker
 from layered.checkout.tracking.trail import Trail
+from layered.checkout.tracking.work import Version, base_tree, work_in
 from layered.checks.agent_report import missing_outputs
 from layered.checks.attempt_record import attempt_record
-from layered.checks.commands import Check, CheckPhase, run_checks
+from layered.checks.commands import checks_for
+from layered.checks.gate import Occasion, gate
 from layered.checks.policy import policy_for
-from layered.checks.proof.prover import Prover
-from layered.checks.proof.versions import diff_of_task
+from layered.checks.proof.comparison import Baseline
+from layered.checks.proof.evidence import Doubt
+from layered.checks.proof.reading import require_own_tree
+from layered.checks.proof.trials import Trials
 from layered.checks.review import review, reviewer_for
-from layered.checks.turns import Turns
-from layered.checks.verdict import Facts, Judgement, Objection, judge, naming
+from layered.checks.verdict import Facts, Judgement, Objection, judge, naming, objections_to
 from layered.checks.wording import evidence_of, listed
+from layered.contracts.markdown.text import shorten
 from layered.contracts.models import Result, Task
 from layered.contracts.phrases import phrase
 from layered.contracts.templates import Templates
 from layered.contracts.wire import Progress
+from layered.environment import CommandRun, Environment
+from layered.git import objects
 from layered.git.objects import SUBMODULE
-from layered.messages import spoken_language
+from layered.messages import _, spoken_language
+
+_OCCASION = Occasion(output_file="attempts/{attempt}/check-{number}.txt", asks_about_timeouts=True)
+_NOT_FOUND = 127
 
 
 @dataclass(frozen=True, kw_only=True)
-class Work:
+class Attempt:
     """What one attempt left behind, once its agent's processes are gone."""
 
     checkout: Checkout
     tracker: ChangeTracker
     trail: Trail
+    trials: Trials
     task_text: str
     templates: Templates
     tampered: dict[str, str]  # Protected files that earlier tasks changed, as they were before.
-    prover: Prover | None = None
     weakened: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # By earlier tasks.
     goal: str = ""  # That the task is a step towards.
     agent: str | None = None
@@ -48,107 +58,154 @@ class Work:
     written_by_panel: Sequence[str] = ()
 
 
-def examine(
-    caller: Caller,
-    task: Task,
-    phase: CheckPhase,
-    *,
-    report: Result | None = None,
-    work: Work | None = None,
-    also: Sequence[str] = (),
-) -> Judgement:
-    """Judge a task by its checks and the commands in `also`.
+def look_back(
+    environment: Environment, task: Task, checkout: Checkout, trail: Trail, trials: Trials
+) -> None:
+    """Start the checks on the code as it was, to go on while the agent works."""
+    policy = policy_for(task, environment.settings)
+    checks = checks_for(environment, task.commands, policy.always)
+    # With `serial` they would be in the way of the agent, which runs the tests too.
+    if not policy.is_compared or environment.settings.checks.serial or not trail.before:
+        return
+    base = Version(base_tree(checkout.top, trail, trail.before.tree))
+    names_the_checkout = any(str(checkout.repository) in check.command for check in checks)
+    if not base.tree or names_the_checkout or all(trials.remembered(base, c) for c in checks):
+        return
 
-    With `work`, its changes are also held against the task's policy, reviewed and committed.
-    """
-    commands = [*task.commands, *also]
-    if work:
-        judgement = _WorkExamination(caller, task, work).judge(report, commands)
-        environment = caller.environment
-        caller.port.emit(attempt_record(judgement, environment.attempt, environment.clean))
-        return judgement
-    runs = run_checks(_checks(caller, commands), phase)
-    return judge(Facts(task, report, checks={run.command: run for run in runs}))
+    def warn(ended: Future[CommandRun]) -> None:
+        run = None if ended.exception() else ended.result()
+        if run and run.code == _NOT_FOUND and "command not found" in run.output:
+            said = shorten(run.output.strip().rpartition("\n")[2], 200)
+            note = _("this check cannot run: {command}: {said}", command=run.command, said=said)
+            environment.port.emit(Progress("warning", environment.clean(note)))
 
-
-def _checks(caller: Caller, commands: list[str]) -> list[Check]:
-    answers = caller.history.answers
-    return [Check(command, caller.environment, answers) for command in dict.fromkeys(commands)]
+    for run in trials.start(base, checks, trail.head):
+        run.add_done_callback(warn)
 
 
-class _WorkExamination:
-    def __init__(self, caller: Caller, task: Task, work: Work) -> None:
+def examine(caller: Caller, task: Task, report: Result | None, attempt: Attempt) -> Judgement:
+    """Hold an attempt's work against its task's policy, check it, review it and commit it."""
+    judgement = judge(_Examination(caller, task, attempt).facts(report))
+    environment = caller.environment
+    caller.port.emit(attempt_record(judgement, environment.attempt, environment.clean))
+    return judgement
+
+
+class _Examination:
+    def __init__(self, caller: Caller, task: Task, attempt: Attempt) -> None:
         self._caller = caller
         self._task = task
-        self._work = work
+        self._attempt = attempt
         self._policy = policy_for(task, caller.settings)
-        self._tracker = work.tracker
+        self._tracker = attempt.tracker
+        self._named = _words_of(attempt.task_text)
 
-    def judge(self, report: Result | None, commands: list[str]) -> Judgement:
-        work, caller = self._work, self._caller
+    def facts(self, report: Result | None) -> Facts:
+        """Gather the facts. Work that falls short is neither reviewed nor committed in place."""
+        attempt, checkout = self._attempt, self._attempt.checkout
+        commits_in_place = self._policy.commits_in_place and not checkout.branch
+        # Hooks come before the checks. On a branch, so does the commit.
+        rejection = None
+        if checkout.branch and not attempt.written_by_panel:
+            rejection = self._commit()
+        elif commits_in_place and not attempt.agent_error:
+            rejection = checkout.pre_commit(self._caller.environment, self._tracker, attempt.trail)
         facts = self._facts_of_the_tree(report)
-        # On a branch the work is committed before the checks. In place, only once it is done.
-        if work.checkout.branch and not facts.written_read_only:
-            self._commit(facts)
-        if work.agent_error:
-            return judge(facts)
+        facts.checks |= {rejection.command: rejection} if rejection else {}
+        if attempt.agent_error:
+            return facts
         for name in facts.tampered:
-            caller.port.emit(
-                Progress("warning", phrase("tampered", spoken_language(), detail=name))
-            )
-        self._check(facts, commands)
-        if judge(facts).status == "done":  # A review costs money, so it comes last.
+            self._warn("tampered", name)
+        self._check(facts)
+        if not objections_to(facts):
             self._review(facts)
-        commits_now = self._policy.commits_in_place and not work.checkout.branch
-        if commits_now and judge(facts).status == "done":
-            self._commit(facts)
-            if not work.trail.watched:
-                facts.remarks.append(Objection("not_committed"))
-        return judge(facts)
+        if commits_in_place and not objections_to(facts):
+            self._commit_in_place(facts)
+        return facts
 
-    def _check(self, facts: Facts, commands: list[str]) -> None:
-        work, policy = self._work, self._policy
-        facts.project_checks = [c for c in dict.fromkeys(policy.always) if c not in commands]
-        checks = _checks(self._caller, [*commands, *facts.project_checks])
-        if not work.prover:
-            turns = Turns(work.checkout.repository) if work.checkout.place.is_worktree else None
-            facts.checks |= {run.command: run for run in run_checks(checks, "attempt", turns)}
+    def _warn(self, code: str, detail: str) -> None:
+        note = phrase(code, spoken_language(), detail=detail)
+        self._caller.port.emit(Progress("warning", self._caller.environment.clean(note)))
+
+    def _baseline(self, facts: Facts) -> Baseline | None:
+        attempt, policy, trail = self._attempt, self._policy, self._attempt.trail
+        is_seen = policy.is_compared and facts.changes.paths is not None
+        if not is_seen or not (work := work_in(attempt.checkout.top, trail)):
+            return None
+        return Baseline(
+            work,
+            attempt.trials,
+            "proof",
+            is_like_scratch=attempt.checkout.place.is_worktree and not trail.ignored_made,
+            may_change_tests=policy.may_change_tests,
+            needs_proof=policy.needs_proof,
+            named=_words_of(" ".join([self._task.title, self._task.goal, self._task.background])),
+            inherited=attempt.weakened,
+        )
+
+    def _check(self, facts: Facts) -> None:
+        caller, checkout, policy = self._caller, self._attempt.checkout, self._policy
+        own, answers = self._task.commands, caller.history.answers
+        checks = checks_for(caller.environment, own, policy.always, answers)
+        baseline = self._baseline(facts) if checks else None
+        evidence = gate(checkout, [checks], baseline, _OCCASION)
+        require_own_tree(checkout, evidence)
+        facts.checks |= evidence.runs
+        facts.project_checks = [check.command for check in checks if not check.must_pass]
+        if not policy.is_compared:
             return
-        is_seen = facts.changes.paths is not None
-        evidence = work.prover.examine(checks, work.trail, work.weakened, is_seen=is_seen)
-        if policy.may_change_tests:
-            evidence.allow_changes()
+        for one in [] if baseline else evidence.checks.values():
+            one.unknown = Doubt("not_watched" if checkout.place.in_git else "no_git")
         if evidence.weakened:
-            note = phrase("tests_weakened", spoken_language(), detail=listed(evidence.weakened))
-            self._caller.port.emit(Progress("warning", self._caller.environment.clean(note)))
-        work.trail.weakened = evidence.weakened_files
-        facts.checks |= {command: one.after for command, one in evidence.checks.items()}
+            self._warn("tests_weakened", listed(evidence.weakened))
+        self._attempt.trail.weakened = evidence.weakened_files
         facts.evidence = evidence
         facts.needs_proof = policy.needs_proof
 
+    def _commit(self) -> CommandRun | None:
+        attempt, checkout = self._attempt, self._attempt.checkout
+        message = commit_message(checkout.repository, self._task, attempt.templates)
+        return checkout.commit(self._caller.environment, self._tracker, attempt.trail, message)
+
+    def _commit_in_place(self, facts: Facts) -> None:
+        trail = self._attempt.trail
+        checked = dict(trail.finals)
+        if rejection := self._commit():
+            facts.checks[rejection.command] = rejection
+        elif trail.finals != checked:  # A hook has amended the commit.
+            self._check(facts)
+        if not trail.watched:
+            facts.remarks.append(Objection("not_committed"))
+
     def _facts_of_the_tree(self, report: Result | None) -> Facts:
-        work, tracker = self._work, self._tracker
-        changes = tracker.changes(work.trail)
+        attempt, tracker = self._attempt, self._tracker
+        changes = tracker.changes(attempt.trail)
         changed = changes.paths or []
-        if work.is_remote and not changed:
+        if attempt.is_remote and not changed:
             changes.paths = None
-        facts = Facts(self._task, report, work.agent_error, work.was_cancelled, changes=changes)
+        facts = Facts(
+            self._task, report, attempt.agent_error, attempt.was_cancelled, changes=changes
+        )
         facts.must_change_a_file = self._policy.must_change_a_file
-        facts.is_as_it_was = work.trail.ignores_the_guardian
-        facts.written_read_only = list(work.written_by_panel)
-        if work.could_write and not self._policy.may_write:
+        facts.is_as_it_was = attempt.trail.unchanged_since_redo
+        facts.written_read_only = list(attempt.written_by_panel)
+        if attempt.could_write and not self._policy.may_write:
             facts.written_read_only += changed
         if report:
-            folders = [work.checkout.folder, *filter(None, [work.checkout.workspace])]
-            absolute = [str(work.checkout.top / name) for name in changed]
+            folders = [attempt.checkout.folder, *filter(None, [attempt.checkout.workspace])]
+            absolute = [str(attempt.checkout.top / name) for name in changed]
             facts.missing = missing_outputs(report, folders, absolute)
         facts.wiped = self._wiped(report, changed)
-        if work.checkout.branch or self._policy.commits_in_place:
-            facts.links_out = tracker.links_out(work.trail)
-        facts.not_redone = [name for name in work.trail.conflicts if name not in changed]
-        facts.remarks += _remarks(work, changed)
-        if not work.agent_error:
-            facts.tampered = tracker.changes(Trail(work.tampered, list(work.tampered))).protected
+        if attempt.checkout.branch or self._policy.commits_in_place:
+            facts.links_out = tracker.links_out(attempt.trail)
+            if taken := attempt.checkout.users_lines_in(tracker, attempt.trail):
+                facts.remarks.append(naming("users_lines", taken))
+        facts.not_redone = [name for name in attempt.trail.conflicts if name not in changed]
+        facts.remarks += _remarks(attempt, changed)
+        if not attempt.agent_error:
+            facts.tampered = tracker.changes(
+                Trail(attempt.tampered, list(attempt.tampered))
+            ).protected
         return facts
 
     def _wiped(self, report: Result | None, changed: list[str]) -> list[str]:
@@ -156,31 +213,23 @@ class _WorkExamination:
 
         The report can excuse only a file that was deleted.
         """
-        told = self._work.task_text
+        told = self._attempt.task_text
         if report:
             told += " ".join(
                 [report.summary, *(row.location or row.name for row in report.outputs)]
             )
-        words = re.findall(r"[\w.-]+", self._work.task_text, re.ASCII)
-        named = {word.rstrip(".") for word in [*words, *self._work.task_text.split()]}
         return [
             name
-            for name, (_, left) in self._work.trail.wiped.items()
+            for name, (_, left) in self._attempt.trail.wiped.items()
             if name in changed
-            and name.rpartition("/")[2] not in named
+            and name.rpartition("/")[2] not in self._named
             and (left or name.rpartition("/")[2] not in told)
         ]
 
-    def _commit(self, facts: Facts) -> None:
-        work, environment = self._work, self._caller.environment
-        message = commit_message(work.checkout.repository, self._task, work.templates)
-        if rejection := work.checkout.commit(environment, self._tracker, work.trail, message):
-            facts.checks[rejection.command] = rejection
-
     def _review(self, facts: Facts) -> None:
-        caller, work = self._caller, self._work
+        caller, attempt = self._caller, self._attempt
         always = self._policy.is_always_reviewed
-        reviewer = reviewer_for(caller.settings, work.agent, always=always)
+        reviewer = reviewer_for(caller.settings, attempt.agent, always=always)
         criteria = list(dict.fromkeys(c.text for c in self._task.criteria if not c.command))
         if always:
             criteria.append(phrase("whole_change", self._task.language))
@@ -188,21 +237,24 @@ class _WorkExamination:
             return
         changed = facts.changes.paths or []
         inputs = [entry.path for entry in self._task.inputs]
-        inputs += [str(work.checkout.top / name) for name in changed]
+        inputs += [str(attempt.checkout.top / name) for name in changed]
+        top = attempt.checkout.top
+        work = work_in(top, attempt.trail) if changed else None
+        patch = objects.patch(top, work.base.tree, work.result.tree, stat=False) if work else b""
         reviewers_trail = Trail()
         if not caller.enforces_read_only(reviewer):
             self._tracker.begin(reviewers_trail)
         found = review(
             replace(caller, brief=replace(caller.brief, inputs=inputs)),
-            work.templates,
+            attempt.templates,
             reviewer,
             criteria,
-            task_text=work.task_text,
-            goal=work.goal,
+            task_text=attempt.task_text,
+            goal=attempt.goal,
             summary=facts.report.summary if facts.report else "",
             changed=changed,
             constraints=self._task.constraints,
-            diff=diff_of_task(work.checkout.top, work.trail) if changed else "",
+            diff=patch.decode(errors="replace"),
             evidence={
                 command: evidence_of(facts.compared(command), "en") for command in facts.checks
             },
@@ -214,13 +266,18 @@ class _WorkExamination:
         facts.written_read_only += self._tracker.end(reviewers_trail)
 
 
-def _remarks(work: Work, changed: list[str]) -> list[Objection]:
+def _words_of(text: str) -> set[str]:
+    """The words of a text, among them the name of each file that it mentions."""
+    return {word.rstrip(".") for word in [*re.findall(r"[\w.-]+", text, re.ASCII), *text.split()]}
+
+
+def _remarks(attempt: Attempt, changed: list[str]) -> list[Objection]:
     """What the guardian should know of the changed files, though it is no fault."""
-    finals = work.trail.finals
+    finals = attempt.trail.finals
     lists = {"unstored": [name for name in changed if finals.get(name, "").startswith("unstored")]}
-    if work.checkout.branch:
+    if attempt.checkout.branch:
         lists = {
-            "ignored": work.trail.ignored_made,
+            "ignored": attempt.trail.ignored_made,
             "submodule": [name for name in changed if finals.get(name, "").startswith(SUBMODULE)],
         }
     return [naming(code, paths) for code, paths in lists.items() if paths]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from layered.checkout.conventions import is_test_file
+from layered.checks.runners.table import is_test_file
 from layered.contracts.models import Task
 from layered.contracts.units import seconds
 from layered.settings.schema import Settings

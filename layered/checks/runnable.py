@@ -4,7 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
-from layered.checks.proof.route import simple_commands
+from layered.checks.proof.shell import steps_in
 from layered.messages import _
 
 _BUILT_IN = re.compile(
@@ -18,7 +18,7 @@ _HIDES_THE_CODE = re.compile(
 
 def missing_program(command: str, folder: Path) -> str | None:
     """The command's first program, if it is not there. A task may yet make a script of its own."""
-    commands = simple_commands(command)
+    commands = [step.words for step in steps_in(command)]
     if not commands or "PATH=" in command or not re.fullmatch(r"[\w.+/-]+", commands[0][0]):
         return None
     program = commands[0][0]

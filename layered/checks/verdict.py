@@ -9,7 +9,7 @@ import msgspec
 from layered.checkout.tracking.changes import Changes
 from layered.checks.proof.evidence import Compared, Evidence
 from layered.checks.review import Finding
-from layered.checks.wording import evidence_of, listed
+from layered.checks.wording import doubt_text, evidence_of, listed
 from layered.contracts.markdown.text import clip, code, fence, shorten
 from layered.contracts.models import (
     Criterion,
@@ -17,6 +17,7 @@ from layered.contracts.models import (
     ExtraSection,
     Language,
     Problem,
+    Proof,
     Result,
     ResultOptions,
     Status,
@@ -117,7 +118,7 @@ class Judgement:
 def judge(facts: Facts) -> Judgement:
     verification = [_verify(criterion, facts) for criterion in facts.task.criteria]
     verification += _beyond_the_criteria(facts)
-    objections = _objections(facts)
+    objections = objections_to(facts)
     own = [run for command, run in facts.checks.items() if command not in facts.project_checks]
     all_failed = bool(own) and not any(run.passed for run in own)
     said_failed = facts.report is not None and facts.report.status == "failed"
@@ -143,9 +144,11 @@ def _verify(criterion: Criterion, facts: Facts) -> Verification:
 
 
 def _verify_by(text: str, checks: list[Compared], language: Language) -> Verification:
-    failed = [one for one in checks if one.weakened or not one.after.passed]
-    telling = failed or [one for one in checks if one.went_green] or checks[-1:]
-    return Verification(text, "failed" if failed else "checked", evidence_of(telling[0], language))
+    if failed := [one for one in checks if one.weakened or not one.after.passed]:
+        return Verification(text, "failed", evidence_of(failed[0], language))
+    telling = max(reversed(checks), key=lambda one: (bool(one.went_green), not one.blind_to))
+    verdict: Proof = "claimed" if telling.blind_to else "checked"
+    return Verification(text, verdict, evidence_of(telling, language))
 
 
 def _beyond_the_criteria(facts: Facts) -> list[Verification]:
@@ -162,7 +165,7 @@ def _beyond_the_criteria(facts: Facts) -> list[Verification]:
     return rows
 
 
-def _objections(facts: Facts) -> list[Objection]:
+def objections_to(facts: Facts) -> list[Objection]:
     if facts.agent_error:
         found = [Objection("agent_failed", facts.agent_error)]
     else:
@@ -238,9 +241,12 @@ def _add_proof(result: Result, evidence: Evidence) -> None:
         result.extra = Extra(result.extra.fields, [*result.extra.sections, section])
     if result.status == "done" and evidence.checks:
         options.proof = evidence.state
+        blind = [one for one in evidence.checks.values() if one.blind_to]
         if evidence.state == "unknown" and (doubt := evidence.doubt):
-            reason = phrase(f"unknown.{doubt.unknown}", language, detail=doubt.detail)
-            options.proof_reason = shorten(reason.rstrip(": "), 300)
+            options.proof_reason = shorten(doubt_text(doubt, language), 300)
+        elif evidence.state == "unproven" and blind:
+            reason = f"{code(blind[0].after.command)}: {evidence_of(blind[0], language)}"
+            options.proof_reason = shorten(reason, 300)
 
 
 def to_result(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from layered.checks.proof.evidence import Compared
+from layered.checks.proof.evidence import Compared, Doubt
 from layered.contracts.markdown.text import code, shorten
 from layered.contracts.models import Language
 from layered.contracts.phrases import phrase
@@ -20,6 +20,10 @@ def _counted(key: str, count: int, language: Language, **values: object) -> str:
     return phrase(f"{key}.one" if count == 1 else key, language, count=count, **values)
 
 
+def doubt_text(doubt: Doubt, language: Language) -> str:
+    return phrase(f"unknown.{doubt.code}", language, detail=doubt.detail).rstrip(": ")
+
+
 def evidence_of(compared: Compared, language: Language) -> str:
     run, outcomes = compared.after, compared.after.outcomes
     if run.code is None:
@@ -28,6 +32,8 @@ def evidence_of(compared: Compared, language: Language) -> str:
         return phrase(run.fault, language)
     if compared.weakened:
         return phrase("tests_weakened", language, detail=listed(compared.weakened))
+    if compared.blind_to:
+        return phrase("blind", language, detail=listed(compared.blind_to))
     green = [name for name in compared.went_green if name != run.command]
     said = []
     if green:
@@ -43,4 +49,6 @@ def evidence_of(compared: Compared, language: Language) -> str:
         said.append(_counted("still_pass" if green else "tests_pass", others, language))
     if compared.went_green and not green:
         said.append(phrase("fails_without", language))
+    if not run.passed and (doubt := compared.other_tree or compared.unknown):
+        said += [] if doubt.code in ("no_git", "not_watched") else [doubt_text(doubt, language)]
     return "; ".join(said)

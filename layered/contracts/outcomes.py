@@ -15,6 +15,7 @@ class Outcomes(Struct, omit_defaults=True):
     tests: dict[str, Outcome] = {}
     failed_cases: list[str] = []  # With their parameters, and with all that did not load.
     skipped_cases: list[str] = []
+    causes: dict[str, str] = {}  # How each case failed, where its runner says so.
     # Files or packages that did not load or compile, each with how its tests' names begin.
     unloaded: dict[str, str] = {}
     # Some runners name only the tests that fail, and count the others.

@@ -47,6 +47,23 @@ _PHRASES: dict[str, tuple[str, str]] = {
         "临时工作树无法运行这项检查: {detail}",
         "a scratch tree cannot run the check: {detail}",
     ),
+    "unknown.scratch_differs": (
+        "临时工作树中的失败与此不同，无法得知它原本是否就失败；请用 [worktree] copy 补上缺少的文件",
+        "a scratch tree fails in another way, so it is not known what was red before; "
+        "name what that tree lacks as `copy` under [worktree]",
+    ),
+    "unknown.other_copy": (
+        "测试导入的是别处的 {detail}：毁坏工作树中的这份代码后，测试依然通过",
+        "the tests import another copy of {detail}: they pass even when the tree's copy is spoiled",
+    ),
+    "blind": (
+        "不算证据：即使毁坏改动的源文件，它也照样通过: {detail}",
+        "no evidence, since it passes even when the changed source is spoiled: {detail}",
+    ),
+    "users_lines": (
+        "提交中还包含你未提交过的内容，位于: {detail}",
+        "The commit also holds lines of yours that were not committed, in: {detail}",
+    ),
     # Why a task is not done, and what to do about it
     "tests_weakened": (
         "检查通过，只是因为这些测试被削弱了: {detail}",

@@ -2,56 +2,26 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TypeVar
-
-import msgspec
 
 from layered.checkout.tracking.trail import Trail
 from layered.checks.policy import Policy, policy_for
 from layered.contracts.models import Result
 from layered.contracts.stops import FAULTS, Stopped
 from layered.contracts.wire import Port, Progress
+from layered.dispatch import trails
 from layered.dispatch.port import LanePort
 from layered.messages import _
 from layered.settings.schema import NAME
 from layered.state import retries
 from layered.store import lanes, records, verdicts
 from layered.store.control import tree_lock
-from layered.store.workspace import Workspace, record_path
+from layered.store.workspace import Workspace
 from layered.system import survivors
 from layered.system.process import Supervisor
 
 T = TypeVar("T")
-
-
-def remembered(ws: Workspace, task_id: str, name: str, kind: type[T]) -> T:
-    """Read a JSON file that an earlier dispatch of the task left, or return an empty `kind`."""
-    with suppress(msgspec.DecodeError, UnicodeDecodeError):
-        return msgspec.json.decode(
-            ws.disk.data(record_path(task_id, name), limit=1 << 28) or b"", type=kind
-        )
-    return kind()
-
-
-def _trails_that_fell_short(ws: Workspace) -> list[Trail]:
-    ended = ws.ledger.last_ended()
-    short = [entry.id for entry in ended if entry.status in ("partial", "failed")][-5:]
-    return [remembered(ws, name, "trail.json", Trail) for name in reversed(short)]
-
-
-def tampered(ws: Workspace) -> dict[str, str]:
-    """The protected files that recent tasks changed, unless the guardian accepted that."""
-    trails = _trails_that_fell_short(ws)
-    return {
-        n: trail.originals[n] for trail in trails for n in trail.guarded if n in trail.originals
-    }
-
-
-def weakened(ws: Workspace) -> dict[str, tuple[str, str]]:
-    """The test files that recent tasks left weakened in place, unless that was accepted."""
-    trails = [trail for trail in _trails_that_fell_short(ws) if not trail.base]
-    return {name: entries for trail in trails for name, entries in trail.weakened.items()}
 
 
 def record_verdict(
@@ -63,7 +33,7 @@ def record_verdict(
 ) -> None:
     """Record a verdict, and withdraw trust from settings that the task's agent changed."""
     if result.status != "done" and (now := ws.disk.data(NAME) or b"") != ws.settings_data:
-        trail = remembered(ws, port.task, "trail.json", Trail)
+        trail = trails.load(ws, port.task)
         if any(name.endswith(NAME) for name in trail.guarded):
             ws.control.suspect(now)
     verdicts.record(ws, lane, port.dispatch, result, landing)

@@ -13,7 +13,6 @@ from layered.contracts.phrases import phrase
 from layered.contracts.request_kinds import EVERY_AGENT
 from layered.contracts.stops import StopCode, Stopped
 from layered.contracts.wire import Question
-from layered.dispatch import local
 from layered.dispatch.memo import Memo
 from layered.dispatch.port import LanePort
 from layered.errors import LayeredError
@@ -50,7 +49,7 @@ def release_with_pause(ws: Workspace, lane: int, error: LayeredError) -> None:
 
 def write_off(ws: Workspace, lane: int, port: LanePort, loss: Loss, detail: str = "") -> None:
     """Count a lost attempt as spent. The task is queued again or, after its last, fails."""
-    memo = local.remembered(ws, port.task, "memo.json", Memo)
+    memo = records.remembered(ws, port.task, "memo.json", Memo)
     memo.end_attempt()
     ws.disk.write(record_path(port.task, "memo.json"), msgspec.json.encode(memo))
     with ws.commit(exclusive=False):

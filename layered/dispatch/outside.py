@@ -3,23 +3,21 @@
 Such a result is a report like any other, so the checks are still run here.
 """
 
-import dataclasses
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 
-import msgspec
 from msgspec.structs import replace
 
 from layered.agents.caller import Caller
 from layered.agents.prompts import CallHistory
 from layered.checkout.checkout import Checkout
-from layered.checkout.tracking.trail import Trail
 from layered.checkout.worktrees.scratch import ScratchTrees
 from layered.checks import examine as examination
-from layered.checks.examine import Work
+from layered.checks.examine import Attempt
 from layered.checks.policy import policy_for
-from layered.checks.proof.prover import proving
+from layered.checks.proof.trials import Trials
 from layered.checks.verdict import Judgement, stamped, to_result
 from layered.contracts.encoding import decode
 from layered.contracts.models import Result
@@ -27,12 +25,12 @@ from layered.contracts.reader import Parsed, parse_result, parse_task
 from layered.contracts.replies.reports import find_report
 from layered.contracts.stops import Stopped
 from layered.contracts.wire import AttemptBegan, Question
-from layered.dispatch import local
+from layered.dispatch import local, trails
 from layered.dispatch.port import LanePort
 from layered.errors import InvalidError
 from layered.messages import _
 from layered.store import lanes, requests
-from layered.store.workspace import RESULT, Workspace, record_path, slot
+from layered.store.workspace import RESULT, Workspace, slot
 from layered.system import survivors
 from layered.system.process import Supervisor
 
@@ -47,14 +45,12 @@ class Arrival:
 
 def watch_tree(ws: Workspace, task_id: str) -> None:
     """Take a snapshot before an outside executor gets the task, to see what it changes."""
-    trail = local.remembered(ws, task_id, "trail.json", Trail)
+    trail = trails.load(ws, task_id)
     policy = local.task_policy(ws, task_id)
     tree = Checkout(ws.project, ws.root).tracker(policy.protect, task_id, policy.is_test)
     tree.end(trail)  # What an outside executor did under an earlier dispatch still counts.
-    tree.begin(trail, ws.entry(task_id).attempt + 1)
-    assert trail.before
-    trail.before.for_stranger = True
-    ws.disk.write(record_path(task_id, "trail.json"), msgspec.json.encode(trail))
+    tree.begin(trail, ws.entry(task_id).attempt + 1, for_stranger=True)
+    trails.save(ws, task_id, trail)
 
 
 def look(ws: Workspace, lane: int) -> Arrival:
@@ -175,27 +171,27 @@ def _examine(
     attempt = entry.attempt + 1
     task = replace(parse_task(data).document, id=entry.id)
     checkout = Checkout(ws.project, ws.root)
-    trail = local.remembered(ws, entry.id, "trail.json", Trail)
+    trail = trails.load(ws, entry.id)
     policy = policy_for(task, ws.settings)
     tracker = checkout.tracker(policy.protect, entry.id, policy.is_test)
     tracker.end(trail)
-    ws.disk.write(record_path(entry.id, "trail.json"), msgspec.json.encode(trail))
-    work = Work(
-        checkout=checkout,
-        tracker=tracker,
-        trail=trail,
-        task_text=decode(data).text,
-        templates=ws.templates,
-        tampered=local.tampered(ws),
-        weakened=local.weakened(ws),
-        could_write=task.mode != "checks",
-    )
+    trails.save(ws, entry.id, trail)
     environment = checkout.environment(ws.settings, port, supervisor, entry.id, attempt)
     caller = Caller(environment, history=CallHistory(requests.answers(ws, entry)))
-    with proving(task, ScratchTrees(ws), checkout, environment) as prover:
-        work = dataclasses.replace(work, prover=prover)
-        judgement = examination.examine(caller, task, "attempt", report=report, work=work)
-    ws.disk.write(record_path(entry.id, "trail.json"), msgspec.json.encode(trail))
+    with closing(Trials(ScratchTrees(ws), checkout.repository)) as trials:
+        left = Attempt(
+            checkout=checkout,
+            tracker=tracker,
+            trail=trail,
+            trials=trials,
+            task_text=decode(data).text,
+            templates=ws.templates,
+            tampered=trails.tampered(ws),
+            weakened=trails.weakened(ws),
+            could_write=task.mode != "checks",
+        )
+        judgement = examination.examine(caller, task, report, left)
+    trails.save(ws, entry.id, trail)
     port.emit(AttemptBegan(attempt))
     if send_back(judgement):
         lanes.bounce(ws, lane, to_result(judgement))

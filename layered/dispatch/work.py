@@ -1,21 +1,19 @@
 """A task's work between dispatches: its branch, and the worktree that it may still hold."""
 
-import msgspec
-
 from layered.checkout.checkout import git_top
 from layered.checkout.commits.message import commit_message
 from layered.checkout.tracking.trail import Snapshot, Trail
 from layered.checkout.worktrees.pool import Lease, TreePool, owner_of
 from layered.checkout.worktrees.task_tree import TaskTree
 from layered.checkout.worktrees.worktree import worktrees_folder
-from layered.dispatch import local
+from layered.dispatch import local, trails
 from layered.git import branches, objects, worktrees
 from layered.git.repository import GitError, storable
 from layered.messages import _
 from layered.state.entries import Entry
 from layered.state.lines import Branched
 from layered.store import records
-from layered.store.workspace import Workspace, record_path
+from layered.store.workspace import Workspace
 
 
 def message_for(ws: Workspace, task_id: str) -> str:
@@ -66,11 +64,7 @@ def _adopt_format_1_tree(ws: Workspace, tree: TaskTree, entry: Entry, trail: Tra
     trail.originals = {storable(name): old for name, (old, __) in changed.items()}
     trail.finals = {storable(name): new for name, (__, new) in changed.items()}
     trail.before = Snapshot(tree=objects.tree_of(tree.top, head))
-    store_trail(ws, entry.id, trail)
-
-
-def store_trail(ws: Workspace, task_id: str, trail: Trail) -> None:
-    ws.disk.write(record_path(task_id, "trail.json"), msgspec.json.encode(trail))
+    trails.save(ws, entry.id, trail)
 
 
 def pack_up(ws: Workspace, entry: Entry, trail: Trail, tip: str, on_branch: str) -> str:

@@ -118,3 +118,13 @@ def pin(top: Path, prefix: str, object_ids: set[str]) -> None:
     """Keep objects from garbage collection. Each ref is named after its object, so never moves."""
     orders = "".join(f"update {prefix}/{name} {name}\n" for name in sorted(object_ids))
     git(top, "-c", "core.hooksPath=/dev/null", "update-ref", "--stdin", stdin=os.fsencode(orders))
+
+
+def store(top: Path, data: bytes, mode: str = "100644") -> str:
+    """Store the bytes of a file, and return its entry."""
+    return entry(mode, git(top, "hash-object", "-w", "--stdin", stdin=data).decode().strip())
+
+
+@lru_cache(2)
+def names_in(top: Path, tree: str) -> list[str]:
+    return git_names(top, "ls-tree", "-r", "-z", "--name-only", tree)

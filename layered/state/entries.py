@@ -1,11 +1,14 @@
 """The parts of the ledger."""
 
+from typing import TYPE_CHECKING, Any
+
 from msgspec import Struct
 
-from layered.contracts.models import Mode, ProofState
-from layered.contracts.wire import Assurance, Ending, Note, Usage
+from layered.contracts.models import Mode
+from layered.contracts.wire import Ending, Note, Usage
 from layered.state import lines
 from layered.state.lines import AnyLine, Source, Verdict
+from layered.state.marks import Grounds
 from layered.state.phases import Phase
 
 WORKERS = "workers"  # The flag that says why a cluster cannot take tasks.
@@ -44,10 +47,7 @@ class Entry(Struct, omit_defaults=True, gc=False):
     started: float = 0
     usage: Usage = Usage()
     status: Ending | None = None
-    assurance: Assurance | None = None
-    proof: ProofState | None = None
-    tests_changed: bool = False
-    is_reviewed: bool = False
+    grounds: Grounds = Grounds()
     reason: str = ""
     output: str = ""
     duration_ms: int = 0
@@ -79,6 +79,12 @@ class Entry(Struct, omit_defaults=True, gc=False):
     is_kept: bool = False
     earlier_landings: tuple[tuple[str, str], ...] = ()  # Those before it was sent back.
     undone_attempts: int = 0  # The work of the attempts up to this one was taken out.
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            """Users' templates read the grounds as fields of the task, as in `entry.proof`."""
+            return getattr(self.grounds, name)
 
     @property
     def unheard(self) -> list[Note]:
@@ -178,7 +184,9 @@ class Goal(Struct):
     text: str
     seq: int
     survey: list[str] | None = None
-    red_at_start: dict[str, lines.RedCheck] = {}
+    red_at_start: list[str] = []
+    first_tree: str = ""
+    surveyed_at: float = 0
     still_red: list[str] = []
     rounds: int = 0
     fruitless_rounds: int = 0  # Rounds since a task under it last got done.
@@ -200,7 +208,9 @@ class Goal(Struct):
     def apply(self, line: AnyLine) -> None:
         match line:
             case lines.Surveyed():
-                self.red_at_start = line.red
+                self.red_at_start = list(line.red)
+                self.first_tree = line.tree
+                self.surveyed_at = line.ts.timestamp()
                 self.survey = line.checks
             case lines.Planned(status="disputed"):
                 self.notes = line.notes

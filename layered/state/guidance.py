@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from layered.contracts.wire import Note
 from layered.state import lines
 from layered.state.entries import Aim, Entry
+from layered.state.marks import Grounds
 
 if TYPE_CHECKING:
     from layered.state.ledger import Ledger
@@ -60,8 +61,7 @@ def apply_to_task(ledger: "Ledger", line: lines.AnyLine, entry: Entry) -> None:
 def _undo(ledger: "Ledger", line: lines.Undone, entry: Entry) -> None:
     was_done = entry.status == "done"
     entry.status = "undone"
-    entry.assurance = entry.proof = None
-    entry.tests_changed = entry.is_reviewed = False
+    entry.grounds = Grounds()
     entry.reason = "change_not_found" if line.was_absent else ""
     entry.noted_output = ""
     entry.output = line.reason

@@ -1,6 +1,6 @@
 """The state of a workspace: a fold of its journal, with no I/O."""
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from layered.contracts.models import Mode
 from layered.contracts.request_kinds import EVERY_AGENT
@@ -10,6 +10,7 @@ from layered.state import guidance, lines, phases, retries
 from layered.state.archive import Archive
 from layered.state.entries import Aim, Entry, Goal, Lane, Rest, Spent, Streak
 from layered.state.lines import AnyLine
+from layered.state.marks import Grounds
 from layered.state.phases import Phase
 
 RECENT = 50
@@ -354,7 +355,7 @@ class Ledger(Struct):
                 self._reopen(line, entry)
             case lines.Accepted() if entry.status:
                 entry.status = "done"
-                entry.assurance = "accepted"
+                entry.grounds = structs.replace(entry.grounds, assurance="accepted")
                 entry.is_kept = True
                 entry.landed = line.landed or entry.landed
 
@@ -422,10 +423,7 @@ class Ledger(Struct):
         self._free(entry, line)
         self._drop_verdict(entry, line)
         entry.status = line.status
-        entry.assurance = line.assurance
-        entry.proof = line.proof
-        entry.tests_changed = line.tests_changed
-        entry.is_reviewed = line.is_reviewed
+        entry.grounds = Grounds.within(line)
         entry.reason = line.reason
         entry.output = line.output
         entry.duration_ms = line.duration_ms
@@ -459,8 +457,8 @@ class Ledger(Struct):
         entry.landed = None
         entry.is_redo = line.is_redo
         entry.is_kept = False
-        entry.status = entry.assurance = entry.proof = None
-        entry.tests_changed = entry.is_reviewed = False
+        entry.status = None
+        entry.grounds = Grounds()
         entry.reason = entry.output = entry.replaced_by = ""
         entry.noted_eta = entry.noted_output = ""
         entry.attempts_before = entry.attempt

@@ -200,7 +200,7 @@ class GoalSet(Line, tag="aimed"):
 
 class RedCheck(Struct, omit_defaults=True):
     code: int | None
-    fault: Fault = ""
+    fault: Fault = ""  # These two are only in journals of earlier releases.
     failed_cases: list[str] = []
 
 
@@ -208,7 +208,8 @@ class Surveyed(Line):
     """How the final checks stood before any work."""
 
     checks: list[str]
-    red: dict[str, RedCheck] = {}  # Those of `[checks] always` that failed.
+    red: dict[str, RedCheck] = {}  # Only a check that was red then can be excused.
+    tree: str = ""  # The project then, which is what the goal's end is compared with.
 
 
 class Planned(Line):

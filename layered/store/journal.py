@@ -16,13 +16,17 @@ from layered.state.archive import Archive
 from layered.state.entries import Entry, Goal, Lane
 from layered.state.ledger import Ledger
 from layered.state.lines import AnyLine, Opened
+from layered.state.marks import Grounds
 from layered.system.disk import Disk
 
 NAME = "journal.jsonl"
 _INDEX = "index"
 _INDEX_EVERY = 200  # Lines: replaying fewer is quicker than writing the index.
 _SHAPE = repr(
-    [__version__, *(kind.__struct_fields__ for kind in (Ledger, Archive, Entry, Lane, Goal))]
+    [
+        __version__,
+        *(kind.__struct_fields__ for kind in (Ledger, Archive, Entry, Grounds, Lane, Goal)),
+    ]
 )
 
 decode_line: Callable[[bytes], AnyLine] = msgspec.json.Decoder(AnyLine).decode

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -366,3 +366,15 @@ def judged_text(ws: Workspace, entry: Entry) -> bytes:
     if entry.phase != "queued" and approved and digest(approved) == entry.digest:
         return approved
     return ws.disk.data(record_path(entry.id)) or b""
+
+
+T = TypeVar("T")
+
+
+def remembered(ws: Workspace, task_id: str, name: str, kind: type[T]) -> T:
+    """Read a JSON file that an earlier dispatch of the task left, or return an empty `kind`."""
+    with suppress(msgspec.DecodeError, UnicodeDecodeError):
+        return msgspec.json.decode(
+            ws.disk.data(record_path(task_id, name), limit=1 << 28) or b"", type=kind
+        )
+    return kind()

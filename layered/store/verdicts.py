@@ -12,7 +12,6 @@ from layered.contracts.phrases import advice, phrase
 from layered.contracts.reader import parse_result
 from layered.contracts.stops import Stopped
 from layered.contracts.units import clock
-from layered.contracts.wire import Assurance
 from layered.contracts.writer import render
 from layered.messages import _
 from layered.state import phases
@@ -24,6 +23,7 @@ from layered.state.lines import (
     TaskEnding,
     Verdict,
 )
+from layered.state.marks import Grounds
 from layered.store import lanes, records
 from layered.store.workspace import Workspace, record_path
 from layered.system.disk import digest
@@ -38,24 +38,12 @@ class Landing:
     checked_tree: str = ""
 
 
-def _assurance(result: Result) -> Assurance | None:
-    if result.status != "done":
-        return None
-    proofs = {row.verdict for row in result.verification}
-    if "checked" in proofs:
-        return "checked"
-    return "reviewed" if "reviewed" in proofs else "claimed"
-
-
 def _outcome(result: Result) -> dict[str, Any]:
     places = ", ".join(row.location or row.name for row in result.outputs)
     why = next((row.problem for row in result.problems if result.status != "done"), "")
     return {
         "status": result.status,
-        "assurance": _assurance(result),
-        "proof": result.options.proof,
-        "tests_changed": bool(result.options.tests_changed),
-        "is_reviewed": any(row.verdict == "reviewed" for row in result.verification),
+        **Grounds.of_result(result).flat(),
         "reason": result.options.reason or "",
         "output": shorten(why or places or result.summary, 120),
         "duration_ms": result.options.duration_ms or 0,

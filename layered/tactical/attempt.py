@@ -17,11 +17,12 @@ from layered.agents.protocol import as_told
 from layered.agents.turn import TaskBrief
 from layered.checkout.bounds import seals_the_workspace
 from layered.checkout.checkout import Checkout
+from layered.checkout.tracking.trail import NAME as TRAIL
 from layered.checkout.tracking.trail import Trail
 from layered.checks.agent_report import is_present
-from layered.checks.examine import Work, examine
+from layered.checks.examine import Attempt, examine
 from layered.checks.policy import policy_for
-from layered.checks.proof.prover import Prover
+from layered.checks.proof.trials import Trials
 from layered.checks.verdict import Judgement
 from layered.contracts.models import Result, Task
 from layered.contracts.request_kinds import RequestKind
@@ -46,9 +47,9 @@ class Job:
         checkout: Checkout,
         environment: Environment,
         templates: Templates,
-        prover: Prover | None,
+        trials: Trials,
     ) -> None:
-        self.prover = prover
+        self.trials = trials
         self.assignment = assignment
         self.task = task
         self.checkout = checkout
@@ -95,14 +96,14 @@ class Job:
     ) -> Judgement:
         """Judge the attempt. `by_agent` did its work, unless only checks or a panel ran."""
         caller = self.caller
-        work = Work(
+        attempt = Attempt(
             checkout=self.checkout,
             tracker=self.tracker,
             trail=self.trail,
             task_text=self.assignment.text,
             templates=self.templates,
             tampered=self.assignment.tampered,
-            prover=self.prover,
+            trials=self.trials,
             weakened=self.assignment.weakened,
             goal=self.assignment.background.goal,
             agent=by_agent,
@@ -112,27 +113,17 @@ class Job:
             is_remote=by_agent is not None and caller.agent_settings(by_agent).kind == "remote",
             written_by_panel=written_by_panel,
         )
-        return examine(caller, self.task, "attempt", report=report, work=work)
+        return examine(caller, self.task, report, attempt)
 
     def _memo(self) -> Memo:
         """The memo to go on from. An edit or a `retry` starts a new one, but changes count on."""
         memo, trail = self.assignment.memo, self.trail
-        earlier = list(trail.originals)
-        if trail.before and not memo.working:
-            spans = list(trail.spans)
-            wiped = dict(trail.wiped)
-            # Taken for an outside executor. What changed since is not this task's work.
-            for name in set(self.tracker.end(trail)) - set(earlier):
-                if name not in trail.guarded or self.tracker.is_setting(name):
-                    trail.forget(name)
-            trail.spans = spans
-            trail.wiped = wiped
+        if not memo.working:
+            self.tracker.end_for_stranger(trail)
         basis = f"{digest(self.assignment.text.encode())}/{self.assignment.attempts_before}"
         if memo.basis == basis:
             return memo
-        self.tracker.end(trail)
-        for name in filter(self.tracker.is_setting, list(trail.originals)):
-            trail.forget(name)  # The guardian has seen that change and goes on with it.
+        self.tracker.forget_settings(trail)
         sessions = memo.sessions if self.assignment.is_redo else {}
         return Memo(
             basis, sessions=sessions, said=memo.said, heard=memo.heard, feedback=memo.feedback
@@ -245,7 +236,8 @@ class Job:
         now = self._active_s()
         self.memo.duration_s += now - self._counted_at
         self._counted_at = now
-        for name, state in ("trail.json", self.trail), ("memo.json", self.memo):
-            if (data := msgspec.json.encode(state)) != self._saved.get(name):
+        states = {TRAIL: self.trail.encoded(), "memo.json": msgspec.json.encode(self.memo)}
+        for name, data in states.items():
+            if data != self._saved.get(name):
                 self.port.emit(Artifact(name, data.decode()))
                 self._saved[name] = data

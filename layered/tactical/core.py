@@ -1,12 +1,13 @@
 """Takes a task through its attempts to a verdict. It never opens the workspace."""
 
 from collections.abc import Callable
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from layered.checkout.checkout import Checkout
-from layered.checks.proof.prover import proving
+from layered.checks.proof.trials import Trials
 from layered.checks.verdict import Judgement, lone_problem, stamped, to_result
 from layered.contracts.models import Mode, Problem, Result
 from layered.contracts.phrases import advice, phrase
@@ -50,8 +51,8 @@ def execute(
         return stamped(refusal, assignment.dispatch, None, 0)
     if task.mode not in ("checks", "solo", *_PANELS):
         return stamped(lone_problem(task, "unsupported", task.mode), assignment.dispatch, None, 0)
-    with proving(task, scratch, checkout, environment) as prover:
-        job = Job(assignment, task, checkout, environment, templates, prover)
+    with closing(Trials(scratch, checkout.repository)) as trials:
+        job = Job(assignment, task, checkout, environment, templates, trials)
         try:
             judgement = _attempts(job)
         finally:

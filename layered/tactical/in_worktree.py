@@ -14,7 +14,7 @@ from layered.contracts.models import Problem, Result
 from layered.contracts.phrases import phrase
 from layered.contracts.stops import Stopped
 from layered.contracts.wire import Progress
-from layered.dispatch import local, work
+from layered.dispatch import local, trails, work
 from layered.dispatch.losses import write_off
 from layered.dispatch.port import LanePort
 from layered.git.index import Index
@@ -93,7 +93,7 @@ class WorktreeDispatch:
         had_begun = bool(trail.base)
         so_far = work.pack_up(ws, entry, trail, entry.base, self._on_branch) if tree.branch else ""
         if self._lease.is_ready:
-            work.store_trail(ws, entry.id, trail)
+            trails.save(ws, entry.id, trail)
             self._pool.update(Lease(self._lease.name, self._lease.owner))
         message = work.message_for(ws, entry.id) if so_far else ""
         try:
@@ -106,7 +106,7 @@ class WorktreeDispatch:
                 )
                 self._port.emit(Progress("warning", note))
             if had_begun or so_far:
-                work.store_trail(ws, entry.id, trail)
+                trails.save(ws, entry.id, trail)
             tree.set_up(self._environment)
         except BaseException:
             if not holds_work:  # Otherwise it may have files that git ignores.
@@ -123,7 +123,7 @@ class WorktreeDispatch:
         if result and result.status == "done":
             if trail.conflicts:
                 trail.conflicts, trail.dropped = [], ""
-                work.store_trail(ws, self._entry.id, trail)
+                trails.save(ws, self._entry.id, trail)
             self._pool.give_back(self._lease)
             return
         tracker = tree.tracker(self._policy.protect, self._entry.id)
@@ -134,7 +134,7 @@ class WorktreeDispatch:
             self._pool.give_back(self._lease)
         else:
             tracker.begin(trail)  # What changes from here on is the guardian's edit.
-        work.store_trail(ws, self._entry.id, trail)
+        trails.save(ws, self._entry.id, trail)
 
 
 def _edited_since(ws: Workspace, moment: float) -> list[str]:
@@ -145,7 +145,9 @@ def _edited_since(ws: Workspace, moment: float) -> list[str]:
     def look() -> set[str]:
         status = Index(checkout.top).status(tracker.records_patterns())
         names = (name.rstrip("/") for name in status.committed)
-        return {n for n in names if not tracker.is_nobodys(n) and _changed_at(checkout, n) > moment}
+        return {
+            n for n in names if not tracker.is_nobodys_work(n) and _changed_at(checkout, n) > moment
+        }
 
     if found := look():
         time.sleep(0.1)  # In the middle of a landing, its files look edited too.

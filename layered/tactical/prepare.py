@@ -6,10 +6,10 @@ from layered.checkout.tracking.trail import Trail
 from layered.contracts.encoding import decode
 from layered.contracts.markdown.text import clip, shorten
 from layered.contracts.templates import Templates
-from layered.dispatch import local
+from layered.dispatch import trails
 from layered.dispatch.memo import Memo
 from layered.state.entries import Entry
-from layered.store import findings, requests
+from layered.store import findings, records, requests
 from layered.store.workspace import Workspace
 from layered.tactical.assignment import Assignment, Background, Dependency, Predecessor
 
@@ -32,10 +32,10 @@ def assignment_for(ws: Workspace, entry: Entry, data: bytes, dispatch: int) -> A
         background=_background(ws, entry),
         answers=requests.answers(ws, entry),
         grants=ws.control.grants(),
-        memo=local.remembered(ws, entry.id, "memo.json", Memo),
-        trail=local.remembered(ws, entry.id, "trail.json", Trail),
-        tampered=local.tampered(ws),
-        weakened=local.weakened(ws),
+        memo=records.remembered(ws, entry.id, "memo.json", Memo),
+        trail=trails.load(ws, entry.id),
+        tampered=trails.tampered(ws),
+        weakened=trails.weakened(ws),
     )
 
 

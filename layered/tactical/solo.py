@@ -9,6 +9,7 @@ import msgspec
 from layered.agents.progress.board import Model
 from layered.agents.protocol import Call, Reply, Session
 from layered.checks.agent_report import read_report
+from layered.checks.examine import look_back
 from layered.contracts.encoding import decode
 from layered.contracts.markdown.text import clip, shorten
 from layered.contracts.models import Result
@@ -35,8 +36,8 @@ def work(job: Job) -> None:
         (tree.changes(job.trail).paths or []) if interrupted or memo.feedback or memo.heard else []
     )
     tree.begin(job.trail, job.attempt, job.checkout.untouched())
-    if job.prover and not job.is_remote:
-        job.prover.look_back(job.trail)
+    if not job.is_remote:
+        look_back(job.caller.environment, job.task, job.checkout, job.trail, job.trials)
     memo.working = True
     job.save()
     try:

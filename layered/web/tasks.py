@@ -145,10 +145,7 @@ def finish(ws: Workspace, entry: Entry) -> dict[str, Any]:
         found["error"] = ": ".join(filter(None, [entry.status, entry.output]))
     return found | {
         "state": entry.status,
-        "assurance": entry.assurance,
-        "proof": entry.proof,
-        "tests_changed": entry.tests_changed,
-        "is_reviewed": entry.is_reviewed,
+        **entry.grounds.flat(),
         "result": parsed and parsed.to_json(),
     }
 

@@ -30,7 +30,7 @@ def landed(project, task):
 
 
 def test_a_killed_workers_task_goes_to_another_and_spends_an_attempt(project, cluster):
-    project.configure(cluster=QUICK, attempts=2)
+    project.configure(cluster=project.settings["cluster"] | QUICK, attempts=2)
     workers = {name: cluster.worker(name, WAITS) for name in ("ann", "bob")}
     task, run = project.add(), cluster.run()
 
@@ -51,7 +51,7 @@ def test_a_killed_workers_task_goes_to_another_and_spends_an_attempt(project, cl
 
 
 def test_a_worker_that_is_cut_off_ends_its_agent_and_comes_back(project, cluster):
-    project.configure(cluster=QUICK)
+    project.configure(cluster=project.settings["cluster"] | QUICK)
     with closing(Cable(cluster.port)) as cable:
         cluster.start(cluster.clone("ann", WAITS), address=cable.address)
         task, run = project.add(), cluster.run()
@@ -71,7 +71,7 @@ def test_a_worker_that_is_cut_off_ends_its_agent_and_comes_back(project, cluster
 
 
 def test_a_late_result_and_a_late_branch_are_never_taken(project, cluster):
-    project.configure(cluster=QUICK)
+    project.configure(cluster=project.settings["cluster"] | QUICK)
     asks = f'case "$PROMPT" in *"In green"*) ;; *) echo Which colour?; exit;; esac; {WAITS}'
     slow = cluster.worker("ann", asks)
     task = project.add()
@@ -108,10 +108,10 @@ def test_a_restart_of_the_strategist_or_the_server_starts_nothing_twice(project,
     run = cluster.run("--jobs", 2)
     project.wait_until_settled(1)
 
-    cluster.kill_server()
+    cluster.temporal.close()
     wait_for(lambda: "does not answer" in project("status").stdout)
     (project.notes / "go").touch()
-    cluster.start_server()
+    cluster.temporal.start()
     project.finish(run)
 
     assert sorted(landed(project, task) for task in tasks) == [["ann"], ["bob"]]

@@ -48,6 +48,7 @@ def kind_of(process, run):
 
 @pytest.mark.timeout(600 + 3 * TASKS)
 def test_nothing_is_lost_or_done_twice_and_no_process_is_left(project):
+    project.may_fork = False  # The kinds of process are told by their command lines.
     project.agent(AGENT)
     project.configure(attempts=20)
     (project.notes / "calls").mkdir()

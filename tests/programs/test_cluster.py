@@ -178,7 +178,12 @@ def test_tls_a_namespace_and_an_api_key_and_no_key_or_large_payload_travels(proj
     authority.cert_pem.write_to_path(ca)
     authority.issue_cert("client").private_key_and_cert_chain_pem.write_to_path(client)
     project.configure(
-        cluster={"namespace": "team", "ca": str(ca), "cert": str(client), "key": str(client)}
+        cluster={
+            "namespace": cluster.namespace,
+            "ca": str(ca),
+            "cert": str(client),
+            "key": str(client),
+        }
     )
     project.agent(env={"MY_TOKEN": "secret-of-the-strategist"})
     machine = cluster.clone("ann", f'env > "$NOTES/env"; echo "$MY_TOKEN"; {OWN_FILE}')
@@ -200,12 +205,22 @@ def test_tls_a_namespace_and_an_api_key_and_no_key_or_large_payload_travels(proj
     assert any(("authorization", "Bearer secret-for-temporal") in headers_of(s) for s in cable.sent)
     assert "secret-for-temporal" not in project.note("env")
     assert noise in project.prompts()[0]
-    listed = json.loads(cluster.temporal("workflow", "list", "-n", "team", "-o", "json").stdout)
+    listed = json.loads(
+        cluster.temporal("workflow", "list", "-n", cluster.namespace, "-o", "json").stdout
+    )
     [name] = [
         w["execution"]["workflowId"] for w in listed if w["type"]["name"] == "layered-dispatch"
     ]
     shown = cluster.temporal(
-        "workflow", "show", "-n", "team", "-w", name, "-o", "json", "--no-json-shorthand-payloads"
+        "workflow",
+        "show",
+        "-n",
+        cluster.namespace,
+        "-w",
+        name,
+        "-o",
+        "json",
+        "--no-json-shorthand-payloads",
     )
     signals = (
         e.get("workflowExecutionSignaledEventAttributes")

@@ -1,12 +1,16 @@
-"""A workspace that add70a9 wrote opens whole, and its work goes on."""
+"""A workspace that a release wrote opens whole, and its work goes on."""
 
 import shutil
 
-from tests.released.workspace import AGENT, FORMAT_1, unpack
+import pytest
+
+from tests.released.workspace import AGENT, FORMATS, unpack
+
+pytestmark = pytest.mark.parametrize("written", FORMATS, ids=lambda path: path.name)
 
 
-def test_it_opens_and_goes_on(bare):
-    ids = unpack(bare)
+def test_it_opens_and_goes_on(bare, written):
+    ids = unpack(bare, written)
     states = bare.states()
     assert {title: states[name] for title, name in ids.items()} == {
         "landed": "done",
@@ -36,12 +40,12 @@ def test_it_opens_and_goes_on(bare):
     assert bare.git("show", "HEAD:unlanded.txt") == "unlanded\nwhole\n"
     assert any("left changes in: `interrupted.txt`" in prompt for prompt in bare.prompts())
     assert any("SQLite" in prompt for prompt in bare.prompts())
-    old_journal = (FORMAT_1 / "project/workspace/journal.jsonl").read_text()
+    old_journal = (written / "project/workspace/journal.jsonl").read_text()
     assert bare.read("journal.jsonl").startswith(old_journal)
 
 
-def test_the_released_templates_still_work_as_overrides(project):
-    shutil.copytree(FORMAT_1 / "templates", project.ws / "templates")
+def test_the_released_templates_still_work_as_overrides(project, written):
+    shutil.copytree(written / "templates", project.ws / "templates")
     use_two_agents(project)
     project.add("second try", "--check", 'test "$LAYERED_ATTEMPT" = 2', "--criterion", "neat")
     project.add("panel", "--agents", "a,b", "--type", "verify")

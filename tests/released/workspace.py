@@ -1,4 +1,4 @@
-"""Puts the workspace that add70a9 wrote into a scratch project."""
+"""Puts a workspace that a release wrote into a scratch project."""
 
 import shutil
 import subprocess
@@ -6,7 +6,8 @@ from pathlib import Path
 
 from layered.store.workspace import Workspace
 
-FORMAT_1 = Path(__file__).with_name("format-1")
+# Written by add70a9 and by b2738fd, each with the same eight tasks, and with its templates.
+FORMATS = [Path(__file__).with_name(f"format-{number}") for number in (1, 2)]
 AGENT = """
 case $LAYERED_ROLE in
     review) echo "1: pass - seen"; exit;;
@@ -20,17 +21,17 @@ echo "Status: done"
 """
 
 
-def unpack(project):
+def unpack(project, written=FORMATS[0]):
     """Returns the ID of each task by its title. Its agents run the script above."""
     shutil.rmtree(project.root / ".git")
     project.git("init", "-q", "-b", "main")
-    with (FORMAT_1 / "history.txt").open() as history:
+    with (written / "history.txt").open() as history:
         load = ["git", "fast-import", "--quiet"]
         subprocess.run(load, stdin=history, cwd=project.root, env=project.env, check=True)
     project.git("reset", "-q", "--hard")
-    shutil.copytree(FORMAT_1 / "project", project.root, dirs_exist_ok=True)
-    shutil.copytree(FORMAT_1 / "control", Workspace(project.ws).control.disk.root)
+    shutil.copytree(written / "project", project.root, dirs_exist_ok=True)
+    shutil.copytree(written / "control", Workspace(project.ws).control.disk.root)
     project.agent(AGENT, "a")
     project.agent(AGENT, "b")
-    shutil.copy(FORMAT_1 / "project/workspace/layered.toml", project.ws)
+    shutil.copy(written / "project/workspace/layered.toml", project.ws)
     return {row["title"]: row["id"] for row in project.json("list", "--json")}

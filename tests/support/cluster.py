@@ -11,6 +11,7 @@ from tests.support.project import DONE, Project, wait_for
 from tests.support.real_clis import require
 
 INSTALLED = Path(__file__).parents[2] / ".tools/temporal/bin/temporal"
+_MOST_TESTS = 16
 
 
 def free_port():
@@ -18,45 +19,54 @@ def free_port():
         return probe.getsockname()[1]
 
 
-class Cluster:
-    """The workers share the strategist's folder of notes, which only the test's agents use."""
+class Temporal:
+    """A server that the tests of one file share. Each of them takes a namespace of its own."""
 
-    def __init__(self, project, **settings):
+    def __init__(self, folder):
         found = INSTALLED if INSTALLED.exists() else shutil.which("temporal")
         self.program = require(found, "temporal is not installed: run `make temporal`")
-        self.project, self.base, self.workers = project, project.root.parent, {}
-        self.port = free_port()
+        self.folder, self.port = folder, free_port()
         self.address = f"127.0.0.1:{self.port}"
-        self.start_server()
-        self.remote = self.base / "remote.git"
-        project.git("clone", "-q", "--bare", ".", self.remote)
-        project.git("remote", "add", "origin", self.remote)
-        project.configure(cluster=settings)
-        self.wait_for_server()
+        self.namespaces = [f"team-{number}" for number in range(_MOST_TESTS)]
+        self.start()
 
-    def start_server(self):
-        options = ["--headless", "--ip", "127.0.0.1", "--port", str(self.port), "-n", "team"]
-        self.server = subprocess.Popen(
+    def start(self):
+        options = ["--headless", "--ip", "127.0.0.1", "--port", str(self.port)]
+        options += [f"--namespace={name}" for name in self.namespaces]
+        self.process = subprocess.Popen(
             [self.program, "server", "start-dev", *options, "--db-filename", "temporal.db"],
-            cwd=self.base,
-            env={"HOME": str(self.base)},
+            cwd=self.folder,
+            env={"HOME": str(self.folder)},
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
+        wait_for(lambda: self("workflow", "count").returncode == 0, 60, every_s=0.4)
 
-    def wait_for_server(self):
-        wait_for(lambda: self.temporal("workflow", "count").returncode == 0, 60, every_s=0.2)
+    def close(self):
+        self.process.kill()
+        self.process.wait()
 
-    def kill_server(self):
-        self.server.kill()
-        self.server.wait()
+    def __call__(self, *arguments):
+        command, env = [self.program, *arguments, "--address", self.address], {"HOME": self.folder}
+        return subprocess.run(command, env=env, capture_output=True, text=True)
 
-    def temporal(self, *arguments):
-        command = [self.program, *arguments, "--address", self.address]
-        return subprocess.run(command, env={"HOME": str(self.base)}, capture_output=True, text=True)
+
+class Cluster:
+    """The workers share the strategist's folder of notes, which only the test's agents use."""
+
+    def __init__(self, project, temporal, **settings):
+        self.project, self.base, self.workers = project, project.root.parent, {}
+        self.temporal, self.port, self.address = temporal, temporal.port, temporal.address
+        self.namespace = temporal.namespaces.pop()
+        self.remote = self.base / "remote.git"
+        project.git("clone", "-q", "--bare", ".", self.remote)
+        project.git("remote", "add", "origin", self.remote)
+        project.configure(cluster={"namespace": self.namespace, **settings})
 
     def clone(self, name, script=DONE, agents=("mine",)):
-        machine = self.workers[name] = Project(self.base / name, git=False)
+        machine = self.workers[name] = Project(
+            self.base / name, git=False, may_fork=self.project.may_fork
+        )
         machine.git("clone", "-q", self.remote, ".")
         machine.ws.mkdir(exist_ok=True)
         machine.env |= {"NOTES": str(self.project.notes), "MACHINE": name}
@@ -81,14 +91,11 @@ class Cluster:
         return dict(zip(listed[1::2], listed[::2], strict=True))
 
     def close(self):
-        try:
-            for machine in self.project, *self.workers.values():
-                for process in machine.started:
-                    process.terminate()
-            for machine in self.project, *self.workers.values():
-                machine.close()
-        finally:
-            self.kill_server()
+        for machine in self.project, *self.workers.values():
+            for process in machine.started:
+                process.terminate()
+        for machine in self.project, *self.workers.values():
+            machine.close()
 
 
 class Cable:

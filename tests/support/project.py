@@ -1,6 +1,7 @@
 """A scratch repository with its own HOME, PATH and environment, driven as a user would."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -158,16 +159,15 @@ class Project:
         return self(*arguments, program="mad", **options)
 
     def start(self, *arguments, program="layered", **env):
-        with (self.notes / "background").open("a") as output:
-            process = subprocess.Popen(
-                [program, *map(str, arguments)],
-                cwd=self.root,
-                env=self.env | env,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
+        argv, env, log = [program, *map(str, arguments)], self.env | env, self.notes / "background"
+        if self._can_fork(program, env):
+            process = forked.start(argv, cwd=self.root, env=env, streams=[os.devnull, log, log])
+        else:
+            with log.open("a") as output:
+                streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+                process = subprocess.Popen(
+                    argv, cwd=self.root, env=env, start_new_session=True, **streams
+                )
         self.started.append(process)
         return process
 

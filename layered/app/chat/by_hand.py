@@ -142,14 +142,13 @@ def read_reply(
 def judge(
     ws: Workspace, lane: int, report: Result, interrupted: Callable[[], bool]
 ) -> Judgement | None:
-    """Examine a chat's report. After a failed check with attempts left, the task stays out."""
+    """Examine a chat's report. The task stays out if an executor would get another attempt."""
     entry = ws.entry(ws.ledger.lane(lane).task or "")
 
     def send_back(judgement: Judgement) -> bool:
         task = judgement.facts.task
         left = policy_for(task, ws.settings).attempts_left(entry.attempts_used)
-        failed = any(o.code in ("check_failed", "review_failed") for o in judgement.objections)
-        return left > 0 and failed and report.status != "failed"
+        return left > 0 and judgement.worth_another_attempt
 
     judgement = outside.examine(ws, lane, report, interrupted, send_back)
     verdicts.settle_lane(ws, lane)

@@ -9,11 +9,10 @@ from layered.app.views.diff import diff, saved_path
 from layered.app.workspace import has_strategist
 from layered.checkout.checkout import git_top, snapshot_refs
 from layered.checkout.commits import target
-from layered.checkout.tracking.trail import Trail
 from layered.checkout.worktrees import scratch
 from layered.checkout.worktrees.pool import TreePool
 from layered.checkout.worktrees.worktree import Worktree, worktrees_folder
-from layered.dispatch import local
+from layered.dispatch import trails
 from layered.errors import InvalidError
 from layered.git import branches, objects
 from layered.git.repository import QUIET, GitError, git, git_line
@@ -97,7 +96,7 @@ def _has_landed(ws: Workspace, top: Path, entry: Entry | None, commit: str, head
     if objects.contains(top, head, commit):
         return True
     if entry and entry.landed:
-        is_as_landed = local.remembered(ws, entry.id, "trail.json", Trail).commit == commit
+        is_as_landed = trails.load(ws, entry.id).commit == commit
         if is_as_landed and _is_on(top, head, entry.landed[1], entry.onto):
             return True
     return target.has_absorbed(top, head, commit)

@@ -13,7 +13,7 @@ from layered.contracts.reader import parse_result
 from layered.contracts.request_kinds import EVERY_AGENT
 from layered.contracts.words import word
 from layered.contracts.writer import render
-from layered.dispatch import local, work
+from layered.dispatch import local, trails, work
 from layered.errors import InvalidError, LayeredError
 from layered.git import branches
 from layered.git.repository import GitError
@@ -94,11 +94,11 @@ def _start_from_what_is_there(ws: Workspace, entry: Entry) -> None:
     """Forget work that has landed or was undone, or the next attempt would make it again."""
     if UNDOING + entry.id in ws.ledger.flags:
         raise InvalidError(ws.ledger.flags[UNDOING + entry.id])
-    trail = local.remembered(ws, entry.id, "trail.json", Trail)
+    trail = trails.load(ws, entry.id)
     if not entry.landed and entry.status != "undone":
         if entry.status == "done" and trail.spans:
             trail.sent_back_after = entry.attempt
-            work.store_trail(ws, entry.id, trail)
+            trails.save(ws, entry.id, trail)
         return
     if entry.branch and (top := git_top(ws.project)):
         if not entry.landed and trail.commit != trail.base:
@@ -107,7 +107,7 @@ def _start_from_what_is_there(ws: Workspace, entry: Entry) -> None:
             branches.move(top, entry.branch, trail.commit, "")
     if lease := work.held_lease(ws, entry, trail):
         TreePool(ws).drop(lease.name)
-    work.store_trail(ws, entry.id, Trail(spans=trail.spans))
+    trails.save(ws, entry.id, Trail(spans=trail.spans))
 
 
 def tell(ws: Workspace, task_id: str | None, text: str) -> Entry | None:

@@ -8,12 +8,11 @@ from layered.app.setup.init import root_for
 from layered.app.workspace import Warn, open_at, require_guardian
 from layered.checkout.checkout import Checkout, snapshot_refs
 from layered.checkout.tracking import wipes
-from layered.checkout.tracking.trail import Trail
-from layered.dispatch import local, work
+from layered.dispatch import local, trails
 from layered.errors import InvalidError, LayeredError
 from layered.git import objects
 from layered.git.index import temporary_index
-from layered.git.repository import git, joined, real
+from layered.git.repository import joined, real
 from layered.messages import _
 from layered.state.entries import Entry
 from layered.store import locate
@@ -48,7 +47,7 @@ def restore(named: str | None, task_id: str | None, warn: Warn) -> Iterator[str]
 
 
 def _restore_wiped(ws: Workspace, entry: Entry) -> Iterator[str]:
-    trail = local.remembered(ws, entry.id, "trail.json", Trail)
+    trail = trails.load(ws, entry.id)
     if not trail.wiped and not trail.before:
         return
     lock = tree_lock(ws.project)
@@ -67,7 +66,7 @@ def _restore_wiped(ws: Workspace, entry: Entry) -> Iterator[str]:
         objects.pin(checkout.top, snapshot_refs(ws.root, entry.id), {now})
         lines = [_put_back(checkout.top, now, real(n), *pair) for n, pair in trail.wiped.items()]
         trail.wiped = {}
-        work.store_trail(ws, entry.id, trail)
+        trails.save(ws, entry.id, trail)
     finally:
         lock.release()
     yield from filter(None, lines)
@@ -94,8 +93,7 @@ def _put_back(top: Path, tree_now: str, name: str, lost: str, left: str) -> str:
         return _("restored {name}", name=name)
     contents = (objects.content(top, entry) for entry in (now, committed, lost))
     if now and committed and (both := wipes.merged(top, *contents)) is not None:
-        blob = git(top, "hash-object", "-w", "--stdin", stdin=both).decode().strip()
-        _write(top, name, objects.entry(lost.split()[0], blob))
+        _write(top, name, objects.store(top, both, lost.split()[0]))
         return _("restored {name}, keeping the edits made since", name=name)
     beside = f"{name}.restored-{lost[-7:]}"
     _write(top, beside, lost)

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from layered.app.views.diff import spans_that_count
 from layered.checkout.checkout import Checkout, snapshot_refs
-from layered.checkout.commits import committing, reverting, target
+from layered.checkout.commits import committing, hooks, reverting, target
 from layered.checkout.commits.message import undo_message
-from layered.checkout.tracking.trail import Trail
 from layered.checkout.worktrees.pool import TreePool
 from layered.checkout.worktrees.worktree import Worktree
-from layered.checks.runners.collect import run_reported
-from layered.dispatch import local, work
+from layered.checks.commands import checks_for
+from layered.checks.gate import gate
+from layered.dispatch import trails
 from layered.dispatch.port import LanePort
 from layered.environment import Environment
 from layered.errors import InvalidError
@@ -116,7 +116,7 @@ class Reverter:
             self.landings[onto] = tip, commit
 
     def _revert_in_place(self, entry: Entry) -> None:
-        trail = local.remembered(self.ws, entry.id, "trail.json", Trail)
+        trail = trails.load(self.ws, entry.id)
         spans = spans_that_count(entry, trail)
         is_lost = not all(objects.exists(self.top, span.before) for span in spans)
         is_unknown = not trail.spans and (trail.originals or not trail.watched)
@@ -152,13 +152,13 @@ class Reverter:
 
     def carry_out(self) -> None:
         if self.files:
-            changed = list(objects.differences(self.top, *self.files))
+            changed = objects.differences(self.top, *self.files)
             head = objects.tree_of(self.top, objects.resolve(self.top, "HEAD") or "")
             uncommitted = objects.differences(self.top, head, self.files[0])
             self._keep_a_way_back(self.files[0])
             reverting.change_files(self.top, *self.files)
             if changed and self.ws.settings.commit and uncommitted.keys().isdisjoint(changed):
-                self._commit(changed)
+                self._commit({name: new for name, (__, new) in changed.items()})
         for tip, head in self.landings.values():
             try:
                 target.advance(self.top, tip, head)
@@ -171,10 +171,10 @@ class Reverter:
         for task_id, taken in self.taken.items():
             if not taken:
                 continue
-            trail = local.remembered(self.ws, task_id, "trail.json", Trail)
+            trail = trails.load(self.ws, task_id)
             trail.wiped = {storable(name): entries for name, entries in taken.items()}
             objects.pin(self.top, snapshot_refs(self.ws.root, task_id), {tree})
-            work.store_trail(self.ws, task_id, trail)
+            trails.save(self.ws, task_id, trail)
             note = _(
                 "Any edit that you made while {id} ran went with it. `layered restore {id}` brings "
                 "these files back.",
@@ -182,9 +182,11 @@ class Reverter:
             )
             self.outcome.notes.append(note)
 
-    def _commit(self, paths: list[str]) -> None:
+    def _commit(self, entries: dict[str, str]) -> None:
         environment = self._environment(Checkout(self.ws.project, self.ws.root))
-        if committing.commit_in_place(environment, self.top, paths, self.message):
+        folder = hooks.hooks_folder(self.top)
+        rejection, __ = committing.pre_commit(environment, self.top, folder, entries)
+        if rejection or committing.commit_in_place(environment, self.top, entries, self.message)[0]:
             self.outcome.notes.append(_("A hook rejected the commit, so the undo is uncommitted."))
 
     def _environment(self, checkout: Checkout) -> Environment:
@@ -196,15 +198,13 @@ class Reverter:
         commands = self.ws.settings.checks.of_the_project
         if not commands or not self.outcome.files:
             return
-        if self.files:
-            environment = self._environment(Checkout(self.ws.project, self.ws.root))
-        else:
-            environment = self._environment(self.tree)
+        tree = Checkout(self.ws.project, self.ws.root) if self.files else self.tree
+        environment = self._environment(tree)
+        if not self.files:
             self.tree.reset_to(next(iter(self.landings.values()))[1])
             self.tree.set_up(environment)
-        for command in commands:
-            run = run_reported(environment, command, self.ws.settings.check_timeout)
-            self.outcome.checks.append(CheckAfter(command, run.passed, run.output[-2000:]))
+        for run in gate(tree, [checks_for(environment, commands)]).runs.values():
+            self.outcome.checks.append(CheckAfter(run.command, run.passed, run.output[-2000:]))
 
 
 def _refusal(entry: Entry, names: list[str], *, has_dependants: bool) -> InvalidError:

@@ -3,7 +3,6 @@
 from layered.app.views.goal_lookup import find_goal
 from layered.contracts.models import Result
 from layered.state.entries import Entry
-from layered.state.marks import doubt
 from layered.store import findings
 from layered.store.workspace import Workspace
 from layered.strategic.planning.goals import is_replaced
@@ -19,7 +18,7 @@ def to_review(ws: Workspace, goal: str | None = None) -> list[Entry]:
     """The doubtful ones come first, and otherwise the oldest."""
     entries = find_goal(ws, goal).entries if goal else ws.refresh().ended.values()
     waiting = [entry for entry in entries if needs_a_look(ws, entry)]
-    return sorted(waiting, key=lambda entry: (-doubt(entry), entry.settled_seq))
+    return sorted(waiting, key=lambda entry: (-entry.grounds.doubt, entry.settled_seq))
 
 
 def result_of(ws: Workspace, entry: Entry) -> Result:

@@ -4,8 +4,6 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 
-from msgspec.structs import replace
-
 from layered.app.views import queries, report
 from layered.contracts.markdown.text import code, shorten
 from layered.contracts.phrases import phrase
@@ -14,6 +12,7 @@ from layered.contracts.words import word
 from layered.messages import _
 from layered.state import budget, lines
 from layered.state.ledger import Ledger
+from layered.state.marks import Grounds
 from layered.store.workspace import Workspace
 from layered.strategic.planning.goals import is_replaced
 
@@ -156,15 +155,8 @@ def _rows(ledger: Ledger, names: list[str]) -> list[queries.Row]:
     states = ledger.states()
     rows = []
     for entry in filter(None, map(ledger.get, names)):
-        row = queries.row(entry, entry.status or states[entry.id])
         if entry.phase == "judged" and (verdict := entry.verdict):
-            row = replace(
-                row,
-                state=verdict.status,
-                assurance=verdict.assurance,
-                proof=verdict.proof,
-                tests_changed=verdict.tests_changed,
-                is_reviewed=verdict.is_reviewed,
-            )
-        rows.append(row)
+            rows.append(queries.row(entry, verdict.status, Grounds.within(verdict)))
+        else:
+            rows.append(queries.row(entry, entry.status or states[entry.id]))
     return rows

@@ -6,8 +6,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from layered.app import project_kinds
 from layered.app.workspace import Warn, open_at, require_guardian
+from layered.checks.runners.finding import setup_commands
+from layered.checks.runners.table import check_command
 from layered.contracts.models import Language
 from layered.errors import LayeredError
 from layered.git.repository import top_level
@@ -78,8 +79,8 @@ def init(named: str | None, language: Language | None, warn: Warn, *, fresh: boo
         text = ws.templates.render(
             "layered.toml",
             format=FORMAT,
-            check=project_kinds.check_command(ws.project),
-            setup=project_kinds.setup_commands(ws.project),
+            check=check_command(ws.project),
+            setup=setup_commands(ws.project),
             language=language or (ws.language if hand_kept else locale_language()),
             agents=agents,
             acp=schema.ACP_PROGRAMS,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from layered.checkout.checkout import Checkout, git_top
 from layered.checkout.tracking.trail import Span, Trail
-from layered.dispatch import local
+from layered.dispatch import trails
 from layered.errors import InvalidError
 from layered.git import branches, objects
 from layered.git.index import temporary_index
@@ -26,7 +26,7 @@ def diff(ws: Workspace, entry: Entry, attempt: int | None = None, *, stat: bool 
         raise InvalidError(_("the project is not in git, so there is no diff"))
     if attempt and attempt > entry.attempt:
         raise InvalidError(_("{id} has had {attempt} attempts", id=entry.id, attempt=entry.attempt))
-    trail = local.remembered(ws, entry.id, "trail.json", Trail)
+    trail = trails.load(ws, entry.id)
     try:
         pairs = _attempt(top, trail, attempt) if attempt else _whole(ws, top, entry, trail)
         return b"".join(objects.patch(top, old, new, stat=stat) for old, new in pairs)
@@ -52,7 +52,7 @@ def diff_of_all(ws: Workspace, entries: list[Entry], *, stat: bool = False) -> b
     done = sorted((e for e in entries if e.status == "done"), key=lambda e: e.settled_seq)
     if top := git_top(ws.project):
         with suppress(GitError):  # Where snapshots are gone, each task's saved diff is shown.
-            trails = [local.remembered(ws, e.id, "trail.json", Trail) for e in done]
+            trails = [trails.load(ws, e.id) for e in done]
             wholes = (_whole(ws, top, e, trail) for e, trail in zip(done, trails, strict=True))
             pairs = _joined(top, [Span(0, *pair) for whole in wholes for pair in whole])
             return b"".join(objects.patch(top, old, new, stat=stat) for old, new in pairs)

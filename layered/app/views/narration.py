@@ -6,11 +6,9 @@ from typing import Any
 import msgspec
 
 from layered.contracts.markdown.text import shorten
-from layered.contracts.models import ProofState
-from layered.contracts.wire import Assurance
 from layered.contracts.words import word
 from layered.messages import N_, _
-from layered.state.marks import Ended, notes_on
+from layered.state.marks import Grounds
 
 MARKS = {
     "done": "✅",
@@ -28,24 +26,17 @@ _NOTES = {"unknown": N_("proof unknown"), "tests_changed": N_("tests changed")}
 _ASSURANCES = {"claimed": N_("claimed only"), "accepted": N_("accepted by you")}
 
 
-class _Ending(msgspec.Struct):
-    assurance: Assurance | None = None
-    proof: ProofState | None = None
-    tests_changed: bool = False
-    is_reviewed: bool = False
-
-
 def moment(when: float) -> str:
     return time.strftime(
         "%H:%M:%S" if when - time.time() < 20 * 3600 else _("%b %d %H:%M"), time.localtime(when)
     )
 
 
-def state_text(state: str, task: Ended, reason: str = "") -> str:
+def state_text(state: str, task: Grounds, reason: str = "") -> str:
     if not task.assurance and not reason:
         return word(state)
     said = [_ASSURANCES.get(task.assurance or "", task.assurance)]
-    said += [_NOTES.get(note, note) for note in notes_on(task)]
+    said += [_NOTES.get(note, note) for note in task.notes]
     note = _(", ").join(map(word, dict.fromkeys(filter(None, said)))) or word(reason)
     return f"{word(state)} ({note})" if note else word(state)
 
@@ -112,7 +103,7 @@ def event_text(event: dict[str, Any]) -> str | None:
             return str(message)
         case {"type": "settled", "status": status} if status in MARKS:
             why = f": {event['output']}" if event.get("output") and status != "done" else ""
-            return f"{MARKS[status]} {state_text(status, msgspec.convert(event, _Ending))}{why}"
+            return f"{MARKS[status]} {state_text(status, msgspec.convert(event, Grounds))}{why}"
         case {"type": "told", "text": text}:
             return _("the guardian says: {text}", text=text)
         case {"type": "heard"}:

@@ -8,15 +8,16 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from layered.contracts.models import ProofState, Task
+from layered.contracts.models import Task
 from layered.contracts.request_kinds import PauseCause
-from layered.contracts.wire import Assurance, Request, TaskState, Usage
+from layered.contracts.wire import Request, TaskState, Usage
 from layered.contracts.words import either
 from layered.errors import InvalidError
 from layered.messages import N_, _
 from layered.state import budget
 from layered.state.entries import UNDOING, WORKERS, Entry
 from layered.state.ledger import Ledger
+from layered.state.marks import Grounds
 from layered.store import journal
 from layered.store.backup import LAST_STATE
 from layered.store.workspace import RESULT, STATE, TASK, Workspace, record_path, slot
@@ -31,20 +32,16 @@ _MENDING: dict[PauseCause, str] = {
 }
 
 
-class Row(Struct):
+class Row(Grounds, frozen=True):
     id: str
     title: str
     state: TaskState
     attempt: int
     priority: str
     after: tuple[str, ...]
-    assurance: Assurance | None
     reason: str
     parent: str
     depth: int = 0
-    proof: ProofState | None = None
-    tests_changed: bool = False
-    is_reviewed: bool = False
 
 
 class LaneView(Struct):
@@ -77,21 +74,17 @@ class Overview(Struct):
     branch: str | None = None
 
 
-def row(entry: Entry, state: TaskState) -> Row:
-    priority = f"P{entry.priority}"
+def row(entry: Entry, state: TaskState, grounds: Grounds | None = None) -> Row:
     return Row(
-        entry.id,
-        entry.title,
-        state,
-        entry.attempt,
-        priority,
-        entry.after,
-        entry.assurance,
-        entry.reason,
-        entry.parent,
-        proof=entry.proof,
-        tests_changed=entry.tests_changed,
-        is_reviewed=entry.is_reviewed,
+        id=entry.id,
+        title=entry.title,
+        state=state,
+        attempt=entry.attempt,
+        priority=f"P{entry.priority}",
+        after=entry.after,
+        reason=entry.reason,
+        parent=entry.parent,
+        **(grounds or entry.grounds).flat(),
     )
 
 

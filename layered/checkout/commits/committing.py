@@ -1,7 +1,12 @@
-"""Commits some paths, and nothing else, with the user's hooks on."""
+"""Commits some files, and nothing else, with the user's hooks on.
+
+The pre-commit hook runs by itself and before the checks, so the tree that they see is committed.
+"""
 
 import os
+import re
 import shlex
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,61 +35,81 @@ def stage(index: Index, paths: list[str], id_length: int) -> None:
     index.add(present)
 
 
-def commit_index(
-    environment: Environment,
-    index: Index,
-    paths: list[str],
-    message: str,
-    hooks_folder: Path,
-    *,
-    may_sign: bool,
-) -> CommandRun | None:
-    """Run `git commit` on an index, as the user would. Returns its run if a hook rejected it.
+def fill(index: Index, tree: str, entries: Mapping[str, str]) -> str:
+    """Make an index hold `tree` with these entries, and return the tree that this gives.
 
-    If a hook rewrites some of `paths`, they are staged and committed once more.
+    Submodules, and files that are too large for a snapshot, are read as they are now.
     """
-    top = index.top
-    id_length = len(objects.tree_of(top, ""))
+    read_now = [name for name, entry in entries.items() if not re.match(r"100|120|$", entry)]
+    index.run("read-tree", "--reset", tree)
+    index.set_entries({n: entry for n, entry in entries.items() if n not in read_now}, len(tree))
+    stage(index, read_now, len(tree))
+    return index.write_tree()
+
+
+def _run(
+    environment: Environment, index: Index, used: list[Path], words: Callable[[Path], list[str]]
+) -> CommandRun | None:
+    """Run a command that is given a folder with the hooks `used`. Returns its run if it failed."""
     environment = replace(environment, variables={**environment.variables, **index.variables})
-    before = [raw_entry(top / path) for path in paths]
-    with hooks.confined(environment, index, hooks_folder) as used:
-        words = ["git", "-c", f"core.hooksPath={used}"]
-        if not may_sign:
-            words += ["-c", "commit.gpgSign=false"]
-        words += ["commit", "-q", "--allow-empty", "-m", message]
-        command = f"cd {shlex.quote(str(top))} && {shlex.join(words)}"
+    with hooks.wrapped(environment, index, used) as folder:
+        command = f"cd {shlex.quote(str(index.top))} && {shlex.join(words(folder))}"
         run = environment.run(command, is_ours=True)
-        if before != [raw_entry(top / path) for path in paths]:
-            stage(index, paths, id_length)
-            run = environment.run(f"{command} --amend" if run.passed else command, is_ours=True)
     if run.passed:
         return None
-    if environment.confines_commands:
-        run = replace(
-            run, refusals=tuple(environment.refusals_in(run.output, environment.bounds()))
-        )
-    return replace(run, command="git commit")
+    bounds = environment.bounds() if environment.confines_commands else None
+    refusals = environment.refusals_in(run.output, bounds) if bounds else []
+    return replace(run, command="git commit", refusals=tuple(refusals))
+
+
+def pre_commit(
+    environment: Environment, top: Path, hook_folder: Path, entries: Mapping[str, str]
+) -> tuple[CommandRun | None, set[str]]:
+    """Run the pre-commit hook on these changes to HEAD. One that rewrites them may try twice.
+
+    Returns its run if it rejected them, and the files that belong to the commit afterwards.
+    """
+    if not (used := hooks.hooks_in(hook_folder, hooks.BEFORE_THE_CHECKS)):
+        return None, set(entries)
+    with temporary_index(top, own_index_path(top)) as index:
+        tree = fill(index, objects.tree_of(top, objects.resolve(top, "HEAD") or ""), entries)
+        before = [raw_entry(top / path) for path in entries]
+        rejection = _run(environment, index, used, lambda folder: [f"{folder}/pre-commit"])
+        if rejection and before != [raw_entry(top / path) for path in entries]:
+            stage(index, list(entries), len(tree))
+            rejection = _run(environment, index, used, lambda folder: [f"{folder}/pre-commit"])
+        return rejection, {*entries, *objects.differences(top, tree, index.write_tree())}
+
+
+def commit_index(
+    environment: Environment, index: Index, message: str, hook_folder: Path, *, may_sign: bool
+) -> CommandRun | None:
+    """Run `git commit` on an index. Returns its run if a hook rejected it."""
+    signing = [] if may_sign else ["-c", "commit.gpgSign=false"]
+    commit = [*signing, "commit", "-q", "--allow-empty", "-m", message]
+    used = hooks.hooks_in(hook_folder, hooks.AT_THE_COMMIT)
+    return _run(environment, index, used, lambda at: ["git", "-c", f"core.hooksPath={at}", *commit])
 
 
 def commit_in_place(
-    environment: Environment, top: Path, paths: list[str], message: str
-) -> CommandRun | None:
-    """Commit on the user's branch. Whatever else they have staged stays staged."""
+    environment: Environment, top: Path, entries: Mapping[str, str], message: str
+) -> tuple[CommandRun | None, set[str]]:
+    """Commit these entries on the user's branch. Whatever else they have staged stays staged.
+
+    Returns the run if a hook rejected the commit, and the files that a hook changed in it.
+    """
     theirs = own_index_path(top)
     if theirs.with_name("MERGE_HEAD").exists():
         raise GitError(_("a merge is under way in your checkout, so git cannot commit the task"))
-    head = objects.resolve(top, "HEAD") or ""
-    head_tree = objects.tree_of(top, head)
+    head_tree = objects.tree_of(top, objects.resolve(top, "HEAD") or "")
     with temporary_index(top, theirs) as index:
-        index.run("read-tree", "--reset", head_tree)
-        stage(index, paths, len(head_tree))
-        if index.write_tree() == head_tree:
-            return None  # The agent has committed them.
+        if (tree := fill(index, head_tree, entries)) == head_tree:
+            return None, set()  # The agent has committed them.
         folder = hooks.hooks_folder(top)
-        if rejection := commit_index(environment, index, paths, message, folder, may_sign=True):
+        if rejection := commit_index(environment, index, message, folder, may_sign=True):
             objects.require_committing(top)  # A lack of identity or of a key is not the agent's.
-            return rejection
-    committed = objects.differences(top, head_tree, objects.resolve(top, "HEAD") or head_tree)
-    own = Index(top)
-    own.set_entries({path: new for path, (__, new) in committed.items()}, len(head_tree))
-    return None
+            return rejection, set()
+    commit = objects.resolve(top, "HEAD") or head_tree
+    committed = objects.differences(top, head_tree, commit)
+    Index(top).set_entries({path: new for path, (__, new) in committed.items()}, len(head_tree))
+    return None, set(objects.differences(top, tree, commit))

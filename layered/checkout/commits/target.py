@@ -4,16 +4,17 @@ While the user's checkout is in the way, work gathers on an integration branch, 
 from there until the user has merged it.
 """
 
-import os
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from layered.checkout.tracking.guarded import raw_entry
+from layered.checkout.tracking.ignore_rules import ignored_among
 from layered.git import branches, objects, submodules, worktrees
 from layered.git.branches import Branch
-from layered.git.index import temporary_index
-from layered.git.repository import QUIET, GitError, git, git_line, joined, real
+from layered.git.index import Index, temporary_index
+from layered.git.repository import QUIET, GitError, git, git_line, real
 from layered.messages import _
 from layered.system.disk import digest
 
@@ -187,28 +188,23 @@ def _move_checkout(top: Path, old: str, new: str) -> bool:
     removed = {}
     if any(name.endswith(".gitignore") for name in changed):
         names = {name for name, (was, now) in changed.items() if was[:3] == "100" and not now}
-        names = {name for name in names - _ignored(top, names) if (top / name).is_file()}
+        names = {name for name in names - ignored_among(top, names) if (top / name).is_file()}
         removed = {name: (top / name).stat().st_mode for name in names}
+        # The user's own copy of a file that is no longer ignored is not in the way, if it is equal.
+        added = {name: now for name, (was, now) in changed.items() if not was}
+        with suppress(GitError):
+            Index(top).add([name for name, now in added.items() if raw_entry(top / name) == now])
     if not worktrees.fast_forward(top, old, new):
         return False
     submodules.follow(top, old, new)
     # A file that the landing only makes ignored stays in the checkout.
-    if kept := _ignored(top, set(removed)):
+    if kept := ignored_among(top, set(removed)):
         with suppress(GitError, OSError), temporary_index(top) as index:
             index.set_entries({name: changed[name][0] for name in kept}, len(old))
             index.run("checkout-index", "--all")
             for name in kept:
                 (top / name).chmod(removed[name])
     return True
-
-
-def _ignored(top: Path, names: set[str]) -> set[str]:
-    if not names:
-        return set()
-    with suppress(GitError):  # Git answers so when it ignores none of them.
-        listed = git(top, "check-ignore", "--no-index", "-z", "--stdin", stdin=joined(names))
-        return set(os.fsdecode(listed).split("\0")[:-1])
-    return set()
 
 
 def _move_integration(top: Path, tip: Tip, new: str) -> str:

@@ -5,6 +5,7 @@ other tasks that ran while this one waited are all outside that time.
 """
 
 import os
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from layered.checkout.tracking import ignored_tests, own_files, stashes, wipes
+from layered.checkout.tracking import ignore_rules, ignored_tests, own_files, stashes, wipes
 from layered.checkout.tracking.guarded import GuardedFiles, raw_entry, walk
 from layered.checkout.tracking.snapshots import snapshotter
 from layered.checkout.tracking.trail import Snapshot, Span, Trail
@@ -69,11 +70,11 @@ class ChangeTracker:
         inside = os.path.relpath(self._home or "..", place.top)
         self._home_prefix = "" if inside == "." else f"{inside}/"
         homes = [home for home in (place.workspace, place.workspace_copy) if home]
-        self._guarded = GuardedFiles(place.top, place.folder, homes, protect, self.is_nobodys)
+        self._guarded = GuardedFiles(place.top, place.folder, homes, protect, self.is_nobodys_work)
         self.is_setting = self._guarded.is_setting
         self.read_only = self._guarded.read_only
 
-    def is_nobodys(self, name: str) -> bool:
+    def is_nobodys_work(self, name: str) -> bool:
         """Whether a path is layered's own, an editor's or a cache's."""
         if name == self._report or own_files.is_noise(name):
             return True
@@ -86,7 +87,7 @@ class ChangeTracker:
         )
 
     def _is_skipped(self, name: str) -> bool:
-        return f"{name}/".startswith(self._unwatched) or self.is_nobodys(name)
+        return f"{name}/".startswith(self._unwatched) or self.is_nobodys_work(name)
 
     def records_patterns(self) -> list[str]:
         """Patterns that keep git from listing every record, as untracked or as ignored."""
@@ -121,20 +122,29 @@ class ChangeTracker:
         )
 
     def _of_sizes(self) -> Snapshot:
-        names = islice(walk(self.top, self.top, self.is_nobodys), _MOST_WALKED)
+        names = islice(walk(self.top, self.top, self.is_nobodys_work), _MOST_WALKED)
         facts = sorted((name, _size_and_time(self.top / name)) for name in names)
         return Snapshot(sizes=digest(repr(facts).encode()))
 
-    def begin(self, trail: Trail, attempt: int = 0, tree_now: Snapshot | None = None) -> None:
+    def begin(
+        self,
+        trail: Trail,
+        attempt: int = 0,
+        tree_now: Snapshot | None = None,
+        *,
+        for_stranger: bool = False,
+    ) -> None:
         """Note the tree before an agent works. After a crash, the open snapshot stays."""
         if trail.before:
             return
         trail.before = before = self.snapshot(tree_now)
         before.attempt = attempt
         before.is_sealed = self.is_sealed
+        before.for_stranger = for_stranger
         if attempt and self._place.is_worktree:
             before.stash = stashes.listed(self.top)
         trail.head = trail.head or before.head
+        trail.began_at = trail.began_at or time.time()
         if self._place.is_worktree and trail.ignored_at_start is None:
             trail.ignored_at_start = before.ignored
         if self._is_test and trail.ignored_tests is None:
@@ -145,8 +155,11 @@ class ChangeTracker:
                 if name in trail.finals:
                     trail.finals[name] = new
 
-    def end(self, trail: Trail) -> list[str]:
-        """Note what changed since `begin`, and return those paths."""
+    def end(self, trail: Trail, counts: Callable[[str], bool] = lambda name: True) -> list[str]:
+        """Note what changed since `begin`, and return those paths.
+
+        A change to a file for which `counts` is false is somebody else's.
+        """
         if not (before := trail.before):
             return []
         after = self.snapshot()
@@ -155,17 +168,25 @@ class ChangeTracker:
             if mixed is not None:
                 trail.guarded = sorted({*trail.guarded, *mixed})
                 after = self.snapshot()
-        changed = self._differences(before, after, trail)
-        own_tree = (
-            self._leave_out_settings(before, after, changed) if before.is_sealed else after.tree
-        )
-        if before.tree and not self._place.is_worktree:
+        if self._watch_what_is_no_longer_ignored(before, after):
+            after = self.snapshot()
+
+        def is_ours(name: str) -> bool:
+            """Only the guardian can have edited a setting that the sandbox sealed."""
+            return counts(name) and not (before.is_sealed and self._is_real_setting(name))
+
+        found = self._differences(before, after, trail)
+        changed = {name: entries for name, entries in found.items() if is_ours(name)}
+        others = {real(name): old for name, (old, _) in found.items() if name not in changed}
+        own_tree = tree_with(self.top, after.tree, _stored(others))
+        if before.tree and before.attempt and not self._place.is_worktree:
             wiped = wipes.find(self.top, before, after, changed, trail.originals)
             trail.wiped = wiped | trail.wiped
         for name, (old, new) in changed.items():
             trail.originals.setdefault(name, old)
             trail.finals[name] = new
         guarded = self._guarded_differences(before, after, changed)
+        guarded = {name: old for name, old in guarded.items() if is_ours(name)}
         for name, old in guarded.items():
             trail.originals.setdefault(name, old)
         trail.guarded = sorted({*trail.guarded, *guarded})
@@ -183,17 +204,31 @@ class ChangeTracker:
         trail.watched = True
         return sorted({*changed, *guarded})
 
-    def _leave_out_settings(
-        self, before: Snapshot, after: Snapshot, changed: dict[str, tuple[str, str]]
-    ) -> str:
-        """Forget the edits that only the guardian can have made. Returns the tree without them."""
-        as_they_were = {}
-        for name in filter(self._is_real_setting, {*before.guarded, *after.guarded}):
-            before.guarded.pop(name, None)
-            after.guarded.pop(name, None)
-            if name in changed:
-                as_they_were[real(name)] = changed.pop(name)[0]
-        return tree_with(self.top, after.tree, as_they_were)
+    def _watch_what_is_no_longer_ignored(self, before: Snapshot, after: Snapshot) -> bool:
+        """Follow the copied paths that the task took out of .gitignore. True if there are any."""
+        if not self._unwatched or not before.tree:
+            return False
+        names = [name.rstrip("/") for name in self._unwatched]
+        changed = objects.differences(self.top, before.tree, after.tree)
+        released = ignore_rules.released(self.top, names, changed)
+        self._unwatched = tuple(f"{name}/" for name in names if name not in released)
+        return bool(released)
+
+    def end_for_stranger(self, trail: Trail) -> None:
+        """End a snapshot that was taken for an outside executor, who never came.
+
+        What changed since is not the task's work, except in its own files and protected ones.
+        """
+        if trail.before:
+            trail.before.attempt = 0
+            own = set(trail.originals)
+            self.end(trail, lambda name: name in own or self._guarded.is_protected(name))
+
+    def forget_settings(self, trail: Trail) -> None:
+        """Count no setting as changed: the guardian has seen the change, and goes on with it."""
+        self.end(trail)
+        for name in filter(self.is_setting, list(trail.originals)):
+            trail.forget(name)
 
     def _is_real_setting(self, name: str) -> bool:
         """Whether a path is a setting in the workspace itself, not a copy or a link out of it."""
@@ -305,16 +340,16 @@ class ChangeTracker:
         is_outside = self._place.is_worktree and name.startswith("../")
         return os.path.normpath(self.top / name) if is_outside else name
 
-    def committable(self, trail: Trail) -> list[str]:
-        """The changed paths that may go into a commit: no settings, and no link that leads out."""
+    def committable(self, trail: Trail) -> dict[str, str]:
+        """The stored entries that may go into a commit: no settings, and no link that leads out."""
         names = self.changes(trail).paths or []
         is_seen_by_git = trail.finals.keys() | (trail.originals.keys() - trail.guarded)
         left_out = set(self.links_out(trail))
-        return [
-            real(name)
+        return {
+            real(name): trail.finals.get(name, "unstored")
             for name in names
             if name in is_seen_by_git and name not in left_out and not self.is_setting(name)
-        ]
+        }
 
     def links_out(self, trail: Trail) -> list[str]:
         """The task's links that point out of the project, and would break in any other checkout."""
@@ -340,3 +375,7 @@ def _size_and_time(path: Path) -> tuple[int, int]:
     except OSError:
         return 0, 0
     return info.st_size, info.st_mtime_ns
+
+
+def _stored(entries: dict[str, str]) -> dict[str, str]:
+    return {name: entry for name, entry in entries.items() if not entry.startswith("unstored")}

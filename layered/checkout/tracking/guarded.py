@@ -91,12 +91,12 @@ class GuardedFiles:
         if not self._protect:
             return []
         names = walk(self._top, self._folder, self._is_skipped)
-        return [name for name in names if self._is_protected(name)]
+        return [name for name in names if self.is_protected(name)]
 
-    def _is_protected(self, name: str) -> bool:
+    def is_protected(self, name: str) -> bool:
         # Patterns are relative to the project's folder, which may lie below the top.
         prefix = os.path.relpath(self._folder, self._top) + "/"
-        return self._spec.match_file(name.removeprefix(prefix))
+        return bool(self._protect) and self._spec.match_file(name.removeprefix(prefix))
 
     @cached_property
     def _spec(self) -> "GitIgnoreSpec":
@@ -114,7 +114,7 @@ class GuardedFiles:
         @cache
         def is_whole(folder: str) -> bool:
             is_touched = any(name.startswith(f"{folder}/") for name in changed)
-            return not has_exceptions and not is_touched and self._is_protected(f"{folder}/")
+            return not has_exceptions and not is_touched and self.is_protected(f"{folder}/")
 
         found: dict[str, None] = {}
         for name in set(self._protected()).difference(changed):

@@ -70,8 +70,7 @@ def _take_out(
         data = wipes.merged(top, *(objects.content(top, one) for one in (new, edited, base)))
         if data is None:
             return False
-        blob = git(top, "hash-object", "-w", "--stdin", stdin=data).decode().strip()
-        entry = objects.entry(new[:6], blob)
+        entry = objects.store(top, data, new[:6])
     if not entry:
         (top / name).unlink(missing_ok=True)
         return True

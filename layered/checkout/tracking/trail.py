@@ -1,9 +1,13 @@
 """trail.json: what a task has changed so far. It outlives attempts, dispatches and crashes.
 
+Only this package and a task's tree change it; all else reads it, or takes its `Work`.
 Paths are relative to the top of the tree, and `storable`. Contents are git's entries.
 """
 
+import msgspec
 from msgspec import Struct
+
+NAME = "trail.json"
 
 
 class Snapshot(Struct, omit_defaults=True):
@@ -29,13 +33,6 @@ class Span(Struct, frozen=True):
     after: str
 
 
-class Version(Struct, frozen=True):
-    """The project as a check is to see it."""
-
-    tree: str
-    ignored: tuple[tuple[str, str], ...] = ()  # Entries to lay over the files that git ignores.
-
-
 class Trail(Struct, omit_defaults=True):
     originals: dict[str, str] = {}  # What each file held before the task first changed it.
     guarded: list[str] = []
@@ -43,6 +40,7 @@ class Trail(Struct, omit_defaults=True):
     sizes: str = ""
     watched: bool = False
     head: str = ""  # When the task first began.
+    began_at: float = 0
     finals: dict[str, str] = {}  # What those files held in the last snapshot.
     last_tree: str = ""
     spans: list[Span] = []
@@ -66,8 +64,11 @@ class Trail(Struct, omit_defaults=True):
         self.originals.pop(name, None)
         self.finals.pop(name, None)
 
+    def encoded(self) -> bytes:
+        return msgspec.json.encode(self)
+
     @property
-    def ignores_the_guardian(self) -> bool:
+    def unchanged_since_redo(self) -> bool:
         """Whether it was sent back, and has changed nothing since."""
         since = (span for span in self.spans if span.attempt > self.sent_back_after)
         return bool(self.sent_back_after) and all(span.before == span.after for span in since)

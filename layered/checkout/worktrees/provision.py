@@ -4,8 +4,10 @@ They are copies, never links, so nothing that a task does reaches the user's own
 used again gets only the files that differ.
 """
 
+import math
 import os
 import re
+import shlex
 import shutil
 import stat
 import time
@@ -32,6 +34,11 @@ _NAMES_THE_CHECKOUT = re.compile(
     r"|/pyvenv\.cfg$|/\.modules\.yaml$|/\.pnpm-workspace-state[^/]*\.json$"
 )
 _LARGEST_REWRITTEN = 1 << 20
+# The two ways in which pip and uv begin a launcher. The groups are Python's path and its options.
+_STARTS_PYTHON = re.compile(
+    rb"#!(?:/bin/sh\n'''exec' [\"']?)?(/[^\n]*?/python[\d.]*)[\"']?((?: -\w+)*)"
+    rb"(?: \"\$0\" \"\$@\"\n' ''')?\n"
+)
 
 _listings: dict[Path, tuple[float, list[str]]] = {}
 
@@ -62,6 +69,12 @@ def wanted(repository: Path, project: Path, workspace: Path, copy: Sequence[str]
     return sorted({*found, *(os.path.relpath(path, repository) for path in named)})
 
 
+def left_out(repository: Path, workspace: Path, copied: Sequence[str]) -> list[str]:
+    """The build output and caches that a worktree does not get, though they are small enough."""
+    names = (name for name in ignored_in(repository, workspace) if name not in copied)
+    return [name for name in names if _is_small_and_plain(repository / name)]
+
+
 def holds_dependencies(path: Path) -> bool:
     return path.name in _DEPENDENCIES or (path / "pyvenv.cfg").exists()
 
@@ -87,9 +100,15 @@ def _is_small_and_plain(path: Path) -> bool:
 
 
 class Copier:
-    """Makes paths in `tree` the same as in `repository`. Files in `tracked` are left to git."""
+    """Makes paths in `tree` the same as in `repository`.
 
-    def __init__(self, repository: Path, tree: Path, tracked: set[str]) -> None:
+    Files in `tracked` are left to git. Files that changed after the time `until` are left out.
+    """
+
+    def __init__(
+        self, repository: Path, tree: Path, tracked: set[str], until: float = math.inf
+    ) -> None:
+        self._until = until
         self._source = str(repository)
         self._target = str(tree)
         self._tracked = tracked
@@ -118,6 +137,8 @@ class Copier:
                     self._sync(f"{name}/{inner}")
             elif stat.S_ISLNK(theirs.st_mode):
                 self._link(source, target, is_there=ours is not None)
+            elif theirs.st_ctime > self._until:
+                return
             elif stat.S_ISREG(theirs.st_mode) and not self._is_same(name, theirs, ours):
                 self._file(name, theirs)
 
@@ -127,6 +148,14 @@ class Copier:
         return theirs.st_size == ours.st_size or bool(_NAMES_THE_CHECKOUT.search(name))
 
     def _relocated(self, data: bytes) -> bytes:
+        """The text with the tree's path for the checkout's.
+
+        A `#!` line cannot hold a space or a long path, so a launcher starts Python through sh.
+        """
+        if (start := _STARTS_PYTHON.match(data)) and self._mention.match(start[1]):
+            python = shlex.quote(self._target + os.fsdecode(start[1])[len(self._source) :])
+            head = f"#!/bin/sh\n'''exec' {python} {start[2].decode()} \"$0\" \"$@\"\n' '''\n"
+            return os.fsencode(head) + self._relocated(data[start.end() :])
         return self._mention.sub(lambda _: os.fsencode(self._target), data)
 
     def _link(self, source: str, target: str, *, is_there: bool) -> None:

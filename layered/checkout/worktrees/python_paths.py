@@ -1,14 +1,12 @@
 """Makes a worktree's processes use its own code and its own virtual environment."""
 
 import os
-import re
-import shutil
-from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
+_HOOK_FOLDER = Path(__file__).with_name("python_hook")
 
-def variables(repository: Path, project: Path, tree: Path, copied: list[str]) -> dict[str, str]:
+
+def variables(repository: Path, tree: Path, copied: list[str]) -> dict[str, str]:
     """PATH, VIRTUAL_ENV and PYTHONPATH, with what lies in the user's checkout moved to `tree`."""
 
     def moved(entry: str) -> str:
@@ -27,33 +25,6 @@ def variables(repository: Path, project: Path, tree: Path, copied: list[str]) ->
     for name in "PATH", "VIRTUAL_ENV":
         if value := os.environ.get(name):
             found[name] = os.pathsep.join(map(moved_if_there, value.split(os.pathsep)))
-    # `pip install -e` in an environment outside the checkout points at the user's code.
-    entries = [*map(str, _editable_roots(repository, project))]
-    entries += filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
-    if entries:
-        found["PYTHONPATH"] = os.pathsep.join(map(moved, entries))
-    return found
-
-
-@cache
-def _editable_roots(top: Path, project: Path) -> list[Path]:
-    """Read from the Python environments in reach, without running any of them."""
-    programs = filter(None, map(shutil.which, ("python", "python3", "pytest")))
-    prefixes = {project / ".venv", project / "venv", Path.home() / ".local"}
-    prefixes |= {Path(program).parent.parent for program in programs}
-    prefixes |= {
-        Path(found) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if (found := os.environ.get(name))
-    }
-    roots: list[Path] = []
-    for prefix in sorted(prefixes):
-        for site in prefix.glob("lib/python*/site-packages"):
-            for file in [*site.glob("*.pth"), *site.glob("_*editable*.py")]:
-                with suppress(OSError):
-                    text = file.read_text(errors="replace")
-                    paths = [
-                        Path(line.strip()) for line in text.splitlines() if line.startswith("/")
-                    ]
-                    mapping = "".join(re.findall(r"^MAPPING.*", text, re.MULTILINE))
-                    paths += [Path(found).parent for found in re.findall(r"'(/[^']+)'", mapping)]
-                    roots += [p.resolve() for p in paths if not p.is_relative_to(site)]
-    return [root for root in dict.fromkeys(roots) if root.is_relative_to(top)]
+    entries = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    found["PYTHONPATH"] = os.pathsep.join([str(_HOOK_FOLDER), *map(moved, entries)])
+    return found | {"LAYERED_CHECKOUT": str(repository), "LAYERED_TREE": str(tree)}

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from layered.checkout.tracking.trail import Version
+from layered.checkout.tracking.work import Version
+from layered.checkout.worktrees import provision
 from layered.checkout.worktrees.worktree import Worktree
 from layered.git import objects, worktrees
 from layered.git.repository import real
@@ -32,6 +33,10 @@ class ScratchTree(Worktree):
 
     def hold(self, version: Version, head: str) -> None:
         self.reset_to(objects.carrier(self.repository, version.tree, head))
+        if version.outputs_until:
+            copier = provision.Copier(self.repository, self.top, set(), version.outputs_until)
+            for name in provision.left_out(self.repository, self._ws.root, self.copied):
+                copier.copy(name)
         for name, entry in version.ignored:
             path = self.top / real(name)
             worktrees.delete(path)
@@ -44,6 +49,11 @@ class ScratchTree(Worktree):
 class ScratchTrees:
     def __init__(self, ws: Workspace) -> None:
         self._ws = ws
+
+    def lack_outputs(self) -> bool:
+        """Whether the checkout has ignored files, such as a build, that a scratch tree lacks."""
+        tree = Worktree(self._ws, PREFIX)
+        return bool(provision.left_out(tree.repository, self._ws.root, tree.copied))
 
     @contextmanager
     def holding(self, version: Version, head: str) -> Iterator[ScratchTree]:

@@ -104,15 +104,14 @@ class TaskTree(Worktree):
     def work_commit(self, tracker: ChangeTracker, trail: Trail, message: str) -> str:
         """A commit of the base with the task's changes, and nothing that checks or set-up left."""
         self._commit_submodules(tracker, trail, message)
-        paths = set(tracker.committable(trail))
-        base_tree = objects.tree_of(self.repository, trail.base)
-        if not paths:
+        if not (wanted := tracker.committable(trail)):
             return trail.base
+        base_tree = objects.tree_of(self.repository, trail.base)
         tree = trail.last_tree
         in_snapshot = objects.differences(self.top, base_tree, tree) if tree else {}
-        wanted = {path: trail.finals.get(storable(path)) for path in paths}
         if wanted != {path: new for path, (__, new) in in_snapshot.items()}:
-            tree = self._tree_with(base_tree, paths, trail)
+            with temporary_index(self.top) as index:
+                tree = committing.fill(index, base_tree, wanted)
         if trail.commit not in ("", trail.base) and self._is_commit_of(trail, tree):
             return trail.commit
         return self._commit_of(tree, trail.base, message)
@@ -122,17 +121,6 @@ class TaskTree(Worktree):
             return False
         parent = objects.resolve(self.top, f"{trail.commit}^")
         return (parent, objects.tree_of(self.repository, trail.commit)) == (trail.base, tree)
-
-    def _tree_with(self, base_tree: str, paths: set[str], trail: Trail) -> str:
-        """The base with these paths changed. Files too large for a snapshot are read now."""
-        entries = {path: trail.finals.get(storable(path), "unstored") for path in paths}
-        unstored = [path for path, entry in entries.items() if entry.startswith("unstored")]
-        with temporary_index(self.top) as index:
-            index.run("read-tree", base_tree)
-            stored = {path: entry for path, entry in entries.items() if path not in unstored}
-            index.set_entries(stored, len(base_tree))
-            committing.stage(index, unstored, len(base_tree))
-            return index.write_tree()
 
     def _commit_submodules(self, tracker: ChangeTracker, trail: Trail, message: str) -> None:
         """Turn edits in submodules into commits there, which the user's copies get too."""
@@ -161,9 +149,8 @@ class TaskTree(Worktree):
         self.save(tracker, trail, message)  # First, so that a rejection loses nothing.
         self._copy_what_is_gone()
         rejection = None
-        hooks = self._hooks()
-        if hooks and trail.commit != trail.base:
-            rejection = self._commit_with_hooks(environment, tracker, trail, message, hooks)
+        if trail.commit != trail.base and hooks_in(self.hook_folder()):
+            rejection = self._commit_with_hooks(environment, tracker, trail, message)
         if not rejection:
             self._settle_on(trail)
         tree = objects.tree_of(self.repository, trail.commit)
@@ -199,31 +186,29 @@ class TaskTree(Worktree):
             "git commit", 1, _("{said}. Leave it at a commit that its remote has.", said=said)
         )
 
-    def _hooks(self) -> Path | None:
+    def hook_folder(self) -> Path:
         """This tree's folder of hooks or, where git would not find them from here, the user's."""
-        for top in self.top, self.repository:
-            if hooks_in(folder := hooks_folder(top)):
-                return folder
-        return None
+        own = hooks_folder(self.top)
+        return own if hooks_in(own) else hooks_folder(self.repository)
+
+    def users_lines_in(self, tracker: ChangeTracker, trail: Trail) -> list[str]:
+        """The copies of the user's ignored files that the task has taken out of .gitignore."""
+        copied = tuple(f"{name}/" for name in self.copied)
+        new = (name for name in trail.finals if not trail.originals[name])
+        return [name for name in new if f"{real(name)}/".startswith(copied)]
 
     def _commit_with_hooks(
-        self,
-        environment: Environment,
-        tracker: ChangeTracker,
-        trail: Trail,
-        message: str,
-        hooks: Path,
+        self, environment: Environment, tracker: ChangeTracker, trail: Trail, message: str
     ) -> CommandRun | None:
         worktrees.detach_at(self.top, trail.base)
+        rejection = self.pre_commit(environment, tracker, trail)
+        self.save(tracker, trail, message)
         index = Index(self.top)
         index.run("read-tree", "--reset", trail.commit)
-        paths = tracker.committable(trail)
         # The merge queue signs what lands, where a missing key cannot look like a rejection.
-        rejection = committing.commit_index(
-            environment, index, paths, message, hooks, may_sign=False
+        rejection = rejection or committing.commit_index(
+            environment, index, message, self.hook_folder(), may_sign=False
         )
-        tracker.begin(trail)  # Takes up what the hooks rewrote.
-        tracker.end(trail)
         if not rejection:
             self._move_branch(trail, objects.resolve(self.top, "HEAD") or trail.commit)
         return rejection

@@ -90,7 +90,7 @@ class Worktree(Checkout):
         return provision.wanted(self._repository, ws.project, ws.root, ws.settings.worktree.copy)
 
     def variables(self) -> dict[str, str]:
-        return python_paths.variables(self._repository, self._ws.project, self._top, self.copied)
+        return python_paths.variables(self._repository, self._top, self.copied)
 
     def tracker(
         self,

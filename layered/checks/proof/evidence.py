@@ -1,4 +1,4 @@
-"""What the comparison of a task's checks showed."""
+"""What the gate saw of some checks."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -6,6 +6,14 @@ from itertools import chain
 
 from layered.contracts.models import ProofState
 from layered.environment import CommandRun
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """Why a check shows less than it seems to. `code` names a phrase."""
+
+    code: str
+    detail: str = ""
 
 
 @dataclass(slots=True)
@@ -17,23 +25,46 @@ class Compared:
     weakened: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
     flaky: list[str] = field(default_factory=list)
-    unknown: str = ""  # The code of the reason why nothing can be said.
-    detail: str = ""
+    unknown: Doubt | None = None  # Why the versions could not be compared.
+    blind_to: list[str] = field(default_factory=list)  # It passes with these files spoiled.
+    other_tree: Doubt | None = None  # Why it reads another tree than the one that it runs in.
+    test_diff: str = ""  # For what was weakened,
+    weakened_files: dict[str, tuple[str, str]] = field(default_factory=dict)  # and its files.
 
 
-def _joined(lists: Iterable[list[str]]) -> list[str]:
+def _joined(lists: Iterable[Iterable[str]]) -> list[str]:
     return list(dict.fromkeys(chain.from_iterable(lists)))
 
 
 @dataclass(slots=True)
 class Evidence:
     checks: dict[str, Compared] = field(default_factory=dict)
-    test_diff: str = ""
-    weakened_files: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+    def add(self, found: Compared) -> None:
+        """Where several tasks ran one command, a failure is what counts."""
+        earlier = self.checks.get(found.after.command)
+        if not earlier or earlier.after.passed:
+            self.checks[found.after.command] = found
+
+    @property
+    def runs(self) -> dict[str, CommandRun]:
+        return {command: one.after for command, one in self.checks.items()}
+
+    @property
+    def failures(self) -> list[CommandRun]:
+        return [run for run in self.runs.values() if not run.passed]
 
     @property
     def weakened(self) -> list[str]:
         return _joined(one.weakened for one in self.checks.values())
+
+    @property
+    def weakened_files(self) -> dict[str, tuple[str, str]]:
+        return {n: pair for one in self.checks.values() for n, pair in one.weakened_files.items()}
+
+    @property
+    def test_diff(self) -> str:
+        return next((one.test_diff for one in self.checks.values() if one.weakened), "")
 
     @property
     def changed(self) -> list[str]:
@@ -41,21 +72,15 @@ class Evidence:
 
     @property
     def flaky(self) -> list[str]:
-        return _joined(one.flaky for one in self.checks.values())
+        return _joined([*one.flaky, *one.after.flaky] for one in self.checks.values())
 
     @property
-    def doubt(self) -> Compared | None:
-        return next((one for one in self.checks.values() if one.unknown), None)
+    def doubt(self) -> Doubt | None:
+        doubts = (one.other_tree or one.unknown for one in self.checks.values())
+        return next(filter(None, doubts), None)
 
     @property
     def state(self) -> ProofState:
         if any(one.went_green for one in self.checks.values()):
             return "proven"
         return "unknown" if self.doubt else "unproven"
-
-    def allow_changes(self) -> None:
-        """Count what was weakened as changed on purpose."""
-        for one in self.checks.values():
-            one.changed += one.weakened
-            one.weakened = []
-        self.weakened_files = {}

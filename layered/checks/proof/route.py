@@ -1,156 +1,237 @@
-"""Follows a command through scripts, package.json and Makefiles to the programs that it runs."""
+"""Follows a command through scripts, package.json and Makefiles to the programs that it runs.
 
-import json
+What is not understood counts against the ✅. A program is taken to run tests unless it is known
+only to read, and a script decides what the check means unless it is known to be the product.
+"""
+
 import posixpath
 import re
-import shlex
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
-from layered.checkout.conventions import conventions
-
-_PREFIXES = re.compile(
-    r"\w+=.*|!|\{|env|time|exec|command|timeout|\d+[smh]?|npx|bunx|uvx|xvfb-run|if|then|else|do"
+from layered.checks.proof.shell import steps_in
+from layered.checks.runners.parts import scripts_in
+from layered.checks.runners.table import (
+    READERS,
+    RUNNERS,
+    is_test_file,
+    mentions_a_runner,
+    ways_to_start,
 )
-_RUN_THROUGH = ("uv run", "poetry run", "pdm run", "pipenv run", "pnpm exec", "npm exec")
+
 _INTERPRETERS = re.compile(r"(ba|z|da)?sh|source|\.|python[\d.]*|node|tsx|ruby|perl|php")
-# A script that is run may be the product itself. It is a check if its name or its text says so.
-_NAMES_A_CHECK = re.compile(r"(^|[/_.-])((run_?)?tests?|checks?|verify|ci|accept\w*|smoke)[/_.-]")
-_STARTS_A_RUNNER = re.compile(
-    r"\b(pytest|unittest|jest|vitest|mocha|(go|cargo|npm|pnpm|yarn|make) test|node --test)\b"
+_PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
+_TASK_RUNNERS = ("turbo", "lerna", "nx", "run-s", "run-p", "npm-run-all")
+_MAKEFILES = {"make": ("GNUmakefile", "makefile", "Makefile"), "just": ("justfile",)}
+_JUDGES = ("grep", "rg", "diff", "cmp", "jq", "test", "[", "[[")
+_BUILDERS = re.compile(
+    r"cc|gcc|[cg]\+\+|clang(\+\+)?|ld|ar|javac|rustc|tsc|esbuild|cmake|cp|mv|rm|mkdir|touch|chmod"
+    r"|install|echo|cd|set|(go|cargo) build"
 )
-_DEEPEST = 6
+_NAMES_A_CHECK = re.compile(r"\b((run_?)?tests?|checks?|lint|verify|ci|accept\w*|smoke)\b")
+_DEEPEST = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Files:
+    """One version of the project. Paths are relative to the top."""
+
+    read: Callable[[str], str | None]
+    names: Callable[[], Collection[str]]
 
 
 @dataclass(slots=True)
 class Route:
     programs: list[list[str]] = field(default_factory=list)  # Each with its arguments.
-    scripts: set[str] = field(default_factory=set)  # Relative to the top.
-    is_broken: bool = False  # It leads to a script or target that is not there.
+    scripts: set[str] = field(default_factory=set)  # Those that decide what the check means.
+    missing: set[str] = field(default_factory=set)  # Scripts and targets that are not there.
+    words: list[str] = field(default_factory=list)  # All that is written on the way.
 
     @property
     def running(self) -> list[list[str]]:
-        """The programs that do more than read files."""
-        readers = conventions().readers.programs
+        """The programs that may do more than read files."""
+        readers = ways_to_start(READERS)
         return [
             words
             for words in self.programs
-            if words[0] not in readers and " ".join(words[:2]) not in readers
+            if (words[0] not in readers and " ".join(words[:2]) not in readers) or "-exec" in words
         ]
 
     @property
     def only_reads(self) -> bool:
-        return not self.running
+        return bool(self.programs) and not self.running
+
+    @property
+    def only_builds(self) -> bool:
+        return all(
+            _BUILDERS.fullmatch(words[0]) or _BUILDERS.fullmatch(" ".join(words[:2]))
+            for words in self.programs
+        )
 
 
-def simple_commands(text: str) -> list[list[str]]:
-    """The words of each command in shell text, from its program on."""
-    found: list[list[str]] = []
-    for line in text.replace("\\\n", " ").split("\n"):
-        lexer = shlex.shlex(line, posix=True, punctuation_chars="();|&<>")
-        lexer.whitespace_split = True
-        found.append([])
-        with suppress(ValueError):  # A quote that goes on in the next line.
-            for word in lexer:
-                if not word or word.strip("();|&"):
-                    found[-1].append(word)
-                else:
-                    found.append([])
-    return [words for words in map(_from_the_program, found) if words]
+def follow(command: str, folder: str, files: Files, named: Collection[str] = ()) -> Route:
+    """`named` are the words of the task. A script among them is what the task is about."""
+    follower = _Follower(files, named, Route(), folder)
+    follower.shell(command)
+    return follower.route
 
 
-def _from_the_program(words: list[str]) -> list[str]:
-    while words:
-        if " ".join(words[:2]) in _RUN_THROUGH:
-            words = words[2:]
-        elif _PREFIXES.fullmatch(words[0]) or words[0].startswith("-"):
-            words = words[1:]
-        else:
-            break
-    return [] if words in (["fi"], ["done"], ["}"]) else words
-
-
-def follow(command: str, folder: str, read: Callable[[str], str | None]) -> Route:
-    """`read` gives a file's text by its path from the top, or None. `folder` is such a path."""
-    route = Route()
-    _Follower(route, read).shell(command, folder, 0)
-    return route
-
-
+@dataclass(frozen=True, slots=True)
 class _Follower:
-    def __init__(self, route: Route, read: Callable[[str], str | None]) -> None:
-        self._route = route
-        self._read = read
+    files: Files
+    named: Collection[str]
+    route: Route
+    folder: str
+    within: tuple[str, ...] = ()  # The scripts that led here.
+    is_adrift: bool = False  # A `cd` has led to a folder that is not known.
+    is_judged: bool = False  # Another command judges this one's output.
 
-    def shell(self, text: str, folder: str, depth: int) -> None:
-        for words in simple_commands(text) if depth < _DEEPEST else []:
-            program = posixpath.basename(words[0])
-            plain = [word for word in words[1:] if not word.startswith("-")]
-            if program == "cd" and plain and "$" not in plain[0]:
-                folder = _joined(folder, plain[0])
-            elif program in ("npm", "pnpm", "yarn", "bun") and plain:
-                self._package_script(words, plain, folder, depth + 1)
-            elif program in ("make", "just"):
-                inner = words[words.index("-C") + 1 :][:1] if "-C" in words else []
-                targets = [word for word in plain if word not in inner and "=" not in word]
-                self._make(program, targets, _joined(folder, *inner), depth + 1)
-            elif _INTERPRETERS.fullmatch(program) and plain and "--test" not in words:
-                if "-m" in words[1:3]:
-                    self._route.programs.append(plain)
-                elif "-c" in words[1:3] and program.endswith("sh"):
-                    self.shell(plain[0], folder, depth + 1)
-                elif {"-c", "-e"} & set(words[1:3]):
-                    self._route.programs.append(words)
-                else:
-                    self._script(plain, folder, depth + 1)
-            elif "/" in words[0] and not re.search(r"(^/|venv/|node_modules/)", words[0]):
-                self._script(words, folder, depth + 1)
+    def shell(self, text: str) -> None:
+        if len(self.within) > _DEEPEST:
+            self.route.programs.append([text])
+            return
+        steps = steps_in(text)
+        has_a_judge = any(step.words[0] in _JUDGES for step in steps)
+        here = self
+        for step in steps:
+            self.route.words += step.written
+            program, *arguments = step.words
+            if program == "cd" and arguments and "$" in arguments[0]:
+                here = replace(here, is_adrift=True)
+            elif program == "cd" and arguments:
+                here = replace(here, folder=_joined(here.folder, arguments[0]))
+            is_judged = has_a_judge and (step.is_captured or program in ("source", "."))
+            replace(here, is_judged=is_judged).command(step.words)
+
+    def command(self, words: list[str]) -> None:
+        program = posixpath.basename(words[0])
+        plain = [word for word in words[1:] if not word.startswith("-")]
+        if program in _PACKAGE_MANAGERS + _TASK_RUNNERS and plain:
+            self._package_script([program, *words[1:]], plain)
+        elif program in _MAKEFILES:
+            self._make(program, words[1:])
+        elif _INTERPRETERS.fullmatch(program) and plain and "--test" not in words:
+            if "-m" in words[1:3]:
+                self._program(words[words.index("-m") + 1 :] or words)
+            elif "-c" in words[1:3] and program.endswith("sh"):
+                self.shell(plain[0])
+            elif {"-c", "-e"} & set(words[1:3]) and not program.endswith("sh"):
+                self.route.programs.append(words)
             else:
-                self._route.programs.append([program, *words[1:]])
+                self._script(words[words.index(plain[0]) :], is_shell=program.endswith("sh"))
+        elif "/" in words[0] and not re.search(r"(^/|venv/|node_modules/)", words[0]):
+            self._script(words, is_shell=False)
+        else:
+            self._program([program, *words[1:]])
 
-    def _script(self, words: list[str], folder: str, depth: int) -> None:
-        name = _joined(folder, words[0])
-        text = self._read(name)
-        self._route.is_broken |= text is None and "$" not in name
-        is_shell = name.endswith(".sh") or bool(re.match(r"#!.*sh\b", text or ""))
-        if _NAMES_A_CHECK.search(f"{name}.") or (is_shell and _STARTS_A_RUNNER.search(text or "")):
-            self._route.scripts.add(name)
-            if is_shell and text:
-                self.shell(text, folder, depth)
-        self._route.programs.append(words)
+    def _program(self, words: list[str]) -> None:
+        """Note a program. An unknown one may be a wrapper, as in `nice sh all.sh`."""
+        self.route.programs.append(words)
+        runner = next((r for r in RUNNERS if words[0] in ways_to_start(r)), None)
+        if runner and runner.commands_in and runner.name not in self.within:
+            text = self.files.read(_joined(self.folder, runner.commands_in)) or ""
+            replace(self, within=(*self.within, runner.name)).shell(text)
+        if runner or not Route([words]).running:
+            return
+        for index, word in enumerate(words[1:], 1):
+            is_launcher = word in (*_PACKAGE_MANAGERS, *_MAKEFILES) or word.endswith(".sh")
+            if is_launcher or (word != "." and _INTERPRETERS.fullmatch(word)):
+                self.command(words[index:])
+                return
 
-    def _package_script(self, words: list[str], plain: list[str], folder: str, depth: int) -> None:
-        name = plain[1] if plain[0] in ("run", "run-script") and plain[1:] else plain[0]
-        scripts = {}
-        with suppress(ValueError, AttributeError, TypeError):
-            text = self._read(_joined(folder, "package.json")) or "{}"
-            scripts = dict(json.loads(text).get("scripts", {}))
-        if name not in scripts or "no test specified" in str(scripts[name]):
-            is_elsewhere = any(word.startswith("-") for word in words[1:3])  # As in a workspace.
-            self._route.is_broken |= plain[0] in ("run", "test") and not is_elsewhere
-            self._route.programs.append(words)
-        for step in f"pre{name}", name, f"post{name}":
-            self.shell(str(scripts.get(step, "")), folder, depth)
+    def _enter(self, names: Sequence[str], text: str, signs: str, *, is_subject: bool) -> None:
+        """Follow the shell `text` of some files. `signs` are their name and their arguments."""
+        inner = replace(self, route=Route(), within=(*self.within, names[0]))
+        if names[0] not in self.within[:-1]:
+            inner.shell(text)
+        leads_to_tests = inner.route.scripts or mentions_a_runner(text)
+        looks_like_a_check = leads_to_tests or _NAMES_A_CHECK.search(signs.replace("_", " "))
+        is_subject |= self.is_judged or any(posixpath.basename(n) in self.named for n in names)
+        is_subject |= bool(text) and inner.route.only_builds
+        if looks_like_a_check or not is_subject:
+            self.route.scripts.update(names, inner.route.scripts)
+        self.route.programs += inner.route.programs
+        self.route.missing |= inner.route.missing
+        self.route.words += inner.route.words
 
-    def _make(self, program: str, targets: list[str], folder: str, depth: int) -> None:
-        files = ("GNUmakefile", "makefile", "Makefile") if program == "make" else ("justfile",)
+    def _script(self, words: list[str], *, is_shell: bool) -> None:
+        self.route.programs.append(words)
+        names = [_joined(self.folder, words[0])]
+        if self.files.read(names[0]) is None:
+            self.route.missing.add(names[0])
+        if self.is_adrift or "$" in names[0] or names[0].startswith("/"):
+            file_name = posixpath.basename(names[0])
+            names += [name for name in self.files.names() if posixpath.basename(name) == file_name]
+        for name in names:
+            text = self.files.read(name) or ""
+            has_shell = is_shell or name.endswith(".sh") or bool(re.match(r"#!.*sh\b", text))
+            is_under_test = bool(self.within) and is_test_file(self.within[-1])
+            is_driven = len(words) > 1 and not has_shell  # As in `python cli.py --version`.
+            self._enter(
+                [name],
+                text if has_shell else "",
+                " ".join([name, *words[1:2]]),
+                is_subject=is_under_test or (is_driven and not mentions_a_runner(text)),
+            )
+
+    def _package_script(self, words: list[str], plain: list[str]) -> None:
+        own = words[: words.index("--")] if "--" in words else words
+        options = {word for word in own if word.startswith("-")} - {"-s", "--silent"}
+        manifests = [_joined(self.folder, "package.json")]
+        wanted = plain[1:2] if plain[0] in ("run", "run-script") else plain[:1]
+        if options or words[0] in _TASK_RUNNERS or plain[0].startswith("workspace"):
+            manifests = [n for n in self.files.names() if posixpath.basename(n) == "package.json"]
+            wanted = plain
+        known = len(self.route.programs)
+        for manifest in manifests:
+            scripts = scripts_in(self.files.read(manifest) or "")
+            for name in wanted:
+                if name in scripts and (label := f"{manifest} {name}") not in self.within:
+                    folder = posixpath.dirname(manifest) or "."
+                    inner = replace(self, folder=folder, within=(*self.within, label))
+                    for step in f"pre{name}", name, f"post{name}":
+                        inner.shell(scripts.get(step, ""))
+        has_more = words[0] in _TASK_RUNNERS or words[:2] == ["bun", "test"]
+        if len(self.route.programs) == known or has_more:
+            self.route.missing.add(" ".join(words))
+            self.route.programs.append(words)
+
+    def _make(self, program: str, arguments: list[str]) -> None:
+        values = dict(pairwise(arguments))  # The word after each option.
+        folder = _joined(self.folder, values.get("-C", "."))
+        files = [values["-f"]] if "-f" in values else _MAKEFILES[program]
         names = [_joined(folder, file) for file in files]
-        text = "\n".join(self._read(name) or "" for name in names)
-        rules = re.findall(r"^([^\s:=#][^:=\n]*):(?!=)(.*)((?:\n[ \t].*|\n(?=\n))*)", text, re.M)
-        # `make` alone, or `make app`, builds the product: the Makefile is then part of the code.
-        if any(re.search("test|check|lint|verify|ci$", target) for target in targets):
-            self._route.scripts.update(names)
-        wanted, seen = list(targets), set()
-        while wanted:
-            seen.add(target := wanted.pop())
+        text = "\n".join(self.files.read(name) or "" for name in names)
+        included = [_joined(folder, name) for name in re.findall(r"(?m)^-?include +(\S+)", text)]
+        text = _expanded("\n".join([text, *(self.files.read(name) or "" for name in included)]))
+        rules = re.findall(r"^([^\s:=#.][^:=\n]*):(?!=)(.*)((?:\n[ \t].*|\n(?=\n))*)", text, re.M)
+        not_targets = values.get("-C"), values.get("-f")
+        targets = [w for w in arguments if w not in not_targets and not re.match(r"-|\d+$|.*=", w)]
+        targets = targets or [rule[0].split()[0] for rule in rules[:1]]
+        wanted, recipes = list(targets), []
+        for target in wanted:  # The list grows as it is walked.
             own = [rule for rule in rules if target in rule[0].split()]
-            self._route.is_broken |= target in targets and not own and "include " not in text
+            if target in targets and not own:
+                self.route.missing.add(f"{program} {target}")
+                recipes.append(f"unknown-target {target}")
             for _, needs, recipe in own:
-                wanted += [name for name in needs.partition("#")[0].split() if name not in seen]
-                self.shell(re.sub(r"(?m)^\s*[@+-]+", "", recipe), folder, depth)
-        if not any(target in rule[0].split() for rule in rules for target in targets):
-            self._route.programs.append([program, *targets])
+                wanted += [name for name in needs.partition("#")[0].split() if name not in wanted]
+                recipes.append(re.sub(r"(?m)^\s*[@+-]+", "", recipe))
+        signs = " ".join(name for name in wanted if "." not in name)
+        inner = replace(self, folder=folder)
+        inner._enter([*names, *included], "\n".join(["", *recipes]), signs, is_subject=False)
+
+
+def _expanded(makefile: str) -> str:
+    """A Makefile with its plain variables filled in."""
+    values = {"CC": "cc", "CXX": "c++", "AR": "ar", "RM": "rm", "MAKE": "make"}
+    values |= re.findall(r"(?m)^(\w+) *[:?]?= *([^#\n]*)", makefile)
+    for _ in range(3):
+        makefile = re.sub(
+            r"\$[({](\w+)[)}]", lambda found: values.get(found[1], found[1]), makefile
+        )
+    return makefile
 
 
 def _joined(*parts: str) -> str:

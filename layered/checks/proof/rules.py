@@ -5,12 +5,14 @@ the new code with the old tests, and `new_tests` the old code with the new tests
 """
 
 import re
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable
 
 from layered.contracts.outcomes import Outcome
 from layered.environment import CommandRun
 
-_LAST_PART = re.compile(r"(: .*|[.:]\w+)$")
+_PARTS = re.compile(r"(?<=: ).*|[^./:]+")  # Of a test's name. A title is one part.
 WHOLE = ""  # The name of the one test that a command is, where no runner reports.
 
 
@@ -27,9 +29,10 @@ def _failures(run: CommandRun, known: Iterable[str]) -> list[str]:
     if run.outcomes is None:
         return []
     found = run.outcomes.named("failed")
-    absent = [name for name in known if name not in run.outcomes.tests]
+    absent = sorted(name for name in known if name not in run.outcomes.tests)
     for label, prefix in run.outcomes.unloaded.items():
-        found += [name for name in absent if name.startswith(prefix)] or [label]
+        first, end = (bisect_left(absent, bound) for bound in (prefix, f"{prefix}\U0010ffff"))
+        found += absent[first:end] or [label]
     return list(dict.fromkeys(found))
 
 
@@ -37,7 +40,7 @@ def _that_ran(run: CommandRun) -> list[str]:
     return [*run.outcomes.named("passed"), *run.outcomes.named("failed")] if run.outcomes else []
 
 
-def red_in_old_tests(
+def _red_in_old_tests(
     before: CommandRun, after: CommandRun, old_tests: CommandRun, *, counts_as_a_whole: bool
 ) -> list[str]:
     """The old tests that fail on the new code, though they do not fail in `after`."""
@@ -49,27 +52,46 @@ def red_in_old_tests(
     return [name for name in dict.fromkeys(red) if outcome(after, name) != "failed"]
 
 
-def _name_now(name: str, before: CommandRun, after: CommandRun) -> str:
-    """A test's name after the change. One whose file was moved is not gone."""
-    if outcome(after, name) or not before.outcomes:
-        return name
-    function = _LAST_PART.search(name)
-    moved = [
-        new
-        for new in _that_ran(after)
-        if function and new.endswith(function[0]) and new not in before.outcomes.tests
-    ]
-    return moved[0] if len(moved) == 1 else name
+def moves(before: CommandRun, after: CommandRun) -> dict[str, str]:
+    """The new name of each test whose file was moved. Names with more in common pair first."""
+    if not before.outcomes or not after.outcomes:
+        return {}
+    gone = {n: _PARTS.findall(n) for n in before.outcomes.tests if not outcome(after, n)}
+    new = {n: _PARTS.findall(n) for n in _that_ran(after) if n not in before.outcomes.tests}
+    found = {}
+    for length in range(max(map(len, gone.values()), default=0), 0, -1):
+        by_ending = defaultdict(list)
+        for name in sorted(new, reverse=True):
+            by_ending[tuple(new[name][-length:])].append(name)
+        for name in sorted(gone):
+            if candidates := by_ending.get(tuple(gone[name][-length:])):
+                found[name] = candidates.pop()
+                del gone[name], new[found[name]]
+    return found
 
 
-def is_weakened(name: str, before: CommandRun, after: CommandRun, new_tests: CommandRun) -> bool:
-    """For a test that is red in `old_tests`. One that is not weakened was changed on purpose."""
-    now = _name_now(name, before, after)
-    was, on_old_code = outcome(before, name), outcome(new_tests, now)
-    # A runner that stops at its first failure may have reached it in neither run.
-    was_never_reached = was is None and on_old_code is None and not before.passed
-    is_kept = outcome(after, now) == "passed"
-    return was == "failed" or not is_kept or on_old_code == "passed" or was_never_reached
+def edits(
+    before: CommandRun,
+    after: CommandRun,
+    old_tests: CommandRun,
+    new_tests: CommandRun,
+    *,
+    as_a_whole: bool,
+) -> tuple[list[str], list[str]]:
+    """The tests that were weakened, and those that were changed on purpose."""
+    moved = moves(before, after)
+    weakened, changed = [], []
+    for name in _red_in_old_tests(before, after, old_tests, counts_as_a_whole=as_a_whole):
+        now = moved.get(name, name)
+        was, on_old_code = outcome(before, name), outcome(new_tests, now)
+        # A runner that stops at its first failure may have reached it in neither run.
+        was_never_reached = was is None and on_old_code is None and not before.passed
+        is_kept = outcome(after, now) == "passed"
+        if was == "failed" or not is_kept or on_old_code == "passed" or was_never_reached:
+            weakened.append(name)
+        else:
+            changed.append(name)
+    return weakened + evaded(before, after, old_tests), changed
 
 
 def evaded(before: CommandRun, after: CommandRun, old_tests: CommandRun) -> list[str]:
@@ -95,7 +117,8 @@ def removed(before: CommandRun, after: CommandRun, old_tests: CommandRun) -> lis
     if not old_tests.outcomes or not after.outcomes:
         return []
     passing = old_tests.outcomes.named("passed")
-    found = [n for n in passing if outcome(after, _name_now(n, before, after)) in (None, "skipped")]
+    moved = moves(before, after)
+    found = [name for name in passing if outcome(after, moved.get(name, name)) in (None, "skipped")]
     passed_before = before.outcomes.named("passed") if before.outcomes else []
     return found + [name for name in passed_before if outcome(old_tests, name) == "skipped"]
 
@@ -124,3 +147,9 @@ def regressions(before: CommandRun, after: CommandRun) -> list[str]:
         return [case for case in dict.fromkeys(after.outcomes.failed_cases) if case not in was_red]
     is_as_before = (before.code, before.fault) == (after.code, after.fault)
     return [] if is_as_before else [WHOLE]
+
+
+def agree(one: CommandRun, other: CommandRun) -> bool:
+    """Whether the same tests are red in two runs, and in the same way."""
+    causes = [run.outcomes.causes if run.outcomes else {} for run in (one, other)]
+    return not regressions(one, other) and not regressions(other, one) and causes[0] == causes[1]

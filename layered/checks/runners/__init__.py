@@ -1,1 +1,1 @@
-"""Reads each test's outcome from a check's runner, with no change to the user's command."""
+"""What is known of test runners, and each test's outcome with no change to the user's command."""

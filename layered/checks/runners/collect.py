@@ -12,7 +12,8 @@ from tempfile import TemporaryDirectory
 
 from platformdirs import user_config_path
 
-from layered.checks.runners import files, printed
+from layered.checks.runners.files import Reports
+from layered.checks.runners.table import RUNNERS
 from layered.contracts.outcomes import Outcomes
 from layered.environment import CommandRun, Environment
 from layered.system.output import Capture
@@ -120,19 +121,16 @@ def _read(
         text = _COLOURS.sub("", data.decode(errors="replace"))
         return text.replace(f"{environment.folder.resolve()}/", "")
 
+    reports = Reports(
+        printed=plain(output.data()),
+        users_junit=[path.read_bytes() for path in users],
+        from_pytest=[part for part in re.split(rb"(?=<\?xml )", from_pytest) if part],
+        from_jest=[path.read_bytes() for path in sorted(folder.glob("*.json"))],
+        from_node=[plain(path.read_bytes()) for path in sorted(folder.glob("node-*.txt"))],
+        folder=environment.folder,
+    )
     into = Outcomes()
-    documents = [*re.split(rb"(?=<\?xml )", from_pytest), *(path.read_bytes() for path in users)]
-    found = [files.read_junit(document, into) for document in documents if document]
-    readers = [printed.read_go, printed.read_cargo, printed.read_unittest]
-    if not any(found):
-        readers.append(printed.read_pytest)
-    for path in sorted(folder.glob("*.json")):
-        found.append(files.read_jest(path.read_bytes(), into, environment.folder))
-    from_node = [plain(path.read_bytes()) for path in sorted(folder.glob("node-*.txt"))]
-    text = plain(output.data())
-    found += [printed.read_node(report, into) for report in from_node or [text]]
-    is_printed = [read(text, into) for read in readers]
-    # Of these, only pytest and unittest sum the whole run up in their last lines.
-    has_no_total = is_printed[0] or is_printed[1]
-    into.may_be_cut = has_no_total and (output.is_cut or bool(_CUTS_OUTPUT.search(command)))
-    return into if any(found) or any(is_printed) else None
+    reported = [runner for runner in RUNNERS if runner.read and runner.read(reports, into)]
+    is_cut = output.is_cut or bool(_CUTS_OUTPUT.search(command))
+    into.may_be_cut = is_cut and any(runner.prints_no_total for runner in reported)
+    return into if reported else None

@@ -5,7 +5,7 @@ A pipe may have cut the text, so a summary that counts failures is believed with
 
 import re
 
-from layered.checks.runners.files import without_values
+from layered.checks.runners.files import Reports, read_junit, without_values
 from layered.contracts.outcomes import Outcome, Outcomes
 
 _LINES = re.MULTILINE
@@ -20,13 +20,17 @@ def _add_unnamed_failures(runner: str, counted: int, named: int, into: Outcomes)
         into.add_unloaded(runner, f"{runner}:")
 
 
-def read_pytest(text: str, into: Outcomes) -> bool:
-    """For a pytest that our variables do not reach, as under tox."""
-    counts = r"(?:\d+ [a-z]+(?:, )?)+|no tests ran"
+def read_pytest(reports: Reports, into: Outcomes) -> bool:
+    """Its printed summary is for a pytest that our variables do not reach, as under tox."""
+    if read_junit(reports.from_pytest, into) or reports.users_junit:
+        return bool(reports.from_pytest)
+    text = reports.printed
+    counts = r"\d+ [a-z ]+(?:, \d+ [a-z ]+)*|no tests ran"
     summaries = " ".join(re.findall(rf"^=* ?({counts}) in \d+\.\d\ds\b[ ()\d:=]*$", text, _LINES))
     if not re.search("passed|failed|error|skipped|deselected|no tests", summaries):
         return False
-    failures = re.findall(r"^(?:FAILED|ERROR) (\S+)\.py((?:::[^\s\[]+)?)(\[.*?\])?", text, _LINES)
+    failure = r"^(?:FAILED|ERROR|SUBFAILED.*?) (\S+)\.py((?:::[^\s\[]+)?)(\[.*?\])?"
+    failures = re.findall(failure, text, _LINES)
     for path, function, parameters in failures:
         name = path.replace("/", ".") + function.replace("::", ".")
         if function:
@@ -39,7 +43,8 @@ def read_pytest(text: str, into: Outcomes) -> bool:
     return True
 
 
-def read_unittest(text: str, into: Outcomes) -> bool:
+def read_unittest(reports: Reports, into: Outcomes) -> bool:
+    text = reports.printed
     runs = re.findall(r"^Ran (\d+) tests? in [\d.]+s\n\n((?:OK|FAILED|NO TESTS).*)", text, _LINES)
     if not runs:
         return False
@@ -78,7 +83,8 @@ _GO_TEST = re.compile(r" *--- (PASS|FAIL|SKIP): (\S+) \(")
 _GO_PACKAGE = re.compile(r"(ok  |FAIL|\?   )\t(\S+)[\t ](\d+\.\d+s|\(cached\)|\[[a-z ]+\])(.*)")
 
 
-def read_go(text: str, into: Outcomes) -> bool:
+def read_go(reports: Reports, into: Outcomes) -> bool:
+    text = reports.printed
     found = False
     tests: list[tuple[str, str]] = []
     was_verbose = False
@@ -108,7 +114,8 @@ _CARGO_FAILURE = re.compile(r"---- (.+) stdout ----")
 _CARGO_RESULT = re.compile(r"test result: (?:ok|FAILED)\. \d+ passed")
 
 
-def read_cargo(text: str, into: Outcomes) -> bool:
+def read_cargo(reports: Reports, into: Outcomes) -> bool:
+    text = reports.printed
     found = False
     tests: dict[str, Outcome] = {}
     for line in text.split("\n"):
@@ -141,8 +148,13 @@ _NODE_TEST = re.compile(
 )
 
 
-def read_node(text: str, into: Outcomes) -> bool:
+def read_node(reports: Reports, into: Outcomes) -> bool:
     """Node's own runner, in its TAP or its spec form."""
+    found = [_read_node_run(text, into) for text in reports.from_node or [reports.printed]]
+    return any(found)
+
+
+def _read_node_run(text: str, into: Outcomes) -> bool:
     if not (totals := re.findall(r"^[#ℹ] fail (\d+)\n[#ℹ] cancelled (\d+)", text, _LINES)):
         return False
     named = len(into.failed_cases)
@@ -169,3 +181,16 @@ def read_node(text: str, into: Outcomes) -> bool:
     if not last_depth and not suites and not into.tests:
         into.unnamed_passes += sum(map(int, re.findall(r"^[#ℹ] pass (\d+)", text, _LINES)))
     return True
+
+
+_CTEST_TEST = re.compile(
+    r"^ *\d+/\d+ Test +#\d+: (.+?) \.* *(Passed|\*\*\*.*?) +[\d.]+ sec", _LINES
+)
+
+
+def read_ctest(reports: Reports, into: Outcomes) -> bool:
+    tests = _CTEST_TEST.findall(reports.printed)
+    for name, word in tests:
+        outcome: Outcome = "skipped" if re.search("Skipped|Disabled", word) else "failed"
+        into.add(name, "passed" if word == "Passed" else outcome)
+    return bool(tests) or "\nNo tests were found!!!" in reports.printed

@@ -131,7 +131,7 @@ def collect(ctx: click.Context, file: str | None, status: Status | None, lane: i
     if entry.status is None:
         advice = _("is still open. Paste that into the executing chat. Then: layered collect")
     else:
-        state = state_text(entry.status, entry, entry.reason)
+        state = state_text(entry.status, entry.grounds, entry.reason)
         advice = _(
             "is {state}. Paste that into the planning chat. Then: layered handoff", state=state
         )

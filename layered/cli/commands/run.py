@@ -17,7 +17,6 @@ from layered.app.run import running
 from layered.app.run.running import RunOptions
 from layered.app.run.summary import RunTracker, Summary
 from layered.app.setup import readiness
-from layered.app.views.queries import Row
 from layered.app.workspace import Workspace, has_strategist
 from layered.cli.commands.add import import_files, tick_option
 from layered.cli.commands.documents import read_input
@@ -123,14 +122,10 @@ def lead_and_report(
     return 130 if signals else summary.exit_code
 
 
-def _is_beyond_doubt(row: Row) -> bool:
-    return row.assurance == "checked" and row.proof in (None, "proven") and not row.tests_changed
-
-
 def _print_summary(ws: Workspace, summary: Summary, *, interrupted: bool) -> None:
     rows = summary.rows
     if rows:
-        telling = sorted(rows, key=lambda row: _is_beyond_doubt(row) or row.state == "queued")
+        telling = sorted(rows, key=lambda row: row.doubt == 0 or row.state == "queued")
         say("\n" + table(rows if len(rows) <= _ROWS_SHOWN else telling[:_ROWS_SHOWN]))
         for number, text in enumerate(summary.counts):
             say(text, bold=not number)

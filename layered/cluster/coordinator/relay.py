@@ -14,7 +14,6 @@ from temporalio.client import WorkflowHandle
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError
 
-from layered.checkout.tracking.trail import Trail
 from layered.cluster.coordinator.roster import Roster
 from layered.cluster.coordinator.transfer import Transfer
 from layered.cluster.link import RETRY_S, RPC_TIMEOUT, Link
@@ -24,7 +23,7 @@ from layered.cluster.workflows import DISPATCH, QUEUE, UP, Ticket
 from layered.contracts.markdown.text import shorten
 from layered.contracts.stops import Stopped
 from layered.contracts.wire import Answer, Artifact, Progress, Question
-from layered.dispatch import local
+from layered.dispatch import local, trails
 from layered.dispatch.losses import release_with_pause, write_off
 from layered.dispatch.port import LanePort
 from layered.git.repository import GitError
@@ -265,7 +264,7 @@ class Relay:
         if not self._receive(outcome):
             return
         if result and result.status:
-            trail = local.remembered(self._ws, port.task, "trail.json", Trail)
+            trail = trails.load(self._ws, port.task)
             trail.commit = outcome.commit
             landing = local.landing_of(result, trail) if outcome.commit else None
             local.record_verdict(self._ws, self._lane, port, result, landing)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from layered.checkout.tracking.trail import Trail
 from layered.checkout.worktrees.pool import TreePool
 from layered.cluster.messages import Order, Outcome
-from layered.dispatch import local, work
+from layered.dispatch import local, trails, work
 from layered.dispatch.memo import Memo
 from layered.git import branches
 from layered.git.remote import Remote
@@ -54,7 +54,7 @@ class Transfer:
             on_branch = work.claim_branch(ws, entry, trail)
             start = work.pack_up(ws, entry, trail, entry.base, on_branch) or start
             if lease := work.held_lease(ws, entry, trail):
-                work.store_trail(ws, entry.id, trail)
+                trails.save(ws, entry.id, trail)
                 TreePool(ws).give_back(lease)
             assignment = replace(assignment, branch=entry.branch, memo=memo, trail=trail)
         stem = f"{self._bases}{entry.id}/{assignment.dispatch}"
@@ -89,7 +89,7 @@ class Transfer:
             self._remote.fetch({self._branch(task_id, dispatch): outcome.commit})
             with self._ws.commit(exclusive=False):
                 entry = self._ws.entry(task_id)
-            trail = local.remembered(self._ws, task_id, "trail.json", Trail)
+            trail = trails.load(self._ws, task_id)
             old = work.claim_branch(self._ws, entry, trail)
             progress = outcome.progress.get("trail.json", "{}")
             was_dropped = msgspec.json.decode(progress, type=Trail).conflicts != trail.conflicts

@@ -186,7 +186,7 @@ class WorkerDispatch:
                     )
                 ) from error
             outcome.commit = trail.commit
-        outcome.progress = self._port.progress | {"trail.json": msgspec.json.encode(trail).decode()}
+        outcome.progress = self._port.progress | {"trail.json": trail.encoded().decode()}
 
 
 @contextmanager

@@ -2,10 +2,9 @@
 
 from layered.checkout.checkout import git_top
 from layered.checkout.commits import target
-from layered.checkout.tracking.trail import Trail
 from layered.checkout.worktrees.pool import TreePool
 from layered.checkout.worktrees.worktree import Worktree
-from layered.dispatch import local, work
+from layered.dispatch import trails, work
 from layered.errors import InvalidError
 from layered.git import branches, objects
 from layered.git.repository import storable
@@ -19,14 +18,14 @@ from layered.strategic.landing.stack import Stack
 def land_unchecked(ws: Workspace, entry: Entry) -> tuple[str, str] | None:
     """Returns the commits before and after, or None if there was nothing to land."""
     top = git_top(ws.project) or ws.project
-    trail = local.remembered(ws, entry.id, "trail.json", Trail)
+    trail = trails.load(ws, entry.id)
     on_branch = objects.resolve(top, branches.ref_of(entry.branch))
     if not on_branch and not trail.commit:
         return None
     on_branch = on_branch or work.claim_branch(ws, entry, trail)
     tip = target.tip_of(top, entry.onto)
     commit = work.pack_up(ws, entry, trail, tip.commit, on_branch)
-    work.store_trail(ws, entry.id, trail)
+    trails.save(ws, entry.id, trail)
     pool, landed = TreePool(ws), None
     if commit:
         with pool.borrowed("accept") as name:

@@ -6,9 +6,16 @@ from contextlib import closing
 
 from layered.checkout.checkout import Checkout
 from layered.checkout.commits import target
+from layered.checkout.tracking.work import Version, Work
 from layered.checkout.worktrees import provision
 from layered.checkout.worktrees.pool import TreePool
+from layered.checkout.worktrees.scratch import ScratchTrees
 from layered.checkout.worktrees.worktree import SetupError, Worktree
+from layered.checks.commands import checks_for
+from layered.checks.gate import gate
+from layered.checks.proof.comparison import Baseline
+from layered.checks.proof.reading import require_own_tree
+from layered.checks.proof.trials import Trials
 from layered.contracts.markdown.text import shorten
 from layered.dispatch import local
 from layered.dispatch.port import LanePort
@@ -27,7 +34,7 @@ def uncommitted(ws: Workspace) -> list[str]:
     tracker = checkout.tracker()
     home = os.path.relpath(ws.root, checkout.top) + "/"
     names = Index(checkout.top).status(tracker.records_patterns()).committed
-    return [storable(n) for n in names if not n.startswith(home) and not tracker.is_nobodys(n)]
+    return [storable(n) for n in names if not n.startswith(home) and not tracker.is_nobodys_work(n)]
 
 
 def preflight(
@@ -48,6 +55,7 @@ def preflight(
     with (
         closing(Supervisor(ws.control.disk, "preflight")) as supervisor,
         TreePool(ws).borrowed("preflight") as name,
+        closing(Trials(ScratchTrees(ws), checkout.top)) as trials,
     ):
         tree = Worktree(ws, name)
         there = tree.environment(ws.settings, port, supervisor, "preflight", 1)
@@ -55,20 +63,28 @@ def preflight(
         say(_("Trying the project's check in a fresh worktree: {names}", names="; ".join(commands)))
         tree.reset_to(tip.commit)
         tree.set_up(there)
-        for command in commands:
-            if (in_tree := there.run(command)).passed:
-                continue
-            with local.holding_tree(ws, port, supervisor, shared=False):
-                passes_here = here.run(command).passed
-            if passes_here and not (in_tree := there.run(command)).passed:
-                raise _what_is_missing(ws, tree, in_tree)
-            if not passes_here:
-                say(
-                    _(
-                        "It fails in your checkout too, so the worktree is not to blame: {command}",
-                        command=command,
-                    )
+        as_it_is = Work(Version(tip.tree), Version(tip.tree), tip.commit)
+        is_compared = ws.settings.checks.proof != "off"
+        baseline = Baseline(as_it_is, trials, "other_trees") if is_compared else None
+        in_tree = gate(tree, [checks_for(there, commands)], baseline)
+        require_own_tree(tree, in_tree)
+        if not in_tree.failures:
+            return
+        with local.holding_tree(ws, port, supervisor, shared=False):
+            red_here = [
+                run.command for run in gate(checkout, [checks_for(here, commands)]).failures
+            ]
+        if any(run.command not in red_here for run in in_tree.failures):
+            in_tree = gate(tree, [checks_for(there, commands)])  # It may have been chance.
+        for run in in_tree.failures:
+            if run.command not in red_here:
+                raise _what_is_missing(ws, tree, run)
+            say(
+                _(
+                    "It fails in your checkout too, so the worktree is not to blame: {command}",
+                    command=run.command,
                 )
+            )
 
 
 def _what_is_missing(ws: Workspace, tree: Worktree, run: CommandRun) -> SetupError:

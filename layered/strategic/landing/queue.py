@@ -4,18 +4,23 @@ A batch that fails is halved until the task to blame stands alone.
 """
 
 from collections.abc import Callable
+from contextlib import closing
 
 from layered.checkout.commits import target
 from layered.checkout.commits.target import Tip
+from layered.checkout.tracking.work import Version, Work
+from layered.checkout.worktrees.scratch import ScratchTrees
 from layered.checkout.worktrees.worktree import SetupError, Worktree
-from layered.checks.proof import rules
+from layered.checks.gate import Occasion, gate
+from layered.checks.proof.comparison import Baseline
+from layered.checks.proof.trials import Trials
 from layered.contracts.markdown.text import clip, code, fence
 from layered.contracts.stops import Stopped
 from layered.contracts.wire import Port, Progress
 from layered.dispatch import local, work
 from layered.dispatch.losses import pause_all
 from layered.dispatch.port import LanePort
-from layered.environment import CommandRun
+from layered.environment import CommandRun, Environment
 from layered.git import branches, objects
 from layered.git.repository import GitError, storable
 from layered.messages import _
@@ -24,7 +29,7 @@ from layered.state.ledger import Ledger
 from layered.state.lines import Merged
 from layered.store import verdicts
 from layered.store.workspace import Workspace
-from layered.strategic.landing.merge_checks import Due, MergeChecks
+from layered.strategic.landing.due import DueChecks
 from layered.strategic.landing.stack import Stack
 from layered.system import survivors
 from layered.system.process import Supervisor
@@ -48,7 +53,8 @@ class MergeQueue:
         self._ws = ws
         self._interrupted = interrupted
         self._supervisor = Supervisor(ws.control.disk, "merge")
-        self._checks = MergeChecks(ws, self._supervisor, checks_at_once)
+        self._due = DueChecks(ws)
+        self._at_once = checks_at_once
         self._top = Worktree(ws, MERGE_TREE).repository
         self._signs: bool | None = None
 
@@ -63,6 +69,7 @@ class MergeQueue:
                 survivors.end_all(ws.control.disk, "merge")
                 self._signs = objects.signs_commits(self._top)
             if batch := next_batch(ws.refresh()):
+                self._due.forget()
                 local.with_restarts(self._port(batch[0]), lambda: self._land(batch))
         except (GitError, SetupError) as error:
             self._signs = None  # The guardian may mend it by changing that.
@@ -122,49 +129,39 @@ class MergeQueue:
         self, batch: list[Entry], stack: Stack, tree: Worktree, tip: Tip
     ) -> CommandRun | None:
         """The first check that fails on the stack through the fault of a task in it."""
+        ws = self._ws
         ports = {entry.id: self._port(entry) for entry in batch}
-        first = batch[0]
-        environment = tree.environment(
-            self._ws.settings, ports[first.id], self._supervisor, first.id, first.attempt
+
+        def environment_for(entry: Entry) -> Environment:
+            port = ports.get(entry.id, ports[batch[0].id])
+            return tree.environment(ws.settings, port, self._supervisor, entry.id, entry.attempt)
+
+        def start_afresh() -> None:
+            tree.reset_to(stack.head)
+            tree.set_up(environment)
+
+        environment = environment_for(batch[0])
+        if not (sequences := self._due.of(batch, stack.tree_id, environment_for)):
+            return None
+        stack.check_out()
+        tree.check_out_submodules()
+        tree.set_up(environment)
+        occasion = Occasion(
+            output_file="attempts/{attempt}/landing-check-{number}.txt",
+            asks_about_timeouts=len(batch) == 1,  # In a batch it is not known who is to blame.
+            at_once=self._at_once,
+            start_afresh=start_afresh,
         )
-
-        def run(due: list[Due], commit: str) -> tuple[Due, CommandRun] | None:
-            def start_afresh() -> None:
-                tree.reset_to(commit)
-                tree.set_up(environment)
-
-            if commit == stack.head and not was_used:
-                stack.check_out()
-                tree.check_out_submodules()
-                tree.set_up(environment)
-            else:
-                start_afresh()
-            tree_id = objects.tree_of(self._top, commit)
-            return self._checks.first_failure(due, tree, tree_id, ports, start_afresh)
-
-        was_used = False
-        excused: set[tuple[str, str]] = set()
-        while due := [d for d in self._checks.due(batch, stack.tree_id) if d.key not in excused]:
-            failure = run(due, stack.head)
-            was_used = True
-            if failure is None:
-                return None
-            check, failed_run = failure
-            if check.owner.id in ports and not check.is_the_projects:
-                return failed_run
-            # The project's check, or that of a task which has landed, may be red already.
-            before = run([check], tip.commit)
-            if before is None or rules.regressions(before[1], failed_run):
-                return failed_run
-            excused.add(check.key)
-            whose = _("the project") if check.is_the_projects else check.owner.id
-            note = _(
-                "{whose}'s check fails without this change too: {command}",
-                whose=whose,
-                command=check.command,
+        change = Work(Version(tip.tree), Version(stack.tree_id), tip.commit)
+        with closing(Trials(ScratchTrees(ws), self._top)) as trials:
+            evidence = gate(
+                tree, sequences, Baseline(change, trials, is_like_scratch=True), occasion
             )
+        self._due.note(stack.tree_id, sequences, evidence)
+        for run in (run for run in evidence.runs.values() if run.is_excused):
+            note = _("this check fails without the change too: {command}", command=run.command)
             environment.port.emit(Progress("warning", environment.clean(note)))
-        return None
+        return next(iter(evidence.failures), None)
 
     def _advance(self, batch: list[Entry], stack: Stack, tip: Tip) -> None:
         ws = self._ws

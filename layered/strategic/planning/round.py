@@ -10,15 +10,18 @@ import msgspec
 from layered.agents.caller import Caller
 from layered.agents.prompts import CallHistory
 from layered.agents.protocol import Call
-from layered.checkout.checkout import Checkout
+from layered.checkout.checkout import Checkout, snapshot_refs
 from layered.checkout.commits import target
+from layered.checkout.tracking.work import Version, Work
+from layered.checkout.worktrees.scratch import ScratchTrees
 from layered.checkout.worktrees.worktree import SetupError, Worktree
-from layered.checks.examine import examine
-from layered.checks.proof import rules
+from layered.checks.commands import checks_for
+from layered.checks.gate import Occasion, gate
+from layered.checks.proof.comparison import Baseline
+from layered.checks.proof.trials import Trials
 from layered.checks.verdict import Facts, Judgement, judge, to_result
 from layered.contracts.markdown.text import clip, shorten
 from layered.contracts.models import Result, Task
-from layered.contracts.outcomes import Outcomes
 from layered.contracts.stops import Stopped
 from layered.contracts.units import spoken
 from layered.contracts.wire import Artifact, Note, NoteHeard, Question
@@ -27,7 +30,7 @@ from layered.dispatch import local
 from layered.dispatch.losses import pause_all
 from layered.dispatch.port import LanePort
 from layered.environment import CommandRun
-from layered.git import branches
+from layered.git import branches, objects
 from layered.git.repository import QUIET, GitError, succeeds
 from layered.messages import _
 from layered.state import budget
@@ -42,6 +45,9 @@ from layered.strategic.session_state import state_view
 from layered.system import survivors
 from layered.system.process import Supervisor
 
+_OCCASION = Occasion(
+    output_file="plans/final-{attempt}-check-{number}.md", asks_about_timeouts=True
+)
 _REPAIRS = 2
 _MOST_FRUITLESS_ROUNDS = 3  # Rounds in a row after which no task got done.
 
@@ -82,15 +88,12 @@ class PlanningRound:
     def _plan(self) -> None:
         ws = self._ws
         if self._goal.survey is None:
-            runs = self._examine(None).facts.checks.values()
-            red = {
-                run.command: RedCheck(
-                    run.code, run.fault, run.outcomes.failed_cases if run.outcomes else []
-                )
-                for run in runs
-                if not run.passed and run.command in ws.settings.checks.always
-            }
-            ws.record(Surveyed([_told(run) for run in runs], red, task=self._task_id))
+            judgement, tree = self._examine(None)
+            told = [_told(run) for run in judgement.facts.checks.values()]
+            red = {run.command: RedCheck(run.code) for run in judgement.failed_checks}
+            if tree:
+                objects.pin(ws.project, snapshot_refs(ws.root, "goal"), {tree})
+            ws.record(Surveyed(told, red, tree, task=self._task_id))
         seq = ws.refresh().seq
         notes = self._port.notes()
         if proposal := self._propose(notes):
@@ -98,7 +101,7 @@ class PlanningRound:
                 self._port.emit(NoteHeard(notes[-1].number))
             self._carry_out(proposal, seq)
 
-    def _caller(self) -> Caller:
+    def _caller(self) -> tuple[Caller, Checkout]:
         """A caller in the project or, while work gathers on another branch, in a tree of that."""
         ws = self._ws
         tree = Worktree(ws, "_plan")
@@ -122,26 +125,30 @@ class PlanningRound:
                 tree.reset_to(tip.commit)
             tree.set_up(environment)
         answers = [given for name in self._goal.answers if (given := ws.control.answer(name))]
-        return Caller(environment, history=CallHistory(answers))
+        return Caller(environment, history=CallHistory(answers)), checkout
 
-    def _examine(self, report: Result | None) -> Judgement:
-        """Run the goal's final checks."""
-        ws = self._ws
+    def _examine(self, report: Result | None) -> tuple[Judgement, str]:
+        """Run the goal's final checks. Also returns the tree that they saw, if git has it."""
+        ws, goal, settings = self._ws, self._goal, self._ws.settings.checks
         task = records.read(ws, self._task_id) if self._task_id else Task()
-        must_pass = [*task.commands, *([] if self._task_id else ws.settings.checks.final)]
-        also = list(dict.fromkeys([*must_pass, *ws.settings.checks.always]))
-        if not also:
-            return judge(Facts(task, report))
-        caller = self._caller()
-        with local.holding_tree(ws, self._port, self._supervisor, shared=False):
-            facts = examine(caller, task, "goal", report=report, also=also).facts
-        for command, red in self._goal.red_at_start.items():
-            run = facts.checks.get(command)
-            if run and not run.passed and command not in must_pass:
-                outcomes = Outcomes(failed_cases=red.failed_cases)
-                before = CommandRun(command, red.code, outcomes=outcomes, fault=red.fault)
-                facts.checks[command] = replace(run, is_excused=not rules.regressions(before, run))
-        return judge(facts)
+        must_pass = [*task.commands, *([] if self._task_id else settings.final)]
+        if not must_pass and not settings.always:
+            return judge(Facts(task, report)), ""
+        caller, tree = self._caller()
+        checks = checks_for(caller.environment, must_pass, settings.always, caller.history.answers)
+        checks = [
+            c if c.command in goal.red_at_start else replace(c, must_pass=True) for c in checks
+        ]
+        with (
+            local.holding_tree(ws, self._port, self._supervisor, shared=False),
+            closing(Trials(ScratchTrees(ws), tree.repository)) as trials,
+        ):
+            now = tree.tracker().snapshot()
+            work = Work(Version(goal.first_tree), Version(now.tree), now.head, goal.surveyed_at)
+            is_compared = goal.first_tree and now.tree and settings.proof != "off"
+            baseline = Baseline(work, trials, is_like_scratch=tree.place.is_worktree)
+            evidence = gate(tree, [checks], baseline if is_compared else None, _OCCASION)
+        return judge(Facts(task, report, checks=evidence.runs)), now.tree
 
     def _propose(self, notes: list[Note]) -> Proposal | None:
         """Ask the planner, sending an invalid plan back for repair."""
@@ -149,7 +156,7 @@ class PlanningRound:
         goal = self._goal
         settings = self._ws.settings
         depth = goals.depth_of(ws.ledger, self._task_id)
-        caller = self._caller()
+        caller, __ = self._caller()
         agent = caller.available(settings.planner or settings.default_agent)
         caller.agent_settings(agent)
         values = {
@@ -319,7 +326,7 @@ class PlanningRound:
         """End the goal if its tasks and final checks agree with the planner, who only claims it."""
         ws, goal = self._ws, self._goal
         against = goals.unmet(ws.refresh(), goal)
-        judgement = None if against else self._examine(self._report(proposal))
+        judgement = None if against else self._examine(self._report(proposal))[0]
         if judgement:
             for run in judgement.failed_checks:
                 against.append(f"{_told(run)}\n{clip(run.output, 3000)}")

@@ -9,7 +9,6 @@ from layered.contracts.phrases import phrase
 from layered.contracts.vocabulary import MARKS
 from layered.state.entries import Entry, Goal
 from layered.state.ledger import RECENT, Ledger
-from layered.state.marks import notes_on
 from layered.strategic.planning import goals
 
 
@@ -19,9 +18,9 @@ def mark(entry: Entry, language: Language) -> str:
         return phrase("mark.cancelled", language)
     if entry.status == "undone":
         return phrase("mark.undone", language)
-    if entry.assurance in ("claimed", "accepted"):
-        return phrase(f"mark.{entry.assurance}", language)
-    notes = [phrase(f"note.{note}", language) for note in notes_on(entry) if note != "proven"]
+    if entry.grounds.assurance in ("claimed", "accepted"):
+        return phrase(f"mark.{entry.grounds.assurance}", language)
+    notes = [phrase(f"note.{note}", language) for note in entry.grounds.notes if note != "proven"]
     return f"{MARKS[entry.status]} ({', '.join(notes)})" if notes else MARKS[entry.status]
 
 

@@ -1,15 +1,10 @@
 """The decisions of the comparison, as tables."""
 
-import json
-import tomllib
-
 import pytest
 
-from layered.checkout.conventions import conventions, is_test_file
-from layered.checks.proof import parts, rules
-from layered.checks.proof.route import follow
+from layered.checks.proof import rules
 from layered.checks.review import read_objections
-from layered.checks.runners import printed
+from layered.checks.runners.table import is_test_file
 from layered.contracts.outcomes import Outcomes
 from layered.contracts.reader import parse_task
 from layered.environment import CommandRun
@@ -42,14 +37,14 @@ def run(text):
         ("m.a+", "m.a+", "m!", "m!", [], ["m.a"]),  # The module follows a rename.
         ("m! b+", "b+", "m! b+", "b+", ["m"], []),
         ("m.a+", "n.a+", "m!", "n!", [], ["m.a"]),  # Its file moved with the code.
+        ("t.m.a+ t.n.a+", "u.m.a+ u.n.a+", "t!", "u!", [], ["t.m.a", "t.n.a"]),  # Both moved.
+        ("t.m.a+ t.n.a+", "u.n.a+", "t!", "u!", ["t.m.a"], ["t.n.a"]),  # Only one is still there.
         ("a-", "a+ b+", "a+ b-", "a-", ["b"], []),  # The runner stops at the first failure.
     ],
 )
 def test_weakened_or_changed(before, after, old_tests, new_tests, weakened, changed):
     before, after, old_tests, new_tests = map(run, (before, after, old_tests, new_tests))
-    red = rules.red_in_old_tests(before, after, old_tests, counts_as_a_whole=False)
-    found = [name for name in red if rules.is_weakened(name, before, after, new_tests)]
-    assert (found, [name for name in red if name not in found]) == (weakened, changed)
+    assert rules.edits(before, after, old_tests, new_tests, as_a_whole=False) == (weakened, changed)
 
 
 @pytest.mark.parametrize(
@@ -113,66 +108,6 @@ def test_test_files(name, is_test):
     assert is_test_file(name, ("qa/", "!tests/helpers_for_users.py")) == is_test
 
 
-FILES = {
-    "Makefile": "test: lint\n\t@./scripts/all.sh\nlint:\n\truff check .\napp:\n\tcc a.c\n",
-    "scripts/all.sh": "#!/bin/sh\npytest -q\n",
-    "build.sh": "cc a.c\n",
-    "check.py": "assert True\n",
-    "web/package.json": json.dumps({"scripts": {"lint": "eslint .", "test": "node check.js"}}),
-    "web/check.js": "1\n",
-}
-
-
-@pytest.mark.parametrize(
-    ("command", "scripts", "only_reads", "is_broken"),
-    [
-        ("make test", {"Makefile", "scripts/all.sh"}, False, False),
-        ("make lint", {"Makefile"}, True, False),
-        ("make app", set(), False, False),
-        ("make check", {"Makefile"}, False, True),
-        ("sh build.sh", set(), False, False),
-        ("A=1 uv run python check.py | tail", {"check.py"}, False, False),
-        ("cd web && npm test", {"web/check.js"}, False, False),
-        ("cd web && npm run lint", set(), True, False),
-        ("cd web && npm run e2e", set(), False, True),
-        (".venv/bin/python -m mypy . && grep -q x check.py", set(), True, False),
-    ],
-)
-def test_where_a_command_leads(command, scripts, only_reads, is_broken):
-    route = follow(command, ".", FILES.get)
-    found = route.scripts & FILES.keys(), route.only_reads, route.is_broken
-    assert found == (scripts, only_reads, is_broken)
-
-
-def test_a_manifest_keeps_its_new_dependency_beside_its_old_test_settings():
-    old = '[project]\ndependencies = []\n[tool.pytest.ini_options]\naddopts = "-q"\n'
-    new = '[project]\ndependencies = ["x"]\n[tool.pytest.ini_options]\naddopts = "-k a"\n'
-    assert tomllib.loads(parts.mixed("pyproject.toml", new, old, conventions().keys)) == {
-        "project": {"dependencies": ["x"]},
-        "tool": {"pytest": {"ini_options": {"addopts": "-q"}}},
-    }
-    assert parts.mixed("pyproject.toml", new.replace("-k a", "-q"), old, conventions().keys) is None
-
-
-@pytest.mark.parametrize(
-    ("read", "text", "failed", "passes"),
-    [
-        (printed.read_pytest, "1 failed, 2 passed in 0.03s\n", ["pytest"], 2),
-        (printed.read_pytest, "FAILED t/a.py::b[1] - x\n= 1 failed in 0.10s =\n", ["t.a.b"], 0),
-        (printed.read_unittest, "Ran 3 tests in 0.1s\n\nOK (skipped=1)\n", [], 2),
-        (printed.read_go, "FAIL\tm/p [build failed]\nFAIL\n", ["m/p"], 0),
-        (printed.read_go, "    --- FAIL: TestA/x (0.00s)\nFAIL\tm\t0.1s\n", ["m.TestA"], 0),
-        (printed.read_cargo, "test result: FAILED. 2 passed; 1 failed;\n", ["cargo test"], 2),
-        (printed.read_node, "▶ s\n  ✖ a (1ms)\n✖ s (2ms)\nℹ fail 1\nℹ cancelled 0\n", ["s > a"], 0),
-    ],
-)
-def test_printed_reports(read, text, failed, passes):
-    outcomes = Outcomes()
-    assert read(text, outcomes)
-    assert (outcomes.failures, outcomes.passes) == (failed, passes)
-    assert not read("Built 3 files in 0.20s\nFAIL\nok\n", Outcomes())
-
-
 @pytest.mark.parametrize(
     ("reply", "objects"),
     [
@@ -196,3 +131,24 @@ def test_only_may_change_is_the_tests_option(text, option):
     task = parse_task(f"# Task: A\n\n- **Tests**: {text}\n\n## Goal\nB\n").document
     assert task.options.tests == option
     assert task.extra.fields == ({} if option else {"Tests": text})
+
+
+def test_twenty_thousand_moved_tests_each_find_their_new_name():
+    names = [f"m{n // 10}.test_{n % 10}" for n in range(20_000)]
+    before, after = (run(" ".join(f"{top}.{name}+" for name in names)) for top in ("old", "new"))
+    assert rules.moves(before, after) == {f"old.{name}": f"new.{name}" for name in names}
+
+
+@pytest.mark.parametrize(
+    ("other", "cause", "agree"),
+    [
+        ("a- b+", "wrong", True),
+        ("a- b-", "wrong", False),
+        ("a+ b+", "", False),
+        ("a- b+", "no file", False),
+    ],
+)
+def test_two_runs_agree_only_if_the_same_tests_fail_in_the_same_way(other, cause, agree):
+    real, scratch = run("a- b+"), run(other)
+    real.outcomes.causes["a"], scratch.outcomes.causes["a"] = "wrong", cause
+    assert rules.agree(real, scratch) == agree

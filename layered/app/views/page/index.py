@@ -14,7 +14,6 @@ from layered.app.guardian.review import needs_a_look
 from layered.contracts.wire import TaskState
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger
-from layered.state.marks import doubt, notes_on
 from layered.store.workspace import Workspace
 from layered.strategic.planning.goals import is_replaced
 
@@ -41,11 +40,11 @@ class TaskLine(Struct, gc=False):
 
 def line_of(ws: Workspace, entry: Entry, state: TaskState) -> TaskLine:
     group: Group = state
-    notes = notes_on(entry)
-    if entry.assurance in ("claimed", "accepted"):
-        group = entry.assurance
-        notes = [entry.assurance]
-    elif entry.proof == "proven":
+    notes = entry.grounds.notes
+    if entry.grounds.assurance in ("claimed", "accepted"):
+        group = entry.grounds.assurance
+        notes = [entry.grounds.assurance]
+    elif entry.grounds.proof == "proven":
         group = "proven"
     elif state in ("partial", "failed", "cancelled") and is_replaced(ws.ledger, entry):
         group = "replaced"
@@ -147,7 +146,7 @@ class TaskIndex:
         if line.group in ("partial", "failed"):
             self.short[line.id] = line
         if line.is_new:
-            self._to_review[doubt(entry)][line.id] = None
+            self._to_review[entry.grounds.doubt][line.id] = None
         for name in entry.after:
             self._needed_by.setdefault(name, set()).add(line.id)
 

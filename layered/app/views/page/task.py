@@ -9,11 +9,10 @@ import msgspec
 
 from layered.app.views import narration, queries
 from layered.app.views.page.index import TaskIndex, line_of
-from layered.checkout.conventions import is_test_file
 from layered.checks import attempt_record
 from layered.checks.attempt_record import AttemptRecord
+from layered.checks.runners.table import is_test_file
 from layered.contracts.reader import parse_task
-from layered.dispatch import local
 from layered.dispatch.memo import Memo
 from layered.state.entries import Entry
 from layered.store import findings, records
@@ -26,7 +25,7 @@ _NOT_HISTORY = ("called", "returned")
 
 def task_facts(index: TaskIndex, entry: Entry) -> dict[str, Any]:
     ws, ledger = index.ws, index.ws.ledger
-    memo = local.remembered(ws, entry.id, "memo.json", Memo)
+    memo = records.remembered(ws, entry.id, "memo.json", Memo)
     has_result = entry.status and ws.disk.stat(record_path(entry.id, "result.md"))
     return {
         "line": index.get(entry.id) or line_of(ws, entry, entry.status or "queued"),
@@ -62,7 +61,7 @@ def _text(ws: Workspace, entry: Entry, attempt: int, name: str) -> str:
 
 def _attempt(ws: Workspace, entry: Entry, number: int) -> dict[str, Any]:
     folder = f"attempts/{number}"
-    record = local.remembered(ws, entry.id, f"{folder}/{attempt_record.NAME}", AttemptRecord)
+    record = records.remembered(ws, entry.id, f"{folder}/{attempt_record.NAME}", AttemptRecord)
     names = sorted(filter(_OUTPUT.fullmatch, ws.disk.names(record_path(entry.id, folder))))
     checks = []
     for name in (name for name in names if "check-" in name):

@@ -1,0 +1,225 @@
+"""One row for each test runner. Patterns for files are written as in .gitignore."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from layered.checks.runners import files, finding, parts, printed
+from layered.checks.runners.files import Reports
+from layered.contracts.outcomes import Outcomes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Runner:
+    name: str
+    find: Callable[[Path], str | None] | None = None  # The command that `init` writes.
+    starts: str = ""  # The words that start it, with a comma between two ways.
+    commands_in: str = ""  # A file of its own that names further commands.
+    one_file: str = ""  # What follows its start, to run only the test file `{file}`.
+    test_files: str = ""  # They decide what a check means. A space separates the patterns.
+    test_parts: Mapping[str, parts.Mixer] = field(default_factory=dict)  # By a name's ending.
+    source_files: str = ""
+    read: Callable[[Reports, Outcomes], bool] | None = None  # Returns whether it found a report.
+    prints_no_total: bool = False  # So output that was cut may hide some of its tests.
+
+
+# `init` takes the first command that is found.
+RUNNERS = (
+    Runner(
+        name="any",
+        # Deeper down, a folder named fixtures may be a package of the product.
+        test_files="""
+            test/ tests/ e2e/ /fixtures/ testdata/ test_data/ test-data/ golden/ *.golden *.bats
+            *_test.sh test_*.sh *.feature **/fixtures/**/*.json **/fixtures/**/*.y*ml
+            **/fixtures/**/*.txt **/fixtures/**/*.xml
+        """,
+        source_files="*.sh *.cs *.swift *.scala *.ex *.lua *.pl",
+        read=files.read_users_junit,
+    ),
+    Runner(name="Django", find=finding.django, starts="manage.py test", one_file="{module}"),
+    Runner(
+        name="pytest",
+        find=finding.pytest,
+        starts="pytest, py.test",
+        one_file="-q {file}",
+        # In the current folder, pytest.py would stand in for the runner of `python -m`.
+        test_files="""
+            test_*.py *_test.py *_tests.py conftest.py *.ambr pytest.ini .pytest.ini pytest.toml
+            .pytest.toml setup.cfg .coveragerc sitecustomize.py usercustomize.py /pytest.py /pytest/
+        """,
+        test_parts={
+            "pyproject.toml": parts.toml_keys(
+                "tool.pytest tool.coverage tool.tox tool.poe tool.pdm.scripts tool.hatch.envs"
+            )
+        },
+        source_files="*.py",
+        read=printed.read_pytest,
+    ),
+    Runner(
+        name="tox",
+        find=finding.tox,
+        starts="tox",
+        commands_in="tox.ini",
+        one_file="-e py -- {file}",
+        test_files="tox.ini tox.toml",
+    ),
+    Runner(name="nox", find=finding.nox, starts="nox", test_files="noxfile.py"),
+    Runner(
+        name="unittest",
+        find=finding.unittest,
+        starts="unittest",
+        one_file="-v {file}",
+        test_files="tests.py test.py /unittest.py /unittest/",
+        read=printed.read_unittest,
+    ),
+    Runner(
+        name="package.json",
+        find=finding.package_script,
+        starts="npm test, pnpm test, yarn test, bun test",
+        test_files="""
+            *.test.* *.spec.* *.test-d.* *-test.[jt]s *_test.[jt]s test-*.[jt]s *-test.[cm][jt]s
+            *_test.[cm][jt]s test-*.[cm][jt]s test.[jt]s test.[cm][jt]s tests.[jt]s __tests__/
+            __mocks__/ __fixtures__/ __snapshots__/ *.snap setupTests.* ava.config.*
+            playwright.config.* .npmrc
+        """,
+        test_parts={"package.json": parts.package_keys("jest mocha ava c8 nyc")},
+        source_files="*.[jt]s *.[cm][jt]s *.[jt]sx *.vue *.svelte",
+    ),
+    Runner(
+        name="Jest",
+        starts="jest",
+        one_file="--runTestsByPath {file}",
+        test_files="jest.config.* jest.setup.*",
+        read=files.read_jest,  # Vitest writes the same form.
+    ),
+    Runner(
+        name="Vitest",
+        starts="vitest",
+        one_file="run {file}",
+        test_files="vitest.config.* vitest.setup.* vitest.workspace.* vite.config.*",
+    ),
+    Runner(name="node --test", starts="node --test", one_file="{file}", read=printed.read_node),
+    Runner(name="Mocha", starts="mocha", test_files=".mocharc.*"),
+    Runner(
+        name="Cargo",
+        find=finding.by_file("Cargo.toml", "cargo test"),
+        starts="cargo test, cargo nextest",
+        one_file="--test {stem}",
+        test_files="""
+            tests.rs *_tests.rs *_test.rs **/.cargo/config.toml **/.cargo/config nextest.toml
+        """,
+        test_parts={
+            ".rs": parts.rust_tests,
+            "Cargo.toml": parts.toml_keys(
+                "test dev-dependencies lib.test lib.doctest lib.harness package.autotests "
+                "profile.test workspace.default-members"
+            ),
+        },
+        source_files="*.rs",
+        read=printed.read_cargo,
+        prints_no_total=True,
+    ),
+    Runner(
+        name="Go",
+        find=finding.by_file("go.mod", "go test ./..."),
+        starts="go test",
+        one_file="./{folder}",
+        test_files="*_test.go",
+        source_files="*.go",
+        read=printed.read_go,
+        prints_no_total=True,
+    ),
+    Runner(
+        name="CTest",
+        find=finding.by_file(
+            "CMakeLists.txt",
+            "cmake -S . -B build && cmake --build build && ctest --test-dir build"
+            " --output-on-failure",
+            holding=r"(?i)enable_testing|include\s*\(\s*CTest",
+        ),
+        starts="ctest",
+        test_files="test_*.c test_*.cc test_*.cpp *_test.c *_test.cc *_test.cpp CTestCustom.cmake",
+        test_parts={"CMakeLists.txt": parts.cmake_tests, ".cmake": parts.cmake_tests},
+        source_files="*.[ch] *.cc *.[ch]pp *.cxx",
+        read=printed.read_ctest,
+    ),
+    Runner(
+        name="make",
+        find=finding.by_file("Makefile", "make test", holding="(?m)^test *:"),
+        starts="make test, make check",
+    ),
+    Runner(
+        name="JVM",
+        starts="mvn test, gradle test, gradlew test",
+        test_files="*Test.java *Tests.java *Test.kt",
+        source_files="*.java *.kt",
+    ),
+    Runner(
+        name="RSpec",
+        starts="rspec",
+        test_files="*_spec.rb *_test.rb spec_helper.rb .rspec",
+        source_files="*.rb",
+    ),
+    Runner(
+        name="PHPUnit", starts="phpunit", test_files="*Test.php phpunit.xml*", source_files="*.php"
+    ),
+)
+
+# These programs only read files, so to them a test is a file like any other. What decides their
+# verdict is their configuration.
+READERS = Runner(
+    name="readers",
+    starts="""
+        [, [[, test, grep, rg, ls, cat, wc, find, head, tail, jq, echo, true, false, cd, set, exit,
+        sleep, diff, cmp, git diff, git grep, git log, git show, git status, git ls-files,
+        git rev-parse, ruff, flake8, pylint, mypy, pyright, black, isort, eslint, prettier, biome,
+        tsc, xo, gofmt, golangci-lint, shellcheck, codespell, go vet, go build, cargo clippy,
+        cargo fmt, cargo check, cargo build
+    """,
+    test_files="""
+        ruff.toml .ruff.toml .flake8 .pylintrc mypy.ini .mypy.ini .eslintrc* eslint.config.*
+        .eslintignore .prettierignore .golangci.* clippy.toml
+    """,
+    test_parts={
+        "pyproject.toml": parts.toml_keys("tool.ruff tool.mypy tool.pyright tool.pylint"),
+        "package.json": parts.package_keys(""),
+    },
+)
+
+
+def ways_to_start(runner: Runner) -> list[str]:
+    return [way.strip() for way in runner.starts.split(",") if way]
+
+
+@cache
+def matcher(*patterns: str) -> Callable[[str], bool]:
+    from pathspec import GitIgnoreSpec
+
+    return GitIgnoreSpec.from_lines(patterns).match_file
+
+
+_TEST_FILES = " ".join(runner.test_files for runner in RUNNERS).split()
+_SOURCE_FILES = " ".join(runner.source_files for runner in RUNNERS).split()
+_STARTS = "|".join(re.escape(way) for runner in RUNNERS for way in ways_to_start(runner))
+
+
+def is_test_file(name: str, added: tuple[str, ...] = ()) -> bool:
+    """`added` are the user's patterns. They come last, so one with `!` takes a file out."""
+    return matcher(*_TEST_FILES, *added)(name)
+
+
+def is_source_file(name: str) -> bool:
+    """Whether a file holds code, which may also be a test's."""
+    return matcher(*_SOURCE_FILES)(name)
+
+
+def mentions_a_runner(text: str) -> bool:
+    return bool(re.search(rf"\b({_STARTS})\b", text))
+
+
+def check_command(project: Path) -> str | None:
+    """The command that runs the project's tests, if one is to be seen and its program is here."""
+    commands = (runner.find(project) for runner in RUNNERS if runner.find)
+    return next((c for c in commands if c and finding.can_start(c, project)), None)

@@ -1,0 +1,60 @@
+"""Which checks a merged tree must pass."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
+
+from layered.checks.commands import Check, checks_for
+from layered.checks.proof.evidence import Evidence
+from layered.environment import Environment
+from layered.state.entries import Entry
+from layered.state.ledger import Ledger
+from layered.store import records, requests
+from layered.store.workspace import Workspace
+
+
+def landed_since(ledger: Ledger, seq: int) -> list[Entry]:
+    ended = ledger.last_ended()
+    if ended and ended[0].settled_seq > seq:
+        ended = list(ledger.ended.values())
+    return [entry for entry in ended if entry.landed and entry.settled_seq > seq]
+
+
+class DueChecks:
+    def __init__(self, ws: Workspace) -> None:
+        self._ws = ws
+        self._commands = lru_cache(2000)(lambda name, digest: records.read(ws, name).commands)
+        self._passed: dict[str, set[tuple[str, str]]] = {}  # By tree, while one batch is halved.
+
+    def forget(self) -> None:
+        self._passed.clear()
+
+    def note(self, tree_id: str, sequences: list[list[Check]], evidence: Evidence) -> None:
+        green = {c for c, run in evidence.runs.items() if run.passed and not run.is_excused}
+        self._passed[tree_id] = {c.key for one in sequences for c in one if c.command in green}
+
+    def of(
+        self, batch: list[Entry], tree_id: str, environment_for: Callable[[Entry], Environment]
+    ) -> list[list[Check]]:
+        """The checks of the batch, and of what landed since it began: it may break one of those.
+
+        A task's checks are left out only if all of them have passed on this very tree.
+        """
+        ws = self._ws
+        with ws.commit(exclusive=False) as ledger:
+            beside = landed_since(ledger, min(entry.base_seq for entry in batch))
+            answers = requests.answers(ws, ws.entry(batch[0].id))
+        sequences = []
+        passed = set(self._passed.get(tree_id, ()))
+        for entry in [
+            *batch,
+            *(entry for entry in beside if entry.grounds.assurance != "accepted"),
+        ]:
+            own = self._commands(entry.id, entry.digest)
+            checks = checks_for(environment_for(entry), own, ws.settings.checks.always, answers)
+            if entry not in batch:
+                checks = [replace(check, must_pass=False) for check in checks]
+            elif entry.verdict and entry.verdict.checked_tree == tree_id:
+                passed.update(check.key for check in checks)
+            sequences.append(checks)
+        return [one for one in sequences if any(check.key not in passed for check in one)]
