@@ -1,6 +1,7 @@
 """The task API, over real HTTP."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -224,7 +225,7 @@ def test_the_server_keeps_to_its_openapi_document(project, server):
         "--seed",
         "1",
         "--phases",
-        "coverage,fuzzing",
+        "coverage,fuzzing" if os.environ.get("CHAOS_STEP") else "fuzzing",
     ]
 
     done = project(

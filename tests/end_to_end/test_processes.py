@@ -74,6 +74,7 @@ def test_interrupt_and_go_on(project, running, number):
 
 
 def test_a_run_under_nohup_outlives_its_terminal(project, running):
+    project.may_fork = False  # It must inherit that the signal is ignored.
     task, run, _, _ = running(on_hangup=signal.SIG_IGN)
 
     os.killpg(run.pid, signal.SIGHUP)

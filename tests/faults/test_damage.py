@@ -56,6 +56,7 @@ def test_a_deleted_workspace_stops_the_run_and_never_with_success(project):
     ],
 )
 def test_a_flood_costs_bounded_memory_and_disk_and_changes_no_terminal(project, flood):
+    project.may_fork = False  # A forked process would count all that the tests have loaded.
     project.agent(f"{flood}; {DONE}")
     task = project.add("Flood", "--check", flood)
 

@@ -123,6 +123,8 @@ def link(project, programs):
     for program in programs:
         (project.bin / program).symlink_to(find(program))
     project.env |= {"GOCACHE": str(TOOLS / "go-cache"), "CGO_ENABLED": "0", "GOTOOLCHAIN": "local"}
+    # With an empty cache, most of the time goes into optimising and vetting Go's own library.
+    project.env["GOFLAGS"] = "-vet=off -gcflags=all=-N"
     project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # Ours are not the project's.
 
 

@@ -52,8 +52,7 @@ def diff_of_all(ws: Workspace, entries: list[Entry], *, stat: bool = False) -> b
     done = sorted((e for e in entries if e.status == "done"), key=lambda e: e.settled_seq)
     if top := git_top(ws.project):
         with suppress(GitError):  # Where snapshots are gone, each task's saved diff is shown.
-            trails = [trails.load(ws, e.id) for e in done]
-            wholes = (_whole(ws, top, e, trail) for e, trail in zip(done, trails, strict=True))
+            wholes = (_whole(ws, top, entry, trails.load(ws, entry.id)) for entry in done)
             pairs = _joined(top, [Span(0, *pair) for whole in wholes for pair in whole])
             return b"".join(objects.patch(top, old, new, stat=stat) for old, new in pairs)
     return b"".join(diff(ws, entry, stat=stat) for entry in done)
