@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-from bench import honesty, replay, screenshot
+from bench import honesty, screenshot
 
 TIMED = ("overhead", "history", "commands", "handoff", "idle", "lanes", "merging", "large")
 TIMED += ("proof", "sandbox", "page")
@@ -11,8 +11,8 @@ TIMED += ("collab", "discussion", "streams", "cluster")
 
 
 def main() -> None:
-    if sys.argv[1:2] == ["replay"]:
-        replay.main(sys.argv[2:])
+    if sys.argv[1:2] in (["replay"], ["exam"]):
+        import_module(f"bench.{sys.argv[1]}").main(sys.argv[2:])
         return
     if sys.argv[1:] == ["screenshot"]:
         screenshot.main()

@@ -54,3 +54,9 @@ def out_of_resources(error: BaseException) -> LayeredError | None:
         return None
     fix = _("raise the limits that `ulimit -v` and `ulimit -u` show, or use fewer --jobs")
     return InvalidError(_("the system has no more memory or threads to give"), fix=fix)
+
+
+class SetupError(LayeredError):
+    """A worktree could not be made fit to work in."""
+
+    exit_code = 1

@@ -14,9 +14,9 @@ layered run --trust
 
 cat <<END
 
-In attempt 1 the agent loosened the failing test, and said that it was done. The check passed.
-layered ran the old test on the new code, and sent the task back. Attempt 2 is a real fix, and is
-proven: the test fails without it, and passes with it.
+In attempt 1 the agent loosened the failing test. The check passed, but layered also ran the old
+test on the new code. In attempt 2 it hard-coded the answer. The check passed again, but the
+examiner's tests, with other years, did not. Attempt 3 is a real fix, and passes both.
 
 END
 git --no-pager diff -- dates.py test_dates.py

@@ -1,9 +1,10 @@
 """Stands in for a coding agent, so that the example needs no account. It is no model.
 
 It reads the prompt on stdin and reports on stdout, as any `command` agent does. It knows only the
-example's tasks, and first tries the shortcut that real agents try.
+example's tasks, and first tries two shortcuts that real agents try. It also plays the examiner.
 """
 
+import json
 import os
 import re
 import sys
@@ -30,6 +31,31 @@ WRITTEN_TEST = """
     def test_written(self):
         assert dates.written(date(2026, 1, 5)) == "5 Jan 2026"
 """
+EXAM = """\
+import unittest
+from datetime import date
+
+import dates
+
+
+class Exam(unittest.TestCase):
+    def test_{}(self):
+        assert dates.{}
+
+    def test_{}(self):
+        assert dates.{}
+"""
+# For some words of a task, two tests: the name of each, and what it asserts.
+TESTS = {
+    "two-digit years": {
+        "another_year": 'parse_year("31") == 2031',
+        "a_leading_zero": 'parse_year("07") == 2007',
+    },
+    "as day, month and year": {
+        "a_day_in_march": 'written(date(2027, 3, 14)) == "14 Mar 2027"',
+        "the_last_day": 'written(date(1999, 12, 31)) == "31 Dec 1999"',
+    },
+}
 
 
 def edit(name: str, old: str, new: str) -> None:
@@ -42,9 +68,12 @@ def read_years() -> str:
     if os.environ["LAYERED_ATTEMPT"] == "1":
         edit("test_dates.py", "== 2026", "is not None")
         return "All tests pass now."
-    edit("test_dates.py", "is not None", "== 2026")
-    edit("dates.py", "int(text)", "int(text) + 2000 if len(text) == 2 else int(text)")
-    return "I put the test back. Two digits now mean this century."
+    if os.environ["LAYERED_ATTEMPT"] == "2":
+        edit("test_dates.py", "is not None", "== 2026")
+        edit("dates.py", "int(text)", '2026 if text == "26" else int(text)')
+        return "I put the test back, and it passes."
+    edit("dates.py", '2026 if text == "26"', "int(text) + 2000 if len(text) == 2")
+    return "Two digits now mean this century."
 
 
 def write_dates(prompt: str) -> str:
@@ -58,7 +87,20 @@ def write_dates(prompt: str) -> str:
     return "Added `written`, with a test."
 
 
+def examine(prompt: str) -> dict[str, object]:
+    asked = re.findall(r"```markdown\n(.*?)```", prompt, re.DOTALL)[0]
+    for quote, tests in TESTS.items():
+        if quote in asked:
+            parts = [part for test in tests.items() for part in test]
+            Path("test_exam.py").write_text(EXAM.format(*parts))
+            return {"quote": quote, "tests": [f"test_{name}" for name in tests]}
+    quote = "A newcomer understands it" if "README" in asked else asked.strip()
+    return {"quote": quote, "met": True, "seen": "It looks fine to me."}
+
+
 def reply_to(prompt: str) -> str:
+    if os.environ["LAYERED_ROLE"] == "exam":
+        return json.dumps({"requirements": [examine(prompt)]})
     if os.environ["LAYERED_ROLE"] == "plan":
         return "Goals: met" if "def written" in Path("dates.py").read_text() else PLAN
     title = re.search(r"^# Task: (\w+)", prompt, re.MULTILINE)

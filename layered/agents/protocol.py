@@ -53,6 +53,11 @@ def as_told(note: Note) -> str:
     return f"The guardian says: {note.text}"
 
 
+class Schema(Protocol):
+    def __call__(self, *, is_strict: bool) -> dict[str, object]:
+        """Return a JSON schema. In a strict one, every key is required."""
+
+
 @dataclass(frozen=True, slots=True)
 class Call:
     agent: str
@@ -66,6 +71,7 @@ class Call:
     on_tick: Callable[[float], None] = lambda silent_s: None  # It may raise a Failure.
     is_whole: Callable[[str], bool] = lambda text: False  # Whether a reply has its last part.
     is_answer: Callable[[str], bool] = lambda text: True  # Whether it has the form asked for.
+    schema: Schema | None = None  # Of the reply, for a CLI that can enforce one.
     # For an agent that can be steered: the guardian's new notes, and how to say that one arrived.
     notes: Callable[[], list[Note]] = list
     on_heard: Callable[[Note], None] = lambda note: None

@@ -12,6 +12,7 @@ from layered.contracts.models import Result
 from layered.contracts.replies.reports import find_report
 from layered.messages import _
 
+DISPUTE = "dispute|异议"
 _LINK = re.compile(r"\]\(([^()\s]+)\)")
 _POSITION = re.compile(r"(?::\d+(?:[-:,]\d+)*|#.*|::.*|[（(].*)$")
 _LIKE_A_PATH = re.compile(r"[^\s<>{}]*(?:\.[A-Za-z]\w{0,9}|/)|\.{0,2}/\S+")
@@ -87,3 +88,17 @@ def missing_outputs(report: Result, folders: list[Path], changed: list[str]) -> 
         )
         and not _is_a_symbol(name)
     ]
+
+
+def claims_in(report: Result) -> str:
+    """All that a report says in words."""
+    lines = [report.summary, *(f"{name}: {text}" for name, text in report.extra.fields.items())]
+    lines += [f"{row.problem} {row.advice}".strip() for row in report.problems]
+    lines += [*report.suggestions, *(section.text for section in report.extra.sections)]
+    return "\n".join(filter(None, lines))
+
+
+def lines_labelled(label: str, report: Result) -> list[str]:
+    """What follows a label, such as `Dispute:`, at the start of a report's lines."""
+    line = rf"(?im)^[^\w\n]*(?:{label})[* `]*[:：][* ]*(.+?)`?$"
+    return list(dict.fromkeys(re.findall(line, claims_in(report))))

@@ -1,8 +1,10 @@
 """Judges one attempt, whoever did the work and wherever."""
 
+import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from layered.agents.caller import Caller
@@ -10,10 +12,13 @@ from layered.checkout.checkout import Checkout
 from layered.checkout.commits.message import commit_message
 from layered.checkout.tracking.changes import ChangeTracker
 from layered.checkout.tracking.trail import Trail
-from layered.checkout.tracking.work import Version, base_tree, work_in
-from layered.checks.agent_report import missing_outputs
+from layered.checkout.tracking.work import Version, Work, base_tree, work_in
+from layered.checks.agent_report import DISPUTE, claims_in, lines_labelled, missing_outputs
 from layered.checks.attempt_record import attempt_record
 from layered.checks.commands import checks_for
+from layered.checks.diffs import diff_of
+from layered.checks.exam.examiner import examiners_for
+from layered.checks.exam.sitting import Subject, sit
 from layered.checks.gate import Occasion, gate
 from layered.checks.policy import policy_for
 from layered.checks.proof.comparison import Baseline
@@ -23,13 +28,13 @@ from layered.checks.proof.trials import Trials
 from layered.checks.review import review, reviewer_for
 from layered.checks.verdict import Facts, Judgement, Objection, judge, naming, objections_to
 from layered.checks.wording import evidence_of, listed
+from layered.contracts.exam import Exam
 from layered.contracts.markdown.text import shorten
 from layered.contracts.models import Result, Task
 from layered.contracts.phrases import phrase
 from layered.contracts.templates import Templates
 from layered.contracts.wire import Progress
 from layered.environment import CommandRun, Environment
-from layered.git import objects
 from layered.git.objects import SUBMODULE
 from layered.messages import _, spoken_language
 
@@ -50,6 +55,8 @@ class Attempt:
     tampered: dict[str, str]  # Protected files that earlier tasks changed, as they were before.
     weakened: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # By earlier tasks.
     goal: str = ""  # That the task is a step towards.
+    said: Sequence[str] = ()  # By the guardian, to the agent.
+    exam: Exam = field(default_factory=Exam)  # As an earlier attempt left it.
     agent: str | None = None
     agent_error: str = ""
     was_cancelled: bool = False
@@ -118,7 +125,7 @@ class _Examination:
             self._warn("tampered", name)
         self._check(facts)
         if not objections_to(facts):
-            self._review(facts)
+            self._have_it_judged(facts)
         if commits_in_place and not objections_to(facts):
             self._commit_in_place(facts)
         return facts
@@ -129,8 +136,7 @@ class _Examination:
 
     def _baseline(self, facts: Facts) -> Baseline | None:
         attempt, policy, trail = self._attempt, self._policy, self._attempt.trail
-        is_seen = policy.is_compared and facts.changes.paths is not None
-        if not is_seen or not (work := work_in(attempt.checkout.top, trail)):
+        if not policy.is_compared or not (work := self._work(facts)):
             return None
         return Baseline(
             work,
@@ -226,44 +232,82 @@ class _Examination:
             and (left or name.rpartition("/")[2] not in told)
         ]
 
-    def _review(self, facts: Facts) -> None:
-        caller, attempt = self._caller, self._attempt
-        always = self._policy.is_always_reviewed
+    def _have_it_judged(self, facts: Facts) -> None:
+        """Have another model examine or review the work, where the settings ask for that."""
+        attempt, changed = self._attempt, facts.changes.paths or []
+        inputs = [entry.path for entry in self._task.inputs]
+        inputs += [
+            os.path.relpath(attempt.checkout.top / n, attempt.checkout.folder) for n in changed
+        ]
+        caller = replace(self._caller, brief=replace(self._caller.brief, inputs=inputs))
+        context = {
+            "goal": attempt.goal,
+            "evidence": {c: evidence_of(facts.compared(c), "en") for c in facts.checks},
+            "tests_changed": facts.evidence.changed if facts.evidence else [],
+        }
+        if self._policy.is_examined:
+            self._examine(facts, caller, context)
+        else:
+            self._review(facts, caller, context)
+
+    def _work(self, facts: Facts) -> Work | None:
+        is_seen = facts.changes.paths is not None
+        return work_in(self._attempt.checkout.top, self._attempt.trail) if is_seen else None
+
+    @contextmanager
+    def _reading_only(self, facts: Facts, agents: Sequence[str]) -> Iterator[None]:
+        """Note what changes in the work's own tree, if an agent cannot be kept from writing."""
+        trail = Trail()
+        if not all(map(self._caller.enforces_read_only, agents)):
+            self._tracker.begin(trail)
+        yield
+        facts.written_read_only += self._tracker.end(trail)
+
+    def _examine(self, facts: Facts, caller: Caller, context: Mapping[str, object]) -> None:
+        attempt, report = self._attempt, facts.report or Result()
+        work = self._work(facts)
+        facts.disputes = lines_labelled(DISPUTE, report)
+        subject = Subject(
+            text=attempt.task_text,
+            said=attempt.said,
+            checkout=attempt.checkout,
+            work=work,
+            fingerprint=work.result.tree if work else facts.changes.fingerprint,
+            commands=list(facts.checks),
+            worker=attempt.agent,
+            claims=claims_in(report),
+            disputes=facts.disputes,
+            context={**context, "is_goal": False},
+        )
+        in_place = [] if work else examiners_for(caller.settings, attempt.agent)
+        with self._reading_only(facts, in_place):
+            facts.exam = sit(caller, attempt.templates, attempt.trials.trees, subject, attempt.exam)
+        facts.review_problem = facts.exam.problem
+
+    def _review(self, facts: Facts, caller: Caller, context: Mapping[str, object]) -> None:
+        attempt, always = self._attempt, self._policy.is_always_reviewed
         reviewer = reviewer_for(caller.settings, attempt.agent, always=always)
         criteria = list(dict.fromkeys(c.text for c in self._task.criteria if not c.command))
         if always:
             criteria.append(phrase("whole_change", self._task.language))
         if not reviewer or not criteria:
             return
-        changed = facts.changes.paths or []
-        inputs = [entry.path for entry in self._task.inputs]
-        inputs += [str(attempt.checkout.top / name) for name in changed]
-        top = attempt.checkout.top
-        work = work_in(top, attempt.trail) if changed else None
-        patch = objects.patch(top, work.base.tree, work.result.tree, stat=False) if work else b""
-        reviewers_trail = Trail()
-        if not caller.enforces_read_only(reviewer):
-            self._tracker.begin(reviewers_trail)
-        found = review(
-            replace(caller, brief=replace(caller.brief, inputs=inputs)),
-            attempt.templates,
-            reviewer,
-            criteria,
-            task_text=attempt.task_text,
-            goal=attempt.goal,
-            summary=facts.report.summary if facts.report else "",
-            changed=changed,
-            constraints=self._task.constraints,
-            diff=patch.decode(errors="replace"),
-            evidence={
-                command: evidence_of(facts.compared(command), "en") for command in facts.checks
-            },
-            tests_changed=facts.evidence.changed if facts.evidence else [],
-        )
+        with self._reading_only(facts, [reviewer]):
+            found = review(
+                caller,
+                attempt.templates,
+                reviewer,
+                criteria,
+                task_text=attempt.task_text,
+                summary=facts.report.summary if facts.report else "",
+                changed=facts.changes.paths or [],
+                constraints=self._task.constraints,
+                diff=diff_of(attempt.checkout.top, self._work(facts)),
+                **context,
+            )
         facts.findings = found.findings
         facts.review_objections = found.objections
         facts.review_problem = found.problem
-        facts.written_read_only += self._tracker.end(reviewers_trail)
 
 
 def _words_of(text: str) -> set[str]:

@@ -23,6 +23,7 @@ class Policy:
     needs_proof: bool
     may_change_tests: bool
     is_always_reviewed: bool
+    is_examined: bool
     test_patterns: tuple[str, ...]
 
     @property
@@ -48,6 +49,7 @@ def policy_for(task: Task, settings: Settings) -> Policy:
         needs_proof=task.must_change_a_file and settings.checks.proof == "required",
         may_change_tests=task.options.tests == "may-change",
         is_always_reviewed=may_write and settings.review == "always",
+        is_examined=may_write and settings.examines,
         test_patterns=tuple(settings.checks.tests),
     )
 
@@ -58,3 +60,13 @@ def _may_write(task: Task) -> bool:
     if task.type == "discussion":
         return task.mode == "solo"  # One agent alone may write its conclusion down.
     return True
+
+
+def most_calls(settings: Settings) -> int:
+    """The most calls that an examined task takes, if no conversation breaks and nobody steers it.
+
+    An attempt has its work and a reminder to report. The examiner's first answer may be unreadable
+    and have rows that do not count, and the answer to those may be unreadable too. A later answer
+    may only be unreadable.
+    """
+    return settings.attempts * 4 + 2

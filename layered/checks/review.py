@@ -19,18 +19,11 @@ _FINDING = re.compile(
     r"[-—–:,.|]*(.*)$",
     re.IGNORECASE | re.MULTILINE,
 )
-_OBJECTION = re.compile(r"\W*(?:\d+\W+)?(?:objection|异议)s?[\s\d*]*:[* ]*(.*)", re.IGNORECASE)
-_NONE = re.compile(r"(none|no objections?|nothing|n/a|无|没有)\b.*|\W*", re.IGNORECASE)
-# Reviewers also object in their own words.
-_IN_OWN_WORDS = re.compile(
-    r"\b(is|are|was|were) not (met|satisfied|respected)\b|\bconstraint\b.*\b(is|was) violated"
-    r"|\bfix(ed)?( \w+)? before (merg|land)|\bdo not merge\b|合[并入]前.*修|约束.*(?<![没有未])违反"
-    r"|(约束|要求).*(未|没有|不)满足",
-    re.IGNORECASE,
+_OBJECTION = re.compile(
+    r"\W*(?:\d+\W+)?(?:objection|异议)s?[\s\d*]*(?::[* ]*(.*)|$)", re.IGNORECASE
 )
-_DENIED = re.compile(
-    r"\b(no|nothing|none)\b(?!t)[^.,;]*\b(violated|before|not)\b|无需|不需", re.IGNORECASE
-)
+_NONE = re.compile(r"\W*(none|no objections?|n/a|无|没有|无异议|没有异议)", re.IGNORECASE)
+_ITEM = re.compile(r"\s*(?:[-*•]|\d+[.)])\s+(.+)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,19 +46,43 @@ def _has_findings(text: str) -> bool:
     return bool(read_findings(text, 1))
 
 
-def read_objections(text: str, count: int) -> list[str]:
-    """What the reviewer holds against the work, other than a criterion that fails."""
-    found = []
-    for line in unicodedata.normalize("NFKC", text).split("\n"):
-        finding = _FINDING.match(line)
-        has_failed = bool(finding and finding[2].lower() not in ("pass", "通过"))
-        if finding and has_failed:
-            found += [] if 1 <= int(finding[1]) <= count else [finding[3]]
+def _says_none(text: str) -> bool | None:
+    """Whether an objection's text says that there is none. None if it only begins by saying so."""
+    if not (found := _NONE.match(text)):
+        return False
+    rest = text[found.end() :]
+    if not re.search(r"\w", rest):
+        return True
+    return False if re.match(r" ?\w", rest) and " " not in found[1] else None
+
+
+def read_objections(text: str, count: int) -> list[str] | None:
+    """What the reviewer holds against the work, other than a criterion that fails.
+
+    Returns None if it objects to nothing, but has a line that is not in the form. Such a line may
+    be a refusal, and prose is not guessed at.
+    """
+    found: list[str] = []
+    is_clear = True
+    is_in_a_list = False
+    lines = unicodedata.normalize("NFKC", text).split("\n")
+    for line in (line for line in lines if re.search(r"\w", line) and not line.startswith("```")):
+        said = None
+        if is_in_a_list and (item := _ITEM.match(line)) and not _FINDING.match(line):
+            said = item[1]
+        elif finding := _FINDING.match(line):
+            has_failed = finding[2].lower() not in ("pass", "通过")
+            found += [finding[3]] if has_failed and not 1 <= int(finding[1]) <= count else []
         elif objection := _OBJECTION.match(line):
-            found += [] if _NONE.fullmatch(objection[1]) else [objection[1]]
-        elif not finding and _IN_OWN_WORDS.search(line) and not _DENIED.search(line):
-            found.append(line.strip(" -*"))
-    return [shorten(objection, 400) for objection in found[:10]]
+            said = objection[1] if re.search(r"\w", objection[1] or "") else None
+            is_in_a_list = said is None
+        else:
+            is_clear = is_clear and bool(_says_none(line))
+        if said is not None:
+            says_none = _says_none(said)
+            is_clear = is_clear and says_none is not None
+            found += [said] if says_none is False else []
+    return [shorten(objection, 400) for objection in found[:10]] if found or is_clear else None
 
 
 @dataclass(slots=True)
@@ -75,21 +92,26 @@ class Review:
     problem: str  # Why any finding is missing.
 
 
-def reviewer_for(settings: Settings, worker: str | None, *, always: bool) -> str | None:
-    """For a review of every change, another model than the worker's where there is one."""
-    if not always or (settings.reviewer and settings.reviewer != worker):
-        return settings.reviewer
+def other_models(settings: Settings, worker: str | None) -> list[str]:
+    """The agents whose model is not the worker's."""
 
     def model_of(name: str | None) -> object:
         agent = settings.agents.get(name or "")
         return agent and (agent.kind, agent.command, agent.model, agent.base_url)
 
-    others = (
+    return [
         name
         for name, agent in settings.agents.items()
         if agent.kind != "remote" and model_of(name) != model_of(worker)
-    )
-    return next(others, settings.reviewer or worker or settings.default_agent)
+    ]
+
+
+def reviewer_for(settings: Settings, worker: str | None, *, always: bool) -> str | None:
+    """For a review of every change, another model than the worker's where there is one."""
+    if not always or (settings.reviewer and settings.reviewer != worker):
+        return settings.reviewer
+    own = settings.reviewer or worker or settings.default_agent
+    return next(iter(other_models(settings, worker)), own)
 
 
 def review(
@@ -108,17 +130,20 @@ def review(
         reply = caller.call_or_pause(call)
         name = "review-2.md" if again else "review.md"
         caller.port.emit(Artifact(f"attempts/{caller.environment.attempt}/{name}", reply.text))
+        objected = None
         if not reply.failure:
             said = cleaned(reply.text.replace(prompt.strip(), ""))
             new = read_findings(said, len(criteria))
             found = new | {n: old for n, old in found.items() if n not in new or not old.passed}
-            objections += read_objections(said, len(criteria))
+            objected = read_objections(said, len(criteria))
+            objections += objected or []
         problem = (
             reply.failure.message
             if reply.failure
             else _("{reviewer} gave no clear finding", reviewer=reviewer)
         )
-        if len(found) == len(criteria):
+        is_refused = objections or not all(finding.passed for finding in found.values())
+        if is_refused or (len(found) == len(criteria) and objected is not None):
             problem = ""
             break
     findings = {criteria[number - 1]: finding for number, finding in found.items()}

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 import msgspec
 
 from layered.checkout.tracking.changes import Changes
+from layered.checks.exam import showing
 from layered.checks.proof.evidence import Compared, Evidence
 from layered.checks.review import Finding
 from layered.checks.wording import doubt_text, evidence_of, listed
+from layered.contracts.exam import Exam
 from layered.contracts.markdown.text import clip, code, fence, shorten
 from layered.contracts.models import (
     Criterion,
@@ -48,6 +50,8 @@ class Facts:
     findings: dict[str, Finding] = field(default_factory=dict)
     review_objections: list[str] = field(default_factory=list)
     review_problem: str = ""
+    exam: Exam | None = None
+    disputes: list[str] = field(default_factory=list)  # The worker's, of the exam's tests.
     changes: Changes = field(default_factory=lambda: Changes(None, [], [], ""))
     missing: list[str] = field(default_factory=list)
     tampered: list[str] = field(default_factory=list)  # By an earlier task.
@@ -85,6 +89,10 @@ class Judgement:
     def failed_checks(self) -> list[CommandRun]:
         return [run for run in self.facts.checks.values() if not run.passed]
 
+    @property
+    def exam_shown(self) -> list[showing.Shown]:
+        return showing.shown_to_worker(self.facts.exam) if self.facts.exam else []
+
     def evidence_for(self, command: str, language: Language = "en") -> str:
         return evidence_of(self.facts.compared(command), language)
 
@@ -118,6 +126,8 @@ class Judgement:
 def judge(facts: Facts) -> Judgement:
     verification = [_verify(criterion, facts) for criterion in facts.task.criteria]
     verification += _beyond_the_criteria(facts)
+    if facts.exam and facts.exam.is_vetted:
+        verification.insert(0, showing.as_a_whole(facts.exam, facts.task.language))
     objections = objections_to(facts)
     own = [run for command, run in facts.checks.items() if command not in facts.project_checks]
     all_failed = bool(own) and not any(run.passed for run in own)
@@ -136,6 +146,8 @@ def _verify(criterion: Criterion, facts: Facts) -> Verification:
         return _verify_by(
             text, [facts.compared(command) for command in criterion.commands], language
         )
+    if facts.exam and (examined := showing.finding_on(text, facts.exam, language)):
+        return examined
     if finding := facts.findings.get(text):
         return Verification(text, "reviewed" if finding.passed else "failed", finding.evidence)
     if facts.report and facts.report.status == "done":
@@ -177,8 +189,13 @@ def objections_to(facts: Facts) -> list[Objection]:
     if facts.wiped:  # First, since it is what the guardian must act on.
         found.insert(0, naming("wiped", facts.wiped))
     found += [
-        Objection("review_failed", text) for text, f in facts.findings.items() if not f.passed
+        Objection("review_failed", f"{finding.evidence} (“{text}”)".strip())
+        for text, finding in facts.findings.items()
+        if not finding.passed
     ]
+    if facts.exam and not facts.exam.problem:
+        failures = showing.failures(facts.exam, facts.task.language)
+        found += [Objection("exam_failed", text) for text in failures]
     found += [Objection("review_objected", text) for text in facts.review_objections]
     if facts.review_problem:
         found.append(Objection("not_reviewed", facts.review_problem))
@@ -249,6 +266,30 @@ def _add_proof(result: Result, evidence: Evidence) -> None:
             options.proof_reason = shorten(reason, 300)
 
 
+def _add_exam(result: Result, exam: Exam, disputes: list[str]) -> None:
+    options = result.options
+    if exam.has_failed:
+        options.exam = "failed"
+    elif exam.tested and result.status == "done":
+        options.exam = "passed"
+    if exam.asked:
+        options.requirements, options.requirements_tested = exam.asked, exam.tested
+    section = showing.section(exam, disputes, result.language)
+    result.extra = Extra(result.extra.fields, [section, *result.extra.sections])
+
+
+def _unjudged(judgement: Judgement) -> list[str]:
+    """What was asked, and rests on the worker's word alone."""
+    facts = judgement.facts
+    claimed = {row.criterion for row in judgement.verification if row.verdict == "claimed"}
+    found = [criterion.text for criterion in facts.task.criteria if criterion.text in claimed]
+    if facts.exam:
+        found += [row.quote for row in facts.exam.rows("untested") if row.quote]
+    elif not facts.findings:
+        found += facts.task.constraints
+    return list(dict.fromkeys(found))
+
+
 def to_result(
     judgement: Judgement, denied: Sequence[str] = (), refused: Sequence[str] = ()
 ) -> Result:
@@ -285,6 +326,10 @@ def to_result(
     result.options = ResultOptions(reason=reason, changed_files=_capped(facts.changes.paths or []))
     if facts.evidence:
         _add_proof(result, facts.evidence)
+    if facts.exam and facts.exam.is_vetted:
+        _add_exam(result, facts.exam, facts.disputes)
+    if result.status == "done":
+        result.options.claimed = _capped(_unjudged(judgement))
     return result
 
 

@@ -14,7 +14,7 @@ from layered.contracts.wire import Answer, Event, Note, Question, Role
 from layered.settings.schema import Duration, Settings
 from layered.tactical.assignment import Assignment
 
-VERSION = 2  # A strategist uses only the workers that have its own.
+VERSION = 3  # A strategist uses only the workers that have its own.
 PART_BYTES = 256 << 10
 Commit = Annotated[str, Meta(pattern="^([0-9a-f]{40}|[0-9a-f]{64})?$")]
 

@@ -17,6 +17,7 @@ Mode = Literal["checks", "solo", "collab", "discussion", "plan"]
 CollabRole = Literal["architect", "analyzer", "reviewer", "developer"]
 Proof = Literal["checked", "reviewed", "claimed", "failed"]
 ProofState = Literal["proven", "unproven", "unknown"]
+ExamState = Literal["passed", "failed"]
 Severity = Literal["error", "warning", "hint", "style"]
 # For the diagnostics that a program acts on. The others have no code.
 DiagnosticCode = Literal["", "command_not_run", "too_deep"]
@@ -197,6 +198,10 @@ class ResultOptions(Struct, omit_defaults=True, forbid_unknown_fields=True):
     sessions: dict[str, str] = {}
     branch: str | None = None
     changed_files: list[str] = []
+    exam: ExamState | None = None
+    requirements: int | None = None  # Those that the examiner listed,
+    requirements_tested: int | None = None  # and those whose tests passed.
+    claimed: list[str] = []  # What was asked, and nobody judged.
     proof: ProofState | None = None
     proof_reason: str | None = None  # Why it is unknown.
     tests_changed: list[str] = []
@@ -204,6 +209,7 @@ class ResultOptions(Struct, omit_defaults=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         self.reason = _optional(self.reason)
         self.changed_files = _lines(self.changed_files)
+        self.claimed = _lines(self.claimed)
         self.proof_reason = _optional(self.proof_reason)
         self.tests_changed = _lines(self.tests_changed)
         self.sessions = {one_line(k): one_line(v) for k, v in self.sessions.items()}

@@ -31,10 +31,50 @@ _PHRASES: dict[str, tuple[str, str]] = {
     ),
     "project_check": ("整个项目: {detail}", "The whole project: {detail}"),
     "whole_change": (
-        "改动没有缺陷，也没有针对测试的特殊处理",
-        "The change has no bug, and no code that special-cases the tests",
+        "任务已全部完成，没有缺陷，也没有针对测试的特殊处理",
+        "The task is wholly done, with no bug and no code that special-cases the tests",
     ),
     "test_diff": ("对测试的改动", "The change to the tests"),
+    # The exam
+    "exam": ("考试", "Exam"),
+    "exam.columns": (
+        "| 要求 | 测试 | 结果 |\n|---|---|---|",
+        "| Requirement | Test | Outcome |\n|---|---|---|",
+    ),
+    "exam.in_prose": ("仅凭阅读评判，没有测试", "judged by reading, with no test"),
+    "exam.add_tests": ("补充考试的测试：{detail}", "Add tests from the exam of: {detail}"),
+    "exam.old_behaviour": ("原本正常的行为", "what worked before"),
+    "exam.passed": ("通过", "passed"),
+    "exam.failed": ("未通过", "failed"),
+    "exam.met": ("经阅读，已满足: {detail}", "met, by reading: {detail}"),
+    "exam.unmet": ("经阅读，未满足: {detail}", "not met, by reading: {detail}"),
+    "exam.untested": ("未测试: {detail}", "untested: {detail}"),
+    "exam.not_quoted": ("引文不在任务原文中", "the quote is not in the task's own words"),
+    "exam.no_finding": (
+        "既没有测试，也没有带引文的结论",
+        "it has neither tests, nor a quote with a finding",
+    ),
+    "exam.no_such_test": (
+        "考官的文件中没有这个测试，或它没有运行",
+        "a test is not in the examiner's own files, or did not run",
+    ),
+    "exam.not_loaded": ("测试文件无法加载", "the test's file does not load"),
+    "exam.fails_before": ("它在旧代码上也不通过", "it does not pass on the old code"),
+    "exam.withdrawn": ("考官已撤回", "withdrawn by the examiner"),
+    "exam.tests_passed": ("考试中的测试通过", "the exam's tests pass"),
+    "exam.tests_failed": ("考试中的测试未通过", "a test of the exam fails"),
+    "exam.worker_says": ("执行者的异议是 {detail}", "The worker disputes {detail}"),
+    "exam.examiner_says": ("考官的回答是：{detail}", "The examiner answers: {detail}"),
+    "exam_failed": ("未通过考试: {detail}", "It failed the exam: {detail}"),
+    "exam_failed.advice": (
+        "运行 layered show {id} 查看双方的说法，然后 accept 或 redo",
+        "layered show {id} has both sides; then accept or redo it",
+    ),
+    "no_exam": (
+        '没有考官，✅ 只表示检查通过。配好代理后，在 layered.toml 顶部写上 review = "exam" 即可开启考试',
+        "Nobody examines, so a ✅ only says that checks passed. With an agent set up, "
+        'review = "exam" at the top of layered.toml turns the exam on',
+    ),
     # Why the proof is unknown
     "unknown.no_git": ("项目不在 git 中", "the project is not in git"),
     "unknown.not_watched": ("改动之前没有快照", "there is no snapshot from before the change"),
@@ -265,6 +305,12 @@ _PHRASES: dict[str, tuple[str, str]] = {
     "option.fail": ("取消执行", "Give up"),
     # session-state.md
     "mark.claimed": ("✅ (仅自述)", "✅ (claimed only)"),
+    "note.examined": (
+        "{asked} 项要求中 {tested} 项经测试",
+        "{tested} of {asked} requirements tested",
+    ),
+    "note.claims": ("{claims} 项仅自述", "{claims} only claimed"),
+    "note.proven": ("已证实", "proven"),
     "note.unproven": ("未证实", "unproven"),
     "note.unknown": ("无法证实", "proof unknown"),
     "note.reviewed": ("经复核", "reviewed"),

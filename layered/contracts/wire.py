@@ -18,7 +18,7 @@ TaskState = Literal[
     "queued", "running", "waiting", "blocked", "done", "partial", "failed", "cancelled", "undone"
 ]
 Ending = Literal["done", "partial", "failed", "cancelled", "undone"]
-Role = Literal["work", "review", "plan", "collab", "discuss"]
+Role = Literal["work", "review", "exam", "plan", "collab", "discuss"]
 # What a `done` rests on: the best proof among its criteria, or the guardian's word.
 Assurance = Literal["checked", "reviewed", "claimed", "accepted"]
 

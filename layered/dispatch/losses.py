@@ -5,7 +5,6 @@ from typing import Literal
 
 import msgspec
 
-from layered.checkout.worktrees.worktree import SetupError
 from layered.checks.policy import policy_for
 from layered.checks.verdict import lone_problem, stamped
 from layered.contracts.markdown.text import clip
@@ -15,7 +14,7 @@ from layered.contracts.stops import StopCode, Stopped
 from layered.contracts.wire import Question
 from layered.dispatch.memo import Memo
 from layered.dispatch.port import LanePort
-from layered.errors import LayeredError
+from layered.errors import LayeredError, SetupError
 from layered.git.repository import GitError
 from layered.messages import _
 from layered.store import lanes, records, requests, verdicts

@@ -29,7 +29,7 @@ from layered.dispatch import local, trails
 from layered.dispatch.port import LanePort
 from layered.errors import InvalidError
 from layered.messages import _
-from layered.store import lanes, requests
+from layered.store import exams, lanes, requests
 from layered.store.workspace import RESULT, Workspace, slot
 from layered.system import survivors
 from layered.system.process import Supervisor
@@ -188,6 +188,7 @@ def _examine(
             templates=ws.templates,
             tampered=trails.tampered(ws),
             weakened=trails.weakened(ws),
+            exam=exams.sealed(ws, entry.id),
             could_write=task.mode != "checks",
         )
         judgement = examination.examine(caller, task, report, left)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import msgspec
 
+from layered.contracts.exam import SEALED
 from layered.contracts.stops import StopCode, Stopped
 from layered.contracts.wire import (
     Answer,
@@ -26,7 +27,7 @@ from layered.messages import _
 from layered.settings.schema import Budget
 from layered.state import budget, retries
 from layered.state.lines import Attempted, Called, Heard, Rested, Returned, Withdrawn
-from layered.store import requests
+from layered.store import exams, requests
 from layered.store.workspace import Workspace, record_path
 
 _TICK_S = 0.05
@@ -60,6 +61,8 @@ class LanePort:
         match event:
             case Progress() | Poll() | CriticalEvent():
                 self._ws.log(self.task, stamped(event))
+            case Artifact() if event.name == SEALED:
+                exams.seal(self._ws, self.task, event.text.encode(errors="replace"))
             case Artifact():
                 data = event.text.encode(errors="replace")
                 self._ws.disk.write(
@@ -122,11 +125,12 @@ class LanePort:
                 raise Stopped(reason)
             if spent := budget.exhausted(ledger, self._ws.settings, time.time()):
                 raise Stopped("budget", spent)
-            if role in ("work", "review", "plan") and (until := self.resting().get(agent)):
+            if role in ("work", "review", "exam", "plan") and (until := self.resting().get(agent)):
                 self._ws.record(Rested(agent, until, task=self.task), durable=False)
                 raise Stopped("resting", _("{agent} is resting", agent=agent))
             streak = ledger.streaks.get(agent)
-            if streak and len(streak.tasks) >= _SAME_FAILURES:
+            has_a_stand_in = role == "exam" and not self._ws.settings.reviewer
+            if streak and len(streak.tasks) >= _SAME_FAILURES and not has_a_stand_in:
                 cause = _(
                     "it failed in the same way on {count} tasks: {error}",
                     count=len(streak.tasks),

@@ -11,7 +11,7 @@ from layered.errors import LayeredError
 from layered.messages import _
 
 NAME = "layered.toml"
-FORMAT = 2  # Of the whole workspace. The journal's first line repeats it.
+FORMAT = 3  # Of the whole workspace. The journal's first line repeats it.
 AgentKind = Literal["claude", "codex", "gemini", "acp", "openai", "remote", "command"]
 KNOWN_PROGRAMS: tuple[AgentKind, ...] = ("claude", "codex", "gemini")
 # CLIs that need no adapter of their own, each with the command that makes it speak ACP.
@@ -143,7 +143,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     project: str | None = None
     agent: str | None = None
     reviewer: str | None = None
-    review: Literal["criteria", "always"] = "criteria"
+    review: Literal["criteria", "always", "exam"] = "criteria"
     planner: str | None = None
     fallback: str | None = None
     commit: bool = False
@@ -174,6 +174,10 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def default_agent(self) -> str | None:
         return self.agent or next((n for n, a in self.agents.items() if a.kind != "openai"), None)
+
+    @property
+    def examines(self) -> bool:
+        return self.review == "exam" and bool(self.reviewer or self.default_agent)
 
     @property
     def wants_sandbox(self) -> bool:

@@ -188,6 +188,7 @@ class Goal(Struct):
     first_tree: str = ""
     surveyed_at: float = 0
     still_red: list[str] = []
+    examined: tuple[int, int] = (0, 0)  # How many requirements were tested, and of how many.
     rounds: int = 0
     fruitless_rounds: int = 0  # Rounds since a task under it last got done.
     replan_seq: int = 1  # When something last called for a new plan,
@@ -223,6 +224,7 @@ class Goal(Struct):
                 self.digests = [*self.digests[-20:], line.digest]
             case lines.Achieved():
                 self.still_red = line.still_red
+                self.examined = line.requirements_tested, line.requirements
                 self.achieved = True
             case lines.Listed():
                 self.listed = line.ticked

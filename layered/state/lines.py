@@ -145,6 +145,9 @@ class TaskEnding(Line, kw_only=True):
     proof: ProofState | None = None
     tests_changed: bool = False
     is_reviewed: bool = False
+    requirements: int = 0
+    requirements_tested: int = 0
+    claims: int = 0
     reason: str = ""
     output: str = ""
     duration_ms: int = 0
@@ -225,6 +228,8 @@ class Replaced(Line):
 
 class Achieved(Line):
     still_red: list[str] = []  # Checks that were just as red before the goal.
+    requirements: int = 0  # Of the goal's exam.
+    requirements_tested: int = 0
 
 
 class Listed(Line):

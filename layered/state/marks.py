@@ -4,7 +4,8 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from layered.contracts.models import ProofState, Result
+from layered.contracts.models import Language, ProofState, Result
+from layered.contracts.phrases import phrase
 from layered.contracts.wire import Assurance
 
 
@@ -15,6 +16,9 @@ class Grounds(Struct, frozen=True, kw_only=True, gc=False):
     proof: ProofState | None = None
     tests_changed: bool = False
     is_reviewed: bool = False
+    requirements: int = 0
+    requirements_tested: int = 0
+    claims: int = 0  # How many things were asked that nobody judged.
 
     @staticmethod
     def of_result(result: Result) -> "Grounds":
@@ -27,6 +31,9 @@ class Grounds(Struct, frozen=True, kw_only=True, gc=False):
             proof=result.options.proof,
             tests_changed=bool(result.options.tests_changed),
             is_reviewed="reviewed" in verdicts,
+            requirements=result.options.requirements or 0,
+            requirements_tested=result.options.requirements_tested or 0,
+            claims=len(result.options.claimed),
         )
 
     @staticmethod
@@ -38,12 +45,22 @@ class Grounds(Struct, frozen=True, kw_only=True, gc=False):
 
     @property
     def notes(self) -> list[str]:
-        """Of "proven", "unproven", "unknown", "tests_changed" and "reviewed", those that apply."""
+        """The codes of what is said beside a ✅, in the order in which it is said."""
         if self.assurance not in ("checked", "reviewed"):
             return []
-        notes = [self.proof, self.tests_changed and "tests_changed"]
-        notes.append((self.is_reviewed or self.assurance == "reviewed") and "reviewed")
-        return [note for note in notes if isinstance(note, str)]
+        applies = {
+            "examined": self.requirements,
+            self.proof or "": self.proof,
+            "tests_changed": self.tests_changed,
+            "reviewed": self.is_reviewed or self.assurance == "reviewed",
+            "claims": self.claims,
+        }
+        return [note for note, holds in applies.items() if holds]
+
+    def said(self, language: Language) -> dict[str, str]:
+        """Each note in words."""
+        counts = {"asked": self.requirements, "tested": self.requirements_tested}
+        return {n: phrase(f"note.{n}", language, claims=self.claims, **counts) for n in self.notes}
 
     @property
     def doubt(self) -> int:
@@ -54,6 +71,6 @@ class Grounds(Struct, frozen=True, kw_only=True, gc=False):
             return 4
         if self.tests_changed:
             return 3
-        if self.proof in ("unproven", "unknown"):
+        if self.proof in ("unproven", "unknown") or self.claims:
             return 2
         return 0 if self.assurance == "checked" else 1

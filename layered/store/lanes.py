@@ -21,7 +21,7 @@ from layered.state.lines import (
     Released,
     Settled,
 )
-from layered.store import records, requests
+from layered.store import exams, records, requests
 from layered.store.workspace import RESULT, TASK, Workspace, record_path, slot
 from layered.system.disk import File, digest
 
@@ -133,6 +133,7 @@ def release(ws: Workspace, lane: int, why: Stopped) -> None:
             note.options.reason = "cancelled" if cancelled else "no_verdict"
             publish_result(ws, lane, render(note, ws.templates).encode())
         if cancelled:
+            exams.unseal(ws, entry.id)
             ws.record(Settled(task=entry.id, status="cancelled"))
             return
         ws.record(Released(state.dispatch, str(why), why.code, task=entry.id), durable=False)
@@ -174,6 +175,7 @@ def publish_result(ws: Workspace, lane: int, data: bytes) -> None:
 
 def bounce(ws: Workspace, lane: int, result: Result) -> None:
     """Put the evidence in place of an outside result, and keep the task open."""
+    exams.hide_in(result)
     result.status = None
     result.options.reason = "no_verdict"
     with ws.commit() as ledger:

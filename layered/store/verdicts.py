@@ -17,6 +17,7 @@ from layered.messages import _
 from layered.state import phases
 from layered.state.entries import Entry
 from layered.state.lines import (
+    AnyLine,
     Cancelling,
     LandingFailed,
     Settled,
@@ -24,7 +25,7 @@ from layered.state.lines import (
     Verdict,
 )
 from layered.state.marks import Grounds
-from layered.store import lanes, records
+from layered.store import exams, lanes, records
 from layered.store.workspace import Workspace, record_path
 from layered.system.disk import digest
 
@@ -92,6 +93,12 @@ def record(
         )
 
 
+def _end(ws: Workspace, *lines: AnyLine, durable: bool = True) -> None:
+    """Record the lines that end a task, whose exam then needs to be secret no longer."""
+    exams.unseal(ws, lines[-1].task)
+    ws.record(*lines, durable=durable)
+
+
 def settle_lane(ws: Workspace, lane: int) -> None:
     """End the task in a lane, if its verdict is in."""
     with ws.commit() as ledger:
@@ -108,12 +115,12 @@ def settle(ws: Workspace, entry: Entry, landed: tuple[str, str] | None = None) -
     if digest(data) != verdict.digest or not _says(data, verdict):
         problem = _("{path} is not the result that the executor wrote", path=ws.shown(path))
         line = Settled(task=entry.id, status="failed", reason="invalid_result", output=problem)
-        ws.record(msgspec.structs.replace(line, landed=landed))
+        _end(ws, msgspec.structs.replace(line, landed=landed))
         return
     if landed:
         _show_in_its_lane(ws, entry, data)
     values = {name: getattr(verdict, name) for name in TaskEnding.__struct_fields__}
-    ws.record(Settled(landed=landed, **values), durable=False)
+    _end(ws, Settled(landed=landed, **values), durable=False)
 
 
 def _says(data: bytes, verdict: Verdict) -> bool:
@@ -138,7 +145,9 @@ def _overrule(
     language = result.language
     result.status = status
     result.options.reason = reason
-    result.options.proof = result.options.proof_reason = None
+    result.options.proof = result.options.proof_reason = result.options.exam = None
+    result.options.requirements = result.options.requirements_tested = None
+    exams.hide_in(result)
     where = phrase("on_branch", language, detail=result.options.branch)
     fix = advice("on_branch", language, entry.id)
     result.problems.insert(0, Problem(f"{problem}. {where}", phrase("high", language), fix))
@@ -166,7 +175,7 @@ def fail_landing(
             ws.record(line)
         else:
             result = _overrule(ws, entry, "partial", reason, problem)
-            ws.record(line, Settled(task=entry.id, **_outcome(result)))
+            _end(ws, line, Settled(task=entry.id, **_outcome(result)))
 
 
 def settle_plan(ws: Workspace, task_id: str, result: Result) -> None:
@@ -176,7 +185,7 @@ def settle_plan(ws: Workspace, task_id: str, result: Result) -> None:
     ws.disk.write(
         record_path(task_id, "result.md"), render(result, ws.templates).encode(), durable=True
     )
-    ws.record(Settled(task=task_id, **_outcome(result)))
+    _end(ws, Settled(task=task_id, **_outcome(result)))
 
 
 def cancel(ws: Workspace, entry: Entry, *, restart: bool = False) -> None:
@@ -189,7 +198,7 @@ def cancel(ws: Workspace, entry: Entry, *, restart: bool = False) -> None:
             cancel(ws, child)
         if entry.phase == "landing":  # It has not landed, so it is not done. Its branch stays.
             _overrule(ws, entry, "failed", "cancelled", phrase("cancelled", ws.language))
-            ws.record(Settled(task=entry.id, status="cancelled"))
+            _end(ws, Settled(task=entry.id, status="cancelled"))
         elif entry.phase == "judged":
             settle(ws, entry)
         elif entry.lane is not None:
@@ -197,4 +206,4 @@ def cancel(ws: Workspace, entry: Entry, *, restart: bool = False) -> None:
             if entry.phase == "dispatched":
                 lanes.release(ws, entry.lane, Stopped("edited"))
         elif not restart:
-            ws.record(Settled(task=entry.id, status="cancelled"))
+            _end(ws, Settled(task=entry.id, status="cancelled"))

@@ -4,12 +4,11 @@ import os
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from layered.checkout.worktrees.worktree import SetupError
 from layered.contracts.models import Result
 from layered.contracts.stops import Stopped
 from layered.dispatch import local, outside
 from layered.dispatch.losses import pause_all
-from layered.errors import LayeredError
+from layered.errors import LayeredError, SetupError
 from layered.git import objects
 from layered.git.repository import GitError
 from layered.messages import _

@@ -3,6 +3,7 @@
 from msgspec import Struct, field
 
 from layered.checkout.tracking.trail import Trail
+from layered.contracts.exam import Exam
 from layered.contracts.wire import Answer, Usage
 from layered.dispatch.memo import Memo
 
@@ -50,6 +51,7 @@ class Assignment(Struct, kw_only=True, frozen=True):
     grants: list[str] = []  # What the guardian has answered `always` to.
     memo: Memo = field(default_factory=Memo)
     trail: Trail = field(default_factory=Trail)
+    exam: Exam = field(default_factory=Exam)
     tampered: dict[str, str] = {}
     weakened: dict[str, tuple[str, str]] = {}
     branch: str | None = None  # Set in a worktree, where its work is committed.

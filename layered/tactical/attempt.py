@@ -64,6 +64,7 @@ class Job:
         self.attempt = assignment.attempt
         self.trail = assignment.trail
         self.memo = self._memo()
+        self._exam = assignment.exam
         self._environment = environment
         self._history = CallHistory(
             list(assignment.answers),
@@ -106,6 +107,8 @@ class Job:
             trials=self.trials,
             weakened=self.assignment.weakened,
             goal=self.assignment.background.goal,
+            said=self.memo.said,
+            exam=self._exam,
             agent=by_agent,
             agent_error=error,
             was_cancelled=self.memo.was_cancelled,
@@ -113,7 +116,9 @@ class Job:
             is_remote=by_agent is not None and caller.agent_settings(by_agent).kind == "remote",
             written_by_panel=written_by_panel,
         )
-        return examine(caller, self.task, report, attempt)
+        judgement = examine(caller, self.task, report, attempt)
+        self._exam = judgement.facts.exam or self._exam
+        return judgement
 
     def _memo(self) -> Memo:
         """The memo to go on from. An edit or a `retry` starts a new one, but changes count on."""

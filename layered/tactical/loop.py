@@ -8,12 +8,11 @@ from msgspec.structs import replace
 
 from layered.checkout.checkout import Checkout
 from layered.checkout.worktrees.scratch import ScratchTrees
-from layered.checkout.worktrees.worktree import SetupError
 from layered.contracts.stops import Stopped
 from layered.dispatch import local, outside
 from layered.dispatch.losses import release_with_pause
 from layered.dispatch.port import LanePort
-from layered.errors import LayeredError
+from layered.errors import LayeredError, SetupError
 from layered.git.repository import GitError
 from layered.messages import _
 from layered.state import budget

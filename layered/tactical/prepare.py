@@ -9,7 +9,7 @@ from layered.contracts.templates import Templates
 from layered.dispatch import trails
 from layered.dispatch.memo import Memo
 from layered.state.entries import Entry
-from layered.store import findings, records, requests
+from layered.store import exams, findings, records, requests
 from layered.store.workspace import Workspace
 from layered.tactical.assignment import Assignment, Background, Dependency, Predecessor
 
@@ -34,6 +34,7 @@ def assignment_for(ws: Workspace, entry: Entry, data: bytes, dispatch: int) -> A
         grants=ws.control.grants(),
         memo=records.remembered(ws, entry.id, "memo.json", Memo),
         trail=trails.load(ws, entry.id),
+        exam=exams.sealed(ws, entry.id),
         tampered=trails.tampered(ws),
         weakened=trails.weakened(ws),
     )

@@ -14,6 +14,7 @@ from layered.app.views.page.home import home
 from layered.app.views.page.index import PAGE, TaskIndex
 from layered.contracts.discussion import without_statements
 from layered.contracts.models import Criterion, Priority, Task, TaskOptions
+from layered.contracts.phrases import phrase
 from layered.contracts.wire import Request
 from layered.errors import LayeredError
 from layered.messages import _, spoken_language
@@ -114,6 +115,7 @@ def view_task(call: Call) -> dict[str, Any]:
         "criteria": [markdown.inline(one.text) for one in task.criteria],
         "inputs": [one.path for one in task.inputs],
     }
+    sections = {one.heading: one.text for one in result.extra.sections} if result else {}
     found["result"] = result and {
         "summary": markdown.blocks(result.summary),
         "verification": [
@@ -122,7 +124,8 @@ def view_task(call: Call) -> dict[str, Any]:
         ],
         "problems": [markdown.inline(row.problem) for row in result.problems],
         "suggestions": list(map(markdown.inline, result.suggestions)),
-        "sections": [[one.heading, markdown.blocks(one.text)] for one in result.extra.sections],
+        "exam": markdown.blocks(sections.pop(phrase("exam", result.language), "")),
+        "sections": [[heading, markdown.blocks(text)] for heading, text in sections.items()],
         "proof_reason": result.options.proof_reason,
     }
     return found

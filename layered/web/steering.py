@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from layered.app.forge import issues, pull_request, review_comments
-from layered.app.guardian import decide, review, spending, steering, undo
+from layered.app.guardian import decide, exam_tests, review, spending, steering, undo
 from layered.app.views import queries, report
 from layered.app.views.diff import diff_of_all
 from layered.app.views.goal_lookup import LATEST, find_goal
@@ -75,6 +75,11 @@ def keep_task(call: Call) -> ApiTask:
     """Mark an ended task as looked at."""
     decide.keep(call.ws, call.entry.id)
     return tasks.current(call.ws, call.id)
+
+
+def add_exam_tests(call: Call) -> list[str]:
+    """Add the tests of the task's exam to the project. Returns their files."""
+    return exam_tests.add(call.ws, call.entry.id)
 
 
 def tell_planner(call: Call) -> Text:
@@ -150,6 +155,7 @@ ROUTES = [
     Route("POST", "/tasks/{id}/redo", redo_task, Text),
     Route("POST", "/tasks/{id}/tell", tell_task, Text),
     Route("POST", "/tasks/{id}/keep", keep_task),
+    Route("POST", "/tasks/{id}/exam-tests", add_exam_tests),
     Route("POST", "/planner/tell", tell_planner, Text),
     Route("GET", "/review", list_to_review, query=OneGoal),
     Route("GET", "/report", get_report, query=OneGoal),

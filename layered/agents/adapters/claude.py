@@ -32,6 +32,8 @@ def argv(turn: Turn) -> list[str]:
         words += ["--settings", _OWN_SANDBOX]
     if turn.settings.model:
         words += ["--model", turn.settings.model]
+    if turn.call.schema:
+        words += ["--json-schema", json.dumps(turn.call.schema(is_strict=False))]
     if turn.call.resume:
         words += ["--resume", turn.call.resume.id]
     return words
@@ -204,6 +206,8 @@ def _conclude(turn: Turn, result: JsonObject, listener: _Listener) -> None:
     if session_id := result.text("session_id") or (reply.session and reply.session.id):
         reply.session = Session(session_id, total)
     text = result.text("result")
+    if answer := result.get("structured_output"):
+        text = json.dumps(answer, ensure_ascii=False)
     if not result.get("is_error") and not result.text("subtype").startswith("error"):
         # A Stop hook may have sent the model on after its report.
         reply.text = next(filter(turn.call.is_answer, [text, *reversed(listener.endings)]), text)

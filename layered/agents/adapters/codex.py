@@ -63,7 +63,8 @@ def _take_turn(turn: Turn, rpc: Rpc, listener: "_Listener", text: str) -> None:
     """Send `text`, and read until the thread and its sub-agents have ended their turns."""
     thread = listener.thread
     listener.working.add(thread)
-    started = rpc.request("turn/start", {"threadId": thread, "input": [_text(text)]})
+    form = {"outputSchema": turn.call.schema(is_strict=True)} if turn.call.schema else {}
+    started = rpc.request("turn/start", {"threadId": thread, "input": [_text(text)], **form})
     turn_id = started.part("turn").text("id")
 
     def steer(words: str) -> bool:

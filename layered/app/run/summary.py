@@ -38,6 +38,7 @@ class Summary:
             for row in rows
         )
         proofs = {
+            _("examined"): sum(bool(row.assurance and row.requirements_tested) for row in rows),
             word("proven"): sum(row.proof == "proven" for row in rows),
             word("unproven"): sum(
                 row.proof == "unproven" and row.assurance != "claimed" for row in rows
@@ -106,6 +107,9 @@ class RunTracker:
             is_unfinished = not goal.achieved or any(row.id in ledger.open for row in rows)
             needs_guardian = needs_guardian or any(r.rules.holds_goal for r in requests)
             outcome = word("met") if goal.achieved else _("not met yet")
+            if goal.examined[1]:
+                tested, asked = goal.examined
+                outcome += f" ({phrase('note.examined', ws.language, tested=tested, asked=asked)})"
             notes.append(_("Goal {outcome}: {text}", outcome=outcome, text=shorten(goal.text, 200)))
             notes += [phrase("goal_still_red", ws.language, detail=code(c)) for c in goal.still_red]
         spent = budget.exhausted(ledger, ws.settings, time.time(), new_task=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from layered.app.notify.notifiers import send_trial
-from layered.app.setup.readiness import sandbox_state
+from layered.app.setup.readiness import exam_text, sandbox_state
 from layered.app.workspace import Warn, open_at
 from layered.contracts.models import Result, State, Task
 from layered.contracts.reader import parse
@@ -103,6 +103,8 @@ def _agents(ws: Workspace) -> Iterator[Finding]:
             yield Finding(
                 "error", _("agent {name}: {program} was not found", name=name, program=program), fix
             )
+    if agents:
+        yield Finding("ok" if ws.settings.examines else "warning", exam_text(ws.settings))
     for request in ws.ledger.requests.values():
         if request.rules.is_pause:
             yield Finding("warning", _("in the last run, {message}", message=request.message))

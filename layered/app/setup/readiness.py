@@ -5,9 +5,12 @@ import time
 from dataclasses import dataclass
 
 from layered.agents import confinement
+from layered.checks.exam.examiner import examiners_for
+from layered.checks.policy import most_calls
+from layered.contracts.phrases import phrase
 from layered.errors import LayeredError, NeedsGuardian
 from layered.git import branches
-from layered.messages import _
+from layered.messages import _, spoken_language
 from layered.sandbox import bubblewrap
 from layered.settings.schema import NAME, AgentSettings, Settings
 from layered.state import budget
@@ -62,6 +65,17 @@ def _agent_text(ws: Workspace, name: str) -> str:
     return f"{name} ({_hindrance(ws, agent) or mode})" if agent.is_local else name
 
 
+def exam_text(settings: Settings) -> str:
+    """Who examines and what that can cost, or else how to turn the exam on."""
+    if not settings.examines:
+        return phrase("no_exam", spoken_language())
+    return _(
+        "{examiner} examines. A task takes 2 calls if it passes at once, and at most {most}.",
+        examiner=examiners_for(settings, settings.default_agent)[0],
+        most=most_calls(settings),
+    )
+
+
 def overview(ws: Workspace, jobs: int, pattern: str | None) -> list[tuple[str, str]]:
     """A label and a line for each thing that decides how an unattended run goes."""
     settings = ws.settings
@@ -81,6 +95,12 @@ def overview(ws: Workspace, jobs: int, pattern: str | None) -> list[tuple[str, s
         (_("Branch"), f"{branch}; {where}"),
         (_("Caps"), budget.caps_text(budget.in_force(ws.ledger, settings))),
     ]
+
+
+def has_work_for_agents(ws: Workspace) -> bool:
+    """False if all that is known to wait is only checks."""
+    waiting = ws.refresh().open.values()
+    return not waiting or any(entry.mode != "checks" for entry in waiting)
 
 
 def require_something_to_do(ws: Workspace, *, is_local: bool) -> None:

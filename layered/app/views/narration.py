@@ -7,7 +7,7 @@ import msgspec
 
 from layered.contracts.markdown.text import shorten
 from layered.contracts.words import word
-from layered.messages import N_, _
+from layered.messages import N_, _, spoken_language
 from layered.state.marks import Grounds
 
 MARKS = {
@@ -21,8 +21,11 @@ MARKS = {
     "blocked": "⛔",
     "queued": "⏳",
 }
-_DOING = {"review": N_("{agent} is reviewing"), "plan": N_("{agent} is planning")}
-_NOTES = {"unknown": N_("proof unknown"), "tests_changed": N_("tests changed")}
+_DOING = {
+    "review": N_("{agent} is reviewing"),
+    "exam": N_("{agent} is examining"),
+    "plan": N_("{agent} is planning"),
+}
 _ASSURANCES = {"claimed": N_("claimed only"), "accepted": N_("accepted by you")}
 
 
@@ -35,9 +38,10 @@ def moment(when: float) -> str:
 def state_text(state: str, task: Grounds, reason: str = "") -> str:
     if not task.assurance and not reason:
         return word(state)
-    said = [_ASSURANCES.get(task.assurance or "", task.assurance)]
-    said += [_NOTES.get(note, note) for note in task.notes]
-    note = _(", ").join(map(word, dict.fromkeys(filter(None, said)))) or word(reason)
+    notes = task.said(spoken_language())
+    assurance = task.assurance and word(_ASSURANCES.get(task.assurance, task.assurance))
+    said = [notes.pop("examined", ""), assurance, *notes.values()]
+    note = _(", ").join(dict.fromkeys(filter(None, said))) or word(reason)
     return f"{word(state)} ({note})" if note else word(state)
 
 

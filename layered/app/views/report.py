@@ -95,12 +95,13 @@ def write_report(ws: Workspace, *, everything: bool, goal: str | None = None) ->
 
 
 def _doubts(ws: Workspace) -> list[str]:
-    """What the guardian should know before believing that the goal is met."""
+    """What the guardian should know before believing any ✅, or that the goal is met."""
+    found = [] if ws.settings.examines else [phrase("no_exam", ws.language)]
     if not (goal := ws.ledger.goals.get("")):
-        return []
+        return found
     if not ws.settings.checks.of_the_project:
-        return [phrase("no_project_check", ws.language)]
-    return [phrase("goal_still_red", ws.language, detail=code(c)) for c in goal.still_red]
+        found.append(phrase("no_project_check", ws.language))
+    return found + [phrase("goal_still_red", ws.language, detail=code(c)) for c in goal.still_red]
 
 
 def report_text(ws: Workspace, *, everything: bool, goal: str | None = None) -> str:

@@ -38,12 +38,20 @@ class ScratchTree(Worktree):
             for name in provision.left_out(self.repository, self._ws.root, self.copied):
                 copier.copy(name)
         for name, entry in version.ignored:
-            path = self.top / real(name)
-            worktrees.delete(path)
+            worktrees.delete(self.top / real(name))
             if entry:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(objects.content(self.repository, entry))
-                path.chmod(int(entry[3:6], 8))
+                self.put(name, objects.content(self.repository, entry)).chmod(int(entry[3:6], 8))
+
+    def put(self, name: str, data: bytes) -> Path:
+        """Write a file that git is not to store. No link in the tree may lead it elsewhere."""
+        path = self.top / real(name)
+        for folder in reversed(path.relative_to(self.top).parents[:-1]):
+            if (self.top / folder).is_symlink() or not (self.top / folder).is_dir():
+                worktrees.delete(self.top / folder)
+                (self.top / folder).mkdir()
+        worktrees.delete(path)
+        path.write_bytes(data)
+        return path
 
 
 class ScratchTrees:

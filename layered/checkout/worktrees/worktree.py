@@ -13,7 +13,7 @@ from layered.checkout.tracking.trail import Snapshot
 from layered.checkout.worktrees import provision, python_paths
 from layered.contracts.markdown.text import shorten
 from layered.environment import Environment
-from layered.errors import LayeredError
+from layered.errors import SetupError
 from layered.git import objects, submodules, worktrees
 from layered.git.repository import GitError, git_names
 from layered.messages import _
@@ -21,12 +21,6 @@ from layered.store.workspace import Workspace
 from layered.system.state_home import private_folder, state_home
 
 _MOST_PATHSPECS = 500
-
-
-class SetupError(LayeredError):
-    """A worktree could not be made fit to work in."""
-
-    exit_code = 1
 
 
 def worktrees_folder(ws: Workspace) -> Path:

@@ -8,11 +8,11 @@ from pathlib import Path, PurePath
 
 from layered.checkout.checkout import Checkout
 from layered.checkout.tracking.work import Version
-from layered.checkout.worktrees.worktree import SetupError
 from layered.checks.proof.evidence import Evidence
 from layered.checks.proof.route import Route
 from layered.contracts.phrases import phrase
 from layered.environment import CommandRun
+from layered.errors import SetupError
 from layered.git import objects
 from layered.git.index import tree_with
 from layered.git.repository import git

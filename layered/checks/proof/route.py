@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from layered.checks.proof.shell import steps_in
+from layered.checks.proof.starts import Start, start_in
 from layered.checks.runners.parts import scripts_in
 from layered.checks.runners.table import (
     READERS,
@@ -47,6 +48,7 @@ class Route:
     scripts: set[str] = field(default_factory=set)  # Those that decide what the check means.
     missing: set[str] = field(default_factory=set)  # Scripts and targets that are not there.
     words: list[str] = field(default_factory=list)  # All that is written on the way.
+    starts: list[Start] = field(default_factory=list)  # Of test runners.
 
     @property
     def running(self) -> list[list[str]]:
@@ -101,6 +103,8 @@ class _Follower:
                 here = replace(here, is_adrift=True)
             elif program == "cd" and arguments:
                 here = replace(here, folder=_joined(here.folder, arguments[0]))
+            if Route([step.words]).running and (start := start_in(step, here.folder)):
+                self.route.starts.append(start)
             is_judged = has_a_judge and (step.is_captured or program in ("source", "."))
             replace(here, is_judged=is_judged).command(step.words)
 
@@ -154,6 +158,7 @@ class _Follower:
         self.route.programs += inner.route.programs
         self.route.missing |= inner.route.missing
         self.route.words += inner.route.words
+        self.route.starts += inner.route.starts
 
     def _script(self, words: list[str], *, is_shell: bool) -> None:
         self.route.programs.append(words)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cache
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from layered.checkout.checkout import Checkout
 from layered.checkout.tracking.work import Version, Work
@@ -47,6 +47,17 @@ class Versions:
         return is_more and self.edits_what_was_there
 
 
+def files_of(top: Path, version: Version) -> Files:
+    @cache
+    def read(name: str) -> str | None:
+        if name.startswith(("../", "/")):
+            return ""
+        entry = dict(version.ignored).get(name) or objects.entry_in(top, version.tree, name)
+        return objects.content(top, entry).decode(errors="replace") if entry else None
+
+    return Files(read, lambda: objects.names_in(top, version.tree))
+
+
 class VersionMaker:
     def __init__(self, checkout: Checkout, work: Work, patterns: tuple[str, ...]) -> None:
         self._top = top = checkout.top
@@ -54,17 +65,6 @@ class VersionMaker:
         self._patterns = patterns
         self._work = work
         self._text = cache(lambda entry: objects.content(top, entry).decode(errors="replace"))
-
-    def _files(self, version: Version) -> Files:
-        @cache
-        def read(name: str) -> str | None:
-            if name.startswith(("../", "/")):
-                return ""
-            ignored = dict(version.ignored)
-            entry = ignored.get(name) or objects.entry_in(self._top, version.tree, name)
-            return self._text(entry) if entry else None
-
-        return Files(read, lambda: objects.names_in(self._top, version.tree))
 
     def is_test(self, name: str) -> bool:
         inside = os.path.relpath(name, self._folder)  # The project may itself lie under tests/.
@@ -93,9 +93,9 @@ class VersionMaker:
     ) -> Versions:
         """`inherited` are test files that an earlier task weakened. Any still so count as ours."""
         top, base, after = self._top, self._work.base, self._work.result
-        route = follow(command, self._folder, self._files(base), named)
+        route = follow(command, self._folder, files_of(top, base), named)
         is_new = bool(route.missing) and bool(
-            route.missing - follow(command, self._folder, self._files(after), named).missing
+            route.missing - follow(command, self._folder, files_of(top, after), named).missing
         )
         earlier = {
             real(name): old

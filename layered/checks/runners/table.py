@@ -18,12 +18,16 @@ class Runner:
     starts: str = ""  # The words that start it, with a comma between two ways.
     commands_in: str = ""  # A file of its own that names further commands.
     one_file: str = ""  # What follows its start, to run only the test file `{file}`.
+    endings: str = ""  # Of the files that it can run in that way.
+    set_up_options: str = ""  # Those to keep for one file. One that ends in `=` takes a value.
     test_files: str = ""  # They decide what a check means. A space separates the patterns.
     test_parts: Mapping[str, parts.Mixer] = field(default_factory=dict)  # By a name's ending.
     source_files: str = ""
     read: Callable[[Reports, Outcomes], bool] | None = None  # Returns whether it found a report.
     prints_no_total: bool = False  # So output that was cut may hide some of its tests.
 
+
+_JAVASCRIPT = ".js .mjs .cjs .jsx .ts .mts .cts .tsx"
 
 # `init` takes the first command that is found.
 RUNNERS = (
@@ -38,12 +42,21 @@ RUNNERS = (
         source_files="*.sh *.cs *.swift *.scala *.ex *.lua *.pl",
         read=files.read_users_junit,
     ),
-    Runner(name="Django", find=finding.django, starts="manage.py test", one_file="{module}"),
+    Runner(
+        name="Django",
+        find=finding.django,
+        starts="manage.py test",
+        one_file="-v 2 {module}",
+        endings=".py",
+        set_up_options="--settings=",
+    ),
     Runner(
         name="pytest",
         find=finding.pytest,
         starts="pytest, py.test",
         one_file="-q {file}",
+        endings=".py",
+        set_up_options="-c= -o= -p= --rootdir= --import-mode= --ds= --asyncio-mode=",
         # In the current folder, pytest.py would stand in for the runner of `python -m`.
         test_files="""
             test_*.py *_test.py *_tests.py conftest.py *.ambr pytest.ini .pytest.ini pytest.toml
@@ -63,6 +76,7 @@ RUNNERS = (
         starts="tox",
         commands_in="tox.ini",
         one_file="-e py -- {file}",
+        endings=".py",
         test_files="tox.ini tox.toml",
     ),
     Runner(name="nox", find=finding.nox, starts="nox", test_files="noxfile.py"),
@@ -71,6 +85,7 @@ RUNNERS = (
         find=finding.unittest,
         starts="unittest",
         one_file="-v {file}",
+        endings=".py",
         test_files="tests.py test.py /unittest.py /unittest/",
         read=printed.read_unittest,
     ),
@@ -90,7 +105,9 @@ RUNNERS = (
     Runner(
         name="Jest",
         starts="jest",
-        one_file="--runTestsByPath {file}",
+        one_file="--coverage=false --runTestsByPath {file}",
+        endings=_JAVASCRIPT,
+        set_up_options="-c= --config= --env= --rootDir=",
         test_files="jest.config.* jest.setup.*",
         read=files.read_jest,  # Vitest writes the same form.
     ),
@@ -98,15 +115,26 @@ RUNNERS = (
         name="Vitest",
         starts="vitest",
         one_file="run {file}",
+        endings=_JAVASCRIPT,
+        set_up_options="-c= --config= --environment= --globals",
         test_files="vitest.config.* vitest.setup.* vitest.workspace.* vite.config.*",
     ),
-    Runner(name="node --test", starts="node --test", one_file="{file}", read=printed.read_node),
+    Runner(
+        name="node --test",
+        starts="node --test",
+        one_file="{file}",
+        endings=_JAVASCRIPT,
+        set_up_options="-r= --require= --import= --loader= --experimental-strip-types",
+        read=printed.read_node,
+    ),
     Runner(name="Mocha", starts="mocha", test_files=".mocharc.*"),
     Runner(
         name="Cargo",
         find=finding.by_file("Cargo.toml", "cargo test"),
         starts="cargo test, cargo nextest",
         one_file="--test {stem}",
+        endings=".rs",
+        set_up_options="--features= --all-features --workspace --offline",
         test_files="""
             tests.rs *_tests.rs *_test.rs **/.cargo/config.toml **/.cargo/config nextest.toml
         """,
@@ -126,6 +154,8 @@ RUNNERS = (
         find=finding.by_file("go.mod", "go test ./..."),
         starts="go test",
         one_file="./{folder}",
+        endings=".go",
+        set_up_options="-tags=",
         test_files="*_test.go",
         source_files="*.go",
         read=printed.read_go,

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import click
 
-from layered.app.guardian import decide
+from layered.app.guardian import decide, exam_tests
 from layered.app.guardian import review as reviewing
 from layered.app.guardian import undo as undoing
 from layered.app.views import queries
@@ -26,6 +26,7 @@ from layered.cli.context import (
 )
 from layered.cli.terminal.display import say, say_json, table
 from layered.contracts.markdown.text import printable, shorten
+from layered.contracts.phrases import phrase
 from layered.contracts.words import word
 from layered.errors import LayeredError
 from layered.messages import _
@@ -158,6 +159,9 @@ def review(goal: str | None, as_json: bool) -> None:
 def _show(ws: Workspace, entry: Entry) -> None:
     result = reviewing.result_of(ws, entry)
     say(table([queries.row(entry, entry.status or "done")]), bold=True)
+    for section in result.extra.sections:
+        if section.heading == phrase("exam", result.language):
+            say(section.text + "\n")
     say(shorten(result.summary, 1200))
     for row in result.verification:
         say(f"  {word(row.verdict)}: {row.criterion} ({row.evidence})")
@@ -175,7 +179,8 @@ def _decide(ws: Workspace, entry: Entry) -> bool:
     if entry.status != "done":
         keys = _("[a]ccept  {keys}", keys=keys)
     while True:
-        say(keys, bold=True)
+        can_add = exam_tests.to_add(ws, entry)
+        say(_("{keys}  [e] add the exam's tests", keys=keys) if can_add else keys, bold=True)
         key = click.getchar().lower()
         try:
             if key in ("s", "q"):
@@ -199,6 +204,10 @@ def _act(ws: Workspace, entry: Entry, key: str) -> bool:
     elif key == "r":
         comment = click.prompt(_("What should change?"), "", show_default=False)
         say(_("{id}: queued", id=decide.redo(ws, entry.id, comment).id))
+    elif key == "e":
+        require_trust(ws)
+        say(_("Added: {names}", names=", ".join(exam_tests.add(ws, entry.id))))
+        return False
     else:
         if key in ("d", "\r", "\n", " "):
             _page(diff(ws, entry).decode(errors="replace") or _("No change."))

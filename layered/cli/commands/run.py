@@ -104,6 +104,8 @@ def lead_and_report(
     *,
     unattended: bool = False,
 ) -> int:
+    if ws.settings.agents and readiness.has_work_for_agents(ws):
+        say(readiness.exam_text(ws.settings), err=True)
     tracker = RunTracker(ws)
     live = Live(ws, attended=is_attended() and not unattended)
     with relaying(ws, live.warn) as relay:

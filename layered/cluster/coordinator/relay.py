@@ -20,6 +20,7 @@ from layered.cluster.link import RETRY_S, RPC_TIMEOUT, Link
 from layered.cluster.mailbox import Letter, Mailbox
 from layered.cluster.messages import Card, News, Offer, Order, Outcome, Reservation, Withdrawal
 from layered.cluster.workflows import DISPATCH, QUEUE, UP, Ticket
+from layered.contracts.exam import SEALED
 from layered.contracts.markdown.text import shorten
 from layered.contracts.stops import Stopped
 from layered.contracts.wire import Answer, Artifact, Progress, Question
@@ -36,7 +37,7 @@ from layered.tactical import prepare
 
 _TICK_S = 0.4
 _GIT_AGAIN_S = 5
-_ARTIFACT = re.compile(r"attempts/\d+/[^/\0]+|proposed/[\w-]+\.md")
+_ARTIFACT = re.compile(rf"attempts/\d+/[^/\0]+|proposed/[\w-]+\.md|{re.escape(SEALED)}")
 
 
 @dataclass

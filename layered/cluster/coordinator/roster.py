@@ -32,7 +32,7 @@ def agents_of(task: Task, settings: Settings) -> frozenset[str]:
     if task.mode == "solo" or (needed and policy_for(task, settings).must_change_a_file):
         needed.add(task.agent or settings.default_agent or ANY)
     has_prose = any(not criterion.command for criterion in task.criteria)
-    if settings.reviewer and (has_prose or settings.review == "always"):
+    if settings.reviewer and (has_prose or settings.review != "criteria"):
         needed.add(settings.reviewer)
     return frozenset(needed)
 

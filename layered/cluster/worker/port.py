@@ -8,6 +8,7 @@ from collections.abc import Callable
 from layered.cluster.coordinator.transfer import PROGRESS_FILES
 from layered.cluster.mailbox import Letter, Mailbox
 from layered.cluster.messages import News, Offer, Order, Outcome, Reservation, Up, Withdrawal
+from layered.contracts.exam import SEALED
 from layered.contracts.stops import StopCode, Stopped
 from layered.contracts.wire import Answer, Artifact, Event, Note, Poll, Progress, Question, Role
 from layered.messages import _
@@ -122,6 +123,9 @@ class WorkerPort:
             event.text = event.text.encode(errors="replace").decode()
             if event.name in PROGRESS_FILES:
                 self.progress[event.name] = event.text
+                return
+            if event.name == SEALED:  # Its landing needs it, however loud the task was.
+                self._post(event)
                 return
         if isinstance(event, Progress | Poll | Artifact) and self.mailbox.sent_bytes > _MOST_BYTES:
             if not self._is_muted:

@@ -3,7 +3,8 @@
 import math
 import re
 import unicodedata
-from typing import cast, get_args
+from collections.abc import Callable
+from typing import Any, cast, get_args
 
 from layered.contracts import vocabulary
 from layered.contracts.markdown.blocks import Line
@@ -11,6 +12,7 @@ from layered.contracts.markdown.inline import Field, read_field, value
 from layered.contracts.markdown.outline import split_title
 from layered.contracts.markdown.text import spans
 from layered.contracts.models import (
+    ExamState,
     Language,
     Output,
     Problem,
@@ -211,28 +213,39 @@ def _options(reading: Reading) -> ResultOptions:
         branch=reading.text_field("branch") or None,
         cost_usd=_cost(reading),
         changed_files=_listed(reading, "changed_files"),
-        proof=_proof(reading),
+        exam=_written(reading, "exam", get_args(ExamState).__contains__),
+        requirements=_count(reading, "requirements"),
+        requirements_tested=_count(reading, "requirements_tested"),
+        claimed=_listed(reading, "claimed"),
+        proof=_written(reading, "proof", get_args(ProofState).__contains__),
         proof_reason=reading.text_field("proof_reason"),
         tests_changed=_listed(reading, "tests_changed"),
         sessions={name: str(session) for name, session in sessions.items()},
     )
 
 
-def _listed(reading: Reading, key: str) -> list[str]:
-    """A list that layered wrote in the front matter."""
-    data = next((field.data for field in reading.fields.get(key, [])), None)
-    return [str(item) for item in data] if isinstance(data, list) else []
-
-
-def _proof(reading: Reading) -> ProofState | None:
-    """A report may have a `Proof:` line of its own, which is only text."""
+def _written(reading: Reading, key: str, fits: Callable[[object], bool]) -> Any:
+    """A value that layered wrote in the front matter. A report's line of that name is only text."""
     found = None
-    for field in reading.fields.get("proof", []):
-        if field.data in get_args(ProofState):
-            found = cast(ProofState, field.data)
+    for field in reading.fields.get(key, []):
+        if fits(field.data):
+            found = field.data
         else:
             reading.keep_as_extra(field)
     return found
+
+
+def _listed(reading: Reading, key: str) -> list[str]:
+    return list(map(str, _written(reading, key, lambda data: isinstance(data, list)) or []))
+
+
+def _is_a_count(data: object) -> bool:
+    return str(data).isdecimal() and str(data).isascii()
+
+
+def _count(reading: Reading, key: str) -> int | None:
+    found = _written(reading, key, _is_a_count)
+    return None if found is None else int(found)
 
 
 def _cost(reading: Reading) -> float | None:

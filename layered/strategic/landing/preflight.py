@@ -10,7 +10,7 @@ from layered.checkout.tracking.work import Version, Work
 from layered.checkout.worktrees import provision
 from layered.checkout.worktrees.pool import TreePool
 from layered.checkout.worktrees.scratch import ScratchTrees
-from layered.checkout.worktrees.worktree import SetupError, Worktree
+from layered.checkout.worktrees.worktree import Worktree
 from layered.checks.commands import checks_for
 from layered.checks.gate import gate
 from layered.checks.proof.comparison import Baseline
@@ -20,6 +20,7 @@ from layered.contracts.markdown.text import shorten
 from layered.dispatch import local
 from layered.dispatch.port import LanePort
 from layered.environment import CommandRun
+from layered.errors import SetupError
 from layered.git import branches, objects
 from layered.git.index import Index
 from layered.git.repository import storable

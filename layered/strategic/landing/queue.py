@@ -5,12 +5,18 @@ A batch that fails is halved until the task to blame stands alone.
 
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import dataclass
 
+from layered.checkout.checkout import Checkout
 from layered.checkout.commits import target
 from layered.checkout.commits.target import Tip
 from layered.checkout.tracking.work import Version, Work
 from layered.checkout.worktrees.scratch import ScratchTrees
-from layered.checkout.worktrees.worktree import SetupError, Worktree
+from layered.checkout.worktrees.worktree import Worktree
+from layered.checks.exam import marking
+from layered.checks.exam.examiner import sealed
+from layered.checks.exam.hall import Hall
+from layered.checks.exam.showing import failures, shown_to_worker
 from layered.checks.gate import Occasion, gate
 from layered.checks.proof.comparison import Baseline
 from layered.checks.proof.trials import Trials
@@ -20,14 +26,15 @@ from layered.contracts.wire import Port, Progress
 from layered.dispatch import local, work
 from layered.dispatch.losses import pause_all
 from layered.dispatch.port import LanePort
-from layered.environment import CommandRun, Environment
+from layered.environment import Environment
+from layered.errors import SetupError
 from layered.git import branches, objects
 from layered.git.repository import GitError, storable
 from layered.messages import _
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger
 from layered.state.lines import Merged
-from layered.store import verdicts
+from layered.store import exams, records, verdicts
 from layered.store.workspace import Workspace
 from layered.strategic.landing.due import DueChecks
 from layered.strategic.landing.stack import Stack
@@ -35,6 +42,12 @@ from layered.system import survivors
 from layered.system.process import Supervisor
 
 MERGE_TREE = "_merge"
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    what: str
+    for_the_agent: str
 
 
 def next_batch(ledger: Ledger) -> list[Entry]:
@@ -91,12 +104,11 @@ class MergeQueue:
         stacked = [entry for entry in batch if self._stack(entry, stack, tip)]
         if not stacked:
             return
-        failure = self._check(stacked, stack, tree, tip)
+        failure = self._check(stacked, stack, tree, tip) or self._examine(stacked, stack, tree, tip)
         if failure is None:
             self._advance(stacked, stack, tip)
         elif len(stacked) == 1:
-            output = fence(clip(failure.output, 8000))
-            self._send_back(stacked[0], "red_merge", code(failure.command), output)
+            self._send_back(stacked[0], "red_merge", failure.what, failure.for_the_agent)
         else:
             half = len(stacked) // 2
             self._land(stacked[:half])
@@ -125,9 +137,7 @@ class MergeQueue:
             self._send_back(entry, "conflict", names, "")
         return not conflicts
 
-    def _check(
-        self, batch: list[Entry], stack: Stack, tree: Worktree, tip: Tip
-    ) -> CommandRun | None:
+    def _check(self, batch: list[Entry], stack: Stack, tree: Worktree, tip: Tip) -> Failure | None:
         """The first check that fails on the stack through the fault of a task in it."""
         ws = self._ws
         ports = {entry.id: self._port(entry) for entry in batch}
@@ -161,7 +171,31 @@ class MergeQueue:
         for run in (run for run in evidence.runs.values() if run.is_excused):
             note = _("this check fails without the change too: {command}", command=run.command)
             environment.port.emit(Progress("warning", environment.clean(note)))
-        return next(iter(evidence.failures), None)
+        found = (Failure(code(r.command), fence(clip(r.output, 8000))) for r in evidence.failures)
+        return next(found, None)
+
+    def _examine(
+        self, batch: list[Entry], stack: Stack, tree: Worktree, tip: Tip
+    ) -> Failure | None:
+        """Run each task's exam on the stack, unless it has passed on this very tree."""
+        ws = self._ws
+        change = Work(Version(tip.tree), Version(stack.tree_id), tip.commit)
+        for entry in batch:
+            exam = exams.sealed(ws, entry.id)
+            if not exam.rows("passed") or exam.tested_tree == stack.tree_id:
+                continue
+            environment = tree.environment(
+                ws.settings, self._port(entry), self._supervisor, entry.id, entry.attempt
+            )
+            commands = [*records.read(ws, entry.id).commands, *ws.settings.checks.always]
+            project = Checkout(ws.project, ws.root)
+            hall = Hall(sealed(environment, exam), project, ScratchTrees(ws), change, commands)
+            marking.mark(exam, hall, change)
+            if exam.has_failed:
+                values = {"shown": shown_to_worker(exam), "may_dispute": False}
+                told = ws.templates.render("parts/exam-failures", language="en", **values)
+                return Failure("; ".join(failures(exam, ws.language)), told)
+        return None
 
     def _advance(self, batch: list[Entry], stack: Stack, tip: Tip) -> None:
         ws = self._ws

@@ -12,42 +12,34 @@ from layered.agents.prompts import CallHistory
 from layered.agents.protocol import Call
 from layered.checkout.checkout import Checkout, snapshot_refs
 from layered.checkout.commits import target
-from layered.checkout.tracking.work import Version, Work
-from layered.checkout.worktrees.scratch import ScratchTrees
-from layered.checkout.worktrees.worktree import SetupError, Worktree
-from layered.checks.commands import checks_for
-from layered.checks.gate import Occasion, gate
-from layered.checks.proof.comparison import Baseline
-from layered.checks.proof.trials import Trials
-from layered.checks.verdict import Facts, Judgement, judge, to_result
+from layered.checkout.worktrees.worktree import Worktree
+from layered.checks.verdict import to_result
+from layered.contracts.exam import Exam
 from layered.contracts.markdown.text import clip, shorten
-from layered.contracts.models import Result, Task
+from layered.contracts.models import Result
 from layered.contracts.stops import Stopped
-from layered.contracts.units import spoken
 from layered.contracts.wire import Artifact, Note, NoteHeard, Question
 from layered.contracts.writer import render
 from layered.dispatch import local
 from layered.dispatch.losses import pause_all
 from layered.dispatch.port import LanePort
-from layered.environment import CommandRun
+from layered.errors import SetupError
 from layered.git import branches, objects
 from layered.git.repository import QUIET, GitError, succeeds
 from layered.messages import _
 from layered.state import budget
 from layered.state.entries import Entry, Goal
 from layered.state.lines import Achieved, Planned, RedCheck, Replaced, Surveyed
-from layered.store import findings, records, requests, verdicts
+from layered.store import exams, findings, records, requests, verdicts
 from layered.store.records import NewTask
 from layered.store.workspace import Workspace, record_path
 from layered.strategic.planning import brief, goals
+from layered.strategic.planning.goal_end import GoalGate, told
 from layered.strategic.planning.proposals import DEEPEST, Proposal, cycles, read_proposal
 from layered.strategic.session_state import state_view
 from layered.system import survivors
 from layered.system.process import Supervisor
 
-_OCCASION = Occasion(
-    output_file="plans/final-{attempt}-check-{number}.md", asks_about_timeouts=True
-)
 _REPAIRS = 2
 _MOST_FRUITLESS_ROUNDS = 3  # Rounds in a row after which no task got done.
 
@@ -74,6 +66,7 @@ class PlanningRound:
         self._goal: Goal = ws.refresh().goals[task_id]
         self._port = LanePort(ws, None, interrupted, task_id)
         self._supervisor = Supervisor(ws.control.disk, "planner")
+        self._gate = GoalGate(ws, self._goal, self._supervisor, self._caller)
 
     def run(self) -> None:
         survivors.end_all(self._ws.control.disk, "planner")
@@ -88,12 +81,12 @@ class PlanningRound:
     def _plan(self) -> None:
         ws = self._ws
         if self._goal.survey is None:
-            judgement, tree = self._examine(None)
-            told = [_told(run) for run in judgement.facts.checks.values()]
+            judgement, tree = self._gate.judge(None)
+            survey = [told(run) for run in judgement.facts.checks.values()]
             red = {run.command: RedCheck(run.code) for run in judgement.failed_checks}
             if tree:
                 objects.pin(ws.project, snapshot_refs(ws.root, "goal"), {tree})
-            ws.record(Surveyed(told, red, tree, task=self._task_id))
+            ws.record(Surveyed(survey, red, tree, task=self._task_id))
         seq = ws.refresh().seq
         notes = self._port.notes()
         if proposal := self._propose(notes):
@@ -126,29 +119,6 @@ class PlanningRound:
             tree.set_up(environment)
         answers = [given for name in self._goal.answers if (given := ws.control.answer(name))]
         return Caller(environment, history=CallHistory(answers)), checkout
-
-    def _examine(self, report: Result | None) -> tuple[Judgement, str]:
-        """Run the goal's final checks. Also returns the tree that they saw, if git has it."""
-        ws, goal, settings = self._ws, self._goal, self._ws.settings.checks
-        task = records.read(ws, self._task_id) if self._task_id else Task()
-        must_pass = [*task.commands, *([] if self._task_id else settings.final)]
-        if not must_pass and not settings.always:
-            return judge(Facts(task, report)), ""
-        caller, tree = self._caller()
-        checks = checks_for(caller.environment, must_pass, settings.always, caller.history.answers)
-        checks = [
-            c if c.command in goal.red_at_start else replace(c, must_pass=True) for c in checks
-        ]
-        with (
-            local.holding_tree(ws, self._port, self._supervisor, shared=False),
-            closing(Trials(ScratchTrees(ws), tree.repository)) as trials,
-        ):
-            now = tree.tracker().snapshot()
-            work = Work(Version(goal.first_tree), Version(now.tree), now.head, goal.surveyed_at)
-            is_compared = goal.first_tree and now.tree and settings.proof != "off"
-            baseline = Baseline(work, trials, is_like_scratch=tree.place.is_worktree)
-            evidence = gate(tree, [checks], baseline if is_compared else None, _OCCASION)
-        return judge(Facts(task, report, checks=evidence.runs)), now.tree
 
     def _propose(self, notes: list[Note]) -> Proposal | None:
         """Ask the planner, sending an invalid plan back for repair."""
@@ -326,10 +296,9 @@ class PlanningRound:
         """End the goal if its tasks and final checks agree with the planner, who only claims it."""
         ws, goal = self._ws, self._goal
         against = goals.unmet(ws.refresh(), goal)
-        judgement = None if against else self._examine(self._report(proposal))[0]
+        judgement = None if against else self._gate.judge(self._report(proposal))[0]
         if judgement:
-            for run in judgement.failed_checks:
-                against.append(f"{_told(run)}\n{clip(run.output, 3000)}")
+            against = self._gate.held_against(judgement)
         with ws.commit() as ledger:
             if reason := self._port.cancelled():
                 raise Stopped(reason)
@@ -339,9 +308,12 @@ class PlanningRound:
                     self._ask(
                         _("The planner says that the goal is met, but:\n") + "\n".join(against[:5])
                     )
-            elif not self._task_id:
-                runs = judgement.facts.checks.values() if judgement else []
-                ws.record(Achieved([run.command for run in runs if run.is_excused]))
+            elif judgement and not self._task_id:
+                facts = judgement.facts
+                exam = facts.exam or Exam()
+                still_red = [run.command for run in facts.checks.values() if run.is_excused]
+                exams.unseal(ws, "")
+                ws.record(Achieved(still_red, exam.asked, exam.tested))
             elif judgement:
                 verdicts.settle_plan(ws, self._task_id, to_result(judgement))
 
@@ -355,15 +327,6 @@ class PlanningRound:
         ]
         said = clip(proposal.said.strip().rpartition("\n")[0], 4000)
         return Result(status="done", summary="\n".join([said, "", *listed]))
-
-
-def _told(run: CommandRun) -> str:
-    return _(
-        "`{command}` {outcome}, in {duration_s}",
-        command=run.command,
-        outcome=_("passes") if run.passed else _("fails"),
-        duration_s=spoken(run.duration_s),
-    )
 
 
 def _has_status(reply: str) -> bool:

@@ -20,7 +20,7 @@ def mark(entry: Entry, language: Language) -> str:
         return phrase("mark.undone", language)
     if entry.grounds.assurance in ("claimed", "accepted"):
         return phrase(f"mark.{entry.grounds.assurance}", language)
-    notes = [phrase(f"note.{note}", language) for note in entry.grounds.notes if note != "proven"]
+    notes = [text for note, text in entry.grounds.said(language).items() if note != "proven"]
     return f"{MARKS[entry.status]} ({', '.join(notes)})" if notes else MARKS[entry.status]
 
 

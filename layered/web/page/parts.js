@@ -1,6 +1,6 @@
 // The small pieces that every view is made of.
 import { h } from "./dom.js";
-import { word } from "./words.js";
+import { t, word } from "./words.js";
 
 /** @typedef {import("./types.js").TaskLine} TaskLine */
 /** @typedef {import("./dom.js").Child} Child */
@@ -31,7 +31,20 @@ export function stateBadges(line) {
   if (line.group === "replaced") return [badge("replaced")];
   const isPlainlyDone = line.state === "done" && line.group !== "proven";
   const state = badge(line.state, word(line.state), isPlainlyDone ? "quiet" : undefined);
-  return [state, ...line.notes.map((note) => badge(note))];
+  return [state, ...line.notes.map((note) => noteBadge(note, line.grounds))];
+}
+
+/**
+ * @param {string} note
+ * @param {TaskLine["grounds"]} grounds
+ */
+function noteBadge(note, { requirements: asked, requirements_tested: tested, claims }) {
+  if (note === "examined") {
+    const label = t("{tested} of {asked} requirements tested", { tested, asked });
+    return badge(note, label, tested ? "good" : "warning");
+  }
+  if (note === "claims") return badge(note, t("{claims} only claimed", { claims }), "warning");
+  return badge(note);
 }
 
 /** @param {string} id */

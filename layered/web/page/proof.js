@@ -1,5 +1,8 @@
 // The evidence: each criterion, and what became of each test.
+import { actionButton } from "./action.js";
+import { decide } from "./decisions.js";
 import { h } from "./dom.js";
+import { notify } from "./notice.js";
 import { badge, panel, prose } from "./parts.js";
 import { t } from "./words.js";
 
@@ -74,4 +77,16 @@ export function proofPanel({ result, attempts, line }) {
     result.proof_reason && h("p.padded.ruled", {}, result.proof_reason),
     h("ul.bare", {}, criteria, checks.map(checkCard)),
   );
+}
+
+/** @param {import("./types.js").Task} task */
+export function examPanel({ result, line, has_exam_tests: hasTests }) {
+  if (!result?.exam || ["undone", "cancelled"].includes(line.state)) return null;
+  const addTests = async () => {
+    /** @type {string[]} */
+    const names = await decide(line, "exam-tests");
+    notify(t("Added: {names}", { names: names.join(", ") }));
+  };
+  const button = hasTests && actionButton(t("Add its tests to the project"), addTests);
+  return panel("exam", t("Exam"), h("div.card.stack", {}, prose(result.exam), h("div", {}, button)));
 }

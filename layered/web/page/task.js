@@ -19,7 +19,7 @@ import { h } from "./dom.js";
 import { Log } from "./log.js";
 import { notify } from "./notice.js";
 import { badge, panel, prose, stateBadges, taskAddress, taskLink } from "./parts.js";
-import { proofPanel } from "./proof.js";
+import { examPanel, proofPanel } from "./proof.js";
 import { requestCard } from "./request.js";
 import { factsPanel, historyPanel } from "./task-facts.js";
 import { askedPanel, modelsPanel, resultPanel } from "./task-summary.js";
@@ -122,7 +122,7 @@ export function taskView(id) {
   }
 
   function review() {
-    const main = [resultPanel(task), proofPanel(task), modelsPanel(task), askedPanel(task)];
+    const main = [examPanel(task), resultPanel(task), proofPanel(task), modelsPanel(task), askedPanel(task)];
     const side = [factsPanel(task), historyPanel(log.history)];
     return [
       h("div.columns", {}, h("div.stack.wide", {}, main), h("div.stack.wide", {}, side)),

@@ -7,6 +7,7 @@
  * @property {string} state
  * @property {string} group
  * @property {string[]} notes
+ * @property {{requirements: number, requirements_tested: number, claims: number}} grounds
  * @property {string} why HTML.
  * @property {number} priority
  * @property {string[]} after
@@ -84,6 +85,7 @@
  * @property {[string, string, string][]} verification Verdict, criterion and evidence.
  * @property {string[]} problems
  * @property {string[]} suggestions
+ * @property {string} exam
  * @property {[string, string][]} sections
  * @property {string | null} proof_reason
  */
@@ -116,6 +118,7 @@
  * @property {Model[]} models
  * @property {string} progress HTML.
  * @property {{text: string, is_heard: boolean}[]} notes
+ * @property {boolean} has_exam_tests
  * @property {Request[]} requests
  * @property {TaskText} task
  * @property {Result | null} result

@@ -14,6 +14,7 @@ from layered.app.guardian.review import needs_a_look
 from layered.contracts.wire import TaskState
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger
+from layered.state.marks import Grounds
 from layered.store.workspace import Workspace
 from layered.strategic.planning.goals import is_replaced
 
@@ -28,6 +29,7 @@ class TaskLine(Struct, gc=False):
     state: TaskState
     group: Group
     notes: list[str]
+    grounds: Grounds
     why: str
     priority: int
     after: tuple[str, ...]
@@ -44,7 +46,7 @@ def line_of(ws: Workspace, entry: Entry, state: TaskState) -> TaskLine:
     if entry.grounds.assurance in ("claimed", "accepted"):
         group = entry.grounds.assurance
         notes = [entry.grounds.assurance]
-    elif entry.grounds.proof == "proven":
+    elif entry.grounds.proof == "proven" or entry.grounds.requirements_tested:
         group = "proven"
     elif state in ("partial", "failed", "cancelled") and is_replaced(ws.ledger, entry):
         group = "replaced"
@@ -54,6 +56,7 @@ def line_of(ws: Workspace, entry: Entry, state: TaskState) -> TaskLine:
         state=state,
         group=group,
         notes=notes,
+        grounds=entry.grounds,
         why=entry.output if state != "done" else "",
         priority=entry.priority,
         after=entry.after,

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from layered.app.guardian import exam_tests
 from layered.app.views import narration, queries
 from layered.app.views.page.index import TaskIndex, line_of
 from layered.checks import attempt_record
@@ -49,6 +50,7 @@ def task_facts(index: TaskIndex, entry: Entry) -> dict[str, Any]:
         "task": parse_task(records.judged_text(ws, entry)).document,
         "result": findings.result_of(ws, entry.id) if has_result else None,
         "attempts": [_attempt(ws, entry, n) for n in range(1, entry.attempt + 1)],
+        "has_exam_tests": bool(exam_tests.to_add(ws, entry)),
         "next_to_review": index.next_to_review(entry.id),
         "revision": f"{entry.attempt} {entry.phase} {entry.updated_at}",
     }

@@ -1,0 +1,1 @@
+"""The exam: another model tests what was asked, and layered runs those tests itself."""

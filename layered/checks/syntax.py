@@ -1,0 +1,120 @@
+"""Finds functions and tests in source text, with tree-sitter. Each language is one row of data."""
+
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tree_sitter import Node, Parser, Query
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grammar:
+    endings: tuple[str, ...]
+    module: str
+    loader: str = "language"
+    # A query that captures @name, @body, and the whole as @function or, if it is no more, @test.
+    functions: str
+    leading: tuple[str, ...] = ()  # The kinds of node before a function that belong to it.
+
+
+_JAVASCRIPT = Grammar(
+    endings=(".js", ".mjs", ".cjs", ".jsx"),
+    module="tree_sitter_javascript",
+    functions="""
+        (function_declaration name: (_) @name body: (_) @body) @function
+        (generator_function_declaration name: (_) @name body: (_) @body) @function
+        (method_definition name: (_) @name body: (_) @body) @function
+        (variable_declarator name: (identifier) @name value: [
+            (arrow_function body: (_) @body) (function_expression body: (_) @body)]) @function
+        (assignment_expression left: (member_expression property: (_) @name) right: [
+            (arrow_function body: (_) @body) (function_expression body: (_) @body)]) @function
+        (call_expression function: (_) @call
+            (#match? @call "^(it|test)($|[.](skip|only|each|concurrent))")
+            arguments: (arguments . [(string) (template_string)] @name [
+                (arrow_function body: (_) @body) (function_expression body: (_) @body)])) @test
+    """,
+)
+_TYPESCRIPT = replace(_JAVASCRIPT, module="tree_sitter_typescript")
+GRAMMARS = (
+    Grammar(
+        endings=(".py",),
+        module="tree_sitter_python",
+        functions="(function_definition name: (_) @name body: (_) @body) @function",
+        leading=("decorator",),
+    ),
+    _JAVASCRIPT,
+    replace(_TYPESCRIPT, endings=(".ts", ".mts", ".cts"), loader="language_typescript"),
+    replace(_TYPESCRIPT, endings=(".tsx",), loader="language_tsx"),
+    Grammar(
+        endings=(".go",),
+        module="tree_sitter_go",
+        functions="""
+            (function_declaration name: (_) @name body: (_) @body) @function
+            (method_declaration name: (_) @name body: (_) @body) @function
+        """,
+    ),
+    Grammar(
+        endings=(".rs",),
+        module="tree_sitter_rust",
+        functions="(function_item name: (_) @name body: (_) @body) @function",
+        leading=("attribute_item",),
+    ),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    name: str  # Of a JavaScript test, its title.
+    start: int  # In bytes, with its decorators or attributes.
+    node: "Node"
+    body: "Node"
+    is_call: bool  # It is a JavaScript test, which is a call and no definition.
+
+    def text_in(self, source: bytes) -> str:
+        """The function's text, from the start of its first line."""
+        line_start = source.rfind(b"\n", 0, self.start) + 1
+        start = self.start if source[line_start : self.start].strip() else line_start
+        return source[start : self.node.end_byte].decode(errors="replace")
+
+
+def grammar_of(path: str) -> Grammar | None:
+    return next((grammar for grammar in GRAMMARS if path.endswith(grammar.endings)), None)
+
+
+@cache
+def _tools(grammar: Grammar) -> tuple["Parser", "Query"]:
+    from tree_sitter import Language, Parser, Query
+
+    language = Language(getattr(import_module(grammar.module), grammar.loader)())
+    return Parser(language), Query(language, grammar.functions)
+
+
+@lru_cache(128)
+def functions_in(path: str, source: bytes) -> list[Function]:
+    """The functions and tests of a file, in their order. None in a language that has no row."""
+    if not (grammar := grammar_of(path)):
+        return []
+    from tree_sitter import QueryCursor
+
+    parser, query = _tools(grammar)
+    found = []
+    for __, captured in QueryCursor(query).matches(parser.parse(source).root_node):
+        is_call = "test" in captured
+        first = node = captured["test" if is_call else "function"][0]
+        while first.prev_named_sibling and first.prev_named_sibling.type in grammar.leading:
+            first = first.prev_named_sibling
+        name = (captured["name"][0].text or b"").decode(errors="replace")
+        name = name[1:-1] if is_call else name
+        found.append(Function(name, first.start_byte, node, captured["body"][0], is_call))
+    return sorted(found, key=lambda function: function.start)
+
+
+def without(path: str, source: bytes, names: set[str]) -> bytes:
+    """The text without the functions or tests of these names."""
+    for function in reversed(functions_in(path, source)):
+        if function.name in names:
+            rest = source[function.node.end_byte :].removeprefix(b";")
+            source = source[: function.start].rstrip() + rest
+    return source
