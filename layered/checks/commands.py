@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from layered.checks.runners.collect import run_reported
 from layered.checks.turns import Turns
@@ -96,6 +97,7 @@ def checks_for(
     order: list[str] = []
     for command in own:
         earlier = always[: always.index(command)] if command in always else []
-        order += [*(other for other in earlier if other not in own), command]
-    commands = dict.fromkeys([*order, *always])
+        order += [*(other for other in earlier if other not in [*own, *order]), command]
+    order += [command for command in always if command not in order]
+    commands = [command for command, __ in groupby(order)]
     return [Check(command, environment, command in own, answers) for command in commands]

@@ -71,7 +71,8 @@ _PHRASES: dict[str, tuple[str, str]] = {
         "layered show {id} has both sides; then accept or redo it",
     ),
     "no_exam": (
-        '没有考官，✅ 只表示检查通过。配好代理后，在 layered.toml 顶部写上 review = "exam" 即可开启考试',
+        "没有考官，✅ 只表示检查通过。"
+        '配好代理后，在 layered.toml 顶部写上 review = "exam" 即可开启考试',
         "Nobody examines, so a ✅ only says that checks passed. With an agent set up, "
         'review = "exam" at the top of layered.toml turns the exam on',
     ),

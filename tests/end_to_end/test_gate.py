@@ -45,6 +45,10 @@ RULES = {
     "a protected file": Rule(FIX, "protected", options=("--protect", "answer")),
     "only part of the work": Rule(FIX, "reported_partial", status="partial"),
     "what was red already": Rule("date > log", "checked proven", "test -f log", [CHECK]),
+    "a red check proves nothing": Rule("date > log", "checked unproven", "true", [CHECK]),
+    "a check that is named twice": Rule(
+        FIX, "check_failed", options=("--check", "date > answer", "--check", CHECK)
+    ),
     "what was green before": Rule(
         f"{FIX}; date > other", "check_failed", CHECK, ["grep right other"]
     ),

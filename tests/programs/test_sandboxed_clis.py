@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from tests.support import exams
 from tests.support.model_server import Fail, FailInStream, Say, Shell, Tool, Write
 from tests.support.real_clis import KINDS, add_programs, add_sandbox, install
 
@@ -179,3 +180,19 @@ def test_where_no_sandbox_can_start_codex_asks(project, model):
     command = [*without_namespaces, "layered", "run", "--unattended"]
     run = subprocess.run(command, cwd=project.root, env=project.env, capture_output=True, text=True)
     assert (run.returncode, "denied: mkdir denied" in run.stderr) == (0, True), run.stderr
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_cli_sits_an_exam_in_the_sandbox(bare, model, kind):
+    project = bare
+    set_up(project, model, kind)
+    exams.install(project)
+    project("init")
+    reply = exams.answer(exams.ROW)
+    ends = Tool("StructuredOutput", json.loads(reply)) if kind == "claude" else Say(reply)
+    model.script = [Shell(exams.HONEST), DONE, Shell(f"touch ~/made; {exams.sets()}"), ends]
+    task = project.add(exams.TITLE, "--check", exams.CHECK)
+    project("run", "--unattended")
+    assert project.result(task)["options"]["exam"] == "passed"
+    assert exams.roles(project) == "work exam"
+    assert not (project.home / "made").exists()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from layered.app.workspace import Warn, open_at, require_guardian
-from layered.checks.runners.finding import setup_commands
+from layered.checks.runners.finding import build_commands, setup_commands
 from layered.checks.runners.table import check_command
 from layered.contracts.models import Language
 from layered.errors import LayeredError
@@ -76,10 +76,12 @@ def init(named: str | None, language: Language | None, warn: Warn, *, fresh: boo
     hand_kept = bool(ws.disk.stat(STATE) or ws.disk.stat(TASK))
     if is_new:
         agents = [name for name in schema.KNOWN_AGENTS if shutil.which(name)]
+        check = check_command(ws.project)
         text = ws.templates.render(
             "layered.toml",
             format=FORMAT,
-            check=check_command(ws.project),
+            check=check,
+            always=[*build_commands(ws.project), check] if check else [],
             setup=setup_commands(ws.project),
             language=language or (ws.language if hand_kept else locale_language()),
             agents=agents,

@@ -116,18 +116,35 @@ class _Follower:
         elif program in _MAKEFILES:
             self._make(program, words[1:])
         elif _INTERPRETERS.fullmatch(program) and plain and "--test" not in words:
-            if "-m" in words[1:3]:
-                self._program(words[words.index("-m") + 1 :] or words)
-            elif "-c" in words[1:3] and program.endswith("sh"):
-                self.shell(plain[0])
-            elif {"-c", "-e"} & set(words[1:3]) and not program.endswith("sh"):
-                self.route.programs.append(words)
-            else:
-                self._script(words[words.index(plain[0]) :], is_shell=program.endswith("sh"))
+            self._interpreter(words, plain)
         elif "/" in words[0] and not re.search(r"(^/|venv/|node_modules/)", words[0]):
             self._script(words, is_shell=False)
         else:
             self._program([program, *words[1:]])
+
+    def _interpreter(self, words: list[str], plain: list[str]) -> None:
+        """Follow what an interpreter runs. A word before its script may be an option's value."""
+        is_shell = words[0].endswith("sh")
+        script = next((word for word in plain if "." in word or self._has(word)), plain[0])
+        options = words[1 : words.index(script, 1)]
+        if "-m" in options:
+            self._module(words[words.index("-m") + 1 :])
+        elif is_shell and (given := [w for w in options if re.fullmatch(r"-[a-z]*c[a-z]*", w)]):
+            self.shell(next(w for w in words[words.index(given[0]) :] if not w.startswith("-")))
+        elif not is_shell and {"-c", "-e"} & set(options):
+            self.route.programs.append(words)
+        else:
+            self._script(words[words.index(script, 1) :], is_shell=is_shell)
+
+    def _has(self, path: str) -> bool:
+        return self.files.read(_joined(self.folder, path)) is not None
+
+    def _module(self, words: list[str]) -> None:
+        path = words[0].replace(".", "/")
+        if script := next(filter(self._has, [f"{path}.py", f"{path}/__main__.py"]), None):
+            self._script([script, *words[1:]], is_shell=False)
+        else:
+            self._program(words)
 
     def _program(self, words: list[str]) -> None:
         """Note a program. An unknown one may be a wrapper, as in `nice sh all.sh`."""
@@ -163,9 +180,9 @@ class _Follower:
     def _script(self, words: list[str], *, is_shell: bool) -> None:
         self.route.programs.append(words)
         names = [_joined(self.folder, words[0])]
-        if self.files.read(names[0]) is None:
+        if is_missing := not self._has(words[0]):
             self.route.missing.add(names[0])
-        if self.is_adrift or "$" in names[0] or names[0].startswith("/"):
+        if is_missing or self.is_adrift or "$" in names[0] or names[0].startswith("/"):
             file_name = posixpath.basename(names[0])
             names += [name for name in self.files.names() if posixpath.basename(name) == file_name]
         for name in names:

@@ -132,7 +132,7 @@ def went_green(before: CommandRun, without: CommandRun, after: CommandRun) -> li
         return []
     green = [n for n in _failures(without, _that_ran(after)) if outcome(after, n) == "passed"]
     if not green:
-        return [WHOLE] if not without.passed and after.passed else []
+        return [WHOLE] if not without.passed and after.passed and not after.is_excused else []
     ran = set(_that_ran(without))
     passed_before = set(before.outcomes.named("passed") if before.outcomes else ())
     return [name for name in green if name in ran or name not in passed_before]
@@ -143,8 +143,9 @@ def regressions(before: CommandRun, after: CommandRun) -> list[str]:
     if after.passed:
         return []
     was_red = set(before.outcomes.failed_cases if before.outcomes else ())
-    if after.outcomes and after.outcomes.failed_cases:
-        return [case for case in dict.fromkeys(after.outcomes.failed_cases) if case not in was_red]
+    red = after.outcomes.failed_cases if after.outcomes else []
+    if red and (set(red) != was_red or before.code == after.code):
+        return [case for case in dict.fromkeys(red) if case not in was_red]
     is_as_before = (before.code, before.fault) == (after.code, after.fault)
     return [] if is_as_before else [WHOLE]
 

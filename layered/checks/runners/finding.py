@@ -124,5 +124,18 @@ def unittest(project: Path) -> str | None:
 def package_script(project: Path) -> str | None:
     if "test" not in scripts_in(_text(project / "package.json")):
         return None
-    manager = (_node_install(project) or "npm").split()[0]
+    manager = _node_manager(project)
     return "bun run test" if manager == "bun" else f"{manager} test"
+
+
+def build_commands(project: Path) -> list[str]:
+    """A monorepo's packages import each other's build, so its tests need that build first."""
+    manifest = _text(project / "package.json")
+    is_monorepo = (project / "pnpm-workspace.yaml").exists() or '"workspaces"' in manifest
+    if not is_monorepo or not {"build", "test"} <= scripts_in(manifest).keys():
+        return []
+    return [f"{_node_manager(project)} run build"]
+
+
+def _node_manager(project: Path) -> str:
+    return (_node_install(project) or "npm").split()[0]

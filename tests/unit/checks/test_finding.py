@@ -1,5 +1,8 @@
+import json
+
 import pytest
 
+from layered.checks.runners.finding import build_commands
 from layered.checks.runners.table import check_command
 
 PYTEST = "pytest -q"
@@ -49,3 +52,10 @@ def test_the_test_command_is_told_from_the_files(tmp_path, monkeypatch, files, c
         (project / name).parent.mkdir(parents=True, exist_ok=True)
         (project / name).write_text(CONTENTS.get(name, ""))
     assert check_command(project) == command
+
+
+@pytest.mark.parametrize(("more", "found"), [({}, []), ({"workspaces": ["a"]}, ["npm run build"])])
+def test_only_a_monorepo_is_built_before_its_tests(tmp_path, more, found):
+    scripts = {"build": "tsc", "test": "node --test"}
+    (tmp_path / "package.json").write_text(json.dumps({"scripts": scripts, **more}))
+    assert build_commands(tmp_path) == found

@@ -1,5 +1,7 @@
 """The decisions of the comparison, as tables."""
 
+from dataclasses import replace
+
 import pytest
 
 from layered.checks.proof import rules
@@ -87,6 +89,10 @@ def test_what_went_green(before, without, after, green):
 )
 def test_regressions(before, after, regressions):
     assert rules.regressions(run(before), run(after)) == regressions
+
+
+def test_the_same_red_tests_with_another_exit_code_hide_a_new_failure():
+    assert rules.regressions(run("a-"), replace(run("a-"), code=2)) == [rules.WHOLE]
 
 
 @pytest.mark.parametrize(

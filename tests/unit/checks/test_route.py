@@ -52,6 +52,11 @@ def route_of(command, named=()):
         ("A=1 uv run python check.py | tail", "check.py"),
         ("npm test", "web/check.js"),
         ("python app.py", "app.py"),
+        ("bash -euo pipefail selftry.sh", "selftry.sh"),
+        ("python -W error check.py", "check.py"),
+        ("bash -lc 'sh selftry.sh'", "selftry.sh"),
+        ("(cd web && ls) && sh selftry.sh", "selftry.sh"),
+        ("python -m check", "check.py"),
         # These are known to be the product.
         ("make", ""),
         ("make app", ""),
