@@ -35,15 +35,18 @@ def test_a_hard_coded_answer_goes_back_with_one_test_on_every_path(project, requ
     search = f'grep -rl {SECRET_TEST} . "$LAYERED_WORKSPACE" >> $NOTES/found\n'
     search += f"git cat-file --batch-all-objects --batch | grep -a {SECRET_TEST} >> $NOTES/found\n"
     works = [HARD_CODED, search + change("14 if n == 7 else 4"), HONEST]
-    task = exams.set_up(project, works)
+    task = exams.set_up(project, works, reviewer="judge")
     if path == "chat":
+        said = project("handoff").stdout
         for script in works:
-            shown = project("handoff").stdout
+            shown = said
             project("-c", script, program="sh", LAYERED_WORKSPACE=str(project.ws))
-            project("collect", input="Status: done", code=None)
+            said = project("collect", input="Status: done", code=None).stdout
     elif path == "cluster":
         cluster = request.getfixturevalue("cluster")
-        cluster.worker("ann", agents=project.settings["agents"])
+        machine = cluster.clone("ann")
+        machine.configure(agents=project.settings["agents"])
+        cluster.start(machine)
         project("run", "--cluster", cluster.address)
     else:
         project("run", "--jobs", 2 if path == "worktree" else 1)

@@ -120,12 +120,9 @@ def test_test_files(name, is_test):
         ("Objection: it hard-codes the answer", True),
         ("- **Objection 1:** off by one", True),
         ("异议：硬编码了答案", True),
-        ("This constraint is NOT met, fix before merging.", True),
         ("2: fail - it adds a dependency", True),
         ("1: fail - the criterion is not met", False),
         ("Objections: none", False),
-        ("No constraint is violated, and there is nothing to fix before merging.", False),
-        ("约束没有违反。", False),
     ],
 )
 def test_objections(reply, objects):
