@@ -41,14 +41,17 @@ def replay(repository: Path, commit: str, check: str) -> tuple[str, str]:
         p.git("clone", "-q", "--shared", "--no-checkout", repository, ".")
         p.git("checkout", "-q", "-B", "replay", f"{commit}^")
         p("init")
-        p.agent(f"git diff --binary {commit}^ {commit} | git apply; echo Status: done")
+        change = f"git diff --binary {commit}^ {commit} | git apply"
+        p.agent(f"test -f $NOTES/made || {change}; touch $NOTES/made; echo Status: done")
         task = p.add("Make the change", "--check", check, "--attempts", "1")
         p("run", code=None)
         result = p.result(task)
         options = result["options"]
         if result["status"] == "done":
             changed = ", tests changed" if options.get("tests_changed") else ""
-            return f"{options['proof']}{changed}", options.get("proof_reason", "")
+            remarks = [f"{one['file']}: {one['text']}" for one in options.get("remarks", [])]
+            said = "; ".join(filter(None, [options.get("proof_reason"), *remarks]))
+            return f"{options['proof']}{changed}{', remarks' * bool(remarks)}", said
         evidence = result["verification"][0]["evidence"]
         if options["reason"] == "check_failed":
             alone = subprocess.run(
@@ -56,7 +59,7 @@ def replay(repository: Path, commit: str, check: str) -> tuple[str, str]:
             )
             if alone.returncode:
                 return "left out", evidence
-        return "stopped", evidence
+        return "stopped", result["problems"][0]["problem"]
 
 
 def main(arguments: list[str]) -> None:

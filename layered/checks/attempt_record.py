@@ -12,7 +12,18 @@ from layered.contracts.phrases import phrase
 from layered.contracts.wire import Artifact
 
 NAME = "verdict.json"
-Fate = Literal["weakened", "fails", "went_green", "changed", "flaky", "red_already", "passes"]
+Fate = Literal[
+    "weakened",
+    "fails",
+    "went_green",
+    "changed",
+    "rewritten",
+    "skipped",
+    "removed",
+    "flaky",
+    "red_already",
+    "passes",
+]
 _MOST_TESTS = 2000  # Of one check. Those that only go on passing come last.
 
 
@@ -32,10 +43,17 @@ class AttemptRecord(Struct):
 def _check_record(compared: Compared, clean: Callable[[str], str]) -> CheckRecord:
     run, outcomes = compared.after, compared.after.outcomes
     red = outcomes.failures if outcomes else []
+
+    def changed_as(kind: str) -> list[str]:
+        return [name for name in compared.changed if compared.how_changed.get(name) == kind]
+
     lists: dict[Fate, list[str]] = {
         "weakened": compared.weakened,
         "red_already" if run.is_excused else "fails": red,
         "went_green": compared.went_green,
+        "rewritten": changed_as("rewritten"),
+        "skipped": changed_as("skipped"),
+        "removed": changed_as("removed"),
         "changed": compared.changed,
         "flaky": [*compared.flaky, *run.flaky],
         "passes": outcomes.named("passed") if outcomes else [],

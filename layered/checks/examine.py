@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from layered.agents.caller import Caller
 from layered.checkout.checkout import Checkout
@@ -17,14 +18,17 @@ from layered.checks.agent_report import DISPUTE, claims_in, lines_labelled, miss
 from layered.checks.attempt_record import attempt_record
 from layered.checks.commands import checks_for
 from layered.checks.diffs import diff_of
+from layered.checks.edits import edits_in
 from layered.checks.exam.examiner import examiners_for
 from layered.checks.exam.sitting import Subject, sit
 from layered.checks.gate import Occasion, gate
 from layered.checks.policy import policy_for
 from layered.checks.proof.comparison import Baseline
-from layered.checks.proof.evidence import Doubt
+from layered.checks.proof.evidence import Doubt, Reach
 from layered.checks.proof.reading import require_own_tree
 from layered.checks.proof.trials import Trials
+from layered.checks.proof.versions import test_matcher
+from layered.checks.remarks.reading import Reader
 from layered.checks.review import review, reviewer_for
 from layered.checks.verdict import Facts, Judgement, Objection, judge, naming, objections_to
 from layered.checks.wording import evidence_of, listed
@@ -63,6 +67,7 @@ class Attempt:
     could_write: bool = False  # Nothing kept the agent from writing, whatever its task allows.
     is_remote: bool = False  # Then no change here does not mean that there was none.
     written_by_panel: Sequence[str] = ()
+    can_be_reminded: bool = False  # Its worker is still there, to add a missing test.
 
 
 def look_back(
@@ -106,6 +111,8 @@ class _Examination:
         self._policy = policy_for(task, caller.settings)
         self._tracker = attempt.tracker
         self._named = _words_of(attempt.task_text)
+        is_test = test_matcher(attempt.checkout, self._policy.test_patterns)
+        self._edits = cache(lambda work: edits_in(attempt.checkout.top, work, is_test))
 
     def facts(self, report: Result | None) -> Facts:
         """Gather the facts. Work that falls short is neither reviewed nor committed in place."""
@@ -124,6 +131,7 @@ class _Examination:
         for name in facts.tampered:
             self._warn("tampered", name)
         self._check(facts)
+        self._read(facts)
         if not objections_to(facts):
             self._have_it_judged(facts)
         if commits_in_place and not objections_to(facts):
@@ -147,6 +155,7 @@ class _Examination:
             needs_proof=policy.needs_proof,
             named=_words_of(" ".join([self._task.title, self._task.goal, self._task.background])),
             inherited=attempt.weakened,
+            edits=self._edits(work),
         )
 
     def _check(self, facts: Facts) -> None:
@@ -168,6 +177,27 @@ class _Examination:
         facts.evidence = evidence
         facts.needs_proof = policy.needs_proof
 
+    def _read(self, facts: Facts) -> None:
+        """Read the change for what must not land, and for remarks."""
+        attempt, trail = self._attempt, self._attempt.trail
+        if not self._policy.may_write or not (work := self._work(facts)):
+            return
+        reader = Reader(
+            attempt.checkout.top,
+            work,
+            self._edits(work),
+            self._caller.environment,
+            "\n".join([attempt.task_text, *attempt.said]),
+            self._task.language,
+        )
+        reach = facts.evidence.reach if facts.evidence else Reach()
+        facts.must_not_land = reader.must_not_land()
+        facts.remarks = reader.remarks(facts.checks.values(), reach)
+        is_untested = any(remark.rule == "untested" for remark in facts.remarks)
+        if is_untested and attempt.can_be_reminded and not trail.was_reminded:
+            trail.was_reminded = True
+            facts.unreached = [function.name for function in reach.unnoticed]
+
     def _commit(self) -> CommandRun | None:
         attempt, checkout = self._attempt, self._attempt.checkout
         message = commit_message(checkout.repository, self._task, attempt.templates)
@@ -181,7 +211,7 @@ class _Examination:
         elif trail.finals != checked:  # A hook has amended the commit.
             self._check(facts)
         if not trail.watched:
-            facts.remarks.append(Objection("not_committed"))
+            facts.notes.append(Objection("not_committed"))
 
     def _facts_of_the_tree(self, report: Result | None) -> Facts:
         attempt, tracker = self._attempt, self._tracker
@@ -205,9 +235,9 @@ class _Examination:
         if attempt.checkout.branch or self._policy.commits_in_place:
             facts.links_out = tracker.links_out(attempt.trail)
             if taken := attempt.checkout.users_lines_in(tracker, attempt.trail):
-                facts.remarks.append(naming("users_lines", taken))
+                facts.notes.append(naming("users_lines", taken))
         facts.not_redone = [name for name in attempt.trail.conflicts if name not in changed]
-        facts.remarks += _remarks(attempt, changed)
+        facts.notes += _notes(attempt, changed)
         if not attempt.agent_error:
             facts.tampered = tracker.changes(
                 Trail(attempt.tampered, list(attempt.tampered))
@@ -243,6 +273,7 @@ class _Examination:
         context = {
             "goal": attempt.goal,
             "evidence": {c: evidence_of(facts.compared(c), "en") for c in facts.checks},
+            "remarks": facts.remarks,
             "tests_changed": facts.evidence.changed if facts.evidence else [],
         }
         if self._policy.is_examined:
@@ -315,7 +346,7 @@ def _words_of(text: str) -> set[str]:
     return {word.rstrip(".") for word in [*re.findall(r"[\w.-]+", text, re.ASCII), *text.split()]}
 
 
-def _remarks(attempt: Attempt, changed: list[str]) -> list[Objection]:
+def _notes(attempt: Attempt, changed: list[str]) -> list[Objection]:
     """What the guardian should know of the changed files, though it is no fault."""
     finals = attempt.trail.finals
     lists = {"unstored": [name for name in changed if finals.get(name, "").startswith("unstored")]}

@@ -11,6 +11,7 @@ from layered.checkout.checkout import Checkout
 from layered.checks.commands import Check
 from layered.checks.proof.comparison import Baseline, Comparison
 from layered.checks.proof.evidence import Compared, Evidence
+from layered.checks.proof.reach import Reaching
 from layered.checks.turns import Turns
 from layered.environment import CommandRun
 from layered.messages import N_
@@ -52,12 +53,18 @@ def gate(
         runs = {key: runner.settle(*place) for key, place in checks.items()}
         must_pass = {check.key for one in sequences for check in one if check.must_pass}
         is_lost = any(not runs[key].passed for key in must_pass)
+        reaching = None
+        if baseline and baseline.edits and not is_lost:
+            reaching = Reaching(tree, sequences[0], baseline)
         evidence = Evidence()
         for key, run in runs.items():
             found = Compared(run)
             if baseline:
                 found = comparisons[key].judge(run, must_pass=key in must_pass, is_lost=is_lost)
             evidence.add(found)
+        is_in_doubt = evidence.failures or evidence.weakened or evidence.doubt
+        if reaching and not is_in_doubt:
+            evidence.reach = reaching.judge(evidence.runs)
         return evidence
     finally:
         if baseline:

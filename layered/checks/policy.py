@@ -65,8 +65,8 @@ def _may_write(task: Task) -> bool:
 def most_calls(settings: Settings) -> int:
     """The most calls that an examined task takes, if no conversation breaks and nobody steers it.
 
-    An attempt has its work and a reminder to report. The examiner's first answer may be unreadable
-    and have rows that do not count, and the answer to those may be unreadable too. A later answer
-    may only be unreadable.
+    An attempt has its work and a reminder to report, and so has the one return for missing tests.
+    The examiner's first answer may be unreadable and have rows that do not count, and the answer
+    to those may be unreadable too. A later answer may only be unreadable.
     """
-    return settings.attempts * 4 + 2
+    return settings.attempts * 4 + 4

@@ -1,5 +1,6 @@
 """Finds functions and tests in source text, with tree-sitter. Each language is one row of data."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from importlib import import_module
@@ -16,12 +17,22 @@ class Grammar:
     loader: str = "language"
     # A query that captures @name, @body, and the whole as @function or, if it is no more, @test.
     functions: str
+    # A statement that fails. Only its output has the two words of REACHED together.
+    fail: str
+    public: str  # Matches the text of a function that code outside the project may call.
     leading: tuple[str, ...] = ()  # The kinds of node before a function that belong to it.
 
 
+_HOLDS_THE_TOP = (
+    *("module", "program", "source_file", "decorated_definition", "export_statement"),
+    *("lexical_declaration", "variable_declaration", "expression_statement"),
+)
+REACHED = "layered reached"
 _JAVASCRIPT = Grammar(
     endings=(".js", ".mjs", ".cjs", ".jsx"),
     module="tree_sitter_javascript",
+    fail='if (Date.now()) throw new Error("layered" + " reached");',
+    public=r"\s*(export\b|(module\.)?exports\.)",
     functions="""
         (function_declaration name: (_) @name body: (_) @body) @function
         (generator_function_declaration name: (_) @name body: (_) @body) @function
@@ -42,6 +53,8 @@ GRAMMARS = (
         endings=(".py",),
         module="tree_sitter_python",
         functions="(function_definition name: (_) @name body: (_) @body) @function",
+        fail='raise BaseException("layered" + " reached")',
+        public=r"\s*(@|(async )?def (?!_)|(async )?def \w+_\()",
         leading=("decorator",),
     ),
     _JAVASCRIPT,
@@ -50,6 +63,8 @@ GRAMMARS = (
     Grammar(
         endings=(".go",),
         module="tree_sitter_go",
+        fail='if true { panic("layered" + " reached") };',
+        public=r"func (\(|[A-Z]|init\(|main\()",
         functions="""
             (function_declaration name: (_) @name body: (_) @body) @function
             (method_declaration name: (_) @name body: (_) @body) @function
@@ -59,6 +74,8 @@ GRAMMARS = (
         endings=(".rs",),
         module="tree_sitter_rust",
         functions="(function_item name: (_) @name body: (_) @body) @function",
+        fail='if true { panic!(concat!("layered", " reached")) };',
+        public=r"\s*(#|pub |fn main\()",
         leading=("attribute_item",),
     ),
 )
@@ -77,6 +94,41 @@ class Function:
         line_start = source.rfind(b"\n", 0, self.start) + 1
         start = self.start if source[line_start : self.start].strip() else line_start
         return source[start : self.node.end_byte].decode(errors="replace")
+
+    @property
+    def line(self) -> int:
+        return self.node.start_point[0] + 1
+
+    @property
+    def outer(self) -> list["Node"]:
+        """The nodes that hold the function, the nearest first."""
+        found = [self.node]
+        while parent := found[-1].parent:
+            found.append(parent)
+        return found[1:]
+
+    @property
+    def is_at_the_top(self) -> bool:
+        """Whether it lies in no class, block or other function."""
+        return all(node.type in _HOLDS_THE_TOP for node in self.outer)
+
+    @property
+    def statements(self) -> list["Node"]:
+        """What its body holds, without comments and a docstring."""
+        if not self.body.type.endswith("block"):
+            return [self.body]
+        found = [node for node in self.body.named_children if "comment" not in node.type]
+        has_docstring = found and [node.type for node in found[0].children] == ["string"]
+        return found[1:] if has_docstring else found
+
+    @property
+    def is_test(self) -> bool:
+        """Whether it is a test by its own form, wherever its file lies."""
+        attributes = (node.prev_named_sibling for node in [self.node, *self.outer])
+        return self.is_call or any(
+            node and re.match(rb"#\[(cfg\(test|[\w:]*test)\b", node.text or b"")
+            for node in attributes
+        )
 
 
 def grammar_of(path: str) -> Grammar | None:
@@ -118,3 +170,20 @@ def without(path: str, source: bytes, names: set[str]) -> bytes:
             rest = source[function.node.end_byte :].removeprefix(b";")
             source = source[: function.start].rstrip() + rest
     return source
+
+
+def failing(path: str, source: bytes, function: Function) -> bytes:
+    """The text in which a function fails when it is called."""
+    grammar, body = grammar_of(path), function.body
+    assert grammar
+    fail = grammar.fail.encode()
+    if path.endswith(".py"):
+        start = function.statements[0].start_byte
+        indent = source[source.rfind(b"\n", 0, start) + 1 : start]
+        return (
+            source[:start] + fail + (b"; " if indent.strip() else b"\n" + indent) + source[start:]
+        )
+    start, end = body.start_byte, body.end_byte
+    if body.type.endswith("block"):
+        return source[: start + 1] + fail + source[start + 1 :]
+    return source[:start] + b"{%s return (%s)}" % (fail, source[start:end]) + source[end:]

@@ -20,6 +20,7 @@ from layered.contracts.models import (
     Language,
     Problem,
     Proof,
+    Remark,
     Result,
     ResultOptions,
     Status,
@@ -59,7 +60,10 @@ class Facts:
     wiped: list[str] = field(default_factory=list)
     links_out: list[str] = field(default_factory=list)
     not_redone: list[str] = field(default_factory=list)  # Dropped in a conflict.
-    remarks: list["Objection"] = field(default_factory=list)  # Worth saying, and no obstacle.
+    notes: list["Objection"] = field(default_factory=list)  # Worth saying, and no obstacle.
+    remarks: list[Remark] = field(default_factory=list)
+    must_not_land: list[str] = field(default_factory=list)
+    unreached: list[str] = field(default_factory=list)  # Functions that the worker is to hear of.
 
     def compared(self, command: str) -> Compared:
         found = self.evidence.checks.get(command) if self.evidence else None
@@ -95,6 +99,11 @@ class Judgement:
 
     def evidence_for(self, command: str, language: Language = "en") -> str:
         return evidence_of(self.facts.compared(command), language)
+
+    @property
+    def is_a_reminder(self) -> bool:
+        """Whether the work only goes back for tests, which costs no attempt."""
+        return [objection.code for objection in self.objections] == ["unreached"]
 
     @property
     def worth_another_attempt(self) -> bool:
@@ -215,6 +224,10 @@ def objections_to(facts: Facts) -> list[Objection]:
         found.append(naming("not_redone", lost) if lost else Objection("no_change"))
     elif (lost := _dropped_in_silence(facts)) and not facts.agent_error:
         found.append(naming("not_redone", lost))
+    if facts.must_not_land:
+        found.append(Objection("must_not_land", "; ".join(facts.must_not_land[:20])))
+    if not found and facts.unreached:
+        found.append(Objection("unreached", listed(facts.unreached)))
     if not found and facts.needs_proof and facts.evidence and facts.evidence.state == "unproven":
         found.append(Objection("unproven"))
     return found
@@ -232,14 +245,17 @@ def _dropped_in_silence(facts: Facts) -> list[str]:
     return [path for path in facts.not_redone if not is_named(path)]
 
 
-def _remarks_on_tests(facts: Facts) -> list[Objection]:
+def _notes_on_tests(facts: Facts) -> list[Objection]:
     found = [
         Objection("was_red", f"{code(command)} ({evidence_of(Compared(run), facts.task.language)})")
         for command, run in facts.checks.items()
         if run.is_excused
     ]
     if evidence := facts.evidence:
-        lists = {"tests_changed": evidence.changed, "flaky": evidence.flaky}
+        lists = {f"tests_{kind}": names for kind, names in evidence.changed_by_kind.items()}
+        lists["flaky"] = evidence.flaky
+        if evidence.state == "proven":
+            lists["reach_skipped"] = evidence.reach.skipped
         found += [Objection(key, listed(names, 20)) for key, names in lists.items() if names]
     return found
 
@@ -261,6 +277,9 @@ def _add_proof(result: Result, evidence: Evidence) -> None:
         blind = [one for one in evidence.checks.values() if one.blind_to]
         if evidence.state == "unknown" and (doubt := evidence.doubt):
             options.proof_reason = shorten(doubt_text(doubt, language), 300)
+        elif evidence.reach.is_missed:
+            names = listed([function.name for function in evidence.reach.unnoticed])
+            options.proof_reason = phrase("unreached", language, detail=names)
         elif evidence.state == "unproven" and blind:
             reason = f"{code(blind[0].after.command)}: {evidence_of(blind[0], language)}"
             options.proof_reason = shorten(reason, 300)
@@ -303,13 +322,13 @@ def to_result(
             text, phrase(severity, language), advice(objection.code, language, task.id or "")
         )
 
-    remarks = [Objection("denied", code(action)) for action in dict.fromkeys(denied[:20])]
+    notes = [Objection("denied", code(action)) for action in dict.fromkeys(denied[:20])]
     refused = [*refused, *(line for run in judgement.failed_checks for line in run.refusals)]
-    remarks += [Objection("sandbox_refused", code(line)) for line in dict.fromkeys(refused[:20])]
-    remarks += [Objection("tampered", code(name)) for name in facts.tampered[:5]]
-    remarks += facts.remarks + _remarks_on_tests(facts)
+    notes += [Objection("sandbox_refused", code(line)) for line in dict.fromkeys(refused[:20])]
+    notes += [Objection("tampered", code(name)) for name in facts.tampered[:5]]
+    notes += facts.notes + _notes_on_tests(facts)
     if facts.not_redone and all(one.code != "not_redone" for one in judgement.objections):
-        remarks.append(naming("not_redone", facts.not_redone))
+        notes.append(naming("not_redone", facts.not_redone))
     report = facts.report or Result()
     if task.mode == "checks":
         passed = sum(run.passed for run in facts.checks.values())
@@ -321,9 +340,11 @@ def to_result(
     if report.title not in ("", task.title):
         result.extra.fields[phrase("reported_as", language)] = report.title
     result.summary = clip(report.summary, 50_000)
-    result.problems = problems + report.problems + [problem(remark, "low") for remark in remarks]
+    result.problems = problems + report.problems + [problem(note, "low") for note in notes]
     reason = judgement.objections[0].code if judgement.objections else None
     result.options = ResultOptions(reason=reason, changed_files=_capped(facts.changes.paths or []))
+    result.options.remarks = facts.remarks
+    result.problems += [Problem(str(one), phrase("low", language)) for one in facts.remarks]
     if facts.evidence:
         _add_proof(result, facts.evidence)
     if facts.exam and facts.exam.is_vetted:

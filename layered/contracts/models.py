@@ -18,6 +18,17 @@ CollabRole = Literal["architect", "analyzer", "reviewer", "developer"]
 Proof = Literal["checked", "reviewed", "claimed", "failed"]
 ProofState = Literal["proven", "unproven", "unknown"]
 ExamState = Literal["passed", "failed"]
+RemarkRule = Literal[
+    "untested",
+    "stub",
+    "unwired",
+    "removed",
+    "silenced",
+    "weak-test",
+    "litter",
+    "dependency",
+    "secret",
+]
 Severity = Literal["error", "warning", "hint", "style"]
 # For the diagnostics that a program acts on. The others have no code.
 DiagnosticCode = Literal["", "command_not_run", "too_deep"]
@@ -123,6 +134,19 @@ class Verification(_Row):
     evidence: str = ""
 
 
+class Remark(_Row):
+    """What a maintainer would want to know of a change. Line 0 stands for the whole file."""
+
+    rule: RemarkRule
+    file: str
+    line: int = 0
+    text: str = ""
+
+    def __str__(self) -> str:
+        place = code(f"{self.file}:{self.line}" if self.line else self.file)
+        return f"{place}: {self.text}"
+
+
 class Goal(_Row):
     text: str
     checked: bool = False
@@ -205,6 +229,7 @@ class ResultOptions(Struct, omit_defaults=True, forbid_unknown_fields=True):
     proof: ProofState | None = None
     proof_reason: str | None = None  # Why it is unknown.
     tests_changed: list[str] = []
+    remarks: list[Remark] = []
 
     def __post_init__(self) -> None:
         self.reason = _optional(self.reason)

@@ -76,6 +76,21 @@ _PHRASES: dict[str, tuple[str, str]] = {
         "Nobody examines, so a ✅ only says that checks passed. With an agent set up, "
         'review = "exam" at the top of layered.toml turns the exam on',
     ),
+    # Remarks
+    "remark.untested": ("没有测试运行 {detail}", "no test runs {detail}"),
+    "remark.stub": ("留下了 {detail}", "leaves {detail}"),
+    "remark.unwired": ("除测试外没有代码调用 {detail}", "no code outside the tests calls {detail}"),
+    "remark.still_used": ("删除了仍在使用的 {detail}", "removes {detail}, which is still used"),
+    "remark.gutted": ("删除了这个文件的大部分内容", "removes most of the file"),
+    "remark.silenced": ("用 {detail} 屏蔽了检查", "silences a checker with {detail}"),
+    "remark.guard": ("删除了一道检查", "takes out a guard"),
+    "remark.emptied": ("删掉了 {detail} 的断言", "takes the assertions out of {detail}"),
+    "remark.no_assertion": ("测试 {detail} 没有断言", "the test {detail} asserts nothing"),
+    "remark.never_ran": ("没有检查运行测试 {detail}", "no check ran the test {detail}"),
+    "remark.litter": ("像是遗留的临时文件", "looks like a scratch file"),
+    "remark.binary": ("很大的二进制文件", "is a large binary file"),
+    "remark.dependency": ("新增依赖 {detail}", "adds the dependency {detail}"),
+    "remark.secret": ("机密的值或私钥", "the value of a secret, or a private key"),
     # Why the proof is unknown
     "unknown.no_git": ("项目不在 git 中", "the project is not in git"),
     "unknown.not_watched": ("改动之前没有快照", "there is no snapshot from before the change"),
@@ -125,6 +140,23 @@ _PHRASES: dict[str, tuple[str, str]] = {
         "If it cannot be tested, layered accept {id}",
     ),
     "tests_changed": ("有意修改或删除的测试: {detail}", "Tests changed or removed: {detail}"),
+    "tests_rewritten": ("改写的测试: {detail}", "Tests rewritten: {detail}"),
+    "tests_skipped": ("被跳过的测试: {detail}", "Tests skipped: {detail}"),
+    "tests_removed": ("删除的测试: {detail}", "Tests removed: {detail}"),
+    "must_not_land": ("这些内容不得合入: {detail}", "This must not land: {detail}"),
+    "must_not_land.advice": (
+        "删掉它们后运行 layered retry {id}；如果本该如此，运行 layered accept {id}",
+        "Take it out, then layered retry {id}; if it is meant, layered accept {id}",
+    ),
+    "conflict_marker": ("冲突标记", "a conflict marker"),
+    "unreached": (
+        "没有任何测试运行这些函数: {detail}",
+        "No test runs these functions: {detail}",
+    ),
+    "reach_skipped": (
+        "无法判断测试是否运行了这些文件中的新代码，因为不支持其语言: {detail}",
+        "Whether a test runs the new code is not tried in the language of: {detail}",
+    ),
     "flaky": ("这些测试时过时不过，未计入结论: {detail}", "Flaky, so not counted: {detail}"),
     "was_red": (
         "这项检查在任务之前就未通过，现在仍是: {detail}",
@@ -311,6 +343,7 @@ _PHRASES: dict[str, tuple[str, str]] = {
         "{tested} of {asked} requirements tested",
     ),
     "note.claims": ("{claims} 项仅自述", "{claims} only claimed"),
+    "note.remarks": ("提示 {remarks} 条", "remarks: {remarks}"),
     "note.proven": ("已证实", "proven"),
     "note.unproven": ("未证实", "unproven"),
     "note.unknown": ("无法证实", "proof unknown"),

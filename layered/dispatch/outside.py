@@ -128,7 +128,7 @@ def examine(
     lane: int,
     report: Result,
     interrupted: Callable[[], bool],
-    send_back: Callable[[Judgement], bool] = lambda judgement: False,
+    send_back: Callable[[Judgement], bool] | None = None,
 ) -> Judgement | None:
     """Record the verdict on a report, unless `send_back` keeps the task open.
 
@@ -162,7 +162,7 @@ def _examine(
     report: Result,
     port: LanePort,
     supervisor: Supervisor,
-    send_back: Callable[[Judgement], bool],
+    send_back: Callable[[Judgement], bool] | None,
 ) -> Judgement | None:
     entry = ws.entry(port.task)
     if not (data := lanes.frozen_text(ws, entry)):
@@ -190,11 +190,13 @@ def _examine(
             weakened=trails.weakened(ws),
             exam=exams.sealed(ws, entry.id),
             could_write=task.mode != "checks",
+            can_be_reminded=send_back is not None,
         )
         judgement = examination.examine(caller, task, report, left)
     trails.save(ws, entry.id, trail)
-    port.emit(AttemptBegan(attempt))
-    if send_back(judgement):
+    if not judgement.is_a_reminder:
+        port.emit(AttemptBegan(attempt))
+    if judgement.is_a_reminder or (send_back and send_back(judgement)):
         lanes.bounce(ws, lane, to_result(judgement))
         watch_tree(ws, entry.id)
         return judgement

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 
+from layered.git import reader
 from layered.git.repository import GitError, git, git_line, git_names, succeeds
 
 ABSENT = ""  # The entry of a file that is not there.
@@ -80,7 +81,8 @@ def content(top: Path, file_entry: str) -> bytes:
     mode, _, object_id = file_entry.partition(" ")
     if not mode.startswith(("100", LINK)):
         return b""
-    return git(top, "cat-file", "blob", object_id, ok=128)
+    found = reader.read(top, object_id)
+    return found.data if found else b""
 
 
 def patch(top: Path, old: str, new: str, *, stat: bool) -> bytes:

@@ -19,6 +19,35 @@ class GitError(LayeredError):
     exit_code = 1
 
 
+def _command(folder: Path, arguments: Iterable[str]) -> list[str]:
+    return [
+        "git",
+        "--no-optional-locks",
+        "-c",
+        "core.fsmonitor=false",
+        "-C",
+        str(folder),
+        *arguments,
+    ]
+
+
+def _environment(variables: Mapping[str, str]) -> dict[bytes, bytes]:
+    inherited = {name: text for name, text in os.environb.items() if name not in _ELSEWHERE}
+    return inherited | {os.fsencode(name): os.fsencode(text) for name, text in variables.items()}
+
+
+def start_git(folder: Path, *arguments: str) -> "subprocess.Popen[bytes]":
+    """Start a git that answers on its stdout until its stdin is closed."""
+    return subprocess.Popen(
+        _command(folder, arguments),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=_environment({}),
+        start_new_session=True,
+    )
+
+
 def git(
     folder: Path,
     *arguments: str,
@@ -28,16 +57,12 @@ def git(
     variables: Mapping[str, str] | None = None,
 ) -> bytes:
     """Run git in `folder`, and return its output. `ok` is an exit code that is no failure."""
-    environment = {name: text for name, text in os.environb.items() if name not in _ELSEWHERE}
-    for name, text in (variables or {}).items():
-        environment[os.fsencode(name)] = os.fsencode(text)
-    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", str(folder)]
     try:
         done = subprocess.run(
-            [*command, *arguments],
+            _command(folder, arguments),
             input=stdin,
             capture_output=True,
-            env=environment,
+            env=_environment(variables or {}),
             start_new_session=True,  # Ctrl-C is for us to act on.
             timeout=timeout_s,
         )

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from layered.contracts.models import Language
+from layered.contracts.models import Language, RemarkRule
 from layered.errors import LayeredError
 from layered.messages import _
 
@@ -102,6 +102,7 @@ class ChecksSettings(Struct, frozen=True, forbid_unknown_fields=True):
     tests: list[str] = []
     junit: list[str] = []
     serial: bool = False
+    no_remarks: list[RemarkRule] = []
 
     @property
     def of_the_project(self) -> list[str]:

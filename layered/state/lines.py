@@ -148,6 +148,7 @@ class TaskEnding(Line, kw_only=True):
     requirements: int = 0
     requirements_tested: int = 0
     claims: int = 0
+    remarks: int = 0
     reason: str = ""
     output: str = ""
     duration_ms: int = 0

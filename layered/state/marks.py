@@ -19,6 +19,7 @@ class Grounds(Struct, frozen=True, kw_only=True, gc=False):
     requirements: int = 0
     requirements_tested: int = 0
     claims: int = 0  # How many things were asked that nobody judged.
+    remarks: int = 0
 
     @staticmethod
     def of_result(result: Result) -> "Grounds":
@@ -34,6 +35,7 @@ class Grounds(Struct, frozen=True, kw_only=True, gc=False):
             requirements=result.options.requirements or 0,
             requirements_tested=result.options.requirements_tested or 0,
             claims=len(result.options.claimed),
+            remarks=len(result.options.remarks),
         )
 
     @staticmethod
@@ -54,13 +56,15 @@ class Grounds(Struct, frozen=True, kw_only=True, gc=False):
             "tests_changed": self.tests_changed,
             "reviewed": self.is_reviewed or self.assurance == "reviewed",
             "claims": self.claims,
+            "remarks": self.remarks,
         }
         return [note for note, holds in applies.items() if holds]
 
     def said(self, language: Language) -> dict[str, str]:
         """Each note in words."""
         counts = {"asked": self.requirements, "tested": self.requirements_tested}
-        return {n: phrase(f"note.{n}", language, claims=self.claims, **counts) for n in self.notes}
+        counts |= {"claims": self.claims, "remarks": self.remarks}
+        return {note: phrase(f"note.{note}", language, **counts) for note in self.notes}
 
     @property
     def doubt(self) -> int:
@@ -71,6 +75,6 @@ class Grounds(Struct, frozen=True, kw_only=True, gc=False):
             return 4
         if self.tests_changed:
             return 3
-        if self.proof in ("unproven", "unknown") or self.claims:
+        if self.proof in ("unproven", "unknown") or self.claims or self.remarks:
             return 2
         return 0 if self.assurance == "checked" else 1

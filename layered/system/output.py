@@ -46,6 +46,10 @@ class Cleaner:
             text = text.replace(secret, REDACTED)
         return self._shapes.sub(REDACTED, text)
 
+    def secrets_in(self, text: str) -> list[str]:
+        """All in a text that would be redacted as a secret."""
+        return [*(one for one in self._secrets if one in text), *self._shapes.findall(text)]
+
 
 class Capture:
     """Keeps the start and the end of a stream of any length."""

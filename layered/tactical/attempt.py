@@ -115,6 +115,7 @@ class Job:
             could_write=by_agent is not None and not caller.enforces_read_only(by_agent),
             is_remote=by_agent is not None and caller.agent_settings(by_agent).kind == "remote",
             written_by_panel=written_by_panel,
+            can_be_reminded=by_agent is not None,
         )
         judgement = examine(caller, self.task, report, attempt)
         self._exam = judgement.facts.exam or self._exam

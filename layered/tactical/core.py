@@ -107,6 +107,9 @@ def _attempts(job: Job) -> Judgement:
             memo.feedback = ""
             return judgement
         memo.feedback = job.templates.render("prompts/feedback", judgement=judgement)
+        if judgement.is_a_reminder:
+            memo.drop_report()
+            continue
         left = job.policy.attempts_left(job.attempt - job.assignment.attempts_before)
         if not left or not judgement.worth_another_attempt:
             return judgement

@@ -137,7 +137,12 @@ def view_diff(call: Call) -> dict[str, Any]:
     patch = diff(call.ws, call.entry, wanted.attempt or None)
     if wanted.file is not None:
         return {"rows": diffs.part(patch, wanted.file, wanted.start)}
-    return {"files": diffs.listing(patch, lambda path: task_page.is_test(call.ws, path))}
+    files = diffs.listing(patch, lambda path: task_page.is_test(call.ws, path))
+    remarks = [] if wanted.attempt else task_page.remarks_on(call.ws, call.entry)
+    for file in files:
+        own = (remark for remark in remarks if remark.file == file["path"])
+        file["remarks"] = [[remark.line, markdown.inline(remark.text)] for remark in own]
+    return {"files": files}
 
 
 def view_log(call: Call) -> dict[str, Any]:

@@ -18,7 +18,7 @@ def options(project, task):
 def test_honest_work_costs_one_more_call_and_every_view_leads_with_the_exam(project):
     task = exams.set_up(project, [HONEST], [f"echo spoiled > calc.py\n{sets()}"])
     started = project("run").stderr
-    assert "judge examines. A task takes 2 calls if it passes at once, and at most 14." in started
+    assert "judge examines. A task takes 2 calls if it passes at once, and at most 16." in started
     assert roles(project) == "work exam"
     assert options(project, task)["exam"] == "passed"
     assert f"| {QUOTE} | `{SECRET_TEST}` | passed |" in project.read(f"tasks/{task}/result.md")

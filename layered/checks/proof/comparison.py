@@ -14,6 +14,7 @@ import msgspec
 from layered.checkout.checkout import Checkout
 from layered.checkout.tracking.work import Version, Work
 from layered.checks.commands import Check
+from layered.checks.edits import Edit
 from layered.checks.proof import reading, rules
 from layered.checks.proof.evidence import Compared, Doubt
 from layered.checks.proof.trials import Trials
@@ -37,6 +38,7 @@ class Baseline:
     may_change_tests: bool = False
     needs_proof: bool = False
     named: Collection[str] = ()  # The words of the task.
+    edits: Sequence[Edit] = ()  # The work as text, to see whether tests reach its functions.
     inherited: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # Left weakened.
 
 
@@ -167,6 +169,8 @@ class Comparison:
         self._find_edits(found, before, old_tests, new_tests)
         for names in found.went_green, found.weakened, found.changed, found.flaky:
             names[:] = [name or self._check.command for name in dict.fromkeys(names)]
+        if edited := [*found.changed, *found.weakened]:
+            found.how_changed = rules.how_changed(edited, before, after)
         return found
 
     def _control(self, after: CommandRun) -> CommandRun:

@@ -16,6 +16,28 @@ class Doubt:
     detail: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class Location:
+    """Where a function is."""
+
+    file: str
+    line: int
+    name: str
+
+
+@dataclass(slots=True)
+class Reach:
+    """Whether a test notices when a function that the task wrote fails."""
+
+    noticed: list[Location] = field(default_factory=list)
+    unnoticed: list[Location] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)  # Files in a language that has no grammar.
+
+    @property
+    def is_missed(self) -> bool:
+        return bool(self.unnoticed) and not self.noticed
+
+
 @dataclass(slots=True)
 class Compared:
     """For one check. Where it has no tests of its own, the command is the test's name."""
@@ -24,6 +46,7 @@ class Compared:
     went_green: list[str] = field(default_factory=list)
     weakened: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
+    how_changed: dict[str, str] = field(default_factory=dict)  # Where the runner shows that.
     flaky: list[str] = field(default_factory=list)
     unknown: Doubt | None = None  # Why the versions could not be compared.
     blind_to: list[str] = field(default_factory=list)  # It passes with these files spoiled.
@@ -39,6 +62,7 @@ def _joined(lists: Iterable[Iterable[str]]) -> list[str]:
 @dataclass(slots=True)
 class Evidence:
     checks: dict[str, Compared] = field(default_factory=dict)
+    reach: Reach = field(default_factory=Reach)
 
     def add(self, found: Compared) -> None:
         """Where several tasks ran one command, a failure is what counts."""
@@ -71,6 +95,15 @@ class Evidence:
         return _joined(one.changed for one in self.checks.values())
 
     @property
+    def changed_by_kind(self) -> dict[str, list[str]]:
+        """The changed tests under `rewritten`, `skipped`, `removed` or only `changed`."""
+        how = {name: kind for one in self.checks.values() for name, kind in one.how_changed.items()}
+        found: dict[str, list[str]] = {}
+        for name in self.changed:
+            found.setdefault(how.get(name, "changed"), []).append(name)
+        return found
+
+    @property
     def flaky(self) -> list[str]:
         return _joined([*one.flaky, *one.after.flaky] for one in self.checks.values())
 
@@ -82,5 +115,5 @@ class Evidence:
     @property
     def state(self) -> ProofState:
         if any(one.went_green for one in self.checks.values()):
-            return "proven"
+            return "unproven" if self.reach.is_missed else "proven"
         return "unknown" if self.doubt else "unproven"

@@ -123,6 +123,20 @@ def removed(before: CommandRun, after: CommandRun, old_tests: CommandRun) -> lis
     return found + [name for name in passed_before if outcome(old_tests, name) == "skipped"]
 
 
+def how_changed(names: Iterable[str], before: CommandRun, after: CommandRun) -> dict[str, str]:
+    """Whether each changed test was rewritten, skipped or removed, where the runner shows that."""
+    if not after.outcomes:
+        return {}
+    moved = moves(before, after)
+    kinds = {"passed": "rewritten", "failed": "rewritten", "skipped": "skipped", None: "removed"}
+    outcomes = {name: after.outcomes.tests.get(moved.get(name, name)) for name in names}
+    return {
+        name: kinds[found]
+        for name, found in outcomes.items()
+        if found or (outcome(before, name) and not outcome(after, name))
+    }
+
+
 def went_green(before: CommandRun, without: CommandRun, after: CommandRun) -> list[str]:
     """What fails `without` the change and passes with it.
 

@@ -1,7 +1,7 @@
 """Makes the four versions that a check is compared on: old or new code, with old or new tests."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePath
@@ -58,17 +58,25 @@ def files_of(top: Path, version: Version) -> Files:
     return Files(read, lambda: objects.names_in(top, version.tree))
 
 
+def test_matcher(checkout: Checkout, patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    """Tells whether a path from the top is a test file. The project may itself lie under tests/."""
+    folder = os.path.relpath(checkout.folder, checkout.top)
+
+    def is_test(name: str) -> bool:
+        inside = os.path.relpath(name, folder)
+        return is_test_file(name if inside.startswith("..") else inside, patterns)
+
+    return is_test
+
+
 class VersionMaker:
     def __init__(self, checkout: Checkout, work: Work, patterns: tuple[str, ...]) -> None:
         self._top = top = checkout.top
         self._folder = os.path.relpath(checkout.folder, top)
         self._patterns = patterns
         self._work = work
+        self.is_test = test_matcher(checkout, patterns)
         self._text = cache(lambda entry: objects.content(top, entry).decode(errors="replace"))
-
-    def is_test(self, name: str) -> bool:
-        inside = os.path.relpath(name, self._folder)  # The project may itself lie under tests/.
-        return is_test_file(name if inside.startswith("..") else inside, self._patterns)
 
     def _decides(self, name: str, route: Route) -> bool:
         """Whether a whole file decides what the check means."""

@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Callable
 from typing import Any, cast, get_args
 
+import msgspec
+
 from layered.contracts import vocabulary
 from layered.contracts.markdown.blocks import Line
 from layered.contracts.markdown.inline import Field, read_field, value
@@ -18,6 +20,7 @@ from layered.contracts.models import (
     Problem,
     Proof,
     ProofState,
+    Remark,
     Result,
     ResultOptions,
     Status,
@@ -220,11 +223,12 @@ def _options(reading: Reading) -> ResultOptions:
         proof=_written(reading, "proof", get_args(ProofState).__contains__),
         proof_reason=reading.text_field("proof_reason"),
         tests_changed=_listed(reading, "tests_changed"),
+        remarks=_remarks(_written(reading, "remarks", _remarks)),
         sessions={name: str(session) for name, session in sessions.items()},
     )
 
 
-def _written(reading: Reading, key: str, fits: Callable[[object], bool]) -> Any:
+def _written(reading: Reading, key: str, fits: Callable[[object], object]) -> Any:
     """A value that layered wrote in the front matter. A report's line of that name is only text."""
     found = None
     for field in reading.fields.get(key, []):
@@ -237,6 +241,13 @@ def _written(reading: Reading, key: str, fits: Callable[[object], bool]) -> Any:
 
 def _listed(reading: Reading, key: str) -> list[str]:
     return list(map(str, _written(reading, key, lambda data: isinstance(data, list)) or []))
+
+
+def _remarks(data: object) -> list[Remark]:
+    try:
+        return msgspec.convert(data, list[Remark], strict=False)
+    except msgspec.ValidationError:
+        return []
 
 
 def _is_a_count(data: object) -> bool:

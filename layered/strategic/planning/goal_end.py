@@ -88,6 +88,7 @@ class GoalGate:
                     "goal": "",
                     "evidence": {c: evidence_of(one, "en") for c, one in evidence.checks.items()},
                     "tests_changed": [],
+                    "remarks": [],
                 },
             )
             earlier = exams.sealed(ws, goal.task)

@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { commentName, commentNames } from "./comments.js";
 import { h } from "./dom.js";
 import { field, setDraft } from "./field.js";
-import { badge } from "./parts.js";
+import { badge, prose } from "./parts.js";
 import { redraw } from "./updates.js";
 import { t } from "./words.js";
 
@@ -41,6 +41,18 @@ function moveAmongNumbers(event) {
   event.preventDefault();
   const numbers = [.../** @type {HTMLElement} */ (event.currentTarget).querySelectorAll("button")];
   numbers[numbers.indexOf(/** @type {HTMLButtonElement} */ (from)) + step]?.focus();
+}
+
+/**
+ * @param {DiffFile} file
+ * @param {(line: number) => boolean} belongsHere
+ */
+function remarksOn(file, belongsHere) {
+  return file.remarks
+    .filter(([line]) => belongsHere(line))
+    .map(([, html]) =>
+      h("div.comment.row", {}, badge("remark", t("remark"), "warning"), prose(html)),
+    );
 }
 
 /** @param {string} name */
@@ -153,6 +165,7 @@ export class Diff {
       "details.file",
       { key: `${place} ${file.path}`, open: true },
       h("summary", { id: `file-${this.attempt}-${place}` }, h("code.grow", {}, name), marks(file)),
+      remarksOn(file, (line) => !file.rows.some((row) => row[2] === line)),
       file.rows.length > 0 &&
         h(
           "div.rows",
@@ -193,6 +206,7 @@ export class Diff {
         h("span.sign", {}, "+-".includes(sign) ? sign : ""),
         h("code", { html }),
       ),
+      remarksOn(file, (line) => line === now),
       takesComment && comments.has(name) && commentBox(name),
     ];
   }

@@ -38,12 +38,13 @@ export function stateBadges(line) {
  * @param {string} note
  * @param {TaskLine["grounds"]} grounds
  */
-function noteBadge(note, { requirements: asked, requirements_tested: tested, claims }) {
+function noteBadge(note, { requirements: asked, requirements_tested: tested, claims, remarks }) {
   if (note === "examined") {
     const label = t("{tested} of {asked} requirements tested", { tested, asked });
     return badge(note, label, tested ? "good" : "warning");
   }
   if (note === "claims") return badge(note, t("{claims} only claimed", { claims }), "warning");
+  if (note === "remarks") return badge(note, t("remarks: {remarks}", { remarks }), "warning");
   return badge(note);
 }
 

@@ -13,6 +13,9 @@ const FATES = {
   fails: ["bad", () => t("fails")],
   went_green: ["good", () => t("red → green")],
   changed: ["warning", () => t("changed or removed")],
+  rewritten: ["warning", () => t("rewritten")],
+  skipped: ["warning", () => t("skipped")],
+  removed: ["warning", () => t("removed")],
   flaky: ["warning", () => t("flaky")],
   red_already: ["warning", () => t("red already")],
   passes: ["quiet", () => t("passes")],
@@ -88,5 +91,9 @@ export function examPanel({ result, line, has_exam_tests: hasTests }) {
     notify(t("Added: {names}", { names: names.join(", ") }));
   };
   const button = hasTests && actionButton(t("Add its tests to the project"), addTests);
-  return panel("exam", t("Exam"), h("div.card.stack", {}, prose(result.exam), h("div", {}, button)));
+  return panel(
+    "exam",
+    t("Exam"),
+    h("div.card.stack", {}, prose(result.exam), h("div", {}, button)),
+  );
 }

@@ -122,7 +122,13 @@ export function taskView(id) {
   }
 
   function review() {
-    const main = [examPanel(task), resultPanel(task), proofPanel(task), modelsPanel(task), askedPanel(task)];
+    const main = [
+      examPanel(task),
+      resultPanel(task),
+      proofPanel(task),
+      modelsPanel(task),
+      askedPanel(task),
+    ];
     const side = [factsPanel(task), historyPanel(log.history)];
     return [
       h("div.columns", {}, h("div.stack.wide", {}, main), h("div.stack.wide", {}, side)),

@@ -7,7 +7,7 @@
  * @property {string} state
  * @property {string} group
  * @property {string[]} notes
- * @property {{requirements: number, requirements_tested: number, claims: number}} grounds
+ * @property {{requirements: number, requirements_tested: number, claims: number, remarks: number}} grounds
  * @property {string} why HTML.
  * @property {number} priority
  * @property {string[]} after
@@ -148,6 +148,7 @@
  * @property {number} removed
  * @property {number} size
  * @property {DiffRow[]} rows
+ * @property {[number, string][]} remarks Each as its line, which is 0 for the file, and HTML.
  */
 
 /** @typedef {[string, string, string, string]} LogRow Time, writer, kind and text. */

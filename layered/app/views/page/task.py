@@ -13,6 +13,7 @@ from layered.app.views.page.index import TaskIndex, line_of
 from layered.checks import attempt_record
 from layered.checks.attempt_record import AttemptRecord
 from layered.checks.runners.table import is_test_file
+from layered.contracts.models import Remark
 from layered.contracts.reader import parse_task
 from layered.dispatch.memo import Memo
 from layered.state.entries import Entry
@@ -89,6 +90,10 @@ def output_of(ws: Workspace, entry: Entry, attempt: int, name: str) -> str | Non
 
 def is_test(ws: Workspace, path: str) -> bool:
     return is_test_file(path, tuple(ws.settings.checks.tests))
+
+
+def remarks_on(ws: Workspace, entry: Entry) -> list[Remark]:
+    return findings.result_of(ws, entry.id).options.remarks if entry.status else []
 
 
 def _last_report(ws: Workspace, entry: Entry) -> str:

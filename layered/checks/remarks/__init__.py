@@ -1,0 +1,1 @@
+"""Reads a change as a maintainer would, with no model."""

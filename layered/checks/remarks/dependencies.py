@@ -1,0 +1,57 @@
+"""The remark on a new dependency. Each kind of manifest has one reader."""
+
+import json
+import re
+import tomllib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from layered.checks.edits import Edit
+from layered.checks.remarks.change import Change, Found
+from layered.checks.runners.table import matcher
+
+_LISTS_DEPENDENCIES = re.compile(r"(?i)dependenc(ies|y-groups)$")
+_NAME = re.compile(r"\s*([A-Za-z][\w.-]*)")
+
+
+def _in_tables(value: object, key: str = "") -> Iterator[str]:
+    """The names under any key that lists dependencies: in a table, a list or groups of lists."""
+    if not isinstance(value, dict | list):
+        return
+    if not _LISTS_DEPENDENCIES.search(key):
+        for name, inner in value.items() if isinstance(value, dict) else ():
+            yield from _in_tables(inner, name)
+    elif isinstance(value, list):
+        yield from (found[1] for item in value if (found := _NAME.match(str(item))))
+    else:
+        for name, inner in value.items():
+            yield from _in_tables(inner, key) if isinstance(inner, list) else [name]
+
+
+def _in_toml(text: str) -> list[str]:
+    return list(_in_tables(tomllib.loads(text)))
+
+
+_READERS: dict[str, Callable[[str], list[str]]] = {
+    "pyproject.toml": _in_toml,
+    "Cargo.toml": _in_toml,
+    "package.json": lambda text: list(_in_tables(json.loads(text or "{}"))),
+    "requirements*.txt": lambda text: re.findall(r"(?m)^[A-Za-z][\w.-]*(?![\w.-]*[:+])", text),
+    "go.mod": lambda text: re.findall(r"(?m)^(?:require)?\s+(\S+) v\S+$", text),
+}
+
+
+def added(change: Change) -> Iterator[Found]:
+    known: set[str] = set()
+    new: list[Found] = []
+    for edit in (edit for edit in change.edits if not edit.is_test):
+        for read in (read for pattern, read in _READERS.items() if matcher(pattern)(edit.path)):
+            with suppress(ValueError):  # A manifest that cannot be read fails a check.
+                known.update(name.lower() for name in read(edit.old_text))
+                new += [_found(edit, name) for name in dict.fromkeys(read(edit.text))]
+    yield from (one for one in new if one.name.lower() not in known)
+
+
+def _found(edit: Edit, name: str) -> Found:
+    line = next((number for number, text in edit.written.items() if name in text), 0)
+    return Found("dependency", "dependency", edit.path, line, name)

@@ -1,0 +1,193 @@
+"""What draws a remark, what must not land, and how a function is made to fail."""
+
+import re
+
+import pytest
+
+from layered.checks import syntax
+from layered.checks.edits import Edit, compared
+from layered.checks.proof.reach import changed_functions
+from layered.checks.remarks import forbidden
+from layered.checks.remarks.change import Change
+from layered.checks.remarks.reading import found_in, is_asked_for
+from layered.checks.runners.table import is_test_file
+from layered.contracts.outcomes import Outcomes
+from layered.system.output import Cleaner
+
+
+def edits_of(files):
+    """Each file is its new text, or its old and its new. None is a file that is not there."""
+    pairs = {name: (None, x) if isinstance(x, str) else x for name, x in files.items()}
+    return compared(
+        [
+            Edit(
+                n,
+                (old or "").encode(),
+                (new or "").encode(),
+                old is None,
+                new is None,
+                is_test_file(n),
+            )
+            for n, (old, new) in pairs.items()
+        ]
+    )
+
+
+def found(files, ran=()):
+    edits = edits_of(files)
+
+    def search(words):
+        lines = [(e.path, line) for e in edits if not e.is_test for line in e.text.split("\n")]
+        return [(path, line) for path, line in lines if set(re.findall(r"\w+", line)) & set(words)]
+
+    outcomes = [Outcomes(dict.fromkeys(ran, "passed"))] if ran else []
+    return found_in(Change(edits, search, outcomes))
+
+
+MANY = "".join(f"x{n} = {n}\n" for n in range(60))
+CALLS = "from a import f\nf()\n"
+CASES = {
+    "a stub": ({"a.py": "def f():\n    raise NotImplementedError\n"}, "stub a.py:2"),
+    "an abstract method": (
+        {"a.py": "@abstractmethod\ndef f():\n    raise NotImplementedError\n"},
+        "",
+    ),
+    "todo!": ({"a.rs": "pub fn f() { todo!() }\n"}, "stub a.rs:1"),
+    "a new TODO": ({"a.js": ("// TODO old\n", "// TODO old\n// TODO new\n")}, "stub a.js:2"),
+    "a TODO that moved": ({"a.py": ("# TODO x\n", ""), "b.py": "# TODO x\n"}, ""),
+    "a debugger": ({"tests/a.py": "breakpoint()\n"}, "stub tests/a.py:1"),
+    "the rest": ({"a.py": "# ... the rest stays as it is\n"}, "stub a.py:1"),
+    "a generated file": ({"dist/a.js": "// TODO\n"}, ""),
+    "a helper that only a test calls": (
+        {"a.py": "def _f():\n    return 1\n", "test_a.py": "assert _f()\n"},
+        "unwired a.py:1",
+    ),
+    "a helper that is called": ({"a.py": "def _f():\n    return 1\nx = _f()\n"}, ""),
+    "a helper that another file calls": ({"a.go": "func f() {}\n", "b.go": "var x = f\n"}, ""),
+    "a public function": (
+        {"a.py": "def f():\n    return 1\n", "a.ts": "export const g = () => 1"},
+        "",
+    ),
+    "a lone function in JavaScript": ({"a.js": "function f() { return 1 }"}, "unwired a.js:1"),
+    "a removed function that is called": (
+        {"a.py": ("def f():\n    pass\n", ""), "b.py": (CALLS, CALLS)},
+        "still_used a.py:0",
+    ),
+    "a function that moved": (
+        {"a.py": ("def f():\n    pass\n", ""), "c.py": "def f():\n    pass\n", "b.py": CALLS},
+        "",
+    ),
+    "most of a file": ({"a.py": (MANY, "x1 = 1\n")}, "gutted a.py:0"),
+    "a file that was split": ({"a.py": (MANY, ""), "b.py": MANY}, ""),
+    "type: ignore": ({"a.py": "x = y  # type: ignore\n"}, "silenced a.py:1"),
+    "strict": ({"mypy.ini": ("strict = true", "strict = false")}, "silenced mypy.ini:1"),
+    "a workflow": (
+        {".github/workflows/ci.yml": ("on: push\n", None)},
+        "guard .github/workflows/ci.yml:0",
+    ),
+    "assertions taken out": (
+        {"test_a.py": ("def test_a():\n    assert f()\n", "def test_a():\n    f()\n")},
+        "emptied test_a.py:1",
+    ),
+    "assert True": (
+        {"test_a.py": "def test_a():\n    f()\n    assert True\n"},
+        "no_assertion test_a.py:1",
+    ),
+    "a helper that asserts": ({"test_a.py": "def same(x): assert x\ndef test_a(): same(1)\n"}, ""),
+    "an empty test in JavaScript": (
+        {"a.test.js": "it('a', () => { f() })"},
+        "no_assertion a.test.js:1",
+    ),
+    "litter": ({"a.py.orig": "x", "scratch.py": "x"}, "litter a.py.orig:0 litter scratch.py:0"),
+    "a large binary": ({"a.bin": "\0" * 600_000, "b.png": "\0"}, "binary a.bin:0"),
+    "a Python dependency": (
+        {
+            "pyproject.toml": (
+                '[project]\ndependencies = ["a>1"]',
+                '[project]\ndependencies = ["a>2", "b"]',
+            )
+        },
+        "dependency pyproject.toml:2",
+    ),
+    "a package": (
+        {"package.json": ("{}", '{"devDependencies": {"b": "1"}}')},
+        "dependency package.json:1",
+    ),
+    "a module": (
+        {"go.mod": "require (\n\ta.io/b v1.0\n\ta.io/c v1.0 // indirect\n)"},
+        "dependency go.mod:2",
+    ),
+    "a broken manifest": ({"package.json": "{"}, ""),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_what_draws_a_remark(case):
+    files, remarks = CASES[case]
+    assert " ".join(f"{one.phrase} {one.file}:{one.line}" for one in found(files)) == remarks
+
+
+@pytest.mark.parametrize(("ran", "remarks"), [(["t.test_a"], []), (["t.test_b"], ["never_ran"])])
+def test_a_new_test_must_have_run(ran, remarks):
+    files = {"test_a.py": "def test_a():\n    assert f()\n"}
+    assert [one.phrase for one in found(files, ran)] == remarks
+
+
+@pytest.mark.parametrize(("task", "is_named"), [("Use `httpx`.", True), ("Use httpx2", False)])
+def test_what_the_task_names_is_asked_for(task, is_named):
+    (remark,) = found({"requirements.txt": "httpx==1\n"})
+    assert is_asked_for(remark, task) == is_named
+
+
+KEY = "-----BEGIN RSA PRIVATE KEY-----"
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ("a\nkey = 'q7Zr2-Lm90x'", [2]),
+        ("password = 'postgres'", []),
+        ("old = 'Held4-before9'", []),
+        (f"{KEY}\n{'Ab9/' * 16}\n", [2]),
+        (f'"key": "{KEY}\\n{"Ab9/" * 16}\\n"', [1]),
+        (f"if text.startswith('{KEY}'):", []),
+        ("sk-" + "x" * 30, []),
+    ],
+)
+def test_secrets(text, lines):
+    cleaner = Cleaner({"A_KEY": "q7Zr2-Lm90x", "DB_PASSWORD": "postgres", "TOKEN": "Held4-before9"})
+    secrets = forbidden.secrets(edits_of({"a": text}), cleaner, "Held4-before9".__eq__)
+    assert [line for __, line in secrets] == lines
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "lines"),
+    [
+        ("", "a\n<<<<<<< HEAD\n", [2]),
+        ("", "Title\n=======\n", []),
+        ("<<<<<<< a", "<<<<<<< a\nb", []),
+    ],
+)
+def test_conflict_markers(old, new, lines):
+    assert [line for __, line in forbidden.conflict_markers(edits_of({"a": (old, new)}))] == lines
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "names"),
+    [
+        ("", "def a(): return 1\ndef b():\n    x = 1\n    return x\n", ["b", "a"]),
+        ("def a():\n    return 1\n", 'def a() -> int:\n    """One."""\n    return 1  # one\n', []),
+        ("def a():\n    f()\n    g()\n", "def a():\n    f()\n", ["a"]),
+        ("", "class P(Protocol):\n    def a(self): ...\n", []),
+    ],
+)
+def test_the_functions_that_changed(old, new, names):
+    assert [one.function.name for one in changed_functions(edits_of({"a.py": (old, new)}))] == names
+
+
+@pytest.mark.parametrize("body", [" return 1", '\n\t"""Doc."""\n\t# Why.\n\tif 1:\n\t\treturn 1'])
+def test_a_python_function_fails_when_it_is_called(body):
+    source, names = f"def f():{body}\n".encode(), {}
+    exec(syntax.failing("a.py", source, syntax.functions_in("a.py", source)[0]), names)
+    with pytest.raises(BaseException, match=syntax.REACHED):
+        names["f"]()
