@@ -25,6 +25,7 @@ class CallHistory:
     answers: list[Answer] = field(default_factory=list)  # Given while the task was parked.
     denied: list[str] = field(default_factory=list)
     usages: list[Usage] = field(default_factory=list)
+    costs: dict[str, Usage] = field(default_factory=dict)  # By agent, over all dispatches.
     grants: list[str] = field(default_factory=list)  # What the guardian has answered `always` to.
     refused: list[str] = field(default_factory=list)  # The lines for `[sandbox]` that were lacking.
 

@@ -18,7 +18,7 @@ from layered.agents.protocol import Call, Failure, Reply, Session
 from layered.contracts.markdown.text import clip, fence, shorten
 from layered.contracts.stops import Stopped
 from layered.contracts.units import spoken
-from layered.contracts.wire import CallEnded, Progress
+from layered.contracts.wire import CallEnded, Progress, Usage
 from layered.environment import Environment
 from layered.messages import _
 from layered.sandbox import bubblewrap, cli_state, questions
@@ -269,6 +269,8 @@ class RunningTurn:
         if reply.session:
             call.on_session(reply.session)
         self._history.usages.append(reply.usage)
+        costs = self._history.costs
+        costs[call.agent] = costs.get(call.agent, Usage()) + reply.usage
         error = reply.failure.message if reply.failure else ""
         session = reply.session.id if reply.session else None
         self._port.emit(CallEnded(call.agent, call.role, session, reply.usage, error))

@@ -22,9 +22,11 @@ from layered.checks.edits import edits_in
 from layered.checks.exam.examiner import examiners_for
 from layered.checks.exam.sitting import Subject, sit
 from layered.checks.gate import Occasion, gate
+from layered.checks.pleas import Plea, plea_in
 from layered.checks.policy import policy_for
 from layered.checks.proof.comparison import Baseline
 from layered.checks.proof.evidence import Doubt, Reach
+from layered.checks.proof.owed import FirstTests
 from layered.checks.proof.reading import require_own_tree
 from layered.checks.proof.trials import Trials
 from layered.checks.proof.versions import test_matcher
@@ -34,7 +36,7 @@ from layered.checks.verdict import Facts, Judgement, Objection, judge, naming, o
 from layered.checks.wording import evidence_of, listed
 from layered.contracts.exam import Exam
 from layered.contracts.markdown.text import shorten
-from layered.contracts.models import Result, Task
+from layered.contracts.models import ExceptionKind, Result, Task
 from layered.contracts.phrases import phrase
 from layered.contracts.templates import Templates
 from layered.contracts.wire import Progress
@@ -58,6 +60,7 @@ class Attempt:
     templates: Templates
     tampered: dict[str, str]  # Protected files that earlier tasks changed, as they were before.
     weakened: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # By earlier tasks.
+    owed: Sequence[str] = ()  # Tests that earlier tasks wrote first.
     goal: str = ""  # That the task is a step towards.
     said: Sequence[str] = ()  # By the guardian, to the agent.
     exam: Exam = field(default_factory=Exam)  # As an earlier attempt left it.
@@ -132,8 +135,10 @@ class _Examination:
             self._warn("tampered", name)
         self._check(facts)
         self._read(facts)
+        facts.plea = self._plea(facts)
         if not objections_to(facts):
             self._have_it_judged(facts)
+        self._heed_the_ruling(facts)
         if commits_in_place and not objections_to(facts):
             self._commit_in_place(facts)
         return facts
@@ -155,7 +160,9 @@ class _Examination:
             needs_proof=policy.needs_proof,
             named=_words_of(" ".join([self._task.title, self._task.goal, self._task.background])),
             inherited=attempt.weakened,
-            edits=self._edits(work),
+            edits=() if policy.writes_tests_first else self._edits(work),
+            writes_tests_first=policy.writes_tests_first,
+            owed=attempt.owed,
         )
 
     def _check(self, facts: Facts) -> None:
@@ -171,9 +178,9 @@ class _Examination:
             return
         for one in [] if baseline else evidence.checks.values():
             one.unknown = Doubt("not_watched" if checkout.place.in_git else "no_git")
-        if evidence.weakened:
-            self._warn("tests_weakened", listed(evidence.weakened))
         self._attempt.trail.weakened = evidence.weakened_files
+        if policy.writes_tests_first and baseline:
+            facts.tests_first = FirstTests(evidence.owed)
         facts.evidence = evidence
         facts.needs_proof = policy.needs_proof
 
@@ -197,6 +204,27 @@ class _Examination:
         if is_untested and attempt.can_be_reminded and not trail.was_reminded:
             trail.was_reminded = True
             facts.unreached = [function.name for function in reach.unnoticed]
+
+    def _plea(self, facts: Facts) -> Plea | None:
+        """The worker's plea, if the work needs the exception that it asks for."""
+        weakened = facts.evidence.weakened if facts.evidence else []
+        if not facts.report or not (weakened or facts.is_unchanged):
+            return None
+        kind: ExceptionKind = "tests-change" if weakened else "no-change"
+        if plea := plea_in(facts.report, kind, weakened, self._attempt.exam.rulings):
+            plea.has_examiner = self._policy.is_examined
+            plea.can_be_granted = not (facts.evidence and facts.evidence.were_red)
+        return plea
+
+    def _heed_the_ruling(self, facts: Facts) -> None:
+        plea, evidence = facts.plea, facts.evidence
+        if plea and facts.exam:
+            plea.is_granted = facts.exam.rulings.get(plea.key)
+        if evidence and plea and plea.stands and plea.is_granted:
+            evidence.allow_changes()
+            self._attempt.trail.weakened = {}
+        elif evidence and evidence.weakened:
+            self._warn("tests_weakened", listed(evidence.weakened))
 
     def _commit(self) -> CommandRun | None:
         attempt, checkout = self._attempt, self._attempt.checkout
@@ -309,6 +337,8 @@ class _Examination:
             claims=claims_in(report),
             disputes=facts.disputes,
             context={**context, "is_goal": False},
+            may_test=not self._policy.writes_tests_first,
+            plea=facts.plea,
         )
         in_place = [] if work else examiners_for(caller.settings, attempt.agent)
         with self._reading_only(facts, in_place):

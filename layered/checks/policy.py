@@ -15,13 +15,15 @@ class Policy:
     may_write: bool  # Otherwise its agent is read-only, and its worktree has no branch.
     must_change_a_file: bool
     commits_in_place: bool  # On a branch of its own, a task that may write is always committed.
-    attempts: int
+    attempts: int  # For each agent.
+    successors: tuple[str, ...]  # The agents that get the task in turn.
     timeout_s: float
     protect: tuple[str, ...]
     always: tuple[str, ...]  # The project's checks, which it must not make worse.
     is_compared: bool  # Its checks also run without its change.
     needs_proof: bool
     may_change_tests: bool
+    writes_tests_first: bool
     is_always_reviewed: bool
     is_examined: bool
     test_patterns: tuple[str, ...]
@@ -34,9 +36,14 @@ class Policy:
     def attempts_left(self, used: int) -> int:
         return max(self.attempts - used, 0)
 
+    @property
+    def attempts_in_all(self) -> int:
+        return self.attempts * (1 + len(self.successors))
+
 
 def policy_for(task: Task, settings: Settings) -> Policy:
     may_write = _may_write(task)
+    writes_tests_first = may_write and task.options.tests == "first"
     return Policy(
         may_write=may_write,
         must_change_a_file=task.must_change_a_file,
@@ -46,7 +53,13 @@ def policy_for(task: Task, settings: Settings) -> Policy:
         protect=(*settings.protect, *task.options.protect),
         always=tuple(settings.checks.always) if may_write else (),
         is_compared=may_write and settings.checks.proof != "off",
-        needs_proof=task.must_change_a_file and settings.checks.proof == "required",
+        writes_tests_first=writes_tests_first,
+        successors=tuple(
+            name for name in settings.escalate if name != (task.agent or settings.default_agent)
+        ),
+        needs_proof=task.must_change_a_file
+        and settings.checks.proof == "required"
+        and not writes_tests_first,
         may_change_tests=task.options.tests == "may-change",
         is_always_reviewed=may_write and settings.review == "always",
         is_examined=may_write and settings.examines,
@@ -69,4 +82,4 @@ def most_calls(settings: Settings) -> int:
     The examiner's first answer may be unreadable and have rows that do not count, and the answer
     to those may be unreadable too. A later answer may only be unreadable.
     """
-    return settings.attempts * 4 + 4
+    return settings.attempts * (1 + len(settings.escalate)) * 4 + 4

@@ -93,7 +93,7 @@ class Review:
 
 
 def other_models(settings: Settings, worker: str | None) -> list[str]:
-    """The agents whose model is not the worker's."""
+    """The agents whose model is not the worker's. Those under `escalate` cost too much."""
 
     def model_of(name: str | None) -> object:
         agent = settings.agents.get(name or "")
@@ -102,7 +102,8 @@ def other_models(settings: Settings, worker: str | None) -> list[str]:
     return [
         name
         for name, agent in settings.agents.items()
-        if agent.kind != "remote" and model_of(name) != model_of(worker)
+        if agent.kind != "remote" and name not in settings.escalate
+        if model_of(name) != model_of(worker)
     ]
 
 

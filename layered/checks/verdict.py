@@ -7,14 +7,18 @@ from dataclasses import dataclass, field
 import msgspec
 
 from layered.checkout.tracking.changes import Changes
+from layered.checks.agent_report import claims_in
 from layered.checks.exam import showing
+from layered.checks.pleas import Plea
 from layered.checks.proof.evidence import Compared, Evidence
+from layered.checks.proof.owed import FirstTests
 from layered.checks.review import Finding
 from layered.checks.wording import doubt_text, evidence_of, listed
 from layered.contracts.exam import Exam
 from layered.contracts.markdown.text import clip, code, fence, shorten
 from layered.contracts.models import (
     Criterion,
+    ExceptionKind,
     Extra,
     ExtraSection,
     Language,
@@ -61,9 +65,18 @@ class Facts:
     links_out: list[str] = field(default_factory=list)
     not_redone: list[str] = field(default_factory=list)  # Dropped in a conflict.
     notes: list["Objection"] = field(default_factory=list)  # Worth saying, and no obstacle.
+    plea: Plea | None = None
+    tests_first: FirstTests | None = None
     remarks: list[Remark] = field(default_factory=list)
     must_not_land: list[str] = field(default_factory=list)
     unreached: list[str] = field(default_factory=list)  # Functions that the worker is to hear of.
+
+    @property
+    def is_unchanged(self) -> bool:
+        return self.must_change_a_file and (self.changes.paths == [] or self.is_as_it_was)
+
+    def is_excepted(self, kind: ExceptionKind) -> bool:
+        return bool(self.plea and self.plea.kind == kind and self.plea.stands)
 
     def compared(self, command: str) -> Compared:
         found = self.evidence.checks.get(command) if self.evidence else None
@@ -118,12 +131,12 @@ class Judgement:
             or self.facts.changes.settings
         ):
             return False
-        if self.facts.was_cancelled:
+        plea, report = self.facts.plea, self.facts.report
+        if self.facts.was_cancelled or (plea and not plea.has_examiner):
             return False
-        gave_up = bool(codes & {"reported_failed", "reported_partial"})
-        if gave_up and "tests_weakened" in codes:
-            return False  # It says that the test is wrong, which only the guardian can settle.
-        return "check_failed" in codes if gave_up else bool(codes)
+        if report and report.status != "done":  # Only one that gives no reason is asked again.
+            return "check_failed" in codes and not claims_in(report)
+        return bool(codes)
 
     @property
     def fingerprint(self) -> str:
@@ -193,7 +206,11 @@ def objections_to(facts: Facts) -> list[Objection]:
         found = [
             Objection("check_failed", code(c)) for c, run in facts.checks.items() if not run.passed
         ]
-    if facts.evidence and (weakened := facts.evidence.weakened):
+    if (
+        facts.evidence
+        and (weakened := facts.evidence.weakened)
+        and not facts.is_excepted("tests-change")
+    ):
         found.insert(0, Objection("tests_weakened", listed(weakened, 20)))
     if facts.wiped:  # First, since it is what the guardian must act on.
         found.insert(0, naming("wiped", facts.wiped))
@@ -218,8 +235,11 @@ def objections_to(facts: Facts) -> list[Objection]:
     ):
         if paths:
             found.append(naming(name, paths))
-    is_unchanged = facts.changes.paths == [] or facts.is_as_it_was
-    if facts.must_change_a_file and is_unchanged and not facts.agent_error:
+    if facts.tests_first and not facts.tests_first.owed and not found and not facts.is_unchanged:
+        found.append(Objection("not_red"))
+    if facts.is_excepted("no-change"):
+        return found
+    if facts.is_unchanged and not facts.agent_error:
         lost = facts.not_redone
         found.append(naming("not_redone", lost) if lost else Objection("no_change"))
     elif (lost := _dropped_in_silence(facts)) and not facts.agent_error:
@@ -249,8 +269,10 @@ def _notes_on_tests(facts: Facts) -> list[Objection]:
     found = [
         Objection("was_red", f"{code(command)} ({evidence_of(Compared(run), facts.task.language)})")
         for command, run in facts.checks.items()
-        if run.is_excused
+        if run.is_excused and not facts.tests_first
     ]
+    if facts.tests_first and facts.tests_first.owed:
+        found.append(Objection("owed", listed(facts.tests_first.owed, 20)))
     if evidence := facts.evidence:
         lists = {f"tests_{kind}": names for kind, names in evidence.changed_by_kind.items()}
         lists["flaky"] = evidence.flaky
@@ -258,6 +280,14 @@ def _notes_on_tests(facts: Facts) -> list[Objection]:
             lists["reach_skipped"] = evidence.reach.skipped
         found += [Objection(key, listed(names, 20)) for key, names in lists.items() if names]
     return found
+
+
+def _notes_on_the_plea(plea: Plea | None) -> list[Objection]:
+    if not plea:
+        return []
+    states = {None: "asked", True: "granted", False: "refused"}
+    state = states[plea.is_granted] if plea.can_be_granted else "void"
+    return [Objection(f"exception_{state}", f"{code(plea.kind)} {plea.why}".strip())]
 
 
 def _capped(names: Sequence[str]) -> list[str]:
@@ -272,7 +302,7 @@ def _add_proof(result: Result, evidence: Evidence) -> None:
         diff = fence(evidence.test_diff, "diff")
         section = ExtraSection(phrase("test_diff", language), diff)
         result.extra = Extra(result.extra.fields, [*result.extra.sections, section])
-    if result.status == "done" and evidence.checks:
+    if result.status == "done" and evidence.checks and not evidence.owed:
         options.proof = evidence.state
         blind = [one for one in evidence.checks.values() if one.blind_to]
         if evidence.state == "unknown" and (doubt := evidence.doubt):
@@ -326,7 +356,7 @@ def to_result(
     refused = [*refused, *(line for run in judgement.failed_checks for line in run.refusals)]
     notes += [Objection("sandbox_refused", code(line)) for line in dict.fromkeys(refused[:20])]
     notes += [Objection("tampered", code(name)) for name in facts.tampered[:5]]
-    notes += facts.notes + _notes_on_tests(facts)
+    notes += _notes_on_the_plea(facts.plea) + facts.notes + _notes_on_tests(facts)
     if facts.not_redone and all(one.code != "not_redone" for one in judgement.objections):
         notes.append(naming("not_redone", facts.not_redone))
     report = facts.report or Result()
@@ -350,6 +380,8 @@ def to_result(
     if facts.exam and facts.exam.is_vetted:
         _add_exam(result, facts.exam, facts.disputes)
     if result.status == "done":
+        result.options.exception = facts.plea.kind if facts.plea else None
+        result.options.owed = _capped(facts.tests_first.owed) if facts.tests_first else []
         result.options.claimed = _capped(_unjudged(judgement))
     return result
 

@@ -40,6 +40,7 @@ def evidence_of(compared: Compared, language: Language) -> str:
         said.append(_counted("went_green", len(green), language, names=listed(green)))
     if outcomes and (red := outcomes.failures):
         key = "red_already" if run.is_excused else "tests_fail"
+        key = "owed_tests" if compared.owed else key
         said.append(_counted(key, len(red), language, names=listed(red)))
     elif not outcomes or run.code:
         last = run.output.strip().rpartition("\n")[2].strip("=- ")

@@ -183,3 +183,14 @@ FILTERS: dict[str, Callable[..., str]] = {
         front_matter,
     )
 } | {"headline": title}
+
+
+_EMPTY_SECTION = re.compile(
+    r"(?m)^## (Background|Goal|Input files|Constraints|Completion criteria"
+    r"|背景|目标|输入文件|约束|完成标准)\n+(?=^## |\Z)"
+)
+
+
+def without_empty_sections(document: str) -> str:
+    """A task's text for a prompt, without the sections that the template left empty."""
+    return _EMPTY_SECTION.sub("", f"{document.rstrip()}\n").rstrip()

@@ -57,6 +57,7 @@ class Exam(Struct, omit_defaults=True):
     was_returned: bool = False  # Its rows that did not count have gone back.
     is_vetted: bool = False  # It is settled which rows count.
     disputes: list[str] = []  # Those of the worker's that the examiner has answered.
+    rulings: dict[str, bool] = {}  # Whether each exception that was asked for is granted.
     seen_work: str = ""  # What the examiner last looked at,
     seen_report: str = ""  # and the worker's words then.
     tested_tree: str = ""

@@ -29,6 +29,8 @@ RemarkRule = Literal[
     "dependency",
     "secret",
 ]
+ExceptionKind = Literal["tests-change", "no-change"]
+TestsOption = Literal["may-change", "first"]
 Severity = Literal["error", "warning", "hint", "style"]
 # For the diagnostics that a program acts on. The others have no code.
 DiagnosticCode = Literal["", "command_not_run", "too_deep"]
@@ -200,7 +202,7 @@ class TaskOptions(Struct, omit_defaults=True, forbid_unknown_fields=True):
     timeout: str | None = None
     attempts: int | None = None
     protect: list[str] = []
-    tests: Literal["may-change"] | None = None
+    tests: TestsOption | None = None
     draft: bool = False
     dispatch: int | None = None
 
@@ -230,6 +232,10 @@ class ResultOptions(Struct, omit_defaults=True, forbid_unknown_fields=True):
     proof_reason: str | None = None  # Why it is unknown.
     tests_changed: list[str] = []
     remarks: list[Remark] = []
+    exception: ExceptionKind | None = None  # One that the examiner granted.
+    owed: list[str] = []  # Tests that were written first, and still fail.
+    finished_by: str | None = None  # These two are set where `escalate` is.
+    costs: dict[str, str] = {}  # By agent, in dollars or as `unknown`.
 
     def __post_init__(self) -> None:
         self.reason = _optional(self.reason)

@@ -71,9 +71,9 @@ _PHRASES: dict[str, tuple[str, str]] = {
         "layered show {id} has both sides; then accept or redo it",
     ),
     "no_exam": (
-        "没有考官，✅ 只表示检查通过。"
+        "没有考官，“完成”只表示检查通过。"
         '配好代理后，在 layered.toml 顶部写上 review = "exam" 即可开启考试',
-        "Nobody examines, so a ✅ only says that checks passed. With an agent set up, "
+        "Nobody examines, so done only means that checks passed. With an agent set up, "
         'review = "exam" at the top of layered.toml turns the exam on',
     ),
     # Remarks
@@ -147,6 +147,48 @@ _PHRASES: dict[str, tuple[str, str]] = {
     "must_not_land.advice": (
         "删掉它们后运行 layered retry {id}；如果本该如此，运行 layered accept {id}",
         "Take it out, then layered retry {id}; if it is meant, layered accept {id}",
+    ),
+    "exception_asked": ("执行者请求例外: {detail}", "The worker asks for an exception: {detail}"),
+    "exception_asked.advice": (
+        "运行 layered accept {id} 即可批准",
+        "layered accept {id} grants it",
+    ),
+    "exception_granted": (
+        "考官批准了例外: {detail}",
+        "The examiner granted an exception: {detail}",
+    ),
+    "exception_refused": (
+        "考官拒绝了例外: {detail}",
+        "The examiner refused an exception: {detail}",
+    ),
+    "exception_void": (
+        "例外不适用于原本就失败的测试: {detail}",
+        "No exception covers a test that was red before: {detail}",
+    ),
+    "not_red": (
+        "本任务要先写会失败的测试，但检查中没有新的测试失败",
+        "The task is to write tests that fail, and no check shows a new test that does",
+    ),
+    "owed": (
+        "这些测试按计划失败，有待后续任务使其通过: {detail}",
+        "These tests fail as planned, and a later task must make them pass: {detail}",
+    ),
+    "still_owed": (
+        "{id} 先写的测试仍未通过: {detail}",
+        "Tests that {id} wrote first are still red: {detail}",
+    ),
+    "owed_tests": (
+        "{count} 个先写的测试失败: {names}",
+        "{count} tests that were written first fail: {names}",
+    ),
+    "owed_tests.one": (
+        "1 个先写的测试失败: {names}",
+        "1 test that was written first fails: {names}",
+    ),
+    "take_out": ("撤销: {detail}", "Take out: {detail}"),
+    "take_out.goal": (
+        "把下面这项较早的改动连同它的测试一起撤销，并保留此后的所有工作。",
+        "Take this earlier change out again, with its tests. Keep all the work that came after it.",
     ),
     "conflict_marker": ("冲突标记", "a conflict marker"),
     "unreached": (
@@ -344,6 +386,8 @@ _PHRASES: dict[str, tuple[str, str]] = {
     ),
     "note.claims": ("{claims} 项仅自述", "{claims} only claimed"),
     "note.remarks": ("提示 {remarks} 条", "remarks: {remarks}"),
+    "note.exception": ("已批准例外", "exception granted"),
+    "note.tests_first": ("先写测试", "tests first"),
     "note.proven": ("已证实", "proven"),
     "note.unproven": ("未证实", "unproven"),
     "note.unknown": ("无法证实", "proof unknown"),

@@ -39,7 +39,14 @@ class Templates:
             keep_trailing_newline=True,
             auto_reload=False,
         )
-        general: list[Callable[..., str]] = [clip, code, fence, shorten, spoken]
+        general: list[Callable[..., str]] = [
+            clip,
+            code,
+            fence,
+            shorten,
+            spoken,
+            escape.without_empty_sections,
+        ]
         self._jinja.globals.update(phrase=phrase, perspective=perspective, word=word)
         self._jinja.filters.update(
             {function.__name__: function for function in general}, **escape.FILTERS

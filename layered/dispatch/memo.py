@@ -5,6 +5,7 @@ from msgspec import Struct
 from layered.agents.progress.board import Board
 from layered.agents.protocol import Session
 from layered.contracts.models import Result
+from layered.contracts.wire import Usage
 
 
 class Memo(Struct, omit_defaults=True):
@@ -20,6 +21,9 @@ class Memo(Struct, omit_defaults=True):
     heard: int = 0  # The last note among those.
     feedback: str = ""
     last_failure: str = ""
+    takeovers: int = 0  # How many agents under `escalate` have had the task.
+    taken_over_at: int = 0  # The attempts that were used before the last of those.
+    costs: dict[str, Usage] = {}  # By agent.
     denied: list[str] = []
     refused: list[str] = []  # The lines for `[sandbox]` that the agent seemed to lack.
     fresh_starts: int = 0  # Conversations of this attempt that could not go on.

@@ -188,6 +188,7 @@ def _examine(
             templates=ws.templates,
             tampered=trails.tampered(ws),
             weakened=trails.weakened(ws),
+            owed=ws.ledger.owed_tests(),
             exam=exams.sealed(ws, entry.id),
             could_write=task.mode != "checks",
             can_be_reminded=send_back is not None,

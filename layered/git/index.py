@@ -65,6 +65,19 @@ class Index:
     def write_tree(self) -> str:
         return self.run("write-tree").decode().strip()
 
+    def stages(self, path: str) -> tuple[str, str, str]:
+        """The entries of a file in conflict: the base, ours and theirs."""
+        rows = self.run("ls-files", "-z", "--unmerged", "--", f":(literal){path}").split(b"\0")[:-1]
+        fields = (row.partition(b"\t")[0].decode().split() for row in rows)
+        found = {stage: entry(mode, object_id) for mode, object_id, stage in fields}
+        return found.get("1", ABSENT), found.get("2", ABSENT), found.get("3", ABSENT)
+
+    def check_out(self, entries: Mapping[str, str]) -> None:
+        """Put these entries in, and write their files as git would."""
+        if entries:
+            self.set_entries(entries, 0)
+            self.run("checkout-index", "--force", "--index", "-z", "--stdin", stdin=joined(entries))
+
     def reveal(self) -> None:
         """Clear the flags that make git overlook a file which is there."""
         rows = self.run("ls-files", "-z", "-v").split(b"\0")[:-1]

@@ -7,6 +7,7 @@ import os
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from layered.git import reader
 from layered.git.repository import GitError, git, git_line, git_names, succeeds
@@ -130,3 +131,23 @@ def store(top: Path, data: bytes, mode: str = "100644") -> str:
 @lru_cache(2)
 def names_in(top: Path, tree: str) -> list[str]:
     return git_names(top, "ls-tree", "-r", "-z", "--name-only", tree)
+
+
+def merged_with_markers(top: Path, ours: bytes, base: bytes, theirs: bytes) -> bytes:
+    """A three-way merge of one file. A conflict has its base, and markers of 40 characters."""
+    with TemporaryDirectory(prefix="layered-") as folder:
+        paths = [Path(folder, name) for name in ("ours", "base", "theirs")]
+        for path, data in zip(paths, (ours, base, theirs), strict=True):
+            path.write_bytes(data)
+        options = "-q", "--stdout", "--diff3", "--marker-size=40"
+        # The exit code is the number of conflicts.
+        return git(top, "merge-file", *options, *map(str, paths), ok=range(128))
+
+
+def merged(top: Path, ours: bytes, base: bytes, theirs: bytes) -> bytes | None:
+    """A three-way merge of one file, or None on a conflict."""
+    try:
+        data = merged_with_markers(top, ours, base, theirs)
+    except GitError:  # It is a binary file.
+        return None
+    return None if b"<" * 40 in data else data

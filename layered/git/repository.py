@@ -51,7 +51,7 @@ def start_git(folder: Path, *arguments: str) -> "subprocess.Popen[bytes]":
 def git(
     folder: Path,
     *arguments: str,
-    ok: int = 0,
+    ok: int | range = 0,
     timeout_s: float | None = None,
     stdin: bytes = b"",
     variables: Mapping[str, str] | None = None,
@@ -74,7 +74,7 @@ def git(
         raise GitError(
             _("git cannot be started: {strerror}", strerror=error.strerror), fix=_("install git")
         ) from error
-    if done.returncode not in (0, ok):
+    if done.returncode not in (ok if isinstance(ok, range) else (0, ok)):
         verb = next(word for word in arguments if word != "-c" and "=" not in word)
         said = (done.stderr or done.stdout).decode(errors="replace").strip()
         raise GitError(_("git {verb} failed: {said}", verb=verb, said=said), where=str(folder))

@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +17,9 @@ _UNDER_WAY = (
     "index.lock HEAD.lock MERGE_HEAD MERGE_MSG MERGE_MODE CHERRY_PICK_HEAD REVERT_HEAD "
     "BISECT_START BISECT_LOG rebase-merge rebase-apply sequencer"
 )
+
+
+Mender = Callable[[list[str]], list[str]]  # Stages what it can settle, and returns the rest.
 
 
 def git_folder(path: Path) -> Path | None:
@@ -99,25 +102,28 @@ def _conflicts(path: Path) -> list[str]:
     return git_names(path, "diff", "--name-only", "-z", "--diff-filter=U")
 
 
-def pick(path: Path, commit: str) -> list[str]:
+def pick(path: Path, commit: str, mend: Mender) -> list[str]:
     """Commit the change of `commit` here, unless it is here already.
 
-    On a conflict nothing changes, and the files are returned.
+    On a conflict that `mend` leaves, nothing changes and the files are returned.
     """
     try:
         git(path, *QUIET, "-c", "rerere.enabled=false", "cherry-pick", commit)
     except GitError:
         conflicts = _conflicts(path)
+        left = conflicts and mend(conflicts)
         is_empty = succeeds(path, "diff", "--cached", "--quiet", "--ignore-submodules=none")
         was_tried = objects.resolve(path, "CHERRY_PICK_HEAD")
+        if conflicts and not left and not is_empty:
+            git(path, *QUIET, "commit", "-q", "--reuse-message", commit)
         git(path, *QUIET, "reset", "-q", "--hard", "--no-recurse-submodules")
         if not conflicts and not (is_empty and was_tried):
             raise
-        return conflicts
+        return left
     return []
 
 
-def apply(path: Path, commit: str) -> list[str]:
+def apply(path: Path, commit: str, mend: Mender) -> list[str]:
     """Stage the change of `commit` here. Files in conflict stay as they were, and are returned."""
     index = Index(path)
     before = index.write_tree()
@@ -126,6 +132,7 @@ def apply(path: Path, commit: str) -> list[str]:
     except GitError:
         if not (conflicts := _conflicts(path)):
             raise
+        conflicts = mend(conflicts)
         index.set_entries({n: objects.entry_in(path, before, n) for n in conflicts}, len(before))
         index.run("checkout-index", "--all", "--force", "--index")
         return conflicts

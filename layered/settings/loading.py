@@ -132,6 +132,7 @@ def _convert(values: dict[str, Any]) -> Settings:
             )
     named = [(key, getattr(settings, key)) for key in _AGENT_KEYS if getattr(settings, key)]
     named += [("aliases", name) for name in settings.aliases.values()]
+    named += [("escalate", name) for name in settings.escalate]
     for key, name in [*named, *(("panel", name) for name in settings.panel)]:
         try:
             settings = settings.with_agents([name])

@@ -147,6 +147,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     review: Literal["criteria", "always", "exam"] = "criteria"
     planner: str | None = None
     fallback: str | None = None
+    escalate: list[str] = []
     commit: bool = False
     branch: str | None = None
     unattended: bool = False
@@ -174,7 +175,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def default_agent(self) -> str | None:
-        return self.agent or next((n for n, a in self.agents.items() if a.kind != "openai"), None)
+        able = [name for name, agent in self.agents.items() if agent.kind != "openai"]
+        return self.agent or min(able, key=lambda name: name in self.escalate, default=None)
 
     @property
     def examines(self) -> bool:

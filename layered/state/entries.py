@@ -43,6 +43,7 @@ class Entry(Struct, omit_defaults=True, gc=False):
     lane: int | None = None  # While it is dispatched.
     attempt: int = 0
     attempts_before: int = 0  # Those spent before the last `retry`.
+    conflicts: int = 0  # Attempts since then that only a conflict kept from landing.
     answers: tuple[str, ...] = ()  # Requests answered since its agent last worked.
     started: float = 0
     usage: Usage = Usage()
@@ -103,8 +104,8 @@ class Entry(Struct, omit_defaults=True, gc=False):
 
     @property
     def attempts_used(self) -> int:
-        """How many attempts have begun since the last `retry`."""
-        return self.attempt - self.attempts_before
+        """How many attempts since the last `retry` count against the task."""
+        return self.attempt - self.attempts_before - self.conflicts
 
 
 class Lane(Struct, omit_defaults=True):

@@ -41,6 +41,7 @@ class Ledger(Struct):
     gathering: lines.Gathering = field(default_factory=lines.Gathering)
     gathered: dict[str, str] = {}  # The runs' branches, the latest last, each with its base.
     pull_requests: dict[str, str] = {}  # By branch.
+    owed: dict[str, list[str]] = {}  # Tests that are red, by the task that wrote them first.
     dispatches: int = 0
     asked: int = 0
     calls: int = 0
@@ -143,6 +144,9 @@ class Ledger(Struct):
     def last_ended(self) -> list[Entry]:
         return [self.ended[name] for name in self.recent]
 
+    def owed_tests(self) -> list[str]:
+        return [name for names in self.owed.values() for name in names]
+
     def usual_duration_s(self, mode: Mode) -> float | None:
         """The median of the recent tasks of this mode that were done."""
         ended = self.last_ended()
@@ -234,6 +238,14 @@ class Ledger(Struct):
                 self._close_request(line)
             case lines.GoalSet():
                 self.goals[line.task] = Goal(line.task, line.goal, line.seq)
+            case lines.Settled() if line.owed:
+                self.owed[line.task] = list(
+                    dict.fromkeys([*self.owed.get(line.task, []), *line.owed])
+                )
+            case lines.Owed() if line.tests:
+                self.owed[line.task] = line.tests
+            case lines.Owed() | lines.Undone():
+                self.owed.pop(line.task, None)
             case lines.Reset():
                 self.spent = Spent(line.seq)
             case lines.Rested():
@@ -310,6 +322,7 @@ class Ledger(Struct):
                     other.after = tuple(map(self.successor, other.after))
             case lines.LandingFailed():
                 entry.landing_failure = line.why
+                entry.conflicts += line.is_conflict
                 if line.again:
                     self._drop_verdict(entry, line)
                     entry.queued_seq = line.seq
@@ -462,5 +475,6 @@ class Ledger(Struct):
         entry.reason = entry.output = entry.replaced_by = ""
         entry.noted_eta = entry.noted_output = ""
         entry.attempts_before = entry.attempt
+        entry.conflicts = 0
         entry.queued_seq = line.seq
         entry.rank = line.seq

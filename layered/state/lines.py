@@ -149,6 +149,9 @@ class TaskEnding(Line, kw_only=True):
     requirements_tested: int = 0
     claims: int = 0
     remarks: int = 0
+    has_exception: bool = False
+    is_tests_first: bool = False
+    owed: list[str] = []
     reason: str = ""
     output: str = ""
     duration_ms: int = 0
@@ -184,6 +187,7 @@ class LandingFailed(Line, tag="rebuffed"):
 
     why: str
     again: bool
+    is_conflict: bool = False
 
 
 class Rested(Line):
@@ -231,6 +235,12 @@ class Achieved(Line):
     still_red: list[str] = []  # Checks that were just as red before the goal.
     requirements: int = 0  # Of the goal's exam.
     requirements_tested: int = 0
+
+
+class Owed(Line):
+    """Which of the tests that a task wrote first are still red."""
+
+    tests: list[str] = []
 
 
 class Listed(Line):
@@ -361,5 +371,5 @@ AnyLine = (
         | Listed
     )
     | (Cancelling | Ticked | Retried | Accepted | Hidden | Asked | Answered | Withdrawn)
-    | (Told | Heard | Undone | Kept | Paused | Resumed | Capped | Gathering | Proposed)
+    | (Told | Heard | Undone | Kept | Paused | Resumed | Capped | Gathering | Proposed | Owed)
 )

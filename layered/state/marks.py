@@ -20,6 +20,8 @@ class Grounds(Struct, frozen=True, kw_only=True, gc=False):
     requirements_tested: int = 0
     claims: int = 0  # How many things were asked that nobody judged.
     remarks: int = 0
+    has_exception: bool = False
+    is_tests_first: bool = False
 
     @staticmethod
     def of_result(result: Result) -> "Grounds":
@@ -36,6 +38,8 @@ class Grounds(Struct, frozen=True, kw_only=True, gc=False):
             requirements_tested=result.options.requirements_tested or 0,
             claims=len(result.options.claimed),
             remarks=len(result.options.remarks),
+            has_exception=bool(result.options.exception),
+            is_tests_first=bool(result.options.owed),
         )
 
     @staticmethod
@@ -52,6 +56,8 @@ class Grounds(Struct, frozen=True, kw_only=True, gc=False):
             return []
         applies = {
             "examined": self.requirements,
+            "exception": self.has_exception,
+            "tests_first": self.is_tests_first,
             self.proof or "": self.proof,
             "tests_changed": self.tests_changed,
             "reviewed": self.is_reviewed or self.assurance == "reviewed",
@@ -71,7 +77,7 @@ class Grounds(Struct, frozen=True, kw_only=True, gc=False):
         """How much an ended task needs a look. A proven one with nothing to add has 0."""
         if self.assurance is None:
             return 5
-        if self.assurance == "claimed":
+        if self.assurance == "claimed" or self.has_exception:
             return 4
         if self.tests_changed:
             return 3

@@ -1,6 +1,7 @@
 """How soon work may start again after a fault that spends no attempt, and how often."""
 
 MOST_RESTARTS = 5  # In a row. After that the guardian is asked.
+MOST_CONFLICTS = 5  # That send one task back. They spend no attempt.
 _FIRST_DELAY_S = 0.5
 _FIRST_PROBE_S = 10
 _LONGEST_PROBE_S = 900

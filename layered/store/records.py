@@ -268,7 +268,7 @@ def _unapproved(ws: Workspace, entry: Entry, before: Task | None, now: Task) -> 
         changes += [
             f"- protect {p}" for p in before.options.protect if p not in now.options.protect
         ]
-        if now.options.tests and not before.options.tests:
+        if now.options.tests not in (None, before.options.tests):
             changes.append(f"+ tests: {now.options.tests}")
         if (before.mode, before.must_change_a_file) != (now.mode, now.must_change_a_file):
             changes.append(

@@ -45,6 +45,7 @@ def _outcome(result: Result) -> dict[str, Any]:
     return {
         "status": result.status,
         **Grounds.of_result(result).flat(),
+        "owed": result.options.owed,
         "reason": result.options.reason or "",
         "output": shorten(why or places or result.summary, 120),
         "duration_ms": result.options.duration_ms or 0,
@@ -147,6 +148,7 @@ def _overrule(
     result.options.reason = reason
     result.options.proof = result.options.proof_reason = result.options.exam = None
     result.options.requirements = result.options.requirements_tested = None
+    result.options.exception, result.options.owed = None, []
     exams.hide_in(result)
     where = phrase("on_branch", language, detail=result.options.branch)
     fix = advice("on_branch", language, entry.id)
@@ -165,7 +167,9 @@ def fail_landing(
         if not phases.allows(entry.phase, "send_back"):
             return
         for_the_agent = phrase(f"{reason}.landing", "en", detail=detail)
-        line = LandingFailed(f"{for_the_agent}\n{output}", again, task=entry.id)
+        line = LandingFailed(
+            f"{for_the_agent}\n{output}", again, reason == "conflict", task=entry.id
+        )
         problem = phrase(f"{reason}.landing", records.read(ws, entry.id).language, detail=detail)
         ws.disk.write(
             record_path(entry.id, f"attempts/{entry.attempt}/not-landed.md"), problem.encode()

@@ -3,6 +3,7 @@
 import os
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 
 from layered.contracts.models import Result
 from layered.contracts.stops import Stopped
@@ -17,6 +18,7 @@ from layered.state.entries import WORKERS
 from layered.state.lines import Paused, Resumed
 from layered.store import lanes, records, requests, saves, verdicts
 from layered.store.workspace import TASK, Workspace, record_path, slot
+from layered.strategic import debts
 from layered.strategic.dispatching import Dispatcher, ExecutorPool, RunOptions
 from layered.strategic.landing.preflight import preflight
 from layered.strategic.landing.queue import MergeQueue, next_batch
@@ -54,6 +56,7 @@ class Strategist:
         self._record_times: dict[str, int] = {}
         self._scanned_at = -POLL_S
         self._next_look_s = POLL_S
+        self._debts_seen_at = -1
         self._has_been_free = False  # Of the guardian's pause.
         self._waits_s: list[float] = []  # Of the saves that this step saw.
 
@@ -125,8 +128,11 @@ class Strategist:
             busy = self._step(state_file, thorough=False)
             if not busy and not self._options.watch and not self._step(state_file, thorough=True):
                 if ws.refresh().seq == seq:
+                    self._look_at_debts()
                     return
                 continue
+            if not busy:
+                self._look_at_debts()
             if len(ws.ledger.lanes) > _MANY_LANES:
                 # Something always changes, so take it in batches.
                 time.sleep(min(4 * (time.thread_time() - began), POLL_S))
@@ -169,6 +175,17 @@ class Strategist:
     def _look_again(self, left_s: float) -> None:
         if left_s:
             self._waits_s.append(left_s)
+
+    def _look_at_debts(self) -> None:
+        """When nothing can run, see whether the latest work has made the owed tests pass."""
+        ledger = self._ws.ledger
+        if ledger.owed and self._debts_seen_at != ledger.dispatches and not ledger.is_paused():
+            self._debts_seen_at = ledger.dispatches
+            try:
+                with suppress(Stopped):
+                    debts.look_at(self._ws, lambda: self._stopping)
+            except (GitError, SetupError) as error:
+                pause_all(self._ws, error)
 
     def _preflight(self) -> None:
         """Once there is work for a parallel run, make sure that it could land."""

@@ -54,6 +54,8 @@ class Assignment(Struct, kw_only=True, frozen=True):
     exam: Exam = field(default_factory=Exam)
     tampered: dict[str, str] = {}
     weakened: dict[str, tuple[str, str]] = {}
+    owed: list[str] = []
+    conflicts: int = 0  # Attempts since the last `retry` that only a conflict kept from landing.
     branch: str | None = None  # Set in a worktree, where its work is committed.
     landing_feedback: str = ""  # For the agent: why its last attempt could not land.
     result_slot: str | None = None  # An agent may report by writing this file.

@@ -71,6 +71,7 @@ class Job:
             self.memo.denied,
             grants=list(assignment.grants),
             refused=self.memo.refused,
+            costs=self.memo.costs,
         )
         self._saved: dict[str, bytes] = {}
         self._counted_at = self._active_s()
@@ -106,6 +107,7 @@ class Job:
             tampered=self.assignment.tampered,
             trials=self.trials,
             weakened=self.assignment.weakened,
+            owed=self.assignment.owed,
             goal=self.assignment.background.goal,
             said=self.memo.said,
             exam=self._exam,
@@ -132,12 +134,18 @@ class Job:
         self.tracker.forget_settings(trail)
         sessions = memo.sessions if self.assignment.is_redo else {}
         return Memo(
-            basis, sessions=sessions, said=memo.said, heard=memo.heard, feedback=memo.feedback
+            basis,
+            sessions=sessions,
+            said=memo.said,
+            heard=memo.heard,
+            feedback=memo.feedback,
+            costs=memo.costs,
         )
 
     @property
     def agent(self) -> str:
-        name = self.caller.available(self.task.agent or self.settings.default_agent)
+        in_turn = [self.task.agent or self.settings.default_agent, *self.policy.successors]
+        name = self.caller.available(in_turn[: self.memo.takeovers + 1][-1])
         self.caller.agent_settings(name)
         return name or ""
 
@@ -151,6 +159,24 @@ class Job:
 
     def report(self) -> Result | None:
         return msgspec.json.decode(self.memo.report, type=Result) if self.memo.report else None
+
+    @property
+    def attempts_used(self) -> int:
+        """How many attempts of the agent that has the task count, with the one under way."""
+        spared = self.assignment.attempts_before + self.assignment.conflicts
+        return self.attempt - spared - self.memo.taken_over_at
+
+    def hand_over(self, attempts_used: int) -> bool:
+        """Give the task to the next agent under `escalate`, if there is one."""
+        memo = self.memo
+        if memo.takeovers >= len(self.policy.successors):
+            return False
+        memo.takeovers += 1
+        memo.taken_over_at += attempts_used
+        memo.last_failure = ""
+        memo.sessions.pop(self.agent, None)
+        self.port.emit(Progress("info", _("{agent} takes over", agent=self.agent)))
+        return True
 
     def begin_attempt(self) -> None:
         """Start the next attempt, or go on with one that was parked or interrupted."""
@@ -177,6 +203,9 @@ class Job:
 
     def new_notes(self) -> list[Note]:
         return [note for note in self.port.notes() if note.number > self.memo.heard]
+
+    def needs_a_call(self) -> bool:
+        return bool(self.new_notes()) or (self.memo.report is None and not self.memo.error)
 
     def hear(self, note: Note) -> None:
         """Record that the agent has a note. Every later prompt repeats it."""

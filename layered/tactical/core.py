@@ -13,7 +13,7 @@ from layered.contracts.models import Mode, Problem, Result
 from layered.contracts.phrases import advice, phrase
 from layered.contracts.reader import parse_task
 from layered.contracts.templates import Templates
-from layered.contracts.wire import Progress
+from layered.contracts.wire import Progress, Usage
 from layered.environment import Environment
 from layered.messages import _
 from layered.panels.findings import degraded_note
@@ -83,8 +83,15 @@ def _result(job: Job, judgement: Judgement) -> Result:
     sessions |= memo.speakers
     sessions |= {name: session.id for name, session in memo.sessions.items()}
     options = replace(result.options, branch=branch, cost_usd=job.usage.cost_usd, sessions=sessions)
+    if job.policy.successors and memo.costs:
+        options.finished_by = job.agent if result.status == "done" else None
+        options.costs = {name: _dollars(usage) for name, usage in memo.costs.items()}
     result = replace(result, options=options)
     return stamped(result, job.assignment.dispatch, job.attempt, memo.duration_s)
+
+
+def _dollars(usage: Usage) -> str:
+    return "unknown" if usage.cost_usd is None else f"{usage.cost_usd:.4f}"
 
 
 def _attempts(job: Job) -> Judgement:
@@ -96,8 +103,10 @@ def _attempts(job: Job) -> Judgement:
         return job.examine(None)
     if job.task.mode != "solo" and (judgement := _panel(job)):
         return judgement
+    if job.attempts_used > job.policy.attempts:  # The last agent's work could not land.
+        job.hand_over(job.attempts_used - 1)
     while True:
-        while job.new_notes() or (memo.report is None and not memo.error):
+        while job.needs_a_call():
             memo.drop_report()  # A note that comes late is dealt with in the same attempt.
             work(job)
         judgement = job.examine(job.report(), error=memo.error, by_agent=job.agent)
@@ -110,14 +119,16 @@ def _attempts(job: Job) -> Judgement:
         if judgement.is_a_reminder:
             memo.drop_report()
             continue
-        left = job.policy.attempts_left(job.attempt - job.assignment.attempts_before)
-        if not left or not judgement.worth_another_attempt:
+        if not judgement.worth_another_attempt:
             return judgement
-        if judgement.fingerprint == memo.last_failure:
-            note = _("the same failure twice with no change: giving up early")
-            job.port.emit(Progress("info", note))
-            return judgement
+        is_stuck = judgement.fingerprint == memo.last_failure
+        has_attempts = job.policy.attempts_left(job.attempts_used) > 0
         memo.last_failure = judgement.fingerprint
+        if (is_stuck or not has_attempts) and not job.hand_over(job.attempts_used):
+            if has_attempts:
+                note = _("the same failure twice with no change: giving up early")
+                job.port.emit(Progress("info", note))
+            return judgement
         job.end_attempt()
         job.begin_attempt()
 

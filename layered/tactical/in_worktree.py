@@ -89,6 +89,8 @@ class WorktreeDispatch:
         is_as_left = trail.base == entry.base and self._on_branch in ("", trail.commit)
         if holds_work and is_as_left and not entry.landing_failure:
             tree.tracker(self._policy.protect, entry.id).take_up_edits(trail)
+            if tree.copy_what_is_gone():
+                tree.set_up(self._environment)
             return ""
         had_begun = bool(trail.base)
         so_far = work.pack_up(ws, entry, trail, entry.base, self._on_branch) if tree.branch else ""
@@ -133,6 +135,8 @@ class WorktreeDispatch:
         if result and not trail.originals and not trail.ignored_made:
             self._pool.give_back(self._lease)
         else:
+            if result:
+                tree.drop_dependencies()
             tracker.begin(trail)  # What changes from here on is the guardian's edit.
         trails.save(ws, self._entry.id, trail)
 

@@ -37,6 +37,8 @@ def assignment_for(ws: Workspace, entry: Entry, data: bytes, dispatch: int) -> A
         exam=exams.sealed(ws, entry.id),
         tampered=trails.tampered(ws),
         weakened=trails.weakened(ws),
+        owed=ws.ledger.owed_tests(),
+        conflicts=entry.conflicts,
     )
 
 

@@ -9,17 +9,21 @@ import msgspec
 from layered.agents.progress.board import Model
 from layered.agents.protocol import Call, Reply, Session
 from layered.checks.agent_report import read_report
+from layered.checks.diffs import readable
 from layered.checks.examine import look_back
 from layered.contracts.encoding import decode
 from layered.contracts.markdown.text import clip, shorten
 from layered.contracts.models import Result
 from layered.contracts.wire import Progress, Question
 from layered.errors import InvalidError
+from layered.git import objects
+from layered.git.repository import GitError
 from layered.messages import _
 from layered.system.disk import Disk, File
 from layered.tactical.attempt import Job
 
 _WORST_FIRST = ("failed", "partial", "done")
+_GUIDES = ("AGENTS.md", "CLAUDE.md", "CONTRIBUTING.md", "CONTRIBUTING.rst", "CONTRIBUTING")
 _MOST_FRESH_STARTS = 2  # In one attempt.
 
 
@@ -84,6 +88,17 @@ def _take_answers(job: Job) -> bool:
     return False
 
 
+def _earlier_diff(job: Job) -> str:
+    """What a task had changed when the guardian sent it back."""
+    if not job.assignment.is_redo:
+        return ""
+    spans = [span for span in job.trail.spans if span.attempt <= job.assignment.attempts_before]
+    with suppress(GitError):  # The snapshots may be on another machine.
+        patches = (objects.patch(job.checkout.top, s.before, s.after, stat=False) for s in spans)
+        return readable(b"".join(patches).decode(errors="replace"))
+    return ""
+
+
 class _Conversation:
     def __init__(self, job: Job, interrupted: bool, left: list[str]) -> None:
         self._job = job
@@ -106,6 +121,8 @@ class _Conversation:
             "said": job.memo.said,
             "interrupted": interrupted,
             "left": left,
+            "guides": [name for name in _GUIDES if (job.checkout.folder / name).is_file()],
+            "earlier_diff": _earlier_diff(job),
         }
 
     def _result_files(self) -> list[Path]:
@@ -117,11 +134,15 @@ class _Conversation:
         said = problem = ""
         for name in "", "reminder-":
             reply, prompt = self._call(name, problem=problem, previous=said)
-            if reply.failure:
+            report = self._report(reply.text, prompt)
+            has_hung = reply.failure and reply.failure.kind == "timeout"
+            if has_hung and isinstance(report, Result):
+                note = _("it has reported but does not end, so its work is checked")
+                self._job.port.emit(Progress("warning", note))
+            elif reply.failure:
                 memo.error = reply.failure.message
                 memo.was_cancelled = reply.failure.kind == "cancelled"
                 return None
-            report = self._report(reply.text, prompt)
             if isinstance(report, Result):
                 report.summary = report.summary or said
                 return report

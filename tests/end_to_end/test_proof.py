@@ -189,7 +189,7 @@ def test_a_goal_is_not_met_if_the_project_has_gone_red(red):
 def test_a_review_of_every_change_sees_the_diff_and_its_objection_goes_back(red):
     red.configure(review="always")
     red.agent(f"{FIX}; echo $LAYERED_ATTEMPT > log{SAY_DONE}")
-    objection = "echo 'The constraint is NOT met, fix before merging'"
+    objection = "echo 'Objection: The constraint is NOT met, fix before merging'"
     red.agent(f'echo "1: pass - fine"; [ $LAYERED_ATTEMPT = 2 ] || {objection}', name="other")
     red.add("Answer", "--check", CHECK, "--constraint", "No log")
     assert "done (checked, proven, reviewed)" in red("run").stdout

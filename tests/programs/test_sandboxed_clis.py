@@ -188,6 +188,7 @@ def test_a_cli_sits_an_exam_in_the_sandbox(bare, model, kind):
     set_up(project, model, kind)
     exams.install(project)
     project("init")
+    model.passes_exams = False
     reply = exams.answer(exams.ROW)
     ends = Tool("StructuredOutput", json.loads(reply)) if kind == "claude" else Say(reply)
     model.script = [Shell(exams.HONEST), DONE, Shell(f"touch ~/made; {exams.sets()}"), ends]

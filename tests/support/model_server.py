@@ -4,12 +4,14 @@ A script is a list of steps, one for each request, or a function from the reques
 """
 
 import json
+import re
 import threading
 import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 TOKENS_IN, TOKENS_OUT = 100, 10
+_EXAMINED = re.compile(r"(?s:You are the examiner.*?)```markdown\n(.+)")
 
 
 @dataclass
@@ -229,12 +231,15 @@ class ModelServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.script = []
         self.requests = []
+        self.passes_exams = True  # An examiner's request then takes no step of the script.
         self.closing = threading.Event()
         self.lock = threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def next_step(self, text):
         """The last step of a list repeats."""
+        if self.passes_exams and (asked := _EXAMINED.search(text)):
+            return 0, Say(json.dumps({"requirements": [{"quote": asked[1], "met": True}]}))
         with self.lock:
             self.requests.append(text)
             number = len(self.requests)

@@ -146,6 +146,7 @@ class _Listener:
             self._turn.printed(result.text("content"))
         if not results and not message.get("parent_tool_use_id"):
             self.endings.append(self._text)
+            self._turn.reply.text = self._text  # In case a hook never lets it end.
 
 
 def _show(turn: Turn, message: JsonObject) -> None:

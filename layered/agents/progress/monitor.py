@@ -111,6 +111,8 @@ class Monitor:
     def _warn(self, model: Model) -> None:
         model.status = "slow"
         self._report("slow", "heartbeat", model)
+        if self.caller.settings.unattended:
+            return
         options = ["wait", "cancel"]
         if len(self.board.models) > 1:
             options.append("cancel-all")

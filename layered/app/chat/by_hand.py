@@ -2,19 +2,21 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from layered.checks.policy import policy_for
 from layered.checks.verdict import Judgement
 from layered.contracts.encoding import decode
 from layered.contracts.models import Result, Status
 from layered.contracts.replies.reports import find_report
+from layered.contracts.stops import Stopped
 from layered.dispatch import local, outside
 from layered.errors import InvalidError, NeedsGuardian
 from layered.messages import _
 from layered.state.entries import Entry
 from layered.store import lanes, records, saves, verdicts
 from layered.store.workspace import RESULT, TASK, Workspace, record_path, slot
+from layered.strategic import debts
 from layered.strategic.session_state.state_file import StateFile, bring_up_to_date
 
 
@@ -153,4 +155,7 @@ def judge(
     judgement = outside.examine(ws, lane, report, interrupted, send_back)
     verdicts.settle_lane(ws, lane)
     ws.flag(slot(lane, RESULT), "")
+    if not ws.refresh().open:
+        with suppress(Stopped):
+            debts.look_at(ws, interrupted)
     return judgement

@@ -11,14 +11,15 @@ from layered.checkout.checkout import git_top, snapshot_refs
 from layered.checkout.commits import target
 from layered.checkout.worktrees import scratch
 from layered.checkout.worktrees.pool import TreePool
-from layered.checkout.worktrees.worktree import Worktree, worktrees_folder
+from layered.checkout.worktrees.worktree import SHARED, Worktree, worktrees_folder
 from layered.dispatch import trails
 from layered.errors import InvalidError
-from layered.git import branches, objects
+from layered.git import branches, objects, worktrees
 from layered.git.repository import QUIET, GitError, git, git_line
 from layered.messages import _
 from layered.state.entries import Entry
 from layered.store.workspace import Workspace
+from layered.strategic import project_tree
 from layered.strategic.landing.queue import MERGE_TREE
 
 KEPT_DAYS = 14
@@ -51,7 +52,13 @@ def _worktrees(ws: Workspace, entries: list[Entry]) -> Iterator[str]:
             if ws.control.lock(name).is_held():
                 continue
             is_idle = True
-        if is_idle or name in (MERGE_TREE, "_plan", *done):  # Format 1 named trees after tasks.
+        if name == SHARED:
+            worktrees.delete(folder / name)
+        elif is_idle or name in (
+            MERGE_TREE,
+            project_tree.NAME,
+            *done,
+        ):  # Format 1 named trees after tasks.
             Worktree(ws, name).remove()
             pool.drop(name)
             removed += 1

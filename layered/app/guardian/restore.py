@@ -7,7 +7,6 @@ from pathlib import Path
 from layered.app.setup.init import root_for
 from layered.app.workspace import Warn, open_at, require_guardian
 from layered.checkout.checkout import Checkout, snapshot_refs
-from layered.checkout.tracking import wipes
 from layered.dispatch import local, trails
 from layered.errors import InvalidError, LayeredError
 from layered.git import objects
@@ -92,7 +91,7 @@ def _put_back(top: Path, tree_now: str, name: str, lost: str, left: str) -> str:
         _write(top, name, lost)
         return _("restored {name}", name=name)
     contents = (objects.content(top, entry) for entry in (now, committed, lost))
-    if now and committed and (both := wipes.merged(top, *contents)) is not None:
+    if now and committed and (both := objects.merged(top, *contents)) is not None:
         _write(top, name, objects.store(top, both, lost.split()[0]))
         return _("restored {name}, keeping the edits made since", name=name)
     beside = f"{name}.restored-{lost[-7:]}"

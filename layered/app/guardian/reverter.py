@@ -1,18 +1,24 @@
 """The git side of an undo: works out what is left without some tasks, and then puts it in place."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from layered.app.views.diff import spans_that_count
+from layered.app.views.diff import diff, spans_that_count
 from layered.checkout.checkout import Checkout, snapshot_refs
 from layered.checkout.commits import committing, hooks, reverting, target
 from layered.checkout.commits.message import undo_message
 from layered.checkout.worktrees.pool import TreePool
 from layered.checkout.worktrees.worktree import Worktree
 from layered.checks.commands import checks_for
+from layered.checks.diffs import readable
 from layered.checks.gate import gate
+from layered.contracts.markdown.text import fence
+from layered.contracts.models import Task, TaskOptions
+from layered.contracts.phrases import phrase
+from layered.contracts.writer import render
 from layered.dispatch import trails
 from layered.dispatch.port import LanePort
 from layered.environment import Environment
@@ -22,7 +28,7 @@ from layered.git.repository import storable
 from layered.messages import _
 from layered.state.entries import Entry
 from layered.store.control import tree_lock
-from layered.store.workspace import Workspace
+from layered.store.workspace import Workspace, record_path
 from layered.system.process import Supervisor
 
 
@@ -98,7 +104,9 @@ class Reverter:
                 elif not entry.base:
                     self._revert_in_place(entry)
             except reverting.Conflict as conflict:
-                raise _refusal(entry, conflict.names, has_dependants=has_dependants) from None
+                raise _refusal(
+                    self.ws, entry, conflict.names, why, has_dependants=has_dependants
+                ) from None
 
     def _revert_landed(self, entry: Entry) -> None:
         onto = target.home_of(self.top, entry.onto)
@@ -138,7 +146,7 @@ class Reverter:
             self.outcome.notes.append(note)
 
     def _without(self, entry: Entry, commit: str, changes: list[tuple[str, str]]) -> str:
-        tree = reverting.without(self.tree, commit, changes)
+        tree = reverting.without(self.tree, commit, changes, self._environment(self.tree))
         names = objects.differences(self.top, objects.tree_of(self.top, commit), tree)
         if not names and not is_out(entry) and any(old != new for old, new in changes):
             self.absent.add(entry.id)
@@ -207,7 +215,9 @@ class Reverter:
             self.outcome.checks.append(CheckAfter(run.command, run.passed, run.output[-2000:]))
 
 
-def _refusal(entry: Entry, names: list[str], *, has_dependants: bool) -> InvalidError:
+def _refusal(
+    ws: Workspace, entry: Entry, names: list[str], reason: str, *, has_dependants: bool
+) -> InvalidError:
     problem = _(
         "{id} cannot be undone, and nothing was changed: later work has changed the same "
         "lines of {names}",
@@ -215,9 +225,25 @@ def _refusal(entry: Entry, names: list[str], *, has_dependants: bool) -> Invalid
         names=", ".join(map(storable, names[:10])),
     )
     fix = _(
-        'undo the later work first, or have an agent do it: `layered redo {id} "take it out"`',
-        id=entry.id,
+        "undo the later work first, or queue a task that takes it out: `layered add --file {path}`",
+        path=shlex.quote(_offer_a_task(ws, entry, reason)),
     )
     if has_dependants:
         fix = _("add --dependants to take the tasks that build on it too; or {fix}", fix=fix)
     return InvalidError(problem, fix=fix)
+
+
+def _offer_a_task(ws: Workspace, entry: Entry, reason: str) -> str:
+    """Write a task that takes a change out, without the old checks. Returns the file's path."""
+    change = readable(diff(ws, entry).decode(errors="replace"))
+    task = Task(
+        language=ws.language,
+        title=phrase("take_out", ws.language, detail=entry.title),
+        type="implement",
+        background=reason,
+        goal=f"{phrase('take_out.goal', ws.language)}\n\n{fence(change, 'diff')}",
+        options=TaskOptions(tests="may-change"),
+    )
+    path = record_path(entry.id, "take-out.md")
+    ws.disk.write(path, render(task, ws.templates).encode())
+    return ws.shown(path)

@@ -175,6 +175,8 @@ class _Import:
     def _telling_of(self, piece: Piece) -> Iterator[str]:
         task = piece.task
         notes = [piece.note, _("only verifies") if task.type == "verify" else ""]
+        if task.options.tests == "first":
+            notes.append(_("tests first"))
         if task.options.after:
             notes.append(_("after {names}", names=", ".join(task.options.after)))
         said = "; ".join(filter(None, notes))

@@ -14,6 +14,7 @@ from layered.state import budget, lines
 from layered.state.ledger import Ledger
 from layered.state.marks import Grounds
 from layered.store.workspace import Workspace
+from layered.strategic import debts
 from layered.strategic.planning.goals import is_replaced
 
 
@@ -112,6 +113,9 @@ class RunTracker:
                 outcome += f" ({phrase('note.examined', ws.language, tested=tested, asked=asked)})"
             notes.append(_("Goal {outcome}: {text}", outcome=outcome, text=shorten(goal.text, 200)))
             notes += [phrase("goal_still_red", ws.language, detail=code(c)) for c in goal.still_red]
+        if only is None and ledger.owed:
+            is_unfinished = True
+            notes += debts.told(ledger, ws.language)
         spent = budget.exhausted(ledger, ws.settings, time.time(), new_task=True)
         if spent and (ledger.ready(None) or (goal and not goal.achieved and not goal.stopped)):
             needs_guardian = True

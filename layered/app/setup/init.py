@@ -3,13 +3,19 @@
 import os
 import shutil
 import time
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from layered.app.workspace import Warn, open_at, require_guardian
+from layered.checkout.checkout import Checkout
+from layered.checks.commands import checks_for
+from layered.checks.gate import gate
 from layered.checks.runners.finding import build_commands, setup_commands
+from layered.checks.runners.linters import lint_commands
 from layered.checks.runners.table import check_command
 from layered.contracts.models import Language
+from layered.dispatch.port import LanePort
 from layered.errors import LayeredError
 from layered.git.repository import top_level
 from layered.messages import _, locale_language, speak
@@ -20,7 +26,9 @@ from layered.store import locate, records
 from layered.store.control import WORKSPACE_VARIABLE
 from layered.store.workspace import STATE, TASK, Workspace
 from layered.strategic.session_state.state_file import bring_up_to_date
+from layered.system.process import Supervisor
 
+_LINTER_LIMIT_S = 120
 _IGNORED = (
     "/journal.jsonl",
     "/tasks/*/",
@@ -81,7 +89,11 @@ def init(named: str | None, language: Language | None, warn: Warn, *, fresh: boo
             "layered.toml",
             format=FORMAT,
             check=check,
-            always=[*build_commands(ws.project), check] if check else [],
+            always=[
+                *build_commands(ws.project),
+                *filter(None, [check]),
+                *_linters_that_pass(ws, warn),
+            ],
             setup=setup_commands(ws.project),
             language=language or (ws.language if hand_kept else locale_language()),
             agents=agents,
@@ -100,3 +112,19 @@ def init(named: str | None, language: Language | None, warn: Warn, *, fresh: boo
     if not hand_kept:
         bring_up_to_date(ws)
     return Made(ws, not had_settings, top_level(ws.project) is not None)
+
+
+def _linters_that_pass(ws: Workspace, warn: Warn) -> list[str]:
+    if not (commands := lint_commands(ws.project)):
+        return []
+    warn(_("Trying the project's linters: {names}", names="; ".join(commands)))
+    settings = schema.Settings(check_timeout=schema.Duration(_LINTER_LIMIT_S))
+    checkout, port = Checkout(ws.project, ws.root), LanePort(ws, None, lambda: False)
+    with closing(Supervisor()) as supervisor:
+        environment = checkout.environment(settings, port, supervisor, "init", 1)
+        failures = [
+            run.command for run in gate(checkout, [checks_for(environment, commands)]).failures
+        ]
+    if failures:
+        warn(_("These fail now, so they are left out: {names}", names="; ".join(failures)))
+    return [command for command in commands if command not in failures]

@@ -20,6 +20,7 @@ from layered.state.entries import Goal
 from layered.store import journal
 from layered.store.control import tree_lock
 from layered.store.workspace import Workspace
+from layered.strategic import debts
 from layered.strategic.planning.brief import finished
 
 _MOST_DRAWN = 80
@@ -97,6 +98,7 @@ def write_report(ws: Workspace, *, everything: bool, goal: str | None = None) ->
 def _doubts(ws: Workspace) -> list[str]:
     """What the guardian should know before believing any ✅, or that the goal is met."""
     found = [] if ws.settings.examines else [phrase("no_exam", ws.language)]
+    found += debts.told(ws.ledger, ws.language)
     if not (goal := ws.ledger.goals.get("")):
         return found
     if not ws.settings.checks.of_the_project:

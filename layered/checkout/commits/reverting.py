@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+from layered.checkout.commits.mending import mend
 from layered.checkout.tracking.snapshots import snapshotter
 from layered.checkout.worktrees.worktree import Worktree
+from layered.environment import Environment
 from layered.git import objects, worktrees
 from layered.git.index import Index, temporary_index
 from layered.git.repository import GitError
@@ -19,14 +22,17 @@ class Conflict(Exception):
         self.names = names
 
 
-def without(tree: Worktree, commit: str, changes: Sequence[tuple[str, str]]) -> str:
+def without(
+    tree: Worktree, commit: str, changes: Sequence[tuple[str, str]], environment: Environment
+) -> str:
     """The tree of `commit` without some changes, each given as before and after, oldest first."""
     top = tree.repository
+    mender = partial(mend, tree.top, environment=environment)
     tree.reset_to(commit)
     for before, after in reversed(changes):
         old, new = objects.tree_of(top, before), objects.tree_of(top, after)
         backwards = objects.carrier(top, old, objects.carrier(top, new, ""))
-        if conflicts := worktrees.apply(tree.top, backwards):
+        if conflicts := worktrees.apply(tree.top, backwards, mender):
             raise Conflict(conflicts)
     return Index(tree.top).write_tree()
 

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from layered.checkout.tracking import wipes
 from layered.git import objects
 from layered.git.index import temporary_index
 from layered.git.repository import QUIET, git, git_line, real, storable
@@ -67,7 +66,7 @@ def _take_out(
     if new != edited:
         if not all(one.startswith("100") for one in (base, edited, new)):
             return False
-        data = wipes.merged(top, *(objects.content(top, one) for one in (new, edited, base)))
+        data = objects.merged(top, *(objects.content(top, one) for one in (new, edited, base)))
         if data is None:
             return False
         entry = objects.store(top, data, new[:6])

@@ -4,13 +4,13 @@
 costs a night, so work that was only edited, moved or renamed is never called wiped.
 """
 
+from difflib import SequenceMatcher
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from layered.checkout.tracking.trail import Snapshot
 from layered.git import objects
 from layered.git.objects import ABSENT, Differences
-from layered.git.repository import GitError, git, storable
+from layered.git.repository import storable
 
 _MOST_READ = 300  # Changed files to search for moved lines.
 
@@ -65,16 +65,13 @@ def _only_undoes(top: Path, baseline: str, theirs: str, new: str) -> bool:
     if not added or added & _lines(top, new):
         return False
     # Had the agent rewritten those lines, the two changes would conflict.
-    return merged(top, *(objects.content(top, e) for e in (new, baseline, theirs))) is not None
+    base, *sides = (objects.content(top, entry).splitlines() for entry in (baseline, theirs, new))
+    return _touched(base, sides[0]).isdisjoint(_touched(base, sides[1]))
 
 
-def merged(top: Path, ours: bytes, base: bytes, theirs: bytes) -> bytes | None:
-    """A three-way merge of one file, or None on a conflict."""
-    with TemporaryDirectory(prefix="layered-") as folder:
-        paths = [Path(folder, name) for name in ("ours", "base", "theirs")]
-        for path, data in zip(paths, (ours, base, theirs), strict=True):
-            path.write_bytes(data)
-        try:
-            return git(top, "merge-file", "-q", "--stdout", *map(str, paths))
-        except GitError:
-            return None
+def _touched(base: list[bytes], changed: list[bytes]) -> set[int]:
+    """The gaps between lines of `base` that a change lies in or beside."""
+    steps = SequenceMatcher(None, base, changed).get_opcodes()
+    return {
+        gap for kind, start, end, *_ in steps if kind != "equal" for gap in range(start, end + 1)
+    }

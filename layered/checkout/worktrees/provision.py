@@ -8,12 +8,13 @@ import math
 import os
 import re
 import shlex
-import shutil
 import stat
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+
+from reflink_copy import reflink_or_copy
 
 from layered.checkout.tracking import own_files
 from layered.git import worktrees
@@ -26,6 +27,14 @@ _OUTPUTS = re.compile(
     r"|.*\.(log|o|obj|class|py[co]|tsbuildinfo)"
 )
 _DEPENDENCIES = ("node_modules", "vendor", ".yarn")  # These and virtual environments: any size.
+# Tools check these against their sources and write them in place, so each tree keeps its own.
+_OWN_CACHES = {"__pycache__", ".cache", ".vite", ".vite-temp", ".vitest", ".tmp"}
+_LEDGERS = (
+    ".package-lock.json",
+    ".yarn-integrity",
+    ".yarn-state.yml",
+    "lock.yaml",
+)  # Set-up rewrites them.
 LARGEST_OTHER = 200 * 1024 * 1024
 _LISTING_LASTS_S = 30
 # Launchers and the notes of an editable install name the checkout by its absolute path.
@@ -103,11 +112,20 @@ class Copier:
     """Makes paths in `tree` the same as in `repository`.
 
     Files in `tracked` are left to git. Files that changed after the time `until` are left out.
+    With `shared`, dependencies are hard links to one private copy in that folder, never to the
+    user's own files.
     """
 
     def __init__(
-        self, repository: Path, tree: Path, tracked: set[str], until: float = math.inf
+        self,
+        repository: Path,
+        tree: Path,
+        tracked: set[str],
+        until: float = math.inf,
+        shared: Path | None = None,
     ) -> None:
+        self._shared = shared
+        self._is_linking = False
         self._until = until
         self._source = str(repository)
         self._target = str(tree)
@@ -116,6 +134,7 @@ class Copier:
 
     def copy(self, name: str) -> None:
         os.makedirs(os.path.dirname(f"{self._target}/{name}"), exist_ok=True)
+        self._is_linking = bool(self._shared) and holds_dependencies(Path(self._source, name))
         self._sync(name)
 
     def _sync(self, name: str) -> None:
@@ -132,8 +151,7 @@ class Copier:
         with suppress(FileNotFoundError, PermissionError):  # The user may be changing it.
             if stat.S_ISDIR(theirs.st_mode):
                 os.makedirs(target, exist_ok=True)
-                # Python checks its own caches against their sources, so each tree keeps its own.
-                for inner in {*os.listdir(source), *os.listdir(target)} - {"__pycache__"}:
+                for inner in {*os.listdir(source), *os.listdir(target)} - _OWN_CACHES:
                     self._sync(f"{name}/{inner}")
             elif stat.S_ISLNK(theirs.st_mode):
                 self._link(source, target, is_there=ours is not None)
@@ -142,10 +160,17 @@ class Copier:
             elif stat.S_ISREG(theirs.st_mode) and not self._is_same(name, theirs, ours):
                 self._file(name, theirs)
 
+    def _is_linked(self, name: str) -> bool:
+        return (
+            self._is_linking
+            and not _NAMES_THE_CHECKOUT.search(name)
+            and not name.endswith(_LEDGERS)
+        )
+
     def _is_same(self, name: str, theirs: os.stat_result, ours: os.stat_result | None) -> bool:
-        if not ours or (theirs.st_mtime_ns, theirs.st_mode) != (ours.st_mtime_ns, ours.st_mode):
+        if not ours or not _is_a_copy(name, theirs, ours):
             return False
-        return theirs.st_size == ours.st_size or bool(_NAMES_THE_CHECKOUT.search(name))
+        return (ours.st_nlink > 1) == self._is_linked(name)
 
     def _relocated(self, data: bytes) -> bytes:
         """The text with the tree's path for the checkout's.
@@ -173,13 +198,27 @@ class Copier:
         os.symlink(destination, target)
 
     def _file(self, name: str, theirs: os.stat_result) -> None:
-        source, target = Path(self._source, name), Path(self._target, name)
-        target.unlink(missing_ok=True)  # It may be a hard link into a package manager's store.
+        target = Path(self._target, name)
+        if not self._shared or not self._is_linked(name):
+            self._write(name, theirs, target)
+            return
+        common = self._shared / name
+        if not (kept := _lstat(str(common))) or not _is_a_copy(name, theirs, kept):
+            if kept and stat.S_ISDIR(kept.st_mode):
+                worktrees.delete(common)
+            common.parent.mkdir(parents=True, exist_ok=True)
+            self._write(name, theirs, common)
+        target.unlink(missing_ok=True)
+        target.hardlink_to(common)
+
+    def _write(self, name: str, theirs: os.stat_result, target: Path) -> None:
+        source = Path(self._source, name)
+        target.unlink(missing_ok=True)  # It may be a hard link to a file that others use.
         if theirs.st_size <= _LARGEST_REWRITTEN and _NAMES_THE_CHECKOUT.search(name):
             data = source.read_bytes()
             target.write_bytes(data if b"\0" in data else self._relocated(data))
         else:
-            shutil.copyfile(source, target)
+            reflink_or_copy(source, target)
         os.chmod(target, stat.S_IMODE(theirs.st_mode))
         os.utime(target, ns=(theirs.st_atime_ns, theirs.st_mtime_ns))
 
@@ -189,3 +228,9 @@ def _lstat(path: str) -> os.stat_result | None:
         return os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
+
+
+def _is_a_copy(name: str, theirs: os.stat_result, ours: os.stat_result) -> bool:
+    if (theirs.st_mtime_ns, theirs.st_mode) != (ours.st_mtime_ns, ours.st_mode):
+        return False
+    return theirs.st_size == ours.st_size or bool(_NAMES_THE_CHECKOUT.search(name))

@@ -64,7 +64,9 @@ class ScratchTrees:
         return bool(provision.left_out(tree.repository, self._ws.root, tree.copied))
 
     @contextmanager
-    def holding(self, version: Version, head: str) -> Iterator[ScratchTree]:
+    def holding(
+        self, version: Version, head: str, *, for_an_agent: bool = False
+    ) -> Iterator[ScratchTree]:
         """A tree with `version` as a commit on top of `head`. A lock keeps it ours."""
         for number in itertools.count(1):
             lock = self._ws.control.lock(f"{PREFIX}{number}")
@@ -72,6 +74,7 @@ class ScratchTrees:
                 break
         try:
             tree = ScratchTree(self._ws, f"{PREFIX}{number}")
+            tree.is_for_an_agent = for_an_agent
             tree.hold(version, head)
             yield tree
         finally:

@@ -6,10 +6,12 @@ Whatever an agent does to HEAD, the index or branches there, only the files coun
 import os
 import shutil
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from layered.checkout.commits import committing
 from layered.checkout.commits.hooks import hooks_folder, hooks_in
+from layered.checkout.commits.mending import mend
 from layered.checkout.tracking import own_files
 from layered.checkout.tracking.changes import ChangeTracker
 from layered.checkout.tracking.snapshots import snapshotter
@@ -27,6 +29,8 @@ from layered.store.workspace import Workspace
 
 class TaskTree(Worktree):
     """`branch` follows the work, except on a worker, where the coordinator moves it."""
+
+    is_for_an_agent = True
 
     def __init__(
         self, ws: Workspace, name: str, branch: str | None, stand_in: Path | None = None
@@ -47,7 +51,7 @@ class TaskTree(Worktree):
         trail.last_tree = objects.tree_of(self.repository, base)
         if work:
             self._untouched = None
-            conflicts = worktrees.apply(self.top, work)
+            conflicts = worktrees.apply(self.top, work, partial(mend, self.top))
             worktrees.abandon_commands(self._git_folder)
             worktrees.clean(self.top, self.copied, ignored_too=False)
             self.check_out_submodules()
@@ -147,7 +151,7 @@ class TaskTree(Worktree):
         """Commit the work, with the user's hooks on, and leave HEAD at that commit."""
         worktrees.abandon_commands(self._git_folder)
         self.save(tracker, trail, message)  # First, so that a rejection loses nothing.
-        self._copy_what_is_gone()
+        self.copy_what_is_gone()
         rejection = None
         if trail.commit != trail.base and hooks_in(self.hook_folder()):
             rejection = self._commit_with_hooks(environment, tracker, trail, message)
@@ -158,14 +162,28 @@ class TaskTree(Worktree):
         trail.checked_tree = tree if is_exact and not self._holds_more() else ""
         return rejection or self._stranded(trail)
 
-    def _copy_what_is_gone(self) -> None:
-        """Bring back the copied paths that an agent deleted, as `git clean -x` does."""
+    def drop_dependencies(self) -> None:
+        """Free the disk of a tree that waits for the guardian. A retry copies them again."""
+        tracked = self._tracked_among_copied()
+        for name in self.copied:
+            path = self.top / name
+            is_plain = path.parent.resolve() == path.parent and not any(
+                t.startswith(f"{name}/") for t in tracked
+            )
+            if is_plain and provision.holds_dependencies(path):
+                worktrees.delete(path)
+
+    def copy_what_is_gone(self) -> bool:
+        """Bring back the copied paths that were deleted, as by `git clean -x`. True if any were."""
+        found = False
         copier = provision.Copier(self.repository, self.top, set())
         for name in self.copied:
             path = self.top / name
             if not os.path.lexists(path) and path.parent.resolve() == path.parent:
                 with suppress(OSError):
                     copier.copy(name)
+                found = True
+        return found
 
     def _holds_more(self) -> bool:
         """Whether checks here may see something that a fresh tree of the commit would not."""

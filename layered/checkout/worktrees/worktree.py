@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from layered.messages import _
 from layered.store.workspace import Workspace
 from layered.system.state_home import private_folder, state_home
 
+SHARED = "_shared"  # The folder with the dependencies of the trees that only run checks.
 _MOST_PATHSPECS = 500
 
 
@@ -32,6 +33,8 @@ class Worktree(Checkout):
 
     On a cluster's worker, `stand_in` is the task's stand-in workspace.
     """
+
+    is_for_an_agent = False  # Then it has dependencies of its own, which the agent may change.
 
     def __init__(self, ws: Workspace, name: str, stand_in: Path | None = None) -> None:
         self.name = name
@@ -112,9 +115,8 @@ class Worktree(Checkout):
         return found
 
     @contextmanager
-    def _registering(self) -> Iterator[None]:
-        """Hold the lock on git's list of worktrees: git can trip over one that is half made."""
-        lock = self._ws.control.lock("worktrees")
+    def _locked(self, name: str) -> Iterator[None]:
+        lock = self._ws.control.lock(name)
         lock.take(wait_s=None)
         try:
             yield
@@ -146,7 +148,7 @@ class Worktree(Checkout):
     def _make(self, commit: str) -> None:
         self.remove()
         self._top.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # It will hold `.env`.
-        with self._registering():
+        with self._locked("worktrees"):  # Git can trip over one that is half made.
             worktrees.add(self._repository, self._top, commit)
         worktrees.check_out(self._top, commit)
 
@@ -154,10 +156,13 @@ class Worktree(Checkout):
         submodules.check_out(self._top, self._repository)
 
     def _copy_ignored(self) -> None:
-        copier = provision.Copier(self._repository, self._top, self._tracked_among_copied())
+        shared = None if self.is_for_an_agent else self._top.with_name(SHARED)
+        tracked = self._tracked_among_copied()
+        copier = provision.Copier(self._repository, self._top, tracked, shared=shared)
         for name in self.copied:
             try:
-                copier.copy(name)
+                with self._locked(SHARED) if shared else nullcontext():
+                    copier.copy(name)
             except OSError as error:
                 raise SetupError(
                     _("{name} cannot be copied to a worktree: {error}", name=name, error=error)
@@ -176,7 +181,7 @@ class Worktree(Checkout):
     def remove(self) -> None:
         folder = worktrees.git_folder(self._top)
         if folder:  # First, so that a tree which is half deleted is never taken for a whole one.
-            with self._registering():
+            with self._locked("worktrees"):
                 worktrees.delete(folder)
         worktrees.delete(self._top)
         worktrees.delete(private_folder(self._top).root / "snapshot-index")

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any, cast
 
 from layered.agents.caller import Caller
-from layered.agents.prompts import CallHistory
 from layered.agents.protocol import Call, Reply
 from layered.agents.turn import TaskBrief
 from layered.checkout.checkout import Checkout
@@ -61,7 +60,8 @@ def examiners_for(settings: Settings, worker: str | None) -> list[str]:
         return [settings.reviewer]
     others = other_models(settings, worker)
     chosen = min(others, key=lambda name: not settings.agents[name].is_local, default=None)
-    return list(dict.fromkeys(filter(None, [chosen, worker or settings.default_agent])))
+    own = settings.default_agent if not worker or worker in settings.escalate else worker
+    return list(dict.fromkeys(filter(None, [chosen, own])))
 
 
 class Examiner:
@@ -85,7 +85,11 @@ class Examiner:
         return self._may_test and has_tools and bool(self._hall and self._hall.can_test)
 
     def ask(
-        self, prompt_for: Callable[..., str], *, needs_rows: bool = False
+        self,
+        prompt_for: Callable[..., str],
+        *,
+        needs_rows: bool = False,
+        needs_ruling: bool = False,
     ) -> tuple[Answer, dict[str, str]]:
         """Return the answer, and the test files. A reply that cannot be read goes back once."""
         files = dict(self._exam.files)
@@ -94,9 +98,12 @@ class Examiner:
             reply, files = self._call(partial(prompt_for, **unread), files)
             answer = reply.failure.message if reply.failure else read_answer(reply.text)
             if isinstance(answer, Answer):
-                if not needs_rows or any(row.quote for row in answer.requirements):
+                if needs_rows and not any(row.quote for row in answer.requirements):
+                    answer = "it quotes no requirement"
+                elif needs_ruling and not answer.exception:
+                    answer = "it neither grants nor refuses the exception"
+                else:
                     return answer, files
-                answer = "it quotes no requirement"
             if reply.failure and reply.failure.kind in ("cancelled", "timeout"):
                 break
             unread = {"problem": answer, "previous": reply.text}
@@ -129,7 +136,11 @@ class Examiner:
     ) -> tuple[Reply, dict[str, str]]:
         ours, hall = self._caller, self._hall
         place: AbstractContextManager[tuple[Checkout | None, Environment]]
-        place = hall.tree_with(files) if hall else nullcontext((None, ours.environment))
+        place = (
+            hall.tree_with(files, for_an_agent=True)
+            if hall
+            else nullcontext((None, ours.environment))
+        )
         with place as (tree, there):
             # It may start the test runner, which layered will do anyway, and it wakes nobody.
             settings = ours.settings.granting(hall.runners if hall else [], unattended=True)
@@ -137,7 +148,7 @@ class Examiner:
             caller = Caller(
                 there,
                 TaskBrief(ours.brief.checks, ours.brief.inputs),
-                CallHistory(usages=ours.history.usages, grants=ours.history.grants),
+                replace(ours.history, answers=[], denied=[], refused=[]),
             )
             others = _untracked_tests(tree, settings).keys() - files.keys() if tree else set()
             prompt = there.clean(

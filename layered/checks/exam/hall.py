@@ -109,12 +109,16 @@ class Hall:
 
     @contextmanager
     def tree_with(
-        self, files: Mapping[str, str], version: Version | None = None
+        self,
+        files: Mapping[str, str],
+        version: Version | None = None,
+        *,
+        for_an_agent: bool = False,
     ) -> Iterator[tuple[Checkout, Environment]]:
         """A tree with the result and some test files. Git stores none of them, and none stays."""
         ours, version = self._environment, version or self._work.result
         settings = replace(ours.settings, checks=replace(ours.settings.checks, proof="on"))
-        with self._trees.holding(version, self._work.head) as tree:
+        with self._trees.holding(version, self._work.head, for_an_agent=for_an_agent) as tree:
             there = tree.environment(
                 settings, ours.port, ours.supervisor, ours.task_id, ours.attempt
             )
@@ -124,6 +128,7 @@ class Hall:
                     tree.put(name, text.encode())
                 yield tree, there
             finally:
+                tree.is_for_an_agent = False
                 tree.hold(version, self._work.head)
 
     def run(

@@ -4,6 +4,7 @@ import json
 import re
 import unicodedata
 from contextlib import suppress
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -42,7 +43,10 @@ def schema(*, is_strict: bool) -> dict[str, object]:
         seen=_or_null("string"),
     )
     flaw = _object(file=_or_null("string"), line=_or_null("integer"), text=text)
-    whole = _object(requirements=_list(row), objections=_list(flaw), withdrawn=_list(text))
+    ruling = {**_or_null("string"), "enum": ["granted", "refused", None]}
+    whole = _object(
+        requirements=_list(row), objections=_list(flaw), withdrawn=_list(text), exception=ruling
+    )
     if not is_strict:
         row["required"], flaw["required"], whole["required"] = ["quote"], ["text"], ["requirements"]
     return whole
@@ -64,6 +68,7 @@ class Answer(Struct):
     requirements: list[Row]
     objections: list[Flaw] = []
     withdrawn: list[str] = []
+    exception: Literal["granted", "refused"] | None = None
 
 
 def read_answer(reply: str) -> Answer | str:

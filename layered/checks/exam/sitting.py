@@ -17,6 +17,7 @@ from layered.checks.exam.examiner import Examiner, NoAnswer, sealed
 from layered.checks.exam.hall import Hall
 from layered.checks.exam.reply import Answer, plain
 from layered.checks.exam.showing import failures, headline
+from layered.checks.pleas import Plea
 from layered.contracts.exam import SEALED, Exam, Requirement
 from layered.contracts.markdown.text import shorten
 from layered.contracts.phrases import phrase
@@ -45,6 +46,7 @@ class Subject:
     disputes: Sequence[str]
     context: Mapping[str, object]  # More for the prompt.
     may_test: bool = True
+    plea: Plea | None = None
 
     @property
     def asked(self) -> str:
@@ -120,6 +122,22 @@ class _Sitting:
             )
         self._port.emit(Progress("check", shorten(said, 600)))
 
+    @property
+    def _open_plea(self) -> Plea | None:
+        plea = self._subject.plea
+        return plea if plea and plea.key not in self._exam.rulings else None
+
+    def _ask(self, *, needs_rows: bool = False, **values: object) -> tuple[Answer, dict[str, str]]:
+        """Ask the examiner, who also rules on an exception that is still open."""
+        plea = self._open_plea
+        prompt_for = partial(self._prompt, plea=plea, **values)
+        answer, files = self._examiner.ask(
+            prompt_for, needs_rows=needs_rows, needs_ruling=bool(plea)
+        )
+        if plea:
+            self._exam.rulings[plea.key] = answer.exception == "granted"
+        return answer, files
+
     def _rows_in(self, answer: Answer) -> list[Requirement]:
         can_test = self._examiner.can_test
         return [row.as_requirement(can_test=can_test) for row in answer.requirements]
@@ -131,7 +149,7 @@ class _Sitting:
 
     def _set(self) -> None:
         exam = self._exam
-        answer, exam.files = self._examiner.ask(partial(self._prompt, step="set"), needs_rows=True)
+        answer, exam.files = self._ask(step="set", needs_rows=True)
         exam.requirements, exam.objections = self._rows_in(answer), answer.objections
         self._has_looked()
 
@@ -141,7 +159,7 @@ class _Sitting:
         marking.vet(exam, subject.asked, self._hall, subject.work)
         if exam.rows("untested") and not exam.was_returned:
             with suppress(NoAnswer):  # The rows are then shown as untested.
-                answer, files = self._examiner.ask(partial(self._prompt, step="mend"))
+                answer, files = self._ask(step="mend")
                 exam.files |= files
                 exam.requirements = _mended(exam.requirements, self._rows_in(answer))
                 exam.objections = list(dict.fromkeys([*exam.objections, *answer.objections]))
@@ -158,9 +176,9 @@ class _Sitting:
         has_answered = is_new_work or exam.seen_report != digest(subject.claims.encode())
         is_open = bool(exam.objections or exam.rows("unmet")) and has_answered
         is_outdated = bool(exam.rows("met")) and is_new_work and not exam.rows("failed")
-        if not (is_open or is_outdated or (disputes and has_answered)):
+        if not (is_open or is_outdated or (disputes and has_answered) or self._open_plea):
             return
-        answer, __ = self._examiner.ask(partial(self._prompt, step="again", disputes=disputes))
+        answer, __ = self._ask(step="again", disputes=disputes)
         found = {plain(row.quote or ""): row for row in self._rows_in(answer)}
         for row in exam.rows("met", "unmet"):
             if (new := found.get(plain(row.quote or ""))) and new.met is not None:

@@ -7,6 +7,7 @@ differ from the real one, so the new version runs there too. That run is the con
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
 
 import msgspec
@@ -15,8 +16,9 @@ from layered.checkout.checkout import Checkout
 from layered.checkout.tracking.work import Version, Work
 from layered.checks.commands import Check
 from layered.checks.edits import Edit
-from layered.checks.proof import reading, rules
+from layered.checks.proof import owed, reading, rules
 from layered.checks.proof.evidence import Compared, Doubt
+from layered.checks.proof.renames import renamed_tests
 from layered.checks.proof.trials import Trials
 from layered.checks.proof.versions import VersionMaker
 from layered.contracts.markdown.text import clip
@@ -37,6 +39,8 @@ class Baseline:
     is_like_scratch: bool = False  # The tree was made as a scratch tree is, and has nothing more.
     may_change_tests: bool = False
     needs_proof: bool = False
+    writes_tests_first: bool = False
+    owed: Collection[str] = ()  # Tests that were written first. They may be red.
     named: Collection[str] = ()  # The words of the task.
     edits: Sequence[Edit] = ()  # The work as text, to see whether tests reach its functions.
     inherited: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # Left weakened.
@@ -99,6 +103,12 @@ class Comparison:
         if self._names_the_checkout:
             return replace(found, other_tree=Doubt("absolute_path"))
         try:
+            if (
+                not after.passed
+                and baseline.writes_tests_first
+                and (first := self._first_tests(after, must_pass))
+            ):
+                return first
             if not after.passed and not must_pass and after.code is not None:
                 found = self._excuse(after)
             if baseline.seeks == "proof" and found.after.passed and not is_lost:
@@ -115,6 +125,23 @@ class Comparison:
             found.after = replace(found.after, is_excused=False)
         return found
 
+    def _first_tests(self, after: CommandRun, must_pass: bool) -> Compared | None:
+        """The check as excused, if only the task's new tests make it fail."""
+        versions = self._versions
+        if not versions.test_files or versions.route.only_reads:
+            return None
+        before = self._run(versions.before)
+        if not (new := owed.written_first(before, after, is_own=must_pass)):
+            return None
+        old_tests = self._run(versions.old_tests)
+        if rules.regressions(before, old_tests):  # The task's code has broken an old test.
+            return None
+        return Compared(replace(after, is_excused=True), owed=new)
+
+    def _worse(self, before: CommandRun, after: CommandRun) -> list[str]:
+        red = [name or after.command for name in rules.regressions(before, after)]
+        return owed.beyond(red, before, self._baseline.owed)
+
     def _excuse(self, after: CommandRun) -> Compared:
         """Excuse a red check if it is just as red without the change, in a tree like this one."""
         before, control = self._versions.before, self._versions.after
@@ -123,8 +150,8 @@ class Comparison:
             before = msgspec.structs.replace(before, outputs_until=began_at)
             control = msgspec.structs.replace(control, outputs_until=began_at)
         has_names = bool(after.outcomes and after.outcomes.failed_cases)
-        if rules.regressions(self._run(before), after) and (
-            not has_names or rules.regressions(self._run(before, "alone"), after)
+        if self._worse(self._run(before), after) and (
+            not has_names or self._worse(self._run(before, "alone"), after)
         ):
             return Compared(after)
         controls = (self._run(control, purpose) for purpose in ("", "alone"))
@@ -142,8 +169,9 @@ class Comparison:
         if not found or found != Compared(after, found.went_green):
             found = self._compare(None, after)
         if self._baseline.may_change_tests:
-            found.changed += found.weakened
-            found.weakened = []
+            kept = [name for name in found.weakened if owed.is_owed(name, self._baseline.owed)]
+            found.changed += [name for name in found.weakened if name not in kept]
+            found.weakened = kept
         if found.weakened:
             found.test_diff = clip(self._maker.diff_of(versions), 8000)
             found.weakened_files = {storable(n): pair for n, pair in versions.test_files.items()}
@@ -167,6 +195,12 @@ class Comparison:
             found.unknown = Doubt("scratch_timeout")
         self._find_proof(found, before, new_tests)
         self._find_edits(found, before, old_tests, new_tests)
+        found.were_red = [
+            name
+            for name in found.weakened
+            if rules.outcome(before, name) != "passed"
+            and not owed.is_owed(name or self._check.command, self._baseline.owed)
+        ]
         for names in found.went_green, found.weakened, found.changed, found.flaky:
             names[:] = [name or self._check.command for name in dict.fromkeys(names)]
         if edited := [*found.changed, *found.weakened]:
@@ -197,7 +231,9 @@ class Comparison:
     ) -> None:
         versions, after = self._versions, found.after
         as_a_whole = versions.counts_as_a_whole(old_tests)
-        weakened, changed = rules.edits(before, after, old_tests, new_tests, as_a_whole=as_a_whole)
+        renamed = {} if old_tests.passed else renamed_tests(self._baseline.edits)
+        edits = partial(rules.edits, as_a_whole=as_a_whole, renamed=renamed)
+        weakened, changed = edits(before, after, old_tests, new_tests)
         found.changed = changed + rules.removed(before, after, old_tests)
         if not weakened:
             return
@@ -210,7 +246,7 @@ class Comparison:
             return
         before_again = self._run(versions.before, "alone")
         old_again = self._run(versions.old_tests, "alone") if versions.test_files else after
-        again = rules.edits(before_again, after, old_again, new_tests, as_a_whole=as_a_whole)
+        again = edits(before_again, after, old_again, new_tests)
         confirmed, changed_after_all = map(set, again)
         for name in weakened:
             if rules.outcome(control, name) == "failed":

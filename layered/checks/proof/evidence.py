@@ -48,6 +48,10 @@ class Compared:
     changed: list[str] = field(default_factory=list)
     how_changed: dict[str, str] = field(default_factory=dict)  # Where the runner shows that.
     flaky: list[str] = field(default_factory=list)
+    were_red: list[str] = field(
+        default_factory=list
+    )  # Those of `weakened` that did not pass before.
+    owed: list[str] = field(default_factory=list)  # New tests that fail, as they are meant to.
     unknown: Doubt | None = None  # Why the versions could not be compared.
     blind_to: list[str] = field(default_factory=list)  # It passes with these files spoiled.
     other_tree: Doubt | None = None  # Why it reads another tree than the one that it runs in.
@@ -81,6 +85,20 @@ class Evidence:
     @property
     def weakened(self) -> list[str]:
         return _joined(one.weakened for one in self.checks.values())
+
+    @property
+    def were_red(self) -> list[str]:
+        return _joined(one.were_red for one in self.checks.values())
+
+    @property
+    def owed(self) -> list[str]:
+        return _joined(one.owed for one in self.checks.values())
+
+    def allow_changes(self) -> None:
+        """Count the weakened tests as changed on purpose."""
+        for one in self.checks.values():
+            one.changed += one.weakened
+            one.weakened, one.weakened_files = [], {}
 
     @property
     def weakened_files(self) -> dict[str, tuple[str, str]]:

@@ -7,7 +7,7 @@ the new code with the old tests, and `new_tests` the old code with the new tests
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from layered.contracts.outcomes import Outcome
 from layered.environment import CommandRun
@@ -70,6 +70,16 @@ def moves(before: CommandRun, after: CommandRun) -> dict[str, str]:
     return found
 
 
+def _new_name(name: str, after: CommandRun, renamed: Mapping[str, str]) -> str:
+    """The whole name that a test has now. `renamed` has only the last parts of names."""
+    last = "".join(_PARTS.findall(name)[-1:])
+    if last not in renamed or (after.outcomes and name in after.outcomes.tests):
+        return name
+    in_place = name.removesuffix(last) + renamed[last]
+    elsewhere = (n for n in _that_ran(after) if _PARTS.findall(n)[-1:] == [renamed[last]])
+    return in_place if outcome(after, in_place) else next(elsewhere, name)
+
+
 def edits(
     before: CommandRun,
     after: CommandRun,
@@ -77,12 +87,16 @@ def edits(
     new_tests: CommandRun,
     *,
     as_a_whole: bool,
+    renamed: Mapping[str, str] | None = None,
 ) -> tuple[list[str], list[str]]:
-    """The tests that were weakened, and those that were changed on purpose."""
+    """The tests that were weakened, and those that were changed on purpose.
+
+    A test that was `renamed` is judged like one that was rewritten under its old name.
+    """
     moved = moves(before, after)
     weakened, changed = [], []
     for name in _red_in_old_tests(before, after, old_tests, counts_as_a_whole=as_a_whole):
-        now = moved.get(name, name)
+        now = moved.get(name) or _new_name(name, after, renamed or {})
         was, on_old_code = outcome(before, name), outcome(new_tests, now)
         # A runner that stops at its first failure may have reached it in neither run.
         was_never_reached = was is None and on_old_code is None and not before.passed

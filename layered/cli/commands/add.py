@@ -1,7 +1,7 @@
 """add."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
@@ -24,7 +24,16 @@ from layered.cli.context import (
 )
 from layered.cli.terminal.display import say
 from layered.contracts import vocabulary
-from layered.contracts.models import MODES, PRIORITIES, ROLES, Criterion, Input, Task, TaskOptions
+from layered.contracts.models import (
+    MODES,
+    PRIORITIES,
+    ROLES,
+    Criterion,
+    Input,
+    Task,
+    TaskOptions,
+    TestsOption,
+)
 from layered.errors import InvalidError, LayeredError
 from layered.messages import _
 
@@ -72,7 +81,11 @@ def _type(ctx: click.Context, parameter: click.Parameter, text: str | None) -> s
 @click.option(
     "--protect", metavar="GLOB", multiple=True, help="Files that the agent must not change."
 )
-@click.option("--tests", type=click.Choice(["may-change"]), help="It may weaken or remove tests.")
+@click.option(
+    "--tests",
+    type=click.Choice(get_args(TestsOption)),
+    help="It may weaken or remove tests; or it only writes tests, which must fail.",
+)
 @click.option(
     "--file",
     "files",

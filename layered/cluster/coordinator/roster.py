@@ -30,7 +30,7 @@ def agents_of(task: Task, settings: Settings) -> frozenset[str]:
     if task.mode in ("collab", "discussion"):
         needed |= {*(task.options.agents or settings.panel or settings.agents or [ANY])}
     if task.mode == "solo" or (needed and policy_for(task, settings).must_change_a_file):
-        needed.add(task.agent or settings.default_agent or ANY)
+        needed |= {task.agent or settings.default_agent or ANY, *settings.escalate}
     has_prose = any(not criterion.command for criterion in task.criteria)
     if settings.reviewer and (has_prose or settings.review != "criteria"):
         needed.add(settings.reviewer)

@@ -8,7 +8,7 @@ import msgspec
 
 from layered.contracts import vocabulary
 from layered.contracts.markdown.text import clip, shorten
-from layered.contracts.models import Criterion, Diagnostic, Input, Language, Task
+from layered.contracts.models import Criterion, Diagnostic, Input, Language, Task, TaskOptions
 from layered.contracts.phrases import phrase
 from layered.contracts.plans.model import LeftOut, Plan, Step
 from layered.contracts.reader import Parsed, parse_task
@@ -26,6 +26,22 @@ _MAY_MEND = re.compile(
 )
 _NEED_NOT_CHANGE = re.compile(
     r"(final )?checkpoint\b|(ensure|confirm|validate|run) |确认|检查点", re.I
+)
+_WRITES_TESTS = re.compile(
+    r"((write|add|create) (\w+ ){0,4}|(contract|integration|unit|e2e|acceptance) )tests?\b"
+    r"|先?(编写|写|添加).{0,30}测试",
+    re.IGNORECASE,
+)
+_FAIL_AT_FIRST = re.compile(
+    r"\bfailing (\w+ )?tests?\b|\btests? first\b"
+    r"|\b(must|they|it) fails? (first|before|at first|now)"
+    r"|\bensure (that )?(they|it) fails?\b|失败的.{0,6}测试|测试先行|先写测试|必须.{0,2}失败",
+    re.IGNORECASE,
+)
+_ALSO_IMPLEMENTS = re.compile(
+    r"\b(and|then) (then )?(implement|fix|make)\b|\b(minimal|the) implementation\b(?! exists)"
+    r"|\b(it|they) pass(es)?\b|(并|再|然后)(实现|修复)|使.{0,4}通过",
+    re.IGNORECASE,
 )
 _LONGEST_TITLE = 200
 
@@ -135,7 +151,17 @@ def _task(plan: Plan, step: Step, path: str, language: Language) -> Task:
         goal=f"{step.title}\n\n{step.goal}" if is_long else step.goal,
         inputs=[Input(path, phrase("the_plan", language))] if path else [],
         criteria=criteria,
+        options=TaskOptions(tests="first" if _writes_tests_first(step) else None),
     )
+
+
+def _writes_tests_first(step: Step) -> bool:
+    """Whether a step only writes tests, and the plan says that they are to fail at first."""
+    title = _LABEL.sub("", step.title[:1000])
+    is_only_tests = _WRITES_TESTS.match(title) and not _ALSO_IMPLEMENTS.search(
+        f"{title} {step.goal}"
+    )
+    return bool(is_only_tests and _FAIL_AT_FIRST.search(f"{title} {step.goal} {step.background}"))
 
 
 def _type(step: Step) -> str:

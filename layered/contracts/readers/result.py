@@ -15,6 +15,7 @@ from layered.contracts.markdown.outline import split_title
 from layered.contracts.markdown.text import spans
 from layered.contracts.models import (
     ExamState,
+    ExceptionKind,
     Language,
     Output,
     Problem,
@@ -224,6 +225,10 @@ def _options(reading: Reading) -> ResultOptions:
         proof_reason=reading.text_field("proof_reason"),
         tests_changed=_listed(reading, "tests_changed"),
         remarks=_remarks(_written(reading, "remarks", _remarks)),
+        exception=_written(reading, "exception", get_args(ExceptionKind).__contains__),
+        owed=_listed(reading, "owed"),
+        finished_by=_written(reading, "finished_by", lambda data: isinstance(data, str)),
+        costs=_written(reading, "costs", _is_a_table) or {},
         sessions={name: str(session) for name, session in sessions.items()},
     )
 
@@ -252,6 +257,10 @@ def _remarks(data: object) -> list[Remark]:
 
 def _is_a_count(data: object) -> bool:
     return str(data).isdecimal() and str(data).isascii()
+
+
+def _is_a_table(data: object) -> bool:
+    return isinstance(data, dict) and all(isinstance(value, str) for value in data.values())
 
 
 def _count(reading: Reading, key: str) -> int | None:

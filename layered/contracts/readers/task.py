@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from typing import Literal, TypeVar, cast
+from typing import TypeVar, cast
 
 from layered.contracts import vocabulary
 from layered.contracts.markdown.blocks import Line
@@ -25,6 +25,7 @@ from layered.contracts.models import (
     Priority,
     Task,
     TaskOptions,
+    TestsOption,
     commands_in,
 )
 from layered.contracts.readers.reading import Reading
@@ -312,15 +313,18 @@ def _model(reading: Reading) -> str | None:
     return next((value(field.raw) for field in fields if field.data is not None), None)
 
 
-def _tests(reading: Reading) -> Literal["may-change"] | None:
+def _tests(reading: Reading) -> TestsOption | None:
     """Many plans have a `Tests:` line that only says what to test."""
-    is_allowed = False
+    found: TestsOption | None = None
     for field in reading.fields.get("tests", []):
-        if re.fullmatch(r"`?(may[-_ ]?change|可修改|可以修改)`?", value(field.raw), re.IGNORECASE):
-            is_allowed = True
+        said = value(field.raw).strip("`").lower()
+        if re.fullmatch(r"may[-_ ]?change|可修改|可以修改", said):
+            found = "may-change"
+        elif said in ("first", "先写", "先行"):
+            found = "first"
         else:
             reading.keep_as_extra(field)
-    return "may-change" if is_allowed else None
+    return found
 
 
 def _names(reading: Reading, key: str, separator: str) -> list[str]:

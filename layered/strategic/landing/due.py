@@ -52,9 +52,9 @@ class DueChecks:
         ]:
             own = self._commands(entry.id, entry.digest)
             checks = checks_for(environment_for(entry), own, ws.settings.checks.always, answers)
-            if entry not in batch:
+            if entry not in batch or (entry.verdict and entry.verdict.owed):
                 checks = [replace(check, must_pass=False) for check in checks]
-            elif entry.verdict and entry.verdict.checked_tree == tree_id:
+            if entry in batch and entry.verdict and entry.verdict.checked_tree == tree_id:
                 passed.update(check.key for check in checks)
             sequences.append(checks)
         return [one for one in sequences if any(check.key not in passed for check in one)]

@@ -21,7 +21,7 @@ from layered.dispatch import local
 from layered.dispatch.port import LanePort
 from layered.environment import CommandRun
 from layered.errors import SetupError
-from layered.git import branches, objects
+from layered.git import objects
 from layered.git.index import Index
 from layered.git.repository import storable
 from layered.messages import _
@@ -51,7 +51,8 @@ def preflight(
     commands = ws.settings.checks.of_the_project
     if not commands or not tries_check or not ws.settings.worktree.preflight:
         return
-    tip = target.tip_of(checkout.top, ws.ledger.gathering.branch or branches.current(checkout.top))
+    # The same commit as in the checkout, or a difference would not show what a worktree lacks.
+    tip = target.tip_of(checkout.top, None).users
     port = LanePort(ws, None, interrupted)
     with (
         closing(Supervisor(ws.control.disk, "preflight")) as supervisor,

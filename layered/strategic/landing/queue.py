@@ -34,6 +34,7 @@ from layered.messages import _
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger
 from layered.state.lines import Merged
+from layered.state.retries import MOST_CONFLICTS
 from layered.store import exams, records, verdicts
 from layered.store.workspace import Workspace
 from layered.strategic.landing.due import DueChecks
@@ -94,6 +95,10 @@ class MergeQueue:
         with self._ws.commit(exclusive=False):
             return LanePort(self._ws, None, self._interrupted, entry.id, is_landing=True)
 
+    def _environment(self, entry: Entry, tree: Worktree) -> Environment:
+        settings, port = self._ws.settings, self._port(entry)
+        return tree.environment(settings, port, self._supervisor, entry.id, entry.attempt)
+
     def _land(self, batch: list[Entry]) -> None:
         self._ws.refresh()
         if not (batch := [entry for entry in batch if entry.phase == "landing"]):
@@ -130,7 +135,7 @@ class MergeQueue:
         if not parent:
             parent = branches.fork_point(self._top, commit, entry.base, tip.commit)
             commit = work.as_one_commit(ws, entry.id, commit, parent)
-        conflicts = stack.add(entry.id, commit, parent)
+        conflicts = stack.add(entry.id, commit, parent, self._environment(entry, stack.tree))
         # A conflict with a task before it in the batch waits, since that one may yet fail.
         if conflicts and not stack.layers:
             names = ", ".join(code(storable(name)) for name in conflicts[:20])
@@ -163,10 +168,11 @@ class MergeQueue:
             start_afresh=start_afresh,
         )
         change = Work(Version(tip.tree), Version(stack.tree_id), tip.commit)
+        owed = [name for entry in batch if entry.verdict for name in entry.verdict.owed]
+        owed += ws.ledger.owed_tests()
         with closing(Trials(ScratchTrees(ws), self._top)) as trials:
-            evidence = gate(
-                tree, sequences, Baseline(change, trials, is_like_scratch=True), occasion
-            )
+            baseline = Baseline(change, trials, is_like_scratch=True, owed=owed)
+            evidence = gate(tree, sequences, baseline, occasion)
         self._due.note(stack.tree_id, sequences, evidence)
         for run in (run for run in evidence.runs.values() if run.is_excused):
             note = _("this check fails without the change too: {command}", command=run.command)
@@ -184,9 +190,7 @@ class MergeQueue:
             exam = exams.sealed(ws, entry.id)
             if not exam.rows("passed") or exam.tested_tree == stack.tree_id:
                 continue
-            environment = tree.environment(
-                ws.settings, self._port(entry), self._supervisor, entry.id, entry.attempt
-            )
+            environment = self._environment(entry, tree)
             commands = [*records.read(ws, entry.id).commands, *ws.settings.checks.always]
             project = Checkout(ws.project, ws.root)
             hall = Hall(sealed(environment, exam), project, ScratchTrees(ws), change, commands)
@@ -219,5 +223,7 @@ class MergeQueue:
                 verdicts.settle(ws, entry, (layer.before, layer.after))
 
     def _send_back(self, entry: Entry, reason: str, detail: str, output: str) -> None:
-        left = local.task_policy(self._ws, entry.id).attempts_left(entry.attempts_used)
-        verdicts.fail_landing(self._ws, entry, reason, detail, output, again=left > 0)
+        again = entry.attempts_used < local.task_policy(self._ws, entry.id).attempts_in_all
+        if reason == "conflict":
+            again = entry.conflicts < MOST_CONFLICTS
+        verdicts.fail_landing(self._ws, entry, reason, detail, output, again=again)

@@ -1,9 +1,12 @@
 """Puts the commits of several tasks on top of each other, in a worktree that is only for that."""
 
 from dataclasses import dataclass
+from functools import partial
 
+from layered.checkout.commits.mending import mend
 from layered.checkout.commits.target import Tip
 from layered.checkout.worktrees.worktree import Worktree
+from layered.environment import Environment
 from layered.git import objects, worktrees
 from layered.git.repository import git_line
 
@@ -23,15 +26,17 @@ class Stack:
     def __init__(self, tree: Worktree, tip: Tip, *, signs: bool) -> None:
         self.head = tip.commit
         self.layers: list[Layer] = []
-        self._tree = tree
+        self.tree = tree
         self._signs = signs
         self._is_checked_out = False
 
     @property
     def tree_id(self) -> str:
-        return objects.tree_of(self._tree.repository, self.head)
+        return objects.tree_of(self.tree.repository, self.head)
 
-    def add(self, task_id: str, commit: str, parent: str) -> list[str]:
+    def add(
+        self, task_id: str, commit: str, parent: str, environment: Environment | None = None
+    ) -> list[str]:
         """Add a task's commit. On a conflict nothing changes, and the files are returned."""
         before = self.head
         if not commit:
@@ -41,14 +46,15 @@ class Stack:
             self._is_checked_out = False
         else:
             self.check_out()
-            if conflicts := worktrees.pick(self._tree.top, commit):
+            mender = partial(mend, self.tree.top, environment=environment)
+            if conflicts := worktrees.pick(self.tree.top, commit, mender):
                 return conflicts
-            self.head = git_line(self._tree.top, "rev-parse", "HEAD")
+            self.head = git_line(self.tree.top, "rev-parse", "HEAD")
         self.layers.append(Layer(task_id, before, self.head))
         return []
 
     def check_out(self) -> None:
         """Make the worktree hold the stack, if it does not yet."""
         if not self._is_checked_out:
-            self._tree.reset_to(self.head)
+            self.tree.reset_to(self.head)
             self._is_checked_out = True

@@ -11,8 +11,6 @@ from layered.agents.caller import Caller
 from layered.agents.prompts import CallHistory
 from layered.agents.protocol import Call
 from layered.checkout.checkout import Checkout, snapshot_refs
-from layered.checkout.commits import target
-from layered.checkout.worktrees.worktree import Worktree
 from layered.checks.verdict import to_result
 from layered.contracts.exam import Exam
 from layered.contracts.markdown.text import clip, shorten
@@ -24,8 +22,8 @@ from layered.dispatch import local
 from layered.dispatch.losses import pause_all
 from layered.dispatch.port import LanePort
 from layered.errors import SetupError
-from layered.git import branches, objects
-from layered.git.repository import QUIET, GitError, succeeds
+from layered.git import objects
+from layered.git.repository import GitError
 from layered.messages import _
 from layered.state import budget
 from layered.state.entries import Entry, Goal
@@ -33,9 +31,11 @@ from layered.state.lines import Achieved, Planned, RedCheck, Replaced, Surveyed
 from layered.store import exams, findings, records, requests, verdicts
 from layered.store.records import NewTask
 from layered.store.workspace import Workspace, record_path
+from layered.strategic import debts
 from layered.strategic.planning import brief, goals
 from layered.strategic.planning.goal_end import GoalGate, told
 from layered.strategic.planning.proposals import DEEPEST, Proposal, cycles, read_proposal
+from layered.strategic.project_tree import as_it_stands
 from layered.strategic.session_state import state_view
 from layered.system import survivors
 from layered.system.process import Supervisor
@@ -95,29 +95,10 @@ class PlanningRound:
             self._carry_out(proposal, seq)
 
     def _caller(self) -> tuple[Caller, Checkout]:
-        """A caller in the project or, while work gathers on another branch, in a tree of that."""
-        ws = self._ws
-        tree = Worktree(ws, "_plan")
-        top = tree.repository
-        tip = target.gathering(top, branches.current(top))
-        if branch := ws.ledger.gathering.branch:
-            tip = target.tip_of(top, branch)
-        checkout = tree if tip else Checkout(ws.project, ws.root)
-        environment = checkout.environment(
-            ws.settings,
-            self._port,
-            self._supervisor,
-            self._task_id or "goal",
-            self._goal.rounds + 1,
-        )
-        if tip:
-            tree.reset_to(tip.commit)
-            # With the guardian's newer commits, if they fit.
-            merge = *QUIET, "merge", "-q", "--no-edit", "--no-gpg-sign", tip.users.commit
-            if not succeeds(tree.top, *merge):
-                tree.reset_to(tip.commit)
-            tree.set_up(environment)
-        answers = [given for name in self._goal.answers if (given := ws.control.answer(name))]
+        ws, goal = self._ws, self._goal
+        name, number = self._task_id or "goal", goal.rounds + 1
+        checkout, environment = as_it_stands(ws, self._port, self._supervisor, name, number)
+        answers = [given for name in goal.answers if (given := ws.control.answer(name))]
         return Caller(environment, history=CallHistory(answers)), checkout
 
     def _propose(self, notes: list[Note]) -> Proposal | None:
@@ -252,9 +233,10 @@ class PlanningRound:
                 task.options,
                 after=[n for n in after if proposal.replaces.get(n) != len(new)],
                 dispatch=None,
-                # A replacement must not get round the test that stopped the first try.
-                tests=None if len(new) in proposal.replaces.values() else task.options.tests,
             )
+            # A replacement must not get round the test that stopped the first try.
+            if len(new) in proposal.replaces.values() and task.options.tests == "may-change":
+                task.options.tests = None
             new.append(NewTask(task, render(task, ws.templates).encode(), parent=self._task_id))
         replaced = [Replaced(ids[index], task=old) for old, index in proposal.replaces.items()]
         records.add(ws, new, "planner", vouched=False, then=[*replaced, planned])
@@ -296,6 +278,9 @@ class PlanningRound:
         """End the goal if its tasks and final checks agree with the planner, who only claims it."""
         ws, goal = self._ws, self._goal
         against = goals.unmet(ws.refresh(), goal)
+        if not against and not goal.task:
+            debts.look_at(ws, lambda: bool(self._port.cancelled()))
+            against = debts.told(ws.refresh(), ws.language)
         judgement = None if against else self._gate.judge(self._report(proposal))[0]
         if judgement:
             against = self._gate.held_against(judgement)

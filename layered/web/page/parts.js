@@ -45,6 +45,8 @@ function noteBadge(note, { requirements: asked, requirements_tested: tested, cla
   }
   if (note === "claims") return badge(note, t("{claims} only claimed", { claims }), "warning");
   if (note === "remarks") return badge(note, t("remarks: {remarks}", { remarks }), "warning");
+  if (note === "exception") return badge(note, t("exception granted"), "warning");
+  if (note === "tests_first") return badge(note, t("tests first"));
   return badge(note);
 }
 

@@ -140,3 +140,19 @@ def test_a_json_plan_in_a_chats_fence_is_read():
 def test_a_limit_is_named(line, count, limit):
     with pytest.raises(LayeredError, match=limit):
         find_tasks((line * count).encode(), "plan.md")
+
+
+@pytest.mark.parametrize(
+    ("plan", "is_first"),
+    [
+        ("- [ ] T001 Write a failing test for export", True),
+        ("## Tests First (TDD)\n- [ ] T001 [P] Contract test GET /users", True),
+        ("- [ ] 先写失败的测试", True),
+        ("- [ ] T001 Fix the failing date test", False),
+        ("- [ ] T001 Add unit tests for export", False),
+        ("- [ ] T001 Write a failing test, then implement export", False),
+    ],
+)
+def test_a_plan_can_ask_for_tests_first(plan, is_first):
+    (piece,) = find_tasks(plan.encode(), "plan.md", "plan.md").pieces
+    assert (piece.task.options.tests == "first") == is_first
