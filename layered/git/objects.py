@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from layered.git import reader
+from layered.git import servers
 from layered.git.repository import GitError, git, git_line, git_names, succeeds
 
 ABSENT = ""  # The entry of a file that is not there.
@@ -31,10 +31,7 @@ def entry(mode: str, object_id: str) -> str:
 
 def resolve(top: Path, name: str) -> str | None:
     """The commit that a name stands for, or None if there is none."""
-    try:
-        return git_line(top, "rev-parse", "-q", "--verify", f"{name}^{{commit}}")
-    except GitError:
-        return None
+    return servers.read(top, f"{name}^{{commit}}").id or None
 
 
 def exists(top: Path, object_id: str) -> bool:
@@ -44,7 +41,12 @@ def exists(top: Path, object_id: str) -> bool:
 @lru_cache(64)
 def tree_of(top: Path, commit: str) -> str:
     """The tree of a commit ID. That of "", which stands for no commit, is the empty tree."""
-    return git_line(top, "rev-parse", f"{commit}^{{tree}}") if commit else git_line(top, "mktree")
+    if not commit:
+        return git_line(top, "mktree")
+    name = f"{commit}^{{tree}}"
+    return servers.read(top, name).id or git_line(
+        top, "rev-parse", name
+    )  # That raises git's error.
 
 
 def contains(top: Path, tip: str, commit: str) -> bool:
@@ -62,7 +64,10 @@ def differences(top: Path, old: str, new: str) -> Differences:
     if old == new:
         return {}
     options = "-r", "-z", "--no-renames", "--ignore-submodules=none"
-    rows = git_names(top, "diff-tree", *options, old, new)
+    output = servers.compare(top, tree_of(top, old), tree_of(top, new), options)
+    if output is None:
+        output = git(top, "diff-tree", *options, old, new)  # That raises git's error.
+    rows = os.fsdecode(output).split("\0")[:-1]
     found = {}
     for row, path in zip(rows[::2], rows[1::2], strict=True):
         old_mode, new_mode, old_id, new_id, _ = row[1:].split()
@@ -82,8 +87,7 @@ def content(top: Path, file_entry: str) -> bytes:
     mode, _, object_id = file_entry.partition(" ")
     if not mode.startswith(("100", LINK)):
         return b""
-    found = reader.read(top, object_id)
-    return found.data if found else b""
+    return servers.read(top, object_id).data
 
 
 def patch(top: Path, old: str, new: str, *, stat: bool) -> bytes:
@@ -120,7 +124,7 @@ def require_committing(top: Path) -> None:
 def pin(top: Path, prefix: str, object_ids: set[str]) -> None:
     """Keep objects from garbage collection. Each ref is named after its object, so never moves."""
     orders = "".join(f"update {prefix}/{name} {name}\n" for name in sorted(object_ids))
-    git(top, "-c", "core.hooksPath=/dev/null", "update-ref", "--stdin", stdin=os.fsencode(orders))
+    servers.update_refs(top, orders)
 
 
 def store(top: Path, data: bytes, mode: str = "100644") -> str:

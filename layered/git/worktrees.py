@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from layered.git import objects
+from layered.git import objects, servers
 from layered.git.index import Index, own_index_path
 from layered.git.repository import QUIET, GitError, git, git_line, git_names, succeeds
 
@@ -95,7 +95,7 @@ def reset(path: Path, commit: str, kept: Iterable[str], *, ignored_too: bool) ->
 
 def detach_at(path: Path, commit: str) -> None:
     """Point HEAD at `commit`. No file changes, nor the branch that an agent may have made."""
-    git(path, *QUIET, "update-ref", "--no-deref", "HEAD", commit)
+    servers.update_refs(path, f"option no-deref\nupdate HEAD {commit}\n")
 
 
 def _conflicts(path: Path) -> list[str]:
@@ -158,7 +158,7 @@ def fast_forward(path: Path, old: str, new: str) -> bool:
     else:
         return False
     # `git merge` takes no expected value. If the branch was moved back just before, step back too.
-    if (found := git_line(path, "rev-parse", "ORIG_HEAD")) != old:
+    if (found := objects.resolve(path, "ORIG_HEAD") or old) != old:
         git(path, *QUIET, "reset", "-q", "--keep", found)
         return False
     return True

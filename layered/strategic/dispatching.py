@@ -129,7 +129,7 @@ class Dispatcher:
 
     def _is_confirmed(self, entry: Entry) -> bool:
         ws = self._ws
-        if entry.attempts_used or entry.answered:
+        if has_begun(entry) or entry.answered:
             return True  # It has begun, and only goes on.
         if entry.source == "planner" and ws.control.approved(entry.id):
             return True  # With its whole plan.

@@ -53,4 +53,4 @@ def needs_worktree(entry: Entry, surroundings: Surroundings) -> bool:
 
 
 def has_begun(entry: Entry) -> bool:
-    return bool(entry.began_seq and entry.attempts_used)
+    return bool(entry.began_seq and entry.attempt > entry.attempts_before)

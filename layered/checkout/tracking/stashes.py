@@ -9,6 +9,8 @@ from layered.git.repository import QUIET, git, git_line, real, storable
 
 def listed(top: Path) -> list[str]:
     """The user's entries, newest first. Those of our worktrees are made on no branch."""
+    if not objects.resolve(top, "refs/stash"):
+        return []
     rows = git_line(top, "stash", "list", "--date=unix", "--format=%H %gd %gs").splitlines()
     return [storable(row) for row in rows if " (no branch): " not in row]
 

@@ -8,7 +8,6 @@ from layered.checkout.commits.target import Tip
 from layered.checkout.worktrees.worktree import Worktree
 from layered.environment import Environment
 from layered.git import objects, worktrees
-from layered.git.repository import git_line
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +48,7 @@ class Stack:
             mender = partial(mend, self.tree.top, environment=environment)
             if conflicts := worktrees.pick(self.tree.top, commit, mender):
                 return conflicts
-            self.head = git_line(self.tree.top, "rev-parse", "HEAD")
+            self.head = objects.resolve(self.tree.top, "HEAD") or before
         self.layers.append(Layer(task_id, before, self.head))
         return []
 
