@@ -2,14 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Many tests wait on a process, so this is more than a small machine has cores.
 WORKERS ?= 4
-AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 opencode-ai@1.19.5
+AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 opencode-ai@1.19.5 \
+	@anthropic-ai/sandbox-runtime@0.0.78
 RUNNERS := jest@29.7.0 vitest@3.2.7
+NEW_GIT := git=2.56.0
 TEMPORAL := temporalio-cli=1.7.0
 GITEA := gitea=1.25.5
 PAGE_TOOLS := @biomejs/biome@2.6.11 typescript@7.1.2 axe-core@4.14.1
 PEERS := backlog.md@1.52.0 ralph-tui@0.11.0 ralphy-cli@4.7.2 bun@1.5.0
 
-.PHONY: run quick test chaos bench lint messages agents runners temporal gitea page-tools lint-page clean
+.PHONY: run quick test chaos bench lint messages agents runners temporal gitea new-git page-tools lint-page clean
 
 run: .venv/.installed ## Catch a shortcut, and prove the real fix, on the example project
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh workspace/demo.sh
@@ -17,12 +19,12 @@ run: .venv/.installed ## Catch a shortcut, and prove the real fix, on the exampl
 quick: lint ## Lint, and run the unit tests: they need no npm, wheel or browser
 	EXAMPLES=60 $(BIN)/pytest -q -n auto tests/unit
 
-test: .venv/.dev agents runners temporal gitea page-tools ## Run every test
+test: .venv/.dev agents runners temporal gitea new-git page-tools ## Run every test
 	@rm -rf .tools/wheels && $(BIN)/pip wheel --quiet --disable-pip-version-check -w .tools/wheels . hatchling
 	sh tests/isolated.sh $(BIN)/pytest -q -n $(WORKERS) --dist worksteal $(ARGS)
 
 chaos: .venv/.dev ## Break every write of a run in three ways, kill at random, and mix what people do to git
-	CHAOS_STEP=1 $(BIN)/pytest -q -n auto tests/faults/test_writes.py tests/faults/test_kills.py tests/faults/test_git_life.py \
+	CHAOS_STEP=1 $(BIN)/pytest -q -n auto tests/faults/test_writes.py tests/faults/test_users_tree.py tests/faults/test_kills.py tests/faults/test_git_life.py \
 	tests/end_to_end/test_api.py
 
 bench: .venv/.dev .tools/peers/.installed runners temporal ## Measure the figures in docs/figures.md
@@ -69,6 +71,10 @@ gitea: ## Install the Gitea server that the forge's tests start
 	@[ -x .tools/gitea/bin/gitea ] || command -v gitea >/dev/null \
 	|| micromamba create -y -q -p "$(CURDIR)/.tools/gitea" -c conda-forge $(GITEA) \
 	|| echo "Gitea, or micromamba to fetch it, is missing; its tests will be skipped."
+
+new-git: ## Install a git that takes hooks from its configuration
+	@[ -x .tools/git/bin/git ] || micromamba create -y -q -p "$(CURDIR)/.tools/git" -c conda-forge $(NEW_GIT) \
+	|| echo "micromamba is missing; the tests of a newer git will be skipped."
 
 .tools/peers/.installed:
 	npm install --prefix .tools/peers --no-audit --no-fund $(PEERS)

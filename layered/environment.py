@@ -17,7 +17,7 @@ from layered.contracts.phrases import phrase
 from layered.contracts.stops import Stopped
 from layered.contracts.wire import Port, Progress
 from layered.messages import _, spoken_language
-from layered.sandbox import bubblewrap
+from layered.sandbox import backend
 from layered.sandbox.mounts import Bounds
 from layered.sandbox.refusals import refusals_in
 from layered.settings.schema import FORGE_TOKENS, Settings
@@ -29,6 +29,7 @@ from layered.system.state_home import HOME_VARIABLE, state_home
 _DEPTH_VARIABLE = "LAYERED_DEPTH"
 # Claude Code marks its children with the first two, and refuses to start when it sees them.
 _NOT_INHERITED = ("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "LAYERED_TOKEN", "PYTEST_CURRENT_TEST")
+_NEWEST_FIRST = "/opt/homebrew/bin:/usr/local/bin:/bin:/usr/bin"  # A Mac's own bash is from 2007.
 _LONGEST_OUTPUT = 64 * 1024
 _LONGEST_RECORDED = 1_000_000  # Of a longer output, the start and the end.
 
@@ -70,7 +71,7 @@ class _OutOfTime(Exception):
 @cache
 def _shell() -> str:
     """People write for bash. Without `pipefail`, a line means what it does in their terminal."""
-    return shutil.which("bash", path="/bin:/usr/bin:/usr/local/bin") or "/bin/sh"
+    return shutil.which("bash", path=_NEWEST_FIRST) or "/bin/sh"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,14 +92,19 @@ class Environment:
         return cleaner_for(self.settings)
 
     @property
+    def sandbox(self) -> backend.Backend:
+        return backend.backend_for(self.settings)
+
+    @property
     def confines_commands(self) -> bool:
-        return bubblewrap.confines_commands(self.settings)
+        return backend.confines_commands(self.settings)
 
     def sandbox_words(
         self, bounds: Bounds, variables: Mapping[str, str], argv: list[str]
     ) -> list[str]:
         """The words to put before `argv`, so that it runs in the sandbox."""
-        return bubblewrap.prefix(bounds, self.settings.sandbox, variables, argv)
+        backend.require_closed_network(self.settings)
+        return self.sandbox.prefix(bounds, self.settings.sandbox, variables, argv)
 
     def refusals_in(self, output: str, bounds: Bounds) -> list[str]:
         """Return what the sandbox seems to have refused. The guardian hears each line once."""
@@ -203,9 +209,10 @@ class Environment:
         except CannotStart as error:
             return CommandRun(command, 127, str(error))
         text = output.text(self.clean)
-        if bounds and bubblewrap.failed_to_start(code, text):
+        if bounds and self.sandbox.failed_to_start(code, text):
             return CommandRun(command, 127, text)
-        refusals = self.refusals_in(text, bounds) if bounds and code else []
+        is_closed = self.settings.sandbox.network is not None
+        refusals = self.refusals_in(text, bounds) if bounds and (code or is_closed) else []
         duration_s = time.monotonic() - started
         whole_output = whole.text(self.clean) if output.is_cut else ""
         return CommandRun(command, code, text, duration_s, whole_output, refusals=tuple(refusals))

@@ -1,27 +1,29 @@
-"""How one agent is confined: in bubblewrap, by its own sandbox, or by being asked."""
+"""How one agent is confined: whole, by its own sandbox, or by being asked."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from layered.agents.permissions import Decision, granted_commands
-from layered.sandbox import bubblewrap
+from layered.sandbox import backend
 from layered.settings.schema import AgentSettings, Settings
 
-Sandbox = Literal["bubblewrap", "own"]
+# `whole`: layered's sandbox holds all its processes. `own`: it was to, and it must use its own.
+Sandbox = Literal["whole", "own"]
 
 
-def sandbox_of(agent: AgentSettings) -> Sandbox | None:
+def sandbox_of(agent: AgentSettings, settings: Settings) -> Sandbox | None:
     """`own` is the fallback for the CLIs that bring a sandbox. Any other agent is then asked."""
     if agent.permissions != "sandbox" or not agent.is_local:
         return None
-    if not bubblewrap.obstacle():
-        return "bubblewrap"
+    if settings.sandbox.network is not None or not backend.obstacle(settings):
+        return "whole"
     return "own" if agent.kind in ("claude", "codex") else None
 
 
-def cannot_be_confined(agent: AgentSettings) -> bool:
+def cannot_be_confined(agent: AgentSettings, settings: Settings) -> bool:
     """A plain program asks for nothing, so without a sandbox it would be allowed everything."""
-    return agent.kind == "command" and agent.permissions == "sandbox" and not sandbox_of(agent)
+    is_meant_to_be = agent.kind == "command" and agent.permissions == "sandbox"
+    return is_meant_to_be and not sandbox_of(agent, settings)
 
 
 def otherwise(agent: AgentSettings, settings: Settings) -> Decision:
@@ -35,13 +37,14 @@ def otherwise(agent: AgentSettings, settings: Settings) -> Decision:
 class Confinement:
     """What a prompt tells an agent of its limits."""
 
-    sandbox: Sandbox | None
+    sandbox: str | None  # Users' templates know `whole` as `bubblewrap`, whatever the back end.
     otherwise: Decision | None  # None if its commands need no permission.
     allowed: list[str]
+    network: list[str] | None = None
 
 
 def describe(agent: AgentSettings, settings: Settings, grants: list[str]) -> Confinement:
-    sandbox = sandbox_of(agent)
+    sandbox = sandbox_of(agent, settings)
     if agent.kind == "codex" and agent.permissions != "deny":
         sandbox = sandbox or "own"
     may_ask = sandbox == "own" and agent.permissions == "sandbox"  # If its own cannot start either.
@@ -51,4 +54,6 @@ def describe(agent: AgentSettings, settings: Settings, grants: list[str]) -> Con
         or agent.kind in ("command", "remote")
     )
     allowed = [*settings.allow_commands, *granted_commands(grants)]
-    return Confinement(sandbox, None if is_free else otherwise(agent, settings), allowed)
+    name = "bubblewrap" if sandbox == "whole" else sandbox
+    decision = None if is_free else otherwise(agent, settings)
+    return Confinement(name, decision, allowed, settings.sandbox.network)

@@ -8,6 +8,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
+from layered.agents.confinement import Sandbox
 from layered.agents.permissions import Action
 from layered.contracts.wire import Note, Role, Usage
 from layered.messages import N_
@@ -94,8 +95,7 @@ class Turn(Protocol):
     folder: Path
     reply: Reply
     clean: Cleaner
-    # `bubblewrap`: its whole process is confined. `own`: it was to be, and must use its own.
-    sandbox: Literal["bubblewrap", "own"] | None
+    sandbox: Sandbox | None
     longest_command_s: float
 
     def start(

@@ -21,7 +21,7 @@ from layered.contracts.units import spoken
 from layered.contracts.wire import CallEnded, Progress, Usage
 from layered.environment import Environment
 from layered.messages import _
-from layered.sandbox import bubblewrap, cli_state, questions
+from layered.sandbox import cli_state, questions
 from layered.sandbox.mounts import Bounds
 from layered.settings.schema import AgentSettings
 from layered.system.output import Lines
@@ -69,7 +69,7 @@ class RunningTurn:
         self._retries: list[tuple[float, Failure]] = []
         self._bounds: Bounds | None = None
         self._carrier: questions.Carrier | None = None
-        self.sandbox = confinement.sandbox_of(settings)
+        self.sandbox = confinement.sandbox_of(settings, environment.settings)
         self.longest_command_s = float(environment.settings.check_timeout)
         permissions = Permissions(
             self.folder,
@@ -78,7 +78,7 @@ class RunningTurn:
             environment.settings.allow_commands,
             brief.checks,
             history.grants,
-            is_sandboxed=self.sandbox == "bubblewrap",
+            is_sandboxed=self.sandbox == "whole",
         )
         self._prompts = Prompts(environment, call.agent, permissions, history)
         self._waited_s = self._port.waited_s()
@@ -105,18 +105,21 @@ class RunningTurn:
             "LAYERED_MODEL": self.settings.model or "",
             "LAYERED_READ_ONLY": "1" if self.call.read_only else "0",
         }
-        if confinement.cannot_be_confined(self.settings):
+        if confinement.cannot_be_confined(self.settings, self._environment.settings):
             fix = _(
                 "mend that, or set another `permissions` under [agents.{agent}]",
                 agent=self.call.agent,
             )
             raise Failure(
                 "unavailable",
-                _("it needs the sandbox, and {obstacle}", obstacle=bubblewrap.obstacle()),
+                _(
+                    "it needs the sandbox, and {obstacle}",
+                    obstacle=self._environment.sandbox.obstacle(),
+                ),
                 fix,
             )
         with ExitStack() as stack:
-            if self.sandbox == "bubblewrap":
+            if self.sandbox == "whole":
                 folder = Path(stack.enter_context(TemporaryDirectory(prefix="layered-")))
                 variables[questions.VARIABLE] = str(folder)
                 self._bounds = self._confined(stack, folder, variables)
@@ -241,7 +244,11 @@ class RunningTurn:
         )
         message = f"{how}: {shorten(' '.join(said.splitlines()[-3:]), 400)}" if said else how
         never_began = self.settings.kind != "command" and not self._began and code >= 0
-        if never_began or code in (126, 127) or bubblewrap.failed_to_start(code, said):
+        if (
+            never_began
+            or code in (126, 127)
+            or self._environment.sandbox.failed_to_start(code, said)
+        ):
             return Failure("unavailable", message, _("run it by hand to see what it needs"))
         return Failure("error", message)
 

@@ -59,7 +59,9 @@ def bounds_of(place: Place, repository: Path) -> Bounds:
             read += [path for pattern in _RECORDS for path in workspace.glob(pattern)][:200]
         else:
             read.append(workspace)
-    return Bounds(place.folder, write=[place.top], read=read, is_users_own=not place.is_worktree)
+    # To compare a changed file, Git LFS stores it first.
+    private = [git_path(repository, "--git-common-dir") / "lfs"] if place.in_git else []
+    return Bounds(place.folder, [place.top], read, private, is_users_own=not place.is_worktree)
 
 
 def seals_the_workspace(place: Place, settings: SandboxSettings) -> bool:

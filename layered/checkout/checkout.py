@@ -90,6 +90,10 @@ class Checkout:
     def hook_folder(self) -> Path:
         return hooks.hooks_folder(self.top)
 
+    def edited_copies(self) -> list[str]:
+        """The copies of the user's ignored files, such as `.env`, that were changed here."""
+        return []
+
     def pre_commit(
         self, environment: Environment, tracker: ChangeTracker, trail: Trail
     ) -> CommandRun | None:
@@ -99,7 +103,7 @@ class Checkout:
         """
         if not self.place.in_git or not (entries := tracker.committable(trail)):
             return None
-        if not hooks.hooks_in(folder := self.hook_folder(), hooks.BEFORE_THE_CHECKS):
+        if not hooks.hooks_in(self.top, folder := self.hook_folder(), hooks.BEFORE_THE_CHECKS):
             return None
         tracker.begin(trail, environment.attempt)
         rejection, names = committing.pre_commit(environment, self.top, folder, entries)
@@ -112,7 +116,7 @@ class Checkout:
         """Commit the task's files as they were stored. Returns the run if a hook rejected that."""
         if not (entries := tracker.committable(trail)):
             return None
-        has_hooks = hooks.hooks_in(self.hook_folder(), hooks.AT_THE_COMMIT)
+        has_hooks = hooks.hooks_in(self.top, self.hook_folder(), hooks.AT_THE_COMMIT)
         if has_hooks:
             tracker.begin(trail, environment.attempt)
         rejection, amended = committing.commit_in_place(environment, self.top, entries, message)

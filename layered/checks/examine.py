@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
+from pathlib import PurePath
 
 from layered.agents.caller import Caller
 from layered.checkout.checkout import Checkout
@@ -285,7 +286,7 @@ class _Examination:
         return [
             name
             for name, (_, left) in self._attempt.trail.wiped.items()
-            if name in changed
+            if not {name, *map(str, PurePath(name).parents)}.isdisjoint(changed)
             and name.rpartition("/")[2] not in self._named
             and (left or name.rpartition("/")[2] not in told)
         ]
@@ -383,6 +384,7 @@ def _notes(attempt: Attempt, changed: list[str]) -> list[Objection]:
     if attempt.checkout.branch:
         lists = {
             "ignored": attempt.trail.ignored_made,
+            "ignored_edited": [n for n in attempt.checkout.edited_copies() if n not in changed],
             "submodule": [name for name in changed if finals.get(name, "").startswith(SUBMODULE)],
         }
     return [naming(code, paths) for code, paths in lists.items() if paths]

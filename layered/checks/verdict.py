@@ -353,7 +353,7 @@ def to_result(
         )
 
     notes = [Objection("denied", code(action)) for action in dict.fromkeys(denied[:20])]
-    refused = [*refused, *(line for run in judgement.failed_checks for line in run.refusals)]
+    refused = [*refused, *(line for run in facts.checks.values() for line in run.refusals)]
     notes += [Objection("sandbox_refused", code(line)) for line in dict.fromkeys(refused[:20])]
     notes += [Objection("tampered", code(name)) for name in facts.tampered[:5]]
     notes += _notes_on_the_plea(facts.plea) + facts.notes + _notes_on_tests(facts)

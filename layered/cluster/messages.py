@@ -53,6 +53,7 @@ class Order(ClusterMessage, kw_only=True):
     branch: str  # The ref to push the work to.
     discussions: dict[str, str]
     needs_sandbox: bool = False  # Nobody has approved its commands.
+    needs_closed_network: bool = False
 
 
 class News(ClusterMessage, kw_only=True):

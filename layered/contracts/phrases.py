@@ -273,6 +273,10 @@ _PHRASES: dict[str, tuple[str, str]] = {
         "git 忽略这些新文件，因此它们不会合入: {detail}",
         "Git ignores these new files, so they do not land: {detail}",
     ),
+    "ignored_edited": (
+        "git 忽略这些文件，因此本任务对其副本的修改不会合入: {detail}",
+        "Git ignores these files, so the task's edits to its copies do not land: {detail}",
+    ),
     "unstored": (
         "这些文件太大，快照只记录了名字: {detail}",
         "These files are too large for a snapshot, which only names them: {detail}",

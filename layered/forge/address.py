@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from layered.errors import LayeredError
 from layered.messages import _
-from layered.settings.schema import ForgeSettings
+from layered.settings.schema import FORGE_TOKENS, ForgeSettings
 
 _SCP_FORM = re.compile(r"(?:[^@/]+@)?([^:/]+):(?!//)(.+)")
 _GITEA_HOSTS = re.compile(r"(^|[.-])(gitea|forgejo)[.-]|^codeberg\.org$")
@@ -39,9 +39,9 @@ class Address:
         """Where its token may be. The first is the one that messages name."""
         if self.kind == "gitea":
             return "GITEA_TOKEN", "FORGEJO_TOKEN"
-        if self.host == "github.com":
+        if self.host == "github.com" or self.host.endswith(".ghe.com"):
             return "GH_TOKEN", "GITHUB_TOKEN"
-        return "GH_ENTERPRISE_TOKEN", "GH_TOKEN"
+        return "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"
 
 
 def address_of(remote_url: str, settings: ForgeSettings) -> Address:
@@ -67,12 +67,40 @@ def address_of(remote_url: str, settings: ForgeSettings) -> Address:
     return Address("github" if is_github else "gitea", site, "/".join(names[-2:]))
 
 
-def token_for(address: Address) -> str:
+def _own_token(address: Address) -> str:
+    """The token that is meant for this host, in the order in which `gh` looks for one."""
     token = next(filter(None, map(os.environ.get, address.variables)), "")
     if not token and address.kind == "github":
         command = ["gh", "auth", "token", "--hostname", address.host]
+        # Some releases of `gh` would answer with the variable that is meant for another host.
+        variables = {name: text for name, text in os.environ.items() if name not in FORGE_TOKENS}
         with suppress(OSError, subprocess.SubprocessError):
-            token = subprocess.run(command, capture_output=True, text=True, timeout=30).stdout
+            token = subprocess.run(
+                command, capture_output=True, text=True, timeout=30, env=variables
+            ).stdout
+    return token.strip()
+
+
+def _stand_in(address: Address) -> str:
+    """A variable for another host, which is used where it holds the only token."""
+    is_enterprise = address.kind == "github" and address.host != "github.com"
+    names = ("GH_TOKEN", "GH_ENTERPRISE_TOKEN") if is_enterprise else ()
+    return next((n for n in names if os.environ.get(n) and n not in address.variables), "")
+
+
+def token_warning(address: Address) -> str:
+    if not (name := _stand_in(address)) or _own_token(address):
+        return ""
+    return _(
+        "{name} is sent to {host}, since it is the only token. Set {variable} for that host.",
+        name=name,
+        host=address.host,
+        variable=address.variables[0],
+    )
+
+
+def token_for(address: Address) -> str:
+    token = _own_token(address) or os.environ.get(_stand_in(address), "")
     if not re.fullmatch(r"[!-~]+", token := token.strip()):
         fix = _("put one in {variable}", variable=address.variables[0])
         if address.kind == "github":

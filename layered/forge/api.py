@@ -45,7 +45,7 @@ def limit_wait_s(response: httpx2.Response, now: float) -> float | None:
 
 
 class Api:
-    """Paths are relative to the repository's."""
+    """A path is relative to the repository's, unless it is a whole URL."""
 
     def __init__(self, address: Address, token: str) -> None:
         self._address = address
@@ -58,6 +58,9 @@ class Api:
 
     def close(self) -> None:
         self._client.close()
+
+    def _url(self, path: str) -> str:
+        return path if "://" in path else self._root + path
 
     def get(self, path: str, kind: type[T]) -> T:
         return self._decode(self._request("GET", path), kind)
@@ -92,7 +95,7 @@ class Api:
         """A write is sent again only after a rate limit, since it may have been carried out."""
         for pause_s in (*_PAUSES_S, None):
             try:
-                response = self._client.request(method, self._root + path, **options)
+                response = self._client.request(method, self._url(path), **options)
             except httpx2.HTTPError as error:
                 if pause_s is None or method != "GET":
                     raise self._is_down(str(error) or type(error).__name__) from error

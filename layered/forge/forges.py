@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from urllib.parse import quote
 
 from layered.forge.address import Address
@@ -15,6 +16,7 @@ from layered.forge.records import (
     PullRequest,
     Repository,
     Status,
+    User,
 )
 
 _ASKS_FOR_WORK = ("COMMENTED", "CHANGES_REQUESTED", "COMMENT", "REQUEST_CHANGES")
@@ -38,6 +40,21 @@ class Forge(ABC):
 
     def default_branch(self) -> str:
         return self._api.get("", Repository).default_branch
+
+    @cached_property
+    def _own_login(self) -> str | None:
+        """None for the token of an app, such as that of GitHub Actions, which has no user."""
+        try:
+            return self._api.get(f"{self.address.api}/user", User).login
+        except ForgeError as error:
+            if error.status != 403 or error.is_passing:
+                raise
+        return None
+
+    def is_ours(self, comment: Comment) -> bool:
+        """Whether the token's own user wrote a comment."""
+        user = comment.user or User()
+        return user.login == self._own_login if self._own_login else user.type == "Bot"
 
     def open_pull_request(self, branch: str) -> PullRequest | None:
         """The open one from this branch of this repository, and not of a fork."""

@@ -8,7 +8,7 @@ from layered.contracts.markdown.text import shorten
 from layered.forge.api import ForgeError
 from layered.forge.forges import Forge
 from layered.git import branches, objects
-from layered.git.repository import QUIET, GitError, git
+from layered.git.repository import QUIET, GitError, configured_hooks, git
 from layered.messages import _
 
 _TIMEOUT_S = 600
@@ -30,6 +30,7 @@ class RemoteBranches:
         }
 
     def _git(self, *arguments: str) -> bytes:
+        configured_hooks.cache_clear()  # One may have been added during the night.
         try:
             return git(
                 self._top, *QUIET, *arguments, timeout_s=_TIMEOUT_S, variables=self._variables

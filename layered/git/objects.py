@@ -112,6 +112,10 @@ def carrier(top: Path, tree: str, parent: str) -> str:
     return git(top, *arguments, variables=_NOBODY).decode().strip()
 
 
+def is_a_carrier(top: Path, commit: str) -> bool:
+    return b"\ncommitter layered <layered@localhost> 0 " in servers.read(top, commit).data
+
+
 def signs_commits(top: Path) -> bool:
     return git_line(top, "config", "--type=bool", "commit.gpgSign", ok=1) == "true"
 

@@ -3,7 +3,9 @@
 import os
 import re
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from layered.errors import LayeredError
@@ -14,12 +16,52 @@ _ELSEWHERE = (b"GIT_DIR", b"GIT_WORK_TREE", b"GIT_INDEX_FILE", b"GIT_PREFIX", b"
 # Options for a command of our own: none of the user's hooks, and no housekeeping.
 QUIET = ("-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
 
+OLDEST = 2, 31  # The first that takes settings from GIT_CONFIG_COUNT.
+
 
 class GitError(LayeredError):
     exit_code = 1
 
 
-def _command(folder: Path, arguments: Iterable[str]) -> list[str]:
+@dataclass(frozen=True, slots=True)
+class ConfiguredHook:
+    """A hook that newer gits take from their configuration, whatever `core.hooksPath` is."""
+
+    name: str
+    events: tuple[str, ...]
+    command: str
+
+
+@cache
+def configured_hooks(folder: Path) -> list[ConfiguredHook]:
+    listed = os.fsdecode(git(folder, "config", "-z", "--get-regexp", r"^hook\.", ok=range(256)))
+    values: dict[str, dict[str, list[str]]] = {}
+    for name, key, value in re.findall(r"hook\.([^\n\0]+)\.(\w+)\n([^\0]*)\0", listed):
+        given = values.setdefault(name, {}).setdefault(key, [])
+        given[:] = [*given, value] if value else []  # An empty value clears the list.
+    return [
+        ConfiguredHook(name, tuple(keys.get("event", [])), "".join(keys.get("command", [])[-1:]))
+        for name, keys in values.items()
+        if "".join(keys.get("enabled", [])[-1:]).lower() not in ("false", "no", "off", "0")
+    ]
+
+
+def without_configured_hooks(folder: Path) -> list[str]:
+    return [
+        word
+        for hook in configured_hooks(folder)
+        for word in ("-c", f"hook.{hook.name}.enabled=false")
+    ]
+
+
+@cache
+def git_version() -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", git_line(Path("/"), "version"))[:2]))
+
+
+def _command(folder: Path, arguments: Sequence[str]) -> list[str]:
+    if QUIET[1] in arguments:
+        arguments = [*without_configured_hooks(folder), *arguments]
     return [
         "git",
         "--no-optional-locks",

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from layered.git import branches, objects, worktrees
+from layered.git import objects, worktrees
 from layered.git.index import Index
-from layered.git.repository import QUIET, git, git_names, succeeds
+from layered.git.repository import QUIET, git, git_names
 
 
 def listed(top: Path) -> dict[str, str]:
@@ -71,7 +71,7 @@ def stranded(top: Path, users_top: Path) -> list[str]:
     return found
 
 
-def _moves(top: Path, old: str, new: str) -> Iterator[tuple[Path, str, str]]:
+def moves(top: Path, old: str, new: str) -> Iterator[tuple[Path, str, str]]:
     """Each checked-out submodule that must move: its folder, and its old and new commit."""
     if not (top / ".gitmodules").is_file():
         return
@@ -84,7 +84,7 @@ def _moves(top: Path, old: str, new: str) -> Iterator[tuple[Path, str, str]]:
 
 def can_follow(top: Path, old: str, new: str) -> bool:
     """False if the user has moved a submodule that must move, or edited what changes in it."""
-    for folder, was, commit in _moves(top, old, new):
+    for folder, was, commit in moves(top, old, new):
         if objects.resolve(folder, "HEAD") != was or not objects.exists(folder, commit):
             return False
         changed = objects.differences(folder, was, commit)
@@ -96,10 +96,18 @@ def can_follow(top: Path, old: str, new: str) -> bool:
     return True
 
 
-def follow(top: Path, old: str, new: str) -> None:
-    """After a landing, move the user's submodules along, each on its branch where that can be."""
-    for folder, was, commit in _moves(top, old, new):
-        on_branch = branches.current(folder) and worktrees.fast_forward(folder, was, commit)
-        if not on_branch or objects.resolve(folder, "HEAD") != commit:
-            succeeds(folder, *QUIET, "checkout", "-q", "--detach", commit)
-        follow(folder, was, commit)
+def moved(top: Path, changes: objects.Differences) -> dict[str, tuple[str, str]]:
+    """The old and the new commit of each checked-out submodule among some changes."""
+    return {
+        name: (old.split()[1], new.split()[1])
+        for name, (old, new) in changes.items()
+        if old[:6] == new[:6] == objects.SUBMODULE and is_checked_out(top / name)
+    }
+
+
+def home_of(top: Path, name: str) -> tuple[Path, str]:
+    """The innermost repository that holds a path, and the path there."""
+    for path in listed(top):
+        if name.startswith(f"{path}/") and is_checked_out(top / path):
+            return home_of(top / path, name.removeprefix(f"{path}/"))
+    return top, name

@@ -1,4 +1,4 @@
-"""Operations on working trees. Only `fast_forward` is for one of the user's."""
+"""Operations on working trees. Only `fast_forward` is for one of the user's, through a guard."""
 
 import os
 import shutil
@@ -139,7 +139,7 @@ def apply(path: Path, commit: str, mend: Mender) -> list[str]:
     return []
 
 
-def fast_forward(path: Path, old: str, new: str) -> bool:
+def fast_forward(path: Path, old: str, new: str, on_failure: Callable[[], None]) -> bool:
     """Move the checked-out branch from `old` to `new`, with its files.
 
     False if git refuses, as it does when uncommitted changes are in the way.
@@ -149,10 +149,12 @@ def fast_forward(path: Path, old: str, new: str) -> bool:
     for _ in range(20):
         if succeeds(path, *merge, new):
             break
+        on_failure()
         # An editor's own `git status` holds this lock for a moment.
         if not own_index_path(path).with_name("index.lock").exists():
             if succeeds(path, *merge, new):
                 break
+            on_failure()
             return False
         time.sleep(0.1)
     else:

@@ -1,1 +1,1 @@
-"""Runs a program in bubblewrap: free in its own tree, and harmless outside."""
+"""Runs a program in a sandbox: free in its own tree, and harmless outside."""

@@ -8,8 +8,9 @@ from collections.abc import Mapping
 from functools import cache
 
 from layered.messages import _
+from layered.sandbox import srt
 from layered.sandbox.mounts import Bounds, hidden_variables, mounts_for
-from layered.settings.schema import SandboxSettings, Settings
+from layered.settings.schema import SandboxSettings
 
 # The network is shared. Root loses its capabilities, or it could undo the mounts.
 _BASE = [
@@ -55,9 +56,16 @@ def obstacle() -> str:
     return _("bubblewrap cannot start: {said}", said=said) if trial.returncode else ""
 
 
-def confines_commands(settings: Settings) -> bool:
-    """Whether checks, set-up and hooks run in the sandbox. They do if any agent is to."""
-    return settings.wants_sandbox and not obstacle()
+def remedy() -> str:
+    if sys.platform != "linux":
+        return _("run `{command}`, and set `network` under [sandbox]", command=srt.INSTALL)
+    if not _program():
+        return _("install bubblewrap")
+    return _(
+        "let bubblewrap make user namespaces. On Ubuntu 24.04, put `{profile}` in "
+        "/etc/apparmor.d/bwrap, and run `sudo apparmor_parser -r /etc/apparmor.d/bwrap`",
+        profile=f"abi <abi/4.0>, profile bwrap {_program()} flags=(unconfined) {{ userns, }}",
+    )
 
 
 def failed_to_start(code: int | None, output: str) -> bool:

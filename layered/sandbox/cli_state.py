@@ -5,12 +5,14 @@ empty stand-in takes its place for as long as any sandbox is open.
 """
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from layered.sandbox.mounts import Bounds
+from layered.sandbox.network import hosts_in
 from layered.sandbox.places import Cli, paths_of, places
 from layered.settings.schema import AgentSettings
 from layered.system.disk import Disk
@@ -18,12 +20,21 @@ from layered.system.locks import Lock
 from layered.system.state_home import private_folder
 
 _STAND_INS = "stand-ins"
+# A model's address in a variable or a CLI's settings. A project's own BASE_URL is none.
+_BASE_URL = re.compile(
+    r"""(?:\b(?:ANTHROPIC|OPENAI|GOOGLE|GEMINI|OLLAMA|QWEN|KIMI)\w*_(?:BASE_URL|API_BASE)"""
+    r"""|\bbase_url|\bbaseURL)["' ]*[=:]["' ]*(\S+)"""
+)
 
 
 def _cli_of(agent: AgentSettings) -> Cli | None:
     """An `acp` or a `command` agent is known by a program in its command."""
     names = [agent.kind, *(Path(word).stem for word in agent.command[:3])]
     return next(filter(None, map(places().clis.get, names)), None)
+
+
+def _base_hosts(settings: str) -> list[str]:
+    return hosts_in(" ".join(_BASE_URL.findall(settings)))
 
 
 @contextmanager
@@ -35,7 +46,8 @@ def with_state(
     for variable, names in places().clouds.items():
         if variables.get(variable):
             shown += names
-    bounds = replace(bounds, shown=[*bounds.shown, *shown])
+    configured = "\n".join([f"base_url={agent.base_url}", *map("=".join, variables.items())])
+    bounds = replace(bounds, shown=[*bounds.shown, *shown], model_hosts=_base_hosts(configured))
     if not (cli := _cli_of(agent)):
         yield bounds
         return
@@ -47,12 +59,15 @@ def with_state(
         with suppress(OSError):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     scripts = [path for pattern in places().scripts for path in home.glob(pattern)]
+    files = (home / name for name in cli.names_its_url_in if os.path.isfile(home / name))
+    in_files = "\n".join(path.read_text(errors="replace") for path in files)
     with _standing_in(home, cli.settings):
         yield replace(
             bounds,
             write=[*bounds.write, *folders],
             read=[*bounds.read, *scripts, *(home / name for name in cli.settings)],
-            private=private,
+            private=[*bounds.private, *private],
+            model_hosts=[*bounds.model_hosts, *cli.hosts, *_base_hosts(in_files)],
         )
 
 

@@ -28,6 +28,7 @@ class Bounds:
     read: list[Path] = field(default_factory=list)  # Read-only, also inside `write`.
     private: list[Path] = field(default_factory=list)
     shown: list[str] = field(default_factory=list)  # Names that this start needs, though hidden.
+    model_hosts: list[str] = field(default_factory=list)  # What `model` stands for in this start.
     is_users_own: bool = False  # The folder is the user's checkout, where they start CLIs too.
 
 

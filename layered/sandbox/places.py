@@ -16,12 +16,16 @@ class Cli(msgspec.Struct, forbid_unknown_fields=True):
     variable: str = ""
     settings: list[str] = []
     private: list[str] = []
+    hosts: list[str] = []
+    names_its_url_in: list[str] = []
 
 
 class Places(msgspec.Struct, forbid_unknown_fields=True):
     hidden: list[str]
     project_settings: list[str]
     scripts: list[str]
+    registries: list[str]
+    registry_variables: list[str]
     clouds: dict[str, list[str]]
     caches: dict[str, list[str]]
     clis: dict[str, Cli]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from layered.messages import _
 from layered.sandbox.mounts import Bounds, access_to, mounts_for
+from layered.sandbox.network import refused_hosts
 from layered.settings.schema import SandboxSettings
 from layered.system.state_home import state_home
 
@@ -25,11 +26,12 @@ def refusals_in(
 ) -> list[str]:
     """The lines for `[sandbox]` that would allow what `output` shows to be refused."""
     lines = list(_REFUSED.finditer(output[-64_000:]))[:50]
+    hosts = refused_hosts(output[-64_000:]) if settings.network is not None else []
+    found = [f"network = {json.dumps([*(settings.network or []), host])}" for host in hosts[:_MOST]]
     if not lines:
-        return []
+        return found
     mounts = mounts_for(bounds, settings, variables, [])
     home = variables.get("HOME") or str(Path.home())
-    found = []
     for line in lines:
         # A path that opens the line and stands alone is the program's own, as in `/bin/sh: 1: …`.
         said = re.sub(r"^/\S+: (?=.*:)", "", line[0])

@@ -16,6 +16,7 @@ from layered.messages import _
 from layered.settings.schema import (
     ACP_PROGRAMS,
     FORMAT,
+    HOST,
     KNOWN_PROGRAMS,
     AgentKind,
     AgentSettings,
@@ -103,8 +104,9 @@ def _convert(values: dict[str, Any]) -> Settings:
                 _("{pattern!r} is not inside the project", pattern=pattern),
                 _('write a path such as ".env"'),
             )
-    for key, names in msgspec.structs.asdict(settings.sandbox).items():
-        for name in names:
+    _check_network(settings)
+    for key in "write", "hide", "read":
+        for name in getattr(settings.sandbox, key):
             is_variable = key != "write" and re.fullmatch(r"\$[\w*]+", name)
             if not is_variable and (not name.strip() or re.search(r"[$*\0]|^~[^/]", name)):
                 fix = _('write a path with no variable or pattern, such as "~/.config/tool"')
@@ -139,6 +141,22 @@ def _convert(values: dict[str, Any]) -> Settings:
         except LayeredError as error:
             raise _Mistake([key], error.problem, error.fix) from None
     return settings
+
+
+def _check_network(settings: Settings) -> None:
+    if settings.sandbox.network is None:
+        return
+    for name in settings.sandbox.network:
+        lacks_a_port = name in ("localhost", "127.0.0.1")
+        if name not in ("model", "packages") and (lacks_a_port or not HOST.fullmatch(name)):
+            fix = _(
+                'write "model", "packages", or a host such as "example.com" or "127.0.0.1:5432"'
+            )
+            raise _Mistake(["sandbox", "network"], _("{name!r} is not a host", name=name), fix)
+    for name, agent in settings.agents.items():
+        if agent.is_local and agent.permissions != "sandbox":
+            problem = _("`network` is set, and {name} is outside the sandbox", name=name)
+            raise _Mistake(["agents", name], problem, _('set `permissions = "sandbox"` for it'))
 
 
 def _subtable(values: dict[str, Any], keys: list[str]) -> dict[str, Any]:

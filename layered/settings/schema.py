@@ -1,6 +1,7 @@
 """The keys of layered.toml, each with its default."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Final, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -22,7 +23,15 @@ ACP_PROGRAMS = {
     "kimi": ["kimi", "acp"],
 }
 KNOWN_AGENTS = (*KNOWN_PROGRAMS, *ACP_PROGRAMS)
-FORGE_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITEA_TOKEN", "FORGEJO_TOKEN")
+FORGE_TOKENS = (
+    "GH_TOKEN",
+    "GITHUB_TOKEN",
+    "GH_ENTERPRISE_TOKEN",
+    "GITHUB_ENTERPRISE_TOKEN",
+    "GITEA_TOKEN",
+    "FORGEJO_TOKEN",
+)
+HOST = re.compile(r"(\*\.(?=.+\.)|)([a-z0-9-]+(\.[a-z0-9-]+)+|localhost)(:\d{1,5})?", re.IGNORECASE)
 _OPENAI = "https://api.openai.com/v1"
 _PERSPECTIVES = {"codex": "backend", "gemini": "frontend"}
 
@@ -119,6 +128,7 @@ class SandboxSettings(Struct, frozen=True, forbid_unknown_fields=True):
     write: list[str] = []
     hide: list[str] = []
     read: list[str] = []
+    network: list[str] | None = None  # None leaves it open.
 
 
 class ClusterSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -194,11 +204,14 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     def with_agents(self, names: list[str]) -> "Settings":
         """A copy that has all these agents. A known CLI needs no set-up; other names must exist."""
         agents = dict(self.agents)
+        permissions: Final = "ask" if self.sandbox.network is None else "sandbox"
         for name in names:
             if name in KNOWN_PROGRAMS:
-                agents.setdefault(name, AgentSettings(name))
+                agents.setdefault(name, AgentSettings(name, permissions=permissions))
             elif name in ACP_PROGRAMS:
-                agents.setdefault(name, AgentSettings("acp", ACP_PROGRAMS[name]))
+                agents.setdefault(
+                    name, AgentSettings("acp", ACP_PROGRAMS[name], permissions=permissions)
+                )
             else:
                 self.find_agent(name)
         return replace(self, agents=agents)

@@ -16,7 +16,7 @@ from layered.contracts.request_kinds import RequestKind
 from layered.contracts.wire import Question
 from layered.errors import InvalidError
 from layered.messages import _
-from layered.sandbox.bubblewrap import confines_commands
+from layered.sandbox.backend import confines_commands
 from layered.settings.shell import is_allowed
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger

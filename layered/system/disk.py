@@ -16,6 +16,7 @@ from pathlib import Path
 from layered.contracts.encoding import MAX_BYTES
 from layered.errors import InvalidError, StoreError
 from layered.messages import _
+from layered.system.guard import IS_LINUX
 
 STAGING = ".staging"
 _SAFE = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_CLOEXEC
@@ -376,7 +377,7 @@ def _renameat2() -> Callable[[str, str], int]:
     rename_exchange = 2
 
     def call(first: str, second: str) -> int:
-        if function is None:
+        if function is None or not IS_LINUX:
             return errno.ENOSYS
         failed = function(
             at_fdcwd, os.fsencode(first), at_fdcwd, os.fsencode(second), rename_exchange

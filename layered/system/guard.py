@@ -19,7 +19,8 @@ from typing import Any
 
 GRACE_S = 2.0
 HEADER = 4  # A message is its length and its JSON. An empty one means "stop the command".
-_LINUX = sys.platform == "linux"
+# The tests set the variable, to run what other systems run.
+IS_LINUX = sys.platform == "linux" and "LAYERED_POSIX_ONLY" not in os.environ
 
 
 def become_subreaper() -> None:
@@ -27,14 +28,14 @@ def become_subreaper() -> None:
 
     Elsewhere (macOS), a process that left its group and lost its parent cannot be found.
     """
-    if _LINUX:
+    if IS_LINUX:
         import ctypes
 
         ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER
 
 
 def parents() -> dict[int, int]:
-    if not _LINUX:
+    if not IS_LINUX:
         with os.popen("/bin/ps -axo pid=,ppid=") as rows:
             return {int(pid): int(parent) for pid, parent in map(str.split, rows)}
     found = {}
@@ -99,7 +100,7 @@ class Command:
             if time.monotonic() > deadline + 30:
                 break  # Another user's process, or one stuck in the kernel.
             time.sleep(0.01)
-        if not _LINUX:
+        if not IS_LINUX:
             with suppress(OSError):
                 os.killpg(self.pid, signal.SIGKILL)
 

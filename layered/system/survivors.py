@@ -1,14 +1,16 @@
 """Ends what is left when a guard itself was killed. Processes are found by identity, never name."""
 
 import os
+import subprocess
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import msgspec
 
 from layered.system.disk import Disk
-from layered.system.guard import GRACE_S
+from layered.system.guard import GRACE_S, IS_LINUX
 
 VARIABLE = "LAYERED_GUARD"
 
@@ -23,17 +25,20 @@ class Identity(msgspec.Struct):
     started: float = 0
 
 
+@cache
 def boot_id() -> str:
+    """A name for this boot that no change of the clock moves, or "" if the system has none."""
     with suppress(OSError):
-        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-    import psutil
-
-    return str(round(psutil.boot_time()))
+        if IS_LINUX:
+            return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        command = ["/usr/sbin/sysctl", "-n", "kern.bootsessionuuid"]
+        return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+    return ""
 
 
 def start_time(pid: int) -> float:
     """Return when a process started, or 0 if the process is gone."""
-    if os.path.exists("/proc/self/stat"):
+    if IS_LINUX:
         with suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as file:
             fields = file.read().rpartition(b")")[2].split()
             return 0 if fields[0] == b"Z" else float(fields[19])

@@ -189,7 +189,7 @@ class Job:
 
     def _is_workspace_sealed(self) -> bool:
         agents = [agent for agent in self.settings.agents.values() if agent.kind != "openai"]
-        are_confined = all(sandbox_of(agent) == "bubblewrap" for agent in agents)
+        are_confined = all(sandbox_of(agent, self.settings) == "whole" for agent in agents)
         return are_confined and seals_the_workspace(self.checkout.place, self.settings.sandbox)
 
     def answer(self, kind: RequestKind, subject: str) -> str | None:

@@ -20,6 +20,8 @@ Count = Annotated[int, Meta(ge=0, le=10**9)]
 class Undo(Struct):
     reason: str = ""
     dependants: bool = False
+    keep: list[str] = []
+    dry_run: bool = False
 
 
 class Caps(Struct):
@@ -56,7 +58,9 @@ class Told(Struct):
 
 def undo_task(call: Call) -> undo.Undoing:
     """Take the task's change out. On a conflict nothing changes."""
-    return undo.undo(call.ws, call.entry.id, call.body.reason, dependants=call.body.dependants)
+    given: Undo = call.body
+    options = {"dependants": given.dependants, "only_shows": given.dry_run}
+    return undo.undo(call.ws, call.entry.id, given.reason, keep=given.keep, **options)
 
 
 def redo_task(call: Call) -> ApiTask:

@@ -47,7 +47,7 @@ class GitHub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.failures, self.writes = [], []
         self.has_drafts = True
-        self.data = {"": REPOSITORY}
+        self.data = {"": REPOSITORY, "/api/v3/user": {"login": "owner"}}
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def read(self, path, page):

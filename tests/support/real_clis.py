@@ -82,8 +82,22 @@ def add_sandbox(project):
     require(not bubblewrap.obstacle(), bubblewrap.obstacle())
 
 
+def add_srt(project):
+    add_sandbox(project)
+    add_programs(project, "socat", "rg", "which")
+    require((BIN / "srt").exists(), "srt is not installed: run `make agents`")
+    (project.bin / "srt").symlink_to(BIN / "srt")
+
+
 def install(project, url, *kinds):
     """Put CLIs on the project's PATH and their keys in its environment, as a user has them."""
     for kind in kinds:
         project.env |= agent_settings(kind, project.home, url)["env"]
         (project.bin / kind).symlink_to(BIN / kind)
+
+
+def use_new_git(project):
+    path = BIN.parents[1] / "git/bin/git"
+    require(path.exists(), "a newer git is not installed: run `make new-git`")
+    (project.bin / "git").unlink()
+    (project.bin / "git").symlink_to(path)

@@ -24,7 +24,7 @@ _NOTICE = re.compile(r"(Info|Warning|Error): [^\n]{10,}")
 
 
 def converse(turn: Turn) -> None:
-    is_free = turn.sandbox == "bubblewrap" or turn.settings.permissions == "allow"
+    is_free = turn.sandbox == "whole" or turn.settings.permissions == "allow"
     variables = {} if is_free and not turn.call.read_only else _ASKING
     talk(turn, Listener(turn), turn.settings.command, variables, model=turn.settings.model)
 

@@ -101,7 +101,7 @@ def _confinement(turn: Turn) -> dict[str, object]:
         config["sandbox_workspace_write.network_access"] = True
         config["sandbox_workspace_write.writable_roots"] = [str(path) for path in caches()]
     return {
-        "sandbox": "danger-full-access" if turn.sandbox == "bubblewrap" else "workspace-write",
+        "sandbox": "danger-full-access" if turn.sandbox == "whole" else "workspace-write",
         "approvalPolicy": "untrusted" if turn.settings.permissions == "deny" else "on-request",
         "approvalsReviewer": "user",  # Or a model may answer the prompts in our place.
         "config": config,

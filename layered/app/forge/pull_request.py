@@ -2,11 +2,12 @@
 
 import re
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from layered.app.forge.opening import opened_forge
+from layered.app.forge.opening import opened_forge, warn_of_the_token
 from layered.app.workspace import require_guardian
 from layered.checkout.checkout import git_top
 from layered.checkout.commits import target
@@ -39,7 +40,8 @@ class Proposal:
     is_new: bool = False
 
 
-def require_forge(ws: Workspace) -> None:
+def require_forge(ws: Workspace, warn: Callable[[str], None]) -> None:
+    warn_of_the_token(ws, warn)
     with opened_forge(ws) as forge:
         forge.default_branch()
 

@@ -78,7 +78,9 @@ class _Follower:
         return {k.removeprefix(self._prefix): e for k, e in known if k.startswith(self._prefix)}
 
     def _has_mark(self, mark: str) -> bool:
-        return any(mark in (comment.body or "") for comment in self.comments.values())
+        """Whether we have left a mark. Anybody could type one, so no other's counts."""
+        comments = self.comments.values()
+        return any(mark in (one.body or "") and self.forge.is_ours(one) for one in comments)
 
     def answer(self, ended: dict[str, Entry]) -> None:
         for key, entry in self._tasks().items():
@@ -117,7 +119,8 @@ class _Follower:
         for key, comment in self.comments.items():
             body, user = (comment.body or "").strip(), comment.user
             is_settled = key in known or comment.resolver or self._has_mark(f"{_MARK} {key} ")
-            if is_settled or not body or _MARK in body or not user or user.type == "Bot":
+            is_our_answer = _MARK in body and self.forge.is_ours(comment)
+            if is_settled or not body or is_our_answer or not user or user.type == "Bot":
                 continue
             if user.login not in writers:
                 writers[user.login] = self._may_write(user.login)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from layered.app.workspace import require_guardian
 from layered.checkout.checkout import Checkout, git_top
-from layered.checkout.commits import committing, reverting, target
+from layered.checkout.commits import committing, target, writing
 from layered.checkout.commits.message import commit_message
 from layered.checkout.tracking.trail import Snapshot
 from layered.checkout.tracking.work import Version, Work
@@ -95,7 +95,7 @@ def _add(
         except target.BranchMoved:
             raise InvalidError(_("your branch moved meanwhile"), fix=_("try again")) from None
         return
-    reverting.change_files(top, now.tree, work.result.tree)
+    writing.change_files(top, now.tree, work.result.tree)
     if ws.settings.commit:
         committing.commit_in_place(environment, top, entries, message)
 

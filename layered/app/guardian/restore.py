@@ -7,11 +7,13 @@ from pathlib import Path
 from layered.app.setup.init import root_for
 from layered.app.workspace import Warn, open_at, require_guardian
 from layered.checkout.checkout import Checkout, snapshot_refs
+from layered.checkout.commits import writing
+from layered.checkout.tracking.own_files import is_noise
+from layered.checkout.tracking.snapshots import snapshotter
 from layered.dispatch import local, trails
 from layered.errors import InvalidError, LayeredError
-from layered.git import objects
-from layered.git.index import temporary_index
-from layered.git.repository import joined, real
+from layered.git import objects, submodules
+from layered.git.repository import real
 from layered.messages import _
 from layered.state.entries import Entry
 from layered.store import locate
@@ -56,6 +58,7 @@ def _restore_wiped(ws: Workspace, entry: Entry) -> Iterator[str]:
         )
     try:
         checkout = Checkout(ws.project, ws.root)
+        writing.take_back(checkout.top)
         tracker = checkout.tracker(local.task_policy(ws, entry.id).protect, entry.id)
         if trail.before and not trail.before.for_stranger:
             tracker.end(trail)  # Its run died with the workspace.
@@ -63,7 +66,11 @@ def _restore_wiped(ws: Workspace, entry: Entry) -> Iterator[str]:
             return
         now = tracker.snapshot().tree
         objects.pin(checkout.top, snapshot_refs(ws.root, entry.id), {now})
-        lines = [_put_back(checkout.top, now, real(n), *pair) for n, pair in trail.wiped.items()]
+        lines = []
+        for name, (lost, left) in trail.wiped.items():
+            top, inside = submodules.home_of(checkout.top, real(name))
+            tree = now if top == checkout.top else snapshotter(top).take(is_noise).tree
+            lines.append(_put_back(top, tree, inside, lost, left))
         trail.wiped = {}
         trails.save(ws, entry.id, trail)
     finally:
@@ -83,19 +90,19 @@ def _put_back(top: Path, tree_now: str, name: str, lost: str, left: str) -> str:
         return _("cannot restore {name}: it was too large for a snapshot", name=name)
     if not lost:
         if now == left:
-            (top / name).unlink()
+            _write(top, name, now, "")
             return _("deleted {name} again", name=name)
         return _("left {name}: you had deleted it, and it has been edited since", name=name)
-    is_free = not os.path.lexists(top / name) or (now and now == committed)
+    is_free = not os.path.lexists(top / name) or (now and now in (committed, left))
     if is_free:
-        _write(top, name, lost)
+        _write(top, name, now, lost)
         return _("restored {name}", name=name)
     contents = (objects.content(top, entry) for entry in (now, committed, lost))
     if now and committed and (both := objects.merged(top, *contents)) is not None:
-        _write(top, name, objects.store(top, both, lost.split()[0]))
+        _write(top, name, now, objects.store(top, both, lost.split()[0]))
         return _("restored {name}, keeping the edits made since", name=name)
     beside = f"{name}.restored-{lost[-7:]}"
-    _write(top, beside, lost)
+    _write(top, beside, "", lost)
     return _(
         "restored {name} as {beside}, since it has been edited in the same lines",
         name=name,
@@ -103,8 +110,6 @@ def _put_back(top: Path, tree_now: str, name: str, lost: str, left: str) -> str:
     )
 
 
-def _write(top: Path, name: str, entry: str) -> None:
-    """Write a file as git would check it out: with its mode and its line ends."""
-    with temporary_index(top) as index:
-        index.set_entries({name: entry}, len(entry.split()[1]))
-        index.run("checkout-index", "--force", "-z", "--stdin", stdin=joined([name]))
+def _write(top: Path, name: str, old: str, new: str) -> None:
+    with writing.guarded(top, {name: (old, new)}):
+        writing.put(top, {name: new})

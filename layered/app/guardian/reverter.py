@@ -1,15 +1,16 @@
 """The git side of an undo: works out what is left without some tasks, and then puts it in place."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from layered.app.views.diff import diff, spans_that_count
 from layered.checkout.checkout import Checkout, snapshot_refs
-from layered.checkout.commits import committing, hooks, reverting, target
+from layered.checkout.commits import committing, hooks, reverting, target, writing
 from layered.checkout.commits.message import undo_message
+from layered.checkout.tracking.guarded import raw_entry
 from layered.checkout.worktrees.pool import TreePool
 from layered.checkout.worktrees.worktree import Worktree
 from layered.checks.commands import checks_for
@@ -23,7 +24,8 @@ from layered.dispatch import trails
 from layered.dispatch.port import LanePort
 from layered.environment import Environment
 from layered.errors import InvalidError
-from layered.git import objects
+from layered.git import objects, submodules
+from layered.git.index import tree_with
 from layered.git.repository import storable
 from layered.messages import _
 from layered.state.entries import Entry
@@ -48,6 +50,7 @@ class Undoing:
     branches: list[str] = field(default_factory=list)  # Those that get a commit.
     checks: list[CheckAfter] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    is_in_place: bool = False  # Then the files may also hold edits of the user's.
 
 
 def is_out(entry: Entry) -> bool:
@@ -69,6 +72,8 @@ class Reverter:
     outcome: Undoing
     landings: dict[str | None, tuple[target.Tip, str]] = field(default_factory=dict)  # By branch.
     files: tuple[str, str] | None = None  # The user's, as trees: now, and as they are to be.
+    kept: Collection[str] = ()  # Files that are to stay as they are.
+    named: set[str] = field(default_factory=set)  # All files that the tasks changed.
     message: str = ""
     is_locked: bool = False
     absent: set[str] = field(default_factory=set)  # Tasks whose change is not there.
@@ -93,6 +98,7 @@ class Reverter:
             raise InvalidError(_("a task is working in the project"), fix=fix)
         self.is_locked = True
         self.stack.callback(lock.release)
+        writing.take_back(self.top)
 
     def work_out(self, entries: list[Entry], reason: str, *, has_dependants: bool) -> None:
         for entry in entries:
@@ -146,9 +152,16 @@ class Reverter:
             self.outcome.notes.append(note)
 
     def _without(self, entry: Entry, commit: str, changes: list[tuple[str, str]]) -> str:
-        tree = reverting.without(self.tree, commit, changes, self._environment(self.tree))
+        tree = reverting.without(
+            self.tree, commit, self._less_kept(changes), self._environment(self.tree)
+        )
         names = objects.differences(self.top, objects.tree_of(self.top, commit), tree)
-        if not names and not is_out(entry) and any(old != new for old, new in changes):
+        if (
+            not names
+            and not is_out(entry)
+            and not self.kept
+            and any(old != new for old, new in changes)
+        ):
             self.absent.add(entry.id)
             note = _(
                 "The change of {id} was not found. If it is on another branch, undo it there too.",
@@ -158,13 +171,26 @@ class Reverter:
         self.outcome.files = sorted({*self.outcome.files, *map(storable, names)})
         return tree
 
+    def _less_kept(self, changes: list[tuple[str, str]]) -> list[tuple[str, str]]:
+        """The changes without those to the files that the guardian keeps."""
+        found = []
+        for before, after in changes:
+            changed = objects.differences(self.top, before, after)
+            self.named.update(map(storable, changed))
+            stays = {
+                name: old for name, (old, __) in changed.items() if storable(name) in self.kept
+            }
+            found.append((before, tree_with(self.top, objects.tree_of(self.top, after), stays)))
+        return found
+
     def carry_out(self) -> None:
         if self.files:
             changed = objects.differences(self.top, *self.files)
             head = objects.tree_of(self.top, objects.resolve(self.top, "HEAD") or "")
             uncommitted = objects.differences(self.top, head, self.files[0])
             self._keep_a_way_back(self.files[0])
-            reverting.change_files(self.top, *self.files)
+            if overwritten := writing.change_files(self.top, *self.files):
+                self._keep_the_users_own(overwritten)
             if changed and self.ws.settings.commit and uncommitted.keys().isdisjoint(changed):
                 self._commit({name: new for name, (__, new) in changed.items()})
         for tip, head in self.landings.values():
@@ -180,7 +206,7 @@ class Reverter:
             if not taken:
                 continue
             trail = trails.load(self.ws, task_id)
-            trail.wiped = {storable(name): entries for name, entries in taken.items()}
+            trail.wiped = {storable(n): pair for n, pair in _file_by_file(self.top, taken).items()}
             objects.pin(self.top, snapshot_refs(self.ws.root, task_id), {tree})
             trails.save(self.ws, task_id, trail)
             note = _(
@@ -189,6 +215,20 @@ class Reverter:
                 id=task_id,
             )
             self.outcome.notes.append(note)
+
+    def _keep_the_users_own(self, overwritten: dict[str, str]) -> None:
+        """Let `restore` have the files that git ignored, and that were in the way."""
+        task_id = next(iter(self.taken))
+        trail = trails.load(self.ws, task_id)
+        for name, entry in overwritten.items():
+            trail.wiped[storable(name)] = entry, raw_entry(self.top / name)
+        trails.save(self.ws, task_id, trail)
+        note = _(
+            "Your own {names} was in the way. `layered restore {id}` brings it back.",
+            names=", ".join(map(storable, overwritten)),
+            id=task_id,
+        )
+        self.outcome.notes.append(note)
 
     def _commit(self, entries: dict[str, str]) -> None:
         environment = self._environment(Checkout(self.ws.project, self.ws.root))
@@ -247,3 +287,13 @@ def _offer_a_task(ws: Workspace, entry: Entry, reason: str) -> str:
     path = record_path(entry.id, "take-out.md")
     ws.disk.write(path, render(task, ws.templates).encode())
     return ws.shown(path)
+
+
+def _file_by_file(top: Path, changes: objects.Differences) -> dict[str, tuple[str, str]]:
+    """The changes, with those of a submodule's files in place of the submodule."""
+    found = dict(changes)
+    for name, commits in submodules.moved(top, changes).items():
+        del found[name]
+        inner = _file_by_file(top / name, objects.differences(top / name, *commits))
+        found |= {f"{name}/{path}": pair for path, pair in inner.items()}
+    return found

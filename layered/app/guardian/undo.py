@@ -5,6 +5,8 @@ then says `undone` before any file changes, with a flag that stays until the cha
 half-way never leaves a ✅ on work that is gone, and the same command finishes the job.
 """
 
+from collections.abc import Collection
+
 from layered.app.guardian import decide
 from layered.app.guardian.reverter import Reverter, Undoing, is_out, reason_given
 from layered.app.views.report import gathering_note
@@ -38,7 +40,16 @@ def _with_parts(ledger: Ledger, entry: Entry) -> list[Entry]:
     return [entry, *(one for part in parts for one in _with_parts(ledger, part))]
 
 
-def undo(ws: Workspace, task_id: str, reason: str = "", *, dependants: bool = False) -> Undoing:
+def undo(
+    ws: Workspace,
+    task_id: str,
+    reason: str = "",
+    *,
+    dependants: bool = False,
+    keep: Collection[str] = (),
+    only_shows: bool = False,
+) -> Undoing:
+    """Take a task's change out, except in the files `keep`. `only_shows` changes nothing."""
     require_guardian(_("undo a task"))
     ledger = ws.refresh()
     entry = ws.entry(task_id)
@@ -58,9 +69,19 @@ def undo(ws: Workspace, task_id: str, reason: str = "", *, dependants: bool = Fa
     entries = sorted(chosen.values(), key=lambda e: -e.settled_seq)
     outcome = Undoing([e.id for e in entries], [] if dependants else [e.id for e in later])
     with Reverter.opened(ws, top, outcome) as reverter:
+        reverter.kept = keep
         reverter.work_out(entries, block(reason), has_dependants=bool(outcome.dependants))
-        for open_one in [e for e in later if dependants and not e.status]:
-            outcome.cancelled.append(decide.cancel(ws, open_one.id).id)
+        outcome.cancelled = [e.id for e in later if dependants and not e.status]
+        outcome.is_in_place = bool(reverter.files)
+        if unknown := set(keep) - reverter.named:
+            fix = _("name it from the top of the project, as `layered diff {id}` does", id=entry.id)
+            raise InvalidError(
+                _("{id} did not change {name}", id=entry.id, name=min(unknown)), fix=fix
+            )
+        if only_shows:
+            return outcome
+        for name in outcome.cancelled:
+            decide.cancel(ws, name)
         _mark(ws, entries, block(reason), reverter.absent)
         reverter.carry_out()
         ws.record(*(Flagged(UNDOING + e.id) for e in entries))

@@ -13,11 +13,15 @@ from layered.app.notify.relay import relaying
 from layered.app.run import executor_pool
 from layered.app.views import queries
 from layered.app.workspace import Warn
+from layered.checkout.checkout import git_top
+from layered.checkout.commits import writing
 from layered.checks import runnable
 from layered.contracts.markdown.text import shorten
 from layered.git import objects
 from layered.messages import _
+from layered.sandbox.backend import require_closed_network
 from layered.store import locate, requests
+from layered.store.control import tree_lock
 from layered.store.workspace import RESULT, TASK, Workspace, slot
 from layered.strategic.dispatching import ExecutorPool, RunOptions
 from layered.strategic.landing.preflight import uncommitted
@@ -66,6 +70,7 @@ def make_strategist(
     unattended: bool = False,
 ) -> Strategist:
     """A strategist with the run's settings. With no pool, it waits for whoever serves the lanes."""
+    require_closed_network(ws.settings)
     for problem in runnable.warnings_for(ws.settings.checks.of_the_project, ws.project):
         warn(
             _(
@@ -75,12 +80,23 @@ def make_strategist(
             )
         )
     ws = ws.reopen(ws.settings.granting(allowed_for_goal(ws), unattended=unattended))
+    _take_back_a_broken_write(ws)
     pool = make_pool(ws) if make_pool else None
     branch = options.branch or ws.settings.branch
     if options.jobs > 1 or branch or (pool and pool.is_remote):
         for warning in parallel_warnings(ws):
             warn(_("warning: {warning}", warning=warning))
     return Strategist(ws, replace(options, say=warn, branch=branch), pool)
+
+
+def _take_back_a_broken_write(ws: Workspace) -> None:
+    """Otherwise a file that a failed landing cut short would pass for the user's own edit."""
+    lock = tree_lock(ws.project)
+    if (top := git_top(ws.project)) and lock.take():
+        try:
+            writing.take_back(top)
+        finally:
+            lock.release()
 
 
 def plan_once(ws: Workspace, interrupted: Callable[[], bool]) -> list[queries.Row]:

@@ -15,7 +15,7 @@ from layered.contracts.templates import shipped_folder
 from layered.contracts.writer import render
 from layered.errors import LayeredError
 from layered.git import objects
-from layered.git.repository import GitError, top_level
+from layered.git.repository import OLDEST, GitError, git_version, top_level
 from layered.messages import _
 from layered.settings.schema import KNOWN_AGENTS, AgentSettings
 from layered.store import locate
@@ -60,6 +60,10 @@ def _folders(ws: Workspace) -> Iterator[Finding]:
         yield Finding(
             "warning", _("git is not installed, so changes cannot be seen"), _("install git")
         )
+    elif git_version() < OLDEST:
+        found, oldest = (".".join(map(str, version)) for version in (git_version(), OLDEST))
+        text = _("git {found} is too old", found=found)
+        yield Finding("error", text, _("install git {oldest} or later", oldest=oldest))
     elif not top_level(ws.project):
         text = _("the project is not in git, so a task that changes nothing can pass")
         yield Finding("warning", text, _("run `git init`"))

@@ -1,6 +1,7 @@
 """Makes a workspace."""
 
 import os
+import platform
 import shutil
 import time
 from contextlib import closing
@@ -19,7 +20,7 @@ from layered.dispatch.port import LanePort
 from layered.errors import LayeredError
 from layered.git.repository import top_level
 from layered.messages import _, locale_language, speak
-from layered.sandbox import bubblewrap
+from layered.sandbox import bubblewrap, srt
 from layered.settings import schema
 from layered.settings.schema import FORMAT
 from layered.store import locate, records
@@ -84,6 +85,7 @@ def init(named: str | None, language: Language | None, warn: Warn, *, fresh: boo
     hand_kept = bool(ws.disk.stat(STATE) or ws.disk.stat(TASK))
     if is_new:
         agents = [name for name in schema.KNOWN_AGENTS if shutil.which(name)]
+        is_a_mac = platform.system() == "Darwin"  # Without srt, the CLIs' own sandboxes are used.
         check = check_command(ws.project)
         text = ws.templates.render(
             "layered.toml",
@@ -98,7 +100,8 @@ def init(named: str | None, language: Language | None, warn: Warn, *, fresh: boo
             language=language or (ws.language if hand_kept else locale_language()),
             agents=agents,
             acp=schema.ACP_PROGRAMS,
-            has_sandbox=bool(agents) and not bubblewrap.obstacle(),
+            has_sandbox=bool(agents) and (is_a_mac or not bubblewrap.obstacle()),
+            has_network_list=bool(agents) and is_a_mac and not srt.obstacle(),
         )
         ws.disk.write(schema.NAME, text.encode(), durable=True)
         ws = Workspace(root)

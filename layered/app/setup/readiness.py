@@ -1,17 +1,19 @@
 """What a run has to work with, and whether one that nobody watches could get anything done."""
 
 import os
+import re
 import time
 from dataclasses import dataclass
 
 from layered.agents import confinement
 from layered.checks.exam.examiner import examiners_for
 from layered.checks.policy import most_calls
+from layered.contracts.markdown.text import shorten
 from layered.contracts.phrases import phrase
 from layered.errors import LayeredError, NeedsGuardian
 from layered.git import branches
 from layered.messages import _, spoken_language
-from layered.sandbox import bubblewrap
+from layered.sandbox import backend
 from layered.settings.schema import NAME, AgentSettings, Settings
 from layered.state import budget
 from layered.store.workspace import Workspace
@@ -27,16 +29,17 @@ class SandboxState:
 
 
 def sandbox_state(settings: Settings) -> SandboxState:
-    obstacle = bubblewrap.obstacle()
+    obstacle, mend = backend.obstacle(settings), backend.backend_for(settings).remedy()
     setting = _('set `permissions = "sandbox"` for each agent in {name}', name=NAME)
-    mend = _("install bubblewrap, and let it make user namespaces (see docs/sandbox.md)")
+    if settings.sandbox.network is not None:
+        text = obstacle or _("on for agents and checks; the network is closed")
+        return SandboxState(text, not obstacle, mend if obstacle else "")
     if not settings.wants_sandbox:
         text = _("off, so checks run the agents' code with all your rights")
-        return SandboxState(
-            text,
-            False,
-            _("{mend}; then {setting}", mend=mend, setting=setting) if obstacle else setting,
-        )
+        if obstacle:
+            fix = _("{mend}; then {setting}", mend=mend, setting=setting)
+            return SandboxState(f"{text} ({obstacle})", False, fix)
+        return SandboxState(text, False, setting)
     if obstacle:
         text = _(
             "{obstacle}. Agents use their own where that starts, or else ask; checks run outside",
@@ -54,13 +57,15 @@ def sandbox_state(settings: Settings) -> SandboxState:
 def _hindrance(ws: Workspace, agent: AgentSettings) -> str:
     if agent.is_local and not find_program(agent.program, ws.project, {**os.environ, **agent.env}):
         return _("{program} was not found", program=agent.program)
-    return bubblewrap.obstacle() if confinement.cannot_be_confined(agent) else ""
+    return (
+        backend.obstacle(ws.settings) if confinement.cannot_be_confined(agent, ws.settings) else ""
+    )
 
 
 def _agent_text(ws: Workspace, name: str) -> str:
     agent = ws.settings.agents[name]
     mode: str = _("may not ask") if agent.permissions == "ask" else agent.permissions
-    if agent.permissions == "sandbox" and bubblewrap.obstacle():
+    if agent.permissions == "sandbox" and backend.obstacle(ws.settings):
         mode = _("its own sandbox, if any")
     return f"{name} ({_hindrance(ws, agent) or mode})" if agent.is_local else name
 
@@ -73,6 +78,20 @@ def exam_text(settings: Settings) -> str:
         "{examiner} examines. A task takes 2 calls if it passes at once, and at most {most}.",
         examiner=examiners_for(settings, settings.default_agent)[0],
         most=most_calls(settings),
+    )
+
+
+def network_text(ws: Workspace) -> str:
+    """Whether the network is open, with a warning if a task holds text that a stranger wrote."""
+    if (hosts := ws.settings.sandbox.network) is not None:
+        return _("The network is closed, except: {names}", names=", ".join(hosts) or _("none"))
+    tasks = ws.refresh().open.values()
+    if not (exposed := [e.id for e in tasks if re.search(r"#(issue|pull)-\d", e.origin)]):
+        return _("The network is open.")
+    return _(
+        "warning: the network is open, and {names} holds text from the forge, which could tell an "
+        'agent to send your files away. Set network = ["model", "packages"] under [sandbox].',
+        names=shorten(", ".join(exposed), 100),
     )
 
 

@@ -15,7 +15,7 @@ from layered.checkout.tracking.guarded import raw_entry
 from layered.environment import CommandRun, Environment
 from layered.git import objects
 from layered.git.index import Index, own_index_path, temporary_index
-from layered.git.repository import GitError
+from layered.git.repository import GitError, without_configured_hooks
 from layered.messages import _
 
 
@@ -48,7 +48,7 @@ def fill(index: Index, tree: str, entries: Mapping[str, str]) -> str:
 
 
 def _run(
-    environment: Environment, index: Index, used: list[Path], words: Callable[[Path], list[str]]
+    environment: Environment, index: Index, used: hooks.Hooks, words: Callable[[Path], list[str]]
 ) -> CommandRun | None:
     """Run a command that is given a folder with the hooks `used`. Returns its run if it failed."""
     environment = replace(environment, variables={**environment.variables, **index.variables})
@@ -69,7 +69,7 @@ def pre_commit(
 
     Returns its run if it rejected them, and the files that belong to the commit afterwards.
     """
-    if not (used := hooks.hooks_in(hook_folder, hooks.BEFORE_THE_CHECKS)):
+    if not (used := hooks.hooks_in(top, hook_folder, hooks.BEFORE_THE_CHECKS)):
         return None, set(entries)
     with temporary_index(top, own_index_path(top)) as index:
         tree = fill(index, objects.tree_of(top, objects.resolve(top, "HEAD") or ""), entries)
@@ -86,8 +86,16 @@ def commit_index(
 ) -> CommandRun | None:
     """Run `git commit` on an index. Returns its run if a hook rejected it."""
     signing = [] if may_sign else ["-c", "commit.gpgSign=false"]
-    commit = [*signing, "commit", "-q", "--allow-empty", "-m", message]
-    used = hooks.hooks_in(hook_folder, hooks.AT_THE_COMMIT)
+    commit = [
+        *without_configured_hooks(index.top),
+        *signing,
+        "commit",
+        "-q",
+        "--allow-empty",
+        "-m",
+        message,
+    ]
+    used = hooks.hooks_in(index.top, hook_folder, hooks.AT_THE_COMMIT)
     return _run(environment, index, used, lambda at: ["git", "-c", f"core.hooksPath={at}", *commit])
 
 

@@ -12,32 +12,51 @@ from layered.checkout.bounds import git_path
 from layered.environment import Environment
 from layered.git import worktrees
 from layered.git.index import Index
+from layered.git.repository import configured_hooks, git_version
 from layered.sandbox.mounts import Bounds
 
 BEFORE_THE_CHECKS = ("pre-commit",)  # The one that may change what is committed.
 AT_THE_COMMIT = ("prepare-commit-msg", "commit-msg", "post-commit")
+_ALL = BEFORE_THE_CHECKS + AT_THE_COMMIT
+_TAKES_CONFIGURED_HOOKS = 2, 54
+Hooks = dict[str, list[list[str]]]  # The commands for each event.
 
 
 def hooks_folder(top: Path) -> Path:
     return git_path(top, "--git-path", "hooks")
 
 
-def hooks_in(folder: Path, names: Sequence[str] = BEFORE_THE_CHECKS + AT_THE_COMMIT) -> list[Path]:
+def hook_files(folder: Path, names: Sequence[str] = _ALL) -> list[Path]:
     return [folder / name for name in names if os.access(folder / name, os.X_OK)]
 
 
+def hooks_in(top: Path, folder: Path, names: Sequence[str] = _ALL) -> Hooks:
+    """The commands that git would run for these events: the configured ones, and then the file."""
+    found: Hooks = {}
+    for hook in configured_hooks(top):
+        for event in set(hook.events).intersection(names):
+            if git_version() >= _TAKES_CONFIGURED_HOOKS:
+                found.setdefault(event, []).append(["/bin/sh", "-c", f'{hook.command} "$@"', event])
+    for path in hook_files(folder, names):
+        found.setdefault(path.name, []).append([str(path)])
+    return found
+
+
 @contextmanager
-def wrapped(environment: Environment, index: Index, hooks: list[Path]) -> Iterator[Path]:
+def wrapped(environment: Environment, index: Index, hooks: Hooks) -> Iterator[Path]:
     """Yield a folder that has only these hooks, each in the sandbox if checks are."""
     common = git_path(index.top, "--git-common-dir")
+
+    def line(words: list[str]) -> str:
+        if environment.confines_commands:
+            bounds, variables = _bounds(environment, index), environment.variables_for("check")
+            words = [*environment.sandbox_words(bounds, variables, words), *words]
+        return f'{shlex.join(words)} "$@" || exit\n'
+
     with TemporaryDirectory(prefix="layered-") as name:
-        for hook in hooks:
-            words = [str(hook)]
-            if environment.confines_commands:
-                bounds, variables = _bounds(environment, index), environment.variables_for("check")
-                words = [*environment.sandbox_words(bounds, variables, words), *words]
-            wrapper = Path(name, hook.name)
-            wrapper.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n'))
+        for event, commands in hooks.items():
+            wrapper = Path(name, event)
+            wrapper.write_bytes(os.fsencode("#!/bin/sh\n" + "".join(map(line, commands))))
             wrapper.chmod(0o700)
         try:
             yield Path(name)
@@ -55,5 +74,6 @@ def _bounds(environment: Environment, index: Index) -> Bounds:
     return replace(
         bounds,
         write=[*bounds.write, common, *([index.path.parent] if index.path else [])],
+        private=[],
         read=[*(path for path in bounds.read if path.resolve() != common), *settings],
     )

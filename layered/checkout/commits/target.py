@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from layered.checkout.commits import writing
 from layered.checkout.tracking.guarded import raw_entry
 from layered.checkout.tracking.ignore_rules import ignored_among
-from layered.git import branches, objects, submodules, worktrees
+from layered.git import branches, objects, submodules
 from layered.git.branches import Branch
 from layered.git.index import Index, temporary_index
 from layered.git.repository import QUIET, GitError, git, git_line, real
@@ -182,6 +183,7 @@ def _may_move_users_branch(top: Path, tip: Tip) -> bool:
 
 def _move_checkout(top: Path, old: str, new: str) -> bool:
     """Fast-forward a checkout of the user's."""
+    writing.take_back(top)
     if objects.resolve(top, "HEAD") != old or not submodules.can_follow(top, old, new):
         return False
     changed = objects.differences(top, old, new)
@@ -194,9 +196,9 @@ def _move_checkout(top: Path, old: str, new: str) -> bool:
         added = {name: now for name, (was, now) in changed.items() if not was}
         with suppress(GitError):
             Index(top).add([name for name, now in added.items() if raw_entry(top / name) == now])
-    if not worktrees.fast_forward(top, old, new):
+    if not writing.fast_forward(top, old, new):
         return False
-    submodules.follow(top, old, new)
+    writing.move_submodules(top, old, new)
     # A file that the landing only makes ignored stays in the checkout.
     if kept := ignored_among(top, set(removed)):
         with suppress(GitError, OSError), temporary_index(top) as index:

@@ -1,5 +1,6 @@
 """Stores the test files that git ignores. No snapshot holds them, yet a runner obeys them."""
 
+import os
 from collections.abc import Callable, Iterable
 from itertools import islice
 from pathlib import Path
@@ -17,7 +18,7 @@ def entries(top: Path, ignored: Iterable[str], is_test: Callable[[str], bool]) -
     """Git's entry for each test file among the `ignored` files and folders."""
     names: list[str] = []
     for name in map(real, ignored):
-        if not (top / name).is_dir():
+        if not os.path.isdir(top / name):
             names += [name] if is_test(name) else []
         elif is_test(f"{name}/") and not _is_skipped(top, name):
             names += islice(walk(top, top / name, lambda inner: _is_skipped(top, inner)), _MOST)
@@ -39,6 +40,6 @@ def _is_skipped(top: Path, name: str) -> bool:
 
 def _is_small_file(path: Path) -> bool:
     is_secret = path.name.startswith(".env") or path.name == ".npmrc"
-    if is_secret or path.is_symlink() or not path.is_file():
+    if is_secret or os.path.islink(path) or not os.path.isfile(path):
         return False
     return path.stat().st_size <= _LARGEST and bool(path.stat().st_mode & 0o400)

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from pathlib import Path
 
 from layered.checkout.tracking.trail import Snapshot
-from layered.git import objects
+from layered.git import objects, submodules
 from layered.git.objects import ABSENT, Differences
 from layered.git.repository import storable
 
@@ -20,7 +20,7 @@ def find(
 ) -> dict[str, tuple[str, str]]:
     """Of the `changed` files, those that lost others' work: each with that, and what is left."""
     committed = _committed(top, before, after)
-    suspects = {}
+    suspects, wiped = {}, _in_submodules(top, changed, originals)
     for name, (old, new) in changed.items():
         theirs = originals.get(name, old)  # Without this task's own earlier work.
         baseline = committed.get(name, theirs)
@@ -29,16 +29,38 @@ def find(
         if new == baseline or (baseline and _only_undoes(top, baseline, theirs, new)):
             suspects[name] = baseline, theirs, new
     if not suspects:
-        return {}
+        return wiped
     now = [new for _, new in changed.values() if new]
     lines_now = set[bytes]().union(*(_lines(top, new) for new in now[:_MOST_READ]))
-    wiped = {}
     for name, (baseline, theirs, new) in suspects.items():
         added = _lines(top, theirs) - _lines(top, baseline)
         was_moved = theirs in now or (added and len(added & lines_now) * 2 > len(added))
         if not was_moved:
             wiped[name] = theirs, new
     return wiped
+
+
+def _in_submodules(
+    top: Path, changed: Differences, originals: dict[str, str]
+) -> dict[str, tuple[str, str]]:
+    """A submodule's edits are in a snapshot as a commit that only carries them."""
+    found: dict[str, tuple[str, str]] = {}
+    for name, (old, new) in submodules.moved(top, changed).items():
+        inner = top / name
+        first = originals.get(name, changed[name][0]).partition(" ")[2] or old
+        before, after = _snapshot_of(inner, old), _snapshot_of(inner, new)
+        own = {n: was for n, (was, __) in objects.differences(inner, first, old).items()}
+        if wiped := find(inner, before, after, objects.differences(inner, old, new), own):
+            objects.pin(inner, "refs/layered/wiped", {old, first})
+            found |= {f"{name}/{storable(path)}": entries for path, entries in wiped.items()}
+    return found
+
+
+def _snapshot_of(top: Path, commit: str) -> Snapshot:
+    head = objects.resolve(top, f"{commit}^") if objects.is_a_carrier(top, commit) else commit
+    uncommitted = objects.differences(top, head or commit, commit)
+    files = {name: (old, "") for name, (old, __) in uncommitted.items()}
+    return Snapshot(objects.tree_of(top, commit), head or commit, files)
 
 
 def _committed(top: Path, before: Snapshot, after: Snapshot) -> dict[str, str]:

@@ -17,7 +17,7 @@ from pathlib import Path
 from reflink_copy import reflink_or_copy
 
 from layered.checkout.tracking import own_files
-from layered.git import worktrees
+from layered.git import submodules, worktrees
 from layered.git.repository import git_names
 
 # What a build or a test run makes again. A stale copy could let broken work pass its checks.
@@ -57,6 +57,9 @@ def ignored_in(repository: Path, workspace: Path) -> list[str]:
     options = "-z", "--ignored=matching", "-unormal", "--no-renames", "--ignore-submodules=all"
     rows = git_names(repository, "status", "--porcelain", *options)
     names = [row[3:].rstrip("/") for row in rows if row.startswith("!! ")]
+    for path in submodules.listed(repository):
+        if submodules.is_checked_out(repository / path):
+            names += [f"{path}/{name}" for name in ignored_in(repository / path, workspace)]
     home = os.path.relpath(workspace, repository) + "/"
 
     def is_layereds(name: str) -> bool:
@@ -85,7 +88,7 @@ def left_out(repository: Path, workspace: Path, copied: Sequence[str]) -> list[s
 
 
 def holds_dependencies(path: Path) -> bool:
-    return path.name in _DEPENDENCIES or (path / "pyvenv.cfg").exists()
+    return path.name in _DEPENDENCIES or os.path.exists(path / "pyvenv.cfg")
 
 
 def _is_needed(path: Path) -> bool:
@@ -95,7 +98,9 @@ def _is_needed(path: Path) -> bool:
 
 
 def _is_small_and_plain(path: Path) -> bool:
-    """False for a large data set, and for a folder that holds another checkout."""
+    """False for a large data set, a folder that holds another checkout, and one that is locked."""
+    if os.path.isdir(path) and not os.access(path, os.R_OK | os.X_OK):
+        return False
     size = 0
     with suppress(OSError):
         size = path.lstat().st_size
@@ -226,7 +231,7 @@ class Copier:
 def _lstat(path: str) -> os.stat_result | None:
     try:
         return os.lstat(path)
-    except (FileNotFoundError, NotADirectoryError):
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
         return None
 
 

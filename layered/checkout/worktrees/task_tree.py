@@ -3,6 +3,7 @@
 Whatever an agent does to HEAD, the index or branches there, only the files count.
 """
 
+import filecmp
 import os
 import shutil
 from contextlib import suppress
@@ -10,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from layered.checkout.commits import committing
-from layered.checkout.commits.hooks import hooks_folder, hooks_in
+from layered.checkout.commits.hooks import hook_files, hooks_folder, hooks_in
 from layered.checkout.commits.mending import mend
 from layered.checkout.tracking import own_files
 from layered.checkout.tracking.changes import ChangeTracker
@@ -153,7 +154,7 @@ class TaskTree(Worktree):
         self.save(tracker, trail, message)  # First, so that a rejection loses nothing.
         self.copy_what_is_gone()
         rejection = None
-        if trail.commit != trail.base and hooks_in(self.hook_folder()):
+        if trail.commit != trail.base and hooks_in(self.top, self.hook_folder()):
             rejection = self._commit_with_hooks(environment, tracker, trail, message)
         if not rejection:
             self._settle_on(trail)
@@ -207,7 +208,17 @@ class TaskTree(Worktree):
     def hook_folder(self) -> Path:
         """This tree's folder of hooks or, where git would not find them from here, the user's."""
         own = hooks_folder(self.top)
-        return own if hooks_in(own) else hooks_folder(self.repository)
+        return own if hook_files(own) else hooks_folder(self.repository)
+
+    def edited_copies(self) -> list[str]:
+        def is_edited(ours: Path, theirs: Path) -> bool:
+            if ours.is_symlink() or not ours.is_file() or not theirs.is_file():
+                return False
+            return ours.stat().st_mtime_ns > theirs.stat().st_mtime_ns and not filecmp.cmp(
+                ours, theirs
+            )
+
+        return [storable(n) for n in self.copied if is_edited(self.top / n, self.repository / n)]
 
     def users_lines_in(self, tracker: ChangeTracker, trail: Trail) -> list[str]:
         """The copies of the user's ignored files that the task has taken out of .gitignore."""

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections.abc import Sequence
 from contextlib import suppress
 
 import click
@@ -37,11 +38,17 @@ from layered.messages import _
 @click.argument("reason", nargs=-1)
 @click.option("--reason", "why", metavar="TEXT", help="Why. The planner is told.")
 @click.option("--dependants", is_flag=True, help="Also the tasks that build on it.")
+@click.option("--keep", "kept", metavar="FILE", multiple=True, help="A file to leave as it is.")
 @json_option
 @trust_option
 @workspace_option
 def undo(
-    task_id: str, reason: tuple[str, ...], why: str | None, dependants: bool, as_json: bool
+    task_id: str,
+    reason: tuple[str, ...],
+    why: str | None,
+    dependants: bool,
+    kept: tuple[str, ...],
+    as_json: bool,
 ) -> None:
     """Take one task's change out, and leave later work and your edits. No history is rewritten.
 
@@ -51,11 +58,36 @@ def undo(
     """
     ws = open_workspace()
     require_trust(ws)
-    outcome = undoing.undo(ws, task_id, why or " ".join(reason), dependants=dependants)
+    outcome = _undo(ws, task_id, why or " ".join(reason), dependants=dependants, kept=kept)
     if as_json:
         say_json(outcome)
     else:
         _say_undone(outcome)
+
+
+def _undo(
+    ws: Workspace, task_id: str, reason: str, *, dependants: bool = False, kept: Sequence[str] = ()
+) -> undoing.Undoing:
+    """Undo a task. Work in place may hold the user's own edits, so its files are listed first."""
+    if not kept and not ws.entry(task_id).base:
+        planned = undoing.undo(ws, task_id, reason, dependants=dependants, only_shows=True)
+        if planned.is_in_place and planned.files:
+            warn(_("These files will change back, with any edit that you made while the task ran:"))
+            for number, name in enumerate(planned.files, 1):
+                say(f"  {number}  {name}", err=True)
+            kept = _ask_what_to_keep(planned.files) if is_attended() else ()
+    return undoing.undo(ws, task_id, reason, dependants=dependants, keep=kept)
+
+
+def _ask_what_to_keep(files: list[str]) -> list[str]:
+    number = click.IntRange(1, len(files))
+    kept: list[str] = click.prompt(
+        _("Type the numbers of any to keep, or just Enter"),
+        "",
+        show_default=False,
+        value_proc=lambda text: [files[number(n) - 1] for n in text.replace(",", " ").split()],
+    )
+    return kept
 
 
 def _say_undone(outcome: undoing.Undoing) -> None:
@@ -200,7 +232,7 @@ def _act(ws: Workspace, entry: Entry, key: str) -> bool:
     elif key == "u":
         require_trust(ws)
         reason = click.prompt(_("Why? (Ctrl-C leaves it)"), "", show_default=False)
-        _say_undone(undoing.undo(ws, entry.id, reason))
+        _say_undone(_undo(ws, entry.id, reason))
     elif key == "r":
         comment = click.prompt(_("What should change?"), "", show_default=False)
         say(_("{id}: queued", id=decide.redo(ws, entry.id, comment).id))

@@ -106,6 +106,7 @@ def lead_and_report(
 ) -> int:
     if ws.settings.agents and readiness.has_work_for_agents(ws):
         say(readiness.exam_text(ws.settings), err=True)
+        say(readiness.network_text(ws), err=True)
     tracker = RunTracker(ws)
     live = Live(ws, attended=is_attended() and not unattended)
     with relaying(ws, live.warn) as relay:
@@ -252,7 +253,7 @@ def run(
     unattended = unattended or ws.settings.unattended
     if pr:
         branch = pull_request.pattern_for(ws, branch)
-        pull_request.require_forge(ws)  # Now, and not after a night's work.
+        pull_request.require_forge(ws, warn)  # Now, and not after a night's work.
     # A cluster's troubles are flags, which `Live` shows already.
     make_pool = choose_pool(ws, jobs, cluster, lambda text: None, unattended=unattended)
     if files:

@@ -16,7 +16,7 @@ from layered.git import branches
 from layered.git.remote import Remote
 from layered.git.repository import top_level
 from layered.panels.log import LARGEST_LOG
-from layered.sandbox.bubblewrap import confines_commands
+from layered.sandbox.backend import confines_commands
 from layered.settings.schema import AgentSettings, ClusterSettings, SandboxSettings, Settings
 from layered.state.entries import Entry
 from layered.store.workspace import Workspace, record_path
@@ -77,6 +77,7 @@ class Transfer:
             branch=self._branch(entry.id, assignment.dispatch),
             discussions={log: said.decode(errors="replace")} if said else {},
             needs_sandbox=entry.source == "planner" and confines_commands(ws.settings),
+            needs_closed_network=ws.settings.sandbox.network is not None,
         )
 
     def _relative(self, path: Path) -> str | None:

@@ -24,7 +24,7 @@ from layered.errors import LayeredError
 from layered.git.remote import Remote
 from layered.git.repository import GitError
 from layered.messages import _
-from layered.sandbox import bubblewrap
+from layered.sandbox import backend
 from layered.settings.schema import AgentSettings, Settings
 from layered.store.workspace import Configuration, Workspace
 from layered.system.disk import digest
@@ -137,12 +137,15 @@ class WorkerDispatch:
     def _work(self, tree: TaskTree, outcome: Outcome) -> None:
         ws, order = self._ws, self._order
         assignment, trail = order.assignment, order.assignment.trail
-        if order.needs_sandbox and not bubblewrap.confines_commands(ws.settings):
-            why = bubblewrap.obstacle() or _("no agent there has it")
+        if order.needs_sandbox and not backend.confines_commands(ws.settings):
+            why = backend.obstacle(ws.settings) or _("no agent there has it")
             fix = _('on the worker, install bubblewrap and set `permissions = "sandbox"`')
             raise LayeredError(
                 _("a planner's commands need the worker's sandbox: {why}", why=why), fix=fix
             )
+        if order.needs_closed_network and ws.settings.sandbox.network is None:
+            fix = _("on the worker, set `network` under [sandbox]")
+            raise LayeredError(_("the worker's network is open, and yours is closed"), fix=fix)
         self._context.remote.fetch(order.refs)
         environment = tree.environment(
             ws.settings,

@@ -1,0 +1,195 @@
+"""The one way to write the user's tree. Landing, undo and restore all go through it.
+
+All that a write would overwrite is stored first, also what git ignores, and the write is noted. One
+that fails or is cut off is taken back, at once or before the next, so it can simply be run again.
+"""
+
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from layered.checkout.tracking.snapshots import snapshotter
+from layered.git import branches, objects, submodules, worktrees
+from layered.git.index import Index, own_index_path, temporary_index
+from layered.git.repository import QUIET, GitError, git, real, storable, succeeds
+from layered.messages import _
+from layered.system.state_home import private_folder
+
+_NOTE = "writing.json"
+_KEPT = "refs/layered/overwritten"
+
+
+class _File(msgspec.Struct, array_like=True):
+    old: str
+    new: str
+    stamp: tuple[int, ...]
+
+
+class _Note(msgspec.Struct):
+    files: dict[str, _File]
+    commit: str  # Of a landing, which is over once HEAD has it.
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    with suppress(OSError):
+        facts = path.lstat()
+        return facts.st_ino, facts.st_size, facts.st_mtime_ns
+    return ()
+
+
+def _in_the_way(top: Path, name: str) -> list[str]:
+    """The files that must go before a new file can have this name."""
+    path = top / name
+    for folder in reversed(Path(name).parents[:-1]):
+        if (top / folder).is_symlink() or (top / folder).is_file():
+            return [str(folder)]
+    if path.is_dir() and not path.is_symlink():
+        inner = (one for one in path.rglob("*") if one.is_symlink() or one.is_file())
+        return [str(one.relative_to(top)) for one in inner]
+    return [name] if os.path.lexists(path) else []
+
+
+def _store(top: Path, names: list[str]) -> dict[str, str]:
+    """Store files that no snapshot holds, keep them under a ref, and return their entries."""
+    if not names:
+        return {}
+    with temporary_index(top) as index:
+        index.add(names)
+        tree = index.write_tree()
+    objects.pin(top, _KEPT, {tree})
+    return {
+        n: new for n, (__, new) in objects.differences(top, objects.tree_of(top, ""), tree).items()
+    }
+
+
+@contextmanager
+def guarded(top: Path, changes: objects.Differences, commit: str = "") -> Iterator[dict[str, str]]:
+    """Guard a git command that makes `changes`. Yields the other files that are in its way."""
+    take_back(top)
+    changes = {
+        n: pair
+        for n, pair in changes.items()
+        if objects.SUBMODULE not in (pair[0][:6], pair[1][:6])
+    }
+    added = [name for name, (old, __) in changes.items() if not old]
+    unknown = {found for name in added for found in _in_the_way(top, name)}
+    stored = _store(top, [name for name in unknown if not changes.get(name, ("", ""))[0]])
+    wanted = {**changes, **{n: (entry, changes.get(n, ("", ""))[1]) for n, entry in stored.items()}}
+    files = {storable(n): _File(old, new, _stamp(top / n)) for n, (old, new) in wanted.items()}
+    disk = private_folder(top)
+    disk.write(_NOTE, msgspec.json.encode(_Note(files, commit)))
+    try:
+        yield stored
+    except Exception:
+        with suppress(GitError, OSError):  # While the disk is full, the note must stay.
+            take_back(top)
+        raise
+    disk.remove(_NOTE)
+
+
+def has_begun(top: Path) -> bool:
+    """Whether the write that is under way has touched a file."""
+    note = _noted(top)
+    return any(_stamp(top / real(n)) != file.stamp for n, file in note.files.items())
+
+
+def _noted(top: Path) -> _Note:
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.decode(
+            private_folder(top).data(_NOTE, limit=1 << 28) or b"", type=_Note
+        )
+    return _Note({}, "")
+
+
+def _is_our_work(top: Path, name: str, file: _File) -> bool:
+    """Whether a file is gone, or holds nothing but the start of its old or its new content."""
+    path = top / name
+    if not os.path.lexists(path) or path.is_symlink() or path.is_dir():
+        return True
+    data = path.read_bytes()
+    ids = [entry.split()[1] for entry in (file.new, file.old) if entry]
+    return any(git(top, "cat-file", "--filters", f"--path={name}", i).startswith(data) for i in ids)
+
+
+def take_back(top: Path) -> None:
+    """Undo a write that did not end. A file that the user has edited since stays as it is."""
+    if not (note := _noted(top)).files:
+        return
+    lock, deadline = own_index_path(top).with_name("index.lock"), time.monotonic() + 5
+    while lock.exists() and time.monotonic() < deadline:  # Its git may have outlived us.
+        time.sleep(0.05)
+    head = objects.resolve(top, "HEAD") or ""
+    if not note.commit or not objects.contains(top, head, note.commit):
+        files = {real(name): file for name, file in note.files.items()}
+        touched = {n: f for n, f in files.items() if _stamp(top / n) != f.stamp}
+        old = {name: file.old for name, file in touched.items() if _is_our_work(top, name, file)}
+        put(top, old)
+        if note.commit and old:  # The user's index may have got the landing before HEAD did.
+            in_head = {name: objects.entry_in(top, head, name) for name in old}
+            Index(top).set_entries(in_head, len(head))
+    private_folder(top).remove(_NOTE)
+
+
+def put(top: Path, entries: Mapping[str, str]) -> None:
+    """Write files as git would check them out, with their mode and line ends, or delete them."""
+    for name in (name for name, entry in entries.items() if not entry):
+        if (top / name).is_symlink() or (top / name).is_file():
+            (top / name).unlink()
+    with temporary_index(top) as index:
+        index.check_out({name: entry for name, entry in entries.items() if entry})
+
+
+def fast_forward(top: Path, old: str, new: str) -> bool:
+    """Move the checked-out branch with its files. False if the user's work is in the way."""
+
+    def has_failed_half_way() -> None:
+        if has_begun(top):
+            raise GitError(
+                _("git could not write all the files; the disk may be full"), where=str(top)
+            )
+
+    with guarded(top, objects.differences(top, old, new), new):
+        return worktrees.fast_forward(top, old, new, has_failed_half_way)
+
+
+def change_files(top: Path, now: str, wanted: str) -> dict[str, str]:
+    """Bring the user's files from their last snapshot to the tree `wanted`, also in submodules.
+
+    Git refuses if a file was saved meanwhile. Returns the ignored files that were overwritten.
+    """
+    changes = objects.differences(top, now, wanted)
+    with (
+        guarded(top, changes) as stored,
+        temporary_index(top, snapshotter(top).index_path) as index,
+    ):
+        index.run("update-index", "-q", "--refresh")
+        index.add(list(stored))  # So that git may replace them: they are stored.
+        index.run("read-tree", "-m", "-u", "--no-recurse-submodules", index.write_tree(), wanted)
+    for name, (old, new) in submodules.moved(top, changes).items():
+        inner = top / name
+        in_it = change_files(inner, objects.tree_of(inner, old), objects.tree_of(inner, new))
+        stored |= {f"{name}/{path}": entry for path, entry in in_it.items()}
+    with suppress(GitError):  # Their index is in conflict, or locked.
+        _unstage(top, changes)
+    return stored
+
+
+def _unstage(top: Path, taken: objects.Differences) -> None:
+    """Take the change out of the user's index too where it is staged, or a commit would add it."""
+    head = objects.tree_of(top, objects.resolve(top, "HEAD") or "")
+    staged = objects.differences(top, head, Index(top).write_tree())
+    entries = {n: new for n, (old, new) in taken.items() if n in staged and staged[n][1] == old}
+    Index(top).set_entries(entries, len(head))
+
+
+def move_submodules(top: Path, old: str, new: str) -> None:
+    """After a landing, move the user's submodules along, each on its branch where that can be."""
+    for folder, was, commit in submodules.moves(top, old, new):
+        on_branch = branches.current(folder) and fast_forward(folder, was, commit)
+        if not on_branch or objects.resolve(folder, "HEAD") != commit:
+            succeeds(folder, *QUIET, "checkout", "-q", "--detach", commit)
+        move_submodules(folder, was, commit)
