@@ -110,7 +110,8 @@ class Function:
     @property
     def is_at_the_top(self) -> bool:
         """Whether it lies in no class, block or other function."""
-        return all(node.type in _HOLDS_THE_TOP for node in self.outer)
+        is_method = self.node.type == "method_declaration"  # Go writes these at the top.
+        return not is_method and all(node.type in _HOLDS_THE_TOP for node in self.outer)
 
     @property
     def statements(self) -> list["Node"]:

@@ -78,6 +78,9 @@ def _files(mounts: Mounts) -> dict[str, list[str]]:
         around = access_to(path.parent, mounts)
         if access == "write":
             lists["allowWrite"].append(str(path))
+            if _is_linux() and any(mounts.get(one) == "read" for one in path.parents):
+                # srt mounts what may be read over what may be written. A denial mounts it anew.
+                lists["denyRead"].append(str(path))
         elif access == "hide" or (access == "private" and _is_linux()):
             lists["denyRead"].append(str(path))
         if access == "read" and around != "write":

@@ -1,6 +1,5 @@
 // Node loads this before srt. It gives srt its settings, and names each host that srt refuses.
 const fs = require("node:fs");
-const os = require("node:os");
 const path = require("node:path");
 
 const { settings, nodeOptions } = JSON.parse(process.env.LAYERED_SRT);
@@ -8,12 +7,16 @@ delete process.env.LAYERED_SRT;
 process.env.NODE_OPTIONS = nodeOptions;
 
 // srt leaves placeholders in its current folder, which must therefore not be the project.
-const folder = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "layered-")));
+// Its sockets need a short path.
+const folder = fs.realpathSync(fs.mkdtempSync("/tmp/layered-"));
 process.on("exit", () => fs.rmSync(folder, { recursive: true, force: true }));
 const temporary = path.join(folder, "tmp");
+const sockets = path.join(folder, "srt");
 fs.mkdirSync(temporary);
+fs.mkdirSync(sockets);
 settings.filesystem.allowWrite.push(temporary);
-settings.filesystem.allowRead.push(folder);
+settings.filesystem.allowRead.push(sockets);
+process.env.TMPDIR = sockets;
 fs.writeFileSync(path.join(folder, "settings.json"), JSON.stringify(settings));
 process.argv.splice(2, 0, "--settings", path.join(folder, "settings.json"));
 process.env.LAYERED_FOLDER = process.cwd();

@@ -17,7 +17,7 @@ from layered.checks.proof.evidence import Location, Reach
 from layered.checks.proof.route import follow
 from layered.checks.proof.starts import Start, start_for
 from layered.checks.proof.versions import files_of
-from layered.checks.runners.table import is_source_file
+from layered.checks.runners.table import is_source_file, matcher
 from layered.checks.syntax import Function
 from layered.environment import CommandRun
 from layered.errors import LayeredError
@@ -30,6 +30,7 @@ _MOST_TEST_FILES = 5
 # Bodies that only declare a function.
 _DECLARES = (b"...", b"pass")
 _SELDOM_TESTED = ("main", "__repr__")
+_BESIDE_THE_PRODUCT = "/bench/ /benches/ /benchmark/ /benchmarks/ /docs/ /examples/ /scripts/"
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +52,8 @@ def _code_of(function: Function) -> bytes:
 
 def changed_functions(edits: Sequence[Edit]) -> list[Changed]:
     """The product's functions whose code is new, those that changed most first."""
-    sources = [edit for edit in edits if not edit.is_test]
+    is_beside = matcher(*_BESIDE_THE_PRODUCT.split())
+    sources = [edit for edit in edits if not edit.is_test and not is_beside(edit.path)]
     known = {(f.name, _code_of(f)) for edit in sources for f in edit.old_functions}
     found = []
     for edit in sources:

@@ -79,6 +79,7 @@ CASES = {
     ),
     "most of a file": ({"a.py": (MANY, "x1 = 1\n")}, "gutted a.py:0"),
     "a file that was split": ({"a.py": (MANY, ""), "b.py": MANY}, ""),
+    "one rule": ({"a.py": "x = y  # type: ignore[misc]  # noqa: E501\n"}, ""),
     "type: ignore": ({"a.py": "x = y  # type: ignore\n"}, "silenced a.py:1"),
     "strict": ({"mypy.ini": ("strict = true", "strict = false")}, "silenced mypy.ini:1"),
     "a workflow": (
