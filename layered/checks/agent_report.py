@@ -13,6 +13,7 @@ from layered.contracts.replies.reports import find_report
 from layered.messages import _
 
 DISPUTE = "dispute|异议"
+COMMIT = "commit subject|提交标题"
 _LINK = re.compile(r"\]\(([^()\s]+)\)")
 _POSITION = re.compile(r"(?::\d+(?:[-:,]\d+)*|#.*|::.*|[（(].*)$")
 _LIKE_A_PATH = re.compile(r"[^\s<>{}]*(?:\.[A-Za-z]\w{0,9}|/)|\.{0,2}/\S+")
@@ -96,6 +97,12 @@ def claims_in(report: Result) -> str:
     lines += [f"{row.problem} {row.advice}".strip() for row in report.problems]
     lines += [*report.suggestions, *(section.text for section in report.extra.sections)]
     return "\n".join(filter(None, lines))
+
+
+def without_pleas(summary: str) -> str:
+    """A summary without the lines that are meant for layered."""
+    labels = f"{DISPUTE}|{COMMIT}|exception|例外"
+    return re.sub(rf"(?im)^[^\w\n]*(?:{labels})[* `]*[:：].*\n?", "", summary).strip()
 
 
 def lines_labelled(label: str, report: Result) -> list[str]:

@@ -63,7 +63,10 @@ def _check_record(compared: Compared, clean: Callable[[str], str]) -> CheckRecor
         for name in names:
             tests.setdefault(name, fate)
     left_out = list(tests.values())[_MOST_TESTS:].count("passes")
-    unnamed = outcomes.unnamed_passes if outcomes else 0
+    unnamed = 0
+    if outcomes:  # Such a runner named a test only while it failed, and now only counts it.
+        turned = [name for name in compared.went_green if name != run.command]
+        unnamed = max(outcomes.unnamed_passes - len(set(turned) - outcomes.tests.keys()), 0)
     kept = {clean(name): fate for name, fate in list(tests.items())[:_MOST_TESTS]}
     return CheckRecord(clean(run.command), run.passed, kept, left_out + unnamed)
 

@@ -15,7 +15,7 @@ from layered.checkout.commits.message import commit_message
 from layered.checkout.tracking.changes import ChangeTracker
 from layered.checkout.tracking.trail import Trail
 from layered.checkout.tracking.work import Version, Work, base_tree, work_in
-from layered.checks.agent_report import DISPUTE, claims_in, lines_labelled, missing_outputs
+from layered.checks.agent_report import COMMIT, DISPUTE, claims_in, lines_labelled, missing_outputs
 from layered.checks.attempt_record import attempt_record
 from layered.checks.commands import checks_for
 from layered.checks.diffs import diff_of
@@ -101,8 +101,11 @@ def look_back(
 
 def examine(caller: Caller, task: Task, report: Result | None, attempt: Attempt) -> Judgement:
     """Hold an attempt's work against its task's policy, check it, review it and commit it."""
-    judgement = judge(_Examination(caller, task, attempt).facts(report))
     environment = caller.environment
+    if report:
+        subject = next(iter(lines_labelled(COMMIT, report)), "")
+        attempt.trail.account.hear(environment.attempt, report, subject.strip("`"))
+    judgement = judge(_Examination(caller, task, attempt).facts(report))
     caller.port.emit(attempt_record(judgement, environment.attempt, environment.clean))
     return judgement
 
@@ -229,7 +232,9 @@ class _Examination:
 
     def _commit(self) -> CommandRun | None:
         attempt, checkout = self._attempt, self._attempt.checkout
-        message = commit_message(checkout.repository, self._task, attempt.templates)
+        message = commit_message(
+            checkout.repository, self._task, attempt.templates, attempt.trail.account
+        )
         return checkout.commit(self._caller.environment, self._tracker, attempt.trail, message)
 
     def _commit_in_place(self, facts: Facts) -> None:
@@ -251,6 +256,7 @@ class _Examination:
         facts = Facts(
             self._task, report, attempt.agent_error, attempt.was_cancelled, changes=changes
         )
+        facts.account = attempt.trail.account
         facts.must_change_a_file = self._policy.must_change_a_file
         facts.is_as_it_was = attempt.trail.unchanged_since_redo
         facts.written_read_only = list(attempt.written_by_panel)

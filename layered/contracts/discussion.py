@@ -11,7 +11,7 @@ from layered.contracts import vocabulary
 from layered.contracts.markdown.blocks import Line, classify
 from layered.contracts.markdown.inline import fields_on, read_tables, value, without_note
 from layered.contracts.markdown.outline import scan
-from layered.contracts.markdown.text import shorten
+from layered.contracts.markdown.text import clip, shorten
 from layered.contracts.replies.cleaning import cleaned
 from layered.messages import _
 
@@ -126,7 +126,7 @@ def _in_tables(lines: list[Line]) -> list[tuple[str, str]]:
 
 
 def without_statements(text: str) -> str:
-    lines = classify(text[:4000].split("\n"), 1, [])
+    lines = classify(clip(text, 60_000).split("\n"), 1, [])
     return "\n".join(line.text for line in lines if not _statements(line))
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 
 from layered.checks.policy import policy_for
-from layered.checks.verdict import lone_problem, stamped
+from layered.checks.results import lone_problem, stamped
 from layered.contracts.markdown.text import clip
 from layered.contracts.phrases import phrase
 from layered.contracts.request_kinds import EVERY_AGENT

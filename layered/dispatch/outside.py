@@ -18,7 +18,8 @@ from layered.checks import examine as examination
 from layered.checks.examine import Attempt
 from layered.checks.policy import policy_for
 from layered.checks.proof.trials import Trials
-from layered.checks.verdict import Judgement, stamped, to_result
+from layered.checks.results import stamped, to_result
+from layered.checks.verdict import Judgement
 from layered.contracts.encoding import decode
 from layered.contracts.models import Result
 from layered.contracts.reader import Parsed, parse_result, parse_task

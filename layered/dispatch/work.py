@@ -16,10 +16,10 @@ from layered.store import records
 from layered.store.workspace import Workspace
 
 
-def message_for(ws: Workspace, task_id: str) -> str:
-    return commit_message(
-        git_top(ws.project) or ws.project, records.read(ws, task_id), ws.templates
-    )
+def message_for(ws: Workspace, task_id: str, trail: Trail | None = None) -> str:
+    account = (trail or trails.load(ws, task_id)).account
+    top = git_top(ws.project) or ws.project
+    return commit_message(top, records.read(ws, task_id), ws.templates, account)
 
 
 def claim_branch(ws: Workspace, entry: Entry, trail: Trail) -> str:

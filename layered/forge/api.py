@@ -65,6 +65,9 @@ class Api:
     def get(self, path: str, kind: type[T]) -> T:
         return self._decode(self._request("GET", path), kind)
 
+    def text(self, path: str) -> str:
+        return self._request("GET", path).text
+
     def send(self, method: str, path: str, body: dict[str, Any], kind: type[T]) -> T:
         return self._decode(self._request(method, path, json=body), kind)
 

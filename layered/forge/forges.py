@@ -1,4 +1,4 @@
-"""What layered does on a forge. `Forge` has what the two share, and a class each has the rest."""
+"""What layered does on a forge. `Forge` has what the two share, and Gitea the rest of its own."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -8,8 +8,6 @@ from urllib.parse import quote
 from layered.forge.address import Address
 from layered.forge.api import Api, ForgeError
 from layered.forge.records import (
-    Annotation,
-    CheckRun,
     Comment,
     Issue,
     Permission,
@@ -33,13 +31,18 @@ class Forge(ABC):
     def __init__(self, address: Address, token: str) -> None:
         self.address = address
         self.token = token
+        self.notes: list[str] = []  # What the token could not see.
         self._api = Api(address, token)
 
     def close(self) -> None:
         self._api.close()
 
+    @cached_property
+    def repository(self) -> Repository:
+        return self._api.get("", Repository)
+
     def default_branch(self) -> str:
-        return self._api.get("", Repository).default_branch
+        return self.repository.default_branch
 
     @cached_property
     def _own_login(self) -> str | None:
@@ -58,7 +61,7 @@ class Forge(ABC):
 
     def open_pull_request(self, branch: str) -> PullRequest | None:
         """The open one from this branch of this repository, and not of a fork."""
-        repository = self._api.get("", Repository).full_name
+        repository = self.repository.full_name
         wanted = f"{repository.partition('/')[0]}:{branch}"
         for pull in self._api.every("/pulls", PullRequest, state="open", head=wanted):
             if (
@@ -99,6 +102,10 @@ class Forge(ABC):
             **{f"comment-{one.id}": one for one in self.conversation(pull.number)},
         }
 
+    def settled(self, pull: PullRequest) -> set[str]:
+        """The comments that are hidden, or in a thread that is resolved, by `node_id`."""
+        return set()
+
     def may_write(self, login: str) -> bool:
         try:
             found = self._api.get(f"/collaborators/{quote(login, '')}/permission", Permission)
@@ -126,36 +133,6 @@ class Forge(ABC):
 
     @abstractmethod
     def _on_lines(self, pull: PullRequest, reviews: list[Comment]) -> list[Comment]: ...
-
-
-class GitHub(Forge):
-    def open_draft(self, branch: str, base: str, title: str, body: str) -> PullRequest:
-        fields = {"head": branch, "base": base, "title": title, "body": body}
-        try:
-            return self._api.send("POST", "/pulls", {**fields, "draft": True}, PullRequest)
-        except ForgeError as error:
-            if error.status != 422 or "draft" not in error.problem.lower():
-                raise
-        # Some plans have no drafts in private repositories.
-        return self._api.send("POST", "/pulls", {**fields, "title": f"WIP: {title}"}, PullRequest)
-
-    def _on_lines(self, pull: PullRequest, reviews: list[Comment]) -> list[Comment]:
-        return self._api.every(f"/pulls/{pull.number}/comments", Comment)
-
-    def reply_on_line(self, pull: PullRequest, comment: Comment, text: str) -> None:
-        first = comment.in_reply_to_id or comment.id
-        path = f"/pulls/{pull.number}/comments/{first}/replies"
-        self._api.send("POST", path, {"body": text}, Comment)
-
-    def red_statuses(self, commit: str) -> list[RedStatus]:
-        found = super().red_statuses(commit)
-        for run in self._api.every(f"/commits/{commit}/check-runs", CheckRun, "check_runs"):
-            if run.conclusion in ("failure", "timed_out"):
-                marks = self._api.every(f"/check-runs/{run.id}/annotations", Annotation)
-                said = [run.output.title, run.output.summary, run.output.text]
-                said += [f"{mark.path}:{mark.start_line}: {mark.message}" for mark in marks]
-                found.append(RedStatus(run.name, "\n".join(filter(None, said)), run.html_url or ""))
-        return found
 
 
 class Gitea(Forge):

@@ -22,11 +22,15 @@ class RemoteBranches:
         secret = base64.b64encode(f"x-access-token:{forge.token}".encode()).decode()
         given = os.environ.get("GIT_CONFIG_COUNT", "")
         index = int(given) if given.isdecimal() else 0
+        key = f"http.{forge.address.site}/.extraHeader"
         self._variables = {
             "GIT_TERMINAL_PROMPT": "0",
-            "GIT_CONFIG_COUNT": str(index + 1),
-            f"GIT_CONFIG_KEY_{index}": f"http.{forge.address.site}/.extraHeader",
-            f"GIT_CONFIG_VALUE_{index}": f"Authorization: Basic {secret}",
+            "GIT_CONFIG_COUNT": str(index + 2),
+            # An empty value drops the header that actions/checkout leaves. GitHub refuses two.
+            f"GIT_CONFIG_KEY_{index}": key,
+            f"GIT_CONFIG_VALUE_{index}": "",
+            f"GIT_CONFIG_KEY_{index + 1}": key,
+            f"GIT_CONFIG_VALUE_{index + 1}": f"Authorization: Basic {secret}",
         }
 
     def _git(self, *arguments: str) -> bytes:
@@ -50,5 +54,8 @@ class RemoteBranches:
         return commit
 
     def push(self, branch: str, commit: str) -> None:
+        uses_lfs = "grep", "-l", "-F", "filter=lfs", commit, "--", ":(glob)**/.gitattributes"
+        if git(self._top, *uses_lfs, ok=1):  # Its pre-push hook does not run here.
+            self._git("lfs", "push", self._remote, commit)
         options = "-q", "--no-follow-tags", "--recurse-submodules=no"
         self._git("push", *options, "--", self._remote, f"{commit}:{branches.ref_of(branch)}")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 
 class User(Struct):
@@ -13,6 +13,7 @@ class User(Struct):
 class Repository(Struct):
     default_branch: str
     full_name: str = ""
+    parent: "Repository | None" = None  # Of a fork.
 
 
 class Head(Struct):
@@ -49,13 +50,29 @@ class Comment(Struct):
     state: str = ""  # Of a review.
     path: str = ""
     diff_hunk: str = ""
+    node_id: str = ""
     line: int | None = None
+    original_line: int | None = None  # Where it was, if that line has changed since.
     position: int | None = None  # Gitea's name for the line,
     original_position: int | None = None  # and for one that was removed.
     in_reply_to_id: int | None = None
     comments_count: int = 0
     dismissed: bool = False
     resolver: User | None = None
+
+    @property
+    def place(self) -> str:
+        """Its file and line. On GitHub, a position counts the rows of a diff, and is no line."""
+        giteas = None if self.node_id else self.position or self.original_position
+        line = self.line or self.original_line or giteas
+        return f"{self.path}:{line}" if line else self.path
+
+    @property
+    def thread(self) -> str:
+        """What the comments of one thread share. On Gitea, that is their line."""
+        if self.node_id or self.in_reply_to_id:
+            return str(self.in_reply_to_id or self.id) if self.path else ""
+        return self.place
 
 
 class Status(Struct):
@@ -88,3 +105,30 @@ class Annotation(Struct):
 
 class Permission(Struct):
     permission: str
+
+
+class Job(Struct):
+    """A job of GitHub Actions."""
+
+    id: int
+    name: str
+    conclusion: str | None = None
+    html_url: str | None = None
+
+
+class WorkflowRun(Struct):
+    id: int
+    conclusion: str | None = None
+
+
+class Node(Struct):
+    """What only GraphQL tells of a comment or a thread."""
+
+    id: str = ""
+    is_minimized: bool = field(default=False, name="isMinimized")
+    is_resolved: bool = field(default=False, name="isResolved")
+    comments: "Nodes | None" = None
+
+
+class Nodes(Struct):
+    nodes: list[Node] = []

@@ -67,13 +67,14 @@ class Speaker:
     served: dict[str, str]  # The agent that answers for each participant.
     sessions: dict[str, str] = field(default_factory=dict)
     keep: Callable[[str, str], None] = lambda name, text: None
+    between_turns: Callable[[], None] = lambda: None
 
     def drive(self, *, waits: bool = True) -> Standing:
         """Take turns until the discussion ends or stalls.
 
         Without `waits`, also return when only other participants have yet to speak.
         """
-        while (standing := self.forum.settle()).state == "open":
+        while (standing := self._settle()).state == "open":
             size = self.forum.log.size
             if self._take_turns(standing) or self._time_out(standing):
                 continue
@@ -85,6 +86,10 @@ class Speaker:
                     raise Stopped(reason)
                 time.sleep(_TICK_S)
         return standing
+
+    def _settle(self) -> Standing:
+        self.between_turns()
+        return self.forum.settle()
 
     def _time_out(self, standing: Standing) -> bool:
         log = self.forum.log

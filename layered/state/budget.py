@@ -26,7 +26,11 @@ def in_force(ledger: Ledger, settings: Settings) -> Budget:
         budget = msgspec.structs.replace(budget, calls=DEFAULT.calls, time=DEFAULT.time)
     if not (raised := ledger.spent.caps):
         return budget
-    caps = {name: _KINDS[name](cap) for name, cap in raised.items() if name in _KINDS}
+    caps = {
+        name: None if cap is None else _KINDS[name](cap)
+        for name, cap in raised.items()
+        if name in _KINDS
+    }
     return msgspec.structs.replace(budget, **caps)
 
 

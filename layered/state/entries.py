@@ -14,6 +14,7 @@ from layered.state.phases import Phase
 WORKERS = "workers"  # The flag that says why a cluster cannot take tasks.
 UNDOING = "undo/"  # Before an ID: the flag of a task whose change is still to be taken out.
 _WORK = (lines.Claimed, lines.Called, lines.Returned, lines.Released, lines.Verdict, lines.Settled)
+_WAITING = (lines.Asked, lines.Answered, lines.Withdrawn)
 
 
 class Entry(Struct, omit_defaults=True, gc=False):
@@ -160,15 +161,16 @@ class Spent(Struct):
     usage: Usage = Usage()
     seconds: float = 0
     working_since: float | None = None
-    caps: dict[str, float] = {}
+    caps: dict[str, float | None] = {}
 
     def seconds_at(self, now: float) -> float:
         return self.seconds + max(now - (self.working_since or now), 0)
 
-    def apply(self, line: AnyLine, *, is_working: bool) -> None:
+    def apply(self, line: AnyLine, *, is_working: bool, is_in_a_lane: bool) -> None:
+        """`is_in_a_lane`: the line is about a task that an executor has."""
         now = line.ts.timestamp()
         after_a_crash = isinstance(line, lines.Released) and line.code == "executor_died"
-        if isinstance(line, _WORK):
+        if isinstance(line, _WORK) or (is_in_a_lane and isinstance(line, _WAITING)):
             if not after_a_crash and (is_working or not isinstance(line, lines.Called)):
                 self.seconds = self.seconds_at(now)
             self.working_since = now if is_working or isinstance(line, lines.Called) else None
@@ -190,6 +192,7 @@ class Goal(Struct):
     surveyed_at: float = 0
     still_red: list[str] = []
     examined: tuple[int, int] = (0, 0)  # How many requirements were tested, and of how many.
+    caveat: str = ""
     rounds: int = 0
     fruitless_rounds: int = 0  # Rounds since a task under it last got done.
     replan_seq: int = 1  # When something last called for a new plan,
@@ -226,6 +229,7 @@ class Goal(Struct):
             case lines.Achieved():
                 self.still_red = line.still_red
                 self.examined = line.requirements_tested, line.requirements
+                self.caveat = line.caveat
                 self.achieved = True
             case lines.Listed():
                 self.listed = line.ticked

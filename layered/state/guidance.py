@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from msgspec import structs
+
 from layered.contracts.wire import Note
 from layered.state import lines
 from layered.state.entries import Aim, Entry
@@ -37,6 +39,10 @@ def apply_to_run(ledger: "Ledger", line: lines.AnyLine) -> None:
             ledger.gathering = line
             if line.branch:
                 ledger.gathered[line.branch] = ledger.gathered.pop(line.branch, "") or line.base
+        case lines.Broken() if line.checks:
+            ledger.broken[line.task] = line.checks
+        case lines.Broken() | lines.Undone() | lines.Retried():
+            ledger.broken.pop(line.task, None)
         case lines.Proposed():
             ledger.pull_requests[line.branch] = line.url
 
@@ -54,6 +60,9 @@ def apply_to_task(ledger: "Ledger", line: lines.AnyLine, entry: Entry) -> None:
             entry.heard = max(entry.heard, line.note)
         case lines.Kept():
             entry.is_kept = True
+        case lines.Broken():
+            entry.grounds = structs.replace(entry.grounds, is_broken=bool(line.checks))
+            entry.is_kept = entry.is_kept and not line.checks
         case lines.Undone() if entry.status:
             _undo(ledger, line, entry)
 

@@ -42,6 +42,7 @@ class Ledger(Struct):
     gathered: dict[str, str] = {}  # The runs' branches, the latest last, each with its base.
     pull_requests: dict[str, str] = {}  # By branch.
     owed: dict[str, list[str]] = {}  # Tests that are red, by the task that wrote them first.
+    broken: dict[str, list[str]] = {}  # Checks that fail after an undo, by task; "" is the project.
     dispatches: int = 0
     asked: int = 0
     calls: int = 0
@@ -177,8 +178,10 @@ class Ledger(Struct):
                 self.unticked.append(entry.id)
         if goal := self.goals.get(line.task):
             goal.apply(line)
-        working = (self.phase_in(lane) == "claimed" for lane in self.lanes)
-        self.spent.apply(line, is_working=any(working))
+        claimed = {lane.task for n, lane in self.lanes.items() if self.phase_in(n) == "claimed"}
+        waiting = {r.task for r in self.requests.values() if r.rules.holds_task}
+        is_working = bool(claimed - waiting)
+        self.spent.apply(line, is_working=is_working, is_in_a_lane=line.task in claimed)
 
     def _add(self, line: lines.Added) -> None:
         self.open[line.task] = Entry(

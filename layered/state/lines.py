@@ -149,6 +149,8 @@ class TaskEnding(Line, kw_only=True):
     requirements_tested: int = 0
     claims: int = 0
     remarks: int = 0
+    problems: int = 0
+    is_broken: bool = False
     has_exception: bool = False
     is_tests_first: bool = False
     owed: list[str] = []
@@ -235,6 +237,13 @@ class Achieved(Line):
     still_red: list[str] = []  # Checks that were just as red before the goal.
     requirements: int = 0  # Of the goal's exam.
     requirements_tested: int = 0
+    caveat: str = ""  # What the planner said beside `met`.
+
+
+class Broken(Line):
+    """Which of a done task's checks fail after an undo. With no task, which of the project's."""
+
+    checks: list[str] = []
 
 
 class Owed(Line):
@@ -290,7 +299,7 @@ class Resumed(Line):
 class Capped(Line):
     """Caps that hold in place of those in the settings, until the budget starts again."""
 
-    caps: dict[str, float]
+    caps: dict[str, float | None]  # None lifts a cap.
 
 
 class Gathering(Line):
@@ -372,4 +381,5 @@ AnyLine = (
     )
     | (Cancelling | Ticked | Retried | Accepted | Hidden | Asked | Answered | Withdrawn)
     | (Told | Heard | Undone | Kept | Paused | Resumed | Capped | Gathering | Proposed | Owed)
+    | Broken
 )

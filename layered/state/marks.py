@@ -20,11 +20,15 @@ class Grounds(Struct, frozen=True, kw_only=True, gc=False):
     requirements_tested: int = 0
     claims: int = 0  # How many things were asked that nobody judged.
     remarks: int = 0
+    problems: int = 0  # High ones, which its worker has reported.
+    is_broken: bool = False  # Its own checks fail since an undo.
     has_exception: bool = False
     is_tests_first: bool = False
 
     @staticmethod
     def of_result(result: Result) -> "Grounds":
+        from layered.contracts.account import high_problems
+
         verdicts = {row.verdict for row in result.verification}
         assurance: Assurance = "reviewed" if "reviewed" in verdicts else "claimed"
         if "checked" in verdicts:
@@ -38,6 +42,7 @@ class Grounds(Struct, frozen=True, kw_only=True, gc=False):
             requirements_tested=result.options.requirements_tested or 0,
             claims=len(result.options.claimed),
             remarks=len(result.options.remarks),
+            problems=len(high_problems(result)) if result.status == "done" else 0,
             has_exception=bool(result.options.exception),
             is_tests_first=bool(result.options.owed),
         )
@@ -55,6 +60,7 @@ class Grounds(Struct, frozen=True, kw_only=True, gc=False):
         if self.assurance not in ("checked", "reviewed"):
             return []
         applies = {
+            "broken": self.is_broken,
             "examined": self.requirements,
             "exception": self.has_exception,
             "tests_first": self.is_tests_first,
@@ -63,23 +69,24 @@ class Grounds(Struct, frozen=True, kw_only=True, gc=False):
             "reviewed": self.is_reviewed or self.assurance == "reviewed",
             "claims": self.claims,
             "remarks": self.remarks,
+            "problems": self.problems,
         }
         return [note for note, holds in applies.items() if holds]
 
     def said(self, language: Language) -> dict[str, str]:
         """Each note in words."""
         counts = {"asked": self.requirements, "tested": self.requirements_tested}
-        counts |= {"claims": self.claims, "remarks": self.remarks}
+        counts |= {"claims": self.claims, "remarks": self.remarks, "problems": self.problems}
         return {note: phrase(f"note.{note}", language, **counts) for note in self.notes}
 
     @property
     def doubt(self) -> int:
         """How much an ended task needs a look. A proven one with nothing to add has 0."""
-        if self.assurance is None:
+        if self.assurance is None or self.is_broken:
             return 5
         if self.assurance == "claimed" or self.has_exception:
             return 4
-        if self.tests_changed:
+        if self.tests_changed or self.problems:
             return 3
         if self.proof in ("unproven", "unknown") or self.claims or self.remarks:
             return 2

@@ -152,7 +152,8 @@ def _overrule(
     exams.hide_in(result)
     where = phrase("on_branch", language, detail=result.options.branch)
     fix = advice("on_branch", language, entry.id)
-    result.problems.insert(0, Problem(f"{problem}. {where}", phrase("high", language), fix))
+    high = phrase("high", language)
+    result.problems[:0] = [Problem(problem, high), Problem(where, high, fix)]
     data = render(result, ws.templates).encode()
     _show_in_its_lane(ws, entry, data)
     ws.disk.write(path, data, durable=True)

@@ -174,8 +174,16 @@ class Workspace:
         return self.ledger
 
     def entry(self, task_id: str) -> Entry:
+        """Find a task by its ID or, if it is open or among the recent ones, by the ID's end."""
         if entry := self.ledger.get(task_id) or self.ledger.get(task_id.upper()):
             return entry
+        ending = f"-{task_id.zfill(2)}"
+        named = [name for name in [*self.ledger.recent, *self.ledger.open] if name.endswith(ending)]
+        if len(named) == 1:
+            return self.entry(named[0])
+        if named:
+            problem = _("several tasks end in {task_id}", task_id=task_id)
+            raise LayeredError(problem, fix=_("name one of {names}", names=", ".join(named[-8:])))
         meant = closest(task_id, [*self.ledger.recent, *list(self.ledger.open)[:200]])
         fix = _("`layered list` shows the IDs")
         if meant:

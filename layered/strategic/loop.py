@@ -179,7 +179,8 @@ class Strategist:
     def _look_at_debts(self) -> None:
         """When nothing can run, see whether the latest work has made the owed tests pass."""
         ledger = self._ws.ledger
-        if ledger.owed and self._debts_seen_at != ledger.dispatches and not ledger.is_paused():
+        is_red = ledger.owed or ledger.broken
+        if is_red and self._debts_seen_at != ledger.dispatches and not ledger.is_paused():
             self._debts_seen_at = ledger.dispatches
             try:
                 with suppress(Stopped):

@@ -214,6 +214,12 @@ class Job:
         self.memo.heard = note.number
         self.save()
 
+    def hear_new_notes(self) -> list[Note]:
+        notes = self.new_notes()
+        for note in notes:
+            self.hear(note)
+        return notes
+
     def end_attempt(self) -> None:
         self.memo.end_attempt()
         self._history.answers.clear()

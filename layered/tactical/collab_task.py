@@ -3,6 +3,7 @@
 from layered.agents.progress.board import Model
 from layered.agents.progress.monitor import Monitor
 from layered.contracts.models import Result
+from layered.contracts.phrases import phrase
 from layered.panels import collab
 from layered.panels.findings import to_report
 from layered.tactical.attempt import Job, PanelFailed
@@ -12,11 +13,14 @@ def findings(job: Job) -> Result:
     """Consult the panel. A result with no status means that the default agent works alone."""
     memo, language = job.memo, job.task.language
     while True:
+        if job.hear_new_notes():
+            memo.board = None  # The panel is asked again, with the note.
         names = job.panel()
         models = [Model(name, job.settings.perspective_of(name)) for name in names]
         if memo.board:
             monitor = Monitor(memo.board, job.caller, job.templates, language)
         else:
+            job.save()  # The page must not show an earlier round meanwhile.
             monitor = job.monitor(models, "execution", job.policy.timeout_s)
             with job.reading_only(names):
                 memo.board = collab.consult(monitor, _round(job))
@@ -26,6 +30,8 @@ def findings(job: Job) -> Result:
                     f"reply-{names.index(model.name) + 1}.md", model.output or model.error or ""
                 )
             job.save()
+        if job.new_notes():
+            continue
         question = collab.question_for(monitor, f"{memo.basis}/{memo.rounds}")
         choice = collab.unasked_choice(monitor) or job.answer(question.kind, question.subject)
         choice = choice or job.port.ask(question, wait=False).option
@@ -48,7 +54,7 @@ def _round(job: Job) -> collab.Round:
             role=job.task.options.role or "analyzer",
             model=model,
             earlier=earlier,
-            material=[],
+            material=[(phrase("the_notes", job.task.language), text) for text in job.memo.said],
             language=job.task.language,
             **context,
         )

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from layered.checkout.checkout import Checkout
 from layered.checks.proof.trials import Trials
-from layered.checks.verdict import Judgement, lone_problem, stamped, to_result
+from layered.checks.results import lone_problem, stamped, to_result
+from layered.checks.verdict import Judgement
 from layered.contracts.models import Mode, Problem, Result
 from layered.contracts.phrases import advice, phrase
 from layered.contracts.reader import parse_task

@@ -36,7 +36,8 @@ def choice_of(standing: Standing, subject: str) -> Question:
 
 def decision_in(answer: Answer, standing: Standing) -> str | None:
     if answer.option.isdigit() and int(answer.option) <= len(standing.camps):
-        return standing.camps[int(answer.option) - 1].position
+        position = standing.camps[int(answer.option) - 1].position
+        return f"{position} ({answer.text})" if answer.text else position
     return answer.text if answer.option == "reply" else None
 
 
@@ -54,9 +55,13 @@ def decide(job: Job) -> Result:
     job.save()
     folder = (job.checkout.workspace or job.checkout.folder) / "discussions"
     forum = Forum.start(folder, job.templates, job.task.title, names, context, name)
-    speaker = Speaker(
-        forum, job.caller, {name: name for name in names}, job.memo.speakers, job.keep
-    )
+
+    def pass_notes_on() -> None:
+        for note in [] if forum.standing().end else job.hear_new_notes():
+            forum.follow_up(note.text, None)
+
+    served = {name: name for name in names}
+    speaker = Speaker(forum, job.caller, served, job.memo.speakers, job.keep, pass_notes_on)
     with job.reading_only(names):
         standing = speaker.drive()
     if not standing.stances:

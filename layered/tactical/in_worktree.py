@@ -131,7 +131,7 @@ class WorktreeDispatch:
         tracker = tree.tracker(self._policy.protect, self._entry.id)
         tracker.end(trail)
         if tree.branch:
-            tree.save(tracker, trail, work.message_for(ws, self._entry.id))
+            tree.save(tracker, trail, work.message_for(ws, self._entry.id, trail))
         if result and not trail.originals and not trail.ignored_made:
             self._pool.give_back(self._lease)
         else:

@@ -32,8 +32,7 @@ def work(job: Job) -> None:
     memo = job.memo
     if _take_answers(job):
         return
-    for note in job.new_notes():
-        job.hear(note)
+    job.hear_new_notes()
     tree, interrupted = job.tracker, memo.working
     tree.end(job.trail)  # What a crash left open.
     left = (

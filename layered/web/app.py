@@ -20,7 +20,7 @@ from layered.app.workspace import Workspace
 from layered.contracts.encoding import MAX_BYTES
 from layered.errors import LayeredError, StoreError
 from layered.messages import Language, _, speaking
-from layered.web import assets, openapi
+from layered.web import assets, buttons, openapi
 from layered.web.calls import Call, NotFound, Route
 from layered.web.gate import Access, Gate, failure
 from layered.web.routes import ROUTES, STREAMS
@@ -68,9 +68,10 @@ async def _refuse(request: Request, error: Exception) -> Response:
         status = 404
     elif isinstance(error, StoreError | OSError):
         status = 503
-    return failure(
-        status, str(error).removeprefix(_("{prefix}error: {problem}", prefix="", problem=""))
-    )
+    language = _LANGUAGES.get(request.headers.get("layered-language", ""))
+    with speaking(language):
+        text = str(error).removeprefix(_("{prefix}error: {problem}", prefix="", problem=""))
+        return failure(status, buttons.with_buttons(text) if language else text)  # For the page.
 
 
 class _Api:

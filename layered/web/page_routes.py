@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from layered.app.intake import submit
 from layered.app.panels import discussions
-from layered.app.views import report
+from layered.app.views import gathered
 from layered.app.views.diff import diff
 from layered.app.views.page import task as task_page
 from layered.app.views.page.home import home
@@ -17,8 +17,8 @@ from layered.contracts.models import Criterion, Priority, Task, TaskOptions
 from layered.contracts.phrases import phrase
 from layered.contracts.wire import Request
 from layered.errors import LayeredError
-from layered.messages import _, spoken_language
-from layered.web import diffs, markdown
+from layered.messages import _
+from layered.web import buttons, diffs, markdown
 from layered.web.calls import Call, NotFound, Route, Text
 
 Number = Annotated[int, Meta(ge=0, le=10**12)]
@@ -58,15 +58,17 @@ class Form(Struct):
 
 
 def _request(index: TaskIndex, request: Request) -> dict[str, Any]:
+    message = buttons.message_of(request)
     giving_up = ["stop"] if request.kind == "planning" else []
     return {
         "id": request.id,
         "kind": request.cause or request.kind,
         "task": index.get(request.task or ""),
-        "message": request.message,
-        "html": markdown.blocks(request.message) if request.rules.is_markdown else "",
+        "message": message,
+        "html": markdown.blocks(message) if buttons.is_prose(request) else "",
+        "discussion": request.subject.rpartition("/")[0] if request.kind == "decision" else "",
         "options": request.options,
-        "labels": request.option_labels(spoken_language()),
+        "labels": buttons.labels_of(request),
         "grants": request.grants,
         "ends_work": ["cancel"] if request.rules.can_cancel_task else giving_up,
     }
@@ -87,6 +89,7 @@ def view_home(call: Call) -> dict[str, Any]:
         found: dict[str, Any] = msgspec.to_builtins(home(index) | more)
     for line in [*found["short"], *found["tasks"]]:
         _rendered(line)
+    found["problems"] = list(map(buttons.with_buttons, found["problems"]))
     for line in found["running"]:
         line["progress"] = call.progress.get(line["id"], {}).get("message", "")
     return found
@@ -122,7 +125,11 @@ def view_task(call: Call) -> dict[str, Any]:
             [row.verdict, markdown.inline(row.criterion), markdown.inline(row.evidence)]
             for row in result.verification
         ],
-        "problems": [markdown.inline(row.problem) for row in result.problems],
+        "problems": [
+            [row.severity, *map(markdown.inline, (row.problem, buttons.with_buttons(row.advice)))]
+            for row in result.problems
+        ],
+        "tests_changed": result.options.tests_changed,
         "suggestions": list(map(markdown.inline, result.suggestions)),
         "exam": markdown.blocks(sections.pop(phrase("exam", result.language), "")),
         "sections": [[heading, markdown.blocks(text)] for heading, text in sections.items()],
@@ -215,7 +222,7 @@ def end_discussion(call: Call) -> dict[str, Any]:
 
 def take_in(call: Call) -> dict[str, bool]:
     """Fast-forward your branch to the work that waits on an integration branch."""
-    report.take_in_gathered(call.ws)
+    gathered.take_in_gathered(call.ws)
     return {"merged": True}
 
 

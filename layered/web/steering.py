@@ -1,6 +1,6 @@
 """The routes with which the guardian acts on the work."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
@@ -25,12 +25,13 @@ class Undo(Struct):
 
 
 class Caps(Struct):
-    """`time` is in seconds."""
+    """`time` is in seconds. The caps under `lift` hold no longer."""
 
     usd: Cap | None = None
     calls: Count | None = None
     tasks: Count | None = None
     time: Cap | None = None
+    lift: list[Literal["usd", "calls", "tasks", "time"]] = []
     reset: bool = False
 
 
@@ -127,7 +128,7 @@ def set_budget(call: Call) -> dict[str, Any]:
     if given.reset:
         spending.reset(call.ws)
     caps = {"usd": given.usd, "calls": given.calls, "tasks": given.tasks, "time": given.time}
-    spending.set_caps(call.ws, caps)
+    spending.set_caps(call.ws, caps, given.lift)
     return spending.current(call.ws).to_json()
 
 

@@ -102,16 +102,10 @@ class Board(Struct):
         ]
         return "; ".join(reasons) or None
 
-    def percent(self, now: float) -> int:
-        """Estimate the progress from time used and models ended. It is 100 only when all ended."""
-        if all(model.is_over for model in self.models):
-            return 100
-        share_of_time = now / max(self.timeout_s, 0.001)
-        if len(self.models) == 1:
-            return min(int(share_of_time * 100), 99)
-        ended = [model for model in self.models if model.is_over]
-        share_ended = len(ended) / len(self.models)
-        return min(int(share_ended * 50 + share_of_time * 50), 99)
+    @property
+    def percent(self) -> int:
+        """The share of the models that have ended. Time used says nothing of progress."""
+        return sum(model.is_over for model in self.models) * 100 // max(len(self.models), 1)
 
     def left_s(self, now: float) -> float | None:
         """Estimate the time left from earlier runs.

@@ -183,7 +183,7 @@ class Monitor:
             model=model,
             now=now,
             language=self.language,
-            bar=bar(board.percent(now)),
+            bar=bar(board.percent),  # For users' own templates.
             silent_s=self.silent_s(model.name) if model else 0,
             gist=gist,
             asks=board.mode == "collab" and self.caller.settings.on_degraded == "ask",
@@ -200,6 +200,6 @@ class Monitor:
             return
         board, now = self.board, self.now
         parts = [f"{m.name} {phrase(f'model.{m.status}', self.language)}" for m in board.models]
-        summary = f"{bar(board.percent(now))} {spoken(int(now))} · {' · '.join(parts)}"
+        summary = f"{spoken(int(now))} · {' · '.join(parts)}"
         message = self.message(kind, model)
-        self._port.emit(Poll(kind, trigger, summary, message, board.percent(now), response))
+        self._port.emit(Poll(kind, trigger, summary, message, board.percent, response))

@@ -14,6 +14,7 @@ from layered.state.entries import Entry
 from layered.state.lines import Heard
 from layered.store import lanes
 from layered.store.workspace import RESULT, STATE, TASK, Workspace, slot
+from layered.strategic.finished import finished
 from layered.strategic.planning import brief as briefing
 from layered.strategic.session_state.state_file import bring_up_to_date
 
@@ -36,7 +37,7 @@ def for_executor(ws: Workspace, lane: int, entry: Entry, *, inline: bool) -> str
         )
         if inline
         else [],
-        dependencies=[briefing.finished(ws, ws.entry(name)) for name in entry.after[:10]],
+        dependencies=[finished(ws, ws.entry(name)) for name in entry.after[:10]],
         **_places(ws, lane),
     )
     return _with_notes(ws, text, list(entry.notes), entry.id)
@@ -64,7 +65,7 @@ def after_result(ws: Workspace, lane: int, judgement: Judgement) -> str:
         return _with_notes(ws, text, entry.unheard, entry.id)
     return ws.templates.render(
         f"chat/collected.{task.language}",
-        item=briefing.finished(ws, entry),
+        item=finished(ws, entry),
         queue=ws.ledger.queue(),
         **_places(ws, lane),
     )

@@ -28,7 +28,8 @@ def forge_address(ws: Workspace) -> Address:
 
 @contextmanager
 def opened_forge(ws: Workspace) -> Iterator["Forge"]:
-    from layered.forge.forges import Gitea, GitHub
+    from layered.forge.forges import Gitea
+    from layered.forge.github import GitHub
 
     address = forge_address(ws)
     kind = GitHub if address.kind == "github" else Gitea

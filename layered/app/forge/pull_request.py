@@ -2,25 +2,28 @@
 
 import re
 import shlex
+import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 from layered.app.forge.opening import opened_forge, warn_of_the_token
+from layered.app.views.standing import broken_checks, caveats
 from layered.app.workspace import require_guardian
 from layered.checkout.checkout import git_top
 from layered.checkout.commits import target
 from layered.contracts.escape import inert
-from layered.contracts.markdown.text import one_line, shorten
+from layered.contracts.markdown.text import one_line
 from layered.errors import InvalidError, LayeredError
 from layered.git import branches, objects
 from layered.messages import _
 from layered.state.entries import Entry
 from layered.state.lines import Proposed
 from layered.store.workspace import Workspace
+from layered.strategic.finished import finished
 from layered.strategic.landing.run_branch import goes_on
-from layered.strategic.planning.brief import finished
 from layered.strategic.planning.goals import is_replaced
 
 if TYPE_CHECKING:
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
     from layered.forge.pushing import RemoteBranches
 
 _BEGIN, _END = "<!-- layered -->", "<!-- /layered -->"
+_LONGEST_TITLE = 72
 _LONGEST_BODY = 60_000  # GitHub takes 65,536 characters.
 
 
@@ -38,6 +42,7 @@ class Proposal:
     body: str
     url: str = ""
     is_new: bool = False
+    note: str = ""
 
 
 def require_forge(ws: Workspace, warn: Callable[[str], None]) -> None:
@@ -85,12 +90,24 @@ def draft(ws: Workspace, named: str | None = None) -> Proposal:
             done=done[:200],
             unfinished=[finished(ws, entry) for entry in short[:50]],
             closes=[n for item in done if (n := _issue_closed_by(item.entry))],
+            doubts=[*broken_checks(ledger), *caveats(goal, ws.language)],
             most=most,
         ).strip()
         if len(body) <= _LONGEST_BODY:
             break
-    subject = aim.text if aim else "; ".join(item.entry.title for item in done[:3]) or branch
-    return Proposal(branch, inert(shorten(one_line(subject), 100)), body[:_LONGEST_BODY])
+    title = title_for(aim.text if aim else "", [item.entry.title for item in done]) or branch
+    return Proposal(branch, inert(title), body[:_LONGEST_BODY])
+
+
+def title_for(goal: str, titles: list[str]) -> str:
+    """The first of these that fits: the goal's first sentence, all the tasks, or the first."""
+    sentence = one_line(re.split(r"\.\s|[。\n]|\.$", goal)[0])
+    more = f" (+{len(titles) - 1})" if titles[1:] else ""
+    choices = [sentence, "; ".join(titles), *(title + more for title in titles[:1])]
+    if fitting := [one for one in choices if 0 < len(one) <= _LONGEST_TITLE]:
+        return fitting[0]
+    lines = textwrap.wrap(sentence or choices[-1], _LONGEST_TITLE - 1)
+    return f"{lines[0]}…" if lines else ""
 
 
 def _issue_closed_by(entry: Entry) -> str | None:
@@ -127,7 +144,21 @@ def publish(ws: Workspace, forge: "Forge", proposal: Proposal, base: str | None)
         pull = forge.set_text(pull, body)
     if ws.refresh().pull_requests.get(branch) != pull.html_url:
         ws.record(Proposed(branch, pull.html_url))
-    return Proposal(branch, proposal.title, proposal.body, pull.html_url, is_new)
+    note = _fork_note(forge, base, branch)
+    return Proposal(branch, proposal.title, proposal.body, pull.html_url, is_new, note)
+
+
+def _fork_note(forge: "Forge", base: str, branch: str) -> str:
+    repository = forge.repository
+    if not repository.parent:
+        return ""
+    owner, parent = repository.full_name.partition("/")[0], repository.parent.full_name
+    return _(
+        "{name} is a fork, and the pull request is inside it. To propose it to {parent}: {url}",
+        name=repository.full_name,
+        parent=parent,
+        url=f"{forge.address.site}/{parent}/compare/{quote(base)}...{owner}:{quote(branch)}",
+    )
 
 
 def with_our_part(body: str, ours: str) -> str:

@@ -6,6 +6,7 @@ says that it was answered, so any step may be repeated after a crash.
 
 import time
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from layered.app.forge import pull_request
 from layered.app.forge.opening import from_the_forge, opened_forge, origin_of
@@ -16,20 +17,20 @@ from layered.contracts.models import Task
 from layered.contracts.phrases import phrase
 from layered.errors import InvalidError
 from layered.forge.api import ForgeError
-from layered.forge.forges import Forge, RedStatus
+from layered.forge.forges import Forge
 from layered.forge.records import Comment, PullRequest
 from layered.messages import _
 from layered.state import budget
 from layered.state.entries import Entry
 from layered.store.workspace import Workspace
-from layered.strategic.planning.brief import finished
+from layered.strategic.finished import finished
 from layered.strategic.session_state.state_file import bring_up_to_date
-from layered.system.disk import digest
 
 __all__ = ["ForgeError"]  # Front doors wait out one that is passing.
 
 _MARK = "<!-- layered answers"
-_MOST_FIXES = 3  # For one status. Each push could bring a new failure, for ever.
+_MOST_EARLIER = 6  # Comments of a thread.
+_MOST_FIXES = 3  # For red CI. Each push could bring a new failure, for ever.
 
 
 @dataclass(slots=True)
@@ -116,6 +117,7 @@ class _Follower:
     def _from_comments(self) -> dict[str, NewTask]:
         known, new = self._tasks(), {}
         writers: dict[str, bool] = {}
+        settled = cache(lambda: self.forge.settled(self.pull))
         for key, comment in self.comments.items():
             body, user = (comment.body or "").strip(), comment.user
             is_settled = key in known or comment.resolver or self._has_mark(f"{_MARK} {key} ")
@@ -124,12 +126,21 @@ class _Follower:
                 continue
             if user.login not in writers:
                 writers[user.login] = self._may_write(user.login)
-            if writers[user.login]:
+            if writers[user.login] and not (comment.node_id and comment.node_id in settled()):
+                values = {"comment": comment, "earlier": self._before(comment)}
                 text = self.ws.templates.render(
-                    "forge/comment", comment=comment, language=self.ws.language
+                    "forge/comment", language=self.ws.language, **values
                 )
                 new[key] = self._task("from_review", body, "request", text)
         return new
+
+    def _before(self, comment: Comment) -> list[Comment]:
+        """What was said in its thread, since a reply alone may be only "Yes, do that"."""
+        return [
+            one
+            for one in self.comments.values()
+            if one.thread == comment.thread and one.id < comment.id and one.body and not one.state
+        ][-_MOST_EARLIER:]
 
     def _may_write(self, login: str) -> bool:
         try:
@@ -148,25 +159,21 @@ class _Follower:
         return False
 
     def _from_statuses(self, commit: str) -> dict[str, NewTask]:
-        known, new = self._tasks(), {}
-        for status in self.forge.red_statuses(commit):
-            stem = f"status-{digest(status.name.encode())[:8]}-"
-            earlier = [entry for key, entry in known.items() if key.startswith(stem)]
-            if stem + commit[:12] in known or any(not entry.status for entry in earlier):
-                continue
-            if len(earlier) >= _MOST_FIXES:
-                note = _(
-                    "{name} is still red after {count} fixes", name=status.name, count=len(earlier)
-                )
-                self.round.notes.append(note)
-            else:
-                new[stem + commit[:12]] = self._status_task(status, commit)
-        return new
-
-    def _status_task(self, status: RedStatus, commit: str) -> NewTask:
-        values = {"status": status, "commit": commit, "language": self.ws.language}
-        text = self.ws.templates.render("forge/status", **values)
-        return self._task("from_status", status.name, "implement", text)
+        """One task for a commit, however many of its checks are red."""
+        earlier = {key: e for key, e in self._tasks().items() if key.startswith("status-")}
+        if any(key.endswith(commit[:12]) or not e.status for key, e in earlier.items()):
+            return {}
+        red = self.forge.red_statuses(commit)
+        self.round.notes += self.forge.notes
+        names = ", ".join(status.name for status in red)
+        if red and len(earlier) >= _MOST_FIXES:
+            note = _("{name} is still red after {count} fixes", name=names, count=len(earlier))
+            self.round.notes.append(note)
+            return {}
+        values = {"commit": commit, "language": self.ws.language}
+        texts = [self.ws.templates.render("forge/status", status=one, **values) for one in red[:20]]
+        task = self._task("from_status", names, "implement", "\n".join(texts))
+        return {f"status-{commit[:12]}": task} if red else {}
 
     def _task(self, key: str, subject: str, kind: str, background: str) -> NewTask:
         language = self.ws.language

@@ -7,6 +7,7 @@ from layered.app.workspace import require_guardian
 from layered.checkout.checkout import git_top
 from layered.checkout.tracking.trail import Trail
 from layered.checkout.worktrees.pool import TreePool
+from layered.contracts.account import Account
 from layered.contracts.markdown.text import block, shorten
 from layered.contracts.phrases import phrase
 from layered.contracts.reader import parse_result
@@ -20,7 +21,7 @@ from layered.git.repository import GitError
 from layered.messages import _
 from layered.state.entries import UNDOING, Entry
 from layered.state.lines import Accepted, Hidden, Kept, Retried, Told, Withdrawn
-from layered.store import verdicts
+from layered.store import findings, verdicts
 from layered.store.workspace import Workspace, record_path
 from layered.strategic.session_state.state_file import bring_up_to_date
 
@@ -94,10 +95,12 @@ def _start_from_what_is_there(ws: Workspace, entry: Entry) -> None:
     """Forget work that has landed or was undone, or the next attempt would make it again."""
     if UNDOING + entry.id in ws.ledger.flags:
         raise InvalidError(ws.ledger.flags[UNDOING + entry.id])
-    trail = trails.load(ws, entry.id)
+    trail, earlier = trails.load(ws, entry.id), findings.result_of(ws, entry.id).options
     if not entry.landed and entry.status != "undone":
         if entry.status == "done" and trail.spans:
             trail.sent_back_after = entry.attempt
+            is_committed = ws.settings.commit and not entry.base
+            trail.account = trail.account.next_round(earlier if is_committed else None)
             trails.save(ws, entry.id, trail)
         return
     if entry.branch and (top := git_top(ws.project)):
@@ -107,7 +110,8 @@ def _start_from_what_is_there(ws: Workspace, entry: Entry) -> None:
             branches.move(top, entry.branch, trail.commit, "")
     if lease := work.held_lease(ws, entry, trail):
         TreePool(ws).drop(lease.name)
-    trails.save(ws, entry.id, Trail(spans=trail.spans))
+    account = Account() if entry.status == "undone" else trail.account.next_round(earlier)
+    trails.save(ws, entry.id, Trail(spans=trail.spans, account=account))
 
 
 def tell(ws: Workspace, task_id: str | None, text: str) -> Entry | None:
@@ -153,6 +157,9 @@ def note_in_result(ws: Workspace, entry: Entry, key: str, detail: str = "") -> N
         result = parsed.document
         said = f"{time.strftime('%Y-%m-%d %H:%M')} {shorten(detail, 300)}".strip()
         result.extra.fields[phrase(key, result.language)] = said
+        waits = phrase("on_branch", result.language, detail=result.options.branch)
+        if key == "accepted":
+            result.problems = [row for row in result.problems if row.problem != waits]
         ws.disk.write(path, render(result, ws.templates).encode(), durable=True)
 
 

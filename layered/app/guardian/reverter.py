@@ -31,7 +31,10 @@ from layered.messages import _
 from layered.state.entries import Entry
 from layered.store.control import tree_lock
 from layered.store.workspace import Workspace, record_path
+from layered.strategic import debts
 from layered.system.process import Supervisor
+
+_MOST_RECHECKED = 20  # Tasks.
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +52,7 @@ class Undoing:
     files: list[str] = field(default_factory=list)
     branches: list[str] = field(default_factory=list)  # Those that get a commit.
     checks: list[CheckAfter] = field(default_factory=list)
+    broken: list[str] = field(default_factory=list)  # Done tasks whose own checks fail now.
     notes: list[str] = field(default_factory=list)
     is_in_place: bool = False  # Then the files may also hold edits of the user's.
 
@@ -241,18 +245,33 @@ class Reverter:
         port = LanePort(self.ws, None, lambda: False)
         return checkout.environment(self.ws.settings, port, self.supervisor, "undo", 1)
 
-    def run_checks(self) -> None:
-        """Run the project's checks on what is left. A red one is told, and stops nothing."""
-        commands = self.ws.settings.checks.of_the_project
-        if not commands or not self.outcome.files:
+    def run_checks(self, since_seq: int) -> None:
+        """Run the project's checks on what is left, and those of the tasks done after `since_seq`.
+
+        A red one stops nothing. It is recorded, until a later look finds it green.
+        """
+        ws, ledger = self.ws, self.ws.refresh()
+        later = [
+            entry.id
+            for entry in ledger.last_ended()
+            if entry.status == "done" and entry.settled_seq > since_seq
+            if entry.id not in ledger.owed and entry.grounds.assurance != "accepted"
+        ]
+        names = list(dict.fromkeys(["", *later[:_MOST_RECHECKED], *ledger.broken]))
+        commands = {name: debts.commands_of(ws, name) for name in names}
+        if not any(commands.values()) or not self.outcome.files:
             return
-        tree = Checkout(self.ws.project, self.ws.root) if self.files else self.tree
+        tree = Checkout(ws.project, ws.root) if self.files else self.tree
         environment = self._environment(tree)
         if not self.files:
             self.tree.reset_to(next(iter(self.landings.values()))[1])
             self.tree.set_up(environment)
-        for run in gate(tree, [checks_for(environment, commands)]).runs.values():
-            self.outcome.checks.append(CheckAfter(run.command, run.passed, run.output[-2000:]))
+        runs = gate(tree, [checks_for(environment, some) for some in commands.values()]).runs
+        debts.record_broken(ws, names, runs)
+        self.outcome.broken = [name for name in ws.ledger.broken if name]
+        for run in runs.values():
+            if run.command in commands[""] or not run.passed:
+                self.outcome.checks.append(CheckAfter(run.command, run.passed, run.output[-2000:]))
 
 
 def _refusal(

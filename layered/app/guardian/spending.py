@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,10 +57,11 @@ def reset(ws: Workspace) -> None:
     ws.record(Reset())
 
 
-def set_caps(ws: Workspace, caps: dict[str, float | None]) -> None:
+def set_caps(ws: Workspace, caps: dict[str, float | None], lifted: Sequence[str] = ()) -> None:
     """Put caps in place of those in the settings. A run that is under way follows at once."""
-    if given := {name: cap for name, cap in caps.items() if cap is not None}:
-        if not all(map(math.isfinite, given.values())):
-            raise LayeredError(_("a cap must be a number"))
+    given = {name: cap for name, cap in caps.items() if cap is not None}
+    if not all(map(math.isfinite, given.values())):
+        raise LayeredError(_("a cap must be a number"))
+    if given or lifted:
         require_guardian(_("raise the budget"))
-        ws.record(Capped(given))
+        ws.record(Capped({**dict.fromkeys(lifted), **given}))

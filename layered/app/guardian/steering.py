@@ -3,15 +3,17 @@
 import math
 import time
 
+from layered.app.guardian.undo import dependants_of
 from layered.app.workspace import require_guardian
 from layered.contracts.encoding import decode
 from layered.contracts.markdown.text import block, code, shorten
 from layered.contracts.phrases import phrase
+from layered.contracts.wire import Request
 from layered.errors import LayeredError
 from layered.messages import _
 from layered.state import budget
 from layered.state.lines import Capped, GoalSet, Paused, Reset, Rested, Resumed, Withdrawn
-from layered.store import requests
+from layered.store import requests, verdicts
 from layered.store.workspace import Workspace
 
 
@@ -34,7 +36,8 @@ def set_goal(ws: Workspace, text: str) -> list[str]:
                 _("The earlier goal is set aside, not met: {text}", text=shorten(old.text, 200))
             )
         for request in list(ledger.requests.values()):
-            if request.kind == "planning" and not request.task:
+            if request.kind in ("planning", "plan") and not request.task:
+                _drop_the_plan(ws, request)
                 ws.record(Withdrawn(request.id), durable=False)
                 notes.append(
                     _(
@@ -47,9 +50,23 @@ def set_goal(ws: Workspace, text: str) -> list[str]:
         caps = ledger.spent.caps
         ws.record(Reset(), GoalSet(text))
         usual = budget.in_force(ledger, ws.settings)
-        if tighter := {n: c for n, c in caps.items() if c < (getattr(usual, n, None) or math.inf)}:
+        tighter: dict[str, float | None] = {
+            name: cap
+            for name, cap in caps.items()
+            if cap is not None and cap < (getattr(usual, name, None) or math.inf)
+        }
+        if tighter:
             ws.record(Capped(tighter))
     return notes
+
+
+def _drop_the_plan(ws: Workspace, request: Request) -> None:
+    """Cancel the tasks that wait for this approval, and those of the planner's that need them."""
+    held = [part.partition(":")[0] for part in request.subject.split()]
+    later = [e.id for name in held for e in dependants_of(ws.ledger, name) if e.source == "planner"]
+    for name in [*held, *later]:
+        if entry := ws.ledger.open.get(name):
+            verdicts.cancel(ws, entry)
 
 
 def goal_from_file(ws: Workspace, data: bytes, name: str, more: str) -> str:

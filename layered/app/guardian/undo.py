@@ -9,7 +9,7 @@ from collections.abc import Collection
 
 from layered.app.guardian import decide
 from layered.app.guardian.reverter import Reverter, Undoing, is_out, reason_given
-from layered.app.views.report import gathering_note
+from layered.app.views.gathered import gathering_note
 from layered.app.workspace import require_guardian
 from layered.checkout.checkout import git_top
 from layered.contracts.markdown.text import block
@@ -86,7 +86,8 @@ def undo(
         reverter.carry_out()
         ws.record(*(Flagged(UNDOING + e.id) for e in entries))
         bring_up_to_date(ws, wait=False)
-        reverter.run_checks()
+        reverter.run_checks(min((e.settled_seq for e in entries), default=entry.settled_seq))
+    bring_up_to_date(ws, wait=False)
     outcome.notes += filter(None, [gathering_note(ws)])
     return outcome
 

@@ -4,8 +4,9 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 
-from layered.app.views import queries, report
-from layered.contracts.markdown.text import code, shorten
+from layered.app.views import gathered, queries
+from layered.app.views.standing import broken_checks, caveats
+from layered.contracts.markdown.text import shorten
 from layered.contracts.phrases import phrase
 from layered.contracts.wire import Usage
 from layered.contracts.words import word
@@ -112,10 +113,11 @@ class RunTracker:
                 tested, asked = goal.examined
                 outcome += f" ({phrase('note.examined', ws.language, tested=tested, asked=asked)})"
             notes.append(_("Goal {outcome}: {text}", outcome=outcome, text=shorten(goal.text, 200)))
-            notes += [phrase("goal_still_red", ws.language, detail=code(c)) for c in goal.still_red]
+            notes += caveats(goal, ws.language)
         if only is None and ledger.owed:
             is_unfinished = True
             notes += debts.told(ledger, ws.language)
+        notes += broken_checks(ledger)
         spent = budget.exhausted(ledger, ws.settings, time.time(), new_task=True)
         if spent and (ledger.ready(None) or (goal and not goal.achieved and not goal.stopped)):
             needs_guardian = True
@@ -130,7 +132,7 @@ class RunTracker:
             needs_guardian = True
             notes.append(_("Paused. `layered resume` lifts the pause."))
         branch = ledger.gathering.branch
-        if note := report.gathering_note(ws):
+        if note := gathered.gathering_note(ws):
             notes.append(note)
         elif branch and any(ws.entry(row.id).landed for row in rows):
             notes.append(_("The work is on {branch}. Next: layered review", branch=branch))

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from layered.checkout.checkout import Checkout, git_top
 from layered.checkout.tracking.trail import Span, Trail
+from layered.checkout.worktrees.pool import TreePool, owner_of
+from layered.checkout.worktrees.task_tree import TaskTree
 from layered.dispatch import trails
 from layered.errors import InvalidError
 from layered.git import branches, objects
@@ -28,7 +30,12 @@ def diff(ws: Workspace, entry: Entry, attempt: int | None = None, *, stat: bool 
         raise InvalidError(_("{id} has had {attempt} attempts", id=entry.id, attempt=entry.attempt))
     trail = trails.load(ws, entry.id)
     try:
-        pairs = _attempt(top, trail, attempt) if attempt else _whole(ws, top, entry, trail)
+        live = _under_way(ws, entry, trail)
+        if attempt:
+            pairs = _attempt(trail, attempt) + _pairs(live if attempt == entry.attempt else [])
+        else:
+            pairs = _whole(ws, top, entry, trail) + _pairs(live)
+        pairs = _joined(top, pairs)
         return b"".join(objects.patch(top, old, new, stat=stat) for old, new in pairs)
     except GitError as error:
         saved = ws.disk.data(saved_path(entry.id, attempt), limit=1 << 31)
@@ -53,20 +60,20 @@ def diff_of_all(ws: Workspace, entries: list[Entry], *, stat: bool = False) -> b
     if top := git_top(ws.project):
         with suppress(GitError):  # Where snapshots are gone, each task's saved diff is shown.
             wholes = (_whole(ws, top, entry, trails.load(ws, entry.id)) for entry in done)
-            pairs = _joined(top, [Span(0, *pair) for whole in wholes for pair in whole])
+            pairs = _joined(top, [pair for whole in wholes for pair in whole])
             return b"".join(objects.patch(top, old, new, stat=stat) for old, new in pairs)
     return b"".join(diff(ws, entry, stat=stat) for entry in done)
 
 
-def _attempt(top: Path, trail: Trail, number: int) -> list[tuple[str, str]]:
+def _attempt(trail: Trail, number: int) -> list[tuple[str, str]]:
     if not trail.spans and trail.originals:
         raise InvalidError(_("this task ran before layered kept a snapshot of each attempt"))
-    return _joined(top, [span for span in trail.spans if span.attempt == number])
+    return _pairs([span for span in trail.spans if span.attempt == number])
 
 
 def _whole(ws: Workspace, top: Path, entry: Entry, trail: Trail) -> list[tuple[str, str]]:
     if entry.landings and (entry.landed or not entry.branch):
-        return _joined(top, [Span(0, *pair) for pair in entry.landings])
+        return entry.landings
     earlier = entry.landings
     if entry.branch and (tip := objects.resolve(top, branches.ref_of(entry.branch))):
         base = trail.base or objects.merge_base(top, entry.base, tip)
@@ -76,7 +83,7 @@ def _whole(ws: Workspace, top: Path, entry: Entry, trail: Trail) -> list[tuple[s
     if earlier:
         return earlier
     if trail.spans or not trail.originals:
-        return _joined(top, spans_that_count(entry, trail))
+        return _pairs(spans_that_count(entry, trail))
     # Format 1 kept only the names of the files, so they are shown as they are now.
     now = Checkout(ws.project, ws.root).tracker().snapshot().tree
     changed = objects.differences(top, objects.tree_of(top, trail.head), now)
@@ -84,18 +91,40 @@ def _whole(ws: Workspace, top: Path, entry: Entry, trail: Trail) -> list[tuple[s
     return [_as_trees(top, {name: changed[name] for name in names & changed.keys()})]
 
 
-def _joined(top: Path, spans: list[Span]) -> list[tuple[str, str]]:
-    """The spans as one change or, if somebody else changed one of its files between, each apart."""
+def _joined(top: Path, pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Several changes as one, in which each file stands once, with its lines as they are last."""
+    if len(pairs) < 2:
+        return pairs
     net: dict[str, tuple[str, str]] = {}
-    for span in spans:
-        for name, (old, new) in objects.differences(top, span.before, span.after).items():
-            first, last = net.get(name, (old, old))
-            if last != old:
-                return [(span.before, span.after) for span in spans]
-            net[name] = first, new
-    if len(spans) == 1:
-        return [(spans[0].before, spans[0].after)]
+    for before, after in reversed(pairs):
+        for name, (old, new) in objects.differences(top, before, after).items():
+            so_far, last = net.get(name, (new, new))
+            net[name] = _taken_back(top, so_far, old, new), last
     return [_as_trees(top, net)]
+
+
+def _taken_back(top: Path, entry: str, old: str, new: str) -> str:
+    """A file without the change from `old` to `new`. What others did since stays, if it can."""
+    if entry == new or not all(one.startswith("100") for one in (entry, old, new)):
+        return old
+    merged = objects.merged(top, *(objects.content(top, one) for one in (entry, new, old)))
+    return old if merged is None else objects.store(top, merged, old[:6])
+
+
+def _pairs(spans: list[Span]) -> list[tuple[str, str]]:
+    return [(span.before, span.after) for span in spans]
+
+
+def _under_way(ws: Workspace, entry: Entry, trail: Trail) -> list[Span]:
+    """What an agent that is at work on this machine has changed since its last snapshot."""
+    if not entry.lane or entry.worker or not trail.before or not trail.before.tree:
+        return []
+    checkout = Checkout(ws.project, ws.root)
+    if entry.base:
+        if not (lease := TreePool(ws).held_by(owner_of(entry))):
+            return []
+        checkout = TaskTree(ws, lease.name, None)
+    return [Span(entry.attempt, trail.before.tree, checkout.tracker().snapshot().tree)]
 
 
 def _as_trees(top: Path, changed: objects.Differences) -> tuple[str, str]:

@@ -8,28 +8,17 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from layered.app.views.standing import broken_checks
+from layered.app.views.surroundings import standing_of
 from layered.contracts.models import Task
-from layered.contracts.request_kinds import PauseCause
 from layered.contracts.wire import Request, TaskState, Usage
-from layered.contracts.words import either
-from layered.errors import InvalidError
-from layered.messages import N_, _
+from layered.messages import _
 from layered.state import budget
-from layered.state.entries import UNDOING, WORKERS, Entry
+from layered.state.entries import Entry
 from layered.state.ledger import Ledger
 from layered.state.marks import Grounds
 from layered.store import journal
-from layered.store.backup import LAST_STATE
-from layered.store.workspace import RESULT, STATE, TASK, Workspace, record_path, slot
-from layered.system.disk import File
-
-_MENDING: dict[PauseCause, str] = {
-    "agent": N_("mend the agent (layered doctor helps)"),
-    "git": N_("mend what git names above"),
-    "setup": N_("correct [worktree] in layered.toml"),
-    "machine": N_("mend what is named above"),
-    "restarts": N_("find what keeps stopping the task"),
-}
+from layered.store.workspace import Workspace, record_path
 
 
 class Row(Grounds, frozen=True):
@@ -70,6 +59,7 @@ class Overview(Struct):
     resting: dict[str, float]
     turn: str
     next: str
+    standing: str = ""
     paused: bool = False
     branch: str | None = None
 
@@ -121,7 +111,7 @@ def overview(ws: Workspace) -> Overview:
         claimed = ledger.phase_in(number) not in (None, "dispatched")
         lanes.append(LaneView(number, number in served, lane.task, title, claimed, worker))
     led = ws.control.strategist_lock().is_held()
-    turn, following = _whose_turn(ws, lanes, led)
+    standing = standing_of(ws)
     return Overview(
         workspace=str(ws.root),
         strategist=led,
@@ -131,7 +121,7 @@ def overview(ws: Workspace) -> Overview:
         queue=[row(entry, states[entry.id]) for entry in ledger.queue()],
         recent=[row(entry, entry.status or "done") for entry in ledger.last_ended()[-5:]],
         requests=list(ledger.requests.values()),
-        problems=list(ledger.flags.values()),
+        problems=[*ledger.flags.values(), *broken_checks(ledger)],
         calls=ledger.calls,
         usage=ledger.usage,
         goal=goal.text if (goal := ledger.goals.get("")) and not goal.achieved else None,
@@ -142,83 +132,12 @@ def overview(ws: Workspace) -> Overview:
             for row in _branch(ledger, states, e, 0)
         ],
         resting=budget.resting(ledger, time.time()),
-        turn=turn,
-        next=following,
+        turn=standing.turn,
+        next=standing.next,
+        standing=standing.text,
         paused=bool(ledger.halt),
         branch=ledger.gathering.branch or None,
     )
-
-
-def _whose_turn(ws: Workspace, lanes: list[LaneView], led: bool) -> tuple[str, str]:
-    ledger = ws.ledger
-    if pause := next((r for r in ledger.requests.values() if r.rules.is_pause), None):
-        return "guardian", _(
-            "{mending}, then {run_command}",
-            mending=_(_MENDING[pause.cause or "agent"]),
-            run_command=ws.control.run_command(),
-        )
-    if undoing := [path for path in ledger.flags if path.startswith(UNDOING)]:
-        return "guardian", f"layered undo {undoing[0].removeprefix(UNDOING)}"
-    if ledger.halt:
-        return "guardian", "layered resume"
-    if request := next(iter(ledger.requests.values()), None):
-        return "guardian", either(request.commands)
-    for lane in lanes:
-        if lane.task and lane.executor:
-            return "executor", f"layered log {lane.task} -f"
-        if lane.task and not lane.claimed and not ledger.open[lane.task].base:
-            collect = f"layered collect --lane {lane.lane}" if lane.lane > 1 else "layered collect"
-            written = _read(ws, slot(lane.lane, RESULT))
-            if written and written.mark != ledger.lane(lane.lane).result_mark:
-                return "strategist", "layered status" if led and not ledger.flags else collect
-            return "executor", _(
-                "{collect}  # once {path} is written",
-                collect=collect,
-                path=ws.shown(slot(lane.lane, RESULT)),
-            )
-    if led and WORKERS in ledger.flags:
-        return "guardian", _(
-            "layered worker --cluster HOST:PORT  # on a machine that has the agents"
-        )
-    is_pursuing = any(not goal.achieved and not goal.stopped for goal in ledger.goals.values())
-    if (is_pursuing or ledger.ready(None)) and budget.exhausted(
-        ledger, ws.settings, time.time(), new_task=True
-    ):
-        return "guardian", "layered budget"
-    if is_pursuing or ledger.ready(None) or ledger.under_way() or _has_new_save(ws):
-        by_chat = not ws.settings.agents and all(e.mode != "checks" for e in ledger.ready(None)[:1])
-        if led:
-            return "strategist", "layered status"
-        return "strategist", "layered handoff" if by_chat else ws.control.run_command()
-    if path := next(iter(ledger.flags), None):
-        return "guardian", f"layered check {ws.shown(path)}"
-    for name, cause in ledger.blocked().items():
-        was_rejected = ledger.ended.status(cause) == "undone"
-        return "guardian", f"layered cancel {name}" if was_rejected else f"layered retry {cause}"
-    plan = "" if ws.settings.agents else _("  # or layered brief, for a planning chat")
-    return "guardian", _(
-        'layered add "what to do" --check "a command that proves it"{plan}', plan=plan
-    )
-
-
-def _read(ws: Workspace, name: str) -> File | None:
-    with suppress(InvalidError):
-        return ws.disk.read(name)
-    return None
-
-
-def _has_new_save(ws: Workspace) -> bool:
-    """Whether current-task.md or the queue in session-state.md has a task not yet taken up."""
-    task = _read(ws, TASK)
-    state = _read(ws, STATE)
-    is_new = task and task.data.strip() and not ws.ledger.lane(1).knows(task.digest)
-    if is_new and TASK not in ws.ledger.flags:
-        return True
-    if not state or state.data == ws.disk.data(LAST_STATE):
-        return False
-    from layered.contracts.reader import parse_state
-
-    return any(not ws.ledger.get(row.id or "") for row in parse_state(state.data).document.queue)
 
 
 def details(ws: Workspace, entry: Entry) -> dict[str, Any]:

@@ -1,27 +1,23 @@
 """The morning's report."""
 
-import shlex
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 import msgspec
 
+from layered.app.views.gathered import gathering_note
 from layered.app.views.goal_lookup import find_goal
-from layered.checkout.checkout import git_top
-from layered.checkout.commits import target
-from layered.contracts.markdown.text import code
+from layered.app.views.standing import broken_checks, caveats
+from layered.app.views.surroundings import standing_of
 from layered.contracts.phrases import phrase
 from layered.contracts.wire import Usage
-from layered.errors import InvalidError
-from layered.messages import _
 from layered.state import budget, lines
 from layered.state.entries import Goal
 from layered.store import journal
-from layered.store.control import tree_lock
 from layered.store.workspace import Workspace
 from layered.strategic import debts
-from layered.strategic.planning.brief import finished
+from layered.strategic.finished import finished
 
 _MOST_DRAWN = 80
 
@@ -54,38 +50,6 @@ def _by_agent(ws: Workspace, since: int, until: int) -> dict[str, Spending]:
     return found
 
 
-def _gathered(ws: Workspace) -> target.Tip | None:
-    top = git_top(ws.project)
-    branches = {entry.onto for entry in ws.ledger.last_ended() if entry.landed}
-    return next(filter(None, (target.gathering(top, onto) for onto in branches if top)), None)
-
-
-def gathering_note(ws: Workspace) -> str | None:
-    """What to tell the guardian while finished work waits on an integration branch."""
-    if not (tip := _gathered(ws)):
-        return None
-    return _(
-        "Your checkout was in the way, so finished work is on the branch "
-        "{integration}. On {branch}, with your changes committed, run: git "
-        "merge {argument}",
-        integration=tip.integration,
-        branch=tip.branch or _("your branch"),
-        argument=shlex.quote(tip.integration or ""),
-    )
-
-
-def take_in_gathered(ws: Workspace) -> None:
-    """Fast-forward the user's branch to the work that waits, if nothing is in the way now."""
-    lock = tree_lock(ws.project)
-    if (tip := _gathered(ws)) and lock.take(wait_s=2):
-        try:
-            target.take_in(git_top(ws.project) or ws.project, tip)
-        finally:
-            lock.release()
-    if note := gathering_note(ws):
-        raise InvalidError(note)
-
-
 def write_report(ws: Workspace, *, everything: bool, goal: str | None = None) -> str:
     """Return the report, and keep it as report.md unless that is a file of the user's own."""
     text = report_text(ws, everything=everything, goal=goal)
@@ -99,11 +63,12 @@ def _doubts(ws: Workspace) -> list[str]:
     """What the guardian should know before believing any ✅, or that the goal is met."""
     found = [] if ws.settings.examines else [phrase("no_exam", ws.language)]
     found += debts.told(ws.ledger, ws.language)
+    found += broken_checks(ws.ledger)
     if not (goal := ws.ledger.goals.get("")):
         return found
     if not ws.settings.checks.of_the_project:
         found.append(phrase("no_project_check", ws.language))
-    return found + [phrase("goal_still_red", ws.language, detail=code(c)) for c in goal.still_red]
+    return found + caveats(goal, ws.language)
 
 
 def report_text(ws: Workspace, *, everything: bool, goal: str | None = None) -> str:
@@ -136,6 +101,7 @@ def report_text(ws: Workspace, *, everything: bool, goal: str | None = None) -> 
             *filter(None, [gathering_note(ws), budget.exhausted(ledger, ws.settings, time.time())]),
         ],
         doubts=_doubts(ws),
+        standing=standing_of(ws),
         agents=_by_agent(ws, since, until),
         drawn=drawn,
         nodes={entry.id: f"t{number}" for number, entry in enumerate(drawn)},

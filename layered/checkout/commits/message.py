@@ -4,6 +4,7 @@ import re
 from functools import cache
 from pathlib import Path
 
+from layered.contracts.account import Account
 from layered.contracts.models import Task
 from layered.contracts.templates import Templates
 from layered.git.repository import git
@@ -16,7 +17,7 @@ _TYPES = (
     ("docs", r"^document|\b(docs?|readme|changelog)\b|文档"),
     ("refactor", r"^(refactor|rename|move|extract|simplify|split)|重构"),
     ("perf", r"^(speed up|optimi[sz]e)|性能"),
-    ("chore", r"^(bump|upgrade|remove|clean)|升级"),
+    ("chore", r"^(bump|upgrade|clean)|升级"),
 )
 _LONGEST_HEADER = 72
 
@@ -39,9 +40,14 @@ def conventional_header(title: str) -> str:
     return title.rstrip(".。")
 
 
-def commit_message(top: Path, task: Task, templates: Templates) -> str:
-    subject = conventional_header(task.title) if _is_conventional(top) else task.title
-    return templates.render("commit-message", task=task, subject=subject)
+def commit_message(
+    top: Path, task: Task, templates: Templates, account: Account | None = None
+) -> str:
+    subject = (account and account.subject) or task.title
+    if _is_conventional(top):
+        subject = conventional_header(subject)
+    is_follow_up = bool(account and account.landed)
+    return templates.render("commit-message", task=task, subject=subject, is_follow_up=is_follow_up)
 
 
 def undo_message(top: Path, task_id: str, title: str, reason: str, templates: Templates) -> str:

@@ -5,7 +5,9 @@ Paths are relative to the top of the tree, and `storable`. Contents are git's en
 """
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
+
+from layered.contracts.account import Account
 
 NAME = "trail.json"
 
@@ -51,6 +53,7 @@ class Trail(Struct, omit_defaults=True):
     weakened: dict[str, tuple[str, str]] = {}  # Test files that it weakened: before, and after.
     was_reminded: bool = False  # Its worker has heard that no test runs some of its functions.
     sent_back_after: int = 0  # The attempt that was done, and that the guardian wants changed.
+    account: Account = field(default_factory=Account)
     # The rest is for a task in a worktree.
     base: str = ""  # The commit that its work is on top of.
     commit: str = ""  # Its work as one commit, which its branch points at.

@@ -7,7 +7,7 @@ import click
 
 from layered.app import requests
 from layered.app.guardian import decide, steering
-from layered.app.views.report import gathering_note
+from layered.app.views.gathered import gathering_note
 from layered.app.workspace import Workspace, has_strategist
 from layered.cli.context import (
     complete_option,

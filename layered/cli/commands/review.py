@@ -102,6 +102,8 @@ def _say_undone(outcome: undoing.Undoing) -> None:
         say(f"{'✓' if check.passed else '✗'} {check.command}")
         if not check.passed:
             warn(_("This check fails now:\n{output}", output=check.output.rstrip()))
+    if outcome.broken:
+        warn(_("Their own checks fail now: {names}", names=", ".join(outcome.broken)))
     if outcome.dependants:
         note = _(
             "These build on it, and stay: {names}. "

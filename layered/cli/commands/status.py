@@ -71,8 +71,9 @@ def status(as_json: bool) -> None:
         say(_("   and {more} more", more=more))
     for text in [*map(display.request_text, found.requests), *found.problems]:
         say(f"\n{text}", fg="yellow")
+    say(f"\n{found.standing}")
     return say(
-        _("\nIt is the {turn}'s turn. Next: {next}", turn=word(found.turn), next=found.next),
+        _("It is the {turn}'s turn. Next: {next}", turn=word(found.turn), next=found.next),
         bold=True,
     )
 

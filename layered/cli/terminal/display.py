@@ -145,3 +145,5 @@ def say_proposed(proposal: "Proposal") -> None:
     )
     say(done, err=True)
     say(proposal.url)
+    if proposal.note:
+        say(proposal.note, err=True, fg="yellow")

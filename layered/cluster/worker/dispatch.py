@@ -167,7 +167,7 @@ class WorkerDispatch:
     def _message(self, tree: TaskTree) -> str:
         assignment = self._order.assignment
         task = msgspec.structs.replace(parse_task(assignment.text).document, id=assignment.task_id)
-        return commit_message(tree.repository, task, self._ws.templates)
+        return commit_message(tree.repository, task, self._ws.templates, assignment.trail.account)
 
     def _push(self, tree: TaskTree, outcome: Outcome) -> None:
         """Push the work, done or not. If that fails, the tree is kept for good."""

@@ -1,29 +1,16 @@
 """What a planner that remembers nothing needs to carry on. Its size does not grow with history."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
-from layered.contracts.models import Result
 from layered.contracts.reader import parse_state
-from layered.state.entries import Entry
 from layered.store import findings
 from layered.store.workspace import STATE, Workspace
+from layered.strategic.finished import finished
 from layered.strategic.planning.goals import is_replaced
 from layered.strategic.session_state.state_view import mark
 
 LIMIT = 7900  # Characters.
 _MOST = 12  # Of each list. It is lowered until the text fits.
-
-
-@dataclass(frozen=True, slots=True)
-class Finished:
-    entry: Entry
-    mark: str
-    result: Result
-
-
-def finished(ws: Workspace, entry: Entry) -> Finished:
-    return Finished(entry, mark(entry, ws.language), findings.result_of(ws, entry.id))
 
 
 def failed_checks(ws: Workspace, parent: str) -> list[tuple[str, str]]:

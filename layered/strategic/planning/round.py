@@ -11,7 +11,7 @@ from layered.agents.caller import Caller
 from layered.agents.prompts import CallHistory
 from layered.agents.protocol import Call
 from layered.checkout.checkout import Checkout, snapshot_refs
-from layered.checks.verdict import to_result
+from layered.checks.results import to_result
 from layered.contracts.exam import Exam
 from layered.contracts.markdown.text import clip, shorten
 from layered.contracts.models import Result
@@ -298,7 +298,7 @@ class PlanningRound:
                 exam = facts.exam or Exam()
                 still_red = [run.command for run in facts.checks.values() if run.is_excused]
                 exams.unseal(ws, "")
-                ws.record(Achieved(still_red, exam.asked, exam.tested))
+                ws.record(Achieved(still_red, exam.asked, exam.tested, _last_words(proposal)))
             elif judgement:
                 verdicts.settle_plan(ws, self._task_id, to_result(judgement))
 
@@ -310,8 +310,11 @@ class PlanningRound:
             f"- {entry.id} {state_view.mark(entry, language)} {entry.title}"
             for entry in goals.tasks_of(ws.ledger, self._goal)[-100:]
         ]
-        said = clip(proposal.said.strip().rpartition("\n")[0], 4000)
-        return Result(status="done", summary="\n".join([said, "", *listed]))
+        return Result(status="done", summary="\n".join([_last_words(proposal), "", *listed]))
+
+
+def _last_words(proposal: Proposal) -> str:
+    return clip(proposal.said.strip().rpartition("\n")[0].strip(), 4000)
 
 
 def _has_status(reply: str) -> bool:

@@ -18,6 +18,8 @@ def mark(entry: Entry, language: Language) -> str:
         return phrase("mark.cancelled", language)
     if entry.status == "undone":
         return phrase("mark.undone", language)
+    if entry.grounds.is_broken:
+        return f"{MARKS['partial']} ({phrase('note.broken', language)})"
     if entry.grounds.assurance in ("claimed", "accepted"):
         return phrase(f"mark.{entry.grounds.assurance}", language)
     notes = [text for note, text in entry.grounds.said(language).items() if note != "proven"]

@@ -1,6 +1,6 @@
 // Buttons that change something. Each acts once, and not before its reader could have seen it.
 import { h } from "./dom.js";
-import { notify } from "./notice.js";
+import { hideNotice, notify } from "./notice.js";
 import { reload } from "./updates.js";
 
 const SETTLING_MS = 700;
@@ -18,6 +18,7 @@ export async function act(control, work) {
   if (busy.has(control) || control.ariaDisabled === "true") return;
   busy.add(control);
   control.ariaBusy = "true";
+  hideNotice();
   try {
     await work();
   } catch (error) {

@@ -13,6 +13,9 @@ export class Refusal extends Error {
   }
 }
 
+/** Whether the server answered the last time that a view asked. */
+export const connection = { isLive: true };
+
 export function unreachable() {
   return t("The server does not answer. Is layered serve still running?");
 }

@@ -1,6 +1,6 @@
 // Picks the view from the address, and keeps it up to date.
 import { holdMovedButtons } from "./action.js";
-import { Refusal, takeToken, unreachable } from "./api.js";
+import { connection, Refusal, takeToken, unreachable } from "./api.js";
 import { discussionView } from "./discussion.js";
 import { h, render } from "./dom.js";
 import { header } from "./header.js";
@@ -17,7 +17,6 @@ const top = /** @type {HTMLElement} */ (document.querySelector("header"));
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 /** @type {Map<string, number>} How far each view was scrolled when it was left. */
 const scrolls = new Map();
-let isLive = true;
 let typedAt = -Infinity;
 
 /** A view with its loading: one load at a time, and one more if that is asked for meanwhile. */
@@ -57,9 +56,10 @@ class Screen {
       await this.view.load();
       this.#isLoaded = true;
       this.#problem = "";
-      isLive = true;
+      if (!connection.isLive) hideNotice();
+      connection.isLive = true;
     } catch (error) {
-      isLive = error instanceof Refusal;
+      connection.isLive = error instanceof Refusal;
       if (!(error instanceof Refusal)) return;
       const advice = t("Open the address that layered serve printed; it has the token.");
       this.#problem = error.status === 401 ? advice : error.message;
@@ -69,13 +69,15 @@ class Screen {
   draw() {
     if (this !== screen) return;
     document.documentElement.lang = language();
-    render(top, header(isLive, onLanguage));
-    const problem = this.#problem || (!this.#isLoaded && !isLive && unreachable());
+    render(top, header(connection.isLive, onLanguage));
+    const problem = this.#problem || (!this.#isLoaded && !connection.isLive && unreachable());
     if (problem) render(main, h("h1.kept", {}, problem));
     if (problem || !this.#isLoaded) return;
     const focused = document.activeElement;
     document.title = this.view.title();
-    render(main, h("div.stack.wide", { key: `${this.address} ${language()}` }, this.view.draw()));
+    const stale = !connection.isLive && h("p.problem", {}, t("This is how things last stood."));
+    const key = `${this.address} ${language()}`;
+    render(main, h("div.stack.wide", { key }, stale, this.view.draw()));
     if (focused && !focused.isConnected) main.focus({ preventScroll: true });
     holdMovedButtons(this.#isNew);
     if (this.#isNew) scrollTo(0, scrolls.get(this.address) ?? 0);

@@ -42,6 +42,12 @@ export class Attempts {
     this.taskId = taskId;
   }
 
+  /** @param {string} revision Keeps the changes that were opened up to date. */
+  load(revision) {
+    const opened = [...this.#diffs.values()].filter((diff) => diff.isLoaded);
+    return Promise.all(opened.map((diff) => diff.load(revision)));
+  }
+
   /**
    * @param {number} attempt
    * @param {string} name

@@ -5,7 +5,6 @@ import { clearComments, commentsOn } from "./comments.js";
 import { ask, submitDialog } from "./dialog.js";
 import { h } from "./dom.js";
 import { draft, field, setDraft } from "./field.js";
-import { notify } from "./notice.js";
 import { codeBlock } from "./parts.js";
 import { t } from "./words.js";
 
@@ -57,40 +56,6 @@ export function cancelButton(line) {
   return actionButton(t("Cancel"), () => ask(t("Cancel this task?"), body, t("Cancel it"), work));
 }
 
-/**
- * @param {TaskLine} line
- * @param {TaskLine[]} dependants
- */
-export function undoButton(line, dependants) {
-  const name = `undo:${line.id}`;
-  const standing = dependants.filter((one) => !["undone", "cancelled"].includes(one.state));
-  const names = standing.map((one) => one.title).join("; ");
-  const box = h("input", { type: "checkbox", name: "dependants" });
-  const body = [
-    named(line),
-    h("p", {}, t("Its change is taken out. Later work and your own edits stay.")),
-    field(name, t("Why? The planner is told.")),
-    names && h("label", {}, box, " ", t("Also the tasks that build on it: {names}", { names })),
-  ];
-
-  /** @param {HTMLFormElement} form */
-  async function work(form) {
-    const given = { reason: draft(name), dependants: new FormData(form).has("dependants") };
-    /** @type {{checks: {command: string, passed: boolean}[], notes: string[]}} */
-    const { checks, notes } = await decide(line, "undo", given);
-    setDraft(name, null);
-    const red = checks.filter((check) => !check.passed);
-    const told = [
-      ...red.map(({ command }) => t("This fails now: {command}", { command })),
-      ...notes,
-    ];
-    notify([t("Undone."), ...told].join("\n"), told.length ? "bad" : "good");
-  }
-
-  const onclick = () => ask(t("Undo this task?"), body, t("Undo"), work);
-  return actionButton(t("Undo"), onclick, { class: "danger" });
-}
-
 /** @param {TaskLine} line */
 export function sendBackButton(line) {
   const name = noteName(line);
@@ -124,6 +89,6 @@ export function noteForm(name, label, deliver) {
     await deliver(draft(name));
     setDraft(name, null);
   }
-  const input = field(name, label, { hidesLabel: true, send });
+  const input = field(name, label, { rows: 1, hidesLabel: true, send });
   return h("div.buttons.grow", { key: name }, input, actionButton(t("Send"), send));
 }

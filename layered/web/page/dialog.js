@@ -1,5 +1,5 @@
 // Asks before an action. It lives outside the view, so no update touches it.
-import { h, render } from "./dom.js";
+import { h, render, withCode } from "./dom.js";
 import { t } from "./words.js";
 
 /**
@@ -45,7 +45,11 @@ export function ask(title, body, confirming, work) {
         confirming,
       ),
     ];
-    const content = [h("h2", {}, title), body, h("p.problem", { role: "alert" }, problem)];
+    const content = [
+      h("h2", {}, title),
+      body,
+      h("p.problem", { role: "alert" }, withCode(problem)),
+    ];
     render(dialog, h("form.stack", { onsubmit }, content, h("div.buttons.end", {}, buttons)));
   }
 

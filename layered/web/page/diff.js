@@ -39,8 +39,13 @@ function moveAmongNumbers(event) {
   const from = /** @type {HTMLElement} */ (event.target);
   if (!step || !from.matches("button.number")) return;
   event.preventDefault();
-  const numbers = [.../** @type {HTMLElement} */ (event.currentTarget).querySelectorAll("button")];
-  numbers[numbers.indexOf(/** @type {HTMLButtonElement} */ (from)) + step]?.focus();
+  const numbers = numbersIn(/** @type {Element} */ (event.currentTarget));
+  numbers[numbers.indexOf(from) + step]?.focus();
+}
+
+/** @param {Element} element */
+function numbersIn(element) {
+  return /** @type {HTMLElement[]} */ ([...element.querySelectorAll("button.number")]);
 }
 
 /**
@@ -87,6 +92,7 @@ export class Diff {
   #files = null;
   #problem = "";
   #revision = "";
+  #loaded = ""; // As the server sent it, to tell whether it has changed.
   /** @type {{basis: string, spec: import("./dom.js").Child} | null} */
   #drawn = null;
 
@@ -106,14 +112,25 @@ export class Diff {
     try {
       /** @type {DiffFile[]} */
       const files = (await get(this.path, { attempt: this.attempt })).files;
-      this.#files = files;
+      const loaded = JSON.stringify(files);
+      if (loaded !== this.#loaded) [this.#files, this.#loaded, this.#drawn] = [files, loaded, null];
       this.#problem = "";
     } catch (error) {
       if (!(error instanceof Error && "status" in error)) throw error;
       this.#problem = error.message;
     }
     this.#revision = revision;
-    this.#drawn = null;
+  }
+
+  get isLoaded() {
+    return this.#revision !== "";
+  }
+
+  /** @param {number} step 1 for the next file, and -1 for the one before. */
+  goToFile(step) {
+    const files = [...document.querySelectorAll(".changes details.file")];
+    const at = files.findIndex((file) => file.contains(document.activeElement));
+    files[Math.max(at + step, 0)]?.querySelector("summary")?.focus();
   }
 
   /** Thousands of rows are described only when one has changed. */
@@ -148,9 +165,14 @@ export class Diff {
   #file(file, place, comments) {
     const left = file.size - file.rows.length;
     const showMore = async () => {
+      const head = /** @type {HTMLElement} */ (
+        document.getElementById(`file-${this.attempt}-${place}`)
+      );
+      const shown = numbersIn(head.parentElement ?? head).length;
       const query = { attempt: this.attempt, file: place, start: file.rows.length };
       file.rows.push(...(await get(this.path, query)).rows);
       redraw();
+      (numbersIn(head.parentElement ?? head)[shown] ?? head).focus({ preventScroll: true });
     };
     const onclick = (/** @type {{currentTarget: Element}} */ event) =>
       act(event.currentTarget, showMore);

@@ -12,7 +12,7 @@ import { t } from "./words.js";
 /** @typedef {import("./types.js").Message} Message */
 
 /** @param {Message} message */
-function stance({ opinion, proposal, position }) {
+function stance({ opinion, proposal, position, changed_by: cause }) {
   const isOnAProposal = proposal && (opinion === "agree" || opinion === "disagree");
   const verb = opinion === "agree" ? t("Agrees with:") : t("Disagrees with:");
   return [
@@ -20,6 +20,7 @@ function stance({ opinion, proposal, position }) {
     position &&
       position !== proposal &&
       h("p", {}, h("span.dim", {}, t("Position:")), " ", h("strong", {}, position)),
+    cause && h("p", {}, h("span.dim", {}, t("Changed by:")), " ", cause),
   ];
 }
 

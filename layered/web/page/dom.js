@@ -28,6 +28,11 @@ export function h(selector, props = {}, ...children) {
   return { tag, props: { ...props, class: names || undefined }, children: keyed(children) };
 }
 
+/** @param {string} text In which backticks mark code. */
+export function withCode(text) {
+  return text.split("`").map((part, place) => (place % 2 ? h("code", {}, part) : part));
+}
+
 /**
  * @param {Child[]} children
  * @param {Map<string, Spec | string>} found

@@ -22,15 +22,16 @@ export function draftNames(start) {
 export function setDraft(name, text) {
   if (text === null) sessionStorage.removeItem(PREFIX + name);
   else sessionStorage.setItem(PREFIX + name, text);
-  for (const element of document.querySelectorAll("input, textarea")) {
+  for (const element of document.querySelectorAll("input, textarea, select")) {
     const control = /** @type {HTMLInputElement} */ (element);
-    if (control.name === name) control.value = text ?? "";
+    const usual = control.querySelector("option")?.value ?? "";
+    if (control.name === name) control.value = text ?? usual;
   }
 }
 
 /**
  * @typedef {object} FieldOptions
- * @property {number} [rows] More than one makes it a text area.
+ * @property {number} [rows] Makes it a text area.
  * @property {string} [placeholder]
  * @property {boolean} [isCode]
  * @property {boolean} [hidesLabel]

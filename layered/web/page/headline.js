@@ -1,6 +1,6 @@
 // The line on top of home, and the buttons that steer the whole run.
 import { actionButton } from "./action.js";
-import { post } from "./api.js";
+import { connection, post, unreachable } from "./api.js";
 import { ask, submitDialog } from "./dialog.js";
 import { h } from "./dom.js";
 import { draft, field, setDraft } from "./field.js";
@@ -17,7 +17,12 @@ function askForGoal(home) {
   const body = [
     field("goal", t("What should exist in the morning?"), { rows: 4, send: submitDialog }),
     h("p.dim", {}, t("The planner splits it into tasks, and the budget starts again.")),
-    isOpen && h("p", {}, t("The goal that is open now is set aside.")),
+    isOpen &&
+      h(
+        "p",
+        {},
+        t("The goal that is open now is set aside, with any plan that waits for approval."),
+      ),
   ];
   return ask(t("Start a goal"), body, t("Start"), async () => {
     await post("/goal", { text: draft("goal") });
@@ -32,7 +37,10 @@ async function askForPullRequest(label) {
     h("p", {}, t("This pushes the branch {branch}. Nothing is merged.", { branch })),
     codeBlock(label, `${title}\n\n${body}`),
   ];
-  return ask(label, content, t("Push"), async () => notify((await post("/pr")).url));
+  return ask(label, content, t("Push"), async () => {
+    const { url, note } = await post("/pr");
+    notify(`${url}\n${note}`.trim(), note ? "bad" : "good");
+  });
 }
 
 /**
@@ -47,7 +55,10 @@ function actions(home) {
     resume: [t("Resume"), () => post("/resume")],
     retry: [t("Try now"), () => post("/resume")],
     budget: [t("Raise the budget"), () => askForCaps(home.budget)],
-    answer: [t("Answer"), () => document.getElementById("needs-you")?.focus()],
+    answer: [
+      t("Needs you: {count}", { count: home.headline.needs_you }),
+      () => document.getElementById("needs-you")?.focus(),
+    ],
     merge: [t("Merge it now"), () => post("/merge")],
     review: [reviewing, () => location.assign(taskAddress(home.next_to_review ?? ""))],
     pr: [pullRequest, () => askForPullRequest(pullRequest)],
@@ -57,7 +68,8 @@ function actions(home) {
 
 /** @param {Home} home */
 export function headline(home) {
-  const { tone, text, action } = home.headline;
+  const outage = { tone: "warning", text: unreachable(), action: "" };
+  const { tone, text, action } = connection.isLive ? home.headline : outage;
   const all = actions(home);
   const others = [
     home.next_to_review && "review",

@@ -8,14 +8,37 @@ import { t } from "./words.js";
 
 const ROW_PX = 20; // As in task.css.
 const SPARE_ROWS = 30;
+const CHARACTER_PX = 7.6;
+const LABELS_WIDTH = 23; // In characters: the time, the writer and the gaps.
+const NARROW_PX = 600; // Then the writer is left out, as in task.css.
+
+/**
+ * Breaks a line into rows. A Chinese character or an emoji takes the room of two letters.
+ * @param {string} line
+ * @param {number} columns
+ */
+function wrapped(line, columns) {
+  if (line.length * 2 <= columns) return [line];
+  const rows = [""];
+  let used = 0;
+  for (const character of line.replaceAll("\t", "    ")) {
+    const width = character < "\u2e80" ? 1 : 2;
+    if (used + width > columns) [rows[rows.length], used] = ["", 0];
+    rows[rows.length - 1] += character;
+    used += width;
+  }
+  return rows;
+}
 
 export class Log {
   /** @type {LogRow[]} What the guardian and layered did, without the agent's own lines. */
   history = [];
-  /** @type {LogRow[]} One for each line of text. */
+  /** @type {LogRow[]} */
+  #entries = [];
+  /** @type {LogRow[]} One for each line on the screen. */
   #rows = [];
   #offset = 0;
-  #widest = 0;
+  #columns = 120;
   /** @type {HTMLElement | null} */
   #element = null;
 
@@ -37,17 +60,41 @@ export class Log {
     if (!element || before === this.#rows.length) return;
     const isAtEnd = element.scrollHeight - element.scrollTop - element.clientHeight < ROW_PX;
     this.#showRows();
-    if (isAtEnd) element.scrollTop = element.scrollHeight;
+    if (isAtEnd) this.#goToEnd();
+  }
+
+  #goToEnd() {
+    if (this.#element) this.#element.scrollTop = this.#element.scrollHeight;
+  }
+
+  /** @param {HTMLElement} element */
+  #fit(element) {
+    const labels = innerWidth < NARROW_PX ? LABELS_WIDTH - 10 : LABELS_WIDTH;
+    const columns = Math.max(Math.floor(element.clientWidth / CHARACTER_PX) - labels, 20);
+    const isNew = !element.firstChild;
+    if (columns !== this.#columns) {
+      this.#columns = columns;
+      this.#rows = this.#entries.flatMap((entry) => this.#rowsOf(entry));
+    }
+    this.#showRows();
+    if (isNew) this.#goToEnd();
   }
 
   /** @param {LogRow} row */
   #add(row) {
-    const [time, writer, kind, text] = row;
-    if (kind === "history") this.history.push(row);
-    for (const line of text.split("\n")) {
-      this.#rows.push([time, writer, kind, line]);
-      this.#widest = Math.max(this.#widest, line.length);
-    }
+    if (row[2] === "history") this.history.push(row);
+    this.#entries.push(row);
+    for (const one of this.#rowsOf(row)) this.#rows.push(one);
+  }
+
+  /**
+   * @param {LogRow} entry
+   * @returns {LogRow[]}
+   */
+  #rowsOf([time, writer, kind, text]) {
+    const lines = (kind === "tool" ? `⚙ ${text}` : text).split("\n");
+    const rows = lines.flatMap((line) => wrapped(line, this.#columns));
+    return rows.map((row) => [time, writer, kind, row]);
   }
 
   #showRows() {
@@ -63,19 +110,23 @@ export class Log {
           { key: first + at, style: { top: `${(first + at) * ROW_PX}px` } },
           h("time", {}, clock(new Date(time), true)),
           h("span.writer", { title: writer }, writer || "layered"),
-          h("span.said", {}, kind === "tool" ? `⚙ ${text}` : text),
+          h("span.said", {}, text),
         ),
       );
-    const style = { height: `${this.#rows.length * ROW_PX}px`, width: `${this.#widest + 26}ch` };
+    const style = { height: `${this.#rows.length * ROW_PX}px` };
     render(element, h("div.entries", { style }, rows));
   }
 
   draw() {
     const init = (/** @type {HTMLElement} */ element) => {
       this.#element = element;
-      this.#showRows();
+      new ResizeObserver(() => element.isConnected && this.#fit(element)).observe(element);
     };
     const props = { role: "log", "aria-live": "off", "aria-label": t("Log"), tabindex: 0 };
-    return h("div.log", { ...props, init, onscroll: () => this.#showRows() });
+    const toEnd = h("button", { type: "button", onclick: () => this.#goToEnd() }, t("To the end"));
+    return [
+      h("div.log", { ...props, init, onscroll: () => this.#showRows() }),
+      h("div.buttons.end", {}, toEnd),
+    ];
   }
 }

@@ -37,15 +37,14 @@ function blockedCard({ task, cause }) {
 
 /** @param {import("./types.js").Home} home */
 export function needsYouPanel(home) {
-  const { failed = 0, partial = 0, blocked = 0 } = home.counts;
-  const more = failed + partial + blocked - home.short.length - home.blocked.length;
   const cards = [
     ...home.requests.map(requestCard),
     ...home.problems.map((text) => h("li.card", { key: text }, codeBlock(t("Problems"), text))),
     ...home.short.map(shortCard),
     ...home.blocked.map(blockedCard),
   ];
-  const count = cards.length + Math.max(more, 0);
+  const count = home.headline.needs_you;
+  const more = count - cards.length;
   return panel(
     "needs-you",
     [t("Needs you"), count > 0 && badge("waiting", String(count))],

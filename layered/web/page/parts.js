@@ -38,13 +38,16 @@ export function stateBadges(line) {
  * @param {string} note
  * @param {TaskLine["grounds"]} grounds
  */
-function noteBadge(note, { requirements: asked, requirements_tested: tested, claims, remarks }) {
+function noteBadge(note, grounds) {
+  const { requirements: asked, requirements_tested: tested, claims, remarks, problems } = grounds;
   if (note === "examined") {
     const label = t("{tested} of {asked} requirements tested", { tested, asked });
     return badge(note, label, tested ? "good" : "warning");
   }
   if (note === "claims") return badge(note, t("{claims} only claimed", { claims }), "warning");
   if (note === "remarks") return badge(note, t("remarks: {remarks}", { remarks }), "warning");
+  if (note === "problems") return badge(note, t("high problems: {problems}", { problems }), "bad");
+  if (note === "broken") return badge(note, t("broken by an undo"), "bad");
   if (note === "exception") return badge(note, t("exception granted"), "warning");
   if (note === "tests_first") return badge(note, t("tests first"));
   return badge(note);

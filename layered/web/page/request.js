@@ -4,6 +4,7 @@ import { post } from "./api.js";
 import { ask } from "./dialog.js";
 import { h } from "./dom.js";
 import { draft, field, setDraft } from "./field.js";
+import { notify } from "./notice.js";
 import { badge, codeBlock, prose, taskLink } from "./parts.js";
 import { t } from "./words.js";
 
@@ -28,15 +29,29 @@ export function requestCard(request) {
 
   /** @param {string} option */
   function choose(option) {
+    if (request.discussion && option === "reply") {
+      const decision = h("p.kept", {}, h("strong", {}, draft(name)));
+      return ask(t("End the discussion with this decision?"), decision, t("Yes"), () =>
+        answer(option),
+      );
+    }
     if (!request.ends_work.includes(option)) return answer(option);
     const title = request.task ? t("Cancel this task?") : t("Give the goal up?");
     const body = h("p", {}, h("strong", {}, request.task?.title));
     return ask(title, body, t("Yes"), () => answer(option));
   }
 
+  async function askThePanel() {
+    const path = `/discussions/${encodeURIComponent(request.discussion)}/followup`;
+    const { note } = await post(path, { text: draft(name) });
+    setDraft(name, null);
+    if (note) notify(note, "bad");
+  }
+
   const takesReply = request.options.includes("reply");
-  const label = takesReply ? t("Your reply") : t("A reason, if you refuse");
-  const send = takesReply ? () => answer("reply") : undefined;
+  let label = takesReply ? t("Your reply") : t("A reason, if you refuse");
+  let send = takesReply ? () => answer("reply") : undefined;
+  if (request.discussion) [label, send] = [t("A question, a reason or a decision"), askThePanel];
   const buttons = request.options.map((option, place) =>
     actionButton(request.labels[place], () => choose(option), {
       key: place,
@@ -61,7 +76,8 @@ export function requestCard(request) {
       "div.buttons",
       {},
       request.options.some((option) => TAKES_A_REASON.includes(option)) &&
-        field(name, label, { hidesLabel: true, send }),
+        field(name, label, { rows: 1, hidesLabel: true, send }),
+      request.discussion && actionButton(t("Ask the panel"), askThePanel),
       buttons,
     ),
   );

@@ -29,10 +29,16 @@ export function askForCaps(budget) {
     const input = h("input", { type: "number", min: 0, step, name, value });
     return h("label.field", {}, h("span", {}, isTime ? t("Working time, in hours") : label), input);
   });
-  return ask(t("Raise the budget"), fields, t("Save"), (form) => {
-    const given = [...new FormData(form)].filter(([, text]) => text !== "");
-    const caps = given.map(([name, text]) => [name, Number(text) * (name === "time" ? 3600 : 1)]);
-    return post("/budget", Object.fromEntries(caps));
+  const hint = h("p.dim", {}, t("An empty field means no cap."));
+  return ask(t("Raise the budget"), [fields, hint], t("Save"), (form) => {
+    const changed = [...form.querySelectorAll("input")].filter(
+      (one) => one.value !== one.defaultValue,
+    );
+    const caps = changed
+      .filter(({ value }) => value)
+      .map(({ name, value }) => [name, Number(value) * (name === "time" ? 3600 : 1)]);
+    const lift = changed.filter(({ value }) => !value).map(({ name }) => name);
+    return post("/budget", { ...Object.fromEntries(caps), lift });
   });
 }
 

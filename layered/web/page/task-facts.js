@@ -1,5 +1,5 @@
 // The column beside a task: its facts, the tasks around it, and its history.
-import { h } from "./dom.js";
+import { h, withCode } from "./dom.js";
 import { dollars, duration, moment } from "./format.js";
 import { badge, panel, taskAddress, taskLink } from "./parts.js";
 import { t } from "./words.js";
@@ -42,11 +42,6 @@ export function factsPanel(task) {
   ];
   const rows = facts.map(([name, value]) => value && [h("dt", {}, name), h("dd", {}, value)]);
   return panel("facts", t("Facts"), h("dl.padded", {}, rows));
-}
-
-/** @param {string} text In which backticks mark code. */
-function withCode(text) {
-  return text.split("`").map((part, place) => (place % 2 ? h("code", {}, part) : part));
 }
 
 /** @param {import("./types.js").LogRow[]} history */

@@ -24,10 +24,20 @@ export function resultPanel({ result }) {
   const sections = result.sections.map(([heading, html]) =>
     h("details.card", {}, h("summary", {}, heading), prose(html)),
   );
+  const problems = result.problems.map(([severity, problem, advice]) =>
+    h(
+      "li.test",
+      {},
+      severity && badge("severity", severity, "quiet"),
+      h("div", {}, prose(problem), advice && h("div.dim", {}, prose(advice))),
+    ),
+  );
+  const changedTests = result.tests_changed.join(", ");
   return panel(
     "result",
     t("Result"),
-    part(t("Problems"), listIfAny(result.problems)),
+    part(t("Problems"), problems.length > 0 && h("ul.bare", {}, problems)),
+    part(t("Tests changed"), result.tests_changed.length > 0 && h("code", {}, changedTests)),
     part(t("The agent says"), prose(result.summary) || h("p.dim", {}, t("It gave no summary."))),
     part(t("Suggestions"), listIfAny(result.suggestions)),
     sections,

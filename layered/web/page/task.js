@@ -1,6 +1,6 @@
 // One task: the review of its work, its attempts, and its log.
 import { actionButton } from "./action.js";
-import { get } from "./api.js";
+import { get, post } from "./api.js";
 import { Attempts } from "./attempts.js";
 import {
   acceptButton,
@@ -10,7 +10,6 @@ import {
   noteName,
   retryButton,
   sendBackButton,
-  undoButton,
   unsentCount,
 } from "./decisions.js";
 import { ask } from "./dialog.js";
@@ -23,6 +22,7 @@ import { examPanel, proofPanel } from "./proof.js";
 import { requestCard } from "./request.js";
 import { factsPanel, historyPanel } from "./task-facts.js";
 import { askedPanel, modelsPanel, resultPanel } from "./task-summary.js";
+import { undoButton } from "./undo.js";
 import { t, word } from "./words.js";
 
 /** @typedef {import("./types.js").Task} Task */
@@ -61,7 +61,7 @@ function decisions(task) {
     sendBackButton(line),
     !isDone && retryButton(line),
     ["failed", "partial"].includes(line.state) && acceptButton(line),
-    line.state !== "undone" && task.attempts.length > 0 && undoButton(line, task.dependants),
+    line.state !== "undone" && task.attempts.length > 0 && undoButton(task),
   ];
 }
 
@@ -87,6 +87,13 @@ function head(task) {
         ),
       ),
     ),
+    task.is_paused &&
+      h(
+        "div.row",
+        { role: "status" },
+        badge("waiting", t("The run is paused, so no task starts.")),
+        actionButton(t("Resume"), () => post("/resume")),
+      ),
     h(
       "div.toolbar.buttons",
       {},
@@ -129,10 +136,11 @@ export function taskView(id) {
       modelsPanel(task),
       askedPanel(task),
     ];
+    const keys = h("span.dim.small.keys", {}, t("j and k: next and previous file. d: decisions."));
     const side = [factsPanel(task), historyPanel(log.history)];
     return [
       h("div.columns", {}, h("div.stack.wide", {}, main), h("div.stack.wide", {}, side)),
-      task.attempts.length > 0 && panel("changes", t("Changes"), diff.draw()),
+      task.attempts.length > 0 && panel("changes", [t("Changes"), keys], diff.draw()),
     ];
   }
 
@@ -144,12 +152,16 @@ export function taskView(id) {
   return {
     async load() {
       task = await get(`/view/tasks/${encodeURIComponent(id)}`);
-      await Promise.all([log.load(), task.attempts.length > 0 && diff.load(task.revision)]);
+      const changes = task.attempts.length > 0 && diff.load(task.revision);
+      await Promise.all([log.load(), changes, attempts.load(task.revision)]);
     },
     title: () => `${task.line.title} · layered`,
     draw: () => [head(task), tabs(), h("div.stack.wide", { key: tab() }, content())],
     press(key) {
       if (key === "n") goToNext(task);
+      if (key === "j" || key === "k") diff.goToFile(key === "j" ? 1 : -1);
+      if (key === "d")
+        /** @type {HTMLElement} */ (document.querySelector(".toolbar button")).focus();
     },
   };
 }

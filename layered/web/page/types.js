@@ -7,7 +7,7 @@
  * @property {string} state
  * @property {string} group
  * @property {string[]} notes
- * @property {{requirements: number, requirements_tested: number, claims: number, remarks: number}} grounds
+ * @property {{requirements: number, requirements_tested: number, claims: number, remarks: number, problems: number}} grounds
  * @property {string} why HTML.
  * @property {number} priority
  * @property {string[]} after
@@ -28,6 +28,7 @@
  * @property {string} html
  * @property {string[]} options
  * @property {string[]} labels
+ * @property {string} discussion The one that it is to decide.
  * @property {string[]} grants
  * @property {string[]} ends_work The options that cancel the task, or give the goal up.
  */
@@ -39,7 +40,7 @@
 /**
  * @typedef {object} Home
  * @property {number} now
- * @property {{code: string, tone: string, text: string, action: string}} headline
+ * @property {{code: string, tone: string, text: string, action: string, needs_you: number}} headline
  * @property {{text: string, is_met: boolean} | null} goal
  * @property {boolean} is_paused
  * @property {string | null} branch
@@ -83,7 +84,8 @@
  * @typedef {object} Result Its texts are HTML.
  * @property {string} summary
  * @property {[string, string, string][]} verification Verdict, criterion and evidence.
- * @property {string[]} problems
+ * @property {[string, string, string][]} problems Severity, as plain text; problem and advice.
+ * @property {string[]} tests_changed As plain text.
  * @property {string[]} suggestions
  * @property {string} exam
  * @property {[string, string][]} sections
@@ -113,6 +115,9 @@
  * @property {TaskLine | null} blocked_by
  * @property {TaskLine[]} after
  * @property {TaskLine[]} dependants
+ * @property {TaskLine[]} builds_on_it Directly or not.
+ * @property {boolean} is_in_place
+ * @property {boolean} is_paused
  * @property {TaskLine | null} parent
  * @property {string | null} discussion
  * @property {Model[]} models
@@ -151,6 +156,15 @@
  * @property {[number, string][]} remarks Each as its line, which is 0 for the file, and HTML.
  */
 
+/**
+ * @typedef {object} Undoing
+ * @property {string[]} undone
+ * @property {string[]} cancelled
+ * @property {string[]} broken
+ * @property {{command: string, passed: boolean}[]} checks
+ * @property {string[]} notes
+ */
+
 /** @typedef {[string, string, string, string]} LogRow Time, writer, kind and text. */
 
 /**
@@ -164,6 +178,7 @@
  * @property {number | null} confidence
  * @property {string | null} position
  * @property {string | null} proposal
+ * @property {string | null} changed_by
  * @property {string | null} target
  * @property {string | null} error
  * @property {string | null} decision

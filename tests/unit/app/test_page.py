@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from layered.app.views.page.headline import Surroundings, headline
 from layered.app.views.page.index import running_order
+from layered.app.views.standing import Surroundings, standing
 from layered.contracts.wire import Request
 from layered.settings.schema import Settings
 from layered.state import lines
@@ -42,15 +42,17 @@ DONE = [added("a"), lines.Settled(task="a", status="done")]
         ([added("a"), lines.Rested("claude", time.time() + 9e5)], {}, "resting", "retry"),
         ([added("a"), asked("agent")], {}, "broken", "retry"),
         ([asked("ask")], {}, "asking", "answer"),
-        (DONE, {"gathering_note": "elsewhere"}, "gathering", "merge"),
+        (DONE, {"waiting_on": "layered/integration"}, "gathering", "merge"),
         ([lines.GoalSet("g"), *DONE, lines.Achieved()], {"to_review": 1}, "met", "review"),
         ([lines.Gathering("night"), *DONE], {}, "done", "pr"),
         (DONE, {"short": 1, "to_review": 1}, "short", "review"),
+        ([*DONE, lines.Broken(["make test"], task="a")], {"to_review": 1}, "red", "review"),
+        ([*DONE, lines.Broken(["x"], task="a"), lines.Broken(task="a")], {}, "done", "goal"),
     ],
 )
 def test_the_headline_and_its_button(journal, around, code, action):
-    usual = {"has_strategist": True, "gathering_note": None, "short": 0, "to_review": 0}
-    found = headline(ledger_of(*journal), Settings(), Surroundings(**usual | around))
+    usual = {"has_strategist": True, "waiting_on": None, "short": 0, "to_review": 0}
+    found = standing(ledger_of(*journal), Settings(), Surroundings(**usual | around))
     assert (found.code, found.action) == (code, action)
 
 

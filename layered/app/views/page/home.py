@@ -6,10 +6,9 @@ from typing import Any
 
 from layered.app.guardian import spending
 from layered.app.panels import discussions
-from layered.app.views.page.headline import Surroundings, headline
 from layered.app.views.page.index import TaskIndex, TaskLine
-from layered.app.views.report import gathering_note
-from layered.app.workspace import has_strategist
+from layered.app.views.standing import broken_checks
+from layered.app.views.surroundings import standing_of
 
 _MOST_SHORT = 30  # The rest are found by their filter.
 _MOST_DRAWN = 30
@@ -18,12 +17,6 @@ _MOST_DRAWN = 30
 def home(index: TaskIndex) -> dict[str, Any]:
     ws, ledger = index.ws, index.ws.ledger
     counts = index.counts()
-    around = Surroundings(
-        has_strategist(ws),
-        None if ledger.under_way() else gathering_note(ws),
-        len(index.short),
-        counts.get("new", 0),
-    )
     blocked = ledger.blocked()
     recent = list(islice(reversed(index.ended.values()), _MOST_DRAWN))
     branch = ledger.gathering.branch or next(reversed(ledger.gathered), None)
@@ -32,14 +25,14 @@ def home(index: TaskIndex) -> dict[str, Any]:
     started = [line for line in [*recent, *index.open.values()] if line.started]
     return {
         "now": time.time(),
-        "headline": headline(ledger, ws.settings, around),
+        "headline": standing_of(ws, len(index.short), counts.get("new", 0)),
         "goal": goal and {"text": goal.text, "is_met": goal.achieved},
         "is_paused": bool(ledger.halt),
         "branch": branch,
         "pull_request": ledger.pull_requests.get(branch or ""),
         "counts": counts,
         "next_to_review": next(index.to_review(), None),
-        "problems": list(ledger.flags.values())[:_MOST_SHORT],
+        "problems": [*ledger.flags.values(), *broken_checks(ledger)][:_MOST_SHORT],
         "short": list(islice(reversed(index.short.values()), _MOST_SHORT)),
         "blocked": [
             {"task": index.open[name], "cause": index.get(cause)}

@@ -43,7 +43,9 @@ class TaskLine(Struct, gc=False):
 def line_of(ws: Workspace, entry: Entry, state: TaskState) -> TaskLine:
     group: Group = state
     notes = entry.grounds.notes
-    if entry.grounds.assurance in ("claimed", "accepted"):
+    if entry.grounds.is_broken:
+        notes = ["broken"]
+    elif entry.grounds.assurance in ("claimed", "accepted"):
         group = entry.grounds.assurance
         notes = [entry.grounds.assurance]
     elif entry.grounds.proof == "proven" or entry.grounds.requirements_tested:

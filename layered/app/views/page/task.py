@@ -1,6 +1,7 @@
 """All that the page shows of one task, but for its diff."""
 
 import re
+import time
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -9,7 +10,7 @@ import msgspec
 
 from layered.app.guardian import exam_tests
 from layered.app.views import narration, queries
-from layered.app.views.page.index import TaskIndex, line_of
+from layered.app.views.page.index import TaskIndex, TaskLine, line_of
 from layered.checks import attempt_record
 from layered.checks.attempt_record import AttemptRecord
 from layered.checks.runners.table import is_test_file
@@ -22,6 +23,7 @@ from layered.store.workspace import Workspace, record_path
 
 _OUTPUT = re.compile(r"(landing-)?check-\d+\.txt|(reminder-)?(reply\.md|stderr\.txt)|prompt\.md")
 _LOG_BATCH = 5000
+_LIVE_DIFF_S = 3  # How often the files of a running task are looked at.
 _NOT_HISTORY = ("called", "returned")
 
 
@@ -29,6 +31,8 @@ def task_facts(index: TaskIndex, entry: Entry) -> dict[str, Any]:
     ws, ledger = index.ws, index.ws.ledger
     memo = records.remembered(ws, entry.id, "memo.json", Memo)
     has_result = entry.status and ws.disk.stat(record_path(entry.id, "result.md"))
+    is_to_begin = entry.phase in ("queued", "dispatched") and not ledger.requests_of(entry.id)
+    tick = int(time.time() / _LIVE_DIFF_S) if entry.lane else 0
     return {
         "line": index.get(entry.id) or line_of(ws, entry, entry.status or "queued"),
         "phase": entry.phase,
@@ -43,9 +47,12 @@ def task_facts(index: TaskIndex, entry: Entry) -> dict[str, Any]:
         "blocked_by": index.get(ledger.blocked().get(entry.id, "")),
         "after": [line for name in entry.after if (line := index.get(name))],
         "dependants": index.dependants(entry.id),
+        "builds_on_it": _builds_on(index, entry.id),
+        "is_in_place": not entry.base,
+        "is_paused": bool(ledger.halt),
         "parent": index.get(entry.parent),
         "discussion": memo.discussion or None,
-        "models": memo.board.models if memo.board else [],
+        "models": memo.board.models if memo.board and not is_to_begin else [],
         "progress": _last_report(ws, entry) if entry.lane and entry.mode == "collab" else "",
         "notes": [{"text": n.text, "is_heard": n.number <= entry.heard} for n in entry.notes],
         "task": parse_task(records.judged_text(ws, entry)).document,
@@ -53,8 +60,19 @@ def task_facts(index: TaskIndex, entry: Entry) -> dict[str, Any]:
         "attempts": [_attempt(ws, entry, n) for n in range(1, entry.attempt + 1)],
         "has_exam_tests": bool(exam_tests.to_add(ws, entry)),
         "next_to_review": index.next_to_review(entry.id),
-        "revision": f"{entry.attempt} {entry.phase} {entry.updated_at}",
+        "revision": f"{entry.attempt} {entry.phase} {entry.updated_at} {tick}",
     }
+
+
+def _builds_on(index: TaskIndex, task_id: str) -> list[TaskLine]:
+    """The tasks that an undo with its dependants would take out or cancel."""
+    found: dict[str, TaskLine] = {}
+    names = [task_id]
+    for name in names:
+        new = {line.id: line for line in index.dependants(name) if line.id not in found}
+        found |= new
+        names += new
+    return [line for line in found.values() if line.state not in ("undone", "cancelled")]
 
 
 def _text(ws: Workspace, entry: Entry, attempt: int, name: str) -> str:

@@ -1,0 +1,42 @@
+"""Finished work that waits on an integration branch, since the user's checkout was in the way."""
+
+import shlex
+
+from layered.checkout.checkout import git_top
+from layered.checkout.commits import target
+from layered.errors import InvalidError
+from layered.messages import _
+from layered.store.control import tree_lock
+from layered.store.workspace import Workspace
+
+
+def waiting_tip(ws: Workspace) -> target.Tip | None:
+    top = git_top(ws.project)
+    branches = {entry.onto for entry in ws.ledger.last_ended() if entry.landed}
+    return next(filter(None, (target.gathering(top, onto) for onto in branches if top)), None)
+
+
+def gathering_note(ws: Workspace) -> str | None:
+    """What to tell the guardian while finished work waits on an integration branch."""
+    if not (tip := waiting_tip(ws)):
+        return None
+    return _(
+        "Your checkout was in the way, so finished work is on the branch "
+        "{integration}. On {branch}, with your changes committed, run: git "
+        "merge {argument}",
+        integration=tip.integration,
+        branch=tip.branch or _("your branch"),
+        argument=shlex.quote(tip.integration or ""),
+    )
+
+
+def take_in_gathered(ws: Workspace) -> None:
+    """Fast-forward the user's branch to the work that waits, if nothing is in the way now."""
+    lock = tree_lock(ws.project)
+    if (tip := waiting_tip(ws)) and lock.take(wait_s=2):
+        try:
+            target.take_in(git_top(ws.project) or ws.project, tip)
+        finally:
+            lock.release()
+    if note := gathering_note(ws):
+        raise InvalidError(note)

@@ -1,0 +1,78 @@
+"""Looks up what the standing needs beyond the journal: locks, hand saves and git."""
+
+from contextlib import suppress
+
+from layered.app.guardian.review import needs_a_look
+from layered.app.views.gathered import waiting_tip
+from layered.app.views.standing import Standing, Step, Surroundings, standing
+from layered.errors import InvalidError
+from layered.messages import _
+from layered.store.backup import LAST_STATE
+from layered.store.workspace import RESULT, STATE, TASK, Workspace, shown, slot
+from layered.strategic.planning.goals import is_replaced
+from layered.system.disk import File
+
+
+def standing_of(ws: Workspace, short: int | None = None, to_review: int | None = None) -> Standing:
+    """Where a count is not given, the recent tasks are counted, so history costs nothing."""
+    ledger = ws.ledger
+    recent = [entry for entry in ledger.last_ended() if not entry.hidden]
+    if short is None:
+        short = sum(
+            e.status in ("partial", "failed") and not is_replaced(ledger, e) for e in recent
+        )
+    if to_review is None:
+        to_review = sum(needs_a_look(ws, entry) for entry in recent)
+    has_strategist = ws.control.strategist_lock().is_held()
+    tip = None if ledger.under_way() else waiting_tip(ws)
+    around = Surroundings(
+        has_strategist,
+        tip.integration if tip else None,
+        short,
+        to_review,
+        ws.control.run_command(),
+        _step_in_a_lane(ws, has_strategist=has_strategist),
+        _has_new_save(ws),
+        shown(ws.root),
+    )
+    return standing(ledger, ws.settings, around)
+
+
+def _step_in_a_lane(ws: Workspace, *, has_strategist: bool) -> Step | None:
+    ledger, served = ws.ledger, ws.control.served_lanes()
+    for number, lane in sorted(ledger.lanes.items()):
+        if lane.task and number in served:
+            return Step("pause", f"layered log {lane.task} -f", "executor")
+        if not lane.task or ledger.phase_in(number) != "dispatched" or ledger.open[lane.task].base:
+            continue
+        collect = f"layered collect --lane {number}" if number > 1 else "layered collect"
+        written = _read(ws, slot(number, RESULT))
+        if written and written.mark != lane.result_mark:
+            is_taken_up = has_strategist and not ledger.flags
+            return Step("", "layered status" if is_taken_up else collect, "strategist")
+        path = ws.shown(slot(number, RESULT))
+        if number == 1 and not ws.settings.agents and not has_strategist:
+            return Step("", _("layered relay  # with the executor chat's reply copied"), "executor")
+        command = _("{collect}  # once {path} is written", collect=collect, path=path)
+        return Step("", command, "executor")
+    return None
+
+
+def _read(ws: Workspace, name: str) -> File | None:
+    with suppress(InvalidError):
+        return ws.disk.read(name)
+    return None
+
+
+def _has_new_save(ws: Workspace) -> bool:
+    """Whether current-task.md or the queue in session-state.md has a task not yet taken up."""
+    task = _read(ws, TASK)
+    state = _read(ws, STATE)
+    is_new = task and task.data.strip() and not ws.ledger.lane(1).knows(task.digest)
+    if is_new and TASK not in ws.ledger.flags:
+        return True
+    if not state or state.data == ws.disk.data(LAST_STATE):
+        return False
+    from layered.contracts.reader import parse_state
+
+    return any(not ws.ledger.get(row.id or "") for row in parse_state(state.data).document.queue)
