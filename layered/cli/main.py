@@ -25,6 +25,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "doctor": ("setup", N_("Say what is missing, and how to mend it.")),
         "setup": ("setup", N_("Give Claude Code, Codex or Gemini CLI layered's tools and skills.")),
         "mcp": ("mcp", N_("Run the MCP server for an interactive agent.")),
+        "help": ("help", N_("Show the help. With --all, every command.")),
         "completion": ("setup", N_("Print the script for shell completion.")),
     },
     N_("Work"): {
@@ -40,10 +41,11 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "collab": ("collab", N_("Ask several agents at once, and merge what they find.")),
     },
     N_("By hand, or between chat windows"): {
+        "relay": ("relay", N_("Carry the messages between two chat windows.")),
         "new": ("new", N_("Write a task in your editor, and queue it.")),
-        "handoff": ("chat", N_("Hand the next task to an executing chat.")),
-        "collect": ("chat", N_("Check that chat's result, and report to the planning chat.")),
-        "brief": ("chat", N_("Print what a fresh planning chat needs to carry on.")),
+        "handoff": ("chat", N_("Hand the next task to the executor.")),
+        "collect": ("chat", N_("Check the executor's result, and report to the strategist.")),
+        "brief": ("chat", N_("Print what a fresh strategist needs to carry on.")),
     },
     N_("Look"): {
         "status": ("status", N_("Show what is running, and whose turn it is.")),
@@ -86,6 +88,10 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "render": ("documents", N_("Turn that JSON back into Markdown.")),
         "lsp": ("documents", N_("Run the language server for an editor.")),
     },
+}
+_EVERYDAY = {
+    N_("In the evening"): ("init", "add", "run", "relay", "status", "serve"),
+    N_("In the morning"): ("review", "report", "diff", "redo", "undo", "pr"),
 }
 _BY_NAME = {name: entry for group in COMMANDS.values() for name, entry in group.items()}
 
@@ -157,9 +163,13 @@ class _Lazy(Reporting):
         return next(command for command in commands if command.name == cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for heading, group in COMMANDS.items():
+        shows_all = ctx.meta.get("shows_all")
+        for heading, names in (COMMANDS if shows_all else _EVERYDAY).items():
             with formatter.section(heading):
-                formatter.write_dl([(f"{name:<10}", line) for name, (__, line) in group.items()])
+                formatter.write_dl([(f"{name:<10}", _BY_NAME[name][1]) for name in names])
+        if not shows_all:
+            formatter.write_paragraph()
+            formatter.write_text(N_("`layered help --all` lists every command."))
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
         from click.shell_completion import CompletionItem

@@ -17,6 +17,7 @@ from layered.messages import _
 
 Opinion = Literal["agree", "disagree", "neutral", "alternative"]
 NO_DECISION = "Ended without a decision"
+_EMOJI = re.compile("[\u2600-\u27bf\u2b00-\u2bff\U0001f300-\U0001faff\ufe0f\u200d]+ ?")
 OPINIONS: tuple[Opinion, ...] = get_args(Opinion)
 
 
@@ -108,7 +109,8 @@ def _key(name: str) -> str | None:
 
 
 def _statements(line: Line) -> list[tuple[str, str]]:
-    fields = fields_on(line, _key) or [] if line.kind == "text" else []
+    plain = Line(line.number, _EMOJI.sub("", line.text))
+    fields = fields_on(plain, _key) or [] if line.kind == "text" else []
     named = ((_key(field.name), field) for field in fields if not field.quoted)
     return [(key, value(field.raw).strip("*` ")) for key, field in named if key]
 
@@ -125,6 +127,14 @@ def _in_tables(lines: list[Line]) -> list[tuple[str, str]]:
     return [(key, value(text).strip("*` ")) for name, text in pairs if (key := _key(name))]
 
 
+def _in_the_closing_fence(lines: list[Line]) -> list[tuple[str, str]]:
+    """The statements in a fence that ends the reply. One further up may be a quotation."""
+    opener = max((at for at, line in enumerate(lines) if line.opens), default=len(lines))
+    if any(line.kind not in ("code", "blank") for line in lines[opener:]):
+        return []
+    return [found for line in lines[opener:] for found in _statements(Line(0, line.text))]
+
+
 def without_statements(text: str) -> str:
     lines = classify(clip(text, 60_000).split("\n"), 1, [])
     return "\n".join(line.text for line in lines if not _statements(line))
@@ -134,6 +144,8 @@ def read_reply(text: str) -> Stated:
     said: dict[str, list[str]] = {}
     lines = scan(re.sub(r"(?m)^([^\t\n]+)\t(.*)", r"| \1 | \2 |", cleaned(text))).lines
     on_lines = [found for line in lines for found in _statements(line)]
+    if not {key for key, __ in on_lines} - {"changed_by"}:
+        on_lines += _in_the_closing_fence(lines)
     for key, words in dict.fromkeys([*on_lines, *_in_tables(lines)]):
         if words and not re.fullmatch("<.*>", words):
             said.setdefault(key, []).append(words)

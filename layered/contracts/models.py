@@ -129,6 +129,11 @@ class Problem(_Row):
     severity: str = ""
     advice: str = ""
 
+    @property
+    def in_full(self) -> str:
+        said = f"[{self.severity}] {self.problem}" if self.severity else self.problem
+        return f"{said} → {self.advice}" if self.advice else said
+
 
 class Verification(_Row):
     criterion: str

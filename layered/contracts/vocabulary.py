@@ -19,6 +19,12 @@ _ANGLED = re.compile(r"<(?![a-z]+://|/|!|\w+@)[^<>]+>")
 _CJK = re.compile("[\u4e00-\u9fff]")
 _GROUPS = ("sections", "fields", "columns", "values")
 _LONGEST_NAME = 80
+_NO_PROBLEM = re.compile(
+    r"(i |we )?(found |saw |see )?no (\w+ ){0,2}(problems?|issues?|concerns?|bugs?|findings?)"
+    r"( (were |was )?(found|identified|detected|seen))?( (in|with|from) [^,;]{1,60})?"
+    r"|[^，；但]{0,20}(未发现|没有发现|没发现|没有|暂无|无)(明显|任何|其他|严重|安全)*的?问题",
+    re.IGNORECASE,
+)
 
 
 @cache
@@ -91,6 +97,13 @@ def is_nothing(text: str) -> bool:
     """Whether `text` says "none", perhaps with a remark after a dash."""
     bare = re.split(r" [—–] |——", text[:200], maxsplit=1)[0].strip("*_.。()（） ")
     return text.casefold() in _words("nothing") or bare.casefold() in _words("nothing")
+
+
+def is_no_problem(text: str) -> bool:
+    """Whether a finding only says that there is none, as in "No major issues found in auth.py"."""
+    return is_nothing(text) or bool(
+        _NO_PROBLEM.fullmatch(text[:200].strip("*_.。()（）✅✔\ufe0f "))
+    )
 
 
 def is_placeholder(text: str) -> bool:

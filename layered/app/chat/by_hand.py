@@ -8,7 +8,7 @@ from layered.checks.policy import policy_for
 from layered.checks.verdict import Judgement
 from layered.contracts.encoding import decode
 from layered.contracts.models import Result, Status
-from layered.contracts.replies.reports import find_report
+from layered.contracts.replies import reports
 from layered.contracts.stops import Stopped
 from layered.dispatch import local, outside
 from layered.errors import InvalidError, NeedsGuardian
@@ -88,7 +88,7 @@ def hand_out(ws: Workspace, lane: int, *, leads: bool, only_saved: bool = False)
     fix = (
         _("see `layered status`")
         if ledger.open
-        else _("add one; `layered brief` starts a planning chat")
+        else _("add one; `layered brief` briefs the strategist")
     )
     raise InvalidError(_("no task is ready{problems}", problems=problems), fix=fix)
 
@@ -106,6 +106,7 @@ def read_reply(
     pasted: bytes | None,
     status: Callable[[str], Status | None],
     stated: Status | None,
+    tell: Callable[[str], None] = lambda left_out: None,
 ) -> Result:
     """Read a chat's report. `stated` overrules its status; with neither, `status` is asked."""
     entry = ws.entry(ws.ledger.lane(lane).task or "")
@@ -126,10 +127,12 @@ def read_reply(
         text = decode(data).text
     except InvalidError as error:
         raise InvalidError(error.problem, fix=error.fix, where=f"{where}:1") from None
-    parsed = find_report(text, entry.id)
+    parsed, left_out = reports.read_reply(text, entry.id)
     report = parsed.document
     outside.check_is_for(report, entry.id, ws.ledger.lane(lane).dispatch, f"{where}:1")
     ws.disk.write(record_path(entry.id, f"attempts/{entry.attempt + 1}/reply.md"), text.encode())
+    for one in left_out:
+        tell(str(one))
     if parsed.errors:
         first = parsed.errors[0]
         if not (stated := stated or status(first.format(where).partition("\n")[0])):

@@ -3,13 +3,16 @@
 import os
 
 from layered.agents.inputs import input_texts
+from layered.checkout.checkout import git_top
 from layered.checks.policy import policy_for
 from layered.checks.verdict import Judgement
 from layered.contracts.encoding import decode
+from layered.contracts.markdown.text import shorten
 from layered.contracts.phrases import phrase
 from layered.contracts.reader import parse_task
 from layered.contracts.wire import Note
 from layered.environment import cleaner_for
+from layered.git.repository import git_names, storable
 from layered.state.entries import Entry
 from layered.state.lines import Heard
 from layered.store import lanes
@@ -17,6 +20,8 @@ from layered.store.workspace import RESULT, STATE, TASK, Workspace, slot
 from layered.strategic.finished import finished
 from layered.strategic.planning import brief as briefing
 from layered.strategic.session_state.state_file import bring_up_to_date
+
+_MOST_FILES = 80
 
 
 def _places(ws: Workspace, lane: int) -> dict[str, str]:
@@ -51,27 +56,51 @@ def _with_notes(ws: Workspace, text: str, notes: list[Note], task_id: str) -> st
     return "\n\n".join([text.rstrip(), phrase("told", ws.language), *(n.text for n in notes)])
 
 
-def after_result(ws: Workspace, lane: int, judgement: Judgement) -> str:
+def after_result(ws: Workspace, lane: int, judgement: Judgement, *, inline: bool = False) -> str:
     """Write the message to paste after a judgement.
 
-    It is for the executing chat while the task is still open, and otherwise for the planning chat.
+    It is for the executor while the task is still open, and otherwise for the strategist.
     """
     task = judgement.facts.task
     entry = ws.entry(task.id or "")
     if entry.status is None:
         left = policy_for(task, ws.settings).attempts_left(entry.attempts_used)
-        values = {"task": task, "judgement": judgement, "left": left}
+        values = {"task": task, "judgement": judgement, "left": left, "inline": inline}
         text = ws.templates.render(f"chat/again.{task.language}", **values, **_places(ws, lane))
         return _with_notes(ws, text, entry.unheard, entry.id)
     return ws.templates.render(
         f"chat/collected.{task.language}",
         item=finished(ws, entry),
         queue=ws.ledger.queue(),
+        inline=inline,
         **_places(ws, lane),
     )
 
 
-def brief(ws: Workspace) -> str:
+def brief(ws: Workspace, *, inline: bool = False) -> str:
     bring_up_to_date(ws)
-    text = briefing.brief(ws, f"chat/brief.{ws.language}", _places(ws, 1))
+    names = project_files(ws)
+    shown = sorted(names, key=lambda name: (name.count("/"), name))[:_MOST_FILES]
+    values = {
+        "files": shorten(", ".join(shown), 1500),
+        "file_count": len(names),
+        "checks": ws.settings.checks.of_the_project,
+        "inline": inline,
+    }
+    text = briefing.brief(ws, f"chat/brief.{ws.language}", {**_places(ws, 1), **values})
     return _with_notes(ws, text, ws.ledger.planner_notes, "")
+
+
+def project_files(ws: Workspace) -> list[str]:
+    """The files that git does not ignore, without the workspace's."""
+    if not git_top(ws.project):
+        return []
+    names = git_names(ws.project, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    ours = f"{os.path.relpath(ws.root, ws.project)}/"
+    return [storable(name) for name in names if not name.startswith(ours)]
+
+
+def with_files(ws: Workspace, paths: list[str], problem: str = "") -> str:
+    """Give a chat files as they are now: it asked for them, or its change could not be used."""
+    inputs = list(input_texts(paths, ws.project, cleaner_for(ws.settings)))
+    return ws.templates.render(f"chat/files.{ws.language}", inputs=inputs, problem=problem)

@@ -68,10 +68,14 @@ def retry(ws: Workspace, task_id: str) -> Entry:
         for request in paused:
             ws.record(Withdrawn(request.id, task=request.task or ""), durable=False)
         if entry.status:
-            _start_from_what_is_there(ws, entry)
-            ws.record(Retried(task=entry.id))
+            reopen(ws, entry)
     bring_up_to_date(ws, wait=False)
     return entry
+
+
+def reopen(ws: Workspace, entry: Entry) -> None:
+    _start_from_what_is_there(ws, entry)
+    ws.record(Retried(task=entry.id))
 
 
 def redo(ws: Workspace, task_id: str, text: str) -> Entry:

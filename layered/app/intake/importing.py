@@ -1,17 +1,18 @@
 """Imports plans and chat replies: what was understood of them, and the tasks that are new."""
 
 import os
+import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from layered.app.intake import pasted_state
+from layered.app.intake import pasted_state, replacing
 from layered.app.intake.submit import submit
 from layered.contracts import patch
 from layered.contracts.markdown.text import shorten
 from layered.contracts.models import Criterion
 from layered.contracts.plans import backlog
-from layered.contracts.plans.finding import find_tasks
+from layered.contracts.plans.finding import Choose, find_tasks
 from layered.contracts.plans.pieces import Found, Piece
 from layered.contracts.reader import parse_state
 from layered.contracts.writer import render
@@ -41,6 +42,9 @@ class Options:
     is_reply: bool = False
     only_shows: bool = False
     source: Source = "command"
+    choose: Choose | None = None  # Between two candidates for one task.
+    may_replace: Callable[[Entry], bool] | None = None  # A task that is sent again under its ID.
+    is_approved: bool = False  # The guardian has seen the commands, and has said yes.
 
 
 @dataclass(slots=True)
@@ -68,7 +72,8 @@ def import_files(ws: Workspace, given: list[tuple[bytes, str]], options: Options
     for data, where in given:
         is_file = options.source == "command" and os.path.isfile(where)
         path = ws.in_project(where) if is_file else ""
-        files.append(_File(where, path, find_tasks(data, where, path, is_reply=options.is_reply)))
+        found = find_tasks(data, where, path, is_reply=options.is_reply, choose=options.choose)
+        files.append(_File(where, path, found))
     if options.ticks and not all(file.path for file in files):
         raise LayeredError(_("--tick needs a file to tick"), fix=_("name the plan with --file"))
     states = [parse_state(f.found.state).valid(f.where) for f in files if f.found.state]
@@ -77,16 +82,27 @@ def import_files(ws: Workspace, given: list[tuple[bytes, str]], options: Options
         raise InvalidError(_("the reply holds no task, so none is queued"), fix=fix)
     if not options.only_shows:
         bring_up_to_date(ws, only_saves=True)  # Lines typed earlier come first, and keep their IDs.
+    pieces = [piece for file in files for piece in file.found.pieces if not file.path]
+    again = [] if options.only_shows else _to_replace(ws, pieces, options)
     with ws.commit():
         imported = _Import(ws, files, options).read()
         if not options.only_shows and imported.new:
-            imported.ids = submit(ws, imported.new, options.source, keeps_state=False)
+            new = [item for item in imported.new if item.task.id not in again]
+            imported.ids = again + submit(ws, new, options.source, keeps_state=False)
+            for item in (item for item in imported.new if item not in new):
+                replacing.put_in_place(ws, item)
     titles = [item.task.title for item in imported.new]
     for state in states:
         imported.told += pasted_state.apply(ws, state, titles, only_shows=options.only_shows)
     if not options.only_shows:
         bring_up_to_date(ws)
     return imported
+
+
+def _to_replace(ws: Workspace, pieces: list[Piece], options: Options) -> list[str]:
+    known = filter(None, (ws.refresh().get(piece.task.id or "") for piece in pieces))
+    ask = options.may_replace
+    return [e.id for e in known if ask and replacing.can_be_replaced(e) and ask(e)]
 
 
 class _Import:
@@ -138,6 +154,7 @@ class _Import:
             data = data if has_own_id else patch.set_id(data, task.id)
         item = NewTask(task, data, f"{file.where}:{piece.line}", origin=origin)
         needs_approval = file.found.was_rendered and len(task.commands) > len(added)
+        needs_approval = needs_approval and not self._options.is_approved
         return replace(item, ticks=self._options.ticks, needs_approval=needs_approval)
 
     def _is_cancelled(self, piece: Piece) -> bool:
@@ -157,13 +174,7 @@ class _Import:
             yield _("  Imported before: {count}", count=count) + (
                 _(". Nothing is new.") if is_all else ""
             )
-        for one in found.left_out:
-            yield _(
-                "  Left out, line {line}: {text} — {why}",
-                line=one.line,
-                text=shorten(one.text, 100),
-                why=one.why,
-            )
+        yield from (f"  {one}" for one in found.left_out)
         if found.was_rendered and any(piece.task.commands for piece in found.pieces):
             yield _("  This was copied from a rendered window, so its commands need your approval.")
         if found.is_unclear and file.path:
@@ -181,4 +192,16 @@ class _Import:
             notes.append(_("after {names}", names=", ".join(task.options.after)))
         said = "; ".join(filter(None, notes))
         yield f"  {task.id}  {shorten(task.title, 100)}" + (f"  ({said})" if said else "")
-        yield from (f"      $ {command}" for command in task.commands)
+        if task.id and (old := self._ws.ledger.get(task.id)) and replacing.can_be_replaced(old):
+            yield _("      It takes the place of: {title}", title=old.title)
+        for criterion in task.criteria:
+            words = re.sub(r"[:：\s]*(`+) ?\$ .*?\1", "", criterion.text)
+            yield from [f"      - {shorten(words, 200)}"] if words.strip() else []
+            yield from (f"      $ {command}" for command in criterion.commands)
+        if piece.data and (others := [section.heading for section in task.extra.sections]):
+            yield _("      Passed on, and not checked: {names}", names="; ".join(others))
+
+
+def is_unclear(data: bytes, where: str) -> bool:
+    """Whether a file has parts, of which none is known to be a task."""
+    return find_tasks(data, where).is_unclear

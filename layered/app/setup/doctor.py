@@ -91,9 +91,8 @@ def _agents(ws: Workspace) -> Iterator[Finding]:
             agent=[*found, "claude"][0],
             path=ws.shown("layered.toml"),
         )
-        yield Finding(
-            "error", _("no agent is set up, so only checks and chat windows can work"), fix
-        )
+        text = _("no agent is set up; `layered relay` works between two chats")
+        yield Finding("ok", _("{text}. For an agent, {fix}", text=text, fix=fix))
     for name, agent in agents.items():
         program = agent.program
         if not agent.is_local:
@@ -144,7 +143,7 @@ def try_notifiers(ws: Workspace) -> Iterator[Finding]:
             yield Finding(
                 "error",
                 _("notifier {name}: {error}", name=name, error=error),
-                f"correct [notify.{name}]",
+                _("correct [notify.{name}]", name=name),
             )
         else:
             yield Finding("ok", _("notifier {name}: a trial message was delivered", name=name))

@@ -98,7 +98,7 @@ def network_text(ws: Workspace) -> str:
 def overview(ws: Workspace, jobs: int, pattern: str | None) -> list[tuple[str, str]]:
     """A label and a line for each thing that decides how an unattended run goes."""
     settings = ws.settings
-    branch = branches.current(ws.project) or "none"
+    branch = branches.current(ws.project) or _("none")
     where = (
         _("{jobs} lanes land their work there", jobs=jobs)
         if jobs > 1

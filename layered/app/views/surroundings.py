@@ -52,7 +52,7 @@ def _step_in_a_lane(ws: Workspace, *, has_strategist: bool) -> Step | None:
             return Step("", "layered status" if is_taken_up else collect, "strategist")
         path = ws.shown(slot(number, RESULT))
         if number == 1 and not ws.settings.agents and not has_strategist:
-            return Step("", _("layered relay  # with the executor chat's reply copied"), "executor")
+            return Step("", _("layered relay  # with the executor's reply copied"), "executor")
         command = _("{collect}  # once {path} is written", collect=collect, path=path)
         return Step("", command, "executor")
     return None

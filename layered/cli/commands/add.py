@@ -13,7 +13,7 @@ from layered.app.intake.submit import (
     missing_inputs,
     submit,
 )
-from layered.app.workspace import Workspace
+from layered.app.workspace import Entry, Workspace
 from layered.cli.commands.documents import read_input
 from layered.cli.context import (
     complete_agent,
@@ -23,6 +23,7 @@ from layered.cli.context import (
     warn,
     workspace_option,
 )
+from layered.cli.terminal import asking
 from layered.cli.terminal.display import say
 from layered.contracts import vocabulary
 from layered.contracts.models import (
@@ -129,7 +130,9 @@ def add(files: tuple[str, ...], reply: bool, dry_run: bool, tick: bool, **given:
         warn_of_the_token(ws, warn)
         ids = _say_imported(ws, queue_issues(ws, numbers, label, checks, only_shows=dry_run))
     elif is_import:
-        options = importing.Options(checks, tick, reply, dry_run)
+        options = importing.Options(
+            checks, tick, reply, dry_run, choose=asking.choose, may_replace=_may_replace
+        )
         ids = import_files(ws, files or ("-",), options)
     else:
         new = [_from_options(ws, checks, **given)]
@@ -142,6 +145,10 @@ def add(files: tuple[str, ...], reply: bool, dry_run: bool, tick: bool, **given:
         _advise(ws, new)
     for task_id in ids:
         say(task_id)
+
+
+def _may_replace(entry: Entry) -> bool:
+    return bool(asking.confirm(_("Replace {id}, {title}?", id=entry.id, title=entry.title)))
 
 
 def _advise(ws: Workspace, new: list[NewTask]) -> None:

@@ -1,7 +1,6 @@
 """handoff, collect and brief. What they print on stdout is for pasting into a chat."""
 
 import sys
-from typing import cast
 
 import click
 
@@ -10,14 +9,13 @@ from layered.app.views.narration import state_text
 from layered.app.workspace import Workspace
 from layered.cli.commands.documents import read_input
 from layered.cli.commands.run import stopping_on_signals
-from layered.cli.context import open_workspace, require_trust, trust_option, workspace_option
+from layered.cli.context import open_workspace, require_trust, trust_option, warn, workspace_option
+from layered.cli.terminal import asking
 from layered.cli.terminal.display import request_text, say
 from layered.contracts.models import Status
-from layered.contracts.words import word
 from layered.errors import InvalidError, NeedsGuardian
 from layered.messages import _
 
-_STATUSES = ("done", "partial", "failed")
 _lane = click.option("--lane", default=1, type=click.IntRange(1, 9999), help="For a further chat.")
 
 
@@ -34,7 +32,7 @@ def _show_what_waits(ws: Workspace) -> None:
 @trust_option
 @workspace_option
 def handoff(inline: bool, lane: int) -> None:
-    """Put the next task in the lane, and print the message for the executing chat.
+    """Put the next task in the lane, and print the message for the executor.
 
     While a task is out, it prints that task's message again.
 
@@ -58,9 +56,7 @@ def handoff(inline: bool, lane: int) -> None:
             return
         say(pastes.for_executor(ws, lane, entry, inline=inline).rstrip())
         waits = by_hand.new_result(ws, lane)
-    after = (
-        _("A result is there already:") if waits else _("Paste that into the executing chat. Then:")
-    )
+    after = _("A result is there already:") if waits else _("Paste that to the executor. Then:")
     say(
         _("\n{id} is handed out. {after} layered collect", id=entry.id, after=after),
         err=True,
@@ -68,40 +64,20 @@ def handoff(inline: bool, lane: int) -> None:
     )
 
 
-def _ask_status(why: str) -> Status | None:
-    """Ask how the task ended. Reads /dev/tty, since stdin may have been the pasted reply."""
-    if not sys.stderr.isatty():
-        return None
-    say(why, err=True)
-    with open("/dev/tty") as terminal:
-        while True:
-            click.echo(
-                _("How did the task end? [{names}]: ", names=" / ".join(map(word, _STATUSES))),
-                nl=False,
-                err=True,
-            )
-            if not (typed := terminal.readline()):
-                return None
-            said = typed.strip().lower()
-            found = [one for one in _STATUSES if one.startswith(said) or word(one, "zh") == said]
-            if said and found:
-                return cast(Status, found[0])
-
-
 @click.command()
 @click.argument("file", required=False, type=click.Path(allow_dash=True))
 @click.option(
-    "--status", type=click.Choice(_STATUSES), help="How it ended, if the text does not say."
+    "--status", type=click.Choice(asking.STATUSES), help="How it ended, if the text does not say."
 )
 @_lane
 @trust_option
 @workspace_option
 @click.pass_context
 def collect(ctx: click.Context, file: str | None, status: Status | None, lane: int) -> None:
-    """Take the chat's result, run the checks, and print the message for the planning chat.
+    """Take the chat's result, run the checks, and print the message for the strategist.
 
     The result is task-result.md, a reply piped in, or FILE; with - you paste it and press Ctrl-D.
-    After a failed check with attempts left, the message is for the executing chat instead.
+    After a failed check with attempts left, the message is for the executor instead.
 
     \b
     Example:
@@ -118,7 +94,7 @@ def collect(ctx: click.Context, file: str | None, status: Status | None, lane: i
             _show_what_waits(ws)
             raise
         report = by_hand.read_reply(
-            ws, lane, pasted if pasted.strip() else None, _ask_status, status
+            ws, lane, pasted if pasted.strip() else None, asking.status, status, warn
         )
         with stopping_on_signals(lambda: None) as signals:
             judgement = by_hand.judge(ws, lane, report, lambda: bool(signals))
@@ -129,12 +105,10 @@ def collect(ctx: click.Context, file: str | None, status: Status | None, lane: i
             ctx.exit(130 if signals else 3)
         say(pastes.after_result(ws, lane, judgement).rstrip())
     if entry.status is None:
-        advice = _("is still open. Paste that into the executing chat. Then: layered collect")
+        advice = _("is still open. Paste that to the executor. Then: layered collect")
     else:
         state = state_text(entry.status, entry.grounds, entry.reason)
-        advice = _(
-            "is {state}. Paste that into the planning chat. Then: layered handoff", state=state
-        )
+        advice = _("is {state}. Paste that to the strategist. Then: layered handoff", state=state)
     say(f"\n{entry.id} {advice}", err=True, bold=True)
     ctx.exit(0 if entry.status == "done" else 1)
 
@@ -142,6 +116,6 @@ def collect(ctx: click.Context, file: str | None, status: Status | None, lane: i
 @click.command()
 @workspace_option
 def brief() -> None:
-    """Print what a fresh planning chat needs to carry on, in under 8,000 characters."""
+    """Print what a fresh strategist needs to carry on, in under 8,000 characters."""
     ws = open_workspace()
     say(pastes.brief(ws).rstrip())

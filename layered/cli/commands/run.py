@@ -1,6 +1,7 @@
 """run, plan, lead and work."""
 
 import dataclasses
+import os
 import shlex
 import signal
 from collections.abc import Callable, Iterator
@@ -256,7 +257,11 @@ def run(
         pull_request.require_forge(ws, warn)  # Now, and not after a night's work.
     # A cluster's troubles are flags, which `Live` shows already.
     make_pool = choose_pool(ws, jobs, cluster, lambda text: None, unattended=unattended)
-    if files:
+    can_plan = ws.settings.agents and goal is None and len(files) == 1 and not tick
+    if can_plan and os.path.isfile(files[0]) and importing.is_unclear(*read_input(files[0])):
+        warn(_("The structure of {name} is unclear, so the planner splits it.", name=files[0]))
+        goal = steering.goal_from_file(ws, read_input(files[0])[0], files[0], "")
+    elif files:
         import_files(ws, files, importing.Options(ticks=tick))
     elif tick:
         raise click.UsageError(_("--tick goes with --file"))

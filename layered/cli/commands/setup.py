@@ -58,7 +58,12 @@ def init(lang: Language | None, fresh: bool) -> None:
             + (_(" To have it, {fix}.", fix=sandbox.fix) if sandbox.fix else "")
         )
     else:
-        say(_("No known agent was found on PATH. Name yours in {settings}", settings=settings))
+        say(
+            _(
+                "No agent is on PATH, so two chats can do the work. To use one, see {settings}",
+                settings=settings,
+            )
+        )
     if made.is_new and (checks := made.ws.settings.checks.always):
         say(
             _(
@@ -82,7 +87,12 @@ def init(lang: Language | None, fresh: bool) -> None:
                 "anything."
             )
         )
-    say(_('Next: layered add "what to do" --check "a command that proves it", then layered run'))
+    if agents:
+        say(
+            _('Next: layered add "what to do" --check "a command that proves it", then layered run')
+        )
+    else:
+        say(_("Next: layered relay, with --inline if the chats cannot write files"))
 
 
 @click.command()

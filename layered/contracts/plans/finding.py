@@ -1,6 +1,7 @@
 """Tells what a file or a reply holds, and has the right reader read it."""
 
 import re
+from collections.abc import Callable
 
 from layered.contracts import vocabulary
 from layered.contracts.encoding import decode
@@ -11,7 +12,9 @@ from layered.contracts.markdown.text import split_lines
 from layered.contracts.models import Task
 from layered.contracts.plans import (
     backlog,
+    bmad,
     checklist,
+    gsd,
     headings,
     json_plans,
     numbered,
@@ -24,22 +27,27 @@ from layered.contracts.plans.tree import tree_of
 from layered.contracts.reader import Parsed
 from layered.contracts.readers.reading import Reading
 from layered.contracts.readers.task import types_in
+from layered.contracts.replies.coverage import left_out, lines_in
 from layered.contracts.replies.documents import Found as Document
 from layered.contracts.replies.documents import Reply, saved_document, titles
-from layered.errors import InvalidError
+from layered.errors import InvalidError, NeedsGuardian
 from layered.messages import _
 
-_READERS = (speckit.read, numbered.read, headings.read, checklist.read, table.read)
+_READERS = (bmad.read, speckit.read, numbered.read, headings.read, checklist.read, table.read)
 _NUMBERED = r"(?:task|任务) ?([\d一二三四五六七八九十]+)"
 _JSON_PLAN = r'"(userStories|tasks)"\s*:\s*\[\s*\{[^{]*"title"'
 _MOST_TASKS = 5000
+Choose = Callable[[list[str]], int | None]
 _BOX = re.compile(r"(?<=[\[［【])\s?[-~/>!?.=]?\s?(?=[\]］】])|☐")
 
 
-def find_tasks(data: bytes, where: str, path: str = "", *, is_reply: bool = False) -> Found:
+def find_tasks(
+    data: bytes, where: str, path: str = "", *, is_reply: bool = False, choose: Choose | None = None
+) -> Found:
     """The tasks in a file. Bare prose is one task, except in a chat's reply.
 
-    Raises on the first task with an error: a plan is taken whole or not at all.
+    Raises on the first task with an error: a plan is taken whole or not at all. Of two candidates
+    for one task, `choose` picks one. Without it, that doubt is raised too.
     """
     try:
         text = decode(data).text
@@ -48,23 +56,36 @@ def find_tasks(data: bytes, where: str, path: str = "", *, is_reply: bool = Fals
     if json_plans.looks_like_json(text):
         return _pieces(json_plans.read(text, where), where, path)
     reply = Reply(text)
-    page = reply.page
-    if backlog.is_backlog(page):
+    if backlog.is_backlog(reply.page):
         return backlog.read(piece_of(data, 1, where))
-    documents = reply.documents("task")
+    if is_reply or reply.documents("task"):
+        reply.require_whole(where)
+    documents = _decided(reply, where, choose) if is_reply else reply.documents("task")
     _require_few(len(documents), where)
+    found = _found_in(reply, documents, data, where, path, is_reply=is_reply)
+    _link_by_number(found, documents)
+    found.was_rendered = reply.was_rendered
+    named = {one.line for one in found.left_out}
+    found.left_out += left_out(text, found.used | named)
+    found.left_out.sort(key=lambda one: one.line)
+    return found
+
+
+def _found_in(
+    reply: Reply, documents: list[Document], data: bytes, where: str, path: str, *, is_reply: bool
+) -> Found:
+    page, text = reply.page, decode(data).text
     state = _state_in(reply, documents[0].line if documents else None)
     is_document = _has_task_fields(page) or any(_is_document(one.text) for one in documents)
-    plan = None if is_document else _plan_in(page, where)
-    if plan and not (state and not documents):
-        found = _pieces(plan, where, path)
-        state = None
-    elif len(documents) == 1 and not is_reply and not state:
+    plan = (not documents and gsd.read(reply.text)) or (
+        None if is_document else _plan_in(page, where)
+    )
+    if plan and not (state and not documents) and not (is_reply and _only_asks(page, plan)):
+        return _pieces(plan, where, path)
+    if len(documents) == 1 and not is_reply and not state:
         found = Found("document", [piece_of(saved_document(data, "task")[0], 1, where)])
     elif documents:
-        found = Found(
-            "document", [piece_of(one.text.encode(), one.line, where) for one in documents]
-        )
+        found = Found("document", [piece_of(d.text.encode(), d.line, where) for d in documents])
     elif is_document or (_has_criteria(page) and not state):
         text = reply.without_closing if is_reply or reply.text.split() != text.split() else ""
         found = Found("document", [piece_of(text.encode() or data, 1, where)])
@@ -72,13 +93,37 @@ def find_tasks(data: bytes, where: str, path: str = "", *, is_reply: bool = Fals
         found = Found("none", [])
     else:
         found = Found("prose", [piece_of(saved_document(data, "task")[0], 1, where)])
-    _link_by_number(found, documents)
     if found.format in ("document", "prose") and not is_document:
         headings = sum(line.kind == "heading" for line in page.lines)
         found.is_unclear = headings > (1 if found.format == "prose" else 5)
-    found.was_rendered = reply.was_rendered
-    found.state = state
+    for piece in found.pieces:
+        found.used |= lines_in(decode(piece.data or b"").text, piece.line)
+    if state:
+        found.state = state.text.encode()
+        found.used |= lines_in(state.text, state.line)
     return found
+
+
+def _only_asks(page: Page, plan: Plan) -> bool:
+    """Whether a reply's boxes only sketch what would follow the answer to its question."""
+    first = min((step.line for step in plan.steps), default=0)
+    above = (line.text for line in page.lines if line.number < first)
+    return plan.format == "checklist" and any(re.search(r"\?(\s|$)|？", text) for text in above)
+
+
+def _decided(reply: Reply, where: str, choose: Choose | None) -> list[Document]:
+    """A reply's tasks without their afterwords, and with one of each set of rivals."""
+    chosen = []
+    for rivals in reply.rivals("task"):
+        if len(rivals) > 1:
+            names = [_("line {line}: {text}", line=one.line, text=one.title) for one in rivals]
+            if not choose or (place := choose(names)) is None:
+                problem = _("it is not clear which task is meant: {names}", names="; ".join(names))
+                fix = _("ask the chat to send only the one that holds, or copy only that one")
+                raise NeedsGuardian(problem, fix=fix, where=f"{where}:{rivals[1].line}")
+            rivals = [rivals[place]]
+        chosen.append(rivals[0].without_afterword())
+    return chosen
 
 
 def _pieces(plan: Plan, where: str, path: str) -> Found:
@@ -149,19 +194,21 @@ def _plan_in(page: Page, where: str) -> Plan | None:
             return plan
     for start, body in fences(page)[:3]:
         if json_plans.looks_like_json(body) and re.search(_JSON_PLAN, body):
-            return json_plans.read("\n" * (start - 1) + body, where)
+            plan = json_plans.read("\n" * (start - 1) + body, where)
+            plan.used = lines_in(body, start)
+            return plan
     return None
 
 
-def _state_in(reply: Reply, first_task: int | None) -> bytes | None:
+def _state_in(reply: Reply, first_task: int | None) -> Document | None:
     """A session-state.md in the reply, or the section of goals above its tasks."""
     if found := reply.documents("state"):
-        return found[-1].text.encode()
+        return found[-1]
     above = "\n".join(reply.text.split("\n")[: (first_task or 1) - 1])
     names = [line.name for line in scan(above).lines if line.kind == "heading"]
     is_todays = any(re.search("今日|today|goals|队列|queue", name, re.IGNORECASE) for name in names)
     has_section = any(vocabulary.lookup("sections.state", n) in ("goals", "queue") for n in names)
-    return above.encode() if is_todays and has_section else None
+    return Document("state", 1, above, False) if is_todays and has_section else None
 
 
 def ticked(data: bytes, key: str) -> bytes | None:

@@ -8,8 +8,9 @@ import msgspec
 from msgspec import Struct
 
 from layered.contracts.plans import checks
-from layered.contracts.plans.model import LeftOut, Plan, Step, in_sequence
+from layered.contracts.plans.model import Plan, Step, in_sequence
 from layered.contracts.plans.table import priority_in
+from layered.contracts.replies.coverage import LeftOut
 from layered.errors import InvalidError
 from layered.messages import _
 

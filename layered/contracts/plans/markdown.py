@@ -3,8 +3,9 @@
 import re
 
 from layered.contracts.plans import checks
-from layered.contracts.plans.model import LeftOut, Plan, Step
+from layered.contracts.plans.model import Plan, Step
 from layered.contracts.plans.tree import Node, text_of
+from layered.contracts.replies.coverage import LeftOut
 from layered.messages import _
 
 TASK_NUMBER = r"T\d{2,4}"  # As spec-kit writes it: T001.
@@ -85,6 +86,10 @@ def plan_around(root: Node, format_name: str, steps: list[Step], units: list[Nod
     inner = [one.number for one in groups if one.number < first and one.level != 1]
     end = min(inner, default=first)
     plan.header = text_of(x for x in root.below if x.number < end and x.number not in used)
+    said = [line for group in groups for line in [*group.own, *group.lead()[:40]]]
+    plan.used = (
+        used | {line.number for line in said} | {x.number for x in root.below if x.number < end}
+    )
     return plan
 
 

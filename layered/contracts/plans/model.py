@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from layered.contracts.models import Criterion, Priority
+from layered.contracts.replies.coverage import LeftOut
 
 
 @dataclass(slots=True, eq=False)
@@ -21,13 +22,6 @@ class Step:
     boxes: list[int] = field(default_factory=list)  # The lines to tick when it is done.
 
 
-@dataclass(frozen=True, slots=True)
-class LeftOut:
-    line: int
-    text: str
-    why: str
-
-
 @dataclass(slots=True)
 class Plan:
     format: str
@@ -36,6 +30,7 @@ class Plan:
     for_each: list[Criterion] = field(default_factory=list)  # These hold after every step,
     at_the_end: list[Criterion] = field(default_factory=list)  # and these after the last.
     left_out: list[LeftOut] = field(default_factory=list)
+    used: set[int] = field(default_factory=set)  # The lines that it was read from.
     done_mark: tuple[str, str] | None = None  # Without boxes: a pattern, and what replaces it.
 
 

@@ -10,8 +10,9 @@ from layered.contracts import vocabulary
 from layered.contracts.markdown.text import clip, shorten
 from layered.contracts.models import Criterion, Diagnostic, Input, Language, Task, TaskOptions
 from layered.contracts.phrases import phrase
-from layered.contracts.plans.model import LeftOut, Plan, Step
+from layered.contracts.plans.model import Plan, Step
 from layered.contracts.reader import Parsed, parse_task
+from layered.contracts.replies.coverage import LeftOut
 from layered.errors import InvalidError
 from layered.messages import _
 
@@ -68,6 +69,7 @@ class Found:
     pieces: list[Piece]
     finished: int = 0
     left_out: list[LeftOut] = field(default_factory=list)
+    used: set[int] = field(default_factory=set)  # The lines that it was read from.
     is_unclear: bool = False
     was_rendered: bool = False
     state: bytes | None = None  # Goals and queue lines that came with the tasks.
@@ -124,7 +126,7 @@ def pieces_of(plan: Plan, where: str, path: str) -> Found:
             {one.text: one for one in piece.task.criteria if one.text}.values()
         )
     finished = len(plan.steps) - len(found)
-    return Found(plan.format, found, finished, plan.left_out)
+    return Found(plan.format, found, finished, plan.left_out, plan.used)
 
 
 def _task(plan: Plan, step: Step, path: str, language: Language) -> Task:

@@ -31,20 +31,23 @@ def priority_in(text: str) -> Priority | None:
 
 def read(root: Node) -> Plan | None:
     steps: dict[str, Step] = {}
+    used: set[int] = set()
     for table in read_tables(root.below):
         keys = list(map(_column, table.header))
         if "title" not in keys or not {"criteria", "priority", "after"} & set(keys):
             continue
+        used.add(table.lines[0].number)
         for line, cells in table.rows:
             row = {key: value(cell) for key, cell in zip(keys, cells, strict=False)}
             if row.get("title"):
+                used.add(line.number)
                 label = row.get("id", "").strip("*` ") or str(len(steps) + 1)
                 step = _step(row, line.number, steps)
                 others = zip(keys, table.header, cells, strict=False)
                 notes = [f"{name}: {cell}" for key, name, cell in others if key not in _READ]
                 step.goal = "\n".join([step.goal, *notes]).strip()
                 steps[label if label not in steps else f"{label}@{line.number}"] = step
-    return Plan("table", list(steps.values())) if steps else None
+    return Plan("table", list(steps.values()), used=used) if steps else None
 
 
 def _step(row: dict[str | None, str], line: int, earlier: dict[str, Step]) -> Step:

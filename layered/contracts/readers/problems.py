@@ -42,7 +42,7 @@ def listed_problems(reading: Reading) -> list[Problem]:
             outer = item.indent if item.listed else None
             found.append(_problem(text, reading))
             found[-1].severity = found[-1].severity or severity
-    return found
+    return [one for one in found if not vocabulary.is_no_problem(one.problem)]
 
 
 def _under_headings(reading: Reading, lines: list[Line]) -> list[Problem]:

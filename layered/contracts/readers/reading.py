@@ -273,7 +273,7 @@ class Reading:
                         row[column] = cell
                     elif cell and name != "#":
                         others.append(f"{name}: {cell}")
-                if vocabulary.is_nothing(row.get("problem", "")) and key == "problems":
+                if key == "problems" and vocabulary.is_no_problem(row.get("problem", "")):
                     continue
                 if others:
                     row[names[-1]] = "; ".join(filter(None, [row.get(names[-1]), *others]))

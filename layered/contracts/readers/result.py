@@ -154,6 +154,9 @@ def read_status(text: str) -> tuple[Status | None, str]:
     """Return the status that `text` states, or None and the reason why it states none."""
     text = unicodedata.normalize("NFKC", text).strip()
     named = statuses_in(text)
+    lead = statuses_in(_ASIDE.split(text)[0])
+    if len(lead) == 1 and "done" not in lead:  # An aside may then say how each part went.
+        named = lead
     if len(named) > 1:
         unfilled = "|" in text or "/" in text
         problem = (

@@ -37,6 +37,7 @@ _NOTE = re.compile(r"\s[—–-]{1,2}\s|——|—|[:：]\s|：|\s?(?=[（(])")
 _NOTE_START = re.compile(r"(?:——|--|[—–:：-])")
 _CHOICE = re.compile(r"[|｜/]")
 T = TypeVar("T", bound=str)
+_MISTYPED = re.compile(r"[`·][￥¥$] ?([A-Za-z./][^`·]*)[`·]|[￥¥] ?([a-z./][^`·]*)$")
 
 
 def read_task(reading: Reading) -> Task:
@@ -260,6 +261,14 @@ def _warn_of_stray_commands(reading: Reading, criteria: list[Line]) -> None:
                 code="command_not_run",
             )
     for line in criteria:
+        if mistyped := not commands_in(line.text) and _MISTYPED.search(line.text):
+            meant = code(f"$ {(mistyped[1] or mistyped[2]).strip()}")
+            message = _(
+                "an input method has typed ￥ for $, or · for a backtick, so this is not run"
+            )
+            fix = _("write {meant}", meant=meant)
+            edit = mistyped[0], meant
+            reading.say(line.number, "warning", message, fix, edit, code="command_not_run")
         if line.kind == "code" and line.text.lstrip().startswith("$ "):
             fix = _("write it as a criterion: - [ ] {text}", text=code(line.text.strip()))
             reading.say(

@@ -52,3 +52,8 @@ def closing_start(lines: list[Line]) -> int | None:
 
 def is_offer(text: str) -> bool:
     return bool(_CLOSING.search(text[:400]))
+
+
+def is_in_a_block(text: str) -> bool:
+    """Whether a line is indented, or begins an item or a table's row."""
+    return bool(_IN_A_BLOCK.match(text))

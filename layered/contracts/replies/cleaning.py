@@ -12,7 +12,7 @@ _BUTTON_LINE = re.compile(
     rf"(?:(?:markdown|md|text|bash|shell|sh)\s*)?(?:(?:{_BUTTONS})\s*){{1,3}}", re.I
 )
 _CERTAIN_BUTTON = re.compile(r"copy|复制", re.IGNORECASE)
-_LANGUAGE_LABEL = re.compile(r"markdown|md|text|plaintext|bash|shell|sh", re.IGNORECASE)
+_LANGUAGE_LABEL = re.compile(r"markdown|md|text|plaintext|bash|shell|sh|table|表格", re.IGNORECASE)
 _WINDOW_LINE = re.compile(
     r"(?:ChatGPT|Claude|Gemini|DeepSeek|Kimi) ?(?:said|说)[:：]|Thought for [\w ]{1,30}"
     r"|已(?:深度)?思考[（( ].{0,20}|Use code with caution\.?|Export to Sheets|导出到 Google 表格"
@@ -25,6 +25,12 @@ def cleaned(text: str) -> str:
     """`text` without thoughts and a window's labels, and with nested fences that pair up."""
     lines = [line.rstrip("\r\n") for line in split_lines(text.removeprefix("\ufeff"))]
     return "\n".join(_with_nested_fences(_without_labels(_without_thoughts(lines))))
+
+
+def with_code_intact(text: str) -> str:
+    """Like `cleaned`, but labels stay, since a line of code may look like one."""
+    lines = [line.rstrip("\r\n") for line in split_lines(text.removeprefix("\ufeff"))]
+    return "\n".join(_with_nested_fences(_without_thoughts(lines)))
 
 
 def _without_thoughts(lines: list[str]) -> list[str]:

@@ -1,17 +1,20 @@
 """The titled documents in a reply's text or fences, each without the chat around it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import cast
 
 from layered.contracts.encoding import decode
 from layered.contracts.markdown.blocks import Line
-from layered.contracts.markdown.outline import Page, fences, scan, split_title
-from layered.contracts.models import Kind
+from layered.contracts.markdown.inline import read_items
+from layered.contracts.markdown.outline import Page, fences, outline, scan, split_title
+from layered.contracts.models import Kind, commands_in
 from layered.contracts.replies import chatter, rendered
 from layered.contracts.replies.cleaning import cleaned
 from layered.errors import InvalidError
+from layered.messages import _
 
 _FRONT_LINE = re.compile(r"[\w-]+\s?[:：]|\s+\S|- ")
 _BOLD_LINE = re.compile(r"\W{0,3}\*\*([^*]{3,200})\*\*\s*")
@@ -29,6 +32,39 @@ class Found:
     def in_place(self) -> str:
         """The text below as many blank lines as make its lines' numbers those of the reply."""
         return "\n" * (self.line - 1) + self.text
+
+    @property
+    def title(self) -> str:
+        return next((line.name for line, __ in titles(scan(self.text))), "")
+
+    def until(self, line: int) -> "Found":
+        """The document as far as the line before its own `line`."""
+        return replace(self, text="\n".join(self.text.split("\n")[: line - 1]).rstrip() + "\n")
+
+    def without_afterword(self) -> "Found":
+        """A chat may go on below an unfenced task, which ends with its last criterion."""
+        page = scan(self.text)
+        sections = [section for section in outline(page, "task").sections if section.key]
+        if self.is_fenced or not sections or sections[-1].key != "criteria":
+            return self
+        items = [item for item in read_items(sections[-1].lines) if item.listed]
+        boxes = [item for item in items if item.checked is not None or commands_in(item.raw)]
+        last = max((line.number for item in boxes or items[:1] for line in item.lines), default=0)
+        below = [line for line in page.lines if last and line.number > last]
+        ends = (
+            line.number
+            for above, line in pairwise([page.lines[0], *below])
+            if line.kind == "rule"
+            or (line.kind == "heading" and line.level > 2)
+            or (
+                above.kind == "blank"
+                and line.kind == "text"
+                and not chatter.is_in_a_block(line.text)
+            )
+        )
+        end = next(ends, None)
+        is_safe = end and not any(commands_in(x.text) for x in below if x.number >= end)
+        return self.until(end) if end and is_safe else self
 
 
 class Reply:
@@ -50,6 +86,36 @@ class Reply:
 
     def documents(self, kind: Kind) -> list[Found]:
         return [found for found in self._found if found.kind == kind]
+
+    def rivals(self, kind: Kind) -> list[list[Found]]:
+        """The documents, with those together that may be versions of each other.
+
+        Those have one title, or one of them stands in a fence below the other.
+        """
+        groups: dict[str, list[Found]] = {}
+        for one in self.documents(kind):
+            inner = [
+                (start, Found(kind, one.line + start + found.line - 2, found.text, True))
+                for start, body in ([] if one.is_fenced else fences(scan(one.text)))
+                for found in _documents(body, scan(body), _DEEPEST)
+                if found.kind == kind
+            ]
+            versions = [one.until(inner[0][0] - 1) if inner else one, *(pair[1] for pair in inner)]
+            name = re.sub(r"\s*[(（].*", "", one.title) or str(one.line)
+            groups.setdefault(name, []).extend(versions)
+        return list(groups.values())
+
+    def require_whole(self, where: str) -> None:
+        if line := self.cut_off_at:
+            problem = _("the reply is cut off: this code fence is never closed")
+            fix = _("have the chat go on or send it again, and copy all of it")
+            raise InvalidError(problem, fix=fix, where=f"{where}:{line}")
+
+    @property
+    def cut_off_at(self) -> int:
+        """The line of a fence that is never closed, or 0."""
+        closers = (one for one in self.page.diagnostics if one.edits and one.edits[0][0] == "")
+        return next((one.line for one in closers if one.edits[0][1][0] in "`~"), 0)
 
     @property
     def without_closing(self) -> str:
@@ -93,10 +159,10 @@ def titles(page: Page) -> list[tuple[Line, Kind]]:
 def _documents(text: str, page: Page, depth: int) -> list[Found]:
     texts = text.split("\n")[: page.lines[-1].number if page.lines else 0]
     titled = titles(page)
-    starts = [_with_front_matter(texts, line.number - 1) for line, _ in titled]
+    starts = [_with_front_matter(texts, line.number - 1) for line, __ in titled]
     found = [
         Found(kind, start + 1, _without_closing("\n".join(texts[start:end])), page.start > 0)
-        for (_, kind), start, end in zip(titled, starts, [*starts[1:], len(texts)], strict=False)
+        for (__, kind), start, end in zip(titled, starts, [*starts[1:], len(texts)], strict=False)
     ]
     # A fence below a title is part of that document.
     above = [one for one in fences(page) if not starts or one[0] <= starts[0]]

@@ -2,14 +2,28 @@
 
 import re
 
+from layered.contracts.markdown.blocks import Line
 from layered.contracts.markdown.outline import fences, outline, scan
-from layered.contracts.models import Diagnostic, Result
+from layered.contracts.markdown.text import mask_spans, shorten
+from layered.contracts.models import Diagnostic, ExtraSection, Result
+from layered.contracts.phrases import phrase
 from layered.contracts.reader import Parsed, parse_result
 from layered.contracts.readers.result import REFUSAL
+from layered.contracts.replies.chatter import is_offer
+from layered.contracts.replies.coverage import LeftOut, left_out, lines_in
 from layered.contracts.replies.documents import Found, Reply
 from layered.messages import _
 
 _MOST_REPORTS = 6
+_CORRECTS = re.compile(
+    r"^\W*(correction\b|更正|纠正)|(status|状态)\W*(should|is really|is actually|应|改为|其实)",
+    re.IGNORECASE,
+)
+_FALLS_SHORT = re.compile(
+    r"❌|\b(partial(ly)?|not (really |fully |quite )?(done|finished|complete)|still fail\w*)\b"
+    r"|^\W*(wait|actually)\b|部分完成|[未没]有?(完成|做完)|仍然?失败|^\W*(等等|等一下|其实)",
+    re.IGNORECASE,
+)
 _DECLINES = re.compile(
     r"\b(sorry|apologi[sz]e)\b"
     r"|\bi (can ?not|can['’]t|do not|don['’]t|couldn['’]t|am unable|['’]m unable)"
@@ -20,8 +34,38 @@ _DECLINES = re.compile(
 
 
 def find_report(text: str, task_id: str) -> Parsed[Result]:
-    """Parse a reply's report. One with a title counts before a status line around it."""
+    return read_reply(text, task_id)[0]
+
+
+def read_reply(text: str, task_id: str) -> tuple[Parsed[Result], list[LeftOut]]:
+    """A reply's report, and all else in it. A status that later text contradicts is none."""
     reply = Reply(text)
+    parsed, used = _report_in(reply, task_id)
+    report = parsed.document
+    lines = reply.text.split("\n")
+    after = "\n".join(lines[max(used, default=len(lines)) :]).strip("`~-\n ")
+    if after and not (is_offer(after) and "\n" not in after and len(after) < 120):
+        report.extra.sections.append(ExtraSection(phrase("afterword", report.language), after))
+    if report.status == "done" and (line := _contradiction(reply, used)):
+        report.status = None
+        message = _("the report says done, but this says: {text}", text=shorten(line.text, 200))
+        fix = _("keep the one that is true")
+        parsed.diagnostics.append(Diagnostic(line.number, "error", message, fix))
+    return parsed, left_out(text, used)
+
+
+def _contradiction(reply: Reply, used: set[int]) -> Line | None:
+    """A line that takes a `done` back: a correction in the report, or a worse status below it."""
+    first, last = min(used, default=0), max(used, default=0)
+    for line in reply.page.lines:
+        said = mask_spans(line.text[:1000]) if line.kind == "text" and line.number > first else ""
+        if _CORRECTS.search(said) or (line.number > last and _FALLS_SHORT.search(said)):
+            return line
+    return None
+
+
+def _report_in(reply: Reply, task_id: str) -> tuple[Parsed[Result], set[int]]:
+    """The report and its lines. One with a title counts before a status line around it."""
     found = reply.documents("result")[-_MOST_REPORTS:]
     titled = [(one, parse_result(one.in_place)) for one in found if not _is_quoted(reply, one)]
     stated = [(one, parsed) for one, parsed in titled if parsed.document.status]
@@ -30,7 +74,8 @@ def find_report(text: str, task_id: str) -> Parsed[Result]:
         whole = parse_result(reply.without_closing)
         # A report for another task, or one with a mistake, is the real cause of having none.
         others = [parsed for _one, parsed in stated or titled]
-        return others[-1] if others and whole.document.status is None else whole
+        chosen = others[-1] if others and whole.document.status is None else whole
+        return chosen, lines_in(reply.without_closing)
     (first, earlier), (last, parsed) = ours[0], ours[-1]
     if len({one.document.status for _one, one in ours}) > 1:
         message = _(
@@ -43,9 +88,12 @@ def find_report(text: str, task_id: str) -> Parsed[Result]:
         parsed.diagnostics.append(
             Diagnostic(last.line, "error", message, _("keep the one that is true"))
         )
+    used = lines_in(last.in_place)
     if not parsed.document.summary:
-        parsed.document.summary = "\n".join(reply.text.split("\n")[: last.line - 1]).strip("`\n ")
-    return parsed
+        above = "\n".join(reply.text.split("\n")[: last.line - 1])
+        parsed.document.summary = above.strip("`\n ")
+        used |= lines_in(above)
+    return parsed, used
 
 
 def _is_quoted(reply: Reply, found: Found) -> bool:

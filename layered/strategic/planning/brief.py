@@ -49,7 +49,8 @@ def brief(
         rows = item.result.problems
         if item.entry.id in named:
             rows = rows[1:]  # The first problem is listed already, as the task's output.
-        problems += [(item.entry.id, row.problem) for row in rows[:2]]
+        most = 5 if item.entry.id in named else 2
+        problems += [(item.entry.id, row.in_full) for row in rows[:most]]
     text = ""
     for most in range(_MOST, 0, -1):
         text = ws.templates.render(

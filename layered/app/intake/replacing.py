@@ -1,0 +1,26 @@
+"""A task that is sent again under its ID takes the place of the one that is not done."""
+
+from layered.app.guardian import decide
+from layered.app.workspace import require_guardian
+from layered.messages import _
+from layered.state.entries import Entry
+from layered.store import records, verdicts
+from layered.store.records import NewTask
+from layered.store.workspace import Workspace
+
+
+def can_be_replaced(entry: Entry) -> bool:
+    return entry.phase in ("queued", "dispatched") or entry.status not in (None, "done")
+
+
+def put_in_place(ws: Workspace, new: NewTask) -> None:
+    """Queue the task with its new text. The caller holds the workspace's lock."""
+    require_guardian(_("replace a task"))
+    task_id = new.task.id or ""
+    if ws.entry(task_id).status:
+        decide.reopen(ws, ws.entry(task_id))
+    else:
+        verdicts.cancel(ws, ws.entry(task_id), restart=True)
+    records.take_edit(ws, ws.entry(task_id), new.task, new.data, exposed=True, where=new.where)
+    if not new.needs_approval:
+        ws.control.approve(task_id, new.data, durable=True)
