@@ -7,7 +7,8 @@ import pytest
 
 from tests.support.github import TOKEN, GitHub, comment
 from tests.support.project import DONE
-from tests.support.real_clis import use_new_git
+from tests.support.real_clis import add_programs, use_new_git
+from tests.support.repository import commit_file
 
 
 @pytest.fixture
@@ -33,7 +34,10 @@ def test_a_draft_is_opened_once_after_a_limit_an_outage_and_a_rejected_push(
     project, github, tmp_path
 ):
     text = project("pr", "--dry-run").stdout
-    assert ("## Only claimed" in text, "fails without the change" in text) == (True, True)
+    assert ("Only claimed: It reads well" in text, "fails without the change" in text) == (
+        True,
+        True,
+    )
     assert "@all" not in text
 
     spent = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": str(int(time.time()) + 3600)}
@@ -111,3 +115,68 @@ def test_a_reader_cannot_silence_a_comment_and_the_open_network_is_warned_of(pro
     }
     assert "holds text from the forge" in project("pr", "--follow", "--once").stderr
     assert "Rename it" in project.prompts()[-1]
+
+
+def test_a_red_matrix_is_one_task_with_its_log_though_the_checks_api_is_refused(project, github):
+    project("pr")
+    sha = project.git("rev-parse", "night").strip()
+    jobs = [{"id": n, "name": f"test ({n})", "conclusion": "failure"} for n in range(4)]
+    github.refused = {f"/commits/{sha}/check-runs"}
+    github.data |= {
+        "/actions/runs": {"workflow_runs": [{"id": 5, "conclusion": "failure"}]},
+        "/actions/runs/5/jobs": {"jobs": jobs},
+        "/actions/jobs/0/logs": "T1Z KeyError: x\nT2Z ##[error]exit 1\nT3Z Cleaning up\n",
+        "/actions/jobs/1/logs": "",
+    }
+    project("budget", "--tasks", "2")
+    project("pr", "--follow", "--once", code=None)
+    (prompt,) = project.prompts()[1:]
+    assert ("KeyError: x\n##[error]exit 1" in prompt, "Cleaning up" in prompt) == (True, False)
+    assert "test (3)" in prompt
+
+
+def test_a_reply_brings_its_thread_and_settled_comments_are_passed_over(project, github):
+    project("pr")
+    place = {"path": "work.txt", "position": 31, "original_line": 4}
+    github.data |= {
+        "/collaborators/ann/permission": {"permission": "write"},
+        "/pulls/7/comments": [
+            comment(10, "bo", "Use tabs here?", node_id="a", **place),
+            comment(11, "ann", "Yes, do that", node_id="b", in_reply_to_id=10, **place),
+            comment(12, "ann", "Resolved already", node_id="c", **place),
+        ],
+        "/issues/7/comments": [comment(13, "ann", "Hidden", node_id="d")],
+    }
+    github.graph["pullRequest"] = {
+        "comments": {"nodes": [{"id": "d", "isMinimized": True}]},
+        "reviewThreads": {"nodes": [{"isResolved": True, "comments": {"nodes": [{"id": "c"}]}}]},
+    }
+    project("pr", "--follow", "--once")
+    (prompt,) = project.prompts()[1:]
+    assert ("Use tabs here?" in prompt, "`work.txt:4`, a line that has" in prompt) == (True, True)
+
+
+def test_a_fork_is_named_and_lfs_objects_are_uploaded(project, github, tmp_path):
+    add_programs(project, "git-lfs")
+    project.git("lfs", "install", "--local", "--skip-repo")
+    project.git("config", "lfs.url", f"file://{tmp_path}/remote.git")
+    project.git("switch", "-q", "night")
+    commit_file(project, ".gitattributes", "*.bin filter=lfs -text\n")
+    commit_file(project, "a.bin", "large\n")
+    project.git("switch", "-q", "main")
+    parent = {"full_name": "up/notes", "default_branch": "main"}
+    github.data[""] = github.data[""] | {"parent": parent}
+    assert "/up/notes/compare/main...owner:night" in project("pr").stderr
+    stored = (tmp_path / "remote.git/lfs/objects").glob("*/*/*")
+    assert [path.read_text() for path in stored] == ["large\n"]
+
+
+def test_git_sends_one_authorization_header(project, github):
+    project.git(
+        "config",
+        "--remove-section",
+        project.git("config", "--name-only", "--get-regexp", "^url").rpartition(".")[0],
+    )
+    project.git("config", f"http.{github.url}/.extraheader", "AUTHORIZATION: basic b2xk")
+    project("pr", code=1)  # This server has no git behind it.
+    assert [len(sent) for sent in github.authorizations if sent[0].startswith("Basic")] == [1]

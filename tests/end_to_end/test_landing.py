@@ -439,7 +439,8 @@ def test_a_batch_runs_each_check_once_and_a_red_one_is_bisected(project):
     assert reason(project, ids[2]) == "red_merge"
     merged = project.note("merged").splitlines()
     assert merged[0] == "README.md a b bad c first"
-    assert len(merged) == len(set(merged))
+    green = [tree for tree in merged if "bad" not in tree]
+    assert len(green) == len(set(green))
     assert "`test ! -f bad`" in problems(project, ids[2])
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 import pytest
 from playwright.sync_api import expect
@@ -11,7 +12,7 @@ from tests.end_to_end.test_github import github  # noqa: F401
 from tests.end_to_end.test_planning import MET, planner, task
 from tests.support.browser import serious_faults, window
 from tests.support.messy_night import messy_night
-from tests.support.model_server import Say, Shell
+from tests.support.model_server import Fail, Say, Shell
 from tests.support.project import DONE, wait_for
 from tests.support.real_clis import agent_settings
 from tests.support.server import TOKEN
@@ -68,8 +69,10 @@ def test_a_messy_night_is_explained_and_acted_on(project, server, page):
         button(page, f"Show more ({left} lines are folded)").click()
     expect(page.locator(".line").last).to_contain_text("rate 6000")
     page.get_by_role("link", name="Log").click()
+    expect(page.get_by_role("log")).to_contain_text("row 1500")
+    page.get_by_role("log").press("Home")
     expect(page.get_by_role("log")).to_contain_text("coder    row 2", use_inner_text=False)
-    page.get_by_role("log").press("End")
+    button(page, "To the end").click()
     expect(page.get_by_role("log")).to_contain_text(re.compile("lines left out.*row 1500.*Status"))
 
     page.goto(f"{server.url}/#/task/{ids['years']}/attempts")
@@ -209,6 +212,7 @@ def test_typing_outlasts_updates_in_ten_tabs_and_in_chinese(project, server, pag
 
     server.process.kill()
     expect(page.get_by_role("status")).to_have_text("reconnecting")
+    expect(page.locator("h1")).to_contain_text("does not answer")
     server.start()
     expect(page.get_by_role("status")).to_have_text("live")
 
@@ -232,18 +236,26 @@ def test_a_goal_is_started_stopped_by_its_budget_and_taken_further(project, serv
 def test_the_pull_request_is_opened(project, server, page, github):  # noqa: F811
     visit(page, server)
     button(page, "Open the pull request").click()
-    expect(page.get_by_role("dialog")).to_contain_text("## Only claimed")
+    expect(page.get_by_role("dialog")).to_contain_text("Only claimed")
     button(page, "Push").click()
     expect(page.get_by_role("link", name="Pull request")).to_have_attribute(
         "href", re.compile("/pull/7")
     )
 
 
-def test_a_real_clis_permission_tool_lines_and_cost(project, server, page, model):
-    project.configure(agents={"claude": agent_settings("claude", project.home, model.url)})
-    model.script = [Shell("touch made"), Say("Status: done")]
+def test_a_real_clis_limit_permission_note_tool_lines_and_cost(project, server, page, model):
+    claude = agent_settings("claude", project.home, model.url)
+    claude["env"]["CLAUDE_CODE_OAUTH_TOKEN"] = claude["env"].pop("ANTHROPIC_API_KEY")
+    claude["env"]["CLAUDE_CODE_MAX_RETRIES"] = "0"
+    project.configure(agents={"claude": claude})
+    said = {"status": "rejected", "reset": int(time.time()) + 3600}
+    said["representative-claim"] = "five_hour"
+    limit = {f"anthropic-ratelimit-unified-{name}": str(text) for name, text in said.items()}
+    model.script = [Fail(429, headers=limit), Shell("touch made"), Say("Status: done")]
     name = project.add()
     visit(page, server)
+    expect(page.locator("h1")).to_contain_text("claude rests until")
+    button(page, "Try now").click()
     panel(page, "Under way").get_by_role("link").click()
     expect(panel(page, "Needs you")).to_contain_text("claude wants to run: touch made")
     page.get_by_label("Tell the agent").fill("be brief")
@@ -284,7 +296,7 @@ def test_a_follow_up_takes_a_stalled_discussion_further(project, server, page):
     panel(page, "Discussions").get_by_role("link").click()
     expect(button(page, "2. gRPC")).to_be_visible()
     expect(page.locator("main")).to_contain_text("Agrees with: REST")
-    page.get_by_label("Follow-up").fill("What about caching?")
+    page.get_by_label("A question, a reason or a decision").fill("What about caching?")
     page.keyboard.press("Enter")
     expect(panel(page, "Participants")).to_contain_text("betaanswering")
     (project.notes / "go").touch()
@@ -309,3 +321,58 @@ def test_a_note_whose_task_ends_meanwhile_is_kept_and_presses_no_key(project, se
     button(page, "Send back (1)").click()
     expect(page.get_by_role("dialog")).to_contain_text("Slow")
     expect(page.get_by_label("What should change?")).to_have_value(re.compile("^my note"))
+
+
+def test_each_control_sends_what_it_shows(project, server, page):
+    project.agent(
+        "seq() { echo a; echo b; }; seq > $LAYERED_TASK_ID; touch also; echo Status: done"
+    )
+    project.configure(budget={"usd": 5, "time": "100s"})
+    names = [project.add("A")]
+    for title in "BC":
+        names.append(project.add(title, "--after", names[-1]))
+    project("run"), project("pause")
+    names.append(project.add("D", "--after", names[-1]))
+    project("ask", "**Why?**", "--no-wait")
+    visit(page, server)
+
+    page.get_by_text("More", exact=True).click()
+    page.get_by_label("Priority").select_option("P0")
+    page.get_by_label("What to do").fill("Urgent")
+    button(page, "Add").click()
+    expect(page.get_by_label("Priority")).to_have_value("P1")
+
+    button(page, "Change the caps").click()
+    page.get_by_role("dialog").get_by_label("Reported cost").fill("")
+    page.get_by_role("dialog").get_by_label("Agent calls").fill("9")
+    button(page, "Save").click()
+    expect(panel(page, "Spend")).to_contain_text("3 / 9")
+    caps = server("/view/home")["budget"]["caps"]
+    assert caps == {"usd": None, "calls": 9, "tasks": None, "time": 100}
+
+    expect(page.locator(".request strong")).to_have_text("Why?")
+    page.get_by_label("Your reply").press("Enter")
+    expect(page.locator("#notice")).to_be_visible()
+    page.keyboard.type("one"), page.keyboard.press("Shift+Enter"), page.keyboard.type("two")
+    button(page, "reply").click()
+    assert wait_for(lambda: project.journal("answered"))[0]["text"] == "one\ntwo"
+    expect(page.locator("#notice")).to_be_hidden()
+
+    page.goto(f"{server.url}/#/task/{names[0]}")
+    expect(page.locator("main")).to_contain_text("The run is paused")
+    page.get_by_role("button", name="1", exact=True).click()
+    page.keyboard.press("Shift+Tab"), page.keyboard.press("ArrowDown")
+    expect(page.get_by_role("button", name="2", exact=True)).to_be_focused()
+    page.mouse.click(1, 1), page.keyboard.press("j"), page.keyboard.press("j")
+    expect(page.locator(".file > summary").last).to_be_focused()
+    page.keyboard.press("d")
+    expect(button(page, "Keep")).to_be_focused()
+
+    button(page, "Undo").click()
+    dialog = page.get_by_role("dialog")
+    expect(dialog).to_contain_text("Undoes: BUndoes: CCancels: D")
+    dialog.get_by_label("also", exact=True).check()
+    dialog.get_by_label("Also the tasks").check()
+    button(dialog, "Undo").click()
+    expect(page.locator("#notice")).to_contain_text(f"Cancelled: {names[3]}")
+    assert [(project.root / name).exists() for name in ("also", names[2])] == [True, False]

@@ -78,6 +78,8 @@ def test_review_takes_one_key_for_each_task_and_the_doubtful_come_first(project,
     terminal.press_when_asked("u")
     terminal.wait_for("Why?")
     terminal.press("Enter")
+    terminal.wait_for("any to keep")
+    terminal.press("Enter")
     terminal.wait_for("Third")
     terminal.press_when_asked("r")
     terminal.wait_for("What should")

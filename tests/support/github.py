@@ -19,17 +19,22 @@ class Handler(BaseHTTPRequestHandler):
         url = urlsplit(self.path)
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
         path = url.path.removeprefix(ROOT)
+        self.server.authorizations.append(self.headers.get_all("Authorization"))
         if self.headers.get("Authorization") != f"token {TOKEN}":
             status, data, headers = 401, {"message": "Bad credentials"}, {}
         elif self.server.failures:
             status, data, headers = self.server.failures.pop(0)
+        elif path in self.server.refused:
+            status, data, headers = 403, {"message": "Resource not accessible"}, {}
+        elif path == "/api/graphql":
+            status, data, headers = 200, {"data": {"repository": self.server.graph}}, {}
         elif self.command == "GET":
             status, data, headers = self.server.read(
                 path, int(parse_qs(url.query).get("page", [1])[0])
             )
         else:
             status, data, headers = *self.server.write(self.command, path, body), {}
-        encoded = json.dumps(data).encode()
+        encoded = (data if isinstance(data, str) else json.dumps(data)).encode()
         self.send_response(status)
         for name, value in (headers | {"Content-Length": str(len(encoded))}).items():
             self.send_header(name, value)
@@ -45,8 +50,10 @@ class GitHub(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.failures, self.writes = [], []
+        self.failures, self.writes, self.authorizations = [], [], []
         self.has_drafts = True
+        self.refused = set()  # The paths that the token may not use.
+        self.graph = {"pullRequest": {}}
         self.data = {"": REPOSITORY, "/api/v3/user": {"login": "owner"}}
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 

@@ -93,7 +93,7 @@ def _put_back(top: Path, tree_now: str, name: str, lost: str, left: str) -> str:
             _write(top, name, now, "")
             return _("deleted {name} again", name=name)
         return _("left {name}: you had deleted it, and it has been edited since", name=name)
-    is_free = not os.path.lexists(top / name) or (now and now in (committed, left))
+    is_free = not os.path.lexists(top / name) or (now and now == (committed or left))
     if is_free:
         _write(top, name, now, lost)
         return _("restored {name}", name=name)

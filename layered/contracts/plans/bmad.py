@@ -41,6 +41,7 @@ def read(root: Node) -> Plan | None:
     notes = _section(root, "dev notes")
     for node in units:
         step = markdown.step_of(node, _CITED.sub("", node.plain).strip())
+        step.goal = text_of(node.below)
         cited = _cited_by(node, len(criteria))
         step.criteria += [criteria[place] for place in cited]
         step.background = text_of(notes.below) if notes else ""
