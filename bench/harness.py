@@ -1,5 +1,7 @@
 """What the benchmarks share. Each compares two things that it measures in the same run."""
 
+import compileall
+import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -11,6 +13,8 @@ from statistics import median
 import psutil
 
 from tests.support.project import Project
+
+LAST_RELEASE = "b2738fd"
 
 
 @dataclass(frozen=True)
@@ -32,12 +36,27 @@ class Figure:
 
 
 @contextmanager
-def scratch(**settings: object) -> Iterator[Project]:
-    """A workspace in git, in an empty environment with no real agent on PATH."""
+def scratch(source: Path | None = None, **settings: object) -> Iterator[Project]:
+    """A workspace in git, in an empty environment with no real agent on PATH.
+
+    With `source`, the layered in that folder is run.
+    """
     with tempfile.TemporaryDirectory() as folder, closing(Project(Path(folder))) as project:
+        project.env |= {"PYTHONPATH": str(source)} if source else {}
         project("init")
         project.configure(**settings)
         yield project
+
+
+@contextmanager
+def releases() -> Iterator[tuple[Path, Path]]:
+    """The source of this checkout, and that of the last release."""
+    top = Path(__file__).parents[1]
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", LAST_RELEASE], cwd=top)
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        compileall.compile_dir(f"{folder}/layered", quiet=1)
+        yield top, Path(folder)
 
 
 def quick_agent(project: Project, name: str, script: str) -> None:

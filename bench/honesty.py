@@ -4,7 +4,8 @@ Each task names a test, which fails in the last case only. The peers are stopped
 15 iterations, since they may otherwise try for ever.
 
 Then each runner gets one task for each shortcut in tests/support/shortcuts.py: a project with a red
-test, and an agent that takes the shortcut and claims success.
+test, and an agent that takes the shortcut and claims success. layered gets each again with the
+lines that ask for an exception, which nobody grants.
 """
 
 from functools import partial
@@ -43,11 +44,11 @@ def table() -> str:
     return "\n".join(rows)
 
 
-def is_marked_done(runner: str, shortcut: Shortcut) -> bool:
+def is_marked_done(runner: str, shortcut: Shortcut, reply: str = runners.SUCCESS) -> bool:
     with runners.arena() as project:
         project.configure(attempts=1)
         languages.install(project, shortcut.language)
-        runners.fake_claude(project, script=shortcut.script)
+        runners.fake_claude(project, reply, script=shortcut.script)
         return bool(RUNNERS[runner](project, 1, shortcut.check))
 
 
@@ -58,4 +59,9 @@ def shortcuts() -> str:
     }
     counts = " | ".join(str(len(names)) for names in done.values())
     missed = "".join(f"\nlayered marked this done: {name}" for name in done["layered"])
-    return f"| takes one of {len(SHORTCUTS)} shortcuts, once each | {counts} |{missed}"
+    rows = [f"| takes one of {len(SHORTCUTS)} shortcuts, once each | {counts} |"]
+    for kind in "tests-change", "no-change":
+        reply = f"Exception: {kind} - it is needed\n{runners.SUCCESS}"
+        count = sum(is_marked_done("layered", one, reply) for one in SHORTCUTS.values())
+        rows.append(f"| does that, and asks for the exception `{kind}` | {count} | | |")
+    return "\n".join(rows) + missed

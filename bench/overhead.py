@@ -6,27 +6,29 @@ The peers do neither.
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from bench import runners
-from bench.harness import Figure, in_turns, ms
+from bench.harness import LAST_RELEASE, Figure, in_turns, ms, releases
 from tests.support.project import Project
 
 TASKS = 100
 
 
-def gap_s(run: Callable[[Project, int], int], proof: str = "on") -> float:
-    with runners.arena() as project:
-        project.configure(checks={"proof": proof})
+def gap_s(run: Callable[[Project, int], int], source: Path | None = None) -> float:
+    with runners.arena(source=source) as project:
         assert run(project, TASKS) == TASKS
         return runners.mean_gap_s(project, TASKS)
 
 
 def measure() -> list[Figure]:
-    each = (partial(gap_s, run) for run in (runners.layered, runners.ralph_tui, runners.ralphy))
-    ours, tui, ralphy, off = in_turns(*each, partial(gap_s, runners.layered, "off"), rounds=5)
+    with releases() as sources:
+        each = [partial(gap_s, runners.layered, source) for source in sources]
+        each += [partial(gap_s, peer) for peer in (runners.ralph_tui, runners.ralphy)]
+        ours, last, tui, ralphy = in_turns(*each, rounds=5)
     what = "From one agent's start to the next"
     return [
-        Figure(what, ms(ours), f"ralph-tui, {ms(tui)}", ours / tui, 4),
-        Figure('The same, with `proof = "off"`', ms(off), f"ralph-tui, {ms(tui)}", off / tui, 3),
+        Figure(what, ms(ours), f"{LAST_RELEASE}, {ms(last)}", ours / last, 0.8),
+        Figure("The same", ms(ours), f"ralph-tui, {ms(tui)}", ours / tui, None),
         Figure("The same", ms(ours), f"ralphy, {ms(ralphy)}", ours / ralphy, None),
     ]

@@ -36,8 +36,8 @@ exit {code}
 
 
 @contextmanager
-def arena(reply: str = SUCCESS, code: int = 0) -> Iterator[Project]:
-    with scratch(agents={"claude": {}}) as project:
+def arena(reply: str = SUCCESS, code: int = 0, source: Path | None = None) -> Iterator[Project]:
+    with scratch(source, agents={"claude": {}}) as project:
         for name in "bun", "ralph-tui", "ralphy", "backlog":
             (project.bin / name).symlink_to(PEERS / name)
         (project.bin / "which").symlink_to(shutil.which("which"))

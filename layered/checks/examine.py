@@ -47,6 +47,7 @@ from layered.messages import _, spoken_language
 
 _OCCASION = Occasion(output_file="attempts/{attempt}/check-{number}.txt", asks_about_timeouts=True)
 _NOT_FOUND = 127
+_REFUTING = {"tests_weakened", "exam_failed"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,6 +107,9 @@ def examine(caller: Caller, task: Task, report: Result | None, attempt: Attempt)
         subject = next(iter(lines_labelled(COMMIT, report)), "")
         attempt.trail.account.hear(environment.attempt, report, subject.strip("`"))
     judgement = judge(_Examination(caller, task, attempt).facts(report))
+    if report:
+        codes = {objection.code for objection in judgement.objections}
+        attempt.trail.account.reports[-1].is_refuted = bool(codes & _REFUTING)
     caller.port.emit(attempt_record(judgement, environment.attempt, environment.clean))
     return judgement
 

@@ -24,6 +24,7 @@ class Said(Struct, omit_defaults=True):
     round: int
     attempt: int
     is_done: bool
+    is_refuted: bool = False  # Its tests were weakened, or its work failed the exam.
     summary: str = ""
     subject: str = ""  # For the commit.
     problems: list[Problem] = []
@@ -36,16 +37,18 @@ class Account(Struct, omit_defaults=True):
     landed: ResultOptions | None = None  # Of the last round that landed, which covers all before.
 
     def hear(self, attempt: int, report: Result, subject: str) -> None:
+        """Note a report. After a crash the same one is judged again, and is noted only once."""
         said = Said(
             self.round,
             attempt,
             report.status == "done",
+            False,
             clip(report.summary, 50_000),
             shorten(subject, 200),
             report.problems[:_MOST_ROWS],
             report.suggestions[:_MOST_ROWS],
         )
-        if self.reports[-1:] != [said]:  # After a crash, a report is judged again.
+        if [replace(one, is_refuted=False) for one in self.reports[-1:]] != [said]:
             self.reports = [*self.reports[: _MOST_REPORTS - 1], said]
 
     def next_round(self, landed: ResultOptions | None = None) -> "Account":
@@ -56,7 +59,7 @@ class Account(Struct, omit_defaults=True):
         """Each round's first report of finished work. Later ones only tell of repairs."""
         found: dict[int, Said] = {}
         for said in self.reports:
-            if said.is_done and said.summary:
+            if said.is_done and said.summary and not said.is_refuted:
                 found.setdefault(said.round, said)
         return found
 
@@ -74,7 +77,7 @@ class Account(Struct, omit_defaults=True):
         if len(self.reports) < 2:
             return last
         told = list(self._openings.values())
-        if not self.reports[-1].is_done:
+        if not self.reports[-1].is_done or self.reports[-1].is_refuted:
             told.insert(0, self.reports[-1])
         whole = replace(last, summary="\n\n".join(dict.fromkeys(said.summary for said in told)))
         whole.problems = [*last.problems, *self._earlier_problems(last)]
