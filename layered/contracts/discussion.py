@@ -17,6 +17,10 @@ from layered.messages import _
 
 Opinion = Literal["agree", "disagree", "neutral", "alternative"]
 NO_DECISION = "Ended without a decision"
+# A position that goes on in the next line.
+_WRAPPED = re.compile(
+    r"(?im)^(\W{0,6}(?:position|立场)\W{1,6}.{1,400})\n(?=[^:：\n]{1,300}\n\W*(?:opinion|意见))"
+)
 _EMOJI = re.compile("[\u2600-\u27bf\u2b00-\u2bff\U0001f300-\U0001faff\ufe0f\u200d]+ ?")
 OPINIONS: tuple[Opinion, ...] = get_args(Opinion)
 
@@ -95,7 +99,7 @@ def read_opinion(text: str) -> Opinion | None:
 
 def _confidence(text: str) -> float | None:
     match = re.fullmatch(
-        r"(\d{1,3}(?:\.\d{1,6})?|\.\d{1,6}) ?(%|/ ?10|)",
+        r"(?:~|≈|about|around|大?约)? ?(\d{1,3}(?:\.\d{1,6})?|\.\d{1,6}) ?(%|/ ?10|) ?(?:左右)?",
         unicodedata.normalize("NFKC", without_note(text)).strip("*` .。"),
     )
     if not match:
@@ -142,7 +146,8 @@ def without_statements(text: str) -> str:
 
 def read_reply(text: str) -> Stated:
     said: dict[str, list[str]] = {}
-    lines = scan(re.sub(r"(?m)^([^\t\n]+)\t(.*)", r"| \1 | \2 |", cleaned(text))).lines
+    text = _WRAPPED.sub(r"\1 ", cleaned(text))
+    lines = scan(re.sub(r"(?m)^([^\t\n]+)\t(.*)", r"| \1 | \2 |", text)).lines
     on_lines = [found for line in lines for found in _statements(line)]
     if not {key for key, __ in on_lines} - {"changed_by"}:
         on_lines += _in_the_closing_fence(lines)

@@ -336,6 +336,10 @@ _PHRASES: dict[str, tuple[str, str]] = {
         "找出这项 CI 检查失败的原因并修复。",
         "Find out why this check fails in CI, and fix the cause.",
     ),
+    "done_but": (
+        "报告称已完成，但也写着: “{detail}”",
+        "The report says done, and also: “{detail}”",
+    ),
     "afterword": ("报告之后的话", "After the report"),
     "reported_as": ("报告标题", "Reported as"),
     "high": ("高", "high"),

@@ -8,7 +8,7 @@ from tests.support.repository import commit_file, files_on, problems, run_while
 WORKER = r"""
 echo x >> $NOTES/calls
 case $(wc -l < $NOTES/calls) in
-1) echo 'def test_a(): assert 1 + 1 == 2' > test_a.py
+1) echo 'def test_b(): assert 1 + 1 == 2' > test_a.py
    printf 'Status: done\nCommit subject: Drop the old format\n\n## Summary\nWrote the exporter.\n\n'
    printf '## Problems found\n| Problem | Severity | Advice |\n|---|---|---|\n'
    printf '| Old files no longer load | high | Migrate them |\n\n## Next steps\n- Lesson: use tabs\n';;
@@ -48,7 +48,9 @@ def states(project, server, name):
 
 def test_a_retry_a_conflict_a_send_back_an_accept_and_an_undo(project, server):
     commit_file(project, "shared.txt", LINES)
-    commit_file(project, "test_a.py", "def test_a(): assert 1\n")
+    commit_file(
+        project, "test_a.py", "import os\n\n\ndef test_a(): assert not os.path.exists('made')\n"
+    )
     project.agent(WORKER)
     checks = "--check", "test -f made", "--check", "python -m pytest -q -p no:cacheprovider"
     name = project.add("Export", *checks, "--tests", "may-change")
@@ -59,7 +61,7 @@ def test_a_retry_a_conflict_a_send_back_an_accept_and_an_undo(project, server):
         project.git("switch", "-q", "main")
 
     run_while(project, lambda: change_the_branch("one", "uno"), "--branch", "night")
-    server.start()
+    server.start("--branch", "night")
     assert states(project, server, name) == ("done", "layered review")
     assert project.git("log", "-1", "--format=%s", "night") == "Drop the old format\n"
     for view, text in views(project, server, name).items():
@@ -103,7 +105,7 @@ def test_what_an_undo_breaks_stays_red_until_it_is_mended(project):
         assert "broken by an undo" in project(command).stdout
     project.write("1", "")
     project("run")
-    assert "undo" not in project("status").stdout.replace("undone", "")
+    assert "an undo" not in project("status").stdout
 
 
 def test_a_failure_leads_with_its_cause(project):

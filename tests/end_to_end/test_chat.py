@@ -23,13 +23,13 @@ def test_a_task_goes_out_fails_its_check_and_comes_back_done(project, language, 
     project.configure(language=language)
     task = project.add("Write it", "--check", "grep -x 2 n || ! echo found-$(cat n)")
     following = project.add("Next one")
-    assert turn(project) == ("strategist", "layered handoff")
+    assert turn(project) == ("strategist", "layered relay")
 
     message = project("handoff").stdout
     assert "`workspace/current-task.md`" in message
     assert task in project.read("current-task.md")
     assert project("handoff").stdout == message
-    assert turn(project) == ("executor", "layered collect")
+    assert turn(project) == ("executor", "layered relay")
 
     project.write("n", "1\n")
     project.write(RESULT, "Status: ✅ done\n")
@@ -104,7 +104,7 @@ def test_what_the_planning_chat_wrote_is_adopted_first(project):
     project.write(
         "workspace/current-task.md", "# Task: In full\nID: T-7\n## Criteria\n- [ ] `$ true`\n"
     )
-    assert turn(project) == ("strategist", "layered handoff")
+    assert turn(project) == ("strategist", "layered relay")
     project.write(RESULT, "ID: T-7\nStatus: done\n")
 
     project("collect")

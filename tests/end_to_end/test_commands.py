@@ -59,7 +59,7 @@ def test_a_copied_workspace_reads_at_once_and_runs_once_trusted(project, tmp_pat
 
 
 def test_doctor_says_what_is_missing(project):
-    assert "no agent is set up" in project("doctor", code=1).stdout
+    assert "no agent is set up" in project("doctor").stdout
     project.configure(agent="codex")
     assert "npm install -g @openai/codex" in project("doctor", code=1).stdout
     project.configure(attempts=0)

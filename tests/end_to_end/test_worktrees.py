@@ -72,7 +72,7 @@ def test_two_tasks_that_pass_alone_and_fail_together_do_not_both_land(project):
     assert not (project.root / "b").exists()
     result = project.result(b)
     assert (result["status"], result["options"]["reason"]) == ("partial", "red_merge")
-    assert f"layered/{b}" in result["problems"][0]["problem"]
+    assert f"layered/{b}" in result["problems"][1]["problem"]
     assert f"kept layered/{b}" in project("clean").stdout
     assert "landed as" in project("accept", b).stdout
     assert (project.root / "b").exists()

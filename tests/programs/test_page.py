@@ -47,8 +47,8 @@ def test_a_messy_night_is_explained_and_acted_on(project, server, page):
     visit(page, server)
     expect(page.locator("h1")).to_have_text("Paused.")
     needs, tasks = panel(page, "Needs you"), panel(page, "Tasks")
-    expect(needs.get_by_role("listitem")).to_have_count(7)
-    for reason in "tests were weakened", "network timeout", "only part is done", "It waits for":
+    expect(needs.locator("li.card")).to_have_count(7)
+    for reason in "tests were weakened", "network timeout", "The agent says", "It waits for":
         expect(needs).to_contain_text(reason)
     expect(needs).not_to_contain_text("Speed up")
     expect(panel(page, "Spend")).to_contain_text("2 / 80")

@@ -7,6 +7,7 @@ from layered.checkout.checkout import Checkout, git_top
 from layered.checkout.commits import writing
 from layered.contracts.encoding import decode
 from layered.contracts.replies.changes import FileChange, applied, mistake
+from layered.dispatch import outside, trails
 from layered.errors import InvalidError
 from layered.git import objects
 from layered.git.index import tree_with
@@ -68,7 +69,8 @@ def as_a_diff(ws: Workspace, contents: Contents) -> str:
     return "\n".join(rows)
 
 
-def write(ws: Workspace, contents: Contents) -> None:
+def write(ws: Workspace, task_id: str, contents: Contents) -> None:
+    """Write a change that the guardian has agreed to, which therefore wipes nobody's work."""
     if not (top := git_top(ws.project)):
         problem = _("the project is not in git, so a change could not be taken back")
         raise InvalidError(problem, fix=_("run `git init`"))
@@ -84,5 +86,9 @@ def write(ws: Workspace, contents: Contents) -> None:
             mode = objects.entry_in(top, now, name)[:6] or "100644"
             entries[name] = objects.ABSENT if data is None else objects.store(top, data, mode)
         writing.change_files(top, now, tree_with(top, now, entries))
+        outside.watch_tree(ws, task_id)
+        trail = trails.load(ws, task_id)
+        trail.wiped = {name: lost for name, lost in trail.wiped.items() if name not in entries}
+        trails.save(ws, task_id, trail)
     finally:
         lock.release()

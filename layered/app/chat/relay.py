@@ -199,7 +199,7 @@ class Relay:
             self.guardian.tell(applying.as_a_diff(ws, contents))
             if not self._agrees(_("Apply this change?"), if_nobody_is_there=False):
                 return None
-            applying.write(ws, contents)
+            applying.write(ws, entry.id, contents)
         elif self._lacks_its_code(entry, report):
             return self._send_back(_("the report says done, but the reply holds no change"), [])
         with by_hand.leading(ws, _LANE):
@@ -215,6 +215,8 @@ class Relay:
             )
         for row in report.problems:
             guardian.tell(f"  ! {row.in_full}")
+        for text in report.suggestions:
+            guardian.tell(f"  → {text}")
         return report
 
     def _lacks_its_code(self, entry: Entry, report: Result) -> bool:

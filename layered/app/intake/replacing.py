@@ -4,6 +4,7 @@ from layered.app.guardian import decide
 from layered.app.workspace import require_guardian
 from layered.messages import _
 from layered.state.entries import Entry
+from layered.state.lines import Reordered
 from layered.store import records, verdicts
 from layered.store.records import NewTask
 from layered.store.workspace import Workspace
@@ -22,5 +23,8 @@ def put_in_place(ws: Workspace, new: NewTask) -> None:
     else:
         verdicts.cancel(ws, ws.entry(task_id), restart=True)
     records.take_edit(ws, ws.entry(task_id), new.task, new.data, exposed=True, where=new.where)
+    if ws.entry(task_id).attempt:  # It is to be tried again now, and not after all the others.
+        others = [entry.id for entry in ws.ledger.queue() if entry.id != task_id]
+        ws.record(Reordered([task_id, *others]))
     if not new.needs_approval:
         ws.control.approve(task_id, new.data, durable=True)

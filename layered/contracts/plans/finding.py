@@ -8,7 +8,7 @@ from layered.contracts.encoding import decode
 from layered.contracts.markdown.blocks import Line
 from layered.contracts.markdown.inline import value
 from layered.contracts.markdown.outline import Page, fences, outline, scan
-from layered.contracts.markdown.text import split_lines
+from layered.contracts.markdown.text import shorten, split_lines
 from layered.contracts.models import Task
 from layered.contracts.plans import (
     backlog,
@@ -27,6 +27,7 @@ from layered.contracts.plans.tree import tree_of
 from layered.contracts.reader import Parsed
 from layered.contracts.readers.reading import Reading
 from layered.contracts.readers.task import types_in
+from layered.contracts.replies import chatter
 from layered.contracts.replies.coverage import left_out, lines_in
 from layered.contracts.replies.documents import Found as Document
 from layered.contracts.replies.documents import Reply, saved_document, titles
@@ -68,6 +69,10 @@ def find_tasks(
     named = {one.line for one in found.left_out}
     found.left_out += left_out(text, found.used | named)
     found.left_out.sort(key=lambda one: one.line)
+    if is_reply and found.pieces:
+        starts = [one.line for rivals in reply.rivals("task") for one in rivals]
+        starts += [piece.line for piece in found.pieces]
+        _require_no_correction(found, max(starts), where)
     return found
 
 
@@ -102,6 +107,15 @@ def _found_in(
         found.state = state.text.encode()
         found.used |= lines_in(state.text, state.line)
     return found
+
+
+def _require_no_correction(found: Found, last: int, where: str) -> None:
+    """Words that correct the last task cannot be applied to it."""
+    for one in found.left_out:
+        if one.line > last and chatter.corrects(one.text):
+            problem = _("this corrects the task above it: {text}", text=shorten(one.text, 200))
+            fix = _("ask the chat for the corrected task as a whole, or copy only the task")
+            raise NeedsGuardian(problem, fix=fix, where=f"{where}:{one.line}")
 
 
 def _only_asks(page: Page, plan: Plan) -> bool:

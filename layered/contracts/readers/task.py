@@ -226,6 +226,7 @@ def _check_command(reading: Reading, line: int, criterion: Criterion) -> None:
         command = text.lstrip("$＄ ")
         program, __, arguments = command.partition(" ")
         known = program in vocabulary.programs() or program.startswith("./")
+        known = known or bool(quoted and re.match(r"[a-z][\w-]+ (.* )?(--?\w|\w+/\w)", command))
         marked = text[:1] in "$＄" and program.islower()
         if marked or (known and (quoted or arguments.startswith("-"))):
             message = _(
@@ -260,6 +261,7 @@ def _warn_of_stray_commands(reading: Reading, criteria: list[Line]) -> None:
                 _("move it under `## {word}`", word=word),
                 code="command_not_run",
             )
+    starts = {"$", *vocabulary.programs()}
     for line in criteria:
         if mistyped := not commands_in(line.text) and _MISTYPED.search(line.text):
             meant = code(f"$ {(mistyped[1] or mistyped[2]).strip()}")
@@ -269,8 +271,9 @@ def _warn_of_stray_commands(reading: Reading, criteria: list[Line]) -> None:
             fix = _("write {meant}", meant=meant)
             edit = mistyped[0], meant
             reading.say(line.number, "warning", message, fix, edit, code="command_not_run")
-        if line.kind == "code" and line.text.lstrip().startswith("$ "):
-            fix = _("write it as a criterion: - [ ] {text}", text=code(line.text.strip()))
+        if line.kind == "code" and line.text.strip().partition(" ")[0] in starts:
+            command = code(f"$ {line.text.strip().removeprefix('$ ')}")
+            fix = _("write it as a criterion: - [ ] {text}", text=command)
             reading.say(
                 line.number,
                 "warning",

@@ -20,6 +20,16 @@ _CLOSING = re.compile(
     re.IGNORECASE,
 )
 _IN_A_BLOCK = re.compile(r"\s|[-*+] |\||\d+[.、)]")
+_CHOICE = re.compile(
+    r"\b(option|alternative|variant) (b|2)\b|\b(pick|choose) (one|either|between)\b|\bnot both\b"
+    r"|^\W*alternatively\b|方案 ?[B二2]|二选一|选一个|任选",
+    re.IGNORECASE,
+)
+_CORRECTION = re.compile(
+    r"^\W*((one |a )?(small |quick )?correction\b|(wait|actually|oops)\b|scratch that"
+    r"|更正|纠正|不对|等等|等一下)",
+    re.IGNORECASE,
+)
 _MOST_LINES = 20
 
 
@@ -57,3 +67,11 @@ def is_offer(text: str) -> bool:
 def is_in_a_block(text: str) -> bool:
     """Whether a line is indented, or begins an item or a table's row."""
     return bool(_IN_A_BLOCK.match(text))
+
+
+def offers_a_choice(text: str) -> bool:
+    return bool(_CHOICE.search(text[:400]))
+
+
+def corrects(text: str) -> bool:
+    return bool(_CORRECTION.search(text[:400]))

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import cast
 
 from layered.contracts.encoding import decode
@@ -13,6 +12,7 @@ from layered.contracts.markdown.outline import Page, fences, outline, scan, spli
 from layered.contracts.models import Kind, commands_in
 from layered.contracts.replies import chatter, rendered
 from layered.contracts.replies.cleaning import cleaned
+from layered.contracts.replies.coverage import lines_in
 from layered.errors import InvalidError
 from layered.messages import _
 
@@ -53,17 +53,14 @@ class Found:
         below = [line for line in page.lines if last and line.number > last]
         ends = (
             line.number
-            for above, line in pairwise([page.lines[0], *below])
+            for line in below
             if line.kind == "rule"
             or (line.kind == "heading" and line.level > 2)
-            or (
-                above.kind == "blank"
-                and line.kind == "text"
-                and not chatter.is_in_a_block(line.text)
-            )
+            or (line.kind == "text" and not chatter.is_in_a_block(line.text))
         )
         end = next(ends, None)
-        is_safe = end and not any(commands_in(x.text) for x in below if x.number >= end)
+        rest = [line.text for line in below if end and line.number >= end]
+        is_safe = not any(commands_in(text) or text.lstrip().startswith("$ ") for text in rest)
         return self.until(end) if end and is_safe else self
 
 
@@ -90,9 +87,14 @@ class Reply:
     def rivals(self, kind: Kind) -> list[list[Found]]:
         """The documents, with those together that may be versions of each other.
 
-        Those have one title, or one of them stands in a fence below the other.
+        They have one title, or one is fenced below the other, or the reply offers a choice.
         """
         groups: dict[str, list[Found]] = {}
+        inside = {
+            n for one in self.documents(kind) for n in lines_in(one.without_afterword().in_place)
+        }
+        around = (line.text for line in self.page.lines if line.number not in inside)
+        are_options = any(map(chatter.offers_a_choice, around))
         for one in self.documents(kind):
             inner = [
                 (start, Found(kind, one.line + start + found.line - 2, found.text, True))
@@ -102,6 +104,7 @@ class Reply:
             ]
             versions = [one.until(inner[0][0] - 1) if inner else one, *(pair[1] for pair in inner)]
             name = re.sub(r"\s*[(（].*", "", one.title) or str(one.line)
+            name = "" if are_options else name
             groups.setdefault(name, []).extend(versions)
         return list(groups.values())
 

@@ -16,7 +16,7 @@ _LISTS |= {"goals", "queue", "blockers"}
 
 def _section(line: str, kinds: list[str]) -> str | None:
     name = line.strip()
-    if not name or "\t" in name or "*" in name or starts_like_structure(name) or name[-1] in ":：":
+    if not name or "\t" in name or "*" in name or starts_like_structure(name) or name[-1] in ":：>":
         return None
     return next(filter(None, (vocabulary.lookup(f"sections.{kind}", name) for kind in kinds)), None)
 

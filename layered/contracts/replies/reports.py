@@ -5,11 +5,11 @@ import re
 from layered.contracts.markdown.blocks import Line
 from layered.contracts.markdown.outline import fences, outline, scan
 from layered.contracts.markdown.text import mask_spans, shorten
-from layered.contracts.models import Diagnostic, ExtraSection, Result
+from layered.contracts.models import Diagnostic, ExtraSection, Problem, Result
 from layered.contracts.phrases import phrase
 from layered.contracts.reader import Parsed, parse_result
 from layered.contracts.readers.result import REFUSAL
-from layered.contracts.replies.chatter import is_offer
+from layered.contracts.replies.chatter import is_in_a_block, is_offer
 from layered.contracts.replies.coverage import LeftOut, left_out, lines_in
 from layered.contracts.replies.documents import Found, Reply
 from layered.messages import _
@@ -20,8 +20,14 @@ _CORRECTS = re.compile(
     re.IGNORECASE,
 )
 _FALLS_SHORT = re.compile(
-    r"❌|\b(partial(ly)?|not (really |fully |quite )?(done|finished|complete)|still fail\w*)\b"
+    r"[❌⚠]|\b(partial(ly)?|not (really |fully |quite )?(done|finished|complete)|still fail\w*)\b"
     r"|^\W*(wait|actually)\b|部分完成|[未没]有?(完成|做完)|仍然?失败|^\W*(等等|等一下|其实)",
+    re.IGNORECASE,
+)
+# In a summary this may be about something else, so it is shown, and the checks decide.
+_ADMITS = re.compile(
+    r"(\bI (could not|couldn['’]t|was unable to) (get|finish|make|fix)\b|\bstill fail(s|ing)?\b"
+    r"|未能(完成|修复|实现)|仍然?(失败|未通过))[^。\n]{0,200}",
     re.IGNORECASE,
 )
 _DECLINES = re.compile(
@@ -51,17 +57,34 @@ def read_reply(text: str, task_id: str) -> tuple[Parsed[Result], list[LeftOut]]:
         message = _("the report says done, but this says: {text}", text=shorten(line.text, 200))
         fix = _("keep the one that is true")
         parsed.diagnostics.append(Diagnostic(line.number, "error", message, fix))
+    elif report.status == "done" and (admitted := _ADMITS.search(report.summary[:20_000])):
+        said = phrase("done_but", report.language, detail=shorten(admitted[0], 300))
+        report.problems.append(Problem(said, phrase("high", report.language)))
     return parsed, left_out(text, used)
 
 
 def _contradiction(reply: Reply, used: set[int]) -> Line | None:
     """A line that takes a `done` back: a correction in the report, or a worse status below it."""
-    first, last = min(used, default=0), max(used, default=0)
+    first, last = min(used, default=0), _end_of_the_form(reply, used)
     for line in reply.page.lines:
         said = mask_spans(line.text[:1000]) if line.kind == "text" and line.number > first else ""
         if _CORRECTS.search(said) or (line.number > last and _FALLS_SHORT.search(said)):
             return line
     return None
+
+
+def _end_of_the_form(reply: Reply, used: set[int]) -> int:
+    """A report's last line, without the paragraphs below its last rule, list or table."""
+    end = max(used, default=0)
+    sections = [one for one in outline(reply.page, "result").sections if one.key]
+    if not sections or end < sections[-1].heading.number:
+        return end
+    lines = [line for line in sections[-1].lines if line.number in used]
+    ends = [line.number for line in lines if line.kind == "rule"]
+    if sections[-1].key not in ("summary", "metadata"):
+        ends += [line.number for line in lines if is_in_a_block(line.text)]
+        ends += [line.number for line in lines[:1]]
+    return max(ends, default=end)
 
 
 def _report_in(reply: Reply, task_id: str) -> tuple[Parsed[Result], set[int]]:

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from layered.agents.caller import Caller
-from layered.agents.progress.board import Board, Model, bar
+from layered.agents.progress.board import Board, Model
 from layered.agents.progress.monitor import Monitor
 from layered.agents.protocol import Failure, Reply, Session
 from layered.checkout.checkout import Checkout
@@ -82,17 +82,10 @@ def test_degraded_level(role, without_backend, without_frontend):
 
 
 @pytest.mark.parametrize(
-    ("statuses", "now", "shown"),
-    [
-        (("running",), 390, "▓▓▓▓▓▓░░░░ 65%"),
-        (("running",), 700, "▓▓▓▓▓▓▓▓▓░ 99%"),
-        (("running", "running"), 60, "░░░░░░░░░░  5%"),
-        (("done", "running"), 300, "▓▓▓▓▓░░░░░ 50%"),
-        (("done", "done"), 1, "▓▓▓▓▓▓▓▓▓▓ 100%"),
-    ],
+    ("statuses", "percent"), [(("running",), 0), (("done", "running"), 50), (("done", "done"), 100)]
 )
-def test_the_bar(statuses, now, shown):
-    assert bar(board(*statuses).percent(now)) == shown
+def test_progress_is_the_share_of_models_that_have_ended(statuses, percent):
+    assert board(*statuses).percent == percent
 
 
 def test_reports_come_at_the_start_and_every_thirty_seconds():
@@ -104,7 +97,7 @@ def test_reports_come_at_the_start_and_every_thirty_seconds():
     assert rig.polls[2].message == (
         "## collab 执行状态\n\n| 模型 | 状态 | 耗时 |\n|------|------|------|\n"
         "| Codex | 🟢 运行中 | 60s |\n| Gemini | 🟢 运行中 | 60s |\n\n"
-        "**当前阶段**：execution\n**进度**：░░░░░░░░░░  5%\n**预计剩余**：约 15 秒"
+        "**当前阶段**：执行\n**预计剩余**：约 15 秒"
     )
     assert "预计剩余" not in rig.polls[3].message + Rig().polls[0].message
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from layered.contracts import discussion
 from layered.contracts.plans.finding import find_tasks
 from layered.contracts.reader import parse_task
 from layered.contracts.replies.changes import applied, split_change
@@ -118,3 +119,43 @@ def test_a_change_goes_by_its_context(reply, old, new):
     else:
         with pytest.raises(InvalidError, match=new):
             apply()
+
+
+TASK = "# Task: {}\n## Completion criteria\n- [ ] `$ true`\n"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"Option A:\n```md\n{TASK.format('a')}```\nOption B:\n```md\n{TASK.format('b')}```\n",
+        f"```md\n{TASK.format('a')}```\nOne correction: run `false` instead.\n",
+    ],
+)
+def test_a_choice_or_a_correction_is_doubt(reply):
+    with pytest.raises(NeedsGuardian):
+        find_tasks(reply.encode(), "r", is_reply=True)
+
+
+@pytest.mark.parametrize(
+    ("end", "status"),
+    [
+        ("## Next steps\n- More\n\nActually, treat this as partial.", None),
+        ("## Next steps\n- More\n\n> ⚠️ No file was really changed.", None),
+        ("\n---\n\nTwo of my tests still fail.", None),
+        ("## Next steps\n- Add partial refunds", "done"),
+        ("\nA partial refund now works too.", "done"),
+    ],
+)
+def test_only_words_below_the_form_take_done_back(end, status):
+    text = f"# Task result: a\nStatus: done\n## Summary\nIt works.\n{end}\n"
+    assert read_reply(text, "T1")[0].document.status == status
+
+
+def test_a_wrapped_position_and_a_rough_confidence():
+    stated = discussion.read_reply("Position: SSE,\nwith polling\nOpinion: agree\nConfidence: ~70%")
+    assert (stated.position, stated.confidence) == ("SSE, with polling", 0.7)
+
+
+def test_a_summary_that_admits_a_failure_is_a_high_problem():
+    text = "Status: done\n\nI could not get the flag to work."
+    assert [row.severity for row in read_reply(text, "T1")[0].document.problems] == ["high"]

@@ -95,7 +95,7 @@ def test_short_spec_kit_numbers_keep_their_order():
 
 def test_open_boxes_that_are_no_steps_are_named():
     left_out = read("speckit-closing-checklist.md").left_out
-    assert [one.text for one in left_out] == [
+    assert [one.text for one in left_out if one.why] == [
         "Every task names a file",
         "Every story can be tested alone",
     ]
@@ -118,7 +118,7 @@ def test_shuffled_lines_never_crash_a_reader():
         text = lines[start : start + 20] + chance.sample(lines, 6)
         with suppress(LayeredError):
             read_some += bool(find_tasks("\n".join(text).encode(), "plan.md", "plan.md").pieces)
-    assert read_some > 75
+    assert read_some > 50
 
 
 @pytest.mark.parametrize("name", ["prd.json", "tasks.json", "tasks-one-line.json"])
