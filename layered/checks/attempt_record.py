@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Struct
 
 from layered.checks.proof.evidence import Compared
+from layered.checks.results import causes
 from layered.checks.verdict import Judgement
-from layered.contracts.phrases import phrase
 from layered.contracts.wire import Artifact
 
 NAME = "verdict.json"
@@ -75,10 +75,7 @@ def attempt_record(judgement: Judgement, attempt: int, clean: Callable[[str], st
     facts = judgement.facts
     record = AttemptRecord(
         judgement.status,
-        [
-            clean(phrase(one.code, facts.task.language, detail=one.detail))
-            for one in judgement.objections
-        ],
+        [clean(one.in_words(facts.task.language)) for one in causes(judgement)],
         [_check_record(facts.compared(command), clean) for command in facts.checks],
     )
     return Artifact(f"attempts/{attempt}/{NAME}", msgspec.json.encode(record).decode())

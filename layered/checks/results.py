@@ -101,7 +101,7 @@ def _unjudged(judgement: Judgement) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _causes(judgement: Judgement) -> list[Objection]:
+def causes(judgement: Judgement) -> list[Objection]:
     """The objections, each led by its cause. A worker who gave up is heard first."""
     facts, language = judgement.facts, judgement.facts.task.language
     report = facts.report or Result()
@@ -128,7 +128,7 @@ def to_result(
     task, language = facts.task, facts.task.language
 
     def problem(objection: Objection, severity: str) -> Problem:
-        text = objection.words or phrase(objection.code, language, detail=objection.detail)
+        text = objection.in_words(language)
         return Problem(
             text, phrase(severity, language), advice(objection.code, language, task.id or "")
         )
@@ -144,7 +144,7 @@ def to_result(
     if task.mode == "checks":
         passed = sum(run.passed for run in facts.checks.values())
         report.summary = phrase("checks_only", language, passed=passed, total=len(facts.checks))
-    problems = [problem(objection, "high") for objection in _causes(judgement)]
+    problems = [problem(objection, "high") for objection in causes(judgement)]
     result = msgspec.structs.replace(report, language=language, title=task.title, id=task.id)
     result.status = judgement.status
     result.verification = judgement.verification

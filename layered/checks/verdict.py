@@ -85,6 +85,9 @@ class Objection:
     detail: str = ""
     words: str = ""  # Its cause, where that says more than the code's own phrase.
 
+    def in_words(self, language: Language) -> str:
+        return self.words or phrase(self.code, language, detail=self.detail)
+
 
 def naming(reason: str, paths: Sequence[str]) -> Objection:
     return Objection(reason, ", ".join(map(code, paths[:20])))

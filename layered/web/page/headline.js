@@ -55,10 +55,7 @@ function actions(home) {
     resume: [t("Resume"), () => post("/resume")],
     retry: [t("Try now"), () => post("/resume")],
     budget: [t("Raise the budget"), () => askForCaps(home.budget)],
-    answer: [
-      t("Needs you: {count}", { count: home.headline.needs_you }),
-      () => document.getElementById("needs-you")?.focus(),
-    ],
+    answer: [t("See what waits"), () => document.getElementById("needs-you")?.focus()],
     merge: [t("Merge it now"), () => post("/merge")],
     review: [reviewing, () => location.assign(taskAddress(home.next_to_review ?? ""))],
     pr: [pullRequest, () => askForPullRequest(pullRequest)],
