@@ -11,7 +11,7 @@ from layered.checkout.tracking.trail import Snapshot, Trail
 from layered.checkout.tracking.work import work_in
 from layered.contracts.wire import Port
 from layered.environment import CommandRun, Environment
-from layered.git import objects
+from layered.git import objects, submodules
 from layered.git.repository import real, storable, top_level
 from layered.sandbox.mounts import Bounds
 from layered.settings.schema import Settings
@@ -130,4 +130,15 @@ class Checkout:
         if not work:
             return []
         theirs = objects.differences(self.top, objects.tree_of(self.top, work.head), work.base.tree)
-        return [name for name in names if real(name) in theirs]
+        inside = submodules.moved(self.top, theirs)
+        return [name for name in names if real(name) in theirs.keys() - inside.keys()]
+
+    def left_in_submodules(self, tracker: ChangeTracker, trail: Trail) -> list[str]:
+        """The submodules in which the task has changed more than its commit holds."""
+        head = objects.tree_of(self.top, objects.resolve(self.top, "HEAD") or "")
+        return [
+            storable(name)
+            for name, entry in tracker.committable(trail).items()
+            if entry.startswith(objects.SUBMODULE)
+            and entry != objects.entry_in(self.top, head, name)
+        ]

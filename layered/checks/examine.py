@@ -248,6 +248,8 @@ class _Examination:
             facts.checks[rejection.command] = rejection
         elif trail.finals != checked:  # A hook has amended the commit.
             self._check(facts)
+        if left := self._attempt.checkout.left_in_submodules(self._tracker, trail):
+            facts.notes.append(naming("in_submodule", left))
         if not trail.watched:
             facts.notes.append(Objection("not_committed"))
 

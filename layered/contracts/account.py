@@ -108,10 +108,14 @@ class Account(Struct, omit_defaults=True):
         """Add what earlier rounds have landed, since the checks compared only this one."""
         if not (earlier := self.landed):
             return
+        has_changed_tests = bool(options.tests_changed)
         stay = [one for one in earlier.remarks if one.file not in options.changed_files]
         options.remarks = [*stay, *options.remarks]
         options.changed_files = sorted({*earlier.changed_files, *options.changed_files})
         options.tests_changed = sorted({*earlier.tests_changed, *options.tests_changed})
+        is_only_unproven = options.proof == "unproven" and not options.proof_reason
+        if earlier.proof == "proven" and is_only_unproven and not has_changed_tests:
+            options.proof = "proven"  # The tests that went green then have passed again.
         options.exception = options.exception or earlier.exception
 
 

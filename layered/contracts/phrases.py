@@ -120,6 +120,10 @@ _PHRASES: dict[str, tuple[str, str]] = {
         "提交中还包含你未提交过的内容，位于: {detail}",
         "The commit also holds lines of yours that were not committed, in: {detail}",
     ),
+    "in_submodule": (
+        "子模块内的改动没有提交: {detail}",
+        "Its changes inside a submodule are not committed: {detail}",
+    ),
     # Why a task is not done, and what to do about it
     "tests_weakened": (
         "检查通过，只是因为这些测试被削弱了: {detail}",
@@ -251,6 +255,10 @@ _PHRASES: dict[str, tuple[str, str]] = {
     "on_branch": (
         "改动保留在分支 {detail} 上，尚未合入",
         "Its work has not landed, and waits on {detail}",
+    ),
+    "earlier_round": (
+        "退回之前的改动已经合入，并且仍然保留",
+        "What it did before it was sent back has landed, and stays",
     ),
     "on_branch.advice": ("运行 layered diff {id} 查看", "See layered diff {id}"),
     "wiped": (

@@ -99,6 +99,11 @@ class Entry(Struct, omit_defaults=True, gc=False):
         return [(before, after) for before, after in pairs if before != after]
 
     @property
+    def has_landed(self) -> bool:
+        """Whether work of some round is on a branch, whatever has become of the last one."""
+        return bool(self.landings) and self.status != "undone"
+
+    @property
     def planning(self) -> bool:
         """Whether the task is in mode `plan` and under way. Such a task holds no lane."""
         return self.phase == "planning"

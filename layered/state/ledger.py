@@ -442,7 +442,7 @@ class Ledger(Struct):
         entry.grounds = Grounds.within(line)
         entry.reason = line.reason
         entry.output = line.output
-        entry.duration_ms = line.duration_ms
+        entry.duration_ms += line.duration_ms
         entry.settled_seq = line.seq
         entry.answers = ()
         entry.answered = False

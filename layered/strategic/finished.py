@@ -27,6 +27,10 @@ class Finished:
         return without_pleas(self.result.summary)
 
     @property
+    def commits(self) -> list[str]:
+        return [after[:10] for _before, after in self.entry.landings]
+
+    @property
     def exam(self) -> str:
         """The exam's headline and its table."""
         heading = phrase("exam", self.result.language)
@@ -38,7 +42,7 @@ class Finished:
         """Why the task is worth a look, beyond what its mark says."""
         entry, options, language = self.entry, self.result.options, self.language
         if entry.status != "done":
-            found = [entry.output]
+            found = [entry.output, phrase("earlier_round", language) if entry.has_landed else ""]
         elif entry.grounds.assurance == "accepted":
             found = [phrase("overruled", language, detail=entry.output)]
         else:

@@ -79,6 +79,8 @@ def _result(job: Job, judgement: Judgement) -> Result:
         where = phrase("on_branch", language, detail=branch)
         fix = advice("on_branch", language, job.assignment.task_id)
         result.problems.append(Problem(where, phrase("high", language), fix))
+    if result.status != "done" and job.trail.account.landed:
+        result.problems.append(Problem(phrase("earlier_round", language), phrase("low", language)))
     models = memo.board.models if memo.board else []
     sessions = {model.name: model.session_id for model in models if model.session_id}
     sessions |= memo.speakers

@@ -3,7 +3,7 @@
 import time
 
 from tests.end_to_end.test_planning import MET, planner, task
-from tests.support.repository import commit_file, files_on, problems, run_while
+from tests.support.repository import SAY_DONE, commit_file, files_on, problems, run_while
 
 WORKER = r"""
 echo x >> $NOTES/calls
@@ -76,6 +76,9 @@ def test_a_retry_a_conflict_a_send_back_an_accept_and_an_undo(project, server):
     assert states(project, server, name) == ("partial", "layered review")
     assert problems(project, name).startswith("The agent says: Renamed the last line.")
     assert "NINE" not in project.git("show", "night:shared.txt")
+    assert "Included only as it was before it was sent back" in project("pr", "--dry-run").stdout
+    assert "sent back has landed" in project("show", name).stdout
+    assert "sent back has landed" in project("report").stdout
     files = server(f"/view/tasks/{name}/diff")["files"]
     assert [file["path"] for file in files] == ["made", "shared.txt", "test_a.py"]
     assert [row[2] for row in files[1]["rows"] if row[0] == "+"] == [1, 9]
@@ -86,18 +89,33 @@ def test_a_retry_a_conflict_a_send_back_an_accept_and_an_undo(project, server):
     assert project.git("log", "-1", "--format=%s", "night") != "Drop the old format\n"
     for view, text in views(project, server, name).items():
         assert ("has not landed" in text, "test_a" in text) == (False, True), view
+    for commit in project.git("rev-list", "night", "--grep", name).split():
+        assert commit[:10] in project("report").stdout
     assert "failed:" not in project("pr", "--dry-run").stdout
 
     project("undo", name)
-    assert states(project, server, name)[0] == "undone"
+    state, step = states(project, server, name)
+    assert (state, step == "layered pr") == ("undone", False)
     assert "made" not in files_on(project, "night")
     assert "Not included: **Export** (undone)" in project("pr", "--dry-run").stdout
+
+
+def test_a_send_back_for_the_docs_keeps_the_proof(project):
+    commit_file(project, "test_a.py", "def test_a():\n    import made\n")
+    project.agent("test -f made.py && echo Docs > docs.md; echo 'A = 1' > made.py" + SAY_DONE)
+    name = project.add("Make it", "--check", "python -B -m pytest -q -p no:cacheprovider")
+    project("run", "--branch", "night")
+    project("redo", name, "document it")
+    project("run", "--branch", "night")
+    assert "docs.md" in files_on(project, "night")
+    shown = project.json("show", name, "--json")
+    assert (shown["assurance"], shown["proof"]) == ("checked", "proven")
 
 
 def test_what_an_undo_breaks_stays_red_until_it_is_mended(project):
     project.agent('touch "$(echo $LAYERED_TASK_ID | tail -c 2)"; echo Status: done')
     first = project.add("First", "--check", "test -f 1")
-    second = project.add("Second", "--check", "test -f 1 -a -f 2", "--after", first)
+    second = project.add("Second", "--check", "test -f 1 -a -f 2", "--after", first[-2:])
     project("run")
     project("keep", second)
     assert project.json("undo", first, "--json")["broken"] == [second]

@@ -147,3 +147,24 @@ def test_a_change_that_is_on_another_branch_is_said_and_can_be_undone_there(line
     lined.git("switch", "-q", "other")
     lined("undo", name)
     assert words(lined) == []
+
+
+def test_an_undo_that_waits_on_the_integration_branch_says_so(lined):
+    name = lined.add("2 apple")
+    lined("run", "--branch", "night")
+    lined.git("merge", "-q", "night")
+    lined.write("lines.txt", (lined.root / "lines.txt").read_text() + "mine\n")
+    said = lined("undo", name)
+    assert "Committed on layered/integration" in said.stdout
+    assert lined.json("status", "--json")["next"] == "git merge layered/integration"
+
+
+def test_an_undo_in_place_says_whether_it_is_committed(lined):
+    lined.configure(commit=True)
+    first, second = lined.add("2 apple"), lined.add("10 pear")
+    lined("run")
+    assert "Committed on main" in lined("undo", second, "--keep", "./pear.txt").stdout
+    lined.write("lines.txt", (lined.root / "lines.txt").read_text() + "mine\n")
+    said = lined("undo", first)
+    assert "Committed" not in said.stdout
+    assert "The undo is uncommitted, since lines.txt" in said.stderr

@@ -106,6 +106,17 @@ def test_an_undo_reaches_into_a_submodule(with_library):
     assert read(project, "lib/README.md") == "hello\nmore\n"
 
 
+def test_a_change_in_a_submodule_that_is_left_out_of_the_commit_is_named(with_library):
+    project = with_library
+    project.configure(commit=True)
+    project.write("lib/notes.txt", "mine\n")
+    project.agent("echo more >> lib/README.md; echo x > a.txt" + SAY_DONE)
+    name = project.add()
+    project("run")
+    assert "inside a submodule are not committed: `lib`" in problems(project, name)
+    assert "lines of yours" not in problems(project, name)
+
+
 def test_a_worktree_has_a_submodules_ignored_files_and_an_edit_of_one_is_named(with_library):
     project = with_library
     project.write("lib/.env", "A=1\n")

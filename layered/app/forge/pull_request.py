@@ -79,7 +79,10 @@ def draft(ws: Workspace, named: str | None = None) -> Proposal:
         ours += [entry for entry in ledger.open.values() if not entry.base]
     done = [finished(ws, entry) for entry in ours if entry.status == "done"]
     short = [
-        e for e in ours if e.status not in ("done", "cancelled") and not is_replaced(ledger, e)
+        entry
+        for entry in ours
+        if entry.status != "done"
+        if entry.has_landed or (entry.status != "cancelled" and not is_replaced(ledger, entry))
     ]
     body = ""
     for most in len(done), 40, 10, 0:

@@ -164,6 +164,8 @@ def note_in_result(ws: Workspace, entry: Entry, key: str, detail: str = "") -> N
         waits = phrase("on_branch", result.language, detail=result.options.branch)
         if key == "accepted":
             result.problems = [row for row in result.problems if row.problem != waits]
+            for row in result.problems:
+                row.advice = "" if entry.id in row.advice else row.advice  # To retry or accept it.
         ws.disk.write(path, render(result, ws.templates).encode(), durable=True)
 
 

@@ -70,7 +70,7 @@ def _restore_wiped(ws: Workspace, entry: Entry) -> Iterator[str]:
         for name, (lost, left) in trail.wiped.items():
             top, inside = submodules.home_of(checkout.top, real(name))
             tree = now if top == checkout.top else snapshotter(top).take(is_noise).tree
-            lines.append(_put_back(top, tree, inside, lost, left))
+            lines.append(_put_back(top, tree, inside, lost, left, shown=name))
         trail.wiped = {}
         trails.save(ws, entry.id, trail)
     finally:
@@ -78,7 +78,7 @@ def _restore_wiped(ws: Workspace, entry: Entry) -> Iterator[str]:
     yield from filter(None, lines)
 
 
-def _put_back(top: Path, tree_now: str, name: str, lost: str, left: str) -> str:
+def _put_back(top: Path, tree_now: str, name: str, lost: str, left: str, *, shown: str) -> str:
     """Bring back the entry `lost`. `left` is what the file held after the wipe."""
     now = objects.entry_in(top, tree_now, name)
     committed = objects.entry_in(
@@ -87,26 +87,26 @@ def _put_back(top: Path, tree_now: str, name: str, lost: str, left: str) -> str:
     if now == lost:
         return ""
     if lost.startswith("unstored"):
-        return _("cannot restore {name}: it was too large for a snapshot", name=name)
+        return _("cannot restore {name}: it was too large for a snapshot", name=shown)
     if not lost:
         if now == left:
             _write(top, name, now, "")
-            return _("deleted {name} again", name=name)
-        return _("left {name}: you had deleted it, and it has been edited since", name=name)
+            return _("deleted {name} again", name=shown)
+        return _("left {name}: you had deleted it, and it has been edited since", name=shown)
     is_free = not os.path.lexists(top / name) or (now and now == (committed or left))
     if is_free:
         _write(top, name, now, lost)
-        return _("restored {name}", name=name)
+        return _("restored {name}", name=shown)
     contents = (objects.content(top, entry) for entry in (now, committed, lost))
     if now and committed and (both := objects.merged(top, *contents)) is not None:
         _write(top, name, now, objects.store(top, both, lost.split()[0]))
-        return _("restored {name}, keeping the edits made since", name=name)
-    beside = f"{name}.restored-{lost[-7:]}"
-    _write(top, beside, "", lost)
+        return _("restored {name}, keeping the edits made since", name=shown)
+    ending = f".restored-{lost[-7:]}"
+    _write(top, name + ending, "", lost)
     return _(
         "restored {name} as {beside}, since it has been edited in the same lines",
-        name=name,
-        beside=beside,
+        name=shown,
+        beside=shown + ending,
     )
 
 

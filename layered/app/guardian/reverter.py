@@ -24,7 +24,7 @@ from layered.dispatch import trails
 from layered.dispatch.port import LanePort
 from layered.environment import Environment
 from layered.errors import InvalidError
-from layered.git import objects, submodules
+from layered.git import branches, objects, submodules
 from layered.git.index import tree_with
 from layered.git.repository import storable
 from layered.messages import _
@@ -50,7 +50,7 @@ class Undoing:
     dependants: list[str]  # Those that were left as they are.
     cancelled: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
-    branches: list[str] = field(default_factory=list)  # Those that get a commit.
+    branches: list[str] = field(default_factory=list)  # Those that got a commit.
     checks: list[CheckAfter] = field(default_factory=list)
     broken: list[str] = field(default_factory=list)  # Done tasks whose own checks fail now.
     notes: list[str] = field(default_factory=list)
@@ -125,7 +125,6 @@ class Reverter:
             if tip.users.checked_out_in:
                 self._hold_the_project()
             self.landings[onto] = tip, tip.commit
-            self.outcome.branches.append(tip.branch or "HEAD")
         tip, head = self.landings[onto]
         tree = self._without(entry, head, entry.landings)
         if tree != objects.tree_of(self.top, head):
@@ -195,14 +194,16 @@ class Reverter:
             self._keep_a_way_back(self.files[0])
             if overwritten := writing.change_files(self.top, *self.files):
                 self._keep_the_users_own(overwritten)
-            if changed and self.ws.settings.commit and uncommitted.keys().isdisjoint(changed):
-                self._commit({name: new for name, (__, new) in changed.items()})
+            if changed and self.ws.settings.commit:
+                self._commit({name: new for name, (__, new) in changed.items()}, uncommitted)
         for tip, head in self.landings.values():
             try:
-                target.advance(self.top, tip, head)
+                integration = target.advance(self.top, tip, head)
             except target.BranchMoved:
                 problem = _("your branch moved meanwhile")
                 raise InvalidError(problem, fix=_("run the same command again")) from None
+            if head != tip.commit:
+                self.outcome.branches.append(integration or tip.branch or "HEAD")
 
     def _keep_a_way_back(self, tree: str) -> None:
         """Let `restore` have the files: the user's edits during a task count as its change."""
@@ -234,12 +235,21 @@ class Reverter:
         )
         self.outcome.notes.append(note)
 
-    def _commit(self, entries: dict[str, str]) -> None:
+    def _commit(self, entries: dict[str, str], uncommitted: Collection[str]) -> None:
+        if edited := [storable(name) for name in entries if name in uncommitted]:
+            note = _(
+                "The undo is uncommitted, since {names} held changes that no commit has.",
+                names=", ".join(edited[:10]),
+            )
+            self.outcome.notes.append(note)
+            return
         environment = self._environment(Checkout(self.ws.project, self.ws.root))
         folder = hooks.hooks_folder(self.top)
         rejection, __ = committing.pre_commit(environment, self.top, folder, entries)
         if rejection or committing.commit_in_place(environment, self.top, entries, self.message)[0]:
             self.outcome.notes.append(_("A hook rejected the commit, so the undo is uncommitted."))
+        else:
+            self.outcome.branches.append(branches.current(self.top) or "HEAD")
 
     def _environment(self, checkout: Checkout) -> Environment:
         port = LanePort(self.ws, None, lambda: False)
@@ -278,8 +288,8 @@ def _refusal(
     ws: Workspace, entry: Entry, names: list[str], reason: str, *, has_dependants: bool
 ) -> InvalidError:
     problem = _(
-        "{id} cannot be undone, and nothing was changed: later work has changed the same "
-        "lines of {names}",
+        "{id} cannot be undone, and nothing was changed: later work, or an edit of yours, has "
+        "changed the same lines of {names}",
         id=entry.id,
         names=", ".join(map(storable, names[:10])),
     )

@@ -5,6 +5,7 @@ then says `undone` before any file changes, with a flag that stays until the cha
 half-way never leaves a ✅ on work that is gone, and the same command finishes the job.
 """
 
+import posixpath
 from collections.abc import Collection
 
 from layered.app.guardian import decide
@@ -69,11 +70,11 @@ def undo(
     entries = sorted(chosen.values(), key=lambda e: -e.settled_seq)
     outcome = Undoing([e.id for e in entries], [] if dependants else [e.id for e in later])
     with Reverter.opened(ws, top, outcome) as reverter:
-        reverter.kept = keep
+        reverter.kept = kept = set(map(posixpath.normpath, keep))
         reverter.work_out(entries, block(reason), has_dependants=bool(outcome.dependants))
         outcome.cancelled = [e.id for e in later if dependants and not e.status]
         outcome.is_in_place = bool(reverter.files)
-        if unknown := set(keep) - reverter.named:
+        if unknown := kept - reverter.named:
             fix = _("name it from the top of the project, as `layered diff {id}` does", id=entry.id)
             raise InvalidError(
                 _("{id} did not change {name}", id=entry.id, name=min(unknown)), fix=fix

@@ -1,4 +1,4 @@
-"""Finished work that waits on an integration branch, since the user's checkout was in the way."""
+"""Finished work that waits on a run's branch, or on an integration branch."""
 
 import shlex
 
@@ -11,9 +11,22 @@ from layered.store.workspace import Workspace
 
 
 def waiting_tip(ws: Workspace) -> target.Tip | None:
-    top = git_top(ws.project)
-    branches = {entry.onto for entry in ws.ledger.last_ended() if entry.landed}
-    return next(filter(None, (target.gathering(top, onto) for onto in branches if top)), None)
+    if not (top := git_top(ws.project)):
+        return None
+    entries = [*ws.ledger.last_ended(), *ws.ledger.open.values()]
+    branches = {entry.onto for entry in entries if entry.landings}
+    tips = (target.gathering(top, target.home_of(top, onto)) for onto in branches)
+    return next(filter(None, tips), None)
+
+
+def has_work_to_propose(ws: Workspace) -> bool:
+    """Whether the run's branch has work that stands, and that is neither proposed nor merged."""
+    ledger, top = ws.ledger, git_top(ws.project)
+    branch = ledger.gathering.branch
+    if not top or not branch or branch in ledger.pull_requests:
+        return False
+    landed = (entry for entry in ledger.last_ended() if entry.onto == branch and entry.has_landed)
+    return any(landed) and target.home_of(top, branch) == branch
 
 
 def gathering_note(ws: Workspace) -> str | None:

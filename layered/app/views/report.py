@@ -59,12 +59,12 @@ def write_report(ws: Workspace, *, everything: bool, goal: str | None = None) ->
     return text
 
 
-def _doubts(ws: Workspace) -> list[str]:
+def _doubts(ws: Workspace, goal: Goal | None) -> list[str]:
     """What the guardian should know before believing any ✅, or that the goal is met."""
     found = [] if ws.settings.examines else [phrase("no_exam", ws.language)]
     found += debts.told(ws.ledger, ws.language)
     found += broken_checks(ws.ledger)
-    if not (goal := ws.ledger.goals.get("")):
+    if not goal:
         return found
     if not ws.settings.checks.of_the_project:
         found.append(phrase("no_project_check", ws.language))
@@ -100,8 +100,8 @@ def report_text(ws: Workspace, *, everything: bool, goal: str | None = None) -> 
             *ledger.flags.values(),
             *filter(None, [gathering_note(ws), budget.exhausted(ledger, ws.settings, time.time())]),
         ],
-        doubts=_doubts(ws),
-        standing=standing_of(ws),
+        doubts=_doubts(ws, shown_goal),
+        standing=standing_of(ws) if shown_goal is ledger.goals.get("") else None,
         agents=_by_agent(ws, since, until),
         drawn=drawn,
         nodes={entry.id: f"t{number}" for number, entry in enumerate(drawn)},

@@ -60,6 +60,7 @@ class Surroundings(Struct):
     in_lane: Step | None = None  # What a task that is handed out waits for.
     has_new_save: bool = False
     folder: str = "workspace"
+    has_work_to_propose: bool = False
 
 
 def broken_checks(ledger: Ledger) -> list[str]:
@@ -187,8 +188,7 @@ def _step_at_rest(ledger: Ledger, settings: Settings, around: Surroundings) -> S
     for commands in ledger.broken.values():
         title = shlex.quote(_("Mend what the undo broke"))
         return Step("goal", f"layered add {title} --check {shlex.quote(commands[0])}")
-    branch = ledger.gathering.branch
-    if branch and branch not in ledger.pull_requests:
+    if around.has_work_to_propose:
         return Step("pr", "layered pr")
     if not settings.agents:
         return Step("goal", "layered relay")

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from layered.app.guardian.review import needs_a_look
-from layered.app.views.gathered import waiting_tip
+from layered.app.views.gathered import has_work_to_propose, waiting_tip
 from layered.app.views.standing import Standing, Step, Surroundings, standing
 from layered.errors import InvalidError
 from layered.messages import _
@@ -34,6 +34,7 @@ def standing_of(ws: Workspace, short: int | None = None, to_review: int | None =
         _step_in_a_lane(ws, has_strategist=has_strategist),
         _has_new_save(ws),
         shown(ws.root),
+        not ledger.under_way() and has_work_to_propose(ws),
     )
     return standing(ledger, ws.settings, around)
 

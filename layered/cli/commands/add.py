@@ -204,7 +204,7 @@ def _from_options(ws: Workspace, commands: list[str], **given: Any) -> NewTask:
             agents=agents if len(agents) > 1 else [],
             mode=given["mode"],
             role=given["role"],
-            after=split_names(given["after"]),
+            after=[ws.entry(n).id if n.isdigit() else n for n in split_names(given["after"])],
             timeout=given["timeout"],
             attempts=given["attempts"],
             protect=list(given["protect"]),

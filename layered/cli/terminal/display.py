@@ -62,7 +62,8 @@ def table(rows: list[Row]) -> str:
     id_width = max((len(row.id) for row in rows), default=0)
     state_width = max(map(_width, states), default=0)
     return "\n".join(
-        f"{MARKS[row.state]} {row.id:<{id_width}}  {padded(state, state_width)}  "
+        f"{MARKS['partial' if row.is_broken else row.state]} "
+        f"{row.id:<{id_width}}  {padded(state, state_width)}  "
         f"{row.priority}  {_indent(row.depth)}{row.title}"
         for row, state in zip(rows, states, strict=True)
     )
