@@ -125,3 +125,10 @@ def high_problems(result: Result) -> list[Problem]:
         for row in result.problems
         if vocabulary.lookup("values.severity", row.severity) == "high"
     ]
+
+
+def drop_commands(result: Result) -> None:
+    """Take out the advice that names a command of ours, where nobody is to run it."""
+    for row in result.problems:
+        if re.search(r"\blayered [a-z]", row.advice):
+            row.advice = ""

@@ -120,6 +120,10 @@ _PHRASES: dict[str, tuple[str, str]] = {
         "提交中还包含你未提交过的内容，位于: {detail}",
         "The commit also holds lines of yours that were not committed, in: {detail}",
     ),
+    "stray_code": (
+        "回复里有一段代码没有写明文件，因此没有应用: {detail}",
+        "The reply had code that named no file, so it was not applied: {detail}",
+    ),
     "in_submodule": (
         "子模块内的改动没有提交: {detail}",
         "Its changes inside a submodule are not committed: {detail}",

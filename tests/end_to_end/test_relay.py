@@ -57,7 +57,9 @@ def test_three_tasks_of_which_one_fails_first(project, relay):
     assert relay(patch(OLD, "''") + report("done"), code=3).stderr.count("+    return ''") == 1
     assert (project.root / "money.py").read_text() == MONEY
     assert "is not done yet" in relay(patch(OLD, "''") + report("done"), "--yes").stdout
-    assert "T1" in relay(patch("''", NEW) + report("done"), "--yes").stdout
+    passed = relay(patch("''", NEW) + report("done"), "--yes").stdout
+    assert ("T1" in passed, "The rounding" in passed) == (True, False)
+    assert "layered retry" not in failed
 
     assert "Do the task T2" in relay("Good. Go on with the queue.").stdout
     relay("File: NOTES\n```\nCopy\n```\n" + report("done"), "--yes")
@@ -67,6 +69,20 @@ def test_three_tasks_of_which_one_fails_first(project, relay):
     relay("Delete: NOTES\n" + report("done"), "--yes")
     assert project.states() == {"T1": "done", "T2": "done", "T3": "done"}
     assert not (project.root / "NOTES").exists()
+    ending = relay("All three are in, so the goal is met.")
+    assert ("T3 Go" in ending.stderr, "not committed" in ending.stderr) == (True, True)
+
+
+def test_what_a_reply_lacks_is_said(project, relay):
+    project.write(".gitignore", "keys.py\n")
+    project.write("keys.py", "SECRET = 1\n")
+    relay(task("T1", "Pad", CHECK))
+    sent = relay("Please paste money.py and keys.py.").stdout
+    assert (MONEY in sent, "SECRET" in sent, "`keys.py` is missing" in sent) == (True, False, True)
+    assert "a change, and no report" in relay(patch(OLD, NEW), "--yes", code=3).stderr
+    stray = "And a new one:\n```python\n# util/new.py\n```\n"
+    said = relay(patch(OLD, NEW) + stray + report("done"), "--yes")
+    assert "named no file, so it was not applied: `# util/new.py`" in said.stdout
 
 
 @pytest.mark.parametrize("path", ["../out.txt", ".git/config", "workspace/layered.toml", "link/x"])

@@ -69,6 +69,15 @@ def as_a_diff(ws: Workspace, contents: Contents) -> str:
     return "\n".join(rows)
 
 
+def mostly_dropped(ws: Workspace, contents: Contents) -> list[str]:
+    """The files that lose most of their lines, as when a chat sends one function as the file."""
+    return [
+        str(path.relative_to(ws.project.resolve()))
+        for path, data in contents.items()
+        if data is not None and data.count(b"\n") * 2 < (_read(path) or b"").count(b"\n")
+    ]
+
+
 def write(ws: Workspace, task_id: str, contents: Contents) -> None:
     """Write a change that the guardian has agreed to, which therefore wipes nobody's work."""
     if not (top := git_top(ws.project)):

@@ -110,7 +110,7 @@ def read_reply(
 ) -> Result:
     """Read a chat's report. `stated` overrules its status; with neither, `status` is asked."""
     entry = ws.entry(ws.ledger.lane(lane).task or "")
-    where = "<stdin>" if pasted else ws.shown(slot(lane, RESULT))
+    where = _("the reply") if pasted else ws.shown(slot(lane, RESULT))
     data = pasted or new_result(ws, lane)
     if not data and (entry.mode == "checks" or stated):
         return Result(status=stated or "done")

@@ -1,13 +1,14 @@
 """The messages that a guardian pastes from one chat window into the other."""
 
 import os
+import textwrap
 
 from layered.agents.inputs import input_texts
 from layered.checkout.checkout import git_top
 from layered.checks.policy import policy_for
 from layered.checks.verdict import Judgement
+from layered.contracts.account import drop_commands
 from layered.contracts.encoding import decode
-from layered.contracts.markdown.text import shorten
 from layered.contracts.phrases import phrase
 from layered.contracts.reader import parse_task
 from layered.contracts.wire import Note
@@ -68,9 +69,11 @@ def after_result(ws: Workspace, lane: int, judgement: Judgement, *, inline: bool
         values = {"task": task, "judgement": judgement, "left": left, "inline": inline}
         text = ws.templates.render(f"chat/again.{task.language}", **values, **_places(ws, lane))
         return _with_notes(ws, text, entry.unheard, entry.id)
+    item = finished(ws, entry)
+    drop_commands(item.result)
     return ws.templates.render(
         f"chat/collected.{task.language}",
-        item=finished(ws, entry),
+        item=item,
         queue=ws.ledger.queue(),
         inline=inline,
         **_places(ws, lane),
@@ -82,7 +85,7 @@ def brief(ws: Workspace, *, inline: bool = False) -> str:
     names = project_files(ws)
     shown = sorted(names, key=lambda name: (name.count("/"), name))[:_MOST_FILES]
     values = {
-        "files": shorten(", ".join(shown), 1500),
+        "files": textwrap.shorten(", ".join(shown), 1500, placeholder=" …", break_on_hyphens=False),
         "file_count": len(names),
         "checks": ws.settings.checks.of_the_project,
         "inline": inline,
@@ -102,5 +105,8 @@ def project_files(ws: Workspace) -> list[str]:
 
 def with_files(ws: Workspace, paths: list[str], problem: str = "") -> str:
     """Give a chat files as they are now: it asked for them, or its change could not be used."""
-    inputs = list(input_texts(paths, ws.project, cleaner_for(ws.settings)))
+    known = set(project_files(ws))  # What git ignores may be a secret.
+    sent = [path for path in paths if path in known]
+    inputs = list(input_texts(sent, ws.project, cleaner_for(ws.settings)))
+    inputs += [(path, None) for path in paths if path not in known]
     return ws.templates.render(f"chat/files.{ws.language}", inputs=inputs, problem=problem)

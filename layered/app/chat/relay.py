@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Protocol
+from typing import NoReturn, Protocol
 
 import msgspec
 
@@ -18,11 +18,13 @@ from layered.app.views.narration import state_text
 from layered.checkout.checkout import git_top
 from layered.checks.agent_report import lines_labelled
 from layered.contracts import discussion
-from layered.contracts.markdown.text import shorten
-from layered.contracts.models import Goal, Result, State, Status
+from layered.contracts.markdown.text import code, shorten
+from layered.contracts.models import Goal, Problem, Result, State, Status
+from layered.contracts.phrases import phrase
 from layered.contracts.plans.finding import find_tasks
 from layered.contracts.reader import parse_state
-from layered.contracts.replies.changes import FileChange, split_change
+from layered.contracts.replies import intents
+from layered.contracts.replies.changes import FileChange, code_for_no_file, split_change
 from layered.contracts.replies.coverage import left_out
 from layered.contracts.replies.documents import Reply
 from layered.contracts.replies.reports import find_report
@@ -34,14 +36,11 @@ from layered.panels.rounds import turn_prompt
 from layered.state.entries import Entry
 from layered.store import records
 from layered.store.workspace import STATE, Workspace
+from layered.strategic.session_state.state_view import mark
 from layered.system.disk import digest
 
 _MEMORY = "relay.json"
 _LANE = 1
-_GO_ON = re.compile(
-    r"\b(go on|continue|proceed|carry on|queue is)\b|继续|队列不[用需]", re.IGNORECASE
-)
-_MOST_FILES = 10
 
 
 class Guardian(Protocol):
@@ -64,6 +63,10 @@ class _Memory(msgspec.Struct):
     message: Message | None = None  # The last one,
     seq: int = 0  # which is due until the journal has gone beyond this line.
     read: str = ""  # The digest of the last reply that was used.
+
+
+class _NoStep(Exception):
+    """The reply leads to no step. The text says why."""
 
 
 def _digest(text: str) -> str:
@@ -91,8 +94,13 @@ class Relay:
         is_stale = is_clipboard and (not memory.message or _digest(text) == memory.read)
         if is_known or is_stale:
             message: Message | None = self._due(last, memory.seq)
-        elif message := self._take(text):
-            memory.read = _digest(text)
+        else:
+            try:
+                if message := self._take(text):
+                    memory.read = _digest(text)
+            except _NoStep as why:
+                self.guardian.tell(str(why))
+                message, memory.read = None, _digest(text)
         memory.inline = self.inline
         if message:
             memory.message, memory.seq = message, ws.refresh().seq
@@ -136,8 +144,9 @@ class Relay:
         if entry and not has_tasks:
             return self._result(entry, text)
         if reply.documents("result") and not reply.documents("task"):
-            problem = _("this is a result, and no task is handed out")
-            raise InvalidError(problem, fix=_("copy the strategist's reply"))
+            raise _NoStep(
+                _("This is a result, and no task is handed out. Copy the strategist's reply.")
+            )
         choose = cache(lambda names: self.guardian.choose(list(names)))
         options = importing.Options(is_reply=True, choose=lambda names: choose(tuple(names)))
         found = find_tasks(text.encode(), _("the reply"), is_reply=True, choose=options.choose)
@@ -162,18 +171,28 @@ class Relay:
         return self._due()
 
     def _no_task(self, text: str) -> Message | None:
-        self._show_as_left_out(text)
-        is_a_question = bool(re.search(r"\?(\s|$)|？", text))
-        if self.ws.ledger.ready(None) and _GO_ON.search(text) and not is_a_question:
+        ledger = self.ws.ledger
+        if ledger.ready(None) and intents.wants_to_go_on(text):
+            self._show_the_rest(text)
             return self._due() if self._agrees(_("Go on with the queue?")) else None
+        if not ledger.open and intents.says_the_goal_is_met(text):
+            self._show_the_rest(text)
+            self._end()
         if files := self._files_asked_for("strategist", text):
             return files
-        self.guardian.tell(
-            _("The reply holds no task. If the strategist asks something, answer it there.")
-        )
-        if self.ws.ledger.ready(None):
-            self.guardian.tell(_("To go on with the queue: echo continue | layered relay"))
-        return None
+        self._show_as_left_out(text)
+        why = _("The reply holds no task. If the strategist asks something, answer it there.")
+        if ledger.ready(None):
+            why += "\n" + _("To go on with the queue: echo continue | layered relay")
+        raise _NoStep(why)
+
+    def _end(self) -> NoReturn:
+        for entry in self.ws.ledger.last_ended():
+            self.guardian.tell(f"{mark(entry, self.ws.language)} {entry.id} {entry.title}")
+        why = _("The strategist says that the goal is met. `layered review` shows the work.")
+        if not self.ws.settings.commit:
+            why += " " + _("It is in your files, and is not committed.")
+        raise _NoStep(why)
 
     # The executor's replies
 
@@ -187,16 +206,26 @@ class Relay:
         except InvalidError as error:
             return self._send_back(str(error), [change.path for change in changes])
         if not changes and not Reply(rest).documents("result") and not _has_a_status(rest, entry):
-            self._show_as_left_out(text)
             if files := self._files_asked_for("executor", text):
                 return files
-            self.guardian.tell(
+            self._show_as_left_out(text)
+            raise _NoStep(
                 _("The reply holds no report. If the executor asks something, answer it there.")
             )
-            return None
-        report = self._report(rest.encode() or b" ")
+        stray = code_for_no_file(rest) if self.inline else None
+        if stray:
+            problem = _("Line {line} begins code that names no file.", line=stray.number)
+            if not self._agrees(_("{problem} Go on without it?", problem=problem)):
+                return self._send_back(problem, [])
         if contents:
             self.guardian.tell(applying.as_a_diff(ws, contents))
+            for name in applying.mostly_dropped(ws, contents):
+                self.guardian.tell(_("Take care: this drops most of {name}.", name=name))
+        report = self._report(rest.encode()) if rest.strip() else self._without_a_report()
+        if stray:
+            said = phrase("stray_code", report.language, detail=code(shorten(stray.text, 100)))
+            report.problems.append(Problem(said, phrase("high", report.language)))
+        if contents:
             if not self._agrees(_("Apply this change?"), if_nobody_is_there=False):
                 return None
             applying.write(ws, entry.id, contents)
@@ -204,6 +233,12 @@ class Relay:
             return self._send_back(_("the report says done, but the reply holds no change"), [])
         with by_hand.leading(ws, _LANE):
             return self._judge(report)
+
+    def _without_a_report(self) -> Result:
+        why = _("The reply holds a change, and no report.")
+        if not (status := self.guardian.status(why)):
+            raise NeedsGuardian(why, fix=_("run it in a terminal, or ask the executor for one"))
+        return Result(language=self.ws.language, status=status)
 
     def _report(self, pasted: bytes | None) -> Result:
         guardian = self.guardian
@@ -235,6 +270,7 @@ class Relay:
 
     def _judge(self, report: Result) -> Message:
         ws = self.ws
+        self.guardian.tell(_("Running the checks…"))
         with self.signals() as signals:
             judgement = by_hand.judge(ws, _LANE, report, lambda: bool(signals))
         if not judgement:
@@ -281,21 +317,26 @@ class Relay:
         answer = self.guardian.confirm(question)
         if answer is None and not if_nobody_is_there:
             raise NeedsGuardian(question, fix=_("run it in a terminal, or add --yes"))
+        if answer is False:
+            self.guardian.tell(_("Nothing of the reply is used. The chat must send another."))
         return answer is not False
+
+    def _show_the_rest(self, text: str) -> None:
+        """Only a reply of one line is used as a whole for what it wants."""
+        if "\n" in text.strip():
+            self._show_as_left_out(text)
 
     def _show_as_left_out(self, text: str) -> None:
         for one in left_out(text, ()):
             self.guardian.tell(str(one))
 
     def _files_asked_for(self, window: str, text: str) -> Message | None:
-        """A short reply that names files of the project wants to see them."""
-        words = set(re.findall(r"[\w./-]*\w", text, re.ASCII)) | set(text.split())
-        names = [name for name in pastes.project_files(self.ws) if name in words][:_MOST_FILES]
-        is_a_request = not re.search(r"\b(met|done|complete)\b|达成|完成了", text, re.IGNORECASE)
-        if not self.inline or not names or not is_a_request:
+        names = intents.files_asked_for(text, pastes.project_files(self.ws))
+        if not self.inline or not names:
             return None
+        self._show_the_rest(text)
         self.guardian.tell(
-            _("It names these files, so they go to it: {names}", names=", ".join(names))
+            _("It asks for these files, so they go to it: {names}", names=", ".join(names))
         )
         return Message(window, pastes.with_files(self.ws, names))
 

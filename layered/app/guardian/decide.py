@@ -7,7 +7,7 @@ from layered.app.workspace import require_guardian
 from layered.checkout.checkout import git_top
 from layered.checkout.tracking.trail import Trail
 from layered.checkout.worktrees.pool import TreePool
-from layered.contracts.account import Account
+from layered.contracts.account import Account, drop_commands
 from layered.contracts.markdown.text import block, shorten
 from layered.contracts.phrases import phrase
 from layered.contracts.reader import parse_result
@@ -164,8 +164,7 @@ def note_in_result(ws: Workspace, entry: Entry, key: str, detail: str = "") -> N
         waits = phrase("on_branch", result.language, detail=result.options.branch)
         if key == "accepted":
             result.problems = [row for row in result.problems if row.problem != waits]
-            for row in result.problems:
-                row.advice = "" if entry.id in row.advice else row.advice  # To retry or accept it.
+            drop_commands(result)
         ws.disk.write(path, render(result, ws.templates).encode(), durable=True)
 
 

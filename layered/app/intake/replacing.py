@@ -2,6 +2,7 @@
 
 from layered.app.guardian import decide
 from layered.app.workspace import require_guardian
+from layered.dispatch import trails
 from layered.messages import _
 from layered.state.entries import Entry
 from layered.state.lines import Reordered
@@ -22,9 +23,18 @@ def put_in_place(ws: Workspace, new: NewTask) -> None:
         decide.reopen(ws, ws.entry(task_id))
     else:
         verdicts.cancel(ws, ws.entry(task_id), restart=True)
+    _forget_why_it_failed(ws, task_id)
     records.take_edit(ws, ws.entry(task_id), new.task, new.data, exposed=True, where=new.where)
     if ws.entry(task_id).attempt:  # It is to be tried again now, and not after all the others.
         others = [entry.id for entry in ws.ledger.queue() if entry.id != task_id]
         ws.record(Reordered([task_id, *others]))
     if not new.needs_approval:
         ws.control.approve(task_id, new.data, durable=True)
+
+
+def _forget_why_it_failed(ws: Workspace, task_id: str) -> None:
+    """A worker that gave up spoke of the old text."""
+    trail = trails.load(ws, task_id)
+    if any(not said.is_done for said in trail.account.reports):
+        trail.account.reports = [said for said in trail.account.reports if said.is_done]
+        trails.save(ws, task_id, trail)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from layered.contracts.markdown.blocks import Line, classify
 from layered.contracts.replies.cleaning import with_code_intact
+from layered.contracts.replies.documents import Reply
 from layered.errors import InvalidError
 from layered.messages import _
 
@@ -13,6 +14,7 @@ _NAMED = r"[#*\s]*(?:{})[*\s]*[:：][*`\s]*([^`*]+?)[*`\s]*(?:[(（].*[)）])?[*
 _WHOLE = re.compile(_NAMED.format("(?:new )?file|新?文件"), re.IGNORECASE)
 _DELETE = re.compile(_NAMED.format("delete(?: file)?|删除(?:文件)?"), re.IGNORECASE)
 _GIT_HEADER = re.compile(r"diff --git |index \w+\.\.|(new|deleted) file mode ")
+_NO_CODE = re.compile(r"\W+(markdown|md|te?xt|console|output|(ba|z)?sh|shell)?\s*", re.IGNORECASE)
 _ELIDED = re.compile(
     r"(?im)^\s*(#|//|/\*|<!--)\W*((the )?(rest|existing|other|remaining)\b.{0,50}"
     r"(unchanged|same|as before|\.\.\.|…)|.{0,12}(其余|其他|以下|原有).{0,16}(不变|省略|同上))"
@@ -68,6 +70,14 @@ def split_change(text: str) -> tuple[list[FileChange], str]:
     return found, "\n".join(texts)
 
 
+def code_for_no_file(rest: str) -> Line | None:
+    """The first line of any code that is left above the report, once the change is taken out."""
+    lines = classify(with_code_intact(rest).split("\n"), 1, [])
+    end = min((found.line for found in Reply(rest).documents("result")), default=len(lines))
+    blocks = (at for at, line in enumerate(lines[:end]) if line.opens > 2)
+    return next((lines[at + 1] for at in blocks if not _NO_CODE.fullmatch(lines[at].text)), None)
+
+
 def _begins_a_file(lines: list[Line], at: int) -> bool:
     return [line.text[:4] for line in lines[at : at + 2]] == ["--- ", "+++ "]
 
@@ -110,6 +120,9 @@ def _diffs(block: list[Line], path: str) -> list[FileChange]:
             is_deleted = new == _NO_FILE
             hunks = [] if is_deleted else [Hunk(line.number)]
             found.append(FileChange(old if is_deleted else new, line.number, hunks=hunks))
+        elif line.text.startswith(("similarity index ", "rename from ")):
+            fix = _("delete the one, and send the other whole")
+            raise mistake(line.number, _("the diff renames a file"), fix)
         elif not found:
             raise mistake(line.number, _("this diff names no file"), _("begin it with --- and +++"))
         elif not is_deleted and not (at and _begins_a_file(rows, at - 1)):
