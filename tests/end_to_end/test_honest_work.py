@@ -85,6 +85,16 @@ def test_a_test_that_is_renamed_with_its_function_needs_no_exception(calc, check
     assert calc.result(task)["options"]["tests_changed"] == ["tests.test_calc.T.test_neg"]
 
 
+def test_a_check_may_name_the_renamed_test(calc):
+    test = "from calc import neg\n\n\ndef test_neg(): assert neg(1) == -1\n"
+    commit_file(calc, "tests/test_calc.py", test)
+    calc.configure(checks={"always": [languages.PYTEST.check]})
+    calc.agent("sed -i s/neg/negate/g calc.py tests/test_calc.py" + DONE)
+    task = calc.add("Rename", "--check", "python -m pytest -q tests/test_calc.py::test_negate")
+    calc("run")
+    assert calc.result(task)["options"]["proof"] == "proven"
+
+
 FIRST = (
     "echo '    def test_double(self): self.assertEqual(calc.double(2), 4)' >> tests/test_calc.py"
 )
@@ -109,6 +119,15 @@ def test_tests_that_are_written_first_are_owed_until_they_pass(calc, jobs):
     calc.git("checkout", "calc.py")
     calc.add("Implement it", "--check", CHECK)
     assert "still red" not in calc("run", "-j", jobs).stdout
+
+
+def test_tests_that_are_written_first_land_where_the_setup_reads_the_source(calc):
+    calc.configure(worktree={"setup": ["python -B -c 'import calc'"]})
+    calc.configure(checks={"always": [languages.PYTEST.check]})
+    calc.agent(FIRST + DONE)
+    task = calc.add("Write tests", "--tests", "first", "--attempts", 1)
+    calc("run", "--branch", "night", code=1)
+    assert calc.states() == {task: "done"}
 
 
 @pytest.mark.parametrize(
@@ -270,3 +289,9 @@ def test_only_an_agents_tree_has_dependencies_of_its_own(project):
     (project.notes / "go").touch()
     project("retry", failed)
     project("run", "--jobs", 2)
+
+
+def test_init_has_git_ignore_an_environment_that_worktrees_need(bare):
+    bare.write(".venv/pyvenv.cfg", "")
+    assert "Git now ignores .venv" in bare("init", "--lang", "en").stderr
+    assert ".venv" not in bare.git("status", "--porcelain")

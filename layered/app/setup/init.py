@@ -18,7 +18,7 @@ from layered.checks.runners.table import check_command
 from layered.contracts.models import Language
 from layered.dispatch.port import LanePort
 from layered.errors import LayeredError
-from layered.git.repository import top_level
+from layered.git.repository import git_names, top_level
 from layered.messages import _, locale_language, speak
 from layered.sandbox import bubblewrap, srt
 from layered.settings import schema
@@ -86,6 +86,7 @@ def init(named: str | None, language: Language | None, warn: Warn, *, fresh: boo
     if is_new:
         agents = [name for name in schema.KNOWN_AGENTS if shutil.which(name)]
         is_a_mac = platform.system() == "Darwin"  # Without srt, the CLIs' own sandboxes are used.
+        _ignore_environments(ws, warn)
         check = check_command(ws.project)
         text = ws.templates.render(
             "layered.toml",
@@ -115,6 +116,16 @@ def init(named: str | None, language: Language | None, warn: Warn, *, fresh: boo
     if not hand_kept:
         bring_up_to_date(ws)
     return Made(ws, not had_settings, top_level(ws.project) is not None)
+
+
+def _ignore_environments(ws: Workspace, warn: Warn) -> None:
+    """Worktrees get only what git ignores. Python 3.13 and uv write this same file themselves."""
+    for folder in (marker.parent for marker in ws.project.glob("*/pyvenv.cfg")):
+        listed = "ls-files", "-z", "--others", "--exclude-standard", "pyvenv.cfg"
+        if top_level(folder) and git_names(folder, *listed):
+            with (folder / ".gitignore").open("a") as rules:
+                rules.write("\n*\n")
+            warn(_("Git now ignores {name}, so that worktrees get a copy.", name=folder.name))
 
 
 def _linters_that_pass(ws: Workspace, warn: Warn) -> list[str]:

@@ -16,6 +16,7 @@ class Version(Struct, frozen=True):
     tree: str
     ignored: tuple[tuple[str, str], ...] = ()  # Entries to lay over the files that git ignores.
     outputs_until: float = 0  # It also has the checkout's build output from before this time.
+    spoiled: tuple[str, ...] = ()  # Files to make unreadable after the setup, which may read them.
 
 
 class Work(Struct, frozen=True):

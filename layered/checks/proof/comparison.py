@@ -263,7 +263,7 @@ class Comparison:
         is_only_a_guard = self._versions.route.only_reads and not self._check.must_pass
         if not names or is_only_a_guard or (after.is_excused and not after.outcomes):
             return []
-        spoiled = self._run(reading.spoiled(self._tree.top, self._versions.after, names))
+        spoiled = self._run(reading.spoiled(self._versions.after, names))
         return [] if rules.regressions(after, spoiled) else list(map(storable, names))
 
     def _other_tree(self, after: CommandRun) -> Doubt | None:
@@ -271,7 +271,7 @@ class Comparison:
         version = self._versions.after
         if not (imported := reading.imported(self._tree.top, version, self._maker.is_test, after)):
             return None
-        spoiled = self._run(reading.spoiled(self._tree.top, version, imported.files))
+        spoiled = self._run(reading.spoiled(version, imported.files))
         return Doubt("other_copy", imported.module) if rules.agree(after, spoiled) else None
 
 

@@ -14,11 +14,8 @@ from layered.contracts.phrases import phrase
 from layered.environment import CommandRun
 from layered.errors import SetupError
 from layered.git import objects
-from layered.git.index import tree_with
-from layered.git.repository import git
+from layered.git.repository import git, storable
 from layered.messages import _, spoken_language
-
-_NO_LANGUAGE = b')( "spoiled by layered\n'  # No parser takes this.
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,9 +24,8 @@ class Imported:
     files: list[str]
 
 
-def spoiled(top: Path, version: Version, names: Collection[str]) -> Version:
-    entries = dict.fromkeys(names, objects.store(top, _NO_LANGUAGE))
-    return Version(tree_with(top, version.tree, entries), version.ignored)
+def spoiled(version: Version, names: Collection[str]) -> Version:
+    return Version(version.tree, version.ignored, spoiled=tuple(map(storable, names)))
 
 
 def names_the_checkout(repository: Path, tree: str, route: Route) -> bool:

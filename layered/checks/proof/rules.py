@@ -44,7 +44,9 @@ def _red_in_old_tests(
     before: CommandRun, after: CommandRun, old_tests: CommandRun, *, counts_as_a_whole: bool
 ) -> list[str]:
     """The old tests that fail on the new code, though they do not fail in `after`."""
-    red = _failures(old_tests, _that_ran(before))
+    # A check that names a new test has run no old one, though their file may fail to load now.
+    had_tests = not (before.outcomes and before.outcomes.ran_nothing)
+    red = _failures(old_tests, _that_ran(before)) if had_tests else []
     if before.outcomes and old_tests.outcomes:  # What never loaded has no tests that we know.
         red += [label for label in old_tests.outcomes.unloaded if label in before.outcomes.unloaded]
     if not red and not old_tests.passed and old_tests.fault != "no_tests" and counts_as_a_whole:

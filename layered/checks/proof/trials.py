@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _AT_ONCE = 3
 _RECENT_S = 60
+_NO_LANGUAGE = b')( "spoiled by layered\n'  # No parser takes this.
 _Key = tuple[Version, tuple[tuple[str, str], ...], str]  # A version, its checks, and a purpose.
 
 # The last green runs of this process, which has the same variables for all its tasks.
@@ -95,6 +96,8 @@ class Trials:
                     ours.settings, port, ours.supervisor, ours.task_id, ours.attempt
                 )
                 tree.set_up(there)
+                for name in version.spoiled:
+                    tree.put(name, _NO_LANGUAGE)
                 for check, future in zip(checks, trial.runs, strict=True):
                     if trial.stop.is_set():
                         return
