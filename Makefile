@@ -24,7 +24,7 @@ test: .venv/.dev agents runners temporal gitea new-git page-tools ## Run every t
 	sh tests/isolated.sh $(BIN)/pytest -q -n $(WORKERS) --dist worksteal $(ARGS)
 
 chaos: .venv/.dev ## Break every write of a run in three ways, kill at random, and mix what people do to git
-	CHAOS_STEP=1 $(BIN)/pytest -q -n auto tests/faults/test_writes.py tests/faults/test_users_tree.py tests/faults/test_kills.py tests/faults/test_git_life.py \
+	CHAOS_STEP=1 sh tests/isolated.sh $(BIN)/pytest -q -n auto tests/faults/test_writes.py tests/faults/test_users_tree.py tests/faults/test_kills.py tests/faults/test_git_life.py \
 	tests/end_to_end/test_api.py
 
 bench: .venv/.dev .tools/peers/.installed runners temporal ## Measure the figures in docs/figures.md
