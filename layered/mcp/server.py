@@ -99,14 +99,14 @@ class Tools:
         lane = max(lane, 1)
         with by_hand.leading(ws, lane) as leads:
             by_hand.hand_out(ws, lane, leads=leads, only_saved=True)
-            read = by_hand.read_reply(
-                ws, lane, report.encode(errors="replace") or b" ", lambda why: None, None
-            )
+            left_out: list[str] = []
+            pasted = report.encode(errors="replace") or b" "
+            read = by_hand.read_reply(ws, lane, pasted, lambda why: None, None, left_out.append)
             if not (judgement := by_hand.judge(ws, lane, read, self._closing.is_set)):
                 raise InvalidError(
                     _("the checks did not finish"), fix=_("see read_state, then submit again")
                 )
-            return pastes.after_result(ws, lane, judgement)
+            return "\n\n".join([*left_out, pastes.after_result(ws, lane, judgement)])
 
     def ask_guardian(
         self,

@@ -40,7 +40,9 @@ def test_every_tool(project):
             assert "no status" in await call("submit_result", True, report="All good")
             assert "A check failed" in await call("submit_result", report="Status: done")
             project.write("n", "1")
-            assert "✅" in await call("submit_result", report="Status: done")
+            report = "By the way.\n\n# Task result: Count\nStatus: done\n## Summary\nCounted."
+            said = await call("submit_result", report=report)
+            assert ("✅" in said, "Left out, line 1: By the way." in said) == (True, True)
             assert json.loads(await call("read_state", task_id=task))["state"] == "done"
 
             assert json.loads(await call("ask_guardian", question="Ship?"))["answer"] is None

@@ -106,7 +106,7 @@ def read_reply(
     pasted: bytes | None,
     status: Callable[[str], Status | None],
     stated: Status | None,
-    tell: Callable[[str], None] = lambda left_out: None,
+    tell: Callable[[str], None],
 ) -> Result:
     """Read a chat's report. `stated` overrules its status; with neither, `status` is asked."""
     entry = ws.entry(ws.ledger.lane(lane).task or "")
