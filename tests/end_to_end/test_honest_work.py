@@ -128,6 +128,7 @@ def test_tests_that_are_written_first_land_where_the_setup_reads_the_source(calc
     task = calc.add("Write tests", "--tests", "first", "--attempts", 1)
     calc("run", "--branch", "night", code=1)
     assert calc.states() == {task: "done"}
+    assert "without the change too" not in calc("log", task).stdout
 
 
 @pytest.mark.parametrize(

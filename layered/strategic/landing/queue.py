@@ -19,6 +19,7 @@ from layered.checks.exam.hall import Hall
 from layered.checks.exam.showing import failures, shown_to_worker
 from layered.checks.gate import Occasion, gate
 from layered.checks.proof.comparison import Baseline
+from layered.checks.proof.owed import is_owed, red_in
 from layered.checks.proof.trials import Trials
 from layered.contracts.markdown.text import clip, code, fence
 from layered.contracts.stops import Stopped
@@ -176,6 +177,8 @@ class MergeQueue:
         self._due.note(stack.tree_id, sequences, evidence)
         for run in (run for run in evidence.runs.values() if run.is_excused):
             note = _("this check fails without the change too: {command}", command=run.command)
+            if all(is_owed(name, owed) for name in red_in(run)):
+                note = _("only tests that were written first fail: {command}", command=run.command)
             environment.port.emit(Progress("warning", environment.clean(note)))
         found = (Failure(code(r.command), fence(clip(r.output, 8000))) for r in evidence.failures)
         return next(found, None)
