@@ -74,7 +74,8 @@ def test_in_a_collab_an_answer_is_used_although_its_agent_lingers(project):
 
 @pytest.mark.parametrize("blow", ["executor", "worktree"])
 def test_a_stream_gets_its_ending_when_the_executor_or_the_worktree_is_lost(project, blow):
-    project.agent(f"echo $PWD > $NOTES/tree; until test -f $NOTES/go; do sleep 0.05; done; {DONE}")
+    begins = "echo $$ > $NOTES/pid; echo $PWD > $NOTES/tree"
+    project.agent(f"{begins}; until test -f $NOTES/go; do sleep 0.05; done; {DONE}")
     server = Server(project).start("--jobs", 2)
     task = server.create()
     attached = events(server, f"/tasks/{task}/events")
@@ -82,7 +83,9 @@ def test_a_stream_gets_its_ending_when_the_executor_or_the_worktree_is_lost(proj
     tree = wait_for(lambda: project.note("tree")).strip()
 
     if blow == "executor":
+        agent = int(project.note("pid"))
         os.kill(project.journal("claimed")[0]["pid"], signal.SIGKILL)
+        wait_for(lambda: not is_alive(agent))
     else:
         shutil.rmtree(tree)
     (project.notes / "go").touch()

@@ -44,7 +44,7 @@ DONE = [added("a"), lines.Settled(task="a", status="done")]
         ([asked("ask")], {}, "asking", "answer"),
         (DONE, {"waiting_on": "layered/integration"}, "gathering", "merge"),
         ([lines.GoalSet("g"), *DONE, lines.Achieved()], {"to_review": 1}, "met", "review"),
-        ([lines.Gathering("night"), *DONE], {}, "done", "pr"),
+        (DONE, {"has_work_to_propose": True}, "done", "pr"),
         (DONE, {"short": 1, "to_review": 1}, "short", "review"),
         ([*DONE, lines.Broken(["make test"], task="a")], {"to_review": 1}, "red", "review"),
         ([*DONE, lines.Broken(["x"], task="a"), lines.Broken(task="a")], {}, "done", "goal"),
