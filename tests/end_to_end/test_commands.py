@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 
 import pytest
 
@@ -155,3 +156,11 @@ def test_a_workspace_at_the_top_of_the_project_keeps_the_projects_files(bare):
     assert (bare.root / ".gitignore").read_text().startswith("mine\n/journal.jsonl\n")
     assert (bare.root / "report.md").read_text() == "Sales\n"
     assert "tasks" not in bare.git("status", "--porcelain")
+
+
+@pytest.mark.parametrize("command", ["list", "status"])
+def test_a_quick_look_does_not_load_the_markdown_parser(project, command):
+    project.add()
+    loads = "-X", "importtime", "-m", "layered", command
+    imported = project(*loads, program=sys.executable).stderr
+    assert ("layered.app.views.queries" in imported, "markdown_it" in imported) == (True, False)

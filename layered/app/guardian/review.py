@@ -3,7 +3,6 @@
 from layered.app.views.goal_lookup import find_goal
 from layered.contracts.models import Result
 from layered.state.entries import Entry
-from layered.store import findings
 from layered.store.workspace import Workspace
 from layered.strategic.planning.goals import is_replaced
 
@@ -22,4 +21,6 @@ def to_review(ws: Workspace, goal: str | None = None) -> list[Entry]:
 
 
 def result_of(ws: Workspace, entry: Entry) -> Result:
+    from layered.store import findings  # `status` does without the Markdown parser.
+
     return findings.result_of(ws, entry.id)

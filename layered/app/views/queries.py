@@ -9,7 +9,6 @@ import msgspec
 from msgspec import Struct
 
 from layered.app.views.standing import broken_checks
-from layered.app.views.surroundings import standing_of
 from layered.contracts.models import Task
 from layered.contracts.wire import Request, TaskState, Usage
 from layered.messages import _
@@ -111,6 +110,8 @@ def overview(ws: Workspace) -> Overview:
         claimed = ledger.phase_in(number) not in (None, "dispatched")
         lanes.append(LaneView(number, number in served, lane.task, title, claimed, worker))
     led = ws.control.strategist_lock().is_held()
+    from layered.app.views.surroundings import standing_of  # `list` does without git.
+
     standing = standing_of(ws)
     return Overview(
         workspace=str(ws.root),
