@@ -26,7 +26,8 @@ def worked(tasks: int, lanes: int, workers: int, slots: int, seconds: int) -> It
     ):
         for number in range(workers):
             cluster.worker(f"worker-{number}", script, "--slots", slots)
-        wait_for(lambda: f"Total: {workers}" in cluster.temporal("workflow", "count").stdout, 90, 1)
+        count = "workflow", "count", "--namespace", cluster.namespace
+        wait_for(lambda: f"Total: {workers}" in temporal(*count).stdout, 90, 1)
         queue(project, tasks)
         assert cluster.run("--jobs", lanes).wait() == 0, project.note("background")[-3000:]
         yield project
