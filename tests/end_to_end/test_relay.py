@@ -65,7 +65,7 @@ def test_three_tasks_of_which_one_fails_first(project, relay):
     relay("File: NOTES\n```\nCopy\n```\n" + report("done"), "--yes")
     assert (project.root / "NOTES").read_text() == "Copy\n"
     assert relay("Should T3 delete the notes, or go on as it is?").stdout == ""
-    relay("按队列继续")
+    assert "The reply says: 按队列继续，T3 要快" in relay("按队列继续，T3 要快").stderr
     relay("Delete: NOTES\n" + report("done"), "--yes")
     assert project.states() == {"T1": "done", "T2": "done", "T3": "done"}
     assert not (project.root / "NOTES").exists()

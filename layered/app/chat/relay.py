@@ -173,10 +173,10 @@ class Relay:
     def _no_task(self, text: str) -> Message | None:
         ledger = self.ws.ledger
         if ledger.ready(None) and intents.wants_to_go_on(text):
-            self._show_the_rest(text)
+            self._quote(text)
             return self._due() if self._agrees(_("Go on with the queue?")) else None
         if not ledger.open and intents.says_the_goal_is_met(text):
-            self._show_the_rest(text)
+            self._quote(text)
             self._end()
         if files := self._files_asked_for("strategist", text):
             return files
@@ -321,10 +321,9 @@ class Relay:
             self.guardian.tell(_("Nothing of the reply is used. The chat must send another."))
         return answer is not False
 
-    def _show_the_rest(self, text: str) -> None:
-        """Only a reply of one line is used as a whole for what it wants."""
-        if "\n" in text.strip():
-            self._show_as_left_out(text)
+    def _quote(self, text: str) -> None:
+        """Only its wish is acted on, and it may hold more."""
+        self.guardian.tell(_("The reply says: {text}", text=text.strip()))
 
     def _show_as_left_out(self, text: str) -> None:
         for one in left_out(text, ()):
@@ -334,7 +333,7 @@ class Relay:
         names = intents.files_asked_for(text, pastes.project_files(self.ws))
         if not self.inline or not names:
             return None
-        self._show_the_rest(text)
+        self._quote(text)
         self.guardian.tell(
             _("It asks for these files, so they go to it: {names}", names=", ".join(names))
         )
