@@ -21,8 +21,9 @@ _GROUPS = ("sections", "fields", "columns", "values")
 _LONGEST_NAME = 80
 _NO_PROBLEM = re.compile(
     r"(i |we )?(found |saw |see )?no (\w+ ){0,2}(problems?|issues?|concerns?|bugs?|findings?)"
-    r"( (were |was )?(found|identified|detected|seen))?( (in|with|from) [^,;]{1,60})?"
-    r"|[^，；但]{0,20}(未发现|没有发现|没发现|没有|暂无|无)(明显|任何|其他|严重|安全)*的?问题",
+    r"( (were |was )?(found|identified|detected|seen|encountered|observed|noticed))?"
+    r"( (in|with|from|during|while) ((?!\b(but|except|apart|other than)\b)[^,;]){1,60})?"
+    r"|[^，；但]{0,20}((?:未|没有?)(?:发现|遇到)|没有|暂无|无)(明显|任何|其他|严重|安全)*的?问题",
     re.IGNORECASE,
 )
 

@@ -58,6 +58,9 @@ def test_a_table_label_and_a_status_with_parts():
     [
         ("No major issues found in auth.py", 0),
         ("auth.py 未发现明显问题", 0),
+        ("No problems were encountered during this task.", 0),
+        ("本次没有遇到问题", 0),
+        ("No problems in a.py except the leak", 1),
         ("No check of the token", 1),
         ("No problems in a.py, but b.py leaks", 1),
     ],
