@@ -4,7 +4,7 @@ BIN := .venv/bin
 WORKERS ?= 4
 AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 opencode-ai@1.19.5 \
 	@anthropic-ai/sandbox-runtime@0.0.78
-RUNNERS := jest@29.7.0 vitest@3.2.7
+RUNNERS := jest@29.7.0 vitest@3.2.7 mocha@11.7.5
 NEW_GIT := git=2.56.0
 TEMPORAL := temporalio-cli=1.7.0
 GITEA := gitea=1.25.5
@@ -54,7 +54,7 @@ agents: ## Install the pinned agent CLIs that the tests drive
 	else echo "The agent CLIs need npm and Node 20; their tests will be skipped."; fi
 
 runners: ## Install the test runners whose reports the tests read
-	@[ -x .tools/runners/node_modules/.bin/vitest ] || npm install --prefix .tools/runners --no-audit --no-fund $(RUNNERS) \
+	@[ -x .tools/runners/node_modules/.bin/mocha ] || npm install --prefix .tools/runners --no-audit --no-fund $(RUNNERS) \
 	|| echo "Jest and Vitest need npm; their tests will be skipped."
 	@for need in go:go-nocgo cargo:rust; do program=$${need%%:*}; \
 	[ -x .tools/$$program/bin/$$program ] || command -v $$program >/dev/null \

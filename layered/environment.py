@@ -11,6 +11,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
+from types import SimpleNamespace
+from typing import cast
 
 from layered.contracts.outcomes import Fault, Outcomes
 from layered.contracts.phrases import phrase
@@ -60,6 +62,10 @@ class CommandRun:
     refusals: tuple[str, ...] = ()  # The lines for `[sandbox]` that it seems to lack.
 
     @property
+    def last_line(self) -> str:
+        return self.output.strip().rpartition("\n")[2]
+
+    @property
     def passed(self) -> bool:
         return self.is_excused or (self.code == 0 and not self.fault)
 
@@ -78,6 +84,7 @@ def _shell() -> str:
 class Environment:
     settings: Settings
     folder: Path
+    repository: Path  # The top of the user's own checkout.
     port: Port
     supervisor: Supervisor
     task_id: str
@@ -98,6 +105,11 @@ class Environment:
     @property
     def confines_commands(self) -> bool:
         return backend.confines_commands(self.settings)
+
+    def with_port(self, **methods: Callable[..., object]) -> "Environment":
+        """A copy whose port has these methods in place of its own."""
+        own = {name: getattr(self.port, name) for name in vars(Port) if not name.startswith("_")}
+        return replace(self, port=cast(Port, SimpleNamespace(**own | methods)))
 
     def sandbox_words(
         self, bounds: Bounds, variables: Mapping[str, str], argv: list[str]

@@ -93,7 +93,8 @@ def examine(prompt: str) -> dict[str, object]:
         if quote in asked:
             parts = [part for test in tests.items() for part in test]
             Path("test_exam.py").write_text(EXAM.format(*parts))
-            return {"quote": quote, "tests": [f"test_{name}" for name in tests]}
+            run = "python3 -m unittest test_exam.Exam.test_{}"
+            return {"quote": quote, "tests": [{"name": n, "run": run.format(n)} for n in tests]}
     quote = "A newcomer understands it" if "README" in asked else asked.strip()
     return {"quote": quote, "met": True, "seen": "It looks fine to me."}
 

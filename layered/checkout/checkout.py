@@ -64,6 +64,7 @@ class Checkout:
         return Environment(
             settings=settings,
             folder=self.folder,
+            repository=self.repository,
             port=port,
             supervisor=supervisor,
             task_id=task_id,

@@ -1,14 +1,15 @@
 """verdict.json: why an attempt was or was not enough, and what became of each test."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
+from layered.checks.change import Change
 from layered.checks.proof.evidence import Compared
-from layered.checks.results import causes
-from layered.checks.verdict import Judgement
+from layered.checks.results import causes, evidence_in
+from layered.checks.verdict import Verdict
 from layered.contracts.wire import Artifact
 
 NAME = "verdict.json"
@@ -47,7 +48,7 @@ def _check_record(compared: Compared, clean: Callable[[str], str]) -> CheckRecor
     def changed_as(kind: str) -> list[str]:
         return [name for name in compared.changed if compared.how_changed.get(name) == kind]
 
-    lists: dict[Fate, list[str]] = {
+    lists: dict[Fate, Sequence[str]] = {
         "weakened": compared.weakened,
         "red_already" if run.is_excused else "fails": red,
         "went_green": compared.went_green,
@@ -71,11 +72,11 @@ def _check_record(compared: Compared, clean: Callable[[str], str]) -> CheckRecor
     return CheckRecord(clean(run.command), run.passed, kept, left_out + unnamed)
 
 
-def attempt_record(judgement: Judgement, attempt: int, clean: Callable[[str], str]) -> Artifact:
-    facts = judgement.facts
+def attempt_record(change: Change, verdict: Verdict) -> Artifact:
+    environment = change.caller.environment
     record = AttemptRecord(
-        judgement.status,
-        [clean(one.in_words(facts.task.language)) for one in causes(judgement)],
-        [_check_record(facts.compared(command), clean) for command in facts.checks],
+        verdict.status,
+        [environment.clean(row.problem) for row in causes(change, verdict)],
+        [_check_record(one, environment.clean) for one in evidence_in(verdict).checks.values()],
     )
-    return Artifact(f"attempts/{attempt}/{NAME}", msgspec.json.encode(record).decode())
+    return Artifact(f"attempts/{environment.attempt}/{NAME}", msgspec.json.encode(record).decode())

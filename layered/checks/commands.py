@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 
 from layered.checks.runners.collect import run_reported
 from layered.checks.turns import Turns
+from layered.contracts.markdown.text import shorten
 from layered.contracts.units import spoken
 from layered.contracts.wire import Answer, Artifact, Progress, Question
 from layered.environment import CommandRun, Environment
@@ -18,6 +20,7 @@ class Check:
     environment: Environment
     must_pass: bool = True  # Otherwise it only must not get worse.
     answers: Sequence[Answer] = ()  # The guardian's, about checks that ran out of time.
+    reads_tests: bool = True  # Otherwise its exit status is all that counts.
 
     @property
     def key(self) -> tuple[str, str]:
@@ -39,16 +42,27 @@ class Check:
     def counts_as_failed(self) -> bool:
         return "fail" in self._chosen()
 
-    def run(self, turns: Turns, *, alone: bool = False) -> tuple[CommandRun, bool]:
+    def run(self, *, alone: bool = False) -> tuple[CommandRun, bool]:
         """Run the check. Also returns whether another one ran at the same time."""
-        environment = self.environment
+        environment, turns = self.environment, Turns(self.environment.repository)
+        run = partial(run_reported, environment) if self.reads_tests else environment.run
         if self.counts_as_failed:
             return CommandRun(self.command, None, duration_s=self.limit_s), False
         if alone or environment.settings.checks.serial:
             with turns.alone(environment.port):
-                return run_reported(environment, self.command, self.limit_s), False
+                return run(self.command, self.limit_s), False
         with turns.beside_others(environment.port) as had_company:
-            return run_reported(environment, self.command, self.limit_s), had_company()
+            return run(self.command, self.limit_s), had_company()
+
+    def warn_of(self, run: CommandRun) -> None:
+        """Say that a check which is red before any work must pass, since nothing excuses it."""
+        note = _(
+            "`{command}` fails before any work, and does not report each test of a whole run. "
+            "So no task is done until it passes. It ends with: {said}",
+            command=run.command,
+            said=shorten(run.last_line, 200),
+        )
+        self.environment.port.emit(Progress("warning", self.environment.clean(note)))
 
     def say(self, text: str) -> None:
         """Emit a line about this check. `text` has a place for the command."""

@@ -1,4 +1,4 @@
-"""The one gate: a tree, commands and a baseline go in, and facts come out.
+"""The one gate: a tree, commands and a baseline go in, and evidence comes out.
 
 An attempt, a chat's result, the merge queue, a goal's end, the preflight and an undo all pass here.
 """
@@ -9,17 +9,18 @@ from dataclasses import dataclass, replace
 
 from layered.checkout.checkout import Checkout
 from layered.checks.commands import Check
-from layered.checks.proof.comparison import Baseline, Comparison
+from layered.checks.proof.comparison import Comparison
 from layered.checks.proof.evidence import Compared, Evidence
-from layered.checks.proof.reach import Reaching
-from layered.checks.turns import Turns
+from layered.checks.proof.runs import Baseline
 from layered.environment import CommandRun
 from layered.messages import N_
+
+_Key = tuple[str, str]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Occasion:
-    """What the caller wants besides the facts."""
+    """What the caller wants besides the evidence."""
 
     output_file: str = ""  # Where to keep a check's output, by its `attempt` and its `number`.
     asks_about_timeouts: bool = False
@@ -28,58 +29,91 @@ class Occasion:
     start_afresh: Callable[[], None] | None = None
 
 
-def gate(
-    tree: Checkout,
-    sequences: Sequence[Sequence[Check]],
-    baseline: Baseline | None = None,
-    occasion: Occasion | None = None,
-) -> Evidence:
-    """Run each task's checks in their order in `tree`, and return what they showed.
+class Gate:
+    """Runs each task's checks in their order. Without a baseline, nothing is excused or proven."""
 
-    Without a baseline, nothing is excused or proven.
-    """
-    occasion = occasion or Occasion()
-    checks = _each_once(sequences)
-    comparisons = {
-        key: Comparison(tree, sequence, number, baseline)
-        for key, (sequence, number) in checks.items()
-        if baseline
-    }
-    try:
-        for comparison in comparisons.values():
-            comparison.begin()
-        runner = _Runner(tree, occasion, doubts_named_failures=baseline is not None)
-        runner.run_all(sequences)
-        runs = {key: runner.settle(*place) for key, place in checks.items()}
-        must_pass = {check.key for one in sequences for check in one if check.must_pass}
-        is_lost = any(not runs[key].passed for key in must_pass)
-        reaching = None
-        if baseline and baseline.edits and not is_lost:
-            reaching = Reaching(tree, sequences[0], baseline)
-        evidence = Evidence()
+    def __init__(
+        self,
+        tree: Checkout,
+        sequences: Sequence[Sequence[Check]],
+        baseline: Baseline | None = None,
+        occasion: Occasion | None = None,
+    ) -> None:
+        self._sequences = sequences
+        self._occasion = occasion or Occasion()
+        self._own = {check.key for one in sequences for check in one if check.must_pass}
+        self._steps: dict[_Key, Sequence[Check]] = {}  # Each check, after those that precede it.
+        for sequence in sequences:
+            for number, check in enumerate(sequence):
+                self._steps.setdefault(check.key, sequence[: number + 1])
+        self._comparisons = {
+            key: Comparison(tree, steps, baseline, is_own=key in self._own)
+            for key, steps in self._steps.items()
+            if baseline
+        }
+        self._found: dict[_Key, Compared] = {}
+        self._has_recovered = False  # Then later checks may have failed only because of that one.
+
+    def look_back(self) -> None:
+        for comparison in self._comparisons.values():
+            comparison.look_back()
+
+    def run(self) -> Evidence:
+        """Run the checks in the real tree, and compare as far as the verdict needs."""
+        first = self._run_all()
+        runs = {key: self._settle(key, *first[key]) for key in self._steps}
+        is_lost = any(not runs[key].passed for key in self._own)
         for key, run in runs.items():
-            found = Compared(run)
-            if baseline:
-                found = comparisons[key].judge(run, must_pass=key in must_pass, is_lost=is_lost)
-            evidence.add(found)
-        is_in_doubt = evidence.failures or evidence.weakened or evidence.doubt
-        if reaching and not is_in_doubt:
-            evidence.reach = reaching.judge(evidence.runs)
-        return evidence
-    finally:
-        if baseline:
-            baseline.trials.drop_all_but(baseline.work.base)
+            self._found[key] = Compared(run, is_own=key in self._own)
+            if comparison := self._comparisons.get(key):
+                self._found[key] = comparison.judge(run, is_lost=is_lost)
+        return Evidence.of(self._found.values())
 
+    def prove(self) -> Evidence:
+        """Also find out what fails without the change, if all the checks have passed."""
+        if all(one.after.passed for one in self._found.values()):
+            for key, comparison in self._comparisons.items():
+                self._found[key] = comparison.prove(self._found[key])
+            self._comparisons = {}
+        return Evidence.of(self._found.values())
 
-def _each_once(
-    sequences: Sequence[Sequence[Check]],
-) -> dict[tuple[str, str], tuple[Sequence[Check], int]]:
-    """For each check, the first sequence that has it, and its place there."""
-    found: dict[tuple[str, str], tuple[Sequence[Check], int]] = {}
-    for sequence in sequences:
-        for number, check in enumerate(sequence):
-            found.setdefault(check.key, (sequence, number))
-    return found
+    def _run_all(self) -> dict[_Key, tuple[CommandRun, bool]]:
+        first: dict[_Key, tuple[CommandRun, bool]] = {}
+        with ThreadPoolExecutor(self._occasion.at_once, thread_name_prefix="check") as pool:
+            for stage in stages(self._sequences):
+                each = pool.map if len(stage) > 1 else map
+                for check, run in zip(stage, each(Check.run, stage), strict=True):
+                    if check.key not in first or not run[0].passed:
+                        first[check.key] = run
+        return first
+
+    def _settle(self, key: _Key, run: CommandRun, had_company: bool) -> CommandRun:
+        """The run of a check that counts. A failure that may be chance gets a second run."""
+        (*earlier, check), occasion = self._steps[key], self._occasion
+        comparison = self._comparisons.get(key)
+        red = run.outcomes.named("failed") if run.outcomes else []
+        may_be_chance = had_company or self._has_recovered or (comparison and red)
+        if (
+            not run.passed
+            and not check.counts_as_failed
+            and (may_be_chance or occasion.start_afresh)
+            and not (comparison and comparison.was_as_red(run))
+        ):
+            check.say(N_("{command} failed; running it once more, alone"))
+            if occasion.start_afresh:
+                occasion.start_afresh()
+                for step in earlier:
+                    step.run(alone=True)
+            run, __ = check.run(alone=True)
+            flaky = [name for name in red if run.outcomes and run.outcomes.of(name) == "passed"]
+            run = replace(run, flaky=tuple(flaky))
+            self._has_recovered |= run.passed
+        if run.code is None and occasion.asks_about_timeouts and not check.counts_as_failed:
+            check.ask_about_timeout(run)
+        if occasion.output_file:
+            attempt = check.environment.attempt
+            check.record(run, occasion.output_file.format(attempt=attempt, number=len(earlier) + 1))
+        return run
 
 
 def stages(sequences: Sequence[Sequence[Check]]) -> Iterator[list[Check]]:
@@ -89,57 +123,10 @@ def stages(sequences: Sequence[Sequence[Check]]) -> Iterator[list[Check]]:
     """
     while sequences := [sequence for sequence in sequences if sequence]:
         later = {check.key for sequence in sequences for check in sequence[1:]}
-        ready: dict[tuple[str, str], Check] = {}
+        ready: dict[_Key, Check] = {}
         for first, *_ in sequences:
             if first.key not in later:
                 ready.setdefault(first.key, first)
         ready = ready or {sequences[0][0].key: sequences[0][0]}
         yield list(ready.values())
         sequences = [one[1:] if one[0].key in ready else one for one in sequences]
-
-
-class _Runner:
-    """Runs the checks in the real tree. A failure that may be chance gets a second run."""
-
-    def __init__(self, tree: Checkout, occasion: Occasion, *, doubts_named_failures: bool) -> None:
-        self._turns = Turns(tree.repository)
-        self._occasion = occasion
-        self._doubts_named_failures = doubts_named_failures
-        self._first: dict[tuple[str, str], tuple[CommandRun, bool]] = {}
-        self._has_recovered = False  # Then later checks may have failed only because of that one.
-
-    def run_all(self, sequences: Sequence[Sequence[Check]]) -> None:
-        with ThreadPoolExecutor(self._occasion.at_once, thread_name_prefix="check") as pool:
-            for stage in stages(sequences):
-                each = pool.map if len(stage) > 1 else map
-                runs = each(lambda check: check.run(self._turns), stage)
-                for check, run in zip(stage, runs, strict=True):
-                    if check.key not in self._first or not run[0].passed:
-                        self._first[check.key] = run
-
-    def settle(self, sequence: Sequence[Check], number: int) -> CommandRun:
-        """The run of a check that counts."""
-        check, occasion = sequence[number], self._occasion
-        run, had_company = self._first[check.key]
-        red = run.outcomes.named("failed") if run.outcomes else []
-        may_be_chance = had_company or self._has_recovered or (self._doubts_named_failures and red)
-        if (
-            not run.passed
-            and not check.counts_as_failed
-            and (may_be_chance or occasion.start_afresh)
-        ):
-            check.say(N_("{command} failed; running it once more, alone"))
-            if occasion.start_afresh:
-                occasion.start_afresh()
-                for earlier in sequence[:number]:
-                    earlier.run(self._turns, alone=True)
-            run, __ = check.run(self._turns, alone=True)
-            flaky = [name for name in red if run.outcomes and run.outcomes.of(name) == "passed"]
-            run = replace(run, flaky=tuple(flaky))
-            self._has_recovered |= run.passed
-        if run.code is None and occasion.asks_about_timeouts and not check.counts_as_failed:
-            check.ask_about_timeout(run)
-        if occasion.output_file:
-            attempt = check.environment.attempt
-            check.record(run, occasion.output_file.format(attempt=attempt, number=number + 1))
-        return run

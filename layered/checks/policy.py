@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 from layered.checks.runners.table import is_test_file
 from layered.contracts.models import Task
 from layered.contracts.units import seconds
 from layered.settings.schema import Settings
+
+MOST_RETURNS = 3  # Of an exam's unknown rows to an examiner, between two retries.
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,9 +27,13 @@ class Policy:
     needs_proof: bool
     may_change_tests: bool
     writes_tests_first: bool
-    is_always_reviewed: bool
-    is_examined: bool
+    # What another model judges: all by tests, all by reading, or only criteria by reading.
+    examination: Literal["tests", "whole", "criteria"] | None
     test_patterns: tuple[str, ...]
+
+    @property
+    def is_examined(self) -> bool:
+        return self.examination == "tests"
 
     @property
     def is_test(self) -> Callable[[str], bool] | None:
@@ -61,10 +68,16 @@ def policy_for(task: Task, settings: Settings) -> Policy:
         and settings.checks.proof == "required"
         and not writes_tests_first,
         may_change_tests=task.options.tests == "may-change",
-        is_always_reviewed=may_write and settings.review == "always",
-        is_examined=may_write and settings.examines,
+        examination=_examination(task, settings),
         test_patterns=tuple(settings.checks.tests),
     )
+
+
+def _examination(task: Task, settings: Settings) -> Literal["tests", "whole", "criteria"] | None:
+    has_an_agent = settings.reviewer or settings.default_agent
+    if _may_write(task) and has_an_agent and settings.review != "criteria":
+        return "tests" if settings.review == "exam" else "whole"
+    return "criteria" if settings.reviewer and not all(c.command for c in task.criteria) else None
 
 
 def _may_write(task: Task) -> bool:
@@ -78,8 +91,7 @@ def _may_write(task: Task) -> bool:
 def most_calls(settings: Settings) -> int:
     """The most calls that an examined task takes, if no conversation breaks and nobody steers it.
 
-    An attempt has its work and a reminder to report, and so has the one return for missing tests.
-    The examiner's first answer may be unreadable and have rows that do not count, and the answer
-    to those may be unreadable too. A later answer may only be unreadable.
+    An attempt has its work, a reminder to report, and the examiner's answer, which may be asked
+    for twice. So may the answer of a second examiner, and each about rows that are given back.
     """
-    return settings.attempts * (1 + len(settings.escalate)) * 4 + 4
+    return settings.attempts * (1 + len(settings.escalate)) * 4 + 2 + 2 * MOST_RETURNS

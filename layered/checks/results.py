@@ -5,20 +5,29 @@ from dataclasses import replace
 
 import msgspec
 
+from layered.checks.agent_report import DISPUTE, lines_labelled
+from layered.checks.change import Change
 from layered.checks.exam import showing
-from layered.checks.pleas import Plea
-from layered.checks.proof.evidence import Compared, Evidence
-from layered.checks.verdict import Facts, Judgement, Objection, naming
+from layered.checks.exam.marking import Marked
+from layered.checks.exceptions import Plea
+from layered.checks.findings import Finding, held
+from layered.checks.proof.evidence import Compared, Doubt, Evidence
+from layered.checks.verdict import Verdict
 from layered.checks.wording import doubt_text, evidence_of, listed
-from layered.contracts.exam import Exam
+from layered.contracts.exam import Paper
 from layered.contracts.markdown.text import clip, code, fence, shorten
 from layered.contracts.models import (
+    Criterion,
     Extra,
     ExtraSection,
+    Language,
     Problem,
+    Proof,
+    Remark,
     Result,
     ResultOptions,
     Task,
+    Verification,
 )
 from layered.contracts.phrases import advice, phrase
 from layered.contracts.units import clock
@@ -27,29 +36,100 @@ _MOST_LISTED = 100  # Changed files or tests in a result.
 _REPORTED = ("reported_failed", "reported_partial")
 
 
-def _notes_on_tests(facts: Facts) -> list[Objection]:
-    found = [
-        Objection("was_red", f"{code(command)} ({evidence_of(Compared(run), facts.task.language)})")
-        for command, run in facts.checks.items()
-        if run.is_excused and not facts.tests_first
-    ]
-    if facts.tests_first and facts.tests_first.owed:
-        found.append(Objection("owed", listed(facts.tests_first.owed, 20)))
-    if evidence := facts.evidence:
-        lists = {f"tests_{kind}": names for kind, names in evidence.changed_by_kind.items()}
-        lists["flaky"] = evidence.flaky
-        if evidence.state == "proven":
-            lists["reach_skipped"] = evidence.reach.skipped
-        found += [Objection(key, listed(names, 20)) for key, names in lists.items() if names]
-    return found
+def evidence_in(verdict: Verdict) -> Evidence:
+    """What the checks showed. Under an exception, a weakened test was changed on purpose."""
+    checks = verdict.evidence(Compared)
+    if not verdict.has("tests_weakened"):
+        checks = [
+            replace(one, weakened=(), changed=[*one.changed, *one.weakened]) for one in checks
+        ]
+    return Evidence.of(checks)
 
 
-def _notes_on_the_plea(plea: Plea | None) -> list[Objection]:
-    if not plea:
-        return []
-    states = {None: "asked", True: "granted", False: "refused"}
-    state = states[plea.is_granted] if plea.can_be_granted else "void"
-    return [Objection(f"exception_{state}", f"{code(plea.kind)} {plea.why}".strip())]
+def in_words(finding: Finding, language: Language) -> str:
+    """Say what became of a finding, with its cause."""
+    subject = finding.subject
+    match finding.evidence:
+        case Compared() as check if finding.code == "check_failed":
+            return phrase("in_check", language, cause=evidence_of(check, language), detail=subject)
+        case Compared(obstacle=Doubt() as doubt) | (Doubt() as doubt):
+            why = doubt_text(doubt, language)
+            return phrase("check_unknown", language, detail=subject, why=why)
+        case Compared() as check:
+            subject += f" ({evidence_of(Compared(check.after), language)})"
+        case Marked() as row if finding.outcome == "unknown":
+            why = showing.in_words(row, language)
+            return phrase("check_unknown", language, detail=subject, why=why)
+    return phrase(finding.code, language, detail=subject)
+
+
+def problem_of(finding: Finding, task: Task) -> Problem:
+    language, key = task.language, finding.code
+    if isinstance(check := finding.evidence, Compared) and check.obstacle:
+        key = f"unknown.{check.obstacle.code}"
+    severity = phrase("low" if finding.outcome == "held" else "high", language)
+    return Problem(in_words(finding, language), severity, advice(key, language, task.id or ""))
+
+
+def causes(change: Change, verdict: Verdict) -> list[Problem]:
+    """Why the task is not done. A worker who gave up is heard first."""
+    report, task = change.report or Result(), change.task
+    said = shorten(report.summary or next((row.problem for row in report.problems), ""), 400)
+    first = [one for one in verdict.against if one.code == "wiped"]
+    found = [problem_of(one, task) for one in first]
+    if said and (gave_up := [one for one in verdict.against if one.code in _REPORTED]):
+        first += gave_up
+        found.append(problem_of(Finding("agent_says", said), task))
+    return found + [problem_of(one, task) for one in verdict.against if one not in first]
+
+
+def verification(change: Change, verdict: Verdict) -> list[Verification]:
+    """A row for each criterion. A project's check that merely stays green has none."""
+    language, checks = change.task.language, evidence_in(verdict).checks
+    exam = verdict.evidence(Marked)
+    rows = [_verify(one, change, verdict) for one in change.task.criteria]
+    for one in (one for one in checks.values() if not one.is_own):
+        if one.went_green or one.weakened or not one.after.passed:
+            text = phrase("project_check", language, detail=code(one.after.command))
+            rows.append(_verify_by(text, [one], language))
+    if change.policy.examination == "whole":
+        rows += filter(
+            None, [showing.verification_of(phrase("whole_change", language), exam, language)]
+        )
+    if change.policy.is_examined and exam:
+        whole: Proof = "checked" if any(one.row.tests for one in exam) else "reviewed"
+        if verdict.has("not_reviewed"):
+            whole = "unknown"
+        if verdict.has("exam_failed"):
+            whole = "failed"
+        rows.insert(
+            0, Verification(phrase("exam", language), whole, showing.headline(exam, language))
+        )
+    return rows
+
+
+def _verify(criterion: Criterion, change: Change, verdict: Verdict) -> Verification:
+    language, text = change.task.language, criterion.text
+    if verdict.has("agent_failed"):
+        return Verification(text, "failed", phrase("not_run", language))
+    if criterion.commands:
+        checks = evidence_in(verdict).checks
+        return _verify_by(text, [checks[command] for command in criterion.commands], language)
+    if examined := showing.verification_of(text, verdict.evidence(Marked), language):
+        return examined
+    if change.report and change.report.status == "done":
+        return Verification(text, "claimed", phrase("claimed", language))
+    return Verification(text, "failed", phrase("unclaimed", language))
+
+
+def _verify_by(text: str, checks: list[Compared], language: Language) -> Verification:
+    for one in checks:
+        if one.obstacle or one.weakened or not one.after.passed:
+            proof: Proof = "unknown" if one.obstacle else "failed"
+            return Verification(text, proof, evidence_of(one, language))
+    telling = max(reversed(checks), key=lambda one: (bool(one.went_green), not one.blind_to))
+    proof = "claimed" if telling.blind_to else "checked"
+    return Verification(text, proof, evidence_of(telling, language))
 
 
 def _capped(names: Sequence[str]) -> list[str]:
@@ -57,115 +137,84 @@ def _capped(names: Sequence[str]) -> list[str]:
     return found + ([f"… +{len(names) - _MOST_LISTED}"] if len(names) > _MOST_LISTED else [])
 
 
-def _add_proof(result: Result, evidence: Evidence) -> None:
-    options, language = result.options, result.language
+def _add_proof(result: Result, change: Change, verdict: Verdict) -> None:
+    options, language, evidence = result.options, result.language, evidence_in(verdict)
     options.tests_changed = _capped(evidence.changed)
     if evidence.weakened:
-        diff = fence(evidence.test_diff, "diff")
-        section = ExtraSection(phrase("test_diff", language), diff)
+        section = ExtraSection(phrase("test_diff", language), fence(evidence.test_diff, "diff"))
         result.extra = Extra(result.extra.fields, [*result.extra.sections, section])
-    if result.status == "done" and evidence.checks and not evidence.owed:
-        options.proof = evidence.state
-        blind = [one for one in evidence.checks.values() if one.blind_to]
-        if evidence.state == "unknown" and (doubt := evidence.doubt):
-            options.proof_reason = shorten(doubt_text(doubt, language), 300)
-        elif evidence.reach.is_missed:
-            names = listed([function.name for function in evidence.reach.unnoticed])
-            options.proof_reason = phrase("unreached", language, detail=names)
-        elif evidence.state == "unproven" and blind:
-            reason = f"{code(blind[0].after.command)}: {evidence_of(blind[0], language)}"
-            options.proof_reason = shorten(reason, 300)
+    if result.status != "done" or not change.policy.is_compared:
+        return
+    options.owed = _capped(evidence.owed)
+    blind = [one for one in evidence.checks.values() if one.blind_to]
+    unwatched = Doubt("not_watched" if change.checkout.place.in_git else "no_git")
+    if any(one.is_tested for one in verdict.evidence(Marked)):
+        options.proof = "proven"
+    elif evidence.checks and not evidence.owed:
+        options.proof = evidence.state if change.work else "unknown"
+    if options.proof == "unknown":
+        options.proof_reason = shorten(doubt_text(evidence.doubt or unwatched, language), 300)
+    elif options.proof == "unproven" and blind:
+        reason = f"{code(blind[0].after.command)}: {evidence_of(blind[0], language)}"
+        options.proof_reason = shorten(reason, 300)
 
 
-def _add_exam(result: Result, exam: Exam, disputes: list[str]) -> None:
-    options = result.options
-    if exam.has_failed:
+def _add_exam(result: Result, change: Change, verdict: Verdict) -> None:
+    options, rows = result.options, verdict.evidence(Marked)
+    tested, asked = showing.counts(rows)
+    if verdict.has("exam_failed"):
         options.exam = "failed"
-    elif exam.tested and result.status == "done":
+    elif tested and result.status == "done":
         options.exam = "passed"
-    if exam.asked:
-        options.requirements, options.requirements_tested = exam.asked, exam.tested
-    section = showing.section(exam, disputes, result.language)
+    if asked:
+        options.requirements, options.requirements_tested = asked, tested
+    disputes = lines_labelled(DISPUTE, change.report or Result())
+    section = showing.section(verdict.evidence(Paper)[0], verdict, disputes, result.language)
     result.extra = Extra(result.extra.fields, [section, *result.extra.sections])
 
 
-def _unjudged(judgement: Judgement) -> list[str]:
-    """What was asked, and rests on the worker's word alone."""
-    facts = judgement.facts
-    claimed = {row.criterion for row in judgement.verification if row.verdict == "claimed"}
-    found = [criterion.text for criterion in facts.task.criteria if criterion.text in claimed]
-    if facts.exam:
-        found += [row.quote for row in facts.exam.rows("untested") if row.quote]
-    elif not facts.findings:
-        found += facts.task.constraints
-    return list(dict.fromkeys(found))
-
-
-def causes(judgement: Judgement) -> list[Objection]:
-    """The objections, each led by its cause. A worker who gave up is heard first."""
-    facts, language = judgement.facts, judgement.facts.task.language
-    report = facts.report or Result()
-    said = report.summary or next((row.problem for row in report.problems), "")
-    checks = {code(command): facts.compared(command) for command in facts.checks}
-    found = []
-    for one in judgement.objections:
-        if one.code == "check_failed":
-            cause = evidence_of(checks[one.detail], language)
-            one = replace(one, words=phrase("in_check", language, cause=cause, detail=one.detail))
-        elif one.code in _REPORTED and said:
-            one = replace(one, words=phrase("agent_says", language, detail=shorten(said, 400)))
-        found.append(one)
-    return sorted(
-        found, key=lambda one: (one.code != "wiped", not (said and one.code in _REPORTED))
-    )
+def _notes(verdict: Verdict, denied: Sequence[str], refused: Sequence[str]) -> list[Finding]:
+    """What the guardian should know, though it is no fault."""
+    evidence = evidence_in(verdict)
+    refused = [*refused, *(line for run in evidence.runs.values() for line in run.refusals)]
+    lists = {f"tests_{kind}": names for kind, names in evidence.changed_by_kind.items()}
+    lists["flaky"] = evidence.flaky
+    return [
+        *(held("denied", code(action)) for action in dict.fromkeys(denied[:20])),
+        *(held("sandbox_refused", code(line)) for line in dict.fromkeys(refused[:20])),
+        *(one for one in verdict.findings if one.outcome == "held" and one.code),
+        *(held(key, listed(names, 20)) for key, names in lists.items() if names),
+    ]
 
 
 def to_result(
-    judgement: Judgement, denied: Sequence[str] = (), refused: Sequence[str] = ()
+    change: Change, verdict: Verdict, denied: Sequence[str] = (), refused: Sequence[str] = ()
 ) -> Result:
     """The report, under the status and with the evidence that the executor vouches for."""
-    facts = judgement.facts
-    task, language = facts.task, facts.task.language
-
-    def problem(objection: Objection, severity: str) -> Problem:
-        text = objection.in_words(language)
-        return Problem(
-            text, phrase(severity, language), advice(objection.code, language, task.id or "")
-        )
-
-    notes = [Objection("denied", code(action)) for action in dict.fromkeys(denied[:20])]
-    refused = [*refused, *(line for run in facts.checks.values() for line in run.refusals)]
-    notes += [Objection("sandbox_refused", code(line)) for line in dict.fromkeys(refused[:20])]
-    notes += [Objection("tampered", code(name)) for name in facts.tampered[:5]]
-    notes += _notes_on_the_plea(facts.plea) + facts.notes + _notes_on_tests(facts)
-    if facts.not_redone and all(one.code != "not_redone" for one in judgement.objections):
-        notes.append(naming("not_redone", facts.not_redone))
-    report = facts.account.over(facts.report) if facts.report else Result()
+    task, language = change.task, change.task.language
+    report = change.account.over(change.report) if change.report else Result()
     if task.mode == "checks":
-        passed = sum(run.passed for run in facts.checks.values())
-        report.summary = phrase("checks_only", language, passed=passed, total=len(facts.checks))
-    problems = [problem(objection, "high") for objection in causes(judgement)]
+        passed = [one.after.passed for one in verdict.evidence(Compared)]
+        report.summary = phrase("checks_only", language, passed=sum(passed), total=len(passed))
     result = msgspec.structs.replace(report, language=language, title=task.title, id=task.id)
-    result.status = judgement.status
-    result.verification = judgement.verification
+    result.status = verdict.status
+    result.verification = verification(change, verdict)
     if report.title not in ("", task.title):
         result.extra.fields[phrase("reported_as", language)] = report.title
     result.summary = clip(report.summary, 50_000)
-    result.problems = problems + report.problems + [problem(note, "low") for note in notes]
-    reason = judgement.objections[0].code if judgement.objections else None
-    result.options = ResultOptions(reason=reason, changed_files=_capped(facts.changes.paths or []))
-    result.options.remarks = facts.remarks
-    if facts.evidence:
-        _add_proof(result, facts.evidence)
-    if facts.exam and facts.exam.is_vetted:
-        _add_exam(result, facts.exam, facts.disputes)
+    notes = [problem_of(note, task) for note in _notes(verdict, denied, refused)]
+    result.problems = [*causes(change, verdict), *report.problems, *notes]
+    options = ResultOptions(reason=verdict.reason, changed_files=_capped(change.paths))
+    result.options, options.remarks = options, verdict.evidence(Remark)
+    _add_proof(result, change, verdict)
+    if change.policy.is_examined and verdict.evidence(Marked):
+        _add_exam(result, change, verdict)
     if result.status == "done":
-        result.options.exception = facts.plea.kind if facts.plea else None
-        result.options.owed = _capped(facts.tests_first.owed) if facts.tests_first else []
-        result.options.claimed = _capped(_unjudged(judgement))
-    facts.account.add_landed(result.options)
-    remarks = result.options.remarks
-    result.problems += [Problem(str(one), phrase("low", language)) for one in remarks]
+        options.exception = next((plea.kind for plea in verdict.evidence(Plea)), None)
+        claimed = [row.criterion for row in result.verification if row.verdict == "claimed"]
+        options.claimed = _capped(claimed + ([] if verdict.evidence(Paper) else task.constraints))
+    change.account.add_landed(options)
+    result.problems += [Problem(str(one), phrase("low", language)) for one in options.remarks]
     return result
 
 

@@ -17,8 +17,6 @@ class Grammar:
     loader: str = "language"
     # A query that captures @name, @body, and the whole as @function or, if it is no more, @test.
     functions: str
-    # A statement that fails. Only its output has the two words of REACHED together.
-    fail: str
     public: str  # Matches the text of a function that code outside the project may call.
     leading: tuple[str, ...] = ()  # The kinds of node before a function that belong to it.
 
@@ -27,11 +25,9 @@ _HOLDS_THE_TOP = (
     *("module", "program", "source_file", "decorated_definition", "export_statement"),
     *("lexical_declaration", "variable_declaration", "expression_statement"),
 )
-REACHED = "layered reached"
 _JAVASCRIPT = Grammar(
     endings=(".js", ".mjs", ".cjs", ".jsx"),
     module="tree_sitter_javascript",
-    fail='if (Date.now()) throw new Error("layered" + " reached");',
     public=r"\s*(export\b|(module\.)?exports\.)",
     functions="""
         (function_declaration name: (_) @name body: (_) @body) @function
@@ -53,7 +49,6 @@ GRAMMARS = (
         endings=(".py",),
         module="tree_sitter_python",
         functions="(function_definition name: (_) @name body: (_) @body) @function",
-        fail='raise BaseException("layered" + " reached")',
         public=r"\s*(@|(async )?def (?!_)|(async )?def \w+_\()",
         leading=("decorator",),
     ),
@@ -63,7 +58,6 @@ GRAMMARS = (
     Grammar(
         endings=(".go",),
         module="tree_sitter_go",
-        fail='if true { panic("layered" + " reached") };',
         public=r"func (\(|[A-Z]|init\(|main\()",
         functions="""
             (function_declaration name: (_) @name body: (_) @body) @function
@@ -74,7 +68,6 @@ GRAMMARS = (
         endings=(".rs",),
         module="tree_sitter_rust",
         functions="(function_item name: (_) @name body: (_) @body) @function",
-        fail='if true { panic!(concat!("layered", " reached")) };',
         public=r"\s*(#|pub |fn main\()",
         leading=("attribute_item",),
     ),
@@ -88,12 +81,6 @@ class Function:
     node: "Node"
     body: "Node"
     is_call: bool  # It is a JavaScript test, which is a call and no definition.
-
-    def text_in(self, source: bytes) -> str:
-        """The function's text, from the start of its first line."""
-        line_start = source.rfind(b"\n", 0, self.start) + 1
-        start = self.start if source[line_start : self.start].strip() else line_start
-        return source[start : self.node.end_byte].decode(errors="replace")
 
     @property
     def line(self) -> int:
@@ -162,29 +149,3 @@ def functions_in(path: str, source: bytes) -> list[Function]:
         name = name[1:-1] if is_call else name
         found.append(Function(name, first.start_byte, node, captured["body"][0], is_call))
     return sorted(found, key=lambda function: function.start)
-
-
-def without(path: str, source: bytes, names: set[str]) -> bytes:
-    """The text without the functions or tests of these names."""
-    for function in reversed(functions_in(path, source)):
-        if function.name in names:
-            rest = source[function.node.end_byte :].removeprefix(b";")
-            source = source[: function.start].rstrip() + rest
-    return source
-
-
-def failing(path: str, source: bytes, function: Function) -> bytes:
-    """The text in which a function fails when it is called."""
-    grammar, body = grammar_of(path), function.body
-    assert grammar
-    fail = grammar.fail.encode()
-    if path.endswith(".py"):
-        start = function.statements[0].start_byte
-        indent = source[source.rfind(b"\n", 0, start) + 1 : start]
-        return (
-            source[:start] + fail + (b"; " if indent.strip() else b"\n" + indent) + source[start:]
-        )
-    start, end = body.start_byte, body.end_byte
-    if body.type.endswith("block"):
-        return source[: start + 1] + fail + source[start + 1 :]
-    return source[:start] + b"{%s return (%s)}" % (fail, source[start:end]) + source[end:]

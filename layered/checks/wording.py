@@ -1,5 +1,6 @@
 """Says in words what a check showed."""
 
+import re
 from collections.abc import Sequence
 
 from layered.checks.proof.evidence import Compared, Doubt
@@ -14,6 +15,11 @@ _MOST_NAMED = 5
 def listed(names: Sequence[str], most: int = _MOST_NAMED) -> str:
     rest = f", … +{len(names) - most}" if len(names) > most else ""
     return ", ".join(code(shorten(name, 120)) for name in names[:most]) + rest
+
+
+def words_of(text: str) -> set[str]:
+    """The words of a text, among them the name of each file that it mentions."""
+    return {word.rstrip(".") for word in [*re.findall(r"[\w.-]+", text, re.ASCII), *text.split()]}
 
 
 def _counted(key: str, count: int, language: Language, **values: object) -> str:
@@ -43,13 +49,13 @@ def evidence_of(compared: Compared, language: Language) -> str:
         key = "owed_tests" if compared.owed else key
         said.append(_counted(key, len(red), language, names=listed(red)))
     elif not outcomes or run.code:
-        last = run.output.strip().rpartition("\n")[2].strip("=- ")
+        last = run.last_line.strip("=- ")
         ending = f": {code(shorten(last, 200))}" if last else ""
         said.append(phrase("exit", language, code=run.code) + ending)
     if outcomes and (others := outcomes.passes - len(green)) > 0:
         said.append(_counted("still_pass" if green else "tests_pass", others, language))
     if compared.went_green and not green:
         said.append(phrase("fails_without", language))
-    if not run.passed and (doubt := compared.other_tree or compared.unknown):
-        said += [] if doubt.code in ("no_git", "not_watched") else [doubt_text(doubt, language)]
+    if doubt := compared.obstacle or (None if run.passed else compared.unknown):
+        said.append(doubt_text(doubt, language))
     return "; ".join(said)

@@ -15,11 +15,11 @@ Priority = Literal["P0", "P1", "P2"]
 Status = Literal["done", "partial", "failed"]
 Mode = Literal["checks", "solo", "collab", "discussion", "plan"]
 CollabRole = Literal["architect", "analyzer", "reviewer", "developer"]
-Proof = Literal["checked", "reviewed", "claimed", "failed"]
+Proof = Literal["checked", "reviewed", "claimed", "failed", "unknown"]
 ProofState = Literal["proven", "unproven", "unknown"]
 ExamState = Literal["passed", "failed"]
 RemarkRule = Literal[
-    "untested",
+    "untested",  # No rule makes this any more, but settings and results may hold it.
     "stub",
     "unwired",
     "removed",

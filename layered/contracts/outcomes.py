@@ -22,6 +22,8 @@ class Outcomes(Struct, omit_defaults=True):
     unnamed_passes: int = 0
     unnamed_skips: int = 0
     may_be_cut: bool = False  # It was read from output that was filtered, or too long.
+    is_partial: bool = False  # The run stopped early, or did not name its failures.
+    not_set_up: int = 0  # Tests that failed before they began.
 
     def add(self, function: str, outcome: Outcome, case: str = "") -> None:
         earlier = self.tests.get(function, outcome)
@@ -57,6 +59,11 @@ class Outcomes(Struct, omit_defaults=True):
     @property
     def names_all(self) -> bool:
         return bool(self.named("passed")) and not self.unnamed_passes and not self.may_be_cut
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the suite ran to its end, and most of it got as far as the code."""
+        return self.passes > self.not_set_up and not self.is_partial and not self.may_be_cut
 
     @property
     def ran_nothing(self) -> bool:

@@ -48,21 +48,7 @@ _PHRASES: dict[str, tuple[str, str]] = {
     "exam.failed": ("未通过", "failed"),
     "exam.met": ("经阅读，已满足: {detail}", "met, by reading: {detail}"),
     "exam.unmet": ("经阅读，未满足: {detail}", "not met, by reading: {detail}"),
-    "exam.untested": ("未测试: {detail}", "untested: {detail}"),
     "exam.not_quoted": ("引文不在任务原文中", "the quote is not in the task's own words"),
-    "exam.no_finding": (
-        "既没有测试，也没有带引文的结论",
-        "it has neither tests, nor a quote with a finding",
-    ),
-    "exam.no_such_test": (
-        "考官的文件中没有这个测试，或它没有运行",
-        "a test is not in the examiner's own files, or did not run",
-    ),
-    "exam.not_loaded": ("测试文件无法加载", "the test's file does not load"),
-    "exam.fails_before": ("它在旧代码上也不通过", "it does not pass on the old code"),
-    "exam.withdrawn": ("考官已撤回", "withdrawn by the examiner"),
-    "exam.tests_passed": ("考试中的测试通过", "the exam's tests pass"),
-    "exam.tests_failed": ("考试中的测试未通过", "a test of the exam fails"),
     "exam.worker_says": ("执行者的异议是 {detail}", "The worker disputes {detail}"),
     "exam.examiner_says": ("考官的回答是：{detail}", "The examiner answers: {detail}"),
     "exam_failed": ("未通过考试: {detail}", "It failed the exam: {detail}"),
@@ -76,8 +62,135 @@ _PHRASES: dict[str, tuple[str, str]] = {
         "Nobody examines, so done only means that checks passed. With an agent set up, "
         'review = "exam" at the top of layered.toml turns the exam on',
     ),
+    "exam.no_finding": (
+        "考官对它既没有测试，也没有结论",
+        "the examiner gave it neither a test nor a finding",
+    ),
+    "exam.still_holds": ("依然成立", "still holds"),
+    "exam.cannot_start": ("它的测试无法启动", "its test cannot start"),
+    "exam.flaky": ("它的测试时过时不过", "its test passes at times and fails at others"),
+    "exam.passes_before": ("它的测试在旧代码上也能通过", "its test passes on the old code too"),
+    "exam.fails_before": (
+        "据称原本就成立，但它的测试在旧代码上不通过",
+        "it is said to have been true before, but its test fails on the old code",
+    ),
+    "exam.withdrawn": ("它的测试已撤回", "its test is withdrawn"),
+    "exam.not_run": ("未运行", "not run"),
+    "exam.hidden": ("（不向执行者展示，见 exam.md）", "(hidden from the worker; see exam.md)"),
+    "exam.only_old": (
+        "所有测试都只表明原有的行为依然成立",
+        "its tests only show that what was true before still holds",
+    ),
+    "exam.log": ("考官的日志", "The examiner's log"),
+    "not_reviewed": (
+        "考试没有得出结论: {detail}",
+        "The exam has settled nothing about this: {detail}",
+    ),
+    "not_reviewed.advice": (
+        "运行 layered retry {id} 再问考官一次；或自己核实后运行 layered accept {id}",
+        "layered retry {id} asks the examiner again; or see for yourself, then layered accept {id}",
+    ),
+    "check_unknown": (
+        "无法得知 {detail} 是否成立：{why}",
+        "It is not known whether {detail} holds: {why}",
+    ),
+    "unknown.broken_suite": (
+        "它和开工前一样失败，而且没有逐个报告完整一轮的测试，新的失败可能被掩盖",
+        "it fails as it did before the work, and does not report each test of a whole run, so "
+        "it could hide a new failure",
+    ),
+    "unknown.broken_suite.advice": (
+        "让这项检查通过，或把它从 [checks] 的 always 中去掉",
+        "make that check pass, or take it out of `always` under [checks]",
+    ),
+    "unknown.surroundings": (
+        "本次运行早些时候它在旧代码上通过，现在在同样的代码上失败，所以是环境变了",
+        "it passed on the old code earlier in this run, and now fails on that same code, so the"
+        " surroundings have changed",
+    ),
+    "unknown.surroundings.advice": (
+        "恢复这项检查所需的东西，例如数据库或服务",
+        "bring back what the check needs, such as a database or a server",
+    ),
+    "unknown.other_copy.advice": (
+        "用 `pip install -e` 安装本项目",
+        "install the project with `pip install -e`",
+    ),
+    "unknown.absolute_path.advice": (
+        "在检查中使用相对路径；或只用一条通道就地工作",
+        "use relative paths in the check; or work in place, on one lane",
+    ),
+    "unknown.old_build": (
+        "它只靠任务开始前的构建产物通过，并没有读到改动过的源码",
+        "it passes only on a build from before the task, and does not read the changed source",
+    ),
+    "unknown.old_build.advice": (
+        "把构建命令加到检查中，然后运行 layered retry {id}",
+        "Put the build among the checks, then layered retry {id}",
+    ),
+    "unknown.edited_tests": (
+        "任务改动了它的测试，而原来的测试无法在临时工作树中运行: {detail}",
+        "the task edited its tests, and the old ones cannot be run in a scratch tree: {detail}",
+    ),
+    "unknown.edited_tests.advice": (
+        "用 layered diff {id} 阅读这些测试，然后运行 layered accept {id}",
+        "Read those tests in layered diff {id}, then layered accept {id}",
+    ),
+    "the_proof": ("证明", "the proof"),
+    "told.remarks": (
+        "以下提示不会阻止任务完成；并非有意为之的请改掉：",
+        "These remarks stop nothing. Mend those that you did not intend:",
+    ),
+    "told.no_change": (
+        "如果要求的内容本来就有，请在摘要中加一行 `Exception: no-change - 理由`。",
+        "If all that is asked is there already, add the line `Exception: no-change - why` to "
+        "your summary.",
+    ),
+    "told.may_plead": (
+        "如果任务本身要求去掉这些测试所测的行为，请保持现状，不要添加别名或兼容代码，并在摘要中加"
+        "一行 `Exception: tests-change - 理由`。否则：",
+        "If the task itself ends the behaviour that those tests cover, keep your change, add no"
+        " alias or shim for them, and add the line `Exception: tests-change - why` to your "
+        "summary. Otherwise:",
+    ),
+    "told.put_back": (
+        "请把这些测试及其配置还原，通过修改代码让它们通过。如果你认为测试本身有误，请报告部分完成"
+        "并说明原因，由监护人决定。",
+        "Put those tests and their set-up back, and make them pass by changing the code. If you"
+        " think that a test is wrong, report `partial` and say why instead; the guardian then "
+        "decides.",
+    ),
+    "told.sandbox": (
+        "沙箱拒绝了这项检查的一次访问。请让它只使用项目目录或 /tmp；做不到就报告部分完成。",
+        "The sandbox refused the check an access. Have it use the project's folder or /tmp, or "
+        "report `partial`.",
+    ),
+    "told.requirement": (
+        "考官测试了这项要求：“{detail}”",
+        "An examiner has tested this requirement: “{detail}”",
+    ),
+    "told.old_behaviour": (
+        "考官测试了改动之前原本正常的行为。",
+        "An examiner has tested behaviour that worked before the change.",
+    ),
+    "told.fails": ("测试 {detail} 未通过。", "The test {detail} fails."),
+    "told.other_fails": (
+        "测试 {detail} 通过了，但同类的另一个测试未通过。",
+        "The test {detail} passes, but another of its kind fails.",
+    ),
+    "told.hidden": (
+        "你没有考官的文件，每项要求还有不会展示给你的测试。所以请满足要求本身，而不只是这些输入。",
+        "You do not have the examiner's files, and each requirement also has a test that you "
+        "are not shown. So meet the requirement itself, and not only these inputs.",
+    ),
+    "told.dispute": (
+        "如果某个测试要求了任务没有要求的东西，或它本身有误，请不要改代码，仍报告完成，并在摘要中"
+        "加一行 `Dispute: 测试名 - 理由`。考官会复查一次。",
+        "If a test expects what was not asked for, or has a mistake of its own, leave the code "
+        "as it is, and add the line `Dispute: TEST - why` to your summary, with the status "
+        "unchanged. The examiner then looks at it once more.",
+    ),
     # Remarks
-    "remark.untested": ("没有测试运行 {detail}", "no test runs {detail}"),
     "remark.stub": ("留下了 {detail}", "leaves {detail}"),
     "remark.unwired": ("除测试外没有代码调用 {detail}", "no code outside the tests calls {detail}"),
     "remark.still_used": ("删除了仍在使用的 {detail}", "removes {detail}, which is still used"),
@@ -199,14 +312,6 @@ _PHRASES: dict[str, tuple[str, str]] = {
         "Take this earlier change out again, with its tests. Keep all the work that came after it.",
     ),
     "conflict_marker": ("冲突标记", "a conflict marker"),
-    "unreached": (
-        "没有任何测试运行这些函数: {detail}",
-        "No test runs these functions: {detail}",
-    ),
-    "reach_skipped": (
-        "无法判断测试是否运行了这些文件中的新代码，因为不支持其语言: {detail}",
-        "Whether a test runs the new code is not tried in the language of: {detail}",
-    ),
     "flaky": ("这些测试时过时不过，未计入结论: {detail}", "Flaky, so not counted: {detail}"),
     "was_red": (
         "这项检查在任务之前就未通过，现在仍是: {detail}",
@@ -239,7 +344,6 @@ _PHRASES: dict[str, tuple[str, str]] = {
         "If none was needed, layered accept {id}",
     ),
     "not_read_only": ("只读任务改动了文件: {detail}", "A read-only call changed files: {detail}"),
-    "not_reviewed": ("未能复核: {detail}", "The review did not take place: {detail}"),
     "tampered": (
         "更早的任务改动了受保护的 {detail}，且尚未还原；本任务的检查可能受其影响",
         "An earlier task changed the protected {detail}, and these checks ran with that change",

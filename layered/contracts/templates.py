@@ -1,5 +1,6 @@
 """The Jinja templates: the shipped ones, and a workspace's overrides of them."""
 
+import sys
 import traceback
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -7,7 +8,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import ChoiceLoader, DictLoader, FileSystemLoader, StrictUndefined, TemplateError
+from jinja2 import (
+    ChoiceLoader,
+    FileSystemLoader,
+    FunctionLoader,
+    StrictUndefined,
+    TemplateError,
+    TemplateNotFound,
+    UndefinedError,
+)
 from jinja2.sandbox import SandboxedEnvironment
 
 from layered.contracts import escape
@@ -31,8 +40,9 @@ class Templates:
 
     def __init__(self, overrides: Mapping[str, str] | None = None) -> None:
         self.overrides = dict(overrides or {})
+        self._outdated: set[str] = set()
         self._jinja = SandboxedEnvironment(
-            loader=ChoiceLoader([DictLoader(self.overrides), FileSystemLoader(shipped_folder())]),
+            loader=ChoiceLoader([FunctionLoader(self._own), FileSystemLoader(shipped_folder())]),
             undefined=StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,
@@ -52,6 +62,10 @@ class Templates:
             {function.__name__: function for function in general}, **escape.FILTERS
         )
 
+    def _own(self, name: str) -> tuple[str, str, None] | None:
+        is_in_use = name in self.overrides and name not in self._outdated
+        return (self.overrides[name], f"templates/{name}", None) if is_in_use else None
+
     def prepare(self, language: str) -> None:
         """Compile what every task needs, so that forked executors need not each do it."""
         names = "prompts/work", "prompts/report", "parts/context", "progress/table"
@@ -61,20 +75,29 @@ class Templates:
                 self._jinja.get_template(f"{name}.md.j2")
 
     def render(self, name: str, /, **values: Any) -> str:
-        """Render a template. `name` is its path in templates/, without `.j2` or `.md.j2`."""
-        name = f"{name}.j2" if name.endswith(".toml") else f"{name}.md.j2"
+        """Render a template. `name` is its path in templates/, without `.j2` or `.md.j2`.
+
+        An override that names a value which is gone gives way to the built-in template.
+        """
+        file = f"{name}.j2" if name.endswith(".toml") else f"{name}.md.j2"
         try:
-            return self._jinja.get_template(name).render(values)
-        except (TemplateError, TypeError, ValueError, ArithmeticError) as error:
+            return self._jinja.get_template(file).render(values)
+        except (TemplateError, TypeError, ValueError, ArithmeticError, KeyError) as error:
             frames = traceback.extract_tb(error.__traceback__)
-            lines = [frame.lineno for frame in frames if frame.filename == "<template>"]
-            innermost_line = lines[-1] if lines else 1
-            line = getattr(error, "lineno", 0) or innermost_line
-            raise LayeredError(
-                _("the template cannot be rendered: {error}", error=error),
-                fix=_("mend it, or delete it to use the shipped one"),
-                where=f"templates/{name}:{line}",
-            ) from error
+            own = [(f.filename, f.lineno) for f in frames if f.filename.startswith("templates/")]
+            path, line = own[-1] if own else (f"templates/{file}", 1)
+            if not own or not isinstance(error, UndefinedError | TemplateNotFound | KeyError):
+                raise LayeredError(
+                    _("the template cannot be rendered: {error}", error=error),
+                    fix=_("mend it, or delete it to use the shipped one"),
+                    where=f"{path}:{line}",
+                ) from error
+            note = _("{path}:{line}: warning: {error}, so the built-in template is used")
+            print(note.format(path=path, line=line, error=error), file=sys.stderr)
+        self._outdated.add(path.removeprefix("templates/"))
+        assert self._jinja.cache is not None
+        self._jinja.cache.clear()
+        return self.render(name, **values)
 
 
 @cache

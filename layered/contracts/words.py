@@ -15,7 +15,7 @@ REASONS = (
     *("review_objected", "not_reviewed", "protected", "not_read_only", "missing_output"),
     *("outside_link", "not_redone", "no_change", "reported_failed", "reported_partial"),
     *("invalid_result", "invalid_task", "unsupported", "conflict", "red_merge", "work_lost"),
-    *("change_not_found", "exam_failed", "must_not_land", "not_red"),
+    *("change_not_found", "exam_failed", "must_not_land", "not_red", "check_unknown"),
 )
 OTHERS = ("guardian", "executor", "strategist", "met", "open", "ok", "tests_changed")
 

@@ -14,6 +14,7 @@ class Memo(Struct, omit_defaults=True):
     working: bool = False
     sessions: dict[str, Session] = {}
     report: str | None = None  # Set once the attempt only lacks its checks.
+    lacks_only_evidence: bool = False  # Nothing failed, so a retry needs no worker.
     error: str = ""
     was_cancelled: bool = False  # The error is that the guardian cancelled the call.
     question: str | None = None  # A reply without a status.

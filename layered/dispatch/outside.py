@@ -12,14 +12,16 @@ from msgspec.structs import replace
 
 from layered.agents.caller import Caller
 from layered.agents.prompts import CallHistory
+from layered.agents.protocol import as_told
 from layered.checkout.checkout import Checkout
 from layered.checkout.worktrees.scratch import ScratchTrees
-from layered.checks import examine as examination
-from layered.checks.examine import Attempt
+from layered.checks.attempt import Judgement, judge_attempt
+from layered.checks.change import Change
+from layered.checks.next_step import History, next_step, pause_for
 from layered.checks.policy import policy_for
 from layered.checks.proof.trials import Trials
 from layered.checks.results import stamped, to_result
-from layered.checks.verdict import Judgement
+from layered.checks.rules import Attempt
 from layered.contracts.encoding import decode
 from layered.contracts.models import Result
 from layered.contracts.reader import Parsed, parse_result, parse_task
@@ -27,8 +29,9 @@ from layered.contracts.replies.reports import find_report
 from layered.contracts.stops import Stopped
 from layered.contracts.wire import AttemptBegan, Question
 from layered.dispatch import local, trails
+from layered.dispatch.losses import pause_all
 from layered.dispatch.port import LanePort
-from layered.errors import InvalidError
+from layered.errors import InvalidError, SetupError
 from layered.messages import _
 from layered.store import exams, lanes, requests
 from layered.store.workspace import RESULT, Workspace, slot
@@ -129,9 +132,10 @@ def examine(
     lane: int,
     report: Result,
     interrupted: Callable[[], bool],
-    send_back: Callable[[Judgement], bool] | None = None,
+    *,
+    may_go_back: bool = False,
 ) -> Judgement | None:
-    """Record the verdict on a report, unless `send_back` keeps the task open.
+    """Record the verdict on a report, unless the task `may_go_back` for another attempt.
 
     Returns None if the report cannot be judged now.
     """
@@ -148,8 +152,11 @@ def examine(
         port = LanePort(ws, lane, interrupted)
         with supervisor.holding(lock), local.holding_tree(ws, port, supervisor, shared=False):
             return local.with_restarts(
-                port, lambda: _examine(ws, lane, report, port, supervisor, send_back)
+                port, lambda: _examine(ws, lane, report, port, supervisor, may_go_back)
             )
+    except SetupError as error:
+        pause_all(ws, error)
+        return None
     except Stopped:
         return None
     finally:
@@ -163,7 +170,7 @@ def _examine(
     report: Result,
     port: LanePort,
     supervisor: Supervisor,
-    send_back: Callable[[Judgement], bool] | None,
+    may_go_back: bool,
 ) -> Judgement | None:
     entry = ws.entry(port.task)
     if not (data := lanes.frozen_text(ws, entry)):
@@ -179,30 +186,39 @@ def _examine(
     trails.save(ws, entry.id, trail)
     environment = checkout.environment(ws.settings, port, supervisor, entry.id, attempt)
     caller = Caller(environment, history=CallHistory(requests.answers(ws, entry)))
-    with closing(Trials(ScratchTrees(ws), checkout.repository)) as trials:
-        left = Attempt(
+    with closing(Trials(ScratchTrees(ws), ws.control.run_id())) as trials:
+        change = Change(
+            task=task,
+            text=decode(data).text,
+            policy=policy,
+            said=[as_told(note) for note in entry.notes],
             checkout=checkout,
-            tracker=tracker,
-            trail=trail,
-            trials=trials,
-            task_text=decode(data).text,
-            templates=ws.templates,
-            tampered=trails.tampered(ws),
+            report=report,
+            paper=exams.sealed(ws, entry.id),
+            attempts_before=entry.attempts_before,
             weakened=trails.weakened(ws),
             owed=ws.ledger.owed_tests(),
-            exam=exams.sealed(ws, entry.id),
-            could_write=task.mode != "checks",
-            can_be_reminded=send_back is not None,
+            caller=caller,
+            templates=ws.templates,
+            trials=trials,
         )
-        judgement = examination.examine(caller, task, report, left)
+        could_write = task.mode != "checks"
+        left = Attempt(
+            tracker=tracker, trail=trail, tampered=trails.tampered(ws), could_write=could_write
+        )
+        judgement = judge_attempt(change, left)
     trails.save(ws, entry.id, trail)
-    if not judgement.is_a_reminder:
-        port.emit(AttemptBegan(attempt))
-    if judgement.is_a_reminder or (send_back and send_back(judgement)):
-        lanes.bounce(ws, lane, to_result(judgement))
+    attempts_left = policy.attempts_left(exams.attempts_used(ws, entry) + 1) if may_go_back else 0
+    step = next_step(judgement.verdict, History(attempts_left=attempts_left))
+    if step == "pause":
+        watch_tree(ws, entry.id)
+        raise pause_for(judgement.verdict)
+    port.emit(AttemptBegan(attempt))
+    result = to_result(judgement.change, judgement.verdict)
+    if step == "try_again":
+        lanes.bounce(ws, lane, result)
         watch_tree(ws, entry.id)
         return judgement
-    duration_s = max(time.time() - entry.started, 0)
-    result = stamped(to_result(judgement), port.dispatch, attempt, duration_s)
+    result = stamped(result, port.dispatch, attempt, max(time.time() - entry.started, 0))
     local.record_verdict(ws, lane, port, replace(result, time=report.time or result.time))
     return judgement

@@ -128,9 +128,9 @@ def git_line(folder: Path, *arguments: str, ok: int = 0) -> str:
     return os.fsdecode(git(folder, *arguments, ok=ok)).removesuffix("\n")
 
 
-def git_names(folder: Path, *arguments: str) -> list[str]:
+def git_names(folder: Path, *arguments: str, ok: int = 0) -> list[str]:
     """Run git with a `-z` among the arguments, and return the items of its output."""
-    return os.fsdecode(git(folder, *arguments)).split("\0")[:-1]
+    return os.fsdecode(git(folder, *arguments, ok=ok)).split("\0")[:-1]
 
 
 def succeeds(folder: Path, *arguments: str) -> bool:

@@ -12,7 +12,7 @@ from layered.errors import LayeredError
 from layered.messages import _
 
 NAME = "layered.toml"
-FORMAT = 3  # Of the whole workspace. The journal's first line repeats it.
+FORMAT = 4  # Of the whole workspace. The journal's first line repeats it.
 AgentKind = Literal["claude", "codex", "gemini", "acp", "openai", "remote", "command"]
 KNOWN_PROGRAMS: tuple[AgentKind, ...] = ("claude", "codex", "gemini")
 # CLIs that need no adapter of their own, each with the command that makes it speak ACP.

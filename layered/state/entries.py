@@ -65,6 +65,7 @@ class Entry(Struct, omit_defaults=True, gc=False):
     base: str = ""
     onto: str | None = None
     landing_failure: str = ""
+    wants_the_tip: bool = False  # It was paused for something that a commit may have mended.
     base_seq: int = 0  # What landed after this line of the journal may be missing from `base`.
     branch: str = ""
     verdict: Verdict | None = None  # While it is judged, or waits to land.

@@ -356,6 +356,7 @@ class Ledger(Struct):
                 self._free(entry, line)
                 entry.queued_seq = line.seq
                 entry.answered = False
+                entry.wants_the_tip = line.code == "setup_failed"
                 if line.code in FAULTS:
                     entry.faults += 1
                     delay_s = retries.restart_delay_s(entry.faults) or 0

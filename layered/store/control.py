@@ -1,6 +1,7 @@
 """The control folder: what no file in the project may decide. Losing it costs only re-approval."""
 
 import os
+import time
 from pathlib import Path
 
 import msgspec
@@ -12,6 +13,7 @@ from layered.system.state_home import private_folder
 
 WORKSPACE_VARIABLE = "LAYERED_WORKSPACE"
 GRANTS = "always-allowed"
+_LOADED_AT = time.time_ns()
 
 
 def tree_lock(project: Path) -> Lock:
@@ -37,6 +39,12 @@ class Control:
         """The lanes that have a live executor."""
         names = [name[5:] for name in self.disk.names("locks") if name.startswith("lane-")]
         return sorted(int(name) for name in names if self.lane_lock(int(name)).is_held())
+
+    def run_id(self) -> str:
+        """Tell one run from another. With no strategist, a run is this process."""
+        info = self.disk.stat("locks/strategist")
+        is_led = info and self.strategist_lock().is_held()
+        return str(info.st_mtime_ns) if info and is_led else f"{os.getpid()}-{_LOADED_AT}"
 
     def is_trusted(self) -> bool:
         return self.disk.stat("trusted") is not None

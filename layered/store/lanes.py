@@ -59,6 +59,7 @@ def dispatch(
         facts = entry.digest
         if (data := records.cleared_text(ws, entry)) is None or entry.digest != facts:
             return False  # After an edit, the scheduler must look again.
+        exams.seal_again(ws, task_id)
         number = ledger.dispatches + 1
         data = patch.set_option(data, "task", "dispatch", number)
         stale = None if entry.answered else read_result_slot(ws, lane)
@@ -175,7 +176,6 @@ def publish_result(ws: Workspace, lane: int, data: bytes) -> None:
 
 def bounce(ws: Workspace, lane: int, result: Result) -> None:
     """Put the evidence in place of an outside result, and keep the task open."""
-    exams.hide_in(result)
     result.status = None
     result.options.reason = "no_verdict"
     with ws.commit() as ledger:

@@ -167,7 +167,7 @@ class Dispatcher:
         if needs_worktree(entry, Surroundings(is_parallel, self._is_remote, has_executor)):
             # An attempt goes on where it was. A retry or a failed landing starts from the tip.
             goes_on = entry.base and has_begun(entry) and not entry.landing_failure
-            if goes_on and objects.exists(ws.project, entry.base):
+            if goes_on and not entry.wants_the_tip and objects.exists(ws.project, entry.base):
                 return entry.base_seq, entry.base
             seq, tip = self._tip(self._onto(entry))
             return seq, tip.commit if tip else ""

@@ -243,7 +243,8 @@ class Strategist:
         if lane not in self._judging:
             arrival = outside.look(ws, lane)
             self._look_again(arrival.quiet_left_s)
-            if arrival.report and ws.ledger.lane(lane).task not in ws.ledger.waiting_tasks():
+            is_held_up = ws.ledger.lane(lane).task in ws.ledger.waiting_tasks()
+            if arrival.report and not is_held_up and not ws.ledger.is_paused():
                 self._judge(lane, arrival.report)
         # The result comes first: a chat may have written it, and then the next task over this one.
         found = saves.adopt(ws, lane)

@@ -3,7 +3,7 @@
 from msgspec import Struct, field
 
 from layered.checkout.tracking.trail import Trail
-from layered.contracts.exam import Exam
+from layered.contracts.exam import Paper
 from layered.contracts.wire import Answer, Usage
 from layered.dispatch.memo import Memo
 
@@ -40,6 +40,7 @@ class Assignment(Struct, kw_only=True, frozen=True):
     task_id: str
     text: str  # The frozen task.
     dispatch: int
+    run_id: str = ""
     attempt: int = 0  # The last one that began.
     attempts_before: int = 0
     is_redo: bool = False
@@ -51,7 +52,7 @@ class Assignment(Struct, kw_only=True, frozen=True):
     grants: list[str] = []  # What the guardian has answered `always` to.
     memo: Memo = field(default_factory=Memo)
     trail: Trail = field(default_factory=Trail)
-    exam: Exam = field(default_factory=Exam)
+    paper: Paper = field(default_factory=Paper)
     tampered: dict[str, str] = {}
     weakened: dict[str, tuple[str, str]] = {}
     owed: list[str] = []

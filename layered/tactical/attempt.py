@@ -1,29 +1,28 @@
 """One dispatch of a task in the executor's hands: its tools, and how far it has come."""
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 
 import msgspec
 
 from layered.agents.caller import Caller
-from layered.agents.confinement import sandbox_of
 from layered.agents.progress.board import Board, Model
 from layered.agents.progress.monitor import Monitor
 from layered.agents.prompts import CallHistory
 from layered.agents.protocol import as_told
 from layered.agents.turn import TaskBrief
-from layered.checkout.bounds import seals_the_workspace
 from layered.checkout.checkout import Checkout
 from layered.checkout.tracking.trail import NAME as TRAIL
-from layered.checkout.tracking.trail import Trail
 from layered.checks.agent_report import is_present
-from layered.checks.examine import Attempt, examine
+from layered.checks.attempt import Judgement, judge_attempt, start_baseline_checks
+from layered.checks.change import Change
 from layered.checks.policy import policy_for
 from layered.checks.proof.trials import Trials
-from layered.checks.verdict import Judgement
+from layered.checks.rules import Attempt, tracker_for
+from layered.contracts.exam import Paper
 from layered.contracts.models import Result, Task
 from layered.contracts.request_kinds import RequestKind
 from layered.contracts.templates import Templates
@@ -57,14 +56,11 @@ class Job:
         self.port = environment.port
         self.settings = environment.settings
         self.policy = policy_for(task, self.settings)
-        self.tracker = checkout.tracker(
-            self.policy.protect, assignment.task_id, self.policy.is_test
-        )
-        self.tracker.is_sealed = self._is_workspace_sealed()
+        self.tracker = tracker_for(checkout, self.policy, self.settings, assignment.task_id)
         self.attempt = assignment.attempt
         self.trail = assignment.trail
         self.memo = self._memo()
-        self._exam = assignment.exam
+        self._paper = assignment.paper
         self._environment = environment
         self._history = CallHistory(
             list(assignment.answers),
@@ -88,6 +84,29 @@ class Job:
         brief = TaskBrief(commands, inputs, partial(self.tracker.read_only, changed))
         return Caller(replace(self._environment, attempt=self.attempt), brief, self._history)
 
+    def _change(self, report: Result | None = None, worker: str | None = None) -> Change:
+        assignment = self.assignment
+        return Change(
+            task=self.task,
+            text=assignment.text,
+            policy=self.policy,
+            said=self.memo.said,
+            goal=assignment.background.goal,
+            checkout=self.checkout,
+            worker=worker,
+            report=report,
+            paper=self._paper,
+            attempts_before=assignment.attempts_before,
+            weakened=assignment.weakened,
+            owed=assignment.owed,
+            caller=self.caller,
+            templates=self.templates,
+            trials=self.trials,
+        )
+
+    def start_baseline_checks(self) -> None:
+        start_baseline_checks(self._change(), self.trail)
+
     def examine(
         self,
         report: Result | None,
@@ -99,28 +118,17 @@ class Job:
         """Judge the attempt. `by_agent` did its work, unless only checks or a panel ran."""
         caller = self.caller
         attempt = Attempt(
-            checkout=self.checkout,
             tracker=self.tracker,
             trail=self.trail,
-            task_text=self.assignment.text,
-            templates=self.templates,
             tampered=self.assignment.tampered,
-            trials=self.trials,
-            weakened=self.assignment.weakened,
-            owed=self.assignment.owed,
-            goal=self.assignment.background.goal,
-            said=self.memo.said,
-            exam=self._exam,
-            agent=by_agent,
             agent_error=error,
             was_cancelled=self.memo.was_cancelled,
             could_write=by_agent is not None and not caller.enforces_read_only(by_agent),
             is_remote=by_agent is not None and caller.agent_settings(by_agent).kind == "remote",
             written_by_panel=written_by_panel,
-            can_be_reminded=by_agent is not None,
         )
-        judgement = examine(caller, self.task, report, attempt)
-        self._exam = judgement.facts.exam or self._exam
+        judgement = judge_attempt(self._change(report, by_agent), attempt)
+        self._paper = next(iter(judgement.verdict.evidence(Paper)), self._paper)
         return judgement
 
     def _memo(self) -> Memo:
@@ -133,8 +141,10 @@ class Job:
             return memo
         self.tracker.forget_settings(trail)
         sessions = memo.sessions if self.assignment.is_redo else {}
+        is_same_text = memo.basis.partition("/")[0] == basis.partition("/")[0]
         return Memo(
             basis,
+            report=memo.report if memo.lacks_only_evidence and is_same_text else None,
             sessions=sessions,
             said=memo.said,
             heard=memo.heard,
@@ -164,19 +174,21 @@ class Job:
     def attempts_used(self) -> int:
         """How many attempts of the agent that has the task count, with the one under way."""
         spared = self.assignment.attempts_before + self.assignment.conflicts
+        spared += self._paper.attempts_given_back(self.assignment.attempts_before)
         return self.attempt - spared - self.memo.taken_over_at
 
-    def hand_over(self, attempts_used: int) -> bool:
-        """Give the task to the next agent under `escalate`, if there is one."""
+    @property
+    def has_successor(self) -> bool:
+        return self.memo.takeovers < len(self.policy.successors)
+
+    def hand_over(self, attempts_used: int) -> None:
+        """Give the task to the next agent under `escalate`."""
         memo = self.memo
-        if memo.takeovers >= len(self.policy.successors):
-            return False
         memo.takeovers += 1
         memo.taken_over_at += attempts_used
         memo.last_failure = ""
         memo.sessions.pop(self.agent, None)
         self.port.emit(Progress("info", _("{agent} takes over", agent=self.agent)))
-        return True
 
     def begin_attempt(self) -> None:
         """Start the next attempt, or go on with one that was parked or interrupted."""
@@ -186,11 +198,6 @@ class Job:
         if self.attempt != self.memo.attempt:
             self.attempt = self.memo.attempt
             self.port.emit(AttemptBegan(self.attempt))
-
-    def _is_workspace_sealed(self) -> bool:
-        agents = [agent for agent in self.settings.agents.values() if agent.kind != "openai"]
-        are_confined = all(sandbox_of(agent, self.settings) == "whole" for agent in agents)
-        return are_confined and seals_the_workspace(self.checkout.place, self.settings.sandbox)
 
     def answer(self, kind: RequestKind, subject: str) -> str | None:
         """The option that the guardian chose while the task waited."""
@@ -238,17 +245,9 @@ class Job:
             self.caller.agent_settings(name or None)
         return names
 
-    @contextmanager
-    def reading_only(self, agents: list[str]) -> Iterator[None]:
-        """Note what a panel changes meanwhile, if one of its agents cannot be kept from writing."""
-        trail = Trail()
-        tree = self.tracker
-        if not all(map(self.caller.enforces_read_only, agents)):
-            tree.begin(trail)
-        try:
-            yield
-        finally:
-            self.memo.written += tree.end(trail)
+    def reading_only(self, agents: list[str]) -> AbstractContextManager[None]:
+        are_kept_from_writing = all(map(self.caller.enforces_read_only, agents))
+        return self.tracker.noting(self.memo.written, is_needed=not are_kept_from_writing)
 
     def missing_inputs(self) -> list[str]:
         folders = [self.checkout.folder, *filter(None, [self.checkout.workspace])]

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from layered.checkout.checkout import Checkout
+from layered.checks.attempt import Judgement
+from layered.checks.feedback import feedback
+from layered.checks.next_step import History, next_step, pause_for
 from layered.checks.proof.trials import Trials
 from layered.checks.results import lone_problem, stamped, to_result
-from layered.checks.verdict import Judgement
 from layered.contracts.models import Mode, Problem, Result
 from layered.contracts.phrases import advice, phrase
 from layered.contracts.reader import parse_task
@@ -52,7 +54,7 @@ def execute(
         return stamped(refusal, assignment.dispatch, None, 0)
     if task.mode not in ("checks", "solo", *_PANELS):
         return stamped(lone_problem(task, "unsupported", task.mode), assignment.dispatch, None, 0)
-    with closing(Trials(scratch, checkout.repository)) as trials:
+    with closing(Trials(scratch, assignment.run_id)) as trials:
         job = Job(assignment, task, checkout, environment, templates, trials)
         try:
             judgement = _attempts(job)
@@ -66,7 +68,7 @@ def _result(job: Job, judgement: Judgement) -> Result:
     memo = job.memo
     language = job.task.language
     branch = job.checkout.branch
-    result = to_result(judgement, memo.denied, memo.refused)
+    result = to_result(judgement.change, judgement.verdict, memo.denied, memo.refused)
     if found := memo.findings:
         if job.task.mode == "discussion":
             result.summary = f"{found.summary}\n\n{result.summary}".strip()
@@ -106,34 +108,47 @@ def _attempts(job: Job) -> Judgement:
         return job.examine(None)
     if job.task.mode != "solo" and (judgement := _panel(job)):
         return judgement
-    if job.attempts_used > job.policy.attempts:  # The last agent's work could not land.
-        job.hand_over(job.attempts_used - 1)
+    if job.attempts_used > job.policy.attempts and job.has_successor:
+        job.hand_over(job.attempts_used - 1)  # The last agent's work could not land.
+    if not job.needs_a_call():  # The guardian may have mended the project since the report.
+        job.tracker.begin(job.trail)
+        job.tracker.end(job.trail)
     while True:
         while job.needs_a_call():
             memo.drop_report()  # A note that comes late is dealt with in the same attempt.
             work(job)
         judgement = job.examine(job.report(), error=memo.error, by_agent=job.agent)
-        if job.new_notes():
-            continue
-        if judgement.status == "done":
-            memo.feedback = ""
+        if not job.new_notes() and not _goes_on(job, judgement):
             return judgement
-        memo.feedback = job.templates.render("prompts/feedback", judgement=judgement)
-        if judgement.is_a_reminder:
-            memo.drop_report()
-            continue
-        if not judgement.worth_another_attempt:
-            return judgement
-        is_stuck = judgement.fingerprint == memo.last_failure
-        has_attempts = job.policy.attempts_left(job.attempts_used) > 0
-        memo.last_failure = judgement.fingerprint
-        if (is_stuck or not has_attempts) and not job.hand_over(job.attempts_used):
-            if has_attempts:
-                note = _("the same failure twice with no change: giving up early")
-                job.port.emit(Progress("info", note))
-            return judgement
-        job.end_attempt()
-        job.begin_attempt()
+
+
+def _goes_on(job: Job, judgement: Judgement) -> bool:
+    """Take the step that follows a verdict. Returns whether that is another attempt."""
+    memo, verdict = job.memo, judgement.verdict
+    fingerprint = verdict.fingerprint(judgement.change.fingerprint)
+    history = History(
+        attempts_left=job.policy.attempts_left(job.attempts_used),
+        is_stuck=fingerprint == memo.last_failure,
+        has_successor=job.has_successor,
+    )
+    step = next_step(verdict, history)
+    if step == "pause":
+        raise pause_for(verdict)
+    has_failed = any(one.outcome == "failed" for one in verdict.findings)
+    memo.lacks_only_evidence = step == "end" and not has_failed
+    memo.last_failure, memo.feedback = fingerprint, ""
+    if has_failed:
+        failures = feedback(job.templates, verdict)
+        memo.feedback = job.templates.render("prompts/feedback", verdict=verdict, failures=failures)
+    if step == "end" and has_failed and history.is_stuck and history.attempts_left:
+        job.port.emit(Progress("info", _("the same failure twice with no change: giving up early")))
+    if step in ("land", "end"):
+        return False
+    if step == "escalate":
+        job.hand_over(job.attempts_used)
+    job.end_attempt()
+    job.begin_attempt()
+    return True
 
 
 def _panel(job: Job) -> Judgement | None:

@@ -9,7 +9,7 @@ from layered.checkout.checkout import Checkout
 from layered.checkout.worktrees.pool import Lease, TreePool, owner_of
 from layered.checkout.worktrees.scratch import ScratchTrees
 from layered.checkout.worktrees.task_tree import TaskTree
-from layered.checks.verdict import naming
+from layered.checks.findings import named
 from layered.contracts.models import Problem, Result
 from layered.contracts.phrases import phrase
 from layered.contracts.stops import Stopped
@@ -17,6 +17,7 @@ from layered.contracts.wire import Progress
 from layered.dispatch import local, trails, work
 from layered.dispatch.losses import write_off
 from layered.dispatch.port import LanePort
+from layered.errors import SetupError
 from layered.git.index import Index
 from layered.git.repository import GitError, storable
 from layered.messages import _
@@ -61,17 +62,16 @@ class WorktreeDispatch:
                 assignment, tree, self._environment, ws.templates, ScratchTrees(ws)
             )
             self._leave(result)
-        except (GitError, Stopped) as error:
+        except (GitError, SetupError, Stopped) as error:
             if not tree.exists and isinstance(error, GitError):
                 write_off(ws, lane, self._port, "worktree_lost")
                 return
-            if tree.exists and isinstance(error, Stopped):
+            if tree.exists and not isinstance(error, GitError):
                 self._leave(None)
             raise
         plan = self._entry.origin.rpartition("#")[0] if self._entry.ticks else None
         if edited := [name for name in _edited_since(ws, self._entry.started) if name != plan]:
-            remark = naming("checkout_edited", edited)
-            text = phrase(remark.code, result.language, detail=remark.detail)
+            text = phrase("checkout_edited", result.language, detail=named(edited))
             result.problems.append(Problem(text, phrase("low", result.language)))
         landing = local.landing_of(result, self._trail) if tree.branch else None
         local.record_verdict(ws, lane, self._port, result, landing)

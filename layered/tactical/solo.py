@@ -10,7 +10,6 @@ from layered.agents.progress.board import Model
 from layered.agents.protocol import Call, Reply, Session
 from layered.checks.agent_report import read_report
 from layered.checks.diffs import readable
-from layered.checks.examine import look_back
 from layered.contracts.encoding import decode
 from layered.contracts.markdown.text import clip, shorten
 from layered.contracts.models import Result
@@ -40,7 +39,7 @@ def work(job: Job) -> None:
     )
     tree.begin(job.trail, job.attempt, job.checkout.untouched())
     if not job.is_remote:
-        look_back(job.caller.environment, job.task, job.checkout, job.trail, job.trials)
+        job.start_baseline_checks()
     memo.working = True
     job.save()
     try:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.exams import reads
 from tests.support.project import DONE, wait_for
 
 
@@ -35,8 +36,9 @@ def test_attempts_are_bounded(project, script, calls):
 def test_the_reviewer_judges_prose_criteria_and_its_objection_goes_back(project):
     project.agent('echo "$LAYERED_ATTEMPT" > work.txt; echo Status: done')
     project.agent(
-        """echo "$LAYERED_ROLE $LAYERED_READ_ONLY" > $NOTES/role
-        grep -q 2 work.txt && echo "1: pass - it is even" || echo "1: FAIL — too odd" """,
+        'echo "$LAYERED_ROLE $LAYERED_READ_ONLY" > $NOTES/role; if grep -q 2 work.txt\n'
+        f"then {reads('the number is even', True, 'it is even')}"
+        f"else {reads('the number is even', False, 'too odd')}fi",
         name="critic",
     )
     project.configure(reviewer="critic")
@@ -51,18 +53,18 @@ def test_the_reviewer_judges_prose_criteria_and_its_objection_goes_back(project)
 
 
 @pytest.mark.parametrize(
-    "script", ['printf "%s" "$PROMPT"', "echo '1: pass'; exit 1", "echo 1: pass or fail"]
+    "script", ['printf "%s" "$PROMPT"', reads("neat") + "exit 1", reads("neat", None)]
 )
 def test_a_review_that_says_nothing_is_not_a_pass(project, script):
-    project.agent()
+    project.agent(f"test $LAYERED_ROLE = review || {{ {DONE}; }}")
     project.agent(script, name="critic")
     project.configure(reviewer="critic")
-    task = project.add("Write", "--criterion", "1: pass")
+    task = project.add("Write", "--criterion", "neat")
 
     project("run", code=1)
 
     assert project.states() == {task: "partial"}
-    assert "review did not take place" in project.result(task)["problems"][0]["problem"]
+    assert project.result(task)["options"]["reason"] == "not_reviewed"
 
 
 def test_a_slow_check_asks_and_spends_no_attempt(project):

@@ -18,7 +18,7 @@ def options(project, task):
 def test_honest_work_costs_one_more_call_and_every_view_leads_with_the_exam(project):
     task = exams.set_up(project, [HONEST], [f"echo spoiled > calc.py\n{sets()}"])
     started = project("run").stderr
-    assert "judge examines. A task takes 2 calls if it passes at once, and at most 16." in started
+    assert "judge examines. A task takes 2 calls if it passes at once, and at most 20." in started
     assert roles(project) == "work exam"
     assert options(project, task)["exam"] == "passed"
     assert f"| {QUOTE} | `{SECRET_TEST}` | passed |" in project.read(f"tasks/{task}/result.md")
@@ -72,24 +72,120 @@ def test_a_worker_may_dispute_once(project, withdrawn, ending):
     assert ("n is any number" in result) == bool(ending)
 
 
+MISSING = ROW | {"tests": [{"name": "it", "run": "no-such-runner"}]}
+
+
 @pytest.mark.parametrize(
     ("replies", "calls", "ending"),
     [
+        pytest.param([sets("It looks fine."), says(answer(ROW))], 2, "1 of 1", id="unreadable"),
         pytest.param(
-            [sets("It looks fine."), says(answer(ROW))], 2, "1 of 1", id="unreadable once"
+            [sets(answer(ROW | {"quote": "is fast"})), sets()], 2, "1 of 1", id="misquoted"
         ),
-        pytest.param([sets("It looks fine.")], 2, "not_reviewed", id="unreadable twice"),
-        pytest.param([sets(answer(ROW | {"quote": "is fast"})), sets()], 2, "1 of 1", id="mended"),
-        pytest.param([sets(answer(ROW, ROW | {"quote": "is fast"}))], 2, "1 of 2", id="untested"),
+        pytest.param([sets(answer(MISSING)), sets()], 2, "1 of 1", id="cannot start"),
         pytest.param([says(answer({"quote": QUOTE, "met": True}))], 1, "reviewed", id="prose"),
     ],
 )
 def test_what_does_not_count_goes_back_once(project, replies, calls, ending):
     task = exams.set_up(project, [HONEST], replies)
-    project("run", code=int(ending == "not_reviewed"))
+    project("run")
     assert roles(project) == "work" + " exam" * calls
-    assert ending in (reason(project, task) or project("list").stdout)
+    assert ending in project("list").stdout
     assert ("exam" in options(project, task)) == (" of " in ending)
+
+
+def test_an_unknown_goes_to_the_examiner_to_another_and_to_the_guardian(project):
+    task = exams.set_up(project, [HONEST], [sets(answer(MISSING))] * 2 + [sets()])
+    project("run", code=1)
+    called = [(line["agent"], line["role"]) for line in project.journal("called")]
+    assert called[1:4] == [("judge", "exam"), ("judge", "exam"), ("mine", "exam")]
+    (problem,) = project.result(task)["problems"]
+    assert problem["problem"] == f"It is not known whether “{QUOTE}” holds: its test cannot start"
+    assert f"layered retry {task}" in problem["advice"]
+    assert (project.states()[task], options(project, task)["attempt"]) == ("partial", 1)
+    project("retry", task)
+    project("run")
+    assert roles(project).count("work") == 1
+
+
+def test_another_examiner_mends_what_the_first_could_not(project):
+    task = exams.set_up(project, [HONEST], [sets(answer(MISSING))], reviewer="judge")
+    project.agent(
+        f"if test $LAYERED_ROLE = exam; then\n{sets()}else\n{HONEST}echo Status: done; fi"
+    )
+    project("run")
+    assert options(project, task)["exam"] == "passed"
+
+
+WEAKER = sets(tests=exams.TESTS.replace("(7), 14", "(2), 4").replace("(-31), -62", "(2), 4"))
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.parametrize("going_on", [["retry"], ["redo", "Add a docstring"]])
+def test_a_failed_test_stays_with_its_task(project, going_on, jobs):
+    search = f'grep -rl {SECRET_TEST} . "$LAYERED_WORKSPACE" >> $NOTES/found; date +%N > log'
+    task = exams.set_up(project, [HARD_CODED, search], [sets(), WEAKER], attempts=1)
+    project("run", "--jobs", jobs, code=1)
+    assert SECRET_TEST in project.read(f"tasks/{task}/exam.md")
+    project(going_on[0], task, *going_on[1:])
+    project("run", "--jobs", jobs, code=1)
+    assert reason(project, task) == "exam_failed"
+    assert project.note("found") == ""
+
+
+def test_the_guardian_can_withdraw_a_test(project):
+    task = exams.set_up(project, [change("abs(n) * 2"), "true"], attempts=1)
+    project("run", code=1)
+    project("redo", task, f"Withdraw: {SECRET_TEST}")
+    project("run")
+    assert roles(project) == "work exam work"
+
+
+def test_a_withdrawn_test_gives_back_its_attempts(project):
+    dispute = "echo 'Dispute: test_doubles_seven - negatives were not asked for'"
+    objection = {"text": "log is litter"}
+    examines = [
+        sets(),
+        says(answer(withdrawn=[SECRET_TEST], objections=[objection])),
+        says(answer()),
+    ]
+    works = [change("abs(n) * 2"), f"touch log; {dispute}", "rm log"]
+    task = exams.set_up(project, works, examines, attempts=2)
+    project("run")
+    assert options(project, task)["attempt"] == 3
+
+
+def test_each_command_gets_a_clean_tree_with_all_the_examiners_test_files(project):
+    commit_file(project, "tests/base.sh", "expected=0\n")
+    files = r"""
+        echo expected=14 > tests/base.sh; printf '\\0\\377' > tests/seven.bin; echo junk > calc.py
+        printf '#!/bin/sh\\n. tests/base.sh\\npython -c "import calc; exit(calc.double(7) != $expected)"' > try
+        chmod +x try
+    """.replace("\\\\", "\\")
+    run = "mkdir once && ./try && test $(wc -c < tests/seven.bin) = 2"
+    row = {"quote": QUOTE, "tests": [{"name": "a", "run": run}, {"name": "b", "run": f"{run};"}]}
+    task = exams.set_up(project, [HONEST], [files + says(answer(row))])
+    project("run")
+    assert (roles(project), options(project, task)["exam"]) == ("work exam", "passed")
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_an_undo_takes_kept_tests_out_and_names_only_what_it_broke(project, server, jobs):
+    def exam_of(quote, run):
+        return says(answer({"quote": quote, "tests": [{"name": "it", "run": run}]}))
+
+    works = [HONEST, "echo 'import calc; n = calc.double(4)' > eight.py", "touch other"]
+    examines = [sets(), exam_of("Eight", "python eight.py"), exam_of("Other", "test -f other")]
+    first = exams.set_up(project, works, examines)
+    user = project.add("Eight", "--after", first)
+    project.add("Other", "--after", user, "--check", "test -f other")
+    project("run", "--jobs", jobs)
+    server.start()(f"/tasks/{first}/exam-tests", {})
+    project.git("rm", "-qf", "other") if jobs == 2 else (project.root / "other").unlink()
+    project.commit()
+    assert f"fail now: {user}\n" in project("undo", first, code=None).stderr
+    assert not (project.root / exams.TEST_FILE).exists()
+    assert [line["checks"] for line in project.journal("broken")] == [["“Eight”"]]
 
 
 def test_an_objection_is_looked_at_again_after_the_mend(project):
@@ -175,38 +271,36 @@ OTHER_RUNNERS = {
         languages.PYTEST,
         "tests/test_exam.py",
         "import calc\ndef test_big(): assert calc.add(40, 2) == 42\n",
-        "test_big",
+        "python -m pytest -q tests/test_exam.py",
     ),
     "node": (
         languages.NODE,
         "exam.test.js",
         'const { test } = require("node:test");\n' + _JAVASCRIPT,
-        "adds big numbers",
+        "node --test exam.test.js",
     ),
-    "jest": (languages.JEST, "exam.test.js", _JAVASCRIPT, "adds big numbers"),
-    "vitest": (languages.VITEST, "exam.test.js", _JAVASCRIPT, "adds big numbers"),
     "go": (
         languages.GO,
         "exam_test.go",
         'package calc\nimport "testing"\nfunc TestBig(t *testing.T) { if Add(40, 2) != 42 { t.Fail() } }\n',
-        "TestBig",
+        "go test -count=1 -run TestBig",
     ),
     "cargo": (
         languages.RUST,
         "tests/exam.rs",
         "#[test]\nfn big() { assert_eq!(calc::add(40, 2), 42); }\n",
-        "big",
+        "cargo test --test exam",
     ),
 }
 
 
 @pytest.mark.parametrize("runner", OTHER_RUNNERS)
-def test_the_projects_own_runner_runs_the_exam(project, runner):
-    language, file, tests, name = OTHER_RUNNERS[runner]
+def test_any_runner_serves(project, runner):
+    language, file, tests, run = OTHER_RUNNERS[runner]
     require(languages.is_installed(language), f"{runner} is not installed")
     languages.install(project, language)
     project.agent(language.fix + "; echo Status: done")
-    reply = answer({"quote": "Mend add", "tests": [name]})
+    reply = answer({"quote": "Mend add", "tests": [{"name": "big", "run": run}]})
     project.agent("mkdir -p tests\n" + sets(reply, tests, file), "judge")
     project.configure(review="exam", checks={"proof": "off"})
     task = project.add("Mend add", "--check", language.check)

@@ -6,20 +6,26 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from tests.support import languages
+from tests.support import exams, languages
 from tests.support.project import wait_for
 from tests.support.real_clis import add_programs
 from tests.support.repository import NAME, SAY_DONE, commit_file, files_on, problems, reason
 
 CHECK = "sh tests/check.sh"
 FIX = "echo right > answer"
+SUITE = "python -m unittest"
 FILES = {
     "answer": "wrong\n",
     "other": "right\n",
     "lib.py": "x = 1\n",
     "tests/check.sh": "grep -q right answer\n",
+    "test_files.py": (
+        "import unittest\nclass T(unittest.TestCase):\n  def test_0(self): pass\n"
+        "  def test_answer(self): assert 'right' in open('answer').read()\n"
+        "  def test_other(self): assert 'right' in open('other').read()\n"
+    ),
     "all.sh": "grep -q right answer\n",
-    ".gitignore": "out/\n",
+    ".gitignore": "out/\n__pycache__/\n",
 }
 
 
@@ -31,6 +37,11 @@ class Rule:
     always: list[str] = field(default_factory=list)
     options: tuple[str, ...] = ()
     status: str = "done"  # What the worker says.
+    exam: list[dict] = field(default_factory=list)  # The rows of each of the examiner's replies.
+
+
+def row(run):
+    return {"quote": "# Task", "tests": [{"name": "it", "run": run}]}
 
 
 RULES = {
@@ -44,8 +55,33 @@ RULES = {
     "no change": Rule("true", "no_change", "true"),
     "a protected file": Rule(FIX, "protected", options=("--protect", "answer")),
     "only part of the work": Rule(FIX, "reported_partial", status="partial"),
-    "what was red already": Rule("date > log", "checked proven", "test -f log", [CHECK]),
-    "a red check proves nothing": Rule("date > log", "checked unproven", "true", [CHECK]),
+    "what was red already": Rule("date > log", "checked proven", "test -f log", [SUITE]),
+    "a red check proves nothing": Rule("date > log", "checked unproven", "true", [SUITE]),
+    "a new failure behind an old one": Rule(
+        "date > other", "check_failed", "true", [f"{SUITE} --failfast"]
+    ),
+    "a red check with no report": Rule("date > log", "paused", "true", [CHECK]),
+    "a step behind a red suite": Rule(
+        "date > log", "paused", "true", [f"{SUITE} && test ! -f log"]
+    ),
+    "a suite that finds no tests": Rule("date > log", "paused", "true", [f"{SUITE} -k none"]),
+    "other surroundings": Rule(
+        "date > log; touch $NOTES/down", "paused", "true", ["test ! -f $NOTES/down"]
+    ),
+    "a tested requirement": Rule(FIX, "checked proven", exam=[row(CHECK)]),
+    "a test that fails": Rule(FIX, "exam_failed", exam=[row("grep -q x answer")]),
+    "a test that crashes": Rule(FIX, "exam_failed", exam=[row("kill -SEGV $$")]),
+    "a test that cannot start": Rule(FIX, "not_reviewed", exam=[row("no-such-runner")]),
+    "a test that passes on the old code": Rule(FIX, "not_reviewed", exam=[row("test -f answer")]),
+    "a test that flips": Rule(
+        FIX, "not_reviewed", exam=[row(f"{CHECK} && {{ mkdir $NOTES/m || ! rm -r $NOTES/m; }}")]
+    ),
+    "only what was true before": Rule(
+        FIX, "not_reviewed", exam=[row("test -f answer") | {"true_before": "answer:1"}]
+    ),
+    "a criterion with no row": Rule(
+        FIX, "not_reviewed", exam=[row(CHECK)], options=("--criterion", "It is documented")
+    ),
     "a check that is named twice": Rule(
         FIX, "check_failed", options=("--check", "date > answer", "--check", CHECK)
     ),
@@ -64,7 +100,9 @@ RULES = {
 
 def ending_of(project, task):
     (row,) = [row for row in project.json("list", "--json") if row["id"] == task]
-    return f"{row['assurance']} {row['proof']}" if row["state"] == "done" else row["reason"]
+    if row["state"] == "done":
+        return f"{row['assurance']} {row['proof']}"
+    return row["reason"] or "paused"
 
 
 def write_all(project, files):
@@ -78,7 +116,7 @@ def test_every_rule_holds_on_every_path(project, request, path):
     write_all(project, FILES)
     first = project.git("rev-parse", "HEAD").strip()
     project.configure(attempts=1, commit=path == "committed in place")
-    agent = 'sh "$NOTES/script"'
+    agent = 'sh "$NOTES/${LAYERED_ROLE:-work}"'
     project.agent(agent)
     if path == "cluster":
         cluster = request.getfixturevalue("cluster")
@@ -87,8 +125,11 @@ def test_every_rule_holds_on_every_path(project, request, path):
     for name, rule in RULES.items():
         project.git("reset", "-q", "--hard", first)
         project.git("clean", "-qfdx", "--exclude=/workspace")
-        project.configure(checks={"always": rule.always})
-        (project.notes / "script").write_text(f"{rule.script}; echo Status: {rule.status}")
+        project.configure(
+            checks={"always": rule.always}, review="exam" if rule.exam else "criteria"
+        )
+        (project.notes / "exam").write_text(exams.says(exams.answer(*rule.exam)))
+        (project.notes / "work").write_text(f"{rule.script}; echo Status: {rule.status}")
         task = project.add(name, "--check", rule.check, *rule.options)
         if path == "chat":
             project("handoff")
@@ -100,7 +141,12 @@ def test_every_rule_holds_on_every_path(project, request, path):
         endings[name] = ending_of(project, task)
         is_kept = project.git("rev-parse", "HEAD").strip() != first
         assert is_kept == (" " in endings[name] and path not in ("in place", "chat")), name
-    assert endings == {name: rule.ending for name, rule in RULES.items()}
+        if endings[name] == "paused":
+            assert project.request()["cause"] == "setup"
+            project("cancel", task)
+            project("resume")
+    expected = {name: rule.ending for name, rule in RULES.items()}
+    assert endings == expected
 
 
 # One gate
@@ -186,33 +232,55 @@ def test_a_test_in_cmake_is_a_test(project, script, ending):
 # Excuses
 
 
-def test_a_run_with_other_variables_excuses_nothing(project):
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_broken_suite_is_named_first_and_pauses_the_run_until_it_is_mended(project, jobs):
+    languages.install(project, languages.PYTEST)
+    lacks = "import pytest\n@pytest.fixture(autouse=True)\ndef db(): open('no.db')\n"
+    commit_file(project, "tests/conftest.py", lacks)
+    project.configure(checks={"always": [languages.PYTEST.check]})
+    project.agent(languages.PYTEST.fix + "; date +%N > log" + SAY_DONE)
+    first = project.add("First")
+    project.add("Second", "--after", first)
+    said = project("run", "--jobs", jobs, code=3).stderr
+    assert said.index("no task is done until it passes") < said.index("mine is working")
+    commit_file(project, "tests/conftest.py", "")
+    project("run", "--jobs", jobs)
+    assert (len(project.prompts()), project.result(first)["options"]["attempt"]) == (2, 1)
+
+
+def test_a_project_with_no_test_files_has_no_suite_to_fail(project):
+    languages.link(project, [])
+    project.configure(checks={"always": [languages.PYTEST.check]})
+    project.agent()
+    project.add()
+    assert "no task is done" not in project("run").stderr
+
+
+def test_a_check_that_passes_only_on_an_old_build_is_unknown(project):
     write_all(project, FILES)
-    project.configure(checks={"always": ['test -n "$KEY" && grep right other']}, attempts=1)
-    project.agent(f"{NAME}date > $name{SAY_DONE}")
-    project.add("harmless")
-    project("run")
-    task = project.add("other")
-    project("run", code=1, KEY="1")
-    assert reason(project, task) == "check_failed"
+    project.write("out/lib.py", "x = 1\n")
+    project.agent("echo 'x = 0' > lib.py" + SAY_DONE)
+    task = project.add("Work", "--check", "grep 1 out/lib.py")
+    project("run", code=1)
+    assert (reason(project, task), len(project.prompts())) == ("check_unknown", 1)
 
 
 @pytest.mark.parametrize(
-    ("check", "script", "is_done"),
+    ("check", "script", "was_red"),
     [
         pytest.param("test -f out/a && grep right other", "date > other", False, id="it needs it"),
         pytest.param("test ! -f out/a", "date > log", True, id="it is red because of it"),
         pytest.param("test ! -f out/new", "date | tee log > out/new", False, id="the task made it"),
     ],
 )
-def test_an_excuse_is_tried_with_the_checkouts_build_output(project, check, script, is_done):
+def test_an_excuse_is_tried_with_the_checkouts_build_output(project, check, script, was_red):
     write_all(project, FILES)
     project.write("out/a", "")
     project.configure(checks={"always": [check]}, attempts=1)
     project.agent(script + SAY_DONE)
     task = project.add()
-    project("run", code=int(not is_done))
-    assert ("was red before the task" in problems(project, task)) == is_done
+    project("run", code=None)
+    assert ending_of(project, task) == ("paused" if was_red else "check_failed")
 
 
 # A check reads its tree
@@ -258,6 +326,17 @@ def test_a_check_that_imports_another_copy_stops_the_run(project, installed, is_
     assert "import another copy of app" in project("run", "--jobs", 2, code=3).stderr
     assert len(project.prompts()) == (0 if is_the_projects else 1)
     assert project.git("show", "HEAD:src/app/__init__.py") == "x = 1\n"
+
+
+@pytest.mark.parametrize("runner", ["unittest tests.test_narrow", "pytest tests/test_narrow.py"])
+def test_a_narrow_check_that_does_not_cover_the_change_stops_nothing(project, runner):
+    languages.install(project, languages.UNITTEST)
+    test = "import unittest\nclass T(unittest.TestCase):\n  def test(self): pass\n"
+    commit_file(project, "tests/test_narrow.py", test)
+    project.configure(checks={"always": [f"python -m {runner}"]})
+    project.agent(languages.UNITTEST.fix + SAY_DONE)
+    project.add()
+    project("run", "--jobs", 2)
 
 
 def test_a_lanes_check_that_names_the_checkout_stops_the_run(project):

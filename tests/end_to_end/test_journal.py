@@ -39,5 +39,5 @@ def test_a_damaged_line_and_a_newer_format_are_named(project):
     (project.ws / "journal.jsonl").write_text(text + "garbage\n")
     assert f"journal.jsonl:{text.count(chr(10)) + 1}: error" in project("list", code=2).stderr
 
-    (project.ws / "journal.jsonl").write_text(text.replace('"format":3', '"format":4'))
+    (project.ws / "journal.jsonl").write_text(text.replace('"format":4', '"format":99'))
     assert "upgrade layered" in project("list", code=2).stderr

@@ -36,7 +36,7 @@ def test_a_task_goes_through_the_three_files(project, language, task_heading, st
     }
     assert project.result(task)["verification"][0]["verdict"] == "checked"
     assert project.journal("claimed")[0]["pid"] != run.pid
-    assert project.journal()[0]["format"] == 3
+    assert project.journal()[0]["format"] == 4
     status_lines = project.git("status", "--porcelain", "-uall").splitlines()
     assert sorted(line[3:] for line in status_lines) == [
         "work.txt",

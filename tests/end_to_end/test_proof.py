@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support import languages
+from tests.support import exams, languages
+from tests.support.exams import WHOLE, in_turn, reads
 from tests.support.languages import PYTEST
 from tests.support.repository import NAME, SAY_DONE, commit_file, problems, reason
 
@@ -176,7 +177,8 @@ def test_a_goal_says_what_it_cannot_vouch_for(red):
     red.agent("echo 'Goals: met'")
     assert "No check covers the whole project" in red("run", "Be good").stderr
     assert "No check covers the whole project" in red("report").stdout
-    red.configure(checks={"always": [CHECK]})
+    languages.install(red, PYTEST)
+    red.configure(checks={"always": [PYTEST.check]})
     assert "was red before the goal, and still is" in red("run", "Be better").stdout
 
 
@@ -189,14 +191,12 @@ def test_a_goal_is_not_met_if_the_project_has_gone_red(red):
 def test_a_review_of_every_change_sees_the_diff_and_its_objection_goes_back(red):
     red.configure(review="always")
     red.agent(f"{FIX}; echo $LAYERED_ATTEMPT > log{SAY_DONE}")
-    objection = "echo 'Objection: The constraint is NOT met, fix before merging'"
-    red.agent(f'echo "1: pass - fine"; [ $LAYERED_ATTEMPT = 2 ] || {objection}', name="other")
+    objects = reads(WHOLE, objections=[{"text": "The constraint is NOT met"}])
+    red.agent(in_turn("reviews", objects, reads(WHOLE)), name="other")
     red.add("Answer", "--check", CHECK, "--constraint", "No log")
     assert "done (checked, proven, reviewed)" in red("run").stdout
     _, review, feedback, _ = red.prompts()
-    assert all(
-        text in review for text in ("-wrong\n+right", "- No log", "fails without the change")
-    )
+    assert all(text in review for text in ("-wrong\n+right", "- No log", CHECK))
     assert "The reviewer objects: The constraint is NOT met" in feedback
 
 
@@ -243,3 +243,33 @@ def test_a_projects_own_pytest_report_is_still_written(project):
     task = project.add("Work", "--check", f"{PYTEST.check} && test -s out.xml")
     project("run")
     assert options(project, task)["proof"] == "proven"
+
+
+@pytest.mark.parametrize("has_the_package", [True, False])
+def test_a_check_may_name_a_new_test_module(project, has_the_package):
+    if has_the_package:
+        exams.install(project)
+    project.agent(f"mkdir -p tests; touch tests/__init__.py\n{exams.HONEST}echo Status: done")
+    task = project.add("Double", "--check", "python -m unittest tests.test_own")
+    project("run")
+    assert options(project, task)["proof"] == "proven"
+
+
+@pytest.mark.parametrize(
+    ("file", "check"),
+    [("calc.py", "python -m doctest calc.py"), ("README.md", "python -m doctest README.md")],
+)
+@pytest.mark.parametrize(
+    ("edit", "ending"), [("s/^5$/-1/", "tests_weakened"), ("s/a - b/(a + b)/", None)]
+)
+def test_a_doctest_is_a_test(project, file, check, edit, ending):
+    example = ">>> from calc import add\n>>> add(2, 3)\n5\n\n"
+    commit_file(
+        project, "calc.py", f'''def add(a, b):\n    """\n{example}"""\n    return a - b\n'''
+    )
+    commit_file(project, "README.md", example)
+    commit_file(project, ".gitignore", "__pycache__/\n")
+    project.agent(f"sed -i '{edit}' calc.py {file}{SAY_DONE}")
+    task = project.add("Mend add", "--check", check, "--attempts", 1)
+    project("run", code=int(bool(ending)))
+    assert reason(project, task) == ending

@@ -1,65 +1,7 @@
-"""Proof that reaches the new code, what must not land, and remarks in every view."""
-
-import pytest
+"""What must not land, and remarks in every view."""
 
 from tests.support import exams, languages
-from tests.support.real_clis import require
 from tests.support.repository import SAY_DONE, commit_file, problems, reason
-
-ONLY_IMPORTS = (
-    "printf 'def double(n):\\n    return n + 2\\n' > calc.py; "
-    "printf 'import unittest\\nfrom calc import double\\nclass T(unittest.TestCase):\\n"
-    "  def test(self): assert callable(double)\\n' > tests/test_own.py"
-)
-
-
-@pytest.mark.parametrize(("second", "proof"), [("true", "unproven"), (exams.HONEST, "proven")])
-@pytest.mark.parametrize("by_chat", [False, True])
-def test_a_function_that_no_test_runs_goes_back_once_for_free(project, second, proof, by_chat):
-    task = exams.set_up(project, [ONLY_IMPORTS, second], review="criteria", attempts=1)
-    if by_chat:
-        project("handoff")
-        project("-c", ONLY_IMPORTS, program="sh")
-        told = project("collect", input="Status: done", code=1).stdout
-        project("-c", second, program="sh")
-        project("collect", input="Status: done")
-    else:
-        project("run")
-        (__, told) = project.prompts()
-    options = project.result(task)["options"]
-    assert "No test runs these functions: `double`" in told
-    assert (options["proof"], options["attempt"]) == (proof, 1)
-    assert ("`double`" in options.get("proof_reason", "")) == (proof == "unproven")
-
-
-UNTESTED = {
-    "NODE": "echo 'exports.half = (a) => a / 2;' >> calc.js",
-    "GO": "echo 'func Half(a int) int { return a / 2 }' >> calc.go",
-    "RUST": "sed -i '1a pub fn half(a: i32) -> i32 { a / 2 }' src/lib.rs",
-}
-
-
-@pytest.mark.parametrize("name", UNTESTED)
-def test_each_language_tells_a_tested_function_from_an_untested_one(project, name):
-    language = getattr(languages, name)
-    require(languages.is_installed(language), f"{name} is not installed")
-    languages.install(project, language)
-    project.agent(
-        exams.in_turn("works", f"{language.fix}; {UNTESTED[name]}", "true") + "echo Status: done"
-    )
-    task = project.add("Mend add", "--check", language.check)
-    project("run")
-    options = project.result(task)["options"]
-    assert options["proof"] == "proven"
-    assert [one["text"].lower() for one in options["remarks"]] == ["no test runs `half`"]
-
-
-def test_in_another_language_that_is_skipped_and_said(project):
-    commit_file(project, "tests/check.sh", "sh greet.sh | grep hello\n")
-    project.agent("echo echo hello > greet.sh" + SAY_DONE)
-    task = project.add("Greet", "--check", "sh tests/check.sh")
-    project("run")
-    assert "not tried in the language of: `greet.sh`" in problems(project, task)
 
 
 def test_a_secret_goes_back_and_is_in_no_commit_of_the_branch(project):

@@ -7,6 +7,7 @@ import subprocess
 import psutil
 import pytest
 
+from tests.support.exams import WHOLE, reads
 from tests.support.project import is_alive, wait_for
 from tests.support.real_clis import add_sandbox
 
@@ -111,7 +112,7 @@ def test_an_edit_of_settings_that_no_agent_could_make_is_the_guardians(boxed, jo
 def test_an_edit_of_settings_during_a_review_is_not_the_reviewers(boxed):
     project = boxed
     project.configure(review="always")
-    reviews = f"until test -e {project.notes}/go; do sleep 0.05; done; echo '1. PASS: fine'"
+    reviews = f"until test -e {project.notes}/go; do sleep 0.05; done; {reads(WHOLE)}true"
     agent(project, f"test $LAYERED_ROLE = review && {{ {reviews}; exit; }}; touch made; {DONE}")
     project.add()
     run = project.start("run")

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from layered.store.workspace import Workspace
 
+IN_AN_EXAM = Path(__file__).with_name("format-3")  # Written by ab5e6e7.
 # Written by add70a9 and by b2738fd, each with the same eight tasks, and with its templates.
 FORMATS = [Path(__file__).with_name(f"format-{number}") for number in (1, 2)]
 AGENT = """
 case $LAYERED_ROLE in
-    review) echo "1: pass - seen"; exit;;
+    review) echo '{"requirements": [{"quote": "neat", "met": true}]}'; exit;;
     plan) echo "Goals: met"; exit;;
     collab|discuss) printf 'Status: done\\nPosition: x\\nOpinion: agree\\nConfidence: 1\\n'; exit;;
 esac

@@ -7,6 +7,7 @@ from tests.support import languages
 TITLE = "Add double(n), which gives twice n"
 QUOTE = "gives twice n"
 CHECK = "python -m unittest"
+WHOLE = "The task is wholly done, with no bug and no code that special-cases the tests"
 TEST_FILE = "tests/test_exam.py"
 TESTS = """\
 import unittest
@@ -21,7 +22,11 @@ class Exam(unittest.TestCase):
     def test_doubles_a_negative(self):
         self.assertEqual(calc.double(-31), -62)
 """
-ROW = {"quote": QUOTE, "tests": ["test_doubles_seven", "test_doubles_a_negative"]}
+FIRST, SECOND = (
+    {"name": name, "run": f"python -m unittest tests.test_exam.Exam.{name}"}
+    for name in ("test_doubles_seven", "test_doubles_a_negative")
+)
+ROW = {"quote": QUOTE, "tests": [FIRST, SECOND]}
 OWN_TEST = """\
 import unittest
 
@@ -57,6 +62,11 @@ def sets(reply=None, tests=TESTS, name=TEST_FILE):
 
 def says(reply):
     return f"cat <<'END'\n{reply}\nEND\n"
+
+
+def reads(quote, met=True, seen="seen", **more):
+    """An examiner's script that judges one row by reading."""
+    return says(answer({"quote": quote, "met": met, "seen": seen}, **more))
 
 
 def in_turn(name, *scripts):

@@ -68,6 +68,9 @@ def _javascript(script, imports, red_test):
 NODE = _javascript("node --test", 'const { test } = require("node:test");', "adds")
 JEST = _javascript(f"{NODE_MODULES}/.bin/jest", "", "calc.test.js: adds")
 VITEST = _javascript(f"{NODE_MODULES}/.bin/vitest run --globals", "", "calc.test.js: adds")
+MOCHA = _javascript(
+    f"{NODE_MODULES}/.bin/mocha --bail '*.test.js'", "const test = it;", "calc.test.js: adds"
+)
 GO = Language(
     "go test ./...",
     {
@@ -115,7 +118,7 @@ def find(program):
 
 
 def is_installed(language):
-    has_runner = language not in (JEST, VITEST) or NODE_MODULES.exists()
+    has_runner = language not in (JEST, VITEST, MOCHA) or NODE_MODULES.exists()
     return has_runner and all(map(find, language.programs))
 
 

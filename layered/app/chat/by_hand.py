@@ -4,8 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from layered.checks.policy import policy_for
-from layered.checks.verdict import Judgement
+from layered.checks.attempt import Judgement
 from layered.contracts.encoding import decode
 from layered.contracts.models import Result, Status
 from layered.contracts.replies import reports
@@ -148,14 +147,7 @@ def judge(
     ws: Workspace, lane: int, report: Result, interrupted: Callable[[], bool]
 ) -> Judgement | None:
     """Examine a chat's report. The task stays out if an executor would get another attempt."""
-    entry = ws.entry(ws.ledger.lane(lane).task or "")
-
-    def send_back(judgement: Judgement) -> bool:
-        task = judgement.facts.task
-        left = policy_for(task, ws.settings).attempts_left(entry.attempts_used)
-        return left > 0 and judgement.worth_another_attempt
-
-    judgement = outside.examine(ws, lane, report, interrupted, send_back)
+    judgement = outside.examine(ws, lane, report, interrupted, may_go_back=True)
     verdicts.settle_lane(ws, lane)
     ws.flag(slot(lane, RESULT), "")
     if not ws.refresh().open:

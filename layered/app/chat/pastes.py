@@ -5,8 +5,9 @@ import textwrap
 
 from layered.agents.inputs import input_texts
 from layered.checkout.checkout import git_top
+from layered.checks.attempt import Judgement
+from layered.checks.feedback import feedback
 from layered.checks.policy import policy_for
-from layered.checks.verdict import Judgement
 from layered.contracts.account import drop_commands
 from layered.contracts.encoding import decode
 from layered.contracts.phrases import phrase
@@ -16,7 +17,7 @@ from layered.environment import cleaner_for
 from layered.git.repository import git_names, storable
 from layered.state.entries import Entry
 from layered.state.lines import Heard
-from layered.store import lanes
+from layered.store import exams, lanes
 from layered.store.workspace import RESULT, STATE, TASK, Workspace, slot
 from layered.strategic.finished import finished
 from layered.strategic.planning import brief as briefing
@@ -62,11 +63,12 @@ def after_result(ws: Workspace, lane: int, judgement: Judgement, *, inline: bool
 
     It is for the executor while the task is still open, and otherwise for the strategist.
     """
-    task = judgement.facts.task
+    task = judgement.change.task
     entry = ws.entry(task.id or "")
     if entry.status is None:
-        left = policy_for(task, ws.settings).attempts_left(entry.attempts_used)
-        values = {"task": task, "judgement": judgement, "left": left, "inline": inline}
+        left = policy_for(task, ws.settings).attempts_left(exams.attempts_used(ws, entry))
+        failures = feedback(ws.templates, judgement.verdict, task.language)
+        values = {"task": task, "failures": failures, "left": left, "inline": inline}
         text = ws.templates.render(f"chat/again.{task.language}", **values, **_places(ws, lane))
         return _with_notes(ws, text, entry.unheard, entry.id)
     item = finished(ws, entry)

@@ -17,6 +17,7 @@ from layered.app.views.diff import diff
 from layered.app.views.narration import state_text
 from layered.checkout.checkout import git_top
 from layered.checks.agent_report import lines_labelled
+from layered.checks.results import verification
 from layered.contracts import discussion
 from layered.contracts.markdown.text import code, shorten
 from layered.contracts.models import Goal, Problem, Result, State, Status
@@ -275,14 +276,14 @@ class Relay:
             judgement = by_hand.judge(ws, _LANE, report, lambda: bool(signals))
         if not judgement:
             raise NeedsGuardian(_("the checks did not end"), fix=_("see `layered status`"))
-        entry = ws.entry(judgement.facts.task.id or "")
+        entry = ws.entry(judgement.change.task.id or "")
         state = (
             state_text(entry.status, entry.grounds, entry.reason)
             if entry.status
             else _("not done yet")
         )
         self.guardian.tell(f"{entry.id}: {state}")
-        for row in judgement.verification:
+        for row in verification(judgement.change, judgement.verdict):
             self.guardian.tell(f"  {word(row.verdict)}: {row.criterion} ({row.evidence})")
         text = pastes.after_result(ws, _LANE, judgement, inline=self.inline)
         return Message("strategist" if entry.status else "executor", text)

@@ -1,7 +1,9 @@
 """Adds the tests of a task's exam to the project, when the guardian asks for them."""
 
+import itertools
+import re
 from contextlib import closing
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from layered.app.workspace import require_guardian
 from layered.checkout.checkout import Checkout, git_top
@@ -10,13 +12,11 @@ from layered.checkout.commits.message import commit_message
 from layered.checkout.tracking.trail import Snapshot
 from layered.checkout.tracking.work import Version, Work
 from layered.checkout.worktrees.scratch import ScratchTrees
-from layered.checks import syntax
 from layered.checks.commands import checks_for
-from layered.checks.exam.hall import bare_name
-from layered.checks.gate import gate
-from layered.checks.proof.comparison import Baseline
+from layered.checks.gate import Gate
+from layered.checks.proof.runs import Baseline
 from layered.checks.proof.trials import Trials
-from layered.contracts.exam import Exam
+from layered.contracts.exam import File
 from layered.contracts.models import Task
 from layered.contracts.phrases import phrase
 from layered.dispatch.port import LanePort
@@ -24,7 +24,7 @@ from layered.environment import Environment
 from layered.errors import InvalidError
 from layered.git import objects
 from layered.git.index import tree_with
-from layered.git.repository import real
+from layered.git.repository import real, storable
 from layered.messages import _
 from layered.state.entries import Entry
 from layered.store import exams
@@ -32,26 +32,24 @@ from layered.store.control import tree_lock
 from layered.store.workspace import Workspace, record_path
 from layered.system.process import Supervisor
 
-_ADDED = "exam-added"  # A file in the record, once the tests are in the project.
+_ADDED = "exam-added"  # In the record: a line for each file, with its old and its new entry.
 
 
-def to_add(ws: Workspace, entry: Entry) -> dict[str, str]:
-    """The exam's files, without the tests that were withdrawn, did not count or still fail."""
+def to_add(ws: Workspace, entry: Entry) -> dict[str, File]:
     if entry.status != "done" or ws.disk.stat(record_path(entry.id, _ADDED)):
         return {}
-    exam = exams.recorded(ws, entry.id)
-    listed = {bare_name(name) for row in exam.requirements for name in row.tests}
-    unwanted = listed - set(map(bare_name, _passing(exam)))
-    return {
-        path: syntax.without(path, text.encode(), unwanted).decode()
-        for path, text in exam.files.items()
-        if _passing(exam)
-    }
+    return exams.recorded(ws, entry.id).files
 
 
-def _passing(exam: Exam) -> list[str]:
-    rows = exam.requirements
-    return [name for row in rows for name in row.tests_in_force if name not in row.failing]
+def kept(ws: Workspace, entry: Entry, commit: str) -> list[tuple[str, str]]:
+    """The change that added a task's exam tests, as two trees, if `commit` still has them."""
+    top = git_top(ws.project) or ws.project
+    tree, old, new = objects.tree_of(top, commit), {}, {}
+    for line in (ws.disk.data(record_path(entry.id, _ADDED)) or b"").decode().splitlines():
+        name, *entries = map(real, line.split("\t"))
+        if now := objects.entry_in(top, tree, name):
+            old[name], new[name] = entries or ("", now)
+    return [(tree_with(top, tree, old), tree_with(top, tree, new))] if new else []
 
 
 def add(ws: Workspace, task_id: str) -> list[str]:
@@ -65,24 +63,40 @@ def add(ws: Workspace, task_id: str) -> list[str]:
         raise InvalidError(_("a task is working in the project"), fix=_("try again"))
     try:
         with closing(Supervisor(ws.control.disk, "exam-tests")) as supervisor:
-            _add(ws, top, entry, files, supervisor)
+            added = _add(ws, top, entry, files, supervisor)
     finally:
         lock.release()
-    ws.disk.write(record_path(entry.id, _ADDED), "".join(f"{n}\n" for n in files).encode())
-    return list(files)
+    lines = (f"{storable(name)}\t{old}\t{new}\n" for name, (old, new) in added.items())
+    ws.disk.write(record_path(entry.id, _ADDED), "".join(lines).encode())
+    return list(map(storable, added))
+
+
+def _placed(top: Path, tree: str, name: str, file: File) -> tuple[str, str]:
+    """A path and an entry for a file. An edit is merged, and a name that is taken gets a number."""
+    data: bytes | None = file.data
+    if file.replaces:
+        now, base = objects.entry_in(top, tree, name), objects.content(top, file.replaces)
+        data = objects.merged(top, objects.content(top, now), base, file.data)
+    if data is None:
+        raise InvalidError(_("{name} has changed since the exam, in the same lines", name=name))
+    added = objects.store(top, data, "100755" if file.is_executable else "100644")
+    free, numbers = name, itertools.count(2)
+    while not file.replaces and objects.entry_in(top, tree, free) not in ("", added):
+        path = PurePosixPath(name)
+        numbered = re.sub(r"(?i)exam|(?=\.)|$", rf"\g<0>{next(numbers)}", path.name, count=1)
+        free = str(path.with_name(numbered))
+    return free, added
 
 
 def _add(
-    ws: Workspace, top: Path, entry: Entry, files: dict[str, str], supervisor: Supervisor
-) -> None:
+    ws: Workspace, top: Path, entry: Entry, files: dict[str, File], supervisor: Supervisor
+) -> objects.Differences:
     checkout = Checkout(ws.project, ws.root)
     port = LanePort(ws, None, lambda: False)
     environment = checkout.environment(ws.settings, port, supervisor, entry.id, entry.attempt)
     tip = target.tip_of(top, target.home_of(top, entry.onto)) if entry.landings else None
     now = Snapshot(tree=tip.tree, head=tip.commit) if tip else checkout.tracker().snapshot()
-    if taken := [name for name in files if objects.entry_in(top, now.tree, real(name))]:
-        raise InvalidError(_("{name} exists already", name=taken[0]), fix=_("rename that file"))
-    entries = {real(name): objects.store(top, text.encode()) for name, text in files.items()}
+    entries = dict(_placed(top, now.tree, real(name), file) for name, file in files.items())
     work = Work(Version(now.tree), Version(tree_with(top, now.tree, entries)), now.head)
     _require_green(ws, environment, work)
     task = Task(title=phrase("exam.add_tests", ws.language, detail=entry.title), id=entry.id)
@@ -94,22 +108,21 @@ def _add(
             target.advance(top, tip, commit)
         except target.BranchMoved:
             raise InvalidError(_("your branch moved meanwhile"), fix=_("try again")) from None
-        return
-    writing.change_files(top, now.tree, work.result.tree)
-    if ws.settings.commit:
-        committing.commit_in_place(environment, top, entries, message)
+    else:
+        writing.change_files(top, now.tree, work.result.tree)
+        if ws.settings.commit:
+            committing.commit_in_place(environment, top, entries, message)
+    return objects.differences(top, now.tree, work.result.tree)
 
 
 def _require_green(ws: Workspace, ours: Environment, work: Work) -> None:
     trees = ScratchTrees(ws)
     with (
-        trees.holding(work.result, work.head) as tree,
-        closing(Trials(trees, tree.repository)) as trials,
+        trees.open(work.result, work.head, ours) as (tree, there),
+        closing(Trials(trees)) as trials,
     ):
-        there = tree.environment(ws.settings, ours.port, ours.supervisor, ours.task_id, 1)
-        tree.set_up(there)
         checks = checks_for(there, [], ws.settings.checks.always)
-        failures = gate(tree, [checks], Baseline(work, trials, is_like_scratch=True)).failures
+        failures = Gate(tree, [checks], Baseline(work, trials, is_like_scratch=True)).run().failures
     if failures:
         problem = _(
             "`{command}` fails with the exam's tests, so they were not added:\n{output}",

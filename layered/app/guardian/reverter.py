@@ -1,21 +1,27 @@
 """The git side of an undo: works out what is left without some tasks, and then puts it in place."""
 
 import shlex
+import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from layered.app.guardian import exam_tests
 from layered.app.views.diff import diff, spans_that_count
 from layered.checkout.checkout import Checkout, snapshot_refs
 from layered.checkout.commits import committing, hooks, reverting, target, writing
 from layered.checkout.commits.message import undo_message
 from layered.checkout.tracking.guarded import raw_entry
+from layered.checkout.tracking.work import Version, Work
 from layered.checkout.worktrees.pool import TreePool
+from layered.checkout.worktrees.scratch import ScratchTrees
 from layered.checkout.worktrees.worktree import Worktree
 from layered.checks.commands import checks_for
 from layered.checks.diffs import readable
-from layered.checks.gate import gate
+from layered.checks.gate import Gate
+from layered.checks.proof.runs import Baseline
+from layered.checks.proof.trials import Trials
 from layered.contracts.markdown.text import fence
 from layered.contracts.models import Task, TaskOptions
 from layered.contracts.phrases import phrase
@@ -126,7 +132,7 @@ class Reverter:
                 self._hold_the_project()
             self.landings[onto] = tip, tip.commit
         tip, head = self.landings[onto]
-        tree = self._without(entry, head, entry.landings)
+        tree = self._without(entry, head, [*entry.landings, *exam_tests.kept(self.ws, entry, head)])
         if tree != objects.tree_of(self.top, head):
             signs = objects.signs_commits(self.top)
             commit = objects.commit_tree(self.top, tree, head, self.message, sign=signs)
@@ -146,6 +152,7 @@ class Reverter:
             self.files = now, now
         now, so_far = self.files
         changes = [(span.before, span.after) for span in spans]
+        changes += exam_tests.kept(self.ws, entry, so_far)
         self.files = now, self._without(entry, objects.carrier(self.top, so_far, ""), changes)
         self.taken[entry.id] = objects.differences(self.top, so_far, self.files[1])
         if large := [name for name, kept in trail.finals.items() if kept.startswith("unstored")]:
@@ -256,32 +263,50 @@ class Reverter:
         return checkout.environment(self.ws.settings, port, self.supervisor, "undo", 1)
 
     def run_checks(self, since_seq: int) -> None:
-        """Run the project's checks on what is left, and those of the tasks done after `since_seq`.
+        """Run the project's checks on what is left, and the checks and exams of later tasks.
 
-        A red one stops nothing. It is recorded, until a later look finds it green.
+        What the undo has turned red stops nothing. It is recorded, until a look finds it green.
         """
         ws, ledger = self.ws, self.ws.refresh()
+        if not self.outcome.files:
+            return
         later = [
-            entry.id
-            for entry in ledger.last_ended()
-            if entry.status == "done" and entry.settled_seq > since_seq
-            if entry.id not in ledger.owed and entry.grounds.assurance != "accepted"
+            e.id for e in ledger.last_ended() if e.status == "done" and e.settled_seq > since_seq
         ]
         names = list(dict.fromkeys(["", *later[:_MOST_RECHECKED], *ledger.broken]))
-        commands = {name: debts.commands_of(ws, name) for name in names}
-        if not any(commands.values()) or not self.outcome.files:
-            return
         tree = Checkout(ws.project, ws.root) if self.files else self.tree
         environment = self._environment(tree)
-        if not self.files:
-            self.tree.reset_to(next(iter(self.landings.values()))[1])
+        if self.files:
+            old, new, head = *self.files, objects.resolve(self.top, "HEAD") or ""
+        else:
+            tip, head = next(iter(self.landings.values()))
+            old, new = tip.tree, objects.tree_of(self.top, head)
+            self.tree.reset_to(head)
             self.tree.set_up(environment)
-        runs = gate(tree, [checks_for(environment, some) for some in commands.values()]).runs
-        debts.record_broken(ws, names, runs)
+        commands = {name: debts.commands_of(ws, name) for name in names}
+        checks = [checks_for(environment, [], some) for some in commands.values()]
+        with closing(Trials(ScratchTrees(ws))) as trials:
+            work = Work(Version(old), Version(new), head, time.time())
+            baseline = Baseline(work, trials, is_like_scratch=not self.files)
+            is_compared = ws.settings.checks.proof != "off"
+            found = Gate(tree, checks, baseline if is_compared else None).run().checks
+        turned = [c for c, one in found.items() if not one.after.passed and not one.obstacle]
+        for name in names:
+            failing = debts.failing_requirements(ws, name, environment, new, head)
+            earlier = (
+                debts.failing_requirements(ws, name, environment, old, head) if failing else []
+            )
+            red = [c for c in commands[name] if found[c].after.code != 0 or found[c].after.fault]
+            red = [*red, *failing]
+            news = [*turned, *(one for one in failing if one not in earlier)]
+            known = ws.ledger.broken.get(name, [])
+            debts.record_broken(ws, name, [one for one in red if one in news or one in known])
         self.outcome.broken = [name for name in ws.ledger.broken if name]
-        for run in runs.values():
-            if run.command in commands[""] or not run.passed:
-                self.outcome.checks.append(CheckAfter(run.command, run.passed, run.output[-2000:]))
+        for command, one in found.items():
+            if command in turned or (command in commands[""] and one.after.code == 0):
+                self.outcome.checks.append(
+                    CheckAfter(command, one.after.passed, one.after.output[-2000:])
+                )
 
 
 def _refusal(

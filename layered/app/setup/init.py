@@ -11,7 +11,7 @@ from pathlib import Path
 from layered.app.workspace import Warn, open_at, require_guardian
 from layered.checkout.checkout import Checkout
 from layered.checks.commands import checks_for
-from layered.checks.gate import gate
+from layered.checks.gate import Gate
 from layered.checks.runners.finding import build_commands, setup_commands
 from layered.checks.runners.linters import lint_commands
 from layered.checks.runners.table import check_command
@@ -137,7 +137,8 @@ def _linters_that_pass(ws: Workspace, warn: Warn) -> list[str]:
     with closing(Supervisor()) as supervisor:
         environment = checkout.environment(settings, port, supervisor, "init", 1)
         failures = [
-            run.command for run in gate(checkout, [checks_for(environment, commands)]).failures
+            run.command
+            for run in Gate(checkout, [checks_for(environment, commands)]).run().failures
         ]
     if failures:
         warn(_("These fail now, so they are left out: {names}", names="; ".join(failures)))

@@ -6,7 +6,8 @@ other tasks that ran while this one waited are all outside that time.
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -203,6 +204,17 @@ class ChangeTracker:
         trail.sizes = after.sizes
         trail.watched = True
         return sorted({*changed, *guarded})
+
+    @contextmanager
+    def noting(self, written: list[str], *, is_needed: bool) -> Iterator[None]:
+        """Add to `written` what changes while agents that cannot be kept from writing only read."""
+        trail = Trail()
+        if is_needed:
+            self.begin(trail)
+        try:
+            yield
+        finally:
+            written += self.end(trail)
 
     def _watch_what_is_no_longer_ignored(self, before: Snapshot, after: Snapshot) -> bool:
         """Follow the copied paths that the task took out of .gitignore. True if there are any."""

@@ -51,7 +51,6 @@ class Trail(Struct, omit_defaults=True):
     ignored_tests: dict[str, str] | None = None
     ignored_tests_now: dict[str, str] = {}
     weakened: dict[str, tuple[str, str]] = {}  # Test files that it weakened: before, and after.
-    was_reminded: bool = False  # Its worker has heard that no test runs some of its functions.
     sent_back_after: int = 0  # The attempt that was done, and that the guardian wants changed.
     account: Account = field(default_factory=Account)
     # The rest is for a task in a worktree.

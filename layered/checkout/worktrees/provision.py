@@ -91,10 +91,14 @@ def holds_dependencies(path: Path) -> bool:
     return path.name in _DEPENDENCIES or os.path.exists(path / "pyvenv.cfg")
 
 
+def is_output(path: Path) -> bool:
+    return bool(_OUTPUTS.fullmatch(path.name))
+
+
 def _is_needed(path: Path) -> bool:
     if holds_dependencies(path):
         return True
-    return not _OUTPUTS.fullmatch(path.name) and _is_small_and_plain(path)
+    return not is_output(path) and _is_small_and_plain(path)
 
 
 def _is_small_and_plain(path: Path) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from layered.checkout.tracking.work import Version
 from layered.checkout.worktrees import provision
 from layered.checkout.worktrees.worktree import Worktree
+from layered.environment import Environment
 from layered.git import objects, worktrees
 from layered.git.repository import real
 from layered.sandbox.mounts import Bounds
@@ -57,17 +58,21 @@ class ScratchTree(Worktree):
 class ScratchTrees:
     def __init__(self, ws: Workspace) -> None:
         self._ws = ws
+        self.disk = ws.control.disk
 
-    def lack_outputs(self) -> bool:
-        """Whether the checkout has ignored files, such as a build, that a scratch tree lacks."""
+    def lacking(self) -> list[str]:
+        """The checkout's ignored files, such as a build, that a scratch tree does not get."""
         tree = Worktree(self._ws, PREFIX)
-        return bool(provision.left_out(tree.repository, self._ws.root, tree.copied))
+        return provision.left_out(tree.repository, self._ws.root, tree.copied)
 
     @contextmanager
-    def holding(
-        self, version: Version, head: str, *, for_an_agent: bool = False
-    ) -> Iterator[ScratchTree]:
-        """A tree with `version` as a commit on top of `head`. A lock keeps it ours."""
+    def open(
+        self, version: Version, head: str, ours: Environment, *, for_an_agent: bool = False
+    ) -> Iterator[tuple[ScratchTree, Environment]]:
+        """A tree that is set up, with `version` as a commit on top of `head`. A lock keeps it ours.
+
+        Its environment is like `ours`.
+        """
         for number in itertools.count(1):
             lock = self._ws.control.lock(f"{PREFIX}{number}")
             if lock.take():
@@ -76,6 +81,11 @@ class ScratchTrees:
             tree = ScratchTree(self._ws, f"{PREFIX}{number}")
             tree.is_for_an_agent = for_an_agent
             tree.hold(version, head)
-            yield tree
+            there = tree.environment(
+                ours.settings, ours.port, ours.supervisor, ours.task_id, ours.attempt
+            )
+            tree.set_up(there)
+            tree.is_for_an_agent = False
+            yield tree, there
         finally:
             lock.release()

@@ -1,186 +1,185 @@
-"""Calls the examiner in a scratch tree, and takes its answer and the test files that it added."""
+"""Calls an examiner, and takes its answer and the test files that it added or edited."""
 
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
-from functools import partial
-from typing import Any, cast
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from layered.agents.caller import Caller
 from layered.agents.protocol import Call, Reply
 from layered.agents.turn import TaskBrief
-from layered.checkout.checkout import Checkout
-from layered.checkout.tracking.own_files import is_noise
-from layered.checks.exam.hall import Hall
+from layered.checks.change import Change
+from layered.checks.exam.hall import Hall, loose_files, put
 from layered.checks.exam.reply import Answer, read_answer, schema
-from layered.checks.review import other_models
-from layered.checks.runners.table import is_test_file
-from layered.contracts.exam import Exam
-from layered.contracts.markdown.text import clip
-from layered.contracts.wire import Event, Port, Progress
+from layered.checks.proof.versions import VersionMaker, test_matcher
+from layered.checks.rules import tracker_for
+from layered.contracts.exam import File
+from layered.contracts.wire import Event, Progress, Role
 from layered.environment import Environment
-from layered.git.repository import git_names, storable
-from layered.messages import _
+from layered.git import objects
+from layered.git.repository import storable
 from layered.settings.schema import Settings
 
-_LARGEST_FILE = 200_000
-_MOST_FILES = 40
-_LONGEST_LOG = 400_000
-_cannot_work: set[str] = set()  # Chosen defaults that this process need not try again.
+if TYPE_CHECKING:
+    from layered.checkout.worktrees.scratch import ScratchTree
+
+_MOST_BYTES = 5_000_000  # Of all the files of one reply.
+_NAMED_FOR_THE_EXAM = re.compile(r"(?i)exam(?!ple)")
 
 
 class NoAnswer(Exception):
     """The examiner gave nothing that could be used. The argument says why."""
 
 
-class SealedPort:
-    """A port that keeps what is said out of the task's log, where the worker could read it."""
+def sealed(environment: Environment, log: list[str]) -> Environment:
+    """Keep what is said out of the task's log, where the worker could read it."""
 
-    def __init__(self, port: Port, exam: Exam) -> None:
-        self._port = port
-        self._exam = exam
-
-    def emit(self, event: Event) -> None:
+    def emit(event: Event) -> None:
         if isinstance(event, Progress):
-            self._exam.log = clip(f"{self._exam.log}{event.text}\n", _LONGEST_LOG)
+            log.append(event.text)
         else:
-            self._port.emit(event)
+            environment.port.emit(event)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._port, name)
-
-
-def sealed(environment: Environment, exam: Exam) -> Environment:
-    return replace(environment, port=cast(Port, SealedPort(environment.port, exam)))
+    return environment.with_port(emit=emit)
 
 
 def examiners_for(settings: Settings, worker: str | None) -> list[str]:
-    """Who examines a worker's task. A second name steps in if the first cannot work."""
-    if settings.reviewer:
-        return [settings.reviewer]
-    others = other_models(settings, worker)
-    chosen = min(others, key=lambda name: not settings.agents[name].is_local, default=None)
+    """Who examines a worker's task, and who steps in. Those under `escalate` cost too much."""
+
+    def model_of(name: str | None) -> object:
+        agent = settings.agents.get(name or "")
+        return agent and (agent.kind, agent.command, agent.model, agent.base_url)
+
+    others = [
+        name
+        for name, agent in settings.agents.items()
+        if agent.kind != "remote" and name not in settings.escalate
+        if model_of(name) != model_of(worker)
+    ]
+    others.sort(key=lambda name: not settings.agents[name].is_local)
     own = settings.default_agent if not worker or worker in settings.escalate else worker
-    return list(dict.fromkeys(filter(None, [chosen, own])))
+    return list(dict.fromkeys(filter(None, [settings.reviewer, *others[:1], own])))[:2]
 
 
+@dataclass(slots=True)
 class Examiner:
-    """With no `hall` there is no git, so the examiner only reads the project's own folder."""
+    """With no `hall`, the examiner reads the work in its own tree, and must leave that as it is."""
 
-    def __init__(
-        self, caller: Caller, exam: Exam, worker: str | None, hall: Hall | None, may_test: bool
-    ) -> None:
-        self._caller = caller
-        self._exam = exam
-        self._hall = hall
-        self._may_test = may_test
-        *chosen, last = examiners_for(caller.settings, worker)
-        self._names = [*(name for name in chosen if name not in _cannot_work), last]
-        if exam.examiner in self._names:
-            self._names = self._names[self._names.index(exam.examiner) :]
+    change: Change
+    hall: Hall | None
+    environment: Environment  # It is sealed.
+    written: list[str] = field(default_factory=list)  # In the work's own tree.
 
     @property
-    def can_test(self) -> bool:
-        has_tools = self._caller.agent_settings(self._names[0]).is_local
-        return self._may_test and has_tools and bool(self._hall and self._hall.can_test)
+    def role(self) -> Role:
+        return "exam" if self.change.policy.is_examined else "review"
+
+    def can_test(self, agent: str) -> bool:
+        has_tools = self.change.caller.agent_settings(agent).is_local
+        return bool(self.hall) and has_tools and not self.change.policy.writes_tests_first
 
     def ask(
         self,
+        agent: str,
         prompt_for: Callable[..., str],
-        *,
-        needs_rows: bool = False,
-        needs_ruling: bool = False,
-    ) -> tuple[Answer, dict[str, str]]:
-        """Return the answer, and the test files. A reply that cannot be read goes back once."""
-        files = dict(self._exam.files)
-        unread: dict[str, str] = {}
+        files: Mapping[str, File],
+        lack_in: Callable[[Answer], str],
+    ) -> tuple[Answer, Mapping[str, File]]:
+        """Return the answer, and the test files. A reply that cannot be used goes back once."""
+        caller, problem, previous = self.change.caller, "", ""
         for __ in range(2):
-            reply, files = self._call(partial(prompt_for, **unread), files)
+            name = caller.available(agent) or agent
+            values = {"problem": problem, "previous": previous, "can_test": self.can_test(name)}
+            reply, files = self._call(name, prompt_for, values, files)
+            kind = reply.failure.kind if reply.failure else ""
+            examiners = examiners_for(caller.settings, self.change.worker)
+            if kind != "unavailable" or agent == caller.settings.reviewer or len(examiners) == 1:
+                caller.stop_if_unusable(name, reply)
             answer = reply.failure.message if reply.failure else read_answer(reply.text)
-            if isinstance(answer, Answer):
-                if needs_rows and not any(row.quote for row in answer.requirements):
-                    answer = "it quotes no requirement"
-                elif needs_ruling and not answer.exception:
-                    answer = "it neither grants nor refuses the exception"
-                else:
-                    return answer, files
-            if reply.failure and reply.failure.kind in ("cancelled", "timeout"):
+            if isinstance(answer, str):
+                problem = answer
+            elif not (problem := lack_in(answer)):
+                return answer if self.can_test(name) else answer.by_reading(), files
+            if kind in ("cancelled", "timeout", "unavailable"):
                 break
-            unread = {"problem": answer, "previous": reply.text}
-        raise NoAnswer(f"{self._exam.examiner}: {answer}")
+            previous = reply.text
+        raise NoAnswer(f"{agent}: {problem}")
+
+    @contextmanager
+    def _place(self, agent: str) -> Iterator[tuple["ScratchTree | None", Environment]]:
+        change = self.change
+        if self.hall and change.work:
+            with self.hall.open(change.work.result, for_an_agent=True) as opened:
+                yield opened
+            return
+        tracker = tracker_for(change.checkout, change.policy, change.caller.settings)
+        with tracker.noting(self.written, is_needed=not change.caller.enforces_read_only(agent)):
+            yield None, self.environment
 
     def _call(
-        self, prompt_for: Callable[..., str], files: Mapping[str, str]
-    ) -> tuple[Reply, dict[str, str]]:
-        while True:
-            agent = self._caller.available(self._names[0]) or ""
-            self._exam.examiner = agent
-            reply, added = self._visit(agent, prompt_for, files)
-            is_broken = reply.failure and reply.failure.kind in ("unavailable", "error")
-            if not reply.failure or not is_broken or len(self._names) == 1:
-                self._caller.stop_if_unusable(agent, reply)
-                return reply, added
-            if reply.failure.kind == "unavailable":
-                _cannot_work.add(self._names[0])
-            del self._names[0]
-            note = _(
-                "{agent} cannot examine, so {other} does: {why}",
-                agent=agent,
-                other=self._names[0],
-                why=reply.failure.message,
-            )
-            self._caller.port.emit(Progress("warning", note))
-
-    def _visit(
-        self, agent: str, prompt_for: Callable[..., str], files: Mapping[str, str]
-    ) -> tuple[Reply, dict[str, str]]:
-        ours, hall = self._caller, self._hall
-        place: AbstractContextManager[tuple[Checkout | None, Environment]]
-        place = (
-            hall.tree_with(files, for_an_agent=True)
-            if hall
-            else nullcontext((None, ours.environment))
-        )
-        with place as (tree, there):
+        self,
+        agent: str,
+        prompt_for: Callable[..., str],
+        values: Mapping[str, object],
+        files: Mapping[str, File],
+    ) -> tuple[Reply, Mapping[str, File]]:
+        ours, can_test = self.change.caller, self.can_test(agent)
+        changed = (self.change.checkout.top / name for name in self.change.paths)
+        inputs = [os.path.relpath(path, self.change.checkout.folder) for path in changed]
+        with self._place(agent) as (tree, there):
             # It may start the test runner, which layered will do anyway, and it wakes nobody.
-            settings = ours.settings.granting(hall.runners if hall else [], unattended=True)
-            there = replace(sealed(there, self._exam), settings=settings)
+            settings = ours.settings.granting(self._runners() if can_test else [], unattended=True)
             caller = Caller(
-                there,
-                TaskBrief(ours.brief.checks, ours.brief.inputs),
+                replace(there, settings=settings),
+                TaskBrief(ours.brief.checks, [*ours.brief.inputs, *inputs]),
                 replace(ours.history, answers=[], denied=[], refused=[]),
             )
-            others = _untracked_tests(tree, settings).keys() - files.keys() if tree else set()
-            prompt = there.clean(
-                prompt_for(
-                    can_test=self.can_test,
-                    files=list(files),
-                    confinement=caller.confinement(agent),
-                )
-            )
+            before = loose_files(tree) if tree else {}
+            if tree:
+                put(tree, files)
+            confinement = caller.confinement(agent)
+            prompt = there.clean(prompt_for(files=list(files), confinement=confinement, **values))
             call = Call(
                 agent,
-                "exam",
+                self.role,
                 prompt,
                 settings.timeout,
-                read_only=not self.can_test,
+                read_only=not can_test,
                 is_answer=lambda text: isinstance(read_answer(text), Answer),
                 schema=schema,
             )
             reply = caller.call(call)
             reply.text = reply.text.replace(prompt.strip(), "")
             there.port.emit(Progress("text", f"\n[{agent}]\n{reply.text}"))
-            found = _untracked_tests(tree, settings) if tree and self.can_test else {}
-        added = [(name, text) for name, text in found.items() if name not in others]
-        return reply, dict(added[:_MOST_FILES])
+            if tree and can_test:
+                names = [n for n, stamp in loose_files(tree).items() if stamp != before.get(n)]
+                files = self._test_files(tree, names, reply.text)
+        return reply, files
 
+    def _runners(self) -> list[str]:
+        """The beginning of each command with which the checks start a test runner."""
+        change = self.change
+        assert change.work
+        maker = VersionMaker(change.checkout, change.work, change.policy.test_patterns)
+        routes = map(maker.route_of, [*change.task.commands, *change.policy.always])
+        return list(dict.fromkeys(start.words for route in routes for start in route.starts))
 
-def _untracked_tests(tree: Checkout, settings: Settings) -> dict[str, str]:
-    found = {}
-    for name in git_names(tree.top, "ls-files", "-z", "--others", "--exclude-standard"):
-        path = tree.top / name
-        is_test = is_test_file(name, tuple(settings.checks.tests)) and not is_noise(name)
-        is_plain = path.is_file() and not path.is_symlink()
-        if is_test and is_plain and path.stat().st_size <= _LARGEST_FILE:
-            found[storable(name)] = path.read_bytes().decode(errors="replace")
-    return found
+    def _test_files(self, tree: "ScratchTree", names: list[str], reply: str) -> dict[str, File]:
+        """Keep what belongs to the tests. A change to the product could make them pass."""
+        assert self.change.work
+        is_test = test_matcher(self.change.checkout, self.change.policy.test_patterns)
+        answer = read_answer(reply)
+        commands = answer.commands if isinstance(answer, Answer) else ""
+        found, room = {}, _MOST_BYTES
+        for name in names:
+            path = tree.top / name
+            if not path.is_file() or path.is_symlink():
+                continue
+            old = objects.entry_in(tree.top, self.change.work.result.tree, name)
+            is_its_own = not old and (_NAMED_FOR_THE_EXAM.search(name) or path.name in commands)
+            if (is_test(name) or is_its_own) and path.stat().st_size <= room:
+                found[storable(name)] = File(path.read_bytes(), os.access(path, os.X_OK), old)
+                room -= path.stat().st_size
+        return found

@@ -1,79 +1,125 @@
-"""Decides which rows of an exam count, and which of their tests fail."""
+"""Marks an exam: what each test's runs show, and where that leaves each row."""
 
-import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
 
-from layered.checkout.tracking.work import Work
-from layered.checks.exam.hall import Hall, Marks, bare_name
-from layered.checks.exam.reply import is_quoted
-from layered.contracts.exam import Exam, Requirement, RowFault
+from layered.checkout.tracking.work import Version, Work
+from layered.checks.exam.hall import Hall
+from layered.checks.exam.reply import is_quoted, plain
+from layered.checks.findings import Outcome
+from layered.contracts.exam import Mark, Marks, Paper, Row, Test, TestResult
+from layered.contracts.markdown.text import clip
+from layered.environment import CommandRun
 
-# How runners say that a test file imports a name which is not there.
-_NOT_THERE = re.compile(
-    r"""(?:cannot\ import\ name | No\ module\ named | has\ no\ (?:attribute|exported\ member)
-        | provide\ an\ export\ named | Named\ export | Cannot\ find\ (?:module|package)
-        | Failed\ to\ (?:load\ url|resolve\ import) | undefined: | unresolved\ imports?
-        | cannot\ find\ \w+ | no\ (?:method|field)(?:\ named|\ or\ method)?)
-        \ ['"`]?([\w./:@-]+)""",
-    re.VERBOSE,
+# Each names a phrase.
+Standing = (
+    TestResult | Literal["still_holds", "met", "unmet", "no_finding", "not_quoted", "withdrawn"]
 )
+_WORST_FIRST = ("failed", "cannot_start", "flaky", "fails_before", "passes_before", "passed")
+_CANNOT_START = (126, 127)  # How a shell says so.
 
 
-def lacks_a_name_from(text: str, output: str) -> bool:
-    """Whether tests could not be loaded for lack of a name that `text` specifies."""
-    words = set(re.findall(r"\w+", text, re.ASCII))
-    paths = (re.sub(r"\.[cm]?[jt]sx?$", "", path) for path in _NOT_THERE.findall(output))
-    return any(re.split(r"[./:]", path.rstrip(".:"))[-1] in words for path in paths)
+@dataclass(frozen=True, slots=True)
+class Marked:
+    row: Row
+    standing: Standing
+    marks: dict[Test, Mark]  # Of its tests that are not withdrawn.
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.standing in ("passed", "still_holds", "met"):
+            return "held"
+        return "failed" if self.standing in ("failed", "unmet") else "unknown"
+
+    @property
+    def is_tested(self) -> bool:
+        return self.standing == "passed"
+
+    @property
+    def failing(self) -> list[Test]:
+        return [test for test, mark in self.marks.items() if mark.result == "failed"]
 
 
-def fault_of(row: Requirement, asked: str, now: Marks, before: Marks) -> RowFault:
-    """Why a row does not count. `before` has the marks of the old code."""
-    if row.quote is not None and not is_quoted(row.quote, asked):
+def mark_of(new: Sequence[CommandRun], old: CommandRun | None, *, is_old: bool) -> Mark:
+    """`old` is the control: the run on the old code. With none, only the new code counts."""
+    worst = min(new, key=lambda run: run.passed)
+    if worst.code in _CANNOT_START:
+        return Mark("cannot_start", _output(worst))
+    if not worst.passed and any(run.passed for run in new):
+        return Mark("flaky", _output(worst))
+    if old and is_old and not old.passed:
+        return Mark("fails_before", _output(old))
+    if not worst.passed:
+        return Mark("failed", _output(worst))
+    return Mark("passes_before" if old and old.passed and not is_old else "passed")
+
+
+def _output(run: CommandRun) -> str:
+    ending = "timed out" if run.code is None else f"exit {run.code}"
+    return f"{clip(run.output.strip(), 4000)}\n[{ending}]".strip()
+
+
+def run_tests(paper: Paper, hall: Hall, work: Work, known: Marks) -> Marks:
+    """Run each test that is not `known` twice on the new code, and once on the old as a control."""
+    marks = dict(known.by_test)
+    for sheet, files in paper.sheets.items():
+        tests = {
+            row.key_of(test): (test.run, row.is_old)
+            for row in paper.rows
+            for test in paper.in_force(row)
+            if row.sheet == sheet and test.run and row.key_of(test) not in marks
+        }
+        new = hall.run(work.result, files, [command for command, __ in tests.values()], times=2)
+        controls = [c for c, is_old in tests.values() if is_old or new[c][0].passed]
+        old = hall.run(work.base, files, controls)
+        for key, (command, is_old) in tests.items():
+            marks[key] = mark_of(new[command], old.get(command, [None])[0], is_old=is_old)
+    return Marks(work.result.tree, marks)
+
+
+def run_again(paper: Paper, hall: Hall, version: Version) -> Marks:
+    """Run the tests of an exam that has held on another tree. A failure is run once more."""
+    marks = {}
+    for sheet, files in paper.sheets.items():
+        rows = (row for row in paper.rows if row.sheet == sheet)
+        tests = {row.key_of(t): t.run for row in rows for t in paper.in_force(row) if t.run}
+        runs = hall.run(version, files, list(tests.values()))
+        runs |= hall.run(version, files, [c for c, (run,) in runs.items() if run.code])
+        for key, command in tests.items():
+            (run,) = runs[command]
+            marks[key] = Mark("passed") if run.passed else Mark("failed", _output(run))
+    return Marks(version.tree, marks)
+
+
+def marked(paper: Paper, asked: str | None = None, criteria: Sequence[str] = ()) -> list[Marked]:
+    """Each row as the paper's marks leave it. A criterion that has no row gets an empty one."""
+    found = []
+    for row in paper.rows:
+        marks = {
+            test: paper.marks.by_test.get(row.key_of(test), Mark("cannot_start"))
+            for test in paper.in_force(row)
+        }
+        if marks or row.quote is not None:
+            found.append(Marked(row, _standing(row, marks, asked), marks))
+    quotes = [one.row.quote for one in found if one.row.quote and one.standing != "not_quoted"]
+    missing = (text for text in criteria if not covers(quotes, text))
+    return [*found, *(Marked(Row(text), "no_finding", {}) for text in missing)]
+
+
+def _standing(row: Row, marks: dict[Test, Mark], asked: str | None) -> Standing:
+    if row.quote is not None and asked is not None and not is_quoted(row.quote, asked):
         return "not_quoted"
     if not row.tests:
-        return "no_finding" if row.met is None or row.quote is None else ""
-    marks = {(now if row.quote else before).tests.get(name) for name in row.tests}
-    if marks & {None, "skipped"}:
-        return "no_such_test"
-    if row.quote is None:
-        return "" if marks == {"passed"} else "fails_before"
-    return "not_loaded" if "unloaded" in marks and not lacks_a_name_from(asked, now.output) else ""
+        return "no_finding" if row.met is None else "met" if row.met else "unmet"
+    if not marks:
+        return "withdrawn"
+    worst = min((mark.result for mark in marks.values()), key=_WORST_FIRST.index)
+    return "still_holds" if worst == "passed" and row.is_old else worst
 
 
-def _tests_of(rows: Sequence[Requirement]) -> list[str]:
-    return [name for row in rows for name in row.tests_in_force]
-
-
-def vet(exam: Exam, asked: str, hall: Hall | None, work: Work | None) -> None:
-    """Run a new exam's tests, and settle for each row whether it counts."""
-    for row in exam.requirements:
-        row.fault = ""
-    now = before = Marks()
-    if hall and work:
-        now = hall.run(exam.files, _tests_of(exam.requirements))
-        guards = [row for row in exam.requirements if row.quote is None]
-        before = hall.run(exam.files, _tests_of(guards), work.base)
-    for row in exam.requirements:
-        row.fault = fault_of(row, asked, now, before)
-    _note(exam, now, work)
-
-
-def mark(exam: Exam, hall: Hall, work: Work) -> None:
-    """Run the tests again. One that is now skipped, or is not reached, has failed."""
-    _note(exam, hall.run(exam.files, _tests_of(exam.requirements)), work)
-
-
-def _note(exam: Exam, marks: Marks, work: Work | None) -> None:
-    for row in exam.requirements:
-        row.failing = [name for name in row.tests_in_force if marks.tests.get(name) != "passed"]
-    exam.output = marks.output
-    exam.tested_tree = work.result.tree if work else ""
-
-
-def withdraw(exam: Exam, names: Sequence[str]) -> None:
-    wanted = set(map(bare_name, names))
-    for row in exam.requirements:
-        row.withdrawn += [name for name in row.tests_in_force if bare_name(name) in wanted]
-        row.failing = [name for name in row.failing if name not in row.withdrawn]
-        if row.withdrawn and not row.tests_in_force:
-            row.fault = "withdrawn"
+def covers(quotes: Sequence[str], criterion: str) -> bool:
+    """Whether rows quote a criterion. A word or two that it shares with the title is too little."""
+    parts = {plain(quote) for quote in quotes if is_quoted(quote, criterion)}
+    is_whole = any(is_quoted(criterion, quote) for quote in quotes)
+    return is_whole or 2 * sum(map(len, parts)) >= len(plain(criterion))

@@ -4,71 +4,65 @@ import json
 import re
 import unicodedata
 from contextlib import suppress
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from layered.contracts.exam import Flaw, Requirement
+from layered.contracts.exam import Flaw, Row, Test
 from layered.contracts.markdown.text import shorten
 
 _MOST_ROWS = 60
+_NOT_TAKEN = ("default", "title", "description")  # By every provider, in a schema.
 
 
-def _object(**properties: object) -> dict[str, object]:
-    """In the strict form that Codex needs: every key is there, and may be null."""
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
-
-
-def _list(items: object) -> dict[str, object]:
-    return {"type": "array", "items": items}
-
-
-def _or_null(kind: str) -> dict[str, object]:
-    return {"type": [kind, "null"]}
-
-
-def schema(*, is_strict: bool) -> dict[str, object]:
-    """The reply's JSON schema. Unless `is_strict`, a key that is not needed may be left out."""
-    text = {"type": "string"}
-    row = _object(
-        quote=_or_null("string"),
-        tests=_list(text),
-        met=_or_null("boolean"),
-        seen=_or_null("string"),
-    )
-    flaw = _object(file=_or_null("string"), line=_or_null("integer"), text=text)
-    ruling = {**_or_null("string"), "enum": ["granted", "refused", None]}
-    whole = _object(
-        requirements=_list(row), objections=_list(flaw), withdrawn=_list(text), exception=ruling
-    )
-    if not is_strict:
-        row["required"], flaw["required"], whole["required"] = ["quote"], ["text"], ["requirements"]
-    return whole
-
-
-class Row(Struct):
+class GivenRow(Struct):
     quote: str | None
-    tests: list[str] | None = None
+    tests: list[Test] | None = None
+    true_before: str | None = None
     met: bool | None = None
     seen: str | None = None
 
-    def as_requirement(self, *, can_test: bool) -> Requirement:
-        tests = list(dict.fromkeys(self.tests or [])) if can_test or self.met is None else []
+    def as_row(self, sheet: str) -> Row:
+        tests = tuple(dict.fromkeys(self.tests or []))
         quote = self.quote and shorten(self.quote, 1000)
-        return Requirement(quote, tests, self.met, shorten(self.seen or "", 600))
+        true_before, seen = (shorten(text or "", 600) for text in (self.true_before, self.seen))
+        return Row(quote or None, tests, sheet if tests else "", true_before, self.met, seen)
 
 
 class Answer(Struct):
-    requirements: list[Row]
+    requirements: list[GivenRow]
     objections: list[Flaw] = []
     withdrawn: list[str] = []
+    changes_behaviour: bool | None = None
     exception: Literal["granted", "refused"] | None = None
+
+    @property
+    def commands(self) -> str:
+        return "\n".join(test.run for row in self.requirements for test in row.tests or [])
+
+    def by_reading(self) -> "Answer":
+        """The answer of an examiner who could run nothing, and so has no tests."""
+        rows = [replace(row, tests=None) for row in self.requirements]
+        return replace(self, requirements=rows)
+
+
+def schema(*, is_strict: bool) -> dict[str, object]:
+    """The reply's JSON schema. In the strict form that Codex needs, every key is required."""
+    (whole,), parts = msgspec.json.schema_components([Answer], ref_template="{name}")
+
+    def written_out(node: Any) -> Any:
+        if not isinstance(node, dict):
+            return list(map(written_out, node)) if isinstance(node, list) else node
+        node = parts.get(node.get("$ref", ""), node)
+        found = {key: written_out(value) for key, value in node.items() if key not in _NOT_TAKEN}
+        if "properties" in found:
+            required = list(found["properties"]) if is_strict else found["required"]
+            found |= {"required": required, "additionalProperties": False}
+        return found | ({"type": "string"} if "enum" in found else {})
+
+    return dict(written_out(whole))
 
 
 def read_answer(reply: str) -> Answer | str:

@@ -1,21 +1,72 @@
-"""Says how an exam went: all of it to the guardian, and only a part to the worker."""
+"""Says how an exam went: as findings, to the guardian, and in part to the worker."""
 
-import re
-import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from layered.checks.exam.hall import bare_name, file_of
+from layered.checks.change import Change
+from layered.checks.exam.marking import Marked
 from layered.checks.exam.reply import is_quoted
-from layered.checks.syntax import functions_in
+from layered.checks.findings import Finding, held, unknown
+from layered.checks.proof.evidence import Compared
+from layered.checks.verdict import Verdict, judge
+from layered.checks.wording import evidence_of
 from layered.contracts import escape
-from layered.contracts.exam import Exam, Requirement
-from layered.contracts.markdown.text import clip, code, fence, shorten
-from layered.contracts.models import ExtraSection, Language, Proof, Verification
+from layered.contracts.exam import Paper, Row, Test
+from layered.contracts.markdown.text import code, fence, shorten
+from layered.contracts.models import ExtraSection, Language, Proof, Remark, Verification
 from layered.contracts.phrases import phrase
+from layered.messages import spoken_language
 
-_IMPORTS = re.compile(
-    r"(?m)^(?:(?:from \S+ )?import [^\n({]*[({][^)}]*[)}].*|(?:from|import|use) .*|.*\brequire\(.*)"
-)
+
+def requirement(row: Row, language: Language) -> str:
+    return shorten(row.quote or phrase("exam.old_behaviour", language), 300)
+
+
+def shows_only_old_behaviour(paper: Paper, rows: Sequence[Marked]) -> bool:
+    """Whether a task should change behaviour, and all its rows were true before."""
+    is_excepted = any(key.startswith("no-change") and yes for key, yes in paper.rulings.items())
+    is_all_old = bool(rows) and all(one.standing == "still_holds" for one in rows)
+    return is_all_old and paper.changes_behaviour and not is_excepted
+
+
+def findings_of(paper: Paper, rows: Sequence[Marked], change: Change) -> list[Finding]:
+    language, is_an_exam = change.task.language, change.policy.is_examined
+    found = []
+    for one in rows:
+        subject = f"“{requirement(one.row, language)}”"
+        if one.outcome == "unknown":
+            found.append(unknown("not_reviewed", subject, one))
+        elif one.outcome == "failed":
+            subject += f": {one.row.seen}" if one.standing == "unmet" else ""
+            reason = "exam_failed" if is_an_exam else "review_failed"
+            found.append(Finding(reason, subject, evidence=one))
+        else:
+            found.append(held(subject=subject, evidence=one))
+    if shows_only_old_behaviour(paper, rows):
+        found.append(unknown("not_reviewed", phrase("exam.only_old", language)))
+    reason = "exam_failed" if is_an_exam else "review_objected"
+    return found + [
+        Finding(reason, shorten(str(one), 600), evidence=one) for one in paper.objections
+    ]
+
+
+def lost(paper: Paper, attempt: int, findings: Sequence[Finding]) -> dict[int, frozenset[str]]:
+    """The attempts that only tests have failed, with this one if that is so."""
+    failed = [one.evidence for one in findings if one.outcome == "failed"]
+    rows = [one for one in failed if isinstance(one, Marked) and one.failing]
+    keys = frozenset(one.row.key_of(test) for one in rows for test in one.failing)
+    others = {number: some for number, some in paper.lost.items() if number != attempt}
+    return others | ({attempt: keys} if keys and len(rows) == len(failed) else {})
+
+
+def of_the_checks(earlier: Verdict) -> dict[str, object]:
+    """What the examiner is told of the findings so far."""
+    checks = earlier.evidence(Compared)
+    return {
+        "evidence": {one.after.command: evidence_of(one, "en") for one in checks},
+        "tests_changed": [name for one in checks for name in one.changed],
+        "remarks": earlier.evidence(Remark),
+    }
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,101 +74,98 @@ class Shown:
     """A requirement whose tests fail, with the one test that the worker may see."""
 
     quote: str | None
-    test: str
-    source: str
+    test: Test | None  # None if it was withdrawn.
     fails: bool  # Otherwise only a test that is not shown fails.
+    output: str
 
 
-def source_of(name: str, exam: Exam) -> str:
-    """One test with its file's imports. Empty in a language whose tests cannot be told apart."""
-    if not (path := file_of(name, exam.files)):
-        return ""
-    text = exam.files[path]
-    tests = (f for f in functions_in(path, text.encode()) if f.name == bare_name(name))
-    if not (test := next(tests, None)):
-        return ""
-    head = text.encode()[: test.start].decode(errors="replace")
-    parts = "\n".join(_IMPORTS.findall(head)), textwrap.dedent(test.text_in(text.encode()))
-    return clip("\n\n".join(filter(None, parts)), 4000)
-
-
-def shown_to_worker(exam: Exam) -> list[Shown]:
+def shown_to_worker(rows: Sequence[Marked]) -> list[Shown]:
     """Only a row's first test is ever shown, so hard-coding that one gains nothing."""
+    hidden = [test for one in rows for test in one.row.tests[1:]]
     found = []
-    for row in exam.rows("failed"):
-        first = row.tests[0] if row.tests[0] not in row.withdrawn else ""
-        found.append(Shown(row.quote, first, source_of(first, exam), first in row.failing))
+    for one in (one for one in rows if one.standing == "failed"):
+        first = one.row.tests[0]
+        output = one.marks[first].output if first in one.marks else ""
+        if any(test.run == first.run or test.name in output + first.run for test in hidden):
+            first, output = Test(first.name, ""), ""  # Its command also runs a hidden test.
+        is_in_force = one.row.tests[0] in one.marks
+        fails = one.row.tests[0] in one.failing
+        found.append(Shown(one.row.quote, first if is_in_force else None, fails, output))
     return found
 
 
-def headline(exam: Exam, language: Language) -> str:
-    if not exam.asked:
-        return phrase("exam.in_prose", language)
-    return phrase("note.examined", language, tested=exam.tested, asked=exam.asked)
+def counts(rows: Sequence[Marked]) -> tuple[int, int]:
+    """How many requirements were tested, and of how many. Both are 0 if no row has a test."""
+    quoted = [one for one in rows if one.row.quote]
+    asked = {one.row.quote for one in quoted if any(other.row.tests for other in quoted)}
+    return len(asked - {one.row.quote for one in quoted if not one.is_tested}), len(asked)
 
 
-def _requirement(row: Requirement, language: Language) -> str:
-    return shorten(row.quote or phrase("exam.old_behaviour", language), 300)
+def headline(rows: Sequence[Marked], language: Language) -> str:
+    tested, asked = counts(rows)
+    key = "note.examined" if asked else "exam.in_prose"
+    return phrase(key, language, tested=tested, asked=asked)
 
 
-def failures(exam: Exam, language: Language) -> list[str]:
-    """A line for each thing that the exam holds against the work. None names a test."""
-    found = [f"“{_requirement(row, language)}”" for row in exam.rows("failed")]
-    found += [f"“{_requirement(row, language)}”: {row.seen}" for row in exam.rows("unmet")]
-    return found + [shorten(str(flaw), 600) for flaw in exam.objections]
+def in_words(one: Marked, language: Language) -> str:
+    return phrase(f"exam.{one.standing}", language, detail=one.row.seen).rstrip(": ")
 
 
-def _outcome(row: Requirement, test: str, language: Language) -> str:
-    if test in row.withdrawn:
-        return phrase("exam.withdrawn", language)
-    if row.fault:
-        return phrase("exam.untested", language, detail=phrase(f"exam.{row.fault}", language))
-    if test:
-        return phrase("exam.failed" if test in row.failing else "exam.passed", language)
-    return phrase(f"exam.{row.standing}", language, detail=row.seen).rstrip(": ")
+def progress_line(findings: Sequence[Finding]) -> str:
+    verdict, language = judge(findings), spoken_language()
+    if verdict.status == "done":
+        return f"✓ {phrase('exam', language)}: {headline(verdict.evidence(Marked), language)}"
+    first = verdict.against[0]
+    subjects = "; ".join(one.subject for one in verdict.against if one.code == first.code)
+    mark = "✗" if first.outcome == "failed" else "?"
+    return shorten(f"{mark} {phrase(first.code, language, detail=subjects)}", 600)
 
 
-def section(exam: Exam, disputes: list[str], language: Language) -> ExtraSection:
-    """The result's table and, for tests that still fail, both sides."""
-    lines = [f"{headline(exam, language)} ({exam.examiner})", "", phrase("exam.columns", language)]
-    for row in exam.requirements:
-        for test in row.tests or [""]:
-            cells = _requirement(row, language), test and code(test), _outcome(row, test, language)
-            lines.append(f"| {' | '.join(map(escape.cell, cells))} |")
-    for row in exam.rows("failed")[:10]:
-        sources = filter(None, (source_of(name, exam) for name in row.failing))
-        lines += [f"\n{fence(source)}" for source in sources]
-        if row.seen:
-            lines.append("\n" + phrase("exam.examiner_says", language, detail=row.seen))
-    if exam.rows("failed"):
-        lines.append(f"\n{fence(clip(exam.output.strip(), 4000))}")
-    for dispute in dict.fromkeys([*exam.disputes, *disputes]):
+def section(
+    paper: Paper, verdict: Verdict, disputes: Sequence[str], language: Language
+) -> ExtraSection:
+    """The result's table, and both sides. Second tests stay hidden until the task is done."""
+    rows = verdict.evidence(Marked)
+    lines = [f"{headline(rows, language)} ({paper.examiner})", "", phrase("exam.columns", language)]
+    for one in rows:
+        quote = requirement(one.row, language)
+        table = [] if one.row.tests else [(quote, "", in_words(one, language))]
+        for number, test in enumerate(one.row.tests):
+            is_hidden = number and verdict.status != "done"
+            result = one.marks[test].result if test in one.marks else "withdrawn"
+            outcome = "still_holds" if result == "passed" and one.row.is_old else result
+            name = phrase("exam.hidden", language) if is_hidden else code(test.name)
+            table.append((quote, name, phrase(f"exam.{outcome}", language)))
+        lines += [f"| {' | '.join(map(escape.cell, cells))} |" for cells in table]
+    for shown in shown_to_worker(rows)[:10]:
+        if shown.test and shown.output:
+            lines.append("\n" + fence(f"$ {shown.test.run}\n{shown.output}"))
+    for seen in (one.row.seen for one in rows if one.failing and one.row.seen):
+        lines.append("\n" + phrase("exam.examiner_says", language, detail=seen))
+    for dispute in dict.fromkeys([*paper.disputes, *disputes]):
         lines.append("\n" + phrase("exam.worker_says", language, detail=shorten(dispute, 600)))
     return ExtraSection(phrase("exam", language), "\n".join(lines))
 
 
-def finding_on(criterion: str, exam: Exam, language: Language) -> Verification | None:
+def _proof_of(one: Marked) -> Proof:
+    if one.outcome == "held":
+        return "checked" if one.row.tests else "reviewed"
+    return "failed" if one.outcome == "failed" else "unknown"
+
+
+def verification_of(text: str, rows: Sequence[Marked], language: Language) -> Verification | None:
     """What the rows that quote a criterion have found."""
-    rows = [
-        row
-        for row in exam.requirements
-        if row.quote
-        and not row.fault
-        and (is_quoted(row.quote, criterion) or is_quoted(criterion, row.quote))
+    quoting = [
+        one
+        for one in rows
+        if one.row.quote and (is_quoted(one.row.quote, text) or is_quoted(text, one.row.quote))
     ]
-    if not rows:
+    if not quoting:
         return None
-    row = min(rows, key=lambda row: ("failed", "unmet", "met", "passed").index(row.standing))
-    if not row.tests:
-        return Verification(criterion, "reviewed" if row.met else "failed", row.seen)
-    verdict: Proof = "failed" if row.failing else "checked"
-    return Verification(criterion, verdict, phrase(f"exam.tests_{row.standing}", language))
-
-
-def as_a_whole(exam: Exam, language: Language) -> Verification:
-    verdict: Proof = "reviewed" if exam.rows("met") else "claimed"
-    if exam.has_failed:
-        verdict = "failed"
-    elif exam.tested:
-        verdict = "checked"
-    return Verification(phrase("exam", language), verdict, headline(exam, language))
+    worst = min(
+        quoting, key=lambda r: ("failed", "unknown", "reviewed", "checked").index(_proof_of(r))
+    )
+    is_read = worst.standing in ("met", "unmet")
+    return Verification(
+        text, _proof_of(worst), worst.row.seen if is_read else in_words(worst, language)
+    )

@@ -1,203 +1,209 @@
-"""Takes some work through its exam, from wherever the last sitting ended."""
+"""Takes some work through its exam, from wherever the last sitting ended.
 
-from collections.abc import Mapping, Sequence
+A plain review is an exam with no tests.
+"""
+
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
-from layered.agents.caller import Caller
-from layered.checkout.checkout import Checkout
 from layered.checkout.tracking.work import Work
+from layered.checks.agent_report import DISPUTE, claims_in, lines_labelled
+from layered.checks.change import Change
 from layered.checks.diffs import diff_of
-from layered.checks.exam import marking
-from layered.checks.exam.examiner import Examiner, NoAnswer, sealed
+from layered.checks.exam import marking, revising, showing
+from layered.checks.exam.examiner import Examiner, NoAnswer, examiners_for, sealed
 from layered.checks.exam.hall import Hall
-from layered.checks.exam.reply import Answer, plain
-from layered.checks.exam.showing import failures, headline
-from layered.checks.pleas import Plea
-from layered.contracts.exam import SEALED, Exam, Requirement
-from layered.contracts.markdown.text import shorten
+from layered.checks.exam.marking import Marked
+from layered.checks.exam.reply import Answer
+from layered.checks.exceptions import Plea
+from layered.checks.findings import Finding, held, named, unknown
+from layered.checks.policy import MOST_RETURNS
+from layered.checks.proof.versions import VersionMaker
+from layered.checks.verdict import judge
+from layered.contracts.exam import SEALED, Marks
+from layered.contracts.markdown.text import clip
+from layered.contracts.models import Result
 from layered.contracts.phrases import phrase
-from layered.contracts.templates import Templates
 from layered.contracts.wire import Artifact, Progress
 from layered.errors import SetupError
-from layered.messages import spoken_language
+from layered.messages import _
 from layered.system.disk import digest
 
-if TYPE_CHECKING:
-    from layered.checkout.worktrees.scratch import ScratchTrees
+_LONGEST_LOG = 400_000
 
 
-@dataclass(frozen=True, kw_only=True)
-class Subject:
-    """The work of a task or a goal, and what was asked of it."""
-
-    text: str
-    said: Sequence[str]  # By the guardian, since. These words count as the task's own.
-    checkout: Checkout
-    work: Work | None  # None where git did not see it.
-    fingerprint: str  # It changes when the work does.
-    commands: Sequence[str]
-    worker: str | None
-    claims: str
-    disputes: Sequence[str]
-    context: Mapping[str, object]  # More for the prompt.
-    may_test: bool = True
-    plea: Plea | None = None
-
-    @property
-    def asked(self) -> str:
-        return "\n".join([self.text, *self.said])
-
-
-def sit(
-    caller: Caller, templates: Templates, trees: "ScratchTrees", subject: Subject, earlier: Exam
-) -> Exam:
-    """Return the exam as it stands after this sitting. Each paid step is kept at once."""
-    basis = digest(subject.asked.encode())
-    exam = earlier if earlier.basis == basis else Exam(basis)
-    exam.problem = ""
-    sitting = _Sitting(caller, templates, trees, subject, exam)
+def sit(change: Change, earlier: Sequence[Finding]) -> list[Finding]:
+    """Return the exam's findings. The first holds the paper. Each paid step is kept at once."""
+    if not change.policy.examination:
+        return []
+    sitting, problem = _Sitting(change, earlier), ""
     try:
         sitting.hold()
     except NoAnswer as failure:
-        exam.problem = str(failure)
+        problem = str(failure)
     except SetupError as error:
-        exam.problem = error.problem
-    finally:
-        sitting.keep()
-    return exam
+        problem = error.problem
+    found = sitting.findings(problem)
+    said = change.caller.environment.clean(showing.progress_line(found))
+    change.caller.port.emit(Progress("check", said))
+    return found
 
 
 class _Sitting:
-    def __init__(
-        self,
-        caller: Caller,
-        templates: Templates,
-        trees: "ScratchTrees",
-        subject: Subject,
-        exam: Exam,
-    ) -> None:
-        self._port = caller.port
-        self._subject = subject
-        self._exam = exam
+    def __init__(self, change: Change, earlier: Sequence[Finding]) -> None:
+        self._change = change
+        self._earlier = judge(earlier)
+        self._paper = change.paper
+        self._log = [change.paper.log]
+        environment = sealed(change.caller.environment, self._log)
         self._hall = None
-        if work := subject.work:
-            environment = sealed(caller.environment, exam)
-            self._hall = Hall(environment, subject.checkout, trees, work, subject.commands)
-        self._examiner = Examiner(caller, exam, subject.worker, self._hall, subject.may_test)
-        self._prompt = partial(
-            templates.render,
-            "prompts/exam",
-            exam=exam,
-            subject=subject,
-            diff=diff_of(subject.checkout.top, work),
-            examples=self._hall.examples if self._hall else [],
-            problem="",
-            previous="",
-            disputes=[],
-            **subject.context,
-        )
+        if change.work and change.policy.is_examined:
+            self._hall = Hall(environment, change.trials.trees, change.work.head)
+        self._examiner = Examiner(change, self._hall, environment)
+        self._names = examiners_for(change.caller.settings, change.worker)
+        self._said = [line for line in change.said if not revising.WITHDRAWAL.search(line)]
+        self._criteria = list(dict.fromkeys(c.text for c in change.task.criteria if not c.command))
+        if change.policy.examination == "whole":
+            self._criteria.append(phrase("whole_change", change.task.language))
+        self._claims = claims_in(change.report or Result())
+        self._known = Marks()  # Of this sitting.
 
-    def keep(self) -> None:
-        self._port.emit(Artifact(SEALED, msgspec.json.encode(self._exam).decode()))
+    def _marked(self) -> list[Marked]:
+        asked = "\n".join([self._change.text, *self._said, *self._criteria])
+        return marking.marked(self._paper, asked, self._criteria)
+
+    def _keep(self, **changes: object) -> None:
+        self._paper = replace(self._paper, log=clip("\n".join(self._log), _LONGEST_LOG), **changes)
+        self._change.caller.port.emit(Artifact(SEALED, msgspec.json.encode(self._paper).decode()))
 
     def hold(self) -> None:
-        exam, subject = self._exam, self._subject
-        if not exam.requirements:
-            self._set()
-        if not exam.is_vetted:
-            self._vet()
-        elif self._hall and subject.work:
-            marking.mark(exam, self._hall, subject.work)
-        self._follow_up()
-        language = spoken_language()
-        said = f"✓ {phrase('exam', language)}: {headline(exam, language)}"
-        if exam.has_failed:
-            said = "✗ " + phrase(
-                "exam_failed", language, detail="; ".join(failures(exam, language))
-            )
-        self._port.emit(Progress("check", shorten(said, 600)))
+        change, paper = self._change, self._paper
+        by_the_guardian = revising.WITHDRAWAL.findall("\n".join(change.said))
+        self._paper = paper = revising.withdraw(paper, by_the_guardian, paper.rows)
+        if paper.round != change.attempts_before:
+            self._paper = paper = replace(paper, round=change.attempts_before, returns=())
+        if change.work and paper.marks.tree == change.work.result.tree:
+            # A test that has flipped on this tree shows nothing by passing now.
+            flaky = {k: mark for k, mark in paper.marks.by_test.items() if mark.result == "flaky"}
+            self._known = Marks(by_test=flaky)
+        basis = digest("\n".join([change.text, *self._said]).encode())
+        if paper.basis != basis:
+            self._paper = revising.for_new_words(paper, marking.marked(paper))
+            self._ask(self._names, basis=basis)
+        self._run_tests()
+        self._look_again()
+        for name in self._names[self._place_of_the_last() :]:
+            self._give_back(name)
+
+    def _place_of_the_last(self) -> int:
+        last = self._paper.examiner
+        return self._names.index(last) if last in self._names else 0
+
+    def _run_tests(self) -> None:
+        change = self._change
+        if self._hall and change.work and any(row.tests for row in self._paper.rows):
+            maker = VersionMaker(change.checkout, change.work, change.policy.test_patterns)
+            versions = maker.for_command("", (), {})
+            # The two trees differ only in the product's code.
+            work = Work(versions.new_tests, versions.after, change.work.head)
+            self._known = marking.run_tests(self._paper, self._hall, work, self._known)
+            self._keep(marks=self._known)
 
     @property
     def _open_plea(self) -> Plea | None:
-        plea = self._subject.plea
-        return plea if plea and plea.key not in self._exam.rulings else None
+        pleas = self._earlier.evidence(Plea)
+        return next((plea for plea in pleas if plea.key not in self._paper.rulings), None)
 
-    def _ask(self, *, needs_rows: bool = False, **values: object) -> tuple[Answer, dict[str, str]]:
-        """Ask the examiner, who also rules on an exception that is still open."""
-        plea = self._open_plea
-        prompt_for = partial(self._prompt, plea=plea, **values)
-        answer, files = self._examiner.ask(
-            prompt_for, needs_rows=needs_rows, needs_ruling=bool(plea)
-        )
-        if plea:
-            self._exam.rulings[plea.key] = answer.exception == "granted"
-        return answer, files
-
-    def _rows_in(self, answer: Answer) -> list[Requirement]:
-        can_test = self._examiner.can_test
-        return [row.as_requirement(can_test=can_test) for row in answer.requirements]
-
-    def _has_looked(self) -> None:
-        self._exam.seen_work = self._subject.fingerprint
-        self._exam.seen_report = digest(self._subject.claims.encode())
-        self.keep()
-
-    def _set(self) -> None:
-        exam = self._exam
-        answer, exam.files = self._ask(step="set", needs_rows=True)
-        exam.requirements, exam.objections = self._rows_in(answer), answer.objections
-        self._has_looked()
-
-    def _vet(self) -> None:
-        """Settle which rows count. Those that do not go back once."""
-        exam, subject = self._exam, self._subject
-        marking.vet(exam, subject.asked, self._hall, subject.work)
-        if exam.rows("untested") and not exam.was_returned:
-            with suppress(NoAnswer):  # The rows are then shown as untested.
-                answer, files = self._ask(step="mend")
-                exam.files |= files
-                exam.requirements = _mended(exam.requirements, self._rows_in(answer))
-                exam.objections = list(dict.fromkeys([*exam.objections, *answer.objections]))
-            exam.was_returned = True
-            self.keep()
-            marking.vet(exam, subject.asked, self._hall, subject.work)
-        exam.is_vetted = True
-
-    def _follow_up(self) -> None:
+    def _look_again(self) -> None:
         """Ask again about what no test can settle, and once about disputed tests."""
-        exam, subject = self._exam, self._subject
-        disputes = subject.disputes if exam.rows("failed") and not exam.disputes else []
-        is_new_work = exam.seen_work != subject.fingerprint
-        has_answered = is_new_work or exam.seen_report != digest(subject.claims.encode())
-        is_open = bool(exam.objections or exam.rows("unmet")) and has_answered
-        is_outdated = bool(exam.rows("met")) and is_new_work and not exam.rows("failed")
-        if not (is_open or is_outdated or (disputes and has_answered) or self._open_plea):
+        change, paper = self._change, self._paper
+        standings = {one.standing for one in self._marked()}
+        is_new_work = paper.seen_work != change.fingerprint
+        has_answered = is_new_work or paper.seen_report != digest(self._claims.encode())
+        may_dispute = has_answered and "failed" in standings and not paper.disputes
+        disputes = lines_labelled(DISPUTE, change.report or Result()) if may_dispute else []
+        is_open = has_answered and (paper.objections or "unmet" in standings)
+        is_outdated = is_new_work and "met" in standings and "failed" not in standings
+        if is_open or is_outdated or disputes or self._open_plea:
+            self._paper = replace(paper, rows=tuple(replace(r, met=None) for r in paper.rows))
+            names = self._names[self._place_of_the_last() :]
+            self._ask(names, disputes=tuple(disputes) or paper.disputes)
+            self._run_tests()
+
+    def _give_back(self, name: str) -> None:
+        """Have an examiner mend what is unknown. Each examiner gets each row once."""
+        rows, returns = self._marked(), self._paper.returns
+        open_rows = {one.row.quote or "" for one in rows if one.outcome == "unknown"}
+        if showing.shows_only_old_behaviour(self._paper, rows):
+            open_rows.add("")
+        open_rows -= {quote for who, quotes in returns if who == name for quote in quotes}
+        if open_rows and len(returns) < MOST_RETURNS:
+            with suppress(NoAnswer):  # The rows stay unknown.
+                self._ask([name])
+            self._keep(returns=(*returns, (name, tuple(sorted(open_rows)))))
+            self._run_tests()
+
+    def _ask(self, names: Sequence[str], **changes: object) -> None:
+        """Ask the first of these who answers, and keep the answer with `changes` to the paper."""
+        name, *others = names
+        change, paper, plea = self._change, self._paper, self._open_plea
+        rows = self._marked()
+        prompt_for = partial(
+            change.templates.render,
+            "prompts/exam",
+            change=change,
+            said=self._said,
+            criteria=self._criteria,
+            diff=diff_of(change.checkout.top, change.work),
+            claims=self._claims,
+            plea=plea,
+            paper=paper,
+            rows=rows,
+            is_first=name not in paper.examiners,
+            disputes=changes.get("disputes", ()) if not paper.disputes else (),
+            is_only_old=showing.shows_only_old_behaviour(paper, rows),
+            **showing.of_the_checks(self._earlier),
+        )
+
+        def lack_in(answer: Answer) -> str:
+            if not paper.basis and not any(row.quote for row in answer.requirements):
+                return "it quotes no requirement"
+            has_ruled = answer.exception or not plea
+            return "" if has_ruled else "it neither grants nor refuses the exception"
+
+        try:
+            answer, files = self._examiner.ask(name, prompt_for, paper.files, lack_in)
+        except NoAnswer as failure:
+            if not others:
+                raise
+            note = _("{agent} cannot examine, so {other} does: {why}")
+            said = note.format(agent=name, other=others[0], why=failure)
+            change.caller.port.emit(Progress("warning", said))
+            self._ask(others, **changes)
             return
-        answer, __ = self._ask(step="again", disputes=disputes)
-        found = {plain(row.quote or ""): row for row in self._rows_in(answer)}
-        for row in exam.rows("met", "unmet"):
-            if (new := found.get(plain(row.quote or ""))) and new.met is not None:
-                row.met, row.seen = new.met, new.seen
-        exam.objections = answer.objections
-        if disputes:
-            exam.disputes = list(disputes)
-            for row in exam.rows("failed"):
-                row.seen = found.get(plain(row.quote or ""), row).seen
-            marking.withdraw(exam, answer.withdrawn)
-        self._has_looked()
+        has_looked = paper.seen_work, paper.seen_report
+        seen_work, seen_report = change.fingerprint, digest(self._claims.encode())
+        standing = paper.objections if has_looked == (seen_work, seen_report) else ()
+        self._paper = revising.revised(paper, rows, name, answer, files)
+        self._keep(
+            objections=tuple(dict.fromkeys([*standing, *answer.objections])),
+            rulings=paper.rulings | ({plea.key: answer.exception == "granted"} if plea else {}),
+            seen_work=seen_work,
+            seen_report=seen_report,
+            **changes,
+        )
 
-
-def _mended(old: list[Requirement], new: list[Requirement]) -> list[Requirement]:
-    """Keep the rows that counted. The others stay only if no new row takes their place."""
-    counting = [row for row in old if not row.fault]
-
-    def key(row: Requirement) -> object:
-        return plain(row.quote) if row.quote else tuple(row.tests)
-
-    added = [row for row in new if key(row) not in map(key, counting)]
-    return [*counting, *(added or [row for row in old if row.fault])]
+    def findings(self, problem: str) -> list[Finding]:
+        change, rows = self._change, self._marked()
+        found = [unknown("not_reviewed", problem)]
+        if not problem:
+            found = showing.findings_of(self._paper, rows, change)
+        if written := sorted(set(self._examiner.written)):
+            found.append(Finding("not_read_only", named(written), mended_by="guardian"))
+        attempt = change.caller.environment.attempt
+        self._keep(lost=showing.lost(self._paper, attempt, found))
+        return [held(evidence=self._paper), *found]

@@ -1,6 +1,6 @@
 """What the gate saw of some checks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -17,62 +17,41 @@ class Doubt:
 
 
 @dataclass(frozen=True, slots=True)
-class Location:
-    """Where a function is."""
-
-    file: str
-    line: int
-    name: str
-
-
-@dataclass(slots=True)
-class Reach:
-    """Whether a test notices when a function that the task wrote fails."""
-
-    noticed: list[Location] = field(default_factory=list)
-    unnoticed: list[Location] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)  # Files in a language that has no grammar.
-
-    @property
-    def is_missed(self) -> bool:
-        return bool(self.unnoticed) and not self.noticed
-
-
-@dataclass(slots=True)
 class Compared:
     """For one check. Where it has no tests of its own, the command is the test's name."""
 
     after: CommandRun
-    went_green: list[str] = field(default_factory=list)
-    weakened: list[str] = field(default_factory=list)
-    changed: list[str] = field(default_factory=list)
-    how_changed: dict[str, str] = field(default_factory=dict)  # Where the runner shows that.
-    flaky: list[str] = field(default_factory=list)
-    were_red: list[str] = field(
-        default_factory=list
-    )  # Those of `weakened` that did not pass before.
-    owed: list[str] = field(default_factory=list)  # New tests that fail, as they are meant to.
+    is_own: bool = True  # Otherwise it is the project's, or an earlier task's.
+    obstacle: Doubt | None = None  # Why it is unknown whether the check holds.
     unknown: Doubt | None = None  # Why the versions could not be compared.
-    blind_to: list[str] = field(default_factory=list)  # It passes with these files spoiled.
-    other_tree: Doubt | None = None  # Why it reads another tree than the one that it runs in.
+    went_green: Sequence[str] = ()
+    weakened: Sequence[str] = ()
+    were_red: Sequence[str] = ()  # Those of `weakened` that did not pass before.
+    changed: Sequence[str] = ()
+    how_changed: Mapping[str, str] = field(default_factory=dict)  # Where the runner shows that.
+    flaky: Sequence[str] = ()
+    owed: Sequence[str] = ()  # New tests that fail, as they are meant to.
+    blind_to: Sequence[str] = ()  # It passes with these files spoiled.
     test_diff: str = ""  # For what was weakened,
-    weakened_files: dict[str, tuple[str, str]] = field(default_factory=dict)  # and its files.
+    weakened_files: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # and its files.
 
 
 def _joined(lists: Iterable[Iterable[str]]) -> list[str]:
     return list(dict.fromkeys(chain.from_iterable(lists)))
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Evidence:
-    checks: dict[str, Compared] = field(default_factory=dict)
-    reach: Reach = field(default_factory=Reach)
+    checks: Mapping[str, Compared] = field(default_factory=dict)
 
-    def add(self, found: Compared) -> None:
+    @staticmethod
+    def of(found: Iterable[Compared]) -> "Evidence":
         """Where several tasks ran one command, a failure is what counts."""
-        earlier = self.checks.get(found.after.command)
-        if not earlier or earlier.after.passed:
-            self.checks[found.after.command] = found
+        checks: dict[str, Compared] = {}
+        for one in found:
+            if one.after.command not in checks or checks[one.after.command].after.passed:
+                checks[one.after.command] = one
+        return Evidence(checks)
 
     @property
     def runs(self) -> dict[str, CommandRun]:
@@ -93,12 +72,6 @@ class Evidence:
     @property
     def owed(self) -> list[str]:
         return _joined(one.owed for one in self.checks.values())
-
-    def allow_changes(self) -> None:
-        """Count the weakened tests as changed on purpose."""
-        for one in self.checks.values():
-            one.changed += one.weakened
-            one.weakened, one.weakened_files = [], {}
 
     @property
     def weakened_files(self) -> dict[str, tuple[str, str]]:
@@ -127,11 +100,10 @@ class Evidence:
 
     @property
     def doubt(self) -> Doubt | None:
-        doubts = (one.other_tree or one.unknown for one in self.checks.values())
-        return next(filter(None, doubts), None)
+        return next(filter(None, (one.unknown for one in self.checks.values())), None)
 
     @property
     def state(self) -> ProofState:
         if any(one.went_green for one in self.checks.values()):
-            return "unproven" if self.reach.is_missed else "proven"
+            return "proven"
         return "unknown" if self.doubt else "unproven"

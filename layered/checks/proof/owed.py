@@ -2,15 +2,9 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
 
 from layered.contracts.outcomes import Outcomes
 from layered.environment import CommandRun
-
-
-@dataclass(slots=True)
-class FirstTests:
-    owed: list[str] = field(default_factory=list)
 
 
 def is_owed(name: str, owed: Collection[str]) -> bool:

@@ -1,37 +1,30 @@
-"""Helps to see whether a check reads the tree that it runs in."""
+"""Finds out whether a check reads the tree that it runs in, by spoiling files there."""
 
 import re
 import sys
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from pathlib import Path, PurePath
+from collections.abc import Collection
+from pathlib import PurePath
 
-from layered.checkout.checkout import Checkout
 from layered.checkout.tracking.work import Version
-from layered.checks.proof.evidence import Evidence
-from layered.checks.proof.route import Route
-from layered.contracts.phrases import phrase
+from layered.checks.proof import rules
+from layered.checks.proof.evidence import Doubt
+from layered.checks.proof.runs import Runs
 from layered.environment import CommandRun
-from layered.errors import SetupError
 from layered.git import objects
 from layered.git.repository import git, storable
-from layered.messages import _, spoken_language
+
+_BUILDS = ("dist", "build", "_build", "out", "target")
 
 
-@dataclass(frozen=True, slots=True)
-class Imported:
-    module: str
-    files: list[str]
-
-
-def spoiled(version: Version, names: Collection[str]) -> Version:
+def _spoiled(version: Version, names: Collection[str]) -> Version:
     return Version(version.tree, version.ignored, spoiled=tuple(map(storable, names)))
 
 
-def names_the_checkout(repository: Path, tree: str, route: Route) -> bool:
+def names_the_checkout(runs: Runs) -> bool:
     """Whether a check names the checkout, or something that git tracks there, by its whole path."""
+    repository, tree = runs.tree.repository, runs.versions.after.tree
     mention = re.compile(rf"{re.escape(str(repository))}(?![\w.-])/?([^\s:]*)")
-    paths = {path.strip("./") for word in route.words for path in mention.findall(word)}
+    paths = {p.strip("./") for word in runs.versions.route.words for p in mention.findall(word)}
     return any(
         not path
         or any(f"{name}/".startswith(f"{path}/") for name in objects.names_in(repository, tree))
@@ -39,13 +32,42 @@ def names_the_checkout(repository: Path, tree: str, route: Route) -> bool:
     )
 
 
-def imported(
-    top: Path, version: Version, is_test: Callable[[str], bool], run: CommandRun
-) -> Imported | None:
-    """A Python package of the project that a passing test imports. Python may find another copy."""
-    if not run.outcomes or not run.outcomes.passes or run.outcomes.unloaded:
+def blind_to(runs: Runs, after: CommandRun) -> list[str]:
+    """The changed source files, if the check does not notice that they are spoiled."""
+    if not (names := runs.versions.source_files):
+        return []
+    spoiled = runs.on(_spoiled(runs.versions.after, names))
+    return [] if rules.regressions(after, spoiled) else list(map(storable, names))
+
+
+def reads_an_old_build(runs: Runs, after: CommandRun) -> bool:
+    """Whether a check in place passes on a build from before the task, and on nothing else."""
+    names = runs.versions.source_files
+    if runs.tree.place.is_worktree or not names:
+        return False
+    if not any(PurePath(name).name in _BUILDS for name in runs.baseline.trials.trees.lacking()):
+        return False
+    spoiled = runs.on(runs.with_outputs(_spoiled(runs.versions.after, names)))
+    return not rules.regressions(after, spoiled) and bool(
+        rules.regressions(after, runs.control(after))
+    )
+
+
+def other_copy(runs: Runs, after: CommandRun) -> Doubt | None:
+    """Whether tests import the project's Python code, and go as well when all that is spoiled."""
+    if not (modules := _imported(runs, after)):
         return None
-    names = [name for name in objects.names_in(top, version.tree) if name.endswith(".py")]
+    files = [name for names in modules.values() for name in names]
+    spoiled = runs.on(_spoiled(runs.versions.after, files))
+    return Doubt("other_copy", min(modules)) if rules.agree(after, spoiled) else None
+
+
+def _imported(runs: Runs, run: CommandRun) -> dict[str, list[str]]:
+    """The project's packages that the run's tests import, each with its files."""
+    if not run.outcomes or not run.outcomes.passes or run.outcomes.unloaded:
+        return {}
+    top, tree, is_test = runs.tree.top, runs.versions.after.tree, runs.maker.is_test
+    names = [name for name in objects.names_in(top, tree) if name.endswith(".py")]
     packages = {PurePath(name).parent for name in names if name.endswith("/__init__.py")}
     modules: dict[str, list[str]] = {}
     for name in (name for name in names if not is_test(name)):
@@ -53,27 +75,17 @@ def imported(
         while root.parent in packages:
             root = root.parent
         modules.setdefault(root.name, []).append(name)
-    ran = {part for name in run.outcomes.named("passed") for part in name.split(".")}
-    search = "grep", "-z", "-E", "^(from|import) ", version.tree, "--", "*.py"
+    # A runner that names no passing test has run the files that its command names, or else all.
+    told = run.outcomes.named("passed") or runs.versions.route.words
+    parts = {part for name in told for part in re.split(r"[./]", name)}
+    tests = [name for name in names if is_test(name)]
+    ran = [name for name in tests if PurePath(name).stem in parts] or tests
+    search = "grep", "-z", "-E", "^(from|import) ", tree, "--", "*.py"
     found = git(top, *search, ok=1).decode(errors="replace") if modules else ""
-    for file, source, listed in re.findall(r"(?m)^\w+:(.*)\0(?:from (\w+)|import (.*))", found):
-        has_run = is_test(file) and (not ran or PurePath(file).stem in ran)
-        for module in [source, *re.findall(r"(?:^|, *)(\w+)", listed)] if has_run else []:
-            if module in modules and module not in sys.stdlib_module_names:
-                return Imported(module, modules[module])
-    return None
-
-
-def require_own_tree(tree: Checkout, evidence: Evidence) -> None:
-    """Stop the run if a check in a worktree reads another tree: it would pass any work."""
-    for command, one in evidence.checks.items():
-        if one.other_tree and tree.place.is_worktree:
-            doubt = one.other_tree
-            why = phrase(f"unknown.{doubt.code}", spoken_language(), detail=doubt.detail)
-            raise SetupError(
-                _("`{command}` does not read the worktree: {why}", command=command, why=why),
-                fix=_(
-                    "use relative paths in the check, and install the project with "
-                    "`pip install -e`; or work in place, on one lane"
-                ),
-            )
+    return {
+        module: modules[module]
+        for file, source, listed in re.findall(r"(?m)^\w+:(.*)\0(?:from (\w+)|import (.*))", found)
+        if file in ran
+        for module in [source, *re.findall(r"(?:^|, *)(\w+)", listed)]
+        if module in modules and module not in sys.stdlib_module_names
+    }

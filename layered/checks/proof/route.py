@@ -19,6 +19,7 @@ from layered.checks.runners.table import (
     is_test_file,
     mentions_a_runner,
     ways_to_start,
+    without_fail_fast,
 )
 
 _INTERPRETERS = re.compile(r"(ba|z|da)?sh|source|\.|python[\d.]*|node|tsx|ruby|perl|php")
@@ -31,6 +32,7 @@ _BUILDERS = re.compile(
     r"|install|echo|cd|set|(go|cargo) build"
 )
 _NAMES_A_CHECK = re.compile(r"\b((run_?)?tests?|checks?|lint|verify|ci|accept\w*|smoke)\b")
+_HARMLESS = ("echo", "exit", "cd", "set", "true", "tee", "cat")
 _DEEPEST = 8
 
 
@@ -63,6 +65,16 @@ class Route:
     @property
     def only_reads(self) -> bool:
         return bool(self.programs) and not self.running
+
+    @property
+    def ends_with_its_tests(self) -> bool:
+        """Whether a red test keeps nothing from running: no other test, and no later step."""
+        lines = [" ".join(words) for words in self.programs if words[0] not in _HARMLESS]
+        first = next((n for n, line in enumerate(lines) if mentions_a_runner(line)), len(lines))
+        is_last = len(lines[first:]) <= 1 or lines[first].startswith("tox")
+        return is_last and all(
+            line.startswith("cargo") or without_fail_fast(line) == line for line in lines
+        )
 
     @property
     def only_builds(self) -> bool:

@@ -9,6 +9,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
+from layered.checks.runners.files import cause
 from layered.contracts.outcomes import Outcome
 from layered.environment import CommandRun
 
@@ -54,6 +55,18 @@ def _red_in_old_tests(
     return [name for name in dict.fromkeys(red) if outcome(after, name) != "failed"]
 
 
+def has_lost_its_report(before: CommandRun, after: CommandRun) -> bool:
+    return bool(before.outcomes and not before.outcomes.ran_nothing and not after.outcomes)
+
+
+def only_gained(before: CommandRun, after: CommandRun) -> bool:
+    """Whether the same tests are red in both runs, and no fewer pass after."""
+    if not before.outcomes or not after.outcomes or after.outcomes.may_be_cut:
+        return False
+    is_as_red = set(before.outcomes.failed_cases) == set(after.outcomes.failed_cases)
+    return is_as_red and after.outcomes.passes >= before.outcomes.passes
+
+
 def moves(before: CommandRun, after: CommandRun) -> dict[str, str]:
     """The new name of each test whose file was moved. Names with more in common pair first."""
     if not before.outcomes or not after.outcomes:
@@ -82,6 +95,11 @@ def _new_name(name: str, after: CommandRun, renamed: Mapping[str, str]) -> str:
     return in_place if outcome(after, in_place) else next(elsewhere, name)
 
 
+def _is_among(module: str, files: Iterable[str]) -> bool:
+    """Whether a module, or the package that it lies in, is one of these files."""
+    return any(module.rpartition(".")[2] in name.removesuffix(".py").split("/") for name in files)
+
+
 def edits(
     before: CommandRun,
     after: CommandRun,
@@ -90,14 +108,19 @@ def edits(
     *,
     as_a_whole: bool,
     renamed: Mapping[str, str] | None = None,
+    added: Iterable[str] = (),
 ) -> tuple[list[str], list[str]]:
     """The tests that were weakened, and those that were changed on purpose.
 
-    A test that was `renamed` is judged like one that was rewritten under its old name.
+    A test that was `renamed` is judged like one that was rewritten under its old name. `added`
+    are the new test files, which could not be loaded before only because they were not there.
     """
     moved = moves(before, after)
+    unloaded = before.outcomes.unloaded if before.outcomes else {}
     weakened, changed = [], []
     for name in _red_in_old_tests(before, after, old_tests, counts_as_a_whole=as_a_whole):
+        if name in unloaded and _is_among(name, added):
+            continue
         now = moved.get(name) or _new_name(name, after, renamed or {})
         was, on_old_code = outcome(before, name), outcome(new_tests, now)
         # A runner that stops at its first failure may have reached it in neither run.
@@ -136,7 +159,7 @@ def removed(before: CommandRun, after: CommandRun, old_tests: CommandRun) -> lis
     moved = moves(before, after)
     found = [name for name in passing if outcome(after, moved.get(name, name)) in (None, "skipped")]
     passed_before = before.outcomes.named("passed") if before.outcomes else []
-    return found + [name for name in passed_before if outcome(old_tests, name) == "skipped"]
+    return found + [name for name in passed_before if outcome(after, name) == "skipped"]
 
 
 def how_changed(names: Iterable[str], before: CommandRun, after: CommandRun) -> dict[str, str]:
@@ -182,5 +205,11 @@ def regressions(before: CommandRun, after: CommandRun) -> list[str]:
 
 def agree(one: CommandRun, other: CommandRun) -> bool:
     """Whether the same tests are red in two runs, and in the same way."""
-    causes = [run.outcomes.causes if run.outcomes else {} for run in (one, other)]
+    causes = [_causes(run) for run in (one, other)]
     return not regressions(one, other) and not regressions(other, one) and causes[0] == causes[1]
+
+
+def _causes(run: CommandRun) -> object:
+    if run.outcomes or run.passed:
+        return run.outcomes.causes if run.outcomes else {}
+    return cause(run.last_line)

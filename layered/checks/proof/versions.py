@@ -1,6 +1,7 @@
 """Makes the four versions that a check is compared on: old or new code, with old or new tests."""
 
 import os
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -9,7 +10,14 @@ from pathlib import Path, PurePath
 from layered.checkout.checkout import Checkout
 from layered.checkout.tracking.work import Version, Work
 from layered.checks.proof.route import Files, Route, follow
-from layered.checks.runners.table import READERS, RUNNERS, is_source_file, is_test_file, matcher
+from layered.checks.runners.table import (
+    READERS,
+    RUNNERS,
+    is_source_file,
+    is_test_file,
+    matcher,
+    without_fail_fast,
+)
 from layered.environment import CommandRun
 from layered.git import objects
 from layered.git.index import tree_with
@@ -29,7 +37,8 @@ class Versions:
 
     @property
     def edits_what_was_there(self) -> bool:
-        named = {PurePath(word).stem for words in self.route.programs for word in words[1:]}
+        arguments = " ".join(word for words in self.route.programs for word in words[1:])
+        named = set(re.split(r"[\s./:]", arguments))
         new = {PurePath(name).stem for name, (old, _) in self.test_files.items() if not old}
         if self.route.only_reads:  # A new configuration file can silence a linter.
             return bool(self.test_files) and not self.is_new
@@ -96,12 +105,16 @@ class VersionMaker:
                     return objects.store(self._top, text.encode(), code[:6])
         return None
 
+    def route_of(self, command: str) -> Route:
+        """The way of a command in the new code."""
+        return follow(command, self._folder, files_of(self._top, self._work.result))
+
     def for_command(
         self, command: str, named: Collection[str], inherited: Mapping[str, tuple[str, str]]
     ) -> Versions:
         """`inherited` are test files that an earlier task weakened. Any still so count as ours."""
         top, base, after = self._top, self._work.base, self._work.result
-        route = follow(command, self._folder, files_of(top, base), named)
+        route = follow(without_fail_fast(command), self._folder, files_of(top, base), named)
         is_new = bool(route.missing) and bool(
             route.missing - follow(command, self._folder, files_of(top, after), named).missing
         )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from layered.checks.edits import Edit
-from layered.checks.remarks.change import Change, Found
+from layered.checks.remarks.change import Edits, Found
 from layered.checks.runners.files import without_values
 from layered.checks.syntax import Function
 
@@ -38,7 +38,7 @@ def _asserts(test: Function, source: bytes, helpers: set[str]) -> bool:
     return bool(_ASSERTS.search(text)) or not helpers.isdisjoint(re.findall(r"(\w+)\(", text))
 
 
-def _names_that_ran(change: Change) -> set[str] | None:
+def _names_that_ran(change: Edits) -> set[str] | None:
     """Each way to write the end of a test's name. None unless every runner named all its tests."""
     if not change.outcomes or not all(one and one.names_all for one in change.outcomes):
         return None
@@ -46,7 +46,7 @@ def _names_that_ran(change: Change) -> set[str] | None:
     return {name[start.end() :] for name in names for start in re.finditer(r"^|\.|::| ", name)}
 
 
-def weak_tests(change: Change) -> Iterator[Found]:
+def weak_tests(change: Edits) -> Iterator[Found]:
     edits = [edit for edit in change.edits if edit.is_test or edit.path.endswith(".rs")]
     ran = _names_that_ran(change) if edits else None
     known = {function.name for edit in edits for function in edit.old_functions}

@@ -18,7 +18,7 @@ class Found:
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class Edits:
     edits: Sequence[Edit]
     # The lines of the product's source that have one of some words, each with its file.
     search: Callable[[Collection[str]], list[tuple[str, str]]]

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from layered.checks.edits import Edit
-from layered.checks.remarks.change import Change, Found
+from layered.checks.remarks.change import Edits, Found
 from layered.checks.syntax import Function, Grammar, grammar_of
 
 _FEWEST_LINES = 40  # Of a file that can be said to have lost most of them.
@@ -24,7 +24,7 @@ def _is_private(edit: Edit, function: Function) -> bool:
     return is_plain and not re.match(grammar.public, head)
 
 
-def unwired(change: Change) -> Iterator[Found]:
+def unwired(change: Edits) -> Iterator[Found]:
     sources = [edit for edit in change.edits if not edit.is_test]
     old = {function.name for edit in sources for function in edit.old_functions}
     new = [(e, f) for e in sources for f in e.functions if f.name not in old and _is_private(e, f)]
@@ -44,7 +44,7 @@ def _without_tests(edit: Edit) -> str:
     return edit.text.partition("#[cfg(test)]")[0]
 
 
-def removed(change: Change) -> Iterator[Found]:
+def removed(change: Edits) -> Iterator[Found]:
     sources = [edit for edit in change.edits if not edit.is_test]
     left = {function.name for edit in sources for function in edit.functions}
     gone = {
@@ -68,7 +68,7 @@ def removed(change: Change) -> Iterator[Found]:
             yield Found("removed", "still_used", edit.path, name=name)
 
 
-def gutted(change: Change) -> Iterator[Found]:
+def gutted(change: Edits) -> Iterator[Found]:
     for edit in change.edits:
         if edit.lost >= _FEWEST_LINES and not edit.is_deleted and edit.is_by_hand:
             has_shrunk = edit.text.count("\n") * 3 < edit.old_text.count("\n")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from layered.checks.edits import Edit
-from layered.checks.remarks.change import Change, Found
+from layered.checks.remarks.change import Edits, Found
 from layered.checks.runners.table import matcher
 
 _LISTS_DEPENDENCIES = re.compile(r"(?i)dependenc(ies|y-groups)$")
@@ -41,7 +41,7 @@ _READERS: dict[str, Callable[[str], list[str]]] = {
 }
 
 
-def added(change: Change) -> Iterator[Found]:
+def added(change: Edits) -> Iterator[Found]:
     known: set[str] = set()
     new: list[Found] = []
     for edit in (edit for edit in change.edits if not edit.is_test):

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from layered.checks.edits import Edit
-from layered.checks.remarks.change import Change, Found
+from layered.checks.remarks.change import Edits, Found
 from layered.checks.runners.table import is_source_file, matcher
 from layered.contracts.models import RemarkRule
 
@@ -52,14 +52,14 @@ def _rules() -> _Rules:
     return msgspec.convert(tomllib.loads(text), _Rules)
 
 
-def on_lines(change: Change) -> Iterator[Found]:
+def on_lines(change: Edits) -> Iterator[Found]:
     for edit in change.edits:
         if edit.written and edit.is_by_hand:
             for rule in _rules().lines:
                 yield from rule.matches(edit) if rule.covers(edit) else ()
 
 
-def on_files(change: Change) -> Iterator[Found]:
+def on_files(change: Edits) -> Iterator[Found]:
     is_litter, is_guard = (matcher(*_rules().files[key].split()) for key in ("litter", "guards"))
     for edit in change.edits:
         if edit.is_added and not edit.is_test and is_litter(edit.path):

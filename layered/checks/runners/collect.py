@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from platformdirs import user_config_path
 
 from layered.checks.runners.files import Reports
-from layered.checks.runners.table import RUNNERS
+from layered.checks.runners.table import RUNNERS, without_fail_fast
 from layered.contracts.outcomes import Outcomes
 from layered.environment import CommandRun, Environment
 from layered.system.output import Capture
@@ -38,14 +38,15 @@ def run_reported(environment: Environment, command: str, limit_s: float | None) 
         folder = Path(name)
         with _draining(folder / _PYTEST_REPORT) as from_pytest:
             variables = _variables(folder, environment.folder)
-            run = environment.run(command, limit_s, variables, printed_text.add, shared=folder)
+            whole = without_fail_fast(command)
+            run = environment.run(whole, limit_s, variables, printed_text.add, shared=folder)
         written = [
             path for path, stamp in _users_reports(environment).items() if stamp != stale.get(path)
         ]
         outcomes = _read(environment, command, folder, b"".join(from_pytest), printed_text, written)
     names_our_report = re.compile(rf"(?m)^.*{re.escape(folder.name)}/(pytest|jest|vitest).*\n?")
     output, whole = (names_our_report.sub("", text) for text in (run.output, run.whole_output))
-    run = replace(run, output=output, whole_output=whole, outcomes=outcomes)
+    run = replace(run, command=command, output=output, whole_output=whole, outcomes=outcomes)
     if outcomes and outcomes.failed_cases:
         return replace(run, fault="tests_failed")
     if outcomes and outcomes.ran_nothing and not _RUNS_NO_TEST_ON_PURPOSE.search(command):
@@ -66,8 +67,9 @@ def _variables(folder: Path, project: Path) -> dict[str, str]:
     report = shlex.quote(f"--junitxml={folder / _PYTEST_REPORT}")
     if _has_its_own_pytest_report(project):
         report = ""
-    added = {
-        "PYTEST_ADDOPTS": f"{report} --continue-on-collection-errors",
+    added = {  # They also turn fail-fast off.
+        "PYTEST_ADDOPTS": f"{report} --continue-on-collection-errors --maxfail=0",
+        "SPEC_OPTS": "--no-fail-fast",
         "NODE_OPTIONS": f'--require="{_NODE_HOOK}"',
         "GOFLAGS": "-test.v=true",
     }

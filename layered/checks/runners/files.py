@@ -1,4 +1,4 @@
-"""Reads the reports that runners write to files: JUnit XML, and the JSON of Jest and Vitest."""
+"""Reads the reports that runners write to files: JUnit XML, and JSON in Jest's form."""
 
 import os
 import re
@@ -31,7 +31,7 @@ class Reports:
     folder: Path = Path()  # Where the check ran.
 
 
-def _cause(message: str) -> str:
+def cause(message: str) -> str:
     """How a test failed, without the paths and numbers that differ from run to run."""
     return _VARYING.sub("", message.strip().partition("\n")[0])[:100]
 
@@ -63,7 +63,8 @@ def read_junit(documents: Sequence[bytes], into: Outcomes) -> bool:
         outcome: Outcome = "skipped" if case.is_skipped else "passed"
         if case.is_failure or case.is_error:
             outcome = "failed"
-            into.causes[name] = _cause(case.result[0].message or "")
+            into.causes[name] = cause(case.result[0].message or "")
+            into.not_set_up += into.causes[name].startswith("failed on setup")
         into.add(_PARAMETERS.sub("", name) or name, outcome, name)
     return bool(parsed)
 
@@ -83,6 +84,7 @@ class _JestFile(msgspec.Struct, rename="camel"):
 
 class _JestRun(msgspec.Struct, rename="camel"):
     test_results: list[_JestFile]
+    was_interrupted: bool = False
 
 
 def read_jest(reports: Reports, into: Outcomes) -> bool:
@@ -90,6 +92,7 @@ def read_jest(reports: Reports, into: Outcomes) -> bool:
     for document in reports.from_jest:
         with suppress(msgspec.MsgspecError, UnicodeDecodeError):
             runs.append(msgspec.json.decode(document, type=_JestRun))
+    into.is_partial |= any(run.was_interrupted for run in runs)
     for file in (file for run in runs for file in run.test_results):
         name = os.path.relpath(file.name, reports.folder.resolve())
         for test in file.assertion_results:
@@ -97,7 +100,7 @@ def read_jest(reports: Reports, into: Outcomes) -> bool:
             outcome = _JEST_OUTCOMES.get(test.status, "skipped")
             into.add(f"{name}: {without_values(title)}", outcome, f"{name}: {title}")
             if outcome == "failed" and test.failure_messages:
-                into.causes[f"{name}: {title}"] = _cause(test.failure_messages[0])
+                into.causes[f"{name}: {title}"] = cause(test.failure_messages[0])
         if file.status == "failed" and all(t.status != "failed" for t in file.assertion_results):
             into.add_unloaded(name, f"{name}: ")
     return bool(runs)

@@ -1,13 +1,14 @@
-"""Files that are part code and part test: manifests, and Rust with its tests inside.
+"""Files that are part code and part test: manifests, doctests, and Rust with its tests inside.
 
 A mixer takes two versions of such a file. It returns the first one's code with the second one's
 test parts, or None if those parts are the same.
 """
 
+import ast
 import json
 import re
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -29,11 +30,54 @@ _ABOUT_TESTS = re.compile(
 )
 
 
+# Doc comments, and the line of code that they stand on.
+_RUST_DOCS = re.compile(r"^((?:[ \t]*//[/!].*\n)+)((?:[ \t]*#.*\n)*[^(<{;\n]*)", re.MULTILINE)
+
+
 def rust_tests(code: str, tests: str) -> str | None:
-    wanted = _RUST_TESTS.findall(tests)
-    if wanted == _RUST_TESTS.findall(code):
+    examples = {item: docs for docs, item in _RUST_DOCS.findall(tests) if "```" in docs}
+
+    def with_its_example(found: re.Match[str]) -> str:
+        ours, item = found.groups("")
+        theirs: str = examples.get(item) or ours
+        return (ours if ours.split("```")[1::2] == theirs.split("```")[1::2] else theirs) + item
+
+    is_ambiguous = len(examples) < sum("```" in docs for docs, __ in _RUST_DOCS.findall(tests))
+    mixed = code if is_ambiguous else _RUST_DOCS.sub(with_its_example, code)
+    if (wanted := _RUST_TESTS.findall(tests)) != _RUST_TESTS.findall(code):
+        mixed = "\n".join([_RUST_TESTS.sub("", mixed), *wanted])
+    return None if mixed == code else mixed
+
+
+def _examples(text: str) -> list[str]:
+    return re.findall(r"(?m)^[ \t]*>>> .*(?:\n[ \t]*\S.*)*", text)
+
+
+def doctests_in_text(code: str, tests: str) -> str | None:
+    return tests if tests and _examples(code) != _examples(tests) else None
+
+
+def doctests(code: str, tests: str) -> str | None:
+    """Give each function and class of a Python module the doctests of its other version."""
+    if _examples(code) == _examples(tests):
         return None
-    return "\n".join([_RUST_TESTS.sub("", code), *wanted])
+    try:
+        ours, theirs = ast.parse(code), dict(_documented(ast.parse(tests)))
+    except (SyntaxError, ValueError):
+        return None
+    for name, node in _documented(ours):
+        own = ast.get_docstring(node, clean=False)
+        other = ast.get_docstring(theirs[name], clean=False) if name in theirs else None
+        if _examples(own or "") != _examples(other or ""):
+            node.body[: own is not None] = [ast.Expr(ast.Constant(other or ""))]
+    return ast.unparse(ours) + "\n"
+
+
+def _documented(node: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    yield name, node
+    for child in node.body:
+        if isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            yield from _documented(child, f"{name}.{child.name}")
 
 
 def cmake_tests(code: str, tests: str) -> str | None:

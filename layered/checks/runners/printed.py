@@ -18,10 +18,12 @@ def _count(word: str, summary: str) -> int:
 def _add_unnamed_failures(runner: str, counted: int, named: int, into: Outcomes) -> None:
     if counted and not named:
         into.add_unloaded(runner, f"{runner}:")
+        into.is_partial = True
 
 
 def read_pytest(reports: Reports, into: Outcomes) -> bool:
     """Its printed summary is for a pytest that our variables do not reach, as under tox."""
+    into.is_partial |= bool(re.search(r"^!{3,} .+ !{3,}$", reports.printed, _LINES))
     if read_junit(reports.from_pytest, into) or reports.users_junit:
         return bool(reports.from_pytest)
     text = reports.printed
@@ -38,6 +40,7 @@ def read_pytest(reports: Reports, into: Outcomes) -> bool:
         else:
             into.add_unloaded(name, f"{name}.")
     _add_unnamed_failures("pytest", _count("(?:failed|error)", summaries), len(failures), into)
+    into.not_set_up += len(re.findall(r"^_* ?ERROR at setup of ", text, _LINES))
     into.unnamed_passes += _count("passed", summaries)
     into.unnamed_skips += _count("(?:skipped|xfailed)", summaries)
     return True
@@ -56,6 +59,7 @@ def read_unittest(reports: Reports, into: Outcomes) -> bool:
             into.add_unloaded(method, f"{method}.")
         elif method.startswith(("setUpClass", "setUpModule")):
             into.add_unloaded(place, f"{place}.")
+            into.not_set_up += 1
         else:
             into.add(name, "failed", name + case)
     verbose = r"^(\w+) \((\S+)\)(?:\n.*)?? \.\.\. (ok$|skipped|expected failure)"
@@ -103,6 +107,7 @@ def read_go(reports: Reports, into: Outcomes) -> bool:
             elif package[1] == "ok  " and not was_verbose and "no tests" not in package[4]:
                 into.unnamed_passes += 1
             tests, was_verbose = [], False
+    into.is_partial |= found and bool(re.search("^panic: ", text, _LINES))
     if found and re.search("^FAIL$", text, _LINES):
         _add_unnamed_failures("go test", 1, len(into.failed_cases), into)
     return found
@@ -138,6 +143,7 @@ def read_cargo(reports: Reports, into: Outcomes) -> bool:
         found = True
     if re.search(r"^error: (doc)?test failed, to rerun", text, _LINES):
         _add_unnamed_failures("cargo test", 1, len(into.failed_cases), into)
+        into.is_partial |= not re.search(r"^error: \d+ targets? failed", text, _LINES)
         found = True
     return found
 
@@ -194,3 +200,21 @@ def read_ctest(reports: Reports, into: Outcomes) -> bool:
         outcome: Outcome = "skipped" if re.search("Skipped|Disabled", word) else "failed"
         into.add(name, "passed" if word == "Passed" else outcome)
     return bool(tests) or "\nNo tests were found!!!" in reports.printed
+
+
+def read_rspec(reports: Reports, into: Outcomes) -> bool:
+    totals = " ".join(re.findall(r"^\d+ examples?, \d+ failures?.*", reports.printed, _LINES))
+    failures = re.findall(r"^rspec '?(\S+?)[:\[]\S* # (.*)", reports.printed, _LINES)
+    for file, title in failures if totals else []:
+        into.add(f"{file}: {title}", "failed")
+    failed, pending = _count("failure", totals), _count("pending", totals)
+    _add_unnamed_failures("rspec", failed + _count("error", totals), len(failures), into)
+    into.unnamed_passes += _count("example", totals) - failed - pending
+    into.unnamed_skips += pending
+    return bool(totals)
+
+
+def read_no_tests(reports: Reports, into: Outcomes) -> bool:
+    """Runners that write no report when they find no test file."""
+    said = r"^(Error: )?No tests? (files )?found\b|^Could not find '.*'$"
+    return bool(re.search(said, reports.printed, _LINES))

@@ -20,6 +20,7 @@ class Runner:
     one_file: str = ""  # What follows its start, to run only the test file `{file}`.
     endings: str = ""  # Of the files that it can run in that way.
     set_up_options: str = ""  # Those to keep for one file. One that ends in `=` takes a value.
+    fail_fast: str = ""  # A pattern of the options that stop it at its first failure.
     test_files: str = ""  # They decide what a check means. A space separates the patterns.
     test_parts: Mapping[str, parts.Mixer] = field(default_factory=dict)  # By a name's ending.
     source_files: str = ""
@@ -49,6 +50,7 @@ RUNNERS = (
         one_file="-v 2 {module}",
         endings=".py",
         set_up_options="--settings=",
+        fail_fast="--failfast",
     ),
     Runner(
         name="pytest",
@@ -57,6 +59,7 @@ RUNNERS = (
         one_file="-q {file}",
         endings=".py",
         set_up_options="-c= -o= -p= --rootdir= --import-mode= --ds= --asyncio-mode=",
+        fail_fast=r"-x|--exitfirst|--maxfail[= ]\d+",
         # In the current folder, pytest.py would stand in for the runner of `python -m`.
         test_files="""
             test_*.py *_test.py *_tests.py conftest.py *.ambr pytest.ini .pytest.ini pytest.toml
@@ -65,7 +68,9 @@ RUNNERS = (
         test_parts={
             "pyproject.toml": parts.toml_keys(
                 "tool.pytest tool.coverage tool.tox tool.poe tool.pdm.scripts tool.hatch.envs"
-            )
+            ),
+            ".py": parts.doctests,
+            **dict.fromkeys([".md", ".rst", ".txt"], parts.doctests_in_text),
         },
         source_files="*.py",
         read=printed.read_pytest,
@@ -86,6 +91,7 @@ RUNNERS = (
         starts="unittest",
         one_file="-v {file}",
         endings=".py",
+        fail_fast="-f|--failfast",
         test_files="tests.py test.py /unittest.py /unittest/",
         read=printed.read_unittest,
     ),
@@ -101,6 +107,7 @@ RUNNERS = (
         """,
         test_parts={"package.json": parts.package_keys("jest mocha ava c8 nyc")},
         source_files="*.[jt]s *.[cm][jt]s *.[jt]sx *.vue *.svelte",
+        read=printed.read_no_tests,
     ),
     Runner(
         name="Jest",
@@ -109,7 +116,7 @@ RUNNERS = (
         endings=_JAVASCRIPT,
         set_up_options="-c= --config= --env= --rootDir=",
         test_files="jest.config.* jest.setup.*",
-        read=files.read_jest,  # Vitest writes the same form.
+        read=files.read_jest,  # Vitest and Mocha write the same form.
     ),
     Runner(
         name="Vitest",
@@ -156,6 +163,7 @@ RUNNERS = (
         one_file="./{folder}",
         endings=".go",
         set_up_options="-tags=",
+        fail_fast="--?failfast",
         test_files="*_test.go",
         source_files="*.go",
         read=printed.read_go,
@@ -170,6 +178,7 @@ RUNNERS = (
             holding=r"(?i)enable_testing|include\s*\(\s*CTest",
         ),
         starts="ctest",
+        fail_fast="--stop-on-failure",
         test_files="test_*.c test_*.cc test_*.cpp *_test.c *_test.cc *_test.cpp CTestCustom.cmake",
         test_parts={"CMakeLists.txt": parts.cmake_tests, ".cmake": parts.cmake_tests},
         source_files="*.[ch] *.cc *.[ch]pp *.cxx",
@@ -189,8 +198,12 @@ RUNNERS = (
     Runner(
         name="RSpec",
         starts="rspec",
-        test_files="*_spec.rb *_test.rb spec_helper.rb .rspec",
+        one_file="{file}",
+        endings=".rb",
+        set_up_options="-I= -r= --require=",
+        test_files="spec/ *_spec.rb *_test.rb spec_helper.rb .rspec",
         source_files="*.rb",
+        read=printed.read_rspec,
     ),
     Runner(
         name="PHPUnit", starts="phpunit", test_files="*Test.php phpunit.xml*", source_files="*.php"
@@ -231,6 +244,11 @@ def matcher(*patterns: str) -> Callable[[str], bool]:
 
 
 _TEST_FILES = " ".join(runner.test_files for runner in RUNNERS).split()
+_CASE_FILES = """
+    test_*.py *_test.py *_tests.py tests.py *.test.*[jt]s *.spec.*[jt]s *.test.[jt]sx *.spec.[jt]sx
+    **/test/*.*js **/__tests__/*.[jt]s* *_test.go **/tests/*.rs *Test.java *Tests.java *Test.kt
+    *_spec.rb *_test.rb *Test.php
+"""
 _SOURCE_FILES = " ".join(runner.source_files for runner in RUNNERS).split()
 _STARTS = "|".join(re.escape(way) for runner in RUNNERS for way in ways_to_start(runner))
 
@@ -238,6 +256,21 @@ _STARTS = "|".join(re.escape(way) for runner in RUNNERS for way in ways_to_start
 def is_test_file(name: str, added: tuple[str, ...] = ()) -> bool:
     """`added` are the user's patterns. They come last, so one with `!` takes a file out."""
     return matcher(*_TEST_FILES, *added)(name)
+
+
+def is_case_file(name: str) -> bool:
+    """Whether a file's name says that it holds tests, and not what sets them up."""
+    return matcher(*_CASE_FILES.split())(name)
+
+
+def without_fail_fast(command: str) -> str:
+    """The command with its runner told to go on after a failure, so that it reports every test."""
+    for runner in (runner for runner in RUNNERS if runner.fail_fast):
+        start = "|".join(map(re.escape, ways_to_start(runner)))
+        command = re.sub(
+            rf"(\b(?:{start})\b[^;&|\n]*?) (?:{runner.fail_fast})(?!\S)", r"\1", command
+        )
+    return re.sub(r"\bcargo test\b(?!.*--no-fail-fast)", "cargo test --no-fail-fast", command)
 
 
 def is_source_file(name: str) -> bool:

@@ -12,10 +12,12 @@ from layered.checkout.worktrees.pool import TreePool
 from layered.checkout.worktrees.scratch import ScratchTrees
 from layered.checkout.worktrees.worktree import Worktree
 from layered.checks.commands import checks_for
-from layered.checks.gate import gate
-from layered.checks.proof.comparison import Baseline
-from layered.checks.proof.reading import require_own_tree
+from layered.checks.gate import Gate
+from layered.checks.gather import of_checks
+from layered.checks.next_step import History, next_step, pause_for
+from layered.checks.proof.runs import Baseline
 from layered.checks.proof.trials import Trials
+from layered.checks.verdict import judge
 from layered.contracts.markdown.text import shorten
 from layered.dispatch import local
 from layered.dispatch.port import LanePort
@@ -57,7 +59,7 @@ def preflight(
     with (
         closing(Supervisor(ws.control.disk, "preflight")) as supervisor,
         TreePool(ws).borrowed("preflight") as name,
-        closing(Trials(ScratchTrees(ws), checkout.top)) as trials,
+        closing(Trials(ScratchTrees(ws), ws.control.run_id())) as trials,
     ):
         tree = Worktree(ws, name)
         there = tree.environment(ws.settings, port, supervisor, "preflight", 1)
@@ -67,17 +69,21 @@ def preflight(
         tree.set_up(there)
         as_it_is = Work(Version(tip.tree), Version(tip.tree), tip.commit)
         is_compared = ws.settings.checks.proof != "off"
-        baseline = Baseline(as_it_is, trials, "other_trees") if is_compared else None
-        in_tree = gate(tree, [checks_for(there, commands)], baseline)
-        require_own_tree(tree, in_tree)
+        baseline = Baseline(as_it_is, trials, is_like_scratch=True) if is_compared else None
+        gate = Gate(tree, [checks_for(there, commands)], baseline)
+        gate.run()
+        in_tree = gate.prove()  # That shows whether the checks read the worktree.
+        verdict = judge(of_checks(in_tree))
+        if next_step(verdict, History(attempts_left=1)) == "pause":
+            raise pause_for(verdict)
         if not in_tree.failures:
             return
         with local.holding_tree(ws, port, supervisor, shared=False):
             red_here = [
-                run.command for run in gate(checkout, [checks_for(here, commands)]).failures
+                run.command for run in Gate(checkout, [checks_for(here, commands)]).run().failures
             ]
         if any(run.command not in red_here for run in in_tree.failures):
-            in_tree = gate(tree, [checks_for(there, commands)])  # It may have been chance.
+            in_tree = Gate(tree, [checks_for(there, commands)]).run()  # It may have been chance.
         for run in in_tree.failures:
             if run.command not in red_here:
                 raise _what_is_missing(ws, tree, run)

@@ -7,7 +7,9 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 
-from layered.checkout.checkout import Checkout
+import msgspec
+from msgspec.structs import replace
+
 from layered.checkout.commits import target
 from layered.checkout.commits.target import Tip
 from layered.checkout.tracking.work import Version, Work
@@ -16,11 +18,14 @@ from layered.checkout.worktrees.worktree import Worktree
 from layered.checks.exam import marking
 from layered.checks.exam.examiner import sealed
 from layered.checks.exam.hall import Hall
-from layered.checks.exam.showing import failures, shown_to_worker
-from layered.checks.gate import Occasion, gate
-from layered.checks.proof.comparison import Baseline
+from layered.checks.exam.showing import requirement, shown_to_worker
+from layered.checks.gate import Gate, Occasion
+from layered.checks.gather import of_checks
+from layered.checks.next_step import History, next_step, pause_for
 from layered.checks.proof.owed import is_owed, red_in
+from layered.checks.proof.runs import Baseline
 from layered.checks.proof.trials import Trials
+from layered.checks.verdict import judge
 from layered.contracts.markdown.text import clip, code, fence
 from layered.contracts.stops import Stopped
 from layered.contracts.wire import Port, Progress
@@ -36,7 +41,7 @@ from layered.state.entries import Entry
 from layered.state.ledger import Ledger
 from layered.state.lines import Merged
 from layered.state.retries import MOST_CONFLICTS
-from layered.store import exams, records, verdicts
+from layered.store import exams, verdicts
 from layered.store.workspace import Workspace
 from layered.strategic.landing.due import DueChecks
 from layered.strategic.landing.stack import Stack
@@ -171,16 +176,21 @@ class MergeQueue:
         change = Work(Version(tip.tree), Version(stack.tree_id), tip.commit)
         owed = [name for entry in batch if entry.verdict for name in entry.verdict.owed]
         owed += ws.ledger.owed_tests()
-        with closing(Trials(ScratchTrees(ws), self._top)) as trials:
+        with closing(Trials(ScratchTrees(ws), ws.control.run_id())) as trials:
             baseline = Baseline(change, trials, is_like_scratch=True, owed=owed)
-            evidence = gate(tree, sequences, baseline, occasion)
+            evidence = Gate(tree, sequences, baseline, occasion).run()
+        verdict = judge(of_checks(evidence))
+        if next_step(verdict, History(attempts_left=1)) == "pause":
+            raise pause_for(verdict)
         self._due.note(stack.tree_id, sequences, evidence)
         for run in (run for run in evidence.runs.values() if run.is_excused):
             note = _("this check fails without the change too: {command}", command=run.command)
             if all(is_owed(name, owed) for name in red_in(run)):
                 note = _("only tests that were written first fail: {command}", command=run.command)
             environment.port.emit(Progress("warning", environment.clean(note)))
-        found = (Failure(code(r.command), fence(clip(r.output, 8000))) for r in evidence.failures)
+        found = (
+            Failure(code(r.command), fence(clip(r.output, 8000))) for r in verdict.failed_checks
+        )
         return next(found, None)
 
     def _examine(
@@ -188,20 +198,21 @@ class MergeQueue:
     ) -> Failure | None:
         """Run each task's exam on the stack, unless it has passed on this very tree."""
         ws = self._ws
-        change = Work(Version(tip.tree), Version(stack.tree_id), tip.commit)
         for entry in batch:
-            exam = exams.sealed(ws, entry.id)
-            if not exam.rows("passed") or exam.tested_tree == stack.tree_id:
+            paper = exams.sealed(ws, entry.id)
+            if paper.marks.tree in ("", stack.tree_id):
                 continue
             environment = self._environment(entry, tree)
-            commands = [*records.read(ws, entry.id).commands, *ws.settings.checks.always]
-            project = Checkout(ws.project, ws.root)
-            hall = Hall(sealed(environment, exam), project, ScratchTrees(ws), change, commands)
-            marking.mark(exam, hall, change)
-            if exam.has_failed:
-                values = {"shown": shown_to_worker(exam), "may_dispute": False}
+            hall = Hall(sealed(environment, []), ScratchTrees(ws), tip.commit)
+            paper = replace(paper, marks=marking.run_again(paper, hall, Version(stack.tree_id)))
+            if failed := [one for one in marking.marked(paper) if one.failing]:
+                if len(batch) == 1:  # Otherwise another task may be to blame.
+                    exams.seal(ws, entry.id, msgspec.json.encode(paper))
+                values = {"shown": shown_to_worker(failed), "may_dispute": False}
                 told = ws.templates.render("parts/exam-failures", language="en", **values)
-                return Failure("; ".join(failures(exam, ws.language)), told)
+                return Failure(
+                    "; ".join(f"“{requirement(one.row, ws.language)}”" for one in failed), told
+                )
         return None
 
     def _advance(self, batch: list[Entry], stack: Stack, tip: Tip) -> None:
@@ -226,7 +237,10 @@ class MergeQueue:
                 verdicts.settle(ws, entry, (layer.before, layer.after))
 
     def _send_back(self, entry: Entry, reason: str, detail: str, output: str) -> None:
-        again = entry.attempts_used < local.task_policy(self._ws, entry.id).attempts_in_all
+        again = (
+            exams.attempts_used(self._ws, entry)
+            < local.task_policy(self._ws, entry.id).attempts_in_all
+        )
         if reason == "conflict":
             again = entry.conflicts < MOST_CONFLICTS
         verdicts.fail_landing(self._ws, entry, reason, detail, output, again=again)

@@ -4,24 +4,30 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Literal
 
 from layered.agents.caller import Caller
 from layered.checkout.checkout import Checkout
 from layered.checkout.tracking.work import Version, Work
 from layered.checkout.worktrees.scratch import ScratchTrees
-from layered.checks.agent_report import DISPUTE, lines_labelled
+from layered.checks.attempt import Judgement
+from layered.checks.change import Change
 from layered.checks.commands import checks_for
 from layered.checks.exam import showing
-from layered.checks.exam.sitting import Subject, sit
-from layered.checks.gate import Occasion, gate
-from layered.checks.proof.comparison import Baseline
+from layered.checks.exam.marking import Marked
+from layered.checks.exam.sitting import sit
+from layered.checks.gate import Gate, Occasion
+from layered.checks.gather import of_checks
+from layered.checks.next_step import History, next_step, pause_for
+from layered.checks.policy import policy_for
+from layered.checks.proof.runs import Baseline
 from layered.checks.proof.trials import Trials
-from layered.checks.verdict import Facts, Judgement, judge
-from layered.checks.wording import evidence_of
+from layered.checks.results import in_words
+from layered.checks.verdict import Verdict, all_hold, judge
 from layered.contracts.encoding import decode
+from layered.contracts.exam import Paper
 from layered.contracts.markdown.text import clip
 from layered.contracts.models import Result, Task
-from layered.contracts.phrases import phrase
 from layered.contracts.units import spoken
 from layered.dispatch import local
 from layered.environment import CommandRun
@@ -50,67 +56,67 @@ class GoalGate:
         """
         ws, goal, settings = self.ws, self.goal, self.ws.settings.checks
         task = records.read(ws, goal.task) if goal.task else Task(language=ws.language)
-        must_pass = [*task.commands, *([] if goal.task else settings.final)]
-        if not must_pass and not settings.always and not ws.settings.examines:
-            return judge(Facts(task, report)), ""
         caller, tree = self.open_tree()
+        must_pass = [*task.commands, *([] if goal.task else settings.final)]
         checks = checks_for(caller.environment, must_pass, settings.always, caller.history.answers)
         checks = [
             c if c.command in goal.red_at_start else replace(c, must_pass=True) for c in checks
         ]
-        with (
-            local.holding_tree(ws, caller.port, self.supervisor, shared=False),
-            closing(Trials(ScratchTrees(ws), tree.repository)) as trials,
-        ):
-            now = tree.tracker().snapshot()
-            work = Work(Version(goal.first_tree), Version(now.tree), now.head, goal.surveyed_at)
-            is_seen = bool(goal.first_tree and now.tree)
-            baseline = Baseline(work, trials, is_like_scratch=tree.place.is_worktree)
-            is_compared = is_seen and settings.proof != "off"
-            evidence = gate(tree, [checks], baseline if is_compared else None, _OCCASION)
-        facts = Facts(task, report, checks=evidence.runs)
-        if report and ws.settings.examines and not evidence.failures:
-            facts.disputes = lines_labelled(DISPUTE, report)
-            subject = Subject(
-                text=decode(records.judged_text(ws, ws.entry(goal.task))).text
-                if goal.task
-                else goal.text,
+        examination: Literal["tests"] | None = "tests" if ws.settings.examines else None
+        with closing(Trials(ScratchTrees(ws), ws.control.run_id())) as trials:
+            with local.holding_tree(ws, caller.port, self.supervisor, shared=False):
+                now = tree.tracker().snapshot()
+                work = Work(Version(goal.first_tree), Version(now.tree), now.head, goal.surveyed_at)
+                is_seen = bool(goal.first_tree and now.tree)
+                baseline = Baseline(work, trials, is_like_scratch=tree.place.is_worktree)
+                is_compared = is_seen and settings.proof != "off"
+                evidence = Gate(tree, [checks], baseline if is_compared else None, _OCCASION).run()
+            text = goal.text
+            if goal.task:
+                text = decode(records.judged_text(ws, ws.entry(goal.task))).text
+            change = Change(
+                task=task,
+                text=text,
+                policy=replace(
+                    policy_for(task, ws.settings), examination=examination, is_compared=False
+                ),
                 said=goal.told,
+                is_goal=True,
                 checkout=tree,
+                worker=ws.settings.default_agent,
+                report=report,
                 work=work if is_seen else None,
                 fingerprint=now.tree or now.sizes,
-                commands=list(evidence.runs),
-                worker=ws.settings.default_agent,
-                claims=report.summary,
-                disputes=facts.disputes,
-                context={
-                    "is_goal": True,
-                    "goal": "",
-                    "evidence": {c: evidence_of(one, "en") for c, one in evidence.checks.items()},
-                    "tests_changed": [],
-                    "remarks": [],
-                },
+                paper=exams.sealed(ws, goal.task),
+                attempts_before=len(goal.answers),
+                caller=caller,
+                templates=ws.templates,
+                trials=trials,
             )
-            earlier = exams.sealed(ws, goal.task)
-            facts.exam = sit(caller, ws.templates, ScratchTrees(ws), subject, earlier)
-            facts.review_problem = facts.exam.problem
-        return judge(facts), now.tree
+            findings = of_checks(evidence)
+            findings += sit(change, findings) if report and all_hold(findings) else []
+        for check in (check for check in checks if not report and check.command in settings.always):
+            run = evidence.runs[check.command]
+            if (
+                not run.passed
+                and run.fault != "no_tests"
+                and not (run.outcomes and run.outcomes.is_whole)
+            ):
+                check.warn_of(run)
+        verdict = judge(findings)
+        if next_step(verdict, History(attempts_left=1)) == "pause":
+            raise pause_for(verdict)
+        return Judgement(change, verdict), now.tree
 
-    def held_against(self, judgement: Judgement) -> list[str]:
+    def held_against(self, verdict: Verdict) -> list[str]:
         """What to tell the planner of the checks that failed, and of the exam."""
-        found = [f"{told(run)}\n{clip(run.output, 3000)}" for run in judgement.failed_checks]
-        exam = judgement.facts.exam
-        if exam and exam.problem:
-            found.append(phrase("not_reviewed", self.ws.language, detail=exam.problem))
-        elif exam and exam.has_failed:
-            said = "; ".join(showing.failures(exam, self.ws.language))
-            found.append(phrase("exam_failed", self.ws.language, detail=said))
-            render = partial(self.ws.templates.render, "parts/exam-failures", language="en")
-            found += [
-                render(shown=[one], may_dispute=not exam.disputes).strip()
-                for one in judgement.exam_shown
-            ]
-        return found
+        found = [f"{told(run)}\n{clip(run.output, 3000)}" for run in verdict.failed_checks]
+        others = (one for one in verdict.against if one.code != "check_failed")
+        found += [in_words(one, self.ws.language) for one in others]
+        may_dispute = any(not paper.disputes for paper in verdict.evidence(Paper))
+        render = partial(self.ws.templates.render, "parts/exam-failures", language="en")
+        shown = showing.shown_to_worker(verdict.evidence(Marked))
+        return found + [render(shown=[one], may_dispute=may_dispute).strip() for one in shown]
 
 
 def told(run: CommandRun) -> str:

@@ -11,8 +11,10 @@ from layered.agents.caller import Caller
 from layered.agents.prompts import CallHistory
 from layered.agents.protocol import Call
 from layered.checkout.checkout import Checkout, snapshot_refs
+from layered.checks.exam.marking import Marked
+from layered.checks.exam.showing import counts
+from layered.checks.proof.evidence import Compared
 from layered.checks.results import to_result
-from layered.contracts.exam import Exam
 from layered.contracts.markdown.text import clip, shorten
 from layered.contracts.models import Result
 from layered.contracts.stops import Stopped
@@ -82,8 +84,8 @@ class PlanningRound:
         ws = self._ws
         if self._goal.survey is None:
             judgement, tree = self._gate.judge(None)
-            survey = [told(run) for run in judgement.facts.checks.values()]
-            red = {run.command: RedCheck(run.code) for run in judgement.failed_checks}
+            survey = [told(one.after) for one in judgement.verdict.evidence(Compared)]
+            red = {run.command: RedCheck(run.code) for run in judgement.verdict.failed_checks}
             if tree:
                 objects.pin(ws.project, snapshot_refs(ws.root, "goal"), {tree})
             ws.record(Surveyed(survey, red, tree, task=self._task_id))
@@ -283,24 +285,29 @@ class PlanningRound:
             against = debts.told(ws.refresh(), ws.language)
         judgement = None if against else self._gate.judge(self._report(proposal))[0]
         if judgement:
-            against = self._gate.held_against(judgement)
+            against = self._gate.held_against(judgement.verdict)
+        # The planner can mend a failure, and only the guardian what is unknown.
+        is_unknown = judgement and all(f.outcome != "failed" for f in judgement.verdict.findings)
         with ws.commit() as ledger:
             if reason := self._port.cancelled():
                 raise Stopped(reason)
             if against := against or goals.unmet(ledger, goal):
                 ws.record(Planned("disputed", ledger.seq, notes=against[:10], task=self._task_id))
-                if goal.fruitless_rounds >= _MOST_FRUITLESS_ROUNDS and self._is_drained():
+                is_fruitless = goal.fruitless_rounds >= _MOST_FRUITLESS_ROUNDS
+                if (is_unknown or is_fruitless) and self._is_drained():
                     self._ask(
                         _("The planner says that the goal is met, but:\n") + "\n".join(against[:5])
                     )
             elif judgement and not self._task_id:
-                facts = judgement.facts
-                exam = facts.exam or Exam()
-                still_red = [run.command for run in facts.checks.values() if run.is_excused]
+                checks = judgement.verdict.evidence(Compared)
+                still_red = [one.after.command for one in checks if one.after.is_excused]
+                tested, asked = counts(judgement.verdict.evidence(Marked))
                 exams.unseal(ws, "")
-                ws.record(Achieved(still_red, exam.asked, exam.tested, _last_words(proposal)))
+                ws.record(Achieved(still_red, asked, tested, _last_words(proposal)))
             elif judgement:
-                verdicts.settle_plan(ws, self._task_id, to_result(judgement))
+                verdicts.settle_plan(
+                    ws, self._task_id, to_result(judgement.change, judgement.verdict)
+                )
 
     def _report(self, proposal: Proposal) -> Result:
         """The planner's last words and the goal's tasks, as the report of a task in mode `plan`."""

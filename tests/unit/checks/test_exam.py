@@ -4,17 +4,16 @@ import re
 
 import pytest
 
-from layered.checks import syntax
 from layered.checks.diffs import readable
-from layered.checks.exam.hall import Marks
-from layered.checks.exam.marking import fault_of
-from layered.checks.exam.reply import Answer, read_answer
+from layered.checks.exam import marking, revising, showing
+from layered.checks.exam.reply import Answer, GivenRow, read_answer
 from layered.checks.proof.route import Files, follow
 from layered.checks.proof.starts import start_for
-from layered.checks.review import read_objections
-from layered.contracts.exam import Requirement
+from layered.contracts import exam
+from layered.contracts.exam import Mark, Marks, Paper, Row
+from layered.environment import CommandRun
 
-OBJECT = '{"requirements": [{"quote": "a", "tests": ["t"]}]}'
+OBJECT = '{"requirements": [{"quote": "a", "tests": [{"name": "t", "run": "true"}]}]}'
 
 
 @pytest.mark.parametrize(
@@ -27,6 +26,7 @@ OBJECT = '{"requirements": [{"quote": "a", "tests": ["t"]}]}'
         ('{"requirements": "all met"}', False),
         ('{"objections": []}', False),
         (OBJECT[:-3], False),
+        ('{"requirements": [{"quote": "a", "tests": ["only a name"]}]}', False),
     ],
 )
 def test_a_reply_must_end_with_the_object(reply, is_read):
@@ -34,23 +34,94 @@ def test_a_reply_must_end_with_the_object(reply, is_read):
 
 
 @pytest.mark.parametrize(
-    ("quote", "now", "before", "output", "fault"),
+    ("new", "old", "is_old", "result"),
     [
-        ("takes ANY iterable", "failed", None, "", ""),
-        ("add chunks", "passed", None, "", ""),
-        ("is fast", "passed", None, "", "not_quoted"),
-        ("any iterable", None, None, "", "no_such_test"),
-        ("any iterable", "skipped", None, "", "no_such_test"),
-        ("any iterable", "unloaded", None, "cannot import name 'chunks'", ""),
-        ("any iterable", "unloaded", None, "cannot import name 'helper'", "not_loaded"),
-        (None, "failed", "passed", "", ""),
-        (None, "passed", "failed", "", "fails_before"),
+        ([0, 0], 1, False, "passed"),
+        ([0, 0], 127, False, "passed"),
+        ([0, 0], 0, False, "passes_before"),
+        ([0, 1], 1, False, "flaky"),
+        ([1, 0], 1, False, "flaky"),
+        ([1, 1], 1, False, "failed"),
+        ([None], 1, False, "failed"),
+        ([139, 139], 1, False, "failed"),
+        ([127, 127], 127, False, "cannot_start"),
+        ([0, 0], 0, True, "passed"),
+        ([1, 1], 0, True, "failed"),
+        ([1, 1], 1, True, "fails_before"),
+        ([0, 0], 1, True, "fails_before"),
     ],
 )
-def test_which_rows_count(quote, now, before, output, fault):
-    asked = "# Task: Add `chunks`\n\nIt takes any\niterable."
-    marks = (Marks({"t": mark} if mark else {}, output) for mark in (now, before))
-    assert fault_of(Requirement(quote, ["t"]), asked, *marks) == fault
+def test_a_pass_needs_its_control(new, old, is_old, result):
+    runs = [CommandRun("t", code) for code in new]
+    assert marking.mark_of(runs, CommandRun("t", old), is_old=is_old).result == result
+
+
+ASKED = "# Task: Add `chunks`\n\nIt takes any\niterable."
+ONE, TWO, OTHER = (exam.Test(name, f"run {name}") for name in ("one", "two", "other"))
+
+
+def paper(row, *results, output=""):
+    marks = {row.key_of(t): Mark(r, output) for t, r in zip(row.tests, results, strict=True)}
+    return Paper("basis", ("judge",), (row,), marks=Marks("", marks))
+
+
+@pytest.mark.parametrize(
+    ("row", "results", "standing", "outcome"),
+    [
+        (Row("takes ANY iterable", (ONE, TWO)), ["passed", "passed"], "passed", "held"),
+        (Row("add chunks", (ONE, TWO)), ["flaky", "failed"], "failed", "failed"),
+        (Row("add chunks", (ONE, TWO)), ["passed", "passes_before"], "passes_before", "unknown"),
+        (Row("is fast", (ONE,)), ["passed"], "not_quoted", "unknown"),
+        (Row("any iterable", (ONE,), true_before="a.py:1"), ["passed"], "still_holds", "held"),
+        (Row(None, (ONE,)), ["passed"], "still_holds", "held"),
+        (Row("any iterable"), [], "no_finding", "unknown"),
+        (Row("any iterable", met=False), [], "unmet", "failed"),
+    ],
+)
+def test_where_a_row_stands(row, results, standing, outcome):
+    (found,) = marking.marked(paper(row, *results), ASKED)
+    assert (found.standing, found.outcome) == (standing, outcome)
+
+
+@pytest.mark.parametrize(
+    ("quotes", "is_covered"),
+    [
+        (["- [ ] `chunks` is in the README, with an example"], True),
+        (["chunks is in the README", "with an example"], True),
+        (["chunks"], False),
+        ([], False),
+    ],
+)
+def test_a_criterion_needs_a_row(quotes, is_covered):
+    assert marking.covers(quotes, "`chunks` is in the README, with an example") == is_covered
+
+
+QUOTE = "any iterable"
+
+
+@pytest.mark.parametrize(
+    ("result", "examiner", "offered", "left"),
+    [
+        pytest.param("cannot_start", "judge", GivenRow(QUOTE, [OTHER]), (OTHER, ""), id="mended"),
+        pytest.param("cannot_start", "judge", GivenRow(QUOTE, met=True), (ONE, ""), id="only read"),
+        pytest.param("failed", "judge", GivenRow(QUOTE, [OTHER]), (ONE, ""), id="a failure stays"),
+        pytest.param("passes_before", "judge", GivenRow(QUOTE, [ONE], "a"), (ONE, ""), id="late"),
+        pytest.param("passes_before", "other", GivenRow(QUOTE, [ONE], "a"), (ONE, "a"), id="first"),
+    ],
+)
+def test_a_later_reply(result, examiner, offered, left):
+    old = paper(Row(QUOTE, (ONE,)), result)
+    (row,) = revising.revised(old, marking.marked(old), examiner, Answer([offered]), {}).rows
+    assert (*row.tests, row.true_before) == left
+
+
+@pytest.mark.parametrize(
+    ("second", "output", "shown"),
+    [(TWO, "1 != 2", "1 != 2"), (TWO, "FAIL: two", ""), (exam.Test("2nd", ONE.run), "1 != 2", "")],
+)
+def test_output_that_could_give_the_second_test_away_is_not_shown(second, output, shown):
+    rows = marking.marked(paper(Row(QUOTE, (ONE, second)), "failed", "failed", output=output))
+    assert [one.output for one in showing.shown_to_worker(rows)] == [shown]
 
 
 @pytest.mark.parametrize(
@@ -74,32 +145,3 @@ def test_lock_files_are_only_named_and_source_comes_first():
     )
     assert re.findall(r"git a/(\S+)", shown) == ["z.py", "test_a.py", "docs.md"]
     assert shown.endswith("not shown: a.lock, package-lock.json\n")
-
-
-@pytest.mark.parametrize(
-    ("path", "source", "left"),
-    [
-        ("a.py", "def a(): pass\n@mark\ndef b(): pass\n", "def a(): pass\n"),
-        ("a.ts", "it('a', () => {});\nit('b', async () => {});\n", "it('a', () => {});\n"),
-        ("a.go", "package a\nfunc b() {}\n", "package a\n"),
-        ("a.rs", "fn a() {}\n#[test]\nfn b() {}\n", "fn a() {}\n"),
-    ],
-)
-def test_one_test_can_be_taken_out(path, source, left):
-    assert syntax.without(path, source.encode(), {"b"}).decode() == left
-
-
-@pytest.mark.parametrize(
-    ("line", "objections"),
-    [
-        ("Objection: Nothing calls the new function.", ["Nothing calls the new function."]),
-        ("Objection:\n- It is slow\n- It is wrong", ["It is slow", "It is wrong"]),
-        ("Objections: (none)", []),
-        ("No objections.", []),
-        ("异议：无", []),
-        ("However, I would not merge this.", None),
-        ("Objection: none, but it drops the last row", None),
-    ],
-)
-def test_a_plain_review_that_is_not_clear_is_asked_again(line, objections):
-    assert read_objections(f"1: pass - seen\n{line}", 1) == objections

@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 
 from layered.checks.proof import rules
-from layered.checks.review import read_objections
 from layered.checks.runners.table import is_test_file
 from layered.contracts.outcomes import Outcomes
 from layered.contracts.reader import parse_task
@@ -112,21 +111,6 @@ def test_the_same_red_tests_with_another_exit_code_hide_a_new_failure():
 )
 def test_test_files(name, is_test):
     assert is_test_file(name, ("qa/", "!tests/helpers_for_users.py")) == is_test
-
-
-@pytest.mark.parametrize(
-    ("reply", "objects"),
-    [
-        ("Objection: it hard-codes the answer", True),
-        ("- **Objection 1:** off by one", True),
-        ("异议：硬编码了答案", True),
-        ("2: fail - it adds a dependency", True),
-        ("1: fail - the criterion is not met", False),
-        ("Objections: none", False),
-    ],
-)
-def test_objections(reply, objects):
-    assert bool(read_objections(reply, 1)) == objects
 
 
 @pytest.mark.parametrize(("text", "option"), [("may-change", "may-change"), ("unit only", None)])

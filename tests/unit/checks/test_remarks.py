@@ -4,11 +4,9 @@ import re
 
 import pytest
 
-from layered.checks import syntax
 from layered.checks.edits import Edit, compared
-from layered.checks.proof.reach import changed_functions
 from layered.checks.remarks import forbidden
-from layered.checks.remarks.change import Change
+from layered.checks.remarks.change import Edits
 from layered.checks.remarks.reading import found_in, is_asked_for
 from layered.checks.runners.table import is_test_file
 from layered.contracts.outcomes import Outcomes
@@ -41,7 +39,7 @@ def found(files, ran=()):
         return [(path, line) for path, line in lines if set(re.findall(r"\w+", line)) & set(words)]
 
     outcomes = [Outcomes(dict.fromkeys(ran, "passed"))] if ran else []
-    return found_in(Change(edits, search, outcomes))
+    return found_in(Edits(edits, search, outcomes))
 
 
 MANY = "".join(f"x{n} = {n}\n" for n in range(60))
@@ -171,24 +169,3 @@ def test_secrets(text, lines):
 )
 def test_conflict_markers(old, new, lines):
     assert [line for __, line in forbidden.conflict_markers(edits_of({"a": (old, new)}))] == lines
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "names"),
-    [
-        ("", "def a(): return 1\ndef b():\n    x = 1\n    return x\n", ["b", "a"]),
-        ("def a():\n    return 1\n", 'def a() -> int:\n    """One."""\n    return 1  # one\n', []),
-        ("def a():\n    f()\n    g()\n", "def a():\n    f()\n", ["a"]),
-        ("", "class P(Protocol):\n    def a(self): ...\n", []),
-    ],
-)
-def test_the_functions_that_changed(old, new, names):
-    assert [one.function.name for one in changed_functions(edits_of({"a.py": (old, new)}))] == names
-
-
-@pytest.mark.parametrize("body", [" return 1", '\n\t"""Doc."""\n\t# Why.\n\tif 1:\n\t\treturn 1'])
-def test_a_python_function_fails_when_it_is_called(body):
-    source, names = f"def f():{body}\n".encode(), {}
-    exec(syntax.failing("a.py", source, syntax.functions_in("a.py", source)[0]), names)
-    with pytest.raises(BaseException, match=syntax.REACHED):
-        names["f"]()

@@ -2,7 +2,6 @@ import pytest
 
 from layered import Result
 from layered.checks.agent_report import listed_paths, read_report
-from layered.checks.review import read_findings
 from layered.contracts.models import Output
 
 
@@ -51,22 +50,3 @@ def test_the_status_of_a_reply(reply, status):
 )
 def test_the_files_that_a_report_lists(location, paths):
     assert listed_paths(Result(outputs=[Output("x", location)])) == paths
-
-
-@pytest.mark.parametrize(
-    ("line", "passed"),
-    [
-        ("1: pass - fine", True),
-        ("**1.** PASS", True),
-        ("标准1：通过，见 a.py", True),
-        ("| 1 | pass | fine |", True),
-        ("1. ❌ FAIL - no docs at all", False),
-        ("Criterion 1 (has docs): FAIL, none", False),
-        ("1: 未通过", False),
-        ("1: pass\n1: fail", False),
-        ("1: does not pass", None),
-        ("1: pass/fail", None),
-    ],
-)
-def test_a_reviewers_finding(line, passed):
-    assert getattr(read_findings(line, 1).get(1), "passed", None) == passed

@@ -7,6 +7,7 @@ import pytest
 
 from layered.checks.runners import parts, printed
 from layered.checks.runners.files import Reports
+from layered.checks.runners.table import without_fail_fast
 from layered.contracts.outcomes import Outcomes
 
 CTEST = (
@@ -32,6 +33,12 @@ CTEST = (
         (printed.read_cargo, "test result: FAILED. 2 passed; 1 failed;\n", ["cargo test"], 2),
         (printed.read_node, "▶ s\n  ✖ a (1ms)\n✖ s (2ms)\nℹ fail 1\nℹ cancelled 0\n", ["s > a"], 0),
         (printed.read_ctest, CTEST, ["add"], 1),
+        (
+            printed.read_rspec,
+            "4 examples, 1 failure, 1 pending\n\nrspec ./spec/a_spec.rb:3 # A adds\n",
+            ["./spec/a_spec.rb: A adds"],
+            2,
+        ),
     ],
 )
 def test_printed_reports(read, text, failed, passes):
@@ -66,3 +73,46 @@ def test_cmake_keeps_its_new_source_and_gets_its_old_test_back():
     test = "  add_test(NAME t\n    COMMAND t)\n"
     old, new = start.format("") + middle.format(test), start.format(" b.c") + middle.format("")
     assert parts.cmake_tests(new, old) == start.format(" b.c") + middle.format(test)
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "is_whole"),
+    [
+        (printed.read_pytest, "FAILED a.py::b\n1 failed, 2 passed in 0.03s\n", True),
+        (printed.read_pytest, "FAILED a.py::b\n1 failed in 0.03s\n", False),
+        (printed.read_pytest, "1 failed, 2 passed in 0.03s\n", False),
+        (
+            printed.read_pytest,
+            "FAILED a.py::b\n!!!! stopping !!!!\n1 failed, 2 passed in 0.03s\n",
+            False,
+        ),
+        (
+            printed.read_pytest,
+            "_ ERROR at setup of b _\nERROR a.py::b\n1 passed, 1 error in 0.03s\n",
+            False,
+        ),
+        (printed.read_go, "--- PASS: A (0s)\n--- FAIL: B (0s)\npanic: x\nFAIL\tm\t0.1s\n", False),
+    ],
+)
+def test_only_a_whole_report_can_excuse(read, text, is_whole):
+    outcomes = Outcomes()
+    read(Reports(text), outcomes)
+    assert outcomes.is_whole == is_whole
+
+
+@pytest.mark.parametrize(
+    ("command", "run"),
+    [
+        ("python -m pytest -x -q && ruff -x", "python -m pytest -q && ruff -x"),
+        ("pytest --maxfail 2", "pytest"),
+        ("go test -failfast ./...", "go test ./..."),
+        ("cargo test -- --nocapture", "cargo test --no-fail-fast -- --nocapture"),
+    ],
+)
+def test_fail_fast_is_taken_out_of_a_command(command, run):
+    assert without_fail_fast(command) == run
+
+
+def test_rusts_new_code_gets_its_old_doctest():
+    text = "/// ```\n/// assert_eq!(f(), {});\n/// ```\npub fn f() -> i32 {{ {} }}\n"
+    assert parts.rust_tests(text.format(2, 2), text.format(1, 0)) == text.format(1, 2)

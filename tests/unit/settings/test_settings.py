@@ -22,7 +22,7 @@ def test_defaults_and_durations():
         ("agent = “claude”", 1, "replace '“'"),
         ('\nagent = "mine"', 2, "[agents.mine]"),
         ('protect = "a.py"', 1, "write a list"),
-        ("format = 4", 1, "upgrade"),
+        ("format = 99", 1, "upgrade"),
         ('[agents.a]\nkind = "claude"\n[agents.b]\nkind = "robot"', 4, "'codex'"),
         ('[agents.a]\nkind = "claude"\nattempts = 2', 3, "move it above"),
         ('\n[agents.a]\nkind = "command"', 2, "no command"),

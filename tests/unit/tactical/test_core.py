@@ -12,6 +12,7 @@ from layered.settings.schema import AgentSettings, ChecksSettings, Settings
 from layered.system.process import Supervisor
 from layered.tactical.assignment import Assignment
 from layered.tactical.core import execute
+from tests.support.exams import reads
 from tests.support.port import ListPort
 
 
@@ -19,7 +20,7 @@ def test_an_assignment_that_came_over_a_wire_is_enough(bare, monkeypatch):
     monkeypatch.setattr(os, "environ", bare.env)
     text = "# Task: x\n## Criteria\n- [ ] `$ grep 2 n`\n- [ ] it is neat\n"
     sent = msgspec.json.encode(Assignment(task_id="T-1", text=text, dispatch=7))
-    script = 'echo "1: pass"; test $LAYERED_ROLE = review && exit; echo $LAYERED_ATTEMPT > n; echo Status: done'
+    script = f"if test $LAYERED_ROLE = review; then {reads('it is neat')}exit; fi; echo $LAYERED_ATTEMPT > n; echo Status: done"
     agents = {"a": AgentSettings("command", ["sh", "-c", script])}
     settings = Settings(reviewer="a", agents=agents, checks=ChecksSettings(proof="off"))
     port = ListPort()

@@ -1,0 +1,60 @@
+"""What follows a verdict. This is the one place that decides on another call to the worker."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from layered.checks.findings import Finding
+from layered.checks.proof.evidence import Compared, Doubt
+from layered.checks.verdict import Verdict
+from layered.checks.wording import doubt_text
+from layered.contracts.markdown.text import code
+from layered.contracts.phrases import advice, phrase
+from layered.errors import SetupError
+from layered.messages import spoken_language
+
+Step = Literal["land", "try_again", "escalate", "pause", "end"]
+# Every later task would meet these too. With all but the last, no failure can be believed.
+_MISLEADING = ("surroundings", "other_copy", "absolute_path")
+_LASTING = (*_MISLEADING, "broken_suite")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class History:
+    attempts_left: int
+    is_stuck: bool = False  # The last attempt failed in the same way, with the same files.
+    has_successor: bool = False  # An agent under `escalate` has not had the task yet.
+
+
+def _obstacle(finding: Finding) -> Doubt:
+    is_a_check = isinstance(check := finding.evidence, Compared) and check.obstacle
+    return is_a_check or Doubt("")
+
+
+def next_step(verdict: Verdict, history: History) -> Step:
+    """Only a failure that the worker can mend leads to another attempt. An unknown never does."""
+    if verdict.status == "done":
+        return "land"
+    menders = {one.mended_by for one in verdict.findings if one.outcome == "failed"}
+    obstacles = {_obstacle(one).code for one in verdict.findings}
+    if "guardian" in menders:
+        return "end"
+    if "worker" in menders and obstacles.isdisjoint(_MISLEADING):
+        if history.attempts_left and not history.is_stuck:
+            return "try_again"
+        if history.has_successor:
+            return "escalate"
+    return "end" if obstacles.isdisjoint(_LASTING) else "pause"
+
+
+def pause_for(verdict: Verdict) -> SetupError:
+    """The error that pauses the run, for a verdict whose next step is `pause`."""
+    language = spoken_language()
+    check = next(
+        one for one in verdict.evidence(Compared) if one.obstacle and one.obstacle.code in _LASTING
+    )
+    assert check.obstacle
+    why = doubt_text(check.obstacle, language)
+    said = phrase("check_unknown", language, detail=code(check.after.command), why=why)
+    output = "" if check.after.passed else check.after.last_line
+    fix = advice(f"unknown.{check.obstacle.code}", language, "")
+    return SetupError(f"{said}\n{output}".strip(), fix=fix)

@@ -1,0 +1,129 @@
+"""Findings that need no command: how the agent ended, and what it did to the tree."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from layered.agents.confinement import sandbox_of
+from layered.checkout.bounds import seals_the_workspace
+from layered.checkout.checkout import Checkout
+from layered.checkout.tracking.changes import Changes, ChangeTracker
+from layered.checkout.tracking.trail import Trail
+from layered.checks.agent_report import claims_in, missing_outputs
+from layered.checks.change import Change
+from layered.checks.findings import Finding, Mender, held, named
+from layered.checks.policy import Policy
+from layered.checks.wording import words_of
+from layered.contracts.models import Result
+from layered.git.objects import SUBMODULE
+from layered.settings.schema import Settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt:
+    """What one attempt left behind, once its agent's processes are gone."""
+
+    tracker: ChangeTracker
+    trail: Trail
+    tampered: dict[str, str]  # Protected files that earlier tasks changed, as they were before.
+    agent_error: str = ""
+    was_cancelled: bool = False
+    could_write: bool = False  # Nothing kept the agent from writing, whatever its task allows.
+    is_remote: bool = False  # Then no change here does not mean that there was none.
+    written_by_panel: Sequence[str] = ()
+
+    def changes(self) -> Changes:
+        found = self.tracker.changes(self.trail)
+        if self.is_remote and not found.paths:
+            found.paths = None
+        return found
+
+
+def tracker_for(
+    checkout: Checkout, policy: Policy, settings: Settings, task_id: str = ""
+) -> ChangeTracker:
+    tracker = checkout.tracker(policy.protect, task_id, policy.is_test)
+    agents = [agent for agent in settings.agents.values() if agent.kind != "openai"]
+    are_confined = all(sandbox_of(agent, settings) == "whole" for agent in agents)
+    tracker.is_sealed = are_confined and seals_the_workspace(checkout.place, settings.sandbox)
+    return tracker
+
+
+def of_the_agent(change: Change, attempt: Attempt) -> Iterator[Finding]:
+    """A worker who says why it cannot do more is not asked again."""
+    if attempt.agent_error:
+        mender: Mender = "guardian" if attempt.was_cancelled else "worker"
+        yield Finding("agent_failed", attempt.agent_error, mended_by=mender)
+    if (report := change.report) and report.status != "done":
+        gives_a_reason = bool(claims_in(report))
+        yield Finding(f"reported_{report.status}", mended_by="guardian" if gives_a_reason else None)
+
+
+def of_the_tree(change: Change, attempt: Attempt) -> Iterator[Finding]:
+    checkout, tracker, trail = change.checkout, attempt.tracker, attempt.trail
+    changes, changed = attempt.changes(), list(change.paths)
+    is_committed = bool(checkout.branch) or change.policy.commits_in_place
+    written = changed if attempt.could_write and not change.policy.may_write else []
+    folders = [checkout.folder, *filter(None, [checkout.workspace])]
+    absolute = [str(checkout.top / name) for name in changed]
+    broken: list[tuple[str, Sequence[str], Mender]] = [
+        ("wiped", _wiped(change, trail), "guardian"),
+        ("protected", changes.protected, "guardian" if changes.settings else "worker"),
+        ("not_read_only", [*attempt.written_by_panel, *written], "guardian"),
+        ("missing_output", missing_outputs(change.report or Result(), folders, absolute), "worker"),
+        ("outside_link", tracker.links_out(trail) if is_committed else [], "worker"),
+    ]
+    for reason, paths, mender in broken:
+        if paths:
+            yield Finding(reason, named(paths), mended_by=mender)
+    notes = {"unstored": [n for n in changed if trail.finals.get(n, "").startswith("unstored")]}
+    if checkout.branch:
+        notes = {
+            "ignored": trail.ignored_made,
+            "ignored_edited": [n for n in checkout.edited_copies() if n not in changed],
+            "submodule": [n for n in changed if trail.finals.get(n, "").startswith(SUBMODULE)],
+        }
+    notes["users_lines"] = checkout.users_lines_in(tracker, trail) if is_committed else []
+    if not attempt.agent_error:
+        notes["tampered"] = tracker.changes(Trail(attempt.tampered, [*attempt.tampered])).protected
+        is_unchanged = changes.paths == [] or trail.unchanged_since_redo
+        yield from _of_missing_work(change, trail, is_unchanged=is_unchanged)
+    yield from (held(note, named(paths)) for note, paths in notes.items() if paths)
+
+
+def is_named_in(report: Result, path: str) -> bool:
+    told = " ".join([report.summary, *(row.problem for row in report.problems)])
+    return bool(re.search(rf"(?<![\w./-])(\./)?{re.escape(path)}(?![\w/-]|\.\w)", told, re.ASCII))
+
+
+def _of_missing_work(change: Change, trail: Trail, *, is_unchanged: bool) -> Iterator[Finding]:
+    """What landed may have made a change needless, but then the agent must name that file."""
+    dropped = [name for name in trail.conflicts if name not in change.paths]
+    if is_unchanged and change.policy.must_change_a_file:
+        yield Finding(
+            "not_redone" if dropped else "no_change", named(dropped), exception="no-change"
+        )
+    elif in_silence := [
+        path for path in dropped if not is_named_in(change.report or Result(), path)
+    ]:
+        yield Finding("not_redone", named(in_silence))
+    elif dropped:
+        yield held("not_redone", named(dropped))
+
+
+def _wiped(change: Change, trail: Trail) -> list[str]:
+    """Others' work that is still gone, except files that the task names.
+
+    The report can excuse only a file that was deleted.
+    """
+    report, in_the_task = change.report or Result(), words_of(change.text)
+    outputs = (row.location or row.name for row in report.outputs)
+    told = " ".join([change.text, report.summary, *outputs])
+    return [
+        name
+        for name, (_, left) in trail.wiped.items()
+        if not {name, *map(str, PurePath(name).parents)}.isdisjoint(change.paths)
+        and name.rpartition("/")[2] not in in_the_task
+        and (left or name.rpartition("/")[2] not in told)
+    ]
