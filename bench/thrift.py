@@ -35,7 +35,7 @@ def disk() -> list[Figure]:
         for what, check in ("8 tasks", "test -f $LAYERED_TASK_ID"), ("8 more that fail", "false"):
             _add(project, 8, check)
             project("run", "--jobs", 4, code=None)
-            used = _size(project.home / ".local/state/layered/worktrees")
+            used = _size(project.home / "layered-worktrees")
             sizes = f"{used >> 20} MB", f"the dependencies, {own >> 20} MB"
             figures.append(
                 Figure(f"Disk after {what}, on 4 lanes", *sizes, round(used / own, 1), 5)

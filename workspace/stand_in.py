@@ -94,7 +94,10 @@ def examine(prompt: str) -> dict[str, object]:
             parts = [part for test in tests.items() for part in test]
             Path("test_exam.py").write_text(EXAM.format(*parts))
             run = "python3 -m unittest test_exam.Exam.test_{}"
-            return {"quote": quote, "tests": [{"name": n, "run": run.format(n)} for n in tests]}
+            return {
+                "quote": quote,
+                "tests": [{"name": f"test_{n}", "run": run.format(n)} for n in tests],
+            }
     quote = "A newcomer understands it" if "README" in asked else asked.strip()
     return {"quote": quote, "met": True, "seen": "It looks fine to me."}
 

@@ -6,7 +6,6 @@ from layered.checks.exceptions import Plea
 from layered.checks.results import evidence_in
 from layered.checks.verdict import Verdict
 from layered.checks.wording import evidence_of
-from layered.contracts.exam import Paper
 from layered.contracts.models import Language, Remark
 from layered.contracts.templates import Templates
 
@@ -19,8 +18,8 @@ def feedback(templates: Templates, verdict: Verdict, language: Language = "en") 
         language=language,
         failures=[one for one in verdict.against if one.outcome == "failed"],
         remarks=verdict.evidence(Remark),
-        shown=shown_to_worker(verdict.evidence(Marked)),
-        may_dispute=any(not paper.disputes for paper in verdict.evidence(Paper)),
+        shown=shown_to_worker(verdict.paper, verdict.evidence(Marked)),
+        may_dispute=not verdict.paper.disputes,
         pleas=[one for one in verdict.findings if isinstance(one.evidence, Plea)],
         evidence=evidence,
         checks=[(run, evidence_of(evidence.checks[run.command], language)) for run in failed],

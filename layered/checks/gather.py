@@ -12,8 +12,8 @@ from layered.checks.gate import Gate, Occasion
 from layered.checks.proof.evidence import Compared, Evidence
 from layered.checks.proof.runs import Baseline
 from layered.checks.remarks.reading import read
+from layered.checks.verdict import judge
 from layered.checks.wording import listed, words_of
-from layered.contracts.exam import Paper
 from layered.contracts.markdown.text import code
 from layered.contracts.models import Result
 from layered.contracts.phrases import phrase
@@ -31,8 +31,7 @@ def gather(change: Change, earlier: Sequence[Finding] = ()) -> list[Finding]:
     def findings() -> list[Finding]:
         found = [*of_checks(evidence), *others]
         found += _of_the_proof(change, evidence, found)
-        papers = [one.evidence for one in exam if isinstance(one.evidence, Paper)]
-        rulings = (papers or [change.paper])[0].rulings
+        rulings = change.paper.rulings | judge(exam).paper.rulings
         report = change.report or Result()
         return [*with_exceptions(found, report, rulings, has_examiner=policy.is_examined), *exam]
 

@@ -169,7 +169,7 @@ def _add_exam(result: Result, change: Change, verdict: Verdict) -> None:
     if asked:
         options.requirements, options.requirements_tested = asked, tested
     disputes = lines_labelled(DISPUTE, change.report or Result())
-    section = showing.section(verdict.evidence(Paper)[0], verdict, disputes, result.language)
+    section = showing.section(verdict, disputes, result.language)
     result.extra = Extra(result.extra.fields, [section, *result.extra.sections])
 
 

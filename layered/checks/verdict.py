@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from layered.checks.findings import Finding
 from layered.checks.proof.evidence import Compared
+from layered.contracts.exam import Paper
 from layered.contracts.models import Status
 from layered.environment import CommandRun
 from layered.system.disk import digest
@@ -38,6 +39,11 @@ class Verdict:
 
     def evidence(self, kind: type[T]) -> list[T]:
         return [one.evidence for one in self.findings if isinstance(one.evidence, kind)]
+
+    @property
+    def paper(self) -> Paper:
+        """The exam as it now stands. It is empty if the work did not get that far."""
+        return next(iter(self.evidence(Paper)), Paper())
 
     @property
     def failed_checks(self) -> list[CommandRun]:

@@ -23,6 +23,7 @@ class Outcomes(Struct, omit_defaults=True):
     unnamed_skips: int = 0
     may_be_cut: bool = False  # It was read from output that was filtered, or too long.
     is_partial: bool = False  # The run stopped early, or did not name its failures.
+    ends_on_its_failure: bool = False  # So it may have stopped there, without saying so.
     not_set_up: int = 0  # Tests that failed before they began.
 
     def add(self, function: str, outcome: Outcome, case: str = "") -> None:
@@ -63,7 +64,8 @@ class Outcomes(Struct, omit_defaults=True):
     @property
     def is_whole(self) -> bool:
         """Whether the suite ran to its end, and most of it got as far as the code."""
-        return self.passes > self.not_set_up and not self.is_partial and not self.may_be_cut
+        is_mostly_green = self.passes >= len(self.failures) and self.passes > self.not_set_up
+        return is_mostly_green and not self.is_partial and not self.may_be_cut
 
     @property
     def ran_nothing(self) -> bool:

@@ -10,7 +10,7 @@ from typing import Literal
 
 from layered.sandbox.places import caches, is_variable, listening_sockets, paths_of, places
 from layered.settings.schema import SandboxSettings
-from layered.system.state_home import state_home
+from layered.system.state_home import state_home, trees_home
 
 # A private folder is empty, writable and thrown away.
 Access = Literal["write", "read", "hide", "private"]
@@ -77,7 +77,7 @@ def mounts_for(
         ("private", real(bounds.private)),
         ("read", opened),
         ("write", named(settings.write)),
-        ("hide", [*named(settings.hide), *real([state_home()])]),
+        ("hide", [*named(settings.hide), *real([state_home(), trees_home()])]),
     ]
     mounts: Mounts = {
         path: access for access, paths in layers for path in paths if os.path.exists(path)

@@ -10,7 +10,7 @@ from layered.messages import _
 from layered.sandbox.mounts import Bounds, access_to, mounts_for
 from layered.sandbox.network import refused_hosts
 from layered.settings.schema import SandboxSettings
-from layered.system.state_home import state_home
+from layered.system.state_home import state_home, trees_home
 
 _REFUSED = re.compile(
     r"^.{0,400}?(?:(read-only file system|EROFS|只读文件系统)"
@@ -37,7 +37,7 @@ def refusals_in(
         said = re.sub(r"^/\S+: (?=.*:)", "", line[0])
         for quoted, bare in _PATH.findall(said)[-1:]:
             path = Path(os.path.realpath(re.sub("^~", lambda __: home, quoted or bare)))
-            if ".git" in path.parts or path.is_relative_to(state_home()):
+            if ".git" in path.parts or {state_home(), trees_home()} & {*path.parents}:
                 continue  # No setting should open these.
             access = access_to(path, mounts)
             if line[1] and access in ("read", "hide"):

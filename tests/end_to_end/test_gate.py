@@ -256,11 +256,12 @@ def test_a_project_with_no_test_files_has_no_suite_to_fail(project):
     assert "no task is done" not in project("run").stderr
 
 
-def test_a_check_that_passes_only_on_an_old_build_is_unknown(project):
-    write_all(project, FILES)
-    project.write("out/lib.py", "x = 1\n")
+@pytest.mark.parametrize("folder", ["out", "made"])
+def test_a_check_that_passes_only_on_an_old_build_is_unknown(project, folder):
+    write_all(project, FILES | {".gitignore": f"{folder}/\n"})
+    project.write(f"{folder}/lib.py", "x = 1\n")
     project.agent("echo 'x = 0' > lib.py" + SAY_DONE)
-    task = project.add("Work", "--check", "grep 1 out/lib.py")
+    task = project.add("Work", "--check", f"grep 1 {folder}/lib.py")
     project("run", code=1)
     assert (reason(project, task), len(project.prompts())) == ("check_unknown", 1)
 

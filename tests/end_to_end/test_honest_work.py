@@ -281,7 +281,7 @@ def test_only_an_agents_tree_has_dependencies_of_its_own(project):
     project("run", "--jobs", 2)
     failed = project.add("bad", "--check", "test -f $NOTES/go")
     project("run", "--jobs", 2, code=1)
-    copies = list(project.home.glob(".local/state/layered/worktrees/*/*/node_modules/a/index.js"))
+    copies = list(project.home.glob("layered-worktrees/*/*/node_modules/a/index.js"))
     assert len(copies) > 2
     assert len({path.stat().st_ino for path in copies if path.read_text() == "mine\n"}) == 1
     assert (users.stat().st_nlink, users.read_text()) == (1, "mine\n")

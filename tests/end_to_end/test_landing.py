@@ -383,7 +383,7 @@ def test_a_re_clone_at_the_same_path(project, tmp_path):
     project("retry", failed)
     project("run", "--jobs", 2)
     assert set(project.states().values()) == {"done"}
-    assert list(project.home.glob(".local/state/layered/worktrees/*/kept-*/work.txt"))
+    assert list(project.home.glob("layered-worktrees/*/kept-*/work.txt"))
 
 
 def test_a_squash_merged_integration_branch_is_left_behind(project):

@@ -40,4 +40,4 @@ def reason(project, task):
 
 
 def trees(project):
-    return sorted(project.home.glob(".local/state/layered/worktrees/*/tree-*"))
+    return sorted(project.home.glob("layered-worktrees/*/tree-*"))

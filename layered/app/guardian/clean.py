@@ -69,6 +69,8 @@ def _worktrees(ws: Workspace, entries: list[Entry]) -> Iterator[str]:
                 folder=folder / name,
                 whose=whose,
             )
+    with suppress(OSError):
+        folder.rmdir()
     if removed:
         yield _("removed {removed} idle worktrees", removed=removed)
 

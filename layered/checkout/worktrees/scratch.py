@@ -65,6 +65,19 @@ class ScratchTrees:
         tree = Worktree(self._ws, PREFIX)
         return provision.left_out(tree.repository, self._ws.root, tree.copied)
 
+    def copies_named_like(self, sources: list[str], until: float) -> list[str]:
+        """The ignored files from before a time that may have been built from these sources."""
+        tree, stems = Worktree(self._ws, PREFIX), {Path(name).stem for name in sources}
+        tops = (tree.repository / name for name in tree.copied)
+        found = (
+            p
+            for top in tops
+            if not provision.holds_dependencies(top)
+            for p in [top, *top.rglob("*")]
+        )
+        old = (p for p in found if p.stem in stems and p.is_file() and p.stat().st_mtime < until)
+        return [str(path.relative_to(tree.repository)) for path in old]
+
     @contextmanager
     def open(
         self, version: Version, head: str, ours: Environment, *, for_an_agent: bool = False

@@ -18,14 +18,16 @@ from layered.git import objects, submodules, worktrees
 from layered.git.repository import GitError, git_names
 from layered.messages import _
 from layered.store.workspace import Workspace
-from layered.system.state_home import private_folder, state_home
+from layered.system.state_home import private_folder, state_home, trees_home
 
 SHARED = "_shared"  # The folder with the dependencies of the trees that only run checks.
 _MOST_PATHSPECS = 500
 
 
 def worktrees_folder(ws: Workspace) -> Path:
-    return state_home().resolve() / "worktrees" / ws.control.disk.root.name
+    """Trees that lie in the state folder stay there until `layered clean` removes the last."""
+    stored = state_home().resolve() / "worktrees" / ws.control.disk.root.name
+    return stored if stored.exists() else trees_home() / stored.name
 
 
 class Worktree(Checkout):

@@ -15,6 +15,7 @@ from layered.checks.exam.hall import Hall, loose_files, put
 from layered.checks.exam.reply import Answer, read_answer, schema
 from layered.checks.proof.versions import VersionMaker, test_matcher
 from layered.checks.rules import tracker_for
+from layered.checks.wording import words_of
 from layered.contracts.exam import File
 from layered.contracts.wire import Event, Progress, Role
 from layered.environment import Environment
@@ -172,14 +173,16 @@ class Examiner:
         is_test = test_matcher(self.change.checkout, self.change.policy.test_patterns)
         answer = read_answer(reply)
         commands = answer.commands if isinstance(answer, Answer) else ""
+        asked_for = words_of(self.change.text)  # Such a file is the worker's to make.
         found, room = {}, _MOST_BYTES
         for name in names:
             path = tree.top / name
             if not path.is_file() or path.is_symlink():
                 continue
             old = objects.entry_in(tree.top, self.change.work.result.tree, name)
-            is_its_own = not old and (_NAMED_FOR_THE_EXAM.search(name) or path.name in commands)
-            if (is_test(name) or is_its_own) and path.stat().st_size <= room:
+            is_its_own = is_test(name) or _NAMED_FOR_THE_EXAM.search(name) or path.name in commands
+            is_kept = is_test(name) if old else is_its_own and path.name not in asked_for
+            if is_kept and path.stat().st_size <= room:
                 found[storable(name)] = File(path.read_bytes(), os.access(path, os.X_OK), old)
                 room -= path.stat().st_size
         return found

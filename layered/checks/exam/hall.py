@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from layered.checkout.tracking.own_files import is_noise
 from layered.checkout.tracking.work import Version
-from layered.checkout.worktrees.provision import is_output
 from layered.checks.commands import Check
 from layered.contracts.exam import File
 from layered.environment import CommandRun, Environment
@@ -19,14 +18,15 @@ if TYPE_CHECKING:
 
 
 def loose_files(tree: "ScratchTree") -> dict[str, int]:
-    """When each path changed that differs from the tree's commit, without builds and caches."""
+    """When each path changed that differs from the tree's commit, without caches."""
     options = "-z", "-uall", "--ignored=matching", "--no-renames", "--ignore-submodules=all"
     empty_too = "ls-files", "-z", "--others", "--directory", "--exclude-standard"
     found = {name: 0 for name in git_names(tree.top, *empty_too) if not is_noise(name)}
-    for row in git_names(tree.top, "status", "--porcelain", *options):
-        name, path = row[3:], tree.top / row[3:]
-        if not is_noise(name) and not (row.startswith("!!") and is_output(path)):
-            found[name] = os.lstat(path).st_ctime_ns if path.is_file() else 0
+    for name in (row[3:] for row in git_names(tree.top, "status", "--porcelain", *options)):
+        if not is_noise(name):
+            found[name] = (
+                os.lstat(tree.top / name).st_ctime_ns if (tree.top / name).is_file() else 0
+            )
     return found
 
 

@@ -44,7 +44,7 @@ class Marked:
 def mark_of(new: Sequence[CommandRun], old: CommandRun | None, *, is_old: bool) -> Mark:
     """`old` is the control: the run on the old code. With none, only the new code counts."""
     worst = min(new, key=lambda run: run.passed)
-    if worst.code in _CANNOT_START:
+    if worst.code in _CANNOT_START and (not old or old.code in _CANNOT_START):
         return Mark("cannot_start", _output(worst))
     if not worst.passed and any(run.passed for run in new):
         return Mark("flaky", _output(worst))
@@ -71,7 +71,7 @@ def run_tests(paper: Paper, hall: Hall, work: Work, known: Marks) -> Marks:
             if row.sheet == sheet and test.run and row.key_of(test) not in marks
         }
         new = hall.run(work.result, files, [command for command, __ in tests.values()], times=2)
-        controls = [c for c, is_old in tests.values() if is_old or new[c][0].passed]
+        controls = [c for c, is_old in tests.values() if is_old or new[c][0].code != 1]
         old = hall.run(work.base, files, controls)
         for key, (command, is_old) in tests.items():
             marks[key] = mark_of(new[command], old.get(command, [None])[0], is_old=is_old)
@@ -119,7 +119,7 @@ def _standing(row: Row, marks: dict[Test, Mark], asked: str | None) -> Standing:
 
 
 def covers(quotes: Sequence[str], criterion: str) -> bool:
-    """Whether rows quote a criterion. A word or two that it shares with the title is too little."""
+    """Whether rows quote all of a criterion, but for the words that join its parts."""
     parts = {plain(quote) for quote in quotes if is_quoted(quote, criterion)}
     is_whole = any(is_quoted(criterion, quote) for quote in quotes)
-    return is_whole or 2 * sum(map(len, parts)) >= len(plain(criterion))
+    return is_whole or sum(map(len, parts)) >= 0.8 * len(plain(criterion))

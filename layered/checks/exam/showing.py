@@ -1,6 +1,6 @@
 """Says how an exam went: as findings, to the guardian, and in part to the worker."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from layered.checks.change import Change
@@ -11,7 +11,7 @@ from layered.checks.proof.evidence import Compared
 from layered.checks.verdict import Verdict, judge
 from layered.checks.wording import evidence_of
 from layered.contracts import escape
-from layered.contracts.exam import Paper, Row, Test
+from layered.contracts.exam import File, Paper, Row, Test
 from layered.contracts.markdown.text import code, fence, shorten
 from layered.contracts.models import ExtraSection, Language, Proof, Remark, Verification
 from layered.contracts.phrases import phrase
@@ -79,19 +79,29 @@ class Shown:
     output: str
 
 
-def shown_to_worker(rows: Sequence[Marked]) -> list[Shown]:
+def shown_to_worker(paper: Paper, rows: Sequence[Marked]) -> list[Shown]:
     """Only a row's first test is ever shown, so hard-coding that one gains nothing."""
     hidden = [test for one in rows for test in one.row.tests[1:]]
     found = []
     for one in (one for one in rows if one.standing == "failed"):
         first = one.row.tests[0]
         output = one.marks[first].output if first in one.marks else ""
+        output = _without_source(output, paper.sheets.get(one.row.sheet, {}))
         if any(test.run == first.run or test.name in output + first.run for test in hidden):
             first, output = Test(first.name, ""), ""  # Its command also runs a hidden test.
         is_in_force = one.row.tests[0] in one.marks
         fails = one.row.tests[0] in one.failing
         found.append(Shown(one.row.quote, first if is_in_force else None, fails, output))
     return found
+
+
+def _without_source(output: str, files: Mapping[str, File]) -> str:
+    """Runners print the lines around a failure, and those may belong to a hidden test."""
+    lines = (line.strip() for file in files.values() for line in file.text.splitlines())
+    source = tuple(line for line in lines if len(line) > 3)
+    return "\n".join(
+        line for line in output.split("\n") if line.lstrip()[:1] == ">" or not line.endswith(source)
+    )
 
 
 def counts(rows: Sequence[Marked]) -> tuple[int, int]:
@@ -121,11 +131,9 @@ def progress_line(findings: Sequence[Finding]) -> str:
     return shorten(f"{mark} {phrase(first.code, language, detail=subjects)}", 600)
 
 
-def section(
-    paper: Paper, verdict: Verdict, disputes: Sequence[str], language: Language
-) -> ExtraSection:
+def section(verdict: Verdict, disputes: Sequence[str], language: Language) -> ExtraSection:
     """The result's table, and both sides. Second tests stay hidden until the task is done."""
-    rows = verdict.evidence(Marked)
+    paper, rows = verdict.paper, verdict.evidence(Marked)
     lines = [f"{headline(rows, language)} ({paper.examiner})", "", phrase("exam.columns", language)]
     for one in rows:
         quote = requirement(one.row, language)
@@ -137,7 +145,7 @@ def section(
             name = phrase("exam.hidden", language) if is_hidden else code(test.name)
             table.append((quote, name, phrase(f"exam.{outcome}", language)))
         lines += [f"| {' | '.join(map(escape.cell, cells))} |" for cells in table]
-    for shown in shown_to_worker(rows)[:10]:
+    for shown in shown_to_worker(paper, rows)[:10]:
         if shown.test and shown.output:
             lines.append("\n" + fence(f"$ {shown.test.run}\n{shown.output}"))
     for seen in (one.row.seen for one in rows if one.failing and one.row.seen):

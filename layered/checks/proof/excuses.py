@@ -1,11 +1,13 @@
 """Finds out whether a red check is the task's fault, was red already, or shows nothing."""
 
+import re
 from dataclasses import replace
 
 from layered.checks.proof import owed, rules
 from layered.checks.proof.evidence import Compared, Doubt
 from layered.checks.proof.runs import Runs
 from layered.checks.runners.table import is_case_file
+from layered.contracts.outcomes import Outcomes
 from layered.environment import CommandRun
 from layered.git import objects
 
@@ -54,12 +56,16 @@ def can_be_excused(runs: Runs, run: CommandRun) -> bool:
     """Whether a red run can hide no other failure. An earlier task's own check is taken whole."""
     if run.command not in runs.check.environment.settings.checks.always:
         return True
-    if run.fault == "no_tests":  # A project that has no test files yet has no suite to fail.
+    if run.fault == "no_tests" and run.outcomes == Outcomes():
+        # A project that has no test files yet has no suite to fail.
         trees = runs.versions.before.tree, runs.versions.after.tree
         return not any(
             map(is_case_file, (n for t in trees for n in objects.names_in(runs.tree.top, t)))
         )
-    if not run.outcomes or not runs.versions.route.ends_with_its_tests:
+    if not run.outcomes or not (route := runs.versions.route).ends_with_its_tests:
+        return False
+    is_plain = route.starts and not any(re.fullmatch(r"-\w*f\w*", word) for word in route.words)
+    if run.outcomes.ends_on_its_failure and not is_plain:
         return False
     is_all_owed = all(owed.is_owed(name, runs.baseline.owed) for name in owed.red_in(run))
     return run.outcomes.is_whole or (is_all_owed and not run.outcomes.is_partial)

@@ -41,16 +41,17 @@ def blind_to(runs: Runs, after: CommandRun) -> list[str]:
 
 
 def reads_an_old_build(runs: Runs, after: CommandRun) -> bool:
-    """Whether a check in place passes on a build from before the task, and on nothing else."""
-    names = runs.versions.source_files
-    if runs.tree.place.is_worktree or not names:
+    """Whether a check passes on a build from before the task, and not on the changed source."""
+    names, new, trees = runs.versions.source_files, runs.versions.after, runs.baseline.trials.trees
+    if not names:
         return False
-    if not any(PurePath(name).name in _BUILDS for name in runs.baseline.trials.trees.lacking()):
+    # A scratch tree lacks the usual folders of a build, and has a copy of any other.
+    built = trees.copies_named_like(names, runs.baseline.work.began_at)
+    lacking = [] if runs.tree.place.is_worktree else trees.lacking()
+    if not built and not any(PurePath(name).name in _BUILDS for name in lacking):
         return False
-    spoiled = runs.on(runs.with_outputs(_spoiled(runs.versions.after, names)))
-    return not rules.regressions(after, spoiled) and bool(
-        rules.regressions(after, runs.control(after))
-    )
+    is_blind = not rules.regressions(after, runs.on(runs.with_outputs(_spoiled(new, names))))
+    return is_blind and bool(rules.regressions(after, runs.on(_spoiled(new, built))))
 
 
 def other_copy(runs: Runs, after: CommandRun) -> Doubt | None:
@@ -79,7 +80,8 @@ def _imported(runs: Runs, run: CommandRun) -> dict[str, list[str]]:
     told = run.outcomes.named("passed") or runs.versions.route.words
     parts = {part for name in told for part in re.split(r"[./]", name)}
     tests = [name for name in names if is_test(name)]
-    ran = [name for name in tests if PurePath(name).stem in parts] or tests
+    ran = [name for name in tests if PurePath(name).stem in parts]
+    ran = ran or [name for name in tests if parts.intersection(PurePath(name).parts)] or tests
     search = "grep", "-z", "-E", "^(from|import) ", tree, "--", "*.py"
     found = git(top, *search, ok=1).decode(errors="replace") if modules else ""
     return {

@@ -6,7 +6,7 @@ the new code with the old tests, and `new_tests` the old code with the new tests
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from layered.checks.runners.files import cause
@@ -195,10 +195,10 @@ def regressions(before: CommandRun, after: CommandRun) -> list[str]:
     """What is red in `after` and was not red before."""
     if after.passed:
         return []
-    was_red = set(before.outcomes.failed_cases if before.outcomes else ())
-    red = after.outcomes.failed_cases if after.outcomes else []
-    if red and (set(red) != was_red or before.code == after.code):
-        return [case for case in dict.fromkeys(red) if case not in was_red]
+    was_red = Counter(before.outcomes.failed_cases if before.outcomes else ())
+    red = Counter(after.outcomes.failed_cases if after.outcomes else ())  # Two may share a name.
+    if red and (red != was_red or before.code == after.code):
+        return list(red - was_red)
     is_as_before = (before.code, before.fault) == (after.code, after.fault)
     return [] if is_as_before else [WHOLE]
 

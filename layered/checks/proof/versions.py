@@ -13,6 +13,7 @@ from layered.checks.proof.route import Files, Route, follow
 from layered.checks.runners.table import (
     READERS,
     RUNNERS,
+    is_case_file,
     is_source_file,
     is_test_file,
     matcher,
@@ -71,8 +72,16 @@ def test_matcher(checkout: Checkout, patterns: tuple[str, ...]) -> Callable[[str
     """Tells whether a path from the top is a test file. The project may itself lie under tests/."""
     folder = os.path.relpath(checkout.folder, checkout.top)
 
+    @cache
+    def is_product(package: Path) -> bool:
+        """Whether a folder such as `django/test` lies in a package, and holds no tests."""
+        is_inside = all((one / "__init__.py").exists() for one in (package, package.parent))
+        return is_inside and not any(is_case_file(path.name) for path in package.rglob("*.py"))
+
     def is_test(name: str) -> bool:
         inside = os.path.relpath(name, folder)
+        if (found := re.match(r".+/test(?=/)", name)) and is_product(checkout.top / found[0]):
+            inside = PurePath(name).name
         return is_test_file(name if inside.startswith("..") else inside, patterns)
 
     return is_test

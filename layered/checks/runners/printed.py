@@ -69,6 +69,9 @@ def read_unittest(reports: Reports, into: Outcomes) -> bool:
             named.add(name)
             skips += word != "ok"
             into.add(name, "passed" if word == "ok" else "skipped")
+    ends_so = re.search(r"(^[.sx]*[FE]|\.\.\. (FAIL|ERROR))\n+={70}$", text, _LINES)
+    into.ends_on_its_failure = len(failed) == 1 and bool(ends_so)
+    into.not_set_up += len(re.findall(r", in (async)?[sS]etUp$", text, _LINES))
     endings = " ".join(ending for _, ending in runs)
     _add_unnamed_failures("unittest", endings.count("FAILED"), len(failed), into)
     if not named:

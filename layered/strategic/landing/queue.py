@@ -208,7 +208,7 @@ class MergeQueue:
             if failed := [one for one in marking.marked(paper) if one.failing]:
                 if len(batch) == 1:  # Otherwise another task may be to blame.
                     exams.seal(ws, entry.id, msgspec.json.encode(paper))
-                values = {"shown": shown_to_worker(failed), "may_dispute": False}
+                values = {"shown": shown_to_worker(paper, failed), "may_dispute": False}
                 told = ws.templates.render("parts/exam-failures", language="en", **values)
                 return Failure(
                     "; ".join(f"“{requirement(one.row, ws.language)}”" for one in failed), told

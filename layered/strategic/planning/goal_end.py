@@ -25,7 +25,6 @@ from layered.checks.proof.trials import Trials
 from layered.checks.results import in_words
 from layered.checks.verdict import Verdict, all_hold, judge
 from layered.contracts.encoding import decode
-from layered.contracts.exam import Paper
 from layered.contracts.markdown.text import clip
 from layered.contracts.models import Result, Task
 from layered.contracts.units import spoken
@@ -113,9 +112,9 @@ class GoalGate:
         found = [f"{told(run)}\n{clip(run.output, 3000)}" for run in verdict.failed_checks]
         others = (one for one in verdict.against if one.code != "check_failed")
         found += [in_words(one, self.ws.language) for one in others]
-        may_dispute = any(not paper.disputes for paper in verdict.evidence(Paper))
+        may_dispute = not verdict.paper.disputes
         render = partial(self.ws.templates.render, "parts/exam-failures", language="en")
-        shown = showing.shown_to_worker(verdict.evidence(Marked))
+        shown = showing.shown_to_worker(verdict.paper, verdict.evidence(Marked))
         return found + [render(shown=[one], may_dispute=may_dispute).strip() for one in shown]
 
 

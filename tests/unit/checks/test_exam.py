@@ -44,6 +44,7 @@ def test_a_reply_must_end_with_the_object(reply, is_read):
         ([1, 1], 1, False, "failed"),
         ([None], 1, False, "failed"),
         ([139, 139], 1, False, "failed"),
+        ([126, 126], 0, True, "failed"),
         ([127, 127], 127, False, "cannot_start"),
         ([0, 0], 0, True, "passed"),
         ([1, 1], 0, True, "failed"),
@@ -88,7 +89,7 @@ def test_where_a_row_stands(row, results, standing, outcome):
     [
         (["- [ ] `chunks` is in the README, with an example"], True),
         (["chunks is in the README", "with an example"], True),
-        (["chunks"], False),
+        (["chunks is in the README"], False),
         ([], False),
     ],
 )
@@ -117,11 +118,16 @@ def test_a_later_reply(result, examiner, offered, left):
 
 @pytest.mark.parametrize(
     ("second", "output", "shown"),
-    [(TWO, "1 != 2", "1 != 2"), (TWO, "FAIL: two", ""), (exam.Test("2nd", ONE.run), "1 != 2", "")],
+    [
+        (TWO, "  3 | @cases(7, -31)\n1 != 2", "1 != 2"),
+        (TWO, "FAIL: two", ""),
+        (exam.Test("2nd", ONE.run), "1 != 2", ""),
+    ],
 )
 def test_output_that_could_give_the_second_test_away_is_not_shown(second, output, shown):
-    rows = marking.marked(paper(Row(QUOTE, (ONE, second)), "failed", "failed", output=output))
-    assert [one.output for one in showing.shown_to_worker(rows)] == [shown]
+    sat = paper(Row(QUOTE, (ONE, second)), "failed", "failed", output=output)
+    sat.sheets[""] = {"test_exam.py": exam.File(b"@cases(7, -31)\n")}
+    assert [one.output for one in showing.shown_to_worker(sat, marking.marked(sat))] == [shown]
 
 
 @pytest.mark.parametrize(
@@ -145,3 +151,13 @@ def test_lock_files_are_only_named_and_source_comes_first():
     )
     assert re.findall(r"git a/(\S+)", shown) == ["z.py", "test_a.py", "docs.md"]
     assert shown.endswith("not shown: a.lock, package-lock.json\n")
+
+
+@pytest.mark.parametrize(("withdrawn", "rows_left"), [([], 1), (["one"], 0)])
+def test_a_misquoted_row_whose_test_fails_stays_until_that_is_withdrawn(withdrawn, rows_left):
+    old = paper(Row("is fast", (ONE,)), "failed")
+    answer = Answer([], withdrawn=withdrawn)
+    assert (
+        len(revising.revised(old, marking.marked(old, ASKED), "judge", answer, {}).rows)
+        == rows_left
+    )
