@@ -14,6 +14,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import cast
 
+from msgspec import structs
+
 from layered.contracts.outcomes import Fault, Outcomes
 from layered.contracts.phrases import phrase
 from layered.contracts.stops import Stopped
@@ -21,9 +23,11 @@ from layered.contracts.wire import Port, Progress
 from layered.messages import _, spoken_language
 from layered.sandbox import backend
 from layered.sandbox.mounts import Bounds
+from layered.sandbox.network import granted_hosts
 from layered.sandbox.refusals import refusals_in
+from layered.secrets import cleaner_for
 from layered.settings.schema import FORGE_TOKENS, Settings
-from layered.store.control import WORKSPACE_VARIABLE
+from layered.store.control import WORKSPACE_VARIABLE, Control
 from layered.system.output import Capture, Cleaner
 from layered.system.process import CannotStart, Child, Supervisor, find_program
 from layered.system.state_home import HOME_VARIABLE, state_home
@@ -40,11 +44,6 @@ def depth() -> int:
     """How many runs of layered this process is inside."""
     text = os.environ.get(_DEPTH_VARIABLE, "0")
     return int(text) if text.isdecimal() else 0
-
-
-def cleaner_for(settings: Settings) -> Cleaner:
-    """Redacts the secrets of this process and of every agent's `env`."""
-    return Cleaner(os.environ, *(agent.env for agent in settings.agents.values()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +95,7 @@ class Environment:
 
     @cached_property
     def clean(self) -> Cleaner:
-        return cleaner_for(self.settings)
+        return cleaner_for(self.settings, self.repository)
 
     @property
     def sandbox(self) -> backend.Backend:
@@ -108,7 +107,9 @@ class Environment:
 
     def with_port(self, **methods: Callable[..., object]) -> "Environment":
         """A copy whose port has these methods in place of its own."""
-        own = {name: getattr(self.port, name) for name in vars(Port) if not name.startswith("_")}
+        own = {
+            name: getattr(self.port, name) for name in dir(self.port) if not name.startswith("_")
+        }
         return replace(self, port=cast(Port, SimpleNamespace(**own | methods)))
 
     def sandbox_words(
@@ -116,7 +117,11 @@ class Environment:
     ) -> list[str]:
         """The words to put before `argv`, so that it runs in the sandbox."""
         backend.require_closed_network(self.settings)
-        return self.sandbox.prefix(bounds, self.settings.sandbox, variables, argv)
+        settings = self.settings.sandbox
+        if settings.hosts is not None and self.workspace:
+            allowed = granted_hosts(Control(self.workspace).grants())
+            settings = structs.replace(settings, network=[*settings.hosts, *allowed])
+        return self.sandbox.prefix(bounds, settings, variables, argv)
 
     def refusals_in(self, output: str, bounds: Bounds) -> list[str]:
         """Return what the sandbox seems to have refused. The guardian hears each line once."""
@@ -223,7 +228,7 @@ class Environment:
         text = output.text(self.clean)
         if bounds and self.sandbox.failed_to_start(code, text):
             return CommandRun(command, 127, text)
-        is_closed = self.settings.sandbox.network is not None
+        is_closed = self.settings.sandbox.hosts is not None
         refusals = self.refusals_in(text, bounds) if bounds and (code or is_closed) else []
         duration_s = time.monotonic() - started
         whole_output = whole.text(self.clean) if output.is_cut else ""

@@ -14,6 +14,7 @@ from typing import Literal
 
 Language = Literal["zh", "en"]
 DOMAIN = "layered"
+DOCUMENT = "document"  # The context, in the catalogue, of what is written into documents.
 FOLDER = Path(__file__).with_name("locale")
 _chosen: Language | None = None
 _for_this_call: ContextVar[Language | None] = ContextVar("language", default=None)
@@ -50,6 +51,11 @@ def _chinese() -> gettext.NullTranslations:
 
 def translated(text: str, language: Language) -> str:
     return _chinese().gettext(text) if language == "zh" and text else text
+
+
+def in_document(text: str, language: Language) -> str:
+    """A text for a document, which has a language of its own."""
+    return _chinese().pgettext(DOCUMENT, text) if language == "zh" else text
 
 
 def _(text: str, /, **values: object) -> str:

@@ -1,7 +1,7 @@
 """The one way to call an agent, in any role: reserve, start, watch the clock, clean, record."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
 import msgspec
@@ -68,6 +68,7 @@ class Caller:
         """Call an agent once. A failure comes back in the reply; only Stopped is raised."""
         settings = self.agent_settings(call.agent)
         settings = msgspec.structs.replace(settings, model=call.model or settings.model)
+        call = replace(call, prompt=self.environment.clean(call.prompt))
         turn = RunningTurn(self.environment, call, settings, self.brief, self.history)
         reply = turn.reply
         self.port.reserve_call(call.agent, call.role)

@@ -15,7 +15,7 @@ def sandbox_of(agent: AgentSettings, settings: Settings) -> Sandbox | None:
     """`own` is the fallback for the CLIs that bring a sandbox. Any other agent is then asked."""
     if agent.permissions != "sandbox" or not agent.is_local:
         return None
-    if settings.sandbox.network is not None or not backend.obstacle(settings):
+    if settings.sandbox.hosts is not None or not backend.obstacle(settings):
         return "whole"
     return "own" if agent.kind in ("claude", "codex") else None
 
@@ -56,4 +56,4 @@ def describe(agent: AgentSettings, settings: Settings, grants: list[str]) -> Con
     allowed = [*settings.allow_commands, *granted_commands(grants)]
     name = "bubblewrap" if sandbox == "whole" else sandbox
     decision = None if is_free else otherwise(agent, settings)
-    return Confinement(name, decision, allowed, settings.sandbox.network)
+    return Confinement(name, decision, allowed, settings.sandbox.hosts)

@@ -23,6 +23,7 @@ from layered.environment import Environment
 from layered.messages import _
 from layered.sandbox import cli_state, questions
 from layered.sandbox.mounts import Bounds
+from layered.sandbox.places import places
 from layered.settings.schema import AgentSettings
 from layered.system.output import Lines
 from layered.system.process import Child
@@ -41,6 +42,7 @@ class TaskBrief:
     checks: list[str] = field(default_factory=list)  # The agent may run these without asking.
     inputs: list[str] = field(default_factory=list)  # Read out to an agent that has no tools.
     protected: Callable[[], list[Path]] = list  # Read-only in a sandbox.
+    words: str = ""  # The task's. An agent CLI's settings that they name can be written.
 
 
 class RunningTurn:
@@ -136,8 +138,10 @@ class RunningTurn:
         if self.call.read_only:
             bounds = replace(tree, write=[shared], read=[*tree.read, *tree.write])
         else:
-            read = [*tree.read, *self._brief.protected()]
-            if tree.is_users_own:
+            named = [name for name in places().project_settings if name in self._brief.words]
+            read = [path for path in tree.read if path not in [self.folder / n for n in named]]
+            read += self._brief.protected()
+            if tree.is_users_own and not named:
                 read += stack.enter_context(cli_state.without_new_settings(self.folder))
             bounds = replace(tree, write=[*tree.write, shared], read=read)
         return stack.enter_context(

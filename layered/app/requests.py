@@ -13,10 +13,10 @@ from layered.contracts.phrases import phrase
 from layered.contracts.reader import parse_task
 from layered.contracts.wire import Answer, Question, Request
 from layered.contracts.words import either
-from layered.environment import cleaner_for
 from layered.errors import InvalidError, LayeredError
 from layered.messages import _
 from layered.sandbox import questions
+from layered.secrets import cleaner_for
 from layered.state.entries import Entry
 from layered.state.lines import Retried
 from layered.store import lanes, records, requests, verdicts
@@ -66,7 +66,7 @@ def _named_option(request: Request, said: str) -> str | None:
 
 def ask(ws: Workspace, text: str, options: list[str], task_id: str | None) -> Request:
     """Put a question from an agent or a script. Secrets in it are redacted."""
-    question = Question.from_agent(text, options, cleaner_for(ws.settings))
+    question = Question.from_agent(text, options, cleaner_for(ws.settings, ws.project))
     with ws.commit() as ledger:
         task_id = task_id if task_id in ledger.open else None
         if task_id:  # It may have been answered while the agent that asks was parked.
@@ -136,6 +136,11 @@ def answer(ws: Workspace, name: str, words: str, text: str = "") -> Answer:
             _decide_plan(ws, given)
         if given.option == "always":
             ws.control.grant(request.grants)
+        if request.kind == "access" and given.option == "allow":
+            ws.control.grant(request.grants)
+            for other in list(ledger.requests.values()):
+                if other is not request and other.is_same_as(request):
+                    requests.close(ws, Answer(other, "allow"))
         if entry := ledger.get(request.task or ""):
             _carry_out(ws, entry, given)
         requests.close(ws, given)

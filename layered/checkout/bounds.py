@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from layered.checkout.tracking.changes import Place
+from layered.checkout.tracking.ignored import too_large
 from layered.git.repository import git_line
 from layered.sandbox.mounts import Bounds
 from layered.sandbox.places import paths_of, places
@@ -52,6 +53,9 @@ def bounds_of(place: Place, repository: Path) -> Bounds:
         read += [place.folder / name for name in places().project_settings]
         if place.in_git:
             read.append(git_path(place.top, "--git-path", "hooks"))
+            read += [
+                place.top / name for name in too_large(place.top, place.workspace or place.top)
+            ]
     if place.in_git:
         read.append(git_path(repository, "--git-common-dir"))
     if workspace := place.workspace:

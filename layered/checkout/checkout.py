@@ -8,10 +8,9 @@ from layered.checkout.bounds import bounds_of
 from layered.checkout.commits import committing, hooks
 from layered.checkout.tracking.changes import ChangeTracker, Place
 from layered.checkout.tracking.trail import Snapshot, Trail
-from layered.checkout.tracking.work import work_in
 from layered.contracts.wire import Port
 from layered.environment import CommandRun, Environment
-from layered.git import objects, submodules
+from layered.git import objects
 from layered.git.repository import real, storable, top_level
 from layered.sandbox.mounts import Bounds
 from layered.settings.schema import Settings
@@ -115,7 +114,8 @@ class Checkout:
         self, environment: Environment, tracker: ChangeTracker, trail: Trail, message: str
     ) -> CommandRun | None:
         """Commit the task's files as they were stored. Returns the run if a hook rejected that."""
-        if not (entries := tracker.committable(trail)):
+        entries, mixed = self.own_part(tracker, trail)
+        if mixed or not entries:
             return None
         has_hooks = hooks.hooks_in(self.top, self.hook_folder(), hooks.AT_THE_COMMIT)
         if has_hooks:
@@ -124,15 +124,27 @@ class Checkout:
         tracker.end(trail, lambda name: real(name) in amended)
         return rejection
 
-    def users_lines_in(self, tracker: ChangeTracker, trail: Trail) -> list[str]:
-        """The task's files that also hold lines of the user's which no commit had."""
-        names = list(map(storable, tracker.committable(trail)))
-        work = work_in(self.top, trail) if names else None
-        if not work:
-            return []
-        theirs = objects.differences(self.top, objects.tree_of(self.top, work.head), work.base.tree)
-        inside = submodules.moved(self.top, theirs)
-        return [name for name in names if real(name) in theirs.keys() - inside.keys()]
+    def own_part(self, tracker: ChangeTracker, trail: Trail) -> tuple[dict[str, str], list[str]]:
+        """The task's files as HEAD has them, with the task's change and none of the user's.
+
+        Also returns the files in which the two cannot be told apart.
+        """
+        head = objects.tree_of(self.top, objects.resolve(self.top, "HEAD") or "")
+        entries, mixed = tracker.committable(trail), []
+        for name, new in entries.items():
+            old, committed = trail.originals[storable(name)], objects.entry_in(self.top, head, name)
+            if committed in (old, new) or not new.startswith("100"):
+                continue
+            sides = (objects.content(self.top, entry) for entry in (committed, old, new))
+            if committed and (merged := objects.merged(self.top, *sides)) is not None:
+                entries[name] = objects.store(self.top, merged, new[:6])
+            else:
+                mixed.append(storable(name))
+        return entries, mixed
+
+    def users_files_in(self, trail: Trail) -> list[str]:
+        """The copies of the user's ignored files that the task has taken out of .gitignore."""
+        return []
 
     def left_in_submodules(self, tracker: ChangeTracker, trail: Trail) -> list[str]:
         """The submodules in which the task has changed more than its commit holds."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from layered.checkout.commits.message import commit_message
+from layered.checkout.tracking import autorun
 from layered.checkout.tracking.trail import Trail
 from layered.checkout.tracking.work import Version, Work, base_tree, work_in
 from layered.checks.agent_report import COMMIT, lines_labelled
@@ -46,6 +47,7 @@ def judge_attempt(change: Change, attempt: Attempt) -> Judgement:
     findings += [*of_the_agent(change, attempt), *of_the_tree(change, attempt)]
     if not attempt.agent_error:
         findings = gather(change, findings)
+    findings += _waiting_for_a_yes(change, attempt.trail)
     if all_hold(findings) and change.policy.commits_in_place and not change.checkout.branch:
         findings += _commit_in_place(change, attempt)
     verdict = judge(findings)
@@ -76,19 +78,30 @@ def _as_it_stands(change: Change, attempt: Attempt) -> Change:
     )
 
 
+def _waiting_for_a_yes(change: Change, trail: Trail) -> list[Finding]:
+    checkout = change.checkout
+    names = autorun.unasked(checkout.top, trail, "\n".join([change.text, *change.said]))
+    if not checkout.place.is_worktree:
+        autorun.hold_back(checkout.top, trail, names)
+    return [Finding("needs_a_yes", named(names), mended_by=None)] if names else []
+
+
 def _rejected(by_a_hook: CommandRun | None) -> list[Finding]:
     return [of_check(Compared(by_a_hook))] if by_a_hook else []
 
 
 def _commit(change: Change, attempt: Attempt) -> CommandRun | None:
     checkout, trail = change.checkout, attempt.trail
-    message = commit_message(checkout.repository, change.task, change.templates, trail.account)
+    top, settings = checkout.repository, change.caller.settings
+    message = commit_message(top, change.task, change.templates, settings, trail.account)
     return checkout.commit(change.caller.environment, attempt.tracker, trail, message)
 
 
 def _commit_in_place(change: Change, attempt: Attempt) -> list[Finding]:
     trail = attempt.trail
     checked = dict(trail.finals)
+    if mixed := change.checkout.own_part(attempt.tracker, trail)[1]:
+        return [held("mixed_lines", named(mixed))]
     found = _rejected(_commit(change, attempt))
     if not found and trail.finals != checked:  # A hook has amended the commit.
         again = of_checks(gate_for(_as_it_stands(change, attempt)).run())

@@ -9,6 +9,7 @@ from layered.agents.confinement import sandbox_of
 from layered.checkout.bounds import seals_the_workspace
 from layered.checkout.checkout import Checkout
 from layered.checkout.tracking.changes import Changes, ChangeTracker
+from layered.checkout.tracking.copies import is_deletion
 from layered.checkout.tracking.trail import Trail
 from layered.checks.agent_report import claims_in, missing_outputs
 from layered.checks.change import Change
@@ -70,6 +71,7 @@ def of_the_tree(change: Change, attempt: Attempt) -> Iterator[Finding]:
     broken: list[tuple[str, Sequence[str], Mender]] = [
         ("wiped", _wiped(change, trail), "guardian"),
         ("protected", changes.protected, "guardian" if changes.settings else "worker"),
+        ("patched", [n for n in trail.patched if not _patches(change, n)], "worker"),
         ("not_read_only", [*attempt.written_by_panel, *written], "guardian"),
         ("missing_output", missing_outputs(change.report or Result(), folders, absolute), "worker"),
         ("outside_link", tracker.links_out(trail) if is_committed else [], "worker"),
@@ -78,18 +80,24 @@ def of_the_tree(change: Change, attempt: Attempt) -> Iterator[Finding]:
         if paths:
             yield Finding(reason, named(paths), mended_by=mender)
     notes = {"unstored": [n for n in changed if trail.finals.get(n, "").startswith("unstored")]}
+    notes["ignored_changed"] = [name for name, (old, new) in trail.copied.items() if old and new]
     if checkout.branch:
         notes = {
             "ignored": trail.ignored_made,
             "ignored_edited": [n for n in checkout.edited_copies() if n not in changed],
             "submodule": [n for n in changed if trail.finals.get(n, "").startswith(SUBMODULE)],
         }
-    notes["users_lines"] = checkout.users_lines_in(tracker, trail) if is_committed else []
+    notes["users_lines"] = checkout.users_files_in(trail)
     if not attempt.agent_error:
         notes["tampered"] = tracker.changes(Trail(attempt.tampered, [*attempt.tampered])).protected
         is_unchanged = changes.paths == [] or trail.unchanged_since_redo
         yield from _of_missing_work(change, trail, is_unchanged=is_unchanged)
     yield from (held(note, named(paths)) for note, paths in notes.items() if paths)
+
+
+def _patches(change: Change, name: str) -> bool:
+    """Whether an edit to a dependency was asked for, or lands as a patch file."""
+    return name in change.text or any(path.endswith(".patch") for path in change.paths)
 
 
 def is_named_in(report: Result, path: str) -> bool:
@@ -120,10 +128,11 @@ def _wiped(change: Change, trail: Trail) -> list[str]:
     report, in_the_task = change.report or Result(), words_of(change.text)
     outputs = (row.location or row.name for row in report.outputs)
     told = " ".join([change.text, report.summary, *outputs])
-    return [
+    found = [
         name
         for name, (_, left) in trail.wiped.items()
         if not {name, *map(str, PurePath(name).parents)}.isdisjoint(change.paths)
-        and name.rpartition("/")[2] not in in_the_task
-        and (left or name.rpartition("/")[2] not in told)
+        and (left or PurePath(name).name not in told)
     ]
+    found += [name for name, pair in trail.copied.items() if is_deletion(name, *pair)]
+    return [name for name in dict.fromkeys(found) if PurePath(name).name not in in_the_task]

@@ -154,15 +154,25 @@ def front_matter(options: msgspec.Struct) -> str:
     return f"---\n{frontmatter.dump(values)}---\n" if values else ""
 
 
-def inert(text: str) -> str:
-    """Text for a forge that mentions nobody, closes nothing, and brings no HTML or image.
+def without_orders(text: str) -> str:
+    """Text that mentions nobody on a forge, closes nothing, and skips no CI.
 
     A word joiner, which is not seen, goes after each sign that would begin one of those.
     """
-    return _ACTIVE.sub("\\g<0>\u2060", text)
+    return _ORDERS.sub("\\g<0>\u2060", text)
 
 
-_ACTIVE = re.compile(r"@|[#!<](?=\S)|&(?=\w+;)|\bGH(?=-\d)|/(?:issues|pulls?)(?=/)", re.IGNORECASE)
+def inert(text: str) -> str:
+    """The same for Markdown, which must also bring no HTML and no image."""
+    return without_orders(_MARKUP.sub("\\g<0>\u2060", text))
+
+
+_MARKUP = re.compile(r"[@#!<](?=\S)|&(?=\w+;)")
+_ORDERS = re.compile(
+    r"(?<!\w)@(?=\w)|[#!](?=\d)|\bGH(?=-\d)|/(?:issues|pulls?)(?=/)|\bskip(?=-checks:)|NO(?=_CI\b)"
+    r"|\[(?=(?:skip|no)[\s_-]+\w+\]|\w+[\s_-]+skip\])",
+    re.IGNORECASE,
+)
 
 FILTERS: dict[str, Callable[..., str]] = {
     function.__name__: function

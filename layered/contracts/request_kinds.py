@@ -5,6 +5,7 @@ from typing import Literal
 
 RequestKind = Literal[
     "permission",  # An agent wants to do something.
+    "access",  # A host that the sandbox refused, or files of which no copy can be kept.
     "question",  # An agent ended without a status.
     "ask",  # `layered ask`.
     "aside",  # An agent asks, and goes on working meanwhile.
@@ -42,6 +43,7 @@ class Rules:
 
 KINDS: dict[RequestKind, Rules] = {
     "permission": Rules(agent_waits=True, reaches_agent=True, is_permission=True),
+    "access": Rules(can_cancel_task=True),
     "question": Rules(reaches_agent=True, can_cancel_task=True),
     "ask": Rules(agent_waits=True, reaches_agent=True),
     "aside": Rules(holds_task=False),

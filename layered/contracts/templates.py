@@ -16,7 +16,9 @@ from jinja2 import (
     TemplateError,
     TemplateNotFound,
     UndefinedError,
+    pass_context,
 )
+from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 
 from layered.contracts import escape
@@ -25,7 +27,7 @@ from layered.contracts.phrases import perspective, phrase
 from layered.contracts.units import spoken
 from layered.contracts.words import word
 from layered.errors import LayeredError
-from layered.messages import _
+from layered.messages import _, in_document
 
 
 def shipped_folder() -> Path:
@@ -33,6 +35,14 @@ def shipped_folder() -> Path:
     package = Path(__file__).parent.parent
     inside = package / "templates"
     return inside if inside.is_dir() else package.parent / "templates"
+
+
+@pass_context
+def _said(context: Context, text: str, /, **values: object) -> str:
+    """A template's `_`. It speaks the language that is given, or that of the task or report."""
+    document = context.get("task") or context.get("report")
+    language: Any = context.get("language") or (document.language if document else "en")
+    return in_document(text, language).format(**values) if values else in_document(text, language)
 
 
 class Templates:
@@ -57,7 +67,7 @@ class Templates:
             spoken,
             escape.without_empty_sections,
         ]
-        self._jinja.globals.update(phrase=phrase, perspective=perspective, word=word)
+        self._jinja.globals.update(_=_said, phrase=phrase, perspective=perspective, word=word)
         self._jinja.filters.update(
             {function.__name__: function for function in general}, **escape.FILTERS
         )

@@ -13,6 +13,7 @@ from layered.contracts.markdown.outline import outline, scan
 from layered.contracts.markdown.text import code, shorten, split_lines
 from layered.contracts.models import Diagnostic, Document, ExtraSection, State, kind_of
 from layered.contracts.patch import Patch
+from layered.contracts.phrases import phrase
 from layered.contracts.reader import Parsed, parse
 from layered.contracts.writer import render
 from layered.errors import closest
@@ -61,7 +62,7 @@ def _render_without_loss(
             lost.append(line)
     if not lost:
         return text
-    heading = "原文" if document.language == "zh" else "As first written"
+    heading = phrase("as_first_written", document.language)
     section = ExtraSection(heading, "\n".join(lost))
     extra = msgspec.structs.replace(document.extra, sections=[*document.extra.sections, section])
     return render(msgspec.structs.replace(document, extra=extra))

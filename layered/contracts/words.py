@@ -16,6 +16,7 @@ REASONS = (
     *("outside_link", "not_redone", "no_change", "reported_failed", "reported_partial"),
     *("invalid_result", "invalid_task", "unsupported", "conflict", "red_merge", "work_lost"),
     *("change_not_found", "exam_failed", "must_not_land", "not_red", "check_unknown"),
+    *("patched", "needs_a_yes"),
 )
 OTHERS = ("guardian", "executor", "strategist", "met", "open", "ok", "tests_changed")
 

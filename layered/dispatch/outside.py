@@ -33,6 +33,7 @@ from layered.dispatch.losses import pause_all
 from layered.dispatch.port import LanePort
 from layered.errors import InvalidError, SetupError
 from layered.messages import _
+from layered.secrets import cleaner_for
 from layered.store import exams, lanes, requests
 from layered.store.workspace import RESULT, Workspace, slot
 from layered.system import survivors
@@ -71,7 +72,9 @@ def look(ws: Workspace, lane: int) -> Arrival:
     if left := ws.quiet_left_s(name, file):
         return Arrival(quiet_left_s=left)
     try:
-        report = _report_in(file.data, state.task).valid(ws.shown(name))
+        report = _report_in(cleaner_for(ws.settings, ws.project).file(file.data), state.task).valid(
+            ws.shown(name)
+        )
         check_is_for(report, state.task, state.dispatch, f"{ws.shown(name)}:1")
     except InvalidError as error:
         ws.flag(name, error, task=state.task)

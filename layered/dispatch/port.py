@@ -1,5 +1,6 @@
 """The port of a task that runs on this machine: its events and requests go to the workspace."""
 
+import re
 import time
 from collections.abc import Callable
 
@@ -128,6 +129,10 @@ class LanePort:
             if role in ("work", "review", "exam", "plan") and (until := self.resting().get(agent)):
                 self._ws.record(Rested(agent, until, task=self.task), durable=False)
                 raise Stopped("resting", _("{agent} is resting", agent=agent))
+            if self._ws.settings.sandbox.network is None and self._holds_a_strangers_text():
+                cause = _("the network is open, and its task holds text that anybody could write")
+                fix = _('set network = ["model", "packages"], or else "open", under [sandbox]')
+                self.ask(Question.pause(agent, cause, fix, "setup"), wait=False)
             streak = ledger.streaks.get(agent)
             has_a_stand_in = role == "exam" and not self._ws.settings.reviewer
             if streak and len(streak.tasks) >= _SAME_FAILURES and not has_a_stand_in:
@@ -143,6 +148,13 @@ class LanePort:
                 Called(agent, role, task=self.task),
                 durable=budget.in_force(ledger, self._ws.settings) != Budget(),
             )
+
+    def _holds_a_strangers_text(self) -> bool:
+        """Whether the task, or a goal above it, came from an issue or a review on a forge."""
+        entry = self._ws.ledger.get(self.task)
+        while entry and not re.search(r"#(issue|pull)-\d", entry.origin):
+            entry = self._ws.ledger.get(entry.parent)
+        return entry is not None
 
     def cancelled(self) -> StopCode | None:
         with self._ws.commit(exclusive=False):

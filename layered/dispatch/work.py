@@ -19,7 +19,7 @@ from layered.store.workspace import Workspace
 def message_for(ws: Workspace, task_id: str, trail: Trail | None = None) -> str:
     account = (trail or trails.load(ws, task_id)).account
     top = git_top(ws.project) or ws.project
-    return commit_message(top, records.read(ws, task_id), ws.templates, account)
+    return commit_message(top, records.read(ws, task_id), ws.templates, ws.settings, account)
 
 
 def claim_branch(ws: Workspace, entry: Entry, trail: Trail) -> str:
@@ -67,7 +67,15 @@ def _adopt_format_1_tree(ws: Workspace, tree: TaskTree, entry: Entry, trail: Tra
     trails.save(ws, entry.id, trail)
 
 
-def pack_up(ws: Workspace, entry: Entry, trail: Trail, tip: str, on_branch: str) -> str:
+def pack_up(
+    ws: Workspace,
+    entry: Entry,
+    trail: Trail,
+    tip: str,
+    on_branch: str,
+    *,
+    is_accepted: bool = False,
+) -> str:
     """All the task's work as one commit on top of its old base, or "" if it has done none.
 
     What is in its tree, the guardian's edits too, goes to its branch first. `on_branch` is where
@@ -79,6 +87,7 @@ def pack_up(ws: Workspace, entry: Entry, trail: Trail, tip: str, on_branch: str)
     if tree and tree.exists and trail.base:
         tracker = tree.tracker(local.task_policy(ws, entry.id).protect, entry.id)
         tracker.take_up_edits(trail)
+        tree.is_accepted = is_accepted
         message = message_for(ws, entry.id)
         if on_branch == trail.commit:
             tree.save(tracker, trail, message)

@@ -85,27 +85,8 @@ def _own_token(address: Address) -> str:
     return token.strip()
 
 
-def _stand_in(address: Address) -> str:
-    """A variable for another host, which is used where it holds the only token."""
-    is_enterprise = address.kind == "github" and address.host != "github.com"
-    names = ("GH_TOKEN", "GH_ENTERPRISE_TOKEN") if is_enterprise else ()
-    return next((n for n in names if os.environ.get(n) and n not in address.variables), "")
-
-
-def token_warning(address: Address) -> str:
-    if not (name := _stand_in(address)) or _own_token(address):
-        return ""
-    return _(
-        "{name} is sent to {host}, since it is the only token. Set {variable} for that host.",
-        name=name,
-        host=address.host,
-        variable=address.variables[0],
-    )
-
-
 def token_for(address: Address) -> str:
-    token = _own_token(address) or os.environ.get(_stand_in(address), "")
-    if not re.fullmatch(r"[!-~]+", token := token.strip()):
+    if not re.fullmatch(r"[!-~]+", token := _own_token(address)):
         fix = _("put one in {variable}", variable=address.variables[0])
         if address.kind == "github":
             fix = _("{fix}, or run `gh auth login`", fix=fix)

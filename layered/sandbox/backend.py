@@ -31,7 +31,7 @@ class Backend(Protocol):
 
 def backend_for(settings: Settings) -> Backend:
     """bubblewrap starts much faster, and only srt can close the network or run on a Mac."""
-    if settings.sandbox.network is None:
+    if settings.sandbox.hosts is None:
         return bubblewrap
     return srt
 
@@ -42,12 +42,12 @@ def obstacle(settings: Settings) -> str:
 
 def confines_commands(settings: Settings) -> bool:
     """Whether checks, set-up and hooks run in the sandbox. They do if any agent is to."""
-    is_closed = settings.sandbox.network is not None
+    is_closed = settings.sandbox.hosts is not None
     return is_closed or (settings.wants_sandbox and not obstacle(settings))
 
 
 def require_closed_network(settings: Settings) -> None:
     """With a list of hosts and nothing to enforce it, nothing may start."""
-    if settings.sandbox.network is not None and (why := obstacle(settings)):
+    if settings.sandbox.hosts is not None and (why := obstacle(settings)):
         problem = _("`network` is set under [sandbox], and {obstacle}", obstacle=why)
         raise SetupError(problem, fix=backend_for(settings).remedy())

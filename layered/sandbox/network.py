@@ -1,14 +1,18 @@
 """Turns the names in `[sandbox] network` into hosts, and names the hosts that were refused."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 
-from layered.sandbox.places import places
+from layered.sandbox.places import paths_of, places
 from layered.settings.schema import HOST
 
+GRANT = "the host "  # Begins the grant of a host that the guardian has allowed.
 _REFUSED = re.compile(r"The sandbox refused the host (\S+)")
+_NO_SETTING = re.compile(r'(?m)^\s*[#;].*|(?s:<!--.*?-->)|(xmlns|xsi)[\w:]*="[^"]*"|.*proxy\b.*')
 _NO_CONNECTION = re.compile(
     r"(?i)(?:refused|failed to connect).{0,80}(?:127\.0\.0\.1|localhost)\D{1,12}(\d{2,5})"
     r"|(?:127\.0\.0\.1|localhost)\D{1,20}(\d{2,5}).{0,200}refused"
@@ -49,3 +53,17 @@ def refused_hosts(output: str) -> list[str]:
             }
             found += [f"127.0.0.1:{port}" for port in sorted(ports & served)]
     return [host for host in dict.fromkeys(found) if HOST.fullmatch(host)]
+
+
+def mirrors(project: Path) -> list[str]:
+    """The hosts that the package managers' own settings name, outside their comments."""
+    found = []
+    for path in paths_of(places().registry_settings, project, os.environ):
+        with suppress(OSError):
+            text = path.read_text(errors="replace")
+            found += hosts_in(_NO_SETTING.sub("", text).replace("<", " "))
+    return [host for host in dict.fromkeys(found) if host not in places().registries]
+
+
+def granted_hosts(grants: Iterable[str]) -> list[str]:
+    return [grant.removeprefix(GRANT) for grant in grants if grant.startswith(GRANT)]

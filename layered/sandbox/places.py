@@ -23,6 +23,8 @@ class Cli(msgspec.Struct, forbid_unknown_fields=True):
 class Places(msgspec.Struct, forbid_unknown_fields=True):
     hidden: list[str]
     project_settings: list[str]
+    autorun: list[str]
+    registry_settings: list[str]
     scripts: list[str]
     registries: list[str]
     registry_variables: list[str]

@@ -3,7 +3,8 @@
 import json
 import os
 import re
-from collections.abc import Mapping
+import tomllib
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from layered.messages import _
@@ -26,8 +27,8 @@ def refusals_in(
 ) -> list[str]:
     """The lines for `[sandbox]` that would allow what `output` shows to be refused."""
     lines = list(_REFUSED.finditer(output[-64_000:]))[:50]
-    hosts = refused_hosts(output[-64_000:]) if settings.network is not None else []
-    found = [f"network = {json.dumps([*(settings.network or []), host])}" for host in hosts[:_MOST]]
+    hosts = refused_hosts(output[-64_000:]) if settings.hosts is not None else []
+    found = [f"network = {json.dumps([*(settings.hosts or []), host])}" for host in hosts[:_MOST]]
     if not lines:
         return found
     mounts = mounts_for(bounds, settings, variables, [])
@@ -45,6 +46,11 @@ def refusals_in(
             elif not line[1] and access in ("hide", "private") and os.path.exists(path):
                 found.append(_line("read", path, home))
     return list(dict.fromkeys(found))[:_MOST]
+
+
+def hosts_among(refusals: Iterable[str]) -> list[str]:
+    lists = (tomllib.loads(line).get("network", []) for line in refusals)
+    return sorted({hosts[-1] for hosts in lists if hosts})
 
 
 def _line_to_write(path: Path, home: Path) -> str:

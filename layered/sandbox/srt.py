@@ -120,7 +120,7 @@ def _words(
 def prefix(
     bounds: Bounds, settings: SandboxSettings, variables: Mapping[str, str], argv: list[str]
 ) -> list[str]:
-    hosts = hosts_for(settings.network or [], bounds.model_hosts, variables)
+    hosts = hosts_for(settings.hosts or [], bounds.model_hosts, variables)
     ports = sorted({int(found[1]) for found in map(_LOOPBACK.fullmatch, hosts) if found})
     network = {
         "allowedDomains": [*hosts, *(f"127.0.0.1:{port}" for port in ports)],

@@ -144,9 +144,9 @@ def _convert(values: dict[str, Any]) -> Settings:
 
 
 def _check_network(settings: Settings) -> None:
-    if settings.sandbox.network is None:
+    if settings.sandbox.hosts is None:
         return
-    for name in settings.sandbox.network:
+    for name in settings.sandbox.hosts:
         lacks_a_port = name in ("localhost", "127.0.0.1")
         if name not in ("model", "packages") and (lacks_a_port or not HOST.fullmatch(name)):
             fix = _(

@@ -128,7 +128,12 @@ class SandboxSettings(Struct, frozen=True, forbid_unknown_fields=True):
     write: list[str] = []
     hide: list[str] = []
     read: list[str] = []
-    network: list[str] | None = None  # None leaves it open.
+    network: list[str] | Literal["open"] | None = None  # None leaves it open too, unsaid.
+
+    @property
+    def hosts(self) -> list[str] | None:
+        """All that can be reached, or None if the network is open."""
+        return self.network if isinstance(self.network, list) else None
 
 
 class ClusterSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -204,7 +209,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     def with_agents(self, names: list[str]) -> "Settings":
         """A copy that has all these agents. A known CLI needs no set-up; other names must exist."""
         agents = dict(self.agents)
-        permissions: Final = "ask" if self.sandbox.network is None else "sandbox"
+        permissions: Final = "ask" if self.sandbox.hosts is None else "sandbox"
         for name in names:
             if name in KNOWN_PROGRAMS:
                 agents.setdefault(name, AgentSettings(name, permissions=permissions))

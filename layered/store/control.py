@@ -2,11 +2,15 @@
 
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 
 from layered.contracts.wire import Answer
+from layered.errors import InvalidError
+from layered.messages import _
 from layered.system.disk import digest
 from layered.system.locks import Lock
 from layered.system.state_home import private_folder
@@ -19,6 +23,19 @@ _LOADED_AT = time.time_ns()
 def tree_lock(project: Path) -> Lock:
     """The lock of a working tree, shared by all the workspaces whose tasks run there."""
     return Lock(private_folder(project), "tree")
+
+
+@contextmanager
+def holding_tree_briefly(project: Path) -> Iterator[None]:
+    """Hold a tree for a command of the guardian's, which does not wait for a task."""
+    lock = tree_lock(project)
+    if not lock.take(wait_s=2):
+        problem = _("a task is working in the project")
+        raise InvalidError(problem, fix=_("wait for it, or cancel it"))
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 class Control:

@@ -2,25 +2,12 @@
 
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 
 from layered.contracts.markdown.text import printable
 from layered.messages import _
 
 REDACTED = "[redacted]"
-_SECRET_NAME = re.compile(
-    r"KEY(?!_?(?:PATH|FILE|MAP|RING|BOARD))|TOKEN(?!S|IZER)|SECRET|PASSW|PASSPHRASE|CREDENTIAL"
-    r"|(?:^|_)(?:PASS|PAT|AUTH|DSN)$",
-    re.IGNORECASE,
-)
-_SHAPES = (
-    r"(?<![A-Za-z0-9])(?:sk-[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}|gh[pousr]_\w{30,}"
-    r"|github_pat_\w{30,}|glpat-[\w-]{20,}|xox[abprs]-[\w-]{10,}|(?:AKIA|ASIA)[0-9A-Z]{16}"
-    r"|AIza[\w-]{35}|hf_[A-Za-z0-9]{30,}|npm_[A-Za-z0-9]{30,}"
-    r"|eyJ[\w-]{10,500}\.eyJ[\w-]{10,}\.[\w-]{10,})"
-    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[A-Za-z0-9+/=\s]*(?:-----END [A-Z ]{0,20}KEY-----)?"
-)
-_URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/@]{6,})@")
 _MARGIN = 512  # Longer than a secret that a cut could split.
 
 
@@ -30,25 +17,34 @@ class Cleaner:
     Call it on joined text, before cutting: a secret may be split across chunks.
     """
 
-    def __init__(self, *environments: Mapping[str, str]) -> None:
-        secrets = set()
-        for environment in environments:
-            for name, text in environment.items():
-                secrets.update(_URL_PASSWORD.findall(text))
-                if _SECRET_NAME.search(name) and not text.startswith(("/", "~/")):
-                    secrets.update(line for line in text.splitlines() if len(line) >= 8)
-        self._secrets = sorted(secrets, key=len, reverse=True)
-        self._shapes = re.compile(_SHAPES, re.ASCII)
+    def __init__(
+        self,
+        values: Iterable[str],
+        shapes: Callable[[], re.Pattern[str]],
+        is_secret: Callable[[str], bool],
+    ) -> None:
+        self._values = sorted(values, key=len, reverse=True)
+        self._shapes = shapes
+        self._is_secret = is_secret
 
     def __call__(self, text: str) -> str:
-        text = printable(text.encode(errors="replace").decode())
-        for secret in self._secrets:
-            text = text.replace(secret, REDACTED)
-        return self._shapes.sub(REDACTED, text)
+        return self.redacted(printable(text.encode(errors="replace").decode()))
 
     def secrets_in(self, text: str) -> list[str]:
-        """All in a text that would be redacted as a secret."""
-        return [*(one for one in self._secrets if one in text), *self._shapes.findall(text)]
+        found = [match[0] for match in self._shapes().finditer(text)]
+        found += [value for value in self._values if value in text]
+        return sorted(filter(self._is_secret, set(found)), key=len, reverse=True)
+
+    def redacted(self, text: str) -> str:
+        """The text with a mark for each secret. Every line stays where it was."""
+        for secret in self.secrets_in(text):
+            text = text.replace(secret, re.sub(r"\S[^\r\n]*", REDACTED, secret))
+        return text
+
+    def file(self, data: bytes) -> bytes:
+        if b"\0" in data[:8000]:
+            return data
+        return self.redacted(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
 
 class Capture:

@@ -81,7 +81,8 @@ class Job:
         commands = [*self.task.commands, *self.policy.always]
         inputs = [entry.path for entry in self.task.inputs]
         changed = [*self.trail.guarded, *self.assignment.tampered]
-        brief = TaskBrief(commands, inputs, partial(self.tracker.read_only, changed))
+        protected = partial(self.tracker.read_only, changed)
+        brief = TaskBrief(commands, inputs, protected, self.assignment.text)
         return Caller(replace(self._environment, attempt=self.attempt), brief, self._history)
 
     def _change(self, report: Result | None = None, worker: str | None = None) -> Change:

@@ -20,7 +20,7 @@ from layered.contracts.wire import Progress, Usage
 from layered.environment import Environment
 from layered.messages import _
 from layered.panels.findings import degraded_note
-from layered.tactical import collab_task, discussion_task
+from layered.tactical import access, collab_task, discussion_task
 from layered.tactical.assignment import Assignment
 from layered.tactical.attempt import Job, PanelFailed
 from layered.tactical.solo import work
@@ -110,6 +110,11 @@ def _attempts(job: Job) -> Judgement:
         return judgement
     if job.attempts_used > job.policy.attempts and job.has_successor:
         job.hand_over(job.attempts_used - 1)  # The last agent's work could not land.
+    if any(a.request.kind == "access" and a.option == "allow" for a in job.assignment.answers):
+        memo.report = None if memo.refused else memo.report  # The agent itself was refused.
+        memo.refused.clear()
+    if job.policy.may_write and job.needs_a_call():
+        access.ask_about_large_files(job)
     if not job.needs_a_call():  # The guardian may have mended the project since the report.
         job.tracker.begin(job.trail)
         job.tracker.end(job.trail)
@@ -132,6 +137,8 @@ def _goes_on(job: Job, judgement: Judgement) -> bool:
         has_successor=job.has_successor,
     )
     step = next_step(verdict, history)
+    if step != "land":
+        access.ask_about_hosts(job, verdict)
     if step == "pause":
         raise pause_for(verdict)
     has_failed = any(one.outcome == "failed" for one in verdict.findings)

@@ -6,13 +6,16 @@ from inspect import cleandoc
 from typing import get_args
 
 import click
+import jinja2
 from babel.messages import Catalog, mofile, pofile
 
 from layered.cli.language import paragraphs
 from layered.cli.main import main
 from layered.cli.participants import codex_agent
 from layered.contracts import discussion, models, request_kinds, stops, wire, words
-from layered.messages import DOMAIN, FOLDER
+from layered.contracts.phrases import PHRASES
+from layered.contracts.templates import shipped_folder
+from layered.messages import DOCUMENT, DOMAIN, FOLDER
 from layered.panels import consensus
 from layered.web import assets
 
@@ -55,14 +58,23 @@ def _marked(path):
             yield node.args[0].value
 
 
+def in_documents():
+    found = set(PHRASES.values())
+    for path in shipped_folder().rglob("*.j2"):
+        calls = jinja2.Environment().parse(path.read_text()).find_all(jinja2.nodes.Call)
+        found |= {call.args[0].value for call in calls if getattr(call.node, "name", "") == "_"}
+    return found
+
+
 def wanted():
-    """Every text that needs a translation."""
+    """Every text that needs a translation, with its context."""
     marked = [text for path in FOLDER.parent.rglob("*.py") for text in _marked(path)]
     marked += assets.marked_texts()
     codes = [code for kind in SHOWN_TYPES for code in get_args(kind)]
     codes += [*words.OPTIONS, *words.REASONS, *words.OTHERS]
     helps = [*_help_texts(main), *_help_texts(codex_agent)]
-    return {*marked, *(code.replace("_", " ") for code in codes), *helps, *OF_CLICK}
+    messages = {*marked, *(code.replace("_", " ") for code in codes), *helps, *OF_CLICK}
+    return {(text, "") for text in messages} | {(text, DOCUMENT) for text in in_documents()}
 
 
 def read():
@@ -80,8 +92,9 @@ def update():
     old = read()
     new = Catalog("zh", DOMAIN, "", fuzzy=False)
     new.mime_headers = old.mime_headers
-    for text in sorted(wanted()):
-        new.add(text, old[text].string if text in old else "")
+    for text, context in sorted(wanted()):
+        known = old.get(text, context or None)
+        new.add(text, known.string if known else "", context=context or None)
     with SOURCE.open("wb") as file:
         pofile.write_po(file, new, width=100)
     COMPILED.write_bytes(compiled(read()))

@@ -10,8 +10,8 @@ def names(text):
 
 
 def test_no_entry_is_missing_stale_or_without_its_values():
-    entries = {entry.id: entry.string for entry in catalogue.read() if entry.id}
-    translated = {text for text, chinese in entries.items() if chinese}
+    entries = [entry for entry in catalogue.read() if entry.id]
+    translated = {(entry.id, entry.context or "") for entry in entries if entry.string}
     assert catalogue.wanted() ^ translated == set(), "run `make messages`"
-    assert [text for text in entries if names(text) != names(entries[text])] == []
+    assert [entry.id for entry in entries if names(entry.id) != names(entry.string)] == []
     assert catalogue.COMPILED.read_bytes() == catalogue.compiled(catalogue.read())

@@ -3,6 +3,7 @@
 import difflib
 from pathlib import Path
 
+from layered.app.chat.seen import Seen
 from layered.checkout.checkout import Checkout, git_top
 from layered.checkout.commits import writing
 from layered.contracts.encoding import decode
@@ -12,8 +13,10 @@ from layered.errors import InvalidError
 from layered.git import objects
 from layered.git.index import tree_with
 from layered.messages import _
-from layered.store.control import tree_lock
+from layered.secrets import cleaner_for
+from layered.store.control import holding_tree_briefly
 from layered.store.workspace import Workspace
+from layered.system.output import REDACTED, Cleaner
 
 Contents = dict[Path, bytes | None]  # What each file is to hold. None deletes it.
 
@@ -37,20 +40,60 @@ def _place(ws: Workspace, change: FileChange) -> Path:
     return path
 
 
-def worked_out(ws: Workspace, changes: list[FileChange]) -> Contents:
-    """What the files would hold. Nothing is written."""
+def _text(data: bytes | None) -> str:
+    return decode(data or b"").text
+
+
+def _as_the_chat_has_it(change: FileChange, seen: bytes | None, clean: Cleaner) -> bytes | None:
+    """The chat's version of a file, with the lines put back that it saw only as marks."""
+    if change.whole is None and not change.hunks:
+        return None
+    source = decode(seen or b"")
+    shown = clean.redacted(source.text)
+    hidden: dict[str, list[str]] = {}
+    for line, true in zip(shown.split("\n"), source.text.split("\n"), strict=True):
+        if line != true:
+            hidden.setdefault(line, []).append(true)
+    lines = applied(change, shown).split("\n")
+    is_clear = all(lines.count(line) in (0, len(true)) for line, true in hidden.items())
+    text = "\n".join(hidden[line].pop(0) if hidden.get(line) else line for line in lines)
+    if not is_clear or (hidden and text.count(REDACTED) > source.text.count(REDACTED)):
+        problem = _("it changes lines of {name} that hide a secret", name=change.path)
+        raise mistake(
+            change.line, problem, _("leave each line with {mark} as it is", mark=REDACTED)
+        )
+    return source.encode(text)
+
+
+def worked_out(ws: Workspace, changes: list[FileChange], seen: Seen) -> Contents:
+    """What the files would hold, with what the guardian has edited since the chat saw them.
+
+    Nothing is written, and `seen` then has the chat's versions.
+    """
+    if not (top := git_top(ws.project)):
+        problem = _("the project is not in git, so a change could not be taken back")
+        raise InvalidError(problem, fix=_("run `git init`"))
     contents: Contents = {}
+    clean = cleaner_for(ws.settings, ws.project)
     for change in changes:
         path = _place(ws, change)
         if path in contents and change.whole is not None:
             problem = _("the reply has two versions of {name}", name=change.path)
             raise mistake(change.line, problem, _("send only the one that holds"))
-        old = contents[path] if path in contents else _read(path)
-        if change.whole is None and not change.hunks:
-            contents[path] = None
-        else:
-            source = decode(old or b"")
-            contents[path] = source.encode(applied(change, source.text))
+        if str(path) in seen.cut and change.whole is not None:
+            problem = _("the chat has seen only a part of {name}", name=change.path)
+            raise mistake(change.line, problem, _("send a diff"))
+        base, now = seen.version_of(ws, path), contents.get(path, _read(path))
+        base = now if change.hunks and base is None else base
+        wanted = seen.files[str(path)] = _as_the_chat_has_it(change, base, clean)
+        if now not in (base, wanted):
+            sides = (_text(one).encode() for one in (now, base, wanted))
+            merged = objects.merged(top, *sides) if now and base and wanted else None
+            if merged is None:
+                problem = _("{name} was edited meanwhile, so nothing is changed", name=change.path)
+                raise mistake(change.line, problem, _("make the change on its present version"))
+            wanted = decode(now or b"").encode(merged.decode())
+        contents[path] = wanted
     return {path: data for path, data in contents.items() if data != _read(path)}
 
 
@@ -80,13 +123,8 @@ def mostly_dropped(ws: Workspace, contents: Contents) -> list[str]:
 
 def write(ws: Workspace, task_id: str, contents: Contents) -> None:
     """Write a change that the guardian has agreed to, which therefore wipes nobody's work."""
-    if not (top := git_top(ws.project)):
-        problem = _("the project is not in git, so a change could not be taken back")
-        raise InvalidError(problem, fix=_("run `git init`"))
-    lock = tree_lock(ws.project)
-    if not lock.take(wait_s=3):
-        raise InvalidError(_("a task is working in the project"), fix=_("try again"))
-    try:
+    top = git_top(ws.project) or ws.project
+    with holding_tree_briefly(ws.project):
         writing.take_back(top)
         now = Checkout(ws.project, ws.root).tracker().snapshot().tree
         entries = {}
@@ -98,6 +136,5 @@ def write(ws: Workspace, task_id: str, contents: Contents) -> None:
         outside.watch_tree(ws, task_id)
         trail = trails.load(ws, task_id)
         trail.wiped = {name: lost for name, lost in trail.wiped.items() if name not in entries}
+        trail.copied = {n: p for n, p in trail.copied.items() if p[1] or n not in entries}
         trails.save(ws, task_id, trail)
-    finally:
-        lock.release()

@@ -12,6 +12,7 @@ from layered.contracts.stops import Stopped
 from layered.dispatch import local, outside
 from layered.errors import InvalidError, NeedsGuardian
 from layered.messages import _
+from layered.secrets import cleaner_for
 from layered.state.entries import Entry
 from layered.store import lanes, records, saves, verdicts
 from layered.store.workspace import RESULT, TASK, Workspace, record_path, slot
@@ -123,7 +124,7 @@ def read_reply(
             where=f"{where}:1",
         )
     try:
-        text = decode(data).text
+        text = cleaner_for(ws.settings, ws.project).redacted(decode(data).text)
     except InvalidError as error:
         raise InvalidError(error.problem, fix=error.fix, where=f"{where}:1") from None
     parsed, left_out = reports.read_reply(text, entry.id)

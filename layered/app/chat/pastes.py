@@ -4,6 +4,7 @@ import os
 import textwrap
 
 from layered.agents.inputs import input_texts
+from layered.app.chat import seen
 from layered.checkout.checkout import git_top
 from layered.checks.attempt import Judgement
 from layered.checks.feedback import feedback
@@ -13,8 +14,8 @@ from layered.contracts.encoding import decode
 from layered.contracts.phrases import phrase
 from layered.contracts.reader import parse_task
 from layered.contracts.wire import Note
-from layered.environment import cleaner_for
 from layered.git.repository import git_names, storable
+from layered.secrets import cleaner_for
 from layered.state.entries import Entry
 from layered.state.lines import Heard
 from layered.store import exams, lanes
@@ -24,6 +25,18 @@ from layered.strategic.planning import brief as briefing
 from layered.strategic.session_state.state_file import bring_up_to_date
 
 _MOST_FILES = 80
+
+
+def clean(ws: Workspace, text: str) -> str:
+    return cleaner_for(ws.settings, ws.project)(text)
+
+
+def _texts(ws: Workspace, paths: list[str], entry: Entry | None) -> list[tuple[str, str | None]]:
+    """Files for a chat. If it has a task, its reply will change these versions."""
+    texts = list(input_texts(paths, ws.project, cleaner_for(ws.settings, ws.project)))
+    if entry:
+        seen.send(ws, entry.id, texts)
+    return texts
 
 
 def _places(ws: Workspace, lane: int) -> dict[str, str]:
@@ -39,11 +52,7 @@ def for_executor(ws: Workspace, lane: int, entry: Entry, *, inline: bool) -> str
         f"chat/handoff.{task.language}",
         task=task,
         task_text=decode(data).text.strip() if inline else "",
-        inputs=list(
-            input_texts((e.path for e in task.inputs), ws.project, cleaner_for(ws.settings))
-        )
-        if inline
-        else [],
+        inputs=_texts(ws, [one.path for one in task.inputs], entry) if inline else [],
         dependencies=[finished(ws, ws.entry(name)) for name in entry.after[:10]],
         **_places(ws, lane),
     )
@@ -51,11 +60,11 @@ def for_executor(ws: Workspace, lane: int, entry: Entry, *, inline: bool) -> str
 
 
 def _with_notes(ws: Workspace, text: str, notes: list[Note], task_id: str) -> str:
-    """Add the guardian's notes to a message, and record that they have gone out."""
-    if not notes:
-        return text
-    ws.record(Heard(notes[-1].number, task=task_id), durable=False)
-    return "\n\n".join([text.rstrip(), phrase("told", ws.language), *(n.text for n in notes)])
+    """Finish a message: add the guardian's notes, record that they have gone out, and clean it."""
+    if notes:
+        ws.record(Heard(notes[-1].number, task=task_id), durable=False)
+        text = "\n\n".join([text.rstrip(), phrase("told", ws.language), *(n.text for n in notes)])
+    return clean(ws, text)
 
 
 def after_result(ws: Workspace, lane: int, judgement: Judgement, *, inline: bool = False) -> str:
@@ -73,13 +82,14 @@ def after_result(ws: Workspace, lane: int, judgement: Judgement, *, inline: bool
         return _with_notes(ws, text, entry.unheard, entry.id)
     item = finished(ws, entry)
     drop_commands(item.result)
-    return ws.templates.render(
+    text = ws.templates.render(
         f"chat/collected.{task.language}",
         item=item,
         queue=ws.ledger.queue(),
         inline=inline,
         **_places(ws, lane),
     )
+    return clean(ws, text)
 
 
 def brief(ws: Workspace, *, inline: bool = False) -> str:
@@ -105,10 +115,11 @@ def project_files(ws: Workspace) -> list[str]:
     return [storable(name) for name in names if not name.startswith(ours)]
 
 
-def with_files(ws: Workspace, paths: list[str], problem: str = "") -> str:
+def with_files(ws: Workspace, paths: list[str], entry: Entry | None, problem: str = "") -> str:
     """Give a chat files as they are now: it asked for them, or its change could not be used."""
     known = set(project_files(ws))  # What git ignores may be a secret.
-    sent = [path for path in paths if path in known]
-    inputs = list(input_texts(sent, ws.project, cleaner_for(ws.settings)))
+    inputs = _texts(ws, [path for path in paths if path in known], entry)
     inputs += [(path, None) for path in paths if path not in known]
-    return ws.templates.render(f"chat/files.{ws.language}", inputs=inputs, problem=problem)
+    return clean(
+        ws, ws.templates.render(f"chat/files.{ws.language}", inputs=inputs, problem=problem)
+    )

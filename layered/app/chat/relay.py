@@ -9,7 +9,7 @@ from typing import NoReturn, Protocol
 
 import msgspec
 
-from layered.app.chat import applying, by_hand, pastes
+from layered.app.chat import applying, by_hand, pastes, seen
 from layered.app.intake import importing, pasted_state
 from layered.app.intake.submit import check_advice
 from layered.app.panels.discussions import Discussions
@@ -121,7 +121,7 @@ class Relay:
                 return self._judge(self._report(None))
             if not self._out and (turn := self._turn()):
                 forum, name = turn
-                return Message(name, turn_prompt(forum, forum.standing(), name))
+                return Message(name, pastes.clean(ws, turn_prompt(forum, forum.standing(), name)))
             if last and last.window in ("strategist", "executor") and seq == ws.ledger.seq:
                 return last
             if self._out or ws.ledger.ready(None):
@@ -203,7 +203,9 @@ class Relay:
         try:
             Reply(text).require_whole(_("the reply"))
             changes, rest = split_change(text) if self.inline else ([], text)
-            contents = applying.worked_out(ws, changes)
+            saw, reply = seen.load(ws, entry.id), digest(repr(changes).encode())
+            is_new = changes and reply not in saw.applied
+            contents = applying.worked_out(ws, changes, saw) if is_new else {}
         except InvalidError as error:
             return self._send_back(str(error), [change.path for change in changes])
         if not changes and not Reply(rest).documents("result") and not _has_a_status(rest, entry):
@@ -230,6 +232,8 @@ class Relay:
             if not self._agrees(_("Apply this change?"), if_nobody_is_there=False):
                 return None
             applying.write(ws, entry.id, contents)
+            saw.applied.append(reply)
+            seen.save(ws, saw)
         elif self._lacks_its_code(entry, report):
             return self._send_back(_("the report says done, but the reply holds no change"), [])
         with by_hand.leading(ws, _LANE):
@@ -265,9 +269,8 @@ class Relay:
     def _send_back(self, problem: str, paths: list[str]) -> Message:
         self.guardian.tell(problem)
         known = set(pastes.project_files(self.ws))
-        return Message(
-            "executor", pastes.with_files(self.ws, [p for p in paths if p in known], problem)
-        )
+        names = [path for path in paths if path in known]
+        return Message("executor", pastes.with_files(self.ws, names, self._out, problem))
 
     def _judge(self, report: Result) -> Message:
         ws = self.ws
@@ -338,7 +341,7 @@ class Relay:
         self.guardian.tell(
             _("It asks for these files, so they go to it: {names}", names=", ".join(names))
         )
-        return Message(window, pastes.with_files(self.ws, names))
+        return Message(window, pastes.with_files(self.ws, names, self._out))
 
 
 def _has_a_status(text: str, entry: Entry) -> bool:

@@ -1,11 +1,11 @@
 """Opens the project's forge."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 from layered.errors import LayeredError
-from layered.forge.address import Address, address_of, token_for, token_warning
+from layered.forge.address import Address, address_of, token_for
 from layered.git.repository import GitError, git_line
 from layered.messages import _
 from layered.state.entries import Entry
@@ -47,8 +47,3 @@ def from_the_forge(ws: Workspace, address: Address) -> dict[str, Entry]:
     ledger, prefix = ws.ledger, origin_of(address, "")
     entries = [*ledger.ended.values(), *ledger.open.values()]
     return {e.origin.removeprefix(prefix): e for e in entries if e.origin.startswith(prefix)}
-
-
-def warn_of_the_token(ws: Workspace, warn: Callable[[str], None]) -> None:
-    if warning := token_warning(forge_address(ws)):
-        warn(warning)

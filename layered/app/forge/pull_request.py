@@ -3,13 +3,12 @@
 import re
 import shlex
 import textwrap
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from layered.app.forge.opening import opened_forge, warn_of_the_token
+from layered.app.forge.opening import opened_forge
 from layered.app.views.standing import broken_checks, caveats
 from layered.app.workspace import require_guardian
 from layered.checkout.checkout import git_top
@@ -19,6 +18,7 @@ from layered.contracts.markdown.text import one_line
 from layered.errors import InvalidError, LayeredError
 from layered.git import branches, objects
 from layered.messages import _
+from layered.secrets import cleaner_for
 from layered.state.entries import Entry
 from layered.state.lines import Proposed
 from layered.store.workspace import Workspace
@@ -45,8 +45,7 @@ class Proposal:
     note: str = ""
 
 
-def require_forge(ws: Workspace, warn: Callable[[str], None]) -> None:
-    warn_of_the_token(ws, warn)
+def require_forge(ws: Workspace) -> None:
     with opened_forge(ws) as forge:
         forge.default_branch()
 
@@ -99,7 +98,8 @@ def draft(ws: Workspace, named: str | None = None) -> Proposal:
         if len(body) <= _LONGEST_BODY:
             break
     title = title_for(aim.text if aim else "", [item.entry.title for item in done]) or branch
-    return Proposal(branch, inert(title), body[:_LONGEST_BODY])
+    clean = cleaner_for(ws.settings, ws.project)
+    return Proposal(branch, inert(clean(title)), clean(body)[:_LONGEST_BODY])
 
 
 def title_for(goal: str, titles: list[str]) -> str:

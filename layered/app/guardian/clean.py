@@ -11,10 +11,10 @@ from layered.checkout.checkout import git_top, snapshot_refs
 from layered.checkout.commits import target
 from layered.checkout.worktrees import scratch
 from layered.checkout.worktrees.pool import TreePool
-from layered.checkout.worktrees.worktree import SHARED, Worktree, worktrees_folder
+from layered.checkout.worktrees.worktree import Worktree, worktrees_folder
 from layered.dispatch import trails
 from layered.errors import InvalidError
-from layered.git import branches, objects, worktrees
+from layered.git import branches, objects
 from layered.git.repository import QUIET, GitError, git, git_line
 from layered.messages import _
 from layered.state.entries import Entry
@@ -52,13 +52,7 @@ def _worktrees(ws: Workspace, entries: list[Entry]) -> Iterator[str]:
             if ws.control.lock(name).is_held():
                 continue
             is_idle = True
-        if name == SHARED:
-            worktrees.delete(folder / name)
-        elif is_idle or name in (
-            MERGE_TREE,
-            project_tree.NAME,
-            *done,
-        ):  # Format 1 named trees after tasks.
+        if is_idle or name.startswith("_shared") or name in (MERGE_TREE, project_tree.NAME, *done):
             Worktree(ws, name).remove()
             pool.drop(name)
             removed += 1

@@ -173,23 +173,29 @@ def accept(ws: Workspace, task_id: str) -> Entry:
 
     No check runs. The result keeps its verdict, and says that it was accepted.
     """
-    require_guardian(_("accept a task"))
-    with ws.commit():
-        entry = ws.entry(task_id)
-        if entry.status not in ("partial", "failed"):
-            state = word(entry.status) if entry.status else _("not finished")
-            raise InvalidError(
-                _("{id} is {state}, so there is no verdict to overrule", id=entry.id, state=state)
-            )
-        landed = None
-        if entry.branch:
-            from layered.strategic.landing.accepting import land_unchecked
+    from layered.strategic.landing.accepting import land_unchecked, take_in_place
 
-            landed = land_unchecked(ws, entry)
+    require_guardian(_("accept a task"))
+    if not (entry := _to_overrule(ws, task_id)).branch:
+        take_in_place(ws, entry)  # Hooks may take long, so the workspace is not locked meanwhile.
+    with ws.commit():
+        entry = _to_overrule(ws, task_id)
+        landed = land_unchecked(ws, entry) if entry.branch else None
         note_in_result(ws, entry, "accepted")
         ws.record(Accepted(landed, task=entry.id))
     bring_up_to_date(ws, wait=False)
     return ws.entry(task_id)
+
+
+def _to_overrule(ws: Workspace, task_id: str) -> Entry:
+    ws.refresh()
+    entry = ws.entry(task_id)
+    if entry.status not in ("partial", "failed"):
+        state = word(entry.status) if entry.status else _("not finished")
+        raise InvalidError(
+            _("{id} is {state}, so there is no verdict to overrule", id=entry.id, state=state)
+        )
+    return entry
 
 
 def delete(ws: Workspace, task_id: str) -> None:

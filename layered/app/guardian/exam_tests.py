@@ -100,7 +100,7 @@ def _add(
     work = Work(Version(now.tree), Version(tree_with(top, now.tree, entries)), now.head)
     _require_green(ws, environment, work)
     task = Task(title=phrase("exam.add_tests", ws.language, detail=entry.title), id=entry.id)
-    message = commit_message(top, task, ws.templates)
+    message = commit_message(top, task, ws.templates, ws.settings)
     if tip:
         signs = objects.signs_commits(top)
         commit = objects.commit_tree(top, work.result.tree, tip.commit, message, sign=signs)

@@ -2,22 +2,24 @@
 
 import os
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from layered.app.setup.init import root_for
 from layered.app.workspace import Warn, open_at, require_guardian
-from layered.checkout.checkout import Checkout, snapshot_refs
+from layered.checkout.checkout import Checkout, git_top, snapshot_refs
 from layered.checkout.commits import writing
+from layered.checkout.tracking.copies import Copies, stamp_of
 from layered.checkout.tracking.own_files import is_noise
 from layered.checkout.tracking.snapshots import snapshotter
 from layered.dispatch import local, trails
-from layered.errors import InvalidError, LayeredError
+from layered.errors import LayeredError
 from layered.git import objects, submodules
 from layered.git.repository import real
 from layered.messages import _
 from layered.state.entries import Entry
 from layered.store import locate
-from layered.store.control import tree_lock
+from layered.store.control import holding_tree_briefly
 from layered.store.workspace import Workspace
 from layered.strategic.session_state.state_file import bring_up_to_date
 
@@ -43,38 +45,57 @@ def restore(named: str | None, task_id: str | None, warn: Warn) -> Iterator[str]
     candidates = [*ledger.under_way(), *ledger.queue(), *reversed(ledger.last_ended())]
     for entry in [ws.entry(task_id)] if task_id else candidates:
         is_meant = task_id or entry.reason == "wiped" or entry.status in (None, "cancelled")
-        if is_meant and entry.began_seq and not entry.base:
-            yield from _restore_wiped(ws, entry)
+        if entry.began_seq and not entry.base:
+            yield from _restore_wiped(ws, entry) if is_meant else ()
+            yield from _restore_copies(ws, entry, is_named=bool(task_id), is_meant=bool(is_meant))
+
+
+def _restore_copies(ws: Workspace, entry: Entry, *, is_named: bool, is_meant: bool) -> list[str]:
+    """Bring back ignored files. Unless the task is named, only those that are as it left them."""
+    trail, top, lines = trails.load(ws, entry.id), git_top(ws.project) or ws.project, []
+    for name, (old, new) in list(trail.copied.items()):
+        now = stamp_of(top / real(name))
+        if old and now != old and (is_named or (now == new and (new or is_meant))):
+            with holding_tree_briefly(ws.project):
+                is_back = Copies(top).put_back(name, old)
+                del trail.copied[name]
+                trails.save(ws, entry.id, trail)
+            if not is_back:
+                lines.append(_("cannot restore {name}: that version is no longer kept", name=name))
+            elif now:
+                kept = Copies(top).shown(name, now)
+                lines.append(_("restored {name}; what it held is in {kept}", name=name, kept=kept))
+            else:
+                lines.append(_("restored {name}", name=name))
+    return lines
 
 
 def _restore_wiped(ws: Workspace, entry: Entry) -> Iterator[str]:
     trail = trails.load(ws, entry.id)
     if not trail.wiped and not trail.before:
         return
-    lock = tree_lock(ws.project)
-    if not lock.take(wait_s=2):
-        raise InvalidError(
-            _("a task is working in the project"), fix=_("wait for it, or cancel it")
-        )
-    try:
+    with holding_tree_briefly(ws.project):
         checkout = Checkout(ws.project, ws.root)
         writing.take_back(checkout.top)
         tracker = checkout.tracker(local.task_policy(ws, entry.id).protect, entry.id)
         if trail.before and not trail.before.for_stranger:
             tracker.end(trail)  # Its run died with the workspace.
+            trails.save(ws, entry.id, trail)
         if not trail.wiped:
             return
         now = tracker.snapshot().tree
         objects.pin(checkout.top, snapshot_refs(ws.root, entry.id), {now})
         lines = []
         for name, (lost, left) in trail.wiped.items():
+            if name in trail.copied:
+                continue
             top, inside = submodules.home_of(checkout.top, real(name))
-            tree = now if top == checkout.top else snapshotter(top).take(is_noise).tree
+            tree = (
+                now if top == checkout.top else snapshotter(top).take(partial(is_noise, top)).tree
+            )
             lines.append(_put_back(top, tree, inside, lost, left, shown=name))
         trail.wiped = {}
         trails.save(ws, entry.id, trail)
-    finally:
-        lock.release()
     yield from filter(None, lines)
 
 

@@ -113,7 +113,9 @@ class Reverter:
     def work_out(self, entries: list[Entry], reason: str, *, has_dependants: bool) -> None:
         for entry in entries:
             why = reason or reason_given(entry)
-            self.message = undo_message(self.top, entry.id, entry.title, why, self.ws.templates)
+            self.message = undo_message(
+                self.top, entry.id, entry.title, why, self.ws.templates, self.ws.settings
+            )
             try:
                 if entry.landings:
                     self._revert_landed(entry)

@@ -4,9 +4,11 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+from msgspec import structs
 
 from layered.agents.messages import Ended
 from layered.agents.protocol import Failure
@@ -16,6 +18,7 @@ from layered.contracts.markdown.text import fence, shorten
 from layered.contracts.wire import Request
 from layered.errors import LayeredError
 from layered.messages import _
+from layered.secrets import cleaner_for
 from layered.settings.schema import NotifierSettings, Settings
 from layered.system.process import CannotStart, Supervisor
 
@@ -86,6 +89,13 @@ class Notifiers:
         self._post(Notice("", "summary", _("layered: the run has ended"), text), always=True)
 
     def _post(self, notice: Notice, *, always: bool = False) -> None:
+        clean = cleaner_for(self._settings, self._project)
+        request = notice.request and structs.replace(
+            notice.request, message=clean(notice.request.message)
+        )
+        notice = replace(
+            notice, title=clean(notice.title), message=clean(notice.message), request=request
+        )
         for name, outbox in self._outboxes.items():
             if always or self._settings.notify[name].wants_progress:
                 outbox.put(notice)

@@ -15,7 +15,6 @@ from layered.app.views.event_tail import Follower
 from layered.app.views.narration import MARKS
 from layered.contracts.markdown.text import code, shorten
 from layered.contracts.wire import Request
-from layered.environment import cleaner_for
 from layered.errors import LayeredError
 from layered.store.workspace import Workspace
 from layered.strategic.session_state.state_view import mark
@@ -60,7 +59,7 @@ def relaying(ws: Workspace, warn: Callable[[str], None]) -> Iterator[Relay]:
         yield relay
         last_words = _summary_text(ws, relay.summary) if relay.summary else ""
     except LayeredError as error:
-        last_words = cleaner_for(ws.settings)(str(error))
+        last_words = str(error)
         raise
     finally:
         stop.set()

@@ -14,13 +14,13 @@ from layered.app.workspace import has_strategist
 from layered.contracts.discussion import Context
 from layered.contracts.stops import Stopped
 from layered.contracts.templates import Templates, shipped
-from layered.environment import cleaner_for
 from layered.errors import LayeredError
 from layered.messages import _
 from layered.panels.consensus import Standing
 from layered.panels.forum import Forum
 from layered.panels.log import Log, home_folder, logs_in
 from layered.panels.rounds import Speaker, turn_prompt
+from layered.secrets import cleaner_for
 from layered.settings.schema import Settings
 from layered.store import requests
 from layered.store.workspace import Workspace
@@ -48,7 +48,7 @@ class Discussions:
         self, topic: str, names: list[str], context: Context, settings: Settings | None = None
     ) -> Forum:
         """Open a discussion. Secrets in its material are redacted, since the log keeps it."""
-        clean = cleaner_for(settings or Settings())
+        clean = cleaner_for(settings or Settings(), Path(context.working_dir))
         material = [(name, clean(text)) for name, text in context.material]
         context = msgspec.structs.replace(context, material=material)
         return Forum.start(self.folders[0], self.templates, topic, names, context)

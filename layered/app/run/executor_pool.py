@@ -178,7 +178,7 @@ def join(root: Path, serve: Callable[[Workspace, int, Tie], None]) -> None:
     parse(render(Result(language=ws.language, status="done")))
     ws.refresh()
     if top := git_top(ws.project):
-        commit_message(top, Task(title="x"), templates)
+        commit_message(top, Task(title="x"), templates, ws.settings)
     gc.freeze()  # Or each fork's collector would copy the pages that they share.
     for lane in message.lanes:
         if os.fork() == 0:

@@ -3,7 +3,9 @@
 import os
 import platform
 import shutil
+import subprocess
 import time
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +23,7 @@ from layered.errors import LayeredError
 from layered.git.repository import git_names, top_level
 from layered.messages import _, locale_language, speak
 from layered.sandbox import bubblewrap, srt
+from layered.sandbox.network import mirrors
 from layered.settings import schema
 from layered.settings.schema import FORMAT
 from layered.store import locate, records
@@ -68,7 +71,14 @@ def project_top() -> Path:
     return top_level(Path.cwd()) or Path.cwd()
 
 
-def init(named: str | None, language: Language | None, warn: Warn, *, fresh: bool = False) -> Made:
+def init(
+    named: str | None,
+    language: Language | None,
+    warn: Warn,
+    agrees: Callable[[str], bool | None],
+    *,
+    fresh: bool = False,
+) -> Made:
     """Make a workspace and trust it. Files that exist are kept, and no agent is started."""
     require_guardian(_("make and trust a workspace"))
     root = root_for(named).resolve()
@@ -87,6 +97,8 @@ def init(named: str | None, language: Language | None, warn: Warn, *, fresh: boo
         agents = [name for name in schema.KNOWN_AGENTS if shutil.which(name)]
         is_a_mac = platform.system() == "Darwin"  # Without srt, the CLIs' own sandboxes are used.
         _ignore_environments(ws, warn)
+        if agents:
+            _offer_srt(warn, agrees)
         check = check_command(ws.project)
         text = ws.templates.render(
             "layered.toml",
@@ -102,7 +114,8 @@ def init(named: str | None, language: Language | None, warn: Warn, *, fresh: boo
             agents=agents,
             acp=schema.ACP_PROGRAMS,
             has_sandbox=bool(agents) and (is_a_mac or not bubblewrap.obstacle()),
-            has_network_list=bool(agents) and is_a_mac and not srt.obstacle(),
+            has_network_list=bool(agents) and not srt.obstacle(),
+            hosts=mirrors(ws.project),
         )
         ws.disk.write(schema.NAME, text.encode(), durable=True)
         ws = Workspace(root)
@@ -116,6 +129,14 @@ def init(named: str | None, language: Language | None, warn: Warn, *, fresh: boo
     if not hand_kept:
         bring_up_to_date(ws)
     return Made(ws, not had_settings, top_level(ws.project) is not None)
+
+
+def _offer_srt(warn: Warn, agrees: Callable[[str], bool | None]) -> None:
+    question = _("Only srt can close the agents' network. Run `{command}`?", command=srt.INSTALL)
+    if not shutil.which("srt") and shutil.which("npm") and agrees(question):
+        subprocess.run(srt.INSTALL.split(), stdin=subprocess.DEVNULL)
+        if obstacle := srt.obstacle():
+            warn(f"{obstacle}; {srt.remedy()}")
 
 
 def _ignore_environments(ws: Workspace, warn: Warn) -> None:

@@ -1,14 +1,12 @@
 """What a run has to work with, and whether one that nobody watches could get anything done."""
 
 import os
-import re
 import time
 from dataclasses import dataclass
 
 from layered.agents import confinement
 from layered.checks.exam.examiner import examiners_for
 from layered.checks.policy import most_calls
-from layered.contracts.markdown.text import shorten
 from layered.contracts.phrases import phrase
 from layered.errors import LayeredError, NeedsGuardian
 from layered.git import branches
@@ -31,7 +29,7 @@ class SandboxState:
 def sandbox_state(settings: Settings) -> SandboxState:
     obstacle, mend = backend.obstacle(settings), backend.backend_for(settings).remedy()
     setting = _('set `permissions = "sandbox"` for each agent in {name}', name=NAME)
-    if settings.sandbox.network is not None:
+    if settings.sandbox.hosts is not None:
         text = obstacle or _("on for agents and checks; the network is closed")
         return SandboxState(text, not obstacle, mend if obstacle else "")
     if not settings.wants_sandbox:
@@ -82,17 +80,9 @@ def exam_text(settings: Settings) -> str:
 
 
 def network_text(ws: Workspace) -> str:
-    """Whether the network is open, with a warning if a task holds text that a stranger wrote."""
-    if (hosts := ws.settings.sandbox.network) is not None:
+    if (hosts := ws.settings.sandbox.hosts) is not None:
         return _("The network is closed, except: {names}", names=", ".join(hosts) or _("none"))
-    tasks = ws.refresh().open.values()
-    if not (exposed := [e.id for e in tasks if re.search(r"#(issue|pull)-\d", e.origin)]):
-        return _("The network is open.")
-    return _(
-        "warning: the network is open, and {names} holds text from the forge, which could tell an "
-        'agent to send your files away. Set network = ["model", "packages"] under [sandbox].',
-        names=shorten(", ".join(exposed), 100),
-    )
+    return _("The network is open.")
 
 
 def overview(ws: Workspace, jobs: int, pattern: str | None) -> list[tuple[str, str]]:

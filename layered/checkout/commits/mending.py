@@ -4,11 +4,12 @@ import posixpath
 import re
 import shlex
 from collections import Counter
-from itertools import takewhile
+from functools import partial
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from layered.environment import Environment
-from layered.git import objects
+from layered.git import objects, worktrees
 from layered.git.index import Index
 
 _IS_A_LIST = re.compile(
@@ -29,6 +30,9 @@ _LOCK_COMMANDS = {
 _HUNK = re.compile(
     rb"(?ms)^<{40} [^\n]*\n(.*?)^\|{40} [^\n]*\n(.*?)^={40}\r?\n(.*?)^>{40} [^\n]*\n"
 )
+_SUMS_UP = re.compile(rb"content[-_]hash|^lockfileVersion|^revision =")
+_UNDERLINE = re.compile(rb"([=~^*+-])\1{2,}")
+_RELEASE = re.compile(rb"(?i)\[?(unreleased|(version |v)?\d+\.\d)")
 
 
 def _is_layout(line: bytes) -> bool:
@@ -85,10 +89,74 @@ def mend(top: Path, conflicts: list[str], environment: Environment | None = None
             index.check_out({name: objects.store(top, merged, ours[:6])})
     if left or not environment:
         return left + locks
-    index.check_out({name: index.stages(name)[1] for name in locks})
+    stages = {name: index.stages(name) for name in locks}
+    index.check_out({name: stages[name][1] for name in locks})
     for name in locks:
         folder = shlex.quote(str((top / name).parent))
         if not environment.run(f"cd {folder} && {_LOCK_COMMANDS[posixpath.basename(name)]}").passed:
             return locks
+        sides = (objects.content(top, entry) for entry in stages[name])
+        if not keeps_both((top / name).read_bytes(), *sides):
+            return locks
     index.add(locks)
     return []
+
+
+def keeps_both(merged: bytes, base: bytes, *sides: bytes) -> bool:
+    """Whether a lock file that was made again has every line that either side added."""
+
+    def lines(data: bytes) -> Counter[bytes]:
+        rows = (row.strip(b" \t\r,") for row in data.split(b"\n"))
+        return Counter(row for row in rows if re.search(rb"\d", row) and not _SUMS_UP.search(row))
+
+    gained = lines(merged) - lines(base)
+    return all((lines(side) - lines(base)).keys() <= gained.keys() for side in sides)
+
+
+def _entries(data: bytes) -> set[tuple[bytes, ...]]:
+    """Each line of a changelog, after the headings that it stands under."""
+    found, headings = set(), dict[int, bytes]()
+    for line, below in pairwise([*map(bytes.rstrip, data.split(b"\n")), b""]):
+        level = len(line) - len(line.lstrip(b"#"))
+        if underline := _UNDERLINE.fullmatch(below):
+            level = b"=-~^*+".index(underline[1]) + 1
+        if line and (level := level or 2 * bool(_RELEASE.match(line))):
+            headings = {n: text for n, text in headings.items() if n < level} | {level: line}
+        elif line and not _UNDERLINE.fullmatch(line):
+            found.add((*headings.values(), line))
+    return found
+
+
+def is_misplaced(merged: bytes, ours: bytes, theirs: bytes) -> bool:
+    """Whether a line of a changelog now stands under headings that neither side gave it."""
+    return not _entries(merged) <= _entries(ours) | _entries(theirs)
+
+
+def _misplaced(top: Path, commit: str, before: str, merged: str) -> list[str]:
+    return [
+        name
+        for name, (old, new) in objects.differences(top, before, merged).items()
+        if _IS_A_LIST.fullmatch(posixpath.basename(name)) and name[-10:] != ".gitignore"
+        if is_misplaced(
+            *(objects.content(top, e) for e in (new, old, objects.entry_in(top, commit, name)))
+        )
+    ]
+
+
+def pick(top: Path, commit: str, environment: Environment | None = None) -> list[str]:
+    """Commit the change of `commit` here, or else return the files in conflict."""
+    before = objects.resolve(top, "HEAD") or ""
+    conflicts = worktrees.pick(top, commit, partial(mend, top, environment=environment))
+    if wrong := _misplaced(top, commit, before, objects.resolve(top, "HEAD") or before):
+        worktrees.check_out(top, before)
+    return conflicts or wrong
+
+
+def apply(top: Path, commit: str, environment: Environment | None = None) -> list[str]:
+    """Stage the change of `commit` here. Files in conflict stay as they were, and come back."""
+    index = Index(top)
+    before = index.write_tree()
+    conflicts = worktrees.apply(top, commit, partial(mend, top, environment=environment))
+    if wrong := _misplaced(top, commit, before, index.write_tree()):
+        index.check_out({name: objects.entry_in(top, before, name) for name in wrong})
+    return conflicts + wrong

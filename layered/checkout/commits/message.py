@@ -5,9 +5,12 @@ from functools import cache
 from pathlib import Path
 
 from layered.contracts.account import Account
+from layered.contracts.escape import without_orders
 from layered.contracts.models import Task
 from layered.contracts.templates import Templates
 from layered.git.repository import git
+from layered.secrets import cleaner_for
+from layered.settings.schema import Settings
 
 _CONVENTIONAL = re.compile(r"[a-z]+(\([^()]*\))?!?: \S")
 # The first of these that fits the title gives the type. Otherwise it is a feature.
@@ -41,17 +44,21 @@ def conventional_header(title: str) -> str:
 
 
 def commit_message(
-    top: Path, task: Task, templates: Templates, account: Account | None = None
+    top: Path, task: Task, templates: Templates, settings: Settings, account: Account | None = None
 ) -> str:
     subject = (account and account.subject) or task.title
     if _is_conventional(top):
         subject = conventional_header(subject)
     is_follow_up = bool(account and account.landed)
-    return templates.render("commit-message", task=task, subject=subject, is_follow_up=is_follow_up)
+    text = templates.render("commit-message", task=task, subject=subject, is_follow_up=is_follow_up)
+    return without_orders(cleaner_for(settings, top)(text))
 
 
-def undo_message(top: Path, task_id: str, title: str, reason: str, templates: Templates) -> str:
+def undo_message(
+    top: Path, task_id: str, title: str, reason: str, templates: Templates, settings: Settings
+) -> str:
     subject = f'Revert "{title}"'
     if _is_conventional(top):
         subject = conventional_header(f"revert: {title[:1].lower()}{title[1:]}")
-    return templates.render("undo-message", subject=subject, reason=reason, task_id=task_id)
+    text = templates.render("undo-message", subject=subject, reason=reason, task_id=task_id)
+    return without_orders(cleaner_for(settings, top)(text))

@@ -1,12 +1,11 @@
 """Takes changes out again by a three-way merge, so that what came after them stays."""
 
 from collections.abc import Sequence
-from functools import partial
 
-from layered.checkout.commits.mending import mend
+from layered.checkout.commits import mending
 from layered.checkout.worktrees.worktree import Worktree
 from layered.environment import Environment
-from layered.git import objects, worktrees
+from layered.git import objects
 from layered.git.index import Index
 
 
@@ -23,11 +22,10 @@ def without(
 ) -> str:
     """The tree of `commit` without some changes, each given as before and after, oldest first."""
     top = tree.repository
-    mender = partial(mend, tree.top, environment=environment)
     tree.reset_to(commit)
     for before, after in reversed(changes):
         old, new = objects.tree_of(top, before), objects.tree_of(top, after)
         backwards = objects.carrier(top, old, objects.carrier(top, new, ""))
-        if conflicts := worktrees.apply(tree.top, backwards, mender):
+        if conflicts := mending.apply(tree.top, backwards, environment):
             raise Conflict(conflicts)
     return Index(tree.top).write_tree()

@@ -15,7 +15,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from layered.checkout.tracking import ignore_rules, ignored_tests, own_files, stashes, wipes
+from layered.checkout.tracking.copies import Copies, Stamps, stamp_of
 from layered.checkout.tracking.guarded import GuardedFiles, raw_entry, walk
+from layered.checkout.tracking.patches import patched_since
 from layered.checkout.tracking.snapshots import snapshotter
 from layered.checkout.tracking.trail import Snapshot, Span, Trail
 from layered.git import objects
@@ -62,6 +64,7 @@ class ChangeTracker:
     ) -> None:
         self._is_test = is_test
         self.top = place.top
+        self.copies = Copies(place.top)
         self.is_sealed = False  # Set where a sandbox keeps all that runs out of the workspace.
         self._place = place
         self._pins = pins
@@ -77,7 +80,7 @@ class ChangeTracker:
 
     def is_nobodys_work(self, name: str) -> bool:
         """Whether a path is layered's own, an editor's or a cache's."""
-        if name == self._report or own_files.is_noise(name):
+        if name == self._report or own_files.is_noise(self.top, name):
             return True
         workspace = self._place.workspace
         if not workspace or not name.startswith(self._home_prefix):
@@ -110,10 +113,7 @@ class ChangeTracker:
         return found
 
     def _of_git(self) -> Snapshot:
-        with_ignored = self._place.is_worktree or self._is_test is not None
-        taken = snapshotter(self.top).take(
-            self._is_skipped, self.records_patterns(), with_ignored=with_ignored
-        )
+        taken = snapshotter(self.top).take(self._is_skipped, self.records_patterns())
         return Snapshot(
             tree=taken.tree,
             head=taken.head,
@@ -144,6 +144,8 @@ class ChangeTracker:
         before.for_stranger = for_stranger
         if attempt and self._place.is_worktree:
             before.stash = stashes.listed(self.top)
+        elif attempt:
+            before.copies = self.copies.keep(self._outside_git(before))
         trail.head = trail.head or before.head
         trail.began_at = trail.began_at or time.time()
         if self._place.is_worktree and trail.ignored_at_start is None:
@@ -183,6 +185,10 @@ class ChangeTracker:
         if before.tree and before.attempt and not self._place.is_worktree:
             wiped = wipes.find(self.top, before, after, changed, trail.originals)
             trail.wiped = wiped | trail.wiped
+            self._note_copies(trail, self.copies.listed(before.copies), after)
+        if before.tree and before.attempt:
+            dependencies = [*after.ignored, *self._unwatched]
+            trail.patched = list(islice(patched_since(self.top, dependencies, trail.began_at), 50))
         for name, (old, new) in changed.items():
             trail.originals.setdefault(name, old)
             trail.finals[name] = new
@@ -204,6 +210,16 @@ class ChangeTracker:
         trail.sizes = after.sizes
         trail.watched = True
         return sorted({*changed, *guarded})
+
+    def _outside_git(self, snapshot: Snapshot) -> Stamps:
+        return self.copies.look([*snapshot.ignored, *snapshot.unstored])
+
+    def _note_copies(self, trail: Trail, was: Stamps, after: Snapshot) -> None:
+        now = self._outside_git(after) | {name: stamp_of(self.top / real(name)) for name in was}
+        for name, new in now.items():
+            old = was.get(name, "")
+            if old != new and (new or old not in now.values()):  # Or else it was only moved.
+                trail.copied[name] = trail.copied.get(name, (old,))[0], new
 
     @contextmanager
     def noting(self, written: list[str], *, is_needed: bool) -> Iterator[None]:

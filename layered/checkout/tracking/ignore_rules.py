@@ -7,7 +7,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from layered.checkout.worktrees.provision import holds_dependencies
+from layered.checkout.tracking.ignored import holds_dependencies
 from layered.git import objects
 from layered.git.repository import GitError, git, joined
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from layered.checkout.tracking import own_files
 from layered.checkout.tracking.guarded import walk
-from layered.checkout.worktrees import provision
+from layered.checkout.tracking.ignored import holds_dependencies
 from layered.git.repository import git, real, storable
 
 _MOST = 2000
@@ -35,7 +35,7 @@ def entries(top: Path, ignored: Iterable[str], is_test: Callable[[str], bool]) -
 
 
 def _is_skipped(top: Path, name: str) -> bool:
-    return own_files.is_noise(name) or provision.holds_dependencies(top / name)
+    return own_files.is_noise(top, name) or holds_dependencies(top / name)
 
 
 def _is_small_file(path: Path) -> bool:

@@ -17,17 +17,22 @@ _IN_A_WORKSPACE = re.compile(
     r"|discussions/(archive/)?[^/]+(\.jsonl|\.jsonl\.lock|-result\.md)"
     r"|plans/([^/]+-[^/]+-[^/]+-[^/]+\.md|events\.jsonl)"
 )
-# Swap, lock, backup and probe files of vim, Emacs, Kate, gedit, JetBrains' editors and the Finder.
+# What vim, Emacs, Kate, gedit and JetBrains' editors keep beside a file. A group is its name.
 _EDITORS_FILE = re.compile(
-    r"\.(.+\.)?sw[a-px]|4913|.+~|\.#.+|#.+#|\..+\.kate-swp|\.goutputstream-\w+"
-    r"|.+___jb_(tmp|old)___|\.DS_Store"
+    r"\.(.+)\.(?:sw[a-px]|kate-swp)|(.+)~|\.#(.+)|#(.+)#|(.+)___jb_(?:tmp|old)___"
+    r"|\.sw[a-px]|\.goutputstream-\w+|\.DS_Store"
 )
 
 
-def is_noise(path: str) -> bool:
-    """Whether a path is an editor's file or lies in a cache."""
-    parts = path.split("/")
-    return not CACHES.isdisjoint(parts) or bool(_EDITORS_FILE.fullmatch(parts[-1]))
+def is_noise(top: Path, path: str) -> bool:
+    """Whether a path lies in a cache, or is what an editor keeps beside a file that is there."""
+    *folders, name = path.split("/")
+    if found := _EDITORS_FILE.fullmatch(name):
+        original = found[found.lastindex] if found.lastindex else ""
+        names = original, f".{original}"  # Vim adds no second dot.
+        if any(os.path.lexists(top.joinpath(*folders, one)) for one in names):
+            return True
+    return not CACHES.isdisjoint([*folders, name])
 
 
 def is_layereds(inside: str, workspace: Path, *, is_the_project: bool) -> bool:

@@ -105,13 +105,7 @@ class Snapshotter:
             Index(self._top).status()  # If git's own index is damaged, the error must name that.
             raise
 
-    def take(
-        self,
-        is_skipped: Callable[[str], bool],
-        excluded: Sequence[str] = (),
-        *,
-        with_ignored: bool = False,
-    ) -> Taken:
+    def take(self, is_skipped: Callable[[str], bool], excluded: Sequence[str] = ()) -> Taken:
         """Take a snapshot. Paths that are skipped, or match `excluded`, stay as git has them."""
         with self._alone():
             if self._source is None or not self._source.exists():
@@ -121,7 +115,7 @@ class Snapshotter:
             while True:
                 if is_fresh:
                     self._start_from(self._source)
-                taken, updated = self._update(is_skipped, excluded, with_ignored)
+                taken, updated = self._update(is_skipped, excluded)
                 # Our index may hold untracked files that new rules ignore.
                 if is_fresh or not any(path.endswith(".gitignore") for path in updated):
                     break
@@ -130,10 +124,10 @@ class Snapshotter:
             return taken
 
     def _update(
-        self, is_skipped: Callable[[str], bool], excluded: Sequence[str], with_ignored: bool
+        self, is_skipped: Callable[[str], bool], excluded: Sequence[str]
     ) -> tuple[Taken, list[str]]:
         """Bring our index up to date. Also returns the paths that this changed."""
-        status = self._index.status(excluded, with_ignored=with_ignored)
+        status = self._index.status(excluded, with_ignored=True)
         committed = {path: entry for path, entry in status.committed.items() if path[-1] != "/"}
         entries = {path: objects.ABSENT for path in status.deleted if not is_skipped(path)}
         files, unstored = [], {}

@@ -20,6 +20,7 @@ class Snapshot(Struct, omit_defaults=True):
     guarded: dict[str, str] = {}  # Protected files and settings, which git may ignore.
     unstored: dict[str, str] = {}
     ignored: list[str] = []
+    copies: str = ""  # Names the list of the files that were copied outside git.
     stash: list[str] = []  # The entries of the user's stash. Only listed in a worktree.
     sizes: str = ""  # Outside git, a digest of all sizes and times.
     attempt: int = 0
@@ -47,6 +48,10 @@ class Trail(Struct, omit_defaults=True):
     last_tree: str = ""
     spans: list[Span] = []
     wiped: dict[str, tuple[str, str]] = {}  # Others' work that it undid: that, and what is left.
+    # In place, the files outside the snapshots that changed: the first version, and the last.
+    copied: dict[str, tuple[str, str]] = {}
+    patched: list[str] = []  # Files of installed dependencies that it edited.
+    held_back: dict[str, str] = {}  # What waits for a yes, each with the version of its copy.
     # The test files that git ignores: when the task first began, and in the last snapshot.
     ignored_tests: dict[str, str] | None = None
     ignored_tests_now: dict[str, str] = {}

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from layered.checkout.tracking.ignored import holds_dependencies
 from layered.checkout.tracking.work import Version
 from layered.checkout.worktrees import provision
 from layered.checkout.worktrees.worktree import Worktree
@@ -69,18 +70,13 @@ class ScratchTrees:
         """The ignored files from before a time that may have been built from these sources."""
         tree, stems = Worktree(self._ws, PREFIX), {Path(name).stem for name in sources}
         tops = (tree.repository / name for name in tree.copied)
-        found = (
-            p
-            for top in tops
-            if not provision.holds_dependencies(top)
-            for p in [top, *top.rglob("*")]
-        )
+        found = (p for top in tops if not holds_dependencies(top) for p in [top, *top.rglob("*")])
         old = (p for p in found if p.stem in stems and p.is_file() and p.stat().st_mtime < until)
         return [str(path.relative_to(tree.repository)) for path in old]
 
     @contextmanager
     def open(
-        self, version: Version, head: str, ours: Environment, *, for_an_agent: bool = False
+        self, version: Version, head: str, ours: Environment
     ) -> Iterator[tuple[ScratchTree, Environment]]:
         """A tree that is set up, with `version` as a commit on top of `head`. A lock keeps it ours.
 
@@ -92,13 +88,11 @@ class ScratchTrees:
                 break
         try:
             tree = ScratchTree(self._ws, f"{PREFIX}{number}")
-            tree.is_for_an_agent = for_an_agent
             tree.hold(version, head)
             there = tree.environment(
                 ours.settings, ours.port, ours.supervisor, ours.task_id, ours.attempt
             )
             tree.set_up(there)
-            tree.is_for_an_agent = False
             yield tree, there
         finally:
             lock.release()

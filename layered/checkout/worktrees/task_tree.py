@@ -10,11 +10,11 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from layered.checkout.commits import committing
+from layered.checkout.commits import committing, mending
 from layered.checkout.commits.hooks import hook_files, hooks_folder, hooks_in
-from layered.checkout.commits.mending import mend
 from layered.checkout.tracking import own_files
 from layered.checkout.tracking.changes import ChangeTracker
+from layered.checkout.tracking.ignored import holds_dependencies
 from layered.checkout.tracking.snapshots import snapshotter
 from layered.checkout.tracking.trail import Trail
 from layered.checkout.worktrees import provision
@@ -25,13 +25,14 @@ from layered.git import branches, objects, submodules, worktrees
 from layered.git.index import Index, temporary_index
 from layered.git.repository import GitError, git, git_names, real, storable
 from layered.messages import _
+from layered.secrets import cleaner_for
 from layered.store.workspace import Workspace
 
 
 class TaskTree(Worktree):
     """`branch` follows the work, except on a worker, where the coordinator moves it."""
 
-    is_for_an_agent = True
+    is_accepted = False  # Then its work is committed as it is, with any secret.
 
     def __init__(
         self, ws: Workspace, name: str, branch: str | None, stand_in: Path | None = None
@@ -52,7 +53,7 @@ class TaskTree(Worktree):
         trail.last_tree = objects.tree_of(self.repository, base)
         if work:
             self._untouched = None
-            conflicts = worktrees.apply(self.top, work, partial(mend, self.top))
+            conflicts = mending.apply(self.top, work)
             worktrees.abandon_commands(self._git_folder)
             worktrees.clean(self.top, self.copied, ignored_too=False)
             self.check_out_submodules()
@@ -111,6 +112,7 @@ class TaskTree(Worktree):
         self._commit_submodules(tracker, trail, message)
         if not (wanted := tracker.committable(trail)):
             return trail.base
+        wanted |= {} if self.is_accepted else self._without_secrets(wanted, trail.base)
         base_tree = objects.tree_of(self.repository, trail.base)
         tree = trail.last_tree
         in_snapshot = objects.differences(self.top, base_tree, tree) if tree else {}
@@ -120,6 +122,15 @@ class TaskTree(Worktree):
         if trail.commit not in ("", trail.base) and self._is_commit_of(trail, tree):
             return trail.commit
         return self._commit_of(tree, trail.base, message)
+
+    def _without_secrets(self, entries: dict[str, str], base: str) -> dict[str, str]:
+        """A branch may be pushed, so it gets a mark in place of a secret. The files stay."""
+        clean, found = cleaner_for(self._ws.settings, self.repository, base), {}
+        for name, entry in entries.items():
+            data = objects.content(self.top, entry) if entry.startswith("100") else b""
+            if (safe := clean.file(data)) != data:
+                found[name] = objects.store(self.top, safe, entry[:6])
+        return found
 
     def _is_commit_of(self, trail: Trail, tree: str) -> bool:
         if not objects.exists(self.top, trail.commit):
@@ -171,7 +182,7 @@ class TaskTree(Worktree):
             is_plain = path.parent.resolve() == path.parent and not any(
                 t.startswith(f"{name}/") for t in tracked
             )
-            if is_plain and provision.holds_dependencies(path):
+            if is_plain and holds_dependencies(path):
                 worktrees.delete(path)
 
     def copy_what_is_gone(self) -> bool:
@@ -220,8 +231,7 @@ class TaskTree(Worktree):
 
         return [storable(n) for n in self.copied if is_edited(self.top / n, self.repository / n)]
 
-    def users_lines_in(self, tracker: ChangeTracker, trail: Trail) -> list[str]:
-        """The copies of the user's ignored files that the task has taken out of .gitignore."""
+    def users_files_in(self, trail: Trail) -> list[str]:
         copied = tuple(f"{name}/" for name in self.copied)
         new = (name for name in trail.finals if not trail.originals[name])
         return [name for name in new if f"{real(name)}/".startswith(copied)]
@@ -262,7 +272,7 @@ def _commit_submodule(ours: Path, theirs: Path, message: str, repository: Path) 
     for path in submodules.listed(ours):
         if submodules.is_checked_out(ours / path):
             _commit_submodule(ours / path, theirs / path, message, repository)
-    taken = snapshotter(ours).take(own_files.is_noise)
+    taken = snapshotter(ours).take(partial(own_files.is_noise, ours))
     commit = taken.head
     if taken.tree != objects.tree_of(ours, commit):
         commit = objects.commit_tree(ours, taken.tree, commit, message)

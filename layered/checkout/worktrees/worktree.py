@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -12,15 +12,15 @@ from layered.checkout.tracking.snapshots import snapshotter
 from layered.checkout.tracking.trail import Snapshot
 from layered.checkout.worktrees import provision, python_paths
 from layered.contracts.markdown.text import shorten
+from layered.contracts.phrases import phrase
 from layered.environment import Environment
 from layered.errors import SetupError
 from layered.git import objects, submodules, worktrees
 from layered.git.repository import GitError, git_names
-from layered.messages import _
+from layered.messages import _, spoken_language
 from layered.store.workspace import Workspace
 from layered.system.state_home import private_folder, state_home, trees_home
 
-SHARED = "_shared"  # The folder with the dependencies of the trees that only run checks.
 _MOST_PATHSPECS = 500
 
 
@@ -35,8 +35,6 @@ class Worktree(Checkout):
 
     On a cluster's worker, `stand_in` is the task's stand-in workspace.
     """
-
-    is_for_an_agent = False  # Then it has dependencies of its own, which the agent may change.
 
     def __init__(self, ws: Workspace, name: str, stand_in: Path | None = None) -> None:
         self.name = name
@@ -158,13 +156,10 @@ class Worktree(Checkout):
         submodules.check_out(self._top, self._repository)
 
     def _copy_ignored(self) -> None:
-        shared = None if self.is_for_an_agent else self._top.with_name(SHARED)
-        tracked = self._tracked_among_copied()
-        copier = provision.Copier(self._repository, self._top, tracked, shared=shared)
+        copier = provision.Copier(self._repository, self._top, self._tracked_among_copied())
         for name in self.copied:
             try:
-                with self._locked(SHARED) if shared else nullcontext():
-                    copier.copy(name)
+                copier.copy(name)
             except OSError as error:
                 raise SetupError(
                     _("{name} cannot be copied to a worktree: {error}", name=name, error=error)
@@ -177,7 +172,10 @@ class Worktree(Checkout):
             if not run.passed:
                 said = shorten(run.output[-400:], 400)
                 raise SetupError(
-                    _("the worktree's setup failed: {command}: {said}", command=command, said=said)
+                    _("the worktree's setup failed: {command}: {said}", command=command, said=said),
+                    fix=phrase("sandbox_refused", spoken_language(), detail=run.refusals[0])
+                    if run.refusals
+                    else "",
                 )
 
     def remove(self) -> None:

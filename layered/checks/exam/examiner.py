@@ -112,7 +112,7 @@ class Examiner:
     def _place(self, agent: str) -> Iterator[tuple["ScratchTree | None", Environment]]:
         change = self.change
         if self.hall and change.work:
-            with self.hall.open(change.work.result, for_an_agent=True) as opened:
+            with self.hall.open(change.work.result) as opened:
                 yield opened
             return
         tracker = tracker_for(change.checkout, change.policy, change.caller.settings)
@@ -183,6 +183,7 @@ class Examiner:
             is_its_own = is_test(name) or _NAMED_FOR_THE_EXAM.search(name) or path.name in commands
             is_kept = is_test(name) if old else is_its_own and path.name not in asked_for
             if is_kept and path.stat().st_size <= room:
-                found[storable(name)] = File(path.read_bytes(), os.access(path, os.X_OK), old)
+                data = self.environment.clean.file(path.read_bytes())
+                found[storable(name)] = File(data, os.access(path, os.X_OK), old)
                 room -= path.stat().st_size
         return found

@@ -21,9 +21,9 @@ def loose_files(tree: "ScratchTree") -> dict[str, int]:
     """When each path changed that differs from the tree's commit, without caches."""
     options = "-z", "-uall", "--ignored=matching", "--no-renames", "--ignore-submodules=all"
     empty_too = "ls-files", "-z", "--others", "--directory", "--exclude-standard"
-    found = {name: 0 for name in git_names(tree.top, *empty_too) if not is_noise(name)}
+    found = {name: 0 for name in git_names(tree.top, *empty_too) if not is_noise(tree.top, name)}
     for name in (row[3:] for row in git_names(tree.top, "status", "--porcelain", *options)):
-        if not is_noise(name):
+        if not is_noise(tree.top, name):
             found[name] = (
                 os.lstat(tree.top / name).st_ctime_ns if (tree.top / name).is_file() else 0
             )
@@ -37,12 +37,9 @@ class Hall:
     head: str
 
     @contextmanager
-    def open(
-        self, version: Version, *, for_an_agent: bool = False
-    ) -> Iterator[tuple["ScratchTree", Environment]]:
+    def open(self, version: Version) -> Iterator[tuple["ScratchTree", Environment]]:
         """A tree that is wiped afterwards, since a worker could read the tests that are left."""
-        opened = self.trees.open(version, self.head, self.environment, for_an_agent=for_an_agent)
-        with opened as (tree, there):
+        with self.trees.open(version, self.head, self.environment) as (tree, there):
             try:
                 yield tree, there
             finally:

@@ -16,6 +16,7 @@ from layered.contracts.markdown.text import code, shorten
 from layered.contracts.models import Remark
 from layered.contracts.phrases import phrase
 from layered.git.repository import git
+from layered.secrets import cleaner_for
 
 _RULES = (
     patterns.on_lines,
@@ -27,14 +28,13 @@ _RULES = (
     dependencies.added,
 )
 _MOST_OF_A_RULE = 10
-_ABOUT_QUALITY = ("weak-test", "secret")  # Naming such a thing does not excuse it.
 
 
 def is_asked_for(found: Found, task_text: str) -> bool:
     """Whether the task's own text names the thing."""
     name = re.sub(r"^\W+|\W+$", "", found.name or posixpath.basename(found.file))
     is_named = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", task_text, re.ASCII)
-    return bool(is_named) and found.rule not in _ABOUT_QUALITY
+    return bool(is_named) and found.rule != "weak-test"  # Naming one does not excuse it.
 
 
 def found_in(change: Edits) -> list[Found]:
@@ -52,10 +52,6 @@ def read(change: Change, evidence: Evidence) -> list[Finding]:
     )
     settings = environment.settings.checks
 
-    def was_there(secret: str) -> bool:
-        search = "grep", "-l", "-F", "-f", "-", work.base.tree
-        return bool(git(top, *search, stdin=secret.encode(errors="replace"), ok=1))
-
     def search(words: Collection[str]) -> list[tuple[str, str]]:
         grep = "grep", "-z", "-I", "-w", "-F", "-f", "-", work.result.tree
         output = git(top, *grep, stdin="\n".join(words).encode(), ok=1) if words else b""
@@ -65,15 +61,13 @@ def read(change: Change, evidence: Evidence) -> list[Finding]:
             (p, line) for p, line in lines if is_source_file(p) and not is_test_file(p, patterns)
         ]
 
-    secrets = list(forbidden.secrets(change.edits, environment.clean, was_there))
-    places = [(*place, "conflict_marker") for place in forbidden.conflict_markers(change.edits)]
-    places += [(edit.path, line, "remark.secret") for edit, line in secrets if not edit.is_test]
+    clean = cleaner_for(environment.settings, change.checkout.repository, work.base.tree)
+    places = forbidden.places(change.edits, clean)
     lines = [f"{code(f'{path}:{n}')} ({phrase(key, language)})" for path, n, key in places]
     findings = [Finding("must_not_land", "; ".join(lines[:20]))] if lines else []
     outcomes = [run.outcomes for run in evidence.runs.values() if run.outcomes]
-    found = [Found("secret", "secret", edit.path, line) for edit, line in secrets if edit.is_test]
     counts: Counter[str] = Counter()
-    for one in found + found_in(Edits(change.edits, search, outcomes)):
+    for one in found_in(Edits(change.edits, search, outcomes)):
         is_wanted = is_asked_for(one, "\n".join([change.text, *change.said]))
         if (
             one.rule not in settings.no_remarks

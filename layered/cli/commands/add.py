@@ -20,7 +20,6 @@ from layered.cli.context import (
     complete_task,
     open_workspace,
     split_names,
-    warn,
     workspace_option,
 )
 from layered.cli.terminal import asking
@@ -125,9 +124,7 @@ def add(files: tuple[str, ...], reply: bool, dry_run: bool, tick: bool, **given:
     ws = open_workspace()
     if is_from_forge:
         from layered.app.forge.issues import queue_issues
-        from layered.app.forge.opening import warn_of_the_token
 
-        warn_of_the_token(ws, warn)
         ids = _say_imported(ws, queue_issues(ws, numbers, label, checks, only_shows=dry_run))
     elif is_import:
         options = importing.Options(

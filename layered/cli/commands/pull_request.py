@@ -5,7 +5,6 @@ import time
 import click
 
 from layered.app.forge import pull_request, review_comments
-from layered.app.forge.opening import warn_of_the_token
 from layered.app.run import running
 from layered.app.workspace import Workspace, has_strategist
 from layered.cli.commands.run import lead_and_report, prepare
@@ -52,7 +51,6 @@ def pr(
     if dry_run:
         proposal = pull_request.draft(ws, branch)
         return say(f"# {proposal.title}\n\n{proposal.body}")
-    warn_of_the_token(ws, warn)
     say_proposed(proposal := pull_request.propose(ws, branch, base))
     if follow:
         ctx.exit(_follow(ws, proposal.branch, None if once else every))

@@ -254,7 +254,7 @@ def run(
     unattended = unattended or ws.settings.unattended
     if pr:
         branch = pull_request.pattern_for(ws, branch)
-        pull_request.require_forge(ws, warn)  # Now, and not after a night's work.
+        pull_request.require_forge(ws)  # Now, and not after a night's work.
     # A cluster's troubles are flags, which `Live` shows already.
     make_pool = choose_pool(ws, jobs, cluster, lambda text: None, unattended=unattended)
     can_plan = ws.settings.agents and goal is None and len(files) == 1 and not tick

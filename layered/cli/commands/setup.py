@@ -15,6 +15,7 @@ from layered.cli.context import (
     warn,
     workspace_option,
 )
+from layered.cli.terminal import asking
 from layered.cli.terminal.display import padded, say
 from layered.contracts.models import Language
 from layered.contracts.words import word
@@ -38,7 +39,7 @@ def init(lang: Language | None, fresh: bool) -> None:
     Example:
       layered init --lang zh
     """
-    made = make_workspace(named_workspace(), lang, warn, fresh=fresh)
+    made = make_workspace(named_workspace(), lang, warn, asking.confirm, fresh=fresh)
     settings = made.ws.shown("layered.toml")
     done = N_("Made {path}/") if made.is_new else N_("Trusted the existing workspace {path}/")
     say(_(done, path=shown(made.ws.root)))

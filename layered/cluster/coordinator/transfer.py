@@ -77,7 +77,7 @@ class Transfer:
             branch=self._branch(entry.id, assignment.dispatch),
             discussions={log: said.decode(errors="replace")} if said else {},
             needs_sandbox=entry.source == "planner" and confines_commands(ws.settings),
-            needs_closed_network=ws.settings.sandbox.network is not None,
+            needs_closed_network=ws.settings.sandbox.hosts is not None,
         )
 
     def _relative(self, path: Path) -> str | None:

@@ -26,6 +26,7 @@ from layered.git.repository import GitError
 from layered.messages import _
 from layered.sandbox import backend
 from layered.settings.schema import AgentSettings, Settings
+from layered.store.control import Control
 from layered.store.workspace import Configuration, Workspace
 from layered.system.disk import digest
 from layered.system.process import Supervisor
@@ -143,9 +144,10 @@ class WorkerDispatch:
             raise LayeredError(
                 _("a planner's commands need the worker's sandbox: {why}", why=why), fix=fix
             )
-        if order.needs_closed_network and ws.settings.sandbox.network is None:
+        if order.needs_closed_network and ws.settings.sandbox.hosts is None:
             fix = _("on the worker, set `network` under [sandbox]")
             raise LayeredError(_("the worker's network is open, and yours is closed"), fix=fix)
+        Control(self._stand_in_root).grant(order.assignment.grants)
         self._context.remote.fetch(order.refs)
         environment = tree.environment(
             ws.settings,
@@ -167,7 +169,8 @@ class WorkerDispatch:
     def _message(self, tree: TaskTree) -> str:
         assignment = self._order.assignment
         task = msgspec.structs.replace(parse_task(assignment.text).document, id=assignment.task_id)
-        return commit_message(tree.repository, task, self._ws.templates, assignment.trail.account)
+        ws, account = self._ws, assignment.trail.account
+        return commit_message(tree.repository, task, ws.templates, ws.settings, account)
 
     def _push(self, tree: TaskTree, outcome: Outcome) -> None:
         """Push the work, done or not. If that fails, the tree is kept for good."""

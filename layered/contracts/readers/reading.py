@@ -28,6 +28,7 @@ from layered.contracts.models import (
     Language,
     Severity,
 )
+from layered.contracts.phrases import phrase
 from layered.contracts.units import is_safe_id
 from layered.errors import closest
 from layered.messages import _
@@ -194,7 +195,7 @@ class Reading:
             if not text or vocabulary.is_nothing(text):
                 return None
             if aside:
-                name = "ID 备注" if self.language == "zh" else "ID note"
+                name = phrase("id_note", self.language)
                 self.keep_as_extra(Field(field.line, name, aside[0].rstrip(")）")))
         if not is_safe_id(text):
             fix = _(
@@ -281,15 +282,14 @@ class Reading:
 
     def extra(self) -> Extra:
         """Collect the text and the fields that no reader has taken. Call this last."""
-        zh = self.language == "zh"
         sections = []
         if text := text_of(self.left(self.outline.head)):
-            sections.append(ExtraSection("前言" if zh else "Preface", text))
+            sections.append(ExtraSection(phrase("preface", self.language), text))
         for section in self.outline.sections:
             text = text_of(self.left(section.lines))
             if not section.key:
                 sections.append(ExtraSection(section.name, text))
             elif text:
-                name = f"{section.name}补充" if zh else f"Notes on {section.name}"
+                name = phrase("notes_on", self.language, name=section.name)
                 sections.append(ExtraSection(name, text))
         return Extra({k: "; ".join(v) for k, v in self._other_fields.items()}, sections)

@@ -1,18 +1,23 @@
 """Lands the work of a task that the guardian accepts."""
 
-from layered.checkout.checkout import git_top
+from contextlib import closing
+
+from layered.checkout.checkout import Checkout, git_top
 from layered.checkout.commits import target
 from layered.checkout.worktrees.pool import TreePool
 from layered.checkout.worktrees.worktree import Worktree
-from layered.dispatch import trails, work
+from layered.contracts.phrases import phrase
+from layered.dispatch import local, trails, work
+from layered.dispatch.port import LanePort
 from layered.errors import InvalidError
 from layered.git import branches, objects
 from layered.git.repository import storable
-from layered.messages import _
+from layered.messages import _, spoken_language
 from layered.state.entries import Entry
-from layered.store.control import tree_lock
+from layered.store.control import holding_tree_briefly
 from layered.store.workspace import Workspace
 from layered.strategic.landing.stack import Stack
+from layered.system.process import Supervisor
 
 
 def land_unchecked(ws: Workspace, entry: Entry) -> tuple[str, str] | None:
@@ -24,7 +29,7 @@ def land_unchecked(ws: Workspace, entry: Entry) -> tuple[str, str] | None:
         return None
     on_branch = on_branch or work.claim_branch(ws, entry, trail)
     tip = target.tip_of(top, entry.onto)
-    commit = work.pack_up(ws, entry, trail, tip.commit, on_branch)
+    commit = work.pack_up(ws, entry, trail, tip.commit, on_branch, is_accepted=True)
     trails.save(ws, entry.id, trail)
     pool, landed = TreePool(ws), None
     if commit:
@@ -42,18 +47,42 @@ def land_unchecked(ws: Workspace, entry: Entry) -> tuple[str, str] | None:
                 branch=entry.branch,
             )
             raise InvalidError(problem, fix=fix)
-        lock = tree_lock(ws.project)
-        if not lock.take(wait_s=1):
-            raise InvalidError(
-                _("a task is working in the project"), fix=_("accept it when that ends")
-            )
         try:
-            target.advance(top, tip, stack.head)
+            with holding_tree_briefly(ws.project):
+                target.advance(top, tip, stack.head)
         except target.BranchMoved:
             raise InvalidError(_("your branch moved meanwhile"), fix=_("accept it again")) from None
-        finally:
-            lock.release()
         landed = tip.commit, stack.head
     if lease := work.held_lease(ws, entry, trail):
         pool.give_back(lease)
     return landed
+
+
+def take_in_place(ws: Workspace, entry: Entry) -> None:
+    """Let in the files that were held back, and commit the work if that is the setting."""
+    trail, policy = trails.load(ws, entry.id), local.task_policy(ws, entry.id)
+    checkout = Checkout(ws.project, ws.root)
+    if not checkout.place.in_git or not (trail.held_back or policy.commits_in_place):
+        return
+    with holding_tree_briefly(ws.project), closing(Supervisor()) as supervisor:
+        tracker = checkout.tracker(task_id=entry.id)
+        tracker.end(trail)
+        tracker.begin(trail, entry.attempt)
+        for name, stamp in trail.held_back.items():
+            tracker.copies.put_back(name, stamp)
+        tracker.end(trail)
+        trail.held_back = {}
+        trails.save(ws, entry.id, trail)
+        if not policy.commits_in_place:
+            return
+        port = LanePort(ws, None, lambda: False)
+        environment = checkout.environment(ws.settings, port, supervisor, entry.id, entry.attempt)
+        message = work.message_for(ws, entry.id, trail)
+        rejection = checkout.pre_commit(environment, tracker, trail)
+        rejection = rejection or checkout.commit(environment, tracker, trail, message)
+        trails.save(ws, entry.id, trail)
+        if rejection:
+            raise InvalidError(_("a git hook rejects the commit:\n{said}", said=rejection.output))
+        if mixed := checkout.own_part(tracker, trail)[1]:
+            problem = phrase("mixed_lines", spoken_language(), detail=", ".join(mixed))
+            raise InvalidError(problem, fix=_("commit those files yourself, and accept it again"))

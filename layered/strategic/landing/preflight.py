@@ -6,8 +6,8 @@ from contextlib import closing
 
 from layered.checkout.checkout import Checkout
 from layered.checkout.commits import target
+from layered.checkout.tracking.ignored import ignored_in
 from layered.checkout.tracking.work import Version, Work
-from layered.checkout.worktrees import provision
 from layered.checkout.worktrees.pool import TreePool
 from layered.checkout.worktrees.scratch import ScratchTrees
 from layered.checkout.worktrees.worktree import Worktree
@@ -96,7 +96,7 @@ def preflight(
 
 
 def _what_is_missing(ws: Workspace, tree: Worktree, run: CommandRun) -> SetupError:
-    ignored = provision.ignored_in(tree.repository, ws.root)
+    ignored = ignored_in(tree.repository, ws.root)
     not_copied = [storable(name) for name in ignored if name not in tree.copied]
     said = [
         _(

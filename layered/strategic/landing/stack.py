@@ -1,13 +1,12 @@
 """Puts the commits of several tasks on top of each other, in a worktree that is only for that."""
 
 from dataclasses import dataclass
-from functools import partial
 
-from layered.checkout.commits.mending import mend
+from layered.checkout.commits import mending
 from layered.checkout.commits.target import Tip
 from layered.checkout.worktrees.worktree import Worktree
 from layered.environment import Environment
-from layered.git import objects, worktrees
+from layered.git import objects
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,8 +44,7 @@ class Stack:
             self._is_checked_out = False
         else:
             self.check_out()
-            mender = partial(mend, self.tree.top, environment=environment)
-            if conflicts := worktrees.pick(self.tree.top, commit, mender):
+            if conflicts := mending.pick(self.tree.top, commit, environment):
                 return conflicts
             self.head = objects.resolve(self.tree.top, "HEAD") or before
         self.layers.append(Layer(task_id, before, self.head))

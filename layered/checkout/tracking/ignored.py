@@ -1,0 +1,85 @@
+"""What git ignores in the user's checkout: dependencies, output, and work of the user's own."""
+
+import os
+import re
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+
+from layered.checkout.tracking import own_files
+from layered.git import submodules
+from layered.git.repository import git_names
+
+# What a build or a test run makes again. A stale copy could let broken work pass its checks.
+_OUTPUTS = re.compile(
+    r"dist|_?build|out|target|coverage|htmlcov|logs?|te?mp|\.coverage.*|\.eslintcache"
+    r"|\.(next|nuxt|turbo|cache|parcel-cache|tox|nox|gradle|direnv|import_linter_cache)"
+    r"|.*\.(log|o|obj|class|py[co]|tsbuildinfo)|test-results|playwright-report|\.svelte-kit"
+)
+_DEPENDENCIES = ("node_modules", "vendor", ".yarn")  # These and virtual environments: any size.
+LARGEST = 200 * 1024 * 1024
+_MOST_FILES = 20_000
+_LISTING_LASTS_S = 30
+
+
+def ignored_in(repository: Path, workspace: Path) -> list[str]:
+    """What git ignores in the user's checkout, without caches and layered's own files."""
+    options = "-z", "--ignored=matching", "-unormal", "--no-renames", "--ignore-submodules=all"
+    rows = git_names(repository, "status", "--porcelain", *options)
+    names = [row[3:].rstrip("/") for row in rows if row.startswith("!! ")]
+    for path in submodules.listed(repository):
+        if submodules.is_checked_out(repository / path):
+            names += [f"{path}/{name}" for name in ignored_in(repository / path, workspace)]
+    home = os.path.relpath(workspace, repository) + "/"
+
+    def is_layereds(name: str) -> bool:
+        if workspace != repository:
+            return f"{name}/".startswith(home)
+        is_folder = name in ("lanes", "kept", "discussions")
+        return is_folder or own_files.is_layereds(name, workspace, is_the_project=False)
+
+    return [n for n in names if not own_files.is_noise(repository, n) and not is_layereds(n)]
+
+
+def recently_ignored(repository: Path, workspace: Path) -> dict[str, bool]:
+    """The same as it was a moment ago, each with whether it may be copied."""
+    return _listing(repository, workspace, time.monotonic() // _LISTING_LASTS_S)
+
+
+@lru_cache(4)
+def _listing(repository: Path, workspace: Path, period: float) -> dict[str, bool]:
+    paths = {name: repository / name for name in ignored_in(repository, workspace)}
+    return {n: holds_dependencies(p) or is_output(p) or is_small(p) for n, p in paths.items()}
+
+
+def too_large(repository: Path, workspace: Path) -> list[str]:
+    """The user's ignored work of which no copy is kept."""
+    return [name for name, fits in recently_ignored(repository, workspace).items() if not fits]
+
+
+def holds_dependencies(path: Path) -> bool:
+    return path.name in _DEPENDENCIES or os.path.exists(path / "pyvenv.cfg")
+
+
+def is_output(path: Path) -> bool:
+    return bool(_OUTPUTS.fullmatch(path.name))
+
+
+def files_in(path: Path) -> Iterator[tuple[Path, os.stat_result]]:
+    """The files and links at or under a path, without dependencies and caches."""
+    with suppress(OSError):
+        facts = path.lstat()
+        if stat.S_ISREG(facts.st_mode) or stat.S_ISLNK(facts.st_mode):
+            yield path, facts
+        elif path.name not in own_files.CACHES and not holds_dependencies(path):
+            for inner in path.iterdir():
+                yield from files_in(inner)
+
+
+def is_small(path: Path) -> bool:
+    sizes = [facts.st_size for __, facts in islice(files_in(path), _MOST_FILES + 1)]
+    return len(sizes) <= _MOST_FILES and sum(sizes) <= LARGEST

@@ -1,0 +1,121 @@
+"""The one set of secrets. All that leaves layered, as text or in a commit, is held against it."""
+
+import os
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cache, lru_cache
+from pathlib import Path
+from urllib.parse import unquote
+
+from layered.git import objects
+from layered.git.repository import git, git_names, top_level
+from layered.settings.schema import Settings
+from layered.system.output import Cleaner
+
+_SECRET_NAME = re.compile(
+    r"KEY(?!_?(?:PATH|FILE|MAP|RING|BOARD))|TOKEN(?!S|IZER)|SECRET|PASSW|PASSPHRASE|CREDENTIAL"
+    r"|(?:^|_)(?:PASS|PAT|AUTH|DSN)$",
+    re.IGNORECASE,
+)
+_URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/]{6,})@")
+_RANDOM = re.compile(r"(?=.*\d.*[A-Za-z].*\d)[A-Za-z0-9+=]{24,}")
+# Words with at most a short number after them, such as `postgres` or `dev-password1`.
+_WORD = r"(?![a-z]*[^aeiouy\W\d_]{5})[a-z]{1,14}"
+_ORDINARY = re.compile(rf"[A-Z]?{_WORD}([-_ .]{_WORD}){{,5}}\d{{,3}}")
+_FEWEST_SYMBOLS = 6  # In a real secret. A placeholder repeats a few.
+_ENV_FILE = re.compile(r"\.env([.-].+)?|\.envrc|.+\.env|\.dev\.vars|\.flaskenv")
+_LISTING_LASTS_S = 10
+_DETECTORS = (
+    *("aws", "azure_storage_key", "discord", "github_token", "gitlab_token", "mailchimp"),
+    *("pypi_token", "sendgrid", "slack", "square_oauth", "stripe"),
+)
+# What detect-secrets lacks, or finds only the start of.
+_MORE_SHAPES = (
+    r"sk-[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}|gh[pousr]_\w{30,}|github_pat_\w{30,}"
+    r"|AIza[\w-]{35}|(?:hf|npm)_[A-Za-z0-9]{30,}|eyJ[\w-]{10,500}\.eyJ[\w-]{10,}\.[\w-]{10,}"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[A-Za-z0-9+/=\s]|\\n)*"
+    r"(?:-----END [A-Z ]{0,20}KEY-----)?"
+)
+
+
+@cache
+def _shapes() -> re.Pattern[str]:
+    from importlib import import_module
+
+    modules = [import_module(f"detect_secrets.plugins.{name}") for name in _DETECTORS]
+    known = [
+        pattern.pattern
+        for module in modules
+        for detector in vars(module).values()
+        if getattr(detector, "__module__", "") == module.__name__
+        for pattern in getattr(detector, "denylist", ())
+        if not pattern.pattern.startswith("aws")  # That one only guesses, from a name.
+    ]
+    return re.compile(rf"(?<![A-Za-z0-9])(?:{'|'.join([_MORE_SHAPES, *known])})", re.ASCII)
+
+
+def _is_harmless(value: str) -> bool:
+    is_a_placeholder = "example" in value.lower() or len(set(value)) < _FEWEST_SYMBOLS
+    return is_a_placeholder or bool(_ORDINARY.fullmatch(value.removeprefix("sk-")))
+
+
+def _values_in(variables: Mapping[str, str | None], *, is_a_file: bool = False) -> Iterator[str]:
+    for name, text in ((name, text or "") for name, text in variables.items()):
+        for password in _URL_PASSWORD.findall(text):
+            yield from (password, unquote(password))
+        is_secret = _SECRET_NAME.search(name) or (is_a_file and _RANDOM.fullmatch(text))
+        if is_secret and not text.startswith(("/", "~/", "./")):
+            lines = text.splitlines()
+            yield from (line for line in lines if len(line) >= 8 and not line.startswith("-----"))
+
+
+def env_files(project: Path) -> list[Path]:
+    """The env files that git ignores."""
+    return _env_files(project, time.monotonic() // _LISTING_LASTS_S)
+
+
+@lru_cache(8)
+def _env_files(project: Path, period: float) -> list[Path]:
+    names = ["--others", "--ignored", "--exclude-standard", "--directory", "--", ":/"]
+    found = [path.name for path in project.glob(".env*")]
+    if _top_of(project):
+        found = git_names(project, "ls-files", "-z", *names)
+    return [project / name for name in found if _ENV_FILE.fullmatch(name.rpartition("/")[2])]
+
+
+_top_of = cache(top_level)
+
+
+def variables_in(path: Path) -> dict[str, str | None]:
+    from dotenv import dotenv_values
+
+    with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
+        return dotenv_values(stream=file, interpolate=False)
+    return {}
+
+
+def cleaner_for(settings: Settings, project: Path, since: str = "") -> Cleaner:
+    """Redacts the secrets of this process, of every agent's `env` and of the project's env files.
+
+    An ordinary word is no secret, and neither is a value that HEAD, or the tree `since`, holds.
+    """
+    values = {*_values_in(os.environ)}
+    for agent in settings.agents.values():
+        values.update(_values_in(agent.env))
+    for path in env_files(project):
+        values.update(_values_in(variables_in(path), is_a_file=True))
+    top = _top_of(project)
+    tree = top and (since or objects.resolve(top, "HEAD"))
+
+    @cache
+    def is_secret(value: str) -> bool:
+        if value.startswith("-----"):  # A private key is known by its longest line.
+            value = max(re.findall(r"[A-Za-z0-9+/=]{40,}", value), key=len, default="")
+        if _is_harmless(value):
+            return False
+        search = "grep", "-l", "-F", "-f", "-", tree or ""
+        return not (top and tree and git(top, *search, stdin=value.encode(errors="replace"), ok=1))
+
+    return Cleaner(values, _shapes, is_secret)

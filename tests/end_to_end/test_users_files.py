@@ -1,0 +1,128 @@
+"""The user's files, crossed with everything that writes."""
+
+import pytest
+
+from tests.support.repository import SAY_DONE, commit_file, files_on, problems, reason
+
+TEXT = "".join(f"line {number}\n" for number in range(1, 10))
+MINE = TEXT.replace("line 9", "mine")
+KINDS = ["tracked", "untracked", "ignored"]
+
+
+def users_file(project, kind, text=MINE):
+    commit_file(project, ".gitignore", "notes\n" * (kind == "ignored"))
+    if kind == "tracked":
+        commit_file(project, "notes", TEXT)
+    return project.write("notes", text)
+
+
+def an_agent_that_cleans(project, kind):
+    users_file(project, kind)
+    project.agent("git checkout -q .; git clean -qfdx -e workspace; echo x > made" + SAY_DONE)
+    task = project.add()
+    project("run", code=1)
+    assert reason(project, task) == "wiped"
+    project("restore")
+
+
+def an_agent_that_overwrites(project, kind):
+    users_file(project, kind)
+    project.agent("echo other > notes; echo x > made" + SAY_DONE)
+    task = project.add()
+    project("run")
+    assert ("ignored files changed" in problems(project, task)) == (kind == "ignored")
+    project("restore" if kind == "ignored" else "undo", task)
+
+
+def the_relay(project, kind):
+    users_file(project, kind, TEXT)
+    project.add("Work", "--input", "notes", "--check", "false")
+    project("relay", "--inline")
+    project.write("notes", MINE)
+    reply = "File: notes\n```\n{}```\n\nStatus: done\n"
+    said = project("relay", "--yes", input=reply.format(TEXT.replace("line 9", "theirs")))
+    assert "edited meanwhile" in said.stderr
+    diff = "```diff\n--- a/notes\n+++ b/notes\n@@ -1 +1,2 @@\n line 1\n+new\n```\n\nStatus: done\n"
+    project.write("notes", TEXT)
+    project("relay", "--yes", input=diff), project("relay", "--yes", input=diff)
+    assert (project.root / "notes").read_text().count("new") == 1
+    project.write("notes", MINE.replace("line 2", "new\nline 2"))
+    project("relay", "--yes", input=reply.format(TEXT), code=None)
+
+
+def a_landing(project, kind):
+    users_file(project, kind)
+    project.agent("echo > .gitignore; echo other > notes" + SAY_DONE)
+    project.add()
+    project("run", "--jobs", 2, "--unattended", code=None)
+
+
+def an_undo(project, kind):
+    commit_file(project, ".gitignore", "")
+    project.agent("echo other > notes; echo x > made" + SAY_DONE)
+    task = project.add()
+    project("run")
+    users_file(project, kind)
+    project("undo", task, code=None)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "writer", [an_agent_that_cleans, an_agent_that_overwrites, the_relay, a_landing, an_undo]
+)
+def test_no_writer_loses_the_users_work(project, writer, kind):
+    writer(project, kind)
+    assert (project.root / "notes").read_text() == MINE
+
+
+def test_what_is_too_large_to_copy_is_asked_about_once(project):
+    commit_file(project, ".gitignore", "data\n")
+    with (project.root / "data").open("wb") as file:
+        file.truncate(300 << 20)
+    project.agent()
+    project.add("One"), project.add("Two")
+    project("run", "--unattended", code=3)
+    assert ("data" in project.request()["message"], project.prompts()) == (True, [])
+    project("answer", project.request()["id"], "allow")
+    project("run", "--unattended")
+
+
+@pytest.mark.parametrize(
+    ("script", "ending"),
+    [("echo 2 > index.js", "patched"), ("echo 2 | tee index.js package.json", None)],
+)
+def test_a_patch_in_a_dependency_is_not_done_and_an_install_is(project, script, ending):
+    commit_file(project, ".gitignore", "node_modules\n")
+    project.write("node_modules/a/index.js", "1"), project.write("node_modules/a/package.json", "")
+    project.agent(f"echo x > made; sleep 0.02; cd node_modules/a; {script}" + SAY_DONE)
+    task = project.add("Work", "--check", "grep 2 node_modules/a/index.js", "--attempts", 1)
+    project("run", code=None)
+    assert reason(project, task) == ending
+
+
+@pytest.mark.parametrize(("line", "is_committed"), [("line 1", True), ("mine", False)])
+@pytest.mark.parametrize("is_accepted", [False, True])
+def test_a_commit_holds_the_tasks_lines_and_none_of_the_users(
+    project, line, is_committed, is_accepted
+):
+    users_file(project, "tracked")
+    project.agent(f"sed -i 's/{line}/& too/' notes; echo data > 4913" + SAY_DONE)
+    project.configure(commit=True)
+    task = project.add("Edit notes", "--check", str(not is_accepted).lower(), "--attempts", 1)
+    project("run", code=None)
+    if is_accepted:
+        project("accept", task, code=int(not is_committed))
+    committed = project.git("show", "HEAD:notes")
+    assert ("too" in committed, "4913" in files_on(project)) == (is_committed, is_committed)
+    assert ("mine" in committed, "mine" in (project.root / "notes").read_text()) == (False, True)
+
+
+@pytest.mark.parametrize("options", [["--jobs", 2], []])
+def test_a_new_folder_lands_in_a_sparse_checkout(project, options):
+    commit_file(project, "in/a"), commit_file(project, "out/a")
+    project.git("sparse-checkout", "set", "in", "workspace")
+    project.agent("mkdir new; echo x > new/a" + SAY_DONE)
+    project.configure(commit=True)
+    project.add("Work", "--check", "test -f new/a")
+    project("run", *options)
+    assert {"new/a", "out/a"} <= set(files_on(project))
