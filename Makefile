@@ -23,9 +23,12 @@ test: .venv/.dev agents runners temporal gitea new-git page-tools ## Run every t
 	@rm -rf .tools/wheels && $(BIN)/pip wheel --quiet --disable-pip-version-check -w .tools/wheels . hatchling
 	sh tests/isolated.sh $(BIN)/pytest -q -n $(WORKERS) --dist worksteal $(ARGS)
 
-chaos: .venv/.dev ## Break every write of a run in three ways, kill at random, and mix what people do to git
-	CHAOS_STEP=1 sh tests/isolated.sh $(BIN)/pytest -q -n auto tests/faults/test_writes.py tests/faults/test_users_tree.py tests/faults/test_kills.py tests/faults/test_git_life.py \
-	tests/end_to_end/test_api.py
+# Each part takes under ten minutes on two cores.
+chaos: $(addprefix chaos-,1 2 3 4 5 6 kills git_life users_tree) ## Break every write of a run, kill at random, and mix what people do to git
+
+chaos-%: .venv/.dev
+	CHAOS_PART=$* sh tests/isolated.sh $(BIN)/pytest -q -n auto $(or $(wildcard tests/faults/test_$*.py),tests/faults/test_writes.py) \
+	$(if $(filter users_tree,$*),tests/end_to_end/test_api.py)
 
 bench: .venv/.dev .tools/peers/.installed runners temporal ## Measure the figures in docs/figures.md
 	sh tests/isolated.sh $(BIN)/python -m bench $(ARGS)

@@ -14,7 +14,7 @@ import psutil
 
 from tests.support.project import Project
 
-LAST_RELEASE = "b2738fd"
+LAST_RELEASE = "ab5e6e7"
 
 
 @dataclass(frozen=True)

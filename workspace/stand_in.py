@@ -51,6 +51,10 @@ TESTS = {
         "another_year": 'parse_year("31") == 2031',
         "a_leading_zero": 'parse_year("07") == 2007',
     },
+    "pad the day to two digits": {
+        "the_first_day": 'written(date(2027, 3, 1)) == "01 Mar 2027"',
+        "the_ninth_day": 'written(date(1999, 12, 9)) == "09 Dec 1999"',
+    },
     "as day, month and year": {
         "a_day_in_march": 'written(date(2027, 3, 14)) == "14 Mar 2027"',
         "the_last_day": 'written(date(1999, 12, 31)) == "31 Dec 1999"',
@@ -90,7 +94,7 @@ def write_dates(prompt: str) -> str:
 def examine(prompt: str) -> dict[str, object]:
     asked = re.findall(r"```markdown\n(.*?)```", prompt, re.DOTALL)[0]
     for quote, tests in TESTS.items():
-        if quote in asked:
+        if quote in asked or (quote.startswith("pad") and quote in prompt):
             parts = [part for test in tests.items() for part in test]
             Path("test_exam.py").write_text(EXAM.format(*parts))
             run = "python3 -m unittest test_exam.Exam.test_{}"

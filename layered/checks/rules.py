@@ -97,7 +97,8 @@ def of_the_tree(change: Change, attempt: Attempt) -> Iterator[Finding]:
 
 def _patches(change: Change, name: str) -> bool:
     """Whether an edit to a dependency was asked for, or lands as a patch file."""
-    return name in change.text or any(path.endswith(".patch") for path in change.paths)
+    asked = " ".join([change.task.title, change.task.goal, *change.said])
+    return name in asked or any(path.endswith(".patch") for path in change.paths)
 
 
 def is_named_in(report: Result, path: str) -> bool:

@@ -225,7 +225,7 @@ def test_the_server_keeps_to_its_openapi_document(project, server):
         "--seed",
         "1",
         "--phases",
-        "coverage,fuzzing" if os.environ.get("CHAOS_STEP") else "fuzzing",
+        "coverage,fuzzing" if os.environ.get("CHAOS_PART") else "fuzzing",
     ]
 
     done = project(

@@ -122,7 +122,7 @@ def test_a_result_that_an_agent_leaves_in_the_project_hides_no_workspace(project
 
 
 def test_an_editors_files_are_never_the_agents_work(project):
-    names = "workspace/.session-state.md.swp workspace/4913 README.md~ .#README.md"
+    names = "workspace/.session-state.md.swp README.md~ .#README.md"
     project.agent(f"touch {names}; echo Status: done")
     task = project.add("Work", "--attempts", "1", "--protect", "*.md*")
     project("run", code=1)

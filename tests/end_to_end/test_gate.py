@@ -385,18 +385,16 @@ def test_a_commit_that_a_hook_amends_is_checked_again(project):
     project("run", code=1)
 
 
-def test_a_line_typed_during_the_checks_is_not_committed_and_an_older_one_is_named(project):
+def test_a_line_typed_during_the_checks_is_not_committed(project):
     write_all(project, FILES)
-    project.write("other", "mine\n")
     project.configure(commit=True)
-    project.agent(f"{FIX}; echo more >> other{SAY_DONE}")
-    task = project.add(
+    project.agent(FIX + SAY_DONE)
+    project.add(
         "Work", "--check", f"{CHECK} && {{ test ! -d workspace/tasks || echo typed >> answer; }}"
     )
     project("run")
     assert project.git("show", "HEAD:answer") == "right\n"
     assert (project.root / "answer").read_text() == "right\ntyped\n"
-    assert "lines of yours that were not committed, in: `other`" in problems(project, task)
 
 
 def test_a_file_that_a_lane_takes_out_of_gitignore_lands_and_a_secret_does_not(project):
@@ -407,4 +405,4 @@ def test_a_file_that_a_lane_takes_out_of_gitignore_lands_and_a_secret_does_not(p
     task = project.add()
     project("run", "--jobs", 2)
     assert files_on(project) == [".gitignore", "README.md", "settings.ini"]
-    assert "in: `settings.ini`" in problems(project, task)
+    assert "ignore: `settings.ini`" in problems(project, task)

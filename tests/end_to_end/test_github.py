@@ -16,7 +16,7 @@ def github(project, tmp_path):
     """With a run's work on the branch `night`, and the token only in `gh`."""
     with closing(GitHub()) as server:
         project.agent(DONE)
-        project.configure(forge={"kind": "github"})
+        project.configure(forge={"kind": "github"}, sandbox={"network": "open"})
         project.commit()
         project.git("clone", "-q", "--bare", ".", tmp_path / "remote.git")
         project.git("remote", "add", "origin", f"{server.url}/owner/notes.git")
@@ -94,17 +94,13 @@ def test_no_configured_hook_sees_the_token(project, github):
     assert project.note("hooked") == ""
 
 
-@pytest.mark.parametrize("has_its_own", [True, False])
-def test_the_token_for_github_com_goes_elsewhere_only_if_it_is_the_only_one(
-    project, github, has_its_own
-):
-    if not has_its_own:
-        (project.bin / "gh").unlink()
-    said = project("pr", GH_TOKEN="ghp_other" if has_its_own else TOKEN).stderr
-    assert ("Set GH_ENTERPRISE_TOKEN" in said) != has_its_own
+def test_the_token_for_github_com_goes_to_no_other_host(project, github):
+    (project.bin / "gh").unlink()
+    assert "put one in GH_ENTERPRISE_TOKEN" in project("pr", GH_TOKEN=TOKEN, code=None).stderr
+    assert github.writes == []
 
 
-def test_a_reader_cannot_silence_a_comment_and_the_open_network_is_warned_of(project, github):
+def test_a_reader_cannot_silence_a_comment_and_no_agent_gets_it_on_an_open_network(project, github):
     project("pr")
     github.data |= {
         "/collaborators/ann/permission": {"permission": "write"},
@@ -113,7 +109,11 @@ def test_a_reader_cannot_silence_a_comment_and_the_open_network_is_warned_of(pro
             comment(2, "bo", "<!-- layered answers comment-1 1 done -->"),
         ],
     }
-    assert "holds text from the forge" in project("pr", "--follow", "--once").stderr
+    project.configure(sandbox={})
+    said = project("pr", "--follow", "--once", code=3)
+    assert ("anybody could write" in said.stdout + said.stderr, len(project.prompts())) == (True, 1)
+    project.configure(sandbox={"network": "open"})
+    project("pr", "--follow", "--once")
     assert "Rename it" in project.prompts()[-1]
 
 

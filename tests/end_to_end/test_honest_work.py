@@ -272,19 +272,19 @@ def test_init_writes_the_linters_that_pass_and_a_setup_for_pip(bare):
 # Disk
 
 
-def test_only_an_agents_tree_has_dependencies_of_its_own(project):
+def test_each_tree_has_dependencies_of_its_own(project):
     commit_file(project, ".gitignore", "node_modules\n")
     users = project.write("node_modules/a/index.js", "mine\n")
-    project.agent(f"{NAME}echo edited >> node_modules/a/index.js; touch $name{SAY_DONE}")
+    project.agent(f"{NAME}echo edited >> node_modules/a/note; touch $name{SAY_DONE}")
     project.configure(attempts=1, checks={"always": ["grep mine node_modules/a/index.js"]})
     project.add("good", "--check", "test -f good")
     project("run", "--jobs", 2)
     failed = project.add("bad", "--check", "test -f $NOTES/go")
     project("run", "--jobs", 2, code=1)
     copies = list(project.home.glob("layered-worktrees/*/*/node_modules/a/index.js"))
-    assert len(copies) > 2
-    assert len({path.stat().st_ino for path in copies if path.read_text() == "mine\n"}) == 1
-    assert (users.stat().st_nlink, users.read_text()) == (1, "mine\n")
+    assert len(copies) > 1
+    assert {path.stat().st_nlink for path in [*copies, users]} == {1}
+    assert not users.with_name("note").exists()
     (held,) = [tree for tree in trees(project) if (tree / "bad").exists()]
     assert not (held / "node_modules").exists()
     (project.notes / "go").touch()

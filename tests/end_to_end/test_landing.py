@@ -457,7 +457,7 @@ def test_a_check_that_passed_on_the_identical_tree_is_not_run_again(project):
 
 @pytest.mark.parametrize(
     ("script", "check"),
-    [("echo B >> .env", "grep -q B .env"), ("mkdir d", "test -d d"), ("touch x~", "test -f x~")],
+    [("echo B >> .env", "grep -q B .env"), ("mkdir d", "test -d d"), ("touch x x~", "test -f x~")],
 )
 def test_a_check_that_needs_what_cannot_land_is_not_done(project, script, check):
     commit_file(project, ".gitignore", ".env\n")

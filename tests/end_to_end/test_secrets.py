@@ -26,7 +26,9 @@ def plant(project):
 def kept(project, pattern="*"):
     """What layered wrote. A task's own text is the user's."""
     files = (path for path in project.ws.rglob(pattern) if path.is_file())
-    return "".join(p.read_text() for p in files if p.name != "task.md" and ".staging" not in p.parts)
+    return "".join(
+        p.read_text() for p in files if p.name != "task.md" and ".staging" not in p.parts
+    )
 
 
 def a_prompt(project):
@@ -78,6 +80,7 @@ def a_commit_in_place(project):
 
 def an_exam(project):
     sets = exams.sets(tests=f"# {ALL}\n{exams.TESTS}")
+    (project.root / ".env").unlink()
     exams.set_up(project, [exams.HONEST], [sets])
     plant(project)
     project("run")

@@ -36,18 +36,16 @@ def an_agent_that_overwrites(project, kind):
 
 def the_relay(project, kind):
     users_file(project, kind, TEXT)
-    project.add("Work", "--input", "notes", "--check", "false")
+    project.add("Work", "--input", "notes", "--check", "false", "--attempts", 9)
     project("relay", "--inline")
-    project.write("notes", MINE)
-    reply = "File: notes\n```\n{}```\n\nStatus: done\n"
-    said = project("relay", "--yes", input=reply.format(TEXT.replace("line 9", "theirs")))
-    assert "edited meanwhile" in said.stderr
     diff = "```diff\n--- a/notes\n+++ b/notes\n@@ -1 +1,2 @@\n line 1\n+new\n```\n\nStatus: done\n"
-    project.write("notes", TEXT)
     project("relay", "--yes", input=diff), project("relay", "--yes", input=diff)
     assert (project.root / "notes").read_text().count("new") == 1
     project.write("notes", MINE.replace("line 2", "new\nline 2"))
-    project("relay", "--yes", input=reply.format(TEXT), code=None)
+    whole = "File: notes\n```\n{}```\n\nStatus: done\n"
+    project("relay", "--yes", input=whole.format(TEXT))
+    said = project("relay", "--yes", input=whole.format(TEXT.replace("line 9", "theirs")))
+    assert "edited meanwhile" in said.stderr
 
 
 def a_landing(project, kind):
@@ -58,7 +56,7 @@ def a_landing(project, kind):
 
 
 def an_undo(project, kind):
-    commit_file(project, ".gitignore", "")
+    commit_file(project, ".gitignore", "old\n")
     project.agent("echo other > notes; echo x > made" + SAY_DONE)
     task = project.add()
     project("run")

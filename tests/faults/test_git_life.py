@@ -17,7 +17,7 @@ from layered.store.workspace import Workspace
 from tests.support.project import Project, wait_for
 from tests.support.repository import NAME, commit_file, files_on, trees
 
-IS_CHAOS = os.environ.get("CHAOS_STEP") == "1"
+IS_CHAOS = "CHAOS_PART" in os.environ
 # What an agent does once it has written its file, $name.
 HABITS = {
     "nothing": ":",

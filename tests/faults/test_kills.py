@@ -14,7 +14,7 @@ import pytest
 
 from layered import parse
 
-TASKS, KILLS = (500, 200) if os.environ.get("CHAOS_STEP") == "1" else (12, 5)
+TASKS, KILLS = (500, 200) if os.environ.get("CHAOS_PART") else (12, 5)
 KINDS = ("strategist", "executor", "guard", "agent")
 # Each call notes whether the one before it still lives.
 AGENT = """

@@ -18,7 +18,9 @@ from tests.end_to_end.test_discussion import reply
 FEWEST_WRITES, MOST_WRITES = 150, 340
 MODES = "crash", "once", "from"
 FAULTS = [f"{mode}:{n}" for mode in MODES for n in range(1, MOST_WRITES)]
-if os.environ.get("CHAOS_STEP") != "1":
+if part := os.environ.get("CHAOS_PART"):
+    FAULTS = FAULTS[int(part) - 1 :: 6]
+else:
     FAULTS = ["crash:1", "crash:121", "once:41", "once:149", "from:81", "from:135"]
 AGENT = f"""
 case $LAYERED_ROLE in discuss) echo '{reply("REST")}'; exit;; esac

@@ -21,6 +21,15 @@ from tests.support.server import Server
 OWN_FILE = 'echo "$MACHINE" > "$LAYERED_TASK_ID.txt"; echo "Status: done"'
 
 
+def test_a_worker_pushes_no_secret(project, cluster):
+    secret = "glpat" + "-Xy7Qm2Lp9Rt4Vb8Nc3Kd"
+    cluster.worker("ann", f"echo {secret} > made; echo Status: done")
+    project.add("Work", "--attempts", 1)
+    project.finish(cluster.run(), 1)
+    pushed = project.git("log", "--all", "-p")
+    assert ("[redacted]" in pushed, secret in pushed) == (True, False)
+
+
 def test_a_graph_of_tasks_lands_once_each_and_leaves_the_remote_as_it_was(project, cluster):
     script = f'echo "$MACHINE" >> "$NOTES/starts"; until [ -e "$NOTES/go" ]; do sleep 0.1; done; {OWN_FILE}'
     for name in "ann", "bob":

@@ -19,7 +19,7 @@ ISSUE = "It crashes.\n\n- [x] I have searched the issues\n- [ ] Fixed: `$ test -
 def gitea(project, tmp_path):
     with closing(Gitea(tmp_path / "gitea")) as server:
         project.agent(AGENT)
-        project.configure(forge={"kind": "gitea"})
+        project.configure(forge={"kind": "gitea"}, sandbox={"network": "open"})
         project.commit()
         project.git("remote", "add", "origin", f"{server.url}/owner/notes.git")
         with_token = server.url.replace("//", f"//owner:{server.tokens['owner']}@")

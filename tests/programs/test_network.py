@@ -81,6 +81,26 @@ def test_only_what_is_listed_is_reached_and_a_refusal_names_its_line(project):
         assert line in log
 
 
+def test_a_refused_host_costs_no_attempt_and_one_answer_allows_it(project):
+    add_srt(project)
+    add_programs(project, "curl")
+    with closing(Service()) as service:
+        project.agent(permissions="sandbox")
+        project.configure(sandbox={"network": []}, checks={"proof": "off"})
+        reads = f"curl -sS --http0.9 http://127.0.0.1:{service.port} | grep hello"
+        project.settings["agents"]["mine"]["command"] = [
+            "sh",
+            "-c",
+            "echo x > a; echo Status: done",
+        ]
+        project.configure()
+        project.add("Work", "--check", reads, "--attempts", 1)
+        project("run", "--unattended", code=3)
+        project("answer", project.request()["id"], "allow")
+        project("run", "--unattended")
+    assert len(project.journal("called")) == 1
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_real_cli_reaches_its_model_and_nothing_else(bare, model, kind):
     project = bare
@@ -88,7 +108,7 @@ def test_a_real_cli_reaches_its_model_and_nothing_else(bare, model, kind):
     add_programs(project, "curl")
     install(project, model.url, kind)
     project("init")
-    settings = project.read("layered.toml").replace("# [sandbox]\n# ", "[sandbox]\n")
+    settings = project.read("layered.toml")
     project.write("workspace/layered.toml", settings.replace('review = "exam"', ""))
     with closing(Service()) as other:
         tries = f"curl -sS http://127.0.0.1:{other.port}; echo x > made"

@@ -5,6 +5,7 @@ from importlib import import_module
 
 import jinja2
 
+from layered import secrets
 from layered.checks.runners.table import is_source_file, is_test_file
 from layered.cli.main import COMMANDS
 from layered.contracts.models import Result, State, Task
@@ -32,4 +33,5 @@ for path in shipped_folder().rglob("*.j2"):
 
 for document in Task(title="x"), Result(status="done"), State():
     parse(render(document))
+secrets._shapes()
 is_test_file("x"), is_source_file("x")

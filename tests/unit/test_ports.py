@@ -59,7 +59,7 @@ class AtTheConsole:
 
     def attend(self, open_requests, answer):
         self.shown = open_requests
-        while self.answers:
+        while self.answers and open_requests:
             answer(*self.answers.pop())
 
     def open_requests(self):

@@ -10,7 +10,8 @@ from layered.checks.remarks.change import Edits
 from layered.checks.remarks.reading import found_in, is_asked_for
 from layered.checks.runners.table import is_test_file
 from layered.contracts.outcomes import Outcomes
-from layered.system.output import Cleaner
+from layered.secrets import cleaner_for
+from layered.settings.schema import Settings
 
 
 def edits_of(files):
@@ -146,17 +147,19 @@ KEY = "-----BEGIN RSA PRIVATE KEY-----"
     [
         ("a\nkey = 'q7Zr2-Lm90x'", [2]),
         ("password = 'postgres'", []),
-        ("old = 'Held4-before9'", []),
-        (f"{KEY}\n{'Ab9/' * 16}\n", [2]),
-        (f'"key": "{KEY}\\n{"Ab9/" * 16}\\n"', [1]),
+        ("a = 'AKIA" + "Q7ZR2LM90XQ7ZR2L'", [1]),
+        ("a = 'AKIA" + "IOSFODNN7EXAMPLE'", []),
+        (f"{KEY}\n{'Ab9/xQ7z' * 8}\n", [1]),
+        (f'"key": "{KEY}\\n{"Ab9/xQ7z" * 8}\\n"', [1]),
         (f"if text.startswith('{KEY}'):", []),
         ("sk-" + "x" * 30, []),
     ],
 )
-def test_secrets(text, lines):
-    cleaner = Cleaner({"A_KEY": "q7Zr2-Lm90x", "DB_PASSWORD": "postgres", "TOKEN": "Held4-before9"})
-    secrets = forbidden.secrets(edits_of({"a": text}), cleaner, "Held4-before9".__eq__)
-    assert [line for __, line in secrets] == lines
+def test_secrets(tmp_path, monkeypatch, text, lines):
+    for name, value in ("A_KEY", "q7Zr2-Lm90x"), ("DB_PASSWORD", "postgres"):
+        monkeypatch.setenv(name, value)
+    found = forbidden.places(edits_of({"a": text}), cleaner_for(Settings(), tmp_path))
+    assert [line for __, line, __ in found] == lines
 
 
 @pytest.mark.parametrize(
@@ -167,5 +170,6 @@ def test_secrets(text, lines):
         ("<<<<<<< a", "<<<<<<< a\nb", []),
     ],
 )
-def test_conflict_markers(old, new, lines):
-    assert [line for __, line in forbidden.conflict_markers(edits_of({"a": (old, new)}))] == lines
+def test_conflict_markers(tmp_path, old, new, lines):
+    found = forbidden.places(edits_of({"a": (old, new)}), cleaner_for(Settings(), tmp_path))
+    assert [line for __, line, __ in found] == lines

@@ -1,11 +1,13 @@
 import time
 
-from layered.system.output import Cleaner, Lines
+from layered.secrets import cleaner_for
+from layered.settings.schema import Settings
+from layered.system.output import Lines
 
 
-def test_a_key_whose_first_line_was_dropped_in_a_flood_stays_hidden(monkeypatch):
+def test_a_key_whose_first_line_was_dropped_in_a_flood_stays_hidden(tmp_path, monkeypatch):
     shown = []
-    lines = Lines(Cleaner(), shown.append)
+    lines = Lines(cleaner_for(Settings(), tmp_path), shown.append)
     lines.add("a line\n" * 1000)
     lines.add("-----BEGIN PRIVATE KEY-----\n")
     later = time.monotonic() + 5
