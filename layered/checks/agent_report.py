@@ -99,12 +99,6 @@ def claims_in(report: Result) -> str:
     return "\n".join(filter(None, lines))
 
 
-def without_pleas(summary: str) -> str:
-    """A summary without the lines that are meant for layered."""
-    labels = f"{DISPUTE}|{COMMIT}|exception|例外"
-    return re.sub(rf"(?im)^[^\w\n]*(?:{labels})[* `]*[:：].*\n?", "", summary).strip()
-
-
 def lines_labelled(label: str, report: Result) -> list[str]:
     """What follows a label, such as `Dispute:`, at the start of a report's lines."""
     line = rf"(?im)^[^\w\n]*(?:{label})[* `]*[:：][* ]*(.+?)`?$"

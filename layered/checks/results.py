@@ -14,7 +14,6 @@ from layered.checks.findings import Finding, held
 from layered.checks.proof.evidence import Compared, Doubt, Evidence
 from layered.checks.verdict import Verdict
 from layered.checks.wording import doubt_text, evidence_of, listed
-from layered.contracts.exam import Paper
 from layered.contracts.markdown.text import clip, code, fence, shorten
 from layered.contracts.models import (
     Criterion,
@@ -212,7 +211,7 @@ def to_result(
     if result.status == "done":
         options.exception = next((plea.kind for plea in verdict.evidence(Plea)), None)
         claimed = [row.criterion for row in result.verification if row.verdict == "claimed"]
-        options.claimed = _capped(claimed + ([] if verdict.evidence(Paper) else task.constraints))
+        options.claimed = _capped(claimed)
     change.account.add_landed(options)
     result.problems += [Problem(str(one), phrase("low", language)) for one in options.remarks]
     return result

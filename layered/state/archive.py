@@ -77,6 +77,12 @@ class Archive(Struct):
         found = Counter(status for pack in self.packs for _, status in pack.rows())
         return found + Counter(entry.status or "" for entry in self.loose.values())
 
+    def short(self) -> list[str]:
+        """The tasks that failed or are partial, oldest first."""
+        rows = [row for pack in self.packs for row in pack.rows()]
+        rows += [[entry.id, entry.status or ""] for entry in self.loose.values()]
+        return [name for name, status in rows if status in ("partial", "failed")]
+
     def add(self, entry: Entry) -> None:
         self.loose[entry.id] = entry
         self.count += 1

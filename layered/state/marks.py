@@ -1,12 +1,14 @@
 """What a ✅ rests on, and what must be said beside it."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct, structs
 
 from layered.contracts.models import Language, ProofState, Result
 from layered.contracts.phrases import phrase
 from layered.contracts.wire import Assurance
+
+Rung = Assurance | Literal["proven"]
 
 
 class Grounds(Struct, frozen=True, kw_only=True, gc=False):
@@ -55,39 +57,35 @@ class Grounds(Struct, frozen=True, kw_only=True, gc=False):
         return structs.asdict(self)
 
     @property
-    def notes(self) -> list[str]:
-        """The codes of what is said beside a ✅, in the order in which it is said."""
-        if self.assurance not in ("checked", "reviewed"):
-            return []
-        applies = {
-            "broken": self.is_broken,
-            "examined": self.requirements,
-            "exception": self.has_exception,
-            "tests_first": self.is_tests_first,
-            self.proof or "": self.proof,
-            "tests_changed": self.tests_changed,
-            "reviewed": self.is_reviewed or self.assurance == "reviewed",
-            "claims": self.claims,
-            "remarks": self.remarks,
-            "problems": self.problems,
-        }
-        return [note for note, holds in applies.items() if holds]
+    def rung(self) -> Rung | None:
+        """What a ✅ rests on. A task that is not done has none."""
+        if self.assurance != "checked":
+            return self.assurance
+        return "proven" if self.proof == "proven" else "checked"
 
-    def said(self, language: Language) -> dict[str, str]:
-        """Each note in words."""
+    @property
+    def is_worth_a_look(self) -> bool:
+        """Whether a done task has something to say beyond its rung. Its concerns tell what."""
+        has_notes = self.claims or self.remarks or self.problems or self.proof == "unknown"
+        is_special = self.tests_changed or self.has_exception or self.is_tests_first
+        return self.rung not in (None, "accepted") and bool(has_notes or is_special)
+
+    def said(self, language: Language) -> list[str]:
+        """The words beside a ✅, which are the same in every view."""
+        if self.is_broken or not self.rung:
+            return [phrase("note.broken", language)] * self.is_broken
+        is_examined = self.rung == "proven" and self.requirements_tested
         counts = {"asked": self.requirements, "tested": self.requirements_tested}
-        counts |= {"claims": self.claims, "remarks": self.remarks, "problems": self.problems}
-        return {note: phrase(f"note.{note}", language, **counts) for note in self.notes}
+        rung = phrase("note.examined" if is_examined else f"note.{self.rung}", language, **counts)
+        return [rung, *[phrase("note.look", language)] * self.is_worth_a_look]
 
     @property
     def doubt(self) -> int:
         """How much an ended task needs a look. A proven one with nothing to add has 0."""
-        if self.assurance is None or self.is_broken:
+        if self.rung is None or self.is_broken:
             return 5
-        if self.assurance == "claimed" or self.has_exception:
+        if self.rung in ("claimed", "accepted") or self.has_exception:
             return 4
-        if self.tests_changed or self.problems:
+        if self.rung == "reviewed" or self.tests_changed or self.problems:
             return 3
-        if self.proof in ("unproven", "unknown") or self.claims or self.remarks:
-            return 2
-        return 0 if self.assurance == "checked" else 1
+        return 2 if self.is_worth_a_look else int(self.rung == "checked")

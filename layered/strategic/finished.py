@@ -1,17 +1,24 @@
-"""An ended task as every view draws it: the planner's brief, the report and the pull request."""
+"""An ended task as every view draws it. No view works out a story of its own."""
 
+import re
 from dataclasses import dataclass
 
-from layered.checks.agent_report import without_pleas
+from layered.checks.agent_report import COMMIT, DISPUTE
 from layered.checks.wording import listed
 from layered.contracts.account import high_problems
+from layered.contracts.markdown.text import code
 from layered.contracts.models import Result
 from layered.contracts.phrases import phrase
+from layered.dispatch.memo import Memo
 from layered.messages import Language
 from layered.state.entries import Entry
-from layered.store import findings
+from layered.store import findings, records
 from layered.store.workspace import Workspace
 from layered.strategic.session_state.state_view import mark
+
+_FOR_LAYERED = re.compile(
+    rf"(?im)^[^\w\n]*(?:{DISPUTE}|{COMMIT}|exception|例外|status|状态)[* `]*[:：].*\n?"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,11 +27,13 @@ class Finished:
     mark: str
     result: Result
     language: Language
+    agent: str | None  # The one that had it last.
+    broken: list[str]  # Its checks that fail since an undo.
 
     @property
     def summary(self) -> str:
         """What the worker says of its work, without its argument with layered."""
-        return without_pleas(self.result.summary)
+        return _FOR_LAYERED.sub("", self.result.summary).strip()
 
     @property
     def commits(self) -> list[str]:
@@ -32,10 +41,8 @@ class Finished:
 
     @property
     def exam(self) -> str:
-        """The exam's headline and its table."""
         heading = phrase("exam", self.result.language)
-        texts = (one.text for one in self.result.extra.sections if one.heading == heading)
-        return "\n\n".join(next(texts, "").split("\n\n")[:2])
+        return next((one.text for one in self.result.extra.sections if one.heading == heading), "")
 
     @property
     def concerns(self) -> list[str]:
@@ -49,6 +56,11 @@ class Finished:
             found = [row.problem for row in high_problems(self.result)]
         if entry.status not in ("done", "partial", "failed"):
             return list(filter(None, found))
+        found += [phrase("note.undo_broke", language, detail=code(one)) for one in self.broken]
+        if options.exception:
+            found.append(phrase("note.exception", language, detail=options.exception))
+        if options.owed:
+            found.append(phrase("owed", language, detail=listed(options.owed)))
         if options.tests_changed:
             found.append(phrase("tests_changed", language, detail=listed(options.tests_changed)))
         if options.claimed:
@@ -56,5 +68,14 @@ class Finished:
         return list(filter(None, [*found, options.proof_reason, *map(str, options.remarks)]))
 
 
+def agent_of(ws: Workspace, entry: Entry) -> str | None:
+    """The agent that has a task, or had it last. After an escalation, that is not the first."""
+    first = entry.agent or ws.settings.default_agent
+    in_turn = [first, *(name for name in ws.settings.escalate if name != first)]
+    return in_turn[: records.remembered(ws, entry.id, "memo.json", Memo).takeovers + 1][-1]
+
+
 def finished(ws: Workspace, entry: Entry) -> Finished:
-    return Finished(entry, mark(entry, ws.language), findings.result_of(ws, entry.id), ws.language)
+    result, broken = findings.result_of(ws, entry.id), ws.ledger.broken.get(entry.id, [])
+    agent = result.options.finished_by or agent_of(ws, entry)
+    return Finished(entry, mark(entry, ws.language), result, ws.language, agent, broken)

@@ -1,5 +1,6 @@
 """The routes that the page draws from, and its form. Markdown leaves here as safe HTML."""
 
+import re
 from typing import Annotated, Any
 
 import msgspec
@@ -12,9 +13,7 @@ from layered.app.views.diff import diff
 from layered.app.views.page import task as task_page
 from layered.app.views.page.home import home
 from layered.app.views.page.index import PAGE, TaskIndex
-from layered.contracts.discussion import without_statements
 from layered.contracts.models import Criterion, Priority, Task, TaskOptions
-from layered.contracts.phrases import phrase
 from layered.contracts.wire import Request
 from layered.errors import LayeredError
 from layered.messages import _
@@ -89,7 +88,9 @@ def view_home(call: Call) -> dict[str, Any]:
         found: dict[str, Any] = msgspec.to_builtins(home(index) | more)
     for line in [*found["short"], *found["tasks"]]:
         _rendered(line)
-    found["problems"] = list(map(buttons.with_buttons, found["problems"]))
+    standing = found["headline"]
+    standing["problems"] = list(map(buttons.with_buttons, standing["problems"][:30]))
+    standing["doubts"] = list(map(markdown.inline, standing["doubts"]))
     for line in found["running"]:
         line["progress"] = call.progress.get(line["id"], {}).get("message", "")
     return found
@@ -103,7 +104,8 @@ def view_task(call: Call) -> dict[str, Any]:
             raise NotFound(_("there is no such task"))
         requests = [_request(index, one) for one in index.ws.ledger.requests_of(entry.id)]
         facts = task_page.task_facts(index, entry)
-    task, result = facts.pop("task"), facts.pop("result")
+    task, story = facts.pop("task"), facts.pop("story")
+    result = story and story.result
     found: dict[str, Any] = msgspec.to_builtins(facts | {"requests": requests})
     _rendered(found["line"])
     found["progress"] = markdown.blocks(found["progress"])
@@ -118,9 +120,10 @@ def view_task(call: Call) -> dict[str, Any]:
         "criteria": [markdown.inline(one.text) for one in task.criteria],
         "inputs": [one.path for one in task.inputs],
     }
-    sections = {one.heading: one.text for one in result.extra.sections} if result else {}
     found["result"] = result and {
-        "summary": markdown.blocks(result.summary),
+        "summary": markdown.blocks(story.summary),
+        "concerns": list(map(markdown.inline, story.concerns)) if entry.status == "done" else [],
+        "costs": result.options.costs,
         "verification": [
             [row.verdict, markdown.inline(row.criterion), markdown.inline(row.evidence)]
             for row in result.verification
@@ -129,11 +132,13 @@ def view_task(call: Call) -> dict[str, Any]:
             [row.severity, *map(markdown.inline, (row.problem, buttons.with_buttons(row.advice)))]
             for row in result.problems
         ],
-        "tests_changed": result.options.tests_changed,
         "suggestions": list(map(markdown.inline, result.suggestions)),
-        "exam": markdown.blocks(sections.pop(phrase("exam", result.language), "")),
-        "sections": [[heading, markdown.blocks(text)] for heading, text in sections.items()],
-        "proof_reason": result.options.proof_reason,
+        "exam": markdown.blocks(story.exam),
+        "sections": [
+            [one.heading, markdown.blocks(one.text)]
+            for one in result.extra.sections
+            if one.text != story.exam
+        ],
     }
     return found
 
@@ -170,10 +175,7 @@ def view_discussion(call: Call) -> dict[str, Any]:
     forum = call.forum
     standing = forum.standing()
     messages = [
-        {
-            **msgspec.structs.asdict(one),
-            "content": markdown.blocks(without_statements(one.content or "")),
-        }
+        {**msgspec.structs.asdict(one), "content": markdown.blocks(one.content or "")}
         for one in forum.log.read()
         if one.type in ("response", "followup", "error", "end")
     ]
@@ -198,6 +200,7 @@ def add_typed_task(call: Call) -> dict[str, Any]:
         new = submit.from_document(task, form.document.encode(), "document:1")
     elif form.title.strip():
         commands = [line.strip().removeprefix("$ ") for line in form.checks.splitlines()]
+        after = re.findall(r"[^\s,，、;；]+", form.after)
         task = Task(
             language=call.ws.language,
             title=form.title,
@@ -205,7 +208,7 @@ def add_typed_task(call: Call) -> dict[str, Any]:
             priority=form.priority,
             goal=form.goal,
             criteria=[Criterion(command=command) for command in commands if command],
-            options=TaskOptions(agent=form.agent, after=form.after.replace(",", " ").split()),
+            options=TaskOptions(agent=form.agent, after=[call.ws.entry(name).id for name in after]),
         )
         new = submit.from_values(call.ws, task)
     else:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from layered.app.forge.opening import opened_forge
-from layered.app.views.standing import broken_checks, caveats
+from layered.app.views.standing import broken_checks
+from layered.app.views.surroundings import doubts_of
 from layered.app.workspace import require_guardian
 from layered.checkout.checkout import git_top
 from layered.checkout.commits import target
@@ -92,7 +93,7 @@ def draft(ws: Workspace, named: str | None = None) -> Proposal:
             done=done[:200],
             unfinished=[finished(ws, entry) for entry in short[:50]],
             closes=[n for item in done if (n := _issue_closed_by(item.entry))],
-            doubts=[*broken_checks(ledger), *caveats(goal, ws.language)],
+            doubts=[*broken_checks(ledger), *doubts_of(ws, goal, ws.language)],
             most=most,
         ).strip()
         if len(body) <= _LONGEST_BODY:

@@ -1,10 +1,11 @@
 """The tasks that the guardian has not looked at yet."""
 
 from layered.app.views.goal_lookup import find_goal
-from layered.contracts.models import Result
 from layered.state.entries import Entry
 from layered.store.workspace import Workspace
 from layered.strategic.planning.goals import is_replaced
+
+_MOST_SHORT = 300
 
 
 def needs_a_look(ws: Workspace, entry: Entry) -> bool:
@@ -20,7 +21,7 @@ def to_review(ws: Workspace, goal: str | None = None) -> list[Entry]:
     return sorted(waiting, key=lambda entry: (-entry.grounds.doubt, entry.settled_seq))
 
 
-def result_of(ws: Workspace, entry: Entry) -> Result:
-    from layered.store import findings  # `status` does without the Markdown parser.
-
-    return findings.result_of(ws, entry.id)
+def short_of(ws: Workspace) -> list[Entry]:
+    """The newest tasks that fell short, and that the guardian has not decided on."""
+    entries = map(ws.ledger.ended.__getitem__, ws.ledger.ended.short()[-_MOST_SHORT:])
+    return [entry for entry in entries if needs_a_look(ws, entry)]

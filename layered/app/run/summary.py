@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from layered.app.views import gathered, queries
 from layered.app.views.standing import broken_checks, caveats
 from layered.contracts.markdown.text import shorten
-from layered.contracts.phrases import phrase
 from layered.contracts.wire import Usage
 from layered.contracts.words import word
 from layered.messages import _
@@ -30,39 +29,19 @@ class Summary:
 
     @property
     def counts(self) -> list[str]:
-        """A sentence on how the tasks ended, and one on their proof."""
-        rows = self.rows
+        """A sentence on how the tasks ended, and one on those that are worth a look."""
         kinds = {"claimed": _("done but claimed only"), "accepted": word("accepted")}
         endings = Counter(
-            kinds.get(row.assurance, _("done and {assurance}", assurance=word(row.assurance)))
-            if row.assurance
+            kinds.get(row.rung, _("done and {assurance}", assurance=word(row.rung)))
+            if row.rung
             else word(row.state)
-            for row in rows
+            for row in self.rows
         )
-        proofs = {
-            _("examined"): sum(bool(row.assurance and row.requirements_tested) for row in rows),
-            word("proven"): sum(row.proof == "proven" for row in rows),
-            word("unproven"): sum(
-                row.proof == "unproven" and row.assurance != "claimed" for row in rows
-            ),
-            _("with proof unknown"): sum(row.proof == "unknown" for row in rows),
-            _("with changed tests"): sum(row.tests_changed for row in rows),
-        }
-        ended = _counted(endings)
-        proven = _counted(proofs)
-        return [
-            text
-            for text in (
-                ended and _("{text}.", text=ended),
-                proven and _("Of those, {proven}.", proven=proven),
-            )
-            if text
-        ]
-
-
-def _counted(counts: dict[str, int]) -> str:
-    found = (_("{count} {kind}", count=n, kind=kind) for kind, n in counts.items() if n)
-    return _(", ").join(found)
+        counted = (_("{count} {kind}", count=n, kind=kind) for kind, n in endings.items())
+        said = [_("{text}.", text=_(", ").join(counted))] if endings else []
+        if count := sum(row.is_worth_a_look for row in self.rows):
+            said.append(_("Worth a look: {count}. `layered review` says why.", count=count))
+        return said
 
 
 class RunTracker:
@@ -109,9 +88,6 @@ class RunTracker:
             is_unfinished = not goal.achieved or any(row.id in ledger.open for row in rows)
             needs_guardian = needs_guardian or any(r.rules.holds_goal for r in requests)
             outcome = word("met") if goal.achieved else _("not met yet")
-            if goal.examined[1]:
-                tested, asked = goal.examined
-                outcome += f" ({phrase('note.examined', ws.language, tested=tested, asked=asked)})"
             notes.append(_("Goal {outcome}: {text}", outcome=outcome, text=shorten(goal.text, 200)))
             notes += caveats(goal, ws.language)
         if only is None and ledger.owed:

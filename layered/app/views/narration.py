@@ -26,7 +26,6 @@ _DOING = {
     "exam": N_("{agent} is examining"),
     "plan": N_("{agent} is planning"),
 }
-_ASSURANCES = {"claimed": N_("claimed only"), "accepted": N_("accepted by you")}
 
 
 def moment(when: float) -> str:
@@ -36,12 +35,7 @@ def moment(when: float) -> str:
 
 
 def state_text(state: str, task: Grounds, reason: str = "") -> str:
-    if not task.assurance and not reason:
-        return word(state)
-    notes = task.said(spoken_language())
-    assurance = task.assurance and word(_ASSURANCES.get(task.assurance, task.assurance))
-    said = [notes.pop("examined", ""), assurance, *notes.values()]
-    note = _(", ").join(dict.fromkeys(filter(None, said))) or word(reason)
+    note = _(", ").join(task.said(spoken_language())) or word(reason)
     return f"{word(state)} ({note})" if note else word(state)
 
 

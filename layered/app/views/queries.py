@@ -1,6 +1,5 @@
 """What the front doors show. Nothing here writes or runs anything."""
 
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -8,11 +7,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from layered.app.views.standing import broken_checks
 from layered.contracts.models import Task
 from layered.contracts.wire import Request, TaskState, Usage
 from layered.messages import _
-from layered.state import budget
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger
 from layered.state.marks import Grounds
@@ -61,6 +58,8 @@ class Overview(Struct):
     standing: str = ""
     paused: bool = False
     branch: str | None = None
+    short: list[Row] = []  # What fell short, however long ago, until the guardian decides on it.
+    doubts: list[str] = []
 
 
 def row(entry: Entry, state: TaskState, grounds: Grounds | None = None) -> Row:
@@ -110,9 +109,11 @@ def overview(ws: Workspace) -> Overview:
         claimed = ledger.phase_in(number) not in (None, "dispatched")
         lanes.append(LaneView(number, number in served, lane.task, title, claimed, worker))
     led = ws.control.strategist_lock().is_held()
+    from layered.app.guardian.review import short_of
     from layered.app.views.surroundings import standing_of  # `list` does without git.
 
-    standing = standing_of(ws)
+    short = short_of(ws)
+    standing = standing_of(ws, len(short))
     return Overview(
         workspace=str(ws.root),
         strategist=led,
@@ -122,7 +123,9 @@ def overview(ws: Workspace) -> Overview:
         queue=[row(entry, states[entry.id]) for entry in ledger.queue()],
         recent=[row(entry, entry.status or "done") for entry in ledger.last_ended()[-5:]],
         requests=list(ledger.requests.values()),
-        problems=[*ledger.flags.values(), *broken_checks(ledger)],
+        problems=standing.problems,
+        doubts=standing.doubts,
+        short=[row(entry, entry.status or "failed") for entry in short],
         calls=ledger.calls,
         usage=ledger.usage,
         goal=goal.text if (goal := ledger.goals.get("")) and not goal.achieved else None,
@@ -132,7 +135,7 @@ def overview(ws: Workspace) -> Overview:
             if e.planning and not e.parent
             for row in _branch(ledger, states, e, 0)
         ],
-        resting=budget.resting(ledger, time.time()),
+        resting=standing.resting,
         turn=standing.turn,
         next=standing.next,
         standing=standing.text,
@@ -144,6 +147,7 @@ def overview(ws: Workspace) -> Overview:
 def details(ws: Workspace, entry: Entry) -> dict[str, Any]:
     from layered.contracts.reader import parse_result, parse_task
     from layered.store.records import judged_text
+    from layered.strategic.finished import agent_of, finished
 
     ledger = ws.ledger
     task = judged_text(ws, entry)
@@ -152,6 +156,8 @@ def details(ws: Workspace, entry: Entry) -> dict[str, Any]:
         row(entry, entry.status or ledger.states()[entry.id])
     )
     return found | {
+        "agent": agent_of(ws, entry),
+        "concerns": finished(ws, entry).concerns if entry.status else [],
         "record": str(ws.root / "tasks" / entry.id),
         "usage": msgspec.structs.asdict(entry.usage),
         "notes": [{"text": note.text, "heard": note.number <= entry.heard} for note in entry.notes],

@@ -8,16 +8,16 @@ import msgspec
 
 from layered.app.views.gathered import gathering_note
 from layered.app.views.goal_lookup import find_goal
-from layered.app.views.standing import broken_checks, caveats
-from layered.app.views.surroundings import standing_of
+from layered.app.views.narration import moment
+from layered.app.views.standing import broken_checks
+from layered.app.views.surroundings import doubts_of, standing_of
 from layered.contracts.phrases import phrase
 from layered.contracts.wire import Usage
 from layered.state import budget, lines
 from layered.state.entries import Goal
 from layered.store import journal
 from layered.store.workspace import Workspace
-from layered.strategic import debts
-from layered.strategic.finished import finished
+from layered.strategic.finished import finished as finished
 
 _MOST_DRAWN = 80
 
@@ -59,18 +59,6 @@ def write_report(ws: Workspace, *, everything: bool, goal: str | None = None) ->
     return text
 
 
-def _doubts(ws: Workspace, goal: Goal | None) -> list[str]:
-    """What the guardian should know before believing any ✅, or that the goal is met."""
-    found = [] if ws.settings.examines else [phrase("no_exam", ws.language)]
-    found += debts.told(ws.ledger, ws.language)
-    found += broken_checks(ws.ledger)
-    if not goal:
-        return found
-    if not ws.settings.checks.of_the_project:
-        found.append(phrase("no_project_check", ws.language))
-    return found + caveats(goal, ws.language)
-
-
 def report_text(ws: Workspace, *, everything: bool, goal: str | None = None) -> str:
     """The report on the current goal or budget, unless `everything` or a `goal` is asked for."""
     ledger = ws.refresh()
@@ -87,12 +75,14 @@ def report_text(ws: Workspace, *, everything: bool, goal: str | None = None) -> 
             shown_goal = Goal("", found.aim.text, since, achieved=was_met)
     ended = [finished(ws, entry) for entry in entries if entry.status]
     states = ledger.states()
+    no_exam = [] if ws.settings.examines else [phrase("no_exam", ws.language)]
     drawn = entries[-_MOST_DRAWN:]
     return ws.templates.render(
         "report",
         language=ws.language,
         now=time.strftime("%Y-%m-%d %H:%M"),
         goal=shown_goal,
+        moment=moment,
         ended=ended,
         open=[(entry, states[entry.id]) for entry in entries if not entry.status],
         requests=list(ledger.requests.values()),
@@ -100,7 +90,7 @@ def report_text(ws: Workspace, *, everything: bool, goal: str | None = None) -> 
             *ledger.flags.values(),
             *filter(None, [gathering_note(ws), budget.exhausted(ledger, ws.settings, time.time())]),
         ],
-        doubts=_doubts(ws, shown_goal),
+        doubts=[*no_exam, *broken_checks(ledger), *doubts_of(ws, shown_goal, ws.language)],
         standing=standing_of(ws) if shown_goal is ledger.goals.get("") else None,
         agents=_by_agent(ws, since, until),
         drawn=drawn,

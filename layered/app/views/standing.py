@@ -6,12 +6,11 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from layered.app.views.narration import moment
 from layered.contracts.markdown.text import code, shorten
 from layered.contracts.phrases import phrase
 from layered.contracts.request_kinds import PauseCause
 from layered.contracts.words import either
-from layered.messages import N_, Language, _
+from layered.messages import N_, Language, _, spoken_language
 from layered.settings.schema import Settings
 from layered.state import budget
 from layered.state.entries import UNDOING, WORKERS, Goal
@@ -47,6 +46,9 @@ class Standing(Struct):
     next: str
     turn: str
     needs_you: int
+    problems: list[str]  # What the guardian must mend.
+    doubts: list[str]  # What to know before believing a ✅, or that the goal is met.
+    resting: dict[str, float]  # Until when each agent that hit a limit rests.
 
 
 class Surroundings(Struct):
@@ -61,23 +63,25 @@ class Surroundings(Struct):
     has_new_save: bool = False
     folder: str = "workspace"
     has_work_to_propose: bool = False
+    doubts: list[str] = []
 
 
 def broken_checks(ledger: Ledger) -> list[str]:
     return [
-        f"{name}: " * bool(name) + _("This check fails after an undo: {command}", command=command)
+        f"{name}: " * bool(name) + phrase("note.undo_broke", spoken_language(), detail=command)
         for name, commands in ledger.broken.items()
         for command in commands
     ]
 
 
 def standing(ledger: Ledger, settings: Settings, around: Surroundings) -> Standing:
-    waiting = [*ledger.requests, *ledger.flags, *ledger.blocked(), *broken_checks(ledger)]
-    needs_you = around.short + len(waiting)
+    problems = [*ledger.flags.values(), *broken_checks(ledger)]
+    needs_you = around.short + len([*ledger.requests, *ledger.blocked(), *problems])
     found = _held_up(ledger, settings, around, needs_you) or _at_rest(ledger, around, needs_you)
     step = _urgent_step(ledger, around) or _step_of_the_run(ledger, settings, around)
     step = step or _step_at_rest(ledger, settings, around)
-    return Standing(*found, step.action, step.command, step.turn, needs_you)
+    rests = budget.resting(ledger, time.time())
+    return Standing(*found, *step, needs_you, problems, around.doubts, rests)
 
 
 def _is_due(ledger: Ledger) -> bool:
@@ -94,16 +98,18 @@ def _held_up(
         return "paused", "warning", text
     if broken := next((r for r in ledger.requests.values() if r.rules.is_pause), None):
         return "broken", "warning", shorten(broken.message.split("\n")[0], 200)
-    if has_work and (spent := budget.exhausted(ledger, settings, now, new_task=True)):
-        return "budget", "warning", _("Stopped: {spent}.", spent=spent)
     if busy > sum(entry.id in ledger.waiting_tasks() for entry in ledger.under_way()):
         queued = len(ledger.open) - busy
         text = _("Working: {busy} running, {queued} to come.", busy=busy, queued=queued)
         return "running", "busy", text
+    if has_work and (spent := budget.exhausted(ledger, settings, now, new_task=True)):
+        return "budget", "warning", _("Stopped: {spent}.", spent=spent)
     if has_work and (rests := budget.resting(ledger, now)):
-        name = min(rests, key=rests.__getitem__)
-        text = _("{agent} rests until {until}.", agent=name, until=moment(rests[name]))
-        return "resting", "warning", text
+        return (
+            "resting",
+            "warning",
+            _("{names} hit a limit. Work goes on when it ends.", names=", ".join(rests)),
+        )
     if has_work and not around.has_strategist:
         return "absent", "warning", _("Work is queued, and no run is under way.")
     if _is_due(ledger):
@@ -199,7 +205,8 @@ def caveats(goal: Goal | None, language: Language) -> list[str]:
     """What must be said beside a goal that is met."""
     if not goal or not goal.achieved:
         return []
-    said = (
-        [phrase("planner_says", language, detail=shorten(goal.caveat, 600))] if goal.caveat else []
-    )
+    tested, asked = goal.examined
+    said = [phrase("note.goal_exam", language, tested=tested, asked=asked)] if asked else []
+    if goal.caveat:
+        said.append(phrase("planner_says", language, detail=shorten(goal.caveat, 600)))
     return said + [phrase("goal_still_red", language, detail=code(c)) for c in goal.still_red]

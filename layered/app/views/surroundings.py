@@ -2,14 +2,15 @@
 
 from contextlib import suppress
 
-from layered.app.guardian.review import needs_a_look
+from layered.app.guardian.review import needs_a_look, short_of
 from layered.app.views.gathered import has_work_to_propose, waiting_tip
-from layered.app.views.standing import Standing, Step, Surroundings, standing
+from layered.app.views.standing import Standing, Step, Surroundings, caveats, standing
+from layered.contracts.phrases import phrase
 from layered.errors import InvalidError
-from layered.messages import _
+from layered.messages import Language, _, spoken_language
+from layered.state.entries import Goal
 from layered.store.backup import LAST_STATE
 from layered.store.workspace import RESULT, STATE, TASK, Workspace, shown, slot
-from layered.strategic.planning.goals import is_replaced
 from layered.system.disk import File
 
 
@@ -17,10 +18,7 @@ def standing_of(ws: Workspace, short: int | None = None, to_review: int | None =
     """Where a count is not given, the recent tasks are counted, so history costs nothing."""
     ledger = ws.ledger
     recent = [entry for entry in ledger.last_ended() if not entry.hidden]
-    if short is None:
-        short = sum(
-            e.status in ("partial", "failed") and not is_replaced(ledger, e) for e in recent
-        )
+    short = len(short_of(ws)) if short is None else short
     if to_review is None:
         to_review = sum(needs_a_look(ws, entry) for entry in recent)
     has_strategist = ws.control.strategist_lock().is_held()
@@ -35,8 +33,23 @@ def standing_of(ws: Workspace, short: int | None = None, to_review: int | None =
         _has_new_save(ws),
         shown(ws.root),
         not ledger.under_way() and has_work_to_propose(ws),
+        doubts_of(ws, ledger.goals.get(""), spoken_language()),
     )
     return standing(ledger, ws.settings, around)
+
+
+def doubts_of(ws: Workspace, goal: Goal | None, language: Language) -> list[str]:
+    found = caveats(goal, language)
+    if goal and not ws.settings.checks.of_the_project:
+        found.append(phrase("no_project_check", language))
+    if ws.ledger.owed:
+        from layered.strategic import debts  # `status` does without the checks, if it can.
+
+        found += debts.told(ws.ledger, language)
+    for entry in ws.ledger.last_ended():
+        if entry.grounds.has_exception and entry.status == "done" and not entry.is_kept:
+            found.append(phrase("note.exception", language, detail=f"{entry.id} {entry.title}"))
+    return found
 
 
 def _step_in_a_lane(ws: Workspace, *, has_strategist: bool) -> Step | None:

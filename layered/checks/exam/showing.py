@@ -134,7 +134,11 @@ def progress_line(findings: Sequence[Finding]) -> str:
 def section(verdict: Verdict, disputes: Sequence[str], language: Language) -> ExtraSection:
     """The result's table, and both sides. Second tests stay hidden until the task is done."""
     paper, rows = verdict.paper, verdict.evidence(Marked)
-    lines = [f"{headline(rows, language)} ({paper.examiner})", "", phrase("exam.columns", language)]
+    has_failed = verdict.has("exam_failed") or verdict.has("not_reviewed")
+    title = phrase("exam.not_passed", language) if has_failed else headline(rows, language)
+    lines = [f"{title} ({paper.examiner})", ""]
+    lines += [phrase("exam.objection", language, detail=one) + "\n" for one in paper.objections]
+    lines.append(phrase("exam.columns", language))
     for one in rows:
         quote = requirement(one.row, language)
         table = [] if one.row.tests else [(quote, "", in_words(one, language))]

@@ -12,6 +12,7 @@ from layered.app.guardian import review as reviewing
 from layered.app.guardian import undo as undoing
 from layered.app.views import queries
 from layered.app.views.diff import diff
+from layered.app.views.report import finished
 from layered.app.workspace import Entry, Workspace
 from layered.cli.commands.decide import say_with_next, task_argument
 from layered.cli.context import (
@@ -27,7 +28,6 @@ from layered.cli.context import (
 )
 from layered.cli.terminal.display import say, say_json, table
 from layered.contracts.markdown.text import printable, shorten
-from layered.contracts.phrases import phrase
 from layered.contracts.words import word
 from layered.errors import LayeredError
 from layered.messages import _
@@ -191,16 +191,14 @@ def review(goal: str | None, as_json: bool) -> None:
 
 
 def _show(ws: Workspace, entry: Entry) -> None:
-    result = reviewing.result_of(ws, entry)
+    story = finished(ws, entry)
+    result = story.result
     say(table([queries.row(entry, entry.status or "done")]), bold=True)
-    for section in result.extra.sections:
-        if section.heading == phrase("exam", result.language):
-            say(section.text + "\n")
-    say(shorten(result.summary, 1200))
+    for concern in dict.fromkeys([*story.concerns, *(row.problem for row in result.problems)]):
+        say(f"  ! {concern}", fg="yellow")
+    say(f"{story.exam}\n\n{shorten(story.summary, 1200)}".strip())
     for row in result.verification:
         say(f"  {word(row.verdict)}: {row.criterion} ({row.evidence})")
-    for problem in result.problems:
-        say(f"  ! {problem.problem}", fg="yellow")
     with suppress(LayeredError):
         lines = diff(ws, entry, stat=True).decode(errors="replace").splitlines()
         files = [line for line in lines if "|" in line]  # Git's total is always in English.

@@ -29,6 +29,11 @@ def status(as_json: bool) -> None:
     if as_json:
         return say_json(found)
     say(f"{found.workspace}: {display.counts_text(found.counts)}", bold=True)
+    for text in [*map(display.request_text, found.requests), *found.problems]:
+        say(f"\n{text}", fg="yellow")
+    if found.short:
+        say(f"\n{_('Not done')}\n{display.table(found.short[-_QUEUE_SHOWN:])}")
+    say("".join(f"! {text}\n" for text in found.doubts))
     say(_("strategist: {state}", state=_("running") if found.strategist else _("not running")))
     for lane in found.lanes:
         doing = f"{lane.task} {lane.title}" if lane.task else _("free")
@@ -62,15 +67,13 @@ def status(as_json: bool) -> None:
     for heading, rows in (
         (_("Waiting to land"), found.landing),
         (_("Plans"), found.tree),
-        (_("Last ended"), found.recent),
+        (_("Last ended"), [row for row in found.recent if row not in found.short]),
         (_("Queue"), found.queue[:_QUEUE_SHOWN]),
     ):
         if rows:
             say(f"\n{heading}\n{display.table(rows)}")
     if (more := len(found.queue) - _QUEUE_SHOWN) > 0:
         say(_("   and {more} more", more=more))
-    for text in [*map(display.request_text, found.requests), *found.problems]:
-        say(f"\n{text}", fg="yellow")
     say(f"\n{found.standing}")
     return say(
         _("It is the {turn}'s turn. Next: {next}", turn=word(found.turn), next=found.next),
@@ -106,10 +109,12 @@ def show(task_id: str, as_json: bool) -> None:
     """Show a task, its result with the evidence, and its open requests."""
     ws = open_workspace()
     entry = ws.entry(task_id)
+    details = queries.details(ws, entry)
     if as_json:
-        return say_json(queries.details(ws, entry))
-    row = queries.row(entry, entry.status or ws.ledger.states()[entry.id])
-    say(display.table([row]), bold=True)
+        return say_json(details)
+    say(display.table([queries.row(entry, details["state"])]), bold=True)
+    for concern in details["concerns"]:
+        say(f"! {concern}", fg="yellow")
     for heading, data in queries.documents(ws, entry):
         say(f"\n── {heading}", dim=True)
         say(decode(data).text.strip())

@@ -13,17 +13,14 @@ from layered.strategic.planning import goals
 
 
 def mark(entry: Entry, language: Language) -> str:
-    """Return an ended task's mark. A bare ✅ means that its checks passed, with nothing to add."""
+    """Return an ended task's mark. A bare ✅ means that it is proven, with nothing to add."""
     if entry.status is None or entry.status == "cancelled":
         return phrase("mark.cancelled", language)
     if entry.status == "undone":
         return phrase("mark.undone", language)
-    if entry.grounds.is_broken:
-        return f"{MARKS['partial']} ({phrase('note.broken', language)})"
-    if entry.grounds.assurance in ("claimed", "accepted"):
-        return phrase(f"mark.{entry.grounds.assurance}", language)
-    notes = [text for note, text in entry.grounds.said(language).items() if note != "proven"]
-    return f"{MARKS[entry.status]} ({', '.join(notes)})" if notes else MARKS[entry.status]
+    notes = [] if entry.grounds.said("en") == ["proven"] else entry.grounds.said(language)
+    sign = MARKS["partial" if entry.grounds.is_broken else entry.status]
+    return f"{sign} ({', '.join(notes)})" if notes else sign
 
 
 def blockers(ledger: Ledger, language: Language) -> list[str]:

@@ -4,7 +4,7 @@ import { hideNotice, notify } from "./notice.js";
 import { reload } from "./updates.js";
 
 const SETTLING_MS = 700;
-/** @type {WeakMap<Element, {top: number, timer: number}>} */
+/** @type {WeakMap<Element, {top: number, scroll: number, timer: number}>} */
 const places = new WeakMap();
 /** @type {WeakSet<Element>} */
 const busy = new WeakSet();
@@ -53,10 +53,15 @@ export function holdMovedButtons(isNewView) {
   for (const button of document.querySelectorAll("main button.action")) {
     const top = Math.round(button.getBoundingClientRect().top + scrollY);
     const place = places.get(button);
-    if (place?.top === top) continue;
+    // The toolbar follows the scroll, which is the reader's own move.
+    const hasFollowed = place && place.scroll !== scrollY && button.closest(".toolbar");
+    if (place && (place.top === top || hasFollowed)) {
+      places.set(button, { top, scroll: scrollY, timer: place.timer });
+      continue;
+    }
     clearTimeout(place?.timer);
     button.ariaDisabled = isNewView ? null : "true";
     const timer = setTimeout(() => button.removeAttribute("aria-disabled"), SETTLING_MS);
-    places.set(button, { top, timer });
+    places.set(button, { top, scroll: scrollY, timer });
   }
 }

@@ -110,11 +110,15 @@ function onLanguage() {
 
 /** @param {KeyboardEvent} event */
 function onKey(event) {
-  if (event.key === "Escape") hideNotice();
-  const isTyping = /** @type {Element} */ (event.target).closest("input, textarea, select, dialog");
+  const target = /** @type {Element} */ (event.target);
+  const isTyping = target.closest("input, textarea, select, dialog");
+  if (event.key === "Escape") {
+    hideNotice();
+    if (!event.isComposing) target.closest("details.file")?.querySelector("summary")?.focus();
+  }
   // A field may vanish in the middle of a sentence, whose rest must not be taken for shortcuts.
   if (isTyping || event.timeStamp - typedAt < TYPING_PAUSE_MS) {
-    typedAt = event.key === "Enter" || event.key === "Escape" ? -Infinity : event.timeStamp;
+    typedAt = ["Enter", "Escape", "Tab"].includes(event.key) ? -Infinity : event.timeStamp;
     return;
   }
   if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;

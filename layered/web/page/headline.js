@@ -4,6 +4,7 @@ import { connection, post, unreachable } from "./api.js";
 import { ask, submitDialog } from "./dialog.js";
 import { h } from "./dom.js";
 import { draft, field, setDraft } from "./field.js";
+import { moment } from "./format.js";
 import { notify } from "./notice.js";
 import { codeBlock, taskAddress } from "./parts.js";
 import { askForCaps } from "./spend.js";
@@ -85,13 +86,18 @@ export function headline(home) {
       h("h1.grow", { id: "headline" }, text),
       action && actionButton(...all[action], { class: "primary" }),
     ),
+    Object.entries(home.headline.resting).map(([agent, end]) => {
+      const until = moment(new Date(end * 1000));
+      return h("p", {}, t("{agent} hit a limit, and rests until {until}", { agent, until }));
+    }),
     h(
       "div.row",
       {},
       h(
         "p.grow.dim",
         {},
-        home.goal && h("span.goal", {}, t("Goal: {text}", { text: home.goal.text })),
+        home.goal &&
+          h("span.goal", { title: home.goal.text }, t("Goal: {text}", { text: home.goal.text })),
         home.branch && h("code", {}, home.branch),
         hasLink && [" ", h("a", link, t("Pull request"))],
       ),

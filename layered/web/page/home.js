@@ -5,7 +5,7 @@ import { noteForm } from "./decisions.js";
 import { h } from "./dom.js";
 import { graphPanel } from "./graph.js";
 import { headline } from "./headline.js";
-import { needsYouPanel } from "./needs-you.js";
+import { doubtsPanel, needsYouPanel } from "./needs-you.js";
 import { notify } from "./notice.js";
 import { badge, panel, taskAddress } from "./parts.js";
 import { spendPanel } from "./spend.js";
@@ -44,7 +44,7 @@ export function homeView() {
       h(
         "div.columns",
         {},
-        h("div.stack.wide", {}, needsYouPanel(home), taskListPanel(home)),
+        h("div.stack.wide", {}, needsYouPanel(home), doubtsPanel(home), taskListPanel(home)),
         h(
           "div.stack.wide",
           {},

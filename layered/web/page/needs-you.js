@@ -1,7 +1,7 @@
 // Requests, and every task that fell short or is blocked, each with its reason and its action.
 import { acceptButton, retryButton, sendBackButton } from "./decisions.js";
 import { h } from "./dom.js";
-import { badge, codeBlock, panel, prose, stateBadges, taskLink } from "./parts.js";
+import { badge, codeBlock, panel, prose, proseList, stateBadges, taskLink } from "./parts.js";
 import { requestCard } from "./request.js";
 import { t, word } from "./words.js";
 
@@ -39,7 +39,9 @@ function blockedCard({ task, cause }) {
 export function needsYouPanel(home) {
   const cards = [
     ...home.requests.map(requestCard),
-    ...home.problems.map((text) => h("li.card", { key: text }, codeBlock(t("Problems"), text))),
+    ...home.headline.problems.map((text) =>
+      h("li.card", { key: text }, codeBlock(t("Problems"), text)),
+    ),
     ...home.short.map(shortCard),
     ...home.blocked.map(blockedCard),
   ];
@@ -52,4 +54,10 @@ export function needsYouPanel(home) {
     count === 0 && h("p.padded.dim", {}, t("Nothing waits for you.")),
     more > 0 && h("p.padded.dim", {}, t("{count} more are in the list below.", { count: more })),
   );
+}
+
+/** @param {import("./types.js").Home} home */
+export function doubtsPanel({ headline: { doubts } }) {
+  const list = h("div.card", {}, proseList(doubts));
+  return doubts.length > 0 && panel("doubts", t("Worth a look"), list);
 }

@@ -1,6 +1,6 @@
 // The small pieces that every view is made of.
 import { h } from "./dom.js";
-import { t, word } from "./words.js";
+import { language, word } from "./words.js";
 
 /** @typedef {import("./types.js").TaskLine} TaskLine */
 /** @typedef {import("./dom.js").Child} Child */
@@ -8,7 +8,7 @@ import { t, word } from "./words.js";
 /** @type {Record<string, string[]>} */
 const TONES = {
   good: ["proven", "checked", "reviewed", "done", "agree", "consensus"],
-  warning: ["partial", "waiting", "claimed", "unproven", "unknown", "tests_changed", "stalled"],
+  warning: ["partial", "waiting", "claimed", "unknown", "stalled"],
   bad: ["failed", "blocked", "disagree", "timeout"],
   busy: ["running", "open"],
 };
@@ -31,26 +31,11 @@ export function stateBadges(line) {
   if (line.group === "replaced") return [badge("replaced")];
   const isPlainlyDone = line.state === "done" && line.group !== "proven";
   const state = badge(line.state, word(line.state), isPlainlyDone ? "quiet" : undefined);
-  return [state, ...line.notes.map((note) => noteBadge(note, line.grounds))];
-}
-
-/**
- * @param {string} note
- * @param {TaskLine["grounds"]} grounds
- */
-function noteBadge(note, grounds) {
-  const { requirements: asked, requirements_tested: tested, claims, remarks, problems } = grounds;
-  if (note === "examined") {
-    const label = t("{tested} of {asked} requirements tested", { tested, asked });
-    return badge(note, label, tested ? "good" : "warning");
-  }
-  if (note === "claims") return badge(note, t("{claims} only claimed", { claims }), "warning");
-  if (note === "remarks") return badge(note, t("remarks: {remarks}", { remarks }), "warning");
-  if (note === "problems") return badge(note, t("high problems: {problems}", { problems }), "bad");
-  if (note === "broken") return badge(note, t("broken by an undo"), "bad");
-  if (note === "exception") return badge(note, t("exception granted"), "warning");
-  if (note === "tests_first") return badge(note, t("tests first"));
-  return badge(note);
+  const tones = ["good", "quiet", "quiet", "warning", "warning", "bad"];
+  const notes = line.notes[language()].map((note, place) =>
+    badge(note, note, place ? "warning" : line.group === "proven" ? "good" : tones[line.doubt]),
+  );
+  return [state, ...notes];
 }
 
 /** @param {string} id */

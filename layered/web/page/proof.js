@@ -77,7 +77,6 @@ export function proofPanel({ result, attempts, line }) {
     "proof",
     t("Evidence"),
     !criteria.length && h("p.padded.dim", {}, t("It has no criteria of its own.")),
-    result.proof_reason && h("p.padded.ruled", {}, result.proof_reason),
     h("ul.bare", {}, criteria, checks.map(checkCard)),
   );
 }

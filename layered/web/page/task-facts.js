@@ -20,6 +20,9 @@ export function factsPanel(task) {
   const hasRun = task.attempts.length > 0;
   const tokens = [usage.input_tokens, usage.output_tokens].map((count) => count?.toLocaleString());
   const cost = line.cost_usd === null ? t("unknown") : dollars(line.cost_usd);
+  const costs = Object.entries(task.result?.costs ?? {}).map(
+    ([name, usd]) => `${name} ${usd === "unknown" ? t("unknown") : dollars(Number(usd))}`,
+  );
   const discussed = `#/discussion/${encodeURIComponent(discussion ?? "")}`;
   /** @type {[string, import("./dom.js").Child][]} */
   const facts = [
@@ -28,6 +31,7 @@ export function factsPanel(task) {
     [t("Priority"), `P${line.priority}`],
     [t("Working time"), task.duration_ms > 0 && duration(task.duration_ms / 1000)],
     [t("Reported cost"), hasRun && cost],
+    [t("Cost by agent"), costs.length > 0 && costs.join(", ")],
     [t("Tokens in / out"), tokens[0] && tokens.join(" / ")],
     [t("Branch"), task.branch && h("code", {}, task.branch)],
     [t("Landed as"), task.commits.length > 0 && h("code", {}, task.commits.join(" "))],

@@ -32,12 +32,11 @@ export function resultPanel({ result }) {
       h("div", {}, prose(problem), advice && h("div.dim", {}, prose(advice))),
     ),
   );
-  const changedTests = result.tests_changed.join(", ");
   return panel(
     "result",
     t("Result"),
+    part(t("Worth a look"), listIfAny(result.concerns)),
     part(t("Problems"), problems.length > 0 && h("ul.bare", {}, problems)),
-    part(t("Tests changed"), result.tests_changed.length > 0 && h("code", {}, changedTests)),
     part(t("The agent says"), prose(result.summary) || h("p.dim", {}, t("It gave no summary."))),
     part(t("Suggestions"), listIfAny(result.suggestions)),
     sections,

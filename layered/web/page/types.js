@@ -6,8 +6,8 @@
  * @property {string} title
  * @property {string} state
  * @property {string} group
- * @property {string[]} notes
- * @property {{requirements: number, requirements_tested: number, claims: number, remarks: number, problems: number}} grounds
+ * @property {Record<string, string[]>} notes By language.
+ * @property {number} doubt
  * @property {string} why HTML.
  * @property {number} priority
  * @property {string[]} after
@@ -38,9 +38,20 @@
 /** @typedef {{caps: Amounts, spent: Amounts, calls_without_cost: number}} Budget */
 
 /**
+ * @typedef {object} Standing
+ * @property {string} tone
+ * @property {string} text
+ * @property {string} action
+ * @property {number} needs_you
+ * @property {string[]} problems
+ * @property {string[]} doubts HTML.
+ * @property {Record<string, number>} resting Until when, by agent.
+ */
+
+/**
  * @typedef {object} Home
  * @property {number} now
- * @property {{code: string, tone: string, text: string, action: string, needs_you: number}} headline
+ * @property {Standing} headline
  * @property {{text: string, is_met: boolean} | null} goal
  * @property {boolean} is_paused
  * @property {string | null} branch
@@ -48,7 +59,6 @@
  * @property {Record<string, number>} counts
  * @property {string | null} next_to_review
  * @property {Request[]} requests
- * @property {string[]} problems
  * @property {TaskLine[]} short
  * @property {{task: TaskLine, cause: TaskLine | null}[]} blocked
  * @property {TaskLine[]} running
@@ -85,11 +95,11 @@
  * @property {string} summary
  * @property {[string, string, string][]} verification Verdict, criterion and evidence.
  * @property {[string, string, string][]} problems Severity, as plain text; problem and advice.
- * @property {string[]} tests_changed As plain text.
+ * @property {string[]} concerns
+ * @property {Record<string, string>} costs In dollars, by agent.
  * @property {string[]} suggestions
  * @property {string} exam
  * @property {[string, string][]} sections
- * @property {string | null} proof_reason
  */
 
 /**

@@ -7,7 +7,6 @@ from typing import Any
 from layered.app.guardian import spending
 from layered.app.panels import discussions
 from layered.app.views.page.index import TaskIndex, TaskLine
-from layered.app.views.standing import broken_checks
 from layered.app.views.surroundings import standing_of
 
 _MOST_SHORT = 30  # The rest are found by their filter.
@@ -32,7 +31,6 @@ def home(index: TaskIndex) -> dict[str, Any]:
         "pull_request": ledger.pull_requests.get(branch or ""),
         "counts": counts,
         "next_to_review": next(index.to_review(), None),
-        "problems": [*ledger.flags.values(), *broken_checks(ledger)][:_MOST_SHORT],
         "short": list(islice(reversed(index.short.values()), _MOST_SHORT)),
         "blocked": [
             {"task": index.open[name], "cause": index.get(cause)}

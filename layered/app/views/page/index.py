@@ -6,15 +6,15 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain, dropwhile, islice
-from typing import Literal
+from typing import Literal, cast
 
 from msgspec import Struct
 
 from layered.app.guardian.review import needs_a_look
+from layered.contracts.markdown.text import code
 from layered.contracts.wire import TaskState
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger
-from layered.state.marks import Grounds
 from layered.store.workspace import Workspace
 from layered.strategic.planning.goals import is_replaced
 
@@ -28,8 +28,8 @@ class TaskLine(Struct, gc=False):
     title: str
     state: TaskState
     group: Group
-    notes: list[str]
-    grounds: Grounds
+    notes: dict[str, list[str]]  # The words beside its state, by language.
+    doubt: int
     why: str
     priority: int
     after: tuple[str, ...]
@@ -41,15 +41,9 @@ class TaskLine(Struct, gc=False):
 
 
 def line_of(ws: Workspace, entry: Entry, state: TaskState) -> TaskLine:
-    group: Group = state
-    notes = entry.grounds.notes
-    if entry.grounds.is_broken:
-        notes = ["broken"]
-    elif entry.grounds.assurance in ("claimed", "accepted"):
-        group = entry.grounds.assurance
-        notes = [entry.grounds.assurance]
-    elif entry.grounds.proof == "proven" or entry.grounds.requirements_tested:
-        group = "proven"
+    grounds, group = entry.grounds, cast(Group, state)
+    if grounds.rung and grounds.rung not in ("checked", "reviewed") and not grounds.is_broken:
+        group = grounds.rung
     elif state in ("partial", "failed", "cancelled") and is_replaced(ws.ledger, entry):
         group = "replaced"
     return TaskLine(
@@ -57,9 +51,11 @@ def line_of(ws: Workspace, entry: Entry, state: TaskState) -> TaskLine:
         title=entry.title,
         state=state,
         group=group,
-        notes=notes,
-        grounds=entry.grounds,
-        why=entry.output if state != "done" else "",
+        notes={"en": grounds.said("en"), "zh": grounds.said("zh")},
+        doubt=grounds.doubt,
+        why=entry.output
+        if state != "done"
+        else "; ".join(map(code, ws.ledger.broken.get(entry.id, []))),
         priority=entry.priority,
         after=entry.after,
         replaced_by=entry.replaced_by if group == "replaced" else "",
@@ -148,7 +144,7 @@ class TaskIndex:
         self._forget(entry.id, keeps_place=True)
         line = self.ended[entry.id] = line_of(self.ws, entry, entry.status)
         self._counts[line.group] += 1
-        if line.group in ("partial", "failed"):
+        if line.group in ("partial", "failed") and line.is_new:
             self.short[line.id] = line
         if line.is_new:
             self._to_review[entry.grounds.doubt][line.id] = None

@@ -20,6 +20,7 @@ from layered.dispatch.memo import Memo
 from layered.state.entries import Entry
 from layered.store import findings, records
 from layered.store.workspace import Workspace, record_path
+from layered.strategic.finished import agent_of, finished
 
 _OUTPUT = re.compile(r"(landing-)?check-\d+\.txt|(reminder-)?(reply\.md|stderr\.txt)|prompt\.md")
 _LOG_BATCH = 5000
@@ -37,7 +38,7 @@ def task_facts(index: TaskIndex, entry: Entry) -> dict[str, Any]:
         "line": index.get(entry.id) or line_of(ws, entry, entry.status or "queued"),
         "phase": entry.phase,
         "mode": entry.mode,
-        "agent": entry.agent or ws.settings.default_agent,
+        "agent": agent_of(ws, entry),
         "worker": entry.worker,
         "source": entry.source,
         "duration_ms": entry.duration_ms,
@@ -56,7 +57,7 @@ def task_facts(index: TaskIndex, entry: Entry) -> dict[str, Any]:
         "progress": _last_report(ws, entry) if entry.lane and entry.mode == "collab" else "",
         "notes": [{"text": n.text, "is_heard": n.number <= entry.heard} for n in entry.notes],
         "task": parse_task(records.judged_text(ws, entry)).document,
-        "result": findings.result_of(ws, entry.id) if has_result else None,
+        "story": finished(ws, entry) if has_result else None,
         "attempts": [_attempt(ws, entry, n) for n in range(1, entry.attempt + 1)],
         "has_exam_tests": bool(exam_tests.to_add(ws, entry)),
         "next_to_review": index.next_to_review(entry.id),
