@@ -1,5 +1,6 @@
 """The one set of secrets. All that leaves layered, as text or in a commit, is held against it."""
 
+import logging
 import os
 import re
 import time
@@ -61,8 +62,8 @@ def _is_harmless(value: str) -> bool:
     return is_a_placeholder or bool(_ORDINARY.fullmatch(value.removeprefix("sk-")))
 
 
-def _values_in(variables: Mapping[str, str | None], *, is_a_file: bool = False) -> Iterator[str]:
-    for name, text in ((name, text or "") for name, text in variables.items()):
+def _values_in(variables: Mapping[str, str], *, is_a_file: bool = False) -> Iterator[str]:
+    for name, text in variables.items():
         for password in _URL_PASSWORD.findall(text):
             yield from (password, unquote(password))
         is_secret = _SECRET_NAME.search(name) or (is_a_file and _RANDOM.fullmatch(text))
@@ -71,28 +72,31 @@ def _values_in(variables: Mapping[str, str | None], *, is_a_file: bool = False) 
             yield from (line for line in lines if len(line) >= 8 and not line.startswith("-----"))
 
 
-def env_files(project: Path) -> list[Path]:
-    """The env files that git ignores."""
-    return _env_files(project, time.monotonic() // _LISTING_LASTS_S)
+def env_files(project: Path, *, tracked_too: bool = False) -> list[Path]:
+    """The env files that git ignores and, with `tracked_too`, the others as well."""
+    period = time.monotonic() // _LISTING_LASTS_S
+    found = _env_files(project, period, "--others", "--ignored", "--directory", "--", ":/")
+    others = "--cached", "--others", "--", ":/*.env", ":/*.env.*"
+    return [*{*found, *_env_files(project, period, *others)}] if tracked_too else found
 
 
 @lru_cache(8)
-def _env_files(project: Path, period: float) -> list[Path]:
-    names = ["--others", "--ignored", "--exclude-standard", "--directory", "--", ":/"]
+def _env_files(project: Path, period: float, *options: str) -> list[Path]:
     found = [path.name for path in project.glob(".env*")]
     if _top_of(project):
-        found = git_names(project, "ls-files", "-z", *names)
+        found = git_names(project, "ls-files", "-z", "--exclude-standard", *options)
     return [project / name for name in found if _ENV_FILE.fullmatch(name.rpartition("/")[2])]
 
 
 _top_of = cache(top_level)
 
 
-def variables_in(path: Path) -> dict[str, str | None]:
+def variables_in(path: Path) -> dict[str, str]:
     from dotenv import dotenv_values
 
+    logging.getLogger("dotenv.main").disabled = True  # It warns of each line of shell.
     with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
-        return dotenv_values(stream=file, interpolate=False)
+        return {name: text or "" for name, text in dotenv_values(stream=file).items()}
     return {}
 
 

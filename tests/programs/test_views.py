@@ -32,14 +32,16 @@ def examines():
         "Same": met("Same", exception="granted"),
     }
     rest = "".join(f"{name})\n{script};;\n" for name, script in cases.items())
-    return f'{NAME}case $name in\n{rest}*) echo \'{exams.answer({"quote": "X", "met": True, "seen": "so"})}\' | sed s/X/$name/;;\nesac'
+    return f"{NAME}case $name in\n{rest}*) echo '{exams.answer({'quote': 'X', 'met': True, 'seen': 'so'})}' | sed s/X/$name/;;\nesac"
 
 
 def the_night(project):
     project.agent(NAME + WORKS, "weak")
     project.agent(NAME + WORKS, "strong", env={"STRONG": "1"})
     project.agent(examines(), "judge")
-    project.configure(agent="weak", escalate=["strong"], reviewer="judge", review="exam", attempts=1)
+    project.configure(
+        agent="weak", escalate=["strong"], reviewer="judge", review="exam", attempts=1
+    )
     project.commit()
     ids = {name: project.add(name) for name in ("Base", "Object", "Unsure", "Same")}
     ids["Climb"] = project.add("Climb", "--check", "test -f Climb -a -f Base")
@@ -84,7 +86,9 @@ def test_every_view_agrees_on_a_night(project, server, page):  # noqa: F811
 
 
 def test_the_controls(project, server, page):  # noqa: F811
-    project.agent("awk 'BEGIN { for (n = 0; n < 200; n++) print n }' | tee a > b; echo Status: done")
+    project.agent(
+        "awk 'BEGIN { for (n = 0; n < 200; n++) print n }' | tee a > b; echo Status: done"
+    )
     first, second = project.add("One"), project.add("Two", "--type", "verify", "--check", "true")
     project("run"), project("pause")
     visit(page, server)

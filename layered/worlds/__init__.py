@@ -1,0 +1,1 @@
+"""A world for each tree: databases, ports and a name of its own."""

@@ -1,0 +1,132 @@
+"""Ends what a world has made. It is written down first, so that it also ends after `kill -9`.
+
+Run as a program, this waits until its parent is gone, and then ends what that has left.
+"""
+
+import atexit
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from layered.system.disk import Disk
+from layered.system.locks import Lock
+from layered.system.state_home import HOME_VARIABLE, state_home, trees_home
+from layered.worlds import databases
+from layered.worlds.services import Database
+
+_TEARDOWN_S = 120
+
+
+class Command(msgspec.Struct):
+    argv: list[str]
+    folder: str
+    variables: dict[str, str]
+
+
+class _Record(msgspec.Struct):
+    databases: list[Database] = []
+    teardown: list[Command] = []
+
+
+def worlds_disk() -> Disk:
+    return Disk(state_home() / "worlds", private=True)
+
+
+class Belongings:
+    """What a world or a template has. It stays for as long as some process holds it."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._disk = worlds_disk()
+        self._lock = Lock(self._disk, name)
+
+    @property
+    def folder(self) -> Path:
+        return trees_home() / "_worlds" / self.name
+
+    def hold(self) -> None:
+        if self._lock.descriptor is None:
+            _watch_over(os.getpid())
+            self._lock.take(wait_s=None, shared=True)
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.add()
+
+    def _record(self) -> _Record:
+        return msgspec.json.decode(self._disk.data(f"{self.name}.json") or b"{}", type=_Record)
+
+    def add(self, database: Database | None = None, teardown: Command | None = None) -> None:
+        record = self._record()
+        record.databases += [database] if database and database not in record.databases else []
+        record.teardown += [teardown] if teardown else []
+        self._disk.write(f"{self.name}.json", msgspec.json.encode(record), durable=True)
+
+    def end(self, wait_s: float = 0) -> None:
+        """Let go, and end it all unless another process holds it."""
+        self._lock.release()
+        if not self._disk.stat(f"{self.name}.json") or not self._lock.take(wait_s=wait_s):
+            return
+        try:
+            record = self._record()
+            for command in record.teardown:
+                with suppress(OSError, subprocess.TimeoutExpired):
+                    _run(command)
+            self._disk.write(f"{self.name}.json", msgspec.json.encode(_Record(record.databases)))
+            shutil.rmtree(self.folder, ignore_errors=True)
+            with suppress(databases.CannotCopy):  # While its server is down, the record stays.
+                for database in record.databases:
+                    databases.drop(database)
+                self._disk.remove(f"{self.name}.json")
+                self._disk.remove(f"locks/{self.name}")
+        finally:
+            self._lock.release()
+
+
+def _run(command: Command) -> None:
+    quiet = subprocess.DEVNULL
+    subprocess.run(
+        command.argv,
+        cwd=command.folder,
+        env=command.variables,
+        stdin=quiet,
+        stdout=quiet,
+        stderr=quiet,
+        timeout=_TEARDOWN_S,
+    )
+
+
+held_for_the_run: dict[str, Belongings] = {}
+
+
+def sweep() -> None:
+    """End all that no living process needs any more."""
+    while held_for_the_run:
+        held_for_the_run.popitem()[1].end()
+    for name in (name for name in worlds_disk().names("") if name.endswith(".json")):
+        Belongings(name.removesuffix(".json")).end()
+
+
+@cache
+def _watch_over(pid: int) -> "subprocess.Popen[bytes]":
+    atexit.register(sweep)
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__],
+        cwd="/",
+        env={**os.environ, HOME_VARIABLE: str(state_home())},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+
+
+if __name__ == "__main__":
+    sys.stdin.read()
+    time.sleep(0.2)  # The locks of a process that dies may be freed after its pipe.
+    sweep()
