@@ -16,6 +16,10 @@ _SCP_FORM = re.compile(r"(?:[^@/]+@)?([^:/]+):(?!//)(.+)")
 _GITEA_HOSTS = re.compile(r"(^|[.-])(gitea|forgejo)[.-]|^codeberg\.org$")
 
 
+def _is_githubs_own(host: str) -> bool:
+    return host == "github.com" or host.endswith(".ghe.com")
+
+
 @dataclass(frozen=True, slots=True)
 class Address:
     kind: Literal["github", "gitea"]
@@ -30,7 +34,7 @@ class Address:
     def api(self) -> str:
         if self.kind == "gitea":
             return f"{self.site}/api/v1"
-        if self.host == "github.com" or self.host.endswith(".ghe.com"):
+        if _is_githubs_own(self.host):
             return f"https://api.{self.host}"
         return f"{self.site}/api/v3"
 
@@ -43,7 +47,7 @@ class Address:
         """Where its token may be. The first is the one that messages name."""
         if self.kind == "gitea":
             return "GITEA_TOKEN", "FORGEJO_TOKEN"
-        if self.host == "github.com" or self.host.endswith(".ghe.com"):
+        if _is_githubs_own(self.host):
             return "GH_TOKEN", "GITHUB_TOKEN"
         return "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"
 
@@ -63,7 +67,7 @@ def address_of(remote_url: str, settings: ForgeSettings) -> Address:
     host = urlsplit(site).hostname or ""
     if settings.kind:
         is_github = settings.kind == "github"
-    elif host == "github.com" or host.endswith(".ghe.com") or _GITEA_HOSTS.search(host):
+    elif _is_githubs_own(host) or _GITEA_HOSTS.search(host):
         is_github = not _GITEA_HOSTS.search(host)
     else:
         fix = _('set kind = "github" or kind = "gitea" under [forge] in layered.toml')

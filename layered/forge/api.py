@@ -2,7 +2,8 @@
 
 import itertools
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from types import GenericAlias
 from typing import Any, TypeVar
 
@@ -31,7 +32,17 @@ class ForgeError(LayeredError):
         self.is_passing = is_passing
 
 
-def limit_wait_s(response: httpx2.Response, now: float) -> float | None:
+@contextmanager
+def unless_refused(*statuses: int) -> Iterator[None]:
+    """Leave the block if the forge refuses with one of these. A rate limit is no refusal."""
+    try:
+        yield
+    except ForgeError as error:
+        if error.status not in statuses:
+            raise
+
+
+def _limit_wait_s(response: httpx2.Response) -> float | None:
     """How long a rate limit lasts, or None if the response is none."""
     headers = response.headers
     if response.status_code not in (403, 429):
@@ -40,7 +51,7 @@ def limit_wait_s(response: httpx2.Response, now: float) -> float | None:
         return float(headers["retry-after"])
     reset = headers.get("x-ratelimit-reset", "")
     if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
-        return max(int(reset) - now, 0) + 1
+        return max(int(reset) - time.time(), 0) + 1
     return 60 if response.status_code == 429 or "rate limit" in response.text else None
 
 
@@ -58,9 +69,6 @@ class Api:
 
     def close(self) -> None:
         self._client.close()
-
-    def _url(self, path: str) -> str:
-        return path if "://" in path else self._root + path
 
     def get(self, path: str, kind: type[T]) -> T:
         return self._decode(self._request("GET", path), kind)
@@ -96,15 +104,16 @@ class Api:
 
     def _request(self, method: str, path: str, **options: Any) -> httpx2.Response:
         """A write is sent again only after a rate limit, since it may have been carried out."""
+        url = path if "://" in path else self._root + path
         for pause_s in (*_PAUSES_S, None):
             try:
-                response = self._client.request(method, self._url(path), **options)
+                response = self._client.request(method, url, **options)
             except httpx2.HTTPError as error:
                 if pause_s is None or method != "GET":
                     raise self._is_down(str(error) or type(error).__name__) from error
                 time.sleep(pause_s)
                 continue
-            wait_s = limit_wait_s(response, time.time())
+            wait_s = _limit_wait_s(response)
             if pause_s and wait_s is not None and wait_s <= _LONGEST_WAIT_S:
                 time.sleep(wait_s)
             elif pause_s and response.is_server_error and method == "GET":
@@ -124,11 +133,11 @@ class Api:
         said = _message_in(response).replace(self._token, "***")
         if response.is_server_error:
             return self._is_down(f"{status} {said}")
-        if (wait_s := limit_wait_s(response, time.time())) is not None:
+        if (wait_s := _limit_wait_s(response)) is not None:
             until = time.strftime("%H:%M", time.localtime(time.time() + wait_s))
             problem = _("{host} limits the rate until {until}", host=host, until=until)
             fix = _("nothing is lost; run the same again later")
-            return ForgeError(problem, fix, status, is_passing=True)
+            return ForgeError(problem, fix, is_passing=True)
         problem = _("{host} refuses ({status}): {said}", host=host, status=status, said=said)
         fix = ""
         if status == 401:

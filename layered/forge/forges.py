@@ -6,7 +6,7 @@ from functools import cached_property
 from urllib.parse import quote
 
 from layered.forge.address import Address
-from layered.forge.api import Api, ForgeError
+from layered.forge.api import Api, unless_refused
 from layered.forge.records import (
     Comment,
     Issue,
@@ -47,11 +47,8 @@ class Forge(ABC):
     @cached_property
     def _own_login(self) -> str | None:
         """None for the token of an app, such as that of GitHub Actions, which has no user."""
-        try:
+        with unless_refused(403):
             return self._api.get(f"{self.address.api}/user", User).login
-        except ForgeError as error:
-            if error.status != 403 or error.is_passing:
-                raise
         return None
 
     def is_ours(self, comment: Comment) -> bool:
@@ -64,11 +61,8 @@ class Forge(ABC):
         repository = self.repository.full_name
         wanted = f"{repository.partition('/')[0]}:{branch}"
         for pull in self._api.every("/pulls", PullRequest, state="open", head=wanted):
-            if (
-                pull.head.ref == branch
-                and pull.head.repo
-                and pull.head.repo.full_name == repository
-            ):
+            head = pull.head
+            if head.ref == branch and head.repo and head.repo.full_name == repository:
                 return pull
         return None
 
@@ -81,12 +75,8 @@ class Forge(ABC):
     def issues(self, label: str) -> list[Issue]:
         """The open issues with a label, oldest first. Gitea ignores a label that it lacks."""
         found = self._api.every("/issues", Issue, state="open", labels=label)
-        labelled = [
-            issue
-            for issue in found
-            if any(str(one.get("name")).lower() == label.lower() for one in issue.labels or [])
-        ]
-        return sorted((i for i in labelled if not i.pull_request), key=lambda i: i.number)
+        labelled = (issue for issue in found if issue.has_label(label) and not issue.pull_request)
+        return sorted(labelled, key=lambda issue: issue.number)
 
     def conversation(self, number: int) -> list[Comment]:
         return self._api.every(f"/issues/{number}/comments", Comment)
@@ -107,13 +97,10 @@ class Forge(ABC):
         return set()
 
     def may_write(self, login: str) -> bool:
-        try:
+        with unless_refused(404):
             found = self._api.get(f"/collaborators/{quote(login, '')}/permission", Permission)
-        except ForgeError as error:
-            if error.status == 404:
-                return False
-            raise
-        return found.permission in ("write", "admin", "owner")
+            return found.permission in ("write", "admin", "owner")
+        return False
 
     def red_statuses(self, commit: str) -> list[RedStatus]:
         return [

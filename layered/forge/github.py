@@ -1,27 +1,16 @@
 """What is particular to GitHub: drafts, threads, checks and the logs of Actions."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import chain, repeat
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
 
-from layered.forge.api import ForgeError
+from layered.forge.api import ForgeError, unless_refused
 from layered.forge.forges import Forge, RedStatus
-from layered.forge.records import (
-    Annotation,
-    CheckRun,
-    Comment,
-    Job,
-    Nodes,
-    PullRequest,
-    WorkflowRun,
-)
+from layered.forge.records import Annotation, Comment, Nodes, PullRequest, Run
 from layered.messages import _
 
-_RED = ("failure", "timed_out")
 _MOST_LOGS = 2  # The cells of a matrix mostly fail alike.
 _LOG_END = 6000  # Characters.
 _SETTLED = """
@@ -34,15 +23,6 @@ query($owner: String!, $name: String!, $number: Int!) {
     }
   } }
 }"""
-
-
-@contextmanager
-def _unless_refused() -> Iterator[None]:
-    try:
-        yield
-    except ForgeError as error:
-        if error.is_passing or error.status not in (403, 404, 410):
-            raise
 
 
 class GitHub(Forge):
@@ -82,37 +62,36 @@ class GitHub(Forge):
     def red_statuses(self, commit: str) -> list[RedStatus]:
         found = super().red_statuses(commit)
         # A fine-grained token may not use the Checks API, and may still see Actions.
-        for look in self._red_check_runs, self._red_jobs:
-            with _unless_refused():
-                return found + look(commit)
+        with unless_refused(403, 404, 410):
+            runs = self._red(f"/commits/{commit}/check-runs", "check_runs")
+            return found + self._described(runs, self._annotations)
+        with unless_refused(403, 404, 410):
+            runs = self._red("/actions/runs", "workflow_runs", head_sha=commit)
+            jobs = [job for r in runs for job in self._red(f"/actions/runs/{r.id}/jobs", "jobs")]
+            return found + self._described(jobs, lambda job: [])
         self.notes.append(_("the token may read neither checks nor Actions, so CI is not followed"))
         return found
 
-    def _red_check_runs(self, commit: str) -> list[RedStatus]:
-        found: list[RedStatus] = []
-        for run in self._api.every(f"/commits/{commit}/check-runs", CheckRun, "check_runs"):
-            if run.conclusion in _RED:
-                marks = self._api.every(f"/check-runs/{run.id}/annotations", Annotation)
-                said = [run.output.title, run.output.summary, run.output.text]
-                said += [f"{mark.path}:{mark.start_line}: {mark.message}" for mark in marks]
-                said.append(self._end_of_log(run.id) if len(found) < _MOST_LOGS else "")
-                found.append(RedStatus(run.name, "\n".join(filter(None, said)), run.html_url or ""))
-        return found
+    def _red(self, path: str, within: str, **query: str) -> list[Run]:
+        runs = self._api.every(path, Run, within, **query)
+        return [run for run in runs if run.conclusion in ("failure", "timed_out")]
 
-    def _red_jobs(self, commit: str) -> list[RedStatus]:
-        runs = self._api.every("/actions/runs", WorkflowRun, "workflow_runs", head_sha=commit)
-        paths = [f"/actions/runs/{run.id}/jobs" for run in runs if run.conclusion in _RED]
-        jobs = [job for path in paths for job in self._api.every(path, Job, "jobs")]
-        red = [job for job in jobs if job.conclusion in _RED]
-        logs = [self._end_of_log(job.id) for job in red[:_MOST_LOGS]]
-        return [
-            RedStatus(job.name, log, job.html_url or "")
-            for job, log in zip(red, chain(logs, repeat("")), strict=False)
-        ]
+    def _annotations(self, run: Run) -> list[str]:
+        marks = self._api.every(f"/check-runs/{run.id}/annotations", Annotation)
+        return [f"{mark.path}:{mark.start_line}: {mark.message}" for mark in marks]
+
+    def _described(self, runs: list[Run], marks_of: Callable[[Run], list[str]]) -> list[RedStatus]:
+        found: list[RedStatus] = []
+        for run in runs:
+            said = [run.output.title, run.output.summary, run.output.text, *marks_of(run)]
+            said.append(self._end_of_log(run.id) if len(found) < _MOST_LOGS else "")
+            details = "\n".join(filter(None, said))
+            found.append(RedStatus(run.name or "", details, run.html_url or ""))
+        return found
 
     def _end_of_log(self, job: int) -> str:
         """A job's log up to its last error, after which the runner only tidies up."""
-        with _unless_refused():  # The check is another app's, or its log has expired.
+        with unless_refused(403, 404, 410):  # The check is another app's, or its log has expired.
             log = re.sub(r"(?m)^\S+Z ", "", self._api.text(f"/actions/jobs/{job}/logs"))
             before, error, after = log.rpartition("##[error]")
             return (before + error + after.partition("\n")[0] if error else log)[-_LOG_END:]

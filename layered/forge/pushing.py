@@ -16,7 +16,7 @@ _TIMEOUT_S = 600
 
 class RemoteBranches:
     def __init__(self, top: Path, remote: str, forge: Forge) -> None:
-        self._top = top
+        self.top = top
         self._remote = remote
         # In the environment, which no other user can read, and only for the forge's own address.
         secret = base64.b64encode(f"x-access-token:{forge.token}".encode()).decode()
@@ -37,7 +37,7 @@ class RemoteBranches:
         configured_hooks.cache_clear()  # One may have been added during the night.
         try:
             return git(
-                self._top, *QUIET, *arguments, timeout_s=_TIMEOUT_S, variables=self._variables
+                self.top, *QUIET, *arguments, timeout_s=_TIMEOUT_S, variables=self._variables
             )
         except GitError as error:
             fix = _("nothing is lost; mend what git names, and run the same again")
@@ -48,14 +48,14 @@ class RemoteBranches:
         ref = branches.ref_of(branch)
         rows = [row.split() for row in self._git("ls-remote", "--", self._remote, ref).splitlines()]
         commit = next((row[0].decode() for row in rows if os.fsdecode(row[1]) == ref), None)
-        if commit and not objects.exists(self._top, commit):
+        if commit and not objects.exists(self.top, commit):
             options = "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"
             self._git("fetch", *options, "--refmap=", "--", self._remote, ref)
         return commit
 
     def push(self, branch: str, commit: str) -> None:
         uses_lfs = "grep", "-l", "-F", "filter=lfs", commit, "--", ":(glob)**/.gitattributes"
-        if git(self._top, *uses_lfs, ok=1):  # Its pre-push hook does not run here.
+        if git(self.top, *uses_lfs, ok=1):  # Its pre-push hook does not run here.
             self._git("lfs", "push", self._remote, commit)
         options = "-q", "--no-follow-tags", "--recurse-submodules=no"
         self._git("push", *options, "--", self._remote, f"{commit}:{branches.ref_of(branch)}")

@@ -25,7 +25,6 @@ class Head(Struct):
 class PullRequest(Struct):
     number: int
     html_url: str
-    state: str
     head: Head
     body: str | None = None
 
@@ -38,6 +37,9 @@ class Issue(Struct):
     user: User | None = None
     pull_request: dict[str, Any] | None = None
     labels: list[dict[str, Any]] | None = None
+
+    def has_label(self, name: str) -> bool:
+        return any(str(one.get("name")).lower() == name.lower() for one in self.labels or [])
 
 
 class Comment(Struct):
@@ -89,9 +91,11 @@ class CheckOutput(Struct, frozen=True):
     text: str | None = None
 
 
-class CheckRun(Struct):
+class Run(Struct):
+    """A check's run, or a workflow's run or job in GitHub Actions."""
+
     id: int
-    name: str
+    name: str | None = None
     conclusion: str | None = None
     html_url: str | None = None
     output: CheckOutput = CheckOutput()
@@ -105,20 +109,6 @@ class Annotation(Struct):
 
 class Permission(Struct):
     permission: str
-
-
-class Job(Struct):
-    """A job of GitHub Actions."""
-
-    id: int
-    name: str
-    conclusion: str | None = None
-    html_url: str | None = None
-
-
-class WorkflowRun(Struct):
-    id: int
-    conclusion: str | None = None
 
 
 class Node(Struct):

@@ -12,7 +12,8 @@ from layered.contracts.models import Criterion, Task
 from layered.contracts.phrases import phrase
 from layered.contracts.reader import parse_task
 from layered.errors import InvalidError
-from layered.forge.records import Comment, Issue
+from layered.forge.forges import Forge
+from layered.forge.records import Issue
 from layered.messages import _
 from layered.state.lines import Source
 from layered.store.workspace import Workspace
@@ -38,18 +39,14 @@ def queue_issues(
         ws.refresh()
         known = from_the_forge(ws, forge.address)
         new = {
-            key: _as_task(ws, issue, forge.conversation(issue.number), checks)
+            key: _as_task(ws, forge, key, issue, checks)
             for key, issue in issues.items()
             if key not in known
         }
     imported = Imported()
     with ws.commit():
         known = from_the_forge(ws, forge.address)
-        imported.new = [
-            replace(item, origin=origin_of(forge.address, key))
-            for key, item in new.items()
-            if key not in known
-        ]
+        imported.new = [item for key, item in new.items() if key not in known]
         if not only_shows:
             source: Source = "command" if is_guardian else "api"
             imported.ids = submit(ws, imported.new, source, keeps_state=False)
@@ -62,12 +59,11 @@ def queue_issues(
     return imported
 
 
-def _as_task(
-    ws: Workspace, issue: Issue, comments: list[Comment], checks: Sequence[str]
-) -> NewTask:
+def _as_task(ws: Workspace, forge: Forge, key: str, issue: Issue, checks: Sequence[str]) -> NewTask:
+    comments = [comment for comment in forge.conversation(issue.number) if comment.body]
     theirs = parse_task(f"# Task: issue\n\n{issue.body or ''}").document.commands
     background = ws.templates.render(
-        "forge/issue", language=ws.language, issue=issue, comments=[c for c in comments if c.body]
+        "forge/issue", language=ws.language, issue=issue, comments=comments
     )
     task = Task(
         language=ws.language,
@@ -78,4 +74,5 @@ def _as_task(
         goal=phrase("resolve_issue", ws.language, detail=issue.number),
         criteria=[Criterion(command=command) for command in dict.fromkeys([*theirs, *checks])],
     )
-    return replace(from_values(ws, task), needs_approval=bool(theirs))
+    origin = origin_of(forge.address, key)
+    return replace(from_values(ws, task), origin=origin, needs_approval=bool(theirs))

@@ -2,20 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING
 
 from layered.errors import LayeredError
 from layered.forge.address import Address, address_of, token_for
+from layered.forge.forges import Forge, Gitea
+from layered.forge.github import GitHub
 from layered.git.repository import GitError, git_line
 from layered.messages import _
 from layered.state.entries import Entry
 from layered.store.workspace import Workspace
 
-if TYPE_CHECKING:
-    from layered.forge.forges import Forge
 
-
-def forge_address(ws: Workspace) -> Address:
+@contextmanager
+def opened_forge(ws: Workspace) -> Iterator[Forge]:
     remote = ws.settings.forge.remote
     try:
         # As it is written: `insteadOf` may lead to a mirror, which is no forge.
@@ -23,15 +22,7 @@ def forge_address(ws: Workspace) -> Address:
     except GitError:
         fix = _("add it with `git remote add`, or name another as `remote` under [forge]")
         raise LayeredError(_("the project has no remote {name}", name=remote), fix=fix) from None
-    return address_of(url, ws.settings.forge)
-
-
-@contextmanager
-def opened_forge(ws: Workspace) -> Iterator["Forge"]:
-    from layered.forge.forges import Gitea
-    from layered.forge.github import GitHub
-
-    address = forge_address(ws)
+    address = address_of(url, ws.settings.forge)
     kind = GitHub if address.kind == "github" else Gitea
     with closing(kind(address, token_for(address))) as forge:
         yield forge

@@ -4,8 +4,6 @@ import re
 import shlex
 import textwrap
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from layered.app.forge.opening import opened_forge
@@ -16,6 +14,8 @@ from layered.checkout.commits import target
 from layered.contracts.escape import inert
 from layered.contracts.markdown.text import one_line
 from layered.errors import InvalidError, LayeredError
+from layered.forge.forges import Forge
+from layered.forge.pushing import RemoteBranches
 from layered.git import branches, objects
 from layered.messages import _
 from layered.secrets import cleaner_for
@@ -25,10 +25,6 @@ from layered.store.workspace import Workspace
 from layered.strategic.finished import finished
 from layered.strategic.landing.run_branch import goes_on
 from layered.strategic.planning.goals import is_replaced
-
-if TYPE_CHECKING:
-    from layered.forge.forges import Forge
-    from layered.forge.pushing import RemoteBranches
 
 _BEGIN, _END = "<!-- layered -->", "<!-- /layered -->"
 _LONGEST_TITLE = 72
@@ -125,8 +121,8 @@ def propose(ws: Workspace, named: str | None = None, base: str | None = None) ->
         return publish(ws, forge, proposal, base)
 
 
-def publish(ws: Workspace, forge: "Forge", proposal: Proposal, base: str | None) -> Proposal:
-    branch, top, remote = proposal.branch, _top(ws), remote_of(ws, forge)
+def publish(ws: Workspace, forge: Forge, proposal: Proposal, base: str | None) -> Proposal:
+    branch, remote = proposal.branch, remote_of(ws, forge)
     default = forge.default_branch()
     if branch in (default, base):
         problem = _("{name} is the branch to merge into, and is never pushed", name=branch)
@@ -135,7 +131,7 @@ def publish(ws: Workspace, forge: "Forge", proposal: Proposal, base: str | None)
     base = base or (made_from if made_from and remote.commit_of(made_from) else default)
     commit, pushed = catch_up(ws, remote, branch)
     pull = forge.open_pull_request(branch)
-    if not pull and objects.contains(top, remote.commit_of(base) or "", commit):
+    if not pull and objects.contains(remote.top, remote.commit_of(base) or "", commit):
         raise InvalidError(_("{name} has nothing that {base} lacks", name=branch, base=base))
     if commit != pushed:
         remote.push(branch, commit)
@@ -151,7 +147,7 @@ def publish(ws: Workspace, forge: "Forge", proposal: Proposal, base: str | None)
     return Proposal(branch, proposal.title, proposal.body, pull.html_url, is_new, note)
 
 
-def _fork_note(forge: "Forge", base: str, branch: str) -> str:
+def _fork_note(forge: Forge, base: str, branch: str) -> str:
     repository = forge.repository
     if not repository.parent:
         return ""
@@ -171,19 +167,13 @@ def with_our_part(body: str, ours: str) -> str:
     return f"{before.rstrip()}\n\n{_BEGIN}\n{ours}\n{_END}{after}".lstrip()
 
 
-def _top(ws: Workspace) -> Path:
-    return git_top(ws.project) or ws.project
+def remote_of(ws: Workspace, forge: Forge) -> RemoteBranches:
+    return RemoteBranches(git_top(ws.project) or ws.project, ws.settings.forge.remote, forge)
 
 
-def remote_of(ws: Workspace, forge: "Forge") -> "RemoteBranches":
-    from layered.forge.pushing import RemoteBranches
-
-    return RemoteBranches(_top(ws), ws.settings.forge.remote, forge)
-
-
-def catch_up(ws: Workspace, remote: "RemoteBranches", branch: str) -> tuple[str, str | None]:
+def catch_up(ws: Workspace, remote: RemoteBranches, branch: str) -> tuple[str, str | None]:
     """Take up what others have pushed on top. Returns the commits here and on the remote."""
-    top = _top(ws)
+    top = remote.top
     tip, theirs = target.tip_of(top, branch), remote.commit_of(branch)
     if not theirs or objects.contains(top, tip.commit, theirs):
         return tip.commit, theirs

@@ -16,10 +16,10 @@ from layered.contracts.markdown.text import one_line, printable, shorten
 from layered.contracts.models import Task
 from layered.contracts.phrases import phrase
 from layered.errors import InvalidError
-from layered.forge.api import ForgeError
+from layered.forge.api import ForgeError, unless_refused
 from layered.forge.forges import Forge
 from layered.forge.records import Comment, PullRequest
-from layered.messages import _
+from layered.messages import N_, _
 from layered.state import budget
 from layered.state.entries import Entry
 from layered.store.workspace import Workspace
@@ -116,7 +116,7 @@ class _Follower:
 
     def _from_comments(self) -> dict[str, NewTask]:
         known, new = self._tasks(), {}
-        writers: dict[str, bool] = {}
+        may_write = cache(self._may_write)
         settled = cache(lambda: self.forge.settled(self.pull))
         for key, comment in self.comments.items():
             body, user = (comment.body or "").strip(), comment.user
@@ -124,9 +124,7 @@ class _Follower:
             is_our_answer = _MARK in body and self.forge.is_ours(comment)
             if is_settled or not body or is_our_answer or not user or user.type == "Bot":
                 continue
-            if user.login not in writers:
-                writers[user.login] = self._may_write(user.login)
-            if writers[user.login] and not (comment.node_id and comment.node_id in settled()):
+            if may_write(user.login) and not (comment.node_id and comment.node_id in settled()):
                 values = {"comment": comment, "earlier": self._before(comment)}
                 text = self.ws.templates.render(
                     "forge/comment", language=self.ws.language, **values
@@ -143,19 +141,15 @@ class _Follower:
         ][-_MOST_EARLIER:]
 
     def _may_write(self, login: str) -> bool:
-        try:
+        note = N_(
+            "the token may not see whether {name} has write access, so those comments are "
+            "passed over"
+        )
+        with unless_refused(403):
             if self.forge.may_write(login):
                 return True
-            note = _("{name} has no write access, so those comments are passed over", name=login)
-        except ForgeError as error:
-            if error.status != 403 or error.is_passing:
-                raise
-            note = _(
-                "the token may not see whether {name} has write access, so those comments are "
-                "passed over",
-                name=login,
-            )
-        self.round.notes.append(note)
+            note = N_("{name} has no write access, so those comments are passed over")
+        self.round.notes.append(_(note, name=login))
         return False
 
     def _from_statuses(self, commit: str) -> dict[str, NewTask]:
