@@ -4,7 +4,7 @@ import queue
 import re
 import time
 from collections.abc import Callable, Iterable
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -95,7 +95,7 @@ class Relay:
             if (mark := msgspec.json.decode(data, type=_Bookmark)).workflow == name:
                 self._mark = mark
         self._told = News()
-        self._is_seated = False
+        self._seat = ExitStack()  # Closing it frees the worker's slot, once.
 
     def begin(self, text: bytes, agents: frozenset[str]) -> None:
         """Find a worker for a dispatch that was just claimed, and see it through."""
@@ -114,7 +114,7 @@ class Relay:
         self._see_through(lambda: None)
 
     def _see_through(self, start: Callable[[], Order | None]) -> None:
-        self._is_seated = True
+        self._seat.callback(self._context.roster.leave, self._worker)
         try:
             order = start()
             letters = queue.SimpleQueue[Letter | None]()
@@ -130,12 +130,7 @@ class Relay:
                 self._context.link.start(self._handle.terminate(rpc_timeout=RPC_TIMEOUT)).result()
             self._release(stopped)
         finally:
-            self._leave_seat()
-
-    def _leave_seat(self) -> None:
-        if self._is_seated:
-            self._is_seated = False
-            self._context.roster.leave(self._worker)
+            self._seat.close()
 
     def _release(self, why: Stopped) -> None:
         lanes.release(self._ws, self._lane, why)
@@ -258,7 +253,7 @@ class Relay:
             )
 
     def _conclude(self, outcome: Outcome) -> None:
-        self._leave_seat()
+        self._seat.close()
         port, result = self._port, outcome.result
         if outcome.is_leaving:
             self._context.roster.shun(self._worker, self._ws.settings.cluster.lost_after)

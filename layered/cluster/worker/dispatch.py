@@ -42,21 +42,8 @@ class WorkerContext:
     remote: Remote
     agents: dict[str, AgentSettings]  # Those that can run here.
     supervisor: Supervisor
-    in_use: set[str] = field(default_factory=set)
-    changed: threading.Condition = field(default_factory=threading.Condition)
-
-    @contextmanager
-    def alone_in(self, name: str) -> Iterator[None]:
-        """Wait for sole use of a worktree: an earlier dispatch may still be clearing it."""
-        with self.changed:
-            self.changed.wait_for(lambda: name not in self.in_use)
-            self.in_use.add(name)
-        try:
-            yield
-        finally:
-            with self.changed:
-                self.in_use.remove(name)
-                self.changed.notify_all()
+    # By worktree. An earlier dispatch of the same task may still be clearing it.
+    locks: dict[str, threading.Lock] = field(default_factory=dict)
 
 
 def settings_for(rules: Settings, own: Settings, agents: dict[str, AgentSettings]) -> Settings:
@@ -102,7 +89,7 @@ class WorkerDispatch:
     def run(self) -> Outcome:
         order, port = self._order, self._port
         with (
-            self._context.alone_in(self._name),
+            self._context.locks.setdefault(self._name, threading.Lock()),
             closing(StandInWorkspace(self._stand_in_root, order, port)) as stand_in,
         ):
             lease = self._pool.take(self._name)
