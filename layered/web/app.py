@@ -22,7 +22,7 @@ from layered.errors import LayeredError, StoreError
 from layered.messages import Language, _, speaking
 from layered.web import assets, buttons, openapi
 from layered.web.calls import Call, NotFound, Route
-from layered.web.gate import Access, Gate, failure
+from layered.web.gate import Access, behind_gate, failure
 from layered.web.routes import ROUTES, STREAMS
 from layered.web.streams import Hub
 
@@ -35,6 +35,11 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
 }
+
+
+def _language(request: Request) -> Language | None:
+    """The language that the page is shown in. Other callers name none."""
+    return _LANGUAGES.get(request.headers.get("layered-language", ""))
 
 
 async def _body(request: Request, kind: type[msgspec.Struct]) -> msgspec.Struct:
@@ -68,10 +73,9 @@ async def _refuse(request: Request, error: Exception) -> Response:
         status = 404
     elif isinstance(error, StoreError | OSError):
         status = 503
-    language = _LANGUAGES.get(request.headers.get("layered-language", ""))
-    with speaking(language):
+    with speaking(language := _language(request)):
         text = str(error).removeprefix(_("{prefix}error: {problem}", prefix="", problem=""))
-        return failure(status, buttons.with_buttons(text) if language else text)  # For the page.
+        return failure(status, buttons.with_buttons(text) if language else text)
 
 
 class _Api:
@@ -97,15 +101,15 @@ class _Api:
             self._hub.latest,
         )
 
-    def endpoint(self, routes: list[Route]) -> Callable[[Request], Awaitable[Response]]:
+    def endpoint(self, routes: dict[str, Route]) -> Callable[[Request], Awaitable[Response]]:
         def answer(request: Request, route: Route, body: object) -> Response:
             call = self._call(request, body)
-            with speaking(_LANGUAGES.get(request.headers.get("layered-language", ""))):
+            with speaking(_language(request)):
                 data = msgspec.json.encode({"success": True, "data": route.handle(call)})
             return Response(data, call.status, _HEADERS, "application/json")
 
         async def handle(request: Request) -> Response:
-            route = next(r for r in routes if r.method == request.method.replace("HEAD", "GET"))
+            route = routes[request.method.replace("HEAD", "GET")]
             body = await _body(request, route.body) if route.body else _query(request, route)
             return await run_in_threadpool(answer, request, route, body)
 
@@ -138,36 +142,25 @@ class _Api:
 
 
 async def _page_file(request: Request) -> Response:
-    found = assets.file_named(request.path_params["name"])
-    if not found:
+    found = assets.FOLDER / request.path_params["name"]
+    if found not in assets.FOLDER.iterdir():
         raise HTTPException(404, _("there is no such file"))
     return FileResponse(found, headers=_HEADERS)
-
-
-async def _openapi(request: Request) -> Response:
-    return JSONResponse(openapi.document())
 
 
 def make_app(ws: Workspace, access: Access, is_closing: Callable[[], bool]) -> ASGIApp:
     api = _Api(ws, is_closing)
     routes = [
-        routing.Route(path, end)
-        for path, end in (
-            ("/", api.root),
-            ("/page/words.json", api.words),
-            ("/page/{name}", _page_file),
-            ("/openapi.json", _openapi),
-        )
+        routing.Route("/", api.root),
+        routing.Route("/page/words.json", api.words),
+        routing.Route("/page/{name}", _page_file),
+        routing.Route("/openapi.json", lambda request: JSONResponse(openapi.document())),
     ]
     routes += [routing.Route(openapi.PREFIX + path, api.stream) for path in STREAMS]
     for path in dict.fromkeys(route.path for route in ROUTES):
-        here = [route for route in ROUTES if route.path == path]
-        routes.append(
-            routing.Route(
-                openapi.PREFIX + path, api.endpoint(here), methods=[r.method for r in here]
-            )
-        )
+        here = {route.method: route for route in ROUTES if route.path == path}
+        routes.append(routing.Route(openapi.PREFIX + path, api.endpoint(here), methods=here))
     handlers = dict.fromkeys((HTTPException, LayeredError, OSError), _refuse)
     app = Starlette(routes=routes, lifespan=api.lifespan, exception_handlers=handlers)
     app.router.redirect_slashes = False
-    return Gate(app, access)
+    return behind_gate(app, access)

@@ -11,10 +11,6 @@ FOLDER = Path(__file__).with_name("page")
 _MARKED = re.compile(r'\bt\(\s*("(?:[^"\\]|\\.)*")')
 
 
-def file_named(name: str) -> Path | None:
-    return {path.name: path for path in FOLDER.iterdir()}.get(name)
-
-
 def marked_texts() -> set[str]:
     """What the page passes to its `t`. These have entries in the one catalogue."""
     sources = (path.read_text("utf-8") for path in FOLDER.glob("*.js"))

@@ -2,7 +2,7 @@
 
 import ipaddress
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
@@ -27,8 +27,8 @@ def failure(status: int, problem: str, headers: dict[str, str] | None = None) ->
 @dataclass(frozen=True, slots=True)
 class Access:
     token: str | None
-    hosts: list[str] = field(default_factory=list)  # Names allowed besides those of loopback.
-    any_address: bool = False  # DNS rebinding needs a name, so a bare address is safe.
+    hosts: list[str]  # Names allowed besides those of loopback.
+    any_address: bool  # DNS rebinding needs a name, so a bare address is safe.
 
     def allows(self, host: str) -> bool:
         if host.startswith("["):  # An IPv6 address.
@@ -50,24 +50,20 @@ def _carries_token(headers: Headers, token: str) -> bool:
     )
 
 
-class Gate:
-    def __init__(self, app: ASGIApp, access: Access) -> None:
-        self._app = app
-        self._access = access
+def _refusal(access: Access, path: str, headers: Headers) -> JSONResponse | None:
+    host = headers.get("host", "")
+    if not access.allows(host):
+        return failure(403, _("this Host is not allowed; see `layered serve --allow-host`"))
+    if headers.get("origin", f"http://{host}") not in (f"http://{host}", f"https://{host}"):
+        return failure(403, _("this Origin is not allowed"))
+    if access.token and path.startswith("/api") and not _carries_token(headers, access.token):
+        return failure(401, _("the token is missing or wrong"), {"WWW-Authenticate": "Bearer"})
+    return None
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = None
-        if scope["type"] == "http":
-            refusal = self._refusal(scope["path"], Headers(scope=scope))
-        await (refusal or self._app)(scope, receive, send)
 
-    def _refusal(self, path: str, headers: Headers) -> JSONResponse | None:
-        host = headers.get("host", "")
-        if not self._access.allows(host):
-            return failure(403, _("this Host is not allowed; see `layered serve --allow-host`"))
-        if headers.get("origin", f"http://{host}") not in (f"http://{host}", f"https://{host}"):
-            return failure(403, _("this Origin is not allowed"))
-        token = self._access.token
-        if token and path.startswith("/api") and not _carries_token(headers, token):
-            return failure(401, _("the token is missing or wrong"), {"WWW-Authenticate": "Bearer"})
-        return None
+def behind_gate(app: ASGIApp, access: Access) -> ASGIApp:
+    async def gate(scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = scope["type"] == "http" and _refusal(access, scope["path"], Headers(scope=scope))
+        await (refusal or app)(scope, receive, send)
+
+    return gate

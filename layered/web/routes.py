@@ -29,27 +29,28 @@ class Choice(Struct):
     text: str = ""
 
 
+def _shown(ws: Workspace) -> list[tuple[queries.Row, Entry]]:
+    last = queries.rows(ws.ledger)[-_MOST_SHOWN:]
+    return [(row, entry) for row in last if not (entry := ws.entry(row.id)).hidden]
+
+
 def get_task(call: Call) -> ApiTask:
     """A task, with its parsed document and result."""
-    return tasks.current(call.ws, call.entry.id)
+    states = call.ws.refresh().states()
+    entry = call.entry
+    return tasks.view(call.ws, entry, entry.status or states[entry.id])
 
 
 def create_task(call: Call) -> ApiTask:
     """Queue a task. Its acceptance commands need approval, unless `allow_commands` covers them."""
-    entry = tasks.create(call.ws, call.body, call.key)
-    call.id = entry.id
+    call.id = tasks.create(call.ws, call.body, call.key).id
     call.status = 201
     return get_task(call)
 
 
 def list_tasks(call: Call) -> list[ApiTask]:
     """The last 300 tasks, from every front door."""
-    rows = (
-        (call.ws.entry(row.id), row.state) for row in queries.rows(call.ws.ledger)[-_MOST_SHOWN:]
-    )
-    return [
-        tasks.view(call.ws, entry, state, whole=False) for entry, state in rows if not entry.hidden
-    ]
+    return [tasks.view(call.ws, entry, row.state, whole=False) for row, entry in _shown(call.ws)]
 
 
 def delete_task(call: Call) -> dict[str, bool]:
@@ -64,14 +65,16 @@ def interact(call: Call) -> ApiTask:
     return get_task(call)
 
 
-def _deciding(action: Callable[[Workspace, str], Entry], doc: str) -> Callable[[Call], ApiTask]:
+def _deciding(action: Callable[..., object], doc: str, body: type[Text] | None = None) -> Route:
+    """The route that takes one of the guardian's decisions on a task, and returns the task."""
+
     def handle(call: Call) -> ApiTask:
-        action(call.ws, call.entry.id)
+        action(call.ws, call.entry.id, *([call.body.text] if body else []))
         return get_task(call)
 
     handle.__doc__ = doc
     handle.__name__ = f"{action.__name__}_task"
-    return handle
+    return Route("POST", f"/tasks/{{id}}/{action.__name__}", handle, body)
 
 
 def get_diff(call: Call) -> Text:
@@ -88,16 +91,16 @@ def get_state(call: Call) -> dict[str, Any]:
     """What `layered status --json` prints, with the tasks, their times and the budget."""
     ws = call.ws
     found: dict[str, Any] = msgspec.to_builtins(queries.overview(ws))
-    rows = []
-    for row in queries.rows(ws.ledger)[-_MOST_SHOWN:]:
-        entry = ws.entry(row.id)
-        times = {
+    rows = [
+        {
+            **msgspec.to_builtins(row),
             "started": entry.started or None,
             "ended": entry.ended_at if entry.status else None,
+            "cost_usd": entry.usage.cost_usd,
+            "progress": call.progress.get(row.id),
         }
-        more = {"cost_usd": entry.usage.cost_usd, "progress": call.progress.get(row.id)}
-        if not entry.hidden:
-            rows.append(msgspec.to_builtins(row) | times | more)
+        for row, entry in _shown(ws)
+    ]
     caps = spending.current(ws).caps_text
     return found | {"tasks": rows, "caps": caps, "language": ws.language, "now": time.time()}
 
@@ -140,9 +143,12 @@ ROUTES = [
     Route("GET", "/tasks/{id}", get_task),
     Route("DELETE", "/tasks/{id}", delete_task),
     Route("POST", "/tasks/{id}/interact", interact, tasks.Interaction),
-    Route("POST", "/tasks/{id}/cancel", _deciding(decide.cancel, "Stop a task, or withdraw it.")),
-    Route("POST", "/tasks/{id}/retry", _deciding(decide.retry, "Queue a task again.")),
-    Route("POST", "/tasks/{id}/accept", _deciding(decide.accept, "Count a task as done.")),
+    _deciding(decide.cancel, "Stop a task, or withdraw it."),
+    _deciding(decide.retry, "Queue a task again."),
+    _deciding(decide.accept, "Count a task as done."),
+    _deciding(decide.keep, "Mark an ended task as looked at."),
+    _deciding(decide.redo, "Send an ended task back with a comment.", Text),
+    _deciding(decide.tell, "Steer a task that has not ended.", Text),
     Route("GET", "/tasks/{id}/diff", get_diff),
     Route("POST", "/check", check_document, Text),
     Route("GET", "/state", get_state),

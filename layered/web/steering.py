@@ -9,9 +9,7 @@ from layered.app.guardian import decide, exam_tests, review, spending, steering,
 from layered.app.views import queries, report
 from layered.app.views.diff import diff_of_all
 from layered.app.views.goal_lookup import LATEST, find_goal
-from layered.web import tasks
 from layered.web.calls import Call, Route, Text
-from layered.web.tasks import ApiTask
 
 Cap = Annotated[float, Meta(ge=0, le=1e9)]
 Count = Annotated[int, Meta(ge=0, le=10**9)]
@@ -62,24 +60,6 @@ def undo_task(call: Call) -> undo.Undoing:
     given: Undo = call.body
     options = {"dependants": given.dependants, "only_shows": given.dry_run}
     return undo.undo(call.ws, call.entry.id, given.reason, keep=given.keep, **options)
-
-
-def redo_task(call: Call) -> ApiTask:
-    """Send an ended task back with a comment."""
-    decide.redo(call.ws, call.entry.id, call.body.text)
-    return tasks.current(call.ws, call.id)
-
-
-def tell_task(call: Call) -> ApiTask:
-    """Steer a task that has not ended."""
-    decide.tell(call.ws, call.entry.id, call.body.text)
-    return tasks.current(call.ws, call.id)
-
-
-def keep_task(call: Call) -> ApiTask:
-    """Mark an ended task as looked at."""
-    decide.keep(call.ws, call.entry.id)
-    return tasks.current(call.ws, call.id)
 
 
 def add_exam_tests(call: Call) -> list[str]:
@@ -157,9 +137,6 @@ def queue_issues(call: Call) -> Told:
 
 ROUTES = [
     Route("POST", "/tasks/{id}/undo", undo_task, Undo),
-    Route("POST", "/tasks/{id}/redo", redo_task, Text),
-    Route("POST", "/tasks/{id}/tell", tell_task, Text),
-    Route("POST", "/tasks/{id}/keep", keep_task),
     Route("POST", "/tasks/{id}/exam-tests", add_exam_tests),
     Route("POST", "/planner/tell", tell_planner, Text),
     Route("GET", "/review", list_to_review, query=OneGoal),

@@ -31,6 +31,7 @@ class _TaskFeed:
         self._ws = ws
         self._task_id = task_id
         self._tail = EventTail(ws, task_id)
+        self._unread: deque[dict[str, Any]] = deque()
         self.frames: list[bytes] = []
         self.readers = 0
         self.is_over = False
@@ -41,18 +42,12 @@ class _TaskFeed:
 
         The feed never runs ahead of the ledger, which says which `settled` line is the last.
         """
-        ws, offset = self._ws, self._tail.offset
+        ws, unread = self._ws, self._unread
         entry = ws.entry(self._task_id)
-        if not self.is_over:
-            for line in self._tail:
-                if line.get("seq", 0) > ws.ledger.seq:
-                    self._tail.offset = offset
-                    break
-                offset = self._tail.offset
-                if event := tasks.to_event(ws, entry, line):
-                    self._add(*event)
-                    if self.is_over:
-                        break
+        unread.extend(self._tail)
+        while unread and not self.is_over and unread[0].get("seq", 0) <= ws.ledger.seq:
+            if event := tasks.to_event(ws, entry, unread.popleft()):
+                self._add(*event)
         self._ended_polls = self._ended_polls + 1 if entry.status else 0
         if not self.is_over and self._ended_polls > 25:  # A crash kept the line out of its events.
             self._add("finish", tasks.finish(ws, entry))

@@ -69,11 +69,8 @@ class ApiTask(Struct, omit_defaults=True):
 
 
 def _time(moment: float) -> str:
-    return (
-        datetime.fromtimestamp(moment, UTC)
-        .isoformat(timespec="milliseconds")
-        .replace("+00:00", "Z")
-    )
+    text = datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds")
+    return text.replace("+00:00", "Z")
 
 
 def _posted(ws: Workspace, task_id: str) -> Creation:
@@ -176,12 +173,6 @@ def view(ws: Workspace, entry: Entry, state: TaskState, *, whole: bool = True) -
         found.error = ending.get("error")
         found.result = ending["result"] if whole else None
     return found
-
-
-def current(ws: Workspace, task_id: str) -> ApiTask:
-    states = ws.refresh().states()
-    entry = ws.entry(task_id)
-    return view(ws, entry, entry.status or states[entry.id])
 
 
 def interact(ws: Workspace, entry: Entry, body: Interaction) -> None:
