@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from layered.app.workspace import require_guardian
@@ -25,6 +26,7 @@ from layered.store.workspace import Workspace, record_path
 from layered.strategic.session_state.state_file import bring_up_to_date
 from layered.system.disk import digest
 
+Answering = Callable[[str, str, str], object]  # Takes a request's ID, an option and text.
 # Words that stand for whichever of them a request offers.
 _YES = "allow approve confirm use accept solo yes y ok 允许 批准 确认 是".split()  # noqa: SIM905
 _NO = "deny reject fail no n 拒绝 否".split()  # noqa: SIM905
@@ -114,9 +116,8 @@ def find_request(ws: Workspace, name: str) -> Request:
         return request
     if len(found := ledger.requests_of(name)) == 1:
         return found[0]
-    number = name.upper().removeprefix("R-")
-    if number.isdecimal() and 0 < int(number) <= ledger.asked:
-        old = ws.control.answer(f"R-{number}")
+    if was_asked(ws, name.upper()):
+        old = ws.control.answer(name.upper())
         raise InvalidError(
             _("{name} is answered already: {option}", name=name, option=old.option)
             if old
@@ -134,10 +135,10 @@ def answer(ws: Workspace, name: str, words: str, text: str = "") -> Answer:
         given = Answer(request, *choose(request, block(words), block(text)))
         if request.kind == "plan":
             _decide_plan(ws, given)
-        if given.option == "always":
+        opens_access = request.kind == "access" and given.option == "allow"
+        if opens_access or given.option == "always":
             ws.control.grant(request.grants)
-        if request.kind == "access" and given.option == "allow":
-            ws.control.grant(request.grants)
+        if opens_access:
             for other in list(ledger.requests.values()):
                 if other is not request and other.is_same_as(request):
                     requests.close(ws, Answer(other, "allow"))
@@ -163,6 +164,7 @@ def _carry_out(ws: Workspace, entry: Entry, given: Answer) -> None:
     """Do what an answer does by itself. Other answers are acted on by whoever asked."""
     request = given.request
     path = record_path(entry.id)
+    data = ws.disk.data(path) or b""
     match request.kind, given.option:
         case _, "cancel" if request.rules.can_cancel_task:
             verdicts.cancel(ws, entry)
@@ -173,16 +175,12 @@ def _carry_out(ws: Workspace, entry: Entry, given: Answer) -> None:
             for child in [child for child in ws.ledger.open.values() if child.parent == entry.id]:
                 verdicts.cancel(ws, child)
             verdicts.settle_plan(ws, entry.id, result)
-        case "commands", "approve":
-            data = ws.disk.data(path) or b""
-            # A text that has changed again is asked about again.
-            if digest(data) == request.subject:
-                ws.control.approve(entry.id, data, durable=True)
+        # A text that has changed again is asked about again.
+        case "commands", "approve" if digest(data) == request.subject:
+            ws.control.approve(entry.id, data, durable=True)
         case "commands", "reject":
             if approved := ws.control.approved(entry.id):
-                ws.disk.write(
-                    records.kept_save(entry.id, request.subject), ws.disk.data(path) or b""
-                )
+                ws.disk.write(records.kept_save(entry.id, request.subject), data)
                 records.take_edit(
                     ws, entry, parse_task(approved).document, approved, exposed=True, where=path
                 )
@@ -192,8 +190,7 @@ def _carry_out(ws: Workspace, entry: Entry, given: Answer) -> None:
             _use_save(ws, entry, request)
         case "edited", "ignore":
             # Or the edit would be taken up after all, if the task went back to the queue.
-            is_in_record = digest(ws.disk.data(path) or b"") == request.subject
-            if is_in_record and (judged := lanes.frozen_text(ws, entry)):
+            if digest(data) == request.subject and (judged := lanes.frozen_text(ws, entry)):
                 ws.disk.write(path, judged, durable=True)
 
 

@@ -108,11 +108,6 @@ def require_guardian(what: str) -> None:
         )
 
 
-def settings_were_changed(ws: Workspace) -> bool:
-    """Whether layered.toml is as an agent left it, and not as the guardian trusted it."""
-    return ws.control.is_suspect(ws.settings_data)
-
-
 def trust(ws: Workspace) -> None:
     from layered.store import records
 

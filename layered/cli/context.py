@@ -3,17 +3,17 @@
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 import click
 
 from layered.app import workspace
 from layered.app.workspace import Workspace, shown
+from layered.cli.terminal.display import request_text, say
 from layered.contracts.units import seconds
 from layered.errors import LayeredError
 from layered.messages import _
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _remember(ctx: click.Context, parameter: click.Parameter, value: object) -> None:
@@ -27,29 +27,24 @@ def _choose_workspace(ctx: click.Context, parameter: click.Parameter, value: obj
         workspace.speak_as_workspace(named_workspace(ctx))
 
 
-def workspace_option(command: F) -> F:
-    """Add `-w` to a command, so that the option also works after the command's name."""
-    return click.option(
-        "-w",
-        "--workspace",
-        metavar="DIR",
-        expose_value=False,
-        callback=_choose_workspace,
-        is_eager=True,
-        help="The workspace. Default: the nearest one.",
-    )(command)
+workspace_option = click.option(
+    "-w",
+    "--workspace",
+    metavar="DIR",
+    expose_value=False,
+    callback=_choose_workspace,
+    is_eager=True,
+    help="The workspace. Default: the nearest one.",
+)
 
 
-def trust_option(command: F) -> F:
-    return click.option(
-        "--trust",
-        is_flag=True,
-        expose_value=False,
-        callback=_remember,
-        help="Trust the workspace without asking.",
-    )(command)
-
-
+trust_option = click.option(
+    "--trust",
+    is_flag=True,
+    expose_value=False,
+    callback=_remember,
+    help="Trust the workspace without asking.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 goal_option = click.option(
     "--goal",
@@ -68,11 +63,14 @@ def split_names(values: tuple[str, ...]) -> list[str]:
     )
 
 
-def duration(ctx: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
+def _duration(ctx: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
     found = text and (seconds(text) or seconds(f"{text}s"))
     if text is not None and not found:
         raise click.BadParameter(_("write seconds, or a time such as 10m"))
     return found or None
+
+
+time_option = partial(click.option, callback=_duration, metavar="TIME")
 
 
 def named_workspace(ctx: click.Context | None = None) -> str | None:
@@ -81,9 +79,12 @@ def named_workspace(ctx: click.Context | None = None) -> str | None:
 
 
 def warn(text: str) -> None:
-    from layered.cli.terminal.display import say
-
     say(text, err=True, fg="yellow")
+
+
+def show_what_waits(ws: Workspace) -> None:
+    for text in [*map(request_text, ws.ledger.requests.values()), *ws.ledger.flags.values()]:
+        warn(text)
 
 
 def open_workspace(ctx: click.Context | None = None) -> Workspace:
@@ -111,7 +112,7 @@ def is_attended() -> bool:
 def require_trust(ws: Workspace, *, may_ask: bool = True) -> None:
     """Stop or ask unless the workspace is trusted: it may be from somebody else's repository."""
     settings = ws.settings
-    suspect = workspace.settings_were_changed(ws)
+    suspect = ws.control.is_suspect(ws.settings_data)
     if ws.is_trusted:
         return
     why = (

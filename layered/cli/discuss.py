@@ -5,36 +5,34 @@ from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 
 from layered.app.panels import discussions, participants
 from layered.app.panels.direct import need_no_settings
-from layered.app.panels.discussions import turn_prompt
+from layered.app.panels.discussions import Forum, turn_prompt
 from layered.cli.context import (
-    duration,
     is_attended,
     json_option,
     optional_workspace,
     split_names,
+    time_option,
     trust_option,
+    warn,
     workspace_option,
 )
-from layered.cli.main import Reporting, use_utf8
+from layered.cli.main import Reporting
 from layered.cli.participants import COMMANDS
 from layered.cli.terminal import discuss_live, panel
-from layered.cli.terminal.discuss_live import is_mad, message_text, open_discussions, status_text
+from layered.cli.terminal.discuss_live import is_mad, message_text, open_discussions, say_status
 from layered.cli.terminal.display import say, say_json, say_markdown
 from layered.contracts.discussion import Context
 from layered.contracts.markdown.text import shorten
 from layered.contracts.words import word
 from layered.messages import _
 
-_id = click.argument("name", metavar="ID")
+_forum = click.argument("forum", metavar="ID", type=lambda name: open_discussions().find(name))
 
 
-@click.group(
-    cls=Reporting, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]}
-)
+@click.group(cls=Reporting, commands=COMMANDS)
 @click.option("--mad", "as_mad", is_flag=True, hidden=True)
 @trust_option
 @workspace_option
@@ -45,7 +43,6 @@ def discuss(as_mad: bool) -> None:
     Example:
       mad new "PostgreSQL or SQLite?" -p claude,codex --run
     """
-    use_utf8()
 
 
 def _runnable(names: list[str]) -> list[str]:
@@ -71,20 +68,12 @@ def _runnable(names: list[str]) -> list[str]:
 )
 @click.option("--run", is_flag=True, help="Drive the agents here, until there is a decision.")
 @click.option("--max-rounds", type=click.IntRange(1), help="Default: 5.")
-@click.option(
-    "--timeout",
-    default="600",
-    callback=duration,
-    metavar="TIME",
-    help="For each answer. Default: 600 s.",
-)
-@panel.material_options
+@time_option("--timeout", default="600", help="For each answer. Default: 600 s.")
+@panel.diff_option
+@panel.input_option
 @json_option
 @trust_option
-@click.pass_context
-def new(
-    ctx: click.Context, /, topic: str, run: bool, watch: bool | None, as_json: bool, **given: Any
-) -> None:
+def new(topic: str, run: bool, watch: bool | None, as_json: bool, **given: Any) -> int:
     """Start a discussion, and print its ID.
 
     With --run it exits 0 on a decision, and 3 if there was no consensus and nobody to choose.
@@ -99,106 +88,83 @@ def new(
         given["diff"], given["inputs"], pipe=run and not watch, may_be_empty=True
     )
     if not run and unserved:
-        say(_("Nobody serves {names}.", names=", ".join(unserved)), err=True, fg="yellow")
+        warn(_("Nobody serves {names}.", names=", ".join(unserved)))
         run = (
             bool(agents)
             and is_attended()
             and click.confirm(_("Run {names} here?", names=", ".join(agents)), True, err=True)
         )
-        watch = watch is not False and (watch or is_attended())
-    direct = panel.open_direct_context(agents) if run and agents else None
+        watch = is_attended() if watch is None else watch
+    driven = agents if run else []
+    direct = panel.open_direct_context(driven) if driven else None
     rounds = given["max_rounds"] or (ws.settings.max_rounds if ws else 5)
     folder = ws.project if ws and not is_mad() else Path.cwd()
     context = Context(str(folder), "", rounds, given["timeout"], material)
-    forum = found.start(topic, names, context, direct.settings if direct else None)
+    forum = found.start(topic, names, context, ws.settings if ws else None)
     if not as_json:
         say(forum.log.id)
-    program = ctx.command_path.removesuffix(" new")
-    for name in [name for name in unserved if not run or name not in agents]:
-        how = ""
-        if name in agents:
-            how = _(
-                "`{program} start {name}`, `{program} run {id}`, or ",
-                program=program,
-                name=name,
-                id=forum.log.id,
-            )
-        say(
-            _(
-                'For {name}: {how}`{program} respond {id} -f {name} "…"`',
-                name=name,
-                how=how,
-                program=program,
-                id=forum.log.id,
-            ),
-            err=True,
-        )
+    for name in unserved:
+        if name not in driven:
+            say(_how_to_answer(forum, name, is_agent=name in agents), err=True)
     if watch or (watch is None and not run and is_attended()):
-        discuss_live.prompt(forum, direct, agents if run else [])
+        discuss_live.prompt(forum, direct, driven)
     elif run:
-        ctx.exit(discuss_live.run(forum, direct, agents, as_json=as_json))
+        return discuss_live.run(forum, direct, driven, as_json=as_json)
     elif as_json:
         say_json(discussions.facts(forum))
+    return 0
+
+
+def _how_to_answer(forum: Forum, name: str, *, is_agent: bool) -> str:
+    values = {"program": discuss_live.program(), "name": name, "id": forum.log.id}
+    how = _("`{program} start {name}`, `{program} run {id}`, or ", **values) if is_agent else ""
+    return _('For {name}: {how}`{program} respond {id} -f {name} "…"`', how=how, **values)
 
 
 @discuss.command("run")
-@_id
+@_forum
 @json_option
 @trust_option
-@click.pass_context
-def run_existing(ctx: click.Context, name: str, as_json: bool) -> None:
+def run_existing(forum: Forum, as_json: bool) -> int:
     """Drive the agents of an open discussion here, for example after a follow-up."""
-    forum = open_discussions().find(name)
     agents = _runnable(forum.standing().participants)
-    ctx.exit(
-        discuss_live.run(
-            forum, panel.open_direct_context(agents) if agents else None, agents, as_json=as_json
-        )
-    )
-
-
-def _say_facts(name: str, as_json: bool, *, analysis: bool) -> None:
-    facts = discussions.facts(open_discussions().find(name))
-    if as_json:
-        say_json(facts)
-    else:
-        say(status_text(facts, analysis=analysis))
+    direct = panel.open_direct_context(agents) if agents else None
+    return discuss_live.run(forum, direct, agents, as_json=as_json)
 
 
 @discuss.command()
-@_id
+@_forum
 @json_option
-def status(name: str, as_json: bool) -> None:
+def status(forum: Forum, as_json: bool) -> None:
     """Show where a discussion stands, and who has yet to speak."""
-    _say_facts(name, as_json, analysis=False)
+    say_status(forum, as_json=as_json)
 
 
 @discuss.command()
-@_id
+@_forum
 @json_option
-def analyze(name: str, as_json: bool) -> None:
+def analyze(forum: Forum, as_json: bool) -> None:
     """Show the positions, the first round's tally, and whether there is consensus."""
-    _say_facts(name, as_json, analysis=True)
+    say_status(forum, as_json=as_json, analysis=True)
 
 
 @discuss.command()
-@_id
+@_forum
 @json_option
-def history(name: str, as_json: bool) -> None:
+def history(forum: Forum, as_json: bool) -> None:
     """Show every message."""
-    messages = open_discussions().find(name).log.read()
+    messages = forum.log.read()
     if as_json:
-        say_json(msgspec.to_builtins(messages))
+        say_json(messages)
     else:
         say("\n".join(filter(None, map(message_text, messages))))
 
 
 @discuss.command()
-@_id
-def summary(name: str) -> None:
+@_forum
+def summary(forum: Forum) -> None:
     """Show the result: decision, reasons, dissent and the first round's tally."""
-    forum = open_discussions().find(name)
-    say_markdown(forum.summary(forum.standing()))
+    say_markdown(forum.summary())
 
 
 @discuss.command("list")
@@ -223,31 +189,29 @@ def list_all(as_json: bool) -> None:
 
 
 @discuss.command()
-@_id
+@_forum
 @click.argument("text", nargs=-1, required=True)
 @click.option("--to", "target", metavar="NAME", help="Only this participant answers.")
-def ask(name: str, text: tuple[str, ...], target: str | None) -> None:
+def ask(forum: Forum, text: tuple[str, ...], target: str | None) -> None:
     """Put a follow-up, which opens another round."""
-    forum = open_discussions().find(name)
     note = discussions.follow_up(optional_workspace(), forum, " ".join(text), target)
-    say(status_text(discussions.facts(forum)))
+    say_status(forum)
     if note:
-        say(note, err=True, fg="yellow")
+        warn(note)
 
 
 @discuss.command()
-@_id
+@_forum
 @click.argument("text", nargs=-1, required=True)
 @click.option("-f", "--from", "sender", required=True, metavar="NAME")
 @click.option("-o", "--opinion", help="agree, disagree, neutral or alternative.")
 @click.option("-c", "--confidence", type=float, help="From 0 to 1.")
 @click.option("--position", help="Your answer in one line.")
-def respond(name: str, text: tuple[str, ...], sender: str, **stated: Any) -> None:
+def respond(forum: Forum, text: tuple[str, ...], sender: str, **stated: Any) -> None:
     """Answer for a participant. TEXT may have the lines Position:, Opinion: and Confidence:.
 
     With - it is read from stdin; `prompt` prints what to ask a chat window.
     """
-    forum = open_discussions().find(name)
     said = sys.stdin.read() if text == ("-",) else " ".join(text)
     taken = forum.respond(sender, said, **stated)
     note = _(
@@ -258,15 +222,14 @@ def respond(name: str, text: tuple[str, ...], sender: str, **stated: Any) -> Non
         confidence=taken.confidence,
     )
     say(note, err=True)
-    say(status_text(discussions.facts(forum)))
+    say_status(forum)
 
 
 @discuss.command("prompt")
-@_id
+@_forum
 @click.option("-f", "--for", "reader", required=True, metavar="NAME")
-def show_prompt(name: str, reader: str) -> None:
+def show_prompt(forum: Forum, reader: str) -> None:
     """Print this round's question for a participant, to paste into a chat window."""
-    forum = open_discussions().find(name)
     say(turn_prompt(forum, forum.standing(), reader))
 
 
@@ -288,8 +251,7 @@ def end(name: str, decision: str | None) -> None:
 
 
 @discuss.command()
-@_id
-def watch(name: str) -> None:
+@_forum
+def watch(forum: Forum) -> None:
     """Follow a discussion until it ends. On a terminal, with the prompt of `new`."""
-    forum = open_discussions().find(name)
     discuss_live.prompt(forum, None, [], listens=is_attended())

@@ -11,7 +11,7 @@ import click
 
 from layered import __version__
 from layered.cli import language
-from layered.errors import LayeredError, out_of_resources
+from layered.errors import InvalidError, LayeredError, out_of_resources
 from layered.messages import N_, _
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "trust": ("setup", N_("Allow this workspace to run its commands.")),
         "doctor": ("setup", N_("Say what is missing, and how to mend it.")),
         "setup": ("setup", N_("Give Claude Code, Codex or Gemini CLI layered's tools and skills.")),
-        "mcp": ("mcp", N_("Run the MCP server for an interactive agent.")),
+        "mcp": ("setup", N_("Run the MCP server for an interactive agent.")),
         "help": ("help", N_("Show the help. With --all, every command.")),
         "completion": ("setup", N_("Print the script for shell completion.")),
     },
@@ -96,6 +96,12 @@ _EVERYDAY = {
 _BY_NAME = {name: entry for group in COMMANDS.values() for name, entry in group.items()}
 
 
+def _in_our_words(error: Exception) -> LayeredError | None:
+    if isinstance(error, OSError):
+        return InvalidError(error.strerror or str(error), where=str(error.filename or ""))
+    return error if isinstance(error, LayeredError) else out_of_resources(error)
+
+
 def _report_from_thread(failure: threading.ExceptHookArgs) -> None:
     shortage = failure.exc_value and out_of_resources(failure.exc_value)
     if shortage:
@@ -105,11 +111,12 @@ def _report_from_thread(failure: threading.ExceptHookArgs) -> None:
 
 
 class Reporting(click.Group):
-    """Turns an error into a message and an exit code, once."""
+    """Turns an error into a message and an exit code, once. A command may return its own code."""
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
         language.follow_the_locale()
-        return super().main(*args, **kwargs)
+        _use_utf8()
+        return super().main(*args, help_option_names=["-h", "--help"], **kwargs)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         commands = sorted(self.commands.items())
@@ -123,32 +130,23 @@ class Reporting(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         threading.excepthook = _report_from_thread
         try:
-            return super().invoke(ctx)
-        except LayeredError as error:
-            from layered.contracts.markdown.text import printable
-
-            click.echo(printable(str(error)), err=True)
-            ctx.exit(error.exit_code)
+            code = super().invoke(ctx) or 0
         except click.UsageError as error:
             language.show_usage_error(error)
-            ctx.exit(error.exit_code)
+            code = error.exit_code
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            ctx.exit(1)
-        except OSError as error:
-            place = f"{error.filename}: " if error.filename else ""
-            click.echo(
-                _("{place}error: {strerror}", place=place, strerror=error.strerror or error),
-                err=True,
-            )
-            ctx.exit(1)
+            code = 1
         except (KeyboardInterrupt, click.Abort):
-            ctx.exit(130)
-        except (RuntimeError, MemoryError, ImportError) as error:
-            if not (shortage := out_of_resources(error)):
+            code = 130
+        except Exception as error:
+            if not (known := _in_our_words(error)):
                 raise
-            click.echo(str(shortage), err=True)
-            ctx.exit(shortage.exit_code)
+            from layered.contracts.markdown.text import printable
+
+            click.echo(printable(str(known)), err=True)
+            code = known.exit_code
+        ctx.exit(code)
 
 
 class _Lazy(Reporting):
@@ -156,11 +154,16 @@ class _Lazy(Reporting):
         return list(_BY_NAME)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        from layered.cli.context import workspace_option
+
         if cmd_name not in _BY_NAME:
             return None
         module = import_module(f"layered.cli.commands.{_BY_NAME[cmd_name][0]}")
         commands = (item for item in vars(module).values() if isinstance(item, click.Command))
-        return next(command for command in commands if command.name == cmd_name)
+        command = next(command for command in commands if command.name == cmd_name)
+        # Every command takes `-w` after its name too.
+        has_option = any(parameter.name == "workspace" for parameter in command.params)
+        return command if has_option else workspace_option(command)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         shows_all = ctx.meta.get("shows_all")
@@ -179,7 +182,7 @@ class _Lazy(Reporting):
         return found + click.Command.shell_complete(self, ctx, incomplete)
 
 
-@click.group(cls=_Lazy, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_Lazy)
 @click.option("-w", "--workspace", metavar="DIR", help="The workspace. Default: the nearest one.")
 @click.option("--trust", is_flag=True, help="Trust the workspace without asking.")
 @click.version_option(__version__, prog_name="layered")
@@ -192,10 +195,9 @@ def main(workspace: str | None, trust: bool) -> None:
       layered add "Fix the failing date test" --check "pytest -q"
       layered run
     """
-    use_utf8()
 
 
-def use_utf8() -> None:
+def _use_utf8() -> None:
     for stream in sys.stdout, sys.stderr:
         if reconfigure := getattr(stream, "reconfigure", None):
             # ASCII only means that no locale is set.

@@ -1,43 +1,37 @@
 """start, start-codex, start-claude and stop: the background participants of `discuss`."""
 
-from typing import Any
+from functools import partial
 
 import click
 
 from layered.app.panels import participants
 from layered.app.workspace import speak_as_workspace
 from layered.cli.commands.run import stopping_on_signals
-from layered.cli.context import F, named_workspace, trust_option
-from layered.cli.main import Reporting, use_utf8
+from layered.cli.context import named_workspace, trust_option
+from layered.cli.main import Reporting
 from layered.cli.terminal import panel
 from layered.cli.terminal.discuss_live import is_mad, open_discussions, program
 from layered.cli.terminal.display import say
 from layered.messages import N_, _
 
 
-def _options(command: F) -> F:
-    for option in (
-        trust_option,
-        click.option("--foreground", is_flag=True, help="Stay here, and do not detach."),
-        click.option(
-            "--interval",
-            default=1000,
-            type=click.IntRange(10),
-            metavar="MS",
-            help="The poll beside file events; at most a second.",
-        ),
-        click.option(
-            "--nickname", help="The participant to answer for. Default: the agent's name."
-        ),
-        click.option("--model"),
-    ):
-        command = option(command)
-    return command
-
-
-def _start(
+@click.command()
+@click.argument("agent")
+@click.option("--model")
+@click.option("--nickname", help="The participant to answer for. Default: the agent's name.")
+@click.option(
+    "--interval",
+    default=1000,
+    type=click.IntRange(10),
+    metavar="MS",
+    help="The poll beside file events; at most a second.",
+)
+@click.option("--foreground", is_flag=True, help="Stay here, and do not detach.")
+@trust_option
+def start(
     agent: str, model: str | None, nickname: str | None, interval: int, foreground: bool
 ) -> None:
+    """Have an agent answer in the background, in every discussion that names it."""
     direct = panel.open_direct_context([agent], model=model)
     folder = open_discussions().folders[0]
     name = nickname or agent
@@ -66,21 +60,11 @@ def _start(
         say(_(said, name=name, folder=folder, pid=pid, program=program()))
 
 
-@click.command()
-@click.argument("agent")
-@_options
-def start(**given: Any) -> None:
-    """Have an agent answer in the background, in every discussion that names it."""
-    _start(**given)
-
-
-def _start_of(agent: str) -> click.Command:
-    @click.command(f"start-{agent}", help=f"The same as `start {agent}`.")
-    @_options
-    def command(**given: Any) -> None:
-        _start(agent, **given)
-
-    return command
+def _for_one(command: click.Command, name: str, text: str, **argument: object) -> click.Command:
+    """A command that is `command` with its argument filled in."""
+    assert command.callback
+    callback = partial(command.callback, **argument)
+    return click.Command(name, callback=callback, params=command.params[1:], help=text)
 
 
 @click.command()
@@ -97,25 +81,19 @@ def stop(names: tuple[str, ...]) -> None:
     )
 
 
-COMMANDS = [start, _start_of("codex"), _start_of("claude"), stop]
+COMMANDS = [
+    start,
+    _for_one(start, "start-codex", "The same as `start codex`.", agent="codex"),
+    _for_one(start, "start-claude", "The same as `start claude`.", agent="claude"),
+    stop,
+]
 
 
-@click.group("codex-agent", cls=Reporting, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group("codex-agent", cls=Reporting)
 def codex_agent() -> None:
     """Have Codex answer in the background, in every discussion of `mad` that names it."""
-    use_utf8()
     speak_as_workspace(None)
 
 
-@codex_agent.command("start")
-@_options
-def start_codex(**given: Any) -> None:
-    """Start it."""
-    _start("codex", **given)
-
-
-@codex_agent.command("stop")
-@click.pass_context
-def stop_codex(ctx: click.Context) -> None:
-    """Stop it."""
-    ctx.invoke(stop, names=("codex",))
+codex_agent.add_command(_for_one(start, "start", "Start it.", agent="codex"))
+codex_agent.add_command(_for_one(stop, "stop", "Stop it.", names=("codex",)))

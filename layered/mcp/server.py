@@ -20,7 +20,7 @@ from layered.app import requests, workspace
 from layered.app.chat import by_hand, pastes
 from layered.app.intake import importing
 from layered.app.panels import discussions
-from layered.app.panels.direct import NoConsole, direct_context
+from layered.app.panels.direct import Console, direct_context
 from layered.app.panels.discussions import turn_prompt
 from layered.app.views import queries
 from layered.app.workspace import Workspace
@@ -143,7 +143,7 @@ class Tools:
         context = Context(str(Path.cwd()), max_rounds=direct.settings.max_rounds)
         forum = found.start(topic, list(dict.fromkeys(participants)), context)
         if agents:
-            arguments = forum, direct, agents, NoConsole(), self._closing.is_set
+            arguments = forum, direct, agents, Console(), self._closing.is_set
             self._drivers.append(threading.Thread(target=discussions.run, args=arguments))
             self._drivers[-1].start()
         return _json(discussions.facts(forum))

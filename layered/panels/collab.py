@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from layered.agents.progress.board import Board, Model
 from layered.agents.progress.monitor import Monitor
@@ -11,7 +12,7 @@ from layered.agents.protocol import CANCELLED, Call, Failure, Reply, Session
 from layered.contracts.markdown.text import shorten
 from layered.contracts.replies.cleaning import cleaned
 from layered.contracts.replies.reports import has_the_form, is_no_review
-from layered.contracts.wire import Progress, Question, Role
+from layered.contracts.wire import Progress, Question
 from layered.messages import _
 
 _TICK_S = 0.1
@@ -24,8 +25,9 @@ _REMINDER = (
 )
 
 
-def _is_whole(text: str) -> bool:
+def _is_whole(prompt: str, text: str) -> bool:
     """Whether a line has followed the table. Until then, the model may be thinking of a row."""
+    text = text.replace(prompt.strip(), "")
     return bool(_CLOSED_TABLE.search(cleaned(text) + text[len(text.rstrip("\n")) :][:1]))
 
 
@@ -39,7 +41,6 @@ class Round:
     prompt: Callable[[Model, list[Model]], str]
     serial: bool = False
     sessions: dict[str, Session] = field(default_factory=dict)
-    role: Role = "collab"
 
 
 def consult(monitor: Monitor, plan: Round) -> Board:
@@ -74,12 +75,8 @@ def _with_one_retry(monitor: Monitor, plan: Round, name: str, prompt: str) -> Re
     def once(limit_s: float, prompt: str = prompt) -> Reply:
         if name in monitor.cancelled:
             return Reply(failure=Failure("cancelled", _(CANCELLED)))
-        call = Call(name, plan.role, prompt, limit_s, True, plan.sessions.get(name))
-        call = replace(
-            call,
-            is_whole=lambda text: _is_whole(text.replace(prompt.strip(), "")),
-            is_answer=has_the_form,
-        )
+        call = Call(name, "collab", prompt, limit_s, True, plan.sessions.get(name))
+        call = replace(call, is_whole=partial(_is_whole, prompt), is_answer=has_the_form)
         reply = monitor.call(call, superseded=lambda: bool(answered))
         reply.text = reply.text.replace(prompt.strip(), "").strip()
         if reply.failure and reply.failure.kind == "timeout" and _TABLE.search(cleaned(reply.text)):
@@ -103,18 +100,10 @@ def _with_one_retry(monitor: Monitor, plan: Round, name: str, prompt: str) -> Re
         ):
             pass
         failure = first.result().failure if first.done() else Failure("error", _("it is silent"))
-        if (
-            failure
-            and failure.kind in ("error", "outage")
-            and (left_s := deadline - monitor.now) > 0
-        ):
-            monitor.caller.port.emit(
-                Progress(
-                    "warning",
-                    _("trying {name} again: {message}", name=name, message=failure.message),
-                    name,
-                )
-            )
+        left_s = deadline - monitor.now
+        if failure and failure.kind in ("error", "outage") and left_s > 0:
+            note = _("trying {name} again: {message}", name=name, message=failure.message)
+            monitor.caller.port.emit(Progress("warning", note, name))
             reminder = _REMINDER if first.done() and first.result().text else ""
             tries.append(pool.submit(once, left_s, prompt + reminder))
     replies = [future.result() for future in tries]

@@ -1,7 +1,6 @@
 """What can be done to a discussion. Each step checks the log under its lock."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 
 from layered.contracts import vocabulary
@@ -54,33 +53,30 @@ class Forum:
             sender="user", type="start", topic=topic, participants=participants, context=context
         )
         forum = cls(new_log(folder, first, name), templates, archives=name is None)
-        forum.refresh_result()
+        with forum.log.locked():
+            forum.log.write_result(forum.summary())
         return forum
 
     def standing(self) -> Standing:
         return assess(self.log.read())
 
-    def summary(self, standing: Standing) -> str:
+    def summary(self, standing: Standing | None = None) -> str:
+        standing = standing or self.standing()
         language = language_of(standing)
         return self.templates.render(
             "discussion/result", id=self.log.id, standing=standing, language=language
         )
 
-    def refresh_result(self) -> None:
-        """Rewrite the result file, to take in lines that another program appended."""
-        self._append(lambda standing: None)
+    def _append(self, message: Message) -> None:
+        """Append a message, with the log's lock held, and keep the result and the archive."""
+        self.log.append(message)
+        if message.type != "status":
+            self.log.write_result(self.summary())
+        if message.type == "end" and self._archives:
+            self.log.archive()
 
-    def _append(
-        self, compose: Callable[[Standing], Message | None], *, shows: bool = True
-    ) -> Message | None:
-        def result(messages: list[Message]) -> str:
-            return self.summary(assess(messages))
-
-        return self.log.append(
-            lambda messages: compose(assess(messages)), result if shows else None
-        )
-
-    def _require_open(self, standing: Standing, name: str | None = None) -> None:
+    def _require_open(self, name: str | None = None) -> Standing:
+        standing = self.standing()
         if standing.end:
             raise InvalidError(
                 _("the discussion {id} has ended", id=self.log.id), fix=_("start a new one")
@@ -90,18 +86,17 @@ class Forum:
                 _("{name} does not take part", name=name),
                 fix=_("name one of {names}", names=", ".join(standing.participants)),
             )
+        return standing
 
     def follow_up(self, text: str, target: str | None) -> None:
-        def compose(standing: Standing) -> Message:
-            self._require_open(standing, target)
-            highest = max((m.round or 0 for m in self.log.read()), default=0)
-            return Message(
-                sender="user", type="followup", content=text, target=target, round=highest + 1
-            )
-
         if not text.strip():
             raise LayeredError(_("the follow-up is empty"))
-        self._append(compose)
+        with self.log.locked():
+            self._require_open(target)
+            number = max((m.round or 0 for m in self.log.read()), default=0) + 1
+            self._append(
+                Message(sender="user", type="followup", content=text, target=target, round=number)
+            )
 
     def respond(
         self,
@@ -134,89 +129,62 @@ class Forum:
             if getattr(stated, key) is None:
                 problem = _("the {key} {said!r} cannot be read", key=key, said=said)
                 raise InvalidError(problem, fix=_("correct that line, or give --{key}", key=key))
-        text = cleaned(text).strip()
-
-        def compose(standing: Standing) -> Message:
-            self._require_open(standing, name)
+        with self.log.locked():
+            standing = self._require_open(name)
+            message = _response(name, standing, cleaned(text).strip(), stated)
             has_spoken = any(m.sender == name and m.type == "response" for m in standing.lines)
             if has_spoken and standing.waiting:
-                correction = _response(name, standing.round, text, stated, standing.proposal)
-                correction.corrects = True
-                return correction
-            if has_spoken:
-                return _response(name, standing.round + 1, text, stated, None)
-            return _response(name, standing.round, text, stated, standing.proposal)
-
-        message = self._append(compose)
-        assert message
+                message.corrects = True
+            elif has_spoken:  # It opens the next round, which has proposed nothing yet.
+                message.round, message.proposal = standing.round + 1, None
+            self._append(message)
         self.settle()
         return message
 
-    def in_turn(self, name: str, number: int, message: Message) -> bool:
+    def _in_turn(self, message: Message) -> bool:
         """Append an agent's message unless its turn is over. Returns whether it was appended."""
-
-        def compose(standing: Standing) -> Message | None:
-            is_turn = (
-                standing.state == "open" and standing.round == number and name in standing.waiting
-            )
-            return message if is_turn else None
-
-        return self._append(compose, shows=message.type != "status") is not None
+        with self.log.locked():
+            standing = self.standing()
+            if is_turn := standing.round == message.round and message.sender in standing.waiting:
+                self._append(message)
+        return is_turn
 
     def begin_turn(self, name: str, number: int, status: str = "thinking") -> bool:
-        content = f"{name} is {status}..."
-        return self.in_turn(
-            name,
-            number,
-            Message(
-                sender=name,
-                type="status",
-                status=status,
-                round=number,
-                content=content,
-                pid=os.getpid(),
-            ),
-        )
+        message = Message(sender=name, type="status", status=status, round=number, pid=os.getpid())
+        message.content = f"{name} is {status}..."
+        return self._in_turn(message)
 
     def answer(self, name: str, standing: Standing, text: str, stated: Stated) -> None:
-        self.in_turn(
-            name, standing.round, _response(name, standing.round, text, stated, standing.proposal)
-        )
+        self._in_turn(_response(name, standing, text, stated))
 
     def fail(self, name: str, number: int, error: str) -> None:
-        self.in_turn(name, number, Message(sender=name, type="error", error=error, round=number))
+        self._in_turn(Message(sender=name, type="error", error=error, round=number))
 
     def settle(self) -> Standing:
         """End the discussion if it has reached consensus, and return where it stands."""
-        standing = self.standing()
-        if standing.state == "consensus":
-            self._end(lambda now: _end("layered", now, None) if now.state == "consensus" else None)
-            standing = self.standing()
-        return standing
-
-    def end(self, decision: str | None) -> Standing:
-        def compose(standing: Standing) -> Message:
-            self._require_open(standing)
-            return _end("user", standing, decision)
-
-        self._end(compose)
+        if (standing := self.standing()).state != "consensus":
+            return standing
+        with self.log.locked():
+            if (standing := self.standing()).state == "consensus":
+                self._append(_end("layered", standing, None))
         return self.standing()
 
-    def _end(self, compose: Callable[[Standing], Message | None]) -> None:
-        if self._append(compose) and self._archives:
-            self.log.archive()
+    def end(self, decision: str | None) -> Standing:
+        with self.log.locked():
+            self._append(_end("user", self._require_open(), decision))
+        return self.standing()
 
 
-def _response(name: str, number: int, text: str, stated: Stated, proposal: str | None) -> Message:
+def _response(name: str, standing: Standing, text: str, stated: Stated) -> Message:
     return Message(
         sender=name,
         type="response",
-        round=number,
+        round=standing.round,
         opinion=stated.opinion or "neutral",
         content=text,
         confidence=0.5 if stated.confidence is None else stated.confidence,
         position=stated.position,
-        proposal=proposal or None,
+        proposal=standing.proposal or None,
         changed_by=stated.changed_by,
     )
 

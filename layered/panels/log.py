@@ -5,10 +5,11 @@ import json
 import os
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
@@ -53,13 +54,7 @@ def _read_line(raw: bytes) -> Message | None:
 
 class Log:
     def __init__(self, folder: Path, name: str) -> None:
-        if (
-            not name
-            or "/" in name
-            or name.startswith(".")
-            or "\0" in name
-            or len(name.encode()) > 200
-        ):
+        if not re.fullmatch(r"[^./\0][^/\0]*", name) or len(name.encode()) > 200:
             raise LayeredError(
                 _("{name!r} is not a discussion's ID", name=name), fix=_("`list` shows them")
             )
@@ -92,7 +87,7 @@ class Log:
         return [message for message in map(_read_line, data.split(b"\n")) if message]
 
     @contextmanager
-    def _locked(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         """Hold the log's lock file, which the original `mad` respects too.
 
         Our own processes queue on a lock of the folder, so only the original is ever polled for.
@@ -130,53 +125,43 @@ class Log:
         stamp = file.data.partition(b":")[2].strip()
         return time.time() - (int(stamp) / 1000 if stamp.isdigit() else file.modified) > _STALE_S
 
-    def append(
-        self,
-        compose: Callable[[list[Message]], Message | None],
-        result: Callable[[list[Message]], str] | None = None,
-    ) -> Message | None:
-        """Append what `compose` makes of the log as it is under the lock, if it makes anything."""
-        with self._locked():
-            messages = self.read()
-            if message := compose(messages):
-                message.seq = max((m.seq for m in messages), default=0) + 1
-                message.ts = timestamp()
-                fields = msgspec.to_builtins(message)
-                if message.type == "followup":
-                    fields.setdefault("target", None)
-                line = json.dumps(fields, ensure_ascii=False, separators=(",", ":")) + "\n"
-                self._disk.append(
-                    self._file, line.encode(errors="replace"), durable=message.type != "status"
-                )
-                messages.append(message)
-            if result:
-                self._disk.write(self.result_path.name, result(messages).encode(errors="replace"))
-            return message
+    def append(self, message: Message) -> None:
+        """Number a message and append it. The caller holds the log's lock."""
+        message.seq = max((m.seq for m in self.read()), default=0) + 1
+        message.ts = timestamp()
+        fields = msgspec.to_builtins(message)
+        if message.type == "followup":
+            fields.setdefault("target", None)
+        line = json.dumps(fields, ensure_ascii=False, separators=(",", ":")) + "\n"
+        is_lasting = message.type != "status"
+        self._disk.append(self._file, line.encode(errors="replace"), durable=is_lasting)
+
+    def write_result(self, text: str) -> None:
+        self._disk.write(self.result_path.name, text.encode(errors="replace"))
 
     def archive(self) -> None:
         """Copy the log to the archive. It stays in place too, where the original `mad` looks."""
-        with self._locked():
-            if data := self._disk.data(self._file, limit=LARGEST_LOG):
-                self._disk.write(f"{ARCHIVE}/{self._file}", data, durable=True)
+        if data := self._disk.data(self._file, limit=LARGEST_LOG):
+            self._disk.write(f"{ARCHIVE}/{self._file}", data, durable=True)
 
-    def turn_lock(self, participant: str) -> Lock:
-        """The lock that a process holds while it answers for a participant."""
-        return Lock(
-            private_folder(self.folder), f"turn-{digest(f'{self.id}/{participant}'.encode())}"
-        )
+    def lock_for(self, participant: str, kind: Literal["turn", "driver"]) -> Lock:
+        """Return one of a participant's two locks.
 
-    def driver_lock(self, participant: str) -> Lock:
-        """The lock shared by the commands that would answer for a participant in a new round."""
-        return Lock(
-            private_folder(self.folder), f"driver-{digest(f'{self.id}/{participant}'.encode())}"
-        )
+        A process holds `turn` while it answers for the participant. The commands that would answer
+        in a new round share `driver`.
+        """
+        name = digest(f"{self.id}/{participant}".encode())
+        return Lock(private_folder(self.folder), f"{kind}-{name}")
 
 
 def new_log(folder: Path, start: Message, name: str | None = None) -> Log:
     Disk(folder).make_root()
     while True:
         log = Log(folder, name or _next_name(folder))
-        if log.append(lambda messages: None if messages else start) or name:
+        with log.locked():
+            if is_new := not log.read():
+                log.append(start)
+        if is_new or name:
             return log
 
 

@@ -4,7 +4,9 @@ import re
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from layered.agents.caller import Caller
 from layered.agents.progress.board import Board, Model
@@ -19,7 +21,6 @@ from layered.messages import _
 from layered.panels.consensus import Standing, overdue
 from layered.panels.forum import Forum, language_of
 from layered.system.disk import digest
-from layered.system.locks import Lock
 
 _TICK_S = 0.05
 
@@ -74,70 +75,54 @@ class Speaker:
 
         Without `waits`, also return when only other participants have yet to speak.
         """
-        while (standing := self._settle()).state == "open":
+        while True:
+            self.between_turns()
+            if (standing := self.forum.settle()).state != "open":
+                return standing
             size = self.forum.log.size
             if self._take_turns(standing) or self._time_out(standing):
                 continue
             if not waits:
-                break
+                return standing
             deadline = time.monotonic() + 1
             while self.forum.log.size == size and time.monotonic() < deadline:
                 if reason := self.caller.port.cancelled():
                     raise Stopped(reason)
                 time.sleep(_TICK_S)
-        return standing
-
-    def _settle(self) -> Standing:
-        self.between_turns()
-        return self.forum.settle()
 
     def _time_out(self, standing: Standing) -> bool:
         log = self.forum.log
-        late = [n for n in overdue(standing, time.time()) if not log.turn_lock(n).is_held()]
+        late = [n for n in overdue(standing, time.time()) if not log.lock_for(n, "turn").is_held()]
+        why = _("no answer within {timeout_s}", timeout_s=spoken(standing.context.timeout_s))
         for name in late:
-            self.forum.fail(
-                name,
-                standing.round,
-                _("no answer within {timeout_s}", timeout_s=spoken(standing.context.timeout_s)),
-            )
+            self.forum.fail(name, standing.round, why)
         return bool(late)
 
-    def _claim(self, standing: Standing, name: str) -> Lock | None:
-        """Take a participant's turn and return its lock, or None if somebody else has the turn.
+    def _claim(self, standing: Standing, name: str, held: ExitStack) -> bool:
+        """Take a participant's turn until `held` closes, unless somebody else has the turn.
 
         The original `mad`'s agents take no lock: only their status line says that they are
         answering.
         """
         if any(m.sender == name and m.type == "status" and not m.pid for m in standing.lines):
-            return None
-        lock = self.forum.log.turn_lock(name)
-        if lock.take() and not self.forum.begin_turn(name, standing.round):
-            lock.release()
-        return lock if lock.descriptor is not None else None
+            return False
+        lock = self.forum.log.lock_for(name, "turn")
+        held.callback(lock.release)
+        return lock.take() and self.forum.begin_turn(name, standing.round)
 
     def _take_turns(self, standing: Standing) -> bool:
-        locks: dict[str, Lock] = {}
-        try:
-            for name in standing.waiting:
-                if name in self.served and (lock := self._claim(standing, name)):
-                    locks[name] = lock
-            if not locks:
+        with ExitStack() as held:
+            ours = (name for name in standing.waiting if name in self.served)
+            if not (names := [name for name in ours if self._claim(standing, name, held)]):
                 return False
-            models = [Model(self.served[name]) for name in locks]
-            board = Board(
-                "discussion",
-                _("round {round}", round=standing.round),
-                standing.context.timeout_s,
-                models,
-            )
+            models = [Model(self.served[name]) for name in names]
+            phase = _("round {round}", round=standing.round)
+            board = Board("discussion", phase, standing.context.timeout_s, models)
             monitor = Monitor(board, self.caller, self.forum.templates, language_of(standing))
-            with monitor, ThreadPoolExecutor(len(locks)) as pool:
+            with monitor, ThreadPoolExecutor(len(names)) as pool:
                 monitor.begin(*(model.name for model in models))
-                list(pool.map(lambda name: self._speak(monitor, standing, name), locks))
+                list(pool.map(lambda name: self._speak(monitor, standing, name), names))
             return True
-        finally:
-            for lock in locks.values():
-                lock.release()
 
     def _speak(self, monitor: Monitor, standing: Standing, name: str) -> None:
         agent = self.served[name]
@@ -161,20 +146,13 @@ class Speaker:
         monitor.finish(agent, reply)
 
     def _call(self, monitor: Monitor, standing: Standing, name: str, prompt: str) -> Reply:
-        log = self.forum.log
-        seen_size = log.size
-        is_over = False
-
-        def has_ended() -> bool:
-            nonlocal seen_size, is_over
-            if seen_size != log.size:
-                seen_size = log.size
-                is_over = self.forum.standing().end is not None
-            return is_over
+        @lru_cache(1)
+        def has_ended(size: int) -> bool:  # The log is read again only when it has grown.
+            return self.forum.standing().end is not None
 
         left_s = max(standing.context.timeout_s - monitor.now, 1)
         call = Call(self.served[name], "discuss", prompt, left_s, True, is_answer=_has_opinion)
-        reply = monitor.call(call, has_ended)
+        reply = monitor.call(call, lambda: has_ended(self.forum.log.size))
         reply.text = cleaned(reply.text.replace(prompt.strip(), "")).strip()
         self.keep(
             f"prompt-{standing.round}-{standing.participants.index(name) + 1}.md",

@@ -1,8 +1,10 @@
 """`mad`, `layered discuss`, and discussion as a task."""
 
 import json
+import sys
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +12,8 @@ from tests.support.model_server import Cut, Fail, ModelServer, Say
 from tests.support.project import DONE, is_alive, wait_for
 from tests.support.real_clis import agent_settings
 from tests.support.terminal import Terminal
+
+CODEX_AGENT = str(Path(sys.executable).with_name("codex-agent"))
 
 
 def reply(position, opinion="neutral", confidence=0.7, reasons="Because."):
@@ -243,6 +247,30 @@ def test_the_prompt_after_new(pair):
         terminal.type("end Use REST")
         terminal.wait_for("exit=0")
         assert "Ended: Use REST" in terminal.screen()
+
+
+def test_the_prompt_ends_when_the_budget_stops_its_agents(pair):
+    pair("budget", "--calls", "1")
+    with closing(Terminal(pair)) as terminal:
+        terminal.type("mad new 'Which API?' -p alpha,beta --run --watch; echo exit=$?")
+        terminal.wait_for("exit=3")
+        assert "Traceback" not in terminal.screen()
+
+
+def test_material_loses_an_agents_secret_though_no_agent_is_run(pair):
+    pair.agent(DONE, "alpha", env={"MY_TOKEN": "sesame-7Qm2Lp9Rt4"})
+    pair.write("notes.txt", "it is sesame-7Qm2Lp9Rt4\n")
+
+    name = start(pair, "ann,bob", "--input", "notes.txt")
+
+    assert lines(pair, name)[0]["context"]["material"] == [["notes.txt", "it is [redacted]\n"]]
+
+
+def test_codex_agent_is_start_codex(pair):
+    pair.agent(says(reply("REST")), "codex")
+    assert "codex now answers" in pair.mad("start-codex").stdout
+    assert "served already" in pair("start", program=CODEX_AGENT).stdout
+    assert "Stopped codex" in pair("stop", program=CODEX_AGENT).stdout
 
 
 def test_a_tasks_decision_reaches_its_dependants(pair):

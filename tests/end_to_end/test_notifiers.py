@@ -95,13 +95,8 @@ def test_while_a_window_is_open_nothing_else_is_sent_and_then_the_decision_goes_
 
 def test_only_the_newest_progress_of_a_task_waits():
     outbox, request = Outbox(), Request(id="R-1", kind="ask", message="", options=[])
-    for task, text, routine in (
-        ("a", "1", True),
-        ("b", "2", True),
-        ("a", "done", False),
-        ("b", "3", True),
-    ):
-        outbox.put(Notice(task, "running", "", text, is_routine=routine))
+    for task, text in ("a", "1"), ("b", "2"), ("a", "done"), ("b", "3"):
+        outbox.put(Notice(task, "done" if text == "done" else "running", "", text))
     outbox.put(Notice("c", "request", "", "decide", request))
 
     assert [outbox.take().message for _ in range(3)] == ["decide", "done", "3"]

@@ -166,6 +166,12 @@ def test_a_withdrawn_offer_leaves_the_guardian_and_has_no_answer(rig):
     assert rig.port.answer_to(name) is None
 
 
+def test_a_lone_command_takes_an_answer_that_comes_at_once():
+    port = DirectPort("T", AtTheConsole(), direct_context(None, []), bool)
+    port.notifiers.request = lambda request: port._answer(request.id, "allow")
+    assert port.ask(QUESTION, wait=True).option == "allow"
+
+
 def test_asking_waits_for_the_answer(rig):
     with ThreadPoolExecutor(1) as thread:
         asking = thread.submit(rig.port.ask, QUESTION, wait=True)

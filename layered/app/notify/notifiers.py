@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from layered.agents.messages import Ended
 from layered.agents.protocol import Failure
 from layered.app.notify.outbox import Notice, Outbox
 from layered.app.notify.senders import SENDERS, Delivery
+from layered.app.requests import Answering
 from layered.contracts.markdown.text import fence, shorten
 from layered.contracts.wire import Request
 from layered.errors import LayeredError
@@ -27,25 +28,27 @@ _SUMMARY_S = 10  # The same with a run's summary, for a service that is not a wi
 _TROUBLES = (Failure, CannotStart, Ended, LayeredError, OSError)
 
 
-@dataclass(frozen=True, slots=True)
-class Hooks:
-    answer: Callable[[str, str, str], object]  # Request, option, text.
-    warn: Callable[[str], None]
-    debug: Callable[[str, dict[str, Any]], None]  # Task, entry.
-
-
 class Notifiers:
-    def __init__(self, settings: Settings, project: Path, hooks: Hooks) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        project: Path,
+        answer: Answering,
+        warn: Callable[[str], None],
+        debug: Callable[[str, dict[str, Any]], None],  # Takes a task, and an entry for its log.
+    ) -> None:
         self._settings = settings
         self._project = project
-        self._hooks = hooks
+        self._answer = answer
+        self._warn = warn
+        self._debug = debug
         self._outboxes = {name: Outbox() for name in settings.notify}
         self._open: set[str] = set()
         self._unanswered = {
             n: set[str]() for n, one in settings.notify.items() if one.kind == "zhi"
         }
         self._ended = False
-        self._has_summary = False
+        self.last_words = ""  # The run's summary, which is sent after every other notice.
         self._threads = [
             threading.Thread(target=self._serve, args=[name], daemon=True)
             for name in self._outboxes
@@ -53,17 +56,15 @@ class Notifiers:
         for thread in self._threads:
             thread.start()
 
-    def may_answer(self, request: Request) -> bool:
+    def may_answer(self, request_id: str) -> bool:
         """Whether a window shows the request, or is going to."""
-        return any(request.id not in given_up for given_up in self._unanswered.values())
+        return any(request_id not in given_up for given_up in self._unanswered.values())
 
     def request(self, request: Request) -> None:
         title = f"layered: {request.id} {request.task or ''}".strip()
-        body = (
-            request.message
-            if request.rules.is_markdown
-            else f"**{title}**\n\n{fence(request.message)}"
-        )
+        body = request.message
+        if not request.rules.is_markdown:
+            body = f"**{title}**\n\n{fence(body)}"
         self._open.add(request.id)
         self._post(Notice(request.task or "", "request", title, body, request), always=True)
 
@@ -75,18 +76,10 @@ class Notifiers:
     def report(self, task: str, poll: dict[str, Any]) -> None:
         if poll["kind"] != "slow":  # That one comes as a request.
             title = f"layered: {task} {poll['summary']}"
-            self._post(
-                Notice(
-                    task, poll["kind"], title, poll["message"], is_routine=poll["kind"] == "running"
-                )
-            )
+            self._post(Notice(task, poll["kind"], title, poll["message"]))
 
     def ending(self, task: str, status: str, text: str) -> None:
         self._post(Notice(task, status, f"layered: {task} {status}", text), always=True)
-
-    def summary(self, text: str) -> None:
-        self._has_summary = True
-        self._post(Notice("", "summary", _("layered: the run has ended"), text), always=True)
 
     def _post(self, notice: Notice, *, always: bool = False) -> None:
         clean = cleaner_for(self._settings, self._project)
@@ -107,7 +100,7 @@ class Notifiers:
                 error = self._deliver(name, notice, supervisor)
                 if error and error != warned:
                     warned = error
-                    self._hooks.warn(
+                    self._warn(
                         _("warning: the notifier {name} failed: {error}", name=name, error=error)
                     )
                 if notice.request and name in self._unanswered:
@@ -128,20 +121,23 @@ class Notifiers:
         said = None
         try:
             if (said := SENDERS[settings.kind](delivery)) and request:
-                self._hooks.answer(request.id, *said)
+                self._answer(request.id, *said)
         except _TROUBLES as failure:
             error = "" if is_unwanted() else shorten(str(failure) or _("it ended early"), 300)
         if self._settings.progress.debug:
             took_ms = round((time.monotonic() - started) * 1000)
             entry = {"notifier": name, "arguments": delivery.sent, "duration_ms": took_ms}
-            self._hooks.debug(notice.task, {**entry, "response": said, "error": error or None})
+            self._debug(notice.task, {**entry, "response": said, "error": error or None})
         return error
 
     def close(self) -> None:
+        if self.last_words:
+            title = _("layered: the run has ended")
+            self._post(Notice("", "summary", title, self.last_words), always=True)
         began = time.monotonic()
         for name, outbox in self._outboxes.items():
             is_window = self._settings.notify[name].kind == "zhi"
-            wait_s = _SUMMARY_S if self._has_summary and not is_window else _LAST_WORDS_S
+            wait_s = _SUMMARY_S if self.last_words and not is_window else _LAST_WORDS_S
             outbox.close(max(began + wait_s - time.monotonic(), 0))
         self._ended = True
         for name, thread in zip(self._outboxes, self._threads, strict=True):

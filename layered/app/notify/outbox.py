@@ -19,7 +19,6 @@ class Notice:
     title: str
     message: str
     request: Request | None = None
-    is_routine: bool = False
 
 
 class Outbox:
@@ -31,7 +30,7 @@ class Outbox:
 
     def put(self, notice: Notice) -> None:
         with self._changed:
-            self.drop(lambda old: old.task == notice.task and old.is_routine)
+            self.drop(lambda old: old.task == notice.task and old.kind == "running")
             self._waiting.append(notice)
             if len(self._waiting) > _MOST_WAITING:
                 without_request = (old for old in self._waiting if not old.request)

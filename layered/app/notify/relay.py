@@ -9,12 +9,11 @@ from typing import Any
 import msgspec
 
 from layered.app import requests
-from layered.app.notify.notifiers import Hooks, Notifiers
+from layered.app.notify.notifiers import Notifiers
 from layered.app.run.summary import Summary
 from layered.app.views.event_tail import Follower
 from layered.app.views.narration import MARKS
 from layered.contracts.markdown.text import code, shorten
-from layered.contracts.wire import Request
 from layered.errors import LayeredError
 from layered.store.workspace import Workspace
 from layered.strategic.session_state.state_view import mark
@@ -22,54 +21,36 @@ from layered.strategic.session_state.state_view import mark
 _TICK_S = 0.1
 
 
-class Relay:
-    def __init__(self, notifiers: Notifiers | None) -> None:
-        self._notifiers = notifiers
-        self.summary: Summary | None = None
-
-    def is_asking(self, request: Request) -> bool:
-        """Whether the request is being put to the guardian in a window."""
-        return self._notifiers is not None and self._notifiers.may_answer(request)
-
-    def end_with(self, summary: Summary) -> None:
-        """Have the run's summary sent, after every other notice."""
-        self.summary = summary
-
-
 @contextmanager
-def relaying(ws: Workspace, warn: Callable[[str], None]) -> Iterator[Relay]:
-    if not ws.settings.notify:
-        yield Relay(None)
-        return
-
+def relaying(ws: Workspace, warn: Callable[[str], None]) -> Iterator[Notifiers]:
     def debug(task: str, entry: dict[str, Any]) -> None:
         line = {"type": "debug", "ts": datetime.now(UTC), **entry}
         if task:
             ws.log(task, msgspec.json.encode(line) + b"\n")
 
-    hooks = Hooks(lambda *answer: requests.answer(ws.reopen(), *answer), warn, debug)
-    notifiers = Notifiers(ws.settings, ws.project, hooks)
+    def answer(request_id: str, option: str, text: str) -> None:
+        requests.answer(ws.reopen(), request_id, option, text)
+
+    notifiers = Notifiers(ws.settings, ws.project, answer, warn, debug)
+    if not ws.settings.notify:
+        yield notifiers
+        return
     follower = Follower(ws)
     stop = threading.Event()
     thread = threading.Thread(target=_relay, args=(follower, notifiers, stop), daemon=True)
     thread.start()
-    relay = Relay(notifiers)
-    last_words = ""
     try:
-        yield relay
-        last_words = _summary_text(ws, relay.summary) if relay.summary else ""
+        yield notifiers
     except LayeredError as error:
-        last_words = str(error)
+        notifiers.last_words = str(error)
         raise
     finally:
         stop.set()
         thread.join()
-        if last_words:
-            notifiers.summary(last_words)
         notifiers.close()
 
 
-def _summary_text(ws: Workspace, summary: Summary) -> str:
+def summary_text(ws: Workspace, summary: Summary) -> str:
     short = [row for row in summary.rows if row.state in ("partial", "failed", "waiting")]
     rows = [f"- {MARKS[row.state]} {row.id} {row.title}" for row in short[:10]]
     waiting = [f"✋ {r.id}: {shorten(r.message, 200)}" for r in ws.ledger.requests.values()]

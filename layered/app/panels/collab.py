@@ -1,6 +1,6 @@
 """`layered collab`: a collab on a question, outside any task."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -24,11 +24,11 @@ class Inquiry:
     question: str
     agents: list[str]
     language: Language
-    role: CollabRole = "analyzer"
-    material: list[tuple[str, str]] = field(default_factory=list)
-    serial: bool = False
-    timeout_s: float = 600
-    sessions: dict[str, str] = field(default_factory=dict)
+    role: CollabRole
+    material: list[tuple[str, str]]
+    serial: bool
+    timeout_s: float
+    sessions: dict[str, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,18 +77,16 @@ def inquire(inquiry: Inquiry, direct: DirectContext, caller: Caller) -> CollabRe
         )
 
     names = inquiry.agents
+    usual_s = direct.ws.ledger.usual_duration_s("collab") if direct.ws else None
     sessions = {name: Session(session_id) for name, session_id in inquiry.sessions.items()}
     while True:
         models = [Model(name, direct.settings.perspective_of(name)) for name in names]
-        board = Board("collab", "execution", inquiry.timeout_s, models, direct.usual_s)
-        task_id = caller.environment.task_id
+        board = Board("collab", "execution", inquiry.timeout_s, models, usual_s)
         monitor = Monitor(board, caller, direct.templates, inquiry.language)
         collab.consult(monitor, collab.Round(prompt, inquiry.serial, sessions))
+        question = collab.question_for(monitor, caller.environment.task_id)
         try:
-            choice = collab.unasked_choice(monitor)
-            choice = (
-                choice or caller.port.ask(collab.question_for(monitor, task_id), wait=True).option
-            )
+            choice = collab.unasked_choice(monitor) or caller.port.ask(question, wait=True).option
         except Stopped:
             return CollabResult(inquiry, board, None)
         if choice == "solo":

@@ -1,19 +1,20 @@
 """Calls agents with no task and no lane, for `collab` and `discuss` on their own."""
 
+import itertools
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 import msgspec
 from msgspec.structs import replace
 
 from layered.agents.caller import Caller
-from layered.app.notify.notifiers import Hooks, Notifiers
-from layered.app.requests import choose
+from layered.app.notify.notifiers import Notifiers
+from layered.app.requests import Answering, choose
 from layered.checkout.checkout import Checkout
 from layered.contracts.stops import StopCode, Stopped
 from layered.contracts.templates import Templates, shipped
@@ -40,27 +41,14 @@ from layered.store.workspace import Workspace
 from layered.system.process import Supervisor
 
 _MOST_NESTED = 3
-Answering = Callable[[str, str, str], object]  # Takes a request's ID, an option and text.
 
 
-class Console(Protocol):
-    """Where the guardian sees progress and is asked."""
-
-    def show(self, event: dict[str, Any]) -> None: ...
-
-    def warn(self, text: str) -> None: ...
-
-    def attend(self, requests: list[Request], answer: Answering) -> None:
-        """Put the open requests to the guardian without waiting, and pass on any answer."""
+class Console:
+    """Where the guardian sees progress and is asked. This one has nobody in front of it."""
 
     @property
-    def is_attended(self) -> bool: ...
-
-
-class NoConsole:
-    """A console for when nobody is watching: it shows nothing and asks nothing."""
-
-    is_attended = False
+    def is_attended(self) -> bool:
+        return False
 
     def show(self, event: dict[str, Any]) -> None:
         pass
@@ -69,7 +57,7 @@ class NoConsole:
         pass
 
     def attend(self, requests: list[Request], answer: Answering) -> None:
-        pass
+        """Put the open requests to the guardian without waiting, and pass on any answer."""
 
 
 class DirectPort:
@@ -88,12 +76,14 @@ class DirectPort:
         self._lock = threading.RLock()
         self._open: dict[str, Request] = {}
         self._answers: dict[str, Answer] = {}
-        self._asked = 0
-        hooks = Hooks(
-            self._answer, console.warn, lambda __, entry: console.show({"type": "debug", **entry})
-        )
-        self.notifiers = Notifiers(direct.settings, direct.folder, hooks)
+        self._numbers = itertools.count(1)
         self._ws = direct.ws
+        self.notifiers = Notifiers(
+            direct.settings, direct.folder, self._answer, console.warn, self._debug
+        )
+
+    def _debug(self, task: str, entry: dict[str, Any]) -> None:
+        self._console.show({"type": "debug", **entry})
 
     def emit(self, event: Event) -> None:
         if isinstance(event, CallEnded) and self._ws:
@@ -109,8 +99,7 @@ class DirectPort:
 
     def offer(self, question: Question) -> str:
         with self._lock:
-            self._asked += 1
-            request = Request(id=f"R-{self._asked}", **msgspec.structs.asdict(question))
+            request = Request(id=f"R-{next(self._numbers)}", **msgspec.structs.asdict(question))
             self._open[request.id] = request
         self.notifiers.request(request)
         return request.id
@@ -131,12 +120,12 @@ class DirectPort:
 
     def ask(self, question: Question, *, wait: bool) -> Answer:
         """Wait for an answer for as long as somebody could give one: no lane needs freeing."""
-        request = self._open[self.offer(question)]
-        while not self.cancelled() and request.id not in self._answers:
-            if not self._console.is_attended and not self.notifiers.may_answer(request):
+        request_id = self.offer(question)
+        while not self.cancelled() and request_id not in self._answers:
+            if not self._console.is_attended and not self.notifiers.may_answer(request_id):
                 break
             time.sleep(0.05)
-        if answer := self.answer_to(request.id):
+        if answer := self.answer_to(request_id):
             return answer
         raise Stopped(self.cancelled() or "waiting")
 
@@ -171,7 +160,6 @@ class DirectContext:
     settings: Settings
     templates: Templates
     folder: Path
-    usual_s: float | None = None
     ws: Workspace | None = None
 
 
@@ -191,8 +179,7 @@ def direct_context(
     )
     if not ws:
         return DirectContext(settings, shipped(), Path.cwd())
-    usual_s = ws.refresh().usual_duration_s("collab")
-    return DirectContext(settings, ws.templates, ws.project, usual_s, ws)
+    return DirectContext(settings, ws.templates, ws.project, ws)
 
 
 def need_no_settings(agents: list[str]) -> bool:

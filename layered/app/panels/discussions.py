@@ -118,7 +118,7 @@ def driving(forum: Forum, names: list[str]) -> Iterator[None]:
     """Hold the locks that tell other commands that this process answers for `names`."""
     with ExitStack() as stack:
         for name in names:
-            lock = forum.log.driver_lock(name)
+            lock = forum.log.lock_for(name, "driver")
             lock.take(wait_s=None, shared=True)
             stack.callback(lock.release)
         yield
@@ -139,13 +139,9 @@ def follow_up(ws: Workspace | None, forum: Forum, text: str, target: str | None)
             is_of_a_task = name in ledger.open or name.rpartition("-")[0] in ledger.open
         if is_of_a_task:
             return "" if has_strategist(ws) else _("Nobody answers yet: `layered run` does.")
-    in_background = participants.served(forum.log.folder)
-    unserved = [
-        participant
-        for participant in forum.standing().waiting
-        if participant not in in_background and not forum.log.driver_lock(participant).is_held()
-    ]
-    if not unserved:
+    log, waiting = forum.log, forum.standing().waiting
+    undriven = (one for one in waiting if not log.lock_for(one, "driver").is_held())
+    if not (unserved := [one for one in undriven if one not in participants.served(log.folder)]):
         return ""
     return _(
         "Nobody answers for {names}: `layered discuss run {name}` starts the agents, "

@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from layered.app.panels.direct import DirectContext, NoConsole, calling
+from layered.app.panels.direct import Console, DirectContext, calling
 from layered.contracts.markdown.text import shorten
 from layered.contracts.stops import Stopped
 from layered.contracts.words import word
@@ -143,7 +143,7 @@ class Participant:
         size = forum.log.size
         direct = replace(self._direct, folder=Path(forum.standing().context.working_dir).resolve())
         try:
-            with calling(forum.log.id, direct, NoConsole(), lambda: self._stopping) as caller:
+            with calling(forum.log.id, direct, Console(), lambda: self._stopping) as caller:
                 speaker = Speaker(forum, caller, {self._name: self._agent})
                 standing = with_restarts(caller.port, lambda: speaker.drive(waits=False))
         except (Stopped, LayeredError) as error:

@@ -38,27 +38,16 @@ __all__ = ["RunOptions"]  # Front doors fill it in.
 MakePool = Callable[[Workspace], ExecutorPool]
 
 
-def remember_command(ws: Workspace, command: str) -> None:
-    """Keep a run's command, so that every hint for going on repeats its flags."""
-    ws.control.remember_run_command(command)
-
-
 def local_pool(jobs: int, *, unattended: bool) -> MakePool:
     return lambda ws: executor_pool.LocalPool(ws, jobs, unattended=unattended)
 
 
-def parallel_warnings(ws: Workspace) -> list[str]:
-    """What to know before work goes to worktrees."""
+def _parallel_warning(ws: Workspace) -> str:
+    """What to know before work goes to worktrees, if anything."""
     if not objects.resolve(ws.project, "HEAD"):
-        return [_("the project has no git commit, so writing tasks take turns")]
-    if not (dirty := uncommitted(ws)):
-        return []
-    return [
-        _(
-            "worktrees will not see your uncommitted changes: {names}",
-            names=shorten(", ".join(dirty), 200),
-        )
-    ]
+        return _("the project has no git commit, so writing tasks take turns")
+    names = shorten(", ".join(uncommitted(ws)), 200)
+    return names and _("worktrees will not see your uncommitted changes: {names}", names=names)
 
 
 def make_strategist(
@@ -83,9 +72,9 @@ def make_strategist(
     _take_back_a_broken_write(ws)
     pool = make_pool(ws) if make_pool else None
     branch = options.branch or ws.settings.branch
-    if options.jobs > 1 or branch or (pool and pool.is_remote):
-        for warning in parallel_warnings(ws):
-            warn(_("warning: {warning}", warning=warning))
+    has_worktrees = options.jobs > 1 or branch or (pool and pool.is_remote)
+    if has_worktrees and (warning := _parallel_warning(ws)):
+        warn(_("warning: {warning}", warning=warning))
     return Strategist(ws, replace(options, say=warn, branch=branch), pool)
 
 

@@ -20,7 +20,6 @@ from layered.cli.context import (
     complete_task,
     open_workspace,
     split_names,
-    workspace_option,
 )
 from layered.cli.terminal import asking
 from layered.cli.terminal.display import say
@@ -101,7 +100,6 @@ def _type(ctx: click.Context, parameter: click.Parameter, text: str | None) -> s
 @click.option("--issues", metavar="LABEL", help="Every open issue with this label.")
 @click.option("--dry-run", is_flag=True, help="Only show what the file was understood as.")
 @tick_option
-@workspace_option
 def add(files: tuple[str, ...], reply: bool, dry_run: bool, tick: bool, **given: Any) -> None:
     """Queue a task, and print its ID. Most options may be repeated.
 

@@ -6,12 +6,12 @@ import click
 
 from layered.app.chat import by_hand, pastes
 from layered.app.views.narration import state_text
-from layered.app.workspace import Workspace
+from layered.app.workspace import Entry, Workspace
 from layered.cli.commands.documents import read_input
 from layered.cli.commands.run import stopping_on_signals
-from layered.cli.context import open_workspace, require_trust, trust_option, warn, workspace_option
+from layered.cli.context import open_workspace, require_trust, show_what_waits, trust_option, warn
 from layered.cli.terminal import asking
-from layered.cli.terminal.display import request_text, say
+from layered.cli.terminal.display import say
 from layered.contracts.models import Status
 from layered.errors import InvalidError, NeedsGuardian
 from layered.messages import _
@@ -19,9 +19,12 @@ from layered.messages import _
 _lane = click.option("--lane", default=1, type=click.IntRange(1, 9999), help="For a further chat.")
 
 
-def _show_what_waits(ws: Workspace) -> None:
-    for text in [*map(request_text, ws.ledger.requests.values()), *ws.ledger.flags.values()]:
-        say(text, err=True, fg="yellow")
+def _hand_out(ws: Workspace, lane: int, *, leads: bool, only_saved: bool = False) -> Entry:
+    try:
+        return by_hand.hand_out(ws, lane, leads=leads, only_saved=only_saved)
+    except NeedsGuardian:
+        show_what_waits(ws)
+        raise
 
 
 @click.command()
@@ -30,7 +33,6 @@ def _show_what_waits(ws: Workspace) -> None:
 )
 @_lane
 @trust_option
-@workspace_option
 def handoff(inline: bool, lane: int) -> None:
     """Put the next task in the lane, and print the message for the executor.
 
@@ -42,12 +44,8 @@ def handoff(inline: bool, lane: int) -> None:
     """
     ws = open_workspace()
     with by_hand.leading(ws, lane) as leads:
-        try:
-            entry = by_hand.hand_out(ws, lane, leads=leads)
-        except NeedsGuardian:
-            _show_what_waits(ws)
-            raise
-        _show_what_waits(ws)
+        entry = _hand_out(ws, lane, leads=leads)
+        show_what_waits(ws)
         if entry.mode == "checks":
             say(
                 _("{id} is only checks, and needs no chat. Next: layered collect", id=entry.id),
@@ -71,9 +69,7 @@ def handoff(inline: bool, lane: int) -> None:
 )
 @_lane
 @trust_option
-@workspace_option
-@click.pass_context
-def collect(ctx: click.Context, file: str | None, status: Status | None, lane: int) -> None:
+def collect(file: str | None, status: Status | None, lane: int) -> int:
     """Take the chat's result, run the checks, and print the message for the strategist.
 
     The result is task-result.md, a reply piped in, or FILE; with - you paste it and press Ctrl-D.
@@ -88,21 +84,17 @@ def collect(ctx: click.Context, file: str | None, status: Status | None, lane: i
     name = file or (None if sys.stdin is None or sys.stdin.isatty() else "-")
     pasted = read_input(name)[0] if name else b""
     with by_hand.leading(ws, lane) as leads:
-        try:
-            entry = by_hand.hand_out(ws, lane, leads=leads, only_saved=True)
-        except NeedsGuardian:
-            _show_what_waits(ws)
-            raise
+        entry = _hand_out(ws, lane, leads=leads, only_saved=True)
         report = by_hand.read_reply(
             ws, lane, pasted if pasted.strip() else None, asking.status, status, warn
         )
-        with stopping_on_signals(lambda: None) as signals:
+        with stopping_on_signals() as signals:
             judgement = by_hand.judge(ws, lane, report, lambda: bool(signals))
-        _show_what_waits(ws)
+        show_what_waits(ws)
         if not judgement:
             if not signals and not ws.ledger.requests:
                 raise InvalidError(_("{id} was taken back while its checks ran", id=entry.id))
-            ctx.exit(130 if signals else 3)
+            return 130 if signals else 3
         say(pastes.after_result(ws, lane, judgement).rstrip())
     if entry.status is None:
         advice = _("is still open. Paste that to the executor. Then: layered collect")
@@ -110,11 +102,10 @@ def collect(ctx: click.Context, file: str | None, status: Status | None, lane: i
         state = state_text(entry.status, entry.grounds, entry.reason)
         advice = _("is {state}. Paste that to the strategist. Then: layered handoff", state=state)
     say(f"\n{entry.id} {advice}", err=True, bold=True)
-    ctx.exit(0 if entry.status == "done" else 1)
+    return 0 if entry.status == "done" else 1
 
 
 @click.command()
-@workspace_option
 def brief() -> None:
     """Print what a fresh strategist needs to carry on, in under 8,000 characters."""
     ws = open_workspace()

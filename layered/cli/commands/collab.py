@@ -12,11 +12,10 @@ from layered.app.views import narration
 from layered.cli.commands.run import stopping_on_signals
 from layered.cli.context import (
     complete_agent,
-    duration,
     json_option,
     split_names,
+    time_option,
     trust_option,
-    workspace_option,
 )
 from layered.cli.terminal import display, panel
 from layered.contracts import vocabulary
@@ -64,13 +63,7 @@ def _show(event: dict[str, Any]) -> None:
 @click.option(
     "--serial", is_flag=True, help="One after another, each seeing the answers before it."
 )
-@click.option(
-    "--timeout",
-    default="600",
-    callback=duration,
-    metavar="TIME",
-    help="For each agent, its retry included. Default: 600 s.",
-)
+@time_option("--timeout", default="600", help="For each agent, its retry included. Default: 600 s.")
 @click.option("--resume", metavar="AGENT=ID", multiple=True, help="Go on in an earlier session.")
 @click.option(
     "--on-degraded",
@@ -80,12 +73,11 @@ def _show(event: dict[str, Any]) -> None:
 @click.option(
     "--log", type=click.Path(dir_okay=False, path_type=Path), help="Add its events to this file."
 )
-@panel.material_options
+@panel.diff_option
+@panel.input_option
 @json_option
 @trust_option
-@workspace_option
-@click.pass_context
-def collab(ctx: click.Context, /, question: str, as_json: bool, **given: Any) -> None:
+def collab(question: str, as_json: bool, **given: Any) -> int:
     """Ask several agents at once, read-only, and merge what they find. It needs no workspace.
 
     Exits 0 if all answered or a degraded result was accepted, and 3 if nobody was there
@@ -98,7 +90,9 @@ def collab(ctx: click.Context, /, question: str, as_json: bool, **given: Any) ->
     names = split_names(given["agents"])
     direct = panel.open_direct_context(names, on_degraded=given["on_degraded"])
     settings = direct.settings
-    agents = panel.panel_of(names, direct, "--agents")
+    if not (agents := names or settings.panel or list(settings.agents)):
+        fix = _("add {flag} codex,gemini", flag="--agents")
+        raise LayeredError(_("no agents are named"), fix=fix)
     inquiry = Inquiry(
         question,
         agents,
@@ -112,7 +106,7 @@ def collab(ctx: click.Context, /, question: str, as_json: bool, **given: Any) ->
     name = time.strftime("collab-%Y%m%d-%H%M%S")
     console = panel.TerminalConsole(_show, given["log"])
     with (
-        stopping_on_signals(lambda: None) as signals,
+        stopping_on_signals() as signals,
         calling(name, direct, console, lambda: bool(signals)) as caller,
     ):
         try:
@@ -130,4 +124,4 @@ def collab(ctx: click.Context, /, question: str, as_json: bool, **given: Any) ->
         console.warn(
             _("Nobody was there to accept the degraded result; --on-degraded accept does so.")
         )
-    ctx.exit(130 if signals else outcome.exit_code)
+    return 130 if signals else outcome.exit_code

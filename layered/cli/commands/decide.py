@@ -14,7 +14,6 @@ from layered.cli.context import (
     complete_request,
     complete_task,
     open_workspace,
-    workspace_option,
 )
 from layered.cli.terminal.display import say
 from layered.contracts.wire import answer_commands
@@ -35,7 +34,6 @@ def say_with_next(ws: Workspace, text: str) -> None:
 @click.argument("request", shell_complete=complete_request)
 @click.argument("option", shell_complete=complete_option)
 @click.argument("text", nargs=-1)
-@workspace_option
 def answer(request: str, option: str, text: tuple[str, ...]) -> None:
     """Answer a request from `layered inbox`.
 
@@ -51,7 +49,6 @@ def answer(request: str, option: str, text: tuple[str, ...]) -> None:
 
 @click.command()
 @task_argument
-@workspace_option
 def cancel(task_id: str) -> None:
     """Stop a task, or take it out of the queue. What its agent has changed stays."""
     entry = decide.cancel(open_workspace(), task_id)
@@ -65,7 +62,6 @@ def cancel(task_id: str) -> None:
 
 @click.command()
 @task_argument
-@workspace_option
 def retry(task_id: str) -> None:
     """Queue a partial, failed or cancelled task again, with fresh attempts.
 
@@ -77,7 +73,6 @@ def retry(task_id: str) -> None:
 
 @click.command()
 @task_argument
-@workspace_option
 def accept(task_id: str) -> None:
     """Count a partial or failed task as done, and land its work unchecked. The record says so."""
     ws = open_workspace()
@@ -94,7 +89,6 @@ def accept(task_id: str) -> None:
 @click.argument("text")
 @click.option("--option", "options", multiple=True, help="An answer to choose. Default: free text.")
 @click.option("--no-wait", is_flag=True, help="Print the request's ID, and do not wait.")
-@workspace_option
 def ask(text: str, options: tuple[str, ...], no_wait: bool) -> None:
     """Ask the guardian, wait, and print the answer. For an agent or a script.
 
@@ -116,20 +110,16 @@ def ask(text: str, options: tuple[str, ...], no_wait: bool) -> None:
 
 
 @click.command()
-@workspace_option
 def pause() -> None:
     """Let the running tasks end, and start no more until `layered resume`."""
-
     ws = open_workspace()
     steering.pause(ws)
     say(_("Paused. Still to end: {count}", count=len(ws.ledger.under_way())))
 
 
 @click.command()
-@workspace_option
 def resume() -> None:
     """Lift a pause."""
-
     ws = open_workspace()
     steering.resume(ws)
     say_with_next(ws, _("resumed"))

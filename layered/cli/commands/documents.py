@@ -1,14 +1,13 @@
 """check, fmt, parse, render and lsp. They need no workspace, and run nothing."""
 
 import os
-import stat
 import sys
 from pathlib import Path
 
 import click
 
 from layered.app import documents
-from layered.cli.context import optional_workspace, require_extra, workspace_option
+from layered.cli.context import optional_workspace, require_extra
 from layered.cli.terminal.display import say, say_json
 from layered.contracts import reader, tidy, writer
 from layered.contracts.encoding import MAX_BYTES
@@ -30,13 +29,11 @@ def read_input(name: str, limit: int = MAX_BYTES + 1) -> tuple[bytes, str]:
         return sys.stdin.buffer.read(limit), "<stdin>"
     try:
         # Opening a named pipe would wait for ever for a writer.
-        descriptor = os.open(name, os.O_RDONLY | os.O_NONBLOCK)
-        os.set_blocking(descriptor, True)
-        if stat.S_ISDIR(os.fstat(descriptor).st_mode):
-            os.close(descriptor)
-            raise LayeredError(_("this is a folder"), fix=_("name a file in it"), where=name)
-        with open(descriptor, "rb") as file:
+        with open(name, "rb", opener=lambda __, how: os.open(name, how | os.O_NONBLOCK)) as file:
+            os.set_blocking(file.fileno(), True)
             return file.read(limit), name
+    except IsADirectoryError:
+        raise LayeredError(_("this is a folder"), fix=_("name a file in it"), where=name) from None
     except OSError as error:
         raise LayeredError(
             _("cannot be read: {strerror}", strerror=error.strerror),
@@ -49,9 +46,7 @@ def read_input(name: str, limit: int = MAX_BYTES + 1) -> tuple[bytes, str]:
 @click.argument("files", nargs=-1, required=True, type=click.Path(allow_dash=True))
 @click.option("--strict", is_flag=True, help="Also fail on what `layered fmt` would mend.")
 @kind_option
-@workspace_option
-@click.pass_context
-def check(ctx: click.Context, files: tuple[str, ...], strict: bool, kind: Kind | None) -> None:
+def check(files: tuple[str, ...], strict: bool, kind: Kind | None) -> int:
     """Validate documents. Exits 1 if one has an error.
 
     \b
@@ -82,15 +77,13 @@ def check(ctx: click.Context, files: tuple[str, ...], strict: bool, kind: Kind |
                 ),
                 err=True,
             )
-    ctx.exit(code)
+    return code
 
 
 @click.command()
 @click.argument("file", type=click.Path(allow_dash=True))
 @kind_option
-@workspace_option
-@click.pass_context
-def parse(ctx: click.Context, file: str, kind: Kind | None) -> None:
+def parse(file: str, kind: Kind | None) -> int:
     """Print a document as JSON, with its diagnostics. Exits 1 if it has an error.
 
     \b
@@ -102,14 +95,13 @@ def parse(ctx: click.Context, file: str, kind: Kind | None) -> None:
     say_json(parsed.to_json())
     for error in parsed.errors:
         say(error.format(where), err=True)
-    ctx.exit(1 if parsed.errors else 0)
+    return 1 if parsed.errors else 0
 
 
 @click.command()
 @click.argument("file", default="-", type=click.Path(allow_dash=True))
 @kind_option
 @click.option("--lang", type=click.Choice(["zh", "en"]), help="Default: the JSON's `language`.")
-@workspace_option
 def render(file: str, kind: Kind | None, lang: Language | None) -> None:
     """Turn the JSON of `layered parse` back into Markdown.
 
@@ -131,9 +123,7 @@ def render(file: str, kind: Kind | None, lang: Language | None) -> None:
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=click.Path(allow_dash=True))
 @kind_option
-@workspace_option
-@click.pass_context
-def fmt(ctx: click.Context, files: tuple[str, ...], kind: Kind | None) -> None:
+def fmt(files: tuple[str, ...], kind: Kind | None) -> int:
     """Rewrite documents in the template's form, losing no text. - goes from stdin to stdout.
 
     A file keeps its encoding and its line ends. One with an error is left as it is.
@@ -159,12 +149,11 @@ def fmt(ctx: click.Context, files: tuple[str, ...], kind: Kind | None) -> None:
         except LayeredError as error:
             say(str(error), err=True)
             code = max(code, error.exit_code)
-    ctx.exit(code)
+    return code
 
 
 @click.command()
 @click.option("--stdio", is_flag=True, hidden=True, expose_value=False)  # Some editors add it.
-@workspace_option
 def lsp() -> None:
     """Serve diagnostics, quick fixes and completion to an editor, over stdio."""
     require_extra("lsp", "pygls")

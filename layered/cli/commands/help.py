@@ -2,14 +2,12 @@
 
 import click
 
-from layered.cli.context import workspace_option
 from layered.messages import _
 
 
 @click.command("help")
 @click.argument("name", metavar="[COMMAND]", required=False)
 @click.option("--all", "shows_all", is_flag=True, help="List every command.")
-@workspace_option
 @click.pass_context
 def show_help(ctx: click.Context, name: str | None, shows_all: bool) -> None:
     """Show the help of layered, or of one command."""

@@ -10,7 +10,7 @@ import click
 
 from layered.app.intake import submit
 from layered.app.workspace import Workspace
-from layered.cli.context import open_workspace, workspace_option
+from layered.cli.context import open_workspace
 from layered.cli.terminal.display import say
 from layered.contracts.encoding import decode
 from layered.contracts.reader import parse_task
@@ -22,7 +22,6 @@ _OURS = re.compile(r"^<!-- layered: .*-->\r?\n?", re.MULTILINE)  # Guidance, and
 
 @click.command()
 @click.argument("title", default="")
-@workspace_option
 def new(title: str) -> None:
     """Write a task in $VISUAL or $EDITOR, and queue it when the editor closes.
 

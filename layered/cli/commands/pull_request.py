@@ -8,8 +8,8 @@ from layered.app.forge import pull_request, review_comments
 from layered.app.run import running
 from layered.app.workspace import Workspace, has_strategist
 from layered.cli.commands.run import lead_and_report, prepare
-from layered.cli.context import duration, trust_option, warn, workspace_option
-from layered.cli.terminal.display import say, say_proposed
+from layered.cli.context import time_option, trust_option, warn
+from layered.cli.terminal.display import say
 from layered.errors import NeedsGuardian
 from layered.messages import _
 
@@ -20,25 +20,11 @@ from layered.messages import _
 @click.option("--dry-run", is_flag=True, help="Only print the title and the text.")
 @click.option("--follow", is_flag=True, help="Then turn review comments and red CI into tasks.")
 @click.option("--once", is_flag=True, help="With --follow: end when nothing is left to do.")
-@click.option(
-    "--every",
-    default="60s",
-    callback=duration,
-    metavar="TIME",
-    help="With --follow: how often to look. Default: 60s.",
-)
+@time_option("--every", default="60s", help="With --follow: how often to look. Default: 60s.")
 @trust_option
-@workspace_option
-@click.pass_context
 def pr(
-    ctx: click.Context,
-    branch: str | None,
-    base: str | None,
-    dry_run: bool,
-    follow: bool,
-    once: bool,
-    every: float,
-) -> None:
+    branch: str | None, base: str | None, dry_run: bool, follow: bool, once: bool, every: float
+) -> int:
     """Push the run's branch, and open a draft pull request or update the one that is open.
 
     It never merges, never forces a push, and never pushes the default branch.
@@ -50,11 +36,24 @@ def pr(
     ws = prepare()
     if dry_run:
         proposal = pull_request.draft(ws, branch)
-        return say(f"# {proposal.title}\n\n{proposal.body}")
-    say_proposed(proposal := pull_request.propose(ws, branch, base))
-    if follow:
-        ctx.exit(_follow(ws, proposal.branch, None if once else every))
-    return None
+        say(f"# {proposal.title}\n\n{proposal.body}")
+        return 0
+    proposal = propose(ws, branch, base)
+    return _follow(ws, proposal.branch, None if once else every) if follow else 0
+
+
+def propose(
+    ws: Workspace, branch: str | None = None, base: str | None = None
+) -> pull_request.Proposal:
+    proposal = pull_request.propose(ws, branch, base)
+    if proposal.is_new:
+        say(_("Opened a draft pull request:"), err=True)
+    else:
+        say(_("The pull request is up to date:"), err=True)
+    say(proposal.url)
+    if proposal.note:
+        warn(proposal.note)
+    return proposal
 
 
 def _follow(ws: Workspace, branch: str, every_s: float | None) -> int:

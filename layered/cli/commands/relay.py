@@ -3,7 +3,6 @@
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 
 import click
 import pyperclip
@@ -11,9 +10,9 @@ import pyperclip
 from layered.app.chat.relay import Relay
 from layered.cli.commands.documents import read_input
 from layered.cli.commands.run import stopping_on_signals
-from layered.cli.context import open_workspace, require_trust, trust_option, warn, workspace_option
+from layered.cli.context import open_workspace, require_trust, show_what_waits, trust_option
 from layered.cli.terminal import asking
-from layered.cli.terminal.display import request_text, say
+from layered.cli.terminal.display import say
 from layered.contracts.encoding import decode
 from layered.contracts.models import Status
 from layered.contracts.words import word
@@ -63,7 +62,6 @@ def _copy(text: str) -> bool:
 )
 @click.option("--yes", "-y", is_flag=True, help="Ask nothing.")
 @trust_option
-@workspace_option
 def relay(inline: bool | None, yes: bool) -> None:
     """Take a chat's reply from the clipboard or stdin, do its step, and copy the next message.
 
@@ -77,12 +75,11 @@ def relay(inline: bool | None, yes: bool) -> None:
     require_trust(ws)
     piped = decode(read_input("-")[0]).text if sys.stdin and not sys.stdin.isatty() else ""
     try:
-        message = Relay(ws, _Terminal(yes), partial(stopping_on_signals, lambda: None)).step(
+        message = Relay(ws, _Terminal(yes), stopping_on_signals).step(
             piped or _clipboard(), inline=inline, is_clipboard=not piped
         )
     finally:
-        for text in [*map(request_text, ws.ledger.requests.values()), *ws.ledger.flags.values()]:
-            warn(text)
+        show_what_waits(ws)
     if not message:
         return
     say("\n" * sys.stdout.isatty() + message.text.rstrip())

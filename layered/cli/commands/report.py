@@ -12,7 +12,6 @@ from layered.cli.context import (
     complete_task,
     goal_option,
     open_workspace,
-    workspace_option,
 )
 from layered.cli.terminal.display import say
 from layered.messages import _
@@ -23,7 +22,6 @@ from layered.messages import _
     "--all", "everything", is_flag=True, help="Also what came before the current goal or budget."
 )
 @goal_option
-@workspace_option
 def print_report(everything: bool, goal: str | None) -> None:
     """Print the morning's page in Markdown, and keep it as report.md in the workspace."""
     say(report.write_report(open_workspace(), everything=everything, goal=goal).rstrip())
@@ -34,7 +32,6 @@ def print_report(everything: bool, goal: str | None) -> None:
 @goal_option
 @click.option("--attempt", type=click.IntRange(1), help="Only what this attempt changed.")
 @click.option("--stat", is_flag=True, help="Only the files, and how much each changed.")
-@workspace_option
 def diff(task_id: str | None, goal: str | None, attempt: int | None, stat: bool) -> None:
     """Show what a task changed, whatever has happened to those files since."""
     if bool(task_id) == bool(goal) or (goal and attempt):

@@ -23,7 +23,6 @@ from layered.cli.context import (
     require_trust,
     trust_option,
     warn,
-    workspace_option,
 )
 from layered.cli.terminal.display import say, say_json, table
 from layered.contracts.markdown.text import printable, shorten
@@ -41,7 +40,6 @@ from layered.messages import _
 @click.option("--keep", "kept", metavar="FILE", multiple=True, help="A file to leave as it is.")
 @json_option
 @trust_option
-@workspace_option
 def undo(
     task_id: str,
     reason: tuple[str, ...],
@@ -119,7 +117,6 @@ def _say_undone(outcome: undoing.Undoing) -> None:
 @click.command()
 @task_argument
 @click.argument("text", nargs=-1, required=True)
-@workspace_option
 def redo(task_id: str, text: tuple[str, ...]) -> None:
     """Send an ended task back with a comment. It goes on from its work, and is checked again.
 
@@ -134,7 +131,6 @@ def redo(task_id: str, text: tuple[str, ...]) -> None:
 @click.command()
 @click.argument("words", metavar="ID TEXT", nargs=-1, required=True, shell_complete=complete_task)
 @click.option("--planner", is_flag=True, help="For the next plan. Give no ID.")
-@workspace_option
 def tell(words: tuple[str, ...], planner: bool) -> None:
     """Steer a task that has not ended. A running Claude or Codex gets it within its turn.
 
@@ -155,7 +151,6 @@ def tell(words: tuple[str, ...], planner: bool) -> None:
 
 @click.command()
 @click.argument("task_ids", metavar="ID...", nargs=-1, required=True, shell_complete=complete_task)
-@workspace_option
 def keep(task_ids: tuple[str, ...]) -> None:
     """Mark tasks as looked at, so that `review` passes over them."""
     ws = open_workspace()
@@ -167,7 +162,6 @@ def keep(task_ids: tuple[str, ...]) -> None:
 @goal_option
 @json_option
 @trust_option
-@workspace_option
 def review(goal: str | None, as_json: bool) -> None:
     """Walk through the tasks that you have not looked at, the doubtful ones first.
 

@@ -9,10 +9,9 @@ from contextlib import contextmanager, nullcontext
 
 import click
 
-from layered.app.forge import pull_request
 from layered.app.guardian import spending, steering
 from layered.app.intake import importing
-from layered.app.notify.relay import relaying
+from layered.app.notify.relay import relaying, summary_text
 from layered.app.panels.direct import require_shallow
 from layered.app.run import running
 from layered.app.run.running import RunOptions
@@ -27,11 +26,11 @@ from layered.cli.context import (
     open_workspace,
     require_extra,
     require_trust,
+    show_what_waits,
     trust_option,
     warn,
-    workspace_option,
 )
-from layered.cli.terminal.display import padded, request_text, say, say_proposed, table, usage_text
+from layered.cli.terminal.display import padded, request_text, say, table, usage_text
 from layered.cli.terminal.live import Live
 from layered.contracts.phrases import phrase
 from layered.errors import LayeredError
@@ -54,7 +53,7 @@ _ROWS_SHOWN = 40
 
 
 @contextmanager
-def stopping_on_signals(stop: Callable[[], object]) -> Iterator[list[int]]:
+def stopping_on_signals(stop: Callable[[], object] = lambda: None) -> Iterator[list[int]]:
     """Call `stop` on SIGINT, SIGTERM or SIGHUP, and yield the list of signals received.
 
     A signal only asks the loop to stop, so no write is cut short.
@@ -110,10 +109,10 @@ def lead_and_report(
         say(readiness.network_text(ws), err=True)
     tracker = RunTracker(ws)
     live = Live(ws, attended=is_attended() and not unattended)
-    with relaying(ws, live.warn) as relay:
+    with relaying(ws, live.warn) as notifiers:
         with live:
             options = dataclasses.replace(
-                options, is_asked=lambda request: live.is_attended or relay.is_asking(request)
+                options, is_asked=lambda asked: live.is_attended or notifiers.may_answer(asked.id)
             )
             strategist = running.make_strategist(
                 ws, options, make_pool, live.warn, unattended=unattended
@@ -121,7 +120,7 @@ def lead_and_report(
             with stopping_on_signals(strategist.stop) as signals:
                 strategist.lead()
         summary = tracker.summary()
-        relay.end_with(summary)
+        notifiers.last_words = summary_text(ws, summary)
     _print_summary(ws, summary, interrupted=bool(signals))
     return 130 if signals else summary.exit_code
 
@@ -139,8 +138,7 @@ def _print_summary(ws: Workspace, summary: Summary, *, interrupted: bool) -> Non
         say(note, bold=True)
     if summary.calls:
         say(_("{text}.", text=usage_text(summary.calls, summary.usage)))
-    for text in [*map(request_text, ws.ledger.requests.values()), *ws.ledger.flags.values()]:
-        say(text, err=True, fg="yellow")
+    show_what_waits(ws)
     if failed := summary.first_failure:
         say(
             _(
@@ -189,9 +187,10 @@ def _set_goal(
         steering.allow_for_goal(ws, [part.strip() for part in typed.replace("，", ",").split(",")])
 
 
-def _repeated(ctx: click.Context) -> str:
+def _repeated() -> str:
     """This command with its options and without its goal, which is stored."""
-    words = ["layered", ctx.command.name or ""]
+    ctx = click.get_current_context()
+    words = ["layered", "run"]
     for option in ctx.command.params:
         value = ctx.params.get(option.name or "")
         if not isinstance(option, click.Option) or not value or value == option.default:
@@ -226,10 +225,7 @@ def _repeated(ctx: click.Context) -> str:
 @_watch
 @_confirm
 @trust_option
-@workspace_option
-@click.pass_context
 def run(
-    ctx: click.Context,
     goal: str | None,
     jobs: int,
     unattended: bool,
@@ -241,7 +237,7 @@ def run(
     allow: tuple[str, ...],
     watch: bool,
     confirm: bool,
-) -> None:
+) -> int:
     """Do the queued tasks, or plan and pursue a GOAL, until nothing more can run.
 
     Exits 0 if all is done, 1 if something is not, and 3 if it stopped for you or the budget.
@@ -253,6 +249,9 @@ def run(
     ws = prepare(may_ask=not unattended)
     unattended = unattended or ws.settings.unattended
     if pr:
+        from layered.app.forge import pull_request
+        from layered.cli.commands.pull_request import propose
+
         branch = pull_request.pattern_for(ws, branch)
         pull_request.require_forge(ws)  # Now, and not after a night's work.
     # A cluster's troubles are flags, which `Live` shows already.
@@ -271,10 +270,10 @@ def run(
         )
         if has_strategist(ws):
             say(_("The strategist that is running takes the goal up, with its own options."))
-            ctx.exit()
+            return 0
     elif allow:
         ws = steering.allow_for_run(ws, list(allow))
-    running.remember_command(ws, _repeated(ctx))
+    ws.control.remember_run_command(_repeated())  # Every hint for going on repeats its flags.
     if unattended:
         for label, text in readiness.overview(ws, jobs, branch):
             say(f"{padded(label + ':', 9)}{text}", err=True)
@@ -282,8 +281,8 @@ def run(
     options = RunOptions(watch, confirm, jobs=jobs, branch=branch)
     code = lead_and_report(ws, options, make_pool, unattended=unattended)
     if pr and code != 130:
-        say_proposed(pull_request.propose(ws))
-    ctx.exit(code)
+        propose(ws)
+    return code
 
 
 @click.command("plan")
@@ -297,11 +296,7 @@ def run(
 )
 @_allow
 @trust_option
-@workspace_option
-@click.pass_context
-def plan_only(
-    ctx: click.Context, goal: str | None, source: str | None, allow: tuple[str, ...]
-) -> None:
+def plan_only(goal: str | None, source: str | None, allow: tuple[str, ...]) -> int:
     """Have the planner queue tasks for GOAL, and run none. `layered run` goes on from there."""
     if goal is None and source is None:
         raise click.UsageError(_("give a GOAL, or --from FILE"))
@@ -312,15 +307,15 @@ def plan_only(
     if source:
         goal = steering.goal_from_file(ws, read_input(source)[0], source, goal or "")
     _set_goal(ws, goal or "", allow, asks=False)
-    with stopping_on_signals(lambda: None) as signals, Live(ws, attended=False):
+    with stopping_on_signals() as signals, Live(ws, attended=False):
         rows = running.plan_once(ws, lambda: bool(signals))
     ws.refresh()
     say(table(rows) or _("No task was queued."))
     for request in ws.ledger.requests.values():
         warn(request_text(request))
     if signals:
-        ctx.exit(130)
-    ctx.exit(0 if rows or ws.ledger.goals[""].achieved else 3)
+        return 130
+    return 0 if rows or ws.ledger.goals[""].achieved else 3
 
 
 @click.command()
@@ -330,9 +325,7 @@ def plan_only(
     "--lane", "lanes", multiple=True, type=click.IntRange(1, 9999), help="Also use this lane."
 )
 @trust_option
-@workspace_option
-@click.pass_context
-def lead(ctx: click.Context, watch: bool, confirm: bool, lanes: tuple[int, ...]) -> None:
+def lead(watch: bool, confirm: bool, lanes: tuple[int, ...]) -> int:
     """Run the strategist alone. It waits for each result, whoever writes it.
 
     The executor may be `layered work`, a chat window or a script of your own.
@@ -347,7 +340,7 @@ def lead(ctx: click.Context, watch: bool, confirm: bool, lanes: tuple[int, ...])
         ),
         err=True,
     )
-    ctx.exit(lead_and_report(ws, RunOptions(watch, confirm, lanes=list(lanes)), None))
+    return lead_and_report(ws, RunOptions(watch, confirm, lanes=list(lanes)), None)
 
 
 @click.command()
@@ -355,9 +348,7 @@ def lead(ctx: click.Context, watch: bool, confirm: bool, lanes: tuple[int, ...])
 @click.option("--once", is_flag=True, help="Exit after one task.")
 @click.option("--crew", "in_pool", is_flag=True, hidden=True)
 @trust_option
-@workspace_option
-@click.pass_context
-def work(ctx: click.Context, lane: int, once: bool, in_pool: bool) -> None:
+def work(lane: int, once: bool, in_pool: bool) -> int:
     """Run one executor alone: do each task that appears in the lane's current-task.md.
 
     \b
@@ -366,7 +357,7 @@ def work(ctx: click.Context, lane: int, once: bool, in_pool: bool) -> None:
     """
     if in_pool:
         running.serve_in_pool(named_workspace(), stopping_on_signals)
-        ctx.exit()
+        return 0
     ws = prepare()
     executor = running.make_executor(ws, lane)
     tracker = RunTracker(ws)
@@ -379,6 +370,4 @@ def work(ctx: click.Context, lane: int, once: bool, in_pool: bool) -> None:
         executor.serve(once=once)
     summary = tracker.summary(executor.handled)
     _print_summary(ws, summary, interrupted=bool(signals))
-    if signals:
-        ctx.exit(130)
-    ctx.exit(summary.exit_code or (1 if executor.refused else 0))
+    return 130 if signals else summary.exit_code or (1 if executor.refused else 0)

@@ -17,7 +17,6 @@ from layered.cli.commands.run import (
 from layered.cli.context import (
     trust_option,
     warn,
-    workspace_option,
 )
 from layered.cli.terminal.display import say
 from layered.errors import LayeredError
@@ -51,9 +50,7 @@ def _listen(host: str, port: int) -> socket.socket:
 @branch_option
 @cluster_option
 @trust_option
-@workspace_option
-@click.pass_context
-def serve(ctx: click.Context, /, host: str, port: int, jobs: int, **given: Any) -> None:
+def serve(host: str, port: int, jobs: int, **given: Any) -> int:
     """Serve the task API and the guardian's page, and do the tasks unless something else does.
 
     \b
@@ -100,4 +97,4 @@ def serve(ctx: click.Context, /, host: str, port: int, jobs: int, **given: Any) 
             stopping.set()
             server.should_exit = True
             thread.join()
-    ctx.exit(130 if signals else 0)
+    return 130 if signals else 0

@@ -1,4 +1,4 @@
-"""init, trust, doctor, setup and completion."""
+"""init, trust, doctor, completion, mcp and setup."""
 
 import click
 
@@ -13,7 +13,6 @@ from layered.cli.context import (
     optional_workspace,
     require_trust,
     warn,
-    workspace_option,
 )
 from layered.cli.terminal import asking
 from layered.cli.terminal.display import padded, say
@@ -29,7 +28,6 @@ from layered.messages import N_, _
     help="Of the documents and messages. Default: the locale's.",
 )
 @click.option("--fresh", is_flag=True, help="Do not bring back a workspace that was deleted here.")
-@workspace_option
 def init(lang: Language | None, fresh: bool) -> None:
     """Make workspace/ in this project, and trust it.
 
@@ -97,7 +95,6 @@ def init(lang: Language | None, fresh: bool) -> None:
 
 
 @click.command()
-@workspace_option
 def trust() -> None:
     """Allow this workspace to run its agents and its tasks' commands.
 
@@ -110,25 +107,23 @@ def trust() -> None:
 
 @click.command()
 @click.option("--notify", is_flag=True, help="Only send a trial message through each notifier.")
-@workspace_option
-@click.pass_context
-def doctor(ctx: click.Context, notify: bool) -> None:
+def doctor(notify: bool) -> int:
     """Say what is missing, and how to mend it.
 
     It tries the project's check in a worktree, and starts no agent.
     """
-    findings = []
+    code = 0
     if notify:
         require_trust(ws := open_workspace())
     for finding in (
         checkup.try_notifiers(ws) if notify else checkup.examine(named_workspace(), warn)
     ):
-        findings.append(finding)
+        code = 1 if finding.level == "error" else code
         color = {"ok": "green", "warning": "yellow", "error": "red"}[finding.level]
         say(f"{padded(word(finding.level), 8)}{finding.text}", fg=color)
         if finding.fix:
             say(_("        fix: {fix}", fix=finding.fix))
-    ctx.exit(1 if any(finding.level == "error" for finding in findings) else 0)
+    return code
 
 
 @click.command()
@@ -148,6 +143,14 @@ def completion(ctx: click.Context, shell: str) -> None:
     click.echo(kind(ctx.find_root().command, {}, "layered", "_LAYERED_COMPLETE").source())
 
 
+@click.command()
+def mcp() -> None:
+    """Serve layered's tools to an interactive agent, over stdio. `layered setup` registers it."""
+    from layered.mcp.server import serve
+
+    serve(named_workspace())
+
+
 _NEXT = {
     "claude": N_("Start claude here and approve the server. Try: /discuss a topic"),
     "codex": N_("Start codex here and trust the project. Try: $discuss a topic"),
@@ -157,7 +160,6 @@ _NEXT = {
 
 @click.command()
 @click.argument("agent", type=click.Choice(list(_NEXT)))
-@workspace_option
 def setup(agent: str) -> None:
     """Register the MCP server and install the skills for this project.
 

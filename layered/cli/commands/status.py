@@ -9,7 +9,7 @@ import click
 import msgspec
 
 from layered.app.views import narration, queries
-from layered.cli.context import complete_task, json_option, open_workspace, workspace_option
+from layered.cli.context import complete_task, json_option, open_workspace
 from layered.cli.terminal import display
 from layered.cli.terminal.display import say, say_json
 from layered.contracts.encoding import decode
@@ -22,7 +22,6 @@ _QUEUE_SHOWN = 10
 
 @click.command()
 @json_option
-@workspace_option
 def status(as_json: bool) -> None:
     """Show what is running, what waits, whose turn it is, and which command comes next."""
     found = queries.overview(open_workspace())
@@ -81,7 +80,6 @@ def status(as_json: bool) -> None:
 @click.command("list")
 @click.option("--state", "states", multiple=True, type=click.Choice(get_args(TaskState)))
 @json_option
-@workspace_option
 def list_tasks(states: tuple[str, ...], as_json: bool) -> None:
     """List the tasks, oldest first.
 
@@ -101,7 +99,6 @@ def list_tasks(states: tuple[str, ...], as_json: bool) -> None:
 @click.command()
 @click.argument("task_id", metavar="ID", shell_complete=complete_task)
 @json_option
-@workspace_option
 def show(task_id: str, as_json: bool) -> None:
     """Show a task, its result with the evidence, and its open requests."""
     ws = open_workspace()
@@ -123,7 +120,6 @@ def show(task_id: str, as_json: bool) -> None:
 @click.option("-f", "--follow", is_flag=True, help="Go on until the task ends.")
 @click.option("--kind", type=click.Choice(["critical", "poll", "debug"]), help="Only this log.")
 @json_option
-@workspace_option
 def log(task_id: str, follow: bool, kind: str | None, as_json: bool) -> None:
     """Show what happened in a task. Its prompts, replies and output are in tasks/ID/attempts/."""
     ws = open_workspace()
@@ -151,7 +147,6 @@ def _clock(stamp: object) -> str:
 
 @click.command()
 @json_option
-@workspace_option
 def inbox(as_json: bool) -> None:
     """Show the requests that wait for you, each with the command that answers it."""
     requests = list(open_workspace().ledger.requests.values())

@@ -5,11 +5,10 @@ from typing import Any
 import click
 
 from layered.cli.context import (
-    duration,
     is_attended,
     optional_workspace,
+    time_option,
     warn,
-    workspace_option,
 )
 from layered.cli.terminal.display import say
 from layered.contracts.words import either
@@ -25,11 +24,9 @@ from layered.messages import _
 @click.option(
     "--token", envvar="LAYERED_TOKEN", help="Default: LAYERED_TOKEN, or the #token= of URL."
 )
-@click.option("--http-timeout", default="5m", callback=duration, metavar="TIME", show_default=True)
-@click.option("--sse-timeout", default="10m", callback=duration, metavar="TIME", show_default=True)
-@workspace_option
-@click.pass_context
-def submit(ctx: click.Context, /, url: str, prompt: str, token: str | None, **given: Any) -> None:
+@time_option("--http-timeout", default="5m", show_default=True)
+@time_option("--sse-timeout", default="10m", show_default=True)
+def submit(url: str, prompt: str, token: str | None, **given: Any) -> int:
     """Have a layered or CodeCoder server do PROMPT, and print its output.
 
     A confirmation is asked on the terminal, or else in this workspace's inbox, or else left for the
@@ -71,4 +68,4 @@ def submit(ctx: click.Context, /, url: str, prompt: str, token: str | None, **gi
     say(finish.output)
     if not finish.success:
         warn(_("error: {error}", error=finish.error))
-    ctx.exit(0 if finish.success else 1)
+    return 0 if finish.success else 1

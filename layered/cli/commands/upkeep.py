@@ -7,12 +7,11 @@ from layered.app.guardian import restore as restoring
 from layered.app.guardian import spending
 from layered.cli.context import (
     complete_task,
-    duration,
     json_option,
     named_workspace,
     open_workspace,
+    time_option,
     warn,
-    workspace_option,
 )
 from layered.cli.terminal.display import say, say_json, usage_text
 from layered.contracts.units import spoken
@@ -20,14 +19,11 @@ from layered.messages import _
 
 
 @click.command()
-@click.option(
+@time_option(
     "--older-than",
     default=f"{cleaning.KEPT_DAYS * 24}h",
-    callback=duration,
-    metavar="TIME",
     help=f"Drop the snapshots of tasks done this long ago. Default: {cleaning.KEPT_DAYS} days.",
 )
-@workspace_option
 def clean(older_than: float) -> None:
     """Remove idle worktrees, old snapshots, and the branches of tasks that have landed."""
     say("\n".join(cleaning.clean(open_workspace(), older_than)) or _("Nothing to remove."))
@@ -35,7 +31,6 @@ def clean(older_than: float) -> None:
 
 @click.command()
 @click.argument("task_id", metavar="[ID]", required=False, shell_complete=complete_task)
-@workspace_option
 def restore(task_id: str | None) -> None:
     """Bring back the uncommitted work that a task wiped, or a workspace that was deleted."""
     lines = list(restoring.restore(named_workspace(), task_id, warn))
@@ -47,9 +42,8 @@ def restore(task_id: str | None) -> None:
 @click.option("--usd", type=click.FloatRange(0, 1e9), help="A new cap on the reported cost.")
 @click.option("--calls", type=click.IntRange(0, 10**9), help="A new cap on agent calls.")
 @click.option("--tasks", type=click.IntRange(0, 10**9), help="A new cap on tasks.")
-@click.option("--time", callback=duration, metavar="TIME", help="A new cap on working time.")
+@time_option("--time", help="A new cap on working time.")
 @json_option
-@workspace_option
 def budget(reset: bool, as_json: bool, **caps: float | None) -> None:
     """Show the caps, and what has been spent against them.
 

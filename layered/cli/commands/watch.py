@@ -20,7 +20,7 @@ from rich.text import Text
 from layered.app.requests import answer
 from layered.app.views import narration, queries
 from layered.app.views.event_tail import Follower
-from layered.cli.context import open_workspace, workspace_option
+from layered.cli.context import open_workspace
 from layered.cli.terminal import display
 from layered.cli.terminal.prompt import Prompt
 from layered.contracts.markdown.text import printable
@@ -167,7 +167,6 @@ def _single_keys() -> Iterator[None]:
 
 
 @click.command()
-@workspace_option
 def watch() -> None:
     """Show all lanes, the queue, spend and open requests, live. A number key answers a request.
 

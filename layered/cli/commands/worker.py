@@ -7,7 +7,7 @@ import time
 import click
 
 from layered.cli.commands.run import prepare, stopping_on_signals
-from layered.cli.context import require_extra, trust_option, warn, workspace_option
+from layered.cli.context import require_extra, trust_option, warn
 from layered.cli.terminal.display import say
 from layered.errors import LayeredError
 from layered.messages import _
@@ -18,9 +18,7 @@ from layered.messages import _
 @click.option("--slots", default=1, type=click.IntRange(1, 256), help="How many tasks at a time.")
 @click.option("--name", help="Shown beside its tasks. Default: this machine's name.")
 @trust_option
-@workspace_option
-@click.pass_context
-def worker(ctx: click.Context, cluster: str, slots: int, name: str | None) -> None:
+def worker(cluster: str, slots: int, name: str | None) -> int:
     """Do the tasks of `layered run --cluster`, with this machine's agents and logins.
 
     Start it in a clone of the project. Whoever can reach the Temporal namespace can run
@@ -59,4 +57,4 @@ def worker(ctx: click.Context, cluster: str, slots: int, name: str | None) -> No
             err=True,
         )
         serving.serve()
-    ctx.exit(130 if signals else 0)
+    return 130 if signals else 0

@@ -3,16 +3,18 @@
 import os
 import select
 import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from typing import Any
 
 import click
 
 from layered.app.panels import discussions
-from layered.app.panels.direct import DirectContext, NoConsole, direct_context
+from layered.app.panels.direct import Console, DirectContext, direct_context
 from layered.app.panels.discussions import Forum
 from layered.app.views import narration
 from layered.cli.commands.run import stopping_on_signals
-from layered.cli.context import optional_workspace
+from layered.cli.context import optional_workspace, warn
 from layered.cli.terminal import display, panel
 from layered.cli.terminal.display import say
 from layered.contracts.discussion import Message
@@ -25,12 +27,10 @@ _TICK_S = 0.1
 
 
 def is_mad() -> bool:
-    ctx: click.Context | None = click.get_current_context()
-    if ctx and ctx.find_root().command.name == "codex-agent":
-        return True
-    while ctx and ctx.command.name != "discuss":
-        ctx = ctx.parent
-    return bool(ctx and (ctx.parent is None or ctx.params["as_mad"]))
+    """Whether the program is `mad` or `codex-agent`, or a participant that one of them started."""
+    group = click.get_current_context().parent
+    assert group
+    return group.parent is None or group.params["as_mad"]
 
 
 def program() -> str:
@@ -72,7 +72,15 @@ def message_text(message: Message) -> str | None:
     return None
 
 
-def status_text(facts: dict[str, Any], *, analysis: bool = False) -> str:
+def say_status(forum: Forum, *, as_json: bool = False, analysis: bool = False) -> None:
+    facts = discussions.facts(forum)
+    if as_json:
+        display.say_json(facts)
+    else:
+        say(_status_text(facts, analysis=analysis))
+
+
+def _status_text(facts: dict[str, Any], *, analysis: bool = False) -> str:
     lines = [
         f"{facts['id']}: {facts['topic']}",
         _(
@@ -93,18 +101,10 @@ def status_text(facts: dict[str, Any], *, analysis: bool = False) -> str:
     if analysis:
         keys = {"first_round": _("First round"), "positions": _("Positions")}
     for key, heading in keys.items():
-        lines += [
-            f"{heading}:",
-            *(
-                _(
-                    "  {count} for: {position} ({names})",
-                    count=len(c["members"]),
-                    position=c["position"],
-                    names=", ".join(c["members"]),
-                )
-                for c in facts[key]
-            ),
-        ]
+        lines.append(f"{heading}:")
+        for camp in facts[key]:
+            count, names = len(camp["members"]), ", ".join(camp["members"])
+            lines.append(_("  {count} for: {position} ({names})", count=count, names=names, **camp))
     if analysis or facts["state"] != "open":
         lines.append(_("Consensus: {answer}", answer=_("yes") if facts["consensus"] else _("no")))
     if facts["decision"]:
@@ -139,7 +139,7 @@ def run(forum: Forum, direct: DirectContext | None, agents: list[str], *, as_jso
             say(text, err=True, dim=True)
 
     direct = direct or direct_context(None, [])
-    with stopping_on_signals(lambda: None) as signals:
+    with stopping_on_signals() as signals:
         standing = discussions.run(
             forum, direct, agents, panel.TerminalConsole(show), lambda: bool(signals)
         )
@@ -167,60 +167,51 @@ def prompt(
     forum: Forum, direct: DirectContext | None, agents: list[str], *, listens: bool = True
 ) -> None:
     """Follow a discussion and take commands until it ends, answering for `agents` meanwhile."""
-    with discussions.driving(forum, agents):
-        _follow(forum, direct, agents, listens=listens)
-
-
-def _follow(
-    forum: Forum, direct: DirectContext | None, agents: list[str], *, listens: bool
-) -> None:
     printer = _Printer(forum, err=False)
     leaving = threading.Event()
     typed = b""
-    driver: threading.Thread | None = None
+    driver: Future[object] | None = None
     if listens:
         say(_(_HELP), err=True, dim=True)
-    try:
+    with discussions.driving(forum, agents), ThreadPoolExecutor(1) as pool, ExitStack() as ending:
+        ending.callback(leaving.set)
         while True:
             if printer.show_new():
                 if (standing := forum.standing()).end:
                     return
                 if standing.state == "stalled":
-                    say(status_text(discussions.facts(forum, standing)), fg="yellow")
-            if direct and not (driver and driver.is_alive()) and forum.standing().state == "open":
-                driver = threading.Thread(
-                    target=discussions.run,
-                    args=(forum, direct, agents, NoConsole(), leaving.is_set),
+                    say(_status_text(discussions.facts(forum, standing)), fg="yellow")
+            if driver and driver.done():
+                driver.result()  # What stopped it, such as the budget, ends the command too.
+                driver = None
+            if direct and not driver and forum.standing().state == "open":
+                driver = pool.submit(
+                    discussions.run, forum, direct, agents, Console(), leaving.is_set
                 )
-                driver.start()
             if select.select([0] if listens else [], [], [], _TICK_S)[0]:
                 *lines, typed = (typed + (os.read(0, 65536) or b"\nq\n")).split(b"\n")
                 if not all(_obey(forum, line.decode(errors="replace").strip()) for line in lines):
                     return
-    finally:
-        leaving.set()
-        if driver:
-            driver.join()
 
 
 def _obey(forum: Forum, line: str) -> bool:
     """Carry out a line typed at the prompt. Returns False if the line says to quit."""
+    if line in ("q", "quit", "exit"):
+        return False
     word, __, rest = line.partition(" ")
     try:
         if line in ("s", "status", "a", "analyze"):
-            say(status_text(discussions.facts(forum), analysis=line[0] == "a"))
+            say_status(forum, analysis=line[0] == "a")
         elif line in ("h", "history"):
             _Printer(forum, err=False).show_new()
         elif line in ("r", "result"):
-            display.say_markdown(forum.summary(forum.standing()))
+            display.say_markdown(forum.summary())
         elif word == "end":
             forum.end(rest.strip() or None)
         elif line in ("?", "help"):
             say(_(_HELP))
-        elif line and line not in ("q", "quit", "exit"):
-            note = discussions.follow_up(optional_workspace(), forum, line, None)
-            if note:
-                say(note, err=True, fg="yellow")
+        elif line and (note := discussions.follow_up(optional_workspace(), forum, line, None)):
+            warn(note)
     except LayeredError as error:
         say(str(error), err=True)
-    return line not in ("q", "quit", "exit")
+    return True

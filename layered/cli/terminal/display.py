@@ -2,7 +2,7 @@
 
 import os
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 import msgspec
@@ -13,9 +13,6 @@ from layered.contracts.markdown.text import printable
 from layered.contracts.wire import Request, Usage
 from layered.contracts.words import word
 from layered.messages import _
-
-if TYPE_CHECKING:
-    from layered.app.forge.pull_request import Proposal
 
 
 def say(text: str = "", *, err: bool = False, **style: Any) -> None:
@@ -30,23 +27,15 @@ def say_markdown(text: str, *, err: bool = False) -> None:
     if not (sys.stderr if err else sys.stdout).isatty():
         say(text.strip() + "\n", err=err)
         return
+    from markdown_it import MarkdownIt
     from rich.console import Console
     from rich.markdown import Markdown
 
     # A line of its own stays one, and text in angle brackets is not dropped as HTML.
+    parser = MarkdownIt("js-default").disable("image")
     markdown = Markdown("", hyperlinks=False)
-    markdown.parsed = _markdown_parser().parse(printable(text).replace("\n**", "  \n**"))
+    markdown.parsed = parser.parse(printable(text).replace("\n**", "  \n**"))
     Console(stderr=err).print(markdown, "")
-
-
-def _markdown_parser() -> Any:
-    from markdown_it import MarkdownIt
-
-    return (
-        MarkdownIt("commonmark", {"html": False})
-        .enable(["table", "strikethrough"])
-        .disable("image")
-    )
 
 
 def say_json(value: object) -> None:
@@ -136,15 +125,3 @@ def log_text(event: dict[str, Any]) -> str:
         response = f" → {event['response']}" if event.get("response") else ""
         return f"{event.get('trigger')} {event.get('kind')}: {event.get('summary')}{response}"
     return msgspec.json.encode({k: v for k, v in event.items() if k not in ("type", "ts")}).decode()
-
-
-def say_proposed(proposal: "Proposal") -> None:
-    done = (
-        _("Opened a draft pull request:")
-        if proposal.is_new
-        else _("The pull request is up to date:")
-    )
-    say(done, err=True)
-    say(proposal.url)
-    if proposal.note:
-        say(proposal.note, err=True, fg="yellow")

@@ -30,7 +30,7 @@ class Live:
     def __init__(self, ws: Workspace, *, attended: bool) -> None:
         self._follower = Follower(ws)
         self._ws = self._follower.ws
-        self._prompt = Prompt(0) if attended else None
+        self._prompt = Prompt(is_open=attended)
         self._redraws = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._footer = ""
         self._screen_lock = threading.RLock()
@@ -58,7 +58,7 @@ class Live:
                 self._show()
                 self._update_footer()
                 busy = self._follower.is_busy
-                inputs = [self._stop, 0] if self._is_asking else [self._stop]
+                inputs = [self._stop, 0] if self._prompt.request else [self._stop]
                 ready = select.select(inputs, [], [], _TICK_S if busy else _IDLE_TICK_S)[0]
                 if 0 in ready:
                     self._read_answer()
@@ -68,41 +68,30 @@ class Live:
     def _show(self) -> None:
         for task_id, event in self._follower.poll():
             entry = self._ws.ledger.get(task_id)
-            is_collab = entry is not None and entry.mode == "collab"
-            is_panel = entry is not None and entry.mode in ("collab", "discussion")
+            mode = entry.mode if entry else None
+            is_report = event["type"] == "poll" and event["kind"] in ("model_done", "complete")
             if event["type"] == "dispatched" and entry:
                 lane = _(" (lane {lane})", lane=event["lane"]) if event["lane"] > 1 else ""
                 self._print(f"▶ {entry.title}{lane}", task_id, bold=True)
-            elif (
-                event["type"] == "poll"
-                and is_collab
-                and event["kind"] in ("model_done", "complete")
-            ):
+            elif is_report and mode == "collab":
                 self._draw("")
                 display.say_markdown(event["message"], err=True)
             elif not self._is_for_the_prompt(event):
-                names_agent = is_panel and "kind" in event and "agent" in event
+                names_agent = mode in ("collab", "discussion") and {"kind", "agent"} <= event.keys()
                 self._event(event, f"{task_id} {event['agent']}" if names_agent else task_id)
 
     def _event(self, event: dict[str, Any], source: str) -> None:
         chatter = event.get("kind") in ("text", "tool", "reasoning")
-        if (text := narration.event_text(event)) and not (chatter and self._is_asking):
-            self._print(
-                text[:400] if chatter else text, source, **({"dim": True} if chatter else {})
-            )
+        if (text := narration.event_text(event)) and not (chatter and self._prompt.request):
+            self._print(text[:400] if chatter else text, source, dim=chatter or None)
 
     def _is_for_the_prompt(self, event: dict[str, Any]) -> bool:
-        if event["type"] != "asked" or not self.is_attended:
-            return False
-        return not KINDS[event["request"]["kind"]].is_pause
+        is_asked = event["type"] == "asked" and self.is_attended
+        return is_asked and not KINDS[event["request"]["kind"]].is_pause
 
     @property
     def is_attended(self) -> bool:
-        return self._prompt is not None and self._prompt.is_open
-
-    @property
-    def _is_asking(self) -> bool:
-        return self._prompt is not None and self._prompt.request is not None
+        return self._prompt.is_open
 
     def _print(self, text: str, task_id: str = "", **style: Any) -> None:
         with self._screen_lock:
@@ -123,9 +112,9 @@ class Live:
 
     def _update_footer(self) -> None:
         prompt = self._prompt
-        if prompt and prompt.update(self._ws.ledger.answerable()) and prompt.request:
+        if prompt.update(self._ws.ledger.answerable()) and prompt.request:
             self._print(display.request_text(prompt.request, with_command=False), fg="yellow")
-        if prompt and prompt.request:
+        if prompt.request:
             self._draw(prompt.text())
         elif self._redraws:
             self._draw(self._activity())
@@ -139,18 +128,11 @@ class Live:
             f"{shorten(e.title, 40)} {spoken(max(int(time.time() - e.started), 0))}"
             for e in running
         ]
-        text = " · ".join(
-            [
-                *(parts or [_("waiting for work")]),
-                _("{count} queued", count=len(ledger.open) - len(running)),
-            ]
-        )
-        return set_cell_size(
-            printable(f"… {text}"), shutil.get_terminal_size().columns - 1
-        ).rstrip()
+        queued = _("{count} queued", count=len(ledger.open) - len(running))
+        text = printable(" · ".join([*(parts or [_("waiting for work")]), queued]))
+        return set_cell_size(f"… {text}", shutil.get_terminal_size().columns - 1).rstrip()
 
     def _read_answer(self) -> None:
-        assert self._prompt
         mistake = self._prompt.read_line(partial(requests.answer, self._ws))
         self._footer = ""
         if mistake:

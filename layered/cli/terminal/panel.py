@@ -14,29 +14,26 @@ import msgspec
 
 from layered.app import documents
 from layered.app.panels.collab import git_diff
-from layered.app.panels.direct import DirectContext, direct_context, need_no_settings
+from layered.app.panels.direct import Console, DirectContext, direct_context, need_no_settings
+from layered.app.requests import Answering
 from layered.cli.commands.documents import read_input
-from layered.cli.context import F, is_attended, optional_workspace, require_trust
-from layered.cli.terminal import display
-from layered.cli.terminal.prompt import Answering, Prompt
+from layered.cli.context import is_attended, optional_workspace, require_trust, warn
+from layered.cli.terminal.prompt import Prompt
 from layered.contracts.encoding import decode
 from layered.contracts.wire import Request
 from layered.errors import InvalidError, LayeredError
 from layered.messages import _
 
-
-def material_options(command: F) -> F:
-    diff = click.option(
-        "--diff",
-        metavar="[REF]",
-        is_flag=False,
-        flag_value="HEAD",
-        help="Give every agent `git diff REF`. Default: HEAD.",
-    )
-    files = click.option(
-        "--input", "inputs", metavar="FILE", multiple=True, help="Give every agent this file."
-    )
-    return diff(files(command))
+diff_option = click.option(
+    "--diff",
+    metavar="[REF]",
+    is_flag=False,
+    flag_value="HEAD",
+    help="Give every agent `git diff REF`. Default: HEAD.",
+)
+input_option = click.option(
+    "--input", "inputs", metavar="FILE", multiple=True, help="Give every agent this file."
+)
 
 
 def open_direct_context(names: list[str], **overruled: Any) -> DirectContext:
@@ -48,20 +45,11 @@ def open_direct_context(names: list[str], **overruled: Any) -> DirectContext:
     is_self_contained = bool(names) and need_no_settings(names)
     asked = click.get_current_context().find_root().params.get("trust")
     if ws and not ws.is_trusted and is_self_contained and not asked and not is_attended():
-        display.say(
-            _("warning: {root} is not trusted, so its settings are not used", root=ws.root),
-            err=True,
-        )
+        warn(_("warning: {root} is not trusted, so its settings are not used", root=ws.root))
         ws = None
     if ws:
         require_trust(ws)
     return direct_context(ws, names, **overruled)
-
-
-def panel_of(names: list[str], direct: DirectContext, flag: str) -> list[str]:
-    if found := names or direct.settings.panel or list(direct.settings.agents):
-        return found
-    raise LayeredError(_("no agents are named"), fix=_("add {flag} codex,gemini", flag=flag))
 
 
 def read_material(
@@ -75,19 +63,15 @@ def read_material(
     if diff:
         found.append((f"git diff {diff}", git_diff(diff)))
     if pipe and "-" not in inputs and (piped := _piped(may_be_empty or bool(found))) is not None:
+        if not piped.strip():
+            fix = _("there is nothing to look at; to ask with no input, add </dev/null")
+            raise LayeredError(_("{name} is empty", name=_("the piped input")), fix=fix)
         found.append(("Input", piped))
     material = []
     for name, data in found:
         if not data.strip():
-            fix = (
-                _("there is nothing to look at; to ask with no input, add </dev/null")
-                if name == "Input"
-                else _("there is nothing to look at")
-            )
-            raise LayeredError(
-                _("{name} is empty", name=_("the piped input") if name == "Input" else name),
-                fix=fix,
-            )
+            fix = _("there is nothing to look at")
+            raise LayeredError(_("{name} is empty", name=name), fix=fix)
         try:
             material.append((name, _text(data)))
         except InvalidError as error:
@@ -110,23 +94,23 @@ def _piped(may_be_empty: bool) -> bytes | None:
     return None if may_be_empty and not data.strip() else data
 
 
-class TerminalConsole:
+class TerminalConsole(Console):
     """Progress on stderr. Questions go to the terminal itself, since stdin may be a pipe."""
 
     def __init__(self, show: Callable[[dict[str, Any]], None], log: Path | None = None) -> None:
         self._show = show
         self._log = log
-        self._prompt: Prompt | None = None
+        self._prompt = Prompt(is_open=False)
         if sys.stderr.isatty():
             with suppress(OSError):
                 self._prompt = Prompt(os.open("/dev/tty", os.O_RDONLY))
 
     @property
     def is_attended(self) -> bool:
-        return self._prompt is not None and self._prompt.is_open
+        return self._prompt.is_open
 
     def warn(self, text: str) -> None:
-        display.say(text, err=True, fg="yellow")
+        warn(text)
 
     def show(self, event: dict[str, Any]) -> None:
         if self._log:
@@ -134,8 +118,7 @@ class TerminalConsole:
         self._show(event)
 
     def attend(self, requests: list[Request], answer: Answering) -> None:
-        if not (prompt := self._prompt):
-            return
+        prompt = self._prompt
         if prompt.update(requests) and prompt.request:
             if not prompt.request.rules.is_markdown:  # Those were shown as progress already.
                 self.warn(prompt.request.message)

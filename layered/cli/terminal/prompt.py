@@ -3,25 +3,24 @@
 import os
 import termios
 import time
-from collections.abc import Callable
 from contextlib import suppress
 
+from layered.app.requests import Answering
 from layered.contracts.markdown.text import printable
 from layered.contracts.wire import Request
 from layered.errors import LayeredError
 from layered.messages import _
 
-Answering = Callable[[str, str, str], object]  # Takes a request's ID, an option and text.
 _READING_S = 0.5  # A single key pressed this soon was meant for the request before.
 
 
 class Prompt:
     """Puts one request at a time, and turns what is typed on `terminal` into its answer."""
 
-    def __init__(self, terminal: int) -> None:
+    def __init__(self, terminal: int = 0, *, is_open: bool = True) -> None:
         self.terminal = terminal
         self.request: Request | None = None
-        self.is_open = True  # Until Ctrl-D.
+        self.is_open = is_open  # Until Ctrl-D.
         self._shown_at = 0.0
 
     def update(self, requests: list[Request]) -> bool:
