@@ -117,12 +117,9 @@ def find_request(ws: Workspace, name: str) -> Request:
     if len(found := ledger.requests_of(name)) == 1:
         return found[0]
     if was_asked(ws, name.upper()):
-        old = ws.control.answer(name.upper())
-        raise InvalidError(
-            _("{name} is answered already: {option}", name=name, option=old.option)
-            if old
-            else _("{name} is no longer open", name=name)
-        )
+        if not (old := ws.control.answer(name.upper())):
+            raise InvalidError(_("{name} is no longer open", name=name))
+        raise InvalidError(_("{name} is answered already: {option}", name=name, option=old.option))
     raise LayeredError(
         _("there is no request {name}", name=name), fix=_("`layered inbox` shows the open ones")
     )
@@ -198,11 +195,8 @@ def _use_save(ws: Workspace, entry: Entry, request: Request) -> None:
     path = records.kept_save(entry.id, request.subject)
     data = ws.disk.data(path) or b""
     if digest(data) != request.subject:
-        raise InvalidError(
-            _("the text has changed since you were asked"),
-            fix=_("answer ignore"),
-            where=ws.shown(path),
-        )
+        problem = _("the text has changed since you were asked")
+        raise InvalidError(problem, fix=_("answer ignore"), where=ws.shown(path))
     name = records.new_ids(ws, 1)[0] if request.kind == "reused" else entry.id
     data = patch.set_id(data, name)
     task = parse_task(data).valid(ws.shown(path))

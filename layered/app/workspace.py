@@ -99,13 +99,11 @@ def is_agent() -> bool:
 
 def require_guardian(what: str) -> None:
     if is_agent():
-        raise LayeredError(
-            _(
-                "only the guardian may {what}, and LAYERED_ROLE says that an agent is calling",
-                what=what,
-            ),
-            fix=_('ask with `layered ask "…"`'),
+        problem = _(
+            "only the guardian may {what}, and LAYERED_ROLE says that an agent is calling",
+            what=what,
         )
+        raise LayeredError(problem, fix=_('ask with `layered ask "…"`'))
 
 
 def trust(ws: Workspace) -> None:

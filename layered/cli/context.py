@@ -13,7 +13,7 @@ from layered.app.workspace import Workspace, shown
 from layered.cli.terminal.display import request_text, say
 from layered.contracts.units import seconds
 from layered.errors import LayeredError
-from layered.messages import _
+from layered.messages import N_, _
 
 
 def _remember(ctx: click.Context, parameter: click.Parameter, value: object) -> None:
@@ -120,21 +120,12 @@ def require_trust(ws: Workspace, *, may_ask: bool = True) -> None:
     )
     if not click.get_current_context().find_root().params.get("trust"):
         if not may_ask or not is_attended():
-            raise LayeredError(
-                _("the workspace {root} is not trusted: {why}", root=shown(ws.root), why=why),
-                fix=_(
-                    "read its layered.toml and its tasks, then run `layered trust` or add --trust"
-                ),
-            )
+            problem = _("the workspace {root} is not trusted: {why}", root=shown(ws.root), why=why)
+            fix = _("read its layered.toml and its tasks, then run `layered trust` or add --trust")
+            raise LayeredError(problem, fix=fix)
         programs = [" ".join(agent.command or [agent.kind]) for agent in settings.agents.values()]
-        click.echo(
-            _(
-                "{root} can run its tasks' commands and its agents: {programs}",
-                root=ws.root,
-                programs=programs,
-            ),
-            err=True,
-        )
+        text = N_("{root} can run its tasks' commands and its agents: {programs}")
+        click.echo(_(text, root=ws.root, programs=programs), err=True)
         if suspect:
             click.echo(_("Mind that {why}.", why=why), err=True)
         if not click.confirm(_("Trust it?"), err=True):

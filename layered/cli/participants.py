@@ -71,14 +71,11 @@ def _for_one(command: click.Command, name: str, text: str, **argument: object) -
 @click.argument("names", nargs=-1)
 def stop(names: tuple[str, ...]) -> None:
     """Stop the background participants, or those named."""
-    stopped = participants.stop(
-        open_discussions().folders[0], [name for name in names if name != "all"]
-    )
-    say(
-        _("Stopped {names}.", names=", ".join(stopped))
-        if stopped
-        else _("No participant is running.")
-    )
+    folder = open_discussions().folders[0]
+    if stopped := participants.stop(folder, [name for name in names if name != "all"]):
+        say(_("Stopped {names}.", names=", ".join(stopped)))
+    else:
+        say(_("No participant is running."))
 
 
 COMMANDS = [

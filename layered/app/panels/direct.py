@@ -189,13 +189,10 @@ def need_no_settings(agents: list[str]) -> bool:
 
 def require_shallow() -> None:
     if depth() >= _MOST_NESTED:
-        raise LayeredError(
-            _(
-                "layered is already running {depth} levels deep inside its own agents",
-                depth=depth(),
-            ),
-            fix=_("do the work here, or queue it with `layered add`"),
+        problem = _(
+            "layered is already running {depth} levels deep inside its own agents", depth=depth()
         )
+        raise LayeredError(problem, fix=_("do the work here, or queue it with `layered add`"))
 
 
 @contextmanager

@@ -54,13 +54,8 @@ def launch(folder: Path, name: str, arguments: list[str]) -> int:
         )
     while not (pid := served(folder).get(name)):
         if process.poll() is not None and name not in served(folder):
-            raise InvalidError(
-                _(
-                    "{name} did not start:\n{output}",
-                    name=name,
-                    output=(control.data(log) or b"").decode(errors="replace"),
-                )
-            )
+            said = (control.data(log) or b"").decode(errors="replace")
+            raise InvalidError(_("{name} did not start:\n{output}", name=name, output=said))
         time.sleep(0.02)
     return pid
 
@@ -105,14 +100,9 @@ class Participant:
         lock = _lock(self._folder, self._name)
         with closing(self._watcher):
             if not lock.own():
-                raise LayeredError(
-                    _(
-                        "{name} is served already (PID {holder})",
-                        name=self._name,
-                        holder=lock.holder(),
-                    ),
-                    fix=_("`stop` ends it"),
-                )
+                name, pid = self._name, lock.holder()
+                problem = _("{name} is served already (PID {holder})", name=name, holder=pid)
+                raise LayeredError(problem, fix=_("`stop` ends it"))
             try:
                 while not self._stopping and self._folder.is_dir():
                     self._threads = {name: t for name, t in self._threads.items() if t.is_alive()}
@@ -152,12 +142,6 @@ class Participant:
             self._say(f"{forum.log.id}: {error}")
             return
         if forum.log.size != size:
-            self._say(
-                _(
-                    "{id}: round {round}, {state}",
-                    id=forum.log.id,
-                    round=standing.round,
-                    state=word(standing.state),
-                )
-            )
+            name, state = forum.log.id, word(standing.state)
+            self._say(_("{id}: round {round}, {state}", id=name, round=standing.round, state=state))
             threading.Timer(0.005, self._watcher.wake).start()  # Once this thread has ended.

@@ -59,14 +59,9 @@ def make_strategist(
 ) -> Strategist:
     """A strategist with the run's settings. With no pool, it waits for whoever serves the lanes."""
     require_closed_network(ws.settings)
+    path = ws.shown("layered.toml")
     for problem in runnable.warnings_for(ws.settings.checks.of_the_project, ws.project):
-        warn(
-            _(
-                "{problem}. Correct it under [checks] in {path}",
-                problem=problem,
-                path=ws.shown("layered.toml"),
-            )
-        )
+        warn(_("{problem}. Correct it under [checks] in {path}", problem=problem, path=path))
     ws = ws.reopen(ws.settings.granting(allowed_for_goal(ws), unattended=unattended))
     _take_back_a_broken_write(ws)
     pool = make_pool(ws) if make_pool else None

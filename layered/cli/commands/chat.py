@@ -47,19 +47,14 @@ def handoff(inline: bool, lane: int) -> None:
         entry = _hand_out(ws, lane, leads=leads)
         show_what_waits(ws)
         if entry.mode == "checks":
-            say(
-                _("{id} is only checks, and needs no chat. Next: layered collect", id=entry.id),
-                err=True,
-            )
+            advice = _("{id} is only checks, and needs no chat. Next: layered collect", id=entry.id)
+            say(advice, err=True)
             return
         say(pastes.for_executor(ws, lane, entry, inline=inline).rstrip())
         waits = by_hand.new_result(ws, lane)
     after = _("A result is there already:") if waits else _("Paste that to the executor. Then:")
-    say(
-        _("\n{id} is handed out. {after} layered collect", id=entry.id, after=after),
-        err=True,
-        bold=True,
-    )
+    advice = _("\n{id} is handed out. {after} layered collect", id=entry.id, after=after)
+    say(advice, err=True, bold=True)
 
 
 @click.command()

@@ -35,11 +35,8 @@ def read_input(name: str, limit: int = MAX_BYTES + 1) -> tuple[bytes, str]:
     except IsADirectoryError:
         raise LayeredError(_("this is a folder"), fix=_("name a file in it"), where=name) from None
     except OSError as error:
-        raise LayeredError(
-            _("cannot be read: {strerror}", strerror=error.strerror),
-            fix=_("check the path"),
-            where=name,
-        ) from error
+        problem = _("cannot be read: {strerror}", strerror=error.strerror)
+        raise LayeredError(problem, fix=_("check the path"), where=name) from error
 
 
 @click.command()
@@ -69,14 +66,8 @@ def check(files: tuple[str, ...], strict: bool, kind: Kind | None) -> int:
         if parsed.errors or style:
             code = max(code, 1)
         else:
-            say(
-                _(
-                    "{where}: a valid {document}",
-                    where=where,
-                    document=word(kind_of(parsed.document)),
-                ),
-                err=True,
-            )
+            document = word(kind_of(parsed.document))
+            say(_("{where}: a valid {document}", where=where, document=document), err=True)
     return code
 
 

@@ -57,10 +57,8 @@ def _edit(path: Path) -> bool:
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     code = subprocess.call(f"{editor} {shlex.quote(str(path))}", shell=True)
     if code == 127:
-        say(
-            _("error: the editor {editor!r} was not found\n  fix: set EDITOR", editor=editor),
-            err=True,
-        )
+        problem = _("error: the editor {editor!r} was not found\n  fix: set EDITOR", editor=editor)
+        say(problem, err=True)
     return code == 0
 
 

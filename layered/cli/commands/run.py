@@ -34,7 +34,7 @@ from layered.cli.terminal.display import padded, request_text, say, table, usage
 from layered.cli.terminal.live import Live
 from layered.contracts.phrases import phrase
 from layered.errors import LayeredError
-from layered.messages import _
+from layered.messages import N_, _
 
 _watch = click.option("--watch", is_flag=True, help="Keep waiting for new tasks.")
 _confirm = click.option("--confirm", is_flag=True, help="Ask before each handoff.")
@@ -140,21 +140,11 @@ def _print_summary(ws: Workspace, summary: Summary, *, interrupted: bool) -> Non
         say(_("{text}.", text=usage_text(summary.calls, summary.usage)))
     show_what_waits(ws)
     if failed := summary.first_failure:
-        say(
-            _(
-                "`layered show {failed}` has the evidence; `retry` or `accept` decides it.",
-                failed=failed,
-            ),
-            err=True,
-        )
+        text = N_("`layered show {failed}` has the evidence; `retry` or `accept` decides it.")
+        say(_(text, failed=failed), err=True)
     if interrupted and ws.ledger.open:
-        say(
-            _(
-                "Interrupted. `{run_command}` goes on from here.",
-                run_command=ws.control.run_command(),
-            ),
-            err=True,
-        )
+        command = ws.control.run_command()
+        say(_("Interrupted. `{run_command}` goes on from here.", run_command=command), err=True)
 
 
 def _set_goal(
@@ -174,13 +164,8 @@ def _set_goal(
     steering.allow_for_goal(ws, list(allowed))
     if asks and is_attended() and not readiness.sandbox_state(ws.settings).is_working:
         known = ", ".join([*ws.settings.allow_commands, *steering.allowed_for_goal(ws)])
-        say(
-            _(
-                "These may run unattended, for agents and in every plan: {known}",
-                known=known or _("none yet"),
-            ),
-            err=True,
-        )
+        text = N_("These may run unattended, for agents and in every plan: {known}")
+        say(_(text, known=known or _("none yet")), err=True)
         typed = click.prompt(
             _("Any more? (such as: pytest, npm test)"), "", show_default=False, err=True
         )
@@ -331,15 +316,9 @@ def lead(watch: bool, confirm: bool, lanes: tuple[int, ...]) -> int:
     The executor may be `layered work`, a chat window or a script of your own.
     """
     ws = prepare()
+    text = N_("Tasks go to {task_file}; results are expected in {result_file}.")
     task_file, result_file = running.lane_files(ws, 1)
-    say(
-        _(
-            "Tasks go to {task_file}; results are expected in {result_file}.",
-            task_file=task_file,
-            result_file=result_file,
-        ),
-        err=True,
-    )
+    say(_(text, task_file=task_file, result_file=result_file), err=True)
     return lead_and_report(ws, RunOptions(watch, confirm, lanes=list(lanes)), None)
 
 

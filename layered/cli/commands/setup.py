@@ -38,54 +38,30 @@ def init(lang: Language | None, fresh: bool) -> None:
       layered init --lang zh
     """
     made = make_workspace(named_workspace(), lang, warn, asking.confirm, fresh=fresh)
-    settings = made.ws.shown("layered.toml")
+    settings, path = made.ws.settings, made.ws.shown("layered.toml")
     done = N_("Made {path}/") if made.is_new else N_("Trusted the existing workspace {path}/")
     say(_(done, path=shown(made.ws.root)))
-    if agents := made.ws.settings.agents:
-        default = made.ws.settings.default_agent
-        say(
-            _(
-                "Agents: {names}. {default} does the work; see {settings}",
-                names=", ".join(agents),
-                default=default,
-                settings=settings,
-            )
-        )
-        sandbox = sandbox_state(made.ws.settings)
-        say(
-            _("Sandbox: {text}.", text=sandbox.text)
-            + (_(" To have it, {fix}.", fix=sandbox.fix) if sandbox.fix else "")
-        )
+    if agents := settings.agents:
+        text = N_("Agents: {names}. {default} does the work; see {settings}")
+        say(_(text, names=", ".join(agents), default=settings.default_agent, settings=path))
+        sandbox = sandbox_state(settings)
+        fix = _(" To have it, {fix}.", fix=sandbox.fix) if sandbox.fix else ""
+        say(_("Sandbox: {text}.", text=sandbox.text) + fix)
     else:
-        say(
-            _(
-                "No agent is on PATH, so two chats can do the work. To use one, see {settings}",
-                settings=settings,
-            )
-        )
-    if made.is_new and (checks := made.ws.settings.checks.always):
-        say(
-            _(
-                "The project's check, which every task must keep green: {names}",
-                names="; ".join(checks),
-            )
-        )
+        text = N_("No agent is on PATH, so two chats can do the work. To use one, see {settings}")
+        say(_(text, settings=path))
+    if made.is_new and (checks := "; ".join(settings.checks.always)):
+        say(_("The project's check, which every task must keep green: {names}", names=checks))
     elif made.is_new:
-        say(
-            _(
-                "No test command was found. Set `always` under [checks] in {settings}",
-                settings=settings,
-            )
-        )
-    if made.is_new and (setup := made.ws.settings.worktree.setup):
+        text = N_("No test command was found. Set `always` under [checks] in {settings}")
+        say(_(text, settings=path))
+    if made.is_new and (setup := settings.worktree.setup):
         say(_("Each worktree is set up with: {names}", names="; ".join(setup)))
     if not made.in_git:
-        say(
-            _(
-                "This is not a git repository, so layered cannot see whether a task changed "
-                "anything."
-            )
+        text = _(
+            "This is not a git repository, so layered cannot see whether a task changed anything."
         )
+        say(text)
     if agents:
         say(
             _('Next: layered add "what to do" --check "a command that proves it", then layered run')

@@ -61,20 +61,9 @@ def budget(reset: bool, as_json: bool, **caps: float | None) -> None:
     spent = found.spent
     say(_("caps: {caps_text}", caps_text=found.caps_text))
     used = usage_text(spent.calls, spent.usage)
-    say(
-        _(
-            "spent: {used}, {tasks} tasks, {seconds}",
-            used=used,
-            tasks=spent.tasks,
-            seconds=spoken(found.seconds),
-        )
-    )
-    if spent.unpriced:
-        say(
-            _(
-                "{unpriced} calls reported no cost, so `usd` does not count them",
-                unpriced=spent.unpriced,
-            )
-        )
+    time = spoken(found.seconds)
+    say(_("spent: {used}, {tasks} tasks, {seconds}", used=used, tasks=spent.tasks, seconds=time))
+    if count := spent.unpriced:
+        say(_("{unpriced} calls reported no cost, so `usd` does not count them", unpriced=count))
     if found.stop:
         say(found.stop, fg="yellow")

@@ -10,7 +10,7 @@ from layered.cli.commands.run import prepare, stopping_on_signals
 from layered.cli.context import require_extra, trust_option, warn
 from layered.cli.terminal.display import say
 from layered.errors import LayeredError
-from layered.messages import _
+from layered.messages import N_, _
 
 
 @click.command()
@@ -38,23 +38,11 @@ def worker(cluster: str, slots: int, name: str | None) -> int:
     ws = prepare()
     serving = Worker(ws, cluster, name, slots, lambda text: say(f"{time.strftime('%X')} {text}"))
     for agent in sorted(ws.settings.agents.keys() - serving.card.agents):
-        warn(
-            _(
-                "warning: the program of the agent {agent} was not found; `layered doctor` helps",
-                agent=agent,
-            )
-        )
+        text = N_("warning: the program of the agent {agent} was not found; `layered doctor` helps")
+        warn(_(text, agent=agent))
     agents = ", ".join(serving.card.agents) or _("no agent, so only checks")
     with stopping_on_signals(serving.stop) as signals:
-        say(
-            _(
-                "{name} takes {slots} at a time from {cluster}, with {agents}.",
-                name=name,
-                slots=slots,
-                cluster=cluster,
-                agents=agents,
-            ),
-            err=True,
-        )
+        text = N_("{name} takes {slots} at a time from {cluster}, with {agents}.")
+        say(_(text, name=name, slots=slots, cluster=cluster, agents=agents), err=True)
         serving.serve()
     return 130 if signals else 0

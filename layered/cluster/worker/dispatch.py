@@ -23,7 +23,7 @@ from layered.dispatch.losses import pause_for
 from layered.errors import LayeredError
 from layered.git.remote import Remote
 from layered.git.repository import GitError
-from layered.messages import _
+from layered.messages import N_, _
 from layered.sandbox import backend
 from layered.settings.schema import AgentSettings, Settings
 from layered.store.control import Control
@@ -171,13 +171,8 @@ class WorkerDispatch:
                 self._context.remote.push({order.branch: trail.commit})
             except GitError as error:
                 self._pool.drop(tree.name)
-                raise GitError(
-                    _(
-                        "its work stays there, in {top}: {problem}",
-                        top=tree.top,
-                        problem=error.problem,
-                    )
-                ) from error
+                text = N_("its work stays there, in {top}: {problem}")
+                raise GitError(_(text, top=tree.top, problem=error.problem)) from error
             outcome.commit = trail.commit
         outcome.progress = self._port.progress | {"trail.json": trail.encoded().decode()}
 

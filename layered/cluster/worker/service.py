@@ -32,7 +32,7 @@ from layered.errors import LayeredError
 from layered.git.objects import require_committing
 from layered.git.remote import Remote
 from layered.git.repository import top_level
-from layered.messages import _
+from layered.messages import N_, _
 from layered.settings.schema import AgentSettings
 from layered.store.workspace import Workspace
 from layered.system import survivors
@@ -194,12 +194,8 @@ class Worker:
                     self._presence = None
                 elif not is_away:
                     is_away = True
-                    self._say(
-                        _(
-                            "Temporal at {address} does not answer. Waiting for it.",
-                            address=self._link.address,
-                        )
-                    )
+                    text = N_("Temporal at {address} does not answer. Waiting for it.")
+                    self._say(_(text, address=self._link.address))
                 await asyncio.sleep(RETRY_S)
 
     @activity.defn(name=PRESENCE)
