@@ -221,7 +221,7 @@ def test_the_server_keeps_to_its_openapi_document(project, server):
         "--exclude-path-regex",
         "events$",
         "--max-examples",
-        "10",
+        "10" if os.environ.get("CHAOS_PART") else "2",
         "--seed",
         "1",
         "--phases",

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.model_server import Fail, ModelServer, Say, Silence
+from tests.support.model_server import Fail, ModelServer, Say
 from tests.support.project import DONE, wait_for
 from tests.support.real_clis import BIN, agent_settings
 
@@ -37,26 +37,14 @@ def real_pair(bare, model):
     ("codex", "gemini", "code", "state", "statuses"),
     [
         pytest.param(Say("Fine."), Say("Also fine."), 0, "SUCCESS", ["done", "done"], id="success"),
-        pytest.param(Silence(), Say("Fine."), 3, "DEGRADED", ["timeout", "done"], id="one-silent"),
         pytest.param(Say("Fine."), Fail(400), 3, "DEGRADED", ["done", "failed"], id="one-failing"),
-        pytest.param(Fail(400), Fail(401), 1, "FAILED", ["failed", "failed"], id="both-failing"),
     ],
 )
 def test_the_real_codex_and_gemini(bare, real_pair, codex, gemini, code, state, statuses):
     real_pair[0].script, real_pair[1].script = [codex], [gemini]
-    timeout = 25 if isinstance(codex, Silence) else 120
 
-    found = bare.json(
-        "collab",
-        "Review this",
-        "--agents",
-        "codex,gemini",
-        "--json",
-        "--timeout",
-        timeout,
-        code=code,
-        input="+ a new line",
-    )
+    arguments = "collab", "Review this", "--agents", "codex,gemini", "--json"
+    found = bare.json(*arguments, code=code, input="+ a new line")
 
     assert (found["status"], [model["status"] for model in found["models"]]) == (state, statuses)
     assert all(model["session_id"] for model in found["models"])
@@ -64,7 +52,7 @@ def test_the_real_codex_and_gemini(bare, real_pair, codex, gemini, code, state, 
         assert "+ a new line" in server.requests[0]
         assert f"perspective is: {view}" in server.requests[0]
         assert (view in found["missing_dimensions"]) == (status != "done")
-    assert len(real_pair[0].requests) == (1 if statuses[0] == "done" else 2)
+    assert len(real_pair[0].requests) == 1
     assert sorted(os.listdir(bare.root)) == [".git", "README.md"]
 
 
@@ -119,6 +107,15 @@ def test_one_retry_within_the_timeout(pair, first_try):
 
     assert (found["status"], found["models"][1]["output"]) == ("SUCCESS", "Second time lucky")
     assert len(pair.prompts()) == 3
+
+
+def test_when_one_fails_twice_and_one_stays_silent_the_collab_fails(pair):
+    pair.agent("exit 1", "a"), pair.agent("sleep 60", "b")
+
+    found = pair.json("collab", "Why?", "--json", "--timeout", "3", code=1)
+
+    statuses = [model["status"] for model in found["models"]]
+    assert (found["status"], statuses) == ("FAILED", ["failed", "timeout"])
 
 
 @pytest.mark.parametrize(("policy", "code"), [("ask", 3), ("accept", 0), ("fail", 1)])

@@ -4,10 +4,11 @@ import json
 import shutil
 import sys
 
+import click
 import pytest
 
 import layered
-from layered.cli.main import COMMANDS
+from layered.cli.main import COMMANDS, main
 
 
 def test_init_notes_the_agents_on_path_and_starts_none(bare):
@@ -137,7 +138,8 @@ def test_every_command_has_help_and_the_overview_an_example(bare):
     overview = bare("--help").stdout
     assert 'layered add "Fix the failing date test" --check "pytest -q"' in overview
     for name in (name for group in COMMANDS.values() for name in group):
-        assert f"Usage: layered {name}" in bare(name, "--help").stdout
+        assert "-w, --workspace" in click.Context(main.get_command(None, name)).get_help()
+    assert "Usage: layered add" in bare("add", "-h").stdout
 
 
 def test_the_public_names_all_load():

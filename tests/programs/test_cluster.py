@@ -196,7 +196,7 @@ def test_tls_a_namespace_and_an_api_key_and_no_key_or_large_payload_travels(proj
     )
     project.agent(env={"MY_TOKEN": "secret-of-the-strategist"})
     machine = cluster.clone("ann", f'env > "$NOTES/env"; echo "$MY_TOKEN"; {OWN_FILE}')
-    machine.env |= {"TEMPORAL_API_KEY": "secret-for-temporal", "MY_TOKEN": "secret-of-the-worker"}
+    machine.env |= {"TEMPORAL_API_KEY": "secret-for-temporal", "MY_TOKEN": "secret-7Qm2Lp9Rt4"}
     noise = "\n".join(os.urandom(500).hex() for _ in range(700))
     project(
         "add",

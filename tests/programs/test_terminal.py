@@ -18,22 +18,12 @@ def test_run_shows_progress_and_asks_in_place(project, terminal):
     assert "1 done and checked." in terminal.screen()
 
 
-def test_a_notice_gets_a_line_of_its_own(project, terminal):
-    project.agent(DONE)
-    project.add()
-
-    terminal.type("layered run --branch night; echo exit=$?")
-
-    terminal.wait_for("exit=0")
-    lines = [line.rstrip() for line in terminal.screen().splitlines()]
-    assert "Work lands on the branch night." in lines
-
-
-def test_ctrl_c_stops_the_run(project, terminal):
+def test_a_notice_gets_a_line_of_its_own_and_ctrl_c_stops_the_run(project, terminal):
     project.agent("echo thinking hard; sleep 60")
     task = project.add()
-    terminal.type("layered run")
+    terminal.type("layered run --branch night")
     terminal.wait_for("thinking hard")
+    assert "Work lands on the branch night." in map(str.rstrip, terminal.screen().splitlines())
 
     terminal.press("C-c")
 
