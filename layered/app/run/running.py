@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -20,7 +19,7 @@ from layered.contracts.markdown.text import shorten
 from layered.git import objects
 from layered.messages import _
 from layered.sandbox.backend import require_closed_network
-from layered.store import locate, requests
+from layered.store import requests
 from layered.store.control import tree_lock
 from layered.store.workspace import RESULT, TASK, Workspace, slot
 from layered.strategic.dispatching import ExecutorPool, RunOptions
@@ -38,27 +37,16 @@ __all__ = ["RunOptions"]  # Front doors fill it in.
 MakePool = Callable[[Workspace], ExecutorPool]
 
 
-def remember_command(ws: Workspace, command: str) -> None:
-    """Keep a run's command, so that every hint for going on repeats its flags."""
-    ws.control.remember_run_command(command)
-
-
 def local_pool(jobs: int, *, unattended: bool) -> MakePool:
     return lambda ws: executor_pool.LocalPool(ws, jobs, unattended=unattended)
 
 
-def parallel_warnings(ws: Workspace) -> list[str]:
-    """What to know before work goes to worktrees."""
+def _parallel_warning(ws: Workspace) -> str:
+    """What to know before work goes to worktrees, if anything."""
     if not objects.resolve(ws.project, "HEAD"):
-        return [_("the project has no git commit, so writing tasks take turns")]
-    if not (dirty := uncommitted(ws)):
-        return []
-    return [
-        _(
-            "worktrees will not see your uncommitted changes: {names}",
-            names=shorten(", ".join(dirty), 200),
-        )
-    ]
+        return _("the project has no git commit, so writing tasks take turns")
+    names = shorten(", ".join(uncommitted(ws)), 200)
+    return names and _("worktrees will not see your uncommitted changes: {names}", names=names)
 
 
 def make_strategist(
@@ -71,21 +59,16 @@ def make_strategist(
 ) -> Strategist:
     """A strategist with the run's settings. With no pool, it waits for whoever serves the lanes."""
     require_closed_network(ws.settings)
+    path = ws.shown("layered.toml")
     for problem in runnable.warnings_for(ws.settings.checks.of_the_project, ws.project):
-        warn(
-            _(
-                "{problem}. Correct it under [checks] in {path}",
-                problem=problem,
-                path=ws.shown("layered.toml"),
-            )
-        )
+        warn(_("{problem}. Correct it under [checks] in {path}", problem=problem, path=path))
     ws = ws.reopen(ws.settings.granting(allowed_for_goal(ws), unattended=unattended))
     _take_back_a_broken_write(ws)
     pool = make_pool(ws) if make_pool else None
     branch = options.branch or ws.settings.branch
-    if options.jobs > 1 or branch or (pool and pool.is_remote):
-        for warning in parallel_warnings(ws):
-            warn(_("warning: {warning}", warning=warning))
+    has_worktrees = options.jobs > 1 or branch or (pool and pool.is_remote)
+    if has_worktrees and (warning := _parallel_warning(ws)):
+        warn(_("warning: {warning}", warning=warning))
     return Strategist(ws, replace(options, say=warn, branch=branch), pool)
 
 
@@ -115,22 +98,6 @@ def make_executor(ws: Workspace, lane: int) -> "Executor":
 
     requests.withdraw(ws, "agent")  # Starting again is the guardian's way to say "retry".
     return Executor(ws, lane, lambda: bring_up_to_date(ws, wait=False))
-
-
-def serve_in_pool(
-    named: str | None,
-    stopping_on_signals: Callable[[Callable[[], None]], AbstractContextManager[object]],
-) -> None:
-    """Be the executors of a `run`, in the process that its pool started."""
-    from layered.tactical.loop import Executor
-
-    def serve(ws: Workspace, lane: int, tie: executor_pool.Tie) -> None:
-        executor = Executor(ws, lane)
-        tie(executor.stop)
-        with stopping_on_signals(executor.stop):
-            executor.serve()
-
-    executor_pool.join(locate.find(named), serve)
 
 
 def lane_files(ws: Workspace, lane: int) -> tuple[str, str]:

@@ -10,7 +10,7 @@ import click
 
 from layered.app.intake import submit
 from layered.app.workspace import Workspace
-from layered.cli.context import open_workspace, workspace_option
+from layered.cli.context import open_workspace
 from layered.cli.terminal.display import say
 from layered.contracts.encoding import decode
 from layered.contracts.reader import parse_task
@@ -22,7 +22,6 @@ _OURS = re.compile(r"^<!-- layered: .*-->\r?\n?", re.MULTILINE)  # Guidance, and
 
 @click.command()
 @click.argument("title", default="")
-@workspace_option
 def new(title: str) -> None:
     """Write a task in $VISUAL or $EDITOR, and queue it when the editor closes.
 
@@ -58,10 +57,8 @@ def _edit(path: Path) -> bool:
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     code = subprocess.call(f"{editor} {shlex.quote(str(path))}", shell=True)
     if code == 127:
-        say(
-            _("error: the editor {editor!r} was not found\n  fix: set EDITOR", editor=editor),
-            err=True,
-        )
+        problem = _("error: the editor {editor!r} was not found\n  fix: set EDITOR", editor=editor)
+        say(problem, err=True)
     return code == 0
 
 

@@ -1,4 +1,4 @@
-"""init, trust, doctor, setup and completion."""
+"""init, trust, doctor, completion, mcp and setup."""
 
 import click
 
@@ -13,7 +13,6 @@ from layered.cli.context import (
     optional_workspace,
     require_trust,
     warn,
-    workspace_option,
 )
 from layered.cli.terminal import asking
 from layered.cli.terminal.display import padded, say
@@ -29,7 +28,6 @@ from layered.messages import N_, _
     help="Of the documents and messages. Default: the locale's.",
 )
 @click.option("--fresh", is_flag=True, help="Do not bring back a workspace that was deleted here.")
-@workspace_option
 def init(lang: Language | None, fresh: bool) -> None:
     """Make workspace/ in this project, and trust it.
 
@@ -40,54 +38,30 @@ def init(lang: Language | None, fresh: bool) -> None:
       layered init --lang zh
     """
     made = make_workspace(named_workspace(), lang, warn, asking.confirm, fresh=fresh)
-    settings = made.ws.shown("layered.toml")
+    settings, path = made.ws.settings, made.ws.shown("layered.toml")
     done = N_("Made {path}/") if made.is_new else N_("Trusted the existing workspace {path}/")
     say(_(done, path=shown(made.ws.root)))
-    if agents := made.ws.settings.agents:
-        default = made.ws.settings.default_agent
-        say(
-            _(
-                "Agents: {names}. {default} does the work; see {settings}",
-                names=", ".join(agents),
-                default=default,
-                settings=settings,
-            )
-        )
-        sandbox = sandbox_state(made.ws.settings)
-        say(
-            _("Sandbox: {text}.", text=sandbox.text)
-            + (_(" To have it, {fix}.", fix=sandbox.fix) if sandbox.fix else "")
-        )
+    if agents := settings.agents:
+        text = N_("Agents: {names}. {default} does the work; see {settings}")
+        say(_(text, names=", ".join(agents), default=settings.default_agent, settings=path))
+        sandbox = sandbox_state(settings)
+        fix = _(" To have it, {fix}.", fix=sandbox.fix) if sandbox.fix else ""
+        say(_("Sandbox: {text}.", text=sandbox.text) + fix)
     else:
-        say(
-            _(
-                "No agent is on PATH, so two chats can do the work. To use one, see {settings}",
-                settings=settings,
-            )
-        )
-    if made.is_new and (checks := made.ws.settings.checks.always):
-        say(
-            _(
-                "The project's check, which every task must keep green: {names}",
-                names="; ".join(checks),
-            )
-        )
+        text = N_("No agent is on PATH, so two chats can do the work. To use one, see {settings}")
+        say(_(text, settings=path))
+    if made.is_new and (checks := "; ".join(settings.checks.always)):
+        say(_("The project's check, which every task must keep green: {names}", names=checks))
     elif made.is_new:
-        say(
-            _(
-                "No test command was found. Set `always` under [checks] in {settings}",
-                settings=settings,
-            )
-        )
-    if made.is_new and (setup := made.ws.settings.worktree.setup):
+        text = N_("No test command was found. Set `always` under [checks] in {settings}")
+        say(_(text, settings=path))
+    if made.is_new and (setup := settings.worktree.setup):
         say(_("Each worktree is set up with: {names}", names="; ".join(setup)))
     if not made.in_git:
-        say(
-            _(
-                "This is not a git repository, so layered cannot see whether a task changed "
-                "anything."
-            )
+        text = _(
+            "This is not a git repository, so layered cannot see whether a task changed anything."
         )
+        say(text)
     if agents:
         say(
             _('Next: layered add "what to do" --check "a command that proves it", then layered run')
@@ -97,7 +71,6 @@ def init(lang: Language | None, fresh: bool) -> None:
 
 
 @click.command()
-@workspace_option
 def trust() -> None:
     """Allow this workspace to run its agents and its tasks' commands.
 
@@ -110,25 +83,23 @@ def trust() -> None:
 
 @click.command()
 @click.option("--notify", is_flag=True, help="Only send a trial message through each notifier.")
-@workspace_option
-@click.pass_context
-def doctor(ctx: click.Context, notify: bool) -> None:
+def doctor(notify: bool) -> int:
     """Say what is missing, and how to mend it.
 
     It tries the project's check in a worktree, and starts no agent.
     """
-    findings = []
+    code = 0
     if notify:
         require_trust(ws := open_workspace())
     for finding in (
         checkup.try_notifiers(ws) if notify else checkup.examine(named_workspace(), warn)
     ):
-        findings.append(finding)
+        code = 1 if finding.level == "error" else code
         color = {"ok": "green", "warning": "yellow", "error": "red"}[finding.level]
         say(f"{padded(word(finding.level), 8)}{finding.text}", fg=color)
         if finding.fix:
             say(_("        fix: {fix}", fix=finding.fix))
-    ctx.exit(1 if any(finding.level == "error" for finding in findings) else 0)
+    return code
 
 
 @click.command()
@@ -148,6 +119,14 @@ def completion(ctx: click.Context, shell: str) -> None:
     click.echo(kind(ctx.find_root().command, {}, "layered", "_LAYERED_COMPLETE").source())
 
 
+@click.command()
+def mcp() -> None:
+    """Serve layered's tools to an interactive agent, over stdio. `layered setup` registers it."""
+    from layered.mcp.server import serve
+
+    serve(named_workspace())
+
+
 _NEXT = {
     "claude": N_("Start claude here and approve the server. Try: /discuss a topic"),
     "codex": N_("Start codex here and trust the project. Try: $discuss a topic"),
@@ -157,7 +136,6 @@ _NEXT = {
 
 @click.command()
 @click.argument("agent", type=click.Choice(list(_NEXT)))
-@workspace_option
 def setup(agent: str) -> None:
     """Register the MCP server and install the skills for this project.
 

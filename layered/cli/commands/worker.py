@@ -7,10 +7,10 @@ import time
 import click
 
 from layered.cli.commands.run import prepare, stopping_on_signals
-from layered.cli.context import require_extra, trust_option, warn, workspace_option
+from layered.cli.context import require_extra, trust_option, warn
 from layered.cli.terminal.display import say
 from layered.errors import LayeredError
-from layered.messages import _
+from layered.messages import N_, _
 
 
 @click.command()
@@ -18,9 +18,7 @@ from layered.messages import _
 @click.option("--slots", default=1, type=click.IntRange(1, 256), help="How many tasks at a time.")
 @click.option("--name", help="Shown beside its tasks. Default: this machine's name.")
 @trust_option
-@workspace_option
-@click.pass_context
-def worker(ctx: click.Context, cluster: str, slots: int, name: str | None) -> None:
+def worker(cluster: str, slots: int, name: str | None) -> int:
     """Do the tasks of `layered run --cluster`, with this machine's agents and logins.
 
     Start it in a clone of the project. Whoever can reach the Temporal namespace can run
@@ -40,23 +38,11 @@ def worker(ctx: click.Context, cluster: str, slots: int, name: str | None) -> No
     ws = prepare()
     serving = Worker(ws, cluster, name, slots, lambda text: say(f"{time.strftime('%X')} {text}"))
     for agent in sorted(ws.settings.agents.keys() - serving.card.agents):
-        warn(
-            _(
-                "warning: the program of the agent {agent} was not found; `layered doctor` helps",
-                agent=agent,
-            )
-        )
+        text = N_("warning: the program of the agent {agent} was not found; `layered doctor` helps")
+        warn(_(text, agent=agent))
     agents = ", ".join(serving.card.agents) or _("no agent, so only checks")
     with stopping_on_signals(serving.stop) as signals:
-        say(
-            _(
-                "{name} takes {slots} at a time from {cluster}, with {agents}.",
-                name=name,
-                slots=slots,
-                cluster=cluster,
-                agents=agents,
-            ),
-            err=True,
-        )
+        text = N_("{name} takes {slots} at a time from {cluster}, with {agents}.")
+        say(_(text, name=name, slots=slots, cluster=cluster, agents=agents), err=True)
         serving.serve()
-    ctx.exit(130 if signals else 0)
+    return 130 if signals else 0

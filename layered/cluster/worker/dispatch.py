@@ -23,7 +23,7 @@ from layered.dispatch.losses import pause_for
 from layered.errors import LayeredError
 from layered.git.remote import Remote
 from layered.git.repository import GitError
-from layered.messages import _
+from layered.messages import N_, _
 from layered.sandbox import backend
 from layered.settings.schema import AgentSettings, Settings
 from layered.store.control import Control
@@ -42,21 +42,8 @@ class WorkerContext:
     remote: Remote
     agents: dict[str, AgentSettings]  # Those that can run here.
     supervisor: Supervisor
-    in_use: set[str] = field(default_factory=set)
-    changed: threading.Condition = field(default_factory=threading.Condition)
-
-    @contextmanager
-    def alone_in(self, name: str) -> Iterator[None]:
-        """Wait for sole use of a worktree: an earlier dispatch may still be clearing it."""
-        with self.changed:
-            self.changed.wait_for(lambda: name not in self.in_use)
-            self.in_use.add(name)
-        try:
-            yield
-        finally:
-            with self.changed:
-                self.in_use.remove(name)
-                self.changed.notify_all()
+    # By worktree. An earlier dispatch of the same task may still be clearing it.
+    locks: dict[str, threading.Lock] = field(default_factory=dict)
 
 
 def settings_for(rules: Settings, own: Settings, agents: dict[str, AgentSettings]) -> Settings:
@@ -102,7 +89,7 @@ class WorkerDispatch:
     def run(self) -> Outcome:
         order, port = self._order, self._port
         with (
-            self._context.alone_in(self._name),
+            self._context.locks.setdefault(self._name, threading.Lock()),
             closing(StandInWorkspace(self._stand_in_root, order, port)) as stand_in,
         ):
             lease = self._pool.take(self._name)
@@ -184,13 +171,8 @@ class WorkerDispatch:
                 self._context.remote.push({order.branch: trail.commit})
             except GitError as error:
                 self._pool.drop(tree.name)
-                raise GitError(
-                    _(
-                        "its work stays there, in {top}: {problem}",
-                        top=tree.top,
-                        problem=error.problem,
-                    )
-                ) from error
+                text = N_("its work stays there, in {top}: {problem}")
+                raise GitError(_(text, top=tree.top, problem=error.problem)) from error
             outcome.commit = trail.commit
         outcome.progress = self._port.progress | {"trail.json": trail.encoded().decode()}
 
