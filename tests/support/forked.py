@@ -17,7 +17,6 @@ import time
 import traceback
 from contextlib import suppress
 from importlib import import_module
-from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -122,8 +121,7 @@ def _be(argv, cwd, env, streams):
     os.environ.update(env)
     time.tzset()
     if {"run", "serve"} & set(argv[1:4]):
-        jobs = [int(after) for word, after in pairwise(argv) if word in ("-j", "--jobs")]
-        _keep_executors_ready(0 if "--cluster" in argv else min(max(jobs, default=1), 8))
+        _keep_executors_ready(2 if {"-j", "--jobs"} & set(argv) else 1)
     _call(argv)
 
 

@@ -1,31 +1,38 @@
 """The executor processes that `run` starts. They end when it does, however it ends."""
 
+import gc
 import os
 import subprocess
 import sys
 import threading
+import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NoReturn
 
 import msgspec
 
+from layered.checkout.checkout import git_top
+from layered.checkout.commits.message import commit_message
+from layered.contracts.models import Result, Task
+from layered.contracts.reader import parse
 from layered.contracts.templates import Templates
-from layered.errors import InvalidError
+from layered.contracts.writer import render
+from layered.errors import InvalidError, LayeredError, out_of_resources
 from layered.messages import _, speak
 from layered.settings.loading import load
 from layered.settings.schema import NAME
 from layered.state.entries import Entry
-from layered.store import locate
 from layered.store.workspace import Configuration, Workspace
 from layered.strategic.dispatching import wanted_lanes
 
-if TYPE_CHECKING:
-    from layered.tactical.loop import Executor
-
 _MOST_FAILURES = 3  # In a row, of one lane's executor.
+_START_S = 30
 _MOST_KILLS = 10  # In a row, with no task ending in between.
+Tie = Callable[[Callable[[], None]], None]  # Has a function called when `run` has ended.
 
 
 class _StartMessage(msgspec.Struct):
@@ -36,6 +43,7 @@ class _StartMessage(msgspec.Struct):
     project: str
     allowed: list[str]
     unattended: bool
+    lanes: list[int]
 
 
 class LocalPool:
@@ -47,7 +55,8 @@ class LocalPool:
         self._unattended = unattended
         self._wake: Callable[[], None] = lambda: None
         self._members: dict[int, subprocess.Popen[bytes]] = {}
-        self._deaths: dict[int, list[int]] = {}  # The exit codes, by lane.
+        self._due: dict[int, float] = {}  # When each lane should have its executor.
+        self._deaths: list[int] = []
         self._ended = 0
 
     def start(self, wake: Callable[[], None]) -> None:
@@ -58,30 +67,52 @@ class LocalPool:
 
     def serve_lanes(self, blocked_lanes: set[int]) -> None:
         ws = self._ws
-        for lane in [lane for lane, one in self._members.items() if one.poll() is not None]:
-            self._count_exit(lane, _stop_process(self._members.pop(lane)))
+        served = set(ws.control.served_lanes())
+        for process in {
+            process for process in self._members.values() if process.poll() is not None
+        }:
+            self._members = {n: other for n, other in self._members.items() if other is not process}
+            self._count_exit(process)
+        for lane in list(self._members):
+            if lane in served:
+                self._due[lane] = 0
+            elif self._is_shared(lane) and time.monotonic() > self._due[lane]:
+                del self._members[lane]  # A fork has died, and its siblings go on.
         wanted = wanted_lanes(ws, self._size, blocked_lanes)
-        for lane in sorted(wanted - self._members.keys() - set(ws.control.served_lanes())):
-            self._members[lane] = self._start(lane)
+        if lanes := sorted(wanted - self._members.keys() - served):
+            self._members |= dict.fromkeys(lanes, self._start(lanes))
+            self._due |= dict.fromkeys(lanes, time.monotonic() + _START_S)
         for lane in self._members.keys() - wanted:
-            _stop_process(self._members.pop(lane))
+            if not self._is_shared(lane):
+                _stop_process(self._members.pop(lane))
 
-    def _count_exit(self, lane: int, code: int) -> None:
+    def _is_shared(self, lane: int) -> bool:
+        return list(self._members.values()).count(self._members[lane]) > 1
+
+    def _count_exit(self, process: "subprocess.Popen[bytes]") -> None:
+        _stop_process(process)
         if (ended := len(self._ws.ledger.ended)) != self._ended:
-            self._deaths = {}
+            self._deaths = []
             self._ended = ended
-        codes = self._deaths[lane] = [*self._deaths.get(lane, []), code]
-        if sum(one > 0 for one in codes) >= _MOST_FAILURES or len(codes) >= _MOST_KILLS:
-            problem = _("the executor keeps ending (last with code {returncode})", returncode=code)
-            fix = _("mend the error above, and start again; the task is back in the queue")
-            raise InvalidError(problem, fix=fix)
+        self._deaths.append(process.returncode)
+        if (
+            sum(code > 0 for code in self._deaths) >= _MOST_FAILURES
+            or len(self._deaths) >= _MOST_KILLS
+        ):
+            raise InvalidError(
+                _(
+                    "the executor keeps ending (last with code {returncode})",
+                    returncode=process.returncode,
+                ),
+                fix=_("mend the error above, and start again; the task is back in the queue"),
+            )
 
-    def _start(self, lane: int) -> "subprocess.Popen[bytes]":
+    def _start(self, lanes: list[int]) -> "subprocess.Popen[bytes]":
         ws = self._ws
         # -P: a json.py in the project must not take the place of the real one.
         command = [sys.executable, "-P", "-m", "layered", "-w", str(ws.root)]
         process = subprocess.Popen(
-            [*command, "work", "--lane", str(lane), "--crew"],
+            [*command, "work", "--lane", str(lanes[0]), "--crew"],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             start_new_session=True,
@@ -94,6 +125,7 @@ class LocalPool:
             str(ws.project),
             ws.settings.allow_commands,
             self._unattended,
+            lanes,
         )
         with suppress(BrokenPipeError), open(process.stdin.fileno(), "wb", closefd=False) as pipe:
             pipe.write(msgspec.json.encode(message) + b"\n")
@@ -108,21 +140,18 @@ class LocalPool:
             _stop_process(self._members.popitem()[1])
 
 
-def _stop_process(process: "subprocess.Popen[bytes]") -> int:
+def _stop_process(process: "subprocess.Popen[bytes]") -> None:
     assert process.stdin
     process.stdin.close()
     try:
-        return process.wait(20)
+        process.wait(20)
     except subprocess.TimeoutExpired:  # Stopped or stuck. Its guard ends its agent.
         process.kill()
-        return process.wait()
+        process.wait()
 
 
-def join(named: str | None, lane: int) -> "Executor":
-    """Make a child process's executor, with the settings that `run` sent. It stops with `run`."""
-    from layered.tactical.loop import Executor
-
-    root = locate.find(named)
+def join(root: Path, serve: Callable[[Workspace, int, Tie], None]) -> None:
+    """Read the settings that `run` sent to this child process, and `serve` its lanes."""
     line = b""
     while not line.endswith(b"\n"):
         if not (more := os.read(0, 1 << 16)):
@@ -135,10 +164,40 @@ def join(named: str | None, lane: int) -> "Executor":
     ws = Workspace(
         root, Configuration(message.settings, settings, Path(message.project), templates)
     )
+
     speak(ws.language)
-    executor = Executor(ws, lane)
-    _after(lambda: os.read(0, 1), executor.stop)
-    return executor
+
+    def tie(stop: Callable[[], None]) -> None:
+        _after(lambda: os.read(0, 1), stop)
+
+    if len(message.lanes) == 1:
+        serve(ws, message.lanes[0], tie)
+        return
+    # Starting Python once and forking saves a third of a second a lane. No thread runs yet.
+    ws.templates.prepare(ws.language)
+    parse(render(Result(language=ws.language, status="done")))
+    ws.refresh()
+    if top := git_top(ws.project):
+        commit_message(top, Task(title="x"), templates, ws.settings)
+    gc.freeze()  # Or each fork's collector would copy the pages that they share.
+    for lane in message.lanes:
+        if os.fork() == 0:
+            _serve_and_exit(partial(serve, ws, lane, tie))
+    codes = [os.waitstatus_to_exitcode(os.wait()[1]) for __ in message.lanes]
+    os._exit(1 if 1 in codes else 0)  # It has nothing to save, and `run` waits for it.
+
+
+def _serve_and_exit(serve: Callable[[], None]) -> NoReturn:
+    code = 1
+    try:
+        serve()
+        code = 0
+    except (LayeredError, OSError) as error:
+        print(error, file=sys.stderr)
+    except Exception as error:
+        print(out_of_resources(error) or traceback.format_exc(), file=sys.stderr)
+    finally:
+        os._exit(code)
 
 
 def _after(wait: Callable[[], object], then: Callable[[], None]) -> None:

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -19,7 +20,7 @@ from layered.contracts.markdown.text import shorten
 from layered.git import objects
 from layered.messages import _
 from layered.sandbox.backend import require_closed_network
-from layered.store import requests
+from layered.store import locate, requests
 from layered.store.control import tree_lock
 from layered.store.workspace import RESULT, TASK, Workspace, slot
 from layered.strategic.dispatching import ExecutorPool, RunOptions
@@ -98,6 +99,22 @@ def make_executor(ws: Workspace, lane: int) -> "Executor":
 
     requests.withdraw(ws, "agent")  # Starting again is the guardian's way to say "retry".
     return Executor(ws, lane, lambda: bring_up_to_date(ws, wait=False))
+
+
+def serve_in_pool(
+    named: str | None,
+    stopping_on_signals: Callable[[Callable[[], None]], AbstractContextManager[object]],
+) -> None:
+    """Be the executors of a `run`, in the process that its pool started."""
+    from layered.tactical.loop import Executor
+
+    def serve(ws: Workspace, lane: int, tie: executor_pool.Tie) -> None:
+        executor = Executor(ws, lane)
+        tie(executor.stop)
+        with stopping_on_signals(executor.stop):
+            executor.serve()
+
+    executor_pool.join(locate.find(named), serve)
 
 
 def lane_files(ws: Workspace, lane: int) -> tuple[str, str]:
