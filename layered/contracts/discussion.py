@@ -92,9 +92,8 @@ def position_key(text: str) -> str:
 def read_opinion(text: str) -> Opinion | None:
     if "?" in text or "？" in text:
         return None
-    return cast(
-        Opinion | None, vocabulary.exact("values.opinion", without_note(text).partition(" — ")[0])
-    )
+    word = without_note(text).partition(" — ")[0]
+    return cast(Opinion | None, vocabulary.exact("values.opinion", word))
 
 
 def _confidence(text: str) -> float | None:
@@ -114,7 +113,7 @@ def _key(name: str) -> str | None:
 
 def _statements(line: Line) -> list[tuple[str, str]]:
     plain = Line(line.number, _EMOJI.sub("", line.text))
-    fields = fields_on(plain, _key) or [] if line.kind == "text" else []
+    fields = fields_on(plain, _key) if line.kind == "text" else []
     named = ((_key(field.name), field) for field in fields if not field.quoted)
     return [(key, value(field.raw).strip("*` ")) for key, field in named if key]
 
@@ -131,12 +130,9 @@ def _in_tables(lines: list[Line]) -> list[tuple[str, str]]:
     return [(key, value(text).strip("*` ")) for name, text in pairs if (key := _key(name))]
 
 
-def _in_the_closing_fence(lines: list[Line]) -> list[tuple[str, str]]:
-    """The statements in a fence that ends the reply. One further up may be a quotation."""
-    opener = max((at for at, line in enumerate(lines) if line.opens), default=len(lines))
-    if any(line.kind not in ("code", "blank") for line in lines[opener:]):
-        return []
-    return [found for line in lines[opener:] for found in _statements(Line(0, line.text))]
+def _in_fences(lines: list[Line]) -> list[tuple[str, str]]:
+    fenced = [Line(0, line.text) for line in lines if line.kind == "code"]
+    return [found for line in fenced for found in _statements(line)]
 
 
 def without_statements(text: str) -> str:
@@ -149,37 +145,31 @@ def read_reply(text: str) -> Stated:
     text = _WRAPPED.sub(r"\1 ", cleaned(text))
     lines = scan(re.sub(r"(?m)^([^\t\n]+)\t(.*)", r"| \1 | \2 |", text)).lines
     on_lines = [found for line in lines for found in _statements(line)]
-    if not {key for key, __ in on_lines} - {"changed_by"}:
-        on_lines += _in_the_closing_fence(lines)
+    # Statements in a fence count only if it ends the reply. One further up may be a quotation.
+    end = lines[max((at for at, line in enumerate(lines) if line.opens), default=0) :]
+    ends_in_a_fence = all(line.kind in ("code", "blank") for line in end)
+    if ends_in_a_fence and all(key == "changed_by" for key, __ in on_lines):
+        on_lines += _in_fences(end)
     for key, words in dict.fromkeys([*on_lines, *_in_tables(lines)]):
         if words and not re.fullmatch("<.*>", words):
             said.setdefault(key, []).append(words)
-    stated = Stated(changed_by=next(iter(said.get("changed_by", [])), None))
-    said_once = {key: texts[0] for key, texts in said.items() if len(texts) == 1}
-    stated.position = (
-        shorten(said_once["position"].rstrip(".。"), 400) if "position" in said_once else None
+    once = {key: texts[0] for key, texts in said.items() if len(texts) == 1}
+    stated = Stated(
+        shorten(once["position"].rstrip(".。"), 400) if "position" in once else None,
+        read_opinion(once.get("opinion", "")),
+        _confidence(once.get("confidence", "")),
+        next(iter(said.pop("changed_by", [])), None),
     )
-    stated.opinion = read_opinion(said_once.get("opinion", ""))
-    stated.confidence = _confidence(said_once.get("confidence", ""))
+    if not said:
+        stated.unreadable = {key: text for key, text in _in_fences(lines) if key != "changed_by"}
     for key, wanted in (
         ("position", _("your answer in one line")),
         ("opinion", _("one of {names}", names=", ".join(OPINIONS))),
         ("confidence", _("a number from 0 to 1")),
     ):
         if getattr(stated, key) is None:
-            stated.problems.append(
-                _(
-                    "it needs exactly one line `{key}:` with {wanted}",
-                    key=key.title(),
-                    wanted=wanted,
-                )
-            )
+            problem = _("it needs exactly one line `{key}:` with {wanted}")
+            stated.problems.append(problem.format(key=key.title(), wanted=wanted))
             if key in said:
                 stated.unreadable[key] = " / ".join(said[key])
-    if not said.keys() - {"changed_by"}:  # Lines in a fence may be a quotation.
-        fenced = (
-            found for x in lines if x.kind == "code" for found in _statements(Line(0, x.text))
-        )
-        stated.unreadable = dict(fenced)
-        stated.unreadable.pop("changed_by", None)
     return stated

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -41,7 +40,7 @@ def _holds_a_field(text: str) -> bool:
     def is_known(name: str) -> bool:
         return any(vocabulary.exact(f"fields.{kind}", name) for kind in _KINDS)
 
-    return len(fields_on(Line(0, f"ID: {text}"), is_known) or []) > 1
+    return len(fields_on(Line(0, f"ID: {text}"), is_known)) > 1
 
 
 def line(text: str) -> str:
@@ -60,7 +59,7 @@ def cell(text: str) -> str:
     return _literal_if(misread, text).replace("|", "\\|")
 
 
-def title(text: str) -> str:
+def headline(text: str) -> str:
     return _literal_if(_misread(text) or heading_text(text) != text, text)
 
 
@@ -113,14 +112,8 @@ def demoted(text: str) -> str:
     """Lower the headings in an agent's Markdown, below the heading that names the agent."""
     problems: list[Diagnostic] = []
     lines = classify(text.split("\n"), 1, problems)
-    return fence(text) if problems else "\n".join(map(_demoted_line, lines))
-
-
-def _demoted_line(line: Line) -> str:
-    if line.kind != "heading":
-        return line.text
-    level = max(line.level + 1, 3)
-    return f"{'#' * level} {line.name}"
+    texts = (f"{'#' * max(x.level + 1, 3)} {x.name}" if x.level else x.text for x in lines)
+    return fence(text) if problems else "\n".join(texts)
 
 
 def mermaid(text: str) -> str:
@@ -174,25 +167,12 @@ _ORDERS = re.compile(
     re.IGNORECASE,
 )
 
-FILTERS: dict[str, Callable[..., str]] = {
-    function.__name__: function
-    for function in (
-        inert,
-        line,
-        item,
-        cell,
-        heading,
-        name,
-        identifier,
-        prose,
-        demoted,
-        mermaid,
-        task_type,
-        input_file,
-        queued,
-        front_matter,
-    )
-} | {"headline": title}
+# Each public function above this line is a filter.
+FILTERS = {
+    key: function
+    for key, function in globals().items()
+    if getattr(function, "__module__", "") == __name__ and not key.startswith("_")
+}
 
 
 _EMPTY_SECTION = re.compile(

@@ -1,9 +1,12 @@
 """The three documents as values. Making one normalises it, so equal meanings compare equal."""
 
 import re
-from typing import Literal, get_args
+from collections.abc import Callable
+from functools import cache
+from typing import Annotated, Any, Literal, cast, get_args, get_origin
 
 from msgspec import Struct, field
+from msgspec.structs import astuple, fields
 
 from layered.contracts.markdown.text import block, code, one_line, spans, without_comments
 from layered.contracts.words import word
@@ -55,26 +58,43 @@ class Diagnostic(Struct, frozen=True):
         return _("{text}\n  fix: {fix}", text=text, fix=self.fix) if self.fix else text
 
 
-class _Row(Struct, forbid_unknown_fields=True):
-    """A list item or table row: all of its text stands on one line."""
+def _optional(text: str | None) -> str | None:
+    return one_line(text or "") or None
+
+
+def _filled(rows: list[Struct]) -> list[Struct]:
+    return [row for row in rows if any(isinstance(cell, str) and cell for cell in astuple(row))]
+
+
+Prose = Annotated[str, "of several lines"]
+_NORMAL_FORMS: dict[object, Callable[[Any], object]] = {
+    Prose: block,
+    str: one_line,
+    str | None: _optional,
+    list[str]: lambda texts: [line for line in map(one_line, texts) if line],
+    dict[str, str]: lambda texts: {one_line(name): one_line(text) for name, text in texts.items()},
+    list: _filled,
+}
+
+
+@cache
+def _normal_forms(kind: type[Struct]) -> list[tuple[str, Callable[[Any], object]]]:
+    return [
+        (one.name, form)
+        for one in fields(kind)
+        if (form := _NORMAL_FORMS.get(one.type) or _NORMAL_FORMS.get(get_origin(one.type)))
+    ]
+
+
+class _Normal(Struct, forbid_unknown_fields=True):
+    """Gives each field the normal form of its type."""
 
     def __post_init__(self) -> None:
-        for name in self.__struct_fields__:
-            if isinstance(value := getattr(self, name), str):
-                setattr(self, name, one_line(value))
-        if getattr(self, "id", None) == "":
-            setattr(self, "id", None)  # noqa: B010 - only some rows have one
+        for name, form in _normal_forms(type(self)):
+            setattr(self, name, form(getattr(self, name)))
 
 
-def _lines(values: list[str]) -> list[str]:
-    return [line for line in map(one_line, values) if line]
-
-
-def _optional(value: str | None) -> str | None:
-    return one_line(value or "") or None
-
-
-class Input(_Row):
+class Input(_Normal):
     path: str
     note: str = ""
 
@@ -85,7 +105,7 @@ def commands_in(text: str) -> list[str]:
     return [span.code[2:].strip() for span in found if span.code[:2] in ("$ ", "$\u3000", "$\xa0")]
 
 
-class Criterion(_Row):
+class Criterion(_Normal):
     """An acceptance criterion, whose `text` is the whole line.
 
     `command` is read from the text, or written into the text when that has none.
@@ -104,13 +124,8 @@ class Criterion(_Row):
             self.text = after if commands_in(after) == [self.command] else f"{span} {self.text}"
         written = " && ".join(self.commands) or None
         if self.command and self.command != written:
-            raise ValueError(
-                _(
-                    "the text runs {written!r}, but the command is {command!r}",
-                    written=written,
-                    command=self.command,
-                )
-            )
+            problem = _("the text runs {written!r}, but the command is {command!r}")
+            raise ValueError(problem.format(written=written, command=self.command))
         self.command = written
 
     @property
@@ -118,13 +133,13 @@ class Criterion(_Row):
         return commands_in(self.text)
 
 
-class Output(_Row):
+class Output(_Normal):
     name: str = ""
     location: str = ""
     note: str = ""
 
 
-class Problem(_Row):
+class Problem(_Normal):
     problem: str = ""
     severity: str = ""
     advice: str = ""
@@ -135,13 +150,13 @@ class Problem(_Row):
         return f"{said} → {self.advice}" if self.advice else said
 
 
-class Verification(_Row):
+class Verification(_Normal):
     criterion: str
     verdict: Proof
     evidence: str = ""
 
 
-class Remark(_Row):
+class Remark(_Normal):
     """What a maintainer would want to know of a change. Line 0 stands for the whole file."""
 
     rule: RemarkRule
@@ -154,36 +169,32 @@ class Remark(_Row):
         return f"{place}: {self.text}"
 
 
-class Goal(_Row):
+class Goal(_Normal):
     text: str
     checked: bool = False
 
 
-class Completed(_Row):
+class Completed(_Normal):
     id: str | None = None
     title: str = ""
     status: str = ""
     output: str = ""
 
 
-class Current(_Row):
+class Current(_Normal):
     id: str | None = None
     status: str = ""
     eta: str = ""
 
 
-class Queued(_Row):
+class Queued(_Normal):
     id: str | None = None
     text: str = ""
 
 
-class ExtraSection(Struct, forbid_unknown_fields=True):
+class ExtraSection(_Normal):
     heading: str
-    text: str = ""
-
-    def __post_init__(self) -> None:
-        self.heading = one_line(self.heading)
-        self.text = block(self.text)
+    text: Prose = ""
 
 
 class Extra(Struct, forbid_unknown_fields=True):
@@ -197,7 +208,7 @@ class Extra(Struct, forbid_unknown_fields=True):
         self.fields = {name: value for name, value in named if name}
 
 
-class TaskOptions(Struct, omit_defaults=True, forbid_unknown_fields=True):
+class TaskOptions(_Normal, omit_defaults=True):
     agent: str | None = None
     agents: list[str] = []
     model: str | None = None
@@ -212,15 +223,11 @@ class TaskOptions(Struct, omit_defaults=True, forbid_unknown_fields=True):
     dispatch: int | None = None
 
     def __post_init__(self) -> None:
-        self.agent = _optional(self.agent)
-        self.timeout = _optional(self.timeout)
-        self.model = _optional(self.model)
-        self.agents = _lines(self.agents)
-        self.protect = _lines(self.protect)
-        self.after = list(dict.fromkeys(_lines(self.after)))
+        super().__post_init__()
+        self.after = list(dict.fromkeys(self.after))
 
 
-class ResultOptions(Struct, omit_defaults=True, forbid_unknown_fields=True):
+class ResultOptions(_Normal, omit_defaults=True):
     dispatch: int | None = None
     attempt: int | None = None
     reason: str | None = None
@@ -242,20 +249,12 @@ class ResultOptions(Struct, omit_defaults=True, forbid_unknown_fields=True):
     finished_by: str | None = None  # These two are set where `escalate` is.
     costs: dict[str, str] = {}  # By agent, in dollars or as `unknown`.
 
-    def __post_init__(self) -> None:
-        self.reason = _optional(self.reason)
-        self.changed_files = _lines(self.changed_files)
-        self.claimed = _lines(self.claimed)
-        self.proof_reason = _optional(self.proof_reason)
-        self.tests_changed = _lines(self.tests_changed)
-        self.sessions = {one_line(k): one_line(v) for k, v in self.sessions.items()}
 
-
-class StateOptions(Struct, omit_defaults=True, forbid_unknown_fields=True):
+class StateOptions(_Normal, omit_defaults=True):
     revision: int | None = None
 
 
-class Task(Struct, tag="task", tag_field="kind", kw_only=True, forbid_unknown_fields=True):
+class Task(_Normal, tag="task", tag_field="kind", kw_only=True):
     """`current-task.md`. A `type` outside the protocol's four is kept as it was written."""
 
     language: Language = "en"
@@ -263,8 +262,8 @@ class Task(Struct, tag="task", tag_field="kind", kw_only=True, forbid_unknown_fi
     id: str | None = None
     type: str | None = None
     priority: Priority | None = None
-    background: str = ""
-    goal: str = ""
+    background: Prose = ""
+    goal: Prose = ""
     inputs: list[Input] = []
     constraints: list[str] = []
     criteria: list[Criterion] = []
@@ -272,14 +271,8 @@ class Task(Struct, tag="task", tag_field="kind", kw_only=True, forbid_unknown_fi
     extra: Extra = field(default_factory=Extra)
 
     def __post_init__(self) -> None:
-        self.title = one_line(self.title)
-        self.id = _optional(self.id)
-        self.type = _optional(self.type)
-        self.background = block(self.background)
-        self.goal = block(self.goal)
+        super().__post_init__()
         self.inputs = [item for item in self.inputs if item.path]
-        self.constraints = _lines(self.constraints)
-        self.criteria = [criterion for criterion in self.criteria if criterion.text]
 
     @property
     def commands(self) -> list[str]:
@@ -308,7 +301,7 @@ class Task(Struct, tag="task", tag_field="kind", kw_only=True, forbid_unknown_fi
         return self.options.agent or (named[0] if len(named) == 1 else None)
 
 
-class Result(Struct, tag="result", tag_field="kind", kw_only=True, forbid_unknown_fields=True):
+class Result(_Normal, tag="result", tag_field="kind", kw_only=True):
     """`task-result.md`."""
 
     language: Language = "en"
@@ -316,7 +309,7 @@ class Result(Struct, tag="result", tag_field="kind", kw_only=True, forbid_unknow
     id: str | None = None
     status: Status | None = None
     time: str = ""
-    summary: str = ""
+    summary: Prose = ""
     outputs: list[Output] = []
     problems: list[Problem] = []
     suggestions: list[str] = []
@@ -324,17 +317,8 @@ class Result(Struct, tag="result", tag_field="kind", kw_only=True, forbid_unknow
     options: ResultOptions = field(default_factory=ResultOptions)
     extra: Extra = field(default_factory=Extra)
 
-    def __post_init__(self) -> None:
-        self.title = one_line(self.title)
-        self.time = one_line(self.time)
-        self.id = _optional(self.id)
-        self.summary = block(self.summary)
-        self.outputs = [row for row in self.outputs if row != Output()]
-        self.problems = [row for row in self.problems if row != Problem()]
-        self.suggestions = _lines(self.suggestions)
 
-
-class State(Struct, tag="state", tag_field="kind", kw_only=True, forbid_unknown_fields=True):
+class State(_Normal, tag="state", tag_field="kind", kw_only=True):
     """`session-state.md`."""
 
     language: Language = "en"
@@ -347,19 +331,9 @@ class State(Struct, tag="state", tag_field="kind", kw_only=True, forbid_unknown_
     options: StateOptions = field(default_factory=StateOptions)
     extra: Extra = field(default_factory=Extra)
 
-    def __post_init__(self) -> None:
-        self.updated = one_line(self.updated)
-        self.blockers = _lines(self.blockers)
-        self.goals = [goal for goal in self.goals if goal.text]
-        self.completed = [row for row in self.completed if row != Completed()]
-        self.current = [row for row in self.current if row != Current()]
-        self.queue = [row for row in self.queue if row != Queued()]
-
 
 Document = Task | Result | State
 
 
 def kind_of(document: Document) -> Kind:
-    if isinstance(document, Task):
-        return "task"
-    return "result" if isinstance(document, Result) else "state"
+    return cast(Kind, document.__struct_config__.tag)

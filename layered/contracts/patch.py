@@ -1,5 +1,7 @@
 """Changes one field of a document that a person wrote, and leaves every other byte alone."""
 
+import re
+
 from layered.contracts import escape, vocabulary
 from layered.contracts.encoding import decode
 from layered.contracts.markdown import frontmatter
@@ -42,18 +44,11 @@ class Patch:
 
         An empty table cell does not count: it has no text that could be replaced.
         """
-        fields = [
-            field
-            for field in self.reading.fields.get(key, [])
-            if field.raw or not self._has_pipe(field.line)
-        ]
+        fields = self.reading.fields.get(key, [])
+        fields = [f for f in fields if f.raw or not re.search("[|｜]", self.lines[f.line - 1])]
         for field in fields:
             self.substitute(field.line, field.raw, text)
         return bool(fields)
-
-    def _has_pipe(self, number: int) -> bool:
-        line = self.lines[number - 1]
-        return "|" in line or "｜" in line
 
     @property
     def end(self) -> int:
@@ -84,15 +79,12 @@ def set_option(data: bytes, kind: Kind, key: str, value: object) -> bytes:
 
 def set_id(data: bytes, task_id: str) -> bytes:
     patch = Patch(data, "task")
-    reading = patch.reading
-    label = vocabulary.label("fields.task", "id", reading.language)
+    label = vocabulary.label("fields.task", "id", patch.reading.language)
     metadata = _section(patch, "metadata")
-    if patch.fill("id", task_id):
-        return patch.encode()
-    if metadata and metadata.heading.text.startswith("#"):
+    if not patch.fill("id", task_id):
+        if not metadata or not metadata.heading.text.startswith("#"):
+            return set_option(data, "task", "id", task_id)
         patch.insert(metadata.heading.number, [f"- **{label}**: {task_id}"])
-    else:
-        return set_option(data, "task", "id", task_id)
     return patch.encode()
 
 
@@ -101,7 +93,7 @@ def set_title(data: bytes, title: str) -> bytes:
     found = patch.reading.outline
     if not found.title_line:
         return set_option(data, "task", "title", title)
-    patch.substitute(found.title_line.number, found.title, escape.title(title))
+    patch.substitute(found.title_line.number, found.title, escape.headline(title))
     return patch.encode()
 
 

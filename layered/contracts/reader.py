@@ -61,38 +61,28 @@ class Parsed(Generic[D]):
 def parse(data: str | bytes, kind: Kind | None = None, *, name: str = "") -> Parsed[Document]:
     """Read a document. Without `kind`, its file `name` or its headings say which it is."""
     named = named_kind(name)
-    notes = []
     try:
         source = decode(data if isinstance(data, bytes) else data.encode("utf-8", "replace"))
     except InvalidError as error:
         return _refused(kind or named, Diagnostic(1, "error", error.problem, error.fix))
-    if source.encoding == "gb18030":
-        message = _("the file is not UTF-8; it was read as GB18030")
-        notes.append(Diagnostic(1, "warning", message, _("if the text is wrong, save it as UTF-8")))
     page = scan(source.text)
     if deep := next((found for found in page.diagnostics if found.code == "too_deep"), None):
         return _refused(kind or named, deep)
     titled, line = titled_kind(page)
     kind = kind or named or titled or _hinted_kind(name) or _likely_kind(page)
-    if titled and titled != kind and {titled, kind} != {"task", "state"}:
-        message = _(
-            "this is a {titled} document, where a {kind} is expected",
-            titled=word(titled),
-            kind=word(kind),
-        )
-        notes.append(Diagnostic(line, "error", message, _("put a {kind} here", kind=word(kind))))
-    if not source.text.strip():
-        notes.append(
-            Diagnostic(
-                1, "error", _("the file is empty"), _("write the {kind} in it", kind=word(kind))
-            )
-        )
     reading = Reading(outline(page, kind), kind)
-    reading.diagnostics += notes
+    if source.encoding == "gb18030":
+        problem = _("the file is not UTF-8; it was read as GB18030")
+        reading.say(Diagnostic(1, "warning", problem, _("if the text is wrong, save it as UTF-8")))
+    if titled and titled != kind and {titled, kind} != {"task", "state"}:
+        names = {"titled": word(titled), "kind": word(kind)}
+        problem = _("this is a {titled} document, where a {kind} is expected", **names)
+        reading.error(line, problem, _("put a {kind} here", **names))
+    if not source.text.strip():
+        reading.error(1, _("the file is empty"), _("write the {kind} in it", kind=word(kind)))
     document = _READERS[kind](reading)
-    return Parsed(
-        document, sorted(dict.fromkeys(reading.diagnostics), key=lambda found: found.line)
-    )
+    diagnostics = sorted(dict.fromkeys(reading.diagnostics), key=lambda found: found.line)
+    return Parsed(document, diagnostics)
 
 
 def _refused(kind: Kind | None, why: Diagnostic) -> Parsed[Document]:

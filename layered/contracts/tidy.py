@@ -75,14 +75,10 @@ def _tidied_state(patch: Patch) -> str:
     rest = "".join(line for number, line in enumerate(patch.lines, 1) if number not in skipped)
     lines = _render_without_loss(patch, parse(rest, "state").document, skipped).split("\n")
     for section in reversed(outline(scan("\n".join(lines)), "state").sections):
-        if section.key in typed:
-            filled = [
-                line.number for line in typed[section.key] if line.kind not in ("blank", "rule")
-            ]
-            if filled:
-                first, last = filled[0], filled[-1]
-                kept = [line.text for line in typed[section.key] if first <= line.number <= last]
-                lines[section.heading.number : section.heading.number] = kept
+        own = typed.get(section.key or "", [])
+        if filled := [line.number for line in own if line.kind not in ("blank", "rule")]:
+            kept = [line.text for line in own if filled[0] <= line.number <= filled[-1]]
+            lines[section.heading.number : section.heading.number] = kept
     return "\n".join(lines)
 
 
@@ -113,15 +109,9 @@ def deviations(data: bytes, parsed: Parsed[Document]) -> list[Diagnostic]:
         advice = _("write {meant}, or {fix}", meant=code(meant), fix=fix) if meant else fix
         found.append(Diagnostic(line.number, "style", message, advice, edits))
     for missing in [text for text in absent if text.startswith("#") or not found][:_MOST_NAMED]:
-        found.append(
-            Diagnostic(
-                1, "style", _("the template has {missing}", missing=code(shorten(missing, 60))), fix
-            )
-        )
-    if not found:
-        moved = (line for line, text in zip(written, wanted, strict=False) if line.text != text)
-        if first := next(moved, None):
-            found.append(
-                Diagnostic(first.number, "style", _("the template has another order"), fix)
-            )
+        message = _("the template has {missing}", missing=code(shorten(missing, 60)))
+        found.append(Diagnostic(1, "style", message, fix))
+    moved = (line for line, text in zip(written, wanted, strict=False) if line.text != text)
+    if not found and (first := next(moved, None)):
+        found.append(Diagnostic(first.number, "style", _("the template has another order"), fix))
     return found

@@ -3,7 +3,7 @@
 import re
 import tomllib
 import unicodedata
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -59,17 +59,12 @@ def exact(name: str, text: str) -> str | None:
     return _index(name).get(fold(text))
 
 
-@lru_cache(maxsize=512)
-def _lookup(name: str, text: str) -> str | None:
-    text = _NUMBERING.sub("", unicodedata.normalize("NFKC", text).casefold())
-    return exact(name, text) or exact(name, _ASIDE.sub("", text))
-
-
 def lookup(name: str, text: str) -> str | None:
     """Like `exact`, for a heading or label: numbering and a closing aside are passed over."""
     if len(text) > _LONGEST_NAME or text.startswith(LITERAL):
         return None
-    return _lookup(name, text)
+    text = _NUMBERING.sub("", unicodedata.normalize("NFKC", text).casefold())
+    return exact(name, text) or exact(name, _ASIDE.sub("", text))
 
 
 def label(name: str, key: str, language: Language) -> str:
@@ -85,30 +80,26 @@ def all_words() -> frozenset[str]:
     return frozenset(word for name in names for word in _index(name))
 
 
-def programs() -> list[str]:
-    return list(_data()["programs"])
-
-
 @cache
-def _words(name: str) -> frozenset[str]:
+def listed(name: str) -> frozenset[str]:
+    """One plain list of the vocabulary, such as `programs`."""
     return frozenset(word.casefold() for word in _data()[name])
 
 
 def is_nothing(text: str) -> bool:
     """Whether `text` says "none", perhaps with a remark after a dash."""
     bare = re.split(r" [—–] |——", text[:200], maxsplit=1)[0].strip("*_.。()（） ")
-    return text.casefold() in _words("nothing") or bare.casefold() in _words("nothing")
+    return text.casefold() in listed("nothing") or bare.casefold() in listed("nothing")
 
 
 def is_no_problem(text: str) -> bool:
     """Whether a finding only says that there is none, as in "No major issues found in auth.py"."""
-    return is_nothing(text) or bool(
-        _NO_PROBLEM.fullmatch(text[:200].strip("*_.。()（）✅✔\ufe0f "))
-    )
+    bare = text[:200].strip("*_.。()（）✅✔\ufe0f ")
+    return is_nothing(text) or bool(_NO_PROBLEM.fullmatch(bare))
 
 
 def is_placeholder(text: str) -> bool:
-    return text.casefold() in _words("placeholders") or bool(_ANGLED.fullmatch(text))
+    return text.casefold() in listed("placeholders") or bool(_ANGLED.fullmatch(text))
 
 
 def language_of(text: str) -> Language:

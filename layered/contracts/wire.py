@@ -56,12 +56,8 @@ class Question(Struct, kw_only=True, omit_defaults=True):
         who = agent if agent and cause == "agent" else _("The task")
         if agent == EVERY_AGENT:
             who = _("The run")
-        message = _(
-            "{who} cannot work: {problem}\nfix: {fix}, then start layered again",
-            who=who,
-            problem=problem,
-            fix=fix,
-        )
+        form = _("{who} cannot work: {problem}\nfix: {fix}, then start layered again")
+        message = form.format(who=who, problem=problem, fix=fix)
         return Question(
             kind="agent", message=message, options=["retry"], subject=agent, cause=cause
         )

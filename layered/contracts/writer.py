@@ -27,23 +27,16 @@ def render(document: Document, templates: Templates | None = None) -> str:
     ]
     if not lost:
         return text
+    names = ", ".join(lost)
     if overridden:
-        raise InvalidError(
-            _(
-                "what the template writes does not read back with the same {names}",
-                names=", ".join(lost),
-            ),
-            fix=_("mend it, or delete it to use the shipped one"),
-            where=f"templates/{name}.md.j2:1",
+        problem = _(
+            "what the template writes does not read back with the same {names}", names=names
         )
+        fix = _("mend it, or delete it to use the shipped one")
+        raise InvalidError(problem, fix=fix, where=f"templates/{name}.md.j2:1")
     read_back.valid(f"<{kind}>")  # A bad option or a size limit explains itself.
-    raise InvalidError(
-        _(
-            "the {names} of this {kind} cannot be written as Markdown",
-            names=", ".join(lost),
-            kind=kind,
-        )
-    )
+    problem = _("the {names} of this {kind} cannot be written as Markdown", names=names, kind=kind)
+    raise InvalidError(problem)
 
 
 def _keeps_extras(written: Document, document: Document) -> bool:

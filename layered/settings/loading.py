@@ -2,53 +2,24 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, Literal, get_args, get_origin
 
 import msgspec
-from msgspec import Struct
-from msgspec.structs import replace
 
 from layered.contracts.encoding import decode
 from layered.contracts.units import PATTERN_FIX, pattern_problem, seconds
 from layered.errors import InvalidError, LayeredError, closest
 from layered.messages import _
-from layered.settings.schema import (
-    ACP_PROGRAMS,
-    FORMAT,
-    HOST,
-    KNOWN_PROGRAMS,
-    AgentKind,
-    AgentSettings,
-    Budget,
-    ChecksSettings,
-    ClusterSettings,
-    Duration,
-    NotifierSettings,
-    ProgressSettings,
-    SandboxSettings,
-    Settings,
-    WorktreeSettings,
-)
-
-_CHOICES = {"on_degraded", "language", "kind", "permissions"}
-S = TypeVar("S", bound=Struct)
-_TABLES: dict[str, type[Struct]] = {
-    "progress": ProgressSettings,
-    "budget": Budget,
-    "checks": ChecksSettings,
-    "worktree": WorktreeSettings,
-    "sandbox": SandboxSettings,
-    "cluster": ClusterSettings,
-}
-_AGENT_KEYS = ("agent", "reviewer", "planner", "fallback")
+from layered.settings.schema import FORMAT, HOST, KNOWN_AGENTS, AgentKind, Duration, Settings
 
 
 class _Mistake(Exception):
-    def __init__(self, keys: list[str], problem: str, fix: str) -> None:
-        self.keys = keys
-        self.problem = problem
-        self.fix = fix
+    """Its arguments are a `_Flaw`."""
+
+
+_Flaw = tuple[list[str], str, str]  # The keys that lead to it, the problem and the fix.
 
 
 def load(data: bytes, path: Path) -> Settings:
@@ -64,16 +35,14 @@ def load(data: bytes, path: Path) -> Settings:
         found = re.search(r"\(at line (\d+)", str(error))
         line = int(found[1]) if found else text.rstrip().count("\n") + 1
         odd = re.findall("[“”‘’＝，［］\u3000\xa0]", text.split("\n")[line - 1])
-        fix = (
-            _("replace {odd!r} with its plain form", odd=odd[0])
-            if odd
-            else _('write key = "value"')
-        )
+        fix = _('write key = "value"')
+        if odd:
+            fix = _("replace {odd!r} with its plain form", odd=odd[0])
         problem = _("this is not valid TOML: {error}", error=str(error).partition(" (at ")[0])
         raise LayeredError(problem, fix=fix, where=f"{path}:{line}") from error
     except _Mistake as mistake:
-        where = f"{path}:{_line_of(text, mistake.keys)}"
-        raise LayeredError(mistake.problem, fix=mistake.fix, where=where) from None
+        keys, problem, fix = mistake.args
+        raise LayeredError(problem, fix=fix, where=f"{path}:{_line_of(text, keys)}") from None
 
 
 def _convert(values: dict[str, Any]) -> Settings:
@@ -84,177 +53,136 @@ def _convert(values: dict[str, Any]) -> Settings:
             format=FORMAT,
         )
         raise _Mistake(["format"], problem, _("upgrade layered"))
-    parts = {key: _subtable(values, [key]) for key in ("agents", "notify", *_TABLES)}
-    settings = _table({key: values[key] for key in values if key not in parts}, Settings, [])
-    if isinstance(setup := parts["worktree"].get("setup"), str):
-        parts["worktree"]["setup"] = [setup]
-    tables = {key: _table(parts[key], kind, [key]) for key, kind in _TABLES.items()}
-    agents = {
-        name: _agent(name, _subtable(parts["agents"], ["agents", name])) for name in parts["agents"]
-    }
-    notifiers = {
-        name: _notifier(name, _subtable(parts["notify"], ["notify", name]))
-        for name in parts["notify"]
-    }
-    settings = replace(settings, agents=agents, notify=notifiers, **tables)
-    for pattern in settings.worktree.copy:
-        if not pattern.strip("./") or pattern.startswith("/") or ".." in pattern.split("/"):
-            raise _Mistake(
-                ["worktree", "copy"],
-                _("{pattern!r} is not inside the project", pattern=pattern),
-                _('write a path such as ".env"'),
-            )
-    _check_network(settings)
-    for key in "write", "hide", "read":
-        for name in getattr(settings.sandbox, key):
-            is_variable = key != "write" and re.fullmatch(r"\$[\w*]+", name)
-            if not is_variable and (not name.strip() or re.search(r"[$*\0]|^~[^/]", name)):
-                fix = _('write a path with no variable or pattern, such as "~/.config/tool"')
-                raise _Mistake(["sandbox", key], _("{name!r} is not a path", name=name), fix)
-    if settings.cluster.lost_after < 3:
-        raise _Mistake(
-            ["cluster", "lost_after"], _("lost_after is too short"), _('write "3s" or more')
-        )
-    if bool(settings.cluster.cert) != bool(settings.cluster.key):
-        raise _Mistake(["cluster"], _("cert and key go together"), _("set both, or neither"))
-    for problem in filter(None, map(pattern_problem, settings.protect)):
-        raise _Mistake(["protect"], problem, _(PATTERN_FIX))
-    for pattern in settings.checks.tests:
-        if flaw := pattern_problem(pattern.removeprefix("!")):
-            raise _Mistake(["checks", "tests"], flaw, _(PATTERN_FIX))
-    for pattern in settings.checks.junit:
-        if (
-            not pattern.strip("./")
-            or pattern.startswith("/")
-            or re.search(r"[^/]\*\*|\*\*[^/]", pattern)
-        ):
-            fix = _('write a path in the project, such as "build/test-results/**/*.xml"')
-            raise _Mistake(
-                ["checks", "junit"], _("{pattern!r} cannot name a report", pattern=pattern), fix
-            )
-    named = [(key, getattr(settings, key)) for key in _AGENT_KEYS if getattr(settings, key)]
-    named += [("aliases", name) for name in settings.aliases.values()]
-    named += [("escalate", name) for name in settings.escalate]
-    for key, name in [*named, *(("panel", name) for name in settings.panel)]:
+    settings: Settings = _table(Settings, values, [])
+    for flaw in (*_flaws_in_services(settings), *_flaws_in_places(settings)):
+        raise _Mistake(*flaw)
+    named = {key: [getattr(settings, key)] for key in ("agent", "reviewer", "planner", "fallback")}
+    named.update(aliases=[*settings.aliases.values()], escalate=settings.escalate)
+    for key, names in [*named.items(), ("panel", settings.panel)]:
         try:
-            settings = settings.with_agents([name])
+            settings = settings.with_agents([name for name in names if name])
         except LayeredError as error:
             raise _Mistake([key], error.problem, error.fix) from None
     return settings
 
 
-def _check_network(settings: Settings) -> None:
-    if settings.sandbox.hosts is None:
-        return
-    for name in settings.sandbox.hosts:
+def _flaws_in_services(settings: Settings) -> Iterator[_Flaw]:
+    """What an agent, a notifier or the cluster lacks."""
+    add_a_command = _('add command = ["program"]')
+    for name, agent in settings.agents.items():
+        keys = ["agents", name]
+        if agent.kind in ("command", "acp") and not agent.command:
+            yield keys, _("the agent {name!r} has no command", name=name), add_a_command
+        if agent.kind == "remote" and not agent.base_url:
+            fix = _('add base_url = "http://HOST:4400"')
+            yield keys, _("the agent {name!r} has no address", name=name), fix
+        if agent.kind == "openai" and not agent.model:
+            yield keys, _("the agent {name!r} has no model", name=name), _('add model = "NAME"')
+        if settings.sandbox.hosts is not None and agent.is_local and agent.permissions != "sandbox":
+            problem = _("`network` is set, and {name} is outside the sandbox", name=name)
+            yield keys, problem, _('set `permissions = "sandbox"` for it')
+    for name, notifier in settings.notify.items():
+        keys = ["notify", name]
+        if notifier.kind == "webhook" and not notifier.url.startswith(("http://", "https://")):
+            yield keys, _("the webhook {name!r} has no URL", name=name), _('add url = "https://…"')
+        if notifier.kind == "apprise" and "://" not in notifier.url and "$" not in notifier.url:
+            fix = _('add url = "ntfy://TOPIC"')
+            yield keys, _("the notifier {name!r} has no URL", name=name), fix
+        if notifier.kind in ("zhi", "command") and not notifier.command:
+            yield keys, _("the notifier {name!r} has no command", name=name), add_a_command
+    if settings.cluster.lost_after < 3:
+        yield ["cluster", "lost_after"], _("lost_after is too short"), _('write "3s" or more')
+    if bool(settings.cluster.cert) != bool(settings.cluster.key):
+        yield ["cluster"], _("cert and key go together"), _("set both, or neither")
+
+
+def _flaws_in_places(settings: Settings) -> Iterator[_Flaw]:
+    """The hosts, paths and patterns that name nothing, or too much."""
+    for name in settings.sandbox.hosts or []:
         lacks_a_port = name in ("localhost", "127.0.0.1")
         if name not in ("model", "packages") and (lacks_a_port or not HOST.fullmatch(name)):
             fix = _(
                 'write "model", "packages", or a host such as "example.com" or "127.0.0.1:5432"'
             )
-            raise _Mistake(["sandbox", "network"], _("{name!r} is not a host", name=name), fix)
-    for name, agent in settings.agents.items():
-        if agent.is_local and agent.permissions != "sandbox":
-            problem = _("`network` is set, and {name} is outside the sandbox", name=name)
-            raise _Mistake(["agents", name], problem, _('set `permissions = "sandbox"` for it'))
+            yield ["sandbox", "network"], _("{name!r} is not a host", name=name), fix
+    for key in "write", "hide", "read":
+        for name in getattr(settings.sandbox, key):
+            is_variable = key != "write" and re.fullmatch(r"\$[\w*]+", name)
+            if not is_variable and (not name.strip() or re.search(r"[$*\0]|^~[^/]", name)):
+                fix = _('write a path with no variable or pattern, such as "~/.config/tool"')
+                yield ["sandbox", key], _("{name!r} is not a path", name=name), fix
+    for pattern in settings.worktree.copy:
+        if not pattern.strip("./") or pattern.startswith("/") or ".." in pattern.split("/"):
+            problem = _("{pattern!r} is not inside the project", pattern=pattern)
+            yield ["worktree", "copy"], problem, _('write a path such as ".env"')
+    for pattern in settings.checks.junit:
+        if not pattern.strip("./") or re.search(r"^/|[^/]\*\*|\*\*[^/]", pattern):
+            fix = _('write a path in the project, such as "build/test-results/**/*.xml"')
+            yield ["checks", "junit"], _("{pattern!r} cannot name a report", pattern=pattern), fix
+    tests = [pattern.removeprefix("!") for pattern in settings.checks.tests]
+    for keys, patterns in (["protect"], settings.protect), (["checks", "tests"], tests):
+        for problem in filter(None, map(pattern_problem, patterns)):
+            yield keys, problem, _(PATTERN_FIX)
 
 
-def _subtable(values: dict[str, Any], keys: list[str]) -> dict[str, Any]:
-    table = values.get(keys[-1], {})
-    name = ".".join(keys)
-    if not isinstance(table, dict):
-        raise _Mistake(
-            keys,
-            _("{name} is not a table", name=name),
-            _("write [{name}] above its keys", name=name),
-        )
-    if isinstance(table.get("command"), str):
-        fix = _('write it as a list: command = ["python", "agent.py"]')
-        raise _Mistake([*keys, "command"], _("command is one string"), fix)
-    return table
-
-
-def _agent(name: str, table: dict[str, Any]) -> AgentSettings:
-    keys = ["agents", name]
-    table = {"base_url" if key == "url" else key: value for key, value in table.items()}
-    if name in KNOWN_PROGRAMS:
-        table = {"kind": name, **table}
-    elif name in ACP_PROGRAMS and table.get("kind", "acp") == "acp":
-        table = {"kind": "acp", "command": ACP_PROGRAMS[name], **table}
-    agent = _table(table, AgentSettings, keys)
-    if agent.kind in ("command", "acp") and not agent.command:
-        raise _Mistake(
-            keys, _("the agent {name!r} has no command", name=name), _('add command = ["program"]')
-        )
-    if agent.kind == "remote" and not agent.base_url:
-        raise _Mistake(
-            keys,
-            _("the agent {name!r} has no address", name=name),
-            _('add base_url = "http://HOST:4400"'),
-        )
-    if agent.kind == "openai" and not agent.model:
-        raise _Mistake(
-            keys, _("the agent {name!r} has no model", name=name), _('add model = "NAME"')
-        )
-    return agent
-
-
-def _notifier(name: str, table: dict[str, Any]) -> NotifierSettings:
-    keys = ["notify", name]
-    notifier = _table({"kind": name, **table}, NotifierSettings, keys)
-    if notifier.kind == "webhook" and not notifier.url.startswith(("http://", "https://")):
-        raise _Mistake(
-            keys, _("the webhook {name!r} has no URL", name=name), _('add url = "https://…"')
-        )
-    if notifier.kind == "apprise" and "://" not in notifier.url and "$" not in notifier.url:
-        raise _Mistake(
-            keys, _("the notifier {name!r} has no URL", name=name), _('add url = "ntfy://TOPIC"')
-        )
-    if notifier.kind in ("zhi", "command") and not notifier.command:
-        raise _Mistake(
-            keys,
-            _("the notifier {name!r} has no command", name=name),
-            _('add command = ["program"]'),
-        )
-    return notifier
-
-
-def _table(values: dict[str, Any], kind: type[S], keys: list[str]) -> S:
-    for key in _CHOICES & values.keys():
-        if isinstance(values[key], str):
-            values[key] = unicodedata.normalize("NFKC", values[key]).strip().lower()
-    try:
-        return msgspec.convert(values, kind, strict=False, dec_hook=_duration)
-    except msgspec.ValidationError as error:
-        problem, __, path = str(error).partition(" - at `$.")
-    keys = keys + re.findall(r"[A-Za-z_]\w*", path)
-    fields = {field.name: field.type for field in msgspec.structs.fields(kind)}
-    if unknown := re.search(r"unknown field `(.*)`", problem):
-        name = unknown[1]
+def _table(kind: Any, given: object, keys: list[str]) -> Any:
+    """Build a struct key by key: msgspec's own errors do not name the agent that is wrong."""
+    values = _value(dict, given, keys)
+    if keys[:1] == ["notify"]:
+        values = {"kind": keys[1], **values}
+    elif keys[:1] == ["agents"]:
+        values = {"base_url" if key == "url" else key: value for key, value in values.items()}
+        known = KNOWN_AGENTS.get(keys[1], {})
+        values = known | values if values.get("kind") in (None, known.get("kind")) else values
+        if "kind" not in values:
+            fix = _("add one of {agentkind} as `kind`", agentkind=get_args(AgentKind))
+            raise _Mistake(keys, _("the agent has no kind"), fix)
+    types = {field.name: field.type for field in msgspec.structs.fields(kind)}
+    for name in (name for name in values if name not in types):
         fix = _("delete it; docs/settings.md lists the keys")
         if keys and name in Settings.__struct_fields__:
             fix = _("move it above the first [table]")
-        elif meant := closest(name, list(fields)):
+        elif meant := closest(name, list(types)):
             fix = _("write {meant!r}", meant=meant)
         raise _Mistake([*keys, name], _("unknown key {name!r}", name=name), fix)
-    if "required field `kind`" in problem:
-        raise _Mistake(
-            keys,
-            _("the agent has no kind"),
-            _("add one of {agentkind} as `kind`", agentkind=get_args(AgentKind)),
-        )
-    choices = get_args(fields.get(keys[-1]))
-    choices = get_args(choices[0]) if choices and get_args(choices[0]) else choices
+    return kind(**{name: _value(types[name], values[name], [*keys, name]) for name in values})
+
+
+def _value(kind: Any, given: object, keys: list[str]) -> Any:
+    if hasattr(kind, "__struct_fields__"):
+        return _table(kind, given, keys)
+    if keys in (["agents"], ["notify"]) and kind is not dict:
+        tables = _value(dict, given, keys).items()
+        return {name: _table(get_args(kind)[1], one, [*keys, name]) for name, one in tables}
+    if isinstance(given, str) and keys == ["worktree", "setup"]:
+        given = [given]
+    elif isinstance(given, str) and _choices(kind):
+        given = unicodedata.normalize("NFKC", given).strip().lower()
+    try:
+        return msgspec.convert(given, kind, strict=False, dec_hook=_duration)
+    except msgspec.ValidationError as error:
+        name, problem = ".".join(keys), str(error).partition(" - at `$")[0]
     fix = _("see docs/settings.md")
     if "enum" in problem:
-        fix = _("write one of {names}", names=", ".join(map(repr, choices)))
+        fix = _("write one of {names}", names=", ".join(map(repr, _choices(kind))))
     elif "duration" in problem:
         fix = _('give it a unit, in quotes: "90s", "30m" or "2h"')
+    elif kind is dict:
+        fix = _("write [{name}] above its keys", name=name)
+    elif keys[-1] == "command":
+        fix = _('write it as a list: command = ["python", "agent.py"]')
     elif "`int`" in problem:
         fix = _("write a whole number, 1 or more, with no unit")
     elif "array" in problem:
         fix = _('write a list: ["a", "b"]')
-    raise _Mistake(keys, f"{'.'.join(keys)}: {problem[0].lower()}{problem[1:]}", fix)
+    raise _Mistake(keys, f"{name}: {problem[0].lower()}{problem[1:]}", fix)
+
+
+def _choices(kind: object) -> list[str]:
+    """The words that a type allows, wherever a `Literal` stands in it."""
+    if get_origin(kind) is Literal:
+        return list(get_args(kind))
+    return [word for part in get_args(kind) for word in _choices(part)]
 
 
 def _duration(kind: type, value: object) -> Duration:

@@ -1,7 +1,7 @@
 """The keys of layered.toml, each with its default."""
 
 import re
-from typing import Annotated, Final, Literal
+from typing import Annotated, Any, Final, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -14,7 +14,6 @@ from layered.messages import _
 NAME = "layered.toml"
 FORMAT = 4  # Of the whole workspace. The journal's first line repeats it.
 AgentKind = Literal["claude", "codex", "gemini", "acp", "openai", "remote", "command"]
-KNOWN_PROGRAMS: tuple[AgentKind, ...] = ("claude", "codex", "gemini")
 # CLIs that need no adapter of their own, each with the command that makes it speak ACP.
 ACP_PROGRAMS = {
     "opencode": ["opencode", "acp"],
@@ -22,7 +21,11 @@ ACP_PROGRAMS = {
     "qwen": ["qwen", "--acp"],
     "kimi": ["kimi", "acp"],
 }
-KNOWN_AGENTS = (*KNOWN_PROGRAMS, *ACP_PROGRAMS)
+# The CLIs that need no set-up, each with the settings that its name stands for.
+KNOWN_AGENTS: dict[str, dict[str, Any]] = {
+    **{name: {"kind": name} for name in ("claude", "codex", "gemini")},
+    **{name: {"kind": "acp", "command": command} for name, command in ACP_PROGRAMS.items()},
+}
 FORGE_TOKENS = (
     "GH_TOKEN",
     "GITHUB_TOKEN",
@@ -211,11 +214,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         agents = dict(self.agents)
         permissions: Final = "ask" if self.sandbox.hosts is None else "sandbox"
         for name in names:
-            if name in KNOWN_PROGRAMS:
-                agents.setdefault(name, AgentSettings(name, permissions=permissions))
-            elif name in ACP_PROGRAMS:
+            if name in KNOWN_AGENTS:
                 agents.setdefault(
-                    name, AgentSettings("acp", ACP_PROGRAMS[name], permissions=permissions)
+                    name, AgentSettings(**KNOWN_AGENTS[name], permissions=permissions)
                 )
             else:
                 self.find_agent(name)
@@ -230,13 +231,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         if name is None or name in self.agents or name in self.aliases:
             return self.aliases.get(name or "", name)
         # The client's own roles. Whoever has one must be able to work.
-        roles = {
-            "code-reviewer": self.reviewer,
-            "plan": self.planner,
-            "build": None,
-            "general": None,
-        }
-        agent = roles.get(name, name)
+        roles = {"code-reviewer": self.reviewer, "plan": self.planner}
+        agent = None if name in ("build", "general") else roles.get(name, name)
         return None if agent in self.agents and self.agents[agent].kind == "openai" else agent
 
     def find_agent(self, name: str | None) -> AgentSettings:

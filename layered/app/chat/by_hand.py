@@ -123,10 +123,7 @@ def read_reply(
             fix=_("have the chat write it, or pipe its reply in: layered collect < reply.md"),
             where=f"{where}:1",
         )
-    try:
-        text = cleaner_for(ws.settings, ws.project).redacted(decode(data).text)
-    except InvalidError as error:
-        raise InvalidError(error.problem, fix=error.fix, where=f"{where}:1") from None
+    text = cleaner_for(ws.settings, ws.project).redacted(decode(data, f"{where}:1").text)
     parsed, left_out = reports.read_reply(text, entry.id)
     report = parsed.document
     outside.check_is_for(report, entry.id, ws.ledger.lane(lane).dispatch, f"{where}:1")

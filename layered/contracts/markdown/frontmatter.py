@@ -24,11 +24,9 @@ class _StringsOnly(YAMLHandler):
     def load(self, fm: str, **kwargs: object) -> Any:
         if len(fm) > _MAX_CHARACTERS:
             raise _Refused(problem=_("it is larger than the limit of 64 KiB"))
-        too_deep = _Refused(
-            problem=_("it is nested past the limit of {max_depth} levels", max_depth=MAX_DEPTH)
-        )
+        problem = _("it is nested past the limit of {max_depth} levels", max_depth=MAX_DEPTH)
         if re.search(rf"(?:[\[{{]\s?){{{MAX_DEPTH + 1}}}", fm):  # The scanner looks far ahead.
-            raise too_deep
+            raise _Refused(problem=problem)
         depth = 0
         for event in yaml.parse(fm, Loader=_LOADER):
             if isinstance(event, yaml.CollectionStartEvent):
@@ -38,7 +36,7 @@ class _StringsOnly(YAMLHandler):
             elif isinstance(event, yaml.AliasEvent):
                 raise _Refused(problem=_("YAML aliases (*name) are not allowed"))
             if depth > MAX_DEPTH:
-                raise too_deep
+                raise _Refused(problem=problem)
         return yaml.load(fm, Loader=_LOADER)
 
 
@@ -87,14 +85,11 @@ def read(lines: list[str], diagnostics: list[Diagnostic]) -> FrontMatter:
         values = _StringsOnly().load("\n".join(body))
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        message = _(
-            "the front matter cannot be read: {error}",
-            error=getattr(error, "problem", None) or error,
-        )
+        number = start + 2 + (mark.line if mark else 0)
+        cause = getattr(error, "problem", None) or error
+        message = _("the front matter cannot be read: {error}", error=cause)
         fix = _('write one `key: value` a line, with quotes around a value like "**/x.py"')
-        diagnostics.append(
-            Diagnostic(start + 2 + (mark.line if mark else 0), "error", message, fix)
-        )
+        diagnostics.append(Diagnostic(number, "error", message, fix))
     else:
         found.values = values if isinstance(values, dict) else {}
     return found

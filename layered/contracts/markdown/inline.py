@@ -75,26 +75,24 @@ def read_field(line: Line) -> Field | None:
     return Field(line.number, name, raw, bold=bold, listed=bool(marker), quoted=bool(quote))
 
 
-def fields_on(line: Line, is_known: Callable[[str], object]) -> list[Field] | None:
-    """The fields that share a line, or None if some of the line is no field.
+def fields_on(line: Line, is_known: Callable[[str], object]) -> list[Field]:
+    """The fields that share a line.
 
     A further field begins at a bold name after a separator, or at any name that `is_known`.
     """
     first = read_field(line)
     if not first or LITERAL in line.text or len(line.text) > 2000:
-        return [first] if first else None
-    cuts = [0]
+        return [first] if first else []
+    found: list[Field | None] = []
+    start = 0
     for match in _NEXT_FIELD.finditer(mask_spans(line.text)):
         is_marked = match["bold"] and match["gap"].strip() in ("|", "｜", "·")
-        is_after_a_value = (
-            found := read_field(Line(0, line.text[cuts[-1] : match.start()]))
-        ) and found.raw
-        if is_after_a_value and (is_marked or (is_known(match["name"]) and is_known(first.name))):
-            cuts += [match.start(), match.end()]
-    parts = [
-        line.text[start:end] for start, end in zip(cuts[::2], [*cuts[1::2], None], strict=True)
-    ]
-    return [found for part in parts if (found := read_field(Line(line.number, part)))]
+        before = read_field(Line(line.number, line.text[start : match.start()]))
+        is_next = is_marked or (is_known(match["name"]) and is_known(first.name))
+        if before and before.raw and is_next:
+            found.append(before)
+            start = match.end()
+    return list(filter(None, [*found, read_field(Line(line.number, line.text[start:]))]))
 
 
 def without_note(text: str) -> str:
@@ -153,18 +151,14 @@ class Table:
 def read_tables(lines: list[Line]) -> list[Table]:
     tables: list[Table] = []
     table: Table | None = None
-    for index, line in enumerate(lines):
+    for line, below in pairwise([*lines, Line(0, "")]):
         if not _is_row(line):
             table = None
         elif table:
             table.lines.append(line)
             if not _is_divider(line):
                 table.rows.append((line, _cells(line.text, len(table.header))))
-        elif (
-            index + 1 < len(lines)
-            and _is_row(lines[index + 1])
-            and (_is_divider(lines[index + 1]) or line.text.lstrip()[0] in "|｜")
-        ):
+        elif _is_row(below) and (_is_divider(below) or line.text.lstrip()[0] in "|｜"):
             table = Table(_cells(line.text, None), [], [line])
             tables.append(table)
     return tables

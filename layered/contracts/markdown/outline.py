@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from layered.contracts import vocabulary
 from layered.contracts.markdown import frontmatter
@@ -81,12 +82,12 @@ def _unwrapped(texts: list[str]) -> tuple[int, int]:
 
 def fences(page: Page) -> list[tuple[int, str]]:
     """The content of each code fence, with the number of its first line."""
-    found = []
-    for index, opener in enumerate(page.lines):
-        if opener.opens:
-            content = page.lines[index + 1 : index + opener.opens - 1]
-            found.append((opener.number + 1, "\n".join(line.text for line in content)))
-    return found
+    texts = [line.text for line in page.lines]
+    return [
+        (opener.number + 1, "\n".join(texts[at + 1 : at + opener.opens - 1]))
+        for at, opener in enumerate(page.lines)
+        if opener.opens
+    ]
 
 
 def heading_text(raw: str) -> str:
@@ -110,14 +111,11 @@ def split_title(name: str) -> tuple[str | None, str]:
 def outline(page: Page, kind: Kind) -> Outline:
     words = f"sections.{kind}"
     lines = _with_underlined_headings(page.lines, words)
-    keys = {
-        line.number: key
-        for line in lines
-        if line.kind == "heading" and (key := vocabulary.lookup(words, line.name))
-    }
+    keys: dict[int, str] = {}
     highest_level: dict[str, int] = {}
     for line in lines:
-        if key := keys.get(line.number):
+        if line.kind == "heading" and (key := vocabulary.lookup(words, line.name)):
+            keys[line.number] = key
             highest_level[key] = min(line.level, highest_level.get(key, line.level))
     found = Outline(page, _title_line(lines, kind, keys))
     if found.title_line:
@@ -128,16 +126,13 @@ def outline(page: Page, kind: Kind) -> Outline:
             section = None
             continue
         key = keys.get(line.number)
+        # A known name at a deeper level is a section too, unless a higher one has the name.
+        is_named = key and (line.level == highest_level[key] or key == "criteria")
         if line.kind == "heading" and (
             section is None
             or section.key == "metadata"
             or line.level <= section.heading.level
-            # A known name at a deeper level is a section too, unless a higher one has the name.
-            or (
-                key
-                and key != section.key
-                and (line.level == highest_level[key] or key == "criteria")
-            )
+            or (is_named and key != section.key)
         ):
             section = Section(key, line)
         elif labelled := _labelled(line, words, section, highest_level):
@@ -155,7 +150,7 @@ def _with_underlined_headings(lines: list[Line], words: str) -> list[Line]:
     Text over `---` is a heading only if it is a known one: people use the rule to separate.
     """
     lines = list(lines)
-    for index, (line, below) in enumerate(zip(lines, lines[1:], strict=False)):  # noqa: RUF007
+    for index, (line, below) in enumerate(pairwise(lines)):
         if line.kind == "text" and below.kind == "rule" and line.text[0].isalnum():
             level = 1 if "=" in below.text else 2
             if level == 1 or vocabulary.lookup(words, line.text) or split_title(line.text)[0]:
@@ -175,9 +170,8 @@ def _title_line(lines: list[Line], kind: Kind, keys: dict[int, str]) -> Line | N
     if headings and headings[0].number not in keys:
         first = headings[0]
         opens_document = all(line.kind != "text" for line in lines if line.number < first.number)
-        if first.level == 1 or (
-            opens_document and all(second.level > first.level for second in headings[1:2])
-        ):
+        is_highest = all(second.level > first.level for second in headings[1:2])
+        if first.level == 1 or (opens_document and is_highest):
             return first
     return None
 

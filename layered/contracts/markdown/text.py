@@ -61,12 +61,8 @@ def clip(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     head, tail = limit // 4, limit - limit // 4
-    return _(
-        "{text}\n[… {count} characters left out …]\n{end}",
-        text=text[:head],
-        count=len(text) - limit,
-        end=text[-tail:],
-    )
+    form = _("{text}\n[… {count} characters left out …]\n{end}")
+    return form.format(text=text[:head], count=len(text) - limit, end=text[-tail:])
 
 
 def spans(text: str) -> list[Span]:

@@ -50,10 +50,7 @@ def find_tasks(
     Raises on the first task with an error: a plan is taken whole or not at all. Of two candidates
     for one task, `choose` picks one. Without it, that doubt is raised too.
     """
-    try:
-        text = decode(data).text
-    except InvalidError as error:
-        raise InvalidError(error.problem, fix=error.fix, where=f"{where}:1") from None
+    text = decode(data, f"{where}:1").text
     if json_plans.looks_like_json(text):
         return _pieces(json_plans.read(text, where), where, path)
     reply = Reply(text)

@@ -82,7 +82,7 @@ def _add_detail(problem: Problem, line: Line) -> None:
     def column(name: str) -> str | None:
         return vocabulary.lookup("columns.problems", name)
 
-    fields = fields_on(line, column) or []
+    fields = fields_on(line, column)
     if not fields:
         problem.problem += f" — {value(line.text)}"
     for field in fields:

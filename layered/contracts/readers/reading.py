@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from layered.contracts import vocabulary
 from layered.contracts.markdown.blocks import Line
@@ -21,7 +21,6 @@ from layered.contracts.markdown.outline import Outline, heading_text, text_of
 from layered.contracts.markdown.text import LITERAL
 from layered.contracts.models import (
     Diagnostic,
-    DiagnosticCode,
     Extra,
     ExtraSection,
     Kind,
@@ -49,19 +48,18 @@ class Reading:
         self._other_fields: dict[str, list[str]] = {}
         self._read_fields()
 
-    def say(
-        self,
-        line: int,
-        severity: Severity,
-        message: str,
-        fix: str = "",
-        *edits: tuple[str, str],
-        code: DiagnosticCode = "",
-    ) -> None:
-        if len(self.diagnostics) < _MOST_DIAGNOSTICS or (
-            severity == "error" and self.diagnostics[-1].severity != "error"
-        ):
-            self.diagnostics.append(Diagnostic(line, severity, message, fix, edits, code))
+    def say(self, found: Diagnostic) -> None:
+        has_room = len(self.diagnostics) < _MOST_DIAGNOSTICS
+        if has_room or (found.severity == "error" and self.diagnostics[-1].severity != "error"):
+            self.diagnostics.append(found)
+
+    def error(self, line: int, problem: str, fix: str) -> None:
+        self.say(Diagnostic(line, "error", problem, fix))
+
+    def refuse(self, field: Field, problem: str, fix: str, choices: Iterable[str] = ()) -> None:
+        """Report a field's value. An editor offers each of the `choices` in its place."""
+        edits = tuple((field.raw, choice) for choice in choices)
+        self.say(Diagnostic(field.line, "error", problem, fix, edits))
 
     @property
     def first_line(self) -> int:
@@ -86,13 +84,9 @@ class Reading:
             if not vocabulary.lookup(f"fields.{self.kind}", name) and len(self.diagnostics) < 20:
                 known = list(vocabulary.table(f"fields.{self.kind}"))
                 if meant := closest(name[:40], known):
-                    self.say(
-                        at,
-                        "warning",
-                        _("{name!r} is not an option", name=name),
-                        _("write {meant!r}", meant=meant),
-                        (name, meant),
-                    )
+                    problem = _("{name!r} is not an option", name=name)
+                    fix = _("write {meant!r}", meant=meant)
+                    self.say(Diagnostic(at, "warning", problem, fix, ((name, meant),)))
         for lines, is_metadata in (self.outline.head, False), (self.lines_of("metadata"), True):
             for table in read_tables(lines):
                 self._read_field_table(table, is_metadata)
@@ -151,12 +145,9 @@ class Reading:
         found = [field for field in self.fields.get(key, []) if value(field.raw)]
         for other in found[1:]:
             if value(other.raw) != value(found[0].raw):
-                message = _(
-                    "{name!r} has two different values; see line {line}",
-                    name=other.name,
-                    line=found[0].line,
-                )
-                self.say(other.line, "error", message, _("keep one of them"))
+                fix = _("keep one of them")
+                problem = _("{name!r} has two different values; see line {line}")
+                self.refuse(other, problem.format(name=other.name, line=found[0].line), fix)
                 return None
         return found[0] if found else None
 
@@ -170,10 +161,8 @@ class Reading:
         text = unicodedata.normalize("NFKC", without_note(value(field.raw)))
         if re.fullmatch(r"[0-9]{1,18}", text) and int(text) >= least:
             return int(text)
-        message = _("{name} is {text!r}", name=field.name, text=text)
-        self.say(
-            field.line, "error", message, _("write a whole number, {least} or more", least=least)
-        )
+        fix = _("write a whole number, {least} or more", least=least)
+        self.refuse(field, _("{name} is {text!r}", name=field.name, text=text), fix)
         return None
 
     def title(self) -> str:
@@ -201,7 +190,7 @@ class Reading:
             fix = _(
                 "use up to 60 letters, digits, dots and hyphens, or delete the line to get an ID"
             )
-            self.say(field.line, "error", _("the ID {text!r} cannot name a folder", text=text), fix)
+            self.refuse(field, _("the ID {text!r} cannot name a folder", text=text), fix)
         return text
 
     def refuse_placeholder(self, line: int, raw: str) -> bool:
@@ -209,11 +198,11 @@ class Reading:
 
         In a task that is an error. In a result or a state it is only a warning.
         """
-        if not vocabulary.is_placeholder(raw.strip()):
+        if not vocabulary.is_placeholder(raw := raw.strip()):
             return False
         severity: Severity = "error" if self.kind == "task" else "warning"
-        message = _("{raw} is a placeholder from the template", raw=raw.strip())
-        self.say(line, severity, message, _("fill it in, or delete it"), (raw.strip(), ""))
+        message = _("{raw} is a placeholder from the template", raw=raw)
+        self.say(Diagnostic(line, severity, message, _("fill it in, or delete it"), ((raw, ""),)))
         return True
 
     # Sections
@@ -256,7 +245,7 @@ class Reading:
         tabled = {line.number for table in read_tables(lines) for line in table.lines}
         return [self.take(i) for i in self.items([x for x in lines if x.number not in tabled])]
 
-    def rows(self, key: str) -> Iterator[tuple[Line, dict[str, str]]]:
+    def rows(self, key: str) -> Iterator[dict[str, str]]:
         """The rows of a section's tables by column key. Other columns join the last one."""
         names = list(vocabulary.table(f"columns.{key}"))
         for table in read_tables(self.lines_of(key)):
@@ -264,7 +253,7 @@ class Reading:
             if not any(keys):
                 continue
             self.taken.update(line.number for line in table.lines)
-            for line, cells in table.rows:
+            for __, cells in table.rows:
                 if all(not cell or vocabulary.is_nothing(cell) for cell in cells):
                     continue
                 row: dict[str, str] = {}
@@ -278,7 +267,7 @@ class Reading:
                     continue
                 if others:
                     row[names[-1]] = "; ".join(filter(None, [row.get(names[-1]), *others]))
-                yield line, row
+                yield row
 
     def extra(self) -> Extra:
         """Collect the text and the fields that no reader has taken. Call this last."""

@@ -3,8 +3,8 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable
-from typing import Any, cast, get_args
+from contextlib import suppress
+from typing import Any, cast, get_type_hints
 
 import msgspec
 
@@ -14,14 +14,11 @@ from layered.contracts.markdown.inline import Field, read_field, value
 from layered.contracts.markdown.outline import split_title
 from layered.contracts.markdown.text import spans
 from layered.contracts.models import (
-    ExamState,
-    ExceptionKind,
+    Diagnostic,
     Language,
     Output,
     Problem,
     Proof,
-    ProofState,
-    Remark,
     Result,
     ResultOptions,
     Status,
@@ -48,6 +45,7 @@ def read_result(reading: Reading) -> Result:
     summary = reading.take_text(reading.lines_of("summary"))
     if not any(section.key == "summary" for section in reading.outline.sections):
         summary = reading.take_text(reading.outline.head)
+    tabled = [Problem(**_cell_values(row)) for row in reading.rows("problems")]
     return Result(
         language=reading.language,
         title=reading.title(),
@@ -56,7 +54,7 @@ def read_result(reading: Reading) -> Result:
         time=reading.text_field("time"),
         summary=summary,
         outputs=_outputs(reading),
-        problems=_problems(reading),
+        problems=[*tabled, *listed_problems(reading)],
         suggestions=reading.strings("suggestions"),
         verification=_verification(reading),
         options=_options(reading),
@@ -111,8 +109,9 @@ def _status(reading: Reading) -> Status | None:
     words = status_words(reading.language)
     if not fields:
         name = vocabulary.label("fields.result", "status", reading.language)
-        edits = [("", f"\n**{name}**: {word}") for word in words]
-        reading.say(reading.first_line, "error", _("the result has no status"), _(_CHOOSE), *edits)
+        edits = tuple(("", f"\n**{name}**: {word}") for word in words)
+        problem = _("the result has no status")
+        reading.say(Diagnostic(reading.first_line, "error", problem, _(_CHOOSE), edits))
         return None
     line_by_status: dict[Status | None, int] = {}
     for field in fields:
@@ -121,9 +120,7 @@ def _status(reading: Reading) -> Status | None:
             has_status = bool(line_by_status) and None not in line_by_status
             if has_status and not statuses_in(field.raw) and not _DOUBT.search(field.raw):
                 continue  # After the status, `Status: 404` is about something else.
-            reading.say(
-                field.line, "error", problem, _(_CHOOSE), *((field.raw, word) for word in words)
-            )
+            reading.refuse(field, problem, _(_CHOOSE), words)
             reading.taken.discard(field.line)
         line_by_status.setdefault(status, field.line)
     if None in line_by_status:
@@ -136,7 +133,7 @@ def _status(reading: Reading) -> Status | None:
             first=first,
             first_line=first_line,
         )
-        reading.say(second_line, "error", message, _("keep the one that is true"))
+        reading.error(second_line, message, _("keep the one that is true"))
         reading.taken.difference_update(line_by_status.values())
         return None
     return next(iter(line_by_status))
@@ -157,14 +154,10 @@ def read_status(text: str) -> tuple[Status | None, str]:
     lead = statuses_in(_ASIDE.split(text)[0])
     if len(lead) == 1 and "done" not in lead:  # An aside may then say how each part went.
         named = lead
+    if len(named) > 1 and ("|" in text or "/" in text):
+        return None, _("the status is not chosen yet")
     if len(named) > 1:
-        unfilled = "|" in text or "/" in text
-        problem = (
-            _("the status is not chosen yet")
-            if unfilled
-            else _("{text!r} is two statuses", text=text)
-        )
-        return None, problem
+        return None, _("{text!r} is two statuses", text=text)
     word = _ASIDE.split(text)[0]
     known = not vocabulary.fold(word) or vocabulary.exact("values.status", word)
     doubted = named == {"done"} and (_DOUBT.search(text) or "~~" in text or "[ ]" in text)
@@ -178,7 +171,7 @@ def _cell_values(row: dict[str, str]) -> dict[str, str]:
 
 
 def _outputs(reading: Reading) -> list[Output]:
-    found = [Output(**_cell_values(row)) for __, row in reading.rows("outputs")]
+    found = [Output(**_cell_values(row)) for row in reading.rows("outputs")]
     for item in reading.items(reading.lines_of("outputs")):
         if item.listed:
             text = reading.take(item)
@@ -188,16 +181,10 @@ def _outputs(reading: Reading) -> list[Output]:
     return found
 
 
-def _problems(reading: Reading) -> list[Problem]:
-    rows = reading.rows("problems")
-    found = [Problem(**_cell_values(row)) for __, row in rows]
-    return found + listed_problems(reading)
-
-
 def _verification(reading: Reading) -> list[Verification]:
     found = []
     rows = list(reading.rows("verification"))
-    for __, row in rows:
+    for row in rows:
         if proof := vocabulary.exact("values.proof", row.get("verdict", "")):
             criterion = value(row.get("criterion", ""))
             evidence = value(row.get("evidence", ""))
@@ -209,76 +196,26 @@ def _verification(reading: Reading) -> list[Verification]:
 
 
 def _options(reading: Reading) -> ResultOptions:
-    sessions = next((field.data for field in reading.fields.get("sessions", [])), None)
-    if not isinstance(sessions, dict):
-        sessions = {}
-    return ResultOptions(
-        dispatch=reading.number("dispatch"),
-        attempt=reading.number("attempt"),
-        reason=reading.text_field("reason"),
-        duration_ms=reading.number("duration_ms"),
-        branch=reading.text_field("branch") or None,
-        cost_usd=_cost(reading),
-        changed_files=_listed(reading, "changed_files"),
-        exam=_written(reading, "exam", get_args(ExamState).__contains__),
-        requirements=_count(reading, "requirements"),
-        requirements_tested=_count(reading, "requirements_tested"),
-        claimed=_listed(reading, "claimed"),
-        proof=_written(reading, "proof", get_args(ProofState).__contains__),
-        proof_reason=reading.text_field("proof_reason"),
-        tests_changed=_listed(reading, "tests_changed"),
-        remarks=_remarks(_written(reading, "remarks", _remarks)),
-        exception=_written(reading, "exception", get_args(ExceptionKind).__contains__),
-        owed=_listed(reading, "owed"),
-        finished_by=_written(reading, "finished_by", lambda data: isinstance(data, str)),
-        costs=_written(reading, "costs", _is_a_table) or {},
-        sessions={name: str(session) for name, session in sessions.items()},
-    )
-
-
-def _written(reading: Reading, key: str, fits: Callable[[object], object]) -> Any:
-    """A value that layered wrote in the front matter. A report's line of that name is only text."""
-    found = None
-    for field in reading.fields.get(key, []):
-        if fits(field.data):
-            found = field.data
-        else:
+    """A few options may stand as metadata lines. A report's line named like another is text."""
+    found: dict[str, Any] = {"cost_usd": _cost(reading)}
+    found |= {key: reading.number(key) for key in ("dispatch", "attempt", "duration_ms")}
+    found |= {key: reading.text_field(key) for key in ("reason", "branch", "proof_reason")}
+    for key, kind in get_type_hints(ResultOptions).items():
+        for field in [] if key in found else reading.fields.get(key, []):
+            with suppress(msgspec.ValidationError):
+                if field.data is not None:
+                    found[key] = msgspec.convert(field.data, kind, strict=False)
+                    continue
             reading.keep_as_extra(field)
-    return found
-
-
-def _listed(reading: Reading, key: str) -> list[str]:
-    return list(map(str, _written(reading, key, lambda data: isinstance(data, list)) or []))
-
-
-def _remarks(data: object) -> list[Remark]:
-    try:
-        return msgspec.convert(data, list[Remark], strict=False)
-    except msgspec.ValidationError:
-        return []
-
-
-def _is_a_count(data: object) -> bool:
-    return str(data).isdecimal() and str(data).isascii()
-
-
-def _is_a_table(data: object) -> bool:
-    return isinstance(data, dict) and all(isinstance(value, str) for value in data.values())
-
-
-def _count(reading: Reading, key: str) -> int | None:
-    found = _written(reading, key, _is_a_count)
-    return None if found is None else int(found)
+    return ResultOptions(**found)
 
 
 def _cost(reading: Reading) -> float | None:
     if not (field := reading.field("cost_usd")):
         return None
-    try:
-        cost = float(field.raw.lstrip("$"))
-    except ValueError:
-        cost = math.nan
-    if math.isfinite(cost):
-        return cost
-    reading.say(field.line, "warning", _("cost_usd is {raw!r}", raw=field.raw), _("write a number"))
+    with suppress(ValueError):
+        if math.isfinite(cost := float(field.raw.lstrip("$"))):
+            return cost
+    problem = _("cost_usd is {raw!r}", raw=field.raw)
+    reading.say(Diagnostic(field.line, "warning", problem, _("write a number")))
     return None

@@ -6,7 +6,15 @@ from dataclasses import dataclass, field
 from layered.contracts import vocabulary
 from layered.contracts.markdown.blocks import Line
 from layered.contracts.markdown.inline import Item, is_struck, read_field, read_items, value
-from layered.contracts.models import Completed, Current, Goal, Queued, State, StateOptions
+from layered.contracts.models import (
+    Completed,
+    Current,
+    Diagnostic,
+    Goal,
+    Queued,
+    State,
+    StateOptions,
+)
 from layered.contracts.readers.reading import Reading
 from layered.contracts.units import is_safe_id
 from layered.messages import _
@@ -68,7 +76,7 @@ def read_state(reading: Reading) -> State:
         language=reading.language,
         updated=reading.text_field("updated"),
         goals=[Goal(reading.take(item), bool(item.checked)) for item in goals],
-        completed=[_completed(row) for __, row in reading.rows("completed")],
+        completed=[_completed(row) for row in reading.rows("completed")],
         current=_current(reading),
         queue=_queue(reading),
         blockers=reading.strings("blockers"),
@@ -120,7 +128,9 @@ def _queue(reading: Reading) -> list[Queued]:
     for item in reading.items(lines):
         if not item.listed and not item.lines[0].text[0].isspace():
             message = _("this line of the queue is not a list item, so it is not a task")
-            reading.say(item.number, "hint", message, _("start it with `- ` to queue it"))
+            reading.say(
+                Diagnostic(item.number, "hint", message, _("start it with `- ` to queue it"))
+            )
     for line in queue_lines(lines):
         if not line.closed and (line.id or line.text):
             reading.take(line.item)

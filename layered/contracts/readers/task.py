@@ -21,6 +21,7 @@ from layered.contracts.models import (
     ROLES,
     TYPES,
     Criterion,
+    Diagnostic,
     Input,
     Priority,
     Task,
@@ -71,23 +72,14 @@ def _validate(reading: Reading, task: Task) -> None:
     line = reading.first_line
     if not task.title and not any(d.severity == "error" for d in reading.diagnostics):
         word = vocabulary.label("titles", "task", task.language)
-        reading.say(
-            line,
-            "error",
-            _("the task has no title"),
-            _("start with `# {word}: what to do`", word=word),
-        )
+        fix = _("start with `# {word}: what to do`", word=word)
+        reading.error(line, _("the task has no title"), fix)
     if task.mode == "checks" and not (task.criteria and all(c.command for c in task.criteria)):
-        message = _("mode `checks` needs criteria that are all commands")
-        reading.say(line, "error", message, _("give each one a `$ command`, or use mode `solo`"))
+        problem = _("mode `checks` needs criteria that are all commands")
+        reading.error(line, problem, _("give each one a `$ command`, or use mode `solo`"))
     if task.id and task.id in task.options.after:
-        at = reading.fields["after"][0].line
-        reading.say(
-            at,
-            "error",
-            _("{id} comes after itself: a cycle", id=task.id),
-            _("take it out of `after`"),
-        )
+        problem = _("{id} comes after itself: a cycle", id=task.id)
+        reading.refuse(reading.fields["after"][0], problem, _("take it out of `after`"))
 
 
 def _type(reading: Reading) -> str | None:
@@ -99,22 +91,15 @@ def _type(reading: Reading) -> str | None:
         return named[0]
     words = [vocabulary.label("values.type", key, reading.language) for key in TYPES]
     choices = ", ".join(words)
-    edits = [(field.raw, word) for word in words]
     if len(named) > 1 and _CHOICE.search(text):
-        reading.say(
-            field.line,
-            "error",
-            _("the type is not chosen yet"),
-            _("keep one of {choices}", choices=choices),
-            *edits,
-        )
+        fix = _("keep one of {choices}", choices=choices)
+        reading.refuse(field, _("the type is not chosen yet"), fix, words)
         return None
-    if text == "request":  # A bare prompt from the API: it may change files, and need not.
-        return text
-    message = _("unknown type {text!r}; the task runs solo", text=text)
-    reading.say(
-        field.line, "warning", message, _("write one of {choices}", choices=choices), *edits
-    )
+    if text != "request":  # A bare prompt from the API: it may change files, and need not.
+        problem = _("unknown type {text!r}; the task runs solo", text=text)
+        fix = _("write one of {choices}", choices=choices)
+        edits = tuple((field.raw, word) for word in words)
+        reading.say(Diagnostic(field.line, "warning", problem, fix, edits))
     return text
 
 
@@ -139,13 +124,7 @@ def _priority(reading: Reading) -> Priority | None:
         return cast(Priority, key)
     unknown = _("unknown priority {raw!r}", raw=value(field.raw))
     problem = _("the priority is not chosen yet") if len(named) > 1 else unknown
-    reading.say(
-        field.line,
-        "error",
-        problem,
-        _("write one of P0, P1 and P2"),
-        *((field.raw, p) for p in PRIORITIES),
-    )
+    reading.refuse(field, problem, _("write one of P0, P1 and P2"), PRIORITIES)
     return None
 
 
@@ -158,9 +137,8 @@ def _inputs(reading: Reading) -> list[Input]:
     for item in reading.items(lines):
         if entry := _input(item):
             reading.take(item)
-            if code(entry.path) + " " + LITERAL in item.raw or not reading.refuse_placeholder(
-                item.number, entry.path
-            ):
+            is_literal = f"{code(entry.path)} {LITERAL}" in item.raw
+            if is_literal or not reading.refuse_placeholder(item.number, entry.path):
                 found.append(entry)
     return found
 
@@ -187,37 +165,30 @@ def _input(item: Item) -> Input | None:
 def _criteria(reading: Reading) -> list[Criterion]:
     outline = reading.outline
     lines = reading.lines_of("criteria")
-    found: list[tuple[int, Criterion]] = []
+    items: list[Item] = []
     for table in read_tables(lines):
         reading.taken.update(line.number for line in table.lines)
         for line, cells in table.rows:
-            row = Line(line.number, "- " + " — ".join(filter(None, cells)))
-            found += _take_criteria(reading, read_items([row]))
-    found += _take_criteria(reading, list(reading.items(lines)))
+            items += read_items([Line(line.number, "- " + " — ".join(filter(None, cells)))])
+    items += reading.items(lines)
     for field in reading.fields.get("criteria", []):  # A cell of the table of fields.
         texts = [f"- {text.strip(' -•')}" for text in re.split(r"<br\s*/?>", field.raw)]
-        found += _take_criteria(reading, read_items([Line(field.line, text) for text in texts]))
+        items += read_items([Line(field.line, text) for text in texts])
     if not any(section.key == "criteria" for section in outline.sections):
-        boxes = [item for item in read_items(outline.head) if item.checked is not None]
-        found += _take_criteria(reading, boxes)
-    _warn_of_stray_commands(reading, lines)
-    return [criterion for __, criterion in sorted(found, key=lambda pair: pair[0])]
-
-
-def _take_criteria(reading: Reading, items: list[Item]) -> list[tuple[int, Criterion]]:
+        items += [item for item in read_items(outline.head) if item.checked is not None]
     found = []
-    for item in items:
+    for item in sorted(items, key=lambda item: item.number):
         if not is_struck(item.raw):
-            criterion = Criterion(reading.take(item), bool(item.checked))
-            _check_command(reading, item.number, criterion)
-            found.append((item.number, criterion))
+            found.append(Criterion(reading.take(item), bool(item.checked)))
+            _check_command(reading, item.number, found[-1])
+    _warn_of_stray_commands(reading, lines)
     return found
 
 
 def _check_command(reading: Reading, line: int, criterion: Criterion) -> None:
     if "`$ " in mask_spans(criterion.text):
         message = _("the command has no closing backtick, so it may be cut short")
-        reading.say(line, "error", message, _("end it with a backtick"))
+        reading.error(line, message, _("end it with a backtick"))
     if criterion.command:
         return
     quoted = [span.code for span in spans(criterion.text)]
@@ -225,23 +196,15 @@ def _check_command(reading: Reading, line: int, criterion: Criterion) -> None:
     for text in quoted or [bare[1] if bare else criterion.text]:
         command = text.lstrip("$＄ ")
         program, __, arguments = command.partition(" ")
-        known = program in vocabulary.programs() or program.startswith("./")
+        known = program in vocabulary.listed("programs") or program.startswith("./")
         known = known or bool(quoted and re.match(r"[a-z][\w-]+ (.* )?(--?\w|\w+/\w)", command))
         marked = text[:1] in "$＄" and program.islower()
         if marked or (known and (quoted or arguments.startswith("-"))):
-            message = _(
-                "{command!r} looks like a command, but it will not be run",
-                command=shorten(command, 60),
-            )
-            marked_up = code(f"$ {command}")
+            shown, marked_up = shorten(command, 60), code(f"$ {command}")
+            message = _("{command!r} looks like a command, but it will not be run", command=shown)
+            fix = _("to have it checked, write {marked_up}", marked_up=marked_up)
             edit = (code(text) if quoted else text), marked_up
-            reading.say(
-                line,
-                "hint",
-                message,
-                _("to have it checked, write {marked_up}", marked_up=marked_up),
-                edit,
-            )
+            reading.say(Diagnostic(line, "hint", message, fix, (edit,)))
             return
 
 
@@ -250,50 +213,38 @@ def _warn_of_stray_commands(reading: Reading, criteria: list[Line]) -> None:
 
     A check that its author expects to run must never be dropped silently.
     """
+
+    def warn(line: int, problem: str, fix: str, *edits: tuple[str, str]) -> None:
+        reading.say(Diagnostic(line, "warning", problem, fix, edits, "command_not_run"))
+
     word = vocabulary.label("sections.task", "criteria", reading.language)
     for item in read_items(reading.left(reading.outline.page.lines)):
         if item.checked is not None and commands_in(item.raw) and not is_struck(item.raw):
-            message = _("this command is not among the criteria, so it will not be run")
-            reading.say(
-                item.number,
-                "warning",
-                message,
-                _("move it under `## {word}`", word=word),
-                code="command_not_run",
-            )
-    starts = {"$", *vocabulary.programs()}
+            problem = _("this command is not among the criteria, so it will not be run")
+            warn(item.number, problem, _("move it under `## {word}`", word=word))
+    starts = {"$", *vocabulary.listed("programs")}
     for line in criteria:
         if mistyped := not commands_in(line.text) and _MISTYPED.search(line.text):
             meant = code(f"$ {(mistyped[1] or mistyped[2]).strip()}")
-            message = _(
+            problem = _(
                 "an input method has typed ￥ for $, or · for a backtick, so this is not run"
             )
-            fix = _("write {meant}", meant=meant)
-            edit = mistyped[0], meant
-            reading.say(line.number, "warning", message, fix, edit, code="command_not_run")
+            warn(line.number, problem, _("write {meant}", meant=meant), (mistyped[0], meant))
         if line.kind == "code" and line.text.strip().partition(" ")[0] in starts:
             command = code(f"$ {line.text.strip().removeprefix('$ ')}")
             fix = _("write it as a criterion: - [ ] {text}", text=command)
-            reading.say(
-                line.number,
-                "warning",
-                _("a command in a code fence is never run"),
-                fix,
-                code="command_not_run",
-            )
+            warn(line.number, _("a command in a code fence is never run"), fix)
 
 
 def _options(reading: Reading) -> TaskOptions:
     after = _names(reading, "after", r"[\s,，、;；]+")
     for name in after:
         if not is_safe_id(name):
-            line = reading.fields["after"][0].line
-            reading.say(
-                line, "error", _("{name!r} is not a task ID", name=name), _("list IDs, with commas")
-            )
+            problem = _("{name!r} is not a task ID", name=name)
+            reading.refuse(reading.fields["after"][0], problem, _("list IDs, with commas"))
     protect = _names(reading, "protect", r"[,，、]")
     for problem in filter(None, map(pattern_problem, protect[:200])):
-        reading.say(reading.fields["protect"][0].line, "error", problem, _(PATTERN_FIX))
+        reading.refuse(reading.fields["protect"][0], problem, _(PATTERN_FIX))
     return TaskOptions(
         agent=_agent(reading),
         agents=_names(reading, "agents", r"[\s,，、]+"),
@@ -345,12 +296,7 @@ def _names(reading: Reading, key: str, separator: str) -> list[str]:
         if isinstance(field.data, list) and all(isinstance(item, str) for item in field.data):
             names += field.data
         elif isinstance(field.data, list | dict):
-            reading.say(
-                field.line,
-                "error",
-                _("{name} is not a plain list", name=field.name),
-                "write [a, b]",
-            )
+            reading.refuse(field, _("{name} is not a plain list", name=field.name), "write [a, b]")
         else:
             text = value(field.raw) if key == "protect" else without_note(value(field.raw))
             if vocabulary.is_nothing(text):
@@ -369,15 +315,9 @@ def _choice(reading: Reading, key: str, choices: tuple[T, ...]) -> T | None:
             return choice
     if key == "role":  # Many tasks have a `Role:` line that is only meant for their reader.
         reading.keep_as_extra(field)
-        return None
-    edits = [(field.raw, choice) for choice in choices]
-    reading.say(
-        field.line,
-        "error",
-        _("unknown {key} {raw!r}", key=key, raw=field.raw),
-        _("write {names}", names=", ".join(choices)),
-        *edits,
-    )
+    else:
+        problem = _("unknown {key} {raw!r}", key=key, raw=field.raw)
+        reading.refuse(field, problem, _("write {names}", names=", ".join(choices)), choices)
     return None
 
 
@@ -387,7 +327,7 @@ def _timeout(reading: Reading) -> str | None:
     if seconds(text := without_note(value(field.raw))):
         return text
     message = _("the timeout {raw!r} is not a duration", raw=field.raw)
-    reading.say(field.line, "error", message, _("give it a unit: 90s, 30m or 2h"))
+    reading.refuse(field, message, _("give it a unit: 90s, 30m or 2h"))
     return None
 
 
@@ -395,7 +335,5 @@ def _draft(reading: Reading) -> bool:
     if not (field := reading.field("draft")):
         return False
     if not (flag := vocabulary.exact("values.flag", field.raw)):
-        reading.say(
-            field.line, "error", _("draft is {raw!r}", raw=field.raw), _("write true or false")
-        )
+        reading.refuse(field, _("draft is {raw!r}", raw=field.raw), _("write true or false"))
     return flag != "no"
