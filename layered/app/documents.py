@@ -11,14 +11,12 @@ from layered.errors import LayeredError
 from layered.messages import _
 from layered.system.disk import Disk, rewrite
 
+__all__ = ["rewrite"]  # `layered fmt` writes with it.
+
 
 def require_plain_file(path: Path) -> None:
     """Refuse a link or a pipe, which a rewrite would replace."""
     Disk(path.parent).read(path.name)
-
-
-def replace_unless_changed(path: Path, old: bytes, new: bytes) -> None:
-    rewrite(path, new, expected=old)
 
 
 def append_line(path: Path, line: bytes) -> None:

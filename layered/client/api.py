@@ -59,9 +59,8 @@ def confirmation_in(data: dict[str, Any]) -> Confirmation:
 
 
 def finish_in(data: dict[str, Any]) -> Finish:
-    return Finish(
-        data.get("success") is True, str(data.get("output") or ""), str(data.get("error") or "")
-    )
+    output, error = (str(data.get(key) or "") for key in ("output", "error"))
+    return Finish(data.get("success") is True, output, error)
 
 
 class Client:
@@ -100,35 +99,23 @@ class Client:
         try:
             response = self._http.request(method, _path(*parts), **options)
         except httpx2.HTTPError as error:
-            raise ApiError(
-                _(
-                    "{base_url} cannot be reached: {error}",
-                    base_url=self._http.base_url,
-                    error=error,
-                )
-            ) from error
+            url = self._http.base_url
+            problem = _("{base_url} cannot be reached: {error}", base_url=url, error=error)
+            raise ApiError(problem) from error
+        code = response.status_code
         with suppress(ValueError):
             match response.json():
                 case {"success": True, "data": dict(data)}:
                     return data
                 case {"error": str(problem)}:
-                    raise ApiError(problem, response.status_code)
-        raise ApiError(
-            _(
-                "the server answered {status_code}, and not as the task API",
-                status_code=response.status_code,
-            ),
-            response.status_code,
-        )
+                    raise ApiError(problem, code)
+        problem = _("the server answered {status_code}, and not as the task API", status_code=code)
+        raise ApiError(problem, code)
 
     def create(self, prompt: str, *, agent: str | None = None, model: str | None = None) -> str:
         """Create a task and return its ID. Without `agent`, the server's default agent works."""
-        given = {
-            "prompt": prompt,
-            "agent": agent,
-            "model": model,
-            "context": {"source": "remote", "client_id": "layered"},
-        }
+        context = {"source": "remote", "client_id": "layered"}
+        given = {"prompt": prompt, "agent": agent, "model": model, "context": context}
         body = {key: value for key, value in given.items() if value}
         try:
             task = self._call("POST", json=body, headers={"Idempotency-Key": uuid.uuid4().hex})
@@ -148,10 +135,8 @@ class Client:
         self, task_id: str, request_id: str | None, *, approve: bool, reason: str = ""
     ) -> None:
         """Approve or reject a confirmation. It is no error if somebody else has answered first."""
-        body = {
-            "action": "approve" if approve else "reject",
-            "reply": "once" if approve else "reject",
-        }
+        action, reply = ("approve", "once") if approve else ("reject", "reject")
+        body = {"action": action, "reply": reply}
         body |= {key: text for key, text in (("requestID", request_id), ("reason", reason)) if text}
         try:
             self._call("POST", task_id, "interact", json=body)
@@ -165,10 +150,8 @@ class Client:
         for source in self._streamed, self._polled:
             for event in source(task_id):
                 if event.type == "confirmation":
-                    if (
-                        event.data.get("answered")
-                        or (name := event.data.get("requestID") or event.id) in asked
-                    ):
+                    name = event.data.get("requestID") or event.id
+                    if event.data.get("answered") or name in asked:
                         continue
                     asked.add(name)
                 yield event
@@ -216,9 +199,8 @@ class Client:
             if task.get("status") in ("completed", "failed"):
                 yield Event("finish", {**task, "success": task["status"] == "completed"})
             elif task.get("status") == "awaiting_approval":
-                pending = task.get("pendingConfirmation") or {
-                    "message": _("The task waits for approval.")
-                }
+                unnamed = {"message": _("The task waits for approval.")}
+                pending = task.get("pendingConfirmation") or unnamed
                 yield Event("confirmation", pending, str(task.get("updatedAt")))
             time.sleep(self._poll_s)
 

@@ -18,15 +18,11 @@ _SAFE_ID = re.compile(r"[^\W_](?:[\w.-]{0,58}[^\W_])?")
 
 def seconds(text: str) -> float | None:
     """`90s`, `1h30m` or `5 分钟` in seconds. A bare number has no unit, so it gives None."""
-    rest = unicodedata.normalize("NFKC", text).strip().lower()
-    total = None
-    while rest:
-        match = _PART.match(rest)
-        if not match or match[2] not in _SECONDS:
-            return None
-        total = (total or 0) + float(match[1]) * _SECONDS[match[2]]
-        rest = rest[match.end() :]
-    return total
+    text = unicodedata.normalize("NFKC", text).strip().lower()
+    parts = _PART.findall(text)
+    if not parts or _PART.sub("", text) or any(unit not in _SECONDS for __, unit in parts):
+        return None
+    return sum(float(number) * _SECONDS[unit] for number, unit in parts)
 
 
 def clock(duration_s: float) -> str:

@@ -3,7 +3,6 @@
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from layered.app.workspace import Workspace
@@ -18,39 +17,30 @@ _LAST_WORD = re.compile(r"[^\s,，、:：\[`*]*$")
 _MOST_PATHS = 200
 
 
-@dataclass(frozen=True, slots=True)
-class Offer:
-    """`choices`, each with a note, replace the last `typed` characters before the cursor."""
-
-    typed: int
-    choices: dict[str, str]
-
-
 def complete(
     text: str, number: int, before: str, document: Document, ws: Workspace | None, folder: Path
-) -> Offer:
-    """Offer completions at the cursor. `before` is line `number` as far as the cursor."""
+) -> tuple[str, dict[str, str]]:
+    """The typed text that a choice replaces, and the choices, each with a note.
+
+    `before` is line `number` as far as the cursor.
+    """
     kind = kind_of(document)
     language = document.language
     found = outline(scan(text + "\n"), kind)
     if heading := re.fullmatch(r"#{2,}(\s*)(.*)", before):
         present = {s.key for s in found.sections if s.heading.number != number}
         words = f"sections.{kind}"
-        labels = [
-            vocabulary.label(words, k, language)
-            for k in vocabulary.table(words)
-            if k not in present
-        ]
+        absent = [key for key in vocabulary.table(words) if key not in present]
         space = "" if heading[1] else " "
-        return Offer(len(heading[2]), {space + label: "" for label in labels})
+        return heading[2], {space + vocabulary.label(words, key, language): "" for key in absent}
     word = (_LAST_WORD.findall(before) or [""])[0]
     if any(line.number == number for line in found.lines_of("inputs")):
-        return Offer(len(word.rpartition("/")[2]), _paths(ws.project if ws else folder, word))
+        return word.rpartition("/")[2], _paths(ws.project if ws else folder, word)
     field = read_field(Line(number, before))
     key = field and vocabulary.lookup(f"fields.{kind}", field.name)
     if field and key == "status":
-        return Offer(len(field.raw), dict.fromkeys(status_words(language), ""))
-    return Offer(len(word), _values(key or "", kind, language, ws))
+        return field.raw, dict.fromkeys(status_words(language), "")
+    return word, _values(key or "", kind, language, ws)
 
 
 def _values(key: str, kind: Kind, language: Language, ws: Workspace | None) -> dict[str, str]:
@@ -72,9 +62,8 @@ def _values(key: str, kind: Kind, language: Language, ws: Workspace | None) -> d
 def _paths(project: Path, typed: str) -> dict[str, str]:
     folder, _, start = typed.rpartition("/")
     with suppress(OSError, ValueError), os.scandir(project / folder) as entries:
-        names = [
-            f"{e.name}/" if e.is_dir() else e.name for e in entries if e.name.startswith(start)
-        ]
+        names = [f"{entry.name}/" if entry.is_dir() else entry.name for entry in entries]
+        names = [name for name in names if name.startswith(start)]
         shown = sorted(name for name in names if start or not name.startswith("."))
         return dict.fromkeys(shown[:_MOST_PATHS], "")
     return {}

@@ -1,5 +1,6 @@
 """The protocol side: diagnostics while typing, quick fixes, completion and formatting."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,17 +15,11 @@ from layered.app.workspace import Workspace, speak_as, workspace_of_file
 from layered.contracts import tidy
 from layered.contracts.markdown.outline import scan
 from layered.contracts.markdown.text import split_lines
-from layered.contracts.models import Diagnostic, Document, Task
-from layered.contracts.reader import Parsed, named_kind, parse, titled_kind
+from layered.contracts.models import Diagnostic, Task, TaskOptions
+from layered.contracts.reader import named_kind, parse, titled_kind
 from layered.errors import LayeredError
 from layered.lsp.completion import complete
 from layered.messages import _
-
-_SEVERITIES = {
-    "error": types.DiagnosticSeverity.Error,
-    "warning": types.DiagnosticSeverity.Warning,
-    "hint": types.DiagnosticSeverity.Hint,
-}
 
 
 class _Open:
@@ -35,14 +30,10 @@ class _Open:
         self.path = Path(document.path)
         self._codec = document.position_codec
         self.lines = [line.rstrip("\r\n") for line in split_lines(self.text + "\n")]
-        speak_as(self.workspace())
+        self.ws = workspace_of_file(self.path)
+        speak_as(self.ws)
         is_ours = named_kind(self.path.name) or titled_kind(scan(self.text[:4096]))[0]
-        self.parsed: Parsed[Document] | None = (
-            parse(self.text, name=self.path.name) if is_ours else None
-        )
-
-    def workspace(self) -> Workspace | None:
-        return workspace_of_file(self.path)
+        self.parsed = parse(self.text, name=self.path.name) if is_ours else None
 
     def span(self, line: int, start: int = 0, end: int | None = None) -> types.Range:
         """Return a range on a line, in the client's units, in which an emoji may be two columns."""
@@ -64,30 +55,23 @@ class _Open:
         task = self.parsed.document
         with suppress(LayeredError):
             found += missing_inputs(self.text.encode(errors="replace"), task, self.path)
-            if isinstance(task, Task) and (ws := self.workspace()):
-                agents = [n for n in (task.options.agent, *task.options.agents) if n]
-                unknown = [
-                    (n, _("an agent in layered.toml"))
-                    for n in agents
-                    if n not in ws.settings.agents
-                ]
-                unknown += [
-                    (n, _("a known task")) for n in task.options.after if not ws.refresh().get(n)
-                ]
-                for name, what in unknown:
-                    line = next((i for i, text in enumerate(self.lines, 1) if name in text), 1)
-                    found.append(
-                        Diagnostic(line, "warning", _("{name} is not {what}", name=name, what=what))
-                    )
+            if isinstance(task, Task) and self.ws:
+                found += self._unknown_names(task.options, self.ws)
         return found
 
+    def _unknown_names(self, options: TaskOptions, ws: Workspace) -> Iterator[Diagnostic]:
+        agents = [name for name in (options.agent, *options.agents) if name]
+        unknown = {n: _("an agent in layered.toml") for n in agents if n not in ws.settings.agents}
+        unknown |= {n: _("a known task") for n in options.after if not ws.refresh().get(n)}
+        for name, what in unknown.items():
+            line = next((number for number, text in enumerate(self.lines, 1) if name in text), 1)
+            yield Diagnostic(line, "warning", _("{name} is not {what}", name=name, what=what))
+
     def to_lsp(self, found: Diagnostic) -> types.Diagnostic:
-        message = (
-            _("{message}\nfix: {fix}", message=found.message, fix=found.fix)
-            if found.fix
-            else found.message
-        )
-        severity = _SEVERITIES[found.severity]
+        message = found.message
+        if found.fix:
+            message = _("{message}\nfix: {fix}", message=message, fix=found.fix)
+        severity = types.DiagnosticSeverity[found.severity.title()]
         return types.Diagnostic(self.span(found.line - 1), message, severity, source="layered")
 
     def edit(self, line: int, old: str, new: str) -> types.TextEdit | None:
@@ -95,12 +79,9 @@ class _Open:
             last = len(self.lines) - 1
             added = f"\n{new}\n" if self.lines[last] else f"{new}\n"
             return types.TextEdit(self.span(last, len(self.lines[last])), added)
-        start = self.lines[line - 1].rfind(old)
-        return (
-            types.TextEdit(self.span(line - 1, start, start + len(old)), new)
-            if start >= 0
-            else None
-        )
+        if (start := self.lines[line - 1].rfind(old)) < 0:
+            return None
+        return types.TextEdit(self.span(line - 1, start, start + len(old)), new)
 
     def tidied(self) -> list[types.TextEdit]:
         with suppress(LayeredError):
@@ -116,17 +97,12 @@ def _open(server: LanguageServer, params: Any) -> _Open:
 
 
 def _publish(ls: LanguageServer, params: Any) -> None:
-    document = _open(ls, params)
-    found = [document.to_lsp(diagnostic) for diagnostic in document.diagnostics()]
-    ls.text_document_publish_diagnostics(
-        types.PublishDiagnosticsParams(params.text_document.uri, found)
-    )
-
-
-def _clear(ls: LanguageServer, params: types.DidCloseTextDocumentParams) -> None:
-    ls.text_document_publish_diagnostics(
-        types.PublishDiagnosticsParams(params.text_document.uri, [])
-    )
+    found = []
+    if not isinstance(params, types.DidCloseTextDocumentParams):
+        document = _open(ls, params)
+        found = [document.to_lsp(diagnostic) for diagnostic in document.diagnostics()]
+    published = types.PublishDiagnosticsParams(params.text_document.uri, found)
+    ls.text_document_publish_diagnostics(published)
 
 
 def _fixes(ls: LanguageServer, params: types.CodeActionParams) -> list[types.CodeAction]:
@@ -152,19 +128,15 @@ def _complete(ls: LanguageServer, params: types.CompletionParams) -> list[types.
     if not document.parsed:
         return []
     before = document.before(params.position)
+    parsed, folder = document.parsed.document, document.path.parent
     try:
-        ws = document.workspace()
-        offer = complete(
-            document.text, line + 1, before, document.parsed.document, ws, document.path.parent
-        )
+        typed, choices = complete(document.text, line + 1, before, parsed, document.ws, folder)
     except LayeredError:
         return []
-    place = document.span(line, len(before) - offer.typed, len(before))
+    place = document.span(line, len(before) - len(typed), len(before))
     return [
-        types.CompletionItem(
-            text.strip(), detail=note or None, text_edit=types.TextEdit(place, text)
-        )
-        for text, note in offer.choices.items()
+        types.CompletionItem(new.strip(), detail=note or None, text_edit=types.TextEdit(place, new))
+        for new, note in choices.items()
     ]
 
 
@@ -178,7 +150,7 @@ def serve() -> None:
     server = LanguageServer("layered", __version__, text_document_sync_kind=whole)
     server.feature(types.TEXT_DOCUMENT_DID_OPEN)(_publish)
     server.feature(types.TEXT_DOCUMENT_DID_CHANGE)(_publish)
-    server.feature(types.TEXT_DOCUMENT_DID_CLOSE)(_clear)
+    server.feature(types.TEXT_DOCUMENT_DID_CLOSE)(_publish)
     server.feature(types.TEXT_DOCUMENT_CODE_ACTION)(_fixes)
     server.feature(types.TEXT_DOCUMENT_FORMATTING)(_format)
     triggers = types.CompletionOptions(trigger_characters=["#", " ", "`", "/", "[", "："])

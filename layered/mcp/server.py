@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from mcp.server import MCPServer
@@ -24,7 +24,7 @@ from layered.app.panels.direct import NoConsole, direct_context
 from layered.app.panels.discussions import turn_prompt
 from layered.app.views import queries
 from layered.app.workspace import Workspace
-from layered.contracts.discussion import Context
+from layered.contracts.discussion import Context, Opinion
 from layered.errors import InvalidError, LayeredError
 from layered.messages import _
 
@@ -33,6 +33,11 @@ _LONGEST_WAIT_S = 50  # Clients give up on a call after about a minute.
 
 def _json(value: object) -> str:
     return json.dumps(msgspec.to_builtins(value), ensure_ascii=False)
+
+
+def _facts(forum: discussions.Forum, *keys: str) -> dict[str, object]:
+    facts = discussions.facts(forum)
+    return {key: facts[key] for key in keys}
 
 
 class Tools:
@@ -47,9 +52,8 @@ class Tools:
     def _ws(self, *, runs: bool = False) -> Workspace:
         ws = workspace.open_workspace(self._named, self._warnings.append)
         if runs and not ws.is_trusted:
-            raise LayeredError(
-                _("the workspace is not trusted"), fix=_("ask the user to run `layered trust`")
-            )
+            fix = _("ask the user to run `layered trust`")
+            raise LayeredError(_("the workspace is not trusted"), fix=fix)
         return ws
 
     def _discussions(self) -> discussions.Discussions:
@@ -86,9 +90,8 @@ class Tools:
         ws = self._ws()
         lane = max(lane, 1)
         with by_hand.leading(ws, lane) as leads:
-            return pastes.for_executor(
-                ws, lane, by_hand.hand_out(ws, lane, leads=leads), inline=True
-            )
+            entry = by_hand.hand_out(ws, lane, leads=leads)
+            return pastes.for_executor(ws, lane, entry, inline=True)
 
     def submit_result(self, report: str, lane: int = 1) -> str:
         """Hand in your report on the task.
@@ -103,9 +106,8 @@ class Tools:
             pasted = report.encode(errors="replace") or b" "
             read = by_hand.read_reply(ws, lane, pasted, lambda why: None, None, left_out.append)
             if not (judgement := by_hand.judge(ws, lane, read, self._closing.is_set)):
-                raise InvalidError(
-                    _("the checks did not finish"), fix=_("see read_state, then submit again")
-                )
+                fix = _("see read_state, then submit again")
+                raise InvalidError(_("the checks did not finish"), fix=fix)
             return "\n\n".join([*left_out, pastes.after_result(ws, lane, judgement)])
 
     def ask_guardian(
@@ -137,9 +139,8 @@ class Tools:
         """
         found = self._discussions()
         agents = [name for name in run or [] if name in participants]
-        direct = direct_context(
-            self._ws(runs=True) if len(found.folders) > 1 and agents else None, agents
-        )
+        ws = self._ws(runs=True) if len(found.folders) > 1 and agents else None
+        direct = direct_context(ws, agents)
         context = Context(str(Path.cwd()), max_rounds=direct.settings.max_rounds)
         forum = found.start(topic, list(dict.fromkeys(participants)), context)
         if agents:
@@ -151,12 +152,8 @@ class Tools:
     def read_discussion(self, discussion_id: str | None = None) -> str:
         """The state and result of a discussion; with no ID, a list of the open ones."""
         if discussion_id is None:
-            rows = [
-                discussions.facts(forum) for forum in self._discussions().all() if forum.log.is_open
-            ]
-            return _json(
-                [{key: row[key] for key in ("id", "topic", "state", "waiting")} for row in rows]
-            )
+            forums = [forum for forum in self._discussions().all() if forum.log.is_open]
+            return _json([_facts(forum, "id", "topic", "state", "waiting") for forum in forums])
         forum = self._discussions().find(discussion_id)
         return _json(discussions.facts(forum) | {"result": forum.summary(forum.standing())})
 
@@ -169,18 +166,16 @@ class Tools:
         standing = forum.standing()
         if name in standing.waiting:
             return turn_prompt(forum, standing, name)
-        return (
-            self.read_discussion(discussion_id)
-            if standing.state != "open"
-            else "Not your turn yet. Wait again."
-        )
+        if standing.state == "open":
+            return "Not your turn yet. Wait again."
+        return self.read_discussion(discussion_id)
 
     def answer_discussion(
         self,
         discussion_id: str,
         name: str,
         position: str,
-        opinion: Literal["agree", "disagree", "neutral", "alternative"],
+        opinion: Opinion,
         confidence: float,
         reasons: str,
     ) -> str:
@@ -190,19 +185,12 @@ class Tools:
         """
         forum = self._discussions().find(discussion_id)
         forum.respond(name, reasons, opinion, confidence, position)
-        facts = discussions.facts(forum)
-        return _json({key: facts[key] for key in ("state", "round", "waiting", "decision")})
+        return _json(_facts(forum, "state", "round", "waiting", "decision"))
 
     def _close(self) -> None:
         self._closing.set()
         for driver in self._drivers:
             driver.join()
-
-
-def _taken(warnings: list[str]) -> list[str]:
-    said = list(warnings)
-    warnings.clear()
-    return said
 
 
 def _reporting(method: Callable[..., str], warnings: list[str]) -> Callable[..., object]:
@@ -212,10 +200,11 @@ def _reporting(method: Callable[..., str], warnings: list[str]) -> Callable[...,
     def tool(**arguments: Any) -> str | list[str]:
         try:
             answer = method(**arguments)
+            return [answer, *warnings] if warnings else answer  # A block each: JSON stays whole.
         except (LayeredError, OSError) as error:
-            raise ToolError("\n".join([*_taken(warnings), str(error)])) from error
-        said = _taken(warnings)
-        return [answer, *said] if said else answer  # A block each, so that JSON stays whole.
+            raise ToolError("\n".join([*warnings, str(error)])) from error
+        finally:
+            warnings.clear()
 
     return tool
 

@@ -195,7 +195,7 @@ def add_typed_task(call: Call) -> dict[str, Any]:
     form: Form = call.body
     if form.document.strip():
         task = submit.one_task(form.document)
-        new = submit.from_document(task, form.document.encode(), "document:1")
+        new = submit.NewTask(task, form.document.encode(), "document:1")
     elif form.title.strip():
         commands = [line.strip().removeprefix("$ ") for line in form.checks.splitlines()]
         task = Task(

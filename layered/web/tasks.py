@@ -100,7 +100,7 @@ def _new_task(ws: Workspace, body: Creation) -> NewTask:
     else:
         raise LayeredError(_("a task needs a prompt, or a document"))
     if body.document and not agent and not body.model:
-        return submit.from_document(task, body.document.encode(), "document:1")
+        return submit.NewTask(task, body.document.encode(), "document:1")
     options = msgspec.structs.replace(
         task.options, agent=agent or task.options.agent, model=body.model or task.options.model
     )

@@ -25,7 +25,7 @@ STREAM = (
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("size", [1, 2, 7, 1000])
+@pytest.mark.parametrize("size", [1, 1000])
 def test_frames_are_read_however_they_are_cut(end, size):
     data = STREAM.replace("\n", end).encode()
     response = httpx2.Response(

@@ -85,6 +85,16 @@ def test_what_a_reply_lacks_is_said(project, relay):
     assert "named no file, so it was not applied: `# util/new.py`" in said.stdout
 
 
+@pytest.mark.parametrize("encoding", ["gbk", "utf-16"])
+def test_a_file_saved_on_windows_is_shown_as_text_and_keeps_its_encoding(project, relay, encoding):
+    (project.root / "notes.txt").write_bytes("上面的说明\r\n".encode(encoding))
+    relay(task("T1", "Note", "true"))
+    relay("Please show me notes.txt.")
+    said = relay("File: notes.txt\n```\n下面的说明\n```\n" + report("done"), "--yes")
+    assert "-上面的说明\n+下面的说明" in said.stderr
+    assert (project.root / "notes.txt").read_bytes() == "下面的说明\r\n".encode(encoding)
+
+
 @pytest.mark.parametrize("path", ["../out.txt", ".git/config", "workspace/layered.toml", "link/x"])
 def test_a_change_stays_inside_the_project_and_is_whole_or_nothing(project, relay, path):
     (project.root / "link").symlink_to(project.home)

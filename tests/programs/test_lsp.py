@@ -2,7 +2,6 @@
 
 import asyncio
 
-import pytest
 from lsprotocol import types
 from pygls.lsp.client import LanguageClient
 
@@ -55,36 +54,30 @@ def applied(text, edit):
     return "\n".join([*lines[: start.line], before + edit.new_text + after, *lines[end.line + 1 :]])
 
 
-@pytest.mark.parametrize(
-    ("text", "mended"),
-    [
-        ("# 任务: x\n- **优先级**: 急\n", "# 任务: x\n- **优先级**: P0\n"),
-        (
-            "# Task: x\n## Criteria\n- [ ] 🎯 `pytest -q` ok\n",
-            "# Task: x\n## Criteria\n- [ ] 🎯 `$ pytest -q` ok\n",
-        ),
-        ("# Task: x\n```sh\nls\n", "# Task: x\n```sh\nls\n```\n"),
-    ],
-)
-def test_a_quick_fix_clears_its_diagnostic(project, text, mended):
-    async def session():
-        async with Editor(project) as editor:
-            (found,) = await editor.open(text)
-            asked = types.CodeActionParams(editor.id, found.range, types.CodeActionContext([found]))
-            actions = await editor.client.text_document_code_action_async(asked)
-            assert applied(text, actions[0].edit.changes[editor.id.uri][0]) == mended
-            assert not await editor.change(mended)
-
-    asyncio.run(session())
+MENDED = {
+    "# 任务: x\n- **优先级**: 急\n": "# 任务: x\n- **优先级**: P0\n",
+    "# Task: x\n## Criteria\n- [ ] 🎯 `pytest -q` ok\n": "# Task: x\n## Criteria\n- [ ] 🎯 `$ pytest -q` ok\n",
+    "# Task: x\n```sh\nls\n": "# Task: x\n```sh\nls\n```\n",
+}
 
 
-def test_completion_formatting_and_what_is_left_alone(project):
+async def assert_a_quick_fix_clears_its_diagnostic(editor, text, mended):
+    (found,) = await editor.open(text)
+    asked = types.CodeActionParams(editor.id, found.range, types.CodeActionContext([found]))
+    actions = await editor.client.text_document_code_action_async(asked)
+    assert applied(text, actions[0].edit.changes[editor.id.uri][0]) == mended
+    assert not await editor.change(mended)
+
+
+def test_quick_fixes_completion_formatting_and_what_is_left_alone(project):
     project.agent()
     task = project.add()
     project.write("src/dates.py", "")
 
     async def session():
         async with Editor(project) as editor:
+            for text, mended in MENDED.items():
+                await assert_a_quick_fix_clears_its_diagnostic(editor, text, mended)
             assert await editor.complete("# 任务: x\n## 目标\n## 完") == [
                 f"## {name}" for name in ("元信息", "背景", "输入文件", "约束", "完成标准")
             ]

@@ -26,22 +26,23 @@ def _read(path: Path) -> bytes | None:
 
 
 def _place(ws: Workspace, change: FileChange) -> Path:
-    project = ws.project.resolve()
+    project, root = ws.project.resolve(), ws.root.resolve()
     path = (project / change.path).resolve()
-    is_ours = path.is_relative_to(ws.root.resolve()) and not project.is_relative_to(
-        ws.root.resolve()
-    )
-    is_inside = path.is_relative_to(project) and ".git" not in map(
-        str.lower, path.parts[len(project.parts) :]
-    )
+    is_ours = path.is_relative_to(root) and not project.is_relative_to(root)
+    is_gits = ".git" in map(str.lower, path.parts[len(project.parts) :])
+    is_inside = path.is_relative_to(project) and not is_gits
     if not is_inside or is_ours or path.is_dir() or any(map(Path.is_file, path.parents)):
         problem = _("{name} is no file of the project's", name=change.path)
         raise mistake(change.line, problem, _("give its path from the top of the project"))
     return path
 
 
-def _text(data: bytes | None) -> str:
-    return decode(data or b"").text
+def _lines(data: bytes | None) -> list[str]:
+    """A file for the guardian to read. One that the chat deletes need not be text."""
+    try:
+        return decode(data or b"").text.splitlines()
+    except InvalidError:
+        return (data or b"").decode(errors="replace").splitlines()
 
 
 def _as_the_chat_has_it(change: FileChange, seen: bytes | None, clean: Cleaner) -> bytes | None:
@@ -59,9 +60,8 @@ def _as_the_chat_has_it(change: FileChange, seen: bytes | None, clean: Cleaner) 
     text = "\n".join(hidden[line].pop(0) if hidden.get(line) else line for line in lines)
     if not is_clear or (hidden and text.count(REDACTED) > source.text.count(REDACTED)):
         problem = _("it changes lines of {name} that hide a secret", name=change.path)
-        raise mistake(
-            change.line, problem, _("leave each line with {mark} as it is", mark=REDACTED)
-        )
+        fix = _("leave each line with {mark} as it is", mark=REDACTED)
+        raise mistake(change.line, problem, fix)
     return source.encode(text)
 
 
@@ -87,7 +87,7 @@ def worked_out(ws: Workspace, changes: list[FileChange], seen: Seen) -> Contents
         base = now if change.hunks and base is None else base
         wanted = seen.files[str(path)] = _as_the_chat_has_it(change, base, clean)
         if now not in (base, wanted):
-            sides = (_text(one).encode() for one in (now, base, wanted))
+            sides = (decode(one or b"").text.encode() for one in (now, base, wanted))
             merged = objects.merged(top, *sides) if now and base and wanted else None
             if merged is None:
                 problem = _("{name} was edited meanwhile, so nothing is changed", name=change.path)
@@ -101,13 +101,9 @@ def as_a_diff(ws: Workspace, contents: Contents) -> str:
     rows: list[str] = []
     for path, data in contents.items():
         name = path.relative_to(ws.project.resolve())
-        old, new = (
-            (one or b"").decode(errors="replace").splitlines() for one in (_read(path), data)
-        )
-        names = (
-            f"a/{name}" if path.exists() else "/dev/null",
-            "/dev/null" if data is None else f"b/{name}",
-        )
+        old, new = _lines(_read(path)), _lines(data)
+        source = f"a/{name}" if path.exists() else "/dev/null"
+        names = source, "/dev/null" if data is None else f"b/{name}"
         rows += list(difflib.unified_diff(old, new, *names, lineterm="")) or [" → ".join(names)]
     return "\n".join(rows)
 

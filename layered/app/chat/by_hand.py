@@ -52,20 +52,14 @@ def leading(ws: Workspace, lane: int) -> Iterator[bool]:
 def hand_out(ws: Workspace, lane: int, *, leads: bool, only_saved: bool = False) -> Entry:
     """Return the lane's task, after handing out the next one if the lane was free."""
     ledger = ws.ledger
+    held = ledger.lane(lane).task
     if ledger.phase_in(lane) == "claimed":
-        problem = _(
-            "an executor is working on {task} in lane {lane}",
-            task=ledger.lane(lane).task,
-            lane=lane,
-        )
+        problem = _("an executor is working on {task} in lane {lane}", task=held, lane=lane)
         raise InvalidError(problem, fix=_("wait for it, or use --lane {lane}", lane=lane + 1))
-    if not ledger.lane(lane).task and (why := ledger.flags.get(slot(lane, TASK))):
-        raise InvalidError(
-            _("lane {lane} holds a save that cannot be used\n{why}", lane=lane, why=why)
-        )
-    can_hand_out = leads and not ledger.lane(lane).task
-    candidates = ledger.ready(None) if can_hand_out else []
-    for entry in candidates:
+    if not held and (why := ledger.flags.get(slot(lane, TASK))):
+        problem = _("lane {lane} holds a save that cannot be used\n{why}", lane=lane, why=why)
+        raise InvalidError(problem)
+    for entry in ledger.ready(None) if leads and not held else []:
         if entry.mode == "plan" or entry.base:
             continue  # These need `layered run`.
         if only_saved and entry.home != lane:
@@ -81,15 +75,11 @@ def hand_out(ws: Workspace, lane: int, *, leads: bool, only_saved: bool = False)
     if ledger.requests:
         raise NeedsGuardian(_("a request must be answered first"), fix=_("see `layered inbox`"))
     if only_saved:
-        raise InvalidError(
-            _("no task is handed out in lane {lane}", lane=lane), fix=_("run `layered handoff`")
-        )
+        problem = _("no task is handed out in lane {lane}", lane=lane)
+        raise InvalidError(problem, fix=_("run `layered handoff`"))
     problems = "".join(f"\n{message}" for message in ledger.flags.values())
-    fix = (
-        _("see `layered status`")
-        if ledger.open
-        else _("add one; `layered brief` briefs the strategist")
-    )
+    if_empty = _("add one; `layered brief` briefs the strategist")
+    fix = _("see `layered status`") if ledger.open else if_empty
     raise InvalidError(_("no task is ready{problems}", problems=problems), fix=fix)
 
 
@@ -115,14 +105,9 @@ def read_reply(
     if not data and (entry.mode == "checks" or stated):
         return Result(status=stated or "done")
     if not data:
-        raise InvalidError(
-            _(
-                "there is no result for {id} yet; anything in the file is from before it",
-                id=entry.id,
-            ),
-            fix=_("have the chat write it, or pipe its reply in: layered collect < reply.md"),
-            where=f"{where}:1",
-        )
+        problem = _("there is no result for {id} yet; anything in the file is from before it")
+        fix = _("have the chat write it, or pipe its reply in: layered collect < reply.md")
+        raise InvalidError(problem.format(id=entry.id), fix=fix, where=f"{where}:1")
     text = cleaner_for(ws.settings, ws.project).redacted(decode(data, f"{where}:1").text)
     parsed, left_out = reports.read_reply(text, entry.id)
     report = parsed.document

@@ -74,21 +74,17 @@ def after_result(ws: Workspace, lane: int, judgement: Judgement, *, inline: bool
     """
     task = judgement.change.task
     entry = ws.entry(task.id or "")
+    values: dict[str, object] = {"inline": inline, **_places(ws, lane)}
     if entry.status is None:
         left = policy_for(task, ws.settings).attempts_left(exams.attempts_used(ws, entry))
         failures = feedback(ws.templates, judgement.verdict, task.language)
-        values = {"task": task, "failures": failures, "left": left, "inline": inline}
-        text = ws.templates.render(f"chat/again.{task.language}", **values, **_places(ws, lane))
+        values |= {"task": task, "failures": failures, "left": left}
+        text = ws.templates.render(f"chat/again.{task.language}", **values)
         return _with_notes(ws, text, entry.unheard, entry.id)
     item = finished(ws, entry)
     drop_commands(item.result)
-    text = ws.templates.render(
-        f"chat/collected.{task.language}",
-        item=item,
-        queue=ws.ledger.queue(),
-        inline=inline,
-        **_places(ws, lane),
-    )
+    values |= {"item": item, "queue": ws.ledger.queue()}
+    text = ws.templates.render(f"chat/collected.{task.language}", **values)
     return clean(ws, text)
 
 
@@ -120,6 +116,5 @@ def with_files(ws: Workspace, paths: list[str], entry: Entry | None, problem: st
     known = set(project_files(ws))  # What git ignores may be a secret.
     inputs = _texts(ws, [path for path in paths if path in known], entry)
     inputs += [(path, None) for path in paths if path not in known]
-    return clean(
-        ws, ws.templates.render(f"chat/files.{ws.language}", inputs=inputs, problem=problem)
-    )
+    text = ws.templates.render(f"chat/files.{ws.language}", inputs=inputs, problem=problem)
+    return clean(ws, text)

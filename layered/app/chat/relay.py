@@ -87,21 +87,18 @@ class Relay:
         memory = msgspec.json.decode(ws.control.disk.data(_MEMORY) or b"{}", type=_Memory)
         self.inline = memory.inline if inline is None else inline
         last = memory.message if self.inline == memory.inline else None
-        is_known = _digest(text) in (
-            _digest(""),
-            _digest(memory.message.text if memory.message else ""),
-        )
+        seen_as = _digest(text)
+        is_known = not text.split() or (memory.message and seen_as == _digest(memory.message.text))
         # What was on the clipboard before the first message, or was used already, is no reply.
-        is_stale = is_clipboard and (not memory.message or _digest(text) == memory.read)
-        if is_known or is_stale:
-            message: Message | None = self._due(last, memory.seq)
-        else:
-            try:
-                if message := self._take(text):
-                    memory.read = _digest(text)
-            except _NoStep as why:
-                self.guardian.tell(str(why))
-                message, memory.read = None, _digest(text)
+        is_stale = is_clipboard and (not memory.message or seen_as == memory.read)
+        try:
+            if is_known or is_stale:
+                message: Message | None = self._due(last, memory.seq)
+            elif message := self._take(text):
+                memory.read = seen_as
+        except _NoStep as why:
+            self.guardian.tell(str(why))
+            message, memory.read = None, seen_as
         memory.inline = self.inline
         if message:
             memory.message, memory.seq = message, ws.refresh().seq
@@ -129,9 +126,8 @@ class Relay:
                 if entry.mode == "checks" or by_hand.new_result(ws, _LANE):
                     return self._judge(self._report(None))
                 self.guardian.tell(_("{id} is handed out: {title}", id=entry.id, title=entry.title))
-                return Message(
-                    "executor", pastes.for_executor(ws, _LANE, entry, inline=self.inline)
-                )
+                text = pastes.for_executor(ws, _LANE, entry, inline=self.inline)
+                return Message("executor", text)
         has_goal = parse_state(ws.disk.data(STATE) or b"").document.goals
         if not has_goal and not ws.ledger.ended and (goal := self.guardian.goal()):
             pasted_state.apply(ws, State(goals=[Goal(goal)]), [], only_shows=False)
@@ -145,9 +141,8 @@ class Relay:
         if entry and not has_tasks:
             return self._result(entry, text)
         if reply.documents("result") and not reply.documents("task"):
-            raise _NoStep(
-                _("This is a result, and no task is handed out. Copy the strategist's reply.")
-            )
+            why = _("This is a result, and no task is handed out. Copy the strategist's reply.")
+            raise _NoStep(why)
         choose = cache(lambda names: self.guardian.choose(list(names)))
         options = importing.Options(is_reply=True, choose=lambda names: choose(tuple(names)))
         found = find_tasks(text.encode(), _("the reply"), is_reply=True, choose=options.choose)
@@ -179,13 +174,10 @@ class Relay:
         if not ledger.open and intents.says_the_goal_is_met(text):
             self._quote(text)
             self._end()
-        if files := self._files_asked_for("strategist", text):
-            return files
-        self._show_as_left_out(text)
         why = _("The reply holds no task. If the strategist asks something, answer it there.")
         if ledger.ready(None):
             why += "\n" + _("To go on with the queue: echo continue | layered relay")
-        raise _NoStep(why)
+        return self._files_asked_for("strategist", text, or_else=why)
 
     def _end(self) -> NoReturn:
         for entry in self.ws.ledger.last_ended():
@@ -209,12 +201,8 @@ class Relay:
         except InvalidError as error:
             return self._send_back(str(error), [change.path for change in changes])
         if not changes and not Reply(rest).documents("result") and not _has_a_status(rest, entry):
-            if files := self._files_asked_for("executor", text):
-                return files
-            self._show_as_left_out(text)
-            raise _NoStep(
-                _("The reply holds no report. If the executor asks something, answer it there.")
-            )
+            why = _("The reply holds no report. If the executor asks something, answer it there.")
+            return self._files_asked_for("executor", text, or_else=why)
         stray = code_for_no_file(rest) if self.inline else None
         if stray:
             problem = _("Line {line} begins code that names no file.", line=stray.number)
@@ -280,11 +268,9 @@ class Relay:
         if not judgement:
             raise NeedsGuardian(_("the checks did not end"), fix=_("see `layered status`"))
         entry = ws.entry(judgement.change.task.id or "")
-        state = (
-            state_text(entry.status, entry.grounds, entry.reason)
-            if entry.status
-            else _("not done yet")
-        )
+        state = _("not done yet")
+        if entry.status:
+            state = state_text(entry.status, entry.grounds, entry.reason)
         self.guardian.tell(f"{entry.id}: {state}")
         for row in verification(judgement.change, judgement.verdict):
             self.guardian.tell(f"  {word(row.verdict)}: {row.criterion} ({row.evidence})")
@@ -304,9 +290,8 @@ class Relay:
 
     def _opinion(self, forum: Forum, name: str, text: str) -> Message | None:
         said = forum.respond(name, text, None, None, None)
-        self.guardian.tell(
-            f"{name}: {said.position} ({word(said.opinion or '')}, {said.confidence})"
-        )
+        opinion = word(said.opinion or "")
+        self.guardian.tell(f"{name}: {said.position} ({opinion}, {said.confidence})")
         standing = forum.settle()
         if self._turn():
             return self._due()
@@ -329,18 +314,15 @@ class Relay:
         """Only its wish is acted on, and it may hold more."""
         self.guardian.tell(_("The reply says: {text}", text=text.strip()))
 
-    def _show_as_left_out(self, text: str) -> None:
-        for one in left_out(text, ()):
-            self.guardian.tell(str(one))
-
-    def _files_asked_for(self, window: str, text: str) -> Message | None:
+    def _files_asked_for(self, window: str, text: str, *, or_else: str) -> Message:
         names = intents.files_asked_for(text, pastes.project_files(self.ws))
         if not self.inline or not names:
-            return None
+            for one in left_out(text, ()):
+                self.guardian.tell(str(one))
+            raise _NoStep(or_else)
         self._quote(text)
-        self.guardian.tell(
-            _("It asks for these files, so they go to it: {names}", names=", ".join(names))
-        )
+        listed = ", ".join(names)
+        self.guardian.tell(_("It asks for these files, so they go to it: {names}", names=listed))
         return Message(window, pastes.with_files(self.ws, names, self._out))
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import msgspec
 
 from layered.checkout.checkout import Checkout, git_top
+from layered.contracts.encoding import decode
 from layered.git import objects
 from layered.git.repository import git
 from layered.store.workspace import Workspace
@@ -24,10 +25,9 @@ class Seen(msgspec.Struct):
         if str(path) in self.files or not top:
             return self.files.get(str(path))
         name = str(path.relative_to(top.resolve()))
-        entry = objects.entry_in(top, self.tree, name)
-        return (
-            git(top, "cat-file", "--filters", f"--path={name}", entry.split()[1]) if entry else None
-        )
+        if not (entry := objects.entry_in(top, self.tree, name)):
+            return None
+        return git(top, "cat-file", "--filters", f"--path={name}", entry.split()[1])
 
 
 def load(ws: Workspace, task_id: str) -> Seen:
@@ -48,6 +48,6 @@ def send(ws: Workspace, task_id: str, texts: list[tuple[str, str | None]]) -> No
         if text is not None:
             path = (ws.project / name).resolve()
             seen.files[str(path)] = data = path.read_bytes()
-            is_cut = text.count("\n") < data.count(b"\n")
+            is_cut = text.count("\n") < decode(data).text.count("\n")
             (seen.cut.add if is_cut else seen.cut.discard)(str(path))
     save(ws, seen)

@@ -111,18 +111,17 @@ class _Import:
         self._files = files
         self._options = options
         self._earlier: dict[Piece, Entry] = {}
+        self._cancelled: set[Piece] = set()
         self._ids: dict[Piece, str] = {}
 
     def read(self) -> Imported:
         ws, ledger = self._ws, self._ws.ledger
         pieces = [(file, piece) for file in self._files for piece in file.found.pieces]
-        entries = (
-            [*ledger.ended.values(), *ledger.open.values()]
-            if any(f.path for f in self._files)
-            else []
-        )
+        has_origins = any(file.path for file in self._files)
+        entries = [*ledger.ended.values(), *ledger.open.values()] if has_origins else []
         by_origin = {entry.origin: entry for entry in entries if entry.origin}
         self._earlier = {p: by_origin[f.origin(p)] for f, p in pieces if f.origin(p) in by_origin}
+        self._cancelled = {p for p, entry in self._earlier.items() if entry.status == "cancelled"}
         new = [(file, piece) for file, piece in pieces if piece not in self._earlier]
         own = [piece.task.id for _file, piece in new]
         fresh = iter(records.new_ids(ws, own.count(None), own))
@@ -131,7 +130,8 @@ class _Import:
         known = [*ledger.ended, *ledger.open, *self._ids.values()]
         imported = Imported()
         for file, piece in new:
-            backlog.resolve_dependencies(piece, known)
+            if file.found.format == backlog.FORMAT:
+                backlog.resolve_dependencies(piece, known)
             imported.new.append(self._new_task(file, piece))
             imported.warnings += [found.format(file.where) for found in piece.diagnostics]
         imported.told = [line for file in self._files for line in self._telling(file)]
@@ -146,19 +146,15 @@ class _Import:
         task.criteria += added
         has_own_id, task.id = bool(task.id), self._ids[piece]
         if piece.data is None:
-            awaited = [one for one in piece.after if not self._is_cancelled(one)]
-            task.options.after += [self._ids[one] for one in awaited]
+            task.options.after += [self._ids[x] for x in piece.after if x not in self._cancelled]
             data = render(task, ws.templates).encode()
         else:
             data = patch.add_criteria(piece.data, added) if added else piece.data
             data = data if has_own_id else patch.set_id(data, task.id)
+        is_guessed = file.found.was_rendered and len(task.commands) > len(added)
         item = NewTask(task, data, f"{file.where}:{piece.line}", origin=origin)
-        needs_approval = file.found.was_rendered and len(task.commands) > len(added)
-        needs_approval = needs_approval and not self._options.is_approved
+        needs_approval = is_guessed and not self._options.is_approved
         return replace(item, ticks=self._options.ticks, needs_approval=needs_approval)
-
-    def _is_cancelled(self, piece: Piece) -> bool:
-        return piece in self._earlier and self._earlier[piece].status == "cancelled"
 
     def _telling(self, file: _File) -> Iterator[str]:
         found = file.found
@@ -170,17 +166,15 @@ class _Import:
         if found.finished:
             yield _("  Finished already: {count}", count=found.finished)
         if count := sum(piece in self._earlier for piece in found.pieces):
-            is_all = count == len(found.pieces)
-            yield _("  Imported before: {count}", count=count) + (
-                _(". Nothing is new.") if is_all else ""
-            )
+            nothing_new = _(". Nothing is new.") if count == len(found.pieces) else ""
+            yield _("  Imported before: {count}", count=count) + nothing_new
         yield from (f"  {one}" for one in found.left_out)
         if found.was_rendered and any(piece.task.commands for piece in found.pieces):
             yield _("  This was copied from a rendered window, so its commands need your approval.")
         if found.is_unclear and file.path:
-            command = f"layered plan --from {shlex.quote(file.where)}"
+            plan = f"layered plan --from {shlex.quote(file.where)}"
             yield _(
-                "  Its structure is unclear. `{command}` has the planner split it.", command=command
+                "  Its structure is unclear. `{command}` has the planner split it.", command=plan
             )
 
     def _telling_of(self, piece: Piece) -> Iterator[str]:
@@ -200,8 +194,3 @@ class _Import:
             yield from (f"      $ {command}" for command in criterion.commands)
         if piece.data and (others := [section.heading for section in task.extra.sections]):
             yield _("      Passed on, and not checked: {names}", names="; ".join(others))
-
-
-def is_unclear(data: bytes, where: str) -> bool:
-    """Whether a file has parts, of which none is known to be a task."""
-    return find_tasks(data, where).is_unclear

@@ -70,11 +70,6 @@ def submit(
     return ids
 
 
-def from_document(task: Task, data: bytes, where: str = "") -> NewTask:
-    """A task whose document is queued byte for byte as its author wrote it."""
-    return NewTask(task, data, where)
-
-
 def one_task(text: str) -> Task:
     """Read a posted document. Two tasks in it would be taken for one with the checks of both."""
     if second := [line for line, kind in titles(scan(text)) if kind == "task"][1:]:
@@ -92,10 +87,8 @@ def missing_inputs(ws: Workspace, new: list[NewTask]) -> list[str]:
 def check_advice(ws: Workspace, new: list[NewTask]) -> list[str]:
     """What is amiss with the checks, while the guardian is still there to mend it."""
     commands = [command for item in new for command in item.task.commands]
-    warnings = [
-        _("warning: {text}", text=text) for text in runnable.warnings_for(commands, ws.project)
-    ]
-    return warnings + [_("hint: {text}", text=text) for text in runnable.hints_for(commands)]
+    found = [_("warning: {text}", text=one) for one in runnable.warnings_for(commands, ws.project)]
+    return found + [_("hint: {text}", text=one) for one in runnable.hints_for(commands)]
 
 
 def post(ws: Workspace, make: Callable[[], NewTask], body: bytes, key: str | None) -> Entry:

@@ -154,7 +154,7 @@ def fmt(ctx: click.Context, files: tuple[str, ...], kind: Kind | None) -> None:
             if name == "-":
                 sys.stdout.buffer.write(tidied)
             elif tidied != data:
-                documents.replace_unless_changed(Path(name), data, tidied)
+                documents.rewrite(Path(name), tidied, expected=data)
                 say(_("{where}: rewritten", where=where), err=True)
         except LayeredError as error:
             say(str(error), err=True)

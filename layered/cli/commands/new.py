@@ -79,7 +79,7 @@ def _queue(ws: Workspace, data: bytes) -> list[str]:
             for e in parsed.errors
         ]
     try:
-        ids = submit.submit(ws, [submit.from_document(parsed.document, data)])
+        ids = submit.submit(ws, [submit.NewTask(parsed.document, data)])
     except LayeredError as error:
         return [_("error: {problem}; fix: {fix}", problem=error.problem, fix=error.fix)]
     for diagnostic in parsed.diagnostics:

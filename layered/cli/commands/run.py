@@ -34,6 +34,7 @@ from layered.cli.context import (
 from layered.cli.terminal.display import padded, request_text, say, say_proposed, table, usage_text
 from layered.cli.terminal.live import Live
 from layered.contracts.phrases import phrase
+from layered.contracts.plans.finding import find_tasks
 from layered.errors import LayeredError
 from layered.messages import _
 
@@ -258,7 +259,7 @@ def run(
     # A cluster's troubles are flags, which `Live` shows already.
     make_pool = choose_pool(ws, jobs, cluster, lambda text: None, unattended=unattended)
     can_plan = ws.settings.agents and goal is None and len(files) == 1 and not tick
-    if can_plan and os.path.isfile(files[0]) and importing.is_unclear(*read_input(files[0])):
+    if can_plan and os.path.isfile(files[0]) and find_tasks(*read_input(files[0])).is_unclear:
         warn(_("The structure of {name} is unclear, so the planner splits it.", name=files[0]))
         goal = steering.goal_from_file(ws, read_input(files[0])[0], files[0], "")
     elif files:

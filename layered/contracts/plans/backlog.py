@@ -7,6 +7,7 @@ from layered.contracts.models import Criterion, Diagnostic
 from layered.contracts.plans.pieces import Found, Piece
 from layered.messages import _
 
+FORMAT = "Backlog.md"
 _KEYS = {"status", "assignee", "labels", "dependencies", "created_date"}
 _NOISE = (*_KEYS - {"labels"}, "updated_date", "ordinal")
 DONE_MARK = (r"(?m)^(status:[ \t]*)[^\r\n]*", r"\1Done")
@@ -20,14 +21,13 @@ def is_backlog(page: Page) -> bool:
 def read(piece: Piece) -> Found:
     task = piece.task
     if task.extra.fields.get("status", "").casefold() == "done":
-        return Found("Backlog.md", [], finished=1)
+        return Found(FORMAT, [], finished=1)
     fields = task.extra.fields.items()
     task.extra.fields = {name: text for name, text in fields if name not in _NOISE and text != "[]"}
     task.criteria = [Criterion(re.sub(r"^#\d+ ", "", c.text), c.checked) for c in task.criteria]
     piece.data = None
     piece.key = task.id or ""
-    piece.is_backlog = True
-    return Found("Backlog.md", [piece])
+    return Found(FORMAT, [piece])
 
 
 def resolve_dependencies(piece: Piece, known: list[str]) -> None:
@@ -36,8 +36,6 @@ def resolve_dependencies(piece: Piece, known: list[str]) -> None:
     Backlog.md writes `task-24` for BACK-24, and keeps dependencies that are long done.
     """
     task = piece.task
-    if not piece.is_backlog or not task.options.after:
-        return
     prefix = (task.id or "").rpartition("-")[0]
     names = {name.casefold(): name for name in known}
     after, unknown = [], []
@@ -48,11 +46,9 @@ def resolve_dependencies(piece: Piece, known: list[str]) -> None:
         else:
             unknown.append(name)
     if unknown:
-        task.extra.fields["Dependencies not imported"] = ", ".join(unknown)
+        task.extra.fields["Dependencies not imported"] = listed = ", ".join(unknown)
         message = _(
-            "{id} will not wait for {names}: no such task is here",
-            id=task.id,
-            names=", ".join(unknown),
+            "{id} will not wait for {names}: no such task is here", id=task.id, names=listed
         )
         piece.diagnostics.append(Diagnostic(1, "warning", message, _("import those files with it")))
     task.options.after = list(dict.fromkeys(after))

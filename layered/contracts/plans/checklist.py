@@ -26,9 +26,8 @@ def task_from_item(title: str, below: list[Line], language: Language) -> Task:
 
 def _is_work(node: Node) -> bool:
     headings = [outer for outer in node.above() if outer.is_heading]
-    return not any(
-        checks.is_test_list(h) or checks.section_kind(h.plain) == "later" for h in headings
-    )
+    is_later = any(checks.section_kind(one.plain) == "later" for one in headings)
+    return not is_later and not any(map(checks.is_test_list, headings))
 
 
 def read(root: Node) -> Plan | None:

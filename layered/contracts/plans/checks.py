@@ -20,9 +20,7 @@ _CHECKS = re.compile(
 )
 _NOT_RUNNABLE = re.compile(r"<[\w -]+>|\.\.\.(?<!/\.\.\.)|…|watch\b|--(fix|ui|write)\b")
 _EXPECTS_FAILURE = re.compile(r"\bfail|失败|报错", re.IGNORECASE)
-_WORK = re.compile(
-    r"\W*(write|add|create|implement|update|fix|编写|添加|新增|补充|创建|实现)", re.I
-)
+_WORK = re.compile(r"(?i)\W*(write|add|create|implement|update|fix|编写|添加|新增|补充|创建|实现)")
 
 
 def section_kind(name: str) -> str | None:
@@ -70,10 +68,8 @@ def commands_under(section: Node) -> list[Criterion]:
 def is_test_list(section: Node) -> bool:
     """Whether a section lists what must hold. Under `Testing`, "Write tests" is work."""
     kind = section_kind(section.plain)
-    boxes = [node for node in section.walk() if node.is_box]
-    return kind in ("criteria", "each") or (
-        kind == "tests" and not any(_WORK.match(box.plain) for box in boxes)
-    )
+    work = (node for node in section.walk() if node.is_box and _WORK.match(node.plain))
+    return kind in ("criteria", "each") or (kind == "tests" and not any(work))
 
 
 def criteria_in(unit: Node) -> tuple[list[Criterion], set[int]]:

@@ -27,7 +27,7 @@ from layered.contracts.plans.tree import tree_of
 from layered.contracts.reader import Parsed
 from layered.contracts.readers.reading import Reading
 from layered.contracts.readers.task import types_in
-from layered.contracts.replies import chatter
+from layered.contracts.replies import chatter, intents
 from layered.contracts.replies.coverage import left_out, lines_in
 from layered.contracts.replies.documents import Found as Document
 from layered.contracts.replies.documents import Reply, saved_document, titles
@@ -68,8 +68,12 @@ def find_tasks(
     found.left_out.sort(key=lambda one: one.line)
     if is_reply and found.pieces:
         starts = [one.line for rivals in reply.rivals("task") for one in rivals]
-        starts += [piece.line for piece in found.pieces]
-        _require_no_correction(found, max(starts), where)
+        last = max(starts + [piece.line for piece in found.pieces])
+        for one in found.left_out:  # Words that correct the last task cannot be applied to it.
+            if one.line > last and chatter.corrects(one.text):
+                problem = _("this corrects the task above it: {text}", text=shorten(one.text, 200))
+                fix = _("ask the chat for the corrected task as a whole, or copy only the task")
+                raise NeedsGuardian(problem, fix=fix, where=f"{where}:{one.line}")
     return found
 
 
@@ -79,16 +83,16 @@ def _found_in(
     page, text = reply.page, decode(data).text
     state = _state_in(reply, documents[0].line if documents else None)
     is_document = _has_task_fields(page) or any(_is_document(one.text) for one in documents)
-    plan = (not documents and gsd.read(reply.text)) or (
-        None if is_document else _plan_in(page, where)
-    )
+    plan = None if documents else gsd.read(reply.text)
+    if not plan and not is_document:
+        plan = _plan_in(page, where)
     if plan and not (state and not documents) and not (is_reply and _only_asks(page, plan)):
         return _pieces(plan, where, path)
     if len(documents) == 1 and not is_reply and not state:
         found = Found("document", [piece_of(saved_document(data, "task")[0], 1, where)])
     elif documents:
         found = Found("document", [piece_of(d.text.encode(), d.line, where) for d in documents])
-    elif is_document or (_has_criteria(page) and not state):
+    elif is_document or (outline(page, "task").lines_of("criteria") and not state):
         text = reply.without_closing if is_reply or reply.text.split() != text.split() else ""
         found = Found("document", [piece_of(text.encode() or data, 1, where)])
     elif is_reply or state:
@@ -106,20 +110,11 @@ def _found_in(
     return found
 
 
-def _require_no_correction(found: Found, last: int, where: str) -> None:
-    """Words that correct the last task cannot be applied to it."""
-    for one in found.left_out:
-        if one.line > last and chatter.corrects(one.text):
-            problem = _("this corrects the task above it: {text}", text=shorten(one.text, 200))
-            fix = _("ask the chat for the corrected task as a whole, or copy only the task")
-            raise NeedsGuardian(problem, fix=fix, where=f"{where}:{one.line}")
-
-
 def _only_asks(page: Page, plan: Plan) -> bool:
     """Whether a reply's boxes only sketch what would follow the answer to its question."""
     first = min((step.line for step in plan.steps), default=0)
     above = (line.text for line in page.lines if line.number < first)
-    return plan.format == "checklist" and any(re.search(r"\?(\s|$)|？", text) for text in above)
+    return plan.format == "checklist" and any(map(intents.QUESTION.search, above))
 
 
 def _decided(reply: Reply, where: str, choose: Choose | None) -> list[Document]:
@@ -159,9 +154,7 @@ def _link_by_number(found: Found, documents: list[Document]) -> None:
     own_ids = {piece.task.id for piece in found.pieces}
     for piece in found.pieces:
         names = piece.task.options.after
-        bare = [
-            re.sub("(?i)^(task|任务)", "", name) if name not in own_ids else name for name in names
-        ]
+        bare = [one if one in own_ids else re.sub("(?i)^(task|任务)", "", one) for one in names]
         if any(name in by_number and name not in own_ids for name in bare):
             piece.after = [by_number[name] for name in bare if name in by_number]
             piece.task.options.after = [name for name in bare if name and name not in by_number]
@@ -180,10 +173,6 @@ def _has_task_fields(page: Page) -> bool:
 
 def _is_numbered_subheading(line: Line) -> bool:
     return line.level != 1 and bool(re.search(r"[\d一二三四五六七八九十]", line.name[:8]))
-
-
-def _has_criteria(page: Page) -> bool:
-    return bool(outline(page, "task").lines_of("criteria"))
 
 
 def _is_document(text: str) -> bool:
@@ -242,12 +231,9 @@ def ticked(data: bytes, key: str) -> bytes | None:
                 return source.encode(changed)
     lines = split_lines(text)
     for number in step.boxes:
-        lines[number - 1] = _BOX.sub(_tick, lines[number - 1], count=1)
+        line = lines[number - 1]
+        lines[number - 1] = _BOX.sub(lambda box: "☑" if box[0] == "☐" else "x", line, count=1)
     return source.encode("".join(lines)) if step.boxes else None
-
-
-def _tick(box: re.Match[str]) -> str:
-    return "☑" if box[0] == "☐" else "x"
 
 
 def _read(text: str) -> Plan | None:

@@ -14,6 +14,8 @@ from layered.messages import _
 _TASK = re.compile(r"(?ms)^[ \t]*<task(?: ([^>\n]*))?>(.*?)</task>")
 _PART = re.compile(r"(?s)<([\w-]+)>(.*?)</\1>")
 _BULLET = re.compile(r"^\s*(?:[-*]|\d+\.) +(?:\[.\] +)?")
+_SENTENCE = re.compile(r" (passes|succeeds|shows|returns|exits|runs|should|[—–-])( |\.?$)")
+_FRAME = re.compile(r"(?ms)^<(objective|context|verification|success_criteria)>(.*?)</\1>")
 _CRITERIA = ("verify", "done", "acceptance_criteria")
 
 
@@ -26,15 +28,9 @@ def _criteria(text: str) -> list[Criterion]:
     found = [Criterion(command=html.unescape(one_line(c))) for c in commands if c.strip()]
     rest = re.sub(r"(?s)<automated>.*?</automated>|</?manual>|```\w*", "", text)
     for line in filter(None, (_BULLET.sub("", one).strip() for one in rest.splitlines())):
-        is_a_command = checks.is_check(line) and not spans(line) and not _is_a_sentence(line)
+        is_a_command = checks.is_check(line) and not spans(line) and not _SENTENCE.search(line)
         found.append(Criterion(command=line) if is_a_command else checks.criterion(line))
     return found
-
-
-def _is_a_sentence(line: str) -> bool:
-    return bool(
-        re.search(r" (passes|succeeds|shows|returns|exits|runs|should|[—–-])( |\.?$)", line)
-    )
 
 
 def _step(body: str, line: int) -> Step:
@@ -58,16 +54,13 @@ def read(text: str) -> Plan | None:
 
     for match in _TASK.finditer(text):
         step = _step(match[2], use(match))
-        if "checkpoint" in (match[1] or "") or not step.title:
-            why = (
-                _("it is for a person") if "checkpoint" in (match[1] or "") else _("it has no name")
-            )
+        is_for_a_person = "checkpoint" in (match[1] or "")
+        if is_for_a_person or not step.title:
+            why = _("it is for a person") if is_for_a_person else _("it has no name")
             plan.left_out.append(LeftOut(step.line, step.title or step.goal, why))
         else:
             plan.steps.append(step)
-    for match in re.finditer(
-        r"(?ms)^<(objective|context|verification|success_criteria)>(.*?)</\1>", text
-    ):
+    for match in _FRAME.finditer(text):
         use(match)
         if match[1] in ("objective", "context"):
             plan.header = f"{plan.header}\n\n{_inside(match)}".strip()

@@ -93,20 +93,7 @@ def read(root: Node) -> Plan | None:
     steps = []
     for node, label in found:
         step = markdown.step_of(node, node.plain, label)
-        groups = markdown.groups_of(node)
-        step.background = markdown.group_text(groups)
-        is_marked = any(_says_done(one) for one in [node, *groups] if one is node or _rank(one))
+        is_marked = any(map(_says_done, [node, *filter(_rank, markdown.groups_of(node))]))
         step.is_done |= is_struck(node.text) or (is_marked and not step.boxes)
         steps.append(step)
-    plan = markdown.plan_around(root, "", in_sequence(steps), [node for node, _ in found])
-    plan.format = _format(root, plan)
-    return plan
-
-
-def _format(root: Node, plan: Plan) -> str:
-    if re.search(r"superpowers:|\*\*Tech Stack:?\*\*", plan.header):
-        return "superpowers"
-    kinds = [checks.section_kind(node.plain) for node in root.walk() if node.is_heading]
-    has_boxes = any(step.boxes for step in plan.steps)
-    is_ralphex = has_boxes and all(step.title.startswith(("Task", "Iter")) for step in plan.steps)
-    return "ralphex" if is_ralphex and "commands" in kinds else "headings"
+    return markdown.plan_around(root, "headings", in_sequence(steps), [node for node, _ in found])

@@ -54,16 +54,15 @@ def read(text: str, where: str) -> Plan:
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         fix = _("give Task Master's tasks.json or ralph's prd.json")
         problem = _("this JSON is not a plan: {error}", error=error)
-        raise InvalidError(
-            problem, fix=fix, where=f"{where}:{getattr(error, 'lineno', 1)}"
-        ) from None
+        line = getattr(error, "lineno", 1)
+        raise InvalidError(problem, fix=fix, where=f"{where}:{line}") from None
 
 
 def _joined(*parts: str | None) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _link(plan: Plan, steps: list[Step], needs: list[list[_Id] | None]) -> None:
+def _linked(steps: list[Step], needs: list[list[_Id] | None]) -> list[Step]:
     by_label = {step.label: step for step in steps}
     for step, names in zip(steps, needs, strict=True):
         for name in map(str, names or []):
@@ -73,30 +72,22 @@ def _link(plan: Plan, steps: list[Step], needs: list[list[_Id] | None]) -> None:
             elif not step.is_done:
                 why = _("its dependency {name} is not in the plan", name=name)
                 step.note = "; ".join(filter(None, [step.note, why]))
-    plan.steps += steps
+    return steps
 
 
 def _ralph(values: dict[str, Any]) -> Plan:
     stories = msgspec.convert(values["userStories"], list[_Story], strict=False)
     if all(isinstance(story.priority, int | float) for story in stories):
         stories.sort(key=lambda story: float(story.priority or 0))
-    steps = [
-        Step(
-            story.title,
-            1,
-            str(story.id),
-            _joined(story.description, story.notes),
-            criteria=list(map(checks.criterion, story.acceptance_criteria)),
-            is_done=story.passes,
-        )
-        for story in stories
-    ]
-    header = _joined(*(str(values.get(key) or "") for key in ("project", "name", "description")))
-    plan = Plan("ralph", [], header, done_mark=(r'("passes"\s*:\s*)false', r"\1true"))
+    steps = [Step(s.title, 1, str(s.id), _joined(s.description, s.notes)) for s in stories]
+    for story, step in zip(stories, steps, strict=True):
+        step.criteria = list(map(checks.criterion, story.acceptance_criteria))
+        step.is_done = story.passes
     if all(story.depends_on is None for story in stories):
         in_sequence(steps)
-    _link(plan, steps, [story.depends_on for story in stories])
-    return plan
+    steps = _linked(steps, [story.depends_on for story in stories])
+    header = _joined(*(str(values.get(key) or "") for key in ("project", "name", "description")))
+    return Plan("ralph", steps, header, done_mark=(r'("passes"\s*:\s*)false', r"\1true"))
 
 
 def _task_master(values: dict[str, Any]) -> Plan:
@@ -113,7 +104,7 @@ def _task_master(values: dict[str, Any]) -> Plan:
             if task.status in ("cancelled", "deferred"):
                 step.is_done = True
                 plan.left_out.append(LeftOut(1, task.title, task.status))
-        _link(plan, steps, [task.dependencies for task in tasks])
+        plan.steps += _linked(steps, [task.dependencies for task in tasks])
     return plan
 
 
@@ -128,9 +119,8 @@ def _subtask(one: _Task | str) -> str:
 def _step(task: _Task, tag: str) -> Step:
     subtasks = "\n".join(map(_subtask, task.subtasks or []))
     step = Step(task.title, 1, str(task.id), _joined(task.description, task.details, subtasks), tag)
-    step.criteria = (
-        [checks.criterion(" ".join(task.test_strategy.split()))] if task.test_strategy else []
-    )
+    if task.test_strategy:
+        step.criteria = [checks.criterion(" ".join(task.test_strategy.split()))]
     step.priority = priority_in(str(task.priority))
     step.is_done = task.status in ("done", "completed")
     step.note = tag

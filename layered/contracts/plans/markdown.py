@@ -18,9 +18,7 @@ _NAMED = re.compile(
     rf"({TASK_NUMBER}[a-z]?|\d+(?:\.\d+)*)(?:\s?[-–~]\s?({TASK_NUMBER}|\d+(?:\.\d+)*))?"
 )
 # Between the names of dependencies there is nothing but these.
-_BETWEEN = re.compile(
-    r"(?:tasks?|steps?|phases?|and|任务|步骤|阶段|[和与及]|[\W_])*", re.IGNORECASE
-)
+_BETWEEN = re.compile(r"(?:tasks?|steps?|phases?|and|任务|步骤|阶段|[和与及]|[\W_])*", re.I)
 
 
 def step_of(node: Node, title: str, label: str = "") -> Step:
@@ -28,7 +26,9 @@ def step_of(node: Node, title: str, label: str = "") -> Step:
     criteria, taken = checks.criteria_in(node)
     goal = text_of(line for line in node.below if line.number not in taken)
     boxes = [one for one in [node, *node.walk()] if one.is_box]
-    step = Step(title, node.number, label, goal, criteria=criteria)
+    # What the phases or groups around it say of themselves, outermost first.
+    said = (f"{one.plain}\n{text_of(one.lead()[:40])}".strip() for one in groups_of(node))
+    step = Step(title, node.number, label, goal, "\n\n".join(said), criteria)
     step.boxes = [box.number for box in boxes if box.is_open]
     step.is_done = node.mark == "x" if node.is_box else bool(boxes) and not step.boxes
     if node.is_optional:
@@ -36,12 +36,6 @@ def step_of(node: Node, title: str, label: str = "") -> Step:
     elif node.mark not in (None, " ", "x"):
         step.note = _("marked [{mark}], which is not done", mark=node.mark)
     return step
-
-
-def group_text(groups: list[Node]) -> str:
-    """What the phases or groups around a step say of themselves, outermost first."""
-    parts = (f"{group.plain}\n{text_of(group.lead()[:40])}".strip() for group in groups)
-    return "\n\n".join(parts)
 
 
 def add_named_dependencies(steps: list[Step]) -> None:
@@ -85,11 +79,10 @@ def plan_around(root: Node, format_name: str, steps: list[Step], units: list[Nod
     first = min((unit.number for unit in units), default=0)
     inner = [one.number for one in groups if one.number < first and one.level != 1]
     end = min(inner, default=first)
-    plan.header = text_of(x for x in root.below if x.number < end and x.number not in used)
+    above = [line for line in root.below if line.number < end]
+    plan.header = text_of(line for line in above if line.number not in used)
     said = [line for group in groups for line in [*group.own, *group.lead()[:40]]]
-    plan.used = (
-        used | {line.number for line in said} | {x.number for x in root.below if x.number < end}
-    )
+    plan.used = used | {line.number for line in [*said, *above]}
     return plan
 
 

@@ -33,7 +33,6 @@ def read(root: Node) -> Plan | None:
         if outer and outer not in node.above():  # Kiro often leaves a group's steps unindented.
             node.parent = outer
         step = markdown.step_of(node, node.plain, label)
-        step.background = markdown.group_text(markdown.groups_of(node))
         step.after = list(needed)
         if not node.is_optional:  # Nothing waits for an optional step.
             needed = [step]

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-import msgspec
+from msgspec.structs import replace
 
 from layered.contracts import vocabulary
 from layered.contracts.markdown.text import clip, shorten
@@ -58,7 +58,6 @@ class Piece:
     key: str = ""  # What tells it from the file's other tasks, also after the file was edited.
     after: list["Piece"] = field(default_factory=list)
     note: str = ""
-    is_backlog: bool = False
 
 
 @dataclass(slots=True)
@@ -78,9 +77,7 @@ class Found:
 def piece_of(data: bytes, line: int, where: str) -> Piece:
     """Parse the task that begins at `line`. Its diagnostics get the line numbers of the file."""
     parsed = parse_task(data)
-    moved = [
-        msgspec.structs.replace(found, line=found.line + line - 1) for found in parsed.diagnostics
-    ]
+    moved = [replace(found, line=found.line + line - 1) for found in parsed.diagnostics]
     return Piece(Parsed(parsed.document, moved).valid(where), line, data, moved)
 
 
@@ -100,15 +97,13 @@ def pieces_of(plan: Plan, where: str, path: str) -> Found:
     language = vocabulary.language_of("".join(step.title for step in plan.steps))
     pieces: dict[Step, Piece] = {}
     for step, key in zip(plan.steps, keys_of(plan.steps), strict=True):
-        if vocabulary.is_placeholder(step.title) and not step.is_done:
+        if step.is_done:
+            continue
+        if vocabulary.is_placeholder(step.title):
             problem = _("{title} is a placeholder", title=step.title)
-            raise InvalidError(
-                problem, fix=_("fill it in, or delete it"), where=f"{where}:{step.line}"
-            )
-        if not step.is_done:
-            pieces[step] = Piece(
-                _task(plan, step, path, language), step.line, key=key, note=step.note
-            )
+            fix = _("fill it in, or delete it")
+            raise InvalidError(problem, fix=fix, where=f"{where}:{step.line}")
+        pieces[step] = Piece(_task(plan, step, path, language), step.line, key=key, note=step.note)
     reached: dict[Step, list[Step]] = {}
     for step in plan.steps:  # What a finished step waited for is still waited for.
         through = (reached.get(one, []) if one.is_done else [one] for one in step.after)
@@ -121,12 +116,9 @@ def pieces_of(plan: Plan, where: str, path: str) -> Found:
         last = next((piece for piece in reversed(found) if piece not in awaited), found[-1])
         last.task.criteria += plan.at_the_end
         last.after += [p for p in found if p not in awaited and p is not last and not p.note]
-    for piece in found:
-        piece.task.criteria = list(
-            {one.text: one for one in piece.task.criteria if one.text}.values()
-        )
-    finished = len(plan.steps) - len(found)
-    return Found(plan.format, found, finished, plan.left_out, plan.used)
+    for task in (piece.task for piece in found):
+        task.criteria = list({one.text: one for one in task.criteria if one.text}.values())
+    return Found(plan.format, found, len(plan.steps) - len(found), plan.left_out, plan.used)
 
 
 def _task(plan: Plan, step: Step, path: str, language: Language) -> Task:
@@ -137,13 +129,12 @@ def _task(plan: Plan, step: Step, path: str, language: Language) -> Task:
         "" if plan.format == "checklist" else clip(step.background, 2000),
     ]
     is_long = len(step.title) > _LONGEST_TITLE
-    kind = _type(step)
+    words = _LABEL.sub("", step.title[:1000])
+    kind = _type(words, step)
     criteria = [*step.criteria, *plan.for_each]
-    is_only_the_suite = re.match(r"(?i)(re-?)?run|execute|运行|执行|跑", _LABEL.sub("", step.title))
+    is_only_the_suite = re.match(r"(?i)(re-?)?run|execute|运行|执行|跑", words)
     if kind == "verify" and (step.goal or not is_only_the_suite):
-        criteria.insert(
-            0, Criterion(step.title)
-        )  # So that an agent looks, and not only the checks.
+        criteria.insert(0, Criterion(step.title))  # So that an agent looks as well as the checks.
     return Task(
         language=language,
         title=shorten(step.title, _LONGEST_TITLE) if is_long else step.title,
@@ -153,22 +144,19 @@ def _task(plan: Plan, step: Step, path: str, language: Language) -> Task:
         goal=f"{step.title}\n\n{step.goal}" if is_long else step.goal,
         inputs=[Input(path, phrase("the_plan", language))] if path else [],
         criteria=criteria,
-        options=TaskOptions(tests="first" if _writes_tests_first(step) else None),
+        options=TaskOptions(tests="first" if _writes_tests_first(words, step) else None),
     )
 
 
-def _writes_tests_first(step: Step) -> bool:
+def _writes_tests_first(title: str, step: Step) -> bool:
     """Whether a step only writes tests, and the plan says that they are to fail at first."""
-    title = _LABEL.sub("", step.title[:1000])
-    is_only_tests = _WRITES_TESTS.match(title) and not _ALSO_IMPLEMENTS.search(
-        f"{title} {step.goal}"
-    )
-    return bool(is_only_tests and _FAIL_AT_FIRST.search(f"{title} {step.goal} {step.background}"))
+    said = f"{title} {step.goal}"
+    is_only_tests = _WRITES_TESTS.match(title) and not _ALSO_IMPLEMENTS.search(said)
+    return bool(is_only_tests and _FAIL_AT_FIRST.search(f"{said} {step.background}"))
 
 
-def _type(step: Step) -> str:
+def _type(title: str, step: Step) -> str:
     """A `request` may change files, and need not: it ends well if nothing needed mending."""
-    title = _LABEL.sub("", step.title[:1000])
     if _ONLY_VERIFIES.match(title):
         return "request" if _MAY_MEND.search(f"{title} {step.goal}") else "verify"
     return "request" if _NEED_NOT_CHANGE.match(title) else "implement"

@@ -6,8 +6,10 @@ from layered.contracts.plans import markdown
 from layered.contracts.plans.model import Plan, Step
 from layered.contracts.plans.tree import Node
 
-_NUMBERED = re.compile(rf"\[?({markdown.TASK_NUMBER}(?:[a-z]|\.\d+|-\d+)?)\]?[:：.]?\s+(.+)")
-_TAGS = re.compile(r"(?:\[[^\]]{1,20}\]\s*(?!\())*")
+_NUMBERED = re.compile(
+    rf"\[?({markdown.TASK_NUMBER}(?:[a-z]|\.\d+|-\d+)?)\]?[:：.]?\s+(?=.)"
+    r"(?P<tags>(?:\[[^\]]{1,20}\]\s*(?!\())*)(?P<title>.*)"
+)
 
 
 def read(root: Node) -> Plan | None:
@@ -22,11 +24,8 @@ def read(root: Node) -> Plan | None:
     section = None
     was_parallel = False
     for node, match in found:
-        tags = _TAGS.match(match[2])
-        assert tags
-        is_parallel = "[P]" in tags[0]
-        step = markdown.step_of(node, f"{match[1]} {match[2][tags.end() :]}", match[1])
-        step.background = markdown.group_text(markdown.groups_of(node))
+        is_parallel = "[P]" in match["tags"]
+        step = markdown.step_of(node, f"{match[1]} {match['title']}", match[1])
         if not (is_parallel and was_parallel and node.parent is section):
             earlier, together = together, []
         step.after = list(earlier)

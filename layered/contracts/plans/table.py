@@ -16,17 +16,12 @@ _READ = ("id", "title", "goal", "priority", "after", "criteria", "command", "sta
 
 
 def _column(name: str) -> str | None:
-    tables = "columns.plan", "fields.task", "sections.task"
-    return (
-        "id"
-        if name == "#"
-        else next(filter(None, (vocabulary.lookup(t, name) for t in tables)), None)
-    )
+    keys = (vocabulary.lookup(t, name) for t in ("columns.plan", "fields.task", "sections.task"))
+    return "id" if name == "#" else next(filter(None, keys), None)
 
 
 def priority_in(text: str) -> Priority | None:
-    key = vocabulary.lookup("values.priority", text)
-    return cast(Priority | None, key)
+    return cast(Priority | None, vocabulary.lookup("values.priority", text))
 
 
 def read(root: Node) -> Plan | None:
@@ -54,14 +49,10 @@ def _step(row: dict[str | None, str], line: int, earlier: dict[str, Step]) -> St
     step = Step(row["title"].strip("* "), line, goal=row.get("goal", ""))
     step.priority = priority_in(row.get("priority", ""))
     step.is_done = read_status(row.get("status", ""))[0] == "done"
-    step.after = [
-        earlier[n] for n in re.findall(r"[A-Za-z\d.-]+", row.get("after", "")) if n in earlier
-    ]
+    names = re.findall(r"[A-Za-z\d.-]+", row.get("after", ""))
+    step.after = [earlier[name] for name in names if name in earlier]
     texts = [text.strip(" -•") for text in re.split(r"<br\s*/?>", row.get("criteria", ""))]
     step.criteria = [checks.criterion(t) for t in texts if t and not vocabulary.is_nothing(t)]
-    step.criteria += [Criterion(command=c) for c in _commands(row.get("command", ""))]
+    commands = [span.code for span in spans(row.get("command", "")) if span.code]
+    step.criteria += [Criterion(command=command.removeprefix("$ ")) for command in commands]
     return step
-
-
-def _commands(cell: str) -> list[str]:
-    return [span.code.removeprefix("$ ") for span in spans(cell) if span.code]

@@ -17,51 +17,40 @@ _TAGGED = re.compile(r"[\[(（【]([^\[\]()（）【】]{1,12})[\])）】]|^\*\*
 
 
 def listed_problems(reading: Reading) -> list[Problem]:
+    """Each heading is a problem, or else each outer item. A heading such as `High` grades them."""
     lines = reading.lines_of("problems")
     tabled = {line.number for table in read_tables(lines) for line in table.lines}
     lines = [line for line in lines if line.number not in tabled]
-    headings = [line for line in lines if line.kind == "heading"]
-    if any(not _severity(heading_text(line.name)) for line in headings):
-        return _under_headings(reading, lines)
+    names = {line.number: heading_text(line.name) for line in lines if line.kind == "heading"}
+    has_titles = not all(map(_severity, names.values()))
+    items = {one.number: one for one in (read_items if has_titles else reading.items)(lines)}
     found: list[Problem] = []
     severity = ""
-    level_at = {line.number: heading_text(line.name) for line in headings}  # As in `### High`.
     outer = None
-    for item in reading.items(lines):
-        while level_at and (first := next(iter(level_at))) < item.number:
-            severity = level_at.pop(first)
-        text = reading.take(item)
-        field = read_field(Line(item.number, text))
-        column = vocabulary.lookup("columns.problems", field.name) if field else None
-        is_nested = outer is not None and item.indent > outer + 1
-        if not item.listed and tabled and item.number > max(tabled):
-            reading.taken.difference_update(line.number for line in item.lines)  # A last remark.
-        elif found and (is_nested or (column in ("severity", "advice") and not item.listed)):
-            _add_detail(found[-1], Line(item.number, text))
-        else:
-            outer = item.indent if item.listed else None
-            found.append(_problem(text, reading))
-            found[-1].severity = found[-1].severity or severity
-    return [one for one in found if not vocabulary.is_no_problem(one.problem)]
-
-
-def _under_headings(reading: Reading, lines: list[Line]) -> list[Problem]:
-    found: list[Problem] = []
-    texts = {item.number: item.raw for item in read_items(lines)}
-    severity = ""
     for line in lines:
-        name = heading_text(line.name) if line.kind == "heading" else ""
-        if name and _severity(name):
-            severity = name
-        elif name:
-            found.append(_problem(_NUMBER.sub("", name), reading))
-            found[-1].severity = found[-1].severity or severity
-        elif found and line.number in texts:
-            _add_detail(found[-1], Line(line.number, texts[line.number]))
-        elif line.kind != "text" or not found:
-            continue
-        reading.taken.add(line.number)
-    return found
+        if name := names.get(line.number):
+            if has_titles:
+                reading.taken.add(line.number)
+            if _severity(name):
+                severity = name
+            else:
+                found.append(_problem(_NUMBER.sub("", name), severity, reading))
+        elif item := items.get(line.number):
+            field = read_field(Line(0, value(item.raw)))
+            is_detail = field and not item.listed and _column(field.name) in ("severity", "advice")
+            is_nested = outer is not None and item.indent > outer + 1
+            if not has_titles and not item.listed and tabled and line.number > max(tabled):
+                continue  # A last remark.
+            if found and (has_titles or is_nested or is_detail):
+                _add_detail(found[-1], Line(line.number, reading.take(item)))
+            elif not has_titles:
+                outer = item.indent if item.listed else None
+                found.append(_problem(reading.take(item), severity, reading))
+    return [one for one in found if has_titles or not vocabulary.is_no_problem(one.problem)]
+
+
+def _column(name: str) -> str | None:
+    return vocabulary.lookup("columns.problems", name)
 
 
 def _severity(text: str) -> str | None:
@@ -70,25 +59,22 @@ def _severity(text: str) -> str | None:
     return None if found == "none" else found
 
 
-def _problem(text: str, reading: Reading) -> Problem:
+def _problem(text: str, graded: str, reading: Reading) -> Problem:
     tags = (bracketed or bold for bracketed, bold in _TAGGED.findall(text))
     severity = next((tag for tag in tags if _severity(tag)), "")
     if not severity and (light := _LIGHTS.get(text[:1])):
         severity = vocabulary.label("values.severity", light, reading.language)
-    return Problem(text.lstrip("".join(_LIGHTS) + " "), severity)
+    return Problem(text.lstrip("".join(_LIGHTS) + " "), severity or graded)
 
 
 def _add_detail(problem: Problem, line: Line) -> None:
-    def column(name: str) -> str | None:
-        return vocabulary.lookup("columns.problems", name)
-
-    fields = fields_on(line, column)
+    fields = fields_on(line, _column)
     if not fields:
         problem.problem += f" — {value(line.text)}"
     for field in fields:
-        if column(field.name) == "severity":
+        if _column(field.name) == "severity":
             problem.severity = value(field.raw)
-        elif column(field.name) == "advice":
+        elif _column(field.name) == "advice":
             problem.advice = value(field.raw)
         else:
             problem.problem += f" — {value(field.raw)}"

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from layered.contracts.markdown.blocks import Line, classify
-from layered.contracts.replies.cleaning import with_code_intact
+from layered.contracts.replies.cleaning import cleaned
 from layered.contracts.replies.documents import Reply
 from layered.errors import InvalidError
 from layered.messages import _
@@ -45,26 +45,26 @@ def mistake(line: int, problem: str, fix: str = "") -> InvalidError:
 def split_change(text: str) -> tuple[list[FileChange], str]:
     """A reply's change, and its text with blank lines in place of that."""
     texts = text.replace("\r\n", "\n").split("\n")
-    lines = classify(with_code_intact(text).split("\n"), 1, [])
+    lines = classify(cleaned(text, is_code=True).split("\n"), 1, [])
     found: list[FileChange] = []
-    label: Line | None = None
+    named, label_line = "", 0  # The path in a `File:` line just above, and where that stands.
     at = 0
     while at < len(lines):
-        line, first = lines[at], lines[at].number
+        line, first = lines[at], label_line or lines[at].number
         size = line.opens or _size_of_a_bare_diff(lines, at) or 1
         block = lines[at + 1 : at + size - 1] if line.opens else lines[at : at + size]
         new = []
         if size > 1 and _is_a_diff(block, line.text):
-            named = _WHOLE.fullmatch(label.text) if label else None
-            new, first = _diffs(block, named[1] if named else ""), label.number if label else first
-        elif line.opens and label:
-            new, first = [_whole(label, block)], label.number
+            new = _diffs(block, named)
+        elif line.opens and named:
+            new = [_whole(named, first, block)]
         elif not line.opens and (deleted := _DELETE.fullmatch(line.text[:300])):
-            new = [FileChange(deleted[1], first)]
+            new, first = [FileChange(deleted[1], line.number)], line.number
         if new:
             texts[first - 1 : at + size] = [""] * (at + size - first + 1)
         if line.text.strip():
-            label = line if size == 1 and _WHOLE.fullmatch(line.text[:300]) else None
+            label = _WHOLE.fullmatch(line.text[:300]) if size == 1 else None
+            named, label_line = (label[1], line.number) if label else ("", 0)
         found += new
         at += size
     return found, "\n".join(texts)
@@ -72,7 +72,7 @@ def split_change(text: str) -> tuple[list[FileChange], str]:
 
 def code_for_no_file(rest: str) -> Line | None:
     """The first line of any code that is left above the report, once the change is taken out."""
-    lines = classify(with_code_intact(rest).split("\n"), 1, [])
+    lines = classify(cleaned(rest, is_code=True).split("\n"), 1, [])
     end = min((found.line for found in Reply(rest).documents("result")), default=len(lines))
     blocks = (at for at, line in enumerate(lines[:end]) if line.opens > 2)
     return next((lines[at + 1] for at in blocks if not _NO_CODE.fullmatch(lines[at].text)), None)
@@ -96,13 +96,11 @@ def _is_a_diff(block: list[Line], opener: str) -> bool:
     return is_labelled or _begins_a_file(rows, 0)
 
 
-def _whole(label: Line, block: list[Line]) -> FileChange:
-    named = _WHOLE.fullmatch(label.text)
-    assert named
+def _whole(path: str, number: int, block: list[Line]) -> FileChange:
     if elided := next((line for line in block if _ELIDED.match(line.text)), None):
-        problem = _("{name} is not whole: a comment stands for a part of it", name=named[1])
+        problem = _("{name} is not whole: a comment stands for a part of it", name=path)
         raise mistake(elided.number, problem, _("send all of the file, or a diff"))
-    return FileChange(named[1], label.number, "".join(f"{line.text}\n" for line in block))
+    return FileChange(path, number, "".join(f"{line.text}\n" for line in block))
 
 
 def _diffs(block: list[Line], path: str) -> list[FileChange]:

@@ -19,7 +19,8 @@ _CLOSING = re.compile(
     r"|我可以|如需|如有|如果(你|您|还|需要)|随时|希望.{0,12}(帮助|有用|帮到)|(贴|发|反馈)(回来|给我)",
     re.IGNORECASE,
 )
-_IN_A_BLOCK = re.compile(r"\s|[-*+] |\||\d+[.、)]")
+# A line that is indented, or begins an item or a table's row.
+IN_A_BLOCK = re.compile(r"\s|[-*+] |\||\d+[.、)]")
 _CHOICE = re.compile(
     r"\b(option|alternative|variant) (b|2)\b|\b(pick|choose) (one|either|between)\b|\bnot both\b"
     r"|^\W*alternatively\b|方案 ?[B二2]|二选一|选一个|任选",
@@ -51,10 +52,10 @@ def closing_start(lines: list[Line]) -> int | None:
         line, above = lines[index], lines[index - 1]
         if line.kind == "rule":
             rule = index
-        is_paragraph = line.kind == "text" and not _IN_A_BLOCK.match(line.text)
-        is_apart = above.kind != "text" or bool(_IN_A_BLOCK.match(above.text))
+        is_paragraph = line.kind == "text" and not IN_A_BLOCK.match(line.text)
+        is_apart = above.kind != "text" or bool(IN_A_BLOCK.match(above.text))
         is_open_to_it = (is_paragraph and is_apart) or (rule is not None and line.kind == "text")
-        if is_open_to_it and _CLOSING.search(line.text[:400]):
+        if is_open_to_it and is_offer(line.text):
             start = index if rule is None else rule
             return None if any(commands_in(later.text) for later in lines[start:]) else start
     return None
@@ -62,11 +63,6 @@ def closing_start(lines: list[Line]) -> int | None:
 
 def is_offer(text: str) -> bool:
     return bool(_CLOSING.search(text[:400]))
-
-
-def is_in_a_block(text: str) -> bool:
-    """Whether a line is indented, or begins an item or a table's row."""
-    return bool(_IN_A_BLOCK.match(text))
 
 
 def offers_a_choice(text: str) -> bool:

@@ -21,16 +21,13 @@ _WINDOW_LINE = re.compile(
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})\s*([^`\s]*)[^`]*")
 
 
-def cleaned(text: str) -> str:
-    """`text` without thoughts and a window's labels, and with nested fences that pair up."""
-    lines = [line.rstrip("\r\n") for line in split_lines(text.removeprefix("\ufeff"))]
-    return "\n".join(_with_nested_fences(_without_labels(_without_thoughts(lines))))
+def cleaned(text: str, *, is_code: bool = False) -> str:
+    """`text` without thoughts and a window's labels, and with nested fences that pair up.
 
-
-def with_code_intact(text: str) -> str:
-    """Like `cleaned`, but labels stay, since a line of code may look like one."""
-    lines = [line.rstrip("\r\n") for line in split_lines(text.removeprefix("\ufeff"))]
-    return "\n".join(_with_nested_fences(_without_thoughts(lines)))
+    In code the labels stay, since a line of it may look like one.
+    """
+    lines = _without_thoughts([x.rstrip("\r\n") for x in split_lines(text.removeprefix("\ufeff"))])
+    return "\n".join(_with_nested_fences(lines if is_code else _without_labels(lines)))
 
 
 def _without_thoughts(lines: list[str]) -> list[str]:

@@ -56,7 +56,7 @@ class Found:
             for line in below
             if line.kind == "rule"
             or (line.kind == "heading" and line.level > 2)
-            or (line.kind == "text" and not chatter.is_in_a_block(line.text))
+            or (line.kind == "text" and not chatter.IN_A_BLOCK.match(line.text))
         )
         end = next(ends, None)
         rest = [line.text for line in below if end and line.number >= end]
@@ -90,12 +90,11 @@ class Reply:
         They have one title, or one is fenced below the other, or the reply offers a choice.
         """
         groups: dict[str, list[Found]] = {}
-        inside = {
-            n for one in self.documents(kind) for n in lines_in(one.without_afterword().in_place)
-        }
+        documents = self.documents(kind)
+        inside = {n for one in documents for n in lines_in(one.without_afterword().in_place)}
         around = (line.text for line in self.page.lines if line.number not in inside)
         are_options = any(map(chatter.offers_a_choice, around))
-        for one in self.documents(kind):
+        for one in documents:
             inner = [
                 (start, Found(kind, one.line + start + found.line - 2, found.text, True))
                 for start, body in ([] if one.is_fenced else fences(scan(one.text)))
@@ -109,16 +108,11 @@ class Reply:
         return list(groups.values())
 
     def require_whole(self, where: str) -> None:
-        if line := self.cut_off_at:
-            problem = _("the reply is cut off: this code fence is never closed")
-            fix = _("have the chat go on or send it again, and copy all of it")
-            raise InvalidError(problem, fix=fix, where=f"{where}:{line}")
-
-    @property
-    def cut_off_at(self) -> int:
-        """The line of a fence that is never closed, or 0."""
-        closers = (one for one in self.page.diagnostics if one.edits and one.edits[0][0] == "")
-        return next((one.line for one in closers if one.edits[0][1][0] in "`~"), 0)
+        for found in self.page.diagnostics:  # Its edit adds the line that would close the fence.
+            if any(closer.startswith(("`", "~")) for __, closer in found.edits):
+                problem = _("the reply is cut off: this code fence is never closed")
+                fix = _("have the chat go on or send it again, and copy all of it")
+                raise InvalidError(problem, fix=fix, where=f"{where}:{found.line}")
 
     @property
     def without_closing(self) -> str:
@@ -127,8 +121,6 @@ class Reply:
 
 def _with_headings(text: str) -> str:
     """Make a heading of a title in bold, and unquote a task that is set as a quotation."""
-    if "**" not in text and ">" not in text:
-        return text
     page = scan(text)
     if titles(page) or page.start:
         return text

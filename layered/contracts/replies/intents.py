@@ -3,9 +3,8 @@
 import re
 from pathlib import PurePosixPath
 
-_GO_ON = re.compile(
-    r"\b(go on|continue|proceed|carry on|queue is)\b|继续|队列不[用需]", re.IGNORECASE
-)
+QUESTION = re.compile(r"\?(\s|$)|？")
+_GO_ON = re.compile(r"\b(go on|continue|proceed|carry on|queue is)\b|继续|队列不[用需]", re.I)
 _MET = re.compile(r"\bgoal\b.{0,30}\b(met|achieved|reached)\b|目标.{0,8}(达成|完成|实现)", re.I)
 _DENIES = re.compile(r"\bnot\b|n['’]t\b|[未没]", re.IGNORECASE)
 _TO_SEE = re.compile(
@@ -16,16 +15,12 @@ _TO_SEE = re.compile(
 _MOST_FILES = 10
 
 
-def _is_a_question(text: str) -> bool:
-    return bool(re.search(r"\?(\s|$)|？", text))
-
-
 def wants_to_go_on(text: str) -> bool:
-    return bool(_GO_ON.search(text)) and not _is_a_question(text)
+    return bool(_GO_ON.search(text)) and not QUESTION.search(text)
 
 
 def says_the_goal_is_met(text: str) -> bool:
-    return bool(_MET.search(text)) and not _DENIES.search(text) and not _is_a_question(text)
+    return bool(_MET.search(text)) and not _DENIES.search(text) and not QUESTION.search(text)
 
 
 def files_asked_for(text: str, project_files: list[str]) -> list[str]:

@@ -34,12 +34,8 @@ def is_rendered(text: str) -> bool:
 
 def _title_kind(line: str) -> str | None:
     kind, rest = split_title(line.strip("⏺● "))
-    is_title = (
-        (rest or kind == "state")
-        and "\t" not in line
-        and not starts_like_structure(line.lstrip("●"))
-    )
-    return kind if is_title else None
+    is_in_a_block = "\t" in line or starts_like_structure(line.lstrip("●"))
+    return kind if (rest or kind == "state") and not is_in_a_block else None
 
 
 def restored(text: str) -> str:
@@ -78,9 +74,7 @@ def _is_after_the_list(lines: list[str], text: str) -> bool:
     """A window leaves no blank line between items, but one before the paragraph that follows."""
     above = next((line for line in reversed(lines[-4:]) if line.strip()), "")
     is_paragraph = not lines[-1].strip() and not above.startswith("#")
-    is_item = bool(
-        _COMMAND.search(text) or starts_like_structure(text) or read_field(Line(0, text))
-    )
+    is_item = _COMMAND.search(text) or starts_like_structure(text) or read_field(Line(0, text))
     return is_paragraph and (not is_item or text.endswith((":", "：")))
 
 

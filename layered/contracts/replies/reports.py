@@ -9,7 +9,7 @@ from layered.contracts.models import Diagnostic, ExtraSection, Problem, Result
 from layered.contracts.phrases import phrase
 from layered.contracts.reader import Parsed, parse_result
 from layered.contracts.readers.result import REFUSAL
-from layered.contracts.replies.chatter import is_in_a_block, is_offer
+from layered.contracts.replies.chatter import IN_A_BLOCK, is_offer
 from layered.contracts.replies.coverage import LeftOut, left_out, lines_in
 from layered.contracts.replies.documents import Found, Reply
 from layered.messages import _
@@ -82,7 +82,7 @@ def _end_of_the_form(reply: Reply, used: set[int]) -> int:
     lines = [line for line in sections[-1].lines if line.number in used]
     ends = [line.number for line in lines if line.kind == "rule"]
     if sections[-1].key not in ("summary", "metadata"):
-        ends += [line.number for line in lines if is_in_a_block(line.text)]
+        ends += [line.number for line in lines if IN_A_BLOCK.match(line.text)]
         ends += [line.number for line in lines[:1]]
     return max(ends, default=end)
 
@@ -108,9 +108,8 @@ def _report_in(reply: Reply, task_id: str) -> tuple[Parsed[Result], set[int]]:
             line=first.line,
         )
         parsed.document.status = None
-        parsed.diagnostics.append(
-            Diagnostic(last.line, "error", message, _("keep the one that is true"))
-        )
+        fix = _("keep the one that is true")
+        parsed.diagnostics.append(Diagnostic(last.line, "error", message, fix))
     used = lines_in(last.in_place)
     if not parsed.document.summary:
         above = "\n".join(reply.text.split("\n")[: last.line - 1])
@@ -121,11 +120,9 @@ def _report_in(reply: Reply, task_id: str) -> tuple[Parsed[Result], set[int]]:
 
 def _is_quoted(reply: Reply, found: Found) -> bool:
     """Whether a fenced report is one that the reply says it will not give."""
-    above = [line for line in reply.text.split("\n")[: found.line - 1] if line.strip(" `~")]
-    lead = next(
-        (line for line in reversed(above) if not line.lstrip().startswith(("```", "~~~"))), ""
-    )
-    return found.is_fenced and bool(REFUSAL.search(lead))
+    above = [line.lstrip() for line in reply.text.split("\n")[: found.line - 1]]
+    said = [line for line in above if line.strip(" `~") and not line.startswith(("```", "~~~"))]
+    return found.is_fenced and any(map(REFUSAL.search, said[-1:]))
 
 
 def find_findings(text: str) -> Result:

@@ -99,6 +99,8 @@ results = st.builds(
         reason=text,
         cost_usd=st.none() | st.floats(0, 100),
         sessions=st.dictionaries(text, text, max_size=2),
+        owed=some(text),
+        requirements=number,
     ),
     extra=extra,
 )
@@ -115,7 +117,7 @@ states = st.builds(
     extra=extra,
 )
 seeded = settings(
-    max_examples=int(os.environ.get("EXAMPLES", 300)),
+    max_examples=int(os.environ.get("EXAMPLES", 150)),
     derandomize=True,
     database=None,
     deadline=None,

@@ -27,6 +27,12 @@ def test_defaults_and_durations():
         ('[agents.a]\nkind = "claude"\nattempts = 2', 3, "move it above"),
         ('\n[agents.a]\nkind = "command"', 2, "no command"),
         ('[agents.a]\nkind = "command"\ncommand = "python a.py"', 3, "as a list"),
+        ('[forge]\nkind = "gitlab"', 2, "'github', 'gitea'"),
+        ('[forge]\nremot = "up"', 2, "write 'remote'"),
+        ('[checks]\nno_remarks = ["stubs"]', 2, "'stub', 'unwired'"),
+        ('\nchecks = "pytest"', 2, "write [checks]"),
+        ('\n[agents.a]\nmodel = "m"', 2, "has no kind"),
+        ("\n[notify.webhook]", 2, "has no URL"),
     ],
 )
 def test_a_mistake_names_its_line_and_the_fix(text, line, words):
