@@ -56,11 +56,12 @@ def _convert(values: dict[str, Any]) -> Settings:
     settings: Settings = _table(Settings, values, [])
     for flaw in (*_flaws_in_services(settings), *_flaws_in_places(settings)):
         raise _Mistake(*flaw)
-    named = {key: [getattr(settings, key)] for key in ("agent", "reviewer", "planner", "fallback")}
+    roles = {key: getattr(settings, key) for key in ("agent", "reviewer", "planner", "fallback")}
+    named = {key: [name] for key, name in roles.items() if name}
     named.update(aliases=[*settings.aliases.values()], escalate=settings.escalate)
     for key, names in [*named.items(), ("panel", settings.panel)]:
         try:
-            settings = settings.with_agents([name for name in names if name])
+            settings = settings.with_agents(names)
         except LayeredError as error:
             raise _Mistake([key], error.problem, error.fix) from None
     return settings

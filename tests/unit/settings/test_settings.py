@@ -22,6 +22,7 @@ def test_defaults_and_durations():
         ("agent = “claude”", 1, "replace '“'"),
         ('\nagent = "mine"', 2, "[agents.mine]"),
         ('protect = "a.py"', 1, "write a list"),
+        ('panel = [""]', 1, "not in the settings"),
         ("format = 99", 1, "upgrade"),
         ('[agents.a]\nkind = "claude"\n[agents.b]\nkind = "robot"', 4, "'codex'"),
         ('[agents.a]\nkind = "claude"\nattempts = 2', 3, "move it above"),
