@@ -80,13 +80,17 @@ def _python(folder: Path) -> Part | None:
     tests += [f"{python} -m unittest discover -s tests", *[f"{run}tox -e py"] * ("testenv" in said)]
     if (folder / "manage.py").exists():
         setup.append(f"{python} manage.py migrate --noinput")
-        tests.insert("DJANGO_SETTINGS" in said + _text(folder, "pytest.ini"), f"{python} manage.py test")
+        tests.insert(
+            "DJANGO_SETTINGS" in said + _text(folder, "pytest.ini"), f"{python} manage.py test"
+        )
     if (folder / "alembic.ini").exists() or "[tool.alembic" in said:
         setup.append(f"{python} -m alembic upgrade head")
     for script in folder.glob("test*/runtests.py"):
         tests.insert(0, f"PYTHONPATH=. {python} {script.relative_to(folder)}")
     said += _text(folder, ".pre-commit-config.yaml")
-    return Part(tests, setup, [run + c for c, sign in _PYTHON_LINTERS.items() if re.search(sign, said)])
+    return Part(
+        tests, setup, [run + c for c, sign in _PYTHON_LINTERS.items() if re.search(sign, said)]
+    )
 
 
 def _package_with_its_tests(folder: Path) -> list[str]:
@@ -107,7 +111,10 @@ def _node(folder: Path) -> Part | None:
     installs = (command for name, command in _NODE_INSTALLS.items() if (folder / name).exists())
     install = next((command for command in installs if shutil.which(command.split()[0])), "npm i")
     run = f"{install.split()[0]} run"
-    setup = [install, *[f"{run} {name}" for name in scripts if _MIGRATING_SCRIPT.fullmatch(name)][:1]]
+    setup = [
+        install,
+        *[f"{run} {name}" for name in scripts if _MIGRATING_SCRIPT.fullmatch(name)][:1],
+    ]
     if "prisma" in _text(folder, "package.json"):
         setup[1:] = ["npx prisma generate", "npx prisma migrate deploy"]
     tests = []
@@ -164,9 +171,16 @@ def parts_of(project: Path) -> list[Part]:
         if name != "." and (_NO_PART.fullmatch(folder.name) or holds_dependencies(folder)):
             continue
         for find in _FINDERS:
-            is_marked = name == "." or find is not _python or _text(folder, "pyproject.toml", "manage.py", "requirements.txt")
+            is_marked = (
+                name == "."
+                or find is not _python
+                or _text(folder, "pyproject.toml", "manage.py", "requirements.txt")
+            )
             if find not in covered and is_marked and (part := find(folder)) and part.tests:
-                lists = ([_inside(name, c) for c in some] for some in (part.tests, part.setup, part.linters))
+                lists = (
+                    [_inside(name, c) for c in some]
+                    for some in (part.tests, part.setup, part.linters)
+                )
                 parts.append(Part(*lists, _inside(name, part.build)))
                 if name == "." and (find is not _python or any(folder.glob("test*"))):
                     covered.add(find)
