@@ -98,10 +98,6 @@ class Environment:
         return cleaner_for(self.settings, self.repository)
 
     @property
-    def sandbox(self) -> backend.Backend:
-        return backend.backend_for(self.settings)
-
-    @property
     def confines_commands(self) -> bool:
         return backend.confines_commands(self.settings)
 
@@ -121,16 +117,15 @@ class Environment:
         if settings.hosts is not None and self.workspace:
             allowed = granted_hosts(Control(self.workspace).grants())
             settings = structs.replace(settings, network=[*settings.hosts, *allowed])
-        return self.sandbox.prefix(bounds, settings, variables, argv)
+        return backend.backend_for(self.settings).prefix(bounds, settings, variables, argv)
 
     def refusals_in(self, output: str, bounds: Bounds) -> list[str]:
         """Return what the sandbox seems to have refused. The guardian hears each line once."""
         lines = refusals_in(output, bounds, self.settings.sandbox, os.environ)
         for line in set(lines) - self.told:
             self.told.add(line)
-            self.port.emit(
-                Progress("warning", phrase("sandbox_refused", spoken_language(), detail=line))
-            )
+            note = phrase("sandbox_refused", spoken_language(), detail=line)
+            self.port.emit(Progress("warning", note))
         return lines
 
     def variables_for(self, role: str) -> dict[str, str]:
@@ -226,7 +221,7 @@ class Environment:
         except CannotStart as error:
             return CommandRun(command, 127, str(error))
         text = output.text(self.clean)
-        if bounds and self.sandbox.failed_to_start(code, text):
+        if bounds and backend.failed_to_start(self.settings, code, text):
             return CommandRun(command, 127, text)
         is_closed = self.settings.sandbox.hosts is not None
         refusals = self.refusals_in(text, bounds) if bounds and (code or is_closed) else []

@@ -1,8 +1,9 @@
 """The one way to call an agent, in any role: reserve, start, watch the clock, clean, record."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
 import msgspec
 
@@ -11,8 +12,8 @@ from layered.agents.adapters import acp, claude, codex, command, gemini, openai,
 from layered.agents.confinement import Confinement, describe
 from layered.agents.messages import Ended
 from layered.agents.prompts import CallHistory
-from layered.agents.protocol import Adapter, Call, Failure, Reply
-from layered.agents.turn import RunningTurn, TaskBrief
+from layered.agents.protocol import Call, Failure, Reply
+from layered.agents.turn import TaskBrief, Turn
 from layered.contracts.stops import Stopped
 from layered.contracts.wire import Limited, Port, Question
 from layered.environment import Environment
@@ -22,7 +23,8 @@ from layered.settings.schema import AgentKind, AgentSettings, Settings
 from layered.state.budget import stand_in
 from layered.system.process import CannotStart
 
-ADAPTERS: dict[AgentKind, Adapter] = {
+T = TypeVar("T")
+ADAPTERS: dict[AgentKind, Callable[[Turn], None]] = {
     "claude": claude.converse,
     "codex": codex.converse,
     "gemini": gemini.converse,
@@ -31,6 +33,25 @@ ADAPTERS: dict[AgentKind, Adapter] = {
     "remote": remote.converse,
     "command": command.converse,
 }
+
+
+class NoAnswer(Exception):
+    """An agent gave nothing that could be used. The argument says why."""
+
+
+def ask(call: Callable[[str, str], Reply], form: Callable[[str], T | str], times: int = 2) -> T:
+    """Call an agent until `form` can read the reply. Otherwise `form` returns what is wrong.
+
+    `call` is given that problem and the last reply. Both are empty the first time.
+    """
+    problem = previous = ""
+    for __ in range(times):
+        reply = call(problem, previous)
+        answer = reply.failure.message if reply.failure else form(reply.text)
+        if not isinstance(answer, str):
+            return answer
+        problem, previous = answer, reply.text
+    raise NoAnswer(problem)
 
 
 @dataclass(frozen=True)
@@ -69,7 +90,7 @@ class Caller:
         settings = self.agent_settings(call.agent)
         settings = msgspec.structs.replace(settings, model=call.model or settings.model)
         call = replace(call, prompt=self.environment.clean(call.prompt))
-        turn = RunningTurn(self.environment, call, settings, self.brief, self.history)
+        turn = Turn(self.environment, call, settings, self.brief, self.history)
         reply = turn.reply
         self.port.reserve_call(call.agent, call.role)
         try:
@@ -86,12 +107,6 @@ class Caller:
             turn.close()
         return reply
 
-    def call_or_pause(self, call: Call) -> Reply:
-        """Call an agent that the work cannot do without, and stop if the agent is unusable."""
-        reply = self.call(call)
-        self.stop_if_unusable(call.agent, reply)
-        return reply
-
     def stop_if_unusable(self, agent: str, reply: Reply) -> None:
         """Stop for a limit, an outage or a broken agent. None spends an attempt of the task."""
         if (failure := reply.failure) and failure.kind == "limit":
@@ -104,8 +119,9 @@ class Caller:
         if failure and failure.kind == "unavailable":
             self.pause(agent, failure.message, failure.fix)
 
-    def available(self, agent: str | None) -> str | None:
-        """Return the agent or, while the agent waits out a limit, the fallback."""
-        return (
-            stand_in(agent, self.settings, self.port.resting()) if self.settings.fallback else agent
-        )
+    def available(self, agent: str | None) -> str:
+        """Return the agent, which must be set up, or the fallback while the agent rests."""
+        if self.settings.fallback:
+            agent = stand_in(agent, self.settings, self.port.resting())
+        self.agent_settings(agent)
+        return agent or ""

@@ -37,7 +37,7 @@ def otherwise(agent: AgentSettings, settings: Settings) -> Decision:
 class Confinement:
     """What a prompt tells an agent of its limits."""
 
-    sandbox: str | None  # Users' templates know `whole` as `bubblewrap`, whatever the back end.
+    sandbox: Sandbox | None
     otherwise: Decision | None  # None if its commands need no permission.
     allowed: list[str]
     network: list[str] | None = None
@@ -48,12 +48,8 @@ def describe(agent: AgentSettings, settings: Settings, grants: list[str]) -> Con
     if agent.kind == "codex" and agent.permissions != "deny":
         sandbox = sandbox or "own"
     may_ask = sandbox == "own" and agent.permissions == "sandbox"  # If its own cannot start either.
-    is_free = (
-        (sandbox and not may_ask)
-        or agent.permissions == "allow"
-        or agent.kind in ("command", "remote")
-    )
+    never_asks = agent.permissions == "allow" or agent.kind in ("command", "remote")
+    is_free = never_asks or (sandbox and not may_ask)
     allowed = [*settings.allow_commands, *granted_commands(grants)]
-    name = "bubblewrap" if sandbox == "whole" else sandbox
     decision = None if is_free else otherwise(agent, settings)
-    return Confinement(name, decision, allowed, settings.sandbox.hosts)
+    return Confinement(sandbox, decision, allowed, settings.sandbox.hosts)

@@ -3,6 +3,7 @@
 import json
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from layered.agents.protocol import Failure
@@ -61,14 +62,10 @@ class Channel:
             while not self._lines:
                 self._fill()
             line = self._lines.popleft()
-            try:
-                if line.lstrip().startswith(b"{"):
-                    message: JsonObject = json.loads(
-                        line.decode(errors="replace"), object_hook=JsonObject
-                    )
+            with suppress(ValueError, RecursionError):
+                message = json.loads(line.decode(errors="replace"), object_hook=JsonObject)
+                if isinstance(message, JsonObject):
                     return message
-            except (ValueError, RecursionError):
-                pass
             self._child.stderr.add(line[:4096] + b"\n")
 
     def has_message(self, within_s: float) -> bool:

@@ -55,9 +55,8 @@ def decide(action: Action, permissions: Permissions) -> Decision:
         return "deny" if permissions.otherwise == "deny" else "ask"
     if action.kind == "edit" and inside:
         return "allow"
-    if action.kind == "command" and action.text in permissions.checks:
-        return "allow"
-    if action.kind == "command" and _lacking(action.text, permissions) == []:
+    is_a_check = action.text in permissions.checks
+    if action.kind == "command" and (is_a_check or _lacking(action.text, permissions) == []):
         return "allow"
     if (wanted := grants_for(action, permissions)) and set(wanted) <= set(permissions.grants):
         return "allow"

@@ -42,7 +42,7 @@ class Prompts:
         self._asides: list[str] = []
 
     def permit(self, action: Action) -> tuple[bool, str]:
-        decision = decide(action, self._permissions)
+        decision, what = decide(action, self._permissions), action.text
         why = "The settings do not allow this."
         if decision == "ask":
             answer = self._ask_permission(action)
@@ -51,18 +51,11 @@ class Prompts:
             if answer.option == "always":
                 self._history.grants.extend(answer.request.grants)
         elif decision == "allow" and action.kind == "escape" and not self._permissions.is_sandboxed:
-            self._warn(
-                _(
-                    "it leaves its sandbox, as `permissions` allows, to run: {text}",
-                    text=action.text,
-                )
-            )
+            note = _("it leaves its sandbox, as `permissions` allows, to run: {text}", text=what)
+            self._warn(note)
         if decision == "deny":
-            what = (
-                _("{text} (outside its sandbox)", text=action.text)
-                if action.kind == "escape"
-                else action.text
-            )
+            if action.kind == "escape":
+                what = _("{text} (outside its sandbox)", text=what)
             self._warn(_("denied: {what}", what=what))
             self._history.denied.append(shorten(self._clean(what), 200))
         return decision == "allow", f"{why} {what_is_allowed(self._permissions)}"
@@ -91,22 +84,16 @@ class Prompts:
         return self._port.ask(question, wait=True)
 
     def ask(self, text: str, options: list[str]) -> str:
-        return self._answer_to(self._question("ask", text, options)).said
-
-    def _question(self, kind: RequestKind, text: str, options: list[str]) -> Question:
-        question = Question.from_agent(text, [*options, "reply"], self._clean)
-        question.kind = kind
-        return question
+        """Ask the guardian, and wait."""
+        return self._answer_to(Question.from_agent(text, [*options, "reply"], self._clean)).said
 
     def aside(self, text: str, options: list[str]) -> Callable[[], str | None]:
-        request_id = self._port.offer(self._question("aside", text, options))
+        """Ask the guardian while the agent goes on. The function gives the answer, if any yet."""
+        question = Question.from_agent(text, [*options, "reply"], self._clean)
+        question.kind = "aside"
+        request_id = self._port.offer(question)
         self._asides.append(request_id)
-
-        def answer() -> str | None:
-            given = self._port.answer_to(request_id)
-            return given.said if given else None
-
-        return answer
+        return lambda: given.said if (given := self._port.answer_to(request_id)) else None
 
     def close(self) -> None:
         for request_id in self._asides:

@@ -5,23 +5,23 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
 from layered.agents import confinement, limits
-from layered.agents.adapters import command
 from layered.agents.inputs import input_texts
 from layered.agents.permissions import Action, Permissions
 from layered.agents.prompts import CallHistory, Prompts
-from layered.agents.protocol import Call, Failure, Reply, Session
+from layered.agents.protocol import LONGEST_REPLY, Call, Failure, Reply, Session
 from layered.contracts.markdown.text import clip, fence, shorten
 from layered.contracts.stops import Stopped
 from layered.contracts.units import spoken
 from layered.contracts.wire import CallEnded, Progress, Usage
 from layered.environment import Environment
 from layered.messages import _
-from layered.sandbox import cli_state, questions
+from layered.sandbox import backend, cli_state, questions
 from layered.sandbox.mounts import Bounds
 from layered.sandbox.places import places
 from layered.settings.schema import AgentSettings
@@ -29,10 +29,10 @@ from layered.system.output import Lines
 from layered.system.process import Child
 
 _SLOW_START_S = 10
-_MOST_REFUSALS = (
-    3  # An expired login is refreshed after one, but Claude retries a wrong key for minutes.
-)
+# An expired login is refreshed after one refusal, but Claude retries a wrong key for minutes.
+_MOST_REFUSALS = 3
 _LONGEST_OUTAGE_S = 60  # Of retries by the CLI. Codex's never end.
+_LineKind = Literal["text", "reasoning", "tool", "warning", "gap"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,24 +45,22 @@ class TaskBrief:
     words: str = ""  # The task's. An agent CLI's settings that they name can be written.
 
 
-class RunningTurn:
-    def __init__(
-        self,
-        environment: Environment,
-        call: Call,
-        settings: AgentSettings,
-        brief: TaskBrief,
-        history: CallHistory,
-    ) -> None:
-        self.call = call
-        self.settings = settings
+@dataclass
+class Turn:
+    """One call in progress. An adapter translates; the turn owns the process and the clock."""
+
+    environment: Environment
+    call: Call
+    settings: AgentSettings
+    brief: TaskBrief
+    history: CallHistory
+
+    def __post_init__(self) -> None:
+        environment, call, settings = self.environment, self.call, self.settings
         self.folder = environment.folder
         self.clean = environment.clean
         self.reply = Reply(session=call.resume)
-        self._environment = environment
         self._port = environment.port
-        self._brief = brief
-        self._history = history
         self._is_late = environment.clock(call.timeout_s)
         self._expected: tuple[Failure, float] | None = None
         self._child: Child | None = None
@@ -78,26 +76,23 @@ class RunningTurn:
             confinement.otherwise(settings, environment.settings),
             call.read_only,
             environment.settings.allow_commands,
-            brief.checks,
-            history.grants,
+            self.brief.checks,
+            self.history.grants,
             is_sandboxed=self.sandbox == "whole",
         )
-        self._prompts = Prompts(environment, call.agent, permissions, history)
+        self.prompts = Prompts(environment, call.agent, permissions, self.history)
         self._waited_s = self._port.waited_s()
         self._heard_at = time.monotonic()
         self._lines = {
-            kind: Lines(self.clean, self._emitter(kind), self._tell_gap)
+            kind: Lines(self.clean, partial(self._emit, kind), self._tell_gap)
             for kind in ("text", "reasoning", "tool", "warning")
         }
 
-    def _emitter(
-        self, kind: Literal["text", "reasoning", "tool", "warning"]
-    ) -> Callable[[str], None]:
-        return lambda line: self._port.emit(Progress(kind, line, self.call.agent))
+    def _emit(self, kind: _LineKind, text: str) -> None:
+        self._port.emit(Progress(kind, text, self.call.agent))
 
     def _tell_gap(self, count: int) -> None:
-        text = _("[… {count} lines left out …]", count=count)
-        self._port.emit(Progress("gap", text, self.call.agent))
+        self._emit("gap", _("[… {count} lines left out …]", count=count))
 
     @contextmanager
     def start(self, argv: list[str], env: dict[str, str] | None = None) -> Iterator[Child]:
@@ -107,40 +102,32 @@ class RunningTurn:
             "LAYERED_MODEL": self.settings.model or "",
             "LAYERED_READ_ONLY": "1" if self.call.read_only else "0",
         }
-        if confinement.cannot_be_confined(self.settings, self._environment.settings):
-            fix = _(
-                "mend that, or set another `permissions` under [agents.{agent}]",
-                agent=self.call.agent,
-            )
-            raise Failure(
-                "unavailable",
-                _(
-                    "it needs the sandbox, and {obstacle}",
-                    obstacle=self._environment.sandbox.obstacle(),
-                ),
-                fix,
-            )
+        if confinement.cannot_be_confined(self.settings, self.environment.settings):
+            agent, obstacle = self.call.agent, backend.obstacle(self.environment.settings)
+            problem = _("it needs the sandbox, and {obstacle}", obstacle=obstacle)
+            fix = _("mend that, or set another `permissions` under [agents.{agent}]", agent=agent)
+            raise Failure("unavailable", problem, fix)
         with ExitStack() as stack:
             if self.sandbox == "whole":
                 folder = Path(stack.enter_context(TemporaryDirectory(prefix="layered-")))
                 variables[questions.VARIABLE] = str(folder)
                 self._bounds = self._confined(stack, folder, variables)
-                given = self._history.answers
+                given = self.history.answers
                 self._carrier = questions.Carrier(folder, self._port, self.clean, given)
-            starting = self._environment.start(
+            starting = self.environment.start(
                 argv, self.call.role, self.tick, more_variables=variables, within=self._bounds
             )
             self._child = stack.enter_context(starting)
             yield self._child
 
     def _confined(self, stack: ExitStack, shared: Path, variables: dict[str, str]) -> Bounds:
-        tree = self._environment.bounds()
+        tree = self.environment.bounds()
         if self.call.read_only:
             bounds = replace(tree, write=[shared], read=[*tree.read, *tree.write])
         else:
-            named = [name for name in places().project_settings if name in self._brief.words]
+            named = [name for name in places().project_settings if name in self.brief.words]
             read = [path for path in tree.read if path not in [self.folder / n for n in named]]
-            read += self._brief.protected()
+            read += self.brief.protected()
             if tree.is_users_own and not named:
                 read += stack.enter_context(cli_state.without_new_settings(self.folder))
             bounds = replace(tree, write=[*tree.write, shared], read=read)
@@ -149,19 +136,19 @@ class RunningTurn:
         )
 
     def files(self) -> str:
-        texts = input_texts(self._brief.inputs, self.folder, self.clean)
+        """The input files' text, for an agent that cannot open them."""
+        texts = input_texts(self.brief.inputs, self.folder, self.clean)
         return "".join(
             f"The file {name}:\n{fence(text)}\n\n" for name, text in texts if text is not None
         )
 
     def tick(self, *, heard: bool = False) -> None:
+        """Raise if the call must end. An adapter without a process must call this often."""
         if self._is_late():
             if self._retries and self._retries[-1][1].kind == "outage":
                 raise self._retries[-1][1]
-            raise Failure(
-                "timeout",
-                _("it timed out after {timeout_s}", timeout_s=spoken(self.call.timeout_s)),
-            )
+            limit = spoken(self.call.timeout_s)
+            raise Failure("timeout", _("it timed out after {timeout_s}", timeout_s=limit))
         if self._carrier:
             self._carrier.carry()
         now = time.monotonic()
@@ -177,19 +164,19 @@ class RunningTurn:
             raise self._expected[0]
 
     def expect(self, failure: Failure | None, within_s: float = 0) -> None:
+        """Fail with `failure` after `within_s`, unless a call with None withdraws it first."""
         self._expected = (failure, time.monotonic() + within_s) if failure else None
         self._slow_start_at = None
 
     def expect_start(self) -> None:
-        limit = self._environment.settings.start_timeout
+        limit = self.environment.settings.start_timeout
         fix = _("run it by hand to see what it waits for, or raise `start_timeout`")
-        self.expect(
-            Failure("unavailable", _("it did not start within {limit}", limit=spoken(limit)), fix),
-            limit,
-        )
+        problem = _("it did not start within {limit}", limit=spoken(limit))
+        self.expect(Failure("unavailable", problem, fix), limit)
         self._slow_start_at = time.monotonic() + min(_SLOW_START_S, limit / 2)
 
     def retrying(self, failure: Failure) -> None:
+        """Note that the CLI tries a request again. Raises `failure` if that is of no use."""
         self.note("warning", _("retrying: {message}", message=failure.message))
         self._retries.append((time.monotonic(), failure))
         alike = [at for at, earlier in self._retries if earlier.kind == failure.kind]
@@ -199,16 +186,18 @@ class RunningTurn:
             raise failure
 
     def progressed(self) -> None:
+        """Note that the model has answered, so earlier retries count no more."""
         self._retries.clear()
 
     def printed(self, output: str) -> None:
+        """Look through a tool's output for refusals of the sandbox."""
         if self._bounds and not self.call.read_only:
-            known = self._history.refused
-            found = self._environment.refusals_in(self.clean(output), self._bounds)
+            known = self.history.refused
+            found = self.environment.refusals_in(self.clean(output), self._bounds)
             known += [line for line in found if line not in known]
 
     def stream(self, text: str, *, reasoning: bool = False) -> None:
-        if not reasoning or self._environment.settings.progress.show_reasoning:
+        if not reasoning or self.environment.settings.progress.show_reasoning:
             self._lines["reasoning" if reasoning else "text"].add(text)
 
     def note(self, kind: Literal["tool", "warning"], text: str) -> None:
@@ -216,20 +205,16 @@ class RunningTurn:
         self._lines[kind].add(" ".join(text.split()) + "\n")
 
     def began(self, session_id: str) -> None:
+        """Store the conversation's ID at once, in case we are killed."""
         self._began = True
         if session_id and not (self.reply.session and self.reply.session.id == session_id):
             self.reply.session = Session(session_id)
             self.call.on_session(self.reply.session)
 
     def permit(self, action: Action) -> tuple[bool, str]:
+        """Return whether the agent may take the action and, if not, what to tell the agent."""
         self._lines["text"].flush()
-        return self._prompts.permit(action)
-
-    def question(self, text: str, options: list[str]) -> Callable[[], str | None]:
-        return self._prompts.aside(text, options)
-
-    def ask(self, text: str, options: list[str]) -> str:
-        return self._prompts.ask(text, options)
+        return self.prompts.permit(action)
 
     def early_end(self) -> Failure:
         """Why the program ended without finishing its turn."""
@@ -241,18 +226,13 @@ class RunningTurn:
             return self._retries[-1][1]
         said = child.stderr.text(self.clean).strip() or self.reply.text.strip()
         code = child.code or 0
-        how = (
-            _("it was killed by signal {number}", number=-code)
-            if code < 0
-            else _("it exited with code {code}", code=code)
-        )
+        how = _("it exited with code {code}", code=code)
+        if code < 0:
+            how = _("it was killed by signal {number}", number=-code)
         message = f"{how}: {shorten(' '.join(said.splitlines()[-3:]), 400)}" if said else how
         never_began = self.settings.kind != "command" and not self._began and code >= 0
-        if (
-            never_began
-            or code in (126, 127)
-            or self._environment.sandbox.failed_to_start(code, said)
-        ):
+        has_no_sandbox = backend.failed_to_start(self.environment.settings, code, said)
+        if never_began or code in (126, 127) or has_no_sandbox:
             return Failure("unavailable", message, _("run it by hand to see what it needs"))
         return Failure("error", message)
 
@@ -269,18 +249,19 @@ class RunningTurn:
         reply, call = self.reply, self.call
         for lines in self._lines.values():
             lines.flush()
-        reply.text = clip(self.clean(reply.text), command.LONGEST_REPLY + 100)
+        without_echo = self.clean(reply.text).replace(call.prompt.strip(), "")
+        reply.text = clip(without_echo, LONGEST_REPLY + 100)
         for kind, lines in self._lines.items():
             lines.tell_gap(reply.text if kind == "text" else "")
         reply.stderr = self._child.stderr.text(self.clean) if self._child else ""
         self.printed(reply.stderr)
-        self._prompts.close()
+        self.prompts.close()
         if reply.failure:
             reply.failure.message = shorten(self.clean(reply.failure.message), 600)
         if reply.session:
             call.on_session(reply.session)
-        self._history.usages.append(reply.usage)
-        costs = self._history.costs
+        self.history.usages.append(reply.usage)
+        costs = self.history.costs
         costs[call.agent] = costs.get(call.agent, Usage()) + reply.usage
         error = reply.failure.message if reply.failure else ""
         session = reply.session.id if reply.session else None

@@ -19,10 +19,8 @@ _POSITION = re.compile(r"(?::\d+(?:[-:,]\d+)*|#.*|::.*|[（(].*)$")
 _LIKE_A_PATH = re.compile(r"[^\s<>{}]*(?:\.[A-Za-z]\w{0,9}|/)|\.{0,2}/\S+")
 
 
-def read_report(text: str, task_id: str, dispatch: int, prompt: str = "") -> Result | str:
+def read_report(text: str, task_id: str, dispatch: int) -> Result | str:
     """The report in `text`, or why there is none."""
-    if prompt.strip():
-        text = text.replace(prompt.strip(), "")  # An echo says nothing.
     parsed = find_report(text, task_id)
     if parsed.errors:
         return parsed.errors[0].message if text.strip() else _("the reply is empty")

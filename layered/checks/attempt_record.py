@@ -1,13 +1,13 @@
 """verdict.json: why an attempt was or was not enough, and what became of each test."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 
 from layered.checks.change import Change
-from layered.checks.proof.evidence import Compared
+from layered.checks.proof.evidence import Compared, Evidence
 from layered.checks.results import causes, evidence_in
 from layered.checks.verdict import Verdict
 from layered.contracts.wire import Artifact
@@ -44,18 +44,11 @@ class AttemptRecord(Struct):
 def _check_record(compared: Compared, clean: Callable[[str], str]) -> CheckRecord:
     run, outcomes = compared.after, compared.after.outcomes
     red = outcomes.failures if outcomes else []
-
-    def changed_as(kind: str) -> list[str]:
-        return [name for name in compared.changed if compared.how_changed.get(name) == kind]
-
-    lists: dict[Fate, Sequence[str]] = {
+    lists: dict[Any, Sequence[str]] = {
         "weakened": compared.weakened,
         "red_already" if run.is_excused else "fails": red,
         "went_green": compared.went_green,
-        "rewritten": changed_as("rewritten"),
-        "skipped": changed_as("skipped"),
-        "removed": changed_as("removed"),
-        "changed": compared.changed,
+        **Evidence.of([compared]).changed_by_kind,
         "flaky": [*compared.flaky, *run.flaky],
         "passes": outcomes.named("passed") if outcomes else [],
     }

@@ -10,7 +10,7 @@ from layered.checkout.tracking.work import Work
 from layered.checks.edits import Edit, edits_in
 from layered.checks.policy import Policy
 from layered.checks.proof.trials import Trials
-from layered.checks.proof.versions import test_matcher
+from layered.checks.proof.versions import VersionMaker
 from layered.contracts.account import Account
 from layered.contracts.exam import Paper
 from layered.contracts.models import Result, Task
@@ -46,6 +46,10 @@ class Change:
     trials: Trials
 
     @cached_property
+    def maker(self) -> VersionMaker:
+        assert self.work
+        return VersionMaker(self.checkout, self.work, self.caller.settings)
+
+    @cached_property
     def edits(self) -> list[Edit]:
-        is_test = test_matcher(self.checkout, self.policy.test_patterns)
-        return edits_in(self.checkout.top, self.work, is_test) if self.work else []
+        return edits_in(self.checkout.top, self.work, self.maker.is_test) if self.work else []

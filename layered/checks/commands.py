@@ -6,7 +6,7 @@ from functools import partial
 from itertools import groupby
 
 from layered.checks.runners.collect import run_reported
-from layered.checks.turns import Turns
+from layered.checks.turns import turn
 from layered.contracts.markdown.text import shorten
 from layered.contracts.units import spoken
 from layered.contracts.wire import Answer, Artifact, Progress, Question
@@ -44,14 +44,11 @@ class Check:
 
     def run(self, *, alone: bool = False) -> tuple[CommandRun, bool]:
         """Run the check. Also returns whether another one ran at the same time."""
-        environment, turns = self.environment, Turns(self.environment.repository)
+        environment = self.environment
         run = partial(run_reported, environment) if self.reads_tests else environment.run
         if self.counts_as_failed:
             return CommandRun(self.command, None, duration_s=self.limit_s), False
-        if alone or environment.settings.checks.serial:
-            with turns.alone(environment.port):
-                return run(self.command, self.limit_s), False
-        with turns.beside_others(environment.port) as had_company:
+        with turn(environment, alone=alone or environment.settings.checks.serial) as had_company:
             return run(self.command, self.limit_s), had_company()
 
     def warn_of(self, run: CommandRun) -> None:

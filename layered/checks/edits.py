@@ -57,20 +57,11 @@ class Edit:
 
 
 def edits_in(top: Path, work: Work, is_test: Callable[[str], bool]) -> list[Edit]:
-    changed = objects.differences(top, work.base.tree, work.result.tree)
-    return compared(
-        [
-            Edit(
-                storable(name),
-                objects.content(top, old),
-                objects.content(top, new),
-                is_added=not old,
-                is_deleted=not new,
-                is_test=is_test(name),
-            )
-            for name, (old, new) in changed.items()
-        ]
-    )
+    edits = []
+    for name, (old, new) in objects.differences(top, work.base.tree, work.result.tree).items():
+        texts = objects.content(top, old), objects.content(top, new)
+        edits.append(Edit(storable(name), *texts, not old, not new, is_test(name)))
+    return compared(edits)
 
 
 def compared(edits: list[Edit]) -> list[Edit]:
@@ -80,9 +71,7 @@ def compared(edits: list[Edit]) -> list[Edit]:
         left = Counter(line.strip() for line in edit.old_text.split("\n"))
         edit.written = _beyond(dict(enumerate(edit.text.split("\n"), 1)), left)
         taken_out.append(+left)
-    loose: Counter[str] = Counter()
-    for lines in taken_out:
-        loose.update(lines)
+    loose = Counter(line for lines in taken_out for line in lines.elements())
     for edit in edits:
         edit.written = _beyond(edit.written, loose)
     for edit, lines in zip(edits, taken_out, strict=True):

@@ -29,27 +29,25 @@ class Occasion:
     start_afresh: Callable[[], None] | None = None
 
 
+@dataclass
 class Gate:
     """Runs each task's checks in their order. Without a baseline, nothing is excused or proven."""
 
-    def __init__(
-        self,
-        tree: Checkout,
-        sequences: Sequence[Sequence[Check]],
-        baseline: Baseline | None = None,
-        occasion: Occasion | None = None,
-    ) -> None:
-        self._sequences = sequences
-        self._occasion = occasion or Occasion()
-        self._own = {check.key for one in sequences for check in one if check.must_pass}
+    tree: Checkout
+    sequences: Sequence[Sequence[Check]]
+    baseline: Baseline | None = None
+    occasion: Occasion = Occasion()
+
+    def __post_init__(self) -> None:
+        self._own = {check.key for one in self.sequences for check in one if check.must_pass}
         self._steps: dict[_Key, Sequence[Check]] = {}  # Each check, after those that precede it.
-        for sequence in sequences:
+        for sequence in self.sequences:
             for number, check in enumerate(sequence):
                 self._steps.setdefault(check.key, sequence[: number + 1])
         self._comparisons = {
-            key: Comparison(tree, steps, baseline, is_own=key in self._own)
+            key: Comparison(self.tree, steps, self.baseline, is_own=key in self._own)
             for key, steps in self._steps.items()
-            if baseline
+            if self.baseline
         }
         self._found: dict[_Key, Compared] = {}
         self._has_recovered = False  # Then later checks may have failed only because of that one.
@@ -79,8 +77,8 @@ class Gate:
 
     def _run_all(self) -> dict[_Key, tuple[CommandRun, bool]]:
         first: dict[_Key, tuple[CommandRun, bool]] = {}
-        with ThreadPoolExecutor(self._occasion.at_once, thread_name_prefix="check") as pool:
-            for stage in stages(self._sequences):
+        with ThreadPoolExecutor(self.occasion.at_once, thread_name_prefix="check") as pool:
+            for stage in stages(self.sequences):
                 each = pool.map if len(stage) > 1 else map
                 for check, run in zip(stage, each(Check.run, stage), strict=True):
                     if check.key not in first or not run[0].passed:
@@ -89,7 +87,7 @@ class Gate:
 
     def _settle(self, key: _Key, run: CommandRun, had_company: bool) -> CommandRun:
         """The run of a check that counts. A failure that may be chance gets a second run."""
-        (*earlier, check), occasion = self._steps[key], self._occasion
+        (*earlier, check), occasion = self._steps[key], self.occasion
         comparison = self._comparisons.get(key)
         red = run.outcomes.named("failed") if run.outcomes else []
         may_be_chance = had_company or self._has_recovered or (comparison and red)

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from layered.checks.findings import Finding
-from layered.checks.proof.evidence import Compared, Doubt
+from layered.checks.proof.evidence import Compared
 from layered.checks.verdict import Verdict
 from layered.checks.wording import doubt_text
 from layered.contracts.markdown.text import code
@@ -25,17 +24,12 @@ class History:
     has_successor: bool = False  # An agent under `escalate` has not had the task yet.
 
 
-def _obstacle(finding: Finding) -> Doubt:
-    is_a_check = isinstance(check := finding.evidence, Compared) and check.obstacle
-    return is_a_check or Doubt("")
-
-
 def next_step(verdict: Verdict, history: History) -> Step:
     """Only a failure that the worker can mend leads to another attempt. An unknown never does."""
     if verdict.status == "done":
         return "land"
     menders = {one.mended_by for one in verdict.findings if one.outcome == "failed"}
-    obstacles = {_obstacle(one).code for one in verdict.findings}
+    obstacles = {one.obstacle.code for one in verdict.evidence(Compared) if one.obstacle}
     if "guardian" in menders:
         return "end"
     if "worker" in menders and obstacles.isdisjoint(_MISLEADING):
@@ -49,12 +43,10 @@ def next_step(verdict: Verdict, history: History) -> Step:
 def pause_for(verdict: Verdict) -> SetupError:
     """The error that pauses the run, for a verdict whose next step is `pause`."""
     language = spoken_language()
-    check = next(
-        one for one in verdict.evidence(Compared) if one.obstacle and one.obstacle.code in _LASTING
-    )
-    assert check.obstacle
-    why = doubt_text(check.obstacle, language)
+    obstacles = ((one, one.obstacle) for one in verdict.evidence(Compared) if one.obstacle)
+    check, obstacle = next(pair for pair in obstacles if pair[1].code in _LASTING)
+    why = doubt_text(obstacle, language)
     said = phrase("check_unknown", language, detail=code(check.after.command), why=why)
     output = "" if check.after.passed else check.after.last_line
-    fix = advice(f"unknown.{check.obstacle.code}", language, "")
+    fix = advice(f"unknown.{obstacle.code}", language, "")
     return SetupError(f"{said}\n{output}".strip(), fix=fix)

@@ -29,16 +29,11 @@ class Policy:
     writes_tests_first: bool
     # What another model judges: all by tests, all by reading, or only criteria by reading.
     examination: Literal["tests", "whole", "criteria"] | None
-    test_patterns: tuple[str, ...]
+    is_test: Callable[[str], bool] | None  # For a tracker, to follow ignored test files.
 
     @property
     def is_examined(self) -> bool:
         return self.examination == "tests"
-
-    @property
-    def is_test(self) -> Callable[[str], bool] | None:
-        """What a tracker needs to follow ignored test files, where they matter."""
-        return partial(is_test_file, added=self.test_patterns) if self.is_compared else None
 
     def attempts_left(self, used: int) -> int:
         return max(self.attempts - used, 0)
@@ -51,6 +46,7 @@ class Policy:
 def policy_for(task: Task, settings: Settings) -> Policy:
     may_write = _may_write(task)
     writes_tests_first = may_write and task.options.tests == "first"
+    is_compared = may_write and settings.checks.proof != "off"
     return Policy(
         may_write=may_write,
         must_change_a_file=task.must_change_a_file,
@@ -59,7 +55,7 @@ def policy_for(task: Task, settings: Settings) -> Policy:
         timeout_s=seconds(task.options.timeout or "") or float(settings.timeout),
         protect=(*settings.protect, *task.options.protect),
         always=tuple(settings.checks.always) if may_write else (),
-        is_compared=may_write and settings.checks.proof != "off",
+        is_compared=is_compared,
         writes_tests_first=writes_tests_first,
         successors=tuple(
             name for name in settings.escalate if name != (task.agent or settings.default_agent)
@@ -69,7 +65,7 @@ def policy_for(task: Task, settings: Settings) -> Policy:
         and not writes_tests_first,
         may_change_tests=task.options.tests == "may-change",
         examination=_examination(task, settings),
-        test_patterns=tuple(settings.checks.tests),
+        is_test=partial(is_test_file, added=tuple(settings.checks.tests)) if is_compared else None,
     )
 
 

@@ -1,4 +1,4 @@
-"""Puts a verdict into words, as the task's result."""
+"""Puts a verdict into words: the task's result, and what the worker is told."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -30,6 +30,7 @@ from layered.contracts.models import (
     Verification,
 )
 from layered.contracts.phrases import advice, phrase
+from layered.contracts.templates import Templates
 from layered.contracts.units import clock
 
 _MOST_LISTED = 100  # Changed files or tests in a result.
@@ -93,18 +94,16 @@ def verification(change: Change, verdict: Verdict) -> list[Verification]:
             text = phrase("project_check", language, detail=code(one.after.command))
             rows.append(_verify_by(text, [one], language))
     if change.policy.examination == "whole":
-        rows += filter(
-            None, [showing.verification_of(phrase("whole_change", language), exam, language)]
-        )
+        text = phrase("whole_change", language)
+        rows += filter(None, [showing.verification_of(text, exam, language)])
     if change.policy.is_examined and exam:
         whole: Proof = "checked" if any(one.row.tests for one in exam) else "reviewed"
         if verdict.has("not_reviewed"):
             whole = "unknown"
         if verdict.has("exam_failed"):
             whole = "failed"
-        rows.insert(
-            0, Verification(phrase("exam", language), whole, showing.headline(exam, language))
-        )
+        headline = showing.headline(exam, language)
+        rows.insert(0, Verification(phrase("exam", language), whole, headline))
     return rows
 
 
@@ -130,6 +129,23 @@ def _verify_by(text: str, checks: list[Compared], language: Language) -> Verific
     telling = max(reversed(checks), key=lambda one: (bool(one.went_green), not one.blind_to))
     proof = "claimed" if telling.blind_to else "checked"
     return Verification(text, proof, evidence_of(telling, language))
+
+
+def feedback(templates: Templates, verdict: Verdict, language: Language = "en") -> str:
+    """Tell a worker what it can mend, and never a test that is hidden."""
+    evidence = evidence_in(verdict)
+    failed = verdict.failed_checks[:5]
+    return templates.render(
+        "parts/failures",
+        language=language,
+        failures=[one for one in verdict.against if one.outcome == "failed"],
+        remarks=verdict.evidence(Remark),
+        shown=showing.shown_to_worker(verdict.paper, verdict.evidence(Marked)),
+        may_dispute=not verdict.paper.disputes,
+        pleas=[one for one in verdict.findings if isinstance(one.evidence, Plea)],
+        evidence=evidence,
+        checks=[(run, evidence_of(evidence.checks[run.command], language)) for run in failed],
+    )
 
 
 def _capped(names: Sequence[str]) -> list[str]:
@@ -220,15 +236,13 @@ def to_result(
 
 def lone_problem(task: Task, reason: str, detail: str = "") -> Result:
     """A failed result for a task that could not be examined at all."""
-    language = task.language
-    why = phrase(reason, language, detail=detail)
-    problem = Problem(why, phrase("high", language), advice(reason, language, task.id or ""))
+    problem = problem_of(Finding(reason, detail), task)
     return Result(
-        language=language,
+        language=task.language,
         title=task.title,
         id=task.id,
         status="failed",
-        summary=why,
+        summary=problem.problem,
         problems=[problem],
         options=ResultOptions(reason=reason),
     )

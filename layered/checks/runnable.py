@@ -28,17 +28,9 @@ def missing_program(command: str, folder: Path) -> str | None:
 
 
 def warnings_for(commands: list[str], folder: Path) -> list[str]:
-    found = []
-    for command in dict.fromkeys(commands):
-        if program := missing_program(command, folder):
-            found.append(
-                _(
-                    "the check `{command}` cannot run here: `{program}` was not found",
-                    command=command,
-                    program=program,
-                )
-            )
-    return found
+    note = _("the check `{command}` cannot run here: `{program}` was not found")
+    missing = {command: missing_program(command, folder) for command in commands}
+    return [note.format(command=c, program=program) for c, program in missing.items() if program]
 
 
 def hints_for(commands: list[str]) -> list[str]:

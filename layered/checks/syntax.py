@@ -25,22 +25,21 @@ _HOLDS_THE_TOP = (
     *("module", "program", "source_file", "decorated_definition", "export_statement"),
     *("lexical_declaration", "variable_declaration", "expression_statement"),
 )
+_NAMELESS = "[(arrow_function body: (_) @body) (function_expression body: (_) @body)]"
 _JAVASCRIPT = Grammar(
     endings=(".js", ".mjs", ".cjs", ".jsx"),
     module="tree_sitter_javascript",
     public=r"\s*(export\b|(module\.)?exports\.)",
-    functions="""
+    functions=f"""
         (function_declaration name: (_) @name body: (_) @body) @function
         (generator_function_declaration name: (_) @name body: (_) @body) @function
         (method_definition name: (_) @name body: (_) @body) @function
-        (variable_declarator name: (identifier) @name value: [
-            (arrow_function body: (_) @body) (function_expression body: (_) @body)]) @function
-        (assignment_expression left: (member_expression property: (_) @name) right: [
-            (arrow_function body: (_) @body) (function_expression body: (_) @body)]) @function
+        (variable_declarator name: (identifier) @name value: {_NAMELESS}) @function
+        (assignment_expression
+            left: (member_expression property: (_) @name) right: {_NAMELESS}) @function
         (call_expression function: (_) @call
             (#match? @call "^(it|test)($|[.](skip|only|each|concurrent))")
-            arguments: (arguments . [(string) (template_string)] @name [
-                (arrow_function body: (_) @body) (function_expression body: (_) @body)])) @test
+            arguments: (arguments . [(string) (template_string)] @name {_NAMELESS})) @test
     """,
 )
 _TYPESCRIPT = replace(_JAVASCRIPT, module="tree_sitter_typescript")

@@ -11,6 +11,8 @@ from layered.settings.schema import SandboxSettings, Settings
 
 
 class Backend(Protocol):
+    ERRORS: tuple[str, ...]  # How its own errors begin.
+
     def obstacle(self) -> str:
         """Why it cannot start on this machine, or ""."""
 
@@ -26,8 +28,6 @@ class Backend(Protocol):
     ) -> list[str]:
         """The words to put before `argv`, so that it runs in the sandbox."""
 
-    def failed_to_start(self, code: int | None, output: str) -> bool: ...
-
 
 def backend_for(settings: Settings) -> Backend:
     """bubblewrap starts much faster, and only srt can close the network or run on a Mac."""
@@ -38,6 +38,12 @@ def backend_for(settings: Settings) -> Backend:
 
 def obstacle(settings: Settings) -> str:
     return backend_for(settings).obstacle()
+
+
+def failed_to_start(settings: Settings, code: int | None, output: str) -> bool:
+    """Whether a program's whole output is the sandbox's own error."""
+    is_its_error = output.startswith(backend_for(settings).ERRORS)
+    return code == 1 and is_its_error and output.count("\n") <= 1
 
 
 def confines_commands(settings: Settings) -> bool:

@@ -13,21 +13,9 @@ from layered.sandbox.mounts import Bounds, hidden_variables, mounts_for
 from layered.settings.schema import SandboxSettings
 
 # The network is shared. Root loses its capabilities, or it could undo the mounts.
-_BASE = [
-    "--unshare-user",
-    "--unshare-pid",
-    "--unshare-ipc",
-    "--cap-drop",
-    "ALL",
-    "--ro-bind",
-    "/",
-    "/",
-    "--dev",
-    "/dev",
-    "--proc",
-    "/proc",
-]
-_ERROR_PREFIX = "bwrap: "
+_APART = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"]
+_BASE = [*_APART, "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+ERRORS: tuple[str, ...] = ("bwrap: ",)
 
 
 @cache
@@ -52,7 +40,7 @@ def obstacle() -> str:
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return _("bubblewrap cannot start: {error}", error=error)
-    said = trial.stderr.decode(errors="replace").strip().removeprefix(_ERROR_PREFIX)
+    said = trial.stderr.decode(errors="replace").strip().removeprefix(ERRORS[0])
     return _("bubblewrap cannot start: {said}", said=said) if trial.returncode else ""
 
 
@@ -66,10 +54,6 @@ def remedy() -> str:
         "/etc/apparmor.d/bwrap, and run `sudo apparmor_parser -r /etc/apparmor.d/bwrap`",
         profile=f"abi <abi/4.0>, profile bwrap {_program()} flags=(unconfined) {{ userns, }}",
     )
-
-
-def failed_to_start(code: int | None, output: str) -> bool:
-    return code == 1 and output.startswith(_ERROR_PREFIX) and output.count("\n") <= 1
 
 
 def prefix(
@@ -91,14 +75,5 @@ def prefix(
             words += ["--dev-bind", os.devnull, name]
     for name in hidden_variables(variables, settings, bounds.shown):
         words += ["--unsetenv", name]
-    return [
-        *words,
-        *emptied,
-        "--setenv",
-        "TMPDIR",
-        "/tmp",
-        "--setenv",
-        "LAYERED_SANDBOX",
-        "1",
-        "--",
-    ]
+    words += ["--setenv", "TMPDIR", "/tmp", "--setenv", "LAYERED_SANDBOX", "1"]
+    return [*words, *emptied, "--"]

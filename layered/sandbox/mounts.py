@@ -1,10 +1,10 @@
 """Decides what a sandboxed program sees at each path. The rule for the longest path holds."""
 
+import fnmatch
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
@@ -32,23 +32,15 @@ class Bounds:
     is_users_own: bool = False  # The folder is the user's checkout, where they start CLIs too.
 
 
-def is_hidden_variable(name: str, settings: SandboxSettings, shown: Iterable[str] = ()) -> bool:
-    def is_among(names: Iterable[str]) -> bool:
-        return any(is_variable(one) and fnmatchcase(name, one[1:]) for one in names)
-
-    return is_among(settings.hide) or (
-        is_among(places().hidden) and not is_among([*settings.read, *shown])
-    )
-
-
 def hidden_variables(
-    variables: Iterable[str], settings: SandboxSettings, shown: Iterable[str]
+    variables: Collection[str], settings: SandboxSettings, shown: Iterable[str]
 ) -> list[str]:
-    prefixes = tuple(
-        name[1:].partition("*")[0] for name in [*places().hidden, *settings.hide] if name[0] == "$"
-    )
-    suspects = (name for name in variables if name.startswith(prefixes))
-    return [name for name in suspects if is_hidden_variable(name, settings, shown)]
+    def among(names: Iterable[str]) -> set[str]:
+        patterns = (name[1:] for name in names if is_variable(name))
+        return {name for pattern in patterns for name in fnmatch.filter(variables, pattern)}
+
+    by_default = among(places().hidden) - among([*settings.read, *shown])
+    return sorted(among(settings.hide) | by_default)
 
 
 def mounts_for(
@@ -64,8 +56,7 @@ def mounts_for(
 
     needed = [*real([*bounds.read, *bounds.write]), *named(_programs(variables, argv))]
     opened = named([*settings.read, *bounds.shown])
-    present = paths_of(places().hidden, bounds.folder, variables, only_present=True)
-    hidden = [path for path in present if path not in opened]
+    hidden = [path for path in named(places().hidden) if path not in opened]
     layers: list[tuple[Access, Iterable[Path]]] = [
         ("private", real([_TEMPORARY, Path("/var/tmp")])),
         ("hide", [_SERVICES]),

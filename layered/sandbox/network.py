@@ -46,11 +46,8 @@ def refused_hosts(output: str) -> list[str]:
         import psutil
 
         with suppress(psutil.Error):
-            served = {
-                c.laddr[1]
-                for c in psutil.net_connections("tcp")
-                if c.status == "LISTEN" and c.laddr
-            }
+            listening = (c for c in psutil.net_connections("tcp") if c.status == "LISTEN")
+            served = {connection.laddr[1] for connection in listening if connection.laddr}
             found += [f"127.0.0.1:{port}" for port in sorted(ports & served)]
     return [host for host in dict.fromkeys(found) if HOST.fullmatch(host)]
 

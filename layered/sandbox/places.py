@@ -43,19 +43,11 @@ def is_variable(name: str) -> bool:
     return name.startswith("$")
 
 
-def paths_of(
-    names: Iterable[str], folder: Path, variables: Mapping[str, str], *, only_present: bool = False
-) -> list[Path]:
+def paths_of(names: Iterable[str], folder: Path, variables: Mapping[str, str]) -> list[Path]:
     """The real paths among `names`. A relative one lies in `folder`."""
     home = variables.get("HOME") or str(Path.home())
-    found = []
-    for name in names:
-        if not is_variable(name):
-            expanded = home + name[1:] if f"{name}/".startswith("~/") else name
-            path = os.path.join(folder, expanded)
-            if not only_present or os.path.exists(path):
-                found.append(Path(os.path.realpath(path)))
-    return found
+    paths = (home + name[1:] if f"{name}/".startswith("~/") else name for name in names)
+    return [Path(os.path.realpath(folder / path)) for path in paths if not is_variable(path)]
 
 
 @cache

@@ -17,6 +17,7 @@ from layered.sandbox.network import hosts_for
 from layered.settings.schema import SandboxSettings
 
 INSTALL = "npm install -g @anthropic-ai/sandbox-runtime@0.0.78"
+ERRORS: tuple[str, ...] = ("bwrap: ", "Error: Sandbox")
 _START = Path(__file__).with_name("srt_start.cjs")
 _LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost):(\d+)")
 # On Linux the sandbox has a loopback of its own. socat carries each listed port to srt's proxy, so
@@ -60,20 +61,10 @@ def remedy() -> str:
     )
 
 
-def failed_to_start(code: int | None, output: str) -> bool:
-    return (
-        code == 1 and output.startswith(("bwrap: ", "Error: Sandbox")) and output.count("\n") <= 1
-    )
-
-
 def _files(mounts: Mounts) -> dict[str, list[str]]:
     """srt's four lists. On Linux a folder that is denied is empty and writable, like `private`."""
-    lists: dict[str, list[str]] = {
-        "denyRead": [],
-        "allowRead": [],
-        "allowWrite": [],
-        "denyWrite": [],
-    }
+    names = "denyRead", "allowRead", "allowWrite", "denyWrite"
+    lists: dict[str, list[str]] = {name: [] for name in names}
     for path, access in mounts.items():
         around = access_to(path.parent, mounts)
         if access == "write":
@@ -101,20 +92,9 @@ def _words(
         "nodeOptions": variables.get("NODE_OPTIONS", ""),
     }
     direct = "localhost,127.0.0.1,::1" if _is_linux() else ""
-    script = "".join(
-        [*(_FORWARD.format(port=port) for port in ports), _ENTER.format(direct=direct)]
-    )
-    start = f'NODE_OPTIONS=--require="{_START}"', f"LAYERED_SRT={json.dumps(given)}"
-    return [
-        "/usr/bin/env",
-        *start,
-        shutil.which("srt") or "srt",
-        "--",
-        "/bin/sh",
-        "-c",
-        script,
-        "sh",
-    ]
+    script = "".join(_FORWARD.format(port=port) for port in ports) + _ENTER.format(direct=direct)
+    env = "/usr/bin/env", f'NODE_OPTIONS=--require="{_START}"', f"LAYERED_SRT={json.dumps(given)}"
+    return [*env, shutil.which("srt") or "srt", "--", "/bin/sh", "-c", script, "sh"]
 
 
 def prefix(
@@ -127,11 +107,8 @@ def prefix(
         "deniedDomains": [],
         "allowAllUnixSockets": _is_linux(),  # There the mounts hide each one that leads out.
     }
-    files = _files(mounts_for(bounds, settings, variables, [*argv, *_programs()]))
+    programs = [os.path.realpath(path) for path in map(shutil.which, ("srt", "socat")) if path]
+    files = _files(mounts_for(bounds, settings, variables, [*argv, *programs]))
     env, *rest = _words(network, files, variables, ports if _is_linux() else [])
     hidden = hidden_variables(variables, settings, bounds.shown)
     return [env, *(word for name in hidden for word in ("-u", name)), *rest]
-
-
-def _programs() -> list[str]:
-    return [os.path.realpath(path) for path in map(shutil.which, ("srt", "socat")) if path]

@@ -1,22 +1,26 @@
-"""Asks the guardian, once for all tasks, for what the work must not do or have unasked."""
+"""Asks the guardian for a decision, and for what the work must not do or have unasked."""
 
 from layered.checkout.tracking.ignored import too_large
 from layered.checks.proof.evidence import Compared
 from layered.checks.verdict import Verdict
-from layered.contracts.wire import Question
+from layered.contracts.wire import Answer, Question
 from layered.messages import _
 from layered.sandbox.network import GRANT
 from layered.sandbox.refusals import hosts_among
 from layered.tactical.attempt import Job
 
 
+def answer_to(job: Job, question: Question) -> Answer:
+    """The answer that the guardian gave while the task waited. With none, the task waits."""
+    given = (one for one in job.assignment.answers if one.request.is_same_as(question))
+    return next(given, None) or job.port.ask(question, wait=False)
+
+
 def _ask(job: Job, text: str, grants: list[str], refusal: str) -> None:
     subject, options = ", ".join(grants), ["allow", refusal]
-    if not set(grants) <= set(job.assignment.grants) and not job.answer("access", subject):
-        asked = Question(
-            kind="access", message=text, options=options, subject=subject, grants=grants
-        )
-        job.port.ask(asked, wait=False)
+    asked = Question(kind="access", message=text, options=options, subject=subject, grants=grants)
+    if not set(grants) <= set(job.assignment.grants):
+        answer_to(job, asked)
 
 
 def ask_about_large_files(job: Job) -> None:

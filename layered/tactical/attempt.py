@@ -1,9 +1,8 @@
 """One dispatch of a task in the executor's hands: its tools, and how far it has come."""
 
 import time
-from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import msgspec
@@ -17,14 +16,13 @@ from layered.agents.turn import TaskBrief
 from layered.checkout.checkout import Checkout
 from layered.checkout.tracking.trail import NAME as TRAIL
 from layered.checks.agent_report import is_present
-from layered.checks.attempt import Judgement, judge_attempt, start_baseline_checks
+from layered.checks.attempt import Judgement, judge_attempt
 from layered.checks.change import Change
 from layered.checks.policy import policy_for
 from layered.checks.proof.trials import Trials
 from layered.checks.rules import Attempt, tracker_for
 from layered.contracts.exam import Paper
 from layered.contracts.models import Result, Task
-from layered.contracts.request_kinds import RequestKind
 from layered.contracts.templates import Templates
 from layered.contracts.wire import Artifact, AttemptBegan, Note, NoteHeard, Progress, Usage
 from layered.dispatch.memo import Memo
@@ -38,30 +36,25 @@ class PanelFailed(Exception):
     """A collab or a discussion gave nothing to go on with. The argument says why."""
 
 
+@dataclass
 class Job:
-    def __init__(
-        self,
-        assignment: Assignment,
-        task: Task,
-        checkout: Checkout,
-        environment: Environment,
-        templates: Templates,
-        trials: Trials,
-    ) -> None:
-        self.trials = trials
-        self.assignment = assignment
-        self.task = task
-        self.checkout = checkout
-        self.templates = templates
-        self.port = environment.port
-        self.settings = environment.settings
-        self.policy = policy_for(task, self.settings)
-        self.tracker = tracker_for(checkout, self.policy, self.settings, assignment.task_id)
+    assignment: Assignment
+    task: Task
+    checkout: Checkout
+    environment: Environment
+    templates: Templates
+    trials: Trials
+
+    def __post_init__(self) -> None:
+        assignment = self.assignment
+        self.port = self.environment.port
+        self.settings = self.environment.settings
+        self.policy = policy_for(self.task, self.settings)
+        self.tracker = tracker_for(self.checkout, self.policy, self.settings, assignment.task_id)
         self.attempt = assignment.attempt
         self.trail = assignment.trail
         self.memo = self._memo()
         self._paper = assignment.paper
-        self._environment = environment
         self._history = CallHistory(
             list(assignment.answers),
             self.memo.denied,
@@ -70,7 +63,7 @@ class Job:
             costs=self.memo.costs,
         )
         self._saved: dict[str, bytes] = {}
-        self._counted_at = self._active_s()
+        self._counted_at = self.active_s()
         if assignment.landing_feedback:
             self.memo.feedback = assignment.landing_feedback
             self.end_attempt()
@@ -83,9 +76,9 @@ class Job:
         changed = [*self.trail.guarded, *self.assignment.tampered]
         protected = partial(self.tracker.read_only, changed)
         brief = TaskBrief(commands, inputs, protected, self.assignment.text)
-        return Caller(replace(self._environment, attempt=self.attempt), brief, self._history)
+        return Caller(replace(self.environment, attempt=self.attempt), brief, self._history)
 
-    def _change(self, report: Result | None = None, worker: str | None = None) -> Change:
+    def change(self, report: Result | None = None, worker: str | None = None) -> Change:
         assignment = self.assignment
         return Change(
             task=self.task,
@@ -105,18 +98,8 @@ class Job:
             trials=self.trials,
         )
 
-    def start_baseline_checks(self) -> None:
-        start_baseline_checks(self._change(), self.trail)
-
-    def examine(
-        self,
-        report: Result | None,
-        *,
-        error: str = "",
-        by_agent: str | None = None,
-        written_by_panel: Sequence[str] = (),
-    ) -> Judgement:
-        """Judge the attempt. `by_agent` did its work, unless only checks or a panel ran."""
+    def examine(self, report: Result | None, error: str = "", agent: str = "") -> Judgement:
+        """Judge the attempt. `agent` did its work, unless only checks or a panel ran."""
         caller = self.caller
         attempt = Attempt(
             tracker=self.tracker,
@@ -124,11 +107,11 @@ class Job:
             tampered=self.assignment.tampered,
             agent_error=error,
             was_cancelled=self.memo.was_cancelled,
-            could_write=by_agent is not None and not caller.enforces_read_only(by_agent),
-            is_remote=by_agent is not None and caller.agent_settings(by_agent).kind == "remote",
-            written_by_panel=written_by_panel,
+            could_write=bool(agent) and not caller.enforces_read_only(agent),
+            is_remote=bool(agent) and caller.agent_settings(agent).kind == "remote",
+            written_by_panel=[] if error else self.memo.written,
         )
-        judgement = judge_attempt(self._change(report, by_agent), attempt)
+        judgement = judge_attempt(self.change(report, agent or None), attempt)
         self._paper = next(iter(judgement.verdict.evidence(Paper)), self._paper)
         return judgement
 
@@ -156,9 +139,7 @@ class Job:
     @property
     def agent(self) -> str:
         in_turn = [self.task.agent or self.settings.default_agent, *self.policy.successors]
-        name = self.caller.available(in_turn[: self.memo.takeovers + 1][-1])
-        self.caller.agent_settings(name)
-        return name or ""
+        return self.caller.available(in_turn[: self.memo.takeovers + 1][-1])
 
     @property
     def is_remote(self) -> bool:
@@ -200,15 +181,6 @@ class Job:
             self.attempt = self.memo.attempt
             self.port.emit(AttemptBegan(self.attempt))
 
-    def answer(self, kind: RequestKind, subject: str) -> str | None:
-        """The option that the guardian chose while the task waited."""
-        given = (
-            a
-            for a in self.assignment.answers
-            if (a.request.kind, a.request.subject) == (kind, subject)
-        )
-        return next((answer.option for answer in given), None)
-
     def new_notes(self) -> list[Note]:
         return [note for note in self.port.notes() if note.number > self.memo.heard]
 
@@ -239,9 +211,8 @@ class Job:
         return Monitor(board, self.caller, self.templates, self.task.language)
 
     def panel(self) -> list[str]:
-        names = list(
-            dict.fromkeys(self.task.options.agents or self.settings.panel or self.settings.agents)
-        )
+        named = self.task.options.agents or self.settings.panel or self.settings.agents
+        names = list(dict.fromkeys(named))
         for name in names or [""]:
             self.caller.agent_settings(name or None)
         return names
@@ -250,31 +221,28 @@ class Job:
         are_kept_from_writing = all(map(self.caller.enforces_read_only, agents))
         return self.tracker.noting(self.memo.written, is_needed=not are_kept_from_writing)
 
-    def missing_inputs(self) -> list[str]:
+    def context(self) -> dict[str, object]:
+        """What every prompt about the task is given. A missing input file is warned of."""
         folders = [self.checkout.folder, *filter(None, [self.checkout.workspace])]
         missing = [entry.path for entry in self.task.inputs if not is_present(entry.path, folders)]
         for path in missing:
             self.port.emit(Progress("warning", _("the input file {path} is missing", path=path)))
-        return missing
-
-    def context(self) -> dict[str, object]:
-        """What every prompt about the task is given."""
         return {
             "task": self.task,
             "task_text": self.assignment.text.strip(),
             "dependencies": self.assignment.dependencies,
             "background": self.assignment.background,
-            "missing_inputs": self.missing_inputs(),
+            "missing_inputs": missing,
         }
 
     def keep(self, name: str, text: str) -> None:
         self.port.emit(Artifact(f"attempts/{self.attempt}/{name}", text))
 
-    def _active_s(self) -> float:
+    def active_s(self) -> float:
         return time.monotonic() - self.port.waited_s()
 
     def save(self) -> None:
-        now = self._active_s()
+        now = self.active_s()
         self.memo.duration_s += now - self._counted_at
         self._counted_at = now
         states = {TRAIL: self.trail.encoded(), "memo.json": msgspec.json.encode(self.memo)}

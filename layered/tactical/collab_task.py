@@ -6,6 +6,7 @@ from layered.contracts.models import Result
 from layered.contracts.phrases import phrase
 from layered.panels import collab
 from layered.panels.findings import to_report
+from layered.tactical.access import answer_to
 from layered.tactical.attempt import Job, PanelFailed
 
 
@@ -25,16 +26,13 @@ def findings(job: Job) -> Result:
             with job.reading_only(names):
                 memo.board = collab.consult(monitor, _round(job))
             memo.rounds += 1
-            for model in models:
-                job.keep(
-                    f"reply-{names.index(model.name) + 1}.md", model.output or model.error or ""
-                )
+            for number, model in enumerate(models, 1):
+                job.keep(f"reply-{number}.md", model.output or model.error or "")
             job.save()
         if job.new_notes():
             continue
         question = collab.question_for(monitor, f"{memo.basis}/{memo.rounds}")
-        choice = collab.unasked_choice(monitor) or job.answer(question.kind, question.subject)
-        choice = choice or job.port.ask(question, wait=False).option
+        choice = collab.unasked_choice(monitor) or answer_to(job, question).option
         if choice == "use":
             return to_report(memo.board, language)
         if choice == "solo":
@@ -58,7 +56,7 @@ def _round(job: Job) -> collab.Round:
             language=job.task.language,
             **context,
         )
-        job.keep(f"prompt-{names.index(model.name) + 1}.md", job.caller.environment.clean(text))
+        job.keep(f"prompt-{names.index(model.name) + 1}.md", job.environment.clean(text))
         return text
 
     return collab.Round(prompt)

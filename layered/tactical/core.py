@@ -1,6 +1,5 @@
 """Takes a task through its attempts to a verdict. It never opens the workspace."""
 
-from collections.abc import Callable
 from contextlib import closing
 from typing import TYPE_CHECKING
 
@@ -8,11 +7,10 @@ from msgspec.structs import replace
 
 from layered.checkout.checkout import Checkout
 from layered.checks.attempt import Judgement
-from layered.checks.feedback import feedback
 from layered.checks.next_step import History, next_step, pause_for
 from layered.checks.proof.trials import Trials
-from layered.checks.results import lone_problem, stamped, to_result
-from layered.contracts.models import Mode, Problem, Result
+from layered.checks.results import feedback, lone_problem, stamped, to_result
+from layered.contracts.models import Problem, Result
 from layered.contracts.phrases import advice, phrase
 from layered.contracts.reader import parse_task
 from layered.contracts.templates import Templates
@@ -28,10 +26,7 @@ from layered.tactical.solo import work
 if TYPE_CHECKING:
     from layered.checkout.worktrees.scratch import ScratchTrees
 
-_PANELS: dict[Mode, Callable[[Job], Result]] = {
-    "collab": collab_task.findings,
-    "discussion": discussion_task.decide,
-}
+_PANELS = {"collab": collab_task.findings, "discussion": discussion_task.decide}
 
 
 def execute(
@@ -65,9 +60,7 @@ def execute(
 
 def _result(job: Job, judgement: Judgement) -> Result:
     """The verdict, with what the panel found and what the work cost."""
-    memo = job.memo
-    language = job.task.language
-    branch = job.checkout.branch
+    memo, language, branch = job.memo, job.task.language, job.checkout.branch
     result = to_result(judgement.change, judgement.verdict, memo.denied, memo.refused)
     if found := memo.findings:
         if job.task.mode == "discussion":
@@ -104,10 +97,8 @@ def _attempts(job: Job) -> Judgement:
     job.begin_attempt()
     if job.task.mode != "solo":
         job.checkout.untouched()  # A panel may write before the agent does.
-    if job.task.mode == "checks":
-        return job.examine(None)
-    if job.task.mode != "solo" and (judgement := _panel(job)):
-        return judgement
+        if judgement := job.examine(None) if job.task.mode == "checks" else _panel(job):
+            return judgement
     if job.attempts_used > job.policy.attempts and job.has_successor:
         job.hand_over(job.attempts_used - 1)  # The last agent's work could not land.
     if any(a.request.kind == "access" and a.option == "allow" for a in job.assignment.answers):
@@ -122,7 +113,7 @@ def _attempts(job: Job) -> Judgement:
         while job.needs_a_call():
             memo.drop_report()  # A note that comes late is dealt with in the same attempt.
             work(job)
-        judgement = job.examine(job.report(), error=memo.error, by_agent=job.agent)
+        judgement = job.examine(job.report(), memo.error, job.agent)
         if not job.new_notes() and not _goes_on(job, judgement):
             return judgement
 
@@ -172,4 +163,4 @@ def _panel(job: Job) -> Judgement | None:
         return None
     report = replace(memo.findings, status=memo.findings.status or "done")
     memo.findings = None
-    return job.examine(report, written_by_panel=memo.written)
+    return job.examine(report)

@@ -8,28 +8,23 @@ from layered.contracts.wire import Answer, Question
 from layered.panels.consensus import Standing
 from layered.panels.forum import Forum, language_of
 from layered.panels.rounds import Speaker
+from layered.tactical.access import answer_to
 from layered.tactical.attempt import Job, PanelFailed
 
 
 def choice_of(standing: Standing, subject: str) -> Question:
     """Build the question that lets the guardian choose a position when there is no consensus."""
     language = language_of(standing)
-    camps = standing.camps
-    lines = [f"{n}. {camp.position} ({', '.join(camp.members)})" for n, camp in enumerate(camps, 1)]
-    message = [
-        phrase("undecided", language, detail=phrase(f"stop.{standing.stop}", language)),
-        *lines,
-    ]
-    numbers = [str(number) for number in range(1, len(camps) + 1)]
-    labels = [
-        f"{n}. {shorten(camp.position, 60).replace(', ', ' ')}"
-        for n, camp in zip(numbers, camps, strict=True)
-    ]
+    lines = [phrase("undecided", language, detail=phrase(f"stop.{standing.stop}", language))]
+    labels = {}
+    for number, camp in enumerate(standing.camps, 1):
+        lines.append(f"{number}. {camp.position} ({', '.join(camp.members)})")
+        labels[str(number)] = f"{number}. {shorten(camp.position, 60).replace(', ', ' ')}"
     return Question(
         kind="decision",
-        message="\n".join(message),
-        options=[*numbers, "reply", "cancel"],
-        labels=[*labels, "reply", phrase("option.fail", language)],
+        message="\n".join(lines),
+        options=[*labels, "reply", "cancel"],
+        labels=[*labels.values(), "reply", phrase("option.fail", language)],
         subject=subject,
     )
 
@@ -51,7 +46,8 @@ def decide(job: Job) -> Result:
         timeout_s=job.policy.timeout_s,
         material=[(phrase("the_task", job.task.language), the_task)],
     )
-    name = job.memo.discussion = job.memo.discussion or _name(job)
+    again = f"-{assignment.dispatch}" if assignment.attempt else ""  # After a retry or an edit.
+    name = job.memo.discussion = job.memo.discussion or assignment.task_id + again
     job.save()
     folder = (job.checkout.workspace or job.checkout.folder) / "discussions"
     forum = Forum.start(folder, job.templates, job.task.title, names, context, name)
@@ -67,19 +63,9 @@ def decide(job: Job) -> Result:
     if not standing.stances:
         raise PanelFailed("; ".join(f"{name}: {why}" for name, why in standing.absent.items()))
     if not standing.end:
-        question = choice_of(standing, f"{name}/{standing.round}")
-        given = (
-            answer for answer in assignment.answers if answer.request.subject == question.subject
-        )
-        answer = next(given, None) or job.port.ask(question, wait=False)
+        answer = answer_to(job, choice_of(standing, f"{name}/{standing.round}"))
         standing = forum.end(decision_in(answer, standing))
     return _report(job, standing)
-
-
-def _name(job: Job) -> str:
-    """Return the discussion's ID. A retry or an edit holds a new one beside the old one."""
-    first = job.assignment.attempt == 0
-    return job.assignment.task_id + ("" if first else f"-{job.assignment.dispatch}")
 
 
 def _report(job: Job, standing: Standing) -> Result:

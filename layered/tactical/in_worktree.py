@@ -2,6 +2,7 @@
 
 import os
 import time
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -28,20 +29,17 @@ from layered.tactical import core, prepare
 from layered.tactical.assignment import Assignment
 
 
+@dataclass
 class WorktreeDispatch:
-    def __init__(
-        self,
-        ws: Workspace,
-        entry: Entry,
-        assignment: Assignment,
-        port: LanePort,
-        supervisor: Supervisor,
-    ) -> None:
-        self._ws = ws
-        self._entry = entry
-        self._port = port
-        self._assignment = assignment
-        self._trail = trail = assignment.trail
+    ws: Workspace
+    entry: Entry
+    assignment: Assignment
+    port: LanePort
+    supervisor: Supervisor
+
+    def __post_init__(self) -> None:
+        ws, entry = self.ws, self.entry
+        self._trail = trail = self.assignment.trail
         if trail.before and trail.before.for_stranger:
             trail.before = None  # That snapshot is of the project, not of the task's tree.
         self._policy = local.task_policy(ws, entry.id)
@@ -50,13 +48,12 @@ class WorktreeDispatch:
         self._lease = work.held_lease(ws, entry, trail) or self._pool.take(owner_of(entry))
         self._tree = TaskTree(ws, self._lease.name, entry.branch if self._on_branch else None)
         self._environment = self._tree.environment(
-            ws.settings, port, supervisor, entry.id, assignment.next_attempt
+            ws.settings, self.port, self.supervisor, entry.id, self.assignment.next_attempt
         )
 
     def run(self, lane: int) -> None:
-        ws, tree = self._ws, self._tree
-        feedback = self._move_in()
-        assignment = replace(self._assignment, landing_feedback=feedback)
+        ws, tree = self.ws, self._tree
+        assignment = replace(self.assignment, landing_feedback=self._move_in())
         try:
             result = core.execute(
                 assignment, tree, self._environment, ws.templates, ScratchTrees(ws)
@@ -64,28 +61,28 @@ class WorktreeDispatch:
             self._leave(result)
         except (GitError, SetupError, Stopped) as error:
             if not tree.exists and isinstance(error, GitError):
-                write_off(ws, lane, self._port, "worktree_lost")
+                write_off(ws, lane, self.port, "worktree_lost")
                 return
             if tree.exists and not isinstance(error, GitError):
                 self._leave(None)
             raise
-        plan = self._entry.origin.rpartition("#")[0] if self._entry.ticks else None
-        if edited := [name for name in _edited_since(ws, self._entry.started) if name != plan]:
+        plan = self.entry.origin.rpartition("#")[0] if self.entry.ticks else None
+        if edited := [name for name in _edited_since(ws, self.entry.started) if name != plan]:
             text = phrase("checkout_edited", result.language, detail=named(edited))
             result.problems.append(Problem(text, phrase("low", result.language)))
         landing = local.landing_of(result, self._trail) if tree.branch else None
-        local.record_verdict(ws, lane, self._port, result, landing)
+        local.record_verdict(ws, lane, self.port, result, landing)
 
     def _move_in(self) -> str:
         """Get the tree ready, with the task's work so far. Returns what to tell the agent."""
-        ws, entry, tree, trail = self._ws, self._entry, self._tree, self._trail
+        ws, entry, tree, trail = self.ws, self.entry, self._tree, self._trail
         holds_work = self._lease.is_ready and tree.exists
         if self._lease.is_ready and not tree.exists and tree.top.exists():
             note = _(
                 "git no longer knows its worktree; the files are kept in {folder}",
                 folder=tree.set_aside(),
             )
-            self._port.emit(Progress("warning", note))
+            self.port.emit(Progress("warning", note))
         is_as_left = trail.base == entry.base and self._on_branch in ("", trail.commit)
         if holds_work and is_as_left and not entry.landing_failure:
             tree.tracker(self._policy.protect, entry.id).take_up_edits(trail)
@@ -106,7 +103,7 @@ class WorktreeDispatch:
                     "branch that ends in -kept",
                     names=", ".join(trail.conflicts[:10]),
                 )
-                self._port.emit(Progress("warning", note))
+                self.port.emit(Progress("warning", note))
             if had_begun or so_far:
                 trails.save(ws, entry.id, trail)
             tree.set_up(self._environment)
@@ -121,24 +118,24 @@ class WorktreeDispatch:
 
     def _leave(self, result: Result | None) -> None:
         """Give the tree back, unless it holds unfinished work. That goes on the branch too."""
-        ws, tree, trail = self._ws, self._tree, self._trail
+        ws, tree, trail = self.ws, self._tree, self._trail
         if result and result.status == "done":
             if trail.conflicts:
                 trail.conflicts, trail.dropped = [], ""
-                trails.save(ws, self._entry.id, trail)
+                trails.save(ws, self.entry.id, trail)
             self._pool.give_back(self._lease)
             return
-        tracker = tree.tracker(self._policy.protect, self._entry.id)
+        tracker = tree.tracker(self._policy.protect, self.entry.id)
         tracker.end(trail)
         if tree.branch:
-            tree.save(tracker, trail, work.message_for(ws, self._entry.id, trail))
+            tree.save(tracker, trail, work.message_for(ws, self.entry.id, trail))
         if result and not trail.originals and not trail.ignored_made:
             self._pool.give_back(self._lease)
         else:
             if result:
                 tree.drop_dependencies()
             tracker.begin(trail)  # What changes from here on is the guardian's edit.
-        trails.save(ws, self._entry.id, trail)
+        trails.save(ws, self.entry.id, trail)
 
 
 def _edited_since(ws: Workspace, moment: float) -> list[str]:

@@ -62,10 +62,10 @@ class Executor:
                 ),
                 fix=_("stop that one, or serve another lane with --lane {lane}", lane=lane + 1),
             )
-        folder = (ws.root / slot(lane, TASK)).parent
+        folder = slot(lane, TASK).rpartition("/")[0]
         try:
-            ws.disk.make_folder(slot(lane, TASK).rpartition("/")[0])
-            self._watcher = Watcher([ws.root, folder])
+            ws.disk.make_folder(folder)
+            self._watcher = Watcher([ws.root, ws.root / folder])
             local.recover(ws, lane)
             ws.record(Joined(lane, os.getpid()), durable=False)
             while not self._stopping:
@@ -119,12 +119,9 @@ class Executor:
                     lanes.dispatch(ws, entry.id, lane)
                     break
             else:
-                asking = [
-                    e.id
-                    for e in ws.ledger.open.values()
-                    if e.home == lane and e.id in ws.ledger.waiting_tasks()
-                ]
-                self.handled += [name for name in asking if name not in self.handled]
+                asking = ws.ledger.waiting_tasks().difference(self.handled)
+                ours = (entry.id for entry in ws.ledger.open.values() if entry.home == lane)
+                self.handled += [name for name in ours if name in asking]
         if ws.ledger.seq != seq:
             self._on_change()
         return found.quiet_left_s or POLL_S

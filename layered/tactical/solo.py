@@ -1,6 +1,5 @@
 """One agent's work on one attempt, until there is a report, a failure or a question."""
 
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import msgspec
 from layered.agents.progress.board import Model
 from layered.agents.protocol import Call, Reply, Session
 from layered.checks.agent_report import read_report
+from layered.checks.attempt import start_baseline_checks
 from layered.checks.diffs import readable
 from layered.contracts.encoding import decode
 from layered.contracts.markdown.text import clip, shorten
@@ -34,12 +34,11 @@ def work(job: Job) -> None:
     job.hear_new_notes()
     tree, interrupted = job.tracker, memo.working
     tree.end(job.trail)  # What a crash left open.
-    left = (
-        (tree.changes(job.trail).paths or []) if interrupted or memo.feedback or memo.heard else []
-    )
+    has_begun = interrupted or memo.feedback or memo.heard
+    left = (tree.changes(job.trail).paths or []) if has_begun else []
     tree.begin(job.trail, job.attempt, job.checkout.untouched())
     if not job.is_remote:
-        job.start_baseline_checks()
+        start_baseline_checks(job.change(), job.trail)
     memo.working = True
     job.save()
     try:
@@ -76,10 +75,7 @@ def _take_answers(job: Job) -> bool:
             return True
         if request.rules.reaches_agent:
             asked = memo.question if request.kind == "question" else request.message
-            said = answer.text
-            if answer.option != "reply":
-                said = f"{answer.option} {answer.text}".strip()
-            entry = f"To “{shorten(asked or '', 600)}” the guardian answered: {said}"
+            entry = f"To “{shorten(asked or '', 600)}” the guardian answered: {answer.said}"
             if asked is not None and entry not in memo.said:
                 memo.said.append(entry)
     memo.question = None
@@ -101,8 +97,9 @@ class _Conversation:
     def __init__(self, job: Job, interrupted: bool, left: list[str]) -> None:
         self._job = job
         self._agent = job.agent
-        self._deadline = time.monotonic() - job.port.waited_s() + job.policy.timeout_s
-        self._slots = {path: _read(path) for path in self._result_files()}
+        self._deadline = job.active_s() + job.policy.timeout_s
+        slots = job.checkout.folder / "task-result.md", job.assignment.result_slot
+        self._slots = {Path(name): _read(Path(name)) for name in slots if name}
         self._context: dict[str, object] = {
             **job.context(),
             "is_remote": job.is_remote,
@@ -123,10 +120,6 @@ class _Conversation:
             "earlier_diff": _earlier_diff(job),
         }
 
-    def _result_files(self) -> list[Path]:
-        slot = self._job.assignment.result_slot
-        return [self._job.checkout.folder / "task-result.md", *([Path(slot)] if slot else [])]
-
     def run(self) -> Result | None:
         memo = self._job.memo
         said = problem = ""
@@ -144,7 +137,7 @@ class _Conversation:
             if isinstance(report, Result):
                 report.summary = report.summary or said
                 return report
-            text = reply.text.replace(prompt.strip(), "").strip()
+            text = reply.text.strip()
             said = text if text.startswith(said) else f"{said}\n\n{text}".strip()
             problem = report
         memo.question = said
@@ -159,12 +152,10 @@ class _Conversation:
         prompt = job.templates.render(
             "prompts/work", resumed=bool(resume), **self._context, **reminder
         )
-        job.keep(f"{name}prompt.md", job.caller.environment.clean(prompt))
-        left_s = (
-            max(self._deadline - time.monotonic() + job.port.waited_s(), 1)
-            if name
-            else job.policy.timeout_s
-        )
+        job.keep(f"{name}prompt.md", job.environment.clean(prompt))
+        left_s = job.policy.timeout_s
+        if name:  # A reminder gets what the work has left.
+            left_s = max(self._deadline - job.active_s(), 1)
         call = Call(
             self._agent,
             "work",
@@ -174,12 +165,11 @@ class _Conversation:
             resume,
             self._keep_session,
             model,
-            is_answer=lambda text: isinstance(self._read_report(text, prompt), Result),
+            is_answer=lambda text: isinstance(self._read_report(text), Result),
             notes=job.new_notes,
             on_heard=job.hear,
         )
-        monitor = job.monitor([Model(self._agent)], "execution", left_s)
-        with monitor:
+        with job.monitor([Model(self._agent)], "execution", left_s) as monitor:
             reply = monitor.call(call)
             monitor.finish(self._agent, reply)
         kind = reply.failure.kind if reply.failure else None
@@ -190,26 +180,21 @@ class _Conversation:
         if reply.failure and kind == "dead_end":
             sessions.pop(self._agent, None)
             if job.memo.fresh_starts < _MOST_FRESH_STARTS:
-                self._start_afresh(reply.failure.message)
+                job.memo.fresh_starts += 1
+                note = _("{why}; going on in a new one", why=reply.failure.message)
+                job.port.emit(Progress("warning", note))
+                self._context |= {"interrupted": True, "left": self._changed_so_far()}
                 return self._call(name, **reminder)
         job.keep(f"{name}reply.md", reply.text)
         if reply.stderr.strip():
             job.keep(f"{name}stderr.txt", reply.stderr)
         if reply.failure and kind in ("unavailable", "limit", "outage"):
-            if (
-                not resume and not reply.usage.output_tokens and not self._changed_so_far()
-            ):  # Nothing was done, so start afresh.
+            # If nothing was done, the next call starts afresh.
+            if not resume and not reply.usage.output_tokens and not self._changed_so_far():
                 sessions.pop(self._agent, None)
                 job.memo.working = False
             job.caller.stop_if_unusable(self._agent, reply)
         return reply, prompt
-
-    def _start_afresh(self, why: str) -> None:
-        """Get ready for a new conversation that goes on from the files as they are."""
-        job = self._job
-        job.memo.fresh_starts += 1
-        job.port.emit(Progress("warning", _("{why}; going on in a new one", why=why)))
-        self._context |= {"interrupted": True, "left": self._changed_so_far()}
 
     def _changed_so_far(self) -> list[str]:
         job = self._job
@@ -219,9 +204,8 @@ class _Conversation:
         job.save()
         return changed
 
-    def _read_report(self, text: str, prompt: str) -> Result | str:
-        assignment = self._job.assignment
-        return read_report(text, assignment.task_id, assignment.dispatch, prompt)
+    def _read_report(self, text: str) -> Result | str:
+        return read_report(text, self._job.assignment.task_id, self._job.assignment.dispatch)
 
     def _keep_session(self, session: Session) -> None:
         if self._job.memo.sessions.get(self._agent) != session:
@@ -233,17 +217,15 @@ class _Conversation:
 
         Where the reply and a written file both report, the worse status holds.
         """
-        job = self._job
         texts = []
         for path, before in self._slots.items():
             if (now := _read(path)) and now != before:
                 with suppress(InvalidError):
-                    texts.append(job.caller.environment.clean(clip(decode(now.data).text, 200_000)))
-        found = [self._read_report(text, prompt) for text in [*texts, reply]]
+                    text = self._job.environment.clean(clip(decode(now.data).text, 200_000))
+                    texts.append(text.replace(prompt.strip(), ""))  # An echo says nothing.
+        found = [self._read_report(text) for text in [*texts, reply]]
         reports = [report for report in found if isinstance(report, Result)]
-        return (
-            min(reports, key=lambda r: _WORST_FIRST.index(r.status or "")) if reports else found[-1]
-        )
+        return min(reports, key=lambda r: _WORST_FIRST.index(r.status or ""), default=found[-1])
 
 
 def _read(path: Path) -> File | None:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from layered.agents.adapters.command import LONGEST_REPLY
 from layered.agents.failures import classify, status_in
 from layered.agents.messages import LINGER_S, JsonObject, Rpc, RpcError
 from layered.agents.permissions import Action
-from layered.agents.protocol import Failure, Session, Turn
+from layered.agents.protocol import LONGEST_REPLY, Failure, Session
+from layered.agents.turn import Turn
 from layered.contracts.wire import Usage
 from layered.messages import _
 
@@ -47,16 +47,12 @@ def talk(
             ending = _prompt(turn, rpc, listener, session_id)
         except RpcError as error:
             if error.code == _NEEDS_LOGIN or not listener.live:
-                fix = _(
-                    "log in to {program} or set its API key, and check its settings",
-                    program=program,
-                )
-                raise Failure("unavailable", error.message, fix) from error
+                fix = _("log in to {program} or set its API key, and check its settings")
+                raise Failure("unavailable", error.message, fix.format(program=program)) from error
             is_status = isinstance(error.code, int) and error.code > 0
             said = f"{error.message} {json.dumps(error.details)}"
-            raise classify(
-                program, error.message, error.code if is_status else status_in(said)
-            ) from error
+            status = error.code if is_status else status_in(said)
+            raise classify(program, error.message, status) from error
         child.finish(LINGER_S)
     if (reason := ending.text("stopReason")) != "end_turn":
         raise classify(program, _("it stopped early: {reason}", reason=reason), None, reason)
@@ -124,7 +120,7 @@ class Listener:
         turn = self.turn
         kind = update.text("sessionUpdate")
         text = update.part("content").text("text")
-        if kind == "agent_message_chunk" and self._is_notice(text):
+        if kind == "agent_message_chunk" and not turn.reply.text and _NOTICE.fullmatch(text):
             self.error = text if text.startswith("Error") else self.error
             turn.note("warning", text)
         elif kind == "agent_message_chunk":
@@ -145,9 +141,6 @@ class Listener:
             cost = total.since(turn.call.resume.total if turn.call.resume else Usage()).cost_usd
             turn.reply.usage = replace(turn.reply.usage, cost_usd=cost)
             turn.reply.session = Session(session_id, total)
-
-    def _is_notice(self, text: str) -> bool:
-        return not self.turn.reply.text and bool(_NOTICE.fullmatch(text))
 
     def _tool(self, update: JsonObject) -> JsonObject:
         """All that is known of a tool's call, with this update."""

@@ -3,12 +3,12 @@
 import json
 import os
 import uuid
-from typing import Literal
 
 from layered.agents.failures import classify
 from layered.agents.messages import LINGER_S, POLL_S, Channel, JsonObject
 from layered.agents.permissions import Action
-from layered.agents.protocol import Failure, Session, Turn, as_told
+from layered.agents.protocol import Failure, Session, as_told
+from layered.agents.turn import Turn
 from layered.contracts.wire import Note, Usage
 from layered.messages import _
 
@@ -162,10 +162,8 @@ def _show(turn: Turn, message: JsonObject) -> None:
 def _action(tool: str, arguments: JsonObject) -> Action:
     path = arguments.text("file_path") or arguments.text("notebook_path") or arguments.text("path")
     if tool == "Bash":
-        kind: Literal["escape", "command"] = (
-            "escape" if arguments.get("dangerouslyDisableSandbox") else "command"
-        )
-        return Action(kind, arguments.text("command"))
+        leaves = arguments.get("dangerouslyDisableSandbox")
+        return Action("escape" if leaves else "command", arguments.text("command"))
     if tool in _READING:
         return Action("read", f"{tool} {path or arguments.text('pattern')}", (path or ".",))
     detail = json.dumps(arguments, ensure_ascii=False, indent=1)
@@ -180,11 +178,9 @@ def _respond(turn: Turn, message: JsonObject) -> dict[str, object]:
     if request.text("subtype") != "can_use_tool":
         return {"subtype": "error", "request_id": request_id, "error": "not supported"}
     allowed, why = turn.permit(_action(request.text("tool_name"), request.part("input")))
-    response = (
-        {"behavior": "allow", "updatedInput": request.part("input")}
-        if allowed
-        else {"behavior": "deny", "message": why}
-    )
+    response: dict[str, object] = {"behavior": "deny", "message": why}
+    if allowed:
+        response = {"behavior": "allow", "updatedInput": request.part("input")}
     return {"subtype": "success", "request_id": request_id, "response": response}
 
 

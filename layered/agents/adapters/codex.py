@@ -1,16 +1,17 @@
 """Codex, over its app-server protocol: `codex exec` cannot pass a permission prompt on."""
 
 import json
+import re
 import shlex
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from pathlib import PurePath
 
 from layered import __version__
 from layered.agents.failures import classify
 from layered.agents.messages import LINGER_S, POLL_S, JsonObject, Rpc, RpcError
 from layered.agents.permissions import Action
-from layered.agents.protocol import Failure, Session, Turn, as_told
+from layered.agents.protocol import Failure, Session, as_told
+from layered.agents.turn import Turn
 from layered.contracts.wire import Usage
 from layered.messages import _
 from layered.sandbox.places import caches
@@ -37,9 +38,8 @@ def converse(turn: Turn) -> None:
     program = turn.settings.command or ["codex"]
     has_sandbox = turn.sandbox != "own" or _own_sandbox_starts(turn, program)
     with turn.start([*program, "app-server"]) as child:
-        listener = _Listener(
-            turn, asks_always=turn.settings.permissions == "deny" or not has_sandbox
-        )
+        asks_always = turn.settings.permissions == "deny" or not has_sandbox
+        listener = _Listener(turn, asks_always=asks_always)
         rpc = Rpc(child, listener.handle)
         turn.expect_start()
         rpc.request("initialize", {"clientInfo": {"name": "layered", "version": __version__}})
@@ -141,13 +141,8 @@ def _unwrapped(command: str) -> str:
     """Return the script that Codex wrapped in `bash -lc`, or else `command` as it is."""
     with suppress(ValueError):
         shell, flag, script = shlex.split(command)
-        path = PurePath(shell)
-        if (
-            path.name in ("bash", "sh", "zsh")
-            and flag in ("-c", "-lc")
-            and path.parent.name == "bin"
-        ):
-            return script if path.is_absolute() else command
+        if re.fullmatch(r"(/.*)?/bin/(ba|z)?sh", shell) and flag in ("-c", "-lc"):
+            return script
     return command
 
 
@@ -228,7 +223,7 @@ class _Listener:
         if kind == "agentMessage" and done and item.parts("questions"):
             for question in item.parts("questions"):
                 title = question.text("title")
-                self.questions[title] = turn.question(title, _labels(question))
+                self.questions[title] = turn.prompts.aside(title, _labels(question))
         elif kind == "agentMessage" and done and thread == self.thread:
             turn.stream("\n" if self._streamed else item.text("text") + "\n")
             turn.reply.text = item.text("text")
@@ -248,7 +243,7 @@ class _Listener:
             turn.note("tool", self._changes[item.text("id")].text)
 
     def _answer(self, question: JsonObject) -> tuple[str, object]:
-        said = self._turn.ask(question.text("question"), _labels(question))
+        said = self._turn.prompts.ask(question.text("question"), _labels(question))
         return question.text("id"), {"answers": [said]}
 
     def _approve(self, method: str, params: JsonObject) -> object:

@@ -3,12 +3,12 @@
 import codecs
 
 from layered.agents.messages import Ended
-from layered.agents.protocol import Failure, Turn
+from layered.agents.protocol import LONGEST_REPLY, Failure
+from layered.agents.turn import Turn
 from layered.messages import _
 from layered.system.output import Capture
 from layered.system.process import Child
 
-LONGEST_REPLY = 200 * 1024
 _QUIET_S = 8
 
 

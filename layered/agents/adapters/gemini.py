@@ -7,7 +7,8 @@ from pathlib import Path
 from layered.agents.adapters import acp
 from layered.agents.messages import JsonObject
 from layered.agents.permissions import Action
-from layered.agents.protocol import Failure, Turn
+from layered.agents.protocol import Failure
+from layered.agents.turn import Turn
 from layered.messages import _
 
 

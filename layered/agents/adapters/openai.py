@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from layered.agents.adapters.command import LONGEST_REPLY
 from layered.agents.adapters.pump import pumped
 from layered.agents.failures import classify
 from layered.agents.messages import JsonObject
-from layered.agents.protocol import Failure, Turn
+from layered.agents.protocol import LONGEST_REPLY, Failure
+from layered.agents.turn import Turn
 from layered.contracts.wire import Usage
 from layered.messages import _
 
@@ -31,10 +31,8 @@ def converse(turn: Turn) -> None:
         if isinstance(chunk, JsonObject):
             finish = _take(turn, chunk) or finish
     if finish != "stop":
-        raise Failure(
-            "error",
-            _("the model's reply was cut off ({finish})", finish=finish or _("the stream ended")),
-        )
+        finish = finish or _("the stream ended")
+        raise Failure("error", _("the model's reply was cut off ({finish})", finish=finish))
 
 
 def _take(turn: Turn, chunk: JsonObject) -> str:
@@ -59,9 +57,8 @@ def _request(turn: Turn) -> dict[str, Any]:
     variable = settings.key_variable
     key = {**os.environ, **settings.env}.get(variable, "")
     if variable and not key:
-        raise Failure(
-            "unavailable", _("{variable} is not set", variable=variable), _("set it to the API key")
-        )
+        problem = _("{variable} is not set", variable=variable)
+        raise Failure("unavailable", problem, _("set it to the API key"))
     body = {
         "model": settings.model,
         "messages": [{"role": "user", "content": turn.files() + turn.call.prompt}],
@@ -75,6 +72,7 @@ def _request(turn: Turn) -> dict[str, Any]:
 def _events(request: dict[str, Any], timeout_s: float) -> Iterator[str]:
     import httpx2
 
+    no_connection = httpx2.ConnectError, httpx2.ConnectTimeout
     try:
         timeout = httpx2.Timeout(timeout_s + 5, connect=10)
         with httpx2.stream("POST", **request, timeout=timeout) as response:
@@ -83,19 +81,11 @@ def _events(request: dict[str, Any], timeout_s: float) -> Iterator[str]:
                 raise classify(_("the endpoint"), said, response.status_code)
             response.headers["content-type"] = "text/event-stream"  # Some servers say otherwise.
             yield from (frame.data for frame in httpx2.EventSource(response))
-    except (
-        httpx2.ConnectError,
-        httpx2.ConnectTimeout,
-        httpx2.InvalidURL,
-        httpx2.UnsupportedProtocol,
-    ) as error:
+    except (*no_connection, httpx2.InvalidURL, httpx2.UnsupportedProtocol) as error:
         is_local = re.match(r"\w+://(localhost|127\.|\[::1\])", request["url"])
-        if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout) and not is_local:
+        if isinstance(error, no_connection) and not is_local:
             raise classify(_("the endpoint"), str(error), None, "connection_failed") from error
-        raise Failure(
-            "unavailable",
-            _("it cannot be reached: {error}", error=error),
-            _("start it, or correct `base_url`"),
-        ) from error
+        problem = _("it cannot be reached: {error}", error=error)
+        raise Failure("unavailable", problem, _("start it, or correct `base_url`")) from error
     except httpx2.HTTPError as error:
         raise Failure("error", _("the connection failed: {error}", error=error)) from error

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from typing import TypeVar
 
-from layered.agents.protocol import Turn
+from layered.agents.turn import Turn
 
 T = TypeVar("T")
 _TICK_S = 0.1

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from layered.agents.adapters.pump import pumped
 from layered.agents.failures import classify
 from layered.agents.permissions import Action
-from layered.agents.protocol import Failure, Turn
+from layered.agents.protocol import Failure
+from layered.agents.turn import Turn
 from layered.contracts.markdown.text import VERBATIM, fence
 from layered.messages import _
 
@@ -51,9 +52,8 @@ def converse(turn: Turn) -> None:
                         client.cancel(task_id)
     except ApiError as error:
         if not task_id and error.status in (None, 400):
-            raise Failure(
-                "unavailable", error.problem, error.fix or _("correct its settings")
-            ) from error
+            fix = error.fix or _("correct its settings")
+            raise Failure("unavailable", error.problem, fix) from error
         raise classify("the server", error.problem, error.status) from error
     if not finish or not finish.success:
         raise Failure("error", (finish and finish.error) or _("the remote task failed"))

@@ -117,26 +117,3 @@ class Board(Struct):
 
 def bar(percent: int) -> str:
     return f"{'▓' * (percent // 10):░<10} {percent:>2}%"
-
-
-class Pulse(Struct):
-    """When the next report and the next heartbeat check are due."""
-
-    interval_s: float
-    threshold_s: float
-    reported: float = 0
-    checked: float = 0
-
-    def report_is_due(self, now: float) -> bool:
-        if due := now - self.reported >= self.interval_s:
-            self.reported = now
-        return due
-
-    def check_is_due(self, now: float) -> bool:
-        """Whether to check the heartbeat now.
-
-        A check is due every ten seconds, or more often where a short threshold needs it.
-        """
-        if due := now - self.checked >= min(10, self.threshold_s / 2):
-            self.checked = now
-        return due

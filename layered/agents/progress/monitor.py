@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from layered.agents.caller import Caller
-from layered.agents.progress.board import Board, Model, ModelStatus, Pulse, bar
+from layered.agents.progress.board import Board, Model, ModelStatus, bar
 from layered.agents.protocol import CANCELLED, Call, Failure, Reply
 from layered.contracts.models import Language
 from layered.contracts.phrases import phrase
@@ -24,33 +24,28 @@ _ENDINGS: dict[str, tuple[ReportKind, str]] = {
     "FAILED": ("failed", "failed"),
 }
 _FAILURES: dict[str, ModelStatus] = {"timeout": "timeout", "cancelled": "cancelled"}
+_HEARTBEAT_S = 10  # Between two checks, unless a short threshold needs them more often.
 
 
 def gist(model: Model) -> str:
     return find_findings(model.output[:20_000]).summary or model.output
 
 
+@dataclasses.dataclass
 class Monitor:
     """Keeps a board up to date from the agents' threads. On exit it withdraws its warnings."""
 
-    def __init__(
-        self,
-        board: Board,
-        caller: Caller,
-        templates: Templates,
-        language: Language,
-        clock: Callable[[], float] = time.monotonic,
-    ) -> None:
-        self.board = board
-        self.caller = caller
-        self.language = language
-        self._port = caller.port
-        self._templates = templates
-        self._task_id = caller.environment.task_id
-        self._settings = settings = caller.settings.progress
-        self._clock: Callable[[], float] = lambda: clock() - self._port.waited_s()
-        self._zero = self._clock()
-        self._pulse = Pulse(settings.progress_interval / 1000, settings.warning_threshold / 1000)
+    board: Board
+    caller: Caller
+    templates: Templates
+    language: Language
+    clock: Callable[[], float] = time.monotonic
+
+    def __post_init__(self) -> None:
+        self._port = self.caller.port
+        self._settings = self.caller.settings.progress
+        self._zero = self.clock() - self._port.waited_s()
+        self._checked_at = self._reported_at = 0.0
         self._lock = threading.RLock()
         self._heard: dict[str, float] = {}
         self._warnings: dict[str, str] = {}  # The open request of each slow model.
@@ -65,7 +60,7 @@ class Monitor:
 
     @property
     def now(self) -> float:
-        return self._clock() - self._zero
+        return self.clock() - self._port.waited_s() - self._zero
 
     def silent_s(self, name: str) -> float:
         return self.now - self._heard.get(name, self.now)
@@ -73,10 +68,10 @@ class Monitor:
     def call(self, call: Call, superseded: Callable[[], bool] = lambda: False) -> Reply:
         def tick(silent_s: float) -> None:
             self.tick(call.agent, silent_s)
-            if call.agent in self.cancelled or superseded():
-                raise Failure(
-                    "cancelled", _("its other try answered") if superseded() else _(CANCELLED)
-                )
+            if superseded():
+                raise Failure("cancelled", _("its other try answered"))
+            if call.agent in self.cancelled:
+                raise Failure("cancelled", _(CANCELLED))
 
         self.begin(call.agent)
         return self.caller.call(dataclasses.replace(call, on_tick=tick))
@@ -93,7 +88,7 @@ class Monitor:
 
     def tick(self, name: str, silent_s: float) -> None:
         with self._lock:
-            now, threshold_s = self.now, self._pulse.threshold_s
+            now, threshold_s = self.now, self._settings.warning_threshold / 1000
             self._heard[name] = max(self._heard[name], now - silent_s)
             self._take_answer(name)
             model = self.board.model(name)
@@ -101,11 +96,13 @@ class Monitor:
                 model.status = "running"
                 self._withdraw(name)
                 self._report("running", "heartbeat")
-            if self._pulse.check_is_due(now):
+            if now - self._checked_at >= min(_HEARTBEAT_S, threshold_s / 2):
+                self._checked_at = now
                 for model in self.board.models:
                     if model.status == "running" and self.silent_s(model.name) >= threshold_s:
                         self._warn(model)
-            if self._pulse.report_is_due(now):
+            if now - self._reported_at >= self._settings.progress_interval / 1000:
+                self._reported_at = now
                 self._report("running", "timer")
 
     def _warn(self, model: Model) -> None:
@@ -147,9 +144,8 @@ class Monitor:
             self._withdraw(name)
             board.end(name, status, self.now)
             model.session_id = reply.session.id if reply.session else None
-            model.output, model.error = (
-                ("", reply.failure.message) if reply.failure else (reply.text, None)
-            )
+            model.output = "" if reply.failure else reply.text
+            model.error = reply.failure.message if reply.failure else None
             event = "model_completed" if status == "done" else "model_failed"
             self._critical(event, f"{name}: {model.error or 'done'}", model)
             if board.state == "RUNNING":
@@ -164,7 +160,7 @@ class Monitor:
         model = model or (board.models[0] if len(board.models) == 1 else None)
         self._port.emit(
             CriticalEvent(
-                task_id=self._task_id,
+                task_id=self.caller.environment.task_id,
                 backend=model.name if model else "both",
                 session_id=model.session_id if model else None,
                 duration_ms=round(self.now * 1000),
@@ -177,7 +173,7 @@ class Monitor:
     def message(self, kind: ReportKind, model: Model | None = None) -> str:
         board = self.board
         now = self.now if board.state == "RUNNING" else board.duration_s
-        return self._templates.render(
+        return self.templates.render(
             f"progress/{kind}.{self.language}",
             board=board,
             model=model,

@@ -7,8 +7,8 @@ from layered.agents.inputs import input_texts
 from layered.app.chat import seen
 from layered.checkout.checkout import git_top
 from layered.checks.attempt import Judgement
-from layered.checks.feedback import feedback
 from layered.checks.policy import policy_for
+from layered.checks.results import feedback
 from layered.contracts.account import drop_commands
 from layered.contracts.encoding import decode
 from layered.contracts.phrases import phrase

@@ -57,9 +57,8 @@ def _folders(ws: Workspace) -> Iterator[Finding]:
     yield Finding("ok", _("workspace {root}", root=ws.root))
     yield Finding("ok", _("project {project}", project=ws.project))
     if not shutil.which("git"):
-        yield Finding(
-            "warning", _("git is not installed, so changes cannot be seen"), _("install git")
-        )
+        text = _("git is not installed, so changes cannot be seen")
+        yield Finding("warning", text, _("install git"))
     elif git_version() < OLDEST:
         found, oldest = (".".join(map(str, version)) for version in (git_version(), OLDEST))
         text = _("git {found} is too old", found=found)
@@ -70,13 +69,11 @@ def _folders(ws: Workspace) -> Iterator[Finding]:
     control = next(p for p in (ws.control.disk.root, *ws.control.disk.root.parents) if p.exists())
     for folder in ws.root, control:
         if not os.access(folder, os.W_OK):
-            yield Finding(
-                "error", _("{folder} is not writable", folder=folder), _("change its permissions")
-            )
+            text = _("{folder} is not writable", folder=folder)
+            yield Finding("error", text, _("change its permissions"))
     if not ws.control.is_trusted():
-        yield Finding(
-            "warning", _("the workspace is not trusted"), _("read it, then run `layered trust`")
-        )
+        text = _("the workspace is not trusted")
+        yield Finding("warning", text, _("read it, then run `layered trust`"))
     yield Finding("ok", _("journal, {seq} lines", seq=ws.refresh().seq))
 
 
@@ -98,14 +95,12 @@ def _agents(ws: Workspace) -> Iterator[Finding]:
         if not agent.is_local:
             yield _address(name, agent)
         elif path := find_program(program, ws.project, {**os.environ, **agent.env}):
-            yield Finding(
-                "ok", _("agent {name} ({kind}): {path}", name=name, kind=agent.kind, path=path)
-            )
+            text = _("agent {name} ({kind}): {path}", name=name, kind=agent.kind, path=path)
+            yield Finding("ok", text)
         else:
+            text = _("agent {name}: {program} was not found", name=name, program=program)
             fix = _INSTALL.get(program, _("correct `command` under [agents.{name}]", name=name))
-            yield Finding(
-                "error", _("agent {name}: {program} was not found", name=name, program=program), fix
-            )
+            yield Finding("error", text, fix)
     if agents:
         yield Finding("ok" if ws.settings.examines else "warning", exam_text(ws.settings))
     for request in ws.ledger.requests.values():
@@ -116,35 +111,22 @@ def _agents(ws: Workspace) -> Iterator[Finding]:
 def _permissions(ws: Workspace) -> Iterator[Finding]:
     if any(agent.is_local for agent in ws.settings.agents.values()):
         state = sandbox_state(ws.settings)
-        yield Finding(
-            "ok" if state.is_working else "warning",
-            _("sandbox: {text}", text=state.text),
-            state.fix,
-        )
-    if grants := ws.control.grants():
+        text = _("sandbox: {text}", text=state.text)
+        yield Finding("ok" if state.is_working else "warning", text, state.fix)
+    if names := "; ".join(ws.control.grants()):
         path = ws.control.disk.root / GRANTS
-        yield Finding(
-            "ok",
-            _(
-                "agents may always {names} (edit {path} to change that)",
-                names="; ".join(grants),
-                path=path,
-            ),
-        )
+        text = _("agents may always {names} (edit {path} to change that)", names=names, path=path)
+        yield Finding("ok", text)
 
 
 def try_notifiers(ws: Workspace) -> Iterator[Finding]:
     if not ws.settings.notify:
-        yield Finding(
-            "error", _("no notifier is set up"), _("add a table [notify.NAME]; see docs/collab.md")
-        )
+        fix = _("add a table [notify.NAME]; see docs/collab.md")
+        yield Finding("error", _("no notifier is set up"), fix)
     for name, notifier in ws.settings.notify.items():
         if error := send_trial(notifier, ws.project):
-            yield Finding(
-                "error",
-                _("notifier {name}: {error}", name=name, error=error),
-                _("correct [notify.{name}]", name=name),
-            )
+            text = _("notifier {name}: {error}", name=name, error=error)
+            yield Finding("error", text, _("correct [notify.{name}]", name=name))
         else:
             yield Finding("ok", _("notifier {name}: a trial message was delivered", name=name))
 
@@ -153,14 +135,11 @@ def _address(name: str, agent: AgentSettings) -> Finding:
     """Whether the server of an `openai` or `remote` agent answers, and takes its key."""
     import httpx2
 
-    variable = agent.key_variable
+    variable, names = agent.key_variable, {"name": name, "address": agent.address}
     key = {**os.environ, **agent.env}.get(variable, "")
     if agent.kind == "openai" and variable and not key:
-        return Finding(
-            "error",
-            _("agent {name}: {variable} is not set", name=name, variable=variable),
-            _("set it to the API key"),
-        )
+        text = _("agent {name}: {variable} is not set", name=name, variable=variable)
+        return Finding("error", text, _("set it to the API key"))
     # Neither of these calls a model or makes a task.
     url = agent.address + ("/models" if agent.kind == "openai" else "/api/v1/tasks")
     try:
@@ -168,41 +147,14 @@ def _address(name: str, agent: AgentSettings) -> Finding:
         with httpx2.stream("GET", url, headers=headers, timeout=10) as response:
             status = response.status_code
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        text = _("agent {name}: {address} cannot be reached: {error}", **names, error=error)
         fix = _("start its server, or correct `base_url` under [agents.{name}]", name=name)
-        return Finding(
-            "error",
-            _(
-                "agent {name}: {address} cannot be reached: {error}",
-                name=name,
-                address=agent.address,
-                error=error,
-            ),
-            fix,
-        )
+        return Finding("error", text, fix)
     if status in (401, 403):
-        fix = _(
-            "put its key in {variable}",
-            variable=variable or _("a variable, and name that as `api_key_env`"),
-        )
-        return Finding(
-            "error",
-            _(
-                "agent {name}: {address} refuses the key ({status})",
-                name=name,
-                address=agent.address,
-                status=status,
-            ),
-            fix,
-        )
-    return Finding(
-        "ok",
-        _(
-            "agent {name} ({kind}): {address} answers",
-            name=name,
-            kind=agent.kind,
-            address=agent.address,
-        ),
-    )
+        text = _("agent {name}: {address} refuses the key ({status})", **names, status=status)
+        variable = variable or _("a variable, and name that as `api_key_env`")
+        return Finding("error", text, _("put its key in {variable}", variable=variable))
+    return Finding("ok", _("agent {name} ({kind}): {address} answers", **names, kind=agent.kind))
 
 
 def _documents(ws: Workspace) -> Iterator[Finding]:
@@ -215,11 +167,8 @@ def _documents(ws: Workspace) -> Iterator[Finding]:
 def _templates(ws: Workspace) -> Iterator[Finding]:
     for name in ws.overrides:
         if not (shipped_folder() / name).exists():
-            yield Finding(
-                "warning",
-                _("templates/{name} overrides no template", name=name),
-                _("check its name"),
-            )
+            text = _("templates/{name} overrides no template", name=name)
+            yield Finding("warning", text, _("check its name"))
     for kind in Task, Result, State:
         render(kind(language=ws.language), ws.templates)
 
@@ -232,11 +181,8 @@ def _worktrees(ws: Workspace) -> Iterator[Finding]:
     try:
         preflight(ws, lambda: False, said.append)
     except GitError as error:
-        yield Finding(
-            "warning",
-            _("tasks could not be committed: {problem}", problem=error.problem),
-            error.fix,
-        )
+        text = _("tasks could not be committed: {problem}", problem=error.problem)
+        yield Finding("warning", text, error.fix)
         return
     yield from (Finding("warning", text) for text in said[1:])
     if len(said) == 1:

@@ -46,9 +46,8 @@ def sandbox_state(settings: Settings) -> SandboxState:
         return SandboxState(text, False, mend)
     outside = [n for n, a in settings.agents.items() if a.is_local and a.permissions != "sandbox"]
     if outside:
-        return SandboxState(
-            _("on for checks, but not for {names}", names=", ".join(outside)), False, setting
-        )
+        text = _("on for checks, but not for {names}", names=", ".join(outside))
+        return SandboxState(text, False, setting)
     return SandboxState(_("on for agents and checks; the network is open"), True)
 
 
@@ -89,11 +88,9 @@ def overview(ws: Workspace, jobs: int, pattern: str | None) -> list[tuple[str, s
     """A label and a line for each thing that decides how an unattended run goes."""
     settings = ws.settings
     branch = branches.current(ws.project) or _("none")
-    where = (
-        _("{jobs} lanes land their work there", jobs=jobs)
-        if jobs > 1
-        else _("tasks work in your checkout")
-    )
+    where = _("tasks work in your checkout")
+    if jobs > 1:
+        where = _("{jobs} lanes land their work there", jobs=jobs)
     if named := name_for(ws.refresh(), pattern or settings.branch, time.strftime("%Y-%m-%d")):
         branch = named
         where = _("work lands there, and your checkout is left alone")

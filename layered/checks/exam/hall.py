@@ -1,6 +1,5 @@
 """Runs an exam's commands, each in a clean scratch tree that holds the examiner's test files."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -24,9 +23,8 @@ def loose_files(tree: "ScratchTree") -> dict[str, int]:
     found = {name: 0 for name in git_names(tree.top, *empty_too) if not is_noise(tree.top, name)}
     for name in (row[3:] for row in git_names(tree.top, "status", "--porcelain", *options)):
         if not is_noise(tree.top, name):
-            found[name] = (
-                os.lstat(tree.top / name).st_ctime_ns if (tree.top / name).is_file() else 0
-            )
+            path = tree.top / name
+            found[name] = path.lstat().st_ctime_ns if path.is_file() else 0
     return found
 
 

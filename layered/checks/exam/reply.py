@@ -71,16 +71,13 @@ def read_answer(reply: str) -> Answer | str:
     decoder = json.JSONDecoder()
     for opening in re.finditer(r'\{\s*"', text):
         with suppress(ValueError, RecursionError):
-            __, end = decoder.raw_decode(text, opening.start())
-            if end == len(text):
-                return _answer_in(text[opening.start() :])
-    return "it does not end with a JSON object"
-
-
-def _answer_in(text: str) -> Answer | str:
+            if decoder.raw_decode(text, opening.start())[1] == len(text):
+                break
+    else:
+        return "it does not end with a JSON object"
     try:
-        answer = msgspec.json.decode(text, type=Answer)
-    except msgspec.DecodeError as error:
+        answer = msgspec.json.decode(text[opening.start() :], type=Answer)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         return f"its JSON does not have the form that was asked for: {error}"
     if len(answer.requirements) > _MOST_ROWS:
         return f"it has more than {_MOST_ROWS} rows"

@@ -49,6 +49,7 @@ def revised(
             rows.append(replace(one.row, seen=seen))
     known = {_identity(row) for row in rows} if paper.basis else set()
     rows += [row for row in offered if row not in used and _identity(row) not in known]
+    changes_behaviour = answer.changes_behaviour if is_first else paper.changes_behaviour
     in_use = {row.sheet for row in rows}
     sheets = {name: some for name, some in paper.sheets.items() if name in in_use - {sheet}}
     return replace(
@@ -56,9 +57,7 @@ def revised(
         examiners=(*(name for name in paper.examiners if name != examiner), examiner),
         rows=tuple(dict.fromkeys(rows)),
         sheets=sheets | {sheet: dict(files)},
-        changes_behaviour=answer.changes_behaviour is not False
-        if is_first
-        else paper.changes_behaviour,
+        changes_behaviour=changes_behaviour is not False,
     )
 
 

@@ -7,13 +7,11 @@ from layered.checks.change import Change
 from layered.checks.exam.marking import Marked
 from layered.checks.exam.reply import is_quoted
 from layered.checks.findings import Finding, held, unknown
-from layered.checks.proof.evidence import Compared
 from layered.checks.verdict import Verdict, judge
-from layered.checks.wording import evidence_of
 from layered.contracts import escape
 from layered.contracts.exam import File, Paper, Row, Test
 from layered.contracts.markdown.text import code, fence, shorten
-from layered.contracts.models import ExtraSection, Language, Proof, Remark, Verification
+from layered.contracts.models import ExtraSection, Language, Proof, Verification
 from layered.contracts.phrases import phrase
 from layered.messages import spoken_language
 
@@ -57,16 +55,6 @@ def lost(paper: Paper, attempt: int, findings: Sequence[Finding]) -> dict[int, f
     keys = frozenset(one.row.key_of(test) for one in rows for test in one.failing)
     others = {number: some for number, some in paper.lost.items() if number != attempt}
     return others | ({attempt: keys} if keys and len(rows) == len(failed) else {})
-
-
-def of_the_checks(earlier: Verdict) -> dict[str, object]:
-    """What the examiner is told of the findings so far."""
-    checks = earlier.evidence(Compared)
-    return {
-        "evidence": {one.after.command: evidence_of(one, "en") for one in checks},
-        "tests_changed": [name for one in checks for name in one.changed],
-        "remarks": earlier.evidence(Remark),
-    }
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,7 +146,7 @@ def section(verdict: Verdict, disputes: Sequence[str], language: Language) -> Ex
 def _proof_of(one: Marked) -> Proof:
     if one.outcome == "held":
         return "checked" if one.row.tests else "reviewed"
-    return "failed" if one.outcome == "failed" else "unknown"
+    return one.outcome
 
 
 def verification_of(text: str, rows: Sequence[Marked], language: Language) -> Verification | None:

@@ -10,23 +10,25 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
+from layered.agents.caller import NoAnswer, ask
 from layered.checkout.tracking.work import Work
 from layered.checks.agent_report import DISPUTE, claims_in, lines_labelled
 from layered.checks.change import Change
 from layered.checks.diffs import diff_of
 from layered.checks.exam import marking, revising, showing
-from layered.checks.exam.examiner import Examiner, NoAnswer, examiners_for, sealed
+from layered.checks.exam.examiner import Examiner, examiners_for, sealed
 from layered.checks.exam.hall import Hall
 from layered.checks.exam.marking import Marked
-from layered.checks.exam.reply import Answer
+from layered.checks.exam.reply import Answer, read_answer
 from layered.checks.exceptions import Plea
 from layered.checks.findings import Finding, held, named, unknown
 from layered.checks.policy import MOST_RETURNS
-from layered.checks.proof.versions import VersionMaker
+from layered.checks.proof.evidence import Compared
 from layered.checks.verdict import judge
+from layered.checks.wording import evidence_of
 from layered.contracts.exam import SEALED, Marks
 from layered.contracts.markdown.text import clip
-from layered.contracts.models import Result
+from layered.contracts.models import Remark, Result
 from layered.contracts.phrases import phrase
 from layered.contracts.wire import Artifact, Progress
 from layered.errors import SetupError
@@ -59,11 +61,11 @@ class _Sitting:
         self._earlier = judge(earlier)
         self._paper = change.paper
         self._log = [change.paper.log]
-        environment = sealed(change.caller.environment, self._log)
+        self._environment = sealed(change.caller.environment, self._log)
         self._hall = None
         if change.work and change.policy.is_examined:
-            self._hall = Hall(environment, change.trials.trees, change.work.head)
-        self._examiner = Examiner(change, self._hall, environment)
+            self._hall = Hall(self._environment, change.trials.trees, change.work.head)
+        self._written: list[str] = []  # By an examiner, in the work's own tree.
         self._names = examiners_for(change.caller.settings, change.worker)
         self._said = [line for line in change.said if not revising.WITHDRAWAL.search(line)]
         self._criteria = list(dict.fromkeys(c.text for c in change.task.criteria if not c.command))
@@ -96,18 +98,18 @@ class _Sitting:
             self._ask(self._names, basis=basis)
         self._run_tests()
         self._look_again()
-        for name in self._names[self._place_of_the_last() :]:
+        for name in self._from_the_last():
             self._give_back(name)
 
-    def _place_of_the_last(self) -> int:
+    def _from_the_last(self) -> list[str]:
+        """The examiner who answered last, and those who come later."""
         last = self._paper.examiner
-        return self._names.index(last) if last in self._names else 0
+        return self._names[self._names.index(last) :] if last in self._names else self._names
 
     def _run_tests(self) -> None:
         change = self._change
         if self._hall and change.work and any(row.tests for row in self._paper.rows):
-            maker = VersionMaker(change.checkout, change.work, change.policy.test_patterns)
-            versions = maker.for_command("", (), {})
+            versions = change.maker.for_command("", (), {})
             # The two trees differ only in the product's code.
             work = Work(versions.new_tests, versions.after, change.work.head)
             self._known = marking.run_tests(self._paper, self._hall, work, self._known)
@@ -130,8 +132,7 @@ class _Sitting:
         is_outdated = is_new_work and "met" in standings and "failed" not in standings
         if is_open or is_outdated or disputes or self._open_plea:
             self._paper = replace(paper, rows=tuple(replace(r, met=None) for r in paper.rows))
-            names = self._names[self._place_of_the_last() :]
-            self._ask(names, disputes=tuple(disputes) or paper.disputes)
+            self._ask(self._from_the_last(), disputes=tuple(disputes) or paper.disputes)
             self._run_tests()
 
     def _give_back(self, name: str) -> None:
@@ -151,7 +152,7 @@ class _Sitting:
         """Ask the first of these who answers, and keep the answer with `changes` to the paper."""
         name, *others = names
         change, paper, plea = self._change, self._paper, self._open_plea
-        rows = self._marked()
+        rows, checks = self._marked(), self._earlier.evidence(Compared)
         prompt_for = partial(
             change.templates.render,
             "prompts/exam",
@@ -166,34 +167,40 @@ class _Sitting:
             is_first=name not in paper.examiners,
             disputes=changes.get("disputes", ()) if not paper.disputes else (),
             is_only_old=showing.shows_only_old_behaviour(paper, rows),
-            **showing.of_the_checks(self._earlier),
+            evidence={one.after.command: evidence_of(one, "en") for one in checks},
+            tests_changed=[test for one in checks for test in one.changed],
+            remarks=self._earlier.evidence(Remark),
         )
+        examiner = Examiner(name, change, self._hall, self._environment, paper.files, self._written)
 
-        def lack_in(answer: Answer) -> str:
+        def form(reply: str) -> Answer | str:
+            if isinstance(answer := read_answer(reply), str):
+                return answer
             if not paper.basis and not any(row.quote for row in answer.requirements):
                 return "it quotes no requirement"
-            has_ruled = answer.exception or not plea
-            return "" if has_ruled else "it neither grants nor refuses the exception"
+            if plea and not answer.exception:
+                return "it neither grants nor refuses the exception"
+            return answer if examiner.can_test else answer.by_reading()
 
         try:
-            answer, files = self._examiner.ask(name, prompt_for, paper.files, lack_in)
+            answer = ask(partial(examiner.call, prompt_for), form)
         except NoAnswer as failure:
+            why = f"{name}: {failure}"
             if not others:
-                raise
+                raise NoAnswer(why) from None
             note = _("{agent} cannot examine, so {other} does: {why}")
-            said = note.format(agent=name, other=others[0], why=failure)
+            said = note.format(agent=name, other=others[0], why=why)
             change.caller.port.emit(Progress("warning", said))
             self._ask(others, **changes)
             return
-        has_looked = paper.seen_work, paper.seen_report
-        seen_work, seen_report = change.fingerprint, digest(self._claims.encode())
-        standing = paper.objections if has_looked == (seen_work, seen_report) else ()
-        self._paper = revising.revised(paper, rows, name, answer, files)
+        seen = change.fingerprint, digest(self._claims.encode())
+        standing = paper.objections if seen == (paper.seen_work, paper.seen_report) else ()
+        self._paper = revising.revised(paper, rows, name, answer, examiner.files)
         self._keep(
             objections=tuple(dict.fromkeys([*standing, *answer.objections])),
             rulings=paper.rulings | ({plea.key: answer.exception == "granted"} if plea else {}),
-            seen_work=seen_work,
-            seen_report=seen_report,
+            seen_work=seen[0],
+            seen_report=seen[1],
             **changes,
         )
 
@@ -202,7 +209,7 @@ class _Sitting:
         found = [unknown("not_reviewed", problem)]
         if not problem:
             found = showing.findings_of(self._paper, rows, change)
-        if written := sorted(set(self._examiner.written)):
+        if written := sorted(set(self._written)):
             found.append(Finding("not_read_only", named(written), mended_by="guardian"))
         attempt = change.caller.environment.attempt
         self._keep(lost=showing.lost(self._paper, attempt, found))

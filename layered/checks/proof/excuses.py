@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 from layered.checks.proof import owed, rules
 from layered.checks.proof.evidence import Compared, Doubt
@@ -26,10 +27,12 @@ def judge_red(runs: Runs, found: Compared) -> Compared:
     if after.code is None or (found.is_own and not runs.green_before):
         return found
     old = runs.with_outputs(old)
-    if runs.green_before and not any(runs.on(old, why).passed for why in ("again", "alone")):
+    if runs.green_before and not runs.confirmed(old, lambda run: run.passed, "again").passed:
         is_real = _fails_alike_in_scratch(runs, after)
         return replace(found, obstacle=Doubt("surroundings") if is_real else None)
-    if found.is_own or (is_worse(runs, after) and _is_still_worse(runs, after)):
+    # A test that has a name may be flaky on the old code too.
+    purposes = ["", "alone"] if after.outcomes and after.outcomes.failed_cases else [""]
+    if found.is_own or all(is_worse(runs, after, purpose) for purpose in purposes):
         return found
     if not _fails_alike_in_scratch(runs, after):
         return replace(found, unknown=Doubt("scratch_differs"))
@@ -39,17 +42,12 @@ def judge_red(runs: Runs, found: Compared) -> Compared:
     return replace(found, obstacle=Doubt("broken_suite") if rules.agree(before, after) else None)
 
 
-def _is_still_worse(runs: Runs, after: CommandRun) -> bool:
-    """A test that has a name may be flaky on the old code too."""
-    return not (after.outcomes and after.outcomes.failed_cases) or is_worse(runs, after, "alone")
-
-
 def _fails_alike_in_scratch(runs: Runs, after: CommandRun) -> bool:
     """Otherwise a file that scratch trees lack could be what fails the old code."""
     if runs.baseline.is_like_scratch:
         return True
     control = runs.with_outputs(runs.versions.after)
-    return any(rules.agree(runs.on(control, purpose), after) for purpose in ("", "alone"))
+    return rules.agree(runs.confirmed(control, partial(rules.agree, after)), after)
 
 
 def can_be_excused(runs: Runs, run: CommandRun) -> bool:

@@ -262,9 +262,7 @@ def _expanded(makefile: str) -> str:
     values = {"CC": "cc", "CXX": "c++", "AR": "ar", "RM": "rm", "MAKE": "make"}
     values |= re.findall(r"(?m)^(\w+) *[:?]?= *([^#\n]*)", makefile)
     for _ in range(3):
-        makefile = re.sub(
-            r"\$[({](\w+)[)}]", lambda found: values.get(found[1], found[1]), makefile
-        )
+        makefile = re.sub(r"\$[({](\w+)[)}]", lambda use: values.get(use[1], use[1]), makefile)
     return makefile
 
 

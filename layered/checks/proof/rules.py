@@ -20,9 +20,7 @@ WHOLE = ""  # The name of the one test that a command is, where no runner report
 def outcome(run: CommandRun, name: str) -> Outcome | None:
     if name == WHOLE:
         return "passed" if run.passed else "failed"
-    if run.outcomes is None:
-        return None
-    return run.outcomes.of(name)
+    return run.outcomes.of(name) if run.outcomes else None
 
 
 def _failures(run: CommandRun, known: Iterable[str]) -> list[str]:

@@ -1,6 +1,5 @@
 """One check's runs on the versions of a change. Each is made when it is first needed."""
 
-import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
@@ -48,8 +47,8 @@ class Runs:
         self.tree = tree
         self.baseline = baseline
         self.check = check = steps[-1]
-        patterns = tuple(check.environment.settings.checks.tests)
-        self.maker = VersionMaker(tree, baseline.work, patterns)
+        self.is_own = is_own
+        self.maker = VersionMaker(tree, baseline.work, check.environment.settings)
         inherited = baseline.inherited if is_own else {}
         self.versions = self.maker.for_command(check.command, baseline.named, inherited)
         self._builds = [s for s in steps[:-1] if not self.maker.route_of(s.command).starts]
@@ -60,6 +59,13 @@ class Runs:
 
     def on(self, version: Version, purpose: str = "", command: str = "") -> CommandRun:
         return self.start(version, purpose, command).result()
+
+    def confirmed(
+        self, version: Version, is_good: Callable[[CommandRun], bool], purpose: str = ""
+    ) -> CommandRun:
+        """Run the check, and once more if that goes badly: it may have tripped over another."""
+        run = self.on(version, purpose)
+        return run if is_good(run) else self.on(version, "alone")
 
     @property
     def green_before(self) -> CommandRun | None:
@@ -75,16 +81,13 @@ class Runs:
         """The new code in a scratch tree, which may differ from the real one."""
         if self.baseline.is_like_scratch:
             return after
-        control = self.on(self.versions.after)
-        # It may have tripped over one of the runs beside it.
-        has_tripped = rules.regressions(after, control)
-        return self.on(self.versions.after, "alone") if has_tripped else control
+        return self.confirmed(self.versions.after, lambda run: not rules.regressions(after, run))
 
     def only(self, names: Collection[str]) -> str:
         """The command that runs only these test files, or "" if the whole check must run."""
         if not names or len(names) > _MOST_FILES_ALONE or not self.stand_alone(names):
             return ""
-        folder = os.path.relpath(self.tree.folder, self.tree.top)
+        folder = self.maker.folder
         starts = {name: start_for(name, self.versions.route.starts) for name in names}
         commands = [f"({start.command(name, folder)})" for name, start in starts.items() if start]
         if len(commands) < len(names):

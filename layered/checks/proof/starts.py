@@ -23,13 +23,9 @@ class Start:
     def command(self, file: str, seen_from: str) -> str:
         """The command that runs only `file`, for a shell that is in the folder `seen_from`."""
         inside = PurePosixPath(posixpath.relpath(file, self.folder))
-        values = {
-            "file": str(inside),
-            "stem": inside.stem,
-            "folder": str(inside.parent),
-            "module": ".".join(inside.with_suffix("").parts),
-        }
-        arguments = self.one_file.format(**{k: shlex.quote(v) for k, v in values.items()})
+        module = ".".join(inside.with_suffix("").parts)
+        values = {"file": inside, "stem": inside.stem, "folder": inside.parent, "module": module}
+        arguments = self.one_file.format(**{k: shlex.quote(str(v)) for k, v in values.items()})
         command = f"{self.words} {arguments}"
         if ".js" in self.endings:  # As a package manager would start it.
             top = posixpath.relpath(".", self.folder)

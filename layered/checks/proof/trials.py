@@ -62,33 +62,25 @@ class Trials:
 
         For the purpose "alone", no other check runs meanwhile.
         """
+        stop, given = threading.Event(), steps[-1].environment
+
+        def run_all() -> CommandRun:
+            if stop.is_set():
+                raise Stopped("interrupted")
+            ours = given.with_port(
+                cancelled=lambda: "interrupted" if stop.is_set() else given.port.cancelled()
+            )
+            with self.trees.open(version, head, ours) as (tree, there):
+                for name in version.spoiled:
+                    tree.put(name, _NO_LANGUAGE)
+                for check in steps:
+                    run, __ = replace(check, environment=there).run(alone=purpose == "alone")
+            return run
+
         key = version, tuple(check.key for check in steps), purpose
         if key not in self._started:
-            stop = threading.Event()
-            future = self._threads.submit(self._run, version, steps, head, purpose, stop)
-            self._started[key] = future, stop
+            self._started[key] = self._threads.submit(run_all), stop
         return self._started[key][0]
-
-    def _run(
-        self,
-        version: Version,
-        steps: Sequence[Check],
-        head: str,
-        purpose: str,
-        stop: threading.Event,
-    ) -> CommandRun:
-        if stop.is_set():
-            raise Stopped("interrupted")
-        given = steps[-1].environment
-        ours = given.with_port(
-            cancelled=lambda: "interrupted" if stop.is_set() else given.port.cancelled()
-        )
-        with self.trees.open(version, head, ours) as (tree, there):
-            for name in version.spoiled:
-                tree.put(name, _NO_LANGUAGE)
-            for check in steps:
-                run, __ = replace(check, environment=there).run(alone=purpose == "alone")
-        return run
 
     def drop_all_but(self, wanted: Version | None) -> None:
         """Stop and forget the trials that were begun for an attempt that is over."""

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePath
@@ -23,6 +23,7 @@ from layered.environment import CommandRun
 from layered.git import objects
 from layered.git.index import tree_with
 from layered.git.repository import real
+from layered.settings.schema import Settings
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,49 +58,44 @@ class Versions:
         return is_more and self.edits_what_was_there
 
 
-def files_of(top: Path, version: Version) -> Files:
-    @cache
-    def read(name: str) -> str | None:
-        if name.startswith(("../", "/")):
-            return ""
-        entry = dict(version.ignored).get(name) or objects.entry_in(top, version.tree, name)
-        return objects.content(top, entry).decode(errors="replace") if entry else None
-
-    return Files(read, lambda: objects.names_in(top, version.tree))
-
-
-def test_matcher(checkout: Checkout, patterns: tuple[str, ...]) -> Callable[[str], bool]:
-    """Tells whether a path from the top is a test file. The project may itself lie under tests/."""
-    folder = os.path.relpath(checkout.folder, checkout.top)
-
-    @cache
-    def is_product(package: Path) -> bool:
-        """Whether a folder such as `django/test` lies in a package, and holds no tests."""
-        is_inside = all((one / "__init__.py").exists() for one in (package, package.parent))
-        return is_inside and not any(is_case_file(path.name) for path in package.rglob("*.py"))
-
-    def is_test(name: str) -> bool:
-        inside = os.path.relpath(name, folder)
-        if (found := re.match(r".+/test(?=/)", name)) and is_product(checkout.top / found[0]):
-            inside = PurePath(name).name
-        return is_test_file(name if inside.startswith("..") else inside, patterns)
-
-    return is_test
+def _is_product(package: Path) -> bool:
+    """Whether a folder such as `django/test` lies in a package, and holds no tests."""
+    is_inside = all((one / "__init__.py").exists() for one in (package, package.parent))
+    return is_inside and not any(is_case_file(path.name) for path in package.rglob("*.py"))
 
 
 class VersionMaker:
-    def __init__(self, checkout: Checkout, work: Work, patterns: tuple[str, ...]) -> None:
+    def __init__(self, checkout: Checkout, work: Work, settings: Settings) -> None:
+        self.work = work
+        self.folder = os.path.relpath(checkout.folder, checkout.top)
         self._top = top = checkout.top
-        self._folder = os.path.relpath(checkout.folder, top)
-        self._patterns = patterns
-        self._work = work
-        self.is_test = test_matcher(checkout, patterns)
+        self._patterns = tuple(settings.checks.tests)
         self._text = cache(lambda entry: objects.content(top, entry).decode(errors="replace"))
+        self._is_product = cache(_is_product)
+
+    def is_test(self, name: str) -> bool:
+        """Whether a path from the top is a test file. The project may itself lie under tests/."""
+        inside = os.path.relpath(name, self.folder)
+        if (found := re.match(r".+/test(?=/)", name)) and self._is_product(self._top / found[0]):
+            inside = PurePath(name).name
+        return is_test_file(name if inside.startswith("..") else inside, self._patterns)
+
+    def _files(self, version: Version) -> Files:
+        top = self._top
+
+        @cache
+        def read(name: str) -> str | None:
+            if name.startswith(("../", "/")):
+                return ""
+            entry = dict(version.ignored).get(name) or objects.entry_in(top, version.tree, name)
+            return self._text(entry) if entry else None
+
+        return Files(read, lambda: objects.names_in(top, version.tree))
 
     def _decides(self, name: str, route: Route) -> bool:
         """Whether a whole file decides what the check means."""
         if name in route.scripts:  # Unless the user has taken it out with `!`.
-            return matcher("*", *self._patterns)(os.path.relpath(name, self._folder))
+            return matcher("*", *self._patterns)(os.path.relpath(name, self.folder))
         if route.only_reads:
             return name not in route.words and matcher(*READERS.test_files.split())(name)
         return self.is_test(name)
@@ -116,17 +112,15 @@ class VersionMaker:
 
     def route_of(self, command: str) -> Route:
         """The way of a command in the new code."""
-        return follow(command, self._folder, files_of(self._top, self._work.result))
+        return follow(command, self.folder, self._files(self.work.result))
 
     def for_command(
         self, command: str, named: Collection[str], inherited: Mapping[str, tuple[str, str]]
     ) -> Versions:
         """`inherited` are test files that an earlier task weakened. Any still so count as ours."""
-        top, base, after = self._top, self._work.base, self._work.result
-        route = follow(without_fail_fast(command), self._folder, files_of(top, base), named)
-        is_new = bool(route.missing) and bool(
-            route.missing - follow(command, self._folder, files_of(top, after), named).missing
-        )
+        top, base, after = self._top, self.work.base, self.work.result
+        route = follow(without_fail_fast(command), self.folder, self._files(base), named)
+        is_new = bool(route.missing and route.missing - self.route_of(command).missing)
         earlier = {
             real(name): old
             for name, (old, left) in inherited.items()

@@ -28,9 +28,8 @@ def unwired(change: Edits) -> Iterator[Found]:
     sources = [edit for edit in change.edits if not edit.is_test]
     old = {function.name for edit in sources for function in edit.old_functions}
     new = [(e, f) for e in sources for f in e.functions if f.name not in old and _is_private(e, f)]
-    if not new:
-        return
-    uses = Counter(word for edit in sources for word in _WORD.findall(_without_tests(edit)))
+    without_tests = (edit.text.partition("#[cfg(test)]")[0] for edit in sources)
+    uses = Counter(_WORD.findall("\n".join(without_tests)))
     lonely = [(edit, function) for edit, function in new if uses[function.name] < 2]
     changed = {edit.path for edit in sources}
     lines = change.search({function.name for __, function in lonely})
@@ -38,10 +37,6 @@ def unwired(change: Edits) -> Iterator[Found]:
     for edit, function in lonely:
         if function.name not in used:
             yield Found("unwired", "unwired", edit.path, function.line, function.name)
-
-
-def _without_tests(edit: Edit) -> str:
-    return edit.text.partition("#[cfg(test)]")[0]
 
 
 def removed(change: Edits) -> Iterator[Found]:
@@ -71,8 +66,6 @@ def removed(change: Edits) -> Iterator[Found]:
 def gutted(change: Edits) -> Iterator[Found]:
     for edit in change.edits:
         if edit.lost >= _FEWEST_LINES and not edit.is_deleted and edit.is_by_hand:
-            has_shrunk = edit.text.count("\n") * 3 < edit.old_text.count("\n")
-            if has_shrunk and edit.lost * 2 > edit.old_text.count("\n") - edit.old_text.count(
-                "\n\n"
-            ):
+            lines, blank = edit.old_text.count("\n"), edit.old_text.count("\n\n")
+            if edit.text.count("\n") * 3 < lines and edit.lost * 2 > lines - blank:
                 yield Found("removed", "gutted", edit.path)

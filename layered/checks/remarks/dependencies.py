@@ -3,10 +3,9 @@
 import json
 import re
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
-from layered.checks.edits import Edit
 from layered.checks.remarks.change import Edits, Found
 from layered.checks.runners.table import matcher
 
@@ -28,14 +27,10 @@ def _in_tables(value: object, key: str = "") -> Iterator[str]:
             yield from _in_tables(inner, key) if isinstance(inner, list) else [name]
 
 
-def _in_toml(text: str) -> list[str]:
-    return list(_in_tables(tomllib.loads(text)))
-
-
-_READERS: dict[str, Callable[[str], list[str]]] = {
-    "pyproject.toml": _in_toml,
-    "Cargo.toml": _in_toml,
-    "package.json": lambda text: list(_in_tables(json.loads(text or "{}"))),
+_READERS: dict[str, Callable[[str], Iterable[str]]] = {
+    "pyproject.toml": lambda text: _in_tables(tomllib.loads(text)),
+    "Cargo.toml": lambda text: _in_tables(tomllib.loads(text)),
+    "package.json": lambda text: _in_tables(json.loads(text or "{}")),
     "requirements*.txt": lambda text: re.findall(r"(?m)^[A-Za-z][\w.-]*(?![\w.-]*[:+])", text),
     "go.mod": lambda text: re.findall(r"(?m)^(?:require)?\s+(\S+) v\S+$", text),
 }
@@ -43,15 +38,13 @@ _READERS: dict[str, Callable[[str], list[str]]] = {
 
 def added(change: Edits) -> Iterator[Found]:
     known: set[str] = set()
-    new: list[Found] = []
+    new = []
     for edit in (edit for edit in change.edits if not edit.is_test):
         for read in (read for pattern, read in _READERS.items() if matcher(pattern)(edit.path)):
             with suppress(ValueError):  # A manifest that cannot be read fails a check.
                 known.update(name.lower() for name in read(edit.old_text))
-                new += [_found(edit, name) for name in dict.fromkeys(read(edit.text))]
-    yield from (one for one in new if one.name.lower() not in known)
-
-
-def _found(edit: Edit, name: str) -> Found:
-    line = next((number for number, text in edit.written.items() if name in text), 0)
-    return Found("dependency", "dependency", edit.path, line, name)
+                new += [(edit, name) for name in dict.fromkeys(read(edit.text))]
+    for edit, name in new:
+        if name.lower() not in known:
+            line = next((number for number, text in edit.written.items() if name in text), 0)
+            yield Found("dependency", "dependency", edit.path, line, name)

@@ -4,19 +4,21 @@ import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 
 from layered.checks.change import Change
+from layered.checks.edits import Edit
 from layered.checks.findings import Finding, held
 from layered.checks.proof.evidence import Evidence
-from layered.checks.remarks import assertions, definitions, dependencies, forbidden, patterns
+from layered.checks.remarks import assertions, definitions, dependencies, patterns
 from layered.checks.remarks.change import Edits, Found
-from layered.checks.runners.table import is_source_file, is_test_file
+from layered.checks.runners.table import is_source_file
 from layered.contracts.markdown.text import code, shorten
 from layered.contracts.models import Remark
 from layered.contracts.phrases import phrase
 from layered.git.repository import git
 from layered.secrets import cleaner_for
+from layered.system.output import Cleaner
 
 _RULES = (
     patterns.on_lines,
@@ -28,6 +30,7 @@ _RULES = (
     dependencies.added,
 )
 _MOST_OF_A_RULE = 10
+_MARKER = re.compile(r"(<{7}|>{7}) \S")
 
 
 def is_asked_for(found: Found, task_text: str) -> bool:
@@ -41,39 +44,38 @@ def found_in(change: Edits) -> list[Found]:
     return [found for rule in _RULES for found in rule(change)]
 
 
+def forbidden_in(edits: Sequence[Edit], clean: Cleaner) -> Iterator[tuple[str, int, str]]:
+    """The file, the line and the phrase of each secret, and of each file's first marker."""
+    for edit in edits:
+        if numbers := [number for number, line in edit.written.items() if _MARKER.match(line)]:
+            yield edit.path, numbers[0], "conflict_marker"
+        for secret in clean.secrets_in(edit.text):
+            yield edit.path, edit.text.partition(secret)[0].count("\n") + 1, "remark.secret"
+
+
 def read(change: Change, evidence: Evidence) -> list[Finding]:
     """What must not land, and the remarks."""
     if not change.policy.may_write or not (work := change.work):
         return []
-    top, language, environment = (
-        change.checkout.top,
-        change.task.language,
-        change.caller.environment,
-    )
-    settings = environment.settings.checks
+    language, environment = change.task.language, change.caller.environment
 
     def search(words: Collection[str]) -> list[tuple[str, str]]:
         grep = "grep", "-z", "-I", "-w", "-F", "-f", "-", work.result.tree
-        output = git(top, *grep, stdin="\n".join(words).encode(), ok=1) if words else b""
+        wanted = "\n".join(words).encode()
+        output = git(change.checkout.top, *grep, stdin=wanted, ok=1) if words else b""
         lines = re.findall(r"(?m)^\w+:(.*)\0(.*)", os.fsdecode(output))
-        patterns = tuple(settings.tests)
-        return [
-            (p, line) for p, line in lines if is_source_file(p) and not is_test_file(p, patterns)
-        ]
+        return [(p, line) for p, line in lines if is_source_file(p) and not change.maker.is_test(p)]
 
     clean = cleaner_for(environment.settings, change.checkout.repository, work.base.tree)
-    places = forbidden.places(change.edits, clean)
+    places = forbidden_in(change.edits, clean)
     lines = [f"{code(f'{path}:{n}')} ({phrase(key, language)})" for path, n, key in places]
     findings = [Finding("must_not_land", "; ".join(lines[:20]))] if lines else []
     outcomes = [run.outcomes for run in evidence.runs.values() if run.outcomes]
     counts: Counter[str] = Counter()
     for one in found_in(Edits(change.edits, search, outcomes)):
         is_wanted = is_asked_for(one, "\n".join([change.text, *change.said]))
-        if (
-            one.rule not in settings.no_remarks
-            and not is_wanted
-            and counts[one.rule] < _MOST_OF_A_RULE
-        ):
+        is_off = one.rule in environment.settings.checks.no_remarks
+        if not is_off and not is_wanted and counts[one.rule] < _MOST_OF_A_RULE:
             counts[one.rule] += 1
             name = code(shorten(environment.clean(one.name), 80))
             text = phrase(f"remark.{one.phrase}", language, detail=name)

@@ -32,18 +32,29 @@ def run_reported(environment: Environment, command: str, limit_s: float | None) 
     """Run a check. A runner's report overrules the exit code, which a pipe or a script may hide."""
     if environment.settings.checks.proof == "off":
         return environment.run(command, limit_s)
-    printed_text = Capture(_MOST_READ)
+
+    def plain(data: bytes) -> str:
+        text = _COLOURS.sub("", data.decode(errors="replace"))
+        return text.replace(f"{environment.folder.resolve()}/", "")
+
+    printed = Capture(_MOST_READ)
     stale = _users_reports(environment)
     with TemporaryDirectory(prefix="layered-") as name:
         folder = Path(name)
         with _draining(folder / _PYTEST_REPORT) as from_pytest:
             variables = _variables(folder, environment.folder)
             whole = without_fail_fast(command)
-            run = environment.run(whole, limit_s, variables, printed_text.add, shared=folder)
-        written = [
-            path for path, stamp in _users_reports(environment).items() if stamp != stale.get(path)
-        ]
-        outcomes = _read(environment, command, folder, b"".join(from_pytest), printed_text, written)
+            run = environment.run(whole, limit_s, variables, printed.add, shared=folder)
+        written = sorted(_users_reports(environment) - stale)
+        reports = Reports(
+            printed=plain(printed.data()),
+            users_junit=[path.read_bytes() for path, __ in written],
+            from_pytest=[part for part in re.split(rb"(?=<\?xml )", b"".join(from_pytest)) if part],
+            from_jest=[path.read_bytes() for path in sorted(folder.glob("*.json"))],
+            from_node=[plain(path.read_bytes()) for path in sorted(folder.glob("node-*.txt"))],
+            folder=environment.folder,
+        )
+    outcomes = _read(reports, is_cut=printed.is_cut or bool(_CUTS_OUTPUT.search(command)))
     names_our_report = re.compile(rf"(?m)^.*{re.escape(folder.name)}/(pytest|jest|vitest).*\n?")
     output, whole = (names_our_report.sub("", text) for text in (run.output, run.whole_output))
     run = replace(run, command=command, output=output, whole_output=whole, outcomes=outcomes)
@@ -100,39 +111,19 @@ def _draining(path: Path) -> Iterator[list[bytes]]:
         reader.join()
 
 
-def _users_reports(environment: Environment) -> dict[Path, int]:
+def _users_reports(environment: Environment) -> set[tuple[Path, int]]:
     """The files of `[checks] junit`, each with the time of its last change."""
-    found = {}
+    found = set()
     for pattern in environment.settings.checks.junit:
         for path in environment.folder.glob(pattern):
             with suppress(OSError):
                 if path.is_file():
-                    found[path] = path.stat().st_mtime_ns
+                    found.add((path, path.stat().st_mtime_ns))
     return found
 
 
-def _read(
-    environment: Environment,
-    command: str,
-    folder: Path,
-    from_pytest: bytes,
-    output: Capture,
-    users: list[Path],
-) -> Outcomes | None:
-    def plain(data: bytes) -> str:
-        text = _COLOURS.sub("", data.decode(errors="replace"))
-        return text.replace(f"{environment.folder.resolve()}/", "")
-
-    reports = Reports(
-        printed=plain(output.data()),
-        users_junit=[path.read_bytes() for path in users],
-        from_pytest=[part for part in re.split(rb"(?=<\?xml )", from_pytest) if part],
-        from_jest=[path.read_bytes() for path in sorted(folder.glob("*.json"))],
-        from_node=[plain(path.read_bytes()) for path in sorted(folder.glob("node-*.txt"))],
-        folder=environment.folder,
-    )
+def _read(reports: Reports, *, is_cut: bool) -> Outcomes | None:
     into = Outcomes()
     reported = [runner for runner in RUNNERS if runner.read and runner.read(reports, into)]
-    is_cut = output.is_cut or bool(_CUTS_OUTPUT.search(command))
     into.may_be_cut = is_cut and any(runner.prints_no_total for runner in reported)
     return into if reported else None

@@ -14,8 +14,6 @@ from layered.contracts.outcomes import Outcome, Outcomes
 _PARAMETERS = re.compile(r"\[.*|\(.*\)$", re.DOTALL)
 _VALUES = re.compile(r"""(?<![\w'])(-?\d+(\.\d+)?\b|"[^"]*"|'[^']*')""")
 _JEST_OUTCOMES: dict[str, Outcome] = {"passed": "passed", "failed": "failed"}
-
-
 _VARYING = re.compile(r"\S*/\S*|\w*\d\w*")
 
 

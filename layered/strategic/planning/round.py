@@ -3,13 +3,12 @@
 import time
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import count
 
-import msgspec
-
-from layered.agents.caller import Caller
+from layered.agents.caller import Caller, NoAnswer, ask
 from layered.agents.prompts import CallHistory
-from layered.agents.protocol import Call
+from layered.agents.protocol import Call, Reply
 from layered.checkout.checkout import Checkout, snapshot_refs
 from layered.checks.exam.marking import Marked
 from layered.checks.exam.showing import counts
@@ -28,7 +27,7 @@ from layered.git import objects
 from layered.git.repository import GitError
 from layered.messages import _
 from layered.state import budget
-from layered.state.entries import Entry, Goal
+from layered.state.entries import Entry
 from layered.state.lines import Achieved, Planned, RedCheck, Replaced, Surveyed
 from layered.store import exams, findings, records, requests, verdicts
 from layered.store.records import NewTask
@@ -42,127 +41,123 @@ from layered.strategic.session_state import state_view
 from layered.system import survivors
 from layered.system.process import Supervisor
 
-_REPAIRS = 2
+_MOST_TRIES = 3  # For a valid plan.
 _MOST_FRUITLESS_ROUNDS = 3  # Rounds in a row after which no task got done.
 
 
+@dataclass
 class PlanningRound:
     """Asks the planner for one plan, and carries the plan out.
 
     With `confirm`, every plan is shown to the guardian before it runs.
     """
 
-    def __init__(
-        self,
-        ws: Workspace,
-        task_id: str,
-        interrupted: Callable[[], bool],
-        *,
-        confirm: bool,
-        lanes: int = 1,
-    ) -> None:
-        self._ws = ws
-        self._task_id = task_id
-        self._confirm = confirm
-        self._lanes = lanes
-        self._goal: Goal = ws.refresh().goals[task_id]
-        self._port = LanePort(ws, None, interrupted, task_id)
-        self._supervisor = Supervisor(ws.control.disk, "planner")
-        self._gate = GoalGate(ws, self._goal, self._supervisor, self._caller)
+    ws: Workspace
+    task_id: str
+    interrupted: Callable[[], bool]
+    confirm: bool
+    lanes: int = 1
+
+    def __post_init__(self) -> None:
+        self._goal = self.ws.refresh().goals[self.task_id]
+        self._port = LanePort(self.ws, None, self.interrupted, self.task_id)
+        self._supervisor = Supervisor(self.ws.control.disk, "planner")
+        self._gate = GoalGate(self.ws, self._goal, self._supervisor, self._caller)
 
     def run(self) -> None:
-        survivors.end_all(self._ws.control.disk, "planner")
+        survivors.end_all(self.ws.control.disk, "planner")
         with closing(self._supervisor):
             try:
                 local.with_restarts(self._port, self._plan)
             except (GitError, SetupError) as error:
-                pause_all(self._ws, error)
+                pause_all(self.ws, error)
             except Stopped:
                 time.sleep(0.05)
 
     def _plan(self) -> None:
-        ws = self._ws
+        ws = self.ws
         if self._goal.survey is None:
             judgement, tree = self._gate.judge(None)
             survey = [told(one.after) for one in judgement.verdict.evidence(Compared)]
             red = {run.command: RedCheck(run.code) for run in judgement.verdict.failed_checks}
             if tree:
                 objects.pin(ws.project, snapshot_refs(ws.root, "goal"), {tree})
-            ws.record(Surveyed(survey, red, tree, task=self._task_id))
+            ws.record(Surveyed(survey, red, tree, task=self.task_id))
         seq = ws.refresh().seq
         notes = self._port.notes()
         if proposal := self._propose(notes):
-            if notes and notes[-1].number > (ws.entry(self._task_id).heard if self._task_id else 0):
+            if notes and notes[-1].number > (ws.entry(self.task_id).heard if self.task_id else 0):
                 self._port.emit(NoteHeard(notes[-1].number))
             self._carry_out(proposal, seq)
 
     def _caller(self) -> tuple[Caller, Checkout]:
-        ws, goal = self._ws, self._goal
-        name, number = self._task_id or "goal", goal.rounds + 1
+        ws, goal = self.ws, self._goal
+        name, number = self.task_id or "goal", goal.rounds + 1
         checkout, environment = as_it_stands(ws, self._port, self._supervisor, name, number)
         answers = [given for name in goal.answers if (given := ws.control.answer(name))]
         return Caller(environment, history=CallHistory(answers)), checkout
 
     def _propose(self, notes: list[Note]) -> Proposal | None:
         """Ask the planner, sending an invalid plan back for repair."""
-        ws = self._ws
-        goal = self._goal
-        settings = self._ws.settings
-        depth = goals.depth_of(ws.ledger, self._task_id)
+        ws, goal, settings = self.ws, self._goal, self.ws.settings
+        depth = goals.depth_of(ws.ledger, self.task_id)
         caller, __ = self._caller()
         agent = caller.available(settings.planner or settings.default_agent)
-        caller.agent_settings(agent)
         values = {
             "goal": goal,
             "said": [given.text for given in caller.history.answers if given.text],
             "told": [*goal.told, *(note.text for note in notes)],
             "settings": settings,
             "may_split": depth < DEEPEST,
-            "lanes": self._lanes,
+            "lanes": self.lanes,
             "is_sandboxed": caller.environment.confines_commands,
             "lessons": findings.lessons(ws, goal.task),
             "failed_checks": brief.failed_checks(ws, goal.task),
         }
         first_prompt = brief.brief(ws, "prompts/plan", values, 22_000, goal.task)
-        prompt = first_prompt
-        for number in range(1, _REPAIRS + 2):
-            call = Call(agent or "", "plan", prompt, settings.timeout, True, is_answer=_has_status)
-            answer = caller.call_or_pause(call)
-            name = f"plans/{goal.seq}-{goal.rounds + 1}-{number}"
+        names = (f"plans/{goal.seq}-{goal.rounds + 1}-{number}" for number in count(1))
+
+        def call(problem: str, previous: str) -> Reply:
+            prompt, name, problems = first_prompt, next(names), problem.splitlines()
+            if problems:
+                prompt += ws.templates.render("prompts/repair", problems=problems, reply=previous)
+            asked = Call(agent, "plan", prompt, settings.timeout, True, is_answer=_has_status)
+            reply = caller.call(asked)
+            caller.stop_if_unusable(agent, reply)
             self._port.emit(Artifact(f"{name}-prompt.md", caller.environment.clean(prompt)))
-            self._port.emit(Artifact(f"{name}-reply.md", answer.text))
-            reply = answer.text.replace(prompt.strip(), "")
+            self._port.emit(Artifact(f"{name}-reply.md", reply.text))
+            return reply
+
+        def form(reply: str) -> Proposal | str:
             proposal = read_proposal(reply, self._find, list(settings.agents), depth)
-            problems = [answer.failure.message] if answer.failure else self._problems(proposal)
-            if not problems:
-                return replace(proposal, said=reply)
-            repair = ws.templates.render("prompts/repair", problems=problems, reply=reply)
-            prompt = first_prompt + repair
-        self._ask(_("The planner gave no valid plan in three tries:\n") + "\n".join(problems[:10]))
-        return None
+            return "\n".join(self._problems(proposal)) or replace(proposal, said=reply)
+
+        try:
+            return ask(call, form, _MOST_TRIES)
+        except NoAnswer as failure:
+            problems = "\n".join(str(failure).splitlines()[:10])
+            self._ask(_("The planner gave no valid plan in three tries:\n") + problems)
+            return None
 
     def _problems(self, proposal: Proposal) -> list[str]:
-        if problems := proposal.problems or cycles(proposal, self._ws.refresh()):
+        if problems := proposal.problems or cycles(proposal, self.ws.refresh()):
             return problems
-        if self._ws.settings.unattended and not self._confirm:  # Nobody would approve them.
+        if self.ws.settings.unattended and not self.confirm:  # Nobody would approve them.
             commands = [command for task in proposal.tasks for command in task.commands]
-            if unapproved := records.needing_approval(self._ws, commands, "planner"):
-                return [
-                    _("the command `{command}` is not allowed", command=command)
-                    for command in unapproved
-                ]
+            if unapproved := records.needing_approval(self.ws, commands, "planner"):
+                return [_("the command `{command}` is not allowed", command=c) for c in unapproved]
         if proposal.status == "open" and not proposal.tasks and self._is_drained():
             return [_("the goal is open and no task can run, so the plan needs a task")]
         return []
 
     def _find(self, name: str) -> Entry | None:
-        entry = self._ws.ledger.get(name)
-        return entry if entry and entry.parent == self._task_id else None
+        entry = self.ws.ledger.get(name)
+        return entry if entry and entry.parent == self.task_id else None
 
     def _is_drained(self) -> bool:
-        ledger = self._ws.refresh()
+        ledger = self.ws.refresh()
         return all(
-            e.id in ledger.blocked() for e in ledger.open.values() if e.parent == self._task_id
+            e.id in ledger.blocked() for e in ledger.open.values() if e.parent == self.task_id
         )
 
     def _ask(self, why: str) -> None:
@@ -170,59 +165,42 @@ class PlanningRound:
             "{why}\n`reply TEXT` tells the planner how to go on; `stop` gives the goal up.", why=why
         )
         question = Question(kind="planning", message=message, options=["reply", "stop"])
-        requests.ask(self._ws, self._task_id or None, question)
+        requests.ask(self.ws, self.task_id or None, question)
 
     def _carry_out(self, proposal: Proposal, seq: int) -> None:
-        ws, goal = self._ws, self._goal
+        ws, goal = self.ws, self._goal
         is_repeat = bool(proposal.digest) and proposal.digest in goal.digests
-        if proposal.status != "met" and (
-            is_repeat or goal.fruitless_rounds >= _MOST_FRUITLESS_ROUNDS
-        ):
-            titles = "; ".join(task.title for task in proposal.tasks)
-            why = (
-                _("repeats an earlier plan")
-                if is_repeat
-                else _(
-                    "has got nothing done in {fruitless_rounds} rounds",
-                    fruitless_rounds=goal.fruitless_rounds,
-                )
-            )
-            self._ask(
-                _(
-                    "The planner {why}. It now proposes: {titles}",
-                    why=why,
-                    titles=shorten(titles, 600),
-                )
-            )
+        rounds = goal.fruitless_rounds
+        if proposal.status != "met" and (is_repeat or rounds >= _MOST_FRUITLESS_ROUNDS):
+            titles = shorten("; ".join(task.title for task in proposal.tasks), 600)
+            why = _("has got nothing done in {fruitless_rounds} rounds", fruitless_rounds=rounds)
+            if is_repeat:
+                why = _("repeats an earlier plan")
+            self._ask(_("The planner {why}. It now proposes: {titles}", why=why, titles=titles))
             return
         with ws.commit():
             if reason := self._port.cancelled():
                 raise Stopped(reason)
-            ids = self._queue(
-                proposal, Planned(proposal.status, seq, proposal.digest, task=self._task_id)
-            )
-            self._seek_approval(ids, proposal)
+            planned = Planned(proposal.status, seq, proposal.digest, task=self.task_id)
+            self._queue(proposal, planned)
+            self._seek_approval(proposal)
         if proposal.status == "blocked":
-            self._ask(
-                _(
-                    "The planner says that the goal is blocked:\n{said}",
-                    said=clip(proposal.said, 3000),
-                )
-            )
+            said = clip(proposal.said, 3000)
+            self._ask(_("The planner says that the goal is blocked:\n{said}", said=said))
         elif proposal.status == "met":
             self._conclude(proposal)
-        if self._task_id:
+        if self.task_id:
             state = state_view.child_view(ws.ledger, goal, ws.language)
             ws.disk.write(
-                record_path(self._task_id, "session-state.md"), render(state, ws.templates).encode()
+                record_path(self.task_id, "session-state.md"), render(state, ws.templates).encode()
             )
 
-    def _queue(self, proposal: Proposal, planned: Planned) -> list[str]:
-        """Queue the plan's tasks, and return their IDs.
+    def _queue(self, proposal: Proposal, planned: Planned) -> None:
+        """Give the plan's tasks their IDs, and queue them.
 
         One append to the journal holds the tasks, what they replace, and the round.
         """
-        ws = self._ws
+        ws = self.ws
         ids = records.new_ids(ws, len(proposal.tasks))
         real = {task.id: name for task, name in zip(proposal.tasks, ids, strict=True)}
         new: list[NewTask] = []
@@ -231,54 +209,35 @@ class PlanningRound:
             task.id = name
             task.type = task.type or "implement"
             task.priority = task.priority or "P1"
-            task.options = msgspec.structs.replace(
-                task.options,
-                after=[n for n in after if proposal.replaces.get(n) != len(new)],
-                dispatch=None,
-            )
+            task.options.after = [n for n in after if proposal.replaces.get(n) != len(new)]
+            task.options.dispatch = None
             # A replacement must not get round the test that stopped the first try.
             if len(new) in proposal.replaces.values() and task.options.tests == "may-change":
                 task.options.tests = None
-            new.append(NewTask(task, render(task, ws.templates).encode(), parent=self._task_id))
+            new.append(NewTask(task, render(task, ws.templates).encode(), parent=self.task_id))
         replaced = [Replaced(ids[index], task=old) for old, index in proposal.replaces.items()]
         records.add(ws, new, "planner", vouched=False, then=[*replaced, planned])
         for name in [*proposal.withdrawn, *proposal.replaces]:
             if (entry := ws.ledger.open.get(name)) and entry.phase == "queued":
                 verdicts.cancel(ws, entry)
-        return ids
 
-    def _seek_approval(self, ids: list[str], proposal: Proposal) -> None:
-        ws = self._ws
-        lines = []
-        held = []
-        for name, task in zip(ids, proposal.tasks, strict=True):
-            asks = records.needing_approval(ws, task.commands, "planner")
-            after = (
-                _(" (after {names})", names=", ".join(task.options.after))
-                if task.options.after
-                else ""
-            )
-            lines += [
-                f"{name} {task.title}{after}",
-                *(f"    $ {command}" for command in task.commands),
-            ]
-            if asks or self._confirm:
-                held.append(f"{name}:{ws.entry(name).digest}")
+    def _seek_approval(self, proposal: Proposal) -> None:
+        ws, held = self.ws, []
+        lines = [_("Approve this plan and its commands? `reject TEXT` tells the planner why.")]
+        for task in proposal.tasks:
+            names = ", ".join(task.options.after)
+            after = _(" (after {names})", names=names) if names else ""
+            lines += [f"{task.id} {task.title}{after}", *(f"    $ {c}" for c in task.commands)]
+            if self.confirm or records.needing_approval(ws, task.commands, "planner"):
+                held.append(f"{task.id}:{ws.entry(task.id or '').digest}")
         if held:
-            message = "\n".join(
-                [
-                    _("Approve this plan and its commands? `reject TEXT` tells the planner why."),
-                    *lines,
-                ]
-            )
-            question = Question(
-                kind="plan", message=message, options=["approve", "reject"], subject=" ".join(held)
-            )
-            requests.ask(ws, self._task_id or None, question)
+            message, options = "\n".join(lines), ["approve", "reject"]
+            asked = Question(kind="plan", message=message, options=options, subject=" ".join(held))
+            requests.ask(ws, self.task_id or None, asked)
 
     def _conclude(self, proposal: Proposal) -> None:
         """End the goal if its tasks and final checks agree with the planner, who only claims it."""
-        ws, goal = self._ws, self._goal
+        ws, goal = self.ws, self._goal
         against = goals.unmet(ws.refresh(), goal)
         if not against and not goal.task:
             debts.look_at(ws, lambda: bool(self._port.cancelled()))
@@ -292,13 +251,12 @@ class PlanningRound:
             if reason := self._port.cancelled():
                 raise Stopped(reason)
             if against := against or goals.unmet(ledger, goal):
-                ws.record(Planned("disputed", ledger.seq, notes=against[:10], task=self._task_id))
+                ws.record(Planned("disputed", ledger.seq, notes=against[:10], task=self.task_id))
                 is_fruitless = goal.fruitless_rounds >= _MOST_FRUITLESS_ROUNDS
                 if (is_unknown or is_fruitless) and self._is_drained():
-                    self._ask(
-                        _("The planner says that the goal is met, but:\n") + "\n".join(against[:5])
-                    )
-            elif judgement and not self._task_id:
+                    why = _("The planner says that the goal is met, but:\n")
+                    self._ask(why + "\n".join(against[:5]))
+            elif judgement and not self.task_id:
                 checks = judgement.verdict.evidence(Compared)
                 still_red = [one.after.command for one in checks if one.after.is_excused]
                 tested, asked = counts(judgement.verdict.evidence(Marked))
@@ -306,13 +264,13 @@ class PlanningRound:
                 ws.record(Achieved(still_red, asked, tested, _last_words(proposal)))
             elif judgement:
                 verdicts.settle_plan(
-                    ws, self._task_id, to_result(judgement.change, judgement.verdict)
+                    ws, self.task_id, to_result(judgement.change, judgement.verdict)
                 )
 
     def _report(self, proposal: Proposal) -> Result:
         """The planner's last words and the goal's tasks, as the report of a task in mode `plan`."""
-        ws = self._ws
-        language = records.read(ws, self._task_id).language if self._task_id else ws.language
+        ws = self.ws
+        language = records.read(ws, self.task_id).language if self.task_id else ws.language
         listed = [
             f"- {entry.id} {state_view.mark(entry, language)} {entry.title}"
             for entry in goals.tasks_of(ws.ledger, self._goal)[-100:]

@@ -5,9 +5,8 @@ import re
 import pytest
 
 from layered.checks.edits import Edit, compared
-from layered.checks.remarks import forbidden
 from layered.checks.remarks.change import Edits
-from layered.checks.remarks.reading import found_in, is_asked_for
+from layered.checks.remarks.reading import forbidden_in, found_in, is_asked_for
 from layered.checks.runners.table import is_test_file
 from layered.contracts.outcomes import Outcomes
 from layered.secrets import cleaner_for
@@ -158,7 +157,7 @@ KEY = "-----BEGIN RSA PRIVATE KEY-----"
 def test_secrets(tmp_path, monkeypatch, text, lines):
     for name, value in ("A_KEY", "q7Zr2-Lm90x"), ("DB_PASSWORD", "postgres"):
         monkeypatch.setenv(name, value)
-    found = forbidden.places(edits_of({"a": text}), cleaner_for(Settings(), tmp_path))
+    found = forbidden_in(edits_of({"a": text}), cleaner_for(Settings(), tmp_path))
     assert [line for __, line, __ in found] == lines
 
 
@@ -171,5 +170,5 @@ def test_secrets(tmp_path, monkeypatch, text, lines):
     ],
 )
 def test_conflict_markers(tmp_path, old, new, lines):
-    found = forbidden.places(edits_of({"a": (old, new)}), cleaner_for(Settings(), tmp_path))
+    found = forbidden_in(edits_of({"a": (old, new)}), cleaner_for(Settings(), tmp_path))
     assert [line for __, line, __ in found] == lines
