@@ -9,6 +9,7 @@ from layered.checks.remarks.change import Edits, Found
 from layered.checks.syntax import Function, Grammar, grammar_of
 
 _FEWEST_LINES = 40  # Of a file that can be said to have lost most of them.
+_PRIVATE_MODULE = re.compile(r"(^|/)_[^_/][^/]*\.py$")
 _WORD = re.compile(r"\w+")
 _CALLED = re.compile(r"(?<![\w.])(\w+)\(")
 _DEFINED = re.compile(r"\b(?:def|function|func|fn|class|type|as|const|let|var) +(\w+)|(\w+) *=[^=]")
@@ -21,7 +22,8 @@ def _is_private(edit: Edit, function: Function) -> bool:
     is_plain = function.is_at_the_top or edit.path.endswith(".py")
     line_start = edit.new.rfind(b"\n", 0, function.start) + 1
     head = edit.new[line_start : function.body.start_byte].decode(errors="replace")
-    return is_plain and not re.match(grammar.public, head)
+    is_hidden = _PRIVATE_MODULE.search(edit.path) and re.match(r"(async )?def [^_]", head)
+    return bool(is_hidden) or (is_plain and not re.match(grammar.public, head))
 
 
 def unwired(change: Edits) -> Iterator[Found]:

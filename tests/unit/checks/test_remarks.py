@@ -54,6 +54,10 @@ CASES = {
     "a new TODO": ({"a.js": ("// TODO old\n", "// TODO old\n// TODO new\n")}, "stub a.js:2"),
     "a TODO that moved": ({"a.py": ("# TODO x\n", ""), "b.py": "# TODO x\n"}, ""),
     "a debugger": ({"tests/a.py": "breakpoint()\n"}, "stub tests/a.py:1"),
+    "only one test": (
+        {"a.test.js": "describe.only('a', f)\n  it.only('b', f)\ntest.only('c', f)\nq.only('d')"},
+        "stub a.test.js:1 stub a.test.js:2 stub a.test.js:3",
+    ),
     "the rest": ({"a.py": "# ... the rest stays as it is\n"}, "stub a.py:1"),
     "a generated file": ({"dist/a.js": "// TODO\n"}, ""),
     "a helper that only a test calls": (
@@ -65,6 +69,10 @@ CASES = {
     "a public function": (
         {"a.py": "def f():\n    return 1\n", "a.ts": "export const g = () => 1"},
         "",
+    ),
+    "a function in a private module": (
+        {"a/_helpers.py": "def f(): pass\ndef g(): pass\ng()", "a/__init__.py": "def h(): pass"},
+        "unwired a/_helpers.py:1",
     ),
     "a lone function in JavaScript": ({"a.js": "function f() { return 1 }"}, "unwired a.js:1"),
     "a removed function that is called": (
@@ -98,6 +106,7 @@ CASES = {
         "no_assertion a.test.js:1",
     ),
     "litter": ({"a.py.orig": "x", "scratch.py": "x"}, "litter a.py.orig:0 litter scratch.py:0"),
+    "a numbered try": ({"a/_try1.py": "x", "a/_try_import.py": "x"}, "litter a/_try1.py:0"),
     "a large binary": ({"a.bin": "\0" * 600_000, "b.png": "\0"}, "binary a.bin:0"),
     "a Python dependency": (
         {
