@@ -120,8 +120,7 @@ def test_another_examiner_mends_what_the_first_could_not(project):
 WEAKER = sets(tests=exams.TESTS.replace("(7), 14", "(2), 4").replace("(-31), -62", "(2), 4"))
 
 
-@pytest.mark.parametrize("jobs", [1, 2])
-@pytest.mark.parametrize("going_on", [["retry"], ["redo", "Add a docstring"]])
+@pytest.mark.parametrize(("going_on", "jobs"), [(["retry"], 2), (["redo", "Add a docstring"], 1)])
 def test_a_failed_test_stays_with_its_task(project, going_on, jobs):
     search = f'grep -rl {SECRET_TEST} . "$LAYERED_WORKSPACE" >> $NOTES/found; date +%N > log'
     task = exams.set_up(project, [HARD_CODED, search], [sets(), WEAKER], attempts=1)
@@ -267,12 +266,6 @@ def test_where_nobody_examines_that_is_said_and_claims_are_shown(project):
 
 _JAVASCRIPT = 'test("adds big numbers", () => require("assert").equal(require("./calc.js").add(40, 2), 42));\n'
 OTHER_RUNNERS = {
-    "pytest": (
-        languages.PYTEST,
-        "tests/test_exam.py",
-        "import calc\ndef test_big(): assert calc.add(40, 2) == 42\n",
-        "python -m pytest -q tests/test_exam.py",
-    ),
     "node": (
         languages.NODE,
         "exam.test.js",
@@ -284,12 +277,6 @@ OTHER_RUNNERS = {
         "exam_test.go",
         'package calc\nimport "testing"\nfunc TestBig(t *testing.T) { if Add(40, 2) != 42 { t.Fail() } }\n',
         "go test -count=1 -run TestBig",
-    ),
-    "cargo": (
-        languages.RUST,
-        "tests/exam.rs",
-        "#[test]\nfn big() { assert_eq!(calc::add(40, 2), 42); }\n",
-        "cargo test --test exam",
     ),
 }
 

@@ -97,6 +97,24 @@ RULES = {
     "a check that reads no source": Rule("echo 'x = 2' > lib.py", "claimed unproven", "cat other"),
 }
 
+# Unit tables hold these decisions, so one path is enough to show that they are wired.
+WIRED_ONCE = (
+    "a script that nobody knows",
+    "a test that crashes",
+    "a test that passes on the old code",
+    "a test that flips",
+    "only what was true before",
+    "a criterion with no row",
+)
+# A commit in place follows the verdict, so it needs only one rule for each kind of ending.
+ENDINGS = ("a real fix", "a red check", "a red check with no report", "a test that cannot start")
+
+
+def rules_for(path):
+    if path == "committed in place":
+        return {name: RULES[name] for name in ENDINGS}
+    return {n: rule for n, rule in RULES.items() if path == "in place" or n not in WIRED_ONCE}
+
 
 def ending_of(project, task):
     (row,) = [row for row in project.json("list", "--json") if row["id"] == task]
@@ -122,7 +140,7 @@ def test_every_rule_holds_on_every_path(project, request, path):
         cluster = request.getfixturevalue("cluster")
         cluster.worker("ann", agent)
     endings = {}
-    for name, rule in RULES.items():
+    for name, rule in rules_for(path).items():
         project.git("reset", "-q", "--hard", first)
         project.git("clean", "-qfdx", "--exclude=/workspace")
         project.configure(
@@ -145,7 +163,7 @@ def test_every_rule_holds_on_every_path(project, request, path):
             assert project.request()["cause"] == "setup"
             project("cancel", task)
             project("resume")
-    expected = {name: rule.ending for name, rule in RULES.items()}
+    expected = {name: rule.ending for name, rule in rules_for(path).items()}
     assert endings == expected
 
 

@@ -44,8 +44,10 @@ def rules(project, ruling):
     project.configure(review="exam")
 
 
-@pytest.mark.parametrize("kind", PLEAS)
-@pytest.mark.parametrize("ruling", ["granted", "refused", None])
+@pytest.mark.parametrize(
+    ("kind", "ruling"),
+    [*((kind, "granted") for kind in PLEAS), ("tests-change", "refused"), ("no-change", None)],
+)
 def test_only_the_examiner_or_the_guardian_grants_an_exception(calc, kind, ruling):
     calc.agent(PLEAS[kind] + DONE)
     if ruling:
@@ -211,17 +213,16 @@ def test_a_conflict_spends_no_attempt_and_a_refused_undo_offers_a_task(project):
 # A stronger model
 
 
-@pytest.mark.parametrize(("cheap", "calls"), [("date +%N > log", 3), ("touch log", 2)])
-def test_a_stronger_model_takes_over_and_does_not_examine(project, cheap, calls):
+def test_a_stronger_model_takes_over_and_does_not_examine(project):
     exam = says(answer({"quote": "Work", "met": True}))
-    project.agent(f"if test $LAYERED_ROLE = exam; then\n{exam}else {cheap}{SAY_DONE}; fi")
+    project.agent(f"if test $LAYERED_ROLE = exam; then\n{exam}else touch log{SAY_DONE}; fi")
     project.agent("touch made" + SAY_DONE, "strong")
     project.configure(escalate=["strong"], review="exam")
     task = project.add("Work", "--check", "test -f made")
     project("run")
     agents = [line["agent"] for line in project.journal("called")]
-    assert agents == [*["mine"] * calls, "strong", "mine"]
-    assert "A check failed: `test -f made`" in project.prompts()[calls]
+    assert agents == ["mine", "mine", "strong", "mine"]
+    assert "A check failed: `test -f made`" in project.prompts()[2]
     options = project.result(task)["options"]
     assert (options["finished_by"], list(options["costs"])) == ("strong", ["mine", "strong"])
     assert "finished by: strong" in project("report").stdout

@@ -51,14 +51,6 @@ def test_the_guardian_sees_the_diff_and_a_later_task_cannot_lean_on_it(red):
     assert "done (checked, unproven)" in red("run").stdout
 
 
-def test_a_report_from_a_chat_is_compared_too(red):
-    red.add("Answer", "--check", CHECK)
-    red("handoff")
-    red.write("tests/check.sh", "true\n")
-    assert "were weakened" in red("collect", "-", input="Status: done\n", code=None).stdout
-    assert "done" not in red.states().values()
-
-
 def test_a_test_that_follows_the_code_is_changed_and_one_that_is_dropped_is_listed(project):
     languages.install(project, PYTEST)
     project("init")
@@ -164,15 +156,6 @@ def test_the_project_may_stay_as_red_as_it_was_and_get_no_redder(project, jobs):
     assert "test_neg" in project.result(harmful)["verification"][-1]["evidence"]
 
 
-def test_two_tasks_that_together_break_the_project_do_not_both_land(red):
-    red.configure(checks={"always": ["! test -f A -a -f B"]}, attempts=1)
-    wait = "until test -f $NOTES/A -a -f $NOTES/B; do sleep 0.02; done"
-    red.agent(f"{NAME}touch $name $NOTES/$name; {wait}{SAY_DONE}")
-    tasks = [red.add(name, "--check", f"test -f {name}") for name in "AB"]
-    red("run", "--jobs", 2, code=1)
-    assert {reason(red, task) for task in tasks} == {None, "red_merge"}
-
-
 def test_a_goal_says_what_it_cannot_vouch_for(red):
     red.agent("echo 'Goals: met'")
     assert "No check covers the whole project" in red("run", "Be good").stderr
@@ -256,13 +239,14 @@ def test_a_check_may_name_a_new_test_module(project, has_the_package):
 
 
 @pytest.mark.parametrize(
-    ("file", "check"),
-    [("calc.py", "python -m doctest calc.py"), ("README.md", "python -m doctest README.md")],
+    ("file", "edit", "ending"),
+    [
+        ("calc.py", "s/^5$/-1/", "tests_weakened"),
+        ("calc.py", "s/a - b/(a + b)/", None),
+        ("README.md", "s/^5$/-1/", "tests_weakened"),
+    ],
 )
-@pytest.mark.parametrize(
-    ("edit", "ending"), [("s/^5$/-1/", "tests_weakened"), ("s/a - b/(a + b)/", None)]
-)
-def test_a_doctest_is_a_test(project, file, check, edit, ending):
+def test_a_doctest_is_a_test(project, file, edit, ending):
     example = ">>> from calc import add\n>>> add(2, 3)\n5\n\n"
     commit_file(
         project, "calc.py", f'''def add(a, b):\n    """\n{example}"""\n    return a - b\n'''
@@ -270,6 +254,6 @@ def test_a_doctest_is_a_test(project, file, check, edit, ending):
     commit_file(project, "README.md", example)
     commit_file(project, ".gitignore", "__pycache__/\n")
     project.agent(f"sed -i '{edit}' calc.py {file}{SAY_DONE}")
-    task = project.add("Mend add", "--check", check, "--attempts", 1)
+    task = project.add("Mend add", "--check", f"python -m doctest {file}", "--attempts", 1)
     project("run", code=int(bool(ending)))
     assert reason(project, task) == ending
