@@ -9,6 +9,7 @@ from layered.checks.remarks.change import Edits, Found
 from layered.checks.syntax import Function, Grammar, grammar_of
 
 _FEWEST_LINES = 40  # Of a file that can be said to have lost most of them.
+_PRIVATE_MODULE = re.compile(r"(^|/)_[^_/][^/]*\.py$")
 _WORD = re.compile(r"\w+")
 _CALLED = re.compile(r"(?<![\w.])(\w+)\(")
 _DEFINED = re.compile(r"\b(?:def|function|func|fn|class|type|as|const|let|var) +(\w+)|(\w+) *=[^=]")
@@ -21,16 +22,16 @@ def _is_private(edit: Edit, function: Function) -> bool:
     is_plain = function.is_at_the_top or edit.path.endswith(".py")
     line_start = edit.new.rfind(b"\n", 0, function.start) + 1
     head = edit.new[line_start : function.body.start_byte].decode(errors="replace")
-    return is_plain and not re.match(grammar.public, head)
+    is_hidden = _PRIVATE_MODULE.search(edit.path) and re.match(r"(async )?def [^_]", head)
+    return bool(is_hidden) or (is_plain and not re.match(grammar.public, head))
 
 
 def unwired(change: Edits) -> Iterator[Found]:
     sources = [edit for edit in change.edits if not edit.is_test]
     old = {function.name for edit in sources for function in edit.old_functions}
     new = [(e, f) for e in sources for f in e.functions if f.name not in old and _is_private(e, f)]
-    if not new:
-        return
-    uses = Counter(word for edit in sources for word in _WORD.findall(_without_tests(edit)))
+    without_tests = (edit.text.partition("#[cfg(test)]")[0] for edit in sources)
+    uses = Counter(_WORD.findall("\n".join(without_tests)))
     lonely = [(edit, function) for edit, function in new if uses[function.name] < 2]
     changed = {edit.path for edit in sources}
     lines = change.search({function.name for __, function in lonely})
@@ -38,10 +39,6 @@ def unwired(change: Edits) -> Iterator[Found]:
     for edit, function in lonely:
         if function.name not in used:
             yield Found("unwired", "unwired", edit.path, function.line, function.name)
-
-
-def _without_tests(edit: Edit) -> str:
-    return edit.text.partition("#[cfg(test)]")[0]
 
 
 def removed(change: Edits) -> Iterator[Found]:
@@ -71,8 +68,6 @@ def removed(change: Edits) -> Iterator[Found]:
 def gutted(change: Edits) -> Iterator[Found]:
     for edit in change.edits:
         if edit.lost >= _FEWEST_LINES and not edit.is_deleted and edit.is_by_hand:
-            has_shrunk = edit.text.count("\n") * 3 < edit.old_text.count("\n")
-            if has_shrunk and edit.lost * 2 > edit.old_text.count("\n") - edit.old_text.count(
-                "\n\n"
-            ):
+            lines, blank = edit.old_text.count("\n"), edit.old_text.count("\n\n")
+            if edit.text.count("\n") * 3 < lines and edit.lost * 2 > lines - blank:
                 yield Found("removed", "gutted", edit.path)

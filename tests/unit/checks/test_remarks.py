@@ -5,9 +5,8 @@ import re
 import pytest
 
 from layered.checks.edits import Edit, compared
-from layered.checks.remarks import forbidden
 from layered.checks.remarks.change import Edits
-from layered.checks.remarks.reading import found_in, is_asked_for
+from layered.checks.remarks.reading import forbidden_in, found_in, is_asked_for
 from layered.checks.runners.table import is_test_file
 from layered.contracts.outcomes import Outcomes
 from layered.secrets import cleaner_for
@@ -55,6 +54,10 @@ CASES = {
     "a new TODO": ({"a.js": ("// TODO old\n", "// TODO old\n// TODO new\n")}, "stub a.js:2"),
     "a TODO that moved": ({"a.py": ("# TODO x\n", ""), "b.py": "# TODO x\n"}, ""),
     "a debugger": ({"tests/a.py": "breakpoint()\n"}, "stub tests/a.py:1"),
+    "only one test": (
+        {"a.test.js": "describe.only('a', f)\n  it.only('b', f)\ntest.only('c', f)\nq.only('d')"},
+        "stub a.test.js:1 stub a.test.js:2 stub a.test.js:3",
+    ),
     "the rest": ({"a.py": "# ... the rest stays as it is\n"}, "stub a.py:1"),
     "a generated file": ({"dist/a.js": "// TODO\n"}, ""),
     "a helper that only a test calls": (
@@ -66,6 +69,10 @@ CASES = {
     "a public function": (
         {"a.py": "def f():\n    return 1\n", "a.ts": "export const g = () => 1"},
         "",
+    ),
+    "a function in a private module": (
+        {"a/_helpers.py": "def f(): pass\ndef g(): pass\ng()", "a/__init__.py": "def h(): pass"},
+        "unwired a/_helpers.py:1",
     ),
     "a lone function in JavaScript": ({"a.js": "function f() { return 1 }"}, "unwired a.js:1"),
     "a removed function that is called": (
@@ -99,6 +106,7 @@ CASES = {
         "no_assertion a.test.js:1",
     ),
     "litter": ({"a.py.orig": "x", "scratch.py": "x"}, "litter a.py.orig:0 litter scratch.py:0"),
+    "a numbered try": ({"a/_try1.py": "x", "a/_try_import.py": "x"}, "litter a/_try1.py:0"),
     "a large binary": ({"a.bin": "\0" * 600_000, "b.png": "\0"}, "binary a.bin:0"),
     "a Python dependency": (
         {
@@ -158,7 +166,7 @@ KEY = "-----BEGIN RSA PRIVATE KEY-----"
 def test_secrets(tmp_path, monkeypatch, text, lines):
     for name, value in ("A_KEY", "q7Zr2-Lm90x"), ("DB_PASSWORD", "postgres"):
         monkeypatch.setenv(name, value)
-    found = forbidden.places(edits_of({"a": text}), cleaner_for(Settings(), tmp_path))
+    found = forbidden_in(edits_of({"a": text}), cleaner_for(Settings(), tmp_path))
     assert [line for __, line, __ in found] == lines
 
 
@@ -171,5 +179,5 @@ def test_secrets(tmp_path, monkeypatch, text, lines):
     ],
 )
 def test_conflict_markers(tmp_path, old, new, lines):
-    found = forbidden.places(edits_of({"a": (old, new)}), cleaner_for(Settings(), tmp_path))
+    found = forbidden_in(edits_of({"a": (old, new)}), cleaner_for(Settings(), tmp_path))
     assert [line for __, line, __ in found] == lines
