@@ -1,12 +1,12 @@
 """Loads and saves a task's trail, and tells what recent tasks left behind."""
 
 from layered.checkout.tracking.trail import NAME, Trail
-from layered.store.records import remembered
+from layered.dispatch import upgrade
 from layered.store.workspace import Workspace, record_path
 
 
 def load(ws: Workspace, task_id: str) -> Trail:
-    return remembered(ws, task_id, NAME, Trail)
+    return upgrade.trail_of(ws, task_id)
 
 
 def save(ws: Workspace, task_id: str, trail: Trail) -> None:

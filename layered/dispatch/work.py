@@ -2,13 +2,12 @@
 
 from layered.checkout.checkout import git_top
 from layered.checkout.commits.message import commit_message
-from layered.checkout.tracking.trail import Snapshot, Trail
-from layered.checkout.worktrees.pool import Lease, TreePool, owner_of
+from layered.checkout.tracking.trail import Trail
+from layered.checkout.worktrees.pool import TreePool, owner_of
 from layered.checkout.worktrees.task_tree import TaskTree
-from layered.checkout.worktrees.worktree import worktrees_folder
 from layered.dispatch import local, trails
-from layered.git import branches, objects, worktrees
-from layered.git.repository import GitError, storable
+from layered.git import branches, objects
+from layered.git.repository import GitError
 from layered.messages import _
 from layered.state.entries import Entry
 from layered.state.lines import Branched
@@ -29,42 +28,13 @@ def claim_branch(ws: Workspace, entry: Entry, trail: Trail) -> str:
     """
     top = git_top(ws.project) or ws.project
     found = branches.look_up(top, entry.branch).get(entry.branch) if entry.branch else None
-    own_tree = worktrees_folder(ws) / entry.id  # Format 1 checked the branch out there.
-    if found and found.checked_out_in in (None, own_tree):
+    if found and not found.checked_out_in:
         return found.commit
     commit = found.commit if found else entry.base
     if not found and trail.commit and objects.exists(top, trail.commit):
         commit = trail.commit  # Its branch was deleted.
     ws.record(Branched(branches.make_free(top, entry.id, commit), task=entry.id), durable=False)
     return commit
-
-
-def held_lease(ws: Workspace, entry: Entry, trail: Trail) -> Lease | None:
-    """The tree that the task left its unfinished work in, if any."""
-    pool = TreePool(ws)
-    lease = pool.held_by(owner_of(entry))
-    if lease or trail.base or not entry.branch or not (worktrees_folder(ws) / entry.id).exists():
-        return lease
-    tree = TaskTree(ws, entry.id, entry.branch)
-    if not tree.exists or any(other.name == entry.id for other in pool.leases()):
-        return None
-    _adopt_format_1_tree(ws, tree, entry, trail)
-    lease = Lease(entry.id, owner_of(entry), is_ready=True)
-    pool.update(lease)
-    return lease
-
-
-def _adopt_format_1_tree(ws: Workspace, tree: TaskTree, entry: Entry, trail: Trail) -> None:
-    """Format 1 named a tree after its task, and kept the work as commits and loose files."""
-    head = objects.resolve(tree.top, "HEAD") or entry.base
-    worktrees.detach_at(tree.top, head)
-    trail.base = objects.merge_base(tree.top, entry.base, head)
-    trail.commit = objects.resolve(tree.top, branches.ref_of(entry.branch)) or ""
-    changed = objects.differences(tree.top, trail.base, head)
-    trail.originals = {storable(name): old for name, (old, __) in changed.items()}
-    trail.finals = {storable(name): new for name, (__, new) in changed.items()}
-    trail.before = Snapshot(tree=objects.tree_of(tree.top, head))
-    trails.save(ws, entry.id, trail)
 
 
 def pack_up(
@@ -81,8 +51,7 @@ def pack_up(
     What is in its tree, the guardian's edits too, goes to its branch first. `on_branch` is where
     that branch is now, and `tip` is where the work is to go.
     """
-    top = git_top(ws.project) or ws.project
-    lease = held_lease(ws, entry, trail)
+    lease = TreePool(ws).held_by(owner_of(entry))
     tree = TaskTree(ws, lease.name, entry.branch) if lease and lease.is_ready else None
     if tree and tree.exists and trail.base:
         tracker = tree.tracker(local.task_policy(ws, entry.id).protect, entry.id)
@@ -97,15 +66,13 @@ def pack_up(
     trail.commit = on_branch
     if on_branch in (tip, trail.base):
         return ""
-    return as_one_commit(
-        ws, entry.id, on_branch, branches.fork_point(top, on_branch, trail.base, tip)
-    )
+    return as_one_commit(ws, entry.id, on_branch, trail.base, tip)
 
 
-def as_one_commit(ws: Workspace, task_id: str, commit: str, fork: str) -> str:
-    """One commit on top of `fork` with all that `commit` has changed since, or "" if nothing."""
+def as_one_commit(ws: Workspace, task_id: str, commit: str, base: str, tip: str) -> str:
+    """The work from `base` to `commit` as one commit that can go on `tip`, or "" if it is none."""
     top = git_top(ws.project) or ws.project
-    if not fork:
+    if not (fork := branches.fork_point(top, commit, base, tip)):
         raise GitError(
             _(
                 "the work of {task_id} shares no history with the branch it is to land on",

@@ -34,6 +34,11 @@ def resolve(top: Path, name: str) -> str | None:
     return servers.read(top, f"{name}^{{commit}}").id or None
 
 
+def head(top: Path) -> str:
+    """The commit that is checked out, or "" if there is none."""
+    return resolve(top, "HEAD") or ""
+
+
 def exists(top: Path, object_id: str) -> bool:
     return succeeds(top, "cat-file", "-e", object_id)
 

@@ -24,11 +24,9 @@ def in_force(ledger: Ledger, settings: Settings) -> Budget:
     budget = settings.budget
     if has_goal and budget.calls is None and budget.time is None:
         budget = msgspec.structs.replace(budget, calls=DEFAULT.calls, time=DEFAULT.time)
-    if not (raised := ledger.spent.caps):
-        return budget
     caps = {
         name: None if cap is None else _KINDS[name](cap)
-        for name, cap in raised.items()
+        for name, cap in ledger.spent.caps.items()
         if name in _KINDS
     }
     return msgspec.structs.replace(budget, **caps)
@@ -73,8 +71,8 @@ def stand_in(name: str | None, settings: Settings, rests: dict[str, float]) -> s
 
 def _must_wait(entry: Entry, settings: Settings, rests: dict[str, float], now: float) -> bool:
     """Whether a task is backing off after a fault, or needs an agent that is resting."""
-    if entry.not_before > now:
-        return True
+    if entry.not_before > now or not rests:
+        return entry.not_before > now
     needed: list[str | None] = [entry.limited_by] if entry.limited_by else []
     if entry.mode == "solo":
         needed.append(entry.agent or settings.default_agent)
@@ -92,11 +90,5 @@ def startable(ledger: Ledger, settings: Settings, now: float) -> tuple[list[Entr
             if (has_calls and e.began_seq) or (e.mode == "checks" and not has_calls)
         ]
     rests = resting(ledger, now)
-    can_start = []
-    waiting = []
-    for entry in ready:
-        if (rests or entry.not_before) and _must_wait(entry, settings, rests, now):
-            waiting.append(entry)
-        else:
-            can_start.append(entry)
-    return can_start, waiting
+    waiting = {e.id: e for e in ready if _must_wait(e, settings, rests, now)}
+    return [entry for entry in ready if entry.id not in waiting], list(waiting.values())

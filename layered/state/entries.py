@@ -1,13 +1,11 @@
 """The parts of the ledger."""
 
-from typing import TYPE_CHECKING, Any
-
 from msgspec import Struct
 
 from layered.contracts.models import Mode
 from layered.contracts.wire import Ending, Note, Usage
 from layered.state import lines
-from layered.state.lines import AnyLine, Source, Verdict
+from layered.state.lines import Line, Source, Verdict
 from layered.state.marks import Grounds
 from layered.state.phases import Phase
 
@@ -82,12 +80,6 @@ class Entry(Struct, omit_defaults=True, gc=False):
     is_kept: bool = False
     earlier_landings: tuple[tuple[str, str], ...] = ()  # Those before it was sent back.
     undone_attempts: int = 0  # The work of the attempts up to this one was taken out.
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any:
-            """Users' templates read the grounds as fields of the task, as in `entry.proof`."""
-            return getattr(self.grounds, name)
 
     @property
     def unheard(self) -> list[Note]:
@@ -172,7 +164,7 @@ class Spent(Struct):
     def seconds_at(self, now: float) -> float:
         return self.seconds + max(now - (self.working_since or now), 0)
 
-    def apply(self, line: AnyLine, *, is_working: bool, is_in_a_lane: bool) -> None:
+    def apply(self, line: Line, *, is_working: bool, is_in_a_lane: bool) -> None:
         """`is_in_a_lane`: the line is about a task that an executor has."""
         now = line.ts.timestamp()
         after_a_crash = isinstance(line, lines.Released) and line.code == "executor_died"
@@ -216,7 +208,7 @@ class Goal(Struct):
     def is_stale(self) -> bool:
         return self.replan_seq > self.seen_seq or bool(self.failures)
 
-    def apply(self, line: AnyLine) -> None:
+    def apply(self, line: Line) -> None:
         match line:
             case lines.Surveyed():
                 self.red_at_start = list(line.red)

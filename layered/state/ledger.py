@@ -6,14 +6,15 @@ from layered.contracts.models import Mode
 from layered.contracts.request_kinds import EVERY_AGENT
 from layered.contracts.stops import FAULTS
 from layered.contracts.wire import Note, Request, TaskState, Usage
-from layered.state import guidance, lines, phases, retries
+from layered.state import lines, phases, retries
 from layered.state.archive import Archive
 from layered.state.entries import Aim, Entry, Goal, Lane, Rest, Spent, Streak
-from layered.state.lines import AnyLine
+from layered.state.lines import Line
 from layered.state.marks import Grounds
 from layered.state.phases import Phase
 
 RECENT = 50
+_MOST_TOLD = 8
 
 
 class Ledger(Struct):
@@ -109,17 +110,12 @@ class Ledger(Struct):
 
     def states(self) -> dict[str, TaskState]:
         """The state of every open task, in the words that users see."""
-        waiting = self.waiting_tasks()
-        blocked = self.blocked()
-
-        def state(entry: Entry) -> TaskState:
-            if entry.id in waiting:
-                return "waiting"
-            if entry.phase != "queued":
-                return "running"
-            return "blocked" if entry.id in blocked else "queued"
-
-        return {entry.id: state(entry) for entry in self.open.values()}
+        found: dict[str, TaskState] = {
+            e.id: "queued" if e.phase == "queued" else "running" for e in self.open.values()
+        }
+        found |= dict.fromkeys(self.blocked(), "blocked")
+        found |= dict.fromkeys(self.waiting_tasks() & found.keys(), "waiting")
+        return found
 
     def ready(self, default_agent: str | None) -> list[Entry]:
         """The tasks that can start: hand saves first, then by priority, then in queue order."""
@@ -164,16 +160,17 @@ class Ledger(Struct):
 
     # The fold
 
-    def apply(self, line: AnyLine) -> None:
+    def apply(self, line: Line) -> None:
         self.seq = line.seq
         if isinstance(line, lines.Added):
             self._add(line)
         self._apply_to_workspace(line)
-        guidance.apply_to_run(self, line)
+        self._apply_to_run(line)
         if entry := self.open.get(line.task) or self.ended.thaw(line.task):
             self._apply_to_task(line, entry)
-            guidance.apply_to_task(self, line, entry)
-            entry.phase = phases.after(entry.phase, line)
+            # Writers ask `allows` first. Reading is lenient: a rebuilt journal may lack lines.
+            if step := phases.step_of(line):
+                entry.phase = phases.TRANSITIONS[step].target
             if entry.ticks and entry.status == "done" and entry.id not in self.unticked:
                 self.unticked.append(entry.id)
         if goal := self.goals.get(line.task):
@@ -206,7 +203,7 @@ class Ledger(Struct):
         if day.startswith("T-") and number.isascii() and number.isdigit():
             self.counters[day] = max(int(number), self.counters.get(day, 0))
 
-    def _apply_to_workspace(self, line: AnyLine) -> None:
+    def _apply_to_workspace(self, line: Line) -> None:
         match line:
             case lines.Opened():
                 self.format = line.format
@@ -262,10 +259,45 @@ class Ledger(Struct):
                 streak = self.streaks.pop(line.agent, None)
                 if not line.error:
                     self.rests.pop(line.agent, None)
-                if line.error:
+                else:
                     tasks = streak.tasks if streak and streak.error == line.error else []
                     tasks = list(dict.fromkeys([*tasks, line.task]))
                     self.streaks[line.agent] = Streak(line.error, tasks)
+
+    def _apply_to_run(self, line: Line) -> None:
+        match line:
+            case lines.Told(task=""):
+                self.planner_notes.append(Note(line.seq, line.text))
+            case lines.Heard(task=""):
+                read = [note.text for note in self.planner_notes if note.number <= line.note]
+                self.planner_notes = self.planner_notes[len(read) :]
+                if goal := self.goals.get(""):
+                    goal.told = [*goal.told, *read][-_MOST_TOLD:]
+            case lines.GoalSet(task=""):
+                self._end_aim(line)
+                self.aims.append(Aim(line.goal, line.seq))
+            case lines.Achieved(task=""):
+                self._end_aim(line)
+            case lines.Paused():
+                self.halt = line
+            case lines.Resumed():
+                self.halt = None
+            case lines.Capped():
+                self.spent.caps = self.spent.caps | line.caps
+            case lines.Gathering():
+                self.gathering = line
+                if line.branch:
+                    self.gathered[line.branch] = self.gathered.pop(line.branch, "") or line.base
+            case lines.Broken() if line.checks:
+                self.broken[line.task] = line.checks
+            case lines.Broken() | lines.Undone() | lines.Retried():
+                self.broken.pop(line.task, None)
+            case lines.Proposed():
+                self.pull_requests[line.branch] = line.url
+
+    def _end_aim(self, line: Line) -> None:
+        if self.aims and not self.aims[-1].end_seq:
+            self.aims[-1].end_seq = line.seq
 
     def _unflag(self, path: str) -> None:
         self.flags.pop(path, None)
@@ -283,7 +315,7 @@ class Ledger(Struct):
         elif goal and request.rules.holds_goal and isinstance(line, lines.Answered):
             goal.hear(line, request.kind)
 
-    def _apply_to_task(self, line: AnyLine, entry: Entry) -> None:
+    def _apply_to_task(self, line: Line, entry: Entry) -> None:
         lane = self.lane(entry.lane or 0)
         entry.updated_at = line.ts.timestamp()
         match line:
@@ -375,6 +407,34 @@ class Ledger(Struct):
                 entry.grounds = structs.replace(entry.grounds, assurance="accepted")
                 entry.is_kept = True
                 entry.landed = line.landed or entry.landed
+            case lines.Told():
+                entry.notes += (Note(line.seq, line.text, line.sends_back),)
+            case lines.Heard():
+                entry.heard = max(entry.heard, line.note)
+            case lines.Kept():
+                entry.is_kept = True
+            case lines.Broken():
+                entry.grounds = structs.replace(entry.grounds, is_broken=bool(line.checks))
+                entry.is_kept = entry.is_kept and not line.checks
+            case lines.Undone() if entry.status:
+                self._undo(line, entry)
+
+    def _undo(self, line: lines.Undone, entry: Entry) -> None:
+        was_done = entry.status == "done"
+        entry.status = "undone"
+        entry.grounds = Grounds()
+        entry.reason = "change_not_found" if line.was_absent else ""
+        entry.noted_output = ""
+        entry.output = line.reason
+        goal = self.goals.get(entry.parent)
+        if not goal or entry.added_seq < goal.seq:
+            return
+        if not goal.achieved:
+            goal.replan_seq = line.seq
+        elif was_done and self.aims[-1].covers(entry):
+            # The goal is no longer met. It is pursued again only if the guardian sets it again.
+            goal.achieved = False
+            goal.stopped = True
 
     def successor(self, task_id: str) -> str:
         while (entry := self.get(task_id)) and entry.replaced_by:
@@ -398,18 +458,16 @@ class Ledger(Struct):
         entry.started = line.ts.timestamp()
         if not entry.began_seq:
             self.spent.tasks += 1
+            entry.began_seq = line.seq
         entry.onto = line.onto
-        entry.began_seq = entry.began_seq or line.seq
         if line.base != entry.base:
-            entry.base_seq = line.seen_seq or entry.began_seq
-        if line.base and not line.seen_seq:
-            entry.branch = f"layered/{entry.id}"  # Format 1 had no other name.
+            entry.base_seq = line.seen_seq
         entry.base = line.base
         entry.limited_by = ""
         if not self.busy or self.busy[-1][1] is not None:
             self.busy = [*self.busy[1 - RECENT :], (entry.started, None)]
 
-    def _free(self, entry: Entry, line: AnyLine) -> None:
+    def _free(self, entry: Entry, line: Line) -> None:
         if entry.lane is None:
             return
         lane = self.lanes[entry.lane]
@@ -425,13 +483,13 @@ class Ledger(Struct):
         lane.cancelling = lane.restart = False
         self._end_busy_time(line)
 
-    def _drop_verdict(self, entry: Entry, line: AnyLine) -> None:
+    def _drop_verdict(self, entry: Entry, line: Line) -> None:
         entry.verdict = entry.merged = None
         if entry.id in self.landing:
             self.landing.remove(entry.id)
             self._end_busy_time(line)
 
-    def _end_busy_time(self, line: AnyLine) -> None:
+    def _end_busy_time(self, line: Line) -> None:
         """The merge queue's checks run an agent's code, so they count as its time too."""
         if self.busy and not self.landing and not any(lane.task for lane in self.lanes.values()):
             self.busy[-1] = self.busy[-1][0], line.ts.timestamp()

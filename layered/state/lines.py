@@ -1,12 +1,13 @@
 """The lines of journal.jsonl. Each is one change of state; a field is only ever added."""
 
 from datetime import UTC, datetime
-from typing import Literal
+from functools import reduce
+from operator import or_
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
 from layered.contracts.models import Mode, ProofState
-from layered.contracts.outcomes import Fault
 from layered.contracts.stops import StopCode
 from layered.contracts.wire import Assurance, Ending, Request, Role, Usage
 
@@ -83,7 +84,7 @@ class Dispatched(Line):
     result_mark: str = ""  # The result slot before the dispatch: that result is stale.
     base: str = ""  # The commit that its worktree starts from, if it gets one.
     onto: str | None = None  # The user's branch that it is then to land on.
-    seen_seq: int = 0  # Every task that had landed by this line is in `base`. 0 in format 1.
+    seen_seq: int = 0  # Every task that had landed by this line is in `base`.
 
 
 class Claimed(Line):
@@ -128,10 +129,6 @@ class Released(Line):
     reason: str
     code: StopCode | None = None
 
-    def __post_init__(self) -> None:
-        if self.code is None and self.reason == "its executor died":
-            self.code = "executor_died"  # The first release wrote only the sentence.
-
 
 class Bounced(Line):
     """An outside result failed a check. The dispatch stays open for a newer one."""
@@ -163,7 +160,7 @@ class Verdict(TaskEnding, kw_only=True):
     dispatch: int
     digest: str
     commit: str = ""  # What must land before the task is done.
-    base: str = ""  # That commit's parent. Empty in format 1, where it may be several commits.
+    base: str = ""  # That commit's parent.
     checked_tree: str = ""  # The tree that its checks passed on, if they saw nothing else.
 
 
@@ -210,8 +207,6 @@ class GoalSet(Line, tag="aimed"):
 
 class RedCheck(Struct, omit_defaults=True):
     code: int | None
-    fault: Fault = ""  # These two are only in journals of earlier releases.
-    failed_cases: list[str] = []
 
 
 class Surveyed(Line):
@@ -353,33 +348,9 @@ class Ticked(Line):
     """The task's box in its plan has been dealt with."""
 
 
-AnyLine = (
-    (Opened | Added | Edited | Reordered | Saved | Flagged | Noted | Joined | Placed | Restored)
-    | (
-        Dispatched
-        | Claimed
-        | Attempted
-        | Called
-        | Returned
-        | Released
-        | Bounced
-        | Verdict
-        | Settled
-    )
-    | (
-        Branched
-        | Merged
-        | LandingFailed
-        | Rested
-        | Reset
-        | GoalSet
-        | Surveyed
-        | Planned
-        | Replaced
-        | Achieved
-        | Listed
-    )
-    | (Cancelling | Ticked | Retried | Accepted | Hidden | Asked | Answered | Withdrawn)
-    | (Told | Heard | Undone | Kept | Paused | Resumed | Capped | Gathering | Proposed | Owed)
-    | Broken
-)
+def _kinds(base: type[Line]) -> list[type[Line]]:
+    return [kind for child in base.__subclasses__() for kind in [child, *_kinds(child)]]
+
+
+# For a decoder: every class above that a journal can hold.
+AnyLine: Any = reduce(or_, (kind for kind in _kinds(Line) if kind not in (Described, TaskEnding)))

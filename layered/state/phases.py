@@ -38,7 +38,7 @@ def allows(phase: Phase | None, step: Step) -> bool:
     return phase in TRANSITIONS[step].sources
 
 
-def step_of(line: lines.AnyLine) -> Step | None:
+def step_of(line: lines.Line) -> Step | None:
     match line:
         case lines.Dispatched():
             return "dispatch"
@@ -57,22 +57,3 @@ def step_of(line: lines.AnyLine) -> Step | None:
         case lines.Retried():
             return "retry"
     return None
-
-
-def after(phase: Phase, line: lines.AnyLine) -> Phase:
-    """The phase that a journal line leaves a task in.
-
-    Writers ask `allows` first. Reading is lenient, because a rebuilt journal may lack lines.
-    """
-    step = step_of(line)
-    return TRANSITIONS[step].target if step else phase
-
-
-def diagram() -> str:
-    """The table as a Mermaid state diagram, which docs/architecture.md shows."""
-    arrows = [
-        f"    {source} --> {transition.target}: {step}"
-        for step, transition in TRANSITIONS.items()
-        for source in transition.sources
-    ]
-    return "\n".join(["stateDiagram-v2", "    [*] --> queued: add", *arrows])

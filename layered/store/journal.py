@@ -15,8 +15,9 @@ from layered.settings.schema import FORMAT
 from layered.state.archive import Archive
 from layered.state.entries import Entry, Goal, Lane
 from layered.state.ledger import Ledger
-from layered.state.lines import AnyLine, Opened
+from layered.state.lines import AnyLine, Line, Opened
 from layered.state.marks import Grounds
+from layered.store import upgrade
 from layered.system.disk import Disk
 
 NAME = "journal.jsonl"
@@ -29,7 +30,7 @@ _SHAPE = repr(
     ]
 )
 
-decode_line: Callable[[bytes], AnyLine] = msgspec.json.Decoder(AnyLine).decode
+decode_line: Callable[[bytes], Line] = msgspec.json.Decoder(AnyLine).decode
 
 
 class _Index(msgspec.Struct):
@@ -37,18 +38,6 @@ class _Index(msgspec.Struct):
     offset: int
     last: bytes
     ledger: Ledger
-
-
-def newer_format(found: int, where: str) -> LayeredError:
-    return LayeredError(
-        _(
-            "this workspace has format {found}, and this version of layered reads format {format}",
-            found=found,
-            format=FORMAT,
-        ),
-        fix=_("upgrade layered"),
-        where=where,
-    )
 
 
 class Journal:
@@ -60,7 +49,7 @@ class Journal:
         self._last = b""  # The line before the offset, to notice a journal that was replaced.
         self._indexed_seq = 0
         self._started = False
-        self.listeners: list[Callable[[AnyLine], None]] = []
+        self.listeners: list[Callable[[Line], None]] = []
 
     def catch_up(self) -> None:
         """Apply the whole lines that are new. A torn last line is not yet, or never, a line."""
@@ -94,7 +83,7 @@ class Journal:
         self._last = b""
         self._indexed_seq = 0
 
-    def _decode(self, raw: bytes) -> AnyLine:
+    def _decode(self, raw: bytes) -> Line:
         try:
             line = decode_line(raw)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -105,15 +94,23 @@ class Journal:
                 where=f"{self._disk.root / NAME}:{number}",
             ) from error
         if isinstance(line, Opened) and line.format > FORMAT:
-            raise newer_format(line.format, f"{self._disk.root / NAME}:{line.seq or 1}")
+            problem = _(
+                "this workspace has format {found}, and this version of layered reads "
+                "format {format}",
+                found=line.format,
+                format=FORMAT,
+            )
+            where = f"{self._disk.root / NAME}:{line.seq or 1}"
+            raise LayeredError(problem, fix=_("upgrade layered"), where=where)
         return line
 
-    def _apply(self, line: AnyLine) -> None:
-        self.ledger.apply(line)
+    def _apply(self, line: Line) -> None:
+        for current in upgrade.lines(line, self.ledger):
+            self.ledger.apply(current)
         for listener in self.listeners:
             listener(line)
 
-    def append(self, new: list[AnyLine], *, durable: bool) -> list[tuple[AnyLine, bytes]]:
+    def append(self, new: list[Line], *, durable: bool) -> list[tuple[Line, bytes]]:
         """Number, write and apply new lines. The caller holds the lock, and has caught up."""
         if self.ledger.format < FORMAT:  # From this line on, an older release stops with advice.
             new = [Opened(FORMAT), *new]

@@ -9,12 +9,12 @@ from layered.contracts.reader import parse_result, parse_task
 from layered.contracts.units import is_safe_id
 from layered.errors import InvalidError
 from layered.settings.schema import FORMAT
-from layered.state.lines import Added, AnyLine, Flagged, Opened, Settled, Undone
+from layered.state.lines import Added, Flagged, Line, Opened, Settled, Undone
 from layered.store import journal, records
 from layered.store.workspace import Workspace, record_path
 
 
-def _repeated(ws: Workspace, task_id: str) -> list[AnyLine]:
+def _repeated(ws: Workspace, task_id: str) -> list[Line]:
     """Return the journal lines that a task's events.jsonl repeats."""
     found = []
     for raw in (ws.disk.data(record_path(task_id, "events.jsonl"), limit=1 << 30) or b"").split(
@@ -25,14 +25,14 @@ def _repeated(ws: Workspace, task_id: str) -> list[AnyLine]:
     return found if any(isinstance(line, Added) for line in found) else []
 
 
-def _from_documents(ws: Workspace, task_id: str) -> list[AnyLine]:
+def _from_documents(ws: Workspace, task_id: str) -> list[Line]:
     """Make journal lines from a task's task.md and result.md.
 
     With no events nothing shows that a `done` was checked, so it counts as claimed.
     """
     data = ws.disk.data(record_path(task_id)) or b""
     task = parse_task(data).document
-    found: list[AnyLine] = [Added(source="command", **records.facts(task_id, task, data))]
+    found: list[Line] = [Added(source="command", **records.facts(task_id, task, data))]
     if task.options.draft:
         found.append(Flagged(record_path(task_id), records.draft_note(ws, task_id), task=task_id))
     result = parse_result(ws.disk.data(record_path(task_id, "result.md")) or b"").document
@@ -56,8 +56,8 @@ def rebuild(ws: Workspace) -> int:
     with ws.commit() as ledger:
         if ledger.seq:
             return 0
-        repeated: list[AnyLine] = []
-        made: list[AnyLine] = []
+        repeated: list[Line] = []
+        made: list[Line] = []
         for name in names:
             with suppress(InvalidError):
                 found = _repeated(ws, name)

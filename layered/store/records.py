@@ -20,7 +20,7 @@ from layered.sandbox.backend import confines_commands
 from layered.settings.shell import is_allowed
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger
-from layered.state.lines import Added, AnyLine, Edited, Flagged, Source
+from layered.state.lines import Added, Edited, Flagged, Line, Source
 from layered.store import requests
 from layered.store.workspace import Workspace, record_path
 from layered.system.disk import File, digest
@@ -41,7 +41,7 @@ class NewTask:
     origin: str = ""
     ticks: bool = False
     needs_approval: bool = False  # Its commands were guessed from a rendered window's text.
-    then: list[AnyLine] = field(default_factory=list)  # Lines about it, to commit with it.
+    then: list[Line] = field(default_factory=list)  # Lines about it, to commit with it.
 
 
 def new_ids(ws: Workspace, count: int, taken: Sequence[str | None] = ()) -> list[str]:
@@ -63,7 +63,7 @@ def add(
     source: Source,
     *,
     vouched: bool,
-    then: Sequence[AnyLine] = (),
+    then: Sequence[Line] = (),
 ) -> list[str]:
     """Queue all of `new`, or none. `vouched`: the guardian wrote their commands."""
     with ws.commit() as ledger:
@@ -81,7 +81,7 @@ def add(
             seen.add(name)
             _check_known(ledger, graph, name, item.where)
         _check_acyclic(graph, new[0].where if new else "")
-        lines: list[AnyLine] = []
+        lines: list[Line] = []
         for name, item in zip(ids, new, strict=True):
             data = item.data if item.task.id else patch.set_id(item.data, name)
             ws.disk.write(record_path(name), data, durable=True)

@@ -17,9 +17,9 @@ from layered.messages import _
 from layered.state import phases
 from layered.state.entries import Entry
 from layered.state.lines import (
-    AnyLine,
     Cancelling,
     LandingFailed,
+    Line,
     Settled,
     TaskEnding,
     Verdict,
@@ -94,7 +94,7 @@ def record(
         )
 
 
-def _end(ws: Workspace, *lines: AnyLine, durable: bool = True) -> None:
+def _end(ws: Workspace, *lines: Line, durable: bool = True) -> None:
     """Record the lines that end a task, whose exam then needs to be secret no longer."""
     exams.unseal(ws, lines[-1].task)
     ws.record(*lines, durable=durable)

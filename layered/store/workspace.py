@@ -18,7 +18,8 @@ from layered.settings.loading import load
 from layered.settings.schema import Settings
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger
-from layered.state.lines import AnyLine, Flagged
+from layered.state.lines import Flagged, Line
+from layered.store import upgrade
 from layered.store.backup import BackedUpDisk
 from layered.store.control import Control
 from layered.store.journal import Journal
@@ -121,11 +122,9 @@ class Workspace:
 
         names = self.disk.names("templates")
         names += [f"{sub}/{n}" for sub in names for n in self.disk.names(f"templates/{sub}")]
-        return {
-            name: decode(self.disk.data(f"templates/{name}") or b"").text.replace("\r\n", "\n")
-            for name in names
-            if name.endswith(".j2")
-        }
+        files = {n: self.disk.data(f"templates/{n}") or b"" for n in names if n.endswith(".j2")}
+        texts = {name: decode(data).text.replace("\r\n", "\n") for name, data in files.items()}
+        return {name: upgrade.template(text) for name, text in texts.items()}
 
     @cached_property
     def templates(self) -> "Templates":
@@ -207,7 +206,7 @@ class Workspace:
             finally:
                 self._lock.release()
 
-    def record(self, *new: AnyLine, durable: bool = True) -> None:
+    def record(self, *new: Line, durable: bool = True) -> None:
         """Append to the journal. What a restart can work out again need not be `durable`."""
         with self.commit():
             for line, raw in self.journal.append(list(new), durable=durable):

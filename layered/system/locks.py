@@ -3,6 +3,8 @@
 import fcntl
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from layered.system.disk import Disk, sign_lock
 
@@ -30,6 +32,14 @@ class Lock:
         finally:
             if self.descriptor is None:
                 os.close(descriptor)
+
+    @contextmanager
+    def held(self, *, wait_s: float | None = None) -> Iterator[bool]:
+        """Hold the lock for a block. Yields False if it was not free within `wait_s`."""
+        try:
+            yield self.take(wait_s=wait_s)
+        finally:
+            self.release()
 
     def own(self, *, dying_wait_s: float = 15) -> bool:
         """Take the lock for this process's life, and write this process's PID into it.

@@ -12,26 +12,13 @@ from watchdog.observers import Observer
 
 POLL_S = 1.0  # Synced and network folders give no events.
 # Without a filter, reading a file would wake its reader.
-_CHANGES: list[type[events.FileSystemEvent]] = [
-    events.FileClosedEvent if sys.platform == "linux" else events.FileModifiedEvent,
-    events.FileCreatedEvent,
-    events.FileDeletedEvent,
-    events.FileMovedEvent,
-    events.EventsLostEvent,
-]
-
-
-def _pair_no_renames() -> None:
-    """Stop watchdog from waiting for the second half of a rename.
-
-    On Linux, watchdog holds all events for 0.5 s after a file leaves the folder, in case it comes
-    back. That happens at every dispatch, and we need not know where a file went.
-    """
-    if sys.platform == "linux":
-        with suppress(ImportError):
-            from watchdog.observers.inotify_move_event_grouper import InotifyMoveEventGrouper
-
-            InotifyMoveEventGrouper.delay = 0
+_CHANGES: list[type[events.FileSystemEvent]] = [events.FileDeletedEvent, events.EventsLostEvent]
+if sys.platform == "linux":
+    # No renames: watchdog would hold all events for 0.5 s after each dispatch, to pair its halves.
+    # An editor that saves by a rename has just closed its draft, and we append to the journal.
+    _CHANGES += [events.FileClosedEvent]
+else:
+    _CHANGES += [events.FileModifiedEvent, events.FileCreatedEvent, events.FileMovedEvent]
 
 
 class Watcher(events.FileSystemEventHandler):
@@ -39,7 +26,6 @@ class Watcher(events.FileSystemEventHandler):
         # A pipe, not a threading.Event: a signal handler may call `wake`.
         self._read, self._write = os.pipe()
         os.set_blocking(self._write, False)
-        _pair_no_renames()
         self._observer = Observer()
         self._observer.start()
         self._watched: set[Path] = set()

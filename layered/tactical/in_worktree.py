@@ -45,7 +45,7 @@ class WorktreeDispatch:
         self._policy = local.task_policy(ws, entry.id)
         self._on_branch = work.claim_branch(ws, entry, trail) if self._policy.may_write else ""
         self._pool = TreePool(ws)
-        self._lease = work.held_lease(ws, entry, trail) or self._pool.take(owner_of(entry))
+        self._lease = self._pool.take(owner_of(entry))
         self._tree = TaskTree(ws, self._lease.name, entry.branch if self._on_branch else None)
         self._environment = self._tree.environment(
             ws.settings, self.port, self.supervisor, entry.id, self.assignment.next_attempt

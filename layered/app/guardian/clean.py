@@ -31,17 +31,16 @@ def clean(ws: Workspace, older_than_s: float = KEPT_DAYS * 86_400) -> Iterator[s
         return
     ledger = ws.refresh()
     entries = [*ledger.ended.values(), *ledger.open.values()]
-    yield from _worktrees(ws, entries)
+    yield from _worktrees(ws)
     yield from _branches(ws, top, entries)
     yield from _snapshots(ws, top, entries, time.time() - older_than_s)
 
 
-def _worktrees(ws: Workspace, entries: list[Entry]) -> Iterator[str]:
+def _worktrees(ws: Workspace) -> Iterator[str]:
     if has_strategist(ws) or ws.control.served_lanes() or ws.control.lock("worker").is_held():
         return
     pool = TreePool(ws)
     leases = {lease.name: lease for lease in pool.leases()}
-    done = {entry.id for entry in entries if entry.status == "done"}
     folder, removed = worktrees_folder(ws), 0
     for name in sorted(path.name for path in folder.glob("*")):
         lease = leases.get(name)
@@ -52,7 +51,7 @@ def _worktrees(ws: Workspace, entries: list[Entry]) -> Iterator[str]:
             if ws.control.lock(name).is_held():
                 continue
             is_idle = True
-        if is_idle or name.startswith("_shared") or name in (MERGE_TREE, project_tree.NAME, *done):
+        if is_idle or name.startswith("_shared") or name in (MERGE_TREE, project_tree.NAME):
             Worktree(ws, name).remove()
             pool.drop(name)
             removed += 1

@@ -6,7 +6,7 @@ from contextlib import suppress
 from layered.app.workspace import require_guardian
 from layered.checkout.checkout import git_top
 from layered.checkout.tracking.trail import Trail
-from layered.checkout.worktrees.pool import TreePool
+from layered.checkout.worktrees.pool import TreePool, owner_of
 from layered.contracts.account import Account, drop_commands
 from layered.contracts.markdown.text import block, shorten
 from layered.contracts.phrases import phrase
@@ -14,7 +14,7 @@ from layered.contracts.reader import parse_result
 from layered.contracts.request_kinds import EVERY_AGENT
 from layered.contracts.words import word
 from layered.contracts.writer import render
-from layered.dispatch import local, trails, work
+from layered.dispatch import local, trails
 from layered.errors import InvalidError, LayeredError
 from layered.git import branches
 from layered.git.repository import GitError
@@ -112,7 +112,7 @@ def _start_from_what_is_there(ws: Workspace, entry: Entry) -> None:
             branches.make_free(top, f"{entry.id}-kept", trail.commit)
         with suppress(GitError):  # The guardian has committed there, so that is kept and used.
             branches.move(top, entry.branch, trail.commit, "")
-    if lease := work.held_lease(ws, entry, trail):
+    if lease := TreePool(ws).held_by(owner_of(entry)):
         TreePool(ws).drop(lease.name)
     account = Account() if entry.status == "undone" else trail.account.next_round(earlier)
     trails.save(ws, entry.id, Trail(spans=trail.spans, account=account))

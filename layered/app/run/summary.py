@@ -64,7 +64,7 @@ class RunTracker:
         """
         return "" in self._ws.ledger.goals and not self._ws.ledger.goals[""].achieved
 
-    def _see(self, line: lines.AnyLine) -> None:
+    def _see(self, line: lines.Line) -> None:
         if isinstance(line, lines.Verdict | lines.Claimed) or (
             isinstance(line, lines.Settled) and (line.status != "cancelled" or self._has_goal)
         ):

@@ -84,9 +84,8 @@ def _whole(ws: Workspace, top: Path, entry: Entry, trail: Trail) -> list[tuple[s
         return earlier
     if trail.spans or not trail.originals:
         return _pairs(spans_that_count(entry, trail))
-    # Format 1 kept only the names of the files, so they are shown as they are now.
-    now = Checkout(ws.project, ws.root).tracker().snapshot().tree
-    changed = objects.differences(top, objects.tree_of(top, trail.head), now)
+    # With no snapshots of the attempts, the files are held against the commit at the start.
+    changed = objects.differences(top, trail.head, trail.last_tree)
     names = {real(name) for name in trail.originals}
     return [_as_trees(top, {name: changed[name] for name in names & changed.keys()})]
 
@@ -117,7 +116,7 @@ def _pairs(spans: list[Span]) -> list[tuple[str, str]]:
 
 def _under_way(ws: Workspace, entry: Entry, trail: Trail) -> list[Span]:
     """What an agent that is at work on this machine has changed since its last snapshot."""
-    if not entry.lane or entry.worker or not trail.before or not trail.before.tree:
+    if not entry.lane or entry.worker or not trail.before or not trail.before.attempt:
         return []
     checkout = Checkout(ws.project, ws.root)
     if entry.base:

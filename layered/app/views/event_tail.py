@@ -24,7 +24,7 @@ class Follower:
         self.ws = ws.reopen()
         self.ws.refresh()
         self._since = datetime.now(UTC).isoformat(timespec="microseconds")[:26]
-        self._new: deque[lines.AnyLine] = deque()
+        self._new: deque[lines.Line] = deque()
         self.ws.journal.listeners.append(self._new.append)
         self._tails: dict[str, EventTail] = {}
 

@@ -297,8 +297,6 @@ class ChangeTracker:
         """The old and the new entry of each file that differs. A commit alone changes none."""
         if not after.tree:
             return {}
-        if not before.tree:
-            return self._since_format_1(before, after)
         found = self._between(before.tree, after.tree)
         for name in before.unstored.keys() | after.unstored.keys():
             old, new = found.pop(name, (ABSENT, ABSENT))
@@ -311,13 +309,6 @@ class ChangeTracker:
             if was_untracked and is_still_there and name not in trail.originals:
                 del found[name]  # Git has only begun to ignore it.
         return found
-
-    def _since_format_1(self, before: Snapshot, after: Snapshot) -> dict[str, tuple[str, str]]:
-        """A snapshot of format 1 has no tree, but lists what differed from HEAD."""
-        found = self._between(objects.tree_of(self.top, before.head), after.tree)
-        for name, (committed, then) in before.files.items():
-            found[name] = then, found.get(name, (committed, committed))[1]
-        return {name: (old, new) for name, (old, new) in found.items() if old != new}
 
     def _guarded_differences(
         self, before: Snapshot, after: Snapshot, changed: objects.Differences
@@ -371,13 +362,8 @@ class ChangeTracker:
     def committable(self, trail: Trail) -> dict[str, str]:
         """The stored entries that may go into a commit: no settings, and no link that leads out."""
         names = self.changes(trail).paths or []
-        is_seen_by_git = trail.finals.keys() | (trail.originals.keys() - trail.guarded)
-        left_out = set(self.links_out(trail))
-        return {
-            real(name): trail.finals.get(name, "unstored")
-            for name in names
-            if name in is_seen_by_git and name not in left_out and not self.is_setting(name)
-        }
+        kept = (trail.finals.keys() & names) - set(self.links_out(trail))
+        return {real(n): trail.finals[n] for n in sorted(kept) if not self.is_setting(n)}
 
     def links_out(self, trail: Trail) -> list[str]:
         """The task's links that point out of the project, and would break in any other checkout."""

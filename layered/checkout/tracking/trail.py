@@ -8,14 +8,16 @@ import msgspec
 from msgspec import Struct, field
 
 from layered.contracts.account import Account
+from layered.git.objects import Differences
+from layered.git.repository import storable
 
 NAME = "trail.json"
 
 
 class Snapshot(Struct, omit_defaults=True):
-    tree: str = ""  # Empty outside git, and in a trail of format 1.
+    tree: str = ""  # Empty outside git.
     head: str = ""
-    # For each file that differs from `head`, its entry there. Format 1 also kept its entry now.
+    # For each file that differs from `head`, its entry there. The second item is unused.
     files: dict[str, tuple[str, str]] = {}
     guarded: dict[str, str] = {}  # Protected files and settings, which git may ignore.
     unstored: dict[str, str] = {}
@@ -71,6 +73,11 @@ class Trail(Struct, omit_defaults=True):
         """Count a file as not changed by the task."""
         self.originals.pop(name, None)
         self.finals.pop(name, None)
+
+    def count_only(self, changed: Differences) -> None:
+        """Count these files, and no others, as changed by the task."""
+        self.originals = {storable(name): old for name, (old, __) in changed.items()}
+        self.finals = {storable(name): new for name, (__, new) in changed.items()}
 
     def encoded(self) -> bytes:
         return msgspec.json.encode(self)

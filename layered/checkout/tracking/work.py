@@ -31,7 +31,7 @@ class Work(Struct, frozen=True):
 def base_tree(top: Path, trail: Trail, now: str) -> str:
     """The tree `now` without the task's changes. What others changed meanwhile stays.
 
-    Empty if the old files are not stored, as for a task that began in format 1.
+    Empty if git does not have the old files.
     """
     pairs = {real(name): (trail.originals[name], new) for name, new in trail.finals.items()}
     changed = {

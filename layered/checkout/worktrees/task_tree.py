@@ -60,8 +60,7 @@ class TaskTree(Worktree):
             now = Index(self.top).write_tree()
             changed = objects.differences(self.top, trail.last_tree, now)
             trail.last_tree = now
-        trail.originals = {storable(name): old for name, (old, __) in changed.items()}
-        trail.finals = {storable(name): new for name, (__, new) in changed.items()}
+        trail.count_only(changed)
         trail.guarded = [name for name in trail.guarded if name in trail.originals]
         trail.before = None
         trail.ignored_at_start = [] if keep_ignored else None

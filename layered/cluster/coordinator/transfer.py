@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from layered.checkout.tracking.trail import Trail
-from layered.checkout.worktrees.pool import TreePool
+from layered.checkout.worktrees.pool import TreePool, owner_of
 from layered.cluster.messages import Order, Outcome
 from layered.dispatch import local, trails, work
 from layered.dispatch.memo import Memo
@@ -53,7 +53,7 @@ class Transfer:
                 trail, memo = Trail(), Memo(said=memo.said)
             on_branch = work.claim_branch(ws, entry, trail)
             start = work.pack_up(ws, entry, trail, entry.base, on_branch) or start
-            if lease := work.held_lease(ws, entry, trail):
+            if lease := TreePool(ws).held_by(owner_of(entry)):
                 trails.save(ws, entry.id, trail)
                 TreePool(ws).give_back(lease)
             assignment = replace(assignment, branch=entry.branch, memo=memo, trail=trail)

@@ -4,7 +4,7 @@ from contextlib import closing
 
 from layered.checkout.checkout import Checkout, git_top
 from layered.checkout.commits import target
-from layered.checkout.worktrees.pool import TreePool
+from layered.checkout.worktrees.pool import TreePool, owner_of
 from layered.checkout.worktrees.worktree import Worktree
 from layered.contracts.phrases import phrase
 from layered.dispatch import local, trails, work
@@ -35,7 +35,7 @@ def land_unchecked(ws: Workspace, entry: Entry) -> tuple[str, str] | None:
     if commit:
         with pool.borrowed("accept") as name:
             stack = Stack(Worktree(ws, name), tip, signs=objects.signs_commits(top))
-            conflicts = stack.add(entry.id, commit, objects.resolve(top, f"{commit}^") or "")
+            conflicts = stack.add(entry.id, commit)
         if conflicts:
             names = ", ".join(map(storable, conflicts[:10]))
             problem = _(
@@ -53,7 +53,7 @@ def land_unchecked(ws: Workspace, entry: Entry) -> tuple[str, str] | None:
         except target.BranchMoved:
             raise InvalidError(_("your branch moved meanwhile"), fix=_("accept it again")) from None
         landed = tip.commit, stack.head
-    if lease := work.held_lease(ws, entry, trail):
+    if lease := pool.held_by(owner_of(entry)):
         pool.give_back(lease)
     return landed
 

@@ -34,7 +34,7 @@ from layered.dispatch.losses import pause_all
 from layered.dispatch.port import LanePort
 from layered.environment import Environment
 from layered.errors import SetupError
-from layered.git import branches, objects
+from layered.git import objects
 from layered.git.repository import GitError, storable
 from layered.messages import _
 from layered.state.entries import Entry
@@ -134,14 +134,11 @@ class MergeQueue:
                 if entry.phase == "landing":
                     verdicts.settle(ws, entry, entry.merged)
             return False
-        commit, parent = verdict.commit, verdict.base
-        if not objects.exists(self._top, commit):
-            self._send_back(entry, "work_lost", code(commit[:10]), "")
+        if not objects.exists(self._top, verdict.commit):
+            self._send_back(entry, "work_lost", code(verdict.commit[:10]), "")
             return False
-        if not parent:
-            parent = branches.fork_point(self._top, commit, entry.base, tip.commit)
-            commit = work.as_one_commit(ws, entry.id, commit, parent)
-        conflicts = stack.add(entry.id, commit, parent, self._environment(entry, stack.tree))
+        commit = work.as_one_commit(ws, entry.id, verdict.commit, verdict.base, tip.commit)
+        conflicts = stack.add(entry.id, commit, self._environment(entry, stack.tree))
         # A conflict with a task before it in the batch waits, since that one may yet fail.
         if conflicts and not stack.layers:
             names = ", ".join(code(storable(name)) for name in conflicts[:20])

@@ -32,14 +32,12 @@ class Stack:
     def tree_id(self) -> str:
         return objects.tree_of(self.tree.repository, self.head)
 
-    def add(
-        self, task_id: str, commit: str, parent: str, environment: Environment | None = None
-    ) -> list[str]:
+    def add(self, task_id: str, commit: str, environment: Environment | None = None) -> list[str]:
         """Add a task's commit. On a conflict nothing changes, and the files are returned."""
         before = self.head
         if not commit:
             pass
-        elif parent == before and not self._signs:
+        elif objects.resolve(self.tree.repository, f"{commit}^") == before and not self._signs:
             self.head = commit
             self._is_checked_out = False
         else:

@@ -72,4 +72,10 @@ def test_faults_in_a_row_are_counted_until_an_attempt_begins(released, faults):
 
 
 def test_the_manual_shows_this_table():
-    assert phases.diagram() in (Path(__file__).parents[3] / "docs/architecture.md").read_text()
+    arrows = [
+        f"    {source} --> {transition.target}: {step}"
+        for step, transition in phases.TRANSITIONS.items()
+        for source in transition.sources
+    ]
+    diagram = "\n".join(["stateDiagram-v2", "    [*] --> queued: add", *arrows])
+    assert diagram in (Path(__file__).parents[3] / "docs/architecture.md").read_text()
