@@ -7,7 +7,7 @@ from pathlib import Path
 from layered.checkout.bounds import bounds_of
 from layered.checkout.commits import committing, hooks
 from layered.checkout.tracking.changes import ChangeTracker, Place
-from layered.checkout.tracking.trail import Snapshot, Trail
+from layered.checkout.tracking.trail import Trail
 from layered.contracts.wire import Port
 from layered.environment import CommandRun, Environment
 from layered.git import objects
@@ -28,26 +28,15 @@ def snapshot_refs(workspace: Path, task_id: str = "") -> str:
 
 class Checkout:
     branch: str | None = None  # Set where work is committed before it is checked, and must land.
+    is_on_a_worker = False
 
     def __init__(self, folder: Path, workspace: Path | None) -> None:
+        top = git_top(folder)
         self.folder = folder  # Where agents and checks run.
         self.workspace = workspace  # Where layered's own files are.
-
-    @property
-    def place(self) -> Place:
-        top = git_top(self.folder)
-        return Place(
-            top=top or self.folder, folder=self.folder, in_git=bool(top), workspace=self.workspace
-        )
-
-    @property
-    def top(self) -> Path:
-        return self.place.top
-
-    @property
-    def repository(self) -> Path:
-        """The top of the user's own checkout."""
-        return self.top
+        self.top = top or folder
+        self.repository = self.top  # The top of the user's own checkout.
+        self.place = Place(top=self.top, folder=folder, in_git=bool(top), workspace=workspace)
 
     def variables(self) -> dict[str, str]:
         """What processes need in their environment to use this tree's code."""
@@ -73,6 +62,12 @@ class Checkout:
             variables=self.variables(),
         )
 
+    def environment_like(self, other: Environment) -> Environment:
+        """The environment of the same work, in this tree."""
+        return self.environment(
+            other.settings, other.port, other.supervisor, other.task_id, other.attempt
+        )
+
     def tracker(
         self,
         protect: Sequence[str] = (),
@@ -80,12 +75,13 @@ class Checkout:
         is_test: Callable[[str], bool] | None = None,
     ) -> ChangeTracker:
         """Takes this tree's snapshots, and keeps them for `task_id` if one is given."""
-        pins = snapshot_refs(self.workspace, task_id) if self.workspace and task_id else ""
-        return ChangeTracker(self.place, protect, pins, is_test=is_test)
+        is_kept = task_id and not self.is_on_a_worker
+        pins = snapshot_refs(self.workspace, task_id) if self.workspace and is_kept else ""
+        return ChangeTracker(self.place, protect, pins, self._unwatched(), is_test)
 
-    def untouched(self) -> Snapshot | None:
-        """The tree's snapshot, once, if nothing has run here since it was reset."""
-        return None
+    def _unwatched(self) -> list[str]:
+        """The paths that are no task's work."""
+        return []
 
     def hook_folder(self) -> Path:
         return hooks.hooks_folder(self.top)
@@ -129,7 +125,7 @@ class Checkout:
 
         Also returns the files in which the two cannot be told apart.
         """
-        head = objects.tree_of(self.top, objects.resolve(self.top, "HEAD") or "")
+        head = objects.head_tree(self.top)
         entries, mixed = tracker.committable(trail), []
         for name, new in entries.items():
             old, committed = trail.originals[storable(name)], objects.entry_in(self.top, head, name)
@@ -148,7 +144,7 @@ class Checkout:
 
     def left_in_submodules(self, tracker: ChangeTracker, trail: Trail) -> list[str]:
         """The submodules in which the task has changed more than its commit holds."""
-        head = objects.tree_of(self.top, objects.resolve(self.top, "HEAD") or "")
+        head = objects.head_tree(self.top)
         return [
             storable(name)
             for name, entry in tracker.committable(trail).items()

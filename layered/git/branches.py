@@ -5,8 +5,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from layered.git import objects, servers
-from layered.git.repository import GitError, git, git_line, real, storable
+from layered.git import objects
+from layered.git.repository import GitError, git, git_line, real, storable, update_refs
 
 _HEADS = "refs/heads/"
 
@@ -46,7 +46,7 @@ def look_up(top: Path, *names: str) -> dict[str, Branch]:
 def move(top: Path, branch: str, old: str, new: str) -> None:
     """Point a branch from `old` to `new`. An empty `old` makes it; an empty `new` deletes it."""
     none = "0" * len(old or new)
-    servers.update_refs(top, f"update {ref_of(branch)} {new or none} {old or none}\n")
+    update_refs(top, f"update {ref_of(branch)} {new or none} {old or none}\n")
 
 
 def make_free(top: Path, stem: str, commit: str) -> str:

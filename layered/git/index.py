@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from layered.git.objects import ABSENT, entry
-from layered.git.repository import QUIET, git, git_line, joined
+from layered.git.repository import QUIET, git, joined
 
 # A split index would leave files in the user's .git, and `safecrlf` would refuse to store a file.
 _OPTIONS = (*QUIET, "-c", "core.splitIndex=false", "-c", "core.safecrlf=false")
@@ -27,7 +27,10 @@ class Status:
 
 def own_index_path(top: Path) -> Path:
     """Where git keeps the index of this working tree."""
-    return top / git_line(top, "rev-parse", "--git-path", "index")
+    folder = top / ".git"
+    if folder.is_file():  # In a linked worktree or a submodule, it names the folder.
+        folder = top / os.fsdecode(folder.read_bytes()).removeprefix("gitdir: ").strip()
+    return folder / "index"
 
 
 class Index:

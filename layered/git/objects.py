@@ -3,14 +3,13 @@
 A file's *entry* is its mode and object ID, as in "100644 e69de29…".
 """
 
-import os
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from layered.git import servers
-from layered.git.repository import GitError, git, git_line, git_names, succeeds
+from layered.git.repository import GitError, git, git_line, git_names, succeeds, update_refs
 
 ABSENT = ""  # The entry of a file that is not there.
 LINK, SUBMODULE = "120000", "160000"
@@ -49,9 +48,11 @@ def tree_of(top: Path, commit: str) -> str:
     if not commit:
         return git_line(top, "mktree")
     name = f"{commit}^{{tree}}"
-    return servers.read(top, name).id or git_line(
-        top, "rev-parse", name
-    )  # That raises git's error.
+    return servers.read(top, name).id or git_line(top, "rev-parse", name)  # For git's error.
+
+
+def head_tree(top: Path) -> str:
+    return tree_of(top, head(top))
 
 
 def contains(top: Path, tip: str, commit: str) -> bool:
@@ -69,10 +70,7 @@ def differences(top: Path, old: str, new: str) -> Differences:
     if old == new:
         return {}
     options = "-r", "-z", "--no-renames", "--ignore-submodules=none"
-    output = servers.compare(top, tree_of(top, old), tree_of(top, new), options)
-    if output is None:
-        output = git(top, "diff-tree", *options, old, new)  # That raises git's error.
-    rows = os.fsdecode(output).split("\0")[:-1]
+    rows = git_names(top, "diff-tree", *options, tree_of(top, old), tree_of(top, new))
     found = {}
     for row, path in zip(rows[::2], rows[1::2], strict=True):
         old_mode, new_mode, old_id, new_id, _ = row[1:].split()
@@ -133,7 +131,7 @@ def require_committing(top: Path) -> None:
 def pin(top: Path, prefix: str, object_ids: set[str]) -> None:
     """Keep objects from garbage collection. Each ref is named after its object, so never moves."""
     orders = "".join(f"update {prefix}/{name} {name}\n" for name in sorted(object_ids))
-    servers.update_refs(top, orders)
+    update_refs(top, orders)
 
 
 def store(top: Path, data: bytes, mode: str = "100644") -> str:

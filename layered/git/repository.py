@@ -141,6 +141,11 @@ def succeeds(folder: Path, *arguments: str) -> bool:
     return True
 
 
+def update_refs(folder: Path, orders: str) -> None:
+    """Carry out orders in the form of `git update-ref --stdin`: all of them, or none."""
+    git(folder, *QUIET, "update-ref", "-m", "layered", "--stdin", stdin=os.fsencode(orders))
+
+
 def joined(names: Iterable[str]) -> bytes:
     """Names as git reads them from stdin with `-z`, where no list is too long."""
     return b"".join(os.fsencode(name) + b"\0" for name in names)
@@ -159,6 +164,6 @@ def real(name: str) -> str:
 def top_level(folder: Path) -> Path | None:
     """Asks git: a folder named .git proves nothing, since sandboxes leave empty ones behind."""
     try:
-        return Path(os.fsdecode(git(folder, "rev-parse", "--show-toplevel").removesuffix(b"\n")))
+        return Path(git_line(folder, "rev-parse", "--show-toplevel"))
     except GitError:
         return None

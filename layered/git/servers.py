@@ -1,25 +1,22 @@
-"""Long-lived gits that read objects, compare trees and move refs, so that each call starts none.
+"""Long-lived gits that read objects, so that a change of many files starts no git for each.
 
-One that dies or is confused is dropped, and its answer is None. It ends when this process does.
+One that dies or is confused is dropped. The others end when this process does.
 """
 
 import atexit
 import os
 import subprocess
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO
 
-from layered.git.repository import QUIET, git, start_git
+from layered.git.repository import start_git
 
-T = TypeVar("T")
 _MOST_KEPT = 12
-_END = b"the end of layered's request\n"
 # By a folder's path and inode, since a worktree may be made again. The last one used comes last.
-_idle: dict[tuple[Path, int, tuple[str, ...]], "subprocess.Popen[bytes]"] = {}
+_idle: dict[tuple[Path, int], "subprocess.Popen[bytes]"] = {}
 _lock = threading.Lock()
 
 
@@ -29,31 +26,42 @@ class Stored:
     data: bytes = b""
 
 
-def _ask(
-    top: Path, command: tuple[str, ...], request: bytes, read: Callable[[IO[bytes]], T | None]
-) -> T | None:
+def read(top: Path, name: str) -> Stored:
+    """The object that `name` stands for."""
+    if "\n" in name:
+        return Stored()
     try:
-        key = top, top.stat().st_ino, command
+        key = top, top.stat().st_ino
         with _lock:
             server = _idle.pop(key, None)
-        server = server or start_git(top, *command)
+        server = server or start_git(top, "cat-file", "--batch")
     except OSError:
-        return None
+        return Stored()
     assert server.stdin
     assert server.stdout
     answer = None
     try:
         with suppress(BrokenPipeError):
-            server.stdin.write(request)
+            server.stdin.write(os.fsencode(name) + b"\n")
             server.stdin.flush()
-            answer = read(server.stdout)
+            answer = _answer(server.stdout)
     finally:
         with _lock:
             is_kept = answer is not None and _idle.setdefault(key, server) is server
             oldest = _idle.pop(next(iter(_idle))) if len(_idle) > _MOST_KEPT else None
         for spare in filter(None, [oldest, None if is_kept else server]):
             _end(spare)
-    return answer
+    return answer or Stored()
+
+
+def _answer(output: IO[bytes]) -> Stored | None:
+    match output.readline().decode(errors="replace").split():
+        case [object_id, _, size] if size.isdecimal():
+            data = output.read(int(size) + 1)
+            return Stored(object_id, data[:-1]) if len(data) > int(size) else None
+        case [*_, "missing"]:
+            return Stored()
+    return None
 
 
 def _end(server: "subprocess.Popen[bytes]") -> None:
@@ -68,47 +76,3 @@ def _end_all() -> None:
 
 
 os.register_at_fork(after_in_child=_idle.clear)
-
-
-def read(top: Path, name: str) -> Stored:
-    """The object that `name` stands for."""
-
-    def stored(output: IO[bytes]) -> Stored | None:
-        match output.readline().decode(errors="replace").split():
-            case [object_id, _, size] if size.isdecimal():
-                data = output.read(int(size) + 1)
-                return Stored(object_id, data[:-1]) if len(data) > int(size) else None
-            case [*_, "missing"]:
-                return Stored()
-        return None
-
-    if "\n" in name:
-        return Stored()
-    return _ask(top, ("cat-file", "--batch"), os.fsencode(name) + b"\n", stored) or Stored()
-
-
-def compare(top: Path, old_tree: str, new_tree: str, options: tuple[str, ...]) -> bytes | None:
-    """What `git diff-tree` prints for two trees."""
-
-    def rows(output: IO[bytes]) -> bytes | None:
-        lines = []
-        for line in output:
-            lines.append(line)
-            if line.endswith(_END):
-                heading, _, rest = b"".join(lines).removesuffix(_END).partition(b"\n")
-                return rest if heading else None
-        return None
-
-    request = f"{old_tree} {new_tree}\n".encode() + _END
-    return _ask(top, ("diff-tree", "--stdin", *options), request, rows)
-
-
-def update_refs(top: Path, orders: str) -> None:
-    """Carry out orders in the form of `git update-ref --stdin`: all of them, or none."""
-
-    def is_done(output: IO[bytes]) -> bool | None:
-        return output.readline() + output.readline() == b"start: ok\ncommit: ok\n" or None
-
-    command = *QUIET, "update-ref", "-m", "layered", "--stdin"
-    if not _ask(top, command, os.fsencode(f"start\n{orders}commit\n"), is_done):
-        git(top, *command, stdin=os.fsencode(orders))  # For git's own words on what is wrong.

@@ -78,14 +78,14 @@ def moves(top: Path, old: str, new: str) -> Iterator[tuple[Path, str, str]]:
     for path, (was, now) in objects.differences(top, old, new).items():
         folder, commit = top / path, now.partition(" ")[2]
         must_move = now.startswith(objects.SUBMODULE) and is_checked_out(folder)
-        if must_move and objects.resolve(folder, "HEAD") != commit:
+        if must_move and objects.head(folder) != commit:
             yield folder, was.partition(" ")[2], commit
 
 
 def can_follow(top: Path, old: str, new: str) -> bool:
     """False if the user has moved a submodule that must move, or edited what changes in it."""
     for folder, was, commit in moves(top, old, new):
-        if objects.resolve(folder, "HEAD") != was or not objects.exists(folder, commit):
+        if objects.head(folder) != was or not objects.exists(folder, commit):
             return False
         changed = objects.differences(folder, was, commit)
         edited = Index(folder).status().committed.keys() & changed.keys()

@@ -26,16 +26,13 @@ def tree_lock(project: Path) -> Lock:
 
 
 @contextmanager
-def holding_tree_briefly(project: Path) -> Iterator[None]:
+def holding_tree_briefly(project: Path, fix: str = "") -> Iterator[None]:
     """Hold a tree for a command of the guardian's, which does not wait for a task."""
-    lock = tree_lock(project)
-    if not lock.take(wait_s=2):
-        problem = _("a task is working in the project")
-        raise InvalidError(problem, fix=_("wait for it, or cancel it"))
-    try:
+    with tree_lock(project).held(wait_s=3) as is_ours:
+        if not is_ours:
+            problem = _("a task is working in the project")
+            raise InvalidError(problem, fix=fix or _("wait for it, or cancel it"))
         yield
-    finally:
-        lock.release()
 
 
 class Control:
@@ -110,11 +107,7 @@ class Control:
             self.disk.write(f"tasks/{task_id}.md", data, durable=durable)
 
     def answer(self, request_id: str) -> Answer | None:
-        data = self.disk.data(f"answers/{request_id}.json", limit=1 << 24)
-        try:
-            return msgspec.json.decode(data, type=Answer) if data else None
-        except msgspec.DecodeError:
-            return None
+        return self.disk.load(f"answers/{request_id}.json", Answer)
 
     def keep_answer(self, request_id: str, answer: Answer | None) -> None:
         name = f"answers/{request_id}.json"

@@ -373,8 +373,4 @@ T = TypeVar("T")
 
 def remembered(ws: Workspace, task_id: str, name: str, kind: type[T]) -> T:
     """Read a JSON file that an earlier dispatch of the task left, or return an empty `kind`."""
-    with suppress(msgspec.DecodeError, UnicodeDecodeError):
-        return msgspec.json.decode(
-            ws.disk.data(record_path(task_id, name), limit=1 << 28) or b"", type=kind
-        )
-    return kind()
+    return ws.disk.load(record_path(task_id, name), kind) or kind()

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -48,25 +47,14 @@ def shown(path: Path) -> str:
     return str(path)
 
 
-@dataclass(frozen=True, slots=True)
-class Configuration:
-    """What a run reads once at its start, since an agent may change the files afterwards."""
-
-    settings_data: bytes
-    settings: Settings
-    project: Path
-    templates: "Templates"
-
-
 class Workspace:
-    """A handle on a workspace. Without a `configuration`, it reads the files on first use.
+    """A handle on a workspace. Unless it is `configured`, it reads the files on first use.
 
     Threads may share a handle if they read its ledger only inside `commit`; or see `reopen`.
     """
 
-    def __init__(self, root: Path, configuration: Configuration | None = None) -> None:
+    def __init__(self, root: Path) -> None:
         self.root = root
-        self._given = configuration
         self.control = Control(root)
         self.disk = BackedUpDisk(root, self.control.disk)
         self.journal = Journal(self.disk, self.control.disk)
@@ -74,31 +62,35 @@ class Workspace:
         self._threads = threading.RLock()
         self._first_seen: dict[str, tuple[str, float]] = {}
 
+    def configured(
+        self, settings_data: bytes, settings: Settings, project: Path, templates: "Templates"
+    ) -> "Workspace":
+        """Use what a run read at its start, since an agent may have changed the files since."""
+        self.settings_data = settings_data
+        self.settings = settings
+        self.project = project
+        self.templates = templates
+        self.overrides = templates.overrides
+        return self
+
     def reopen(self, settings: Settings | None = None) -> "Workspace":
         """Another handle with this one's configuration, or with other `settings` in it."""
-        configuration = Configuration(
+        return Workspace(self.root).configured(
             self.settings_data, settings or self.settings, self.project, self.templates
         )
-        return Workspace(self.root, configuration)
 
     # Read once, at the start
 
     @cached_property
     def settings_data(self) -> bytes:
-        if self._given:
-            return self._given.settings_data
         return self.disk.data(schema.NAME) or b""
 
     @cached_property
     def settings(self) -> Settings:
-        if self._given:
-            return self._given.settings
         return load(self.settings_data, Path(self.shown(schema.NAME)))
 
     @cached_property
     def project(self) -> Path:
-        if self._given:
-            return self._given.project
         if self.settings.project is None:
             from layered.git.repository import top_level
 
@@ -116,8 +108,6 @@ class Workspace:
 
     @cached_property
     def overrides(self) -> dict[str, str]:
-        if self._given:
-            return self._given.templates.overrides
         from layered.contracts.encoding import decode
 
         names = self.disk.names("templates")
@@ -128,8 +118,6 @@ class Workspace:
 
     @cached_property
     def templates(self) -> "Templates":
-        if self._given:
-            return self._given.templates
         from layered.contracts.templates import Templates
 
         return Templates(self.overrides)

@@ -187,7 +187,7 @@ class Dispatcher:
             try:
                 self._tips[branch] = seq, tip_of(top, branch) if top else None
             except GitError:
-                if objects.resolve(ws.project, "HEAD"):
+                if objects.head(ws.project):
                     raise
                 self._tips[branch] = seq, None
         return self._tips[branch]

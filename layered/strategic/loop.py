@@ -195,7 +195,7 @@ class Strategist:
         if ledger.is_paused() or not (has_goal or ledger.ready(ws.settings.default_agent)):
             return
         try:
-            if objects.resolve(ws.project, "HEAD"):
+            if objects.head(ws.project):
                 is_remote = bool(self._pool and self._pool.is_remote)
                 preflight(ws, lambda: self._stopping, self._options.say, tries_check=not is_remote)
         except (GitError, SetupError) as error:

@@ -12,12 +12,16 @@ from dataclasses import dataclass
 from functools import cache
 from hashlib import blake2b
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
 
 from layered.contracts.encoding import MAX_BYTES
 from layered.errors import InvalidError, StoreError
 from layered.messages import _
 from layered.system.guard import IS_LINUX
 
+T = TypeVar("T")
 STAGING = ".staging"
 _SAFE = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_CLOEXEC
 _sync = getattr(os, "fdatasync", os.fsync)
@@ -91,6 +95,12 @@ class Disk:
     def data(self, name: str, *, limit: int = MAX_BYTES + 1) -> bytes | None:
         file = self.read(name, limit=limit)
         return file.data if file else None
+
+    def load(self, name: str, kind: type[T]) -> T | None:
+        """Read a JSON file of our own. A damaged one counts as missing."""
+        with suppress(msgspec.DecodeError, UnicodeDecodeError):
+            return msgspec.json.decode(self.data(name, limit=1 << 28) or b"", type=kind)
+        return None
 
     def tail(self, name: str, offset: int, limit: int = 1 << 22) -> bytes:
         try:
@@ -273,18 +283,6 @@ class Disk:
         self.make_folder(to.rpartition("/")[0], durable=True)
         with self._writing(to):
             os.rename(self._path(name), self._path(to))
-
-    def link(self, name: str, source: Path) -> bool:
-        """Make `name` another name of `source`, far faster than a copy. False if that cannot be."""
-        self.make_folder(name.rpartition("/")[0])
-        path = self._path(name)
-        try:
-            with suppress(FileNotFoundError):
-                os.unlink(path)
-            os.link(source, path, follow_symlinks=False)
-        except OSError:
-            return False
-        return True
 
     def remove(self, name: str) -> None:
         with self._writing(name), suppress(FileNotFoundError):

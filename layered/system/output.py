@@ -2,7 +2,8 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 
 from layered.contracts.markdown.text import printable
 from layered.messages import _
@@ -11,29 +12,24 @@ REDACTED = "[redacted]"
 _MARGIN = 512  # Longer than a secret that a cut could split.
 
 
+@dataclass(frozen=True, eq=False, repr=False)  # No secret may show in a traceback.
 class Cleaner:
     """Removes terminal escapes and secrets from text.
 
     Call it on joined text, before cutting: a secret may be split across chunks.
     """
 
-    def __init__(
-        self,
-        values: Iterable[str],
-        shapes: Callable[[], re.Pattern[str]],
-        is_secret: Callable[[str], bool],
-    ) -> None:
-        self._values = sorted(values, key=len, reverse=True)
-        self._shapes = shapes
-        self._is_secret = is_secret
+    values: Collection[str]
+    shapes: Callable[[], re.Pattern[str]]
+    is_secret: Callable[[str], bool]
 
     def __call__(self, text: str) -> str:
         return self.redacted(printable(text.encode(errors="replace").decode()))
 
     def secrets_in(self, text: str) -> list[str]:
-        found = [match[0] for match in self._shapes().finditer(text)]
-        found += [value for value in self._values if value in text]
-        return sorted(filter(self._is_secret, set(found)), key=len, reverse=True)
+        found = [match[0] for match in self.shapes().finditer(text)]
+        found += [value for value in self.values if value in text]
+        return sorted(filter(self.is_secret, set(found)), key=len, reverse=True)
 
     def redacted(self, text: str) -> str:
         """The text with a mark for each secret. Every line stays where it was."""

@@ -1,6 +1,7 @@
 """Ends what is left when a guard itself was killed. Processes are found by identity, never name."""
 
 import os
+import signal
 import subprocess
 import time
 from contextlib import suppress
@@ -69,8 +70,6 @@ def _find(identity: Identity) -> dict[int, float]:
 
 
 def end(identity: Identity) -> None:
-    import signal
-
     if identity.boot != boot_id():
         return
     deadline = time.monotonic() + GRACE_S
@@ -100,6 +99,6 @@ def end_all(control: Disk, owner: str) -> None:
     """
     for name in control.names(f"processes/{owner}"):
         path = f"processes/{owner}/{name}"
-        with suppress(msgspec.DecodeError):
-            end(msgspec.json.decode(control.data(path) or b"", type=Identity))
+        if identity := control.load(path, Identity):
+            end(identity)
         control.remove(path)

@@ -95,10 +95,10 @@ def _dollars(usage: Usage) -> str:
 def _attempts(job: Job) -> Judgement:
     memo = job.memo
     job.begin_attempt()
-    if job.task.mode != "solo":
-        job.checkout.untouched()  # A panel may write before the agent does.
-        if judgement := job.examine(None) if job.task.mode == "checks" else _panel(job):
-            return judgement
+    if job.task.mode == "checks":
+        return job.examine(None)
+    if job.task.mode != "solo" and (judgement := _panel(job)):
+        return judgement
     if job.attempts_used > job.policy.attempts and job.has_successor:
         job.hand_over(job.attempts_used - 1)  # The last agent's work could not land.
     if any(a.request.kind == "access" and a.option == "allow" for a in job.assignment.answers):

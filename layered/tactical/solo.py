@@ -36,7 +36,7 @@ def work(job: Job) -> None:
     tree.end(job.trail)  # What a crash left open.
     has_begun = interrupted or memo.feedback or memo.heard
     left = (tree.changes(job.trail).paths or []) if has_begun else []
-    tree.begin(job.trail, job.attempt, job.checkout.untouched())
+    tree.begin(job.trail, job.attempt)
     if not job.is_remote:
         start_baseline_checks(job.change(), job.trail)
     memo.working = True

@@ -70,7 +70,7 @@ def _worktrees(ws: Workspace) -> Iterator[str]:
 
 def _branches(ws: Workspace, top: Path, entries: list[Entry]) -> Iterator[str]:
     found = branches.look_up(top, "layered", "layered-*", "layered-*/**")
-    head = objects.resolve(top, "HEAD") or ""
+    head = objects.head(top)
     owners = {entry.branch: entry for entry in entries if entry.branch}
     # The tasks' branches come first, since an integration branch may show that they landed.
     for name, branch in sorted(found.items(), key=lambda item: item[0] not in owners):

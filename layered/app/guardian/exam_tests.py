@@ -104,10 +104,7 @@ def _add(
     if tip:
         signs = objects.signs_commits(top)
         commit = objects.commit_tree(top, work.result.tree, tip.commit, message, sign=signs)
-        try:
-            target.advance(top, tip, commit)
-        except target.BranchMoved:
-            raise InvalidError(_("your branch moved meanwhile"), fix=_("try again")) from None
+        target.advance(top, tip, commit)
     else:
         writing.change_files(top, now.tree, work.result.tree)
         if ws.settings.commit:

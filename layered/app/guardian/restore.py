@@ -102,9 +102,7 @@ def _restore_wiped(ws: Workspace, entry: Entry) -> Iterator[str]:
 def _put_back(top: Path, tree_now: str, name: str, lost: str, left: str, *, shown: str) -> str:
     """Bring back the entry `lost`. `left` is what the file held after the wipe."""
     now = objects.entry_in(top, tree_now, name)
-    committed = objects.entry_in(
-        top, objects.tree_of(top, objects.resolve(top, "HEAD") or ""), name
-    )
+    committed = objects.entry_in(top, objects.head_tree(top), name)
     if now == lost:
         return ""
     if lost.startswith("unstored"):

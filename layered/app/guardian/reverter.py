@@ -198,7 +198,7 @@ class Reverter:
     def carry_out(self) -> None:
         if self.files:
             changed = objects.differences(self.top, *self.files)
-            head = objects.tree_of(self.top, objects.resolve(self.top, "HEAD") or "")
+            head = objects.head_tree(self.top)
             uncommitted = objects.differences(self.top, head, self.files[0])
             self._keep_a_way_back(self.files[0])
             if overwritten := writing.change_files(self.top, *self.files):
@@ -206,11 +206,7 @@ class Reverter:
             if changed and self.ws.settings.commit:
                 self._commit({name: new for name, (__, new) in changed.items()}, uncommitted)
         for tip, head in self.landings.values():
-            try:
-                integration = target.advance(self.top, tip, head)
-            except target.BranchMoved:
-                problem = _("your branch moved meanwhile")
-                raise InvalidError(problem, fix=_("run the same command again")) from None
+            integration = target.advance(self.top, tip, head)
             if head != tip.commit:
                 self.outcome.branches.append(integration or tip.branch or "HEAD")
 
@@ -279,7 +275,7 @@ class Reverter:
         tree = Checkout(ws.project, ws.root) if self.files else self.tree
         environment = self._environment(tree)
         if self.files:
-            old, new, head = *self.files, objects.resolve(self.top, "HEAD") or ""
+            old, new, head = *self.files, objects.head(self.top)
         else:
             tip, head = next(iter(self.landings.values()))
             old, new = tip.tree, objects.tree_of(self.top, head)

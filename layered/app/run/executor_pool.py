@@ -26,7 +26,7 @@ from layered.messages import _, speak
 from layered.settings.loading import load
 from layered.settings.schema import NAME
 from layered.state.entries import Entry
-from layered.store.workspace import Configuration, Workspace
+from layered.store.workspace import Workspace
 from layered.strategic.dispatching import wanted_lanes
 
 _MOST_FAILURES = 3  # In a row, of one lane's executor.
@@ -161,9 +161,7 @@ def join(root: Path, serve: Callable[[Workspace, int, Tie], None]) -> None:
     settings = load(message.settings, root / NAME)
     settings = settings.granting(message.allowed, unattended=message.unattended)
     templates = Templates(message.templates)
-    ws = Workspace(
-        root, Configuration(message.settings, settings, Path(message.project), templates)
-    )
+    ws = Workspace(root).configured(message.settings, settings, Path(message.project), templates)
 
     speak(ws.language)
 

@@ -72,7 +72,7 @@ def pre_commit(
     if not (used := hooks.hooks_in(top, hook_folder, hooks.BEFORE_THE_CHECKS)):
         return None, set(entries)
     with temporary_index(top, own_index_path(top)) as index:
-        tree = fill(index, objects.tree_of(top, objects.resolve(top, "HEAD") or ""), entries)
+        tree = fill(index, objects.head_tree(top), entries)
         before = [raw_entry(top / path) for path in entries]
         rejection = _run(environment, index, used, lambda folder: [f"{folder}/pre-commit"])
         if rejection and before != [raw_entry(top / path) for path in entries]:
@@ -109,7 +109,7 @@ def commit_in_place(
     theirs = own_index_path(top)
     if theirs.with_name("MERGE_HEAD").exists():
         raise GitError(_("a merge is under way in your checkout, so git cannot commit the task"))
-    head_tree = objects.tree_of(top, objects.resolve(top, "HEAD") or "")
+    head_tree = objects.head_tree(top)
     with temporary_index(top, theirs) as index:
         if (tree := fill(index, head_tree, entries)) == head_tree:
             return None, set()  # The agent has committed them.
@@ -117,7 +117,7 @@ def commit_in_place(
         if rejection := commit_index(environment, index, message, folder, may_sign=True):
             objects.require_committing(top)  # A lack of identity or of a key is not the agent's.
             return rejection, set()
-    commit = objects.resolve(top, "HEAD") or head_tree
+    commit = objects.head(top) or head_tree
     committed = objects.differences(top, head_tree, commit)
     Index(top).set_entries({path: new for path, (__, new) in committed.items()}, len(head_tree))
     return None, set(objects.differences(top, tree, commit))

@@ -4,13 +4,13 @@ import posixpath
 import re
 import shlex
 from collections import Counter
-from functools import partial
 from itertools import pairwise, takewhile
 from pathlib import Path
 
 from layered.environment import Environment
-from layered.git import objects, worktrees
+from layered.git import objects
 from layered.git.index import Index
+from layered.git.repository import QUIET, GitError, git, git_names
 
 _IS_A_LIST = re.compile(
     r"(?i)(change(log|s)|history|news|release[-_ ]?notes|releases|authors|contributors|更新日志)"
@@ -68,7 +68,7 @@ def _merged_list(top: Path, base: str, ours: str, theirs: str) -> bytes | None:
     return merged
 
 
-def mend(top: Path, conflicts: list[str], environment: Environment | None = None) -> list[str]:
+def _mend(top: Path, conflicts: list[str], environment: Environment | None) -> list[str]:
     """Stage what can be settled in a tree of ours, and return the files that are still in conflict.
 
     With an `environment`, lock files are made again, if no other conflict is left.
@@ -144,19 +144,30 @@ def _misplaced(top: Path, commit: str, before: str, merged: str) -> list[str]:
 
 
 def pick(top: Path, commit: str, environment: Environment | None = None) -> list[str]:
-    """Commit the change of `commit` here, or else return the files in conflict."""
-    before = objects.resolve(top, "HEAD") or ""
-    conflicts = worktrees.pick(top, commit, partial(mend, top, environment=environment))
-    if wrong := _misplaced(top, commit, before, objects.resolve(top, "HEAD") or before):
-        worktrees.check_out(top, before)
-    return conflicts or wrong
+    """Commit the change of `commit` here, unless it is here already.
+
+    On a conflict nothing changes, and the files are returned.
+    """
+    conflicts = apply(top, commit, environment)
+    if not conflicts and Index(top).write_tree() != objects.head_tree(top):
+        git(top, *QUIET, "commit", "-q", "--allow-empty", "--cleanup=verbatim", "-C", commit)
+    git(top, *QUIET, "reset", "-q", "--hard", "--no-recurse-submodules")
+    return conflicts
 
 
 def apply(top: Path, commit: str, environment: Environment | None = None) -> list[str]:
     """Stage the change of `commit` here. Files in conflict stay as they were, and come back."""
     index = Index(top)
     before = index.write_tree()
-    conflicts = worktrees.apply(top, commit, partial(mend, top, environment=environment))
+    conflicts = []
+    try:
+        git(top, *QUIET, "-c", "rerere.enabled=false", "cherry-pick", "--no-commit", commit)
+    except GitError:
+        if not (conflicts := git_names(top, "diff", "--name-only", "-z", "--diff-filter=U")):
+            raise
+        conflicts = _mend(top, conflicts, environment)
+        index.set_entries({n: objects.entry_in(top, before, n) for n in conflicts}, len(before))
+        index.run("checkout-index", "--all", "--force", "--index")
     if wrong := _misplaced(top, commit, before, index.write_tree()):
         index.check_out({name: objects.entry_in(top, before, name) for name in wrong})
     return conflicts + wrong

@@ -12,6 +12,7 @@ from pathlib import Path
 from layered.checkout.commits import writing
 from layered.checkout.tracking.guarded import raw_entry
 from layered.checkout.tracking.ignore_rules import ignored_among
+from layered.errors import InvalidError
 from layered.git import branches, objects, submodules
 from layered.git.branches import Branch
 from layered.git.index import Index, temporary_index
@@ -22,8 +23,11 @@ from layered.system.disk import digest
 _MOST_COMPARED = 300  # Commits to search for a squash merge.
 
 
-class BranchMoved(Exception):
+class BranchMoved(InvalidError):
     """The branch is no longer where it was, so the work must be put on it again."""
+
+    def __init__(self) -> None:
+        super().__init__(_("your branch moved meanwhile"), fix=_("try again"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +71,7 @@ def home_of(top: Path, branch: str | None) -> str | None:
     """Where work that landed on a run's branch is now: there, until it is merged or deleted."""
     if not branch or not objects.resolve(top, _claim_ref(branch)):
         return branch
-    tip, head = objects.resolve(top, branches.ref_of(branch)), objects.resolve(top, "HEAD")
+    tip, head = objects.resolve(top, branches.ref_of(branch)), objects.head(top)
     if not tip or (head and has_absorbed(top, head, tip)):
         return branches.current(top)
     return branch
@@ -78,7 +82,7 @@ def tip_of(top: Path, branch: str | None) -> Tip:
     names = integration_names(branch)
     found = branches.look_up(top, *names, *filter(None, [branch]))
     if branch is None:
-        if not (head := objects.resolve(top, "HEAD")):
+        if not (head := objects.head(top)):
             raise GitError(_("the project has no commit to land on"))
         is_detached = branches.current(top) is None
         users = Branch(head, objects.tree_of(top, head), top if is_detached else None)
@@ -139,12 +143,7 @@ def advance(top: Path, tip: Tip, new: str) -> str | None:
     if new == tip.commit:
         return tip.integration if tip.is_gathering else None
     if tip.branch and _is_ours_to_move(top, tip):
-        try:
-            branches.move(top, tip.branch, tip.users.commit, new)
-        except GitError:
-            if objects.resolve(top, branches.ref_of(tip.branch)) == tip.users.commit:
-                raise
-            raise BranchMoved from None
+        _move_branch(top, tip.branch, tip.users.commit, new)
         return None
     if _may_move_users_branch(top, tip) and _move_checkout(top, tip.users.commit, new):
         return None
@@ -181,10 +180,19 @@ def _may_move_users_branch(top: Path, tip: Tip) -> bool:
     return fork is None or objects.contains(top, tip.users.commit, fork)
 
 
+def _move_branch(top: Path, name: str, old: str, new: str) -> None:
+    try:
+        branches.move(top, name, old, new)
+    except GitError:
+        if (objects.resolve(top, branches.ref_of(name)) or "") == old:
+            raise
+        raise BranchMoved from None
+
+
 def _move_checkout(top: Path, old: str, new: str) -> bool:
     """Fast-forward a checkout of the user's."""
     writing.take_back(top)
-    if objects.resolve(top, "HEAD") != old or not submodules.can_follow(top, old, new):
+    if objects.head(top) != old or not submodules.can_follow(top, old, new):
         return False
     changed = objects.differences(top, old, new)
     removed = {}
@@ -213,10 +221,8 @@ def _move_integration(top: Path, tip: Tip, new: str) -> str:
     if not tip.integration or not tip.integration_at:
         usual, other = integration_names(tip.branch)
         try:
-            branches.move(top, usual, "", new)
+            _move_branch(top, usual, "", new)
         except GitError:
-            if usual in branches.look_up(top, usual):
-                raise BranchMoved from None
             branches.move(top, other, "", new)
             return other
         return usual
@@ -225,12 +231,7 @@ def _move_integration(top: Path, tip: Tip, new: str) -> str:
     if not now or now.commit != old:
         raise BranchMoved
     if not now.checked_out_in:
-        try:
-            branches.move(top, name, old, new)
-        except GitError:
-            if objects.resolve(top, branches.ref_of(name)) == old:
-                raise
-            raise BranchMoved from None
+        _move_branch(top, name, old, new)
     elif not _move_checkout(now.checked_out_in, old, new):
         raise GitError(
             _(

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import msgspec
 
-from layered.checkout.tracking.snapshots import snapshotter
-from layered.git import branches, objects, submodules, worktrees
+from layered.checkout.tracking.snapshots import identity, snapshotter
+from layered.git import branches, objects, submodules
 from layered.git.index import Index, own_index_path, temporary_index
 from layered.git.repository import QUIET, GitError, git, real, storable, succeeds
 from layered.messages import _
@@ -32,13 +32,6 @@ class _File(msgspec.Struct, array_like=True):
 class _Note(msgspec.Struct):
     files: dict[str, _File]
     commit: str  # Of a landing, which is over once HEAD has it.
-
-
-def _stamp(path: Path) -> tuple[int, ...]:
-    with suppress(OSError):
-        facts = path.lstat()
-        return facts.st_ino, facts.st_size, facts.st_mtime_ns
-    return ()
 
 
 def _in_the_way(top: Path, name: str) -> list[str]:
@@ -79,7 +72,7 @@ def guarded(top: Path, changes: objects.Differences, commit: str = "") -> Iterat
     unknown = {found for name in added for found in _in_the_way(top, name)}
     stored = _store(top, [name for name in unknown if not changes.get(name, ("", ""))[0]])
     wanted = {**changes, **{n: (entry, changes.get(n, ("", ""))[1]) for n, entry in stored.items()}}
-    files = {storable(n): _File(old, new, _stamp(top / n)) for n, (old, new) in wanted.items()}
+    files = {storable(n): _File(old, new, identity(top / n)) for n, (old, new) in wanted.items()}
     disk = private_folder(top)
     disk.write(_NOTE, msgspec.json.encode(_Note(files, commit)))
     try:
@@ -89,20 +82,6 @@ def guarded(top: Path, changes: objects.Differences, commit: str = "") -> Iterat
             take_back(top)
         raise
     disk.remove(_NOTE)
-
-
-def has_begun(top: Path) -> bool:
-    """Whether the write that is under way has touched a file."""
-    note = _noted(top)
-    return any(_stamp(top / real(n)) != file.stamp for n, file in note.files.items())
-
-
-def _noted(top: Path) -> _Note:
-    with suppress(msgspec.DecodeError):
-        return msgspec.json.decode(
-            private_folder(top).data(_NOTE, limit=1 << 28) or b"", type=_Note
-        )
-    return _Note({}, "")
 
 
 def _is_our_work(top: Path, name: str, file: _File) -> bool:
@@ -117,15 +96,15 @@ def _is_our_work(top: Path, name: str, file: _File) -> bool:
 
 def take_back(top: Path) -> None:
     """Undo a write that did not end. A file that the user has edited since stays as it is."""
-    if not (note := _noted(top)).files:
+    if not (note := private_folder(top).load(_NOTE, _Note)) or not note.files:
         return
     lock, deadline = own_index_path(top).with_name("index.lock"), time.monotonic() + 5
     while lock.exists() and time.monotonic() < deadline:  # Its git may have outlived us.
         time.sleep(0.05)
-    head = objects.resolve(top, "HEAD") or ""
+    head = objects.head(top)
     if not note.commit or not objects.contains(top, head, note.commit):
         files = {real(name): file for name, file in note.files.items()}
-        touched = {n: f for n, f in files.items() if _stamp(top / n) != f.stamp}
+        touched = {n: f for n, f in files.items() if identity(top / n) != f.stamp}
         old = {name: file.old for name, file in touched.items() if _is_our_work(top, name, file)}
         put(top, old)
         if note.commit and old:  # The user's index may have got the landing before HEAD did.
@@ -145,15 +124,28 @@ def put(top: Path, entries: Mapping[str, str]) -> None:
 
 def fast_forward(top: Path, old: str, new: str) -> bool:
     """Move the checked-out branch with its files. False if the user's work is in the way."""
-
-    def has_failed_half_way() -> None:
-        if has_begun(top):
-            raise GitError(
-                _("git could not write all the files; the disk may be full"), where=str(top)
-            )
-
+    merge = [*QUIET, "merge", "-q", "--ff-only", "--no-autostash", "--no-overwrite-ignore"]
+    merge += ["--no-squash", "--no-verify-signatures", "--no-stat", new]
     with guarded(top, objects.differences(top, old, new), new):
-        return worktrees.fast_forward(top, old, new, has_failed_half_way)
+        tries = 2
+        deadline = time.monotonic() + 2
+        while not succeeds(top, *merge):
+            _require_untouched(top)
+            # An editor's own `git status` holds this lock for a moment.
+            if own_index_path(top).with_name("index.lock").exists() and time.monotonic() < deadline:
+                time.sleep(0.1)
+            elif not (tries := tries - 1):
+                return False
+        # `git merge` takes no expected value. If the branch was just moved back, step back too.
+        if (found := objects.resolve(top, "ORIG_HEAD") or old) != old:
+            git(top, *QUIET, "reset", "-q", "--keep", found)
+        return found == old
+
+
+def _require_untouched(top: Path) -> None:
+    note = private_folder(top).load(_NOTE, _Note)
+    if note and any(identity(top / real(n)) != file.stamp for n, file in note.files.items()):
+        raise GitError(_("git could not write all the files; the disk may be full"), where=str(top))
 
 
 def change_files(top: Path, now: str, wanted: str) -> dict[str, str]:
@@ -180,7 +172,7 @@ def change_files(top: Path, now: str, wanted: str) -> dict[str, str]:
 
 def _unstage(top: Path, taken: objects.Differences) -> None:
     """Take the change out of the user's index too where it is staged, or a commit would add it."""
-    head = objects.tree_of(top, objects.resolve(top, "HEAD") or "")
+    head = objects.head_tree(top)
     staged = objects.differences(top, head, Index(top).write_tree())
     entries = {n: new for n, (old, new) in taken.items() if n in staged and staged[n][1] == old}
     Index(top).set_entries(entries, len(head))
@@ -190,6 +182,6 @@ def move_submodules(top: Path, old: str, new: str) -> None:
     """After a landing, move the user's submodules along, each on its branch where that can be."""
     for folder, was, commit in submodules.moves(top, old, new):
         on_branch = branches.current(folder) and fast_forward(folder, was, commit)
-        if not on_branch or objects.resolve(folder, "HEAD") != commit:
+        if not on_branch or objects.head(folder) != commit:
             succeeds(folder, *QUIET, "checkout", "-q", "--detach", commit)
         move_submodules(folder, was, commit)

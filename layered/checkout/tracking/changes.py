@@ -105,40 +105,22 @@ class ChangeTracker:
         records = own_files.records_folder(home / "tasks")
         return [f"{prefix}tasks"] if records.holds_only_records() else []
 
-    def snapshot(self, tree_now: Snapshot | None = None) -> Snapshot:
-        """Take a snapshot. `tree_now` saves asking git, where the tree has only just been reset."""
-        found = tree_now or (self._of_git() if self._place.in_git else self._of_sizes())
+    def snapshot(self) -> Snapshot:
+        if self._place.in_git:
+            found = snapshotter(self.top).take(self._is_skipped, self.records_patterns())
+        else:
+            walked = islice(walk(self.top, self.top, self.is_nobodys_work), _MOST_WALKED)
+            facts = sorted((name, stamp_of(self.top / name)) for name in walked)
+            found = Snapshot(sizes=digest(repr(facts).encode()))
         names = map(storable, self._guarded.names())
         found.guarded = {name: raw_entry(self.top / real(name)) for name in names}
         return found
 
-    def _of_git(self) -> Snapshot:
-        taken = snapshotter(self.top).take(self._is_skipped, self.records_patterns())
-        return Snapshot(
-            tree=taken.tree,
-            head=taken.head,
-            files={storable(name): (entry, "") for name, entry in taken.committed.items()},
-            unstored={storable(name): facts for name, facts in taken.unstored.items()},
-            ignored=[storable(name) for name in taken.ignored],
-        )
-
-    def _of_sizes(self) -> Snapshot:
-        names = islice(walk(self.top, self.top, self.is_nobodys_work), _MOST_WALKED)
-        facts = sorted((name, _size_and_time(self.top / name)) for name in names)
-        return Snapshot(sizes=digest(repr(facts).encode()))
-
-    def begin(
-        self,
-        trail: Trail,
-        attempt: int = 0,
-        tree_now: Snapshot | None = None,
-        *,
-        for_stranger: bool = False,
-    ) -> None:
+    def begin(self, trail: Trail, attempt: int = 0, *, for_stranger: bool = False) -> None:
         """Note the tree before an agent works. After a crash, the open snapshot stays."""
         if trail.before:
             return
-        trail.before = before = self.snapshot(tree_now)
+        trail.before = before = self.snapshot()
         before.attempt = attempt
         before.is_sealed = self.is_sealed
         before.for_stranger = for_stranger
@@ -181,14 +163,12 @@ class ChangeTracker:
         found = self._differences(before, after, trail)
         changed = {name: entries for name, entries in found.items() if is_ours(name)}
         others = {real(name): old for name, (old, _) in found.items() if name not in changed}
-        own_tree = tree_with(self.top, after.tree, _stored(others))
+        others = {name: old for name, old in others.items() if not old.startswith("unstored")}
+        own_tree = tree_with(self.top, after.tree, others)
         if before.tree and before.attempt and not self._place.is_worktree:
             wiped = wipes.find(self.top, before, after, changed, trail.originals)
             trail.wiped = wiped | trail.wiped
             self._note_copies(trail, self.copies.listed(before.copies), after)
-        if before.tree and before.attempt:
-            dependencies = [*after.ignored, *self._unwatched]
-            trail.patched = list(islice(patched_since(self.top, dependencies, trail.began_at), 50))
         for name, (old, new) in changed.items():
             trail.originals.setdefault(name, old)
             trail.finals[name] = new
@@ -198,6 +178,8 @@ class ChangeTracker:
             trail.originals.setdefault(name, old)
         trail.guarded = sorted({*trail.guarded, *guarded})
         if before.tree and before.attempt:
+            dependencies = [*after.ignored, *self._unwatched]
+            trail.patched = list(islice(patched_since(self.top, dependencies, trail.began_at), 50))
             trail.spans.append(Span(before.attempt, before.tree, own_tree))
             if self._pins and changed:
                 objects.pin(self.top, self._pins, {before.tree, own_tree, after.tree})
@@ -275,10 +257,8 @@ class ChangeTracker:
 
         The guardian made those edits, so `protect` does not apply, and settings are left out.
         """
-        if (
-            trail.before and trail.before.attempt
-        ):  # No dispatch ended in order: the agent made them.
-            self.end(trail)
+        if trail.before and trail.before.attempt:
+            self.end(trail)  # No dispatch ended in order, so the agent made the edits.
             return
         earlier, guarded = set(trail.originals), trail.guarded
         self.begin(trail)
@@ -381,15 +361,3 @@ class ChangeTracker:
                 if os.path.isabs(target) or as_written.split("/")[0] == ".." or not is_inside:
                     found.append(name)
         return sorted(found)
-
-
-def _size_and_time(path: Path) -> tuple[int, int]:
-    try:
-        info = path.lstat()
-    except OSError:
-        return 0, 0
-    return info.st_size, info.st_mtime_ns
-
-
-def _stored(entries: dict[str, str]) -> dict[str, str]:
-    return {name: entry for name, entry in entries.items() if not entry.startswith("unstored")}

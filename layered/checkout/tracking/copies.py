@@ -72,9 +72,9 @@ class Copies:
 
     def listed(self, name: str) -> Stamps:
         """What `keep` was given. The list is dropped, and the copies stay."""
-        data = self._disk.data(f"copies/{name}.json", limit=1 << 28) if name else None
+        stamps = self._disk.load(f"copies/{name}.json", Stamps)
         self._disk.remove(f"copies/{name}.json")
-        return msgspec.json.decode(data or b"{}", type=Stamps)
+        return stamps or {}
 
     def put_back(self, name: str, stamp: str) -> bool:
         """Make a file that version, or delete it. What it holds now is copied first."""

@@ -7,6 +7,7 @@ import hashlib
 import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -53,63 +54,56 @@ def raw_entry(path: Path) -> str:
     return f"{mode} {hashlib.sha1(blob).hexdigest()}"
 
 
+@dataclass
 class GuardedFiles:
     """`homes` are the workspace and, in a worktree, that tree's copy of it."""
 
-    def __init__(
-        self,
-        top: Path,
-        folder: Path,
-        homes: list[Path],
-        protect: Sequence[str],
-        is_skipped: Callable[[str], bool],
-    ) -> None:
-        self._top = top
-        self._folder = folder
-        self._homes = homes
-        self._protect = protect
-        self._is_skipped = is_skipped
+    top: Path
+    folder: Path
+    homes: list[Path]
+    protect: Sequence[str]
+    is_skipped: Callable[[str], bool]
 
     def is_setting(self, name: str) -> bool:
         if not name.endswith(("layered.toml", ".j2")):
             return False
-        path = Path(os.path.normpath(self._top / name))
+        path = Path(os.path.normpath(self.top / name))
         return any(
             path == home / "layered.toml"
             or (path.is_relative_to(home / "templates") and name.endswith(".j2"))
-            for home in self._homes
+            for home in self.homes
         )
 
     def names(self) -> list[str]:
-        found = [os.path.relpath(home / "layered.toml", self._top) for home in self._homes]
-        for home in self._homes:
-            templates = walk(self._top, home / "templates", self._is_skipped)
+        found = [os.path.relpath(home / "layered.toml", self.top) for home in self.homes]
+        for home in self.homes:
+            templates = walk(self.top, home / "templates", self.is_skipped)
             found += [name for name in templates if name.endswith(".j2")]
         return [*found, *self._protected()]
 
     def _protected(self) -> list[str]:
-        if not self._protect:
+        if not self.protect:
             return []
-        names = walk(self._top, self._folder, self._is_skipped)
+        names = walk(self.top, self.folder, self.is_skipped)
         return [name for name in names if self.is_protected(name)]
 
     def is_protected(self, name: str) -> bool:
         # Patterns are relative to the project's folder, which may lie below the top.
-        prefix = os.path.relpath(self._folder, self._top) + "/"
-        return bool(self._protect) and self._spec.match_file(name.removeprefix(prefix))
+        prefix = os.path.relpath(self.folder, self.top) + "/"
+        return bool(self.protect) and self._spec.match_file(name.removeprefix(prefix))
 
     @cached_property
     def _spec(self) -> "GitIgnoreSpec":
         from pathspec import GitIgnoreSpec
 
-        return GitIgnoreSpec.from_lines(map(self._anchored, self._protect))
+        return GitIgnoreSpec.from_lines(map(self._anchored, self.protect))
 
     def read_only(self, changed: Sequence[str]) -> list[Path]:
         """The protected files, or whole folders of them, for a sandbox to mount read-only.
 
         Those that are `changed` already stay writable, so that they can be put back.
         """
-        has_exceptions = any(pattern.startswith("!") for pattern in self._protect)
+        has_exceptions = any(pattern.startswith("!") for pattern in self.protect)
 
         @cache
         def is_whole(folder: str) -> bool:
@@ -120,10 +114,10 @@ class GuardedFiles:
         for name in set(self._protected()).difference(changed):
             folders = [str(folder) for folder in reversed(Path(name).parents[:-1])]
             found[next(filter(is_whole, folders), name)] = None
-        return [self._top / name for name in sorted(found)[:_MOST_MOUNTS]]
+        return [self.top / name for name in sorted(found)[:_MOST_MOUNTS]]
 
     def _anchored(self, pattern: str) -> str:
-        for prefix in "./", f"{self._folder}/":
+        for prefix in "./", f"{self.folder}/":
             if pattern.startswith(prefix):
                 return "/" + pattern.removeprefix(prefix)
         return pattern

@@ -7,39 +7,27 @@ snapshot costs one `git status`, plus hashing whatever changed.
 import os
 import shutil
 import stat
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from layered.checkout.tracking.trail import Snapshot
 from layered.git import objects
 from layered.git.index import Index, own_index_path
-from layered.git.repository import GitError, git_names
+from layered.git.repository import GitError, git_names, storable
 from layered.system.locks import Lock
 from layered.system.state_home import private_folder
 
 LARGEST_UNTRACKED = 10 * 1024 * 1024  # A larger untracked file is named, and not stored.
 
-_Stamp = tuple[int, int, int] | None
 
-
-@dataclass(frozen=True, slots=True)
-class Taken:
-    head: str
-    tree: str
-    committed: dict[str, str]  # HEAD's entry, for each path that differs from it.
-    unstored: dict[str, str]  # The size and time of each file that is too large, or unreadable.
-    ignored: list[str]
-
-
-def _stamp(path: Path) -> _Stamp:
-    try:
-        info = path.stat()
-    except OSError:
-        return None
-    return info.st_ino, info.st_size, info.st_mtime_ns
+def identity(path: Path) -> tuple[int, ...]:
+    """What differs after any write of a file. Empty if there is no file."""
+    with suppress(OSError):
+        facts = path.lstat()
+        return facts.st_ino, facts.st_size, facts.st_mtime_ns
+    return ()
 
 
 @cache
@@ -53,51 +41,16 @@ class Snapshotter:
     def __init__(self, top: Path) -> None:
         self._top = top
         self._folder = private_folder(top)
-        self._path = self._folder.root / "snapshot-index"
-        self._index = Index(top, self._path)
-        self._threads = threading.RLock()
-        self._source: Path | None = None
-        self._stamps: tuple[_Stamp, _Stamp] | None = None  # Of git's index and ours, when in step.
+        self.index_path = self._folder.root / "snapshot-index"  # It holds the last snapshot.
+        self._index = Index(top, self.index_path)
+        self._stamps: list[tuple[int, ...]] = []  # Of git's index and ours, when they are in step.
         self._tree = ""  # What our index holds, if that is known.
 
-    @property
-    def index_path(self) -> Path:
-        """Our index, which holds the last snapshot."""
-        return self._path
-
-    def holds(self, tree: str) -> bool:
-        """Whether our index holds `tree` now."""
-        return self._tree == tree and bool(self._stamps and self._stamps[1] == _stamp(self._path))
-
-    @contextmanager
-    def _alone(self) -> Iterator[None]:
-        lock = Lock(self._folder, "snapshot")
-        with self._threads:
-            lock.take(wait_s=None)
-            try:
-                yield
-            except BaseException:
-                self._stamps = None
-                raise
-            finally:
-                lock.release()
-
-    def adopt(self, source: Path, tree: str) -> None:
-        """Start again from the index at `source`, which we have just made to hold `tree`."""
-        with self._alone():
-            self._source = source
-            self._copy(source)
-            self._tree = tree
-            self._stamps = _stamp(source), _stamp(self._path)
-
-    def _copy(self, source: Path) -> None:
-        self._path.with_name(f"{self._path.name}.lock").unlink(missing_ok=True)
-        self._path.unlink(missing_ok=True)
-        if source.exists():
-            shutil.copy2(source, self._path)  # With its time: git's change detection relies on it.
-
     def _start_from(self, source: Path) -> None:
-        self._copy(source)
+        self.index_path.with_suffix(".lock").unlink(missing_ok=True)
+        self.index_path.unlink(missing_ok=True)
+        if source.exists():
+            shutil.copy2(source, self.index_path)  # With its time, for git's change detection.
         self._tree = ""
         try:
             self._index.reveal()
@@ -105,27 +58,25 @@ class Snapshotter:
             Index(self._top).status()  # If git's own index is damaged, the error must name that.
             raise
 
-    def take(self, is_skipped: Callable[[str], bool], excluded: Sequence[str] = ()) -> Taken:
+    def take(self, is_skipped: Callable[[str], bool], excluded: Sequence[str] = ()) -> Snapshot:
         """Take a snapshot. Paths that are skipped, or match `excluded`, stay as git has them."""
-        with self._alone():
-            if self._source is None or not self._source.exists():
-                self._source = own_index_path(self._top)
-            source_stamp = _stamp(self._source)
-            is_fresh = self._stamps != (source_stamp, _stamp(self._path))
-            while True:
-                if is_fresh:
-                    self._start_from(self._source)
-                taken, updated = self._update(is_skipped, excluded)
-                # Our index may hold untracked files that new rules ignore.
-                if is_fresh or not any(path.endswith(".gitignore") for path in updated):
-                    break
-                is_fresh = True
-            self._stamps = source_stamp, _stamp(self._path)
+        with Lock(self._folder, "snapshot").held():
+            source = own_index_path(self._top)
+            source_stamp = identity(source)
+            is_in_step = self._stamps == [source_stamp, identity(self.index_path)]
+            self._stamps = []
+            if not is_in_step:
+                self._start_from(source)
+            taken, updated = self._update(is_skipped, excluded)
+            if is_in_step and any(path.endswith(".gitignore") for path in updated):
+                self._start_from(source)  # Our index may hold files that the new rules ignore.
+                taken, __ = self._update(is_skipped, excluded)
+            self._stamps = [source_stamp, identity(self.index_path)]
             return taken
 
     def _update(
         self, is_skipped: Callable[[str], bool], excluded: Sequence[str]
-    ) -> tuple[Taken, list[str]]:
+    ) -> tuple[Snapshot, list[str]]:
         """Bring our index up to date. Also returns the paths that this changed."""
         status = self._index.status(excluded, with_ignored=True)
         committed = {path: entry for path, entry in status.committed.items() if path[-1] != "/"}
@@ -138,7 +89,7 @@ class Snapshotter:
             if path in status.submodules and (self._top / path / ".git").exists():
                 entries[path] = _submodule_entry(self._top / path, is_skipped)
             elif facts := _why_not_stored(self._top / path, is_tracked=is_tracked):
-                unstored[path] = facts
+                unstored[storable(path)] = facts
                 if not is_tracked:
                     entries[path] = objects.ABSENT
             else:
@@ -148,9 +99,10 @@ class Snapshotter:
         self._index.add(files)
         if entries or files or not self._tree:
             self._tree = self._index.write_tree()
-        committed = {path: entry for path, entry in committed.items() if not is_skipped(path)}
-        ignored = [path for path in status.ignored if not is_skipped(path)]
-        return Taken(status.head, self._tree, committed, unstored, ignored), [*entries, *files]
+        taken = Snapshot(self._tree, status.head, unstored=unstored)
+        taken.files = {storable(n): (old, "") for n, old in committed.items() if not is_skipped(n)}
+        taken.ignored = [storable(path) for path in status.ignored if not is_skipped(path)]
+        return taken, [*entries, *files]
 
     def _files_in(self, paths: list[str]) -> Iterator[str]:
         """The paths, with each folder that has a .git of its own replaced by its files."""

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from layered.checkout.commits import writing
 from layered.git import objects
-from layered.git.index import temporary_index
 from layered.git.repository import QUIET, git, git_line, real, storable
 
 
@@ -36,7 +36,7 @@ def put_back(top: Path, entries: list[str], before: str, after: str) -> list[str
         if taken and not is_stored:  # Otherwise it may be the user who popped it.
             git(top, *QUIET, "stash", "store", "-q", "-m", real(subject), commit)
         for name in taken:
-            if not _take_out(top, name, stashed[name], changed[name], len(commit)):
+            if not _take_out(top, name, stashed[name], changed[name]):
                 mixed.append(storable(name))
     return mixed
 
@@ -61,9 +61,7 @@ def _has_edit(top: Path, stashed: tuple[str, str], changed: tuple[str, str]) -> 
     return bool(removed) and removed.isdisjoint(new)
 
 
-def _take_out(
-    top: Path, name: str, stashed: tuple[str, str], changed: tuple[str, str], id_length: int
-) -> bool:
+def _take_out(top: Path, name: str, stashed: tuple[str, str], changed: tuple[str, str]) -> bool:
     (base, edited), (entry, new) = stashed, changed
     if new != edited:
         if not all(one.startswith("100") for one in (base, edited, new)):
@@ -72,10 +70,5 @@ def _take_out(
         if data is None:
             return False
         entry = objects.store(top, data, new[:6])
-    if not entry:
-        (top / name).unlink(missing_ok=True)
-        return True
-    with temporary_index(top) as index:
-        index.set_entries({name: entry}, id_length)
-        index.run("checkout-index", "--all", "--force")
+    writing.put(top, {name: entry})
     return True

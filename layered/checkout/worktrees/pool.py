@@ -32,19 +32,14 @@ class TreePool:
         self._ws = ws
 
     def leases(self) -> list[Lease]:
-        data = self._ws.control.disk.data(_RECORD)
-        return msgspec.json.decode(data, type=list[Lease]) if data else []
+        return self._ws.control.disk.load(_RECORD, list[Lease]) or []
 
     @contextmanager
     def _changing(self) -> Iterator[list[Lease]]:
-        lock = self._ws.control.lock("tree-pool")
-        lock.take(wait_s=None)
-        try:
+        with self._ws.control.lock("tree-pool").held():
             leases = self.leases()
             yield leases
             self._ws.control.disk.write(_RECORD, msgspec.json.encode(leases))
-        finally:
-            lock.release()
 
     def held_by(self, owner: str) -> Lease | None:
         held = (lease for lease in self.leases() if lease.owner == owner and not lease.is_free)

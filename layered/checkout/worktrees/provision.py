@@ -99,7 +99,7 @@ class Copier:
                     else:
                         self._sync(f"{name}/{inner}")
             elif stat.S_ISLNK(theirs.st_mode):
-                self._link(source, target, is_there=ours is not None)
+                self._link(source, target)
             elif theirs.st_ctime > self._until:
                 return
             elif stat.S_ISREG(theirs.st_mode) and not (ours and _is_a_copy(name, theirs, ours)):
@@ -116,7 +116,7 @@ class Copier:
             return os.fsencode(head) + self._relocated(data[start.end() :])
         return self._mention.sub(lambda _: os.fsencode(self._target), data)
 
-    def _link(self, source: str, target: str, *, is_there: bool) -> None:
+    def _link(self, source: str, target: str) -> None:
         """Copy a link. One that leaves the checkout by `..` must keep its destination."""
         destination = os.readlink(source)
         absolute = os.path.normpath(os.path.join(os.path.dirname(source), destination))
@@ -124,10 +124,7 @@ class Copier:
             destination = absolute
         elif os.path.isabs(destination):
             destination = self._target + absolute.removeprefix(self._source)
-        if is_there:
-            if os.readlink(target) == destination:
-                return
-            os.unlink(target)
+        Path(target).unlink(missing_ok=True)
         os.symlink(destination, target)
 
     def _write(self, name: str, theirs: os.stat_result, target: Path) -> None:

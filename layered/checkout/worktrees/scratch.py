@@ -82,17 +82,12 @@ class ScratchTrees:
 
         Its environment is like `ours`.
         """
-        for number in itertools.count(1):
-            lock = self._ws.control.lock(f"{PREFIX}{number}")
-            if lock.take():
-                break
-        try:
-            tree = ScratchTree(self._ws, f"{PREFIX}{number}")
-            tree.hold(version, head)
-            there = tree.environment(
-                ours.settings, ours.port, ours.supervisor, ours.task_id, ours.attempt
-            )
-            tree.set_up(there)
-            yield tree, there
-        finally:
-            lock.release()
+        for name in (f"{PREFIX}{number}" for number in itertools.count(1)):
+            with self._ws.control.lock(name).held(wait_s=0) as is_ours:
+                if is_ours:
+                    tree = ScratchTree(self._ws, name)
+                    tree.hold(version, head)
+                    there = tree.environment_like(ours)
+                    tree.set_up(there)
+                    yield tree, there
+                    return

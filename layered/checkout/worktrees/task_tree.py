@@ -5,7 +5,6 @@ Whatever an agent does to HEAD, the index or branches there, only the files coun
 
 import filecmp
 import os
-import shutil
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -52,7 +51,6 @@ class TaskTree(Worktree):
         changed: objects.Differences = {}
         trail.last_tree = objects.tree_of(self.repository, base)
         if work:
-            self._untouched = None
             conflicts = mending.apply(self.top, work)
             worktrees.abandon_commands(self._git_folder)
             worktrees.clean(self.top, self.copied, ignored_too=False)
@@ -84,12 +82,12 @@ class TaskTree(Worktree):
 
     def keep(self, commit: str) -> None:
         """Give a commit that the task's branch will not hold a branch of its own."""
-        if self.branch and not self._is_on_a_worker:
+        if self.branch and not self.is_on_a_worker:
             stem = self.branch.removeprefix("layered")[1:]
             branches.make_free(self.repository, f"{stem}-kept", commit)
 
     def _move_branch(self, trail: Trail, commit: str) -> None:
-        if self.branch and not self._is_on_a_worker and commit != trail.commit:
+        if self.branch and not self.is_on_a_worker and commit != trail.commit:
             try:
                 branches.move(self.repository, self.branch, trail.commit, commit)
             except GitError:
@@ -147,7 +145,7 @@ class TaskTree(Worktree):
         changed = [path for path in changed if submodules.is_checked_out(self.top / path)]
         if not changed:
             return
-        if self._is_on_a_worker:
+        if self.is_on_a_worker:
             raise GitError(
                 _("a change in the submodule {changed} cannot leave a worker", changed=changed[0])
             )
@@ -167,7 +165,9 @@ class TaskTree(Worktree):
         if trail.commit != trail.base and hooks_in(self.top, self.hook_folder()):
             rejection = self._commit_with_hooks(environment, tracker, trail, message)
         if not rejection:
-            self._settle_on(trail)
+            worktrees.detach_at(self.top, trail.commit)  # Checks expect HEAD and the index there.
+            Index(self.top).run("read-tree", "--reset", trail.commit)
+            Index(self.top).reveal()
         tree = objects.tree_of(self.repository, trail.commit)
         is_exact = tree == trail.last_tree and not trail.ignored_made
         trail.checked_tree = tree if is_exact and not self._holds_more() else ""
@@ -175,13 +175,8 @@ class TaskTree(Worktree):
 
     def drop_dependencies(self) -> None:
         """Free the disk of a tree that waits for the guardian. A retry copies them again."""
-        tracked = self._tracked_among_copied()
-        for name in self.copied:
-            path = self.top / name
-            is_plain = path.parent.resolve() == path.parent and not any(
-                t.startswith(f"{name}/") for t in tracked
-            )
-            if is_plain and holds_dependencies(path):
+        for path in (self.top / name for name in self._unwatched()):
+            if path.parent.resolve() == path.parent and holds_dependencies(path):
                 worktrees.delete(path)
 
     def copy_what_is_gone(self) -> bool:
@@ -224,9 +219,8 @@ class TaskTree(Worktree):
         def is_edited(ours: Path, theirs: Path) -> bool:
             if ours.is_symlink() or not ours.is_file() or not theirs.is_file():
                 return False
-            return ours.stat().st_mtime_ns > theirs.stat().st_mtime_ns and not filecmp.cmp(
-                ours, theirs
-            )
+            is_newer = ours.stat().st_mtime_ns > theirs.stat().st_mtime_ns
+            return is_newer and not filecmp.cmp(ours, theirs)
 
         return [storable(n) for n in self.copied if is_edited(self.top / n, self.repository / n)]
 
@@ -248,22 +242,8 @@ class TaskTree(Worktree):
             environment, index, message, self.hook_folder(), may_sign=False
         )
         if not rejection:
-            self._move_branch(trail, objects.resolve(self.top, "HEAD") or trail.commit)
+            self._move_branch(trail, objects.head(self.top) or trail.commit)
         return rejection
-
-    def _settle_on(self, trail: Trail) -> None:
-        """Make HEAD and git's index those of the work's commit, as checks expect."""
-        worktrees.detach_at(self.top, trail.commit)
-        snapshots, own = snapshotter(self.top), self._git_folder / "index"
-        tree = objects.tree_of(self.repository, trail.commit)
-        if snapshots.holds(tree):  # A copy saves git from looking at every file again.
-            draft = own.with_name("index.layered")
-            shutil.copy2(snapshots.index_path, draft)
-            os.replace(draft, own)
-        else:
-            Index(self.top).run("read-tree", "--reset", tree)
-            Index(self.top).reveal()
-        snapshots.adopt(own, tree)
 
 
 def _commit_submodule(ours: Path, theirs: Path, message: str, repository: Path) -> None:

@@ -1,21 +1,17 @@
 """A worktree of our own. It is used again and again, and each use starts from the same state."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from layered.checkout.checkout import Checkout, git_top, snapshot_refs
-from layered.checkout.tracking.changes import ChangeTracker, Place
-from layered.checkout.tracking.snapshots import snapshotter
-from layered.checkout.tracking.trail import Snapshot
+from layered.checkout.checkout import Checkout, git_top
+from layered.checkout.tracking.changes import Place
 from layered.checkout.worktrees import provision, python_paths
 from layered.contracts.markdown.text import shorten
 from layered.contracts.phrases import phrase
 from layered.environment import Environment
 from layered.errors import SetupError
-from layered.git import objects, submodules, worktrees
+from layered.git import submodules, worktrees
 from layered.git.repository import GitError, git_names
 from layered.messages import _, spoken_language
 from layered.store.workspace import Workspace
@@ -39,68 +35,48 @@ class Worktree(Checkout):
     def __init__(self, ws: Workspace, name: str, stand_in: Path | None = None) -> None:
         self.name = name
         self._ws = ws
-        self._is_on_a_worker = stand_in is not None
-        self._repository = git_top(ws.project) or ws.project
-        self._top = worktrees_folder(ws) / name
-        self._untouched: Snapshot | None = None
-        super().__init__(self._counterpart(ws.project) or self._top, stand_in or ws.root)
-
-    def _counterpart(self, path: Path) -> Path | None:
-        """Where this tree has a path of the user's checkout."""
-        if not path.is_relative_to(self._repository):
-            return None
-        return self._top / path.relative_to(self._repository)
-
-    @property
-    def place(self) -> Place:
-        return Place(
-            top=self._top,
+        self.is_on_a_worker = stand_in is not None
+        self.repository = git_top(ws.project) or ws.project
+        self.top = worktrees_folder(ws) / name
+        self.folder = self._counterpart(ws.project) or self.top
+        self.workspace = stand_in or ws.root
+        self.place = Place(
+            top=self.top,
             folder=self.folder,
             in_git=True,
             workspace=self.workspace,
-            workspace_copy=self._counterpart(self._ws.root),
+            workspace_copy=self._counterpart(ws.root),
             is_worktree=True,
         )
 
-    @property
-    def top(self) -> Path:
-        return self._top
-
-    @property
-    def repository(self) -> Path:
-        return self._repository
+    def _counterpart(self, path: Path) -> Path | None:
+        """Where this tree has a path of the user's checkout."""
+        if not path.is_relative_to(self.repository):
+            return None
+        return self.top / path.relative_to(self.repository)
 
     @property
     def exists(self) -> bool:
-        return worktrees.git_folder(self._top) is not None
+        return worktrees.git_folder(self.top) is not None
 
     @property
     def _git_folder(self) -> Path:
-        if not (folder := worktrees.git_folder(self._top)):
-            raise GitError(_("the worktree was removed"), where=str(self._top))
+        if not (folder := worktrees.git_folder(self.top)):
+            raise GitError(_("the worktree was removed"), where=str(self.top))
         return folder
 
     @cached_property
     def copied(self) -> list[str]:
         """The paths that this tree gets from the user's checkout."""
         ws = self._ws
-        return provision.wanted(self._repository, ws.project, ws.root, ws.settings.worktree.copy)
+        return provision.wanted(self.repository, ws.project, ws.root, ws.settings.worktree.copy)
 
     def variables(self) -> dict[str, str]:
-        return python_paths.variables(self._repository, self._top, self.copied)
+        return python_paths.variables(self.repository, self.top, self.copied)
 
-    def tracker(
-        self,
-        protect: Sequence[str] = (),
-        task_id: str = "",
-        is_test: Callable[[str], bool] | None = None,
-    ) -> ChangeTracker:
-        pins = snapshot_refs(self._ws.root, task_id) if task_id and not self._is_on_a_worker else ""
+    def _unwatched(self) -> list[str]:
         tracked = self._tracked_among_copied()
-        unwatched = [
-            name for name in self.copied if not any(f"{t}/".startswith(f"{name}/") for t in tracked)
-        ]
-        return ChangeTracker(self.place, protect, pins, unwatched, is_test)
+        return [n for n in self.copied if not any(f"{t}/".startswith(f"{n}/") for t in tracked)]
 
     def _tracked_among_copied(self) -> set[str]:
         if not self.copied:
@@ -108,20 +84,7 @@ class Worktree(Checkout):
         pathspecs = [f":(literal){name}" for name in self.copied]
         if len(pathspecs) > _MOST_PATHSPECS:
             pathspecs = []
-        return set(git_names(self._top, "ls-files", "-z", "--", *pathspecs))
-
-    def untouched(self) -> Snapshot | None:
-        found, self._untouched = self._untouched, None
-        return found
-
-    @contextmanager
-    def _locked(self, name: str) -> Iterator[None]:
-        lock = self._ws.control.lock(name)
-        lock.take(wait_s=None)
-        try:
-            yield
-        finally:
-            lock.release()
+        return set(git_names(self.top, "ls-files", "-z", "--", *pathspecs))
 
     def reset_to(self, commit: str, *, keep_ignored: bool = False) -> None:
         """Make this a clean tree of `commit`, with its submodules and the user's ignored files.
@@ -132,31 +95,16 @@ class Worktree(Checkout):
             worktrees.abandon_commands(self._git_folder)
             worktrees.delete(self._git_folder / "modules")  # Left by `git submodule add`.
             try:
-                folders = [name for name in self.copied if (self._top / name).is_dir()]
-                worktrees.reset(self._top, commit, folders, ignored_too=not keep_ignored)
+                folders = [name for name in self.copied if (self.top / name).is_dir()]
+                worktrees.check_out(self.top, commit)
+                worktrees.clean(self.top, folders, ignored_too=not keep_ignored)
             except GitError:  # Its last user left it beyond git's help.
                 self._make(commit)
         else:
             self._make(commit)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.check_out_submodules()
-        self._copy_ignored()
-        tree = objects.tree_of(self._repository, commit)
-        snapshotter(self._top).adopt(self._git_folder / "index", tree)
-        self._untouched = None if keep_ignored else Snapshot(tree=tree, head=commit)
-
-    def _make(self, commit: str) -> None:
-        self.remove()
-        self._top.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # It will hold `.env`.
-        with self._locked("worktrees"):  # Git can trip over one that is half made.
-            worktrees.add(self._repository, self._top, commit)
-        worktrees.check_out(self._top, commit)
-
-    def check_out_submodules(self) -> None:
-        submodules.check_out(self._top, self._repository)
-
-    def _copy_ignored(self) -> None:
-        copier = provision.Copier(self._repository, self._top, self._tracked_among_copied())
+        copier = provision.Copier(self.repository, self.top, self._tracked_among_copied())
         for name in self.copied:
             try:
                 copier.copy(name)
@@ -165,9 +113,18 @@ class Worktree(Checkout):
                     _("{name} cannot be copied to a worktree: {error}", name=name, error=error)
                 ) from error
 
+    def _make(self, commit: str) -> None:
+        self.remove()
+        self.top.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # It will hold `.env`.
+        with self._ws.control.lock("worktrees").held():  # Git can trip over one that is half made.
+            worktrees.add(self.repository, self.top, commit)
+        worktrees.check_out(self.top, commit)
+
+    def check_out_submodules(self) -> None:
+        submodules.check_out(self.top, self.repository)
+
     def set_up(self, environment: Environment) -> None:
         for command in self._ws.settings.worktree.setup:
-            self._untouched = None
             run = environment.run(command)
             if not run.passed:
                 said = shorten(run.output[-400:], 400)
@@ -179,15 +136,15 @@ class Worktree(Checkout):
                 )
 
     def remove(self) -> None:
-        folder = worktrees.git_folder(self._top)
+        folder = worktrees.git_folder(self.top)
         if folder:  # First, so that a tree which is half deleted is never taken for a whole one.
-            with self._locked("worktrees"):
+            with self._ws.control.lock("worktrees").held():
                 worktrees.delete(folder)
-        worktrees.delete(self._top)
-        worktrees.delete(private_folder(self._top).root / "snapshot-index")
+        worktrees.delete(self.top)
+        worktrees.delete(private_folder(self.top).root / "snapshot-index")
 
     def set_aside(self) -> Path:
         """Move the files of a tree that git no longer knows out of the way, and keep them."""
-        kept = self._top.with_name(f"kept-{os.urandom(4).hex()}")
-        self._top.rename(kept)
+        kept = self.top.with_name(f"kept-{os.urandom(4).hex()}")
+        self.top.rename(kept)
         return kept

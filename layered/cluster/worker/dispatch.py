@@ -27,7 +27,7 @@ from layered.messages import N_, _
 from layered.sandbox import backend
 from layered.settings.schema import AgentSettings, Settings
 from layered.store.control import Control
-from layered.store.workspace import Configuration, Workspace
+from layered.store.workspace import Workspace
 from layered.system.disk import digest
 from layered.system.process import Supervisor
 from layered.tactical import core, prepare
@@ -78,8 +78,8 @@ class WorkerDispatch:
         own = context.ws
         templates = Templates(order.templates) if order.templates else shipped()
         settings = settings_for(order.settings, own.settings, context.agents)
-        configuration = Configuration(b"", settings, context.top / order.project, templates)
-        self._ws = Workspace(own.root, configuration)
+        project = context.top / order.project
+        self._ws = Workspace(own.root).configured(b"", settings, project, templates)
         # The same for each dispatch of a task, so that it gets the same tree if that is free.
         self._name = f"worker-{digest(order.branch.rpartition('/')[0].encode())[:12]}"
         self._stand_in_root = worktrees_folder(self._ws) / f"{self._name}.workspace"

@@ -47,11 +47,8 @@ def land_unchecked(ws: Workspace, entry: Entry) -> tuple[str, str] | None:
                 branch=entry.branch,
             )
             raise InvalidError(problem, fix=fix)
-        try:
-            with holding_tree_briefly(ws.project):
-                target.advance(top, tip, stack.head)
-        except target.BranchMoved:
-            raise InvalidError(_("your branch moved meanwhile"), fix=_("accept it again")) from None
+        with holding_tree_briefly(ws.project):
+            target.advance(top, tip, stack.head)
         landed = tip.commit, stack.head
     if lease := pool.held_by(owner_of(entry)):
         pool.give_back(lease)

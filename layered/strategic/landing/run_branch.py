@@ -49,7 +49,7 @@ def gather_on(ws: Workspace, pattern: str | None, say: Callable[[str], None]) ->
             ws.record(Gathering())
         return
     top = git_top(ws.project)
-    if not top or not (head := objects.resolve(top, "HEAD")):
+    if not top or not (head := objects.head(top)):
         raise LayeredError(_("a branch needs a git repository with a commit"))
     if "{" in name or not succeeds(top, "check-ref-format", "--branch", name):
         fix = _("give a name such as {example}", example="layered/{date}-{goal}")

@@ -44,7 +44,7 @@ class Stack:
             self.check_out()
             if conflicts := mending.pick(self.tree.top, commit, environment):
                 return conflicts
-            self.head = objects.resolve(self.tree.top, "HEAD") or before
+            self.head = objects.head(self.tree.top) or before
         self.layers.append(Layer(task_id, before, self.head))
         return []
 

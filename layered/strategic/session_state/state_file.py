@@ -127,10 +127,7 @@ class StateFile:
         names = [name for name in self._ws.disk.names(_REVISIONS) if name <= f"{number or 0:012}"]
         if number is None or not names:
             return None
-        with suppress(msgspec.DecodeError):
-            data = self._ws.disk.data(f"{_REVISIONS}/{names[-1]}", limit=1 << 24)
-            return msgspec.json.decode(data or b"", type=_Revision)
-        return None
+        return self._ws.disk.load(f"{_REVISIONS}/{names[-1]}", _Revision)
 
     def _write(
         self,
