@@ -2,16 +2,20 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import TypeVar
 
+from layered.checkout.checkout import Checkout
 from layered.checkout.tracking.trail import Trail
+from layered.checkout.worktrees.scratch import ScratchTrees
 from layered.checks.policy import Policy, policy_for
+from layered.checks.proof.trials import Trials
 from layered.contracts.models import Result
 from layered.contracts.stops import FAULTS, Stopped
 from layered.contracts.wire import Port, Progress
 from layered.dispatch import trails
 from layered.dispatch.port import LanePort
+from layered.environment import Environment
 from layered.messages import _
 from layered.settings.schema import NAME
 from layered.state import retries
@@ -25,18 +29,21 @@ T = TypeVar("T")
 
 
 def record_verdict(
-    ws: Workspace,
-    lane: int,
-    port: LanePort,
-    result: Result,
-    landing: verdicts.Landing | None = None,
+    ws: Workspace, lane: int, port: LanePort, result: Result, on_branch: Trail | None = None
 ) -> None:
-    """Record a verdict, and withdraw trust from settings that the task's agent changed."""
+    """Record a verdict, and withdraw trust from settings that the task's agent changed.
+
+    Work that is `on_branch` must land before the task is done.
+    """
     if result.status != "done" and (now := ws.disk.data(NAME) or b"") != ws.settings_data:
         trail = trails.load(ws, port.task)
         if any(name.endswith(NAME) for name in trail.guarded):
             ws.control.suspect(now)
-    verdicts.record(ws, lane, port.dispatch, result, landing)
+    if not on_branch or result.status != "done" or on_branch.commit == on_branch.base:
+        on_branch = Trail()
+    verdicts.record(
+        ws, lane, port.dispatch, result, on_branch.commit, on_branch.base, on_branch.checked_tree
+    )
 
 
 @contextmanager
@@ -58,6 +65,24 @@ def holding_tree(
         lock.release()
 
 
+@contextmanager
+def own_environment(
+    ws: Workspace,
+    checkout: Checkout,
+    name: str,
+    attempt: int = 1,
+    interrupted: Callable[[], bool] = lambda: False,
+) -> Iterator[Environment]:
+    """For what runs outside any lane, under the name of a task or of its purpose."""
+    port = LanePort(ws, None, interrupted)
+    with closing(Supervisor()) as supervisor:
+        yield checkout.environment(ws.settings, port, supervisor, name, attempt)
+
+
+def trials(ws: Workspace) -> closing[Trials]:
+    return closing(Trials(ScratchTrees(ws), ws.control.run_id()))
+
+
 def recover(ws: Workspace, lane: int) -> None:
     """Take a task back from a dead executor. Only while holding the lane's lock."""
     survivors.end_all(ws.control.disk, f"lane-{lane}")
@@ -67,12 +92,10 @@ def recover(ws: Workspace, lane: int) -> None:
 
 
 def recover_if_dead(ws: Workspace, lane: int) -> None:
-    lock = ws.control.lane_lock(lane)
-    if ws.ledger.phase_in(lane) == "claimed" and lock.take():
-        try:
-            recover(ws, lane)
-        finally:
-            lock.release()
+    if ws.ledger.phase_in(lane) == "claimed":
+        with ws.control.lane_lock(lane).held(wait_s=0) as is_dead:
+            if is_dead:
+                recover(ws, lane)
 
 
 def task_policy(ws: Workspace, task_id: str) -> Policy:
@@ -99,10 +122,3 @@ def with_restarts(port: Port, work: Callable[[], T]) -> T:
             if code := port.cancelled():
                 raise Stopped(code)
             time.sleep(0.05)
-
-
-def landing_of(result: Result, trail: Trail) -> verdicts.Landing | None:
-    """What must land for this result to hold, if anything."""
-    if result.status != "done" or trail.commit == trail.base:
-        return None
-    return verdicts.Landing(trail.commit, trail.base, trail.checked_tree)

@@ -5,8 +5,11 @@ from typing import Literal
 
 import msgspec
 
+from layered.checks import next_step
+from layered.checks.findings import Finding
 from layered.checks.policy import policy_for
 from layered.checks.results import lone_problem, stamped
+from layered.checks.verdict import Verdict, judge
 from layered.contracts.markdown.text import clip
 from layered.contracts.phrases import phrase
 from layered.contracts.request_kinds import EVERY_AGENT
@@ -38,6 +41,14 @@ def pause_for(error: LayeredError, agent: str) -> Question:
 def pause_all(ws: Workspace, error: LayeredError) -> None:
     """Hold every task with one request: each would meet the same fault."""
     requests.ask(ws, None, pause_for(error, EVERY_AGENT))
+
+
+def judge_or_pause(findings: list[Finding]) -> Verdict:
+    """The verdict, unless every later task would meet the same obstacle. That is an error."""
+    verdict = judge(findings)
+    if next_step.next_step(verdict, next_step.History(attempts_left=1)) == "pause":
+        raise next_step.pause_for(verdict)
+    return verdict
 
 
 def release_with_pause(ws: Workspace, lane: int, error: LayeredError) -> None:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -14,12 +15,10 @@ from layered.agents.caller import Caller
 from layered.agents.prompts import CallHistory
 from layered.agents.protocol import as_told
 from layered.checkout.checkout import Checkout
-from layered.checkout.worktrees.scratch import ScratchTrees
 from layered.checks.attempt import Judgement, judge_attempt
 from layered.checks.change import Change
 from layered.checks.next_step import History, next_step, pause_for
 from layered.checks.policy import policy_for
-from layered.checks.proof.trials import Trials
 from layered.checks.results import stamped, to_result
 from layered.checks.rules import Attempt
 from layered.contracts.encoding import decode
@@ -144,27 +143,23 @@ def examine(
     """
     owner = f"judge-{lane}"
     lock = ws.control.lock(owner)
-    if not lock.take():
-        return None
-    supervisor = Supervisor(ws.control.disk, owner)
-    try:
+    with lock.held(wait_s=0) as is_ours, closing(Supervisor(ws.control.disk, owner)) as supervisor:
+        if not is_ours:
+            return None
         survivors.end_all(ws.control.disk, owner)
         state = ws.refresh().lane(lane)
         if ws.ledger.phase_in(lane) != "dispatched" or report.id not in (None, state.task):
             return None
         port = LanePort(ws, lane, interrupted)
-        with supervisor.holding(lock), local.holding_tree(ws, port, supervisor, shared=False):
-            return local.with_restarts(
-                port, lambda: _examine(ws, lane, report, port, supervisor, may_go_back)
-            )
-    except SetupError as error:
-        pause_all(ws, error)
-        return None
-    except Stopped:
-        return None
-    finally:
-        supervisor.close()
-        lock.release()
+        work = partial(_examine, ws, lane, report, port, supervisor, may_go_back)
+        try:
+            with supervisor.holding(lock), local.holding_tree(ws, port, supervisor, shared=False):
+                return local.with_restarts(port, work)
+        except SetupError as error:
+            pause_all(ws, error)
+        except Stopped:
+            pass
+    return None
 
 
 def _examine(
@@ -189,7 +184,7 @@ def _examine(
     trails.save(ws, entry.id, trail)
     environment = checkout.environment(ws.settings, port, supervisor, entry.id, attempt)
     caller = Caller(environment, history=CallHistory(requests.answers(ws, entry)))
-    with closing(Trials(ScratchTrees(ws), ws.control.run_id())) as trials:
+    with local.trials(ws) as trials:
         change = Change(
             task=task,
             text=decode(data).text,

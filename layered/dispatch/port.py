@@ -65,10 +65,8 @@ class LanePort:
             case Artifact() if event.name == SEALED:
                 exams.seal(self._ws, self.task, event.text.encode(errors="replace"))
             case Artifact():
-                data = event.text.encode(errors="replace")
-                self._ws.disk.write(
-                    record_path(self.task, event.name) if self.task else event.name, data
-                )
+                name = record_path(self.task, event.name) if self.task else event.name
+                self._ws.disk.write(name, event.text.encode(errors="replace"))
             case AttemptBegan():
                 self._ws.record(Attempted(event.number, task=self.task), durable=False)
             case CallEnded():
@@ -157,28 +155,26 @@ class LanePort:
         return entry is not None
 
     def cancelled(self) -> StopCode | None:
-        with self._ws.commit(exclusive=False):
-            return self._why_stop()
-
-    def _why_stop(self) -> StopCode | None:
-        ledger = self._ws.ledger
-        state = ledger.lane(self._lane or 0)
-        is_ours = state.task == self.task and state.dispatch == self.dispatch
-        is_wanted = (is_ours and not state.cancelling) if self._lane else self._is_still_wanted()
-        if not is_wanted:
-            return "cancelled"
-        if self._interrupted():
-            return "interrupted"
-        now = time.monotonic()
-        if any(r.rules.agent_waits for r in ledger.requests_of(self.task)):
-            self._waiting_since = self._waiting_since or now
-            settings = self._ws.settings
-            if settings.unattended or now - self._waiting_since >= settings.park_after:
-                return "waiting"
-        elif self._waiting_since:
-            self._waited_s = self.waited_s()
-            self._waiting_since = None
-        return None
+        with self._ws.commit(exclusive=False) as ledger:
+            state = ledger.lane(self._lane or 0)
+            is_ours = state.task == self.task and state.dispatch == self.dispatch
+            is_wanted = (
+                (is_ours and not state.cancelling) if self._lane else self._is_still_wanted()
+            )
+            if not is_wanted:
+                return "cancelled"
+            if self._interrupted():
+                return "interrupted"
+            now = time.monotonic()
+            if any(r.rules.agent_waits for r in ledger.requests_of(self.task)):
+                self._waiting_since = self._waiting_since or now
+                settings = self._ws.settings
+                if settings.unattended or now - self._waiting_since >= settings.park_after:
+                    return "waiting"
+            elif self._waiting_since:
+                self._waited_s = self.waited_s()
+                self._waiting_since = None
+            return None
 
     def _is_still_wanted(self) -> bool:
         """For work outside a lane: a landing, a round of planning, or the workspace's own."""

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from layered.contracts import patch
 from layered.contracts.models import Problem, Result, ResultOptions, Task
@@ -182,22 +183,20 @@ def sweep(ws: Workspace, name: str, take: Callable[[File], None]) -> bool:
                 try:
                     take(file)
                 except InvalidError as error:
-                    kept = f"kept/{file.digest[:8]}-{name.rpartition('/')[2]}"
-                    ws.disk.write(kept, file.data, durable=True)
                     problem = _(
                         "a save that crossed with a rewrite was not used: {problem}",
                         problem=error.problem,
                     )
-                    ws.flag(
-                        kept,
-                        _(
-                            "{path}:1: {problem}; take what you need, and delete it",
-                            path=ws.shown(kept),
-                            problem=problem,
-                        ),
-                    )
+                    keep_unused(ws, f"{file.digest[:8]}-{Path(name).name}", file.data, problem)
             ws.disk.remove(path)
     return is_pending
+
+
+def keep_unused(ws: Workspace, name: str, data: bytes, problem: str) -> None:
+    """Keep hand-written text that was not used, and flag it until the guardian deletes it."""
+    ws.disk.write(kept := f"kept/{name}", data, durable=True)
+    note = _("{path}:1: {problem}; take what you need, and delete it")
+    ws.flag(kept, note.format(path=ws.shown(kept), problem=problem))
 
 
 def sweep_lane(ws: Workspace, lane: int) -> bool:

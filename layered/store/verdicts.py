@@ -1,10 +1,9 @@
 """How a task ends: its verdict, the wait for its landing, settling, and cancelling."""
 
 import time
-from dataclasses import dataclass
 from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
 from layered.contracts.markdown.text import shorten
 from layered.contracts.models import Problem, Result, Status
@@ -30,15 +29,6 @@ from layered.store.workspace import Workspace, record_path
 from layered.system.disk import digest
 
 
-@dataclass(frozen=True, slots=True)
-class Landing:
-    """The commit that must land before a task is done. See `Verdict` for the fields."""
-
-    commit: str = ""
-    base: str = ""
-    checked_tree: str = ""
-
-
 def _outcome(result: Result) -> dict[str, Any]:
     places = ", ".join(row.location or row.name for row in result.outputs)
     why = next((row.problem for row in result.problems if result.status != "done"), "")
@@ -53,12 +43,18 @@ def _outcome(result: Result) -> dict[str, Any]:
 
 
 def record(
-    ws: Workspace, lane: int, dispatch: int, result: Result, landing: Landing | None = None
+    ws: Workspace,
+    lane: int,
+    dispatch: int,
+    result: Result,
+    commit: str = "",
+    base: str = "",
+    checked_tree: str = "",
 ) -> None:
-    """Store a dispatch's result. With a `landing`, the task leaves its lane for the merge queue."""
+    """Store a dispatch's result. With a `commit`, the task leaves its lane for the merge queue."""
     assert result.status
     data = shown = render(result, ws.templates).encode()
-    if landing:  # Whoever reads task-result.md must not see a ✅ yet.
+    if commit:  # Whoever reads task-result.md must not see a ✅ yet.
         note = Result(language=result.language, title=result.title, id=result.id)
         note.summary = phrase("landing", result.language)
         note.options.reason = "no_verdict"
@@ -67,7 +63,7 @@ def record(
         state = ledger.lane(lane)
         if not state.task or state.dispatch != dispatch:
             return
-        if not phases.allows(ledger.phase_in(lane), "judge_branch" if landing else "judge"):
+        if not phases.allows(ledger.phase_in(lane), "judge_branch" if commit else "judge"):
             return
         if state.cancelling:
             lanes.release(ws, lane, Stopped("edited"))
@@ -80,18 +76,8 @@ def record(
         records.notice_edit_while_running(ws, entry, wait=False)
         ws.disk.write(record_path(state.task, "result.md"), data, durable=True)
         lanes.publish_result(ws, lane, shown)
-        landing = landing or Landing()
-        ws.record(
-            Verdict(
-                task=state.task,
-                dispatch=dispatch,
-                digest=digest(data),
-                commit=landing.commit,
-                base=landing.base,
-                checked_tree=landing.checked_tree,
-                **_outcome(result),
-            )
-        )
+        line = Verdict(task=state.task, dispatch=dispatch, digest=digest(data), **_outcome(result))
+        ws.record(replace(line, commit=commit, base=base, checked_tree=checked_tree))
 
 
 def _end(ws: Workspace, *lines: Line, durable: bool = True) -> None:
@@ -116,7 +102,7 @@ def settle(ws: Workspace, entry: Entry, landed: tuple[str, str] | None = None) -
     if digest(data) != verdict.digest or not _says(data, verdict):
         problem = _("{path} is not the result that the executor wrote", path=ws.shown(path))
         line = Settled(task=entry.id, status="failed", reason="invalid_result", output=problem)
-        _end(ws, msgspec.structs.replace(line, landed=landed))
+        _end(ws, replace(line, landed=landed))
         return
     if landed:
         _show_in_its_lane(ws, entry, data)

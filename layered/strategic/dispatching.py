@@ -62,49 +62,40 @@ def wanted_lanes(ws: Workspace, size: int, blocked_lanes: set[int]) -> set[int]:
     }
 
 
+@dataclass
 class Dispatcher:
-    """Hands ready tasks to free lanes.
+    """Hands ready tasks to free lanes."""
 
-    `look_again` asks for the strategist's next step within so many seconds.
-    """
+    ws: Workspace
+    options: RunOptions
+    pool: ExecutorPool | None
+    look_again: Callable[[float], None]  # Asks for the strategist's next step in so many seconds.
 
-    def __init__(
-        self,
-        ws: Workspace,
-        options: RunOptions,
-        pool: ExecutorPool | None,
-        look_again: Callable[[float], None],
-    ) -> None:
-        self._ws = ws
-        self._options = options
-        self._pool = pool
-        self._look_again = look_again
-        self._is_remote = bool(pool and pool.is_remote)
-        self._checked_out = branches.current(ws.project)
-        self._tips: dict[str | None, tuple[int, Tip | None]] = {}
+    def __post_init__(self) -> None:
+        self._is_remote = bool(self.pool and self.pool.is_remote)
+        self._checked_out = branches.current(self.ws.project)
 
     @property
     def _branch(self) -> str | None:
-        return self._ws.ledger.gathering.branch or self._checked_out
+        return self.ws.ledger.gathering.branch or self._checked_out
 
     def fill(self, usable: list[int]) -> bool:
         """Fill the free lanes. True if a task is ready, whether or not it got one."""
-        ws, ledger = self._ws, self._ws.ledger
+        ws, ledger = self.ws, self.ws.ledger
         if usable and all(ledger.lane(lane).task for lane in usable):
             return False
-        is_in_sequence = self._options.jobs == 1 and len(usable) == 1 and not self._is_remote
+        is_in_sequence = self.options.jobs == 1 and len(usable) == 1 and not self._is_remote
         if is_in_sequence and next_batch(ledger):
             return False  # On one lane, each task builds on the one before.
         confirming = sum(request.kind == "confirm" for request in ledger.requests.values())
         if confirming >= max(len(usable), 1):
             return False
-        self._tips.clear()
         ready, waiting = budget.startable(ledger, ws.settings, time.time())
-        runnable = self._pool.runnable(ready) if self._pool else ready
+        runnable = self.pool.runnable(ready) if self.pool else ready
         for entry, lane in placements(ledger, ws.settings, runnable, usable, time.time):
             if ledger.is_paused():
                 break
-            if self._options.confirm and not self._is_confirmed(entry):
+            if self.options.confirm and not self._is_confirmed(entry):
                 continue
             if entry.mode == "plan":
                 self._open_plan(entry)
@@ -113,9 +104,9 @@ class Dispatcher:
         return bool(ready or waiting)
 
     def _dispatch(self, entry: Entry, lane: int) -> None:
-        ws = self._ws
+        ws = self.ws
         # A pool replaces an executor that has only just died, so none comes from outside.
-        has_executor = bool(self._pool) or ws.control.lane_lock(lane).is_held()
+        has_executor = bool(self.pool) or ws.control.lane_lock(lane).is_held()
         if not entry.answered and not has_executor:
             outside.watch_tree(ws, entry.id)
         try:
@@ -125,10 +116,10 @@ class Dispatcher:
             return
         onto = self._onto(entry) if base else None
         if not lanes.dispatch(ws, entry.id, lane, base, onto, seen_seq):
-            self._look_again(0.05)
+            self.look_again(0.05)
 
     def _is_confirmed(self, entry: Entry) -> bool:
-        ws = self._ws
+        ws = self.ws
         if has_begun(entry) or entry.answered:
             return True  # It has begun, and only goes on.
         if entry.source == "planner" and ws.control.approved(entry.id):
@@ -153,15 +144,15 @@ class Dispatcher:
         if not entry.base:
             return self._branch
         has_landed_before = entry.earlier_landings or entry.undone_attempts
-        if has_landed_before and not has_begun(entry) and (top := git_top(self._ws.project)):
+        if has_landed_before and not has_begun(entry) and (top := git_top(self.ws.project)):
             return entry.onto if home_of(top, entry.onto) == entry.onto else self._branch
         return entry.onto
 
     def _base_for(self, entry: Entry, *, has_executor: bool) -> tuple[int, str]:
         """The commit for a task's worktree, or "" to work in place, and the journal's end then."""
-        ws = self._ws
-        has_many_lanes = self._options.jobs > 1 or (
-            not self._pool and len(ws.control.served_lanes()) > 1
+        ws = self.ws
+        has_many_lanes = self.options.jobs > 1 or (
+            not self.pool and len(ws.control.served_lanes()) > 1
         )
         is_parallel = has_many_lanes or bool(ws.ledger.gathering.branch)
         if needs_worktree(entry, Surroundings(is_parallel, self._is_remote, has_executor)):
@@ -181,24 +172,18 @@ class Dispatcher:
 
     def _tip(self, branch: str | None) -> tuple[int, Tip | None]:
         """The journal's end and then a branch's tip, which is None where git has no commit."""
-        ws = self._ws
-        if branch not in self._tips:
-            seq, top = ws.ledger.seq, git_top(ws.project)
-            try:
-                self._tips[branch] = seq, tip_of(top, branch) if top else None
-            except GitError:
-                if objects.head(ws.project):
-                    raise
-                self._tips[branch] = seq, None
-        return self._tips[branch]
+        seq, top = self.ws.ledger.seq, git_top(self.ws.project)
+        try:
+            return seq, tip_of(top, branch) if top else None
+        except GitError:
+            if objects.head(self.ws.project):
+                raise
+            return seq, None
 
     def _open_plan(self, entry: Entry) -> None:
-        ws = self._ws
+        ws = self.ws
         with ws.commit() as ledger:
-            if (
-                entry.status is None
-                and entry.id not in ledger.waiting_tasks()
-                and (data := records.cleared_text(ws, entry))
-            ):
+            is_free = entry.status is None and entry.id not in ledger.waiting_tasks()
+            if is_free and (data := records.cleared_text(ws, entry)):
                 ws.record(GoalSet(decode(data).text, task=entry.id))
-        self._look_again(0.01)
+        self.look_again(0.01)

@@ -2,8 +2,10 @@
 
 import os
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 from layered.contracts.models import Result
 from layered.contracts.stops import Stopped
@@ -14,14 +16,15 @@ from layered.git import objects
 from layered.git.repository import GitError
 from layered.messages import _
 from layered.state import budget
-from layered.state.entries import WORKERS
+from layered.state.entries import WORKERS, Goal
+from layered.state.ledger import Ledger
 from layered.state.lines import Paused, Resumed
 from layered.store import lanes, records, requests, saves, verdicts
 from layered.store.workspace import TASK, Workspace, record_path, slot
 from layered.strategic import debts
 from layered.strategic.dispatching import Dispatcher, ExecutorPool, RunOptions
 from layered.strategic.landing.preflight import preflight
-from layered.strategic.landing.queue import MergeQueue, next_batch
+from layered.strategic.landing.queue import land_waiting, next_batch
 from layered.strategic.landing.run_branch import gather_on
 from layered.strategic.planning import goals
 from layered.strategic.planning.round import PlanningRound, can_plan
@@ -29,6 +32,7 @@ from layered.strategic.session_state.state_file import StateFile, bring_up_to_da
 from layered.system.watcher import POLL_S, Watcher
 
 _MANY_LANES = 16
+_MOST_THREADS = 64
 _MOST_CHECKS_AT_ONCE = 16
 
 
@@ -42,20 +46,15 @@ class Strategist:
         self._lock = ws.control.strategist_lock()
         self._watcher: Watcher | None = None
         self._stopping = False
-        self._judging: dict[int, Future[object]] = {}
-        self._judges = ThreadPoolExecutor(thread_name_prefix="judge")
-        self._merges = ThreadPoolExecutor(1, thread_name_prefix="merge")
-        self._queue: MergeQueue | None = None
-        self._landing: Future[object] | None = None
+        self._threads = ThreadPoolExecutor(_MOST_THREADS)
+        self._jobs: dict[str, Future[object]] = {}
+        self._for_landing = ws.reopen()
         self._needs_preflight = options.jobs > 1 or bool(
             options.branch or (pool and pool.is_remote)
         )
-        self._planning: Future[object] | None = None
         self._dispatcher = Dispatcher(ws, options, pool, self._look_again)
-        self._quiet_until: dict[int, float] = {}  # By lane.
         self._record_times: dict[str, int] = {}
         self._scanned_at = -POLL_S
-        self._next_look_s = POLL_S
         self._debts_seen_at = -1
         self._has_been_free = False  # Of the guardian's pause.
         self._waits_s: list[float] = []  # Of the saves that this step saw.
@@ -92,10 +91,7 @@ class Strategist:
                 self._loop(state_file, self._watcher)
             finally:
                 self._stopping = True
-                self._judges.shutdown()
-                self._merges.shutdown()
-                if self._queue:
-                    self._queue.close()
+                self._threads.shutdown()
                 if self._pool:
                     self._pool.stop()
             for lane in list(ws.refresh().lanes):
@@ -137,15 +133,14 @@ class Strategist:
                 # Something always changes, so take it in batches.
                 time.sleep(min(4 * (time.thread_time() - began), POLL_S))
             due = [state_file.due_in_s] if state_file.is_behind and not self._waits_s else []
-            watcher.wait(min([self._next_look_s, *self._waits_s, *due]))
+            watcher.wait(min([POLL_S, *self._waits_s, *due]))
 
     def _step(self, state_file: StateFile, *, thorough: bool) -> bool:
         """Tend each lane and hand out tasks. Returns whether there is something to wait for."""
         ws = self._ws
         self._waits_s = []
-        self._next_look_s = POLL_S
         known = lanes.known_lanes(ws)
-        slots = {lane: self._tend_if_due(lane) for lane in known}
+        slots = {lane: self._tend(lane) for lane in known}
         blocked_lanes = {
             lane for lane, found in slots.items() if not found.usable and not found.quiet_left_s
         }
@@ -155,7 +150,7 @@ class Strategist:
         self._look_again(state_file.keep())
         if self._needs_preflight:
             self._preflight()
-        is_landing = self._land()
+        self._land()
         # A save that is still in its quiet time may change what is next.
         is_ready = self._dispatcher.fill([] if self._waits_s else usable)
         could_start = is_ready and bool(usable or self._pool)
@@ -165,7 +160,7 @@ class Strategist:
             lane.task and (lane.task not in waiting or ledger.phase_in(number) == "claimed")
             for number, lane in ledger.lanes.items()
         )
-        running = self._pursue_goals() or running or is_landing or bool(self._judging)
+        running = self._pursue_goals() or running or bool(self._jobs)
         asking = any(map(self._options.is_asked, ledger.answerable()))
         # A run that was paused waits for `resume`. One that starts in a pause ends at once.
         self._has_been_free |= not ledger.halt
@@ -191,8 +186,7 @@ class Strategist:
     def _preflight(self) -> None:
         """Once there is work for a parallel run, make sure that it could land."""
         ws, ledger = self._ws, self._ws.ledger
-        has_goal = any(goals.is_due(ledger, goal) for goal in ledger.goals.values())
-        if ledger.is_paused() or not (has_goal or ledger.ready(ws.settings.default_agent)):
+        if ledger.is_paused() or not (_due_goal(ledger) or ledger.ready(ws.settings.default_agent)):
             return
         try:
             if objects.head(ws.project):
@@ -205,47 +199,41 @@ class Strategist:
         else:
             self._needs_preflight = False
 
-    def _land(self) -> bool:
-        """Keep the merge queue at work. Returns whether it is."""
-        ws = self._ws
-        if self._landing and self._landing.done():
-            self._landing.result()
-            self._landing = None
-            ws.refresh()
-        if not self._landing and next_batch(ws.ledger):
+    def _start(self, name: str, work: Callable[[], object]) -> None:
+        """Do work on a thread, so that a long check holds up no lane."""
+        self._jobs[name] = self._threads.submit(work)
+        self._jobs[name].add_done_callback(lambda __: self.wake())
+
+    def _is_running(self, name: str) -> bool:
+        if (job := self._jobs.get(name)) and job.done():
+            self._jobs.pop(name).result()
+            self._ws.refresh()
+        return name in self._jobs
+
+    def _land(self) -> None:
+        if not self._is_running("landing") and next_batch(self._ws.ledger):
             at_once = min(2 * max(self._options.jobs, 2), _MOST_CHECKS_AT_ONCE)
-            self._queue = self._queue or MergeQueue(ws.reopen(), lambda: self._stopping, at_once)
-            self._landing = self._waking(self._merges.submit(self._queue.land_waiting))
-        return self._landing is not None
+            ws = self._for_landing
+            self._start("landing", lambda: land_waiting(ws, lambda: self._stopping, at_once))
 
     def _settle(self, lane: int) -> None:
         if self._ws.ledger.phase_in(lane) == "judged":
             verdicts.settle_lane(self._ws, lane)
         local.recover_if_dead(self._ws, lane)
 
-    def _tend_if_due(self, lane: int) -> saves.Slot:
-        """A lane whose executor is at work is looked at a few times a second, not at each event."""
-        is_at_work = self._ws.ledger.phase_in(lane) == "claimed"
-        if is_at_work and (left_s := self._quiet_until.get(lane, 0) - time.monotonic()) > 0:
-            self._next_look_s = min(self._next_look_s, left_s)
-            return saves.Slot(usable=True)
-        found = self._tend(lane)
-        self._quiet_until[lane] = time.monotonic() + POLL_S / 4 if found.usable else 0
-        return found
-
     def _tend(self, lane: int) -> saves.Slot:
         ws = self._ws
         assert self._watcher
         self._watcher.watch((ws.root / slot(lane, TASK)).parent)
         self._settle(lane)
-        if (job := self._judging.get(lane)) and job.done():
-            self._judging.pop(lane).result()
-        if lane not in self._judging:
+        if not self._is_running(f"judge-{lane}"):
             arrival = outside.look(ws, lane)
             self._look_again(arrival.quiet_left_s)
             is_held_up = ws.ledger.lane(lane).task in ws.ledger.waiting_tasks()
             if arrival.report and not is_held_up and not ws.ledger.is_paused():
-                self._judge(lane, arrival.report)
+                self._start(
+                    f"judge-{lane}", partial(self._judge, ws.reopen(), lane, arrival.report)
+                )
         # The result comes first: a chat may have written it, and then the next task over this one.
         found = saves.adopt(ws, lane)
         self._look_again(found.quiet_left_s)
@@ -253,37 +241,20 @@ class Strategist:
             lanes.republish(ws, lane)
         return found
 
-    def _judge(self, lane: int, report: Result) -> None:
-        """Examine an outside report on a thread, so that a long check holds up no other lane."""
-        ws = self._ws.reopen()
-
-        def examine() -> None:
-            if not outside.examine(ws, lane, report, lambda: self._stopping):
-                time.sleep(0.2)  # Somebody else is at it.
-
-        self._judging[lane] = self._waking(self._judges.submit(examine))
-
-    def _waking(self, job: "Future[object]") -> "Future[object]":
-        job.add_done_callback(lambda __: self.wake())
-        return job
+    def _judge(self, ws: Workspace, lane: int, report: Result) -> None:
+        if not outside.examine(ws, lane, report, lambda: self._stopping):
+            time.sleep(0.2)  # Somebody else is at it.
 
     def _pursue_goals(self) -> bool:
         """Start a round of planning if one is due and none is running.
 
-        Returns True while a round runs, or waits for its agent's limit to end.
+        Returns True if the round only waits for its agent's limit to end.
         """
         ws = self._ws
-        if self._planning and self._planning.done():
-            self._planning.result()
-            self._planning = None
-            ws.refresh()
-        if self._planning or self._waits_s or ws.ledger.is_paused() or ws.ledger.halt:
-            return bool(self._planning)
-        ledger = ws.ledger
-        due = next((goal for goal in ledger.goals.values() if goals.is_due(ledger, goal)), None)
-        if not due or (
-            budget.exhausted(ledger, ws.settings, time.time(), new_task=True) and ledger.open
-        ):
+        if self._is_running("planning") or self._waits_s or ws.ledger.is_paused() or ws.ledger.halt:
+            return False
+        is_spent = budget.exhausted(ws.ledger, ws.settings, time.time(), new_task=True)
+        if (is_spent and ws.ledger.open) or not (due := _due_goal(ws.ledger)):
             return False
         may_plan, is_limited = can_plan(ws, time.time())
         if may_plan:
@@ -294,8 +265,8 @@ class Strategist:
                 confirm=self._options.confirm,
                 lanes=self._options.jobs,
             )
-            self._planning = self._waking(self._judges.submit(planning.run))
-        return may_plan or is_limited
+            self._start("planning", planning.run)
+        return is_limited
 
     def _scan(self, known: list[int]) -> None:
         """Look for what gives no event: edits of queued records, and displaced saves."""
@@ -333,7 +304,10 @@ class Strategist:
         return sorted(usable - blocked_lanes)
 
 
+def _due_goal(ledger: Ledger) -> Goal | None:
+    return next((goal for goal in ledger.goals.values() if goals.is_due(ledger, goal)), None)
+
+
 def _has_work(ws: Workspace) -> bool:
     ledger = ws.refresh()
-    has_goal = any(goals.is_due(ledger, goal) for goal in ledger.goals.values())
-    return bool(has_goal or ledger.ready(ws.settings.default_agent) or ledger.under_way())
+    return bool(_due_goal(ledger) or ledger.ready(ws.settings.default_agent) or ledger.under_way())

@@ -10,14 +10,12 @@ from layered.git.repository import QUIET, succeeds
 from layered.store.workspace import Workspace
 from layered.system.process import Supervisor
 
-NAME = "_plan"
-
 
 def as_it_stands(
     ws: Workspace, port: Port, supervisor: Supervisor, task_id: str, attempt: int
 ) -> tuple[Checkout, Environment]:
     """The user's checkout or, while work gathers on another branch, a tree of that branch."""
-    tree = Worktree(ws, NAME)
+    tree = Worktree(ws, "_plan")
     top = tree.repository
     tip = target.gathering(top, branches.current(top))
     if branch := ws.ledger.gathering.branch:

@@ -70,8 +70,7 @@ class WorktreeDispatch:
         if edited := [name for name in _edited_since(ws, self.entry.started) if name != plan]:
             text = phrase("checkout_edited", result.language, detail=named(edited))
             result.problems.append(Problem(text, phrase("low", result.language)))
-        landing = local.landing_of(result, self._trail) if tree.branch else None
-        local.record_verdict(ws, lane, self.port, result, landing)
+        local.record_verdict(ws, lane, self.port, result, self._trail if tree.branch else None)
 
     def _move_in(self) -> str:
         """Get the tree ready, with the task's work so far. Returns what to tell the agent."""

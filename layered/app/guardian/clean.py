@@ -9,18 +9,15 @@ from layered.app.views.diff import diff, saved_path
 from layered.app.workspace import has_strategist
 from layered.checkout.checkout import git_top, snapshot_refs
 from layered.checkout.commits import target
-from layered.checkout.worktrees import scratch
 from layered.checkout.worktrees.pool import TreePool
 from layered.checkout.worktrees.worktree import Worktree, worktrees_folder
 from layered.dispatch import trails
 from layered.errors import InvalidError
 from layered.git import branches, objects
-from layered.git.repository import QUIET, GitError, git, git_line
+from layered.git.repository import GitError, git_line, update_refs
 from layered.messages import _
 from layered.state.entries import Entry
 from layered.store.workspace import Workspace
-from layered.strategic import project_tree
-from layered.strategic.landing.queue import MERGE_TREE
 
 KEPT_DAYS = 14
 
@@ -44,14 +41,10 @@ def _worktrees(ws: Workspace) -> Iterator[str]:
     folder, removed = worktrees_folder(ws), 0
     for name in sorted(path.name for path in folder.glob("*")):
         lease = leases.get(name)
-        is_idle = lease is not None and (
-            lease.is_free or lease.owner in ("preflight", "accept", "undo")
-        )
-        if name.startswith(scratch.PREFIX):
-            if ws.control.lock(name).is_held():
-                continue
-            is_idle = True
-        if is_idle or name.startswith("_shared") or name in (MERGE_TREE, project_tree.NAME):
+        if ws.control.lock(name).is_held():  # A check is running in a scratch tree.
+            continue
+        is_idle = lease and (lease.is_free or lease.owner in ("preflight", "accept", "undo"))
+        if is_idle or name.startswith("_"):  # Such a tree is never a task's.
             Worktree(ws, name).remove()
             pool.drop(name)
             removed += 1
@@ -136,7 +129,7 @@ def _snapshots(ws: Workspace, top: Path, entries: list[Entry], before: float) ->
             _save_diff(ws, entry, attempt)
     if refs:
         orders = "".join(f"delete {ref} {ref.rpartition('/')[2]}\n" for ref in refs)
-        git(top, *QUIET, "update-ref", "--stdin", stdin=orders.encode())
+        update_refs(top, orders)
         yield _(
             "removed the snapshots of {count} old tasks; `layered diff` still shows them",
             count=len(tasks),

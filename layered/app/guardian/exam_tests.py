@@ -19,7 +19,7 @@ from layered.checks.proof.trials import Trials
 from layered.contracts.exam import File
 from layered.contracts.models import Task
 from layered.contracts.phrases import phrase
-from layered.dispatch.port import LanePort
+from layered.dispatch import local
 from layered.environment import Environment
 from layered.errors import InvalidError
 from layered.git import objects
@@ -28,9 +28,8 @@ from layered.git.repository import real, storable
 from layered.messages import _
 from layered.state.entries import Entry
 from layered.store import exams
-from layered.store.control import tree_lock
+from layered.store.control import holding_tree_briefly
 from layered.store.workspace import Workspace, record_path
-from layered.system.process import Supervisor
 
 _ADDED = "exam-added"  # In the record: a line for each file, with its old and its new entry.
 
@@ -55,17 +54,13 @@ def kept(ws: Workspace, entry: Entry, commit: str) -> list[tuple[str, str]]:
 def add(ws: Workspace, task_id: str) -> list[str]:
     """Put the tests where the task's work is, if the checks pass with them. Returns the files."""
     require_guardian(_("add an exam's tests"))
-    entry, top = ws.entry(task_id), git_top(ws.project)
-    if not top or not (files := to_add(ws, entry)):
+    entry = ws.entry(task_id)
+    if not git_top(ws.project) or not (files := to_add(ws, entry)):
         raise InvalidError(_("{id} has no exam tests to add", id=entry.id))
-    lock = tree_lock(ws.project)
-    if not lock.take(wait_s=3):
-        raise InvalidError(_("a task is working in the project"), fix=_("try again"))
-    try:
-        with closing(Supervisor(ws.control.disk, "exam-tests")) as supervisor:
-            added = _add(ws, top, entry, files, supervisor)
-    finally:
-        lock.release()
+    checkout = Checkout(ws.project, ws.root)
+    own = local.own_environment(ws, checkout, entry.id, entry.attempt)
+    with holding_tree_briefly(ws.project, _("try again")), own as environment:
+        added = _add(ws, checkout, entry, files, environment)
     lines = (f"{storable(name)}\t{old}\t{new}\n" for name, (old, new) in added.items())
     ws.disk.write(record_path(entry.id, _ADDED), "".join(lines).encode())
     return list(map(storable, added))
@@ -89,11 +84,13 @@ def _placed(top: Path, tree: str, name: str, file: File) -> tuple[str, str]:
 
 
 def _add(
-    ws: Workspace, top: Path, entry: Entry, files: dict[str, File], supervisor: Supervisor
+    ws: Workspace,
+    checkout: Checkout,
+    entry: Entry,
+    files: dict[str, File],
+    environment: Environment,
 ) -> objects.Differences:
-    checkout = Checkout(ws.project, ws.root)
-    port = LanePort(ws, None, lambda: False)
-    environment = checkout.environment(ws.settings, port, supervisor, entry.id, entry.attempt)
+    top = checkout.top
     tip = target.tip_of(top, target.home_of(top, entry.onto)) if entry.landings else None
     now = Snapshot(tree=tip.tree, head=tip.commit) if tip else checkout.tracker().snapshot()
     entries = dict(_placed(top, now.tree, real(name), file) for name, file in files.items())

@@ -10,7 +10,7 @@ from pathlib import Path
 from layered.app.guardian import exam_tests
 from layered.app.views.diff import diff, spans_that_count
 from layered.checkout.checkout import Checkout, snapshot_refs
-from layered.checkout.commits import committing, hooks, reverting, target, writing
+from layered.checkout.commits import committing, hooks, mending, target, writing
 from layered.checkout.commits.message import undo_message
 from layered.checkout.tracking.guarded import raw_entry
 from layered.checkout.tracking.work import Version, Work
@@ -26,19 +26,17 @@ from layered.contracts.markdown.text import fence
 from layered.contracts.models import Task, TaskOptions
 from layered.contracts.phrases import phrase
 from layered.contracts.writer import render
-from layered.dispatch import trails
-from layered.dispatch.port import LanePort
+from layered.dispatch import local, trails
 from layered.environment import Environment
 from layered.errors import InvalidError
 from layered.git import branches, objects, submodules
-from layered.git.index import tree_with
+from layered.git.index import Index, tree_with
 from layered.git.repository import storable
 from layered.messages import _
 from layered.state.entries import Entry
-from layered.store.control import tree_lock
+from layered.store.control import holding_tree_briefly
 from layered.store.workspace import Workspace, record_path
 from layered.strategic import debts
-from layered.system.process import Supervisor
 
 _MOST_RECHECKED = 20  # Tasks.
 
@@ -63,6 +61,10 @@ class Undoing:
     is_in_place: bool = False  # Then the files may also hold edits of the user's.
 
 
+class _Conflict(Exception):
+    """Later work has changed the same lines of the files that are its arguments."""
+
+
 def is_out(entry: Entry) -> bool:
     """A change that was not found may be on another branch, so it can be undone once more."""
     return entry.status == "undone" and not entry.reason
@@ -77,7 +79,7 @@ class Reverter:
     ws: Workspace
     top: Path
     tree: Worktree
-    supervisor: Supervisor
+    environment: Environment  # The project's.
     stack: ExitStack
     outcome: Undoing
     landings: dict[str | None, tuple[target.Tip, str]] = field(default_factory=dict)  # By branch.
@@ -92,25 +94,21 @@ class Reverter:
     @staticmethod
     @contextmanager
     def opened(ws: Workspace, top: Path, outcome: Undoing) -> Iterator["Reverter"]:
-        lock = ws.control.lock("undo")
-        if not lock.take():
-            raise InvalidError(_("another undo is under way"), fix=_("try again"))
         with ExitStack() as stack:
-            stack.callback(lock.release)
-            tree = Worktree(ws, stack.enter_context(TreePool(ws).borrowed("undo")))
-            supervisor = stack.enter_context(closing(Supervisor(ws.control.disk, "undo")))
-            yield Reverter(ws, top, tree, supervisor, stack, outcome)
+            if not stack.enter_context(ws.control.lock("undo").held(wait_s=0)):
+                raise InvalidError(_("another undo is under way"), fix=_("try again"))
+            tree = stack.enter_context(TreePool(ws).borrowed("undo"))
+            own = local.own_environment(ws, Checkout(ws.project, ws.root), "undo")
+            yield Reverter(ws, top, tree, stack.enter_context(own), stack, outcome)
 
     def _hold_the_project(self) -> None:
-        lock = tree_lock(self.ws.project)
-        if not self.is_locked and not lock.take(wait_s=3):
+        if not self.is_locked:
             fix = _("undo it when that ends; `layered pause` keeps the next one from starting")
-            raise InvalidError(_("a task is working in the project"), fix=fix)
-        self.is_locked = True
-        self.stack.callback(lock.release)
+            self.stack.enter_context(holding_tree_briefly(self.ws.project, fix))
+            self.is_locked = True
         writing.take_back(self.top)
 
-    def work_out(self, entries: list[Entry], reason: str, *, has_dependants: bool) -> None:
+    def work_out(self, entries: list[Entry], reason: str) -> None:
         for entry in entries:
             why = reason or reason_given(entry)
             self.message = undo_message(
@@ -121,10 +119,8 @@ class Reverter:
                     self._revert_landed(entry)
                 elif not entry.base:
                     self._revert_in_place(entry)
-            except reverting.Conflict as conflict:
-                raise _refusal(
-                    self.ws, entry, conflict.names, why, has_dependants=has_dependants
-                ) from None
+            except _Conflict as conflict:
+                raise _refusal(self.ws, entry, conflict.args, why, self.outcome) from None
 
     def _revert_landed(self, entry: Entry) -> None:
         onto = target.home_of(self.top, entry.onto)
@@ -164,16 +160,21 @@ class Reverter:
             self.outcome.notes.append(note)
 
     def _without(self, entry: Entry, commit: str, changes: list[tuple[str, str]]) -> str:
-        tree = reverting.without(
-            self.tree, commit, self._less_kept(changes), self._environment(self.tree)
-        )
-        names = objects.differences(self.top, objects.tree_of(self.top, commit), tree)
-        if (
-            not names
-            and not is_out(entry)
-            and not self.kept
-            and any(old != new for old, new in changes)
-        ):
+        """The tree of `commit` without some changes, by a three-way merge that keeps later work."""
+        top, environment = self.top, self.tree.environment_like(self.environment)
+        self.tree.reset_to(commit)
+        for before, after in reversed(changes):
+            changed = objects.differences(top, before, after)
+            self.named.update(map(storable, changed))
+            stays = {n: old for n, (old, __) in changed.items() if storable(n) in self.kept}
+            made = objects.carrier(top, tree_with(top, objects.tree_of(top, after), stays), "")
+            backwards = objects.carrier(top, objects.tree_of(top, before), made)
+            if conflicts := mending.apply(self.tree.top, backwards, environment):
+                raise _Conflict(*conflicts)
+        tree = Index(self.tree.top).write_tree()
+        names = objects.differences(top, commit, tree)
+        had_a_change = any(old != new for old, new in changes)
+        if had_a_change and not names and not is_out(entry) and not self.kept:
             self.absent.add(entry.id)
             note = _(
                 "The change of {id} was not found. If it is on another branch, undo it there too.",
@@ -182,18 +183,6 @@ class Reverter:
             self.outcome.notes.append(note)
         self.outcome.files = sorted({*self.outcome.files, *map(storable, names)})
         return tree
-
-    def _less_kept(self, changes: list[tuple[str, str]]) -> list[tuple[str, str]]:
-        """The changes without those to the files that the guardian keeps."""
-        found = []
-        for before, after in changes:
-            changed = objects.differences(self.top, before, after)
-            self.named.update(map(storable, changed))
-            stays = {
-                name: old for name, (old, __) in changed.items() if storable(name) in self.kept
-            }
-            found.append((before, tree_with(self.top, objects.tree_of(self.top, after), stays)))
-        return found
 
     def carry_out(self) -> None:
         if self.files:
@@ -248,17 +237,12 @@ class Reverter:
             )
             self.outcome.notes.append(note)
             return
-        environment = self._environment(Checkout(self.ws.project, self.ws.root))
-        folder = hooks.hooks_folder(self.top)
+        environment, folder = self.environment, hooks.hooks_folder(self.top)
         rejection, __ = committing.pre_commit(environment, self.top, folder, entries)
         if rejection or committing.commit_in_place(environment, self.top, entries, self.message)[0]:
             self.outcome.notes.append(_("A hook rejected the commit, so the undo is uncommitted."))
         else:
             self.outcome.branches.append(branches.current(self.top) or "HEAD")
-
-    def _environment(self, checkout: Checkout) -> Environment:
-        port = LanePort(self.ws, None, lambda: False)
-        return checkout.environment(self.ws.settings, port, self.supervisor, "undo", 1)
 
     def run_checks(self, since_seq: int) -> None:
         """Run the project's checks on what is left, and the checks and exams of later tasks.
@@ -273,7 +257,7 @@ class Reverter:
         ]
         names = list(dict.fromkeys(["", *later[:_MOST_RECHECKED], *ledger.broken]))
         tree = Checkout(ws.project, ws.root) if self.files else self.tree
-        environment = self._environment(tree)
+        environment = tree.environment_like(self.environment)
         if self.files:
             old, new, head = *self.files, objects.head(self.top)
         else:
@@ -308,7 +292,7 @@ class Reverter:
 
 
 def _refusal(
-    ws: Workspace, entry: Entry, names: list[str], reason: str, *, has_dependants: bool
+    ws: Workspace, entry: Entry, names: tuple[str, ...], reason: str, outcome: Undoing
 ) -> InvalidError:
     problem = _(
         "{id} cannot be undone, and nothing was changed: later work, or an edit of yours, has "
@@ -320,7 +304,7 @@ def _refusal(
         "undo the later work first, or queue a task that takes it out: `layered add --file {path}`",
         path=shlex.quote(_offer_a_task(ws, entry, reason)),
     )
-    if has_dependants:
+    if outcome.dependants:
         fix = _("add --dependants to take the tasks that build on it too; or {fix}", fix=fix)
     return InvalidError(problem, fix=fix)
 

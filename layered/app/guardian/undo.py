@@ -71,7 +71,7 @@ def undo(
     outcome = Undoing([e.id for e in entries], [] if dependants else [e.id for e in later])
     with Reverter.opened(ws, top, outcome) as reverter:
         reverter.kept = kept = set(map(posixpath.normpath, keep))
-        reverter.work_out(entries, block(reason), has_dependants=bool(outcome.dependants))
+        reverter.work_out(entries, block(reason))
         outcome.cancelled = [e.id for e in later if dependants and not e.status]
         outcome.is_in_place = bool(reverter.files)
         if unknown := kept - reverter.named:

@@ -35,10 +35,6 @@ _UNDERLINE = re.compile(rb"([=~^*+-])\1{2,}")
 _RELEASE = re.compile(rb"(?i)\[?(unreleased|(version |v)?\d+\.\d)")
 
 
-def _is_layout(line: bytes) -> bool:
-    return not line.strip() or line.startswith(b"#")
-
-
 def both_sides(ours: list[bytes], base: list[bytes], theirs: list[bytes]) -> list[bytes] | None:
     """One conflict's lines with both changes, if both only add, or if theirs only removes."""
     if not base:
@@ -52,7 +48,7 @@ def both_sides(ours: list[bytes], base: list[bytes], theirs: list[bytes]) -> lis
     rest = iter(ours)
     if theirs or not all(line in rest for line in base):
         return None
-    unwanted = Counter(line for line in base if not _is_layout(line))
+    unwanted = Counter(line for line in base if line.strip() and not line.startswith(b"#"))
     return [line for line in ours if not unwanted.pop(line, 0)]
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import msgspec
 
-from layered.checkout.worktrees.worktree import worktrees_folder
+from layered.checkout.worktrees.worktree import Worktree, worktrees_folder
 from layered.state.entries import Entry
 from layered.store.workspace import Workspace
 
@@ -81,10 +81,10 @@ class TreePool:
             leases[:] = [lease for lease in leases if lease.name != name]
 
     @contextmanager
-    def borrowed(self, owner: str) -> Iterator[str]:
-        """The name of a tree for a use that leaves no work in it."""
+    def borrowed(self, owner: str) -> Iterator[Worktree]:
+        """A tree for a use that leaves no work in it."""
         lease = self.take(owner)
         try:
-            yield lease.name
+            yield Worktree(self._ws, lease.name)
         finally:
             self.give_back(lease)

@@ -262,7 +262,7 @@ class Relay:
         if result and result.status:
             trail = trails.load(self._ws, port.task)
             trail.commit = outcome.commit
-            landing = local.landing_of(result, trail) if outcome.commit else None
+            landing = trail if outcome.commit else None
             local.record_verdict(self._ws, self._lane, port, result, landing)
         else:
             self._release(Stopped(outcome.stop_code, outcome.stopped))

@@ -1,14 +1,10 @@
 """Lands the work of a task that the guardian accepts."""
 
-from contextlib import closing
-
 from layered.checkout.checkout import Checkout, git_top
 from layered.checkout.commits import target
 from layered.checkout.worktrees.pool import TreePool, owner_of
-from layered.checkout.worktrees.worktree import Worktree
 from layered.contracts.phrases import phrase
 from layered.dispatch import local, trails, work
-from layered.dispatch.port import LanePort
 from layered.errors import InvalidError
 from layered.git import branches, objects
 from layered.git.repository import storable
@@ -17,7 +13,6 @@ from layered.state.entries import Entry
 from layered.store.control import holding_tree_briefly
 from layered.store.workspace import Workspace
 from layered.strategic.landing.stack import Stack
-from layered.system.process import Supervisor
 
 
 def land_unchecked(ws: Workspace, entry: Entry) -> tuple[str, str] | None:
@@ -33,8 +28,8 @@ def land_unchecked(ws: Workspace, entry: Entry) -> tuple[str, str] | None:
     trails.save(ws, entry.id, trail)
     pool, landed = TreePool(ws), None
     if commit:
-        with pool.borrowed("accept") as name:
-            stack = Stack(Worktree(ws, name), tip, signs=objects.signs_commits(top))
+        with pool.borrowed("accept") as tree:
+            stack = Stack(tree, tip)
             conflicts = stack.add(entry.id, commit)
         if conflicts:
             names = ", ".join(map(storable, conflicts[:10]))
@@ -61,7 +56,8 @@ def take_in_place(ws: Workspace, entry: Entry) -> None:
     checkout = Checkout(ws.project, ws.root)
     if not checkout.place.in_git or not (trail.held_back or policy.commits_in_place):
         return
-    with holding_tree_briefly(ws.project), closing(Supervisor()) as supervisor:
+    own = local.own_environment(ws, checkout, entry.id, entry.attempt)
+    with holding_tree_briefly(ws.project), own as environment:
         tracker = checkout.tracker(task_id=entry.id)
         tracker.end(trail)
         tracker.begin(trail, entry.attempt)
@@ -72,8 +68,6 @@ def take_in_place(ws: Workspace, entry: Entry) -> None:
         trails.save(ws, entry.id, trail)
         if not policy.commits_in_place:
             return
-        port = LanePort(ws, None, lambda: False)
-        environment = checkout.environment(ws.settings, port, supervisor, entry.id, entry.attempt)
         message = work.message_for(ws, entry.id, trail)
         rejection = checkout.pre_commit(environment, tracker, trail)
         rejection = rejection or checkout.commit(environment, tracker, trail, message)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
 
 from layered.checks.commands import Check, checks_for
 from layered.checks.proof.evidence import Evidence
@@ -23,11 +22,7 @@ def landed_since(ledger: Ledger, seq: int) -> list[Entry]:
 class DueChecks:
     def __init__(self, ws: Workspace) -> None:
         self._ws = ws
-        self._commands = lru_cache(2000)(lambda name, digest: records.read(ws, name).commands)
         self._passed: dict[str, set[tuple[str, str]]] = {}  # By tree, while one batch is halved.
-
-    def forget(self) -> None:
-        self._passed.clear()
 
     def note(self, tree_id: str, sequences: list[list[Check]], evidence: Evidence) -> None:
         green = {c for c, run in evidence.runs.items() if run.passed and not run.is_excused}
@@ -46,11 +41,8 @@ class DueChecks:
             answers = requests.answers(ws, ws.entry(batch[0].id))
         sequences = []
         passed = set(self._passed.get(tree_id, ()))
-        for entry in [
-            *batch,
-            *(entry for entry in beside if entry.grounds.assurance != "accepted"),
-        ]:
-            own = self._commands(entry.id, entry.digest)
+        for entry in [*batch, *(one for one in beside if one.grounds.assurance != "accepted")]:
+            own = records.read(ws, entry.id).commands
             checks = checks_for(environment_for(entry), own, ws.settings.checks.always, answers)
             if entry not in batch or (entry.verdict and entry.verdict.owed):
                 checks = [replace(check, must_pass=False) for check in checks]

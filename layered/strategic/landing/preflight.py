@@ -2,25 +2,20 @@
 
 import os
 from collections.abc import Callable
-from contextlib import closing
 
 from layered.checkout.checkout import Checkout
 from layered.checkout.commits import target
 from layered.checkout.tracking.ignored import ignored_in
 from layered.checkout.tracking.work import Version, Work
 from layered.checkout.worktrees.pool import TreePool
-from layered.checkout.worktrees.scratch import ScratchTrees
 from layered.checkout.worktrees.worktree import Worktree
 from layered.checks.commands import checks_for
 from layered.checks.gate import Gate
 from layered.checks.gather import of_checks
-from layered.checks.next_step import History, next_step, pause_for
 from layered.checks.proof.runs import Baseline
-from layered.checks.proof.trials import Trials
-from layered.checks.verdict import judge
 from layered.contracts.markdown.text import shorten
 from layered.dispatch import local
-from layered.dispatch.port import LanePort
+from layered.dispatch.losses import judge_or_pause
 from layered.environment import CommandRun
 from layered.errors import SetupError
 from layered.git import objects
@@ -28,7 +23,6 @@ from layered.git.index import Index
 from layered.git.repository import storable
 from layered.messages import _
 from layered.store.workspace import Workspace
-from layered.system.process import Supervisor
 
 
 def uncommitted(ws: Workspace) -> list[str]:
@@ -55,15 +49,12 @@ def preflight(
         return
     # The same commit as in the checkout, or a difference would not show what a worktree lacks.
     tip = target.tip_of(checkout.top, None).users
-    port = LanePort(ws, None, interrupted)
     with (
-        closing(Supervisor(ws.control.disk, "preflight")) as supervisor,
-        TreePool(ws).borrowed("preflight") as name,
-        closing(Trials(ScratchTrees(ws), ws.control.run_id())) as trials,
+        local.own_environment(ws, checkout, "preflight", interrupted=interrupted) as here,
+        TreePool(ws).borrowed("preflight") as tree,
+        local.trials(ws) as trials,
     ):
-        tree = Worktree(ws, name)
-        there = tree.environment(ws.settings, port, supervisor, "preflight", 1)
-        here = checkout.environment(ws.settings, port, supervisor, "preflight", 1)
+        there = tree.environment_like(here)
         say(_("Trying the project's check in a fresh worktree: {names}", names="; ".join(commands)))
         tree.reset_to(tip.commit)
         tree.set_up(there)
@@ -73,15 +64,12 @@ def preflight(
         gate = Gate(tree, [checks_for(there, commands)], baseline)
         gate.run()
         in_tree = gate.prove()  # That shows whether the checks read the worktree.
-        verdict = judge(of_checks(in_tree))
-        if next_step(verdict, History(attempts_left=1)) == "pause":
-            raise pause_for(verdict)
+        judge_or_pause(of_checks(in_tree))
         if not in_tree.failures:
             return
-        with local.holding_tree(ws, port, supervisor, shared=False):
-            red_here = [
-                run.command for run in Gate(checkout, [checks_for(here, commands)]).run().failures
-            ]
+        with local.holding_tree(ws, here.port, here.supervisor, shared=False):
+            in_checkout = Gate(checkout, [checks_for(here, commands)]).run()
+        red_here = [run.command for run in in_checkout.failures]
         if any(run.command not in red_here for run in in_tree.failures):
             in_tree = Gate(tree, [checks_for(there, commands)]).run()  # It may have been chance.
         for run in in_tree.failures:

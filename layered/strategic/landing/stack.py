@@ -1,31 +1,22 @@
 """Puts the commits of several tasks on top of each other, in a worktree that is only for that."""
 
-from dataclasses import dataclass
-
 from layered.checkout.commits import mending
 from layered.checkout.commits.target import Tip
 from layered.checkout.worktrees.worktree import Worktree
 from layered.environment import Environment
 from layered.git import objects
-
-
-@dataclass(frozen=True, slots=True)
-class Layer:
-    """One task's part of a stack. `before` is `after` if its change was there already."""
-
-    task_id: str
-    before: str
-    after: str
+from layered.state.lines import Merged
 
 
 class Stack:
     """Commits on top of a tip. Only the change of each is taken, never its history."""
 
-    def __init__(self, tree: Worktree, tip: Tip, *, signs: bool) -> None:
-        self.head = tip.commit
-        self.layers: list[Layer] = []
+    def __init__(self, tree: Worktree, tip: Tip) -> None:
         self.tree = tree
-        self._signs = signs
+        self.tip = tip
+        self.head = tip.commit
+        self.layers: list[Merged] = []  # `before` is `after` if a change was there already.
+        self._signs = objects.signs_commits(tree.repository)
         self._is_checked_out = False
 
     @property
@@ -45,7 +36,7 @@ class Stack:
             if conflicts := mending.pick(self.tree.top, commit, environment):
                 return conflicts
             self.head = objects.head(self.tree.top) or before
-        self.layers.append(Layer(task_id, before, self.head))
+        self.layers.append(Merged(before, self.head, task=task_id))
         return []
 
     def check_out(self) -> None:

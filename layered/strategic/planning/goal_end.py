@@ -1,7 +1,6 @@
 """Checks and examines the project for a goal: before any work, and when the planner says met."""
 
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -9,7 +8,6 @@ from typing import Literal
 from layered.agents.caller import Caller
 from layered.checkout.checkout import Checkout
 from layered.checkout.tracking.work import Version, Work
-from layered.checkout.worktrees.scratch import ScratchTrees
 from layered.checks.attempt import Judgement
 from layered.checks.change import Change
 from layered.checks.commands import checks_for
@@ -18,17 +16,16 @@ from layered.checks.exam.marking import Marked
 from layered.checks.exam.sitting import sit
 from layered.checks.gate import Gate, Occasion
 from layered.checks.gather import of_checks
-from layered.checks.next_step import History, next_step, pause_for
 from layered.checks.policy import policy_for
 from layered.checks.proof.runs import Baseline
-from layered.checks.proof.trials import Trials
 from layered.checks.results import in_words
-from layered.checks.verdict import Verdict, all_hold, judge
+from layered.checks.verdict import Verdict, all_hold
 from layered.contracts.encoding import decode
 from layered.contracts.markdown.text import clip
 from layered.contracts.models import Result, Task
 from layered.contracts.units import spoken
 from layered.dispatch import local
+from layered.dispatch.losses import judge_or_pause
 from layered.environment import CommandRun
 from layered.messages import _
 from layered.state.entries import Goal
@@ -62,7 +59,7 @@ class GoalGate:
             c if c.command in goal.red_at_start else replace(c, must_pass=True) for c in checks
         ]
         examination: Literal["tests"] | None = "tests" if ws.settings.examines else None
-        with closing(Trials(ScratchTrees(ws), ws.control.run_id())) as trials:
+        with local.trials(ws) as trials:
             with local.holding_tree(ws, caller.port, self.supervisor, shared=False):
                 now = tree.tracker().snapshot()
                 work = Work(Version(goal.first_tree), Version(now.tree), now.head, goal.surveyed_at)
@@ -96,16 +93,10 @@ class GoalGate:
             findings += sit(change, findings) if report and all_hold(findings) else []
         for check in (check for check in checks if not report and check.command in settings.always):
             run = evidence.runs[check.command]
-            if (
-                not run.passed
-                and run.fault != "no_tests"
-                and not (run.outcomes and run.outcomes.is_whole)
-            ):
+            is_whole = run.outcomes and run.outcomes.is_whole
+            if not run.passed and run.fault != "no_tests" and not is_whole:
                 check.warn_of(run)
-        verdict = judge(findings)
-        if next_step(verdict, History(attempts_left=1)) == "pause":
-            raise pause_for(verdict)
-        return Judgement(change, verdict), now.tree
+        return Judgement(change, judge_or_pause(findings)), now.tree
 
     def held_against(self, verdict: Verdict) -> list[str]:
         """What to tell the planner of the checks that failed, and of the exam."""

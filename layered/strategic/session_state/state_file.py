@@ -103,10 +103,11 @@ class StateFile:
                 # Written whole by somebody else: our lines will replace some of theirs.
                 ws.disk.write(f"kept/{file.digest[:8]}-{STATE}", file.data, durable=True)
             began = self._revision(base)
-            ws.record(
-                self._noted(state, saved, is_current=not last or base in (None, last.revision)),
-                durable=False,
-            )
+            noted = Noted(saved.hand_kept_ids())
+            if not last or base in (None, last.revision):  # An older buffer has our older words.
+                ours = parse_state(self._last or b"").document
+                noted.etas, noted.outputs = written_in(state, ours)
+            ws.record(noted, durable=False)
             if began and last:
                 newer = [line.text for line in last.guardian_lines()]
                 if newer != began.lines:
@@ -114,14 +115,6 @@ class StateFile:
             edit = QueueEdit(ws, saved, last, base, ledger.agent_could_write(file.changed))
             edit.apply(began.order if began else [])
         self._write(saved.patch.encode(), current, edit.tasks, is_save=True)
-
-    def _noted(self, state: State, saved: StateText, *, is_current: bool) -> Noted:
-        """Keep what was written under ETA and Output. An older buffer has our own older words."""
-        noted = Noted(saved.hand_kept_ids())
-        if is_current:
-            ours = parse_state(self._last or b"").document
-            noted.etas, noted.outputs = written_in(state, ours)
-        return noted
 
     def _revision(self, number: int | None) -> _Revision | None:
         names = [name for name in self._ws.disk.names(_REVISIONS) if name <= f"{number or 0:012}"]
@@ -230,11 +223,6 @@ def written_in(saved: State, ours: State) -> tuple[dict[str, str], dict[str, str
     """The ETAs and the outputs, by task, in which a saved state differs from ours."""
     etas = {row.id: row.eta for row in ours.current}
     outputs = {row.id: row.output for row in ours.completed}
-    return (
-        {r.id: r.eta for r in saved.current if r.id and r.eta not in ("", "—", etas.get(r.id))},
-        {
-            r.id: r.output
-            for r in saved.completed
-            if r.id and r.output not in ("", outputs.get(r.id))
-        },
-    )
+    current = (r for r in saved.current if r.eta not in ("", "—", etas.get(r.id)))
+    completed = (r for r in saved.completed if r.output not in ("", outputs.get(r.id)))
+    return {r.id: r.eta for r in current if r.id}, {r.id: r.output for r in completed if r.id}

@@ -18,7 +18,7 @@ from layered.contracts.readers.state import QueueLine, current_groups, queue_lin
 from layered.state.entries import Entry
 
 OURS = "<!-- layered -->"  # Ends each blocker that the program wrote.
-_NUMBER = re.compile(r"^(\s*)\d+(?=[.)、])")
+_NUMBER = re.compile(r"^\d+(?=[.)、])")
 _PARTS = ("completed", "current", "queue", "blockers")
 _Span = tuple[int, int]  # The start and end index of some lines.
 
@@ -145,13 +145,11 @@ class StateText:
         patch = self.patch
         text = one_line(text)
         items = read_items(self.outline.lines_of("goals"))
-        for item in items:
-            if not ticked or value(item.raw) != text:
-                continue
-            patch.lines[item.number - 1] = re.sub(
-                r"\[ ?\]", "[x]", patch.lines[item.number - 1], count=1
-            )
-        if not any(value(item.raw) == text and (ticked or not item.checked) for item in items):
+        items = [item for item in items if value(item.raw) == text]
+        for item in items if ticked else []:
+            line = patch.lines[item.number - 1]
+            patch.lines[item.number - 1] = re.sub(r"\[ ?\]", "[x]", line, count=1)
+        if not any(ticked or not item.checked for item in items):
             return self.with_line("goals", f"- [{'x' if ticked else ' '}] {escape.item(text)}")
         return patch.encode()
 
@@ -181,15 +179,11 @@ class StateText:
 
 
 def _numbered(texts: list[str], section: list[Line], old: list[Line]) -> list[str]:
-    first = old[0].number if old else 2**31
-    count = sum(
-        1
-        for line in section
-        if line.number < first and _NUMBER.match(line.text) and line.text[0].isdigit()
-    )
+    above = (line.text for line in section if not old or line.number < old[0].number)
+    count = sum(bool(_NUMBER.match(text)) for text in above)
     result = []
     for text in texts:
-        if text[:1].isdigit() and _NUMBER.match(text):
+        if _NUMBER.match(text):
             count += 1
             text = _NUMBER.sub(str(count), text)
         result.append(text)
