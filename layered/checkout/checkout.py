@@ -84,7 +84,9 @@ class Checkout:
         return []
 
     def hook_folder(self) -> Path:
-        return hooks.hooks_folder(self.top)
+        """This tree's folder of hooks or, where git would not find them from here, the user's."""
+        own = hooks.hooks_folder(self.top)
+        return own if hooks.hook_files(own) else hooks.hooks_folder(self.repository)
 
     def edited_copies(self) -> list[str]:
         """The copies of the user's ignored files, such as `.env`, that were changed here."""

@@ -1,6 +1,7 @@
 """Ends a dispatch that its surroundings failed: its worker, its worktree, or git."""
 
 import time
+from functools import partial
 from typing import Literal
 
 import msgspec
@@ -28,14 +29,12 @@ Loss = Literal["worker_lost", "worktree_lost"]
 
 def pause_for(error: LayeredError, agent: str) -> Question:
     """The request for a failure of git, setup or the machine, which is no fault of the agent."""
-    problem = clip(error.problem, 2000)
+    ask = partial(Question.pause, agent, clip(error.problem, 2000))
     if isinstance(error, SetupError):
-        return Question.pause(
-            agent, problem, error.fix or _("correct `setup` under [worktree]"), cause="setup"
-        )
+        return ask(error.fix or _("correct `setup` under [worktree]"), cause="setup")
     if isinstance(error, GitError):
-        return Question.pause(agent, problem, error.fix or _("mend what git names"), cause="git")
-    return Question.pause(agent, problem, error.fix or _("mend that"), cause="machine")
+        return ask(error.fix or _("mend what git names"), cause="git")
+    return ask(error.fix or _("mend that"), cause="machine")
 
 
 def pause_all(ws: Workspace, error: LayeredError) -> None:

@@ -3,6 +3,7 @@
 A file's *entry* is its mode and object ID, as in "100644 e69de29…".
 """
 
+import posixpath
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -79,10 +80,16 @@ def differences(top: Path, old: str, new: str) -> Differences:
 
 
 def entry_in(top: Path, tree: str, path: str) -> str:
-    for row in git_names(top, "ls-tree", "-z", tree, "--", f":(literal){path}"):
-        mode, kind, object_id = row.partition("\t")[0].split()
-        return ABSENT if kind == "tree" else entry(mode, object_id)
-    return ABSENT
+    """A file's entry in a tree or commit that is given by ID."""
+    path = posixpath.normpath(path)
+    return _files_in(top, tree, posixpath.dirname(path) or ".").get(path, ABSENT)
+
+
+@lru_cache(16)
+def _files_in(top: Path, tree: str, folder: str) -> dict[str, str]:
+    rows = git_names(top, "ls-tree", "-z", tree, "--", f":(literal){folder}/")
+    found = ((*facts.split(), path) for facts, path in (row.split("\t", 1) for row in rows))
+    return {path: entry(mode, name) for mode, kind, name, path in found if kind != "tree"}
 
 
 def content(top: Path, file_entry: str) -> bytes:

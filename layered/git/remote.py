@@ -31,7 +31,8 @@ class Remote:
         if git(top, "rev-parse", "--is-shallow-repository").strip() == b"true":
             raise LayeredError(_("this clone is shallow"), fix=_("run `git fetch --unshallow`"))
         try:
-            self._git("push", "--dry-run", "--", self.name, "HEAD:refs/layered/probe", again=False)
+            probe = "push", "--dry-run", "--", self.name, "HEAD:refs/layered/probe"
+            git(top, *QUIET, *probe, timeout_s=_TIMEOUT_S)
         except GitError as error:
             fix = _(
                 "`git push {name}` must work here with no prompt; see `remote` in [cluster]",
@@ -71,14 +72,10 @@ class Remote:
         names = (line.partition("\t")[2] for line in listed.decode(errors="replace").splitlines())
         return [name for name in names if name.startswith(prefixes)]
 
-    def _git(self, *arguments: str, again: bool = True) -> bytes:
-        """Run a git command, and retry it after a failure if `again` is set.
-
-        A network hiccups, and a fetch can trip over a worktree that is half made.
-        """
-        if again:
-            for pause_s in _PAUSES_S:
-                with suppress(GitError):
-                    return git(self._top, *QUIET, *arguments, timeout_s=_TIMEOUT_S)
-                time.sleep(pause_s)
+    def _git(self, *arguments: str) -> bytes:
+        """Run git, with retries: a network hiccups, and a fetch trips over a half-made worktree."""
+        for pause_s in _PAUSES_S:
+            with suppress(GitError):
+                return git(self._top, *QUIET, *arguments, timeout_s=_TIMEOUT_S)
+            time.sleep(pause_s)
         return git(self._top, *QUIET, *arguments, timeout_s=_TIMEOUT_S)

@@ -43,10 +43,9 @@ class Archive(Struct):
 
     packs: list[_Pack] = []
     loose: dict[str, Entry] = {}
-    count: int = 0
 
     def __len__(self) -> int:
-        return self.count
+        return len(self.loose) + sum(pack.catalogue.count("\n") for pack in self.packs)
 
     def __iter__(self) -> Iterator[str]:
         yield from (name for pack in self.packs for name, _ in pack.rows())
@@ -85,7 +84,6 @@ class Archive(Struct):
 
     def add(self, entry: Entry) -> None:
         self.loose[entry.id] = entry
-        self.count += 1
         if len(self.loose) >= 2 * PACKED:
             self.packs.append(_Pack.of(dict(islice(self.loose.items(), PACKED))))
             self.loose = dict(islice(self.loose.items(), PACKED, None))
@@ -99,8 +97,3 @@ class Archive(Struct):
                 self.loose = {task_id: entries.pop(task_id), **self.loose}
                 self.packs[index] = _Pack.of(entries)
         return self.loose.get(task_id)
-
-    def remove(self, task_id: str) -> None:
-        if self.thaw(task_id):
-            del self.loose[task_id]
-            self.count -= 1

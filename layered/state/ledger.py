@@ -522,7 +522,7 @@ class Ledger(Struct):
                 del self.requests[request.id]
 
     def _reopen(self, line: lines.Retried, entry: Entry) -> None:
-        self.ended.remove(entry.id)
+        del self.ended.loose[entry.id]  # It was thawed for this line.
         self.open[entry.id] = entry
         self.recent = [name for name in self.recent if name != entry.id]
         entry.earlier_landings = tuple(entry.landings)

@@ -1,7 +1,6 @@
 """Where a task stands, and which journal lines move it on."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from layered.state import lines
 
@@ -11,8 +10,7 @@ Step = Literal[
 ]
 
 
-@dataclass(frozen=True, slots=True)
-class Transition:
+class Transition(NamedTuple):
     sources: tuple[Phase, ...]
     target: Phase
 

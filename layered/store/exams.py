@@ -20,12 +20,6 @@ def _sealed_name(task_id: str) -> str:
     return f"exams/{task_id or 'goal'}.json"
 
 
-def _record_name(ws: Workspace, task_id: str, name: str) -> str:
-    if task_id:
-        return record_path(task_id, name)
-    return f"plans/goal-{ws.ledger.goals[''].seq}-record-{name}"
-
-
 def _decoded(data: bytes | None) -> Paper:
     try:
         return upgrade.paper(data or b"{}")
@@ -51,8 +45,11 @@ def unseal(ws: Workspace, task_id: str) -> None:
     if not (paper := sealed(ws, task_id)).basis:
         return
     text = ws.templates.render("exam", paper=paper, language=ws.language)
-    ws.disk.write(_record_name(ws, task_id, "exam.md"), text.encode(errors="replace"))
-    if task_id:
+    if not task_id:
+        name = f"plans/goal-{ws.ledger.goals[''].seq}-record-exam.md"
+        ws.disk.write(name, text.encode(errors="replace"))
+    else:
+        ws.disk.write(record_path(task_id, "exam.md"), text.encode(errors="replace"))
         ws.disk.write(record_path(task_id, RECORD), msgspec.json.encode(paper), durable=True)
     ws.control.disk.remove(_sealed_name(task_id))
 

@@ -20,7 +20,7 @@ from layered.state.lines import GoalSet
 from layered.store import lanes, records, requests
 from layered.store.workspace import Workspace
 from layered.strategic.landing.queue import next_batch
-from layered.strategic.placement import Surroundings, has_begun, needs_worktree, placements
+from layered.strategic.placement import has_begun, needs_worktree, placements
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,7 +155,7 @@ class Dispatcher:
             not self.pool and len(ws.control.served_lanes()) > 1
         )
         is_parallel = has_many_lanes or bool(ws.ledger.gathering.branch)
-        if needs_worktree(entry, Surroundings(is_parallel, self._is_remote, has_executor)):
+        if needs_worktree(entry, is_parallel, is_remote=self._is_remote, has_executor=has_executor):
             # An attempt goes on where it was. A retry or a failed landing starts from the tip.
             goes_on = entry.base and has_begun(entry) and not entry.landing_failure
             if goes_on and not entry.wants_the_tip and objects.exists(ws.project, entry.base):
@@ -163,7 +163,7 @@ class Dispatcher:
             seq, tip = self._tip(self._onto(entry))
             return seq, tip.commit if tip else ""
         # While finished work waits on the integration branch, even a single lane must build on it.
-        could_have_one = needs_worktree(entry, Surroundings(True, has_executor=has_executor))
+        could_have_one = needs_worktree(entry, True, has_executor=has_executor)
         if could_have_one and any(ended.landed for ended in ws.ledger.last_ended()):
             seq, tip = self._tip(self._branch)
             if tip and tip.is_gathering:

@@ -1,7 +1,6 @@
 """Which task goes to which lane, and whether it gets a worktree. The decisions are pure."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 
 from layered.settings.schema import Settings
 from layered.state import budget
@@ -33,23 +32,21 @@ def placements(
         yield entry, lane
 
 
-@dataclass(frozen=True, slots=True)
-class Surroundings:
-    is_parallel: bool
-    is_remote: bool = False  # The lanes are served by a cluster's workers.
-    has_executor: bool = True  # Otherwise a chat or a script may answer, and works in place.
+def needs_worktree(
+    entry: Entry, is_parallel: bool, *, is_remote: bool = False, has_executor: bool = True
+) -> bool:
+    """Whether a task must work in a worktree. A task stays where its attempts began.
 
-
-def needs_worktree(entry: Entry, surroundings: Surroundings) -> bool:
-    """Whether a task must work in a worktree. A task stays where its attempts began."""
+    With no executor a chat or a script may answer, and those work in place.
+    """
     if entry.base:
         return True
-    if entry.answered or not surroundings.has_executor:
+    if entry.answered or not has_executor:
         return False
-    if surroundings.is_remote:
+    if is_remote:
         return True
     builds_in_place = entry.is_redo and entry.attempt > entry.undone_attempts
-    return surroundings.is_parallel and not has_begun(entry) and not builds_in_place
+    return is_parallel and not has_begun(entry) and not builds_in_place
 
 
 def has_begun(entry: Entry) -> bool:

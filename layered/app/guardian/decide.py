@@ -73,6 +73,13 @@ def retry(ws: Workspace, task_id: str) -> Entry:
     return entry
 
 
+def ended(ws: Workspace, task_id: str, fix: str = "") -> Entry:
+    """A task that must have ended. `fix` may name it as `{id}`."""
+    if (entry := ws.entry(task_id)).status is None:
+        raise InvalidError(_("{id} has not ended", id=entry.id), fix=fix.format(id=entry.id))
+    return entry
+
+
 def reopen(ws: Workspace, entry: Entry) -> None:
     _start_from_what_is_there(ws, entry)
     ws.record(Retried(task=entry.id))
@@ -83,10 +90,7 @@ def redo(ws: Workspace, task_id: str, text: str) -> Entry:
     require_guardian(_("send a task back"))
     text = _note_text(text)
     with ws.commit():
-        entry = ws.entry(task_id)
-        if entry.status is None:
-            fix = _('`layered tell {id} "…"` steers it', id=entry.id)
-            raise InvalidError(_("{id} has not ended", id=entry.id), fix=fix)
+        entry = ended(ws, task_id, _('`layered tell {id} "…"` steers it'))
         if entry.status == "undone":
             text += "\n(Your earlier change was taken out, so begin from the files as they are.)"
         _start_from_what_is_there(ws, entry)
@@ -146,10 +150,7 @@ def keep(ws: Workspace, task_id: str) -> Entry:
     """Mark an ended task as looked at. Its verdict stays."""
     require_guardian(_("keep a task"))
     with ws.commit():
-        entry = ws.entry(task_id)
-        if entry.status is None:
-            raise InvalidError(_("{id} has not ended", id=entry.id))
-        ws.record(Kept(task=entry.id))
+        ws.record(Kept(task=ended(ws, task_id).id))
     return ws.entry(task_id)
 
 

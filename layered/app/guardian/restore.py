@@ -63,7 +63,7 @@ def _restore_copies(ws: Workspace, entry: Entry, *, is_named: bool, is_meant: bo
             if not is_back:
                 lines.append(_("cannot restore {name}: that version is no longer kept", name=name))
             elif now:
-                kept = Copies(top).shown(name, now)
+                kept = Copies(top).path(name, now)
                 lines.append(_("restored {name}; what it held is in {kept}", name=name, kept=kept))
             else:
                 lines.append(_("restored {name}", name=name))

@@ -53,11 +53,8 @@ def undo(
     """Take a task's change out, except in the files `keep`. `only_shows` changes nothing."""
     require_guardian(_("undo a task"))
     ledger = ws.refresh()
-    entry = ws.entry(task_id)
+    entry = decide.ended(ws, task_id, _("`layered cancel {id}` stops it"))
     unfinished = [p.removeprefix(UNDOING) for p in ledger.flags if p.startswith(UNDOING)]
-    if entry.status is None:
-        fix = _("`layered cancel {id}` stops it", id=entry.id)
-        raise InvalidError(_("{id} has not ended", id=entry.id), fix=fix)
     later = dependants_of(ledger, entry.id)
     if is_out(entry) and entry.id not in unfinished and not (dependants and later):
         raise InvalidError(_("{id} is undone already", id=entry.id))
@@ -95,18 +92,11 @@ def undo(
 
 def _mark(ws: Workspace, entries: list[Entry], reason: str, absent: set[str]) -> None:
     with ws.commit():
-        new = [ws.entry(entry.id) for entry in entries]
-        if reopened := [entry.id for entry in new if entry.status is None]:
-            raise InvalidError(_("{id} has not ended", id=reopened[0]))
-        new = [entry for entry in new if not is_out(entry)]
-        flags = [Flagged(UNDOING + entry.id, _unfinished(entry.id)) for entry in new]
+        new = [e for e in (decide.ended(ws, one.id) for one in entries) if not is_out(e)]
+        note = _("the change of {id} is not out yet; `layered undo {id}` finishes that")
+        flags = [Flagged(UNDOING + e.id, note.format(id=e.id)) for e in new]
+        undone = [Undone(reason or reason_given(e), e.id in absent, task=e.id) for e in new]
         if new:
-            ws.record(
-                *flags, *(Undone(reason or reason_given(e), e.id in absent, task=e.id) for e in new)
-            )
+            ws.record(*flags, *undone)
         for entry in new:
             decide.note_in_result(ws, entry, "undone", reason)
-
-
-def _unfinished(task_id: str) -> str:
-    return _("the change of {id} is not out yet; `layered undo {id}` finishes that", id=task_id)

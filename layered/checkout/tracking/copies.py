@@ -61,7 +61,7 @@ class Copies:
         if not stamps:
             return ""
         for name, stamp in stamps.items():
-            if not os.path.lexists(copy := self._path(name, stamp)):
+            if not os.path.lexists(copy := self.path(name, stamp)):
                 self._disk.make_folder(str(copy.parent.relative_to(self._disk.root)))
                 with suppress(FileNotFoundError, PermissionError):  # It is in use, or not ours.
                     _copy(self._top / real(name), copy)
@@ -79,21 +79,18 @@ class Copies:
     def put_back(self, name: str, stamp: str) -> bool:
         """Make a file that version, or delete it. What it holds now is copied first."""
         path = self._top / real(name)
-        if stamp and not os.path.lexists(self._path(name, stamp)):
+        if stamp and not os.path.lexists(self.path(name, stamp)):
             return False
         if now := stamp_of(path):
-            _copy(path, self._path(name, now))
+            _copy(path, self.path(name, now))
         if stamp:
-            _copy(self._path(name, stamp), path)
+            _copy(self.path(name, stamp), path)
         else:
             path.unlink(missing_ok=True)
         return True
 
-    def _path(self, name: str, stamp: str) -> Path:
+    def path(self, name: str, stamp: str) -> Path:
         return self._disk.root / "copies" / digest(name.encode()) / stamp
-
-    def shown(self, name: str, stamp: str) -> str:
-        return str(self._path(name, stamp))
 
 
 def _copy(source: Path, target: Path) -> None:

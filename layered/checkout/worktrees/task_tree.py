@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from layered.checkout.commits import committing, mending
-from layered.checkout.commits.hooks import hook_files, hooks_folder, hooks_in
+from layered.checkout.commits.hooks import hooks_in
 from layered.checkout.tracking import own_files
 from layered.checkout.tracking.changes import ChangeTracker
 from layered.checkout.tracking.ignored import holds_dependencies
@@ -209,11 +209,6 @@ class TaskTree(Worktree):
         return CommandRun(
             "git commit", 1, _("{said}. Leave it at a commit that its remote has.", said=said)
         )
-
-    def hook_folder(self) -> Path:
-        """This tree's folder of hooks or, where git would not find them from here, the user's."""
-        own = hooks_folder(self.top)
-        return own if hook_files(own) else hooks_folder(self.repository)
 
     def edited_copies(self) -> list[str]:
         def is_edited(ours: Path, theirs: Path) -> bool:

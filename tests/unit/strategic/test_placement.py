@@ -4,7 +4,7 @@ from layered.contracts.wire import Request
 from layered.settings.schema import Settings
 from layered.state.entries import Entry, Lane
 from layered.state.ledger import Ledger
-from layered.strategic.placement import Surroundings, needs_worktree, placements
+from layered.strategic.placement import needs_worktree, placements
 
 CONFIRM = {"R-1": Request(id="R-1", kind="confirm", message="", options=[])}
 
@@ -35,15 +35,17 @@ BEGUN = {"began_seq": 1, "attempt": 1}
 @pytest.mark.parametrize(
     ("task", "surroundings", "expected"),
     [
-        pytest.param(entry(), Surroundings(False), False, id="one lane"),
-        pytest.param(entry(), Surroundings(True), True, id="several lanes"),
-        pytest.param(entry(base="abc"), Surroundings(False), True, id="it began in a worktree"),
-        pytest.param(entry(**BEGUN), Surroundings(True), False, id="it began in place"),
-        pytest.param(entry(**BEGUN, attempts_before=1), Surroundings(True), True, id="retried"),
-        pytest.param(entry(**BEGUN), Surroundings(False, is_remote=True), True, id="a cluster"),
-        pytest.param(entry(), Surroundings(True, has_executor=False), False, id="for a chat"),
-        pytest.param(entry(answered=True), Surroundings(True), False, id="answered already"),
+        pytest.param(entry(), {"is_parallel": False}, False, id="one lane"),
+        pytest.param(entry(), {"is_parallel": True}, True, id="several lanes"),
+        pytest.param(entry(base="abc"), {"is_parallel": False}, True, id="it began in a worktree"),
+        pytest.param(entry(**BEGUN), {"is_parallel": True}, False, id="it began in place"),
+        pytest.param(entry(**BEGUN, attempts_before=1), {"is_parallel": True}, True, id="retried"),
+        pytest.param(
+            entry(**BEGUN), {"is_parallel": False, "is_remote": True}, True, id="a cluster"
+        ),
+        pytest.param(entry(), {"is_parallel": True, "has_executor": False}, False, id="for a chat"),
+        pytest.param(entry(answered=True), {"is_parallel": True}, False, id="answered already"),
     ],
 )
 def test_worktree(task, surroundings, expected):
-    assert needs_worktree(task, surroundings) == expected
+    assert needs_worktree(task, **surroundings) == expected
