@@ -15,7 +15,7 @@ from layered.store.workspace import Workspace
 from tests.end_to_end.test_discussion import reply
 
 # How many writes a run makes varies with its timing, between these two.
-FEWEST_WRITES, MOST_WRITES = 150, 340
+FEWEST_WRITES, MOST_WRITES = 150, 420
 MODES = "crash", "once", "from"
 FAULTS = [f"{mode}:{n}" for mode in MODES for n in range(1, MOST_WRITES)]
 if part := os.environ.get("CHAOS_PART"):

@@ -159,6 +159,7 @@ class TaskTree(Worktree):
     ) -> CommandRun | None:
         """Commit the work, with the user's hooks on, and leave HEAD at that commit."""
         worktrees.abandon_commands(self._git_folder)
+        Index(self.top).reveal()  # Git cannot reset an edited file that it was told to overlook.
         self.save(tracker, trail, message)  # First, so that a rejection loses nothing.
         self.copy_what_is_gone()
         rejection = None
@@ -167,7 +168,6 @@ class TaskTree(Worktree):
         if not rejection:
             worktrees.detach_at(self.top, trail.commit)  # Checks expect HEAD and the index there.
             Index(self.top).run("read-tree", "--reset", trail.commit)
-            Index(self.top).reveal()
         tree = objects.tree_of(self.repository, trail.commit)
         is_exact = tree == trail.last_tree and not trail.ignored_made
         trail.checked_tree = tree if is_exact and not self._holds_more() else ""
