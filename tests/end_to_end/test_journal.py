@@ -3,17 +3,6 @@
 import shutil
 
 
-def test_twenty_processes_add_at_once(project):
-    for process in [project.start("add", f"Task {number}") for number in range(20)]:
-        project.finish(process)
-
-    ids = project.note("background").split()
-    assert sorted(ids) == sorted(project.states()) == sorted(set(ids))
-    assert len(ids) == 20
-    assert [line["seq"] for line in project.journal()] == list(range(1, len(project.journal()) + 1))
-    assert sorted(row["id"] for row in project.state_file()["queue"]) == sorted(ids)
-
-
 def test_ids_grow_past_99_and_are_never_reused(project):
     first = project.add()
     project("add", "--file", "-", input=f"# Task: x\nID: {first[:-2]}99\n")

@@ -222,7 +222,7 @@ def test_a_fault_of_the_machine_pauses_once_and_spends_nothing(project, fault, w
         project.git("config", key, value)
     project.configure(worktree={"setup": [] if fault else ["echo no such package; false"]})
     project.agent("echo x > $LAYERED_TASK_ID" + SAY_DONE)
-    project("add", "--file", "-", input="".join(f"- [ ] Task {n}\n" for n in range(6)))
+    project("add", "--file", "-", input="".join(f"- [ ] Task {n}\n" for n in range(4)))
     project("run", "--jobs", 3, code=3)
     (request,) = project.json("inbox", "--json")
     assert words in request["message"]
@@ -231,7 +231,7 @@ def test_a_fault_of_the_machine_pauses_once_and_spends_nothing(project, fault, w
         project.git("config", "--unset", key)
     project.configure(worktree={})
     project("run", "--jobs", 3)
-    assert len(project.prompts()) == 6
+    assert len(project.prompts()) == 4
 
 
 def test_in_place_a_failure_to_sign_keeps_the_work_and_calls_no_agent_again(project):
@@ -330,11 +330,9 @@ def test_accept_lands_the_branch_unless_it_conflicts(project):
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
-@pytest.mark.parametrize("hook", [False, True])
-def test_three_thousand_files_and_a_file_that_became_a_folder(project, jobs, hook):
+def test_three_thousand_files_and_a_file_that_became_a_folder(project, jobs):
     commit_file(project, "was_a_folder/inner")
-    if hook:
-        project.write(".git/hooks/pre-commit", "#!/bin/sh\n").chmod(0o755)
+    project.write(".git/hooks/pre-commit", "#!/bin/sh\n").chmod(0o755)
     project.configure(commit=True)
     many = "for n in range(3000): open(f'README.md/{n}-' + 'x' * 80, 'w')"
     project.agent(

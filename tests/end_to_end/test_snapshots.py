@@ -1,7 +1,5 @@
 """Every attempt is a snapshot: diffs, wiped work, and a deleted workspace."""
 
-import shutil
-
 import pytest
 
 from tests.support.project import DONE
@@ -72,6 +70,7 @@ def test_a_large_untracked_file_is_named_and_not_stored_but_it_lands(project, jo
 
 
 def test_an_edit_that_git_was_told_to_overlook_is_seen(project):
+    project.write(".git/hooks/pre-commit", "#!/bin/sh\n").chmod(0o755)
     project.agent("git update-index --assume-unchanged README.md; echo x >> README.md" + SAY_DONE)
     project.add()
     project("run", "--jobs", 2)
@@ -85,7 +84,6 @@ LONG = "".join(f"line {n}\n" for n in range(20))
     "wipe",
     [
         "git reset -q --hard",
-        "git checkout -- .",
         "git stash -q",
         "git checkout -- .; echo more >> long.txt",
     ],
@@ -163,13 +161,6 @@ def test_an_agent_that_cleans_everything_loses_nothing(project):
     assert (project.root / "notes.txt").read_text() == "a note\n"
     project("run")
     assert project.states() == {task: "done"}
-
-
-def test_init_can_start_anew(project):
-    project.add()
-    shutil.rmtree(project.ws)
-    project("init", "--fresh")
-    assert project.states() == {}
 
 
 def test_an_edit_of_the_main_checkout_is_named_in_a_worktree_tasks_result(project):

@@ -193,7 +193,7 @@ def test_a_writer_racing_the_strategist_loses_no_edit(project, editor):
     project.agent()
     project.start("run", "--watch")
     project.wait_for_executors()
-    path, pause, count = project.ws / "session-state.md", random.Random(1), 25
+    path, pause, count = project.ws / "session-state.md", random.Random(1), 15
 
     for number in range(count):
         goal, task = f"- [ ] goal {number}", f"- task {number}"

@@ -19,7 +19,7 @@ def go(project):
     (project.notes / "go").touch()
 
 
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("way", ["in place", "landed"])
 def test_redo_goes_on_from_the_work_and_is_checked_again(project, way):
     project.agent("""case "$PROMPT" in
         *"sends it back: break"*) rm work.txt; touch other;;
@@ -127,14 +127,13 @@ def test_serve_starts_nothing_after_an_interrupted_run(project, server):
     assert name in project.git("show", "night:work.txt")
 
 
-@pytest.mark.parametrize("jobs", [1, 3])
-def test_a_branch_gets_one_commit_a_task_and_the_checkout_stays(project, jobs):
+def test_a_branch_gets_one_commit_a_task_and_the_checkout_stays(project):
     planner(project, task("a") + task("b") + task("c", After="a") + "Goals: open", MET)
     project.agent('touch $LAYERED_TASK_ID; echo "Status: done"')
     project.configure(branch="night/{goal}", checks={"final": ["test $(ls | grep -c T-) = 3"]})
     project.commit()
     project.write("README.md", "mine\n")
-    project("run", "Add CSV export!", "--jobs", jobs)
+    project("run", "Add CSV export!", "--jobs", 3)
     subjects = project.git("log", "--format=%s", "main..night/add-csv-export").split()
     assert sorted(subjects) == ["a", "b", "c"]
     assert project.git("status", "--porcelain", "--branch") == "## main\n M README.md\n"

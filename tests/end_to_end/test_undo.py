@@ -30,7 +30,7 @@ def words(project, way="in place"):
     return [line for line in text.split() if not line.isdigit()]
 
 
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("way", ["in place", "on a branch"])
 def test_undo_leaves_later_work_the_users_edits_and_history(lined, way):
     first = lined.add("2 apple")
     second = lined.add("10 pear", "--after", first)

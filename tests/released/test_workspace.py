@@ -60,7 +60,8 @@ def test_the_released_templates_still_work_as_overrides(project, written):
     project.write("made", "x")
     assert "✅" in project("collect", input="Status: done").stdout
     assert by_chat in project("brief").stdout
-    assert by_chat in project("report").stdout
+    report = project("report")
+    assert (by_chat in report.stdout, report.stderr) == (True, "")
 
 
 def use_two_agents(project):

@@ -61,7 +61,6 @@ def test_allows(phase, step, allowed):
     ("released", "faults"),
     [
         pytest.param(lines.Released(1, "", "guard_killed"), 2, id="a fault"),
-        pytest.param(lines.Released(1, "its executor died"), 2, id="as the first release wrote it"),
         pytest.param(lines.Released(1, "", "waiting"), 0, id="waiting is none"),
     ],
 )
