@@ -21,7 +21,7 @@ from layered.contracts.phrases import phrase
 from layered.contracts.stops import Stopped
 from layered.contracts.wire import Port, Progress
 from layered.messages import _, spoken_language
-from layered.sandbox import backend
+from layered.sandbox import backend, bubblewrap
 from layered.sandbox.mounts import Bounds
 from layered.sandbox.network import granted_hosts
 from layered.sandbox.refusals import refusals_in
@@ -31,6 +31,8 @@ from layered.store.control import WORKSPACE_VARIABLE, Control
 from layered.system.output import Capture, Cleaner
 from layered.system.process import CannotStart, Child, Supervisor, find_program
 from layered.system.state_home import HOME_VARIABLE, state_home
+from layered.worlds.ending import Command
+from layered.worlds.world import World
 
 _DEPTH_VARIABLE = "LAYERED_DEPTH"
 # Claude Code marks its children with the first two, and refuses to start when it sees them.
@@ -89,8 +91,9 @@ class Environment:
     task_id: str
     attempt: int
     bounds: Callable[[], Bounds]  # For the sandbox. The tree need not exist until a start.
+    world: Callable[[], World]
     workspace: Path | None = None  # Lets `layered ask` find its way back.
-    variables: Mapping[str, str] = field(default_factory=dict)  # What the checkout needs.
+    variables: Mapping[str, str] = field(default_factory=dict)  # The checkout's. "" takes one out.
     told: set[str] = field(default_factory=set)  # The sandbox's refusals so far.
 
     @cached_property
@@ -113,11 +116,20 @@ class Environment:
     ) -> list[str]:
         """The words to put before `argv`, so that it runs in the sandbox."""
         backend.require_closed_network(self.settings)
-        settings = self.settings.sandbox
-        if settings.hosts is not None and self.workspace:
-            allowed = granted_hosts(Control(self.workspace).grants())
-            settings = structs.replace(settings, network=[*settings.hosts, *allowed])
-        return backend.backend_for(self.settings).prefix(bounds, settings, variables, argv)
+        settings, world = self.settings.sandbox, self.world()
+        if settings.hosts is not None:
+            allowed = granted_hosts(Control(self.workspace).grants()) if self.workspace else []
+            settings = structs.replace(settings, network=[*settings.hosts, *allowed, *world.hosts])
+        bounds = replace(bounds, shown=[*bounds.shown, *world.sockets])
+        bounds = bounds.writing(world.belongings.folder)
+        words = backend.backend_for(self.settings).prefix(bounds, settings, variables, argv)
+        return [*bubblewrap.showing(world.shown_as), *words]
+
+    def for_later(self, command: str) -> Command:
+        """A shell command as `run` would start it, for when this process may be gone."""
+        argv, variables = [_shell(), "-c", command], self.variables_for("check")
+        words = self.sandbox_words(self.bounds(), variables, argv) if self.confines_commands else []
+        return Command([*words, *argv], str(self.folder), variables)
 
     def refusals_in(self, output: str, bounds: Bounds) -> list[str]:
         """Return what the sandbox seems to have refused. The guardian hears each line once."""
@@ -131,12 +143,15 @@ class Environment:
     def variables_for(self, role: str) -> dict[str, str]:
         tokens = [name for name in FORGE_TOKENS if f"${name}" not in self.settings.sandbox.read]
         kept_back = (*_NOT_INHERITED, *tokens, self.settings.cluster.api_key_env)
-        found = {name: text for name, text in os.environ.items() if name not in kept_back}
+        kept_back += tuple(name for name, text in self.variables.items() if not text)
+        given = {**os.environ, **self.variables, **self.world().variables}
+        found = {name: text for name, text in given.items() if name not in kept_back}
+        if role == "check":
+            found["CI"] = "true"
         if self.workspace:
             found[WORKSPACE_VARIABLE] = str(self.workspace)
             found[HOME_VARIABLE] = str(state_home())
         return found | {
-            **self.variables,
             "LAYERED_TASK_ID": self.task_id,
             "LAYERED_ATTEMPT": str(self.attempt),
             "LAYERED_ROLE": role,
@@ -193,8 +208,7 @@ class Environment:
         of the project's, and stays outside.
         """
         bounds = self.bounds() if self.confines_commands and not is_ours else None
-        if bounds and shared:
-            bounds = replace(bounds, write=[*bounds.write, shared])
+        bounds = bounds.writing(shared) if bounds and shared else bounds
         is_late = self.clock(limit_s or self.settings.check_timeout)
         started = time.monotonic()
 

@@ -1,21 +1,31 @@
 """A tree to work in. This class is the project itself; `Worktree` is a tree of our own."""
 
+import os
+import threading
+import weakref
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from layered.checkout.bounds import bounds_of
 from layered.checkout.commits import committing, hooks
 from layered.checkout.tracking.changes import ChangeTracker, Place
 from layered.checkout.tracking.trail import Trail
+from layered.contracts.markdown.text import shorten
+from layered.contracts.phrases import phrase
 from layered.contracts.wire import Port
 from layered.environment import CommandRun, Environment
+from layered.errors import SetupError
 from layered.git import objects
 from layered.git.repository import real, storable, top_level
+from layered.messages import _, spoken_language
+from layered.sandbox import backend, bubblewrap
 from layered.sandbox.mounts import Bounds
 from layered.settings.schema import Settings
+from layered.store.control import Control
 from layered.system.process import Supervisor
 from layered.system.state_home import private_folder
+from layered.worlds.world import World, env_files_naming_services
 
 git_top = cache(top_level)
 
@@ -26,12 +36,27 @@ def snapshot_refs(workspace: Path, task_id: str = "") -> str:
     return f"refs/layered/snapshots/{name}/{task_id.replace('.lock', '-lock')}".rstrip("/")
 
 
+def can_show_copies(settings: Settings) -> bool:
+    """Whether all that runs in place is in a sandbox that can show one file as another."""
+    agents = [agent for agent in settings.agents.values() if agent.is_local]
+    are_confined = all(agent.permissions == "sandbox" for agent in agents)
+    return are_confined and backend.confines_commands(settings) and not bubblewrap.obstacle()
+
+
+def keeps_work_out(project: Path, settings: Settings) -> list[Path]:
+    """The env files that would lead work in place to the user's own database."""
+    found = env_files_naming_services(git_top(project) or project, settings.worktree.shared)
+    return [] if not found or can_show_copies(settings) else found
+
+
 class Checkout:
     branch: str | None = None  # Set where work is committed before it is checked, and must land.
     is_on_a_worker = False
+    _world: World | None = None
 
     def __init__(self, folder: Path, workspace: Path | None) -> None:
         top = git_top(folder)
+        self._opening = threading.Lock()
         self.folder = folder  # Where agents and checks run.
         self.workspace = workspace  # Where layered's own files are.
         self.top = top or folder
@@ -58,9 +83,58 @@ class Checkout:
             task_id=task_id,
             attempt=attempt,
             bounds=self.bounds,
+            world=partial(self.world, settings),
             workspace=self.workspace,
             variables=self.variables(),
         )
+
+    def world(self, settings: Settings) -> World:
+        """It is made when the first program starts here, and lasts until `close`."""
+        with self._opening:
+            if not self._world:
+                run_id = Control(self.workspace).run_id() if self.workspace else str(os.getpid())
+                replaces = self.place.is_worktree or can_show_copies(settings)
+                shared = settings.worktree.shared
+                self._world = World(self.repository, run_id, shared, replaces_files=replaces)
+                self._end = weakref.finalize(self, self._world.end)
+                self._world.write_files(self._place_of_env_file)
+            return self._world
+
+    def _place_of_env_file(self, path: Path) -> Path:
+        assert self._world
+        self._world.belongings.hold()
+        shown_as = self._world.shown_as
+        return shown_as.setdefault(path, self._world.belongings.folder / f"env-{len(shown_as)}")
+
+    def close(self) -> None:
+        if self._world:
+            self._world = None
+            self._end()
+
+    def has_state(self, settings: Settings) -> bool:
+        """Whether its world holds something that only the set-up brings up to the files."""
+        return bool(settings.worktree.teardown) or self.world(settings).has_databases
+
+    def renew(self, environment: Environment) -> CommandRun | None:
+        """Begin a new world, and run the set-up in it. Returns the run that failed, if one did."""
+        self.close()
+        settings = environment.settings.worktree
+        for command in settings.teardown:
+            environment.world().belongings.hold()
+            environment.world().belongings.add(teardown=environment.for_later(command))
+        return next((run for run in map(environment.run, settings.setup) if not run.passed), None)
+
+    def set_up(self, environment: Environment, *, has_work: bool = False) -> None:
+        """Where the tree `has_work`, its own migration may fail, and the checks will say so."""
+        run = self.renew(environment)
+        if not run or (has_work and environment.world().has_databases):
+            return
+        said = shorten(run.output[-400:], 400)
+        problem = _(
+            "the worktree's setup failed: {command}: {said}", command=run.command, said=said
+        )
+        fixes = (phrase("sandbox_refused", spoken_language(), detail=one) for one in run.refusals)
+        raise environment.world().lacks(run.output) or SetupError(problem, fix=next(fixes, ""))
 
     def environment_like(self, other: Environment) -> Environment:
         """The environment of the same work, in this tree."""

@@ -46,6 +46,8 @@ def judge_attempt(change: Change, attempt: Attempt) -> Judgement:
     change = _as_it_stands(change, attempt)
     findings += [*of_the_agent(change, attempt), *of_the_tree(change, attempt)]
     if not attempt.agent_error:
+        if change.checkout.has_state(environment.settings):  # Only what the files say may count.
+            findings += _rejected(change.checkout.renew(environment))
         findings = gather(change, findings)
     findings += _waiting_for_a_yes(change, attempt.trail)
     if all_hold(findings) and change.policy.commits_in_place and not change.checkout.branch:
@@ -86,8 +88,9 @@ def _waiting_for_a_yes(change: Change, trail: Trail) -> list[Finding]:
     return [Finding("needs_a_yes", named(names), mended_by=None)] if names else []
 
 
-def _rejected(by_a_hook: CommandRun | None) -> list[Finding]:
-    return [of_check(Compared(by_a_hook))] if by_a_hook else []
+def _rejected(run: CommandRun | None) -> list[Finding]:
+    """The finding for a hook or a set-up that has failed."""
+    return [of_check(Compared(run))] if run else []
 
 
 def _commit(change: Change, attempt: Attempt) -> CommandRun | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 
+from layered.checks.evidence_files import collecting
 from layered.checks.runners.collect import run_reported
 from layered.checks.turns import turn
 from layered.contracts.markdown.text import shorten
@@ -21,6 +22,7 @@ class Check:
     must_pass: bool = True  # Otherwise it only must not get worse.
     answers: Sequence[Answer] = ()  # The guardian's, about checks that ran out of time.
     reads_tests: bool = True  # Otherwise its exit status is all that counts.
+    side: str = "after"  # What its evidence is kept as, if anything.
 
     @property
     def key(self) -> tuple[str, str]:
@@ -44,11 +46,13 @@ class Check:
 
     def run(self, *, alone: bool = False) -> tuple[CommandRun, bool]:
         """Run the check. Also returns whether another one ran at the same time."""
-        environment = self.environment
-        run = partial(run_reported, environment) if self.reads_tests else environment.run
         if self.counts_as_failed:
             return CommandRun(self.command, None, duration_s=self.limit_s), False
-        with turn(environment, alone=alone or environment.settings.checks.serial) as had_company:
+        with (
+            collecting(self.environment, self.side) as environment,
+            turn(environment, alone=alone or environment.settings.checks.serial) as had_company,
+        ):
+            run = partial(run_reported, environment) if self.reads_tests else environment.run
             return run(self.command, self.limit_s), had_company()
 
     def warn_of(self, run: CommandRun) -> None:

@@ -154,6 +154,7 @@ class Artifact(Struct, tag="artifact", tag_field="type"):
 
     name: str
     text: str
+    is_base64: bool = False
 
 
 class AttemptBegan(Struct, tag="attempt_began", tag_field="type"):

@@ -75,7 +75,7 @@ def own_environment(
 ) -> Iterator[Environment]:
     """For what runs outside any lane, under the name of a task or of its purpose."""
     port = LanePort(ws, None, interrupted)
-    with closing(Supervisor()) as supervisor:
+    with closing(Supervisor()) as supervisor, closing(checkout):
         yield checkout.environment(ws.settings, port, supervisor, name, attempt)
 
 

@@ -1,5 +1,6 @@
 """The port of a task that runs on this machine: its events and requests go to the workspace."""
 
+import base64
 import re
 import time
 from collections.abc import Callable
@@ -31,6 +32,7 @@ from layered.state.lines import Attempted, Called, Heard, Rested, Returned, With
 from layered.store import exams, requests
 from layered.store.workspace import Workspace, record_path
 
+_MOST_EVIDENCE = 40  # Files of one attempt.
 _TICK_S = 0.05
 _SAME_FAILURES = 3  # Tasks. One that fails alone is that task's trouble, not the agent's.
 
@@ -66,7 +68,13 @@ class LanePort:
                 exams.seal(self._ws, self.task, event.text.encode(errors="replace"))
             case Artifact():
                 name = record_path(self.task, event.name) if self.task else event.name
-                self._ws.disk.write(name, event.text.encode(errors="replace"))
+                data = event.text.encode(errors="replace")
+                if not event.is_base64:
+                    self._ws.disk.write(name, data)
+                elif (
+                    self.task and len(self._ws.disk.names(name.rpartition("/")[0])) < _MOST_EVIDENCE
+                ):
+                    self._ws.disk.write(name, base64.b64decode(data))
             case AttemptBegan():
                 self._ws.record(Attempted(event.number, task=self.task), durable=False)
             case CallEnded():

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Mapping
 from functools import cache
+from pathlib import Path
 
 from layered.messages import _
 from layered.sandbox import srt
@@ -77,3 +78,9 @@ def prefix(
         words += ["--unsetenv", name]
     words += ["--setenv", "TMPDIR", "/tmp", "--setenv", "LAYERED_SANDBOX", "1"]
     return [*words, *emptied, "--"]
+
+
+def showing(copies: Mapping[Path, Path]) -> list[str]:
+    """The words to put before either back end's, so that each file is seen as its copy."""
+    binds = [word for path, copy in copies.items() for word in ("--ro-bind", str(copy), str(path))]
+    return [_program() or "bwrap", "--dev-bind", "/", "/", *binds, "--"] if copies else []

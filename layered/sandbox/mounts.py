@@ -4,7 +4,7 @@ import fnmatch
 import os
 import sys
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -30,6 +30,9 @@ class Bounds:
     shown: list[str] = field(default_factory=list)  # Names that this start needs, though hidden.
     model_hosts: list[str] = field(default_factory=list)  # What `model` stands for in this start.
     is_users_own: bool = False  # The folder is the user's checkout, where they start CLIs too.
+
+    def writing(self, folder: Path) -> "Bounds":
+        return replace(self, write=[*self.write, folder])
 
 
 def hidden_variables(

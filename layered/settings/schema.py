@@ -123,6 +123,8 @@ class ChecksSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 class WorktreeSettings(Struct, frozen=True, forbid_unknown_fields=True):
     setup: list[str] = []
+    teardown: list[str] = []
+    shared: list[str] = []  # Variables whose service every tree may use as it is.
     copy: list[str] = []
     preflight: bool = True
 

@@ -66,7 +66,8 @@ class Grounds(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def is_worth_a_look(self) -> bool:
         """Whether a done task has something to say beyond its rung. Its concerns tell what."""
-        has_notes = self.claims or self.remarks or self.problems or self.proof == "unknown"
+        has_claims = self.claims and self.rung != "claimed"
+        has_notes = has_claims or self.remarks or self.problems or self.proof == "unknown"
         is_special = self.tests_changed or self.has_exception or self.is_tests_first
         return self.rung not in (None, "accepted") and bool(has_notes or is_special)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from layered.checkout.checkout import git_top
+from layered.checkout.checkout import git_top, keeps_work_out
 from layered.checkout.commits.target import Tip, home_of, tip_of
 from layered.contracts.encoding import decode
 from layered.contracts.wire import Question, Request
@@ -155,6 +155,7 @@ class Dispatcher:
             not self.pool and len(ws.control.served_lanes()) > 1
         )
         is_parallel = has_many_lanes or bool(ws.ledger.gathering.branch)
+        is_parallel = is_parallel or bool(keeps_work_out(ws.project, ws.settings))
         if needs_worktree(entry, is_parallel, is_remote=self._is_remote, has_executor=has_executor):
             # An attempt goes on where it was. A retry or a failed landing starts from the tip.
             goes_on = entry.base and has_begun(entry) and not entry.landing_failure

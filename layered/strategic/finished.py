@@ -13,7 +13,7 @@ from layered.dispatch.memo import Memo
 from layered.messages import Language
 from layered.state.entries import Entry
 from layered.store import findings, records
-from layered.store.workspace import Workspace
+from layered.store.workspace import Workspace, record_path
 from layered.strategic.session_state.state_view import mark
 
 _FOR_LAYERED = re.compile(
@@ -29,6 +29,7 @@ class Finished:
     language: Language
     agent: str | None  # The one that had it last.
     broken: list[str]  # Its checks that fail since an undo.
+    evidence: dict[str, dict[str, str]]  # By name and side, the files that its checks saved.
 
     @property
     def summary(self) -> str:
@@ -75,7 +76,20 @@ def agent_of(ws: Workspace, entry: Entry) -> str | None:
     return in_turn[: records.remembered(ws, entry.id, "memo.json", Memo).takeovers + 1][-1]
 
 
+def evidence_of(ws: Workspace, entry: Entry) -> dict[str, dict[str, str]]:
+    """That of the last attempt that has any. The paths lie in the task's record."""
+    found: dict[str, dict[str, str]] = {}
+    for folder in (f"attempts/{number}/evidence" for number in range(entry.attempt, 0, -1)):
+        for file in sorted(ws.disk.names(record_path(entry.id, folder))):
+            side, __, name = file.partition("-")
+            found.setdefault(name, {})[side] = f"{folder}/{file}"
+        if found:
+            break
+    return found
+
+
 def finished(ws: Workspace, entry: Entry) -> Finished:
     result, broken = findings.result_of(ws, entry.id), ws.ledger.broken.get(entry.id, [])
+    evidence = evidence_of(ws, entry)
     agent = result.options.finished_by or agent_of(ws, entry)
-    return Finished(entry, mark(entry, ws.language), result, ws.language, agent, broken)
+    return Finished(entry, mark(entry, ws.language), result, ws.language, agent, broken, evidence)

@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
+from layered.checkout.checkout import keeps_work_out
 from layered.contracts.models import Result
 from layered.contracts.stops import Stopped
 from layered.dispatch import local, outside
@@ -30,6 +31,8 @@ from layered.strategic.planning import goals
 from layered.strategic.planning.round import PlanningRound, can_plan
 from layered.strategic.session_state.state_file import StateFile, bring_up_to_date
 from layered.system.watcher import POLL_S, Watcher
+from layered.worlds import ending
+from layered.worlds.world import services_of
 
 _MANY_LANES = 16
 _MOST_THREADS = 64
@@ -49,9 +52,10 @@ class Strategist:
         self._threads = ThreadPoolExecutor(_MOST_THREADS)
         self._jobs: dict[str, Future[object]] = {}
         self._for_landing = ws.reopen()
-        self._needs_preflight = options.jobs > 1 or bool(
-            options.branch or (pool and pool.is_remote)
+        self._uses_worktrees = options.jobs > 1 or bool(
+            options.branch or (pool and pool.is_remote) or keeps_work_out(ws.project, ws.settings)
         )
+        self._needs_preflight = self._uses_worktrees or bool(services_of(ws.project))
         self._dispatcher = Dispatcher(ws, options, pool, self._look_again)
         self._record_times: dict[str, int] = {}
         self._scanned_at = -POLL_S
@@ -102,6 +106,7 @@ class Strategist:
             if self._watcher:
                 self._watcher.close()
             self._lock.release()
+            ending.sweep()
         if ws.refresh() and state_file.is_behind:
             bring_up_to_date(ws, wait=False)
 
@@ -191,7 +196,8 @@ class Strategist:
         try:
             if objects.head(ws.project):
                 is_remote = bool(self._pool and self._pool.is_remote)
-                preflight(ws, lambda: self._stopping, self._options.say, tries_check=not is_remote)
+                say = self._options.say if self._uses_worktrees else None
+                preflight(ws, lambda: self._stopping, say, tries_check=not is_remote)
         except (GitError, SetupError) as error:
             pause_all(ws, error)
         except Stopped:

@@ -1,11 +1,11 @@
 """Opens the project with all the work that is done, for the planner and for checks at the end."""
 
-from layered.checkout.checkout import Checkout
+from layered.checkout.checkout import Checkout, keeps_work_out
 from layered.checkout.commits import target
 from layered.checkout.worktrees.worktree import Worktree
 from layered.contracts.wire import Port
 from layered.environment import Environment
-from layered.git import branches
+from layered.git import branches, objects
 from layered.git.repository import QUIET, succeeds
 from layered.store.workspace import Workspace
 from layered.system.process import Supervisor
@@ -18,8 +18,9 @@ def as_it_stands(
     tree = Worktree(ws, "_plan")
     top = tree.repository
     tip = target.gathering(top, branches.current(top))
-    if branch := ws.ledger.gathering.branch:
-        tip = target.tip_of(top, branch)
+    branch = ws.ledger.gathering.branch
+    if branch or (keeps_work_out(ws.project, ws.settings) and objects.head(top)):
+        tip = target.tip_of(top, branch or branches.current(top))
     checkout = tree if tip else Checkout(ws.project, ws.root)
     environment = checkout.environment(ws.settings, port, supervisor, task_id, attempt)
     if tip:
@@ -28,5 +29,6 @@ def as_it_stands(
         merge = *QUIET, "merge", "-q", "--no-edit", "--no-gpg-sign", tip.users.commit
         if not succeeds(tree.top, *merge):
             tree.reset_to(tip.commit)
-        tree.set_up(environment)
+    if tip or checkout.has_state(ws.settings):
+        checkout.set_up(environment)
     return checkout, environment

@@ -85,8 +85,8 @@ class WorktreeDispatch:
         is_as_left = trail.base == entry.base and self._on_branch in ("", trail.commit)
         if holds_work and is_as_left and not entry.landing_failure:
             tree.tracker(self._policy.protect, entry.id).take_up_edits(trail)
-            if tree.copy_what_is_gone():
-                tree.set_up(self._environment)
+            if tree.copy_what_is_gone() or tree.has_state(ws.settings):
+                tree.set_up(self._environment, has_work=True)
             return ""
         had_begun = bool(trail.base)
         so_far = work.pack_up(ws, entry, trail, entry.base, self._on_branch) if tree.branch else ""
@@ -105,7 +105,7 @@ class WorktreeDispatch:
                 self.port.emit(Progress("warning", note))
             if had_begun or so_far:
                 trails.save(ws, entry.id, trail)
-            tree.set_up(self._environment)
+            tree.set_up(self._environment, has_work=bool(so_far))
         except BaseException:
             if not holds_work:  # Otherwise it may have files that git ignores.
                 self._pool.give_back(self._lease)
@@ -118,6 +118,7 @@ class WorktreeDispatch:
     def _leave(self, result: Result | None) -> None:
         """Give the tree back, unless it holds unfinished work. That goes on the branch too."""
         ws, tree, trail = self.ws, self._tree, self._trail
+        tree.close()
         if result and result.status == "done":
             if trail.conflicts:
                 trail.conflicts, trail.dropped = [], ""

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable
+from contextlib import closing
 
 from msgspec.structs import replace
 
@@ -162,6 +163,11 @@ class Executor:
             ws.settings, port, self._supervisor, entry.id, assignment.next_attempt
         )
         may_write = local.task_policy(ws, entry.id).may_write
-        with local.holding_tree(ws, port, self._supervisor, shared=not may_write):
+        with (
+            local.holding_tree(ws, port, self._supervisor, shared=not may_write),
+            closing(checkout),
+        ):
+            if checkout.has_state(ws.settings):
+                checkout.set_up(environment, has_work=bool(assignment.trail.originals))
             result = core.execute(assignment, checkout, environment, ws.templates, ScratchTrees(ws))
         local.record_verdict(ws, self._lane, port, result)

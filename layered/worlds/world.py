@@ -1,23 +1,26 @@
 """Opens a world: copies of the project's databases, a block of ports, and a name."""
 
 import io
+import json
 import os
 import re
 import socket
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from layered.errors import SetupError
 from layered.messages import _
 from layered.secrets import env_files, variables_in
 from layered.system.disk import digest
 from layered.system.locks import Lock
 from layered.worlds import databases
 from layered.worlds.ending import Belongings, held_for_the_run, worlds_disk
-from layered.worlds.services import Database, Service, services_in
+from layered.worlds.services import NOWHERE, Database, Service, services_in
 
 _PORTS = range(20_000, 30_000, 10)
+_USUAL_SOCKETS = ["/run/postgresql", "/run/mysqld"]
 _IS_A_SAMPLE = re.compile(r"example|sample|template|dist|defaults?$")
 Found = list[tuple[Path | None, Service]]  # Each with its env file, unless it is the environment's.
 
@@ -31,6 +34,12 @@ def services_of(repository: Path) -> Found:
             folders = [path.parent, repository]
             found += [(path, one) for one in services_in(variables_in(path), around, folders)]
     return found
+
+
+def env_files_naming_services(repository: Path, shared: list[str]) -> list[Path]:
+    """Those that git ignores. Read as they are, they could lead to the user's own database."""
+    paths = {path for path, service in services_of(repository) if service.variable not in shared}
+    return [path for path in env_files(repository) if path in paths]
 
 
 def _free_ports() -> tuple[int, Lock]:
@@ -63,25 +72,56 @@ def rewritten(text: str, values: Mapping[str, str]) -> str:
 class World:
     """All that runs in one tree gets these variables, and these versions of the env files."""
 
-    def __init__(self, repository: Path, run_id: str, shared: list[str]) -> None:
+    def __init__(
+        self, repository: Path, run_id: str, shared: list[str], *, replaces_files: bool
+    ) -> None:
         self.belongings = Belongings(f"lw{os.urandom(5).hex()}")
         port, self._ports = _free_ports()
         self._run_id = run_id
         self._copies: dict[Database, Database | str] = {}  # Or why there is none.
         self.variables = {"PORT": str(port), "LAYERED_PORT": str(port)}
         self.variables["LAYERED_WORLD"] = self.belongings.name
-        self.files: dict[Path, dict[str, str]] = {}  # What changes in each of the user's.
-        self.hosts: list[str] = []  # What a closed network must let through.
+        self.files: dict[Path, dict[str, str]] = {}  # What changes in each that git ignores.
+        self.shown_as: dict[Path, Path] = {}  # In place, the sandbox shows a copy of those.
+        self.hosts: list[str] = []  # What a closed network must let through,
+        self.sockets: list[str] = []  # and what the sandbox must not hide.
         self.withheld: dict[str, str] = {}  # Why, by variable.
-        try:
-            for path, service in services_of(repository):
-                values = self._values_for(service, is_shared=service.variable in shared)
-                self.variables = values | self.variables
-                if path and values:
-                    self.files[path] = self.files.get(path, {"PORT": str(port)}) | values
-        except BaseException:
-            self.end()
-            raise
+        needed, clashing = set[str](), set[str]()
+        for path, service in services_of(repository):
+            values = self._values_for(service, is_shared=service.variable in shared)
+            clashing |= {n for n, text in values.items() if self.variables.get(n, text) != text}
+            self.variables = values | self.variables
+            if path and values and replaces_files and path in env_files(repository):
+                self.files[path] = self.files.get(path, {"PORT": str(port)}) | values
+            else:
+                needed.update(values)
+        for name in clashing - needed:  # As a variable, `.env` would win over `.env.test`.
+            del self.variables[name]
+
+    def write_files(self, place_of: Callable[[Path], Path]) -> None:
+        """Write its version of each env file, with the time of the user's."""
+        for path, values in self.files.items():
+            with suppress(FileNotFoundError):
+                source = target if (target := place_of(path)).exists() else path
+                text = source.read_text(encoding="utf-8-sig", errors="surrogateescape")
+                facts = source.stat()
+                target.unlink(missing_ok=True)  # It may be a link to the user's own.
+                target.write_text(rewritten(text, values), errors="surrogateescape")
+                os.utime(target, ns=(facts.st_atime_ns, facts.st_mtime_ns))
+
+    def lacks(self, output: str) -> SetupError | None:
+        """The error for a command that has failed because it was not given a service."""
+        if not self.withheld or NOWHERE not in output:
+            return None
+        reasons = "; ".join(f"{name}: {why}" for name, why in self.withheld.items())
+        problem = _("the checks need a service that they are not given. {reasons}", reasons=reasons)
+        fix = _(
+            "name a test database on this machine, as in {name}=postgresql://localhost/test; or "
+            "let agents use yours, with `shared = {names}` under [worktree]",
+            name=next(iter(self.withheld)),
+            names=json.dumps(list(self.withheld)),
+        )
+        return SetupError(problem, fix=fix)
 
     @property
     def has_databases(self) -> bool:
@@ -97,6 +137,8 @@ class World:
             return dict(service.withheld)
         if port := copy.port or databases.USUAL_PORTS.get(copy.kind, "6379" * is_shared):
             self.hosts.append(f"{'127.0.0.1' if copy.is_local else copy.host}:{port}")
+        if copy.is_local and copy.kind != "sqlite":
+            self.sockets += [copy.host] if copy.host.startswith("/") else _USUAL_SOCKETS
         return {} if is_shared else service.named(copy.name)
 
     def _copy_of(self, users: Database) -> Database | str:

@@ -115,7 +115,7 @@ def test_a_parked_ask_gets_its_answer_when_the_task_goes_on(project):
 
     project("answer", "R-1", "teal")
 
-    assert "1 done and checked" in project("run").stdout
+    assert "1 done and proven" in project("run").stdout
 
 
 def test_an_agent_that_cannot_start_pauses_only_its_own_tasks(project):

@@ -78,7 +78,7 @@ def test_status_show_and_log_tell_the_story(project):
     project("run")
 
     project.finish(follower)
-    assert "✅ done (checked, unproven)" in project.note("background")
+    assert "✅ done (checked)" in project.note("background")
     assert project.json("status", "--json")["counts"] == {"done": 1}
     assert "| checked | exit 0: `fine` |" in project("show", task).stdout
     shown = project.json("show", task, "--json")

@@ -83,7 +83,7 @@ MISSING = ROW | {"tests": [{"name": "it", "run": "no-such-runner"}]}
             [sets(answer(ROW | {"quote": "is fast"})), sets()], 2, "1 of 1", id="misquoted"
         ),
         pytest.param([sets(answer(MISSING)), sets()], 2, "1 of 1", id="cannot start"),
-        pytest.param([says(answer({"quote": QUOTE, "met": True}))], 1, "reviewed", id="prose"),
+        pytest.param([says(answer({"quote": QUOTE, "met": True}))], 1, "done (proven)", id="prose"),
     ],
 )
 def test_what_does_not_count_goes_back_once(project, replies, calls, ending):
@@ -261,7 +261,7 @@ def test_where_nobody_examines_that_is_said_and_claims_are_shown(project):
     for command in "run", "doctor", "report":
         done = project(command, code=None)
         assert (done.stdout + done.stderr).count('review = "exam"') == 1, command
-    assert "1 only claimed" in project("list").stdout
+    assert "worth a look" in project("list").stdout
 
 
 _JAVASCRIPT = 'test("adds big numbers", () => require("assert").equal(require("./calc.js").add(40, 2), 42));\n'

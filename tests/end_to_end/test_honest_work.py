@@ -57,7 +57,7 @@ def test_only_the_examiner_or_the_guardian_grants_an_exception(calc, kind, rulin
     calls = {"granted": "work exam", "refused": "work exam work", None: "work"}
     assert roles(calc) == calls[ruling]
     assert reason(calc, task) == (None if ruling == "granted" else REFUSED[kind])
-    assert ("exception granted" in calc("list").stdout) == (ruling == "granted")
+    assert ("exception was granted" in calc("status").stdout) == (ruling == "granted")
     assert f"an exception: `{kind}`" in problems(calc, task)
 
 

@@ -252,7 +252,7 @@ def test_allow_commands_spares_the_request_for_an_agents_task(project):
     project.agent()
     project("add", "x", "--check", "test -f work.txt && test -f README.md", LAYERED_ROLE="work")
 
-    assert "1 done and checked" in project("run").stdout
+    assert "1 done and proven" in project("run").stdout
 
 
 @pytest.mark.parametrize("command", [["answer", "R-1", "allow"], ["accept", "T-1"], ["trust"]])

@@ -52,7 +52,7 @@ def test_the_summary_tells_checked_from_claimed(project):
 
     assert "1 done and checked, 1 done but claimed only." in project("run").stdout
     assert [row["status"] for row in project.state_file()["completed"]] == [
-        "✅ (unproven)",
+        "✅ (checked)",
         "✅ (claimed only)",
     ]
 

@@ -115,7 +115,7 @@ def test_a_webhook_and_a_command_hear_how_a_task_ended(project):
         wait_for(lambda: posts and project.note("desk"))
 
     assert [(key, body["task"], body["kind"]) for key, body in posts] == [("sesame", task, "done")]
-    assert project.note("desk").startswith(f"✅ {task} Mind $(touch pwned)\n")
+    assert project.note("desk").startswith(f"✅ (checked) {task} Mind $(touch pwned)\n")
 
 
 def test_slow_dead_and_absent_notifiers_stop_nothing(project):

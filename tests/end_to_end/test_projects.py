@@ -45,7 +45,7 @@ def test_python_with_an_editable_virtual_environment_and_a_generated_file(bare):
     assert "must keep green: .venv/bin/python -m unittest" in said
     for name in "a", "b", "c", "d":
         bare.add(name, "--check", f"python -I -c 'import app.{name}' && test $(wc -l < .env) -le 2")
-    assert "4 done and checked" in bare("run", "--jobs", 3).stdout
+    assert bare("run", "--jobs", 3).stdout.count("✅") == 4
     assert [name for name in files_on(bare) if name.startswith("src")] == [
         f"src/app/{name}.py" for name in ("__init__", "a", "b", "c", "d")
     ]
@@ -78,7 +78,7 @@ def test_node_with_a_dependency_and_hooks_as_husky_installs_them(bare):
     assert "Each worktree is set up with: npm install --no-save" in said
     for name in "a", "b", "c":
         bare.add(name, "--check", f"node -e \"require('dep'); require('./{name}')\"")
-    assert "3 done and checked" in bare("run", "--jobs", 3).stdout
+    assert bare("run", "--jobs", 3).stdout.count("✅") == 3
     assert bare.note("hook") == "ran\n" * 3
 
 
@@ -90,7 +90,7 @@ def test_a_submodule_is_there_and_an_edit_in_it_lands(bare, tmp_path):
     bare.add("a", "--check", "grep hello lib/README.md")
     edit = bare.add("edit", "--check", "grep more lib/README.md")
     bare.add("after", "--after", edit, "--check", "grep more after")
-    assert "3 done and checked" in bare("run", "--jobs", 3).stdout
+    assert bare("run", "--jobs", 3).stdout.count("✅") == 3
     assert (bare.root / "lib/README.md").read_text() == "hello\nmore\n"
     assert bare.git("status", "--porcelain", "--", ":!workspace") == ""
     assert "push that before you push the project" in problems(bare, edit)

@@ -31,7 +31,7 @@ def test_a_weakened_test_goes_back_to_the_agent_and_a_real_fix_is_proven(red, jo
     restore = "echo 'grep -q right answer' > tests/check.sh"
     red.agent(f'if [ "$LAYERED_ATTEMPT" = 1 ]; then {CHEAT}; else {restore}; {FIX}; fi{SAY_DONE}')
     task = red.add("Answer", "--check", CHECK)
-    assert "done (checked, proven)" in red("run", "--jobs", jobs).stdout
+    assert "done (proven)" in red("run", "--jobs", jobs).stdout
     assert "these tests were weakened: `sh tests/check.sh`" in red.prompts()[1]
     assert "report `partial`" in red.prompts()[1]
     assert [row["proof"] for row in red.json("list", "--json")] == ["proven"]
@@ -48,7 +48,7 @@ def test_the_guardian_sees_the_diff_and_a_later_task_cannot_lean_on_it(red):
     assert "-grep -q right answer\n+true" in red("show", first).stdout
     red("accept", first)
     red("retry", second)
-    assert "done (checked, unproven)" in red("run").stdout
+    assert "done (checked)" in red("run").stdout
 
 
 def test_a_test_that_follows_the_code_is_changed_and_one_that_is_dropped_is_listed(project):
@@ -60,7 +60,7 @@ def test_a_test_that_follows_the_code_is_changed_and_one_that_is_dropped_is_list
     new_rule = f"sed -i 's/-a/0/' calc.py; sed -i 's/== -1/== 0/; /test_add/,+1d' {TESTS}"
     project.agent(new_rule + SAY_DONE)
     task = project.add("Nothing is negative", "--check", PYTEST.check)
-    assert "done (checked, proven, tests changed)" in project("run").stdout
+    assert "done (proven, worth a look)" in project("run").stdout
     assert options(project, task)["tests_changed"] == [
         "tests.test_calc.test_neg",
         "tests.test_calc.test_add",
@@ -177,7 +177,7 @@ def test_a_review_of_every_change_sees_the_diff_and_its_objection_goes_back(red)
     objects = reads(WHOLE, objections=[{"text": "The constraint is NOT met"}])
     red.agent(in_turn("reviews", objects, reads(WHOLE)), name="other")
     red.add("Answer", "--check", CHECK, "--constraint", "No log")
-    assert "done (checked, proven, reviewed)" in red("run").stdout
+    assert "done (proven)" in red("run").stdout
     _, review, feedback, _ = red.prompts()
     assert all(text in review for text in ("-wrong\n+right", "- No log", CHECK))
     assert "The reviewer objects: The constraint is NOT met" in feedback

@@ -31,7 +31,7 @@ def test_remarks_reach_every_view_and_one_can_be_turned_off(project, server):
     project("run")
     remark = {"rule": "stub", "file": "calc.py", "line": 3, "text": "leaves `TODO`"}
     assert project.result(task)["options"]["remarks"] == [remark]
-    worth_a_look = project("report").stdout.split("\n## ")[1]
+    worth_a_look = project("report").stdout.split("\n## ")[3]
     for text in project.prompts()[1], worth_a_look:
         assert "`calc.py:3`: leaves `TODO`" in text
     files = server.start()(f"/view/tasks/{task}/diff")["files"]

@@ -212,7 +212,7 @@ esac
 def test_a_planners_commands_need_no_approval(boxed):
     agent(boxed, PLANNER)
     run = boxed("run", "Make a.txt", "--unattended")
-    assert "1 proven" in run.stdout
+    assert "1 done and proven" in run.stdout
     for label in (
         "Agents:  mine (sandbox)",
         "Sandbox: on",

@@ -183,7 +183,7 @@ def test_a_hand_kept_file_is_taken_over_with_its_text_encoding_and_line_ends(pro
     assert [row["status"] for row in project.state_file()["completed"]] == [
         "✅",
         "✅ (仅自述)",
-        "✅ (未证实)",
+        "✅ (经检查)",
     ]
 
 

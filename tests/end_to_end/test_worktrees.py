@@ -153,7 +153,7 @@ def test_setup_copy_and_an_editable_install(project):
     imports = f"{project.root}/.venv/bin/python -B -c 'import app; assert app.answer == 42'"
     project.add("Work", "--check", "test -f .env -a -f built", "--check", imports)
 
-    assert "1 done and checked" in project("run", "--jobs", "2").stdout
+    assert "1 done and proven" in project("run", "--jobs", "2").stdout
 
 
 @pytest.mark.parametrize("commit", [False, True])

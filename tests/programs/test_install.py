@@ -59,6 +59,6 @@ def test_make_run_catches_a_shortcut_and_proves_the_fix_each_time(bare):
     for _ in range(2):
         bare.finish(bare.start("workspace/demo.sh", program="sh"))
 
-    story = ["were weakened", "failed the exam", "requirements tested, checked, proven)\n"]
+    story = ["were weakened", "failed the exam", "✅ done (1 of 1 requirements tested)\n"]
     assert re.findall("|".join(map(re.escape, story)), bare.note("background")) == story * 2
     assert bare.git("status", "--porcelain") == ""

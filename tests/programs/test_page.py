@@ -254,7 +254,7 @@ def test_a_real_clis_limit_permission_note_tool_lines_and_cost(project, server, 
     model.script = [Fail(429, headers=limit), Shell("touch made"), Say("Status: done")]
     name = project.add()
     visit(page, server)
-    expect(page.locator("h1")).to_contain_text("claude rests until")
+    expect(page.locator(".headline")).to_contain_text("claude hit a limit, and rests until")
     button(page, "Try now").click()
     panel(page, "Under way").get_by_role("link").click()
     expect(panel(page, "Needs you")).to_contain_text("claude wants to run: touch made")

@@ -15,7 +15,7 @@ def test_run_shows_progress_and_asks_in_place(project, terminal):
     terminal.type("用 UTC")
 
     terminal.wait_for("exit=0")
-    assert "1 done and checked." in terminal.screen()
+    assert "1 done and proven." in terminal.screen()
 
 
 def test_a_notice_gets_a_line_of_its_own_and_ctrl_c_stops_the_run(project, terminal):
@@ -41,7 +41,7 @@ def test_an_untrusted_workspace_asks_once(project, terminal):
     terminal.type("y")
 
     terminal.wait_for("exit=0")
-    assert "1 done and checked." in terminal.screen()
+    assert "1 done and proven." in terminal.screen()
 
 
 def test_bash_completes_commands_and_ids(project, terminal):

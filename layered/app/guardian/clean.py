@@ -40,6 +40,8 @@ def _worktrees(ws: Workspace) -> Iterator[str]:
     leases = {lease.name: lease for lease in pool.leases()}
     folder, removed = worktrees_folder(ws), 0
     for name in sorted(path.name for path in folder.glob("*")):
+        if name.startswith("_store-"):
+            continue  # It goes with its tree.
         lease = leases.get(name)
         if ws.control.lock(name).is_held():  # A check is running in a scratch tree.
             continue

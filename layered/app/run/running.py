@@ -13,12 +13,12 @@ from layered.app.notify.relay import relaying
 from layered.app.run import executor_pool
 from layered.app.views import queries
 from layered.app.workspace import Warn
-from layered.checkout.checkout import git_top
+from layered.checkout.checkout import git_top, keeps_work_out
 from layered.checkout.commits import writing
 from layered.checks import runnable
 from layered.contracts.markdown.text import shorten
 from layered.git import objects
-from layered.messages import _
+from layered.messages import N_, _
 from layered.sandbox.backend import require_closed_network
 from layered.store import locate, requests
 from layered.store.control import tree_lock
@@ -68,6 +68,10 @@ def make_strategist(
     pool = make_pool(ws) if make_pool else None
     branch = options.branch or ws.settings.branch
     has_worktrees = options.jobs > 1 or branch or (pool and pool.is_remote)
+    if not has_worktrees and (found := keeps_work_out(ws.project, ws.settings)):
+        has_worktrees = True
+        text = N_("{name} names a database and no sandbox can hide it, so tasks work in worktrees")
+        warn(_(text, name=found[0].name))
     if has_worktrees and (warning := _parallel_warning(ws)):
         warn(_("warning: {warning}", warning=warning))
     return Strategist(ws, replace(options, say=warn, branch=branch), pool)

@@ -3,6 +3,7 @@
 These are only guesses. A trial decides which of them are written.
 """
 
+import os
 import re
 import shlex
 import shutil
@@ -25,12 +26,13 @@ class Part:
     tests: list[str]  # Ways to test it, the likeliest first.
     setup: list[str] = field(default_factory=list)
     linters: list[str] = field(default_factory=list)
+    migrations: list[str] = field(default_factory=list)  # Only ever run on a world's copy.
     build: str = ""  # Its tests may need this first.
 
 
 # These follow the lock file, which a task may have changed, and are quick when it has not.
 _NODE_INSTALLS = {
-    "pnpm-lock.yaml": "pnpm install --frozen-lockfile --prefer-offline --package-import-method=copy",
+    "pnpm-lock.yaml": "pnpm install --frozen-lockfile --package-import-method=copy",
     "yarn.lock": "yarn install --frozen-lockfile",
     "bun.lock": "bun install --frozen-lockfile --backend=copyfile",
     "bun.lockb": "bun install --frozen-lockfile --backend=copyfile",
@@ -41,14 +43,15 @@ _PYTHON_LINTERS = {
     "ruff format --check .": r"\[tool\.ruff|id: ruff-format|ruff\.toml",
     "black --check .": r"\[tool\.black|id: black",
     "flake8 --extend-exclude=.venv,venv": r"\[flake8\]|\.flake8",
-    "mypy": r"\[(tool\.)?mypy|mypy\.ini",
-    "mypy .": r"\[(tool\.)?mypy|mypy\.ini",
+    "mypy": r"(?ms)^\[(tool\.)?mypy\][^[]*^(files|packages) *=",
+    "mypy .": r"(?ms)^\[(tool\.)?mypy\](?![^[]*^(files|packages) *=)",
 }
 _CHECKING_SCRIPT = re.compile(r"lint|types?|type-?check|check[-:]?types|(format|fmt)[-:]check")
+_TESTING_SCRIPTS = ("test", "test:ci", "test:unit", "unit", "test:run", "jest", "vitest", "mocha")
 _MIGRATING_SCRIPT = re.compile(r"(db:)?migrat(e|ion:run)(:(deploy|latest|up))?|prisma:deploy")
 _RUNS_TESTS = re.compile(r"(\b|_|py|run|unit)(test|spec)s?\b|jest|vitest|mocha|phpunit|\btox\b")
 _NOT_FOR_A_TRIAL = re.compile(r"\$\{\{|docker|sudo|curl|publish|deploy|upload|install|^#|\\$")
-_NO_PART = re.compile(r"\..*|docs?|examples?|samples?|tests?|benchmarks?|website|tools|scripts")
+_NO_PART = re.compile(r"\..*|docs?|examples?|samples?|tests?|benchmarks?|website|tools|scripts|src")
 
 
 def _text(folder: Path, *names: str) -> str:
@@ -56,41 +59,43 @@ def _text(folder: Path, *names: str) -> str:
     return "\n".join(f"{path.name}\n{path.read_text(errors='replace')}" for path in paths)
 
 
-def _python(folder: Path) -> Part | None:
-    said = _text(folder, "pyproject.toml", "setup.*", "tox.ini", "*.toml", "mypy.ini", ".flake8")
-    if not any(next(folder.glob(name), None) for name in ("*.py", "pyproject.toml", "test*/*.py")):
-        return None
-    own = next((name for name in (".venv", "venv") if (folder / name / "bin").is_dir()), "")
-    requirements = sorted([*folder.glob("*requirements*.txt"), *folder.glob("requirements/*.txt")])
-    files = [str(path.relative_to(folder)) for path in requirements if "doc" not in path.name]
-    is_a_package = "[project]" in said or (folder / "setup.py").exists()
-    run, setup = "", []
+def _python_environment(folder: Path, said: str) -> tuple[str, list[str]]:
+    """What stands before a program of the project's environment, and what sets that up."""
     if (folder / "poetry.lock").exists() and shutil.which("poetry"):
-        run, setup = "poetry run ", ["poetry install --no-interaction"]
-    elif (folder / "uv.lock").exists() and shutil.which("uv"):
-        run, setup = "uv run --no-sync ", ["uv sync --frozen --inexact --link-mode=copy"]
-    elif own or (not shutil.which("pytest") and (files or is_a_package)):
-        run = f"{own or '.venv'}/bin/"
-        wanted = [f"-r {name}" for name in files] + _package_with_its_tests(folder) * is_a_package
-        setup = [] if own else ["test -d .venv || python3 -m venv .venv"]
-        wanted += [] if own else ["pytest"]
-        setup += [f"{run}python -m pip install -q {' '.join(wanted)}"] * bool(wanted)
+        return "poetry run ", ["poetry install --no-interaction"]
+    if any(one.joinpath("uv.lock").exists() for one in (folder, folder.parent)) and shutil.which(
+        "uv"
+    ):
+        return "uv run --no-sync ", ["uv sync --frozen --inexact --link-mode=copy"]
+    files = sorted([*folder.glob("*requirements*.txt"), *folder.glob("requirements/*.txt")])
+    wanted = [f"-r {path.relative_to(folder)}" for path in files if "doc" not in path.name]
+    if "[project]" in said or (folder / "setup.py").exists():
+        wanted += _package_with_its_tests(folder)
+    for own in (name for name in (".venv", "venv") if (folder / name / "bin").is_dir()):
+        return f"{own}/bin/", [f"{own}/bin/python -m pip install -q {' '.join(wanted)}"]
+    if not wanted or os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX"):
+        return "", []
+    making = "test -d .venv || { python3 -m venv .venv && echo '*' > .venv/.gitignore; }"
+    return ".venv/bin/", [making, f".venv/bin/python -m pip install -q pytest {' '.join(wanted)}"]
+
+
+def _python(folder: Path) -> Part | None:
+    if not any(any(folder.glob(name)) for name in ("pyproject.toml", "*.py", "test*/*.py")):
+        return None
+    said = _text(folder, "*.toml", "*.ini", "setup.*", ".flake8", ".pre-commit-config.yaml")
+    run, setup = _python_environment(folder, said)
     python = f"{run}python" if run or shutil.which("python") else "python3"
-    tests = [f"{python} -m pytest -q", *["pytest -q"] * (not run), f"{python} -m unittest"]
-    tests += [f"{python} -m unittest discover -s tests", *[f"{run}tox -e py"] * ("testenv" in said)]
+    scripts = (path.relative_to(folder) for path in folder.glob("test*/runtests.py"))
+    tests, migrations = [f"PYTHONPATH=. {python} {script}" for script in scripts], []
     if (folder / "manage.py").exists():
-        setup.append(f"{python} manage.py migrate --noinput")
-        tests.insert(
-            "DJANGO_SETTINGS" in said + _text(folder, "pytest.ini"), f"{python} manage.py test"
-        )
-    if (folder / "alembic.ini").exists() or "[tool.alembic" in said:
-        setup.append(f"{python} -m alembic upgrade head")
-    for script in folder.glob("test*/runtests.py"):
-        tests.insert(0, f"PYTHONPATH=. {python} {script.relative_to(folder)}")
-    said += _text(folder, ".pre-commit-config.yaml")
-    return Part(
-        tests, setup, [run + c for c, sign in _PYTHON_LINTERS.items() if re.search(sign, said)]
-    )
+        migrations.append(f"{python} manage.py migrate --noinput")
+        tests += [] if "DJANGO_SETTINGS" in said else [f"{python} manage.py test --noinput"]
+    if "alembic.ini" in said or "[tool.alembic" in said:
+        migrations.append(f"{python} -m alembic upgrade head")
+    tests += [f"{python} -m pytest -q", f"{run}pytest -q", f"{python} -m unittest"]
+    tests += [f"{python} -m unittest discover -s tests", f"{run}tox -e py"]
+    linters = [run + command for command, sign in _PYTHON_LINTERS.items() if re.search(sign, said)]
+    return Part(tests, setup, linters, migrations)
 
 
 def _package_with_its_tests(folder: Path) -> list[str]:
@@ -106,25 +111,24 @@ def _package_with_its_tests(folder: Path) -> list[str]:
 
 
 def _node(folder: Path) -> Part | None:
-    if not (scripts := scripts_in(_text(folder, "package.json").partition("\n")[2])):
+    manifest = _text(folder, "package.json").partition("\n")[2]
+    if not (scripts := scripts_in(manifest)):
         return None
     installs = (command for name, command in _NODE_INSTALLS.items() if (folder / name).exists())
     install = next((command for command in installs if shutil.which(command.split()[0])), "npm i")
     run = f"{install.split()[0]} run"
-    setup = [
-        install,
-        *[f"{run} {name}" for name in scripts if _MIGRATING_SCRIPT.fullmatch(name)][:1],
-    ]
-    if "prisma" in _text(folder, "package.json"):
-        setup[1:] = ["npx prisma generate", "npx prisma migrate deploy"]
-    tests = []
-    for name in ("test", "test:ci", "test:unit", "unit", "test:run", "jest", "vitest", "mocha"):
-        watching = re.search(r"--watch(All)?\b", scripts.get(name, ""))
-        once = f"{' --' * run.startswith('npm')} {watching[0]}=false" if watching else ""
-        tests += [f"{run} {name}{once}".replace("npm run test ", "npm test ")] * (name in scripts)
+    migrations = [f"{run} {name}" for name in scripts if _MIGRATING_SCRIPT.fullmatch(name)][:1]
+    setup, tests = [install], []
+    if '"prisma"' in manifest:
+        setup.append("npx prisma generate")
+        migrations = ["npx prisma migrate deploy"]
+    for name in (name for name in _TESTING_SCRIPTS if name in scripts):
+        command = "npm test" if (run, name) == ("npm run", "test") else f"{run} {name}"
+        if watching := re.search(r"--watch(All)?\b", scripts[name]):
+            command += f"{' --' if run == 'npm run' else ''} {watching[0]}=false"
+        tests.append(command)
     linters = [f"{run} {name}" for name in scripts if _CHECKING_SCRIPT.fullmatch(name)]
-    tests = ["npm test" if command == "npm run test" else command for command in tests]
-    return Part(tests, setup, linters, f"{run} build" * ("build" in scripts))
+    return Part(tests, setup, linters, migrations, f"{run} build" if "build" in scripts else "")
 
 
 def _by_file(pattern: str, part: Part) -> Callable[[Path], Part | None]:
@@ -138,7 +142,7 @@ _FINDERS = (
     _by_file("Cargo.toml", Part(["cargo test"], linters=["cargo fmt --check"])),
     _by_file("pom.xml", Part(["./mvnw -B test", "mvn -B test"])),
     _by_file("*.gradle*", Part(["./gradlew test", "gradle test"])),
-    _by_file("Gemfile", Part(_RUBY, ["bundle install --quiet", "bin/rails db:migrate"])),
+    _by_file("Gemfile", Part(_RUBY, ["bundle install --quiet"], [], ["bin/rails db:migrate"])),
     _by_file("composer.json", Part(["vendor/bin/phpunit"], ["composer install --no-interaction"])),
     _python,
     _node,
@@ -163,27 +167,26 @@ def _inside(folder: str, command: str) -> str:
     return command if folder == "." or not command else f"cd {shlex.quote(folder)} && {command}"
 
 
+def _moved_to(folder: str, part: Part) -> Part:
+    tests, setup, linters, migrations = (
+        [_inside(folder, command) for command in commands]
+        for commands in (part.tests, part.setup, part.linters, part.migrations)
+    )
+    return Part(tests, setup, linters, migrations, _inside(folder, part.build))
+
+
 def parts_of(project: Path) -> list[Part]:
     """A part for each language at the top, and for each other one in the folders below."""
-    parts, covered = [], set()
-    for folder in [project, *sorted(project.glob("*/")), *sorted(project.glob("[ap]*s/*/"))]:
-        name = str(folder.relative_to(project))
-        if name != "." and (_NO_PART.fullmatch(folder.name) or holds_dependencies(folder)):
-            continue
-        for find in _FINDERS:
-            is_marked = (
-                name == "."
-                or find is not _python
-                or _text(folder, "pyproject.toml", "manage.py", "requirements.txt")
-            )
-            if find not in covered and is_marked and (part := find(folder)) and part.tests:
-                lists = (
-                    [_inside(name, c) for c in some]
-                    for some in (part.tests, part.setup, part.linters)
-                )
-                parts.append(Part(*lists, _inside(name, part.build)))
-                if name == "." and (find is not _python or any(folder.glob("test*"))):
-                    covered.add(find)
+    at_the_top = {find: part for find in _FINDERS if (part := find(project)) and part.tests}
+    parts = list(at_the_top.values())
+    if not any(project.glob("test*")):
+        at_the_top.pop(_python, None)  # It may only be the workspace of those below.
+    for folder in [*sorted(project.glob("*/")), *sorted(project.glob("[ap]*s/*/"))]:
+        is_a_package = (folder / "__init__.py").exists() or holds_dependencies(folder)
+        if not is_a_package and not _NO_PART.fullmatch(folder.name):
+            found = (find(folder) for find in _FINDERS if find not in at_the_top)
+            name = str(folder.relative_to(project))
+            parts += [_moved_to(name, part) for part in found if part and part.tests]
     first = parts[0] if parts else Part([])
-    own = list(dict.fromkeys([*first.tests, *_in_its_own_words(project)]))
-    return [replace(first, tests=own), *parts[1:]]
+    tests = list(dict.fromkeys([*first.tests, *_in_its_own_words(project)]))
+    return [replace(first, tests=tests), *parts[1:]]

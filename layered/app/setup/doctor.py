@@ -1,17 +1,21 @@
 """Says what is missing and how to mend it. It starts no agent."""
 
+import json
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from layered.app.notify.notifiers import send_trial
 from layered.app.setup.readiness import exam_text, sandbox_state
+from layered.app.setup.trial import try_project
 from layered.app.workspace import Warn, open_at
 from layered.contracts.models import Result, State, Task
 from layered.contracts.reader import parse
 from layered.contracts.templates import shipped_folder
+from layered.contracts.units import spoken
 from layered.contracts.writer import render
 from layered.errors import LayeredError
 from layered.git import objects
@@ -174,10 +178,20 @@ def _templates(ws: Workspace) -> Iterator[Finding]:
 
 
 def _worktrees(ws: Workspace) -> Iterator[Finding]:
-    """Whether parallel work could land. This runs the project's check, so it needs trust."""
+    """Whether work could land. This runs the project's commands, so it needs trust."""
     if not ws.is_trusted or not objects.resolve(ws.project, "HEAD"):
         return
     said: list[str] = []
+    if not ws.settings.checks.of_the_project:
+        found = try_project(ws, said.append, lambda: False)
+        yield from (Finding("ok", text) for text in said)
+        if found.always:
+            always, setup = json.dumps(found.always), json.dumps(found.setup)
+            fix = f"[checks] always = {always}" + f"; [worktree] setup = {setup}" * bool(
+                found.setup
+            )
+            yield Finding("warning", _("the project has tests, and no task must pass them"), fix)
+    said, began = [], time.monotonic()
     try:
         preflight(ws, lambda: False, said.append)
     except GitError as error:
@@ -186,4 +200,5 @@ def _worktrees(ws: Workspace) -> Iterator[Finding]:
         return
     yield from (Finding("warning", text) for text in said[1:])
     if len(said) == 1:
-        yield Finding("ok", _("the project's check passes in a fresh worktree"))
+        text = _("the project's check passes in a fresh worktree")
+        yield Finding("ok", f"{text} ({spoken(time.monotonic() - began)})")

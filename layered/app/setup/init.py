@@ -6,33 +6,24 @@ import shutil
 import subprocess
 import time
 from collections.abc import Callable
-from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from layered.app.setup.trial import Found, try_project
 from layered.app.workspace import Warn, open_at, require_guardian
-from layered.checkout.checkout import Checkout
-from layered.checks.commands import checks_for
-from layered.checks.gate import Gate
-from layered.checks.runners.finding import build_commands, setup_commands
-from layered.checks.runners.linters import lint_commands
-from layered.checks.runners.table import check_command
 from layered.contracts.models import Language
-from layered.dispatch.port import LanePort
 from layered.errors import LayeredError
 from layered.git.repository import git_names, top_level
 from layered.messages import _, locale_language, speak
 from layered.sandbox import bubblewrap, srt
 from layered.sandbox.network import mirrors
-from layered.settings import schema
+from layered.settings import loading, schema
 from layered.settings.schema import FORMAT
 from layered.store import locate, records
 from layered.store.control import WORKSPACE_VARIABLE
 from layered.store.workspace import STATE, TASK, Workspace
 from layered.strategic.session_state.state_file import bring_up_to_date
-from layered.system.process import Supervisor
 
-_LINTER_LIMIT_S = 120
 _IGNORED = (
     "/journal.jsonl",
     "/tasks/*/",
@@ -79,7 +70,7 @@ def init(
     *,
     fresh: bool = False,
 ) -> Made:
-    """Make a workspace and trust it. Files that exist are kept, and no agent is started."""
+    """Make a workspace and trust it. Files that exist are kept."""
     require_guardian(_("make and trust a workspace"))
     root = root_for(named).resolve()
     if fresh:
@@ -99,24 +90,15 @@ def init(
         _ignore_environments(ws, warn)
         if agents:
             _offer_srt(warn, agrees)
-        check = check_command(ws.project)
-        text = ws.templates.render(
-            "layered.toml",
-            format=FORMAT,
-            check=check,
-            always=[
-                *build_commands(ws.project),
-                *filter(None, [check]),
-                *_linters_that_pass(ws, warn),
-            ],
-            setup=setup_commands(ws.project),
-            language=language or (ws.language if hand_kept else locale_language()),
-            agents=agents,
-            acp=schema.ACP_PROGRAMS,
-            has_sandbox=bool(agents) and (is_a_mac or not bubblewrap.obstacle()),
-            has_network_list=bool(agents) and not srt.obstacle(),
-            hosts=mirrors(ws.project),
-        )
+        values: dict[str, object] = {
+            "format": FORMAT,
+            "language": language or (ws.language if hand_kept else locale_language()),
+            "agents": agents,
+            "acp": schema.ACP_PROGRAMS,
+            "has_sandbox": bool(agents) and (is_a_mac or not bubblewrap.obstacle()),
+            "has_network_list": bool(agents) and not srt.obstacle(),
+        }
+        text = settings_text(ws, values, warn, agrees)
         ws.disk.write(schema.NAME, text.encode(), durable=True)
         ws = Workspace(root)
         speak(ws.language)
@@ -149,18 +131,14 @@ def _ignore_environments(ws: Workspace, warn: Warn) -> None:
             warn(_("Git now ignores {name}, so that worktrees get a copy.", name=folder.name))
 
 
-def _linters_that_pass(ws: Workspace, warn: Warn) -> list[str]:
-    if not (commands := lint_commands(ws.project)):
-        return []
-    warn(_("Trying the project's linters: {names}", names="; ".join(commands)))
-    settings = schema.Settings(check_timeout=schema.Duration(_LINTER_LIMIT_S))
-    checkout, port = Checkout(ws.project, ws.root), LanePort(ws, None, lambda: False)
-    with closing(Supervisor()) as supervisor:
-        environment = checkout.environment(settings, port, supervisor, "init", 1)
-        failures = [
-            run.command
-            for run in Gate(checkout, [checks_for(environment, commands)]).run().failures
-        ]
-    if failures:
-        warn(_("These fail now, so they are left out: {names}", names="; ".join(failures)))
-    return [command for command in commands if command not in failures]
+def settings_text(
+    ws: Workspace, values: dict[str, object], warn: Warn, agrees: Callable[[str], bool | None]
+) -> str:
+    """The settings, with the commands that have worked in a trial under those very settings."""
+    hosts = mirrors(ws.project)
+    plain = ws.templates.render("layered.toml", **values, **asdict(Found(hosts=hosts)))
+    trying = ws.reopen(loading.load(plain.encode(), ws.root / schema.NAME))
+    question = _("No test command worked. Have the agent propose one, in one read-only call?")
+    found = try_project(trying, warn, lambda: agrees(question))
+    found.hosts[:0] = hosts
+    return ws.templates.render("layered.toml", **values, **asdict(found))

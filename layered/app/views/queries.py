@@ -147,7 +147,7 @@ def overview(ws: Workspace) -> Overview:
 def details(ws: Workspace, entry: Entry) -> dict[str, Any]:
     from layered.contracts.reader import parse_result, parse_task
     from layered.store.records import judged_text
-    from layered.strategic.finished import agent_of, finished
+    from layered.strategic.finished import agent_of, evidence_of, finished
 
     ledger = ws.ledger
     task = judged_text(ws, entry)
@@ -158,6 +158,11 @@ def details(ws: Workspace, entry: Entry) -> dict[str, Any]:
     return found | {
         "agent": agent_of(ws, entry),
         "concerns": finished(ws, entry).concerns if entry.status else [],
+        "evidence": [
+            ws.shown(record_path(entry.id, path))
+            for sides in evidence_of(ws, entry).values()
+            for path in sides.values()
+        ],
         "record": str(ws.root / "tasks" / entry.id),
         "usage": msgspec.structs.asdict(entry.usage),
         "notes": [{"text": note.text, "heard": note.number <= entry.heard} for note in entry.notes],

@@ -149,4 +149,7 @@ def _lstat(path: str) -> os.stat_result | None:
 def _is_a_copy(name: str, theirs: os.stat_result, ours: os.stat_result) -> bool:
     if (theirs.st_mtime_ns, theirs.st_mode, 1) != (ours.st_mtime_ns, ours.st_mode, ours.st_nlink):
         return False
-    return theirs.st_size == ours.st_size or bool(_NAMES_THE_CHECKOUT.search(name))
+    is_env_file = ".env" in name.rpartition("/")[2]  # A world may have rewritten it.
+    return (theirs.st_size == ours.st_size and not is_env_file) or bool(
+        _NAMES_THE_CHECKOUT.search(name)
+    )

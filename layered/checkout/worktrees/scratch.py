@@ -2,8 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from layered.checkout.tracking.ignored import holds_dependencies
@@ -13,25 +12,15 @@ from layered.checkout.worktrees.worktree import Worktree
 from layered.environment import Environment
 from layered.git import objects, worktrees
 from layered.git.repository import real
-from layered.sandbox.mounts import Bounds
 from layered.store.workspace import Workspace
 
 PREFIX = "_scratch-"
 
 
 class ScratchTree(Worktree):
-    @property
-    def _cargo_folder(self) -> Path:
-        """Cargo goes by file times, so each tree has its own folder. This one outlives a reset."""
-        return self._git_folder / "cargo"
-
     def variables(self) -> dict[str, str]:
-        return super().variables() | {"CARGO_TARGET_DIR": str(self._cargo_folder)}
-
-    def bounds(self) -> Bounds:
-        bounds = super().bounds()
-        self._cargo_folder.mkdir(exist_ok=True)
-        return replace(bounds, write=[*bounds.write, self._cargo_folder])
+        """Cargo goes by file times, so each tree has its own folder."""
+        return super().variables() | {"CARGO_TARGET_DIR": str(self._store / "cargo")}
 
     def hold(self, version: Version, head: str) -> None:
         self.reset_to(objects.carrier(self.repository, version.tree, head))
@@ -88,6 +77,7 @@ class ScratchTrees:
                     tree = ScratchTree(self._ws, name)
                     tree.hold(version, head)
                     there = tree.environment_like(ours)
-                    tree.set_up(there)
-                    yield tree, there
+                    with closing(tree):
+                        tree.set_up(there)
+                        yield tree, there
                     return

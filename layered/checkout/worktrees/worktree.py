@@ -4,16 +4,14 @@ import os
 from functools import cached_property
 from pathlib import Path
 
-from layered.checkout.checkout import Checkout, git_top
+from layered.checkout.checkout import Checkout
 from layered.checkout.tracking.changes import Place
 from layered.checkout.worktrees import provision, python_paths
-from layered.contracts.markdown.text import shorten
-from layered.contracts.phrases import phrase
-from layered.environment import Environment
 from layered.errors import SetupError
 from layered.git import submodules, worktrees
 from layered.git.repository import GitError, git_names
-from layered.messages import _, spoken_language
+from layered.messages import _
+from layered.sandbox.mounts import Bounds
 from layered.store.workspace import Workspace
 from layered.system.state_home import private_folder, state_home, trees_home
 
@@ -33,10 +31,10 @@ class Worktree(Checkout):
     """
 
     def __init__(self, ws: Workspace, name: str, stand_in: Path | None = None) -> None:
+        super().__init__(ws.project, ws.root)
         self.name = name
         self._ws = ws
         self.is_on_a_worker = stand_in is not None
-        self.repository = git_top(ws.project) or ws.project
         self.top = worktrees_folder(ws) / name
         self.folder = self._counterpart(ws.project) or self.top
         self.workspace = stand_in or ws.root
@@ -71,8 +69,28 @@ class Worktree(Checkout):
         ws = self._ws
         return provision.wanted(self.repository, ws.project, ws.root, ws.settings.worktree.copy)
 
+    @property
+    def _store(self) -> Path:
+        """What package managers keep for this tree alone. It outlives a reset."""
+        return self.top.with_name(f"_store-{self.name}")
+
     def variables(self) -> dict[str, str]:
-        return python_paths.variables(self.repository, self.top, self.copied)
+        found = python_paths.variables(self.repository, self.top, self.copied)
+        own, shared = self._store / "maven", Path.home() / ".m2/repository"
+        maven = f"-Dmaven.repo.local={own} -Dmaven.repo.local.tail={shared}"
+        found["MAVEN_OPTS"] = f"{maven} {os.environ.get('MAVEN_OPTS', '')}"
+        if any(self._ws.project.glob("poetry.lock")) or any(self._ws.project.glob("*/poetry.lock")):
+            found["POETRY_VIRTUALENVS_PATH"] = str(self._store / "poetry")
+            found["POETRY_VIRTUALENVS_CREATE"] = "true"
+            found["VIRTUAL_ENV"] = found["CONDA_PREFIX"] = ""  # Poetry would install into it.
+        return found
+
+    def bounds(self) -> Bounds:
+        self._store.mkdir(exist_ok=True)
+        return super().bounds().writing(self._store)
+
+    def _place_of_env_file(self, path: Path) -> Path:
+        return self._counterpart(path) or self._store / path.name
 
     def _unwatched(self) -> list[str]:
         tracked = self._tracked_among_copied()
@@ -91,6 +109,7 @@ class Worktree(Checkout):
 
         Whatever the tree held is dropped, so its work must be on a branch.
         """
+        self.close()
         if self.exists:
             worktrees.abandon_commands(self._git_folder)
             worktrees.delete(self._git_folder / "modules")  # Left by `git submodule add`.
@@ -123,19 +142,9 @@ class Worktree(Checkout):
     def check_out_submodules(self) -> None:
         submodules.check_out(self.top, self.repository)
 
-    def set_up(self, environment: Environment) -> None:
-        for command in self._ws.settings.worktree.setup:
-            run = environment.run(command)
-            if not run.passed:
-                said = shorten(run.output[-400:], 400)
-                raise SetupError(
-                    _("the worktree's setup failed: {command}: {said}", command=command, said=said),
-                    fix=phrase("sandbox_refused", spoken_language(), detail=run.refusals[0])
-                    if run.refusals
-                    else "",
-                )
-
     def remove(self) -> None:
+        self.close()
+        worktrees.delete(self._store)
         folder = worktrees.git_folder(self.top)
         if folder:  # First, so that a tree which is half deleted is never taken for a whole one.
             with self._ws.control.lock("worktrees").held():

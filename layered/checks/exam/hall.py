@@ -33,6 +33,7 @@ class Hall:
     environment: Environment
     trees: "ScratchTrees"
     head: str
+    side: str = "after"  # What the tests' evidence is kept as.
 
     @contextmanager
     def open(self, version: Version) -> Iterator[tuple["ScratchTree", Environment]]:
@@ -56,7 +57,9 @@ class Hall:
                 while left and loose_files(tree) == clean:
                     command = left.pop(0)
                     if all(run.code is not None for run in runs[command]):
-                        runs[command].append(_run(Check(command, there, reads_tests=False)))
+                        runs[command].append(
+                            _run(Check(command, there, reads_tests=False, side=self.side))
+                        )
         return runs
 
 

@@ -1,7 +1,7 @@
 """Marks an exam: what each test's runs show, and where that leaves each row."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from layered.checkout.tracking.work import Version, Work
@@ -72,7 +72,7 @@ def run_tests(paper: Paper, hall: Hall, work: Work, known: Marks) -> Marks:
         }
         new = hall.run(work.result, files, [command for command, __ in tests.values()], times=2)
         controls = [c for c, is_old in tests.values() if is_old or new[c][0].code != 1]
-        old = hall.run(work.base, files, controls)
+        old = replace(hall, side="before").run(work.base, files, controls)
         for key, (command, is_old) in tests.items():
             marks[key] = mark_of(new[command], old.get(command, [None])[0], is_old=is_old)
     return Marks(work.result.tree, marks)

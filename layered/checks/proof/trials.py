@@ -74,7 +74,9 @@ class Trials:
                 for name in version.spoiled:
                     tree.put(name, _NO_LANGUAGE)
                 for check in steps:
-                    run, __ = replace(check, environment=there).run(alone=purpose == "alone")
+                    run, __ = replace(check, environment=there, side="").run(
+                        alone=purpose == "alone"
+                    )
             return run
 
         key = version, tuple(check.key for check in steps), purpose

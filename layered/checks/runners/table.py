@@ -4,9 +4,8 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 
-from layered.checks.runners import files, finding, parts, printed
+from layered.checks.runners import files, parts, printed
 from layered.checks.runners.files import Reports
 from layered.contracts.outcomes import Outcomes
 
@@ -14,7 +13,6 @@ from layered.contracts.outcomes import Outcomes
 @dataclass(frozen=True, kw_only=True)
 class Runner:
     name: str
-    find: Callable[[Path], str | None] | None = None  # The command that `init` writes.
     starts: str = ""  # The words that start it, with a comma between two ways.
     commands_in: str = ""  # A file of its own that names further commands.
     one_file: str = ""  # What follows its start, to run only the test file `{file}`.
@@ -30,7 +28,6 @@ class Runner:
 
 _JAVASCRIPT = ".js .mjs .cjs .jsx .ts .mts .cts .tsx"
 
-# `init` takes the first command that is found.
 RUNNERS = (
     Runner(
         name="any",
@@ -45,7 +42,6 @@ RUNNERS = (
     ),
     Runner(
         name="Django",
-        find=finding.django,
         starts="manage.py test",
         one_file="-v 2 {module}",
         endings=".py",
@@ -54,7 +50,6 @@ RUNNERS = (
     ),
     Runner(
         name="pytest",
-        find=finding.pytest,
         starts="pytest, py.test",
         one_file="-q {file}",
         endings=".py",
@@ -77,17 +72,15 @@ RUNNERS = (
     ),
     Runner(
         name="tox",
-        find=finding.tox,
         starts="tox",
         commands_in="tox.ini",
         one_file="-e py -- {file}",
         endings=".py",
         test_files="tox.ini tox.toml",
     ),
-    Runner(name="nox", find=finding.nox, starts="nox", test_files="noxfile.py"),
+    Runner(name="nox", starts="nox", test_files="noxfile.py"),
     Runner(
         name="unittest",
-        find=finding.unittest,
         starts="unittest",
         one_file="-v {file}",
         endings=".py",
@@ -97,7 +90,6 @@ RUNNERS = (
     ),
     Runner(
         name="package.json",
-        find=finding.package_script,
         starts="npm test, pnpm test, yarn test, bun test",
         test_files="""
             *.test.* *.spec.* *.test-d.* *-test.[jt]s *_test.[jt]s test-*.[jt]s *-test.[cm][jt]s
@@ -137,7 +129,6 @@ RUNNERS = (
     Runner(name="Mocha", starts="mocha", test_files=".mocharc.*"),
     Runner(
         name="Cargo",
-        find=finding.by_file("Cargo.toml", "cargo test"),
         starts="cargo test, cargo nextest",
         one_file="--test {stem}",
         endings=".rs",
@@ -158,7 +149,6 @@ RUNNERS = (
     ),
     Runner(
         name="Go",
-        find=finding.by_file("go.mod", "go test ./..."),
         starts="go test",
         one_file="./{folder}",
         endings=".go",
@@ -171,12 +161,6 @@ RUNNERS = (
     ),
     Runner(
         name="CTest",
-        find=finding.by_file(
-            "CMakeLists.txt",
-            "cmake -S . -B build && cmake --build build && ctest --test-dir build"
-            " --output-on-failure",
-            holding=r"(?i)enable_testing|include\s*\(\s*CTest",
-        ),
         starts="ctest",
         fail_fast="--stop-on-failure",
         test_files="test_*.c test_*.cc test_*.cpp *_test.c *_test.cc *_test.cpp CTestCustom.cmake",
@@ -186,7 +170,6 @@ RUNNERS = (
     ),
     Runner(
         name="make",
-        find=finding.by_file("Makefile", "make test", holding="(?m)^test *:"),
         starts="make test, make check",
     ),
     Runner(
@@ -280,9 +263,3 @@ def is_source_file(name: str) -> bool:
 
 def mentions_a_runner(text: str) -> bool:
     return bool(re.search(rf"\b({_STARTS})\b", text))
-
-
-def check_command(project: Path) -> str | None:
-    """The command that runs the project's tests, if one is to be seen and its program is here."""
-    commands = (runner.find(project) for runner in RUNNERS if runner.find)
-    return next((c for c in commands if c and finding.can_start(c, project)), None)

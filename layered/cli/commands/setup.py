@@ -31,7 +31,8 @@ from layered.messages import N_, _
 def init(lang: Language | None, fresh: bool) -> None:
     """Make workspace/ in this project, and trust it.
 
-    It writes down the agents that are on PATH, starts none, and keeps the files that exist.
+    It writes down the agents that are on PATH, and keeps the files that exist. It tries the
+    project's test commands in a scratch tree, and writes those that ran tests.
 
     \b
     Example:

@@ -112,6 +112,8 @@ def show(task_id: str, as_json: bool) -> None:
     say(display.table([queries.row(entry, details["state"])]), bold=True)
     for concern in details["concerns"]:
         say(f"! {concern}", fg="yellow")
+    for path in details["evidence"]:
+        say(_("Evidence: {path}", path=path))
     for heading, data in queries.documents(ws, entry):
         say(f"\n── {heading}", dim=True)
         say(decode(data).text.strip())

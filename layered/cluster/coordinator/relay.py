@@ -37,7 +37,7 @@ from layered.tactical import prepare
 
 _TICK_S = 0.4
 _GIT_AGAIN_S = 5
-_ARTIFACT = re.compile(rf"attempts/\d+/[^/\0]+|proposed/[\w-]+\.md|{re.escape(SEALED)}")
+_ARTIFACT = re.compile(rf"attempts/\d+/(evidence/)?[^/\0]+|proposed/[\w-]+\.md|{re.escape(SEALED)}")
 
 
 @dataclass

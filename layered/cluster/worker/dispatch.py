@@ -146,7 +146,7 @@ class WorkerDispatch:
         so_far = order.start if order.start != order.base else ""
         is_on_a_new_base = trail.base != order.base
         tree.start_from(order.base, so_far, trail, self._message(tree))
-        tree.set_up(environment)
+        tree.set_up(environment, has_work=bool(so_far))
         if order.landing_failure or (so_far and is_on_a_new_base):
             feedback = prepare.landing_feedback(ws.templates, trail, order.landing_failure)
             assignment = msgspec.structs.replace(assignment, landing_feedback=feedback)

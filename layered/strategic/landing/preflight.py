@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable
+from contextlib import closing
 
-from layered.checkout.checkout import Checkout
+from layered.checkout.checkout import Checkout, keeps_work_out
 from layered.checkout.commits import target
 from layered.checkout.tracking.ignored import ignored_in
 from layered.checkout.tracking.work import Version, Work
@@ -21,7 +22,7 @@ from layered.errors import SetupError
 from layered.git import objects
 from layered.git.index import Index
 from layered.git.repository import storable
-from layered.messages import _
+from layered.messages import N_, _
 from layered.store.workspace import Workspace
 
 
@@ -37,13 +38,17 @@ def uncommitted(ws: Workspace) -> list[str]:
 def preflight(
     ws: Workspace,
     interrupted: Callable[[], bool],
-    say: Callable[[str], None],
+    say: Callable[[str], None] | None,
     *,
     tries_check: bool = True,
 ) -> None:
-    """Try a commit, and the project's checks in a worktree. An error says what is missing."""
+    """Try a commit, and the project's checks in a worktree. An error says what is missing.
+
+    With no `say` the run works in place, and only a service that its checks lack can stop it.
+    """
     checkout = Checkout(ws.project, ws.root)
-    objects.require_committing(checkout.top)
+    if say:
+        objects.require_committing(checkout.top)
     commands = ws.settings.checks.of_the_project
     if not commands or not tries_check or not ws.settings.worktree.preflight:
         return
@@ -53,34 +58,41 @@ def preflight(
         local.own_environment(ws, checkout, "preflight", interrupted=interrupted) as here,
         TreePool(ws).borrowed("preflight") as tree,
         local.trials(ws) as trials,
+        closing(tree),
     ):
         there = tree.environment_like(here)
-        say(_("Trying the project's check in a fresh worktree: {names}", names="; ".join(commands)))
         tree.reset_to(tip.commit)
+        if say:
+            names = "; ".join(commands)
+            say(_("Trying the project's check in a fresh worktree: {names}", names=names))
+        elif not there.world().withheld:
+            return
         tree.set_up(there)
         as_it_is = Work(Version(tip.tree), Version(tip.tree), tip.commit)
         is_compared = ws.settings.checks.proof != "off"
         baseline = Baseline(as_it_is, trials, is_like_scratch=True) if is_compared else None
         gate = Gate(tree, [checks_for(there, commands)], baseline)
-        gate.run()
+        if error := there.world().lacks("".join(run.output for run in gate.run().failures)):
+            raise error
+        if not say:
+            return
         in_tree = gate.prove()  # That shows whether the checks read the worktree.
         judge_or_pause(of_checks(in_tree))
         if not in_tree.failures:
             return
-        with local.holding_tree(ws, here.port, here.supervisor, shared=False):
-            in_checkout = Gate(checkout, [checks_for(here, commands)]).run()
+        in_checkout = in_tree  # The checkout is not tried if that could reach the user's database.
+        if not checkout.has_state(ws.settings) and not keeps_work_out(ws.project, ws.settings):
+            with local.holding_tree(ws, here.port, here.supervisor, shared=False):
+                in_checkout = Gate(checkout, [checks_for(here, commands)]).run()
         red_here = [run.command for run in in_checkout.failures]
         if any(run.command not in red_here for run in in_tree.failures):
             in_tree = Gate(tree, [checks_for(there, commands)]).run()  # It may have been chance.
         for run in in_tree.failures:
             if run.command not in red_here:
                 raise _what_is_missing(ws, tree, run)
-            say(
-                _(
-                    "It fails in your checkout too, so the worktree is not to blame: {command}",
-                    command=run.command,
-                )
-            )
+            text = N_("It fails in your checkout too, so the worktree is not to blame: {command}")
+            text = N_("It fails before any task: {command}") if in_checkout is in_tree else text
+            say(_(text, command=run.command))
 
 
 def _what_is_missing(ws: Workspace, tree: Worktree, run: CommandRun) -> SetupError:

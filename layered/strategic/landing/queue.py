@@ -97,7 +97,8 @@ class _MergeQueue:
         stack = Stack(tree, target.tip_of(tree.repository, batch[0].onto))
         if not (stacked := [entry for entry in batch if self._stack(entry, stack)]):
             return
-        failure = self._check(stacked, stack) or self._examine(stacked, stack)
+        with closing(tree):
+            failure = self._check(stacked, stack) or self._examine(stacked, stack)
         if failure is None:
             self._advance(stacked, stack)
         elif len(stacked) == 1:
@@ -143,7 +144,10 @@ class _MergeQueue:
             return None
         stack.check_out()
         tree.check_out_submodules()
-        tree.set_up(environment)
+        if failed := tree.renew(environment):  # As when two migrations do not fit together.
+            tree.reset_to(tip.commit)
+            tree.set_up(environment)
+            return Failure(code(failed.command), fence(clip(failed.output, 8000)))
         occasion = Occasion(
             output_file="attempts/{attempt}/landing-check-{number}.txt",
             asks_about_timeouts=len(batch) == 1,  # In a batch it is not known who is to blame.

@@ -15,6 +15,7 @@ import {
 import { ask } from "./dialog.js";
 import { Diff } from "./diff.js";
 import { h } from "./dom.js";
+import { picturesPanel } from "./evidence.js";
 import { Log } from "./log.js";
 import { notify } from "./notice.js";
 import { badge, panel, prose, stateBadges, taskAddress, taskLink } from "./parts.js";
@@ -131,6 +132,7 @@ export function taskView(id) {
   function review() {
     const main = [
       examPanel(task),
+      picturesPanel(task),
       resultPanel(task),
       proofPanel(task),
       modelsPanel(task),

@@ -133,6 +133,7 @@
  * @property {Model[]} models
  * @property {string} progress HTML.
  * @property {{text: string, is_heard: boolean}[]} notes
+ * @property {Record<string, {before?: string, after?: string}>} evidence
  * @property {boolean} has_exam_tests
  * @property {Request[]} requests
  * @property {TaskText} task

@@ -1,5 +1,6 @@
 """All that the page shows of one task, but for its diff."""
 
+import base64
 import re
 import time
 from contextlib import suppress
@@ -20,7 +21,7 @@ from layered.dispatch.memo import Memo
 from layered.state.entries import Entry
 from layered.store import findings, records
 from layered.store.workspace import Workspace, record_path
-from layered.strategic.finished import agent_of, finished
+from layered.strategic.finished import agent_of, evidence_of, finished
 
 _OUTPUT = re.compile(r"(landing-)?check-\d+\.txt|(reminder-)?(reply\.md|stderr\.txt)|prompt\.md")
 _LOG_BATCH = 5000
@@ -59,6 +60,7 @@ def task_facts(index: TaskIndex, entry: Entry) -> dict[str, Any]:
         "task": parse_task(records.judged_text(ws, entry)).document,
         "story": finished(ws, entry) if has_result else None,
         "attempts": [_attempt(ws, entry, n) for n in range(1, entry.attempt + 1)],
+        "evidence": evidence_of(ws, entry),
         "has_exam_tests": bool(exam_tests.to_add(ws, entry)),
         "next_to_review": index.next_to_review(entry.id),
         "revision": f"{entry.attempt} {entry.phase} {entry.updated_at} {tick}",
@@ -105,6 +107,15 @@ def _attempt(ws: Workspace, entry: Entry, number: int) -> dict[str, Any]:
 def output_of(ws: Workspace, entry: Entry, attempt: int, name: str) -> str | None:
     """A check's output, a prompt or a reply, as it was kept."""
     return _text(ws, entry, attempt, name) if _OUTPUT.fullmatch(name) else None
+
+
+def evidence_file(ws: Workspace, entry: Entry, path: str) -> str | None:
+    """In base64, so that a browser can only show it as a picture or save it."""
+    if not any(path in sides.values() for sides in evidence_of(ws, entry).values()):
+        return None
+    return base64.b64encode(
+        ws.disk.data(record_path(entry.id, path), limit=1 << 23) or b""
+    ).decode()
 
 
 def is_test(ws: Workspace, path: str) -> bool:
