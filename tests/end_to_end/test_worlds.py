@@ -63,7 +63,8 @@ def test_lanes_migrate_their_own_copies_while_the_dev_server_is_connected(projec
     one, other = (line.split() for line in project.note("worlds").splitlines())
     assert one[0] == one[1] == one[3].removeprefix("PORT=")
     assert abs(int(one[0]) - int(other[0])) >= 10
-    assert one[2] != other[2] and {one[2], other[2]} <= set(project.note("ended").split())
+    assert one[2] != other[2]
+    assert {one[2], other[2]} <= set(project.note("ended").split())
     assert database.sql(ALL, "shop") == ["mine"]
     assert database.names() == before
 
@@ -94,6 +95,7 @@ def test_an_exam_runs_in_worlds_too(project, postgres):
     wiping = exams.TESTS + f"\nimport os\nassert not os.system({WIPE!r})\n"
     task = exams.set_up(project, [exams.HONEST], [exams.sets(tests=wiping)])
     project.write(".gitignore", "__pycache__/\n.env\n")
+    project.git("rm", "--cached", ".env")
     project.commit()
     project("run")
     assert project.states() == {task: "done"}
