@@ -235,7 +235,7 @@ class Environment:
         except CannotStart as error:
             return CommandRun(command, 127, str(error))
         text = output.text(self.clean)
-        if bounds and backend.failed_to_start(self.settings, code, text):
+        if bounds and backend.failed_to_start(code, text):
             return CommandRun(command, 127, text)
         is_closed = self.settings.sandbox.hosts is not None
         refusals = self.refusals_in(text, bounds) if bounds and (code or is_closed) else []

@@ -1,8 +1,10 @@
 """Sorts whatever an agent's CLI or server says of a failure, by one table."""
 
 import re
+import time
 from dataclasses import dataclass
 
+from layered.agents.limits import reset_time
 from layered.agents.protocol import Failure, FailureKind
 from layered.messages import N_, _
 
@@ -71,21 +73,28 @@ CAUSES = (
         statuses=(408, *range(500, 600)),
     ),
 )
-# These name how a request ended, so its status says more.
-_VAGUE = {"responseStreamDisconnected", "httpConnectionFailed", "responseStreamConnectionFailed"}
+# These say no more than a status does.
+_VAGUE = re.compile(r"rate_limit|responseStream\w+|httpConnectionFailed")
+# Another lane has refreshed the same login. Codex gives this the code of a refusal.
+RACE = re.compile(r"another Claude Code process is refreshing|refresh token was already used")
 
 
 def classify(program: str, message: str, status: object = None, *codes: str) -> Failure:
     """The failure that a message, an HTTP status and a CLI's own codes stand for."""
-    named = set(codes) - _VAGUE if status else set(codes)
+    if RACE.search(message):
+        return Failure("outage", message)
+    named = {code for code in codes if not (status and _VAGUE.fullmatch(code))}
     ways = (
-        # A spent account may come with the code and the status of a rate limit.
-        (cause for cause in CAUSES[:1] if re.search(cause.words, message, re.IGNORECASE)),
         (cause for cause in CAUSES if named.intersection(cause.codes.split())),
+        # A spent account may come with the status of a rate limit.
+        (cause for cause in CAUSES[:1] if re.search(cause.words, message, re.IGNORECASE)),
         (cause for cause in CAUSES if status in cause.statuses),
         (cause for cause in CAUSES if re.search(cause.words, message, re.IGNORECASE)),
     )
-    if not (cause := next((found for way in ways for found in way), None)):
+    cause = next((found for way in ways for found in way), None)
+    if cause in (None, CAUSES[0]) and reset_time(message, time.time()):
+        return Failure("limit", message)
+    if not cause:
         return Failure("error", message)
     shown = f" ({status})" if status else ""
     text = f"{_(cause.summary)}{shown}: {message}".rstrip(": ")

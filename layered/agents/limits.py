@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from layered.contracts.units import seconds
 
 _LIMIT = re.compile(
-    r"\W{0,3}(?:(?:api )?error:? ?)?(?:you['’]ve (?:hit|reached) your (?:[\w-]+ ){0,2}limit"
+    r"\W{0,3}(?:(?:api )?error:? ?)?(?:you['’]ve (?:hit|reached) your (?:[\w'’-]+ ){0,3}limit"
     r"|you['’]re out of (?:extra )?usage|you have exhausted your (?:daily )?(?:quota|capacity)"
     r"|(?:claude (?:ai )?)?(?:usage|rate|weekly|session|\d+-hour) limit (?:reached|exceeded)"
     r"|(?:429 )?too many requests|quota exceeded"

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
-from layered.agents import confinement, limits
+from layered.agents import accounts, confinement, limits
 from layered.agents.inputs import input_texts
 from layered.agents.permissions import Action, Permissions
 from layered.agents.prompts import CallHistory, Prompts
@@ -98,6 +98,7 @@ class Turn:
     def start(self, argv: list[str], env: dict[str, str] | None = None) -> Iterator[Child]:
         variables = {
             **(env or {}),
+            **accounts.preferring_login(self.settings),
             **self.settings.env,
             "LAYERED_MODEL": self.settings.model or "",
             "LAYERED_READ_ONLY": "1" if self.call.read_only else "0",
@@ -111,6 +112,7 @@ class Turn:
             if self.sandbox == "whole":
                 folder = Path(stack.enter_context(TemporaryDirectory(prefix="layered-")))
                 variables[questions.VARIABLE] = str(folder)
+                variables |= accounts.from_keyring(self.settings)
                 self._bounds = self._confined(stack, folder, variables)
                 given = self.history.answers
                 self._carrier = questions.Carrier(folder, self._port, self.clean, given)
@@ -231,8 +233,7 @@ class Turn:
             how = _("it was killed by signal {number}", number=-code)
         message = f"{how}: {shorten(' '.join(said.splitlines()[-3:]), 400)}" if said else how
         never_began = self.settings.kind != "command" and not self._began and code >= 0
-        has_no_sandbox = backend.failed_to_start(self.environment.settings, code, said)
-        if never_began or code in (126, 127) or has_no_sandbox:
+        if never_began or code in (126, 127) or backend.failed_to_start(code, said):
             return Failure("unavailable", message, _("run it by hand to see what it needs"))
         return Failure("error", message)
 

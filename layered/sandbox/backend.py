@@ -11,8 +11,6 @@ from layered.settings.schema import SandboxSettings, Settings
 
 
 class Backend(Protocol):
-    ERRORS: tuple[str, ...]  # How its own errors begin.
-
     def obstacle(self) -> str:
         """Why it cannot start on this machine, or ""."""
 
@@ -40,9 +38,9 @@ def obstacle(settings: Settings) -> str:
     return backend_for(settings).obstacle()
 
 
-def failed_to_start(settings: Settings, code: int | None, output: str) -> bool:
+def failed_to_start(code: int | None, output: str) -> bool:
     """Whether a program's whole output is the sandbox's own error."""
-    is_its_error = output.startswith(backend_for(settings).ERRORS)
+    is_its_error = output.startswith(("bwrap: ", "Error: Sandbox"))
     return code == 1 and is_its_error and output.count("\n") <= 1
 
 

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import sys
 from collections.abc import Mapping
 from functools import cache
@@ -12,11 +11,11 @@ from layered.messages import _
 from layered.sandbox import srt
 from layered.sandbox.mounts import Bounds, hidden_variables, mounts_for
 from layered.settings.schema import SandboxSettings
+from layered.system.process import run_briefly
 
 # The network is shared. Root loses its capabilities, or it could undo the mounts.
 _APART = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"]
 _BASE = [*_APART, "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
-ERRORS: tuple[str, ...] = ("bwrap: ",)
 
 
 @cache
@@ -31,17 +30,8 @@ def obstacle() -> str:
         return _("bubblewrap needs Linux")
     if not (program := _program()):
         return _("bubblewrap is not installed")
-    try:
-        trial = subprocess.run(
-            [program, *_BASE, "/bin/sh", "-c", ":"],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=20,
-            start_new_session=True,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return _("bubblewrap cannot start: {error}", error=error)
-    said = trial.stderr.decode(errors="replace").strip().removeprefix(ERRORS[0])
+    trial = run_briefly([program, *_BASE, "/bin/sh", "-c", ":"])
+    said = trial.stderr.decode(errors="replace").strip().removeprefix("bwrap: ")
     return _("bubblewrap cannot start: {said}", said=said) if trial.returncode else ""
 
 

@@ -25,16 +25,51 @@ _BASE_URL = re.compile(
     r"""(?:\b(?:ANTHROPIC|OPENAI|GOOGLE|GEMINI|OLLAMA|QWEN|KIMI)\w*_(?:BASE_URL|API_BASE)"""
     r"""|\bbase_url|\bbaseURL)["' ]*[=:]["' ]*(\S+)"""
 )
+# A name with a plain value, at any depth of a JSON, TOML or env file.
+_SETTING = re.compile(
+    r"""(?m)(?:^|(?<=[{,]))\s*(?:export )?"?(\w+)"? *[=:] *["']?(\{|[^\s"',}]*)"""
+)
+_REGION = re.compile(r"""(?:REGION\w*|region|CLOUD_LOCATION)["' ]*[=:]["' ]*([a-z][a-z\d-]+)""")
 
 
-def _cli_of(agent: AgentSettings) -> Cli | None:
+def cli_of(agent: AgentSettings) -> Cli:
     """An `acp` or a `command` agent is known by a program in its command."""
     names = [agent.kind, *(Path(word).stem for word in agent.command[:3])]
-    return next(filter(None, map(places().clis.get, names)), None)
+    return next(filter(None, map(places().clis.get, names)), Cli())
 
 
-def _base_hosts(settings: str) -> list[str]:
-    return hosts_in(" ".join(_BASE_URL.findall(settings)))
+def state_of(cli: Cli, variables: Mapping[str, str], folder: Path = Path()) -> list[Path]:
+    moved = variables.get(cli.variable)
+    return paths_of([moved] if moved else cli.state, folder, variables)
+
+
+def _text_of(cli: Cli, variables: Mapping[str, str], *more_files: str) -> str:
+    names = [*more_files, *cli.config]
+    homes = state_of(cli, variables)[:1]
+    paths = [path for home in homes for path in paths_of(names, home, variables)]
+    readable = (path for path in paths if os.access(path, os.R_OK) and path.is_file())
+    return "\n".join(path.read_text(errors="replace") for path in readable)
+
+
+def settings_of(cli: Cli, variables: Mapping[str, str], *more_files: str) -> dict[str, str]:
+    """The variables, and over them what the CLI's files set. There a name's first value holds."""
+    return {**variables, **dict(reversed(_SETTING.findall(_text_of(cli, variables, *more_files))))}
+
+
+def _with_model(bounds: Bounds, agent: AgentSettings, variables: Mapping[str, str]) -> Bounds:
+    """Add the keys and hosts of the agent's model. No file that an agent can write has a say."""
+    cli, clouds = cli_of(agent), places().clouds
+    lines = [f"base_url={agent.base_url}", *map("=".join, variables.items())]
+    text = "\n".join([*lines, _text_of(cli, variables, "~/.aws/config")])
+    shown = [*bounds.shown, *(f"${name}" for name in agent.env)]
+    hosts = [*cli.hosts, *hosts_in(" ".join(_BASE_URL.findall(text)))]
+    settings, regions = settings_of(cli, variables), {"global", *_REGION.findall(text)}
+    # A script may start any of the CLIs.
+    chosen = {payer for one in places().clis.values() for payer in one.payers_in(settings)}
+    for cloud in filter(None, map(clouds.get, chosen)):
+        shown += cloud["shown"]
+        hosts += [host.format(region) for host in cloud["hosts"] for region in regions]
+    return replace(bounds, shown=shown, model_hosts=hosts)
 
 
 @contextmanager
@@ -42,32 +77,23 @@ def with_state(
     bounds: Bounds, agent: AgentSettings, variables: Mapping[str, str]
 ) -> Iterator[Bounds]:
     """Yield `bounds` with what the agent's CLI needs."""
-    shown = [f"${name}" for name in agent.env]
-    for variable, names in places().clouds.items():
-        if variables.get(variable):
-            shown += names
-    configured = "\n".join([f"base_url={agent.base_url}", *map("=".join, variables.items())])
-    bounds = replace(bounds, shown=[*bounds.shown, *shown], model_hosts=_base_hosts(configured))
-    if not (cli := _cli_of(agent)):
+    bounds, cli = _with_model(bounds, agent, variables), cli_of(agent)
+    if not (folders := state_of(cli, variables, bounds.folder)):
         yield bounds
         return
-    moved = variables.get(cli.variable)
-    folders = paths_of([moved] if moved else cli.state, bounds.folder, variables)
     home = folders[0]
     private = [home / name for name in cli.private]
-    for folder in *folders, *private:
+    writable = paths_of(cli.writable, home, variables)
+    for folder in *folders, *private, *writable:
         with suppress(OSError):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder.mkdir(mode=0o700, parents=folder not in writable, exist_ok=True)
     scripts = [path for pattern in places().scripts for path in home.glob(pattern)]
-    files = (home / name for name in cli.names_its_url_in if os.path.isfile(home / name))
-    in_files = "\n".join(path.read_text(errors="replace") for path in files)
     with _standing_in(home, cli.settings):
         yield replace(
             bounds,
-            write=[*bounds.write, *folders],
+            write=[*bounds.write, *folders, *writable],
             read=[*bounds.read, *scripts, *(home / name for name in cli.settings)],
             private=[*bounds.private, *private],
-            model_hosts=[*bounds.model_hosts, *cli.hosts, *_base_hosts(in_files)],
         )
 
 

@@ -2,6 +2,7 @@
 
 import fnmatch
 import os
+import stat
 import sys
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -80,8 +81,21 @@ def mounts_for(
         if path not in mounts and access_to(path, mounts) in ("read", "write"):
             is_wanted = any(path.is_relative_to(one) for one in [*opened, *real(bounds.write)])
             if path.is_socket() and not is_wanted:
-                mounts[path] = "hide"
+                mounts[_closed_folder(path) or path] = "hide"
     return _without_repeats(mounts)
+
+
+def _closed_folder(path: Path) -> Path | None:
+    """Another user's folder above `path` that root passes only by a privilege.
+
+    A sandbox has no privilege there, and so it cannot mount anything inside.
+    """
+    for folder in reversed(path.parents) if os.geteuid() == 0 else []:
+        info = folder.stat()
+        may_enter = stat.S_IXGRP if info.st_gid in (os.getegid(), *os.getgroups()) else stat.S_IXOTH
+        if info.st_uid != 0 and not info.st_mode & may_enter:
+            return folder
+    return None
 
 
 def _programs(variables: Mapping[str, str], argv: list[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Reads places.toml, and turns its names into the paths of this machine."""
 
 import os
+import re
 import shutil
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -12,12 +13,24 @@ import msgspec
 
 
 class Cli(msgspec.Struct, forbid_unknown_fields=True):
-    state: list[str]
+    state: list[str] = []
     variable: str = ""
     settings: list[str] = []
     private: list[str] = []
     hosts: list[str] = []
-    names_its_url_in: list[str] = []
+    writable: list[str] = []
+    config: list[str] = []
+    login: list[str] = []
+    payers: dict[str, str] = {}
+
+    def payers_in(self, settings: Mapping[str, str]) -> dict[str, str]:
+        """Each payer that the settings choose, strongest first, with the setting's name."""
+        return {
+            payer: name
+            for pattern, payer in self.payers.items()
+            for name, value in settings.items()
+            if re.fullmatch(pattern, f"{name}={value}")
+        }
 
 
 class Places(msgspec.Struct, forbid_unknown_fields=True):
@@ -28,7 +41,7 @@ class Places(msgspec.Struct, forbid_unknown_fields=True):
     scripts: list[str]
     registries: list[str]
     registry_variables: list[str]
-    clouds: dict[str, list[str]]
+    clouds: dict[str, dict[str, list[str]]]
     caches: dict[str, list[str]]
     clis: dict[str, Cli]
 
@@ -74,4 +87,4 @@ def listening_sockets() -> list[Path]:
             fields = row.split(None, 7)
             if len(fields) == 8 and fields[7].startswith(b"/"):
                 found.add(os.fsdecode(fields[7]))
-    return [Path(os.path.realpath(name)) for name in sorted(found)]
+    return [Path(os.path.realpath(name)) for name in sorted(found) if os.path.exists(name)]

@@ -4,8 +4,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
-import sys
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -15,9 +13,10 @@ from layered.messages import _
 from layered.sandbox.mounts import Bounds, Mounts, access_to, hidden_variables, mounts_for
 from layered.sandbox.network import hosts_for
 from layered.settings.schema import SandboxSettings
+from layered.system.guard import IS_LINUX
+from layered.system.process import run_briefly
 
 INSTALL = "npm install -g @anthropic-ai/sandbox-runtime@0.0.78"
-ERRORS: tuple[str, ...] = ("bwrap: ", "Error: Sandbox")
 _START = Path(__file__).with_name("srt_start.cjs")
 _LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost):(\d+)")
 # On Linux the sandbox has a loopback of its own. socat carries each listed port to srt's proxy, so
@@ -30,13 +29,9 @@ socat TCP-LISTEN:{port},bind=127.0.0.1,fork,reuseaddr \\
 until grep -q ':{port:04X} 00000000:0000 0A' /proc/net/tcp || ! kill -0 $!; do sleep 0.01; done
 """
 _ENTER = """
-export NO_PROXY={direct} no_proxy={direct} LAYERED_SANDBOX=1
+export NO_PROXY=localhost,127.0.0.1,::1 no_proxy=localhost,127.0.0.1,::1 LAYERED_SANDBOX=1
 cd "$LAYERED_FOLDER" && unset LAYERED_FOLDER SRT_DEBUG && exec "$@"
 """
-
-
-def _is_linux() -> bool:
-    return sys.platform == "linux"
 
 
 @cache
@@ -45,12 +40,7 @@ def obstacle() -> str:
     if not shutil.which("srt"):
         return _("srt is not installed")
     words = _words({"allowedDomains": [], "deniedDomains": []}, _files({}), os.environ, [])
-    try:
-        trial = subprocess.run(
-            [*words, "true"], stdin=subprocess.DEVNULL, capture_output=True, timeout=60
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return _("srt cannot start: {said}", said=error)
+    trial = run_briefly([*words, "true"])
     said = shorten(trial.stderr.decode(errors="replace"), 300)
     return _("srt cannot start: {said}", said=said) if trial.returncode else ""
 
@@ -69,10 +59,10 @@ def _files(mounts: Mounts) -> dict[str, list[str]]:
         around = access_to(path.parent, mounts)
         if access == "write":
             lists["allowWrite"].append(str(path))
-            if _is_linux() and any(mounts.get(one) == "read" for one in path.parents):
+            if IS_LINUX and any(mounts.get(one) == "read" for one in path.parents):
                 # srt mounts what may be read over what may be written. A denial mounts it anew.
                 lists["denyRead"].append(str(path))
-        elif access == "hide" or (access == "private" and _is_linux()):
+        elif access == "hide" or (access == "private" and IS_LINUX):
             lists["denyRead"].append(str(path))
         if access == "read" and around != "write":
             lists["allowRead"].append(str(path))
@@ -87,12 +77,10 @@ def _words(
     variables: Mapping[str, str],
     ports: list[int],
 ) -> list[str]:
-    given = {
-        "settings": {"network": network, "filesystem": files},
-        "nodeOptions": variables.get("NODE_OPTIONS", ""),
-    }
-    direct = "localhost,127.0.0.1,::1" if _is_linux() else ""
-    script = "".join(_FORWARD.format(port=port) for port in ports) + _ENTER.format(direct=direct)
+    # On a Mac, the weaker isolation lets programs check certificates through trustd.
+    settings = {"network": network, "filesystem": files, "enableWeakerNetworkIsolation": True}
+    given = {"settings": settings, "nodeOptions": variables.get("NODE_OPTIONS", "")}
+    script = "".join(_FORWARD.format(port=port) for port in ports) + _ENTER
     env = "/usr/bin/env", f'NODE_OPTIONS=--require="{_START}"', f"LAYERED_SRT={json.dumps(given)}"
     return [*env, shutil.which("srt") or "srt", "--", "/bin/sh", "-c", script, "sh"]
 
@@ -105,10 +93,11 @@ def prefix(
     network = {
         "allowedDomains": [*hosts, *(f"127.0.0.1:{port}" for port in ports)],
         "deniedDomains": [],
-        "allowAllUnixSockets": _is_linux(),  # There the mounts hide each one that leads out.
+        "allowAllUnixSockets": IS_LINUX,  # There the mounts hide each one that leads out.
+        "allowLocalBinding": not IS_LINUX,  # A Mac's sandbox has no loopback of its own.
     }
     programs = [os.path.realpath(path) for path in map(shutil.which, ("srt", "socat")) if path]
     files = _files(mounts_for(bounds, settings, variables, [*argv, *programs]))
-    env, *rest = _words(network, files, variables, ports if _is_linux() else [])
+    env, *rest = _words(network, files, variables, ports if IS_LINUX else [])
     hidden = hidden_variables(variables, settings, bounds.shown)
     return [env, *(word for name in hidden for word in ("-u", name)), *rest]

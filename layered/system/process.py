@@ -37,6 +37,16 @@ def find_program(name: str, folder: Path, env: Mapping[str, str]) -> str | None:
     return found and os.path.abspath(found)
 
 
+def run_briefly(argv: list[str]) -> subprocess.CompletedProcess[bytes]:
+    """Run a system's tool to its end. One that is missing or hangs has failed, and says why."""
+    try:
+        return subprocess.run(
+            argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=60, start_new_session=True
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return subprocess.CompletedProcess(argv, 127, b"", str(error).encode())
+
+
 class _Guard:
     def __init__(self) -> None:
         self.link, theirs = socket.socketpair()

@@ -1,6 +1,7 @@
 """The sandbox around scripted agents, checks, set-up and hooks."""
 
 import json
+import os
 import socket
 import subprocess
 
@@ -262,6 +263,20 @@ def test_a_hint_for_going_on_repeats_the_flags(project):
     command = "`layered run --jobs 2 --unattended --allow 'npm test'`"
     assert command in project("run", "-j", 2, "--unattended", "--allow", "npm test", code=3).stdout
     assert command in project("budget").stdout + project("budget").stderr
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
+def test_a_socket_in_another_users_closed_folder_does_not_stop_the_sandbox(boxed):
+    closed = boxed.home / "closed"
+    closed.mkdir(mode=0o700)
+    os.chown(closed, 1234, 1234)
+    agent(boxed, tried(starts="true", socket=f"test -S {closed}/door"))
+    boxed.add()
+    with socket.socket(socket.AF_UNIX) as door:
+        door.bind(str(closed / "door"))
+        door.listen()
+        boxed("run")
+    assert worked(boxed) == ["starts"]
 
 
 def test_it_works_for_an_ordinary_user(boxed):

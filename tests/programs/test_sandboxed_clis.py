@@ -1,6 +1,7 @@
 """The real CLIs in the sandbox, with only the settings that `init` wrote."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 
 from tests.support import exams
 from tests.support.model_server import Fail, FailInStream, Say, Shell, Tool, Write
+from tests.support.project import wait_for
 from tests.support.real_clis import KINDS, add_programs, add_sandbox, install
 
 DONE = Say("Status: done")
@@ -115,8 +117,7 @@ def test_a_goal_gets_through_a_bad_night_on_three_lanes(bare, model):
     project = bare
     set_up(project, model, "claude", "codex")
     project.commit()
-    # A subscriber's Claude names the end of its limit.
-    del project.env["ANTHROPIC_API_KEY"]
+    # A subscriber's Claude names the end of its limit, and speaks of a spend limit too.
     project.env |= {"CLAUDE_CODE_OAUTH_TOKEN": "dummy", "CLAUDE_CODE_MAX_RETRIES": "0"}
     project("init")
     resets = []
@@ -127,6 +128,8 @@ def test_a_goal_gets_through_a_bad_night_on_three_lanes(bare, model):
             "status": "rejected",
             "reset": str(resets[0]),
             "representative-claim": "five_hour",
+            "overage-status": "rejected",
+            "overage-disabled-reason": "org_spend_cap_reached",
         }
         return Fail(
             429, headers={f"anthropic-ratelimit-unified-{k}": v for k, v in headers.items()}
@@ -160,6 +163,8 @@ def test_a_goal_gets_through_a_bad_night_on_three_lanes(bare, model):
     run = project("run", "Write three files", "--jobs", 3, "--unattended")
 
     assert "Goal met" in run.stdout
+    assert "Who pays: claude (your login)" in run.stderr
+    assert "dummy" not in model.keys, "Claude's exported key was billed"
     assert not any(steps.values())
     assert not project.journal("asked")
     results = [project.result(task)["options"] for task in project.states()]
@@ -169,6 +174,42 @@ def test_a_goal_gets_through_a_bad_night_on_three_lanes(bare, model):
     assert rests["claude"]["until"] == resets[0]
     assert rests["codex"]["is_outage"]
     assert any("left changes in: `half.txt`" in text for text in model.requests)
+
+
+def test_a_plugin_can_write_its_data_and_not_its_code(project, model):
+    set_up(project, model, "claude")
+    plugins = project.home / ".claude/plugins"
+    hook = {"type": "command", "command": 'touch "$CLAUDE_PLUGIN_DATA/a" "$CLAUDE_PLUGIN_ROOT/b"'}
+    hooks = {"hooks": {"SessionStart": [{"hooks": [hook]}]}}
+    project.write(plugins / "mine/.claude-plugin/plugin.json", '{"name": "mine"}')
+    project.write(plugins / "mine/hooks/hooks.json", json.dumps(hooks))
+    command = ["claude", "--plugin-dir", str(plugins / "mine")]
+    project.configure(agents={"claude": {"permissions": "sandbox", "command": command}})
+    model.script = [DONE]
+    project.add("Look", "--type", "verify")
+    project("run")
+    assert [path.name for path in plugins.rglob("[ab]")] == ["a"]
+
+
+@pytest.mark.parametrize(("age_s", "line"), [(0, "rested"), (7200, "asked")])
+def test_a_spent_refresh_token_is_a_rest_if_the_login_was_just_renewed(project, model, age_s, line):
+    set_up(project, model, "codex")
+    config = project.home / ".codex/config.toml"
+    own = config.read_text().replace('env_key = "MOCK_API_KEY"', "requires_openai_auth = true")
+    config.write_text(f'chatgpt_base_url = "{model.url}"\n{own}')
+    expired = "e30.eyJleHAiOjF9.x"
+    tokens = {"id_token": expired, "access_token": expired, "refresh_token": "planted"}
+    tokens["account_id"] = "planted"
+    login = project.write(project.home / ".codex/auth.json", json.dumps({"tokens": tokens}))
+    os.utime(login, (time.time() - age_s,) * 2)
+    project.env["CODEX_REFRESH_TOKEN_URL_OVERRIDE"] = f"{model.url}/oauth/token"
+    project.configure(agents={"codex": {"permissions": "sandbox"}})
+    model.script = [Fail(401)]
+    project.add()
+    project.start("run")
+    wait_for(lambda: project.journal("rested") or project.journal("asked"), 90)
+    assert project.journal(line)
+    assert "already used" in project.journal("returned")[0]["error"]
 
 
 def test_where_no_sandbox_can_start_codex_asks(project, model):

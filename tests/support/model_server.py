@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 TOKENS_IN, TOKENS_OUT = 100, 10
+_KEY_HEADERS = "Authorization", "X-Api-Key", "X-Goog-Api-Key"
 _EXAMINED = re.compile(r"(?s:You are the examiner.*?)```markdown\n(.+)")
 
 
@@ -193,9 +194,12 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         path = self.path.partition("?")[0]
         route = next((route for end, route in ROUTES.items() if path.endswith(end)), None)
+        if path == "/oauth/token":
+            return self.fail(401, {"code": "refresh_token_reused"})
         if route is None:
             return self.fail(404)
         key, events = route
+        self.server.keys.update(filter(None, map(self.headers.get, _KEY_HEADERS)))
         number, step = self.server.next_step("\n".join(strings(json.loads(body)[key])))
         if isinstance(step, Fail):
             return self.fail(step.status, step.error, step.headers)
@@ -224,13 +228,14 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class ModelServer(ThreadingHTTPServer):
-    """`requests` holds the text of each conversation that it was sent."""
+    """`requests` holds the text of each conversation that it was sent, and `keys` who paid."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.script = []
         self.requests = []
+        self.keys = set()
         self.passes_exams = True  # An examiner's request then takes no step of the script.
         self.closing = threading.Event()
         self.lock = threading.Lock()

@@ -7,7 +7,8 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from layered import __version__
-from layered.agents.failures import classify
+from layered.agents.accounts import has_a_stale_login
+from layered.agents.failures import RACE, classify
 from layered.agents.messages import LINGER_S, POLL_S, JsonObject, Rpc, RpcError
 from layered.agents.permissions import Action
 from layered.agents.protocol import Failure, Session, as_told
@@ -53,6 +54,8 @@ def converse(turn: Turn) -> None:
         child.finish(LINGER_S)
     if listener.ending.text("status") != "completed":
         failure = _failure(listener.ending.part("error"))
+        if RACE.search(failure.message) and has_a_stale_login(turn.settings):
+            raise Failure("unavailable", failure.message, _("run `codex login`"))
         failure.until = listener.resets_at
         raise failure
     if listener.questions and not turn.call.is_answer(turn.reply.text):

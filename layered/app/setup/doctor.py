@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from layered.app.notify.notifiers import send_trial
-from layered.app.setup.readiness import exam_text, sandbox_state
+from layered.app.setup.readiness import exam_text, payers_text, sandbox_state
 from layered.app.setup.trial import try_project
 from layered.app.workspace import Warn, open_at
 from layered.contracts.models import Result, State, Task
@@ -106,6 +106,7 @@ def _agents(ws: Workspace) -> Iterator[Finding]:
             fix = _INSTALL.get(program, _("correct `command` under [agents.{name}]", name=name))
             yield Finding("error", text, fix)
     if agents:
+        yield Finding("ok", payers_text(ws))
         yield Finding("ok" if ws.settings.examines else "warning", exam_text(ws.settings))
     for request in ws.ledger.requests.values():
         if request.rules.is_pause:

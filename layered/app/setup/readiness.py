@@ -4,7 +4,7 @@ import os
 import time
 from dataclasses import dataclass
 
-from layered.agents import confinement
+from layered.agents import accounts, confinement
 from layered.checks.exam.examiner import examiners_for
 from layered.checks.policy import most_calls
 from layered.contracts.phrases import phrase
@@ -76,6 +76,12 @@ def exam_text(settings: Settings) -> str:
         examiner=examiners_for(settings, settings.default_agent)[0],
         most=most_calls(settings),
     )
+
+
+def payers_text(ws: Workspace) -> str:
+    agents = ws.settings.agents.items()
+    payers = (f"{name} ({accounts.who_pays(agent, ws.project)})" for name, agent in agents)
+    return _("Who pays: {payers}.", payers=", ".join(payers))
 
 
 def network_text(ws: Workspace) -> str:

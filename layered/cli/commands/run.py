@@ -106,6 +106,7 @@ def lead_and_report(
     unattended: bool = False,
 ) -> int:
     if ws.settings.agents and readiness.has_work_for_agents(ws):
+        say(readiness.payers_text(ws), err=True)
         say(readiness.exam_text(ws.settings), err=True)
         say(readiness.network_text(ws), err=True)
     tracker = RunTracker(ws)

@@ -2,6 +2,10 @@ import pytest
 
 from layered.agents.failures import classify, status_in
 
+SPEND_LIMIT = "You've hit your monthly spend limit"
+CLAUDES_RACE = "Failed to refresh OAuth token: another Claude Code process is refreshing it"
+CODEXS_RACE = "Your access token could not be refreshed because your refresh token was already used"
+
 
 @pytest.mark.parametrize(
     ("kind", "message", "status", "code"),
@@ -9,6 +13,12 @@ from layered.agents.failures import classify, status_in
         pytest.param(
             "limit", "You've hit your 5-hour limit", 429, "usage_limit_reached", id="claude-limit"
         ),
+        pytest.param("limit", SPEND_LIMIT, 429, "usage_limit_reached", id="codes-before-words"),
+        pytest.param("limit", f"{SPEND_LIMIT} · resets 1:52am (UTC)", 429, "", id="a-named-reset"),
+        pytest.param("unavailable", SPEND_LIMIT, 429, "rate_limit", id="no-reset-and-a-vague-code"),
+        pytest.param("unavailable", "Try again in 5m", 401, "", id="no-reset-mends-a-login"),
+        pytest.param("outage", CLAUDES_RACE, None, "server_error", id="claude-login-race"),
+        pytest.param("outage", CODEXS_RACE, None, "unauthorized", id="codex-login-race"),
         pytest.param("outage", "Overloaded", 529, "overloaded_error", id="claude-overload"),
         pytest.param("outage", "API Error", None, "connection_failed", id="claude-no-network"),
         pytest.param("unavailable", "Credit balance is too low", 400, "", id="claude-no-credit"),

@@ -1,8 +1,11 @@
-"""Which variables a sandbox hides."""
+"""Which variables a sandbox hides, and what srt is told."""
+
+import json
 
 import pytest
 
-from layered.sandbox.mounts import hidden_variables
+from layered.sandbox import srt
+from layered.sandbox.mounts import Bounds, hidden_variables
 from layered.settings.schema import SandboxSettings
 
 
@@ -18,3 +21,14 @@ from layered.settings.schema import SandboxSettings
 def test_hidden_variables(settings, hidden):
     variables = ["PATH", "SHOP_1", "SSH_AUTH_SOCK"]
     assert hidden_variables(variables, SandboxSettings(**settings), []) == hidden
+
+
+def test_on_a_mac_srt_allows_loopback_and_certificate_checks(tmp_path, monkeypatch):
+    monkeypatch.setattr(srt, "IS_LINUX", False)
+    monkeypatch.setattr("layered.sandbox.mounts.caches", list)
+    variables = {"HOME": str(tmp_path)}
+    words = srt.prefix(Bounds(tmp_path), SandboxSettings(network=[]), variables, [])
+    (given,) = (word for word in words if word.startswith("LAYERED_SRT="))
+    settings = json.loads(given.partition("=")[2])["settings"]
+    assert settings["network"]["allowLocalBinding"]
+    assert settings["enableWeakerNetworkIsolation"]
