@@ -67,7 +67,10 @@ def _files(mounts: Mounts) -> dict[str, list[str]]:
         if access == "read" and around != "write":
             lists["allowRead"].append(str(path))
         elif around == "write" and (access == "read" or (access == "hide" and not path.is_dir())):
-            lists["denyWrite"].append(str(path))
+            # A denial would cover the plugins' data too, so what lies beside that is denied.
+            has_data = path.name == "plugins" and mounts.get(path / "data") == "write"
+            beside = set(path.iterdir()) - {path / "data"} if has_data else set()
+            lists["denyWrite"] += map(str, beside or [path])
     return lists
 
 

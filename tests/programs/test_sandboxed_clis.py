@@ -12,7 +12,7 @@ import pytest
 from tests.support import exams
 from tests.support.model_server import Fail, FailInStream, Say, Shell, Tool, Write
 from tests.support.project import wait_for
-from tests.support.real_clis import KINDS, add_programs, add_sandbox, install
+from tests.support.real_clis import KINDS, add_programs, add_sandbox, add_srt, install
 
 DONE = Say("Status: done")
 EVERYDAY = [
@@ -176,8 +176,11 @@ def test_a_goal_gets_through_a_bad_night_on_three_lanes(bare, model):
     assert any("left changes in: `half.txt`" in text for text in model.requests)
 
 
-def test_a_plugin_can_write_its_data_and_not_its_code(project, model):
-    set_up(project, model, "claude")
+@pytest.mark.parametrize("sandbox", [{}, {"network": ["model"]}], ids=["bubblewrap", "srt"])
+def test_a_plugin_can_write_its_data_and_not_its_code(project, model, sandbox):
+    add_srt(project)
+    install(project, model.url, "claude")
+    project.configure(sandbox=sandbox)
     plugins = project.home / ".claude/plugins"
     hook = {"type": "command", "command": 'touch "$CLAUDE_PLUGIN_DATA/a" "$CLAUDE_PLUGIN_ROOT/b"'}
     hooks = {"hooks": {"SessionStart": [{"hooks": [hook]}]}}
