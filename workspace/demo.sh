@@ -2,13 +2,15 @@
 # What `make run` does: runs this workspace's task on a fresh copy of the example project.
 set -eu
 demo=${1:-.demo}
-rm -rf "$demo/project" "$demo/state"
+rm -rf "$demo/project"
 mkdir -p "$demo"
 sh workspace/example.sh "$demo/project"
 cp workspace/current-task.md workspace/session-state.md "$demo/project/workspace"
 cd "$demo/project"
 unset LAYERED_WORKSPACE
-export LAYERED_STATE_HOME="$PWD/../state"
+export LAYERED_STATE_HOME="${TMPDIR:-/tmp}/layered-demo-$$"
+mkdir -m 700 "$LAYERED_STATE_HOME"
+trap 'rm -rf "$LAYERED_STATE_HOME"' EXIT
 
 layered run --trust
 

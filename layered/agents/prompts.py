@@ -11,6 +11,7 @@ from layered.environment import Environment
 from layered.messages import N_, _
 from layered.system.disk import digest
 
+_DECIDE = "Nobody is there. Decide, go on, and report your choice as an item `Assumption: …`."
 _VERBS = {
     "command": N_("wants to run"),
     "escape": N_("wants to leave its sandbox, to run"),
@@ -40,6 +41,7 @@ class Prompts:
         self._permissions = permissions
         self._history = history
         self._asides: list[str] = []
+        self._undecided = set[str]() if environment.settings.unattended else None
 
     def permit(self, action: Action) -> tuple[bool, str]:
         decision, what = decide(action, self._permissions), action.text
@@ -84,7 +86,10 @@ class Prompts:
         return self._port.ask(question, wait=True)
 
     def ask(self, text: str, options: list[str]) -> str:
-        """Ask the guardian, and wait."""
+        """Ask the guardian, and wait. With nobody there, the agent is first told to decide."""
+        if self._undecided is not None and text not in self._undecided:
+            self._undecided.add(text)
+            return _DECIDE
         return self._answer_to(Question.from_agent(text, [*options, "reply"], self._clean)).said
 
     def aside(self, text: str, options: list[str]) -> Callable[[], str | None]:

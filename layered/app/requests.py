@@ -132,6 +132,8 @@ def answer(ws: Workspace, name: str, words: str, text: str = "") -> Answer:
         given = Answer(request, *choose(request, block(words), block(text)))
         if request.kind == "plan":
             _decide_plan(ws, given)
+        if request.kind == "choices":
+            _decide_choices(ws, given)
         opens_access = request.kind == "access" and given.option == "allow"
         if opens_access or given.option == "always":
             ws.control.grant(request.grants)
@@ -155,6 +157,18 @@ def _decide_plan(ws: Workspace, given: Answer) -> None:
             verdicts.cancel(ws, entry)
         elif entry and digest(data) == shown:
             ws.control.approve(name, data, durable=True)
+
+
+def _decide_choices(ws: Workspace, given: Answer) -> None:
+    """An answer that differs from the plan takes its tasks back."""
+    from layered.strategic.planning.choices import decided
+
+    text = "" if given.text.casefold() in _YES else given.text
+    ws.record(line := decided(given.request.choices, ws.ledger.goals[""].assumed, text))
+    if line.differs:
+        requests.withdraw(ws, "plan")
+        for entry in filter(None, map(ws.ledger.open.get, given.request.subject.split())):
+            verdicts.cancel(ws, entry)
 
 
 def _carry_out(ws: Workspace, entry: Entry, given: Answer) -> None:

@@ -13,6 +13,7 @@ from layered.contracts.replies.reports import find_report
 from layered.messages import _
 
 DISPUTE = "dispute|异议"
+ASSUMPTION = "assumption|假设"
 COMMIT = "commit subject|提交标题"
 _LINK = re.compile(r"\]\(([^()\s]+)\)")
 _POSITION = re.compile(r"(?::\d+(?:[-:,]\d+)*|#.*|::.*|[（(].*)$")

@@ -20,6 +20,7 @@ RequestKind = Literal[
     "collab_failed",  # A collab lost all its models.
     "decision",  # A discussion has no consensus.
     "plan",  # A plan, with its commands.
+    "choices",  # A goal's first plan, with what it asks and assumes.
     "planning",  # The planner is blocked, or gets nowhere.
     "result",  # A result without an ID, after a cancel.
 ]
@@ -58,6 +59,7 @@ KINDS: dict[RequestKind, Rules] = {
     "collab_failed": Rules(is_markdown=True),
     "decision": Rules(can_cancel_task=True),
     "plan": Rules(holds_goal=True),
+    "choices": Rules(holds_goal=True),
     "planning": Rules(holds_goal=True),
     "result": Rules(),
 }

@@ -190,6 +190,7 @@ def _examine(
             text=decode(data).text,
             policy=policy,
             said=[as_told(note) for note in entry.notes],
+            goal=ws.ledger.told_of_the_goal(entry),
             checkout=checkout,
             report=report,
             paper=exams.sealed(ws, entry.id),

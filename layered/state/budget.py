@@ -64,15 +64,18 @@ def resting(ledger: Ledger, now: float) -> dict[str, float]:
     return {name: rest.until for name, rest in ledger.rests.items() if rest.until > now}
 
 
+def out_of_reach(ledger: Ledger, settings: Settings, now: float) -> dict[str, float]:
+    """The rests that end after the time cap would be met. No run waits for one."""
+    cap = in_force(ledger, settings).time
+    return {} if cap is None else resting(ledger, now + max(cap - ledger.spent.seconds_at(now), 0))
+
+
 def stand_in(name: str | None, settings: Settings, rests: dict[str, float]) -> str | None:
     fallback = settings.fallback
     return fallback if name in rests and fallback and fallback not in rests else name
 
 
-def _must_wait(entry: Entry, settings: Settings, rests: dict[str, float], now: float) -> bool:
-    """Whether a task is backing off after a fault, or needs an agent that is resting."""
-    if entry.not_before > now or not rests:
-        return entry.not_before > now
+def _needs_one_of(rests: dict[str, float], entry: Entry, settings: Settings) -> bool:
     needed: list[str | None] = [entry.limited_by] if entry.limited_by else []
     if entry.mode == "solo":
         needed.append(entry.agent or settings.default_agent)
@@ -89,6 +92,12 @@ def startable(ledger: Ledger, settings: Settings, now: float) -> tuple[list[Entr
             for e in ready
             if (has_calls and e.began_seq) or (e.mode == "checks" and not has_calls)
         ]
+    if far := out_of_reach(ledger, settings, now):
+        ready = [entry for entry in ready if not _needs_one_of(far, entry, settings)]
     rests = resting(ledger, now)
-    waiting = {e.id: e for e in ready if _must_wait(e, settings, rests, now)}
+    waiting = {
+        e.id: e
+        for e in ready
+        if e.not_before > now or (rests and _needs_one_of(rests, e, settings))
+    }
     return [entry for entry in ready if entry.id not in waiting], list(waiting.values())

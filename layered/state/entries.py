@@ -200,6 +200,8 @@ class Goal(Struct):
     notes: list[str] = []
     answers: list[str] = []
     told: list[str] = []  # The guardian's notes that its planner has read.
+    confirmed: list[str] = []  # What the text left open, as the guardian has decided it,
+    assumed: list[str] = []  # and as the planner has.
     achieved: bool = False
     stopped: bool = False
     listed: bool | None = None  # Whether session-state.md shows it ticked; None if not at all.
@@ -208,8 +210,18 @@ class Goal(Struct):
     def is_stale(self) -> bool:
         return self.replan_seq > self.seen_seq or bool(self.failures)
 
+    @property
+    def choices(self) -> list[str]:
+        """For a prompt. They are part of the goal."""
+        decided = [f"Decided by the guardian: {text}" for text in self.confirmed]
+        return decided + [f"Assumed: {text}" for text in self.assumed]
+
     def apply(self, line: Line) -> None:
         match line:
+            case lines.Decided():
+                self.confirmed, self.assumed = line.confirmed, []
+                if line.differs:
+                    self.replan_seq, self.digests = line.seq, []
             case lines.Surveyed():
                 self.red_at_start = list(line.red)
                 self.first_tree = line.tree
@@ -224,6 +236,8 @@ class Goal(Struct):
                 self.failures = {n: seq for n, seq in self.failures.items() if seq > line.seen_seq}
                 self.notes = []
                 self.digests = [*self.digests[-20:], line.digest]
+                new = [text for text in line.assumed if text not in self.confirmed]
+                self.assumed = list(dict.fromkeys([*self.assumed, *new]))
             case lines.Achieved():
                 self.still_red = line.still_red
                 self.examined = line.requirements_tested, line.requirements

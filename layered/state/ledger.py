@@ -2,6 +2,7 @@
 
 from msgspec import Struct, field, structs
 
+from layered.contracts.markdown.text import clip
 from layered.contracts.models import Mode
 from layered.contracts.request_kinds import EVERY_AGENT
 from layered.contracts.stops import FAULTS
@@ -72,7 +73,7 @@ class Ledger(Struct):
     def waiting_tasks(self) -> set[str]:
         """The tasks that wait for the guardian: for an answer, or for their file to be mended."""
         asking = {r.task for r in self.requests.values() if r.task and r.rules.holds_task}
-        plans = (request.subject for request in self.requests.values() if request.kind == "plan")
+        plans = (r.subject for r in self.requests.values() if r.kind in ("plan", "choices"))
         asking |= {part.partition(":")[0] for subject in plans for part in subject.split()}
         return asking | {path.split("/")[1] for path in self.flags if path.startswith("tasks/")}
 
@@ -137,6 +138,20 @@ class Ledger(Struct):
 
     def _ending(self, task_id: str) -> str | None:
         return None if task_id in self.open else self.ended.status(task_id)
+
+    def goal_above(self, entry: Entry) -> Goal | None:
+        goal = self.goals.get(entry.parent)
+        return goal if goal and not goal.achieved and entry.added_seq > goal.seq else None
+
+    def choices_for(self, goal: Goal) -> list[str]:
+        """What was decided and assumed for a goal, and for those above it."""
+        above = self.goal_above(self.open[goal.task]) if goal.task else None
+        return [*(self.choices_for(above) if above else []), *goal.choices]
+
+    def told_of_the_goal(self, entry: Entry) -> str:
+        """What a task's worker and its examiner are told of the goal that it serves."""
+        goal = self.goal_above(entry)
+        return "\n".join([clip(goal.text, 2000), *self.choices_for(goal)]) if goal else ""
 
     def last_ended(self) -> list[Entry]:
         return [self.ended[name] for name in self.recent]
@@ -349,6 +364,8 @@ class Ledger(Struct):
                 entry.started = line.ts.timestamp()
             case lines.Rested():
                 entry.limited_by = line.agent
+            case lines.Called():
+                entry.limited_by = ""  # Another agent has stepped in.
             case lines.Replaced():
                 entry.replaced_by = line.by
                 if goal := self.goals.get(entry.parent):

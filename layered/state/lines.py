@@ -222,6 +222,14 @@ class Planned(Line):
     seen_seq: int  # The planner knew the journal up to here.
     digest: str = ""
     notes: list[str] = []
+    assumed: list[str] = []
+
+
+class Decided(Line):
+    """The guardian has answered a first plan. If that `differs`, the goal is planned again."""
+
+    confirmed: list[str]
+    differs: bool = False
 
 
 class Replaced(Line):

@@ -8,7 +8,7 @@ from layered.contracts.reader import parse_result
 from layered.state.entries import Entry
 from layered.store.workspace import Workspace, record_path
 
-_LESSON = re.compile(r"\W*(?:lessons?|经验|教训)\W*?[:：][*\s]*(.+)", re.IGNORECASE)
+_LESSON = re.compile(r"\W*(?:lessons?|经验|教训|assumption|假设)\W*?[:：][*\s]*(.+)", re.IGNORECASE)
 _MOST_LESSONS = 8
 _LOOKED_AT = 12  # Tasks.
 _LONGEST_OUTPUT = 1500
@@ -27,7 +27,7 @@ def ended_under(ws: Workspace, parent: str) -> list[Entry]:
 
 
 def lessons(ws: Workspace, parent: str) -> list[str]:
-    """The newest suggestions of the goal's tasks that begin with `Lesson:`."""
+    """The newest suggestions of the goal's tasks that begin with `Lesson:` or `Assumption:`."""
     found = [
         shorten(lesson[1], 240)
         for entry in ended_under(ws, parent)[-_LOOKED_AT:]

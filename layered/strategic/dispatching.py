@@ -31,6 +31,7 @@ class RunOptions:
     confirm: bool = False
     # Whether somebody is being asked a request right now, so that it is worth waiting for.
     is_asked: Callable[[Request], bool] = lambda request: False
+    is_watched: bool = False  # Somebody is at the terminal or the page as the run begins.
     jobs: int = 1
     branch: str | None = None  # A name or a pattern.
     takes_over: bool = False  # From a run that has just ended, with that run's branch.

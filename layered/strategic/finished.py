@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from layered.checks.agent_report import COMMIT, DISPUTE
+from layered.checks.agent_report import ASSUMPTION, COMMIT, DISPUTE, lines_labelled
 from layered.checks.wording import listed
 from layered.contracts.account import high_problems
 from layered.contracts.markdown.text import code
@@ -35,6 +35,12 @@ class Finished:
     def summary(self) -> str:
         """What the worker says of its work, without its argument with layered."""
         return _FOR_LAYERED.sub("", self.result.summary).strip()
+
+    @property
+    def assumptions(self) -> list[str]:
+        """What its worker decided, until the guardian has kept the work."""
+        is_open = self.entry.status in ("done", "partial") and not self.entry.is_kept
+        return lines_labelled(ASSUMPTION, self.result) if is_open else []
 
     @property
     def commits(self) -> list[str]:

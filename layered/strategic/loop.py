@@ -86,6 +86,7 @@ class Strategist:
             self._watcher = Watcher([ws.root])
             ws.disk.back_up_settings(list(ws.overrides))
             requests.withdraw(ws, "agent")  # Starting again is the guardian's way to say "retry".
+            requests.withdraw(ws, "choices")
             ws.flag(WORKERS, "")
             self._begin()
             state_file = StateFile(ws)
@@ -270,6 +271,8 @@ class Strategist:
                 lambda: self._stopping,
                 confirm=self._options.confirm,
                 lanes=self._options.jobs,
+                is_watched=self._options.is_watched,
+                say=self._options.say,
             )
             self._start("planning", planning.run)
         return is_limited

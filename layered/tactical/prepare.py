@@ -51,8 +51,7 @@ def _dependency(ws: Workspace, task_id: str) -> Dependency:
 
 def _background(ws: Workspace, entry: Entry) -> Background:
     ledger = ws.ledger
-    goal = ledger.goals.get(entry.parent)
-    if not goal or goal.achieved or entry.added_seq < goal.seq:
+    if not ledger.goal_above(entry):
         return Background()
     ended = findings.ended_under(ws, entry.parent)
     others = (e for e in ledger.open.values() if e.parent == entry.parent and e is not entry)
@@ -62,7 +61,7 @@ def _background(ws: Workspace, entry: Entry) -> Background:
     ]
     replaced = [e for e in ended if e.replaced_by == entry.id and e.attempt]
     return Background(
-        goal=clip(goal.text, 2000),
+        goal=ledger.told_of_the_goal(entry),
         siblings=[f"{e.id} ({_standing(e)}): {shorten(e.title, 100)}" for e in siblings],
         lessons=findings.lessons(ws, entry.parent),
         predecessors=[_predecessor(ws, earlier) for earlier in replaced[-2:]],

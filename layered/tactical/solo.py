@@ -1,13 +1,15 @@
 """One agent's work on one attempt, until there is a report, a failure or a question."""
 
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import msgspec
 
 from layered.agents.progress.board import Model
 from layered.agents.protocol import Call, Reply, Session
-from layered.checks.agent_report import read_report
+from layered.checkout.tracking.changes import Changes
+from layered.checks.agent_report import ASSUMPTION, lines_labelled, read_report
 from layered.checks.attempt import start_baseline_checks
 from layered.checks.diffs import readable
 from layered.contracts.encoding import decode
@@ -115,15 +117,17 @@ class _Conversation:
             "feedback": job.memo.feedback,
             "said": job.memo.said,
             "interrupted": interrupted,
+            "is_unattended": job.settings.unattended,
             "left": left,
             "guides": [name for name in _GUIDES if (job.checkout.folder / name).is_file()],
             "earlier_diff": _earlier_diff(job),
         }
 
     def run(self) -> Result | None:
-        memo = self._job.memo
-        said = problem = ""
-        for name in "", "reminder-":
+        memo, is_alone = self._job.memo, self._job.settings.unattended
+        said = problem = tree = ""
+        for number in count():
+            name = "reminder-" * bool(number) + f"{number}-" * (number > 1)
             reply, prompt = self._call(name, problem=problem, previous=said)
             report = self._report(reply.text, prompt)
             has_hung = reply.failure and reply.failure.kind == "timeout"
@@ -136,10 +140,17 @@ class _Conversation:
                 return None
             if isinstance(report, Result):
                 report.summary = report.summary or said
+                earlier = lines_labelled(ASSUMPTION, Result(summary=said))
+                listed = lines_labelled(ASSUMPTION, report)
+                report.suggestions += [f"Assumption: {one}" for one in earlier if one not in listed]
                 return report
             text = reply.text.strip()
             said = text if text.startswith(said) else f"{said}\n\n{text}".strip()
             problem = report
+            # With nobody to answer, it is told to decide for as long as that gets work done.
+            before, tree = tree, self._changes().fingerprint if is_alone else ""
+            if number and tree == before:
+                break
         memo.question = said
         return None
 
@@ -183,23 +194,23 @@ class _Conversation:
                 job.memo.fresh_starts += 1
                 note = _("{why}; going on in a new one", why=reply.failure.message)
                 job.port.emit(Progress("warning", note))
-                self._context |= {"interrupted": True, "left": self._changed_so_far()}
+                self._context |= {"interrupted": True, "left": self._changes().paths or []}
                 return self._call(name, **reminder)
         job.keep(f"{name}reply.md", reply.text)
         if reply.stderr.strip():
             job.keep(f"{name}stderr.txt", reply.stderr)
         if reply.failure and kind in ("unavailable", "limit", "outage"):
             # If nothing was done, the next call starts afresh.
-            if not resume and not reply.usage.output_tokens and not self._changed_so_far():
+            if not resume and not reply.usage.output_tokens and not self._changes().paths:
                 sessions.pop(self._agent, None)
                 job.memo.working = False
             job.caller.stop_if_unusable(self._agent, reply)
         return reply, prompt
 
-    def _changed_so_far(self) -> list[str]:
+    def _changes(self) -> Changes:
         job = self._job
         job.tracker.end(job.trail)
-        changed = job.tracker.changes(job.trail).paths or []
+        changed = job.tracker.changes(job.trail)
         job.tracker.begin(job.trail, job.attempt)
         job.save()
         return changed

@@ -58,6 +58,8 @@ class Form(Struct):
 
 def _request(index: TaskIndex, request: Request) -> dict[str, Any]:
     message = buttons.message_of(request)
+    if request.choices:  # The card asks them in its own way.
+        message = message.partition("\n\n")[2]
     giving_up = ["stop"] if request.kind == "planning" else []
     return {
         "id": request.id,
@@ -69,6 +71,7 @@ def _request(index: TaskIndex, request: Request) -> dict[str, Any]:
         "options": request.options,
         "labels": buttons.labels_of(request),
         "grants": request.grants,
+        "choices": request.choices,
         "ends_work": ["cancel"] if request.rules.can_cancel_task else giving_up,
     }
 

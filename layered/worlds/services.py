@@ -75,7 +75,7 @@ def services_in(
         if service := files[variable] or _in_a_url(variable, text, known):
             yield service
     for prefix, variables in groups.items():
-        is_its_own = variables.get("name") in own or variables.get("host") in own
+        is_its_own = any(variables.get(part, "") in own for part in ("name", "host"))
         is_a_file = files.get(variables.get("name", ""))
         if is_its_own and not is_a_file and (service := _in_parts(prefix, variables, known)):
             yield service

@@ -24,9 +24,9 @@ IN_THE_MERGE = "case $PWD in *_merge) {};; esac"
 
 
 def test_a_merge_check_that_times_out_is_not_done(project):
-    project.configure(check_timeout="300ms")
+    project.configure(check_timeout="2s")
     project.agent(PAUSE + DONE)
-    task = project.add("Work", "--check", IN_THE_MERGE.format("sleep 5"))
+    task = project.add("Work", "--check", IN_THE_MERGE.format("sleep 30"))
     said = run_while(project, lambda: commit_file(project, "other"), code=3)
     assert "✅" not in said + project.read("task-result.md") + project.read("session-state.md")
     assert project.states() == {task: "waiting"}

@@ -23,6 +23,12 @@ def task(name, check="true", **fields):
     return f"# Task: {name}\n- **Task ID**: {name}\n{lines}## Completion criteria\n- [ ] ok: `$ {check}`\n\n"
 
 
+ASKING = (
+    "Question: Which format?\nOption: CSV\nOption: JSON\n\nAssumption: Dates are in UTC\n\n"
+    f"{task('csv')}Goals: open"
+)
+
+
 def planner(project, *replies, **settings):
     """Gives `replies` in turn, and then the last one again. Its prompts go to the note `plans`."""
     for number, text in enumerate(replies, 1):

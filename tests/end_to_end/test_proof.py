@@ -65,7 +65,7 @@ def test_a_test_that_follows_the_code_is_changed_and_one_that_is_dropped_is_list
         "tests.test_calc.test_neg",
         "tests.test_calc.test_add",
     ]
-    assert project.state_file()["completed"][-1]["status"] == "✅ (tests changed)"
+    assert project.state_file()["completed"][-1]["status"] == "✅ (proven, worth a look)"
     worth_a_look = project("report").stdout.partition("## Waiting")[0]
     assert "test_neg" in worth_a_look
     assert "Mend add" not in worth_a_look

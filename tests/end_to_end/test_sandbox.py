@@ -187,6 +187,7 @@ def test_every_process_inside_is_ended(boxed, how):
     run = boxed.start("run")
     wait_for((boxed.root / "began").exists)
     executor = psutil.Process(boxed.journal("claimed")[0]["pid"])
+    wait_for(lambda: [p.name() for p in executor.children(recursive=True)].count("sleep") == 2)
     inside = [p for p in executor.children(recursive=True) if p.name() in ("sleep", "sh", "bwrap")]
     assert len(inside) >= 4
 

@@ -1,5 +1,6 @@
 """Taking a task's change out."""
 
+import re
 import shutil
 
 import pytest
@@ -49,7 +50,7 @@ def test_undo_leaves_later_work_the_users_edits_and_history(lined, way):
     assert second in said.stderr
     assert lined.states() == {first: "undone", second: "done"}
     assert lined.state_file()["completed"][0]["output"] == "too sour"
-    assert f"↩️ undone **{first}** 2 apple\n  - too sour" in lined("report").stdout
+    assert re.search(rf"↩️ undone \*\*{first}\*\* 2 apple.*\n  - too sour", lined("report").stdout)
     assert "undone already" in lined("undo", first, code=1).stderr
 
     lined("retry", first)

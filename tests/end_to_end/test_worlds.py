@@ -127,10 +127,8 @@ def test_a_database_that_cannot_be_copied_is_withheld(project, postgres, why):
     project.configure(checks={"always": ['python sql.py "SELECT 1"']})
     project.add()
     said = project("run", "--unattended", code=None)
-    assert (
-        why in said.stdout + said.stderr
-        and 'shared = ["DATABASE_URL"]' in said.stdout + said.stderr
-    )
+    assert why in said.stdout + said.stderr
+    assert 'shared = ["DATABASE_URL"]' in said.stdout + said.stderr
     assert not project.prompts()
 
     project.configure(checks={"always": ["true"]})

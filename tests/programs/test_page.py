@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from tests.end_to_end.test_discussion import reply, says
 from tests.end_to_end.test_github import github  # noqa: F401
-from tests.end_to_end.test_planning import MET, planner, task
+from tests.end_to_end.test_planning import ASKING, MET, planner, task
 from tests.support.browser import serious_faults, window
 from tests.support.messy_night import messy_night
 from tests.support.model_server import Fail, Say, Shell
@@ -231,6 +231,19 @@ def test_a_goal_is_started_stopped_by_its_budget_and_taken_further(project, serv
     button(page, "Save").click()
     expect(page.locator("h1")).to_have_text("The goal is met.")
     expect(panel(page, "Spend")).to_contain_text("3 / 5")
+
+
+def test_a_first_plan_is_a_card_and_another_option_plans_again(project, server, page):
+    planner(project, ASKING, task("json") + "Goals: open", MET)
+    visit(page, server)
+    button(page, "Start a goal").click()
+    page.get_by_label("What should exist").fill("Export")
+    page.keyboard.press("Enter")
+    expect(page.locator("li.request")).to_contain_text("Dates are in UTC")
+    page.get_by_label("Which format?").select_option("JSON")
+    button(page, "approve").click()
+    expect(page.locator("h1")).to_have_text("The goal is met.")
+    assert "Decided by the guardian: Which format? → JSON" in project.prompts()[0]
 
 
 def test_the_pull_request_is_opened(project, server, page, github):  # noqa: F811

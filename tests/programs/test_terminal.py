@@ -1,3 +1,6 @@
+import pytest
+
+from tests.end_to_end.test_planning import ASKING, MET, planner, plans, task
 from tests.support.project import DONE
 
 
@@ -41,7 +44,7 @@ def test_an_untrusted_workspace_asks_once(project, terminal):
     terminal.type("y")
 
     terminal.wait_for("exit=0")
-    assert "1 done and proven." in terminal.screen()
+    assert "1 done and checked." in terminal.screen()
 
 
 def test_bash_completes_commands_and_ids(project, terminal):
@@ -78,3 +81,34 @@ def test_review_takes_one_key_for_each_task_and_the_doubtful_come_first(project,
     terminal.press_when_asked("k")
     terminal.wait_for("0 left to review")
     assert project.states() == {proven: "done", claimed: "undone", third: "queued"}
+
+
+@pytest.mark.parametrize(
+    ("command", "typed", "told", "plans_made"),
+    [
+        ("run", "", "Decided by the guardian: Dates are in UTC", 2),
+        ("plan", "1b", "Decided by the guardian: Which format? → JSON", 3),
+        ("run", None, "Assumed: Which format? → CSV", 2),
+    ],
+)
+def test_a_first_plan_is_one_screen(project, terminal, command, typed, told, plans_made):
+    again = [task("json") + "Goals: open"] if typed else []
+    planner(project, ASKING, *again, MET, park_after="2s" if typed is None else "5m")
+    project.configure(checks={"always": ["true"]})
+
+    terminal.type(f"layered {command} Export; echo exit=$?")
+    if command == "run":
+        terminal.wait_for("Any more?")
+        terminal.type("")
+    terminal.wait_for("Enter agrees.")
+    for text in "a) CSV (recommended)", "- Dates are in UTC", "$ true", "Who pays", "200 agent":
+        assert text in terminal.screen()
+    if typed is not None:
+        terminal.type(typed)
+    terminal.wait_for("exit=0")
+    project("run")
+
+    (prompt,) = project.prompts()
+    assert told in prompt
+    assert len(plans(project)) == plans_made
+    assert ("Assumed, and not confirmed" in project("report").stdout) == (typed is None)

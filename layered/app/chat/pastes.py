@@ -53,6 +53,7 @@ def for_executor(ws: Workspace, lane: int, entry: Entry, *, inline: bool) -> str
         task=task,
         task_text=decode(data).text.strip() if inline else "",
         inputs=_texts(ws, [one.path for one in task.inputs], entry) if inline else [],
+        goal=ws.ledger.told_of_the_goal(entry),
         dependencies=[finished(ws, ws.entry(name)) for name in entry.after[:10]],
         **_places(ws, lane),
     )

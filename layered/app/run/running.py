@@ -87,13 +87,18 @@ def _take_back_a_broken_write(ws: Workspace) -> None:
             lock.release()
 
 
-def plan_once(ws: Workspace, interrupted: Callable[[], bool]) -> list[queries.Row]:
+def plan_once(
+    ws: Workspace, interrupted: Callable[[], bool], say: Warn, *, is_watched: bool
+) -> list[queries.Row]:
     """Have the planner make one plan for the root's goal. Returns the tasks that it queued."""
     ws = ws.reopen(ws.settings.granting(allowed_for_goal(ws)))
     seq = ws.refresh().seq
     with leading(ws, 1):
         requests.withdraw(ws, "agent")
-        PlanningRound(ws, "", interrupted, confirm=False).run()
+        PlanningRound(ws, "", interrupted, confirm=False, is_watched=is_watched, say=say).run()
+        if (goal := ws.refresh().goals[""]).confirmed and goal.is_stale:  # An answer differs.
+            seq = ws.ledger.seq
+            PlanningRound(ws, "", interrupted, confirm=False).run()
     return [row for row in queries.rows(ws.ledger) if ws.entry(row.id).added_seq > seq]
 
 

@@ -5,11 +5,12 @@ from collections import Counter
 from dataclasses import dataclass
 
 from layered.app.views import gathered, queries
-from layered.app.views.standing import broken_checks, caveats
+from layered.app.views.narration import moment
+from layered.app.views.standing import assumptions, broken_checks, caveats
 from layered.contracts.markdown.text import shorten
 from layered.contracts.wire import Usage
 from layered.contracts.words import word
-from layered.messages import _
+from layered.messages import N_, _
 from layered.state import budget, lines
 from layered.state.ledger import Ledger
 from layered.state.marks import Grounds
@@ -89,7 +90,7 @@ class RunTracker:
             needs_guardian = needs_guardian or any(r.rules.holds_goal for r in requests)
             outcome = word("met") if goal.achieved else _("not met yet")
             notes.append(_("Goal {outcome}: {text}", outcome=outcome, text=shorten(goal.text, 200)))
-            notes += caveats(goal, ws.language)
+            notes += [*assumptions(goal), *caveats(goal, ws.language)]
         if only is None and ledger.owed:
             is_unfinished = True
             notes += debts.told(ledger, ws.language)
@@ -104,6 +105,11 @@ class RunTracker:
                     how_to_go_on=budget.how_to_go_on(ws.control.run_command()),
                 )
             )
+        far = budget.out_of_reach(ledger, ws.settings, time.time())
+        for name, until in far.items() if is_unfinished else ():
+            needs_guardian = True
+            text = N_("{name} rests until {until}, beyond the time cap. Then run `{command}`.")
+            notes.append(_(text, name=name, until=moment(until), command=ws.control.run_command()))
         if ledger.halt and (ledger.open or is_unfinished):
             needs_guardian = True
             notes.append(_("Paused. `layered resume` lifts the pause."))

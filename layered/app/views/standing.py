@@ -201,6 +201,10 @@ def _step_at_rest(ledger: Ledger, settings: Settings, around: Surroundings) -> S
     return Step("goal", _('layered add "what to do" --check "a command that proves it"'))
 
 
+def assumptions(goal: Goal | None) -> list[str]:
+    return [_("Assumed: {text}", text=text) for text in (goal.assumed if goal else [])]
+
+
 def caveats(goal: Goal | None, language: Language) -> list[str]:
     """What must be said beside a goal that is met."""
     if not goal or not goal.achieved:

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from layered.app.guardian.review import needs_a_look, short_of
 from layered.app.views.gathered import has_work_to_propose, waiting_tip
-from layered.app.views.standing import Standing, Step, Surroundings, caveats, standing
+from layered.app.views.standing import Standing, Step, Surroundings, assumptions, caveats, standing
 from layered.contracts.phrases import phrase
 from layered.errors import InvalidError
 from layered.messages import Language, _, spoken_language
@@ -16,7 +16,7 @@ from layered.system.disk import File
 
 def standing_of(ws: Workspace, short: int | None = None, to_review: int | None = None) -> Standing:
     """Where a count is not given, the recent tasks are counted, so history costs nothing."""
-    ledger = ws.ledger
+    ledger, goal = ws.ledger, ws.ledger.goals.get("")
     recent = [entry for entry in ledger.last_ended() if not entry.hidden]
     short = len(short_of(ws)) if short is None else short
     if to_review is None:
@@ -33,7 +33,7 @@ def standing_of(ws: Workspace, short: int | None = None, to_review: int | None =
         _has_new_save(ws),
         shown(ws.root),
         not ledger.under_way() and has_work_to_propose(ws),
-        doubts_of(ws, ledger.goals.get(""), spoken_language()),
+        [*assumptions(goal), *doubts_of(ws, goal, spoken_language())],
     )
     return standing(ledger, ws.settings, around)
 

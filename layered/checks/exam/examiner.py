@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,12 +17,15 @@ from layered.checks.exam.reply import Answer, read_answer, schema
 from layered.checks.rules import tracker_for
 from layered.checks.wording import words_of
 from layered.contracts.exam import File
+from layered.contracts.stops import Stopped
 from layered.contracts.wire import Event, Progress
 from layered.environment import Environment
 from layered.git import objects
 from layered.git.repository import storable
+from layered.messages import _
 from layered.settings.schema import Settings
 
+_WORTH_WAITING_S = 900  # For an examiner that rests, before a lesser one steps in.
 _MOST_BYTES = 5_000_000  # Of all the files of one reply.
 _NAMED_FOR_THE_EXAM = re.compile(r"(?i)exam(?!ple)")
 
@@ -72,6 +76,7 @@ class Examiner:
         """Call the examiner. Raises NoAnswer where a second call would be of no use."""
         change, caller = self.change, self.change.caller
         agent = caller.available(self.agent)
+        self._give_way_if_resting(agent)
         has_tools = caller.agent_settings(agent).is_local
         self.can_test = bool(self.hall) and has_tools and not change.policy.writes_tests_first
         prompt_for = partial(prompt_for, problem=problem, previous=previous, can_test=self.can_test)
@@ -90,10 +95,21 @@ class Examiner:
         kind = reply.failure.kind if reply.failure else ""
         is_alone = len(examiners_for(caller.settings, change.worker)) == 1
         if kind != "unavailable" or self.agent == caller.settings.reviewer or is_alone:
-            caller.stop_if_unusable(agent, reply)
+            try:
+                caller.stop_if_unusable(agent, reply)
+            except Stopped:
+                self._give_way_if_resting(agent)
+                raise
         if kind in ("cancelled", "timeout", "unavailable"):
             raise NoAnswer(reply.failure and reply.failure.message)
         return reply
+
+    def _give_way_if_resting(self, agent: str) -> None:
+        """Raise NoAnswer if the next examiner could begin much sooner."""
+        caller = self.change.caller
+        rests, last = caller.port.resting(), examiners_for(caller.settings, self.change.worker)[-1]
+        if rests.get(agent, 0) > rests.get(last, time.time()) + _WORTH_WAITING_S:
+            raise NoAnswer(_("{agent} hit a limit", agent=agent))
 
     def _call_in(self, there: Environment, agent: str, prompt_for: Callable[..., str]) -> Reply:
         change, ours = self.change, self.change.caller

@@ -113,7 +113,9 @@ def lead_and_report(
     with relaying(ws, live.warn) as notifiers:
         with live:
             options = dataclasses.replace(
-                options, is_asked=lambda asked: live.is_attended or notifiers.may_answer(asked.id)
+                options,
+                is_asked=lambda asked: live.is_attended or notifiers.may_answer(asked.id),
+                is_watched=live.is_attended,
             )
             strategist = running.make_strategist(
                 ws, options, make_pool, live.warn, unattended=unattended
@@ -293,8 +295,8 @@ def plan_only(goal: str | None, source: str | None, allow: tuple[str, ...]) -> i
     if source:
         goal = steering.goal_from_file(ws, read_input(source)[0], source, goal or "")
     _set_goal(ws, goal or "", allow, asks=False)
-    with stopping_on_signals() as signals, Live(ws, attended=False):
-        rows = running.plan_once(ws, lambda: bool(signals))
+    with stopping_on_signals() as signals, Live(ws, attended=is_attended()) as live:
+        rows = running.plan_once(ws, lambda: bool(signals), live.warn, is_watched=is_attended())
     ws.refresh()
     say(table(rows) or _("No task was queued."))
     for request in ws.ledger.requests.values():

@@ -91,7 +91,7 @@ def serve(host: str, port: int, jobs: int, **given: Any) -> int:
         stops = [stopping.set]
         try:
             with stopping_on_signals(lambda: [stop() for stop in stops]) as signals:
-                options = RunOptions(watch=True, jobs=jobs, branch=given["branch"])
+                options = RunOptions(watch=True, is_watched=True, jobs=jobs, branch=given["branch"])
                 lead_when_free(ws, options, make_pool, stops, stopping, warn)
         finally:
             stopping.set()

@@ -38,6 +38,8 @@ class Prompt:
         """The line that the answer is typed on."""
         if not self.request:
             return ""
+        if self.request.kind == "choices":
+            return _("Enter agrees. Or pick options, as in 1b 2c, or say what to change: ")
         labelled = zip(self.request.options, self.request.option_labels(), strict=False)
         options = [_option_text(option, label) for option, label in labelled]
         return printable(f"{self.request.id} [{' / '.join(options)}]: ")
@@ -48,6 +50,8 @@ class Prompt:
         if not typed:
             self.is_open = False
             self.request = None
+        if self.request and self.request.kind == "choices":
+            return self.submit("approve", typed.strip(), answer)
         if not self.request or not typed.strip():
             return None
         return self.submit(*_split(self.request, typed.strip()), answer)

@@ -10,7 +10,17 @@ from layered.cluster.mailbox import Letter, Mailbox
 from layered.cluster.messages import News, Offer, Order, Outcome, Reservation, Up, Withdrawal
 from layered.contracts.exam import SEALED
 from layered.contracts.stops import StopCode, Stopped
-from layered.contracts.wire import Answer, Artifact, Event, Note, Poll, Progress, Question, Role
+from layered.contracts.wire import (
+    Answer,
+    Artifact,
+    Event,
+    Limited,
+    Note,
+    Poll,
+    Progress,
+    Question,
+    Role,
+)
 from layered.messages import _
 
 # A history may hold 10,000 signals and 50 MB, so a long or loud task reports less and less.
@@ -127,6 +137,8 @@ class WorkerPort:
             if event.name == SEALED:  # Its landing needs it, however loud the task was.
                 self._post(event)
                 return
+        if isinstance(event, Limited) and event.until:  # The strategist's word of it comes later.
+            self._news.resting = self._news.resting | {event.agent: event.until}
         if isinstance(event, Progress | Poll | Artifact) and self.mailbox.sent_bytes > _MOST_BYTES:
             if not self._is_muted:
                 self._post(Progress("warning", _("there is too much output; the rest is not kept")))

@@ -72,7 +72,7 @@ class GoalGate:
                 text = decode(records.judged_text(ws, ws.entry(goal.task))).text
             change = Change(
                 task=task,
-                text=text,
+                text="\n\n".join([text, *ws.ledger.choices_for(goal)]),
                 policy=replace(
                     policy_for(task, ws.settings), examination=examination, is_compared=False
                 ),

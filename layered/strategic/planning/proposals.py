@@ -12,15 +12,19 @@ from layered.contracts import vocabulary
 from layered.contracts.markdown.blocks import Line
 from layered.contracts.markdown.inline import read_field, value, without_note
 from layered.contracts.markdown.outline import scan
+from layered.contracts.markdown.text import shorten
 from layered.contracts.models import Task
 from layered.contracts.reader import parse_task
 from layered.contracts.replies.documents import Reply
+from layered.contracts.wire import Choice
 from layered.messages import _
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger
 from layered.system.disk import digest
 
 MOST_TASKS = 50
+MOST_QUESTIONS = 3
+LETTERS = "abcde"  # They name the options of a question.
 DEEPEST = 3  # Levels of planning, the root's included.
 
 
@@ -30,8 +34,15 @@ class Proposal:
     tasks: list[Task] = field(default_factory=list)
     withdrawn: list[str] = field(default_factory=list)
     replaces: dict[str, int] = field(default_factory=dict)  # The index of each replacement.
+    questions: list[Choice] = field(default_factory=list)
+    assumptions: list[str] = field(default_factory=list)
     said: str = ""
     problems: list[str] = field(default_factory=list)
+
+    @property
+    def assumed(self) -> list[str]:
+        """All that the plan takes for granted until the guardian has seen it."""
+        return [*(question.taking(0) for question in self.questions), *self.assumptions]
 
     @property
     def digest(self) -> str:
@@ -67,11 +78,19 @@ def read_proposal(
         proposal.problems.append(
             _("the last line must be `Goals: open`, `Goals: met` or `Goals: blocked`")
         )
+    first = next((one.line for one in Reply("\n".join(texts)).documents("task")), len(texts) + 1)
     for line in scan("\n".join(texts)).lines:
         key, said = _directive(line)
+        is_above = line.number < first  # Within a task, these words are the task's own.
         if key == "withdraw":
             proposal.withdrawn += _ids(said)
             texts[line.number - 1] = ""
+        elif key == "question" and is_above:
+            proposal.questions.append(Choice(said, []))
+        elif key == "option" and is_above and proposal.questions:
+            proposal.questions[-1].options.append(said)
+        elif key == "assumption" and said:
+            proposal.assumptions.append(shorten(said, 400))
     for document in Reply("\n".join(texts)).documents("task"):
         start, parsed = document.line, parse_task(document.text)
         # A command that would not be run is only a warning for a person, who can see it.
@@ -110,6 +129,9 @@ def _problems(
     ]
     if len(proposal.tasks) > MOST_TASKS:
         found.append(_("a plan has {most_tasks} tasks at most", most_tasks=MOST_TASKS))
+    counts = [len(question.options) for question in proposal.questions]
+    if len(counts) > MOST_QUESTIONS or not all(2 <= count <= len(LETTERS) for count in counts):
+        found.append(_("ask three questions at most, each with two to five lines `Option:`"))
     if proposal.status == "met" and proposal.tasks:
         found.append(_("`Goals: met` cannot come with new tasks"))
     for task in proposal.tasks:

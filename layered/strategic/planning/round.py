@@ -17,7 +17,7 @@ from layered.checks.results import to_result
 from layered.contracts.markdown.text import clip, shorten
 from layered.contracts.models import Result
 from layered.contracts.stops import Stopped
-from layered.contracts.wire import Artifact, Note, NoteHeard, Question
+from layered.contracts.wire import Answer, Artifact, Note, NoteHeard, Question
 from layered.contracts.writer import render
 from layered.dispatch import local
 from layered.dispatch.losses import pause_all
@@ -33,7 +33,7 @@ from layered.store import exams, findings, records, requests, verdicts
 from layered.store.records import NewTask
 from layered.store.workspace import Workspace, record_path
 from layered.strategic import debts
-from layered.strategic.planning import brief, goals
+from layered.strategic.planning import brief, choices, goals
 from layered.strategic.planning.goal_end import GoalGate, told
 from layered.strategic.planning.proposals import DEEPEST, Proposal, cycles, read_proposal
 from layered.strategic.project_tree import as_it_stands
@@ -57,6 +57,8 @@ class PlanningRound:
     interrupted: Callable[[], bool]
     confirm: bool
     lanes: int = 1
+    is_watched: bool = False  # Somebody is there to answer the first plan's questions.
+    say: Callable[[str], None] = lambda text: None
 
     def __post_init__(self) -> None:
         self._goal = self.ws.refresh().goals[self.task_id]
@@ -105,7 +107,8 @@ class PlanningRound:
         agent = caller.available(settings.planner or settings.default_agent)
         values = {
             "goal": goal,
-            "said": [given.text for given in caller.history.answers if given.text],
+            "choices": ws.ledger.choices_for(goal),
+            "said": [_with_its_questions(given) for given in caller.history.answers if given.text],
             "told": [*goal.told, *(note.text for note in notes)],
             "settings": settings,
             "may_split": depth < DEEPEST,
@@ -181,9 +184,18 @@ class PlanningRound:
         with ws.commit():
             if reason := self._port.cancelled():
                 raise Stopped(reason)
-            planned = Planned(proposal.status, seq, proposal.digest, task=self.task_id)
+            is_first = not goal.task and not goal.rounds
+            planned = Planned(
+                proposal.status, seq, proposal.digest, assumed=proposal.assumed, task=self.task_id
+            )
             self._queue(proposal, planned)
+            screen = choices.first_plan(ws, proposal) if is_first and proposal.tasks else None
+            if screen and proposal.assumed and self.is_watched and not ws.settings.unattended:
+                requests.ask(ws, None, screen)
+            elif screen:
+                self.say(screen.message)
             self._seek_approval(proposal)
+        choices.wait_for_answer(ws, self._port)
         if proposal.status == "blocked":
             said = clip(proposal.said, 3000)
             self._ask(_("The planner says that the goal is blocked:\n{said}", said=said))
@@ -275,7 +287,13 @@ class PlanningRound:
             f"- {entry.id} {state_view.mark(entry, language)} {entry.title}"
             for entry in goals.tasks_of(ws.ledger, self._goal)[-100:]
         ]
+        listed += [f"- Assumption: {text}" for text in self._goal.assumed if self.task_id]
         return Result(status="done", summary="\n".join([_last_words(proposal), "", *listed]))
+
+
+def _with_its_questions(given: Answer) -> str:
+    asked = [f"{n}. {one.question}" for n, one in enumerate(given.request.choices, 1)]
+    return "\n".join([*asked, given.text])
 
 
 def _last_words(proposal: Proposal) -> str:
@@ -293,4 +311,5 @@ def can_plan(ws: Workspace, now: float) -> tuple[bool, bool]:
     planner = budget.stand_in(settings.planner or settings.default_agent, settings, rests)
     if budget.exhausted(ws.ledger, settings, now) or (planner or "") in ws.ledger.paused_agents():
         return False, False
-    return planner not in rests, planner in rests
+    far = budget.out_of_reach(ws.ledger, settings, now)
+    return planner not in rests, planner in rests and planner not in far

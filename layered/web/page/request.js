@@ -13,6 +13,7 @@ const KINDS = {
   permission: () => t("Permission"),
   commands: () => t("Commands"),
   plan: () => t("Plan"),
+  choices: () => t("Plan"),
   decision: () => t("Decision"),
 };
 const TAKES_A_REASON = ["reply", "reject", "deny"];
@@ -23,7 +24,11 @@ export function requestCard(request) {
 
   /** @param {string} option */
   async function answer(option) {
-    await post(`/requests/${request.id}/answer`, { option, text: draft(name) });
+    const picks = request.choices.map(({ options }, place) => {
+      const picked = options.indexOf(draft(`${name}:${place}`));
+      return picked > 0 ? `${place + 1}${"abcde"[picked]}, ` : "";
+    });
+    await post(`/requests/${request.id}/answer`, { option, text: picks.join("") + draft(name) });
     setDraft(name, null);
   }
 
@@ -68,6 +73,9 @@ export function requestCard(request) {
       badge("waiting", kind),
       request.task && taskLink(request.task),
       h("span.dim", {}, request.id),
+    ),
+    request.choices.map(({ question, options }, place) =>
+      field(`${name}:${place}`, question, { choices: options }),
     ),
     request.html ? prose(request.html) : codeBlock(request.id, request.message),
     request.grants.length > 0 &&

@@ -30,6 +30,7 @@
  * @property {string[]} labels
  * @property {string} discussion The one that it is to decide.
  * @property {string[]} grants
+ * @property {{question: string, options: string[]}[]} choices
  * @property {string[]} ends_work The options that cancel the task, or give the goal up.
  */
 
