@@ -262,11 +262,17 @@ def test_an_agent_that_reports_and_hangs_is_checked_and_wakes_nobody(project):
 def test_init_writes_the_linters_that_pass_and_a_setup_for_pip(bare):
     bare.write("pyproject.toml", '[project]\nname = "a"\n[tool.ruff]\n')
     bare.write("a.py", "x=1\n")
-    bare.write(".venv/bin/pip", "")
+    bare.write("test_a.py", "def test_a():\n    assert __import__('a').x\n")
+    bare.write(".gitignore", ".venv\n")
+    python = f'#!/bin/sh\ntest "$2" = pip || exec "{sys.executable}" "$@"\n'
+    bare.write(".venv/bin/python", python).chmod(0o755)
     (bare.root / ".venv/bin/ruff").symlink_to(Path(sys.executable).with_name("ruff"))
-    assert "left out: .venv/bin/ruff format --check ." in bare("init").stderr
+    assert "Trying: .venv/bin/ruff format --check .\n  ✗" in bare("init").stderr
     settings = tomllib.loads(bare.read("layered.toml"))
-    assert settings["checks"]["always"] == [".venv/bin/ruff check ."]
+    assert settings["checks"]["always"] == [
+        ".venv/bin/python -m pytest -q",
+        ".venv/bin/ruff check .",
+    ]
     assert settings["worktree"]["setup"][0].endswith(" -e .")
 
 

@@ -58,12 +58,13 @@ def test_node_with_a_dependency_and_hooks_as_husky_installs_them(bare):
     (bare.bin / "npm").symlink_to(require(shutil.which("npm"), "npm is not installed"))
     bare.env["npm_config_update_notifier"] = "false"
     package = {
-        "scripts": {"test": "node -e \"require('dep')\""},
+        "scripts": {"test": "node --test"},
         "dependencies": {"dep": "file:dep"},
     }
     bare.write("package.json", json.dumps(package))
     bare.write("dep/package.json", '{"name": "dep", "version": "1.0.0"}')
     bare.write("dep/index.js", "")
+    bare.write("dep.test.js", "require('node:test')('loads', () => require('dep'))\n")
     bare.write(".gitignore", "node_modules\n")
     bare.write(".husky/pre-commit", "node -e \"require('dep')\" && echo ran >> $NOTES/hook\n")
     bare("install", "--offline", "--no-audit", program="npm")
