@@ -3,6 +3,7 @@
 from layered.checkout.checkout import Checkout, keeps_work_out
 from layered.checkout.commits import target
 from layered.checkout.worktrees.worktree import Worktree
+from layered.checks.runnable import awaits_set_up
 from layered.contracts.wire import Port
 from layered.environment import Environment
 from layered.git import branches, objects
@@ -29,6 +30,6 @@ def as_it_stands(
         merge = *QUIET, "merge", "-q", "--no-edit", "--no-gpg-sign", tip.users.commit
         if not succeeds(tree.top, *merge):
             tree.reset_to(tip.commit)
-    if tip or checkout.has_state(ws.settings):
+    if tip or checkout.has_state(ws.settings) or awaits_set_up(ws.settings, ws.project):
         checkout.set_up(environment)
     return checkout, environment

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from layered.checkout.checkout import Checkout
 from layered.checkout.worktrees.scratch import ScratchTrees
+from layered.checks.runnable import awaits_set_up
 from layered.contracts.stops import Stopped
 from layered.dispatch import local, outside
 from layered.dispatch.losses import release_with_pause
@@ -167,7 +168,7 @@ class Executor:
             local.holding_tree(ws, port, self._supervisor, shared=not may_write),
             closing(checkout),
         ):
-            if checkout.has_state(ws.settings):
+            if checkout.has_state(ws.settings) or awaits_set_up(ws.settings, ws.project):
                 checkout.set_up(environment, has_work=bool(assignment.trail.originals))
             result = core.execute(assignment, checkout, environment, ws.templates, ScratchTrees(ws))
         local.record_verdict(ws, self._lane, port, result)

@@ -271,7 +271,7 @@ def test_init_writes_the_linters_that_pass_and_a_setup_for_pip(bare):
     settings = tomllib.loads(bare.read("layered.toml"))
     assert settings["checks"]["always"] == [
         ".venv/bin/python -m pytest -q",
-        ".venv/bin/ruff check .",
+        ".venv/bin/ruff check --no-fix .",
     ]
     assert settings["worktree"]["setup"][0].endswith(" -e .")
 

@@ -39,19 +39,30 @@ _NODE_INSTALLS = {
     "package.json": "npm install --no-save --prefer-offline --no-audit --no-fund",
 }
 _PYTHON_LINTERS = {
-    "ruff check .": r"\[tool\.ruff|id: ruff|ruff\.toml",
+    "ruff check --no-fix .": r"\[tool\.ruff|id: ruff|ruff\.toml",
     "ruff format --check .": r"\[tool\.ruff|id: ruff-format|ruff\.toml",
     "black --check .": r"\[tool\.black|id: black",
     "flake8 --extend-exclude=.venv,venv": r"\[flake8\]|\.flake8",
     "mypy": r"(?ms)^\[(tool\.)?mypy\][^[]*^(files|packages) *=",
     "mypy .": r"(?ms)^\[(tool\.)?mypy\](?![^[]*^(files|packages) *=)",
 }
+_FOR_TESTS = ("test", "tests", "testing", "dev")
 _CHECKING_SCRIPT = re.compile(r"lint|types?|type-?check|check[-:]?types|(format|fmt)[-:]check")
 _TESTING_SCRIPTS = ("test", "test:ci", "test:unit", "unit", "test:run", "jest", "vitest", "mocha")
 _MIGRATING_SCRIPT = re.compile(r"(db:)?migrat(e|ion:run)(:(deploy|latest|up))?|prisma:deploy")
-_RUNS_TESTS = re.compile(r"(\b|_|py|run|unit)(test|spec)s?\b|jest|vitest|mocha|phpunit|\btox\b")
-_NOT_FOR_A_TRIAL = re.compile(r"\$\{\{|docker|sudo|curl|publish|deploy|upload|install|^#|\\$")
-_NO_PART = re.compile(r"\..*|docs?|examples?|samples?|tests?|benchmarks?|website|tools|scripts|src")
+_REWRITES = re.compile(r"--(fix|write)(?![\w-])")  # On tidy code, a trial would not show it.
+# A workflow also deletes, uploads and deploys, so only a lone call of a known tool is taken.
+_RUNS_TESTS = re.compile(
+    r"(?!.*(publish|deploy|release|upload|install))(?=.*(test|spec|tox|nox|jest|mocha|phpunit))"
+    r"(\w+=\S+ )*(np[mx]|pnpm|yarn|bun|node|deno|python3?|pytest|[tn]ox|uv|poetry|pdm|hatch|go"
+    r"|cargo|make|just|mvn|gradle|bundle|rake|composer|dotnet|mix|swift|zig|(\.|bin|vendor)/\S+)"
+    r"( [^;&|$`<>\\]*)?"
+)
+_NO_PART = re.compile(
+    r"\..*|docs?|examples?|samples?|tests?|bench(marks?)?|fuzz(ing)?|website|tools|scripts|src"
+    r"|build|dist|deps|extern(al)?|third[-_]?party"
+)
+_PLACES_OF_PARTS = ("*/", "apps/*/", "packages/*/", "services/*/", "libs/*/")
 
 
 def _text(folder: Path, *names: str) -> str:
@@ -63,24 +74,26 @@ def _python_environment(folder: Path, said: str) -> tuple[str, list[str]]:
     """What stands before a program of the project's environment, and what sets that up."""
     if (folder / "poetry.lock").exists() and shutil.which("poetry"):
         return "poetry run ", ["poetry install --no-interaction"]
-    if any(one.joinpath("uv.lock").exists() for one in (folder, folder.parent)) and shutil.which(
-        "uv"
-    ):
+    is_uvs = any((one / "uv.lock").exists() for one in (folder, folder.parent))
+    if is_uvs and shutil.which("uv"):
         return "uv run --no-sync ", ["uv sync --frozen --inexact --link-mode=copy"]
     files = sorted([*folder.glob("*requirements*.txt"), *folder.glob("requirements/*.txt")])
     wanted = [f"-r {path.relative_to(folder)}" for path in files if "doc" not in path.name]
     if "[project]" in said or (folder / "setup.py").exists():
         wanted += _package_with_its_tests(folder)
+    # A command for each, so that one which cannot be installed does not take the others with it.
     for own in (name for name in (".venv", "venv") if (folder / name / "bin").is_dir()):
-        return f"{own}/bin/", [f"{own}/bin/python -m pip install -q {' '.join(wanted)}"]
+        return f"{own}/bin/", [f"{own}/bin/python -m pip install -q {one}" for one in wanted]
     if not wanted or os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX"):
         return "", []
     making = "test -d .venv || { python3 -m venv .venv && echo '*' > .venv/.gitignore; }"
-    return ".venv/bin/", [making, f".venv/bin/python -m pip install -q pytest {' '.join(wanted)}"]
+    installs = [f".venv/bin/python -m pip install -q {one}" for one in [*wanted, "pytest"]]
+    return ".venv/bin/", [making, *installs]
 
 
 def _python(folder: Path) -> Part | None:
-    if not any(any(folder.glob(name)) for name in ("pyproject.toml", "*.py", "test*/*.py")):
+    signs = "pyproject.toml", "setup.cfg", "tox.ini", "*.py", "test*/*.py", "test*/*/test_*.py"
+    if not any(any(folder.glob(sign)) for sign in signs):
         return None
     said = _text(folder, "*.toml", "*.ini", "setup.*", ".flake8", ".pre-commit-config.yaml")
     run, setup = _python_environment(folder, said)
@@ -93,7 +106,10 @@ def _python(folder: Path) -> Part | None:
     if "alembic.ini" in said or "[tool.alembic" in said:
         migrations.append(f"{python} -m alembic upgrade head")
     tests += [f"{python} -m pytest -q", f"{run}pytest -q", f"{python} -m unittest"]
-    tests += [f"{python} -m unittest discover -s tests", f"{run}tox -e py"]
+    tests.append(f"{python} -m unittest discover -s tests")
+    tests += ["tox -e py"] if re.search(r"\[testenv|tox\.toml|\[tool\.tox", said) else []
+    sessions = re.findall(r"(?m)^def (tests?)\(", _text(folder, "noxfile.py"))
+    tests += [f"nox -s {session}" for session in sessions]
     linters = [run + command for command, sign in _PYTHON_LINTERS.items() if re.search(sign, said)]
     return Part(tests, setup, linters, migrations)
 
@@ -104,10 +120,10 @@ def _package_with_its_tests(folder: Path) -> list[str]:
     with suppress(OSError, ValueError):
         manifest = tomllib.loads((folder / "pyproject.toml").read_text())
     extras = manifest.get("project", {}).get("optional-dependencies", {})
-    names = ",".join(name for name in extras if re.match("test|dev", name))
-    groups = (g for name, g in manifest.get("dependency-groups", {}).items() if "test" in name)
+    names = ",".join(name for name in extras if name in _FOR_TESTS)
+    groups = (g for name, g in manifest.get("dependency-groups", {}).items() if name in _FOR_TESTS)
     listed = [shlex.quote(one) for group in groups for one in group if isinstance(one, str)]
-    return [f"-e '.[{names}]'" if names else "-e .", *listed]
+    return [f"-e '.[{names}]'" if names else "-e .", *filter(None, [" ".join(listed)])]
 
 
 def _node(folder: Path) -> Part | None:
@@ -124,10 +140,11 @@ def _node(folder: Path) -> Part | None:
         migrations = ["npx prisma migrate deploy"]
     for name in (name for name in _TESTING_SCRIPTS if name in scripts):
         command = "npm test" if (run, name) == ("npm run", "test") else f"{run} {name}"
-        if watching := re.search(r"--watch(All)?\b", scripts[name]):
+        if watching := re.search(r"--watch(All)?(?!\S)", scripts[name]):
             command += f"{' --' if run == 'npm run' else ''} {watching[0]}=false"
         tests.append(command)
-    linters = [f"{run} {name}" for name in scripts if _CHECKING_SCRIPT.fullmatch(name)]
+    reading = (name for name, text in scripts.items() if not _REWRITES.search(text))
+    linters = [f"{run} {name}" for name in reading if _CHECKING_SCRIPT.fullmatch(name)]
     return Part(tests, setup, linters, migrations, f"{run} build" if "build" in scripts else "")
 
 
@@ -155,11 +172,11 @@ def _in_its_own_words(project: Path) -> Iterator[str]:
     targets = re.findall(r"(?m)^(tests?|check) *:", _text(project, "Makefile"))
     yield from (f"make {target}" for target in targets)
     for path in sorted(project.glob(".github/workflows/*.y*ml")):
-        with suppress(yaml.YAMLError, AttributeError, TypeError):
+        with suppress(yaml.YAMLError, AttributeError, KeyError, TypeError):
             for job in yaml.safe_load(path.read_bytes())["jobs"].values():
                 for step in job.get("steps", []):
                     for line in map(str.strip, step.get("run", "").splitlines()):
-                        if _RUNS_TESTS.search(line) and not _NOT_FOR_A_TRIAL.search(line):
+                        if _RUNS_TESTS.fullmatch(line):
                             yield _inside(step.get("working-directory", "."), line)
 
 
@@ -181,7 +198,7 @@ def parts_of(project: Path) -> list[Part]:
     parts = list(at_the_top.values())
     if not any(project.glob("test*")):
         at_the_top.pop(_python, None)  # It may only be the workspace of those below.
-    for folder in [*sorted(project.glob("*/")), *sorted(project.glob("[ap]*s/*/"))]:
+    for folder in (one for place in _PLACES_OF_PARTS for one in sorted(project.glob(place))):
         is_a_package = (folder / "__init__.py").exists() or holds_dependencies(folder)
         if not is_a_package and not _NO_PART.fullmatch(folder.name):
             found = (find(folder) for find in _FINDERS if find not in at_the_top)

@@ -6,11 +6,12 @@ import shutil
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from layered.app.notify.notifiers import send_trial
 from layered.app.setup.readiness import exam_text, sandbox_state
-from layered.app.setup.trial import try_project
+from layered.app.setup.trial import Found, try_project
 from layered.app.workspace import Warn, open_at
 from layered.contracts.models import Result, State, Task
 from layered.contracts.reader import parse
@@ -48,7 +49,7 @@ def examine(named: str | None, warn: Warn) -> Iterator[Finding]:
         ws = open_at(root, warn)
     except LayeredError:
         ws = Workspace(root)  # The same error comes again below, as a finding.
-    for part in _folders, _agents, _permissions, _documents, _templates, _worktrees:
+    for part in _folders, _agents, _permissions, _documents, _templates, partial(_trial, say=warn):
         try:
             yield from part(ws)
         except LayeredError as error:
@@ -177,21 +178,21 @@ def _templates(ws: Workspace) -> Iterator[Finding]:
         render(kind(language=ws.language), ws.templates)
 
 
-def _worktrees(ws: Workspace) -> Iterator[Finding]:
+def _trial(ws: Workspace, say: Warn) -> Iterator[Finding]:
     """Whether work could land. This runs the project's commands, so it needs trust."""
     if not ws.is_trusted or not objects.resolve(ws.project, "HEAD"):
         return
+    found = try_project(ws, say) if ws.settings.worktree.preflight else Found()
+    if found.always:
+        fix = f"[checks] always = {json.dumps(found.always)}"
+        fix += f"; [worktree] setup = {json.dumps(found.setup)}" if found.setup else ""
+        yield Finding("warning", _("the project has tests, and no task must pass them"), fix)
+    elif found.rewriting and ws.settings.checks.of_the_project:
+        text = _("these checks change tracked files: {names}", names="; ".join(found.rewriting))
+        yield Finding("warning", text, _("use a form that only reads, such as one with --check"))
+        return  # The preflight may run a check in the checkout.
     said: list[str] = []
-    if not ws.settings.checks.of_the_project:
-        found = try_project(ws, said.append, lambda: False)
-        yield from (Finding("ok", text) for text in said)
-        if found.always:
-            always, setup = json.dumps(found.always), json.dumps(found.setup)
-            fix = f"[checks] always = {always}" + f"; [worktree] setup = {setup}" * bool(
-                found.setup
-            )
-            yield Finding("warning", _("the project has tests, and no task must pass them"), fix)
-    said, began = [], time.monotonic()
+    began = time.monotonic()
     try:
         preflight(ws, lambda: False, said.append)
     except GitError as error:

@@ -24,7 +24,7 @@ _NODE_HOOK = Path(__file__).with_name("node_hook.cjs")
 _PYTEST_REPORT = "pytest${PYTEST_CURRENT_TEST}"
 _MOST_READ = 2 * 1024 * 1024  # Of a longer output, the start and the end.
 _CUTS_OUTPUT = re.compile(r"\|&? *(tail|head|grep|sed|awk)\b")
-_COLOURS = re.compile(r"\x1b\[[0-9;]*m|\r")
+COLOURS = re.compile(r"\x1b\[[0-9;]*m|\r")
 _RUNS_NO_TEST_ON_PURPOSE = re.compile(r"--(collect-only|co|no-run|list|passWithNoTests)\b")
 
 
@@ -34,7 +34,7 @@ def run_reported(environment: Environment, command: str, limit_s: float | None) 
         return environment.run(command, limit_s)
 
     def plain(data: bytes) -> str:
-        text = _COLOURS.sub("", data.decode(errors="replace"))
+        text = COLOURS.sub("", data.decode(errors="replace"))
         return text.replace(f"{environment.folder.resolve()}/", "")
 
     printed = Capture(_MOST_READ)
