@@ -34,8 +34,7 @@ class Part:
 _NODE_INSTALLS = {
     "pnpm-lock.yaml": "pnpm install --frozen-lockfile --package-import-method=copy",
     "yarn.lock": "yarn install --frozen-lockfile",
-    "bun.lock": "bun install --frozen-lockfile --backend=copyfile",
-    "bun.lockb": "bun install --frozen-lockfile --backend=copyfile",
+    "bun.lock*": "bun install --frozen-lockfile --backend=copyfile",
     "package.json": "npm install --no-save --prefer-offline --no-audit --no-fund",
 }
 _PYTHON_LINTERS = {
@@ -130,7 +129,7 @@ def _node(folder: Path) -> Part | None:
     manifest = _text(folder, "package.json").partition("\n")[2]
     if not (scripts := scripts_in(manifest)):
         return None
-    installs = (command for name, command in _NODE_INSTALLS.items() if (folder / name).exists())
+    installs = (command for name, command in _NODE_INSTALLS.items() if any(folder.glob(name)))
     install = next((command for command in installs if shutil.which(command.split()[0])), "npm i")
     run = f"{install.split()[0]} run"
     migrations = [f"{run} {name}" for name in scripts if _MIGRATING_SCRIPT.fullmatch(name)][:1]

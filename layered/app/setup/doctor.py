@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -16,7 +15,6 @@ from layered.app.workspace import Warn, open_at
 from layered.contracts.models import Result, State, Task
 from layered.contracts.reader import parse
 from layered.contracts.templates import shipped_folder
-from layered.contracts.units import spoken
 from layered.contracts.writer import render
 from layered.errors import LayeredError
 from layered.git import objects
@@ -192,7 +190,6 @@ def _trial(ws: Workspace, say: Warn) -> Iterator[Finding]:
         yield Finding("warning", text, _("use a form that only reads, such as one with --check"))
         return  # The preflight may run a check in the checkout.
     said: list[str] = []
-    began = time.monotonic()
     try:
         preflight(ws, lambda: False, said.append)
     except GitError as error:
@@ -201,5 +198,4 @@ def _trial(ws: Workspace, say: Warn) -> Iterator[Finding]:
         return
     yield from (Finding("warning", text) for text in said[1:])
     if len(said) == 1:
-        text = _("the project's check passes in a fresh worktree")
-        yield Finding("ok", f"{text} ({spoken(time.monotonic() - began)})")
+        yield Finding("ok", _("the project's check passes in a fresh worktree"))

@@ -28,9 +28,7 @@ from layered.store.workspace import Workspace
 _MOST_TRIED = 10  # Of the ways to test one part.
 _REPORTS = ("**/surefire-reports/TEST-*.xml", "**/test-results/**/TEST-*.xml")
 # How runners that layered does not read say that tests ran.
-_COUNTS_TESTS = re.compile(
-    r"(?i)\b[1-9]\d* (tests?|runs|passed|passing|specs?)\b|\b(pass(ed)?|tests( run)?):? +[1-9]"
-)
+_COUNTS_TESTS = re.compile(r"(?i)\b[1-9]\d* (test|runs|pass|spec)|\b(pass(ed)?|tests):? +[1-9]")
 
 
 @dataclass(slots=True)
@@ -101,9 +99,9 @@ class _Trial:
                     found.junit = [one for one in _REPORTS if any(self.tree.folder.glob(one))]
                     return
 
-    def take_proposal(self, ws: Workspace, tried: list[Part]) -> None:
+    def take_proposal(self, ws: Workspace, agent: str, tried: list[Part]) -> None:
         prompt = ws.templates.render("prompts/checks", tried=[c for p in tried for c in p.tests])
-        reply = Caller(self.there).call(Call(ws.settings.default_agent, "plan", prompt, 600, True))
+        reply = Caller(self.there).call(Call(agent, "plan", prompt, 600, True))
         keys = reply.text[reply.text.rfind('"setup"') : reply.text.rfind("}")]
         try:
             proposal = msgspec.json.decode("{" + keys + "}", type=_Proposal)
@@ -149,7 +147,7 @@ def try_project(
             trial.take(part)
         if not found.always:
             found.hosts.clear()
-            if ws.settings.default_agent and may_ask and may_ask():
-                _Trial(tree, there, say, found).take_proposal(ws, parts)
+            if (agent := ws.settings.default_agent) and may_ask and may_ask():
+                _Trial(tree, there, say, found).take_proposal(ws, agent, parts)
         tree.remove()
     return found
