@@ -118,14 +118,19 @@ def require_trust(ws: Workspace, *, may_ask: bool = True) -> None:
     why = (
         _("its layered.toml changed while an agent worked") if suspect else _("it can run commands")
     )
+    problem = _("the workspace {root} is not trusted: {why}", root=shown(ws.root), why=why)
+    fix = _("read its layered.toml and its tasks, then run `layered trust` or add --trust")
+    programs = [" ".join(agent.command or [agent.kind]) for agent in settings.agents.values()]
+    text = N_("{root} can run its tasks' commands and its agents: {programs}")
+    risk = _(text, root=ws.root, programs=programs)
+    if ws.is_a_stand_in:
+        text = N_("this runs the set-up and the tests of {project}, which are its own code")
+        problem = risk = _(text, project=ws.project)
+        fix = _("if you trust it, run `layered verify` once with --trust")
     if not click.get_current_context().find_root().params.get("trust"):
         if not may_ask or not is_attended():
-            problem = _("the workspace {root} is not trusted: {why}", root=shown(ws.root), why=why)
-            fix = _("read its layered.toml and its tasks, then run `layered trust` or add --trust")
             raise LayeredError(problem, fix=fix)
-        programs = [" ".join(agent.command or [agent.kind]) for agent in settings.agents.values()]
-        text = N_("{root} can run its tasks' commands and its agents: {programs}")
-        click.echo(_(text, root=ws.root, programs=programs), err=True)
+        click.echo(risk, err=True)
         if suspect:
             click.echo(_("Mind that {why}.", why=why), err=True)
         if not click.confirm(_("Trust it?"), err=True):

@@ -29,6 +29,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "completion": ("setup", N_("Print the script for shell completion.")),
     },
     N_("Work"): {
+        "verify": ("verify", N_("Say whether a change does what was asked.")),
         "add": ("add", N_("Queue a task, or import a plan.")),
         "run": ("run", N_("Do the queued tasks, or pursue a goal.")),
         "plan": ("run", N_("Plan tasks for a goal, and run none.")),
@@ -90,6 +91,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     },
 }
 _EVERYDAY = {
+    N_("After any agent's work"): ("verify",),
     N_("In the evening"): ("init", "add", "run", "relay", "status", "serve"),
     N_("In the morning"): ("review", "report", "diff", "redo", "undo", "pr"),
 }

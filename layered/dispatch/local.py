@@ -72,9 +72,10 @@ def own_environment(
     name: str,
     attempt: int = 1,
     interrupted: Callable[[], bool] = lambda: False,
+    is_a_strangers: bool = False,
 ) -> Iterator[Environment]:
     """For what runs outside any lane, under the name of a task or of its purpose."""
-    port = LanePort(ws, None, interrupted)
+    port = LanePort(ws, None, interrupted, is_a_strangers=is_a_strangers)
     with closing(Supervisor()) as supervisor, closing(checkout):
         yield checkout.environment(ws.settings, port, supervisor, name, attempt)
 

@@ -48,6 +48,7 @@ class LanePort:
         task: str = "",
         *,
         is_landing: bool = False,
+        is_a_strangers: bool = False,
     ) -> None:
         state = ws.ledger.lane(lane or 0)
         self._ws = ws
@@ -56,6 +57,7 @@ class LanePort:
         self.task = state.task or task
         self.dispatch = state.dispatch
         self._is_landing = is_landing
+        self._is_a_strangers = is_a_strangers
         self._aims = len(ws.ledger.aims)
         self._waited_s = 0.0
         self._waiting_since: float | None = None
@@ -160,7 +162,7 @@ class LanePort:
         entry = self._ws.ledger.get(self.task)
         while entry and not re.search(r"#(issue|pull)-\d", entry.origin):
             entry = self._ws.ledger.get(entry.parent)
-        return entry is not None
+        return entry is not None or self._is_a_strangers
 
     def cancelled(self) -> StopCode | None:
         with self._ws.commit(exclusive=False) as ledger:

@@ -8,6 +8,7 @@ import json
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from layered.app.intake import importing
 from layered.app.panels import discussions
 from layered.app.panels.direct import Console, direct_context
 from layered.app.panels.discussions import turn_prompt
+from layered.app.verify import verifying
 from layered.app.views import queries
 from layered.app.workspace import Workspace
 from layered.contracts.discussion import Context, Opinion
@@ -46,7 +48,8 @@ class Tools:
     def __init__(self, named: str | None) -> None:
         self._named = named
         self._closing = threading.Event()
-        self._drivers: list[threading.Thread] = []
+        self._threads = ThreadPoolExecutor(64)
+        self._verdicts: dict[tuple[str, str | None], Future[object]] = {}
         self._warnings: list[str] = []
 
     def _ws(self, *, runs: bool = False) -> Workspace:
@@ -63,6 +66,26 @@ class Tools:
         deadline = time.monotonic() + min(wait_s, _LONGEST_WAIT_S)
         while not is_over() and time.monotonic() < deadline and not self._closing.wait(0.1):
             pass
+
+    def verify(self, asked: str, base: str | None = None, wait_s: float = 45) -> str:
+        """Test whether the uncommitted change does what was asked, in the user's own words.
+
+        With base, all since the merge base with that ref is judged.
+        """
+        home = verifying.home_for(workspace.open_if_any(self._named, self._warnings.append))
+        if not home.is_trusted:
+            fix = _("ask the user to run `layered verify` once")
+            raise LayeredError(_("the workspace is not trusted"), fix=fix)
+        if (asked, base) not in self._verdicts:
+            arguments = home, verifying.Asked.in_words(asked), verifying.base_of(home, base)
+            work = functools.partial(
+                verifying.verify, *arguments, lambda text: None, self._closing.is_set
+            )
+            self._verdicts[asked, base] = self._threads.submit(work)
+        self._wait(is_over := self._verdicts[asked, base].done, wait_s)
+        if not is_over():
+            return "It is still running. Call again with the same arguments."
+        return str(self._verdicts.pop((asked, base)).result())
 
     def read_state(self, task_id: str | None = None) -> str:
         """Goals, recent results, queue, blockers and the task format.
@@ -145,8 +168,7 @@ class Tools:
         forum = found.start(topic, list(dict.fromkeys(participants)), context)
         if agents:
             arguments = forum, direct, agents, Console(), self._closing.is_set
-            self._drivers.append(threading.Thread(target=discussions.run, args=arguments))
-            self._drivers[-1].start()
+            self._threads.submit(discussions.run, *arguments)
         return _json(discussions.facts(forum))
 
     def read_discussion(self, discussion_id: str | None = None) -> str:
@@ -189,8 +211,7 @@ class Tools:
 
     def _close(self) -> None:
         self._closing.set()
-        for driver in self._drivers:
-            driver.join()
+        self._threads.shutdown()
 
 
 def _reporting(method: Callable[..., str], warnings: list[str]) -> Callable[..., object]:

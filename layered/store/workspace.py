@@ -53,6 +53,8 @@ class Workspace:
     Threads may share a handle if they read its ledger only inside `commit`; or see `reopen`.
     """
 
+    is_a_stand_in = False  # For a project that has no workspace.
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.control = Control(root)

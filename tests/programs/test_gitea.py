@@ -38,6 +38,10 @@ def test_from_an_issue_through_a_review_and_a_red_status_to_a_second_push(projec
     assert project("add", "--issues", "no-such-label").stdout == ""
     assert len(project("add", "--issues", "night").stdout.split()) == 3  # Over two pages.
     assert "queued before" in project("add", "--issue", "1").stderr
+    draft = project.write("draft.txt", "half of it\n")
+    project("verify", "--issue", "1", code=1)
+    assert "Only on Mondays." in project.prompts()[-1]
+    draft.unlink()
     project("run", "--branch", "night", code=3)
     assert "$ test -f notes.txt" in project.request()["message"]
     project("answer", "R-1", "approve")

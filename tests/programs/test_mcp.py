@@ -45,6 +45,9 @@ def test_every_tool(project):
             assert ("✅" in said, "Left out, line 1: By the way." in said) == (True, True)
             assert json.loads(await call("read_state", task_id=task))["state"] == "done"
 
+            assert "still running" in await call("verify", asked="Count", wait_s=0)
+            assert "Not known to be done" in await call("verify", asked="Count")
+
             assert json.loads(await call("ask_guardian", question="Ship?"))["answer"] is None
             project("answer", "R-2", "Tomorrow")
             assert json.loads(await call("ask_guardian", request_id="R-2"))["text"] == "Tomorrow"
@@ -133,7 +136,7 @@ def test_setup_keeps_what_is_there(project, agent, name, before, load, key):
     assert (servers["mine"], servers["layered"]["args"]) == ({"command": "x"}, ["mcp"])
     assert ("# keep me" in path.read_text()) == (agent == "codex")
     assert [file.read_text() for file in own] == ["mine\n"] * 2
-    assert len(list(project.root.glob(".*/skills/layered-*/SKILL.md"))) == 2
+    assert len(list(project.root.glob(".*/skills/layered-*/SKILL.md"))) == 3
 
 
 def test_setup_leaves_a_file_that_it_cannot_read(project):

@@ -59,6 +59,13 @@ def queue_issues(
     return imported
 
 
+def text_of(ws: Workspace, number: int) -> str:
+    """An issue as a task would hold it."""
+    with opened_forge(ws) as forge:
+        task = _as_task(ws, forge, "", forge.issue(number), ()).task
+    return f"{task.title}\n\n{task.background}"
+
+
 def _as_task(ws: Workspace, forge: Forge, key: str, issue: Issue, checks: Sequence[str]) -> NewTask:
     comments = [comment for comment in forge.conversation(issue.number) if comment.body]
     theirs = parse_task(f"# Task: issue\n\n{issue.body or ''}").document.commands

@@ -85,19 +85,10 @@ def init(
     is_new = ws.disk.stat(schema.NAME) is None
     hand_kept = bool(ws.disk.stat(STATE) or ws.disk.stat(TASK))
     if is_new:
-        agents = [name for name in schema.KNOWN_AGENTS if shutil.which(name)]
-        is_a_mac = platform.system() == "Darwin"  # Without srt, the CLIs' own sandboxes are used.
         _ignore_environments(ws, warn)
-        if agents:
+        if any(map(shutil.which, schema.KNOWN_AGENTS)):
             _offer_srt(warn, agrees)
-        values: dict[str, object] = {
-            "format": FORMAT,
-            "language": language or (ws.language if hand_kept else locale_language()),
-            "agents": agents,
-            "acp": schema.ACP_PROGRAMS,
-            "has_sandbox": bool(agents) and (is_a_mac or not bubblewrap.obstacle()),
-            "has_network_list": bool(agents) and not srt.obstacle(),
-        }
+        values = of_this_machine(language or (ws.language if hand_kept else locale_language()))
         text = settings_text(ws, values, warn, agrees)
         ws.disk.write(schema.NAME, text.encode(), durable=True)
         ws = Workspace(root)
@@ -111,6 +102,19 @@ def init(
     if not hand_kept:
         bring_up_to_date(ws)
     return Made(ws, not had_settings, top_level(ws.project) is not None)
+
+
+def of_this_machine(language: Language) -> dict[str, object]:
+    agents = [name for name in schema.KNOWN_AGENTS if shutil.which(name)]
+    is_a_mac = platform.system() == "Darwin"  # Without srt, the CLIs' own sandboxes are used.
+    return {
+        "format": FORMAT,
+        "language": language,
+        "agents": agents,
+        "acp": schema.ACP_PROGRAMS,
+        "has_sandbox": bool(agents) and (is_a_mac or not bubblewrap.obstacle()),
+        "has_network_list": bool(agents) and not srt.obstacle(),
+    }
 
 
 def _offer_srt(warn: Warn, agrees: Callable[[str], bool | None]) -> None:
@@ -132,13 +136,17 @@ def _ignore_environments(ws: Workspace, warn: Warn) -> None:
 
 
 def settings_text(
-    ws: Workspace, values: dict[str, object], warn: Warn, agrees: Callable[[str], bool | None]
+    ws: Workspace,
+    values: dict[str, object],
+    warn: Warn,
+    agrees: Callable[[str], bool | None],
+    tree: str = "",
 ) -> str:
     """The settings, with the commands that have worked in a trial under those very settings."""
     hosts = mirrors(ws.project)
     plain = ws.templates.render("layered.toml", **values, **asdict(Found(hosts=hosts)))
     trying = ws.reopen(loading.load(plain.encode(), ws.root / schema.NAME))
     question = _("No test command worked. Have the agent propose one, in one read-only call?")
-    found = try_project(trying, warn, lambda: agrees(question))
+    found = try_project(trying, warn, lambda: agrees(question), tree)
     found.hosts[:0] = hosts
     return ws.templates.render("layered.toml", **values, **asdict(found))

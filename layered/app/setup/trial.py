@@ -121,11 +121,15 @@ def _ran_tests(run: CommandRun) -> bool:
 
 
 def try_project(
-    ws: Workspace, say: Callable[[str], None], may_ask: Callable[[], object] | None = None
+    ws: Workspace,
+    say: Callable[[str], None],
+    may_ask: Callable[[], object] | None = None,
+    of: str = "",
 ) -> Found:
     """Try the checks of the settings or, if there are none, what the project's files suggest.
 
     Only `init` gives `may_ask`. Then hosts may be let through, and the agent may be asked.
+    The trial is `of` that tree, or else of the checkout as it is.
     """
     checkout, found = Checkout(ws.project, ws.root), Found()
     named = ws.settings.checks.of_the_project
@@ -137,7 +141,7 @@ def try_project(
     now = checkout.tracker().snapshot()
     with (
         local.own_environment(ws, checkout, "") as ours,
-        ScratchTrees(ws).open(Version(now.tree), now.head, ours) as (tree, there),
+        ScratchTrees(ws).open(Version(of or now.tree), now.head, ours) as (tree, there),
     ):
         git_names(tree.top, "add", "--update")  # No check is to blame for what the set-up changed.
         trial = _Trial(tree, there, say, found, opens_hosts=bool(may_ask))

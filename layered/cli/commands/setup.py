@@ -12,6 +12,7 @@ from layered.cli.context import (
     open_workspace,
     optional_workspace,
     require_trust,
+    trust_option,
     warn,
 )
 from layered.cli.terminal import asking
@@ -137,7 +138,9 @@ _NEXT = {
 
 @click.command()
 @click.argument("agent", type=click.Choice(list(_NEXT)))
-def setup(agent: str) -> None:
+@click.option("--on-stop", is_flag=True, help="Also verify each turn that has changed files.")
+@trust_option
+def setup(agent: str, on_stop: bool) -> None:
     """Register the MCP server and install the skills for this project.
 
     \b
@@ -146,7 +149,14 @@ def setup(agent: str) -> None:
     """
     from layered.app.setup.init import project_top
     from layered.app.setup.install import install
+    from layered.app.verify.verifying import home_for
 
     ws = optional_workspace()
-    say("\n".join(install(agent, ws.project if ws else project_top())))
+    if on_stop and agent == "gemini":
+        raise click.UsageError(_("--on-stop is for claude and codex"))
+    if on_stop:
+        require_trust(home_for(ws))
+    say("\n".join(install(agent, ws.project if ws else project_top(), on_stop=on_stop)))
+    if on_stop and agent == "codex":
+        say(_("Codex runs the hooks once you have approved them under /hooks."), err=True)
     say(_(_NEXT[agent]), err=True)
