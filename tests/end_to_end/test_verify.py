@@ -44,9 +44,10 @@ def test_half_done_work_is_named_and_its_repair_passes_with_no_call(bare, model)
     assert all_of_git(bare) == before
 
     work(bare, exams.HONEST)
+    model.requests.clear()
     again = bare("verify", exams.TITLE, "--json")
     verified = json.loads(again.stdout)
-    assert (verified["outcome"], verified["calls"], len(model.requests)) == ("held", 0, 2)
+    assert (verified["outcome"], verified["calls"], model.requests) == ("held", 0, [])
     assert [row["kind"] for row in verified["findings"]] == ["check", "requirement"]
     assert "Trying" not in again.stderr
 
