@@ -3,6 +3,7 @@
 import re
 import time
 
+from layered.agents.accounts import who_pays
 from layered.contracts.wire import Choice, Question
 from layered.dispatch.port import LanePort
 from layered.errors import LayeredError
@@ -26,7 +27,7 @@ def first_plan(ws: Workspace, proposal: Proposal) -> Question:
         plan=proposal,
         letters=LETTERS,
         settings=settings,
-        payers=[],
+        payers=[f"{name} ({who_pays(one, ws.project)})" for name, one in settings.agents.items()],
         caps=budget.caps_text(budget.in_force(ws.ledger, settings)),
     )
     return Question(
