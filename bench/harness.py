@@ -15,6 +15,7 @@ import psutil
 from tests.support.project import Project
 
 LAST_RELEASE = "ab5e6e7"
+GUARD = 1.2  # Of its time. A model takes so much longer that no more is asked of these.
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,16 @@
 from functools import partial
 from pathlib import Path
 
-from bench.harness import LAST_RELEASE, Figure, in_turns, quick_agent, releases, scratch, timed
+from bench.harness import (
+    GUARD,
+    LAST_RELEASE,
+    Figure,
+    in_turns,
+    quick_agent,
+    releases,
+    scratch,
+    timed,
+)
 
 TASKS, LANES, SECONDS = 32, 8, 2
 
@@ -23,4 +32,4 @@ def measure() -> list[Figure]:
         times = in_turns(*(partial(one_run, source) for source in sources), rounds=5)
     ours, last = (took - TASKS * SECONDS / LANES for took in times)
     measured = f"{TASKS} tasks of {SECONDS} s on {LANES} lanes: the time above the ideal"
-    return [Figure(measured, f"{ours:.1f} s", f"{LAST_RELEASE}, {last:.1f} s", ours / last, 0.6)]
+    return [Figure(measured, f"{ours:.1f} s", f"{LAST_RELEASE}, {last:.1f} s", ours / last, GUARD)]

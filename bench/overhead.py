@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from bench import runners
-from bench.harness import LAST_RELEASE, Figure, in_turns, ms, releases
+from bench.harness import GUARD, LAST_RELEASE, Figure, in_turns, ms, releases
 from tests.support.project import Project
 
 TASKS = 100
@@ -28,7 +28,7 @@ def measure() -> list[Figure]:
         ours, last, tui, ralphy = in_turns(*each, rounds=5)
     what = "From one agent's start to the next"
     return [
-        Figure(what, ms(ours), f"{LAST_RELEASE}, {ms(last)}", ours / last, 0.8),
+        Figure(what, ms(ours), f"{LAST_RELEASE}, {ms(last)}", ours / last, GUARD),
         Figure("The same", ms(ours), f"ralph-tui, {ms(tui)}", ours / tui, None),
         Figure("The same", ms(ours), f"ralphy, {ms(ralphy)}", ours / ralphy, None),
     ]

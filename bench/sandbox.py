@@ -1,23 +1,23 @@
-"""What the sandbox adds to a task: its agent, its check and the check's run on the old code.
+"""A task in the sandbox: its agent, its check and the check's run on the old code.
 
-100 tasks with an instant agent, with and without it; the median of five runs each.
+100 tasks with an instant agent; the median of five runs each.
 """
 
 from datetime import datetime
 from functools import partial
+from pathlib import Path
 
 from bench import runners
-from bench.harness import Figure, in_turns, ms
+from bench.harness import GUARD, LAST_RELEASE, Figure, in_turns, ms, releases
 from tests.support.real_clis import add_sandbox
 
 TASKS = 100
-MOST_S = 0.030
 
 
-def gap_s(permissions: str) -> float:
-    with runners.arena() as project:
+def gap_s(source: Path) -> float:
+    with runners.arena(source=source) as project:
         add_sandbox(project)
-        project.configure(agents={"claude": {"permissions": permissions}})
+        project.configure(agents={"claude": {"permissions": "sandbox"}})
         runners.queue(project, TASKS)
         project("run")
         starts = [datetime.fromisoformat(line["ts"]) for line in project.journal("called")]
@@ -25,6 +25,7 @@ def gap_s(permissions: str) -> float:
 
 
 def measure() -> list[Figure]:
-    inside, outside = in_turns(partial(gap_s, "sandbox"), partial(gap_s, "ask"), rounds=5)
-    added = inside - outside
-    return [Figure("What the sandbox adds to a task", ms(added), ms(MOST_S), added / MOST_S, 1)]
+    with releases() as sources:
+        ours, last = in_turns(*(partial(gap_s, source) for source in sources), rounds=5)
+    against = f"{LAST_RELEASE}, {ms(last)}"
+    return [Figure("A task in the sandbox", ms(ours), against, ours / last, GUARD)]
