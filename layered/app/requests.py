@@ -19,7 +19,7 @@ from layered.messages import _
 from layered.sandbox import questions
 from layered.secrets import cleaner_for
 from layered.state.entries import Entry
-from layered.state.lines import Retried
+from layered.state.lines import Accepted, Retried
 from layered.store import lanes, records, requests, verdicts
 from layered.store.records import NewTask
 from layered.store.workspace import Workspace, record_path
@@ -172,6 +172,11 @@ def _carry_out(ws: Workspace, entry: Entry, given: Answer) -> None:
             for child in [child for child in ws.ledger.open.values() if child.parent == entry.id]:
                 verdicts.cancel(ws, child)
             verdicts.settle_plan(ws, entry.id, result)
+        case "manual", "done":
+            result = Result(language=ws.language, title=entry.title, id=entry.id, status="done")
+            result.summary = given.text or phrase("accepted", ws.language)
+            verdicts.settle_plan(ws, entry.id, result)
+            ws.record(Accepted(task=entry.id))
         # A text that has changed again is asked about again.
         case "commands", "approve" if digest(data) == request.subject:
             ws.control.approve(entry.id, data, durable=True)

@@ -16,7 +16,7 @@ from layered.messages import _
 Kind = Literal["task", "result", "state"]
 Priority = Literal["P0", "P1", "P2"]
 Status = Literal["done", "partial", "failed"]
-Mode = Literal["checks", "solo", "collab", "discussion", "plan"]
+Mode = Literal["checks", "solo", "collab", "discussion", "plan", "manual"]
 CollabRole = Literal["architect", "analyzer", "reviewer", "developer"]
 Proof = Literal["checked", "reviewed", "claimed", "failed", "unknown"]
 ProofState = Literal["proven", "unproven", "unknown"]
@@ -42,6 +42,16 @@ TYPES = ("discussion", "verify", "draft", "implement")
 MODES: tuple[Mode, ...] = get_args(Mode)
 ROLES: tuple[CollabRole, ...] = get_args(CollabRole)
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
+# How a title gives its step to a person. "Manual refresh button" and 人工审核功能 are features.
+_BY_HAND = r"(?:manual(?:ly)?|human|by hand|手动|手工|人工)"
+_CHORE = r"(?:steps?|tasks?|actions?|qa|check|test(?:ing)?|verification|步骤|任务|操作|验证|测试)"
+MANUAL = re.compile(
+    r"^\W*(?:(?:task|step|phase|任务|步骤|阶段|第) ?)?(?:T?[\d一二三四五六七八九十]++[a-z步]?\W*)*"
+    rf"(?:{_BY_HAND} ?{_CHORE}?\**(?:\s?[:：]|\s[-—–]\s)|{_BY_HAND} ?{_CHORE}\W*$"
+    r"|manually (?:verify|test|check|confirm|click)\b|(?:手动|手工|人工)(?:验证|测试|检查|验收))"
+    rf"|(?<!\w[(\[])(?<=[(\[（【]){_BY_HAND} ?{_CHORE}?[)\]）】](?!\()",
+    re.IGNORECASE,
+)
 
 
 class Diagnostic(Struct, frozen=True):
@@ -282,6 +292,8 @@ class Task(_Normal, tag="task", tag_field="kind", kw_only=True):
     def mode(self) -> Mode:
         if self.options.mode:
             return self.options.mode
+        if MANUAL.search(self.title[:200]):
+            return "manual"
         if self.type == "discussion":
             return "discussion"
         if len(self.options.agents) > 1:

@@ -22,6 +22,7 @@ RequestKind = Literal[
     "plan",  # A plan, with its commands.
     "planning",  # The planner is blocked, or gets nowhere.
     "result",  # A result without an ID, after a cancel.
+    "manual",  # A step that is the guardian's to do.
 ]
 PauseCause = Literal["agent", "git", "setup", "machine", "restarts"]
 EVERY_AGENT = "*"  # The subject of a pause that holds all tasks.
@@ -37,6 +38,7 @@ class Rules:
     can_cancel_task: bool = False  # The option `cancel` ends the task.
     is_permission: bool = False  # `--auto-approve` may answer it.
     is_pause: bool = False  # Mending needs a new start, so no prompt asks for an answer.
+    can_wait: bool = False  # It is for later, so no prompt asks and no run stays for it.
     is_confirmation: bool = True  # The task API offers it to be approved or rejected.
     is_markdown: bool = False  # The message is our own Markdown, and safe to render.
 
@@ -60,4 +62,5 @@ KINDS: dict[RequestKind, Rules] = {
     "plan": Rules(holds_goal=True),
     "planning": Rules(holds_goal=True),
     "result": Rules(),
+    "manual": Rules(can_cancel_task=True, can_wait=True),
 }

@@ -77,8 +77,8 @@ class Ledger(Struct):
         return asking | {path.split("/")[1] for path in self.flags if path.startswith("tasks/")}
 
     def answerable(self) -> list[Request]:
-        """The open requests that are worth asking now: all but the pauses."""
-        return [request for request in self.requests.values() if not request.rules.is_pause]
+        """The open requests that are worth asking now."""
+        return [r for r in self.requests.values() if not (r.rules.is_pause or r.rules.can_wait)]
 
     def paused_agents(self) -> set[str]:
         return {request.subject for request in self.requests.values() if request.rules.is_pause}
@@ -117,18 +117,26 @@ class Ledger(Struct):
         found |= dict.fromkeys(self.waiting_tasks() & found.keys(), "waiting")
         return found
 
-    def ready(self, default_agent: str | None) -> list[Entry]:
-        """The tasks that can start: hand saves first, then by priority, then in queue order."""
+    def due(self) -> list[Entry]:
+        """The queued tasks that wait neither for another task nor for the guardian."""
         held = self.waiting_tasks()
-        paused = self.paused_agents()
-        if EVERY_AGENT in paused:
-            return []
-        found = [
+        return [
             entry
             for entry in self.open.values()
             if entry.phase == "queued"
             and entry.id not in held
             and (not entry.after or all(self._ending(n) == "done" for n in entry.after))
+        ]
+
+    def ready(self, default_agent: str | None) -> list[Entry]:
+        """The tasks that can start: hand saves first, then by priority, then in queue order."""
+        paused = self.paused_agents()
+        if EVERY_AGENT in paused:
+            return []
+        found = [
+            entry
+            for entry in self.due()
+            if entry.mode != "manual"
             and not (
                 paused and entry.mode != "checks" and (entry.agent or default_agent or "") in paused
             )

@@ -175,8 +175,8 @@ def take_edit(
         if not exposed and approved is not None and digest(approved) == entry.digest:
             ws.control.approve(entry.id, data)
         ws.record(Edited(**facts(entry.id, task, data)))
-        requests.withdraw(ws, "commands", entry.id)
-        requests.withdraw(ws, "confirm", entry.id)
+        for kind in "commands", "confirm", "manual":
+            requests.withdraw(ws, kind, entry.id)
         for request in ledger.requests_of(entry.id):
             if request.kind == "edited" and request.subject == entry.digest:
                 requests.withdraw(ws, "edited", entry.id)
@@ -245,6 +245,18 @@ def cleared_text(ws: Workspace, entry: Entry) -> bytes | None:
             return None
         ws.control.approve(entry.id, data)
     return data
+
+
+def ask_for_manual_steps(ws: Workspace) -> None:
+    """Give the guardian each manual step whose turn has come."""
+    for entry in [entry for entry in ws.ledger.due() if entry.mode == "manual"]:
+        task = read(ws, entry.id)
+        lines = [_("Yours to do: {title}", title=task.title), task.goal]
+        message = "\n".join([*lines, *(f"- {one.text}" for one in task.criteria)]).strip()
+        with ws.commit():
+            if entry.status is None:
+                question = Question(kind="manual", message=message, options=["done", "cancel"])
+                requests.ask(ws, entry.id, question)
 
 
 def needing_approval(ws: Workspace, commands: list[str], source: Source) -> list[str]:

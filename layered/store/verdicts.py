@@ -170,8 +170,9 @@ def fail_landing(
 
 
 def settle_plan(ws: Workspace, task_id: str, result: Result) -> None:
-    """End a task in mode `plan`, which holds no lane."""
-    result.options.duration_ms = round(max(time.time() - ws.entry(task_id).started, 0) * 1000)
+    """End a task in mode `plan` or `manual`, which holds no lane."""
+    started = ws.entry(task_id).started or time.time()
+    result.options.duration_ms = round(max(time.time() - started, 0) * 1000)
     result.time = clock(result.options.duration_ms / 1000)
     ws.disk.write(
         record_path(task_id, "result.md"), render(result, ws.templates).encode(), durable=True

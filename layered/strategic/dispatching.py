@@ -82,6 +82,7 @@ class Dispatcher:
     def fill(self, usable: list[int]) -> bool:
         """Fill the free lanes. True if a task is ready, whether or not it got one."""
         ws, ledger = self.ws, self.ws.ledger
+        records.ask_for_manual_steps(ws)
         if usable and all(ledger.lane(lane).task for lane in usable):
             return False
         is_in_sequence = self.options.jobs == 1 and len(usable) == 1 and not self._is_remote

@@ -105,3 +105,17 @@ def test_respond_reads_as_a_run_does_and_can_be_corrected(project):
 def test_a_missing_input_is_warned_of(project):
     project.write("t.md", "# Task: x\n## Input files\n- `gone.py`\n")
     assert "gone.py" in project("check", "t.md").stdout
+
+
+def test_a_manual_step_waits_for_the_morning_and_blocks_nothing(project):
+    project.agent()
+    project("run", "--file", project.write("../plan.md", case("manual-step")), code=3)
+
+    first, manual, last = sorted(project.states())
+    assert project.states() == {first: "done", manual: "waiting", last: "done"}
+    assert len(project.prompts()) == 2
+    assert "Yours to do: Step 2: Manual: print" in project("report").stdout
+
+    project("answer", "R-1", "done")
+    assert "done (accepted)" in project("show", manual).stdout
+    assert project.json("inbox", "--json") == []

@@ -43,6 +43,7 @@ def leading(ws: Workspace, lane: int) -> Iterator[bool]:
         ):
             time.sleep(left)
         saves.sweep_lane(ws, lane)
+        records.ask_for_manual_steps(ws)
         yield True
     finally:
         lock.release()

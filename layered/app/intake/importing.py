@@ -180,6 +180,8 @@ class _Import:
     def _telling_of(self, piece: Piece) -> Iterator[str]:
         task = piece.task
         notes = [piece.note, _("only verifies") if task.type == "verify" else ""]
+        if task.mode == "manual":
+            notes.append(_("yours to do; no agent gets it"))
         if task.options.tests == "first":
             notes.append(_("tests first"))
         if task.options.after:

@@ -54,12 +54,13 @@ def read(text: str) -> Plan | None:
 
     for match in _TASK.finditer(text):
         step = _step(match[2], use(match))
-        is_for_a_person = "checkpoint" in (match[1] or "")
-        if is_for_a_person or not step.title:
-            why = _("it is for a person") if is_for_a_person else _("it has no name")
-            plan.left_out.append(LeftOut(step.line, step.title or step.goal, why))
-        else:
+        if "checkpoint" in (match[1] or ""):
+            step.is_manual, step.title = True, step.title or step.goal.partition("\n")[0]
+            step.goal += f"\n\n({match[1]})"  # Its `gate` says whether it blocks.
+        if step.title:
             plan.steps.append(step)
+        else:
+            plan.left_out.append(LeftOut(step.line, step.goal, _("it has no name")))
     for match in _FRAME.finditer(text):
         use(match)
         if match[1] in ("objective", "context"):

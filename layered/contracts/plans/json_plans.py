@@ -68,7 +68,7 @@ def _linked(steps: list[Step], needs: list[list[_Id] | None]) -> list[Step]:
         for name in map(str, names or []):
             # A subtask, such as 3.2, is part of its task.
             if needed := by_label.get(name) or by_label.get(name.partition(".")[0]):
-                step.after += [needed] if needed is not step else []
+                step.needs += [needed] if needed is not step else []
             elif not step.is_done:
                 why = _("its dependency {name} is not in the plan", name=name)
                 step.note = "; ".join(filter(None, [step.note, why]))

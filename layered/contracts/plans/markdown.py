@@ -2,6 +2,7 @@
 
 import re
 
+from layered.contracts.models import MANUAL
 from layered.contracts.plans import checks
 from layered.contracts.plans.model import Plan, Step
 from layered.contracts.plans.tree import Node, text_of
@@ -10,8 +11,9 @@ from layered.messages import _
 
 TASK_NUMBER = r"T\d{2,4}"  # As spec-kit writes it: T001.
 _DEPENDS = re.compile(
-    r"(?:depends? on|depending on|dependenc(?:y|ies)|blocked by|依赖于?|前置(?:任务)?)[*\s]*[:：]?"
-    r"([^\n)）。;；]{1,200})",
+    r"(?:depends? on|depending on|dependenc(?:y|ies)|blocked by|依赖于?|前置(?:任务)?"
+    r"|(?:after|once|needs|requires)(?= (?:step|task) ?\d)|(?=(?:步骤|任务) ?\d+ ?完成之?后))"
+    r"[*\s]*[:：]?([^\n)）。;；]{1,200})",
     re.IGNORECASE,
 )
 _NAMED = re.compile(
@@ -31,6 +33,7 @@ def step_of(node: Node, title: str, label: str = "") -> Step:
     step = Step(title, node.number, label, goal, "\n\n".join(said), criteria)
     step.boxes = [box.number for box in boxes if box.is_open]
     step.is_done = node.mark == "x" if node.is_box else bool(boxes) and not step.boxes
+    step.is_manual = any(MANUAL.search(group.plain) for group in groups_of(node))
     if node.is_optional:
         step.note, step.priority = _("optional"), "P2"
     elif node.mark not in (None, " ", "x"):
@@ -50,11 +53,12 @@ def add_named_dependencies(steps: list[Step]) -> None:
                 end = name.end()
                 first, last = place.get(name[1]), place.get(name[2] or name[1])
                 if first is not None and last is not None:
-                    step.after += steps[first : min(last + 1, index)]
+                    step.needs += steps[first : min(last + 1, index)]
 
 
 def plan_around(root: Node, format_name: str, steps: list[Step], units: list[Node]) -> Plan:
     """The plan with its header and its checks. Each open box that is no part of it is named."""
+    add_named_dependencies(steps)
     plan = Plan(format_name, steps)
     used = {line.number for unit in units for line in [*unit.own, *unit.below]}
     groups = {outer for unit in units for outer in unit.above()}

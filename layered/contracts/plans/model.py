@@ -15,9 +15,11 @@ class Step:
     goal: str = ""
     background: str = ""  # What its phase or group is for.
     criteria: list[Criterion] = field(default_factory=list)
-    after: list["Step"] = field(default_factory=list)
+    after: list["Step"] = field(default_factory=list)  # By the plan's order,
+    needs: list["Step"] = field(default_factory=list)  # and because the plan says so.
     priority: Priority | None = None
     is_done: bool = False
+    is_manual: bool = False  # By its place in the plan. Its title may say so too.
     note: str = ""  # For the guardian, such as that it is optional.
     boxes: list[int] = field(default_factory=list)  # The lines to tick when it is done.
 

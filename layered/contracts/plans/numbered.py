@@ -38,7 +38,6 @@ def read(root: Node) -> Plan | None:
             needed = [step]
         steps.append(step)
         units.append(node)
-    markdown.add_named_dependencies(steps)
     has_numbered_headings = any(n.is_heading and _NUMBERED.match(n.plain) for n in root.walk())
     name = "OpenSpec" if has_numbered_headings and not groups else "Kiro"
     return markdown.plan_around(root, name, steps, units)

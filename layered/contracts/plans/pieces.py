@@ -8,7 +8,15 @@ from msgspec.structs import replace
 
 from layered.contracts import vocabulary
 from layered.contracts.markdown.text import clip, shorten
-from layered.contracts.models import Criterion, Diagnostic, Input, Language, Task, TaskOptions
+from layered.contracts.models import (
+    MANUAL,
+    Criterion,
+    Diagnostic,
+    Input,
+    Language,
+    Task,
+    TaskOptions,
+)
 from layered.contracts.phrases import phrase
 from layered.contracts.plans.model import Plan, Step
 from layered.contracts.reader import Parsed, parse_task
@@ -42,6 +50,11 @@ _FAIL_AT_FIRST = re.compile(
 _ALSO_IMPLEMENTS = re.compile(
     r"\b(and|then) (then )?(implement|fix|make)\b|\b(minimal|the) implementation\b(?! exists)"
     r"|\b(it|they) pass(es)?\b|(并|再|然后)(实现|修复)|使.{0,4}通过",
+    re.IGNORECASE,
+)
+_BLOCKS = re.compile(
+    r"(?<!non-)(?<!not )\b(blocking|blocks (the|all|every|steps?|tasks?))\b"
+    r"|\bbefore (you )?(continu|proceed|going on|moving on|the next)|(?<![不非])阻塞|(才能|再)继续",
     re.IGNORECASE,
 )
 _LONGEST_TITLE = 200
@@ -104,18 +117,23 @@ def pieces_of(plan: Plan, where: str, path: str) -> Found:
             fix = _("fill it in, or delete it")
             raise InvalidError(problem, fix=fix, where=f"{where}:{step.line}")
         pieces[step] = Piece(_task(plan, step, path, language), step.line, key=key, note=step.note)
+    manual = {step for step, piece in pieces.items() if piece.task.mode == "manual"}
+    aside = {step for step in manual if not _BLOCKS.search(f"{step.title} {step.goal}")}
     reached: dict[Step, list[Step]] = {}
-    for step in plan.steps:  # What a finished step waited for is still waited for.
-        through = (reached.get(one, []) if one.is_done else [one] for one in step.after)
+    for step in plan.steps:  # The order passes through a finished step, and through a manual one.
+        through = [reached[one] if one.is_done or one in aside else [one] for one in step.after]
+        through += [reached.get(one, []) if one.is_done else [one] for one in step.needs]
         reached[step] = list(dict.fromkeys(one for group in through for one in group))
         if step in pieces:
             pieces[step].after = [pieces[one] for one in reached[step]]
     found = list(pieces.values())
-    if found and plan.at_the_end:
-        awaited = {one for piece in found for one in piece.after}
-        last = next((piece for piece in reversed(found) if piece not in awaited), found[-1])
+    work = [piece for step, piece in pieces.items() if step not in manual]
+    if work and plan.at_the_end:
+        awaited = {one for piece in work for one in piece.after}
+        awaited |= {one for piece in awaited for one in piece.after}  # Through a manual step.
+        last = next((piece for piece in reversed(work) if piece not in awaited), work[-1])
         last.task.criteria += plan.at_the_end
-        last.after += [p for p in found if p not in awaited and p is not last and not p.note]
+        last.after += [p for p in work if p not in awaited and p is not last and not p.note]
     for task in (piece.task for piece in found):
         task.criteria = list({one.text: one for one in task.criteria if one.text}.values())
     return Found(plan.format, found, len(plan.steps) - len(found), plan.left_out, plan.used)
@@ -130,8 +148,9 @@ def _task(plan: Plan, step: Step, path: str, language: Language) -> Task:
     ]
     is_long = len(step.title) > _LONGEST_TITLE
     words = _LABEL.sub("", step.title[:1000])
-    kind = _type(words, step)
-    criteria = [*step.criteria, *plan.for_each]
+    is_manual = step.is_manual or MANUAL.search(step.title[:200])
+    kind = "request" if is_manual else _type(words, step)
+    criteria = [*step.criteria, *([] if is_manual else plan.for_each)]
     is_only_the_suite = re.match(r"(?i)(re-?)?run|execute|运行|执行|跑", words)
     if kind == "verify" and (step.goal or not is_only_the_suite):
         criteria.insert(0, Criterion(step.title))  # So that an agent looks as well as the checks.
@@ -144,7 +163,10 @@ def _task(plan: Plan, step: Step, path: str, language: Language) -> Task:
         goal=f"{step.title}\n\n{step.goal}" if is_long else step.goal,
         inputs=[Input(path, phrase("the_plan", language))] if path else [],
         criteria=criteria,
-        options=TaskOptions(tests="first" if _writes_tests_first(words, step) else None),
+        options=TaskOptions(
+            mode="manual" if is_manual else None,
+            tests="first" if _writes_tests_first(words, step) else None,
+        ),
     )
 
 

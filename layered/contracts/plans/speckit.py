@@ -2,6 +2,7 @@
 
 import re
 
+from layered.contracts.models import MANUAL
 from layered.contracts.plans import markdown
 from layered.contracts.plans.model import Plan, Step
 from layered.contracts.plans.tree import Node
@@ -26,11 +27,11 @@ def read(root: Node) -> Plan | None:
     for node, match in found:
         is_parallel = "[P]" in match["tags"]
         step = markdown.step_of(node, f"{match[1]} {match['title']}", match[1])
+        step.is_manual |= bool(MANUAL.search(match["tags"]))
         if not (is_parallel and was_parallel and node.parent is section):
             earlier, together = together, []
         step.after = list(earlier)
         together.append(step)
         steps.append(step)
         section, was_parallel = node.parent, is_parallel
-    markdown.add_named_dependencies(steps)
     return markdown.plan_around(root, "spec-kit", steps, [node for node, _ in found])

@@ -50,7 +50,7 @@ def _step(row: dict[str | None, str], line: int, earlier: dict[str, Step]) -> St
     step.priority = priority_in(row.get("priority", ""))
     step.is_done = read_status(row.get("status", ""))[0] == "done"
     names = re.findall(r"[A-Za-z\d.-]+", row.get("after", ""))
-    step.after = [earlier[name] for name in names if name in earlier]
+    step.needs = [earlier[name] for name in names if name in earlier]
     texts = [text.strip(" -•") for text in re.split(r"<br\s*/?>", row.get("criteria", ""))]
     step.criteria = [checks.criterion(t) for t in texts if t and not vocabulary.is_nothing(t)]
     commands = [span.code for span in spans(row.get("command", "")) if span.code]

@@ -22,7 +22,8 @@ def is_due(ledger: Ledger, goal: Goal) -> bool:
     if goal.is_stale:
         return True
     blocked = ledger.blocked()
-    return all(entry.id in blocked for entry in ledger.open.values() if entry.parent == goal.task)
+    ours = (entry for entry in ledger.open.values() if entry.parent == goal.task)
+    return all(entry.id in blocked or entry.mode == "manual" for entry in ours)
 
 
 def is_replaced(ledger: Ledger, entry: Entry) -> bool:
@@ -38,7 +39,7 @@ def unmet(ledger: Ledger, goal: Goal) -> list[str]:
     if owner.unheard if owner else ledger.planner_notes:
         found.append(_("the guardian has a new note for the planner"))
     for entry in tasks_of(ledger, goal):
-        if entry.status is None:
+        if entry.status is None and entry.mode != "manual":
             found.append(_("{id} is still open", id=entry.id))
         elif entry.status in ("partial", "failed") and not is_replaced(ledger, entry):
             found.append(

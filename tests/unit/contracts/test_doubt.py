@@ -78,11 +78,11 @@ def test_an_input_methods_signs_get_a_hint(typed):
 
 def test_a_gsd_plan():
     found = find_tasks((CASES / "plans/gsd-plan.md").read_bytes(), "p")
-    first, second = found.pieces
+    first, manual, second = found.pieces
     assert (first.task.title, first.task.commands) == ("Task 1: Parse dates", ["pytest -q a.py"])
-    assert (second.after, second.task.commands) == ([first], ["npm test", "npm run build"])
+    assert (second.after, second.task.commands) == ([manual], ["npm test", "npm run build"])
     assert "a < b" in first.task.goal
-    assert [one.why for one in found.left_out if one.why] == ["it is for a person"]
+    assert (manual.task.mode, manual.after) == ("manual", [first])
 
 
 def test_a_bmad_story():

@@ -156,3 +156,54 @@ def test_a_limit_is_named(line, count, limit):
 def test_a_plan_can_ask_for_tests_first(plan, is_first):
     (piece,) = find_tasks(plan.encode(), "plan.md", "plan.md").pieces
     assert (piece.task.options.tests == "first") == is_first
+
+
+@pytest.mark.parametrize(
+    ("title", "is_manual"),
+    [
+        ("Manual: click through checkout on staging", True),
+        ("**Manual step:** rotate the key", True),
+        ("Manual QA - try it on a phone", True),
+        ("Manually verify the invoice", True),
+        ("Print an invoice (manual)", True),
+        ("[HUMAN] Sign the contract", True),
+        ("手动：在预发环境走一遍结账", True),
+        ("人工验证打印效果", True),
+        ("打印一张发票（人工）", True),
+        ("Manual refresh button", False),
+        ("Update the manual: exports", False),
+        ("Link to the [manual](docs/manual.md)", False),
+        ("Call refresh(manual) on a click", False),
+        ("人工审核功能", False),
+        ("手动刷新按钮", False),
+    ],
+)
+@pytest.mark.parametrize("form", ["## Step {}: {}\n", "- [ ] T00{} {}\n", "- [ ] 1.{} {}\n"])
+def test_a_manual_step_is_passed_by(form, title, is_manual):
+    text = "".join(form.format(*pair) for pair in enumerate(["Build", title, "Document"], 1))
+    first, second, third = find_tasks(text.encode(), "plan.md").pieces
+    assert (second.task.mode == "manual") == is_manual
+    assert (second.after, third.after) == ([first], [first if is_manual else second])
+
+
+@pytest.mark.parametrize(
+    ("in_manual", "in_next", "waits"),
+    [
+        ("", "Depends on: Step 2", True),
+        ("", "Do this after step 2.", True),
+        ("", "步骤 2 完成后再做。", True),
+        ("Do it before continuing.", "", True),
+        ("确认后才能继续。", "", True),
+        ("Non-blocking.", "Retry after 2 seconds.", False),
+    ],
+)
+def test_a_manual_step_blocks_where_the_plan_says_so(in_manual, in_next, waits):
+    text = f"## Step 1: A\n## Step 2: Manual: B\n{in_manual}\n## Step 3: C\n{in_next}\n"
+    __, manual, last = find_tasks(f"{text}## Verification\n- fine".encode(), "plan.md").pieces
+    assert (manual in last.after) == waits
+    assert (len(manual.task.criteria), len(last.task.criteria)) == (0, 1)
+
+
+def test_the_steps_under_a_manual_heading_are_manual():
+    text = "## Build\n- [ ] Add it\n## Manual steps\n- [ ] Rotate the key\n"
+    assert [p.task.mode for p in find_tasks(text.encode(), "plan.md").pieces] == ["solo", "manual"]
