@@ -20,7 +20,7 @@ from layered.sandbox import questions
 from layered.secrets import cleaner_for
 from layered.state.entries import Entry
 from layered.state.lines import Accepted, Retried
-from layered.store import lanes, records, requests, verdicts
+from layered.store import lanes, loose_checks, records, requests, verdicts
 from layered.store.records import NewTask
 from layered.store.workspace import Workspace, record_path
 from layered.strategic.session_state.state_file import bring_up_to_date
@@ -172,6 +172,10 @@ def _carry_out(ws: Workspace, entry: Entry, given: Answer) -> None:
             for child in [child for child in ws.ledger.open.values() if child.parent == entry.id]:
                 verdicts.cancel(ws, child)
             verdicts.settle_plan(ws, entry.id, result)
+        case "loose_check", "check":
+            task, data = loose_checks.marked(ws, parse_task(data).document, data, request.subject)
+            is_edited = digest(ws.disk.data(path) or b"") != entry.digest
+            records.take_edit(ws, entry, task, data, exposed=is_edited, where=ws.shown(path))
         case "manual", "done":
             result = Result(language=ws.language, title=entry.title, id=entry.id, status="done")
             result.summary = given.text or phrase("accepted", ws.language)
@@ -211,5 +215,5 @@ def _use_save(ws: Workspace, entry: Entry, request: Request) -> None:
     verdicts.cancel(ws, entry, restart=True)
     if entry.status:
         ws.record(Retried(task=entry.id))
-    records.take_edit(ws, entry, task, data, exposed=True, where=ws.shown(path))
+    data = records.take_edit(ws, entry, task, data, exposed=True, where=ws.shown(path))
     ws.control.approve(entry.id, data, durable=True)

@@ -45,10 +45,15 @@ def tracker_for(
     checkout: Checkout, policy: Policy, settings: Settings, task_id: str = ""
 ) -> ChangeTracker:
     tracker = checkout.tracker(policy.protect, task_id, policy.is_test)
+    tracker.is_sealed = is_sealed(checkout, settings)
+    return tracker
+
+
+def is_sealed(checkout: Checkout, settings: Settings) -> bool:
+    """Whether a sandbox keeps every agent from the workspace's files."""
     agents = [agent for agent in settings.agents.values() if agent.kind != "openai"]
     are_confined = all(sandbox_of(agent, settings) == "whole" for agent in agents)
-    tracker.is_sealed = are_confined and seals_the_workspace(checkout.place, settings.sandbox)
-    return tracker
+    return are_confined and seals_the_workspace(checkout.place, settings.sandbox)
 
 
 def of_the_agent(change: Change, attempt: Attempt) -> Iterator[Finding]:

@@ -42,6 +42,7 @@ TYPES = ("discussion", "verify", "draft", "implement")
 MODES: tuple[Mode, ...] = get_args(Mode)
 ROLES: tuple[CollabRole, ...] = get_args(CollabRole)
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
+_UNREADY = re.compile(r"^WIP\b|[(\[（【](?i:wip)[)\]）】]|^[\[【](?i:draft|草稿)[\]】]")
 # How a title gives its step to a person. "Manual refresh button" and 人工审核功能 are features.
 _BY_HAND = r"(?:manual(?:ly)?|human|by hand|手动|手工|人工)"
 _CHORE = r"(?:steps?|tasks?|actions?|qa|check|test(?:ing)?|verification|步骤|任务|操作|验证|测试)"
@@ -301,6 +302,10 @@ class Task(_Normal, tag="task", tag_field="kind", kw_only=True):
         if self.type == "verify" and self.criteria and all(c.command for c in self.criteria):
             return "checks"
         return "solo"
+
+    @property
+    def is_draft(self) -> bool:
+        return self.options.draft or bool(_UNREADY.search(self.title))
 
     @property
     def must_change_a_file(self) -> bool:

@@ -95,6 +95,10 @@ PHRASES = {
         "Read those tests in layered diff {id}, then layered accept {id}"
     ),
     "the_proof": "the proof",
+    "told.edited": (
+        "The task was edited after the work began:\n{detail}\nTake back what was done for the old "
+        "text and is no longer asked. Leave every other change alone: it may be the guardian's."
+    ),
     "told.remarks": "These remarks stop nothing. Mend those that you did not intend:",
     "told.no_change": (
         "If all that is asked is there already, add the line `Exception: no-change - why` to your"

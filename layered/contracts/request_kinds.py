@@ -22,6 +22,7 @@ RequestKind = Literal[
     "plan",  # A plan, with its commands.
     "planning",  # The planner is blocked, or gets nowhere.
     "result",  # A result without an ID, after a cancel.
+    "loose_check",  # A command that is typed like a check, and is none that layered knows.
     "manual",  # A step that is the guardian's to do.
 ]
 PauseCause = Literal["agent", "git", "setup", "machine", "restarts"]
@@ -62,5 +63,6 @@ KINDS: dict[RequestKind, Rules] = {
     "plan": Rules(holds_goal=True),
     "planning": Rules(holds_goal=True),
     "result": Rules(),
+    "loose_check": Rules(can_cancel_task=True),
     "manual": Rules(can_cancel_task=True, can_wait=True),
 }

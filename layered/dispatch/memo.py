@@ -10,6 +10,7 @@ from layered.contracts.wire import Usage
 
 class Memo(Struct, omit_defaults=True):
     basis: str = ""  # The text and the retry that this belongs to.
+    text: str = ""
     attempt: int = 0  # The one that is under way, or 0 between two.
     working: bool = False
     sessions: dict[str, Session] = {}

@@ -83,7 +83,7 @@ class Tools:
         return _json({"ids": found.ids, "diagnostics": found.warnings, "understood": found.told})
 
     def next_task(self, lane: int = 1) -> str:
-        """Take the next task to do yourself.
+        """Take the next task, to do yourself in the project's files.
 
         Returns it, with the report format for submit_result.
         """
@@ -91,7 +91,7 @@ class Tools:
         lane = max(lane, 1)
         with by_hand.leading(ws, lane) as leads:
             entry = by_hand.hand_out(ws, lane, leads=leads)
-            return pastes.for_executor(ws, lane, entry, inline=True)
+            return pastes.for_executor(ws, lane, entry, inline=True, writes_files=True)
 
     def submit_result(self, report: str, lane: int = 1) -> str:
         """Hand in your report on the task.

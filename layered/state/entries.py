@@ -9,10 +9,15 @@ from layered.state.lines import Line, Source, Verdict
 from layered.state.marks import Grounds
 from layered.state.phases import Phase
 
+TASK = "current-task.md"
 WORKERS = "workers"  # The flag that says why a cluster cannot take tasks.
 UNDOING = "undo/"  # Before an ID: the flag of a task whose change is still to be taken out.
 _WORK = (lines.Claimed, lines.Called, lines.Returned, lines.Released, lines.Verdict, lines.Settled)
 _WAITING = (lines.Asked, lines.Answered, lines.Withdrawn)
+
+
+def slot(lane: int, name: str) -> str:
+    return name if lane == 1 else f"lanes/{lane}/{name}"
 
 
 class Entry(Struct, omit_defaults=True, gc=False):
@@ -43,6 +48,7 @@ class Entry(Struct, omit_defaults=True, gc=False):
     attempt: int = 0
     attempts_before: int = 0  # Those spent before the last `retry`.
     conflicts: int = 0  # Attempts since then that only a conflict kept from landing.
+    edits: int = 0  # Of its text, since its work began.
     answers: tuple[str, ...] = ()  # Requests answered since its agent last worked.
     started: float = 0
     usage: Usage = Usage()

@@ -8,7 +8,7 @@ from layered.contracts.stops import FAULTS
 from layered.contracts.wire import Note, Request, TaskState, Usage
 from layered.state import lines, phases, retries
 from layered.state.archive import Archive
-from layered.state.entries import Aim, Entry, Goal, Lane, Rest, Spent, Streak
+from layered.state.entries import TASK, Aim, Entry, Goal, Lane, Rest, Spent, Streak, slot
 from layered.state.lines import Line
 from layered.state.marks import Grounds
 from layered.state.phases import Phase
@@ -74,6 +74,10 @@ class Ledger(Struct):
         asking = {r.task for r in self.requests.values() if r.task and r.rules.holds_task}
         plans = (request.subject for request in self.requests.values() if request.kind == "plan")
         asking |= {part.partition(":")[0] for subject in plans for part in subject.split()}
+        for number, lane in self.lanes.items():  # The text that was saved over it is not ready.
+            entry = self.open.get(lane.saved_task or "")
+            if entry and entry.phase == "queued" and slot(number, TASK) in self.flags:
+                asking.add(entry.id)
         return asking | {path.split("/")[1] for path in self.flags if path.startswith("tasks/")}
 
     def answerable(self) -> list[Request]:
@@ -330,6 +334,7 @@ class Ledger(Struct):
             case lines.Described():
                 if line.title != entry.title:
                     entry.titled_seq = line.seq
+                entry.edits += bool(entry.attempt)
                 entry.title = line.title
                 entry.digest = line.digest
                 entry.priority = line.priority

@@ -1,5 +1,6 @@
 """A task's record: how its text gets there, and what it takes for that text to run."""
 
+import re
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -21,7 +22,7 @@ from layered.settings.shell import is_allowed
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger
 from layered.state.lines import Added, Edited, Flagged, Line, Source
-from layered.store import requests
+from layered.store import loose_checks, requests
 from layered.store.workspace import Workspace, record_path
 from layered.system.disk import File, digest
 
@@ -82,12 +83,16 @@ def add(
             _check_known(ledger, graph, name, item.where)
         _check_acyclic(graph, new[0].where if new else "")
         lines: list[Line] = []
+        texts: dict[str, bytes] = {}
         for name, item in zip(ids, new, strict=True):
-            data = item.data if item.task.id else patch.set_id(item.data, name)
+            task, data = item.task, item.data if item.task.id else patch.set_id(item.data, name)
+            if vouched or source in loose_checks.BY_A_PERSON:
+                task, data = loose_checks.marked(ws, task, data)
+                texts[name] = data
             ws.disk.write(record_path(name), data, durable=True)
             is_vouched = vouched and not item.needs_approval
             ws.control.approve(name, data if is_vouched else None)
-            described = facts(name, item.task, data)
+            described = facts(name, task, data)
             lines.append(
                 Added(
                     source=source,
@@ -100,19 +105,24 @@ def add(
                     **described,
                 )
             )
-            if item.task.options.draft:
-                lines.append(Flagged(record_path(name), draft_note(ws, name), task=name))
+            if item.task.is_draft:
+                lines.append(
+                    Flagged(record_path(name), draft_note(ws, record_path(name)), task=name)
+                )
             for line in item.then:
                 line.task = name
                 lines.append(line)
         if lines or then:
             ws.record(*lines, *then)
+        for name, data in texts.items():
+            loose_checks.ask_about(ws, name, data)
     return ids
 
 
-def draft_note(ws: Workspace, task_id: str) -> str:
-    where = ws.shown(record_path(task_id))
-    return _("{where}:1: this is a draft; delete `draft: true` to run it", where=where)
+def draft_note(ws: Workspace, path: str) -> str:
+    return _(
+        "{where}:1: this is a draft; it starts once it no longer says so", where=ws.shown(path)
+    )
 
 
 def facts(task_id: str, task: Task, data: bytes) -> dict[str, Any]:
@@ -161,25 +171,29 @@ def read(ws: Workspace, task_id: str) -> Task:
 
 def take_edit(
     ws: Workspace, entry: Entry, task: Task, data: bytes, *, exposed: bool, where: str
-) -> None:
-    """Make `data` the task's text. `exposed`: an agent could have written it."""
+) -> bytes:
+    """Make `data` the task's text, and return it as stored. `exposed`: it may be an agent's."""
     with ws.commit() as ledger:
         if tuple(task.options.after) != entry.after:
             graph = {other.id: list(other.after) for other in ledger.open.values()}
             graph[entry.id] = task.options.after
             _check_known(ledger, graph, entry.id, where)
             _check_acyclic(graph, where)
+        task, data = loose_checks.marked(ws, task, data)
         if ws.disk.data(record_path(entry.id)) != data:
             ws.disk.write(record_path(entry.id), data, durable=True)
         approved = ws.control.approved(entry.id)
         if not exposed and approved is not None and digest(approved) == entry.digest:
             ws.control.approve(entry.id, data)
         ws.record(Edited(**facts(entry.id, task, data)))
+        if entry.status is None:
+            loose_checks.ask_about(ws, entry.id, data, approved or b"")
         for kind in "commands", "confirm", "manual":
             requests.withdraw(ws, kind, entry.id)
         for request in ledger.requests_of(entry.id):
             if request.kind == "edited" and request.subject == entry.digest:
                 requests.withdraw(ws, "edited", entry.id)
+    return data
 
 
 def notice_edit(ws: Workspace, entry: Entry) -> float:
@@ -202,8 +216,8 @@ def notice_edit(ws: Workspace, entry: Entry) -> float:
                 raise InvalidError(
                     problem, fix=_("write {id} again", id=entry.id), where=f"{where}:1"
                 )
-            if task.options.draft:
-                ws.flag(path, draft_note(ws, entry.id), task=entry.id)
+            if task.is_draft:
+                ws.flag(path, draft_note(ws, path), task=entry.id)
                 return 0
             with ws.commit() as ledger:
                 if file.digest != entry.digest and entry.phase == "queued":
@@ -296,7 +310,9 @@ def _unapproved(ws: Workspace, entry: Entry, before: Task | None, now: Task) -> 
             changes += [
                 f"- {c.text}" for c in before.criteria if c not in now.criteria and not c.command
             ]
-        if entry.attempt and essence(before, with_notes=False) != essence(now, with_notes=False):
+        is_changed = essence(before, with_notes=False) != essence(now, with_notes=False)
+        is_typed_on = entry.home and entry.edits <= _LONGEST_CHAIN and only_adds(before, now)
+        if entry.attempt and is_changed and not is_typed_on:
             changes = changes or [
                 _("{path} changed after the work began", path=ws.shown(record_path(entry.id)))
             ]
@@ -308,6 +324,20 @@ def _unapproved(ws: Workspace, entry: Entry, before: Task | None, now: Task) -> 
             )
         )
     return changes
+
+
+def only_adds(before: Task, now: Task) -> bool:
+    """Whether the words of a task are all still there, as when its author has typed on."""
+
+    def words(task: Task) -> list[str]:
+        texts = [task.title, task.background, task.goal, *task.constraints]
+        texts += [criterion.text for criterion in task.criteria]
+        return re.findall(r"[a-z0-9]+|[^\W_]", " ".join(texts).casefold())
+
+    later = iter(words(now))
+    are_there = all(any(new.startswith(old) for new in later) for old in words(before))
+    options = [msgspec.structs.replace(task.options, dispatch=None) for task in (before, now)]
+    return are_there and options[0] == options[1]
 
 
 def _is_a_chain(ledger: Ledger) -> bool:

@@ -1,11 +1,16 @@
 """Adopts what a person saved in a lane's current-task.md. Either layer may call it, any time."""
 
+import re
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from pathlib import Path
 
-from layered.contracts import patch
+import msgspec
+
+from layered.contracts import patch, vocabulary
 from layered.contracts.models import Problem, Result, ResultOptions, Task
 from layered.contracts.phrases import phrase
 from layered.contracts.reader import Parsed, parse_result, parse_task
@@ -16,10 +21,12 @@ from layered.errors import InvalidError
 from layered.messages import _
 from layered.state.entries import Entry
 from layered.state.lines import Saved
-from layered.store import lanes, records, verdicts
+from layered.store import lanes, loose_checks, records, verdicts
 from layered.store.records import NewTask, essence
 from layered.store.workspace import TASK, Workspace, slot
 from layered.system.disk import File
+
+Sealed = Callable[[], bool]  # Whether a sandbox keeps every agent from the lane's file.
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +38,7 @@ class Slot:
     refused: str = ""
 
 
-def adopt(ws: Workspace, lane: int) -> Slot:
+def adopt(ws: Workspace, lane: int, is_sealed: Sealed = lambda: False) -> Slot:
     name = slot(lane, TASK)
     try:
         file = ws.disk.read(name)
@@ -39,27 +46,44 @@ def adopt(ws: Workspace, lane: int) -> Slot:
         ws.flag(name, error)
         return Slot(False, refused=str(error))
     if file and not ws.ledger.lane(lane).knows(file.digest):
+        _stop_if_edited(ws, lane, file)
         if left := ws.quiet_left_s(name, file):
             return Slot(False, left)
         if file.data.strip():
-            return _adopt_quiet(ws, lane, file)
+            return _adopt_quiet(ws, lane, file, is_sealed)
     ws.flag(name, "")
     return Slot(True)
 
 
-def _adopt_quiet(ws: Workspace, lane: int, file: File) -> Slot:
+def _stop_if_edited(ws: Workspace, lane: int, file: File) -> None:
+    """Stop the lane's agent as soon as its task is saved with other words, finished or not."""
+    if ws.ledger.phase_in(lane) != "claimed" or ws.ledger.lane(lane).cancelling:
+        return
+    data = saved_document(file.data, "task")[0]
+    task = parse_task(data).document
+    if not task.title:
+        return
+    task = loose_checks.marked(ws, task, data)[0]
+    with ws.commit():
+        entry = _same_task(ws, lane, task)
+        if entry and (entry.lane, entry.phase) == (lane, "claimed"):
+            known = records.read(ws, entry.id)
+            is_same = essence(known, with_notes=True) == essence(task, with_notes=True)
+            if not is_same and not _is_another(entry, known, task):
+                verdicts.cancel(ws, entry, restart=True)
+                ws.record(Saved(lane, "", front=True, task=entry.id))
+
+
+def _adopt_quiet(ws: Workspace, lane: int, file: File, is_sealed: Sealed) -> Slot:
     name = slot(lane, TASK)
     parsed = parse_task(saved_document(file.data, "task")[0])
-    if parsed.document.options.draft:
-        ws.flag(
-            name,
-            _("{path}:1: this is a draft; delete `draft: true` to start it", path=ws.shown(name)),
-        )
+    if parsed.document.is_draft:
+        ws.flag(name, records.draft_note(ws, name))
         return Slot(False)
     with ws.commit():
         try:
             if not ws.ledger.lane(lane).knows(file.digest):
-                _take(ws, lane, file, parsed.valid(ws.shown(name)))
+                _take(ws, lane, file, parsed.valid(ws.shown(name)), is_sealed)
         except InvalidError as error:
             if ws.flag(name, error) and not ws.ledger.lane(lane).task:
                 _write_refusal(ws, lane, parsed, error)
@@ -92,9 +116,12 @@ def _write_refusal(ws: Workspace, lane: int, parsed: Parsed[Task], error: Invali
     lanes.publish_result(ws, lane, render(refusal, ws.templates).encode())
 
 
-def _take(ws: Workspace, lane: int, file: File, task: Task) -> None:
+def _take(
+    ws: Workspace, lane: int, file: File, task: Task, is_sealed: Sealed = lambda: False
+) -> None:
     where = f"{ws.shown(slot(lane, TASK))}:1"
     data, was_rendered = saved_document(file.data, "task")
+    task, data = loose_checks.marked(ws, task, data)
     exposed = was_rendered or ws.ledger.agent_could_write(file.changed)
     entry = _same_task(ws, lane, task)
     if entry is None:
@@ -106,6 +133,9 @@ def _take(ws: Workspace, lane: int, file: File, task: Task) -> None:
     front = False
     if essence(known, with_notes=is_open) == essence(task, with_notes=is_open):
         front = entry.phase == "queued"  # Only annotated.
+    elif not is_open and (task.goal or task.criteria) and _mends_a_typo(known, task):
+        data = patch.set_title(records.judged_text(ws, entry), task.title)
+        records.take_edit(ws, entry, parse_task(data).document, data, exposed=exposed, where=where)
     elif not is_open or _is_another(entry, known, task):
         problem = _(
             "This save differs from {id} ({title}), whose ID it has.",
@@ -120,10 +150,11 @@ def _take(ws: Workspace, lane: int, file: File, task: Task) -> None:
             _("{problem} Queue it as a new task?", problem=problem),
             ["new", "ignore"],
         )
-    elif entry.phase in ("claimed", "judged", "landing"):
+    elif entry.phase in ("judged", "landing"):
         records.ask_about_edit(ws, entry, replace(file, data=data))
     else:
         data = data if task.id else patch.set_id(data, entry.id)
+        exposed = was_rendered or (exposed and not is_sealed())
         records.take_edit(ws, entry, task, data, exposed=exposed, where=where)
         verdicts.cancel(ws, entry, restart=True)
         front = True
@@ -135,12 +166,27 @@ def _same_task(ws: Workspace, lane: int, task: Task) -> Entry | None:
     if task.id:
         return ws.ledger.get(task.id)
     if last := ws.ledger.get(ws.ledger.lane(lane).saved_task or ""):
-        same = essence(records.read(ws, last.id), with_notes=False) == essence(
-            task, with_notes=False
-        )
-        if same or (last.status is None and last.title == task.title):
+        known = records.read(ws, last.id)
+        is_same = essence(known, with_notes=False) == essence(task, with_notes=False)
+        if is_same or _mends_a_typo(known, task) or (not last.status and _types_on(known, task)):
             return last
     return None
+
+
+def _mends_a_typo(known: Task, task: Task) -> bool:
+    """Whether all that differs is a letter or two in the title. Another number is another task."""
+    old, new = vocabulary.fold(known.title), vocabulary.fold(task.title)
+    others = Counter(old) - Counter(new), Counter(new) - Counter(old)
+    is_slight = all(one.total() <= 1 and not "".join(one).isdigit() for one in others)
+    retitled = msgspec.structs.replace(known, title=task.title)
+    is_same = essence(retitled, with_notes=False) == essence(task, with_notes=False)
+    return is_same and is_slight and SequenceMatcher(None, old, new).ratio() >= 0.8
+
+
+def _types_on(known: Task, task: Task) -> bool:
+    """Whether a save has a task's title, or has only gone on where the task's words ended."""
+    has_grown = re.match(rf"{re.escape(known.title)}(?!\d)", task.title)
+    return known.title == task.title or bool(has_grown and records.only_adds(known, task))
 
 
 def _is_another(entry: Entry, known: Task, task: Task) -> bool:
@@ -148,9 +194,8 @@ def _is_another(entry: Entry, known: Task, task: Task) -> bool:
 
     A queue line only announces a task, so the full text under its ID may say anything.
     """
-    return (
-        not entry.typed and known.title != task.title and (known.goal != task.goal or not task.goal)
-    )
+    has_its_goal = task.goal and known.goal == task.goal
+    return not (entry.typed or has_its_goal or _types_on(known, task) or _mends_a_typo(known, task))
 
 
 def _is_answered(ws: Workspace, lane: int, file: File, task: Task) -> bool:
@@ -202,7 +247,7 @@ def keep_unused(ws: Workspace, name: str, data: bytes, problem: str) -> None:
 def sweep_lane(ws: Workspace, lane: int) -> bool:
     def take(file: File) -> None:
         task = parse_task(saved_document(file.data, "task")[0]).valid(TASK)
-        if task.options.draft:
+        if task.is_draft:
             raise InvalidError(_("it is a draft"))
         _take(ws, lane, file, task)
 

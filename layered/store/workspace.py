@@ -15,7 +15,9 @@ from layered.messages import _
 from layered.settings import schema
 from layered.settings.loading import load
 from layered.settings.schema import Settings
+from layered.state.entries import TASK as TASK
 from layered.state.entries import Entry
+from layered.state.entries import slot as slot
 from layered.state.ledger import Ledger
 from layered.state.lines import Flagged, Line
 from layered.store import upgrade
@@ -28,12 +30,8 @@ if TYPE_CHECKING:
     from layered.contracts.templates import Templates
 
 STATE = "session-state.md"
-TASK = "current-task.md"
 RESULT = "task-result.md"
-
-
-def slot(lane: int, name: str) -> str:
-    return name if lane == 1 else f"lanes/{lane}/{name}"
+_WATCHED_RESTS = 5  # An editor that saves by itself does so in each pause for thought.
 
 
 def record_path(task_id: str, name: str = "task.md") -> str:
@@ -61,6 +59,8 @@ class Workspace:
         self._lock = self.control.lock("workspace")
         self._threads = threading.RLock()
         self._first_seen: dict[str, tuple[str, float]] = {}
+        # Set in a run that waits for saves: when the quiet time of each will end.
+        self.countdowns: dict[str, float] | None = None
 
     def configured(
         self, settings_data: bytes, settings: Settings, project: Path, templates: "Templates"
@@ -75,7 +75,9 @@ class Workspace:
 
     def reopen(self, settings: Settings | None = None) -> "Workspace":
         """Another handle with this one's configuration, or with other `settings` in it."""
-        return Workspace(self.root).configured(
+        other = Workspace(self.root)
+        other.countdowns = self.countdowns
+        return other.configured(
             self.settings_data, settings or self.settings, self.project, self.templates
         )
 
@@ -230,4 +232,8 @@ class Workspace:
             since = time.monotonic()
             self._first_seen[name] = file.mark, since
         quiet_s = max(time.time() - file.modified, time.monotonic() - since)
-        return max(self.settings.rest - quiet_s, 0)
+        if self.countdowns is None or name.endswith(RESULT):
+            return max(self.settings.rest - quiet_s, 0)
+        left_s = max(self.settings.rest * _WATCHED_RESTS - quiet_s, 0)
+        self.countdowns[name] = time.monotonic() + left_s
+        return left_s

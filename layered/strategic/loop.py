@@ -7,7 +7,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
-from layered.checkout.checkout import keeps_work_out
+from layered.checkout.checkout import Checkout, keeps_work_out
+from layered.checks.rules import is_sealed
 from layered.contracts.models import Result
 from layered.contracts.stops import Stopped
 from layered.dispatch import local, outside
@@ -241,11 +242,15 @@ class Strategist:
                     f"judge-{lane}", partial(self._judge, ws.reopen(), lane, arrival.report)
                 )
         # The result comes first: a chat may have written it, and then the next task over this one.
-        found = saves.adopt(ws, lane)
+        found = saves.adopt(ws, lane, self._is_sealed)
         self._look_again(found.quiet_left_s)
         if ws.ledger.phase_in(lane) == "dispatched" and found.usable:
             lanes.republish(ws, lane)
         return found
+
+    def _is_sealed(self) -> bool:
+        ws = self._ws
+        return bool(self._pool) and is_sealed(Checkout(ws.project, ws.root), ws.settings)
 
     def _judge(self, ws: Workspace, lane: int, report: Result) -> None:
         if not outside.examine(ws, lane, report, lambda: self._stopping):

@@ -3,6 +3,7 @@
 import time
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from difflib import unified_diff
 from functools import partial
 
 import msgspec
@@ -22,7 +23,9 @@ from layered.checks.policy import policy_for
 from layered.checks.proof.trials import Trials
 from layered.checks.rules import Attempt, tracker_for
 from layered.contracts.exam import Paper
+from layered.contracts.markdown.text import fence
 from layered.contracts.models import Result, Task
+from layered.contracts.phrases import phrase
 from layered.contracts.templates import Templates
 from layered.contracts.wire import Artifact, AttemptBegan, Note, NoteHeard, Progress, Usage
 from layered.dispatch.memo import Memo
@@ -126,13 +129,21 @@ class Job:
         self.tracker.forget_settings(trail)
         sessions = memo.sessions if self.assignment.is_redo else {}
         is_same_text = memo.basis.partition("/")[0] == basis.partition("/")[0]
+        text, feedback = self.assignment.text, memo.feedback
+        goes_on = memo.basis.partition("/")[2] == basis.partition("/")[2]
+        if goes_on and memo.text:
+            rows = list(unified_diff(memo.text.split("\n"), text.split("\n"), n=0, lineterm=""))
+            edit = "\n".join(row for row in rows[2:] if not row.startswith("@@"))
+            feedback = phrase("told.edited", "en", detail=fence(edit, "diff"))
         return Memo(
             basis,
+            text,
+            attempt=memo.attempt if goes_on else 0,
             report=memo.report if memo.lacks_only_evidence and is_same_text else None,
             sessions=sessions,
             said=memo.said,
             heard=memo.heard,
-            feedback=memo.feedback,
+            feedback=feedback,
             costs=memo.costs,
         )
 

@@ -64,7 +64,7 @@ def test_a_chat_that_writes_in_a_verify_task_is_not_done(project):
 
 def test_a_plan_with_a_check_in_a_fence_goes_back_for_repair(project):
     project.agent("""
-        case "$PROMPT" in *"is never run"*) echo "Goals: blocked"; exit;; esac
+        case "$PROMPT" in *"is not marked as a check"*) echo "Goals: blocked"; exit;; esac
         printf '# Task: a\\n## Criteria\\n- [ ] it works\\n```\\n$ false\\n```\\nGoals: open\\n'
     """)
     project("plan", "Do it", code=3)

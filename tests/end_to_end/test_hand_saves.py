@@ -40,6 +40,7 @@ def test_a_save_gets_an_id_and_keeps_its_encoding_and_line_ends(project):
     ("text", "code"),
     [
         pytest.param("---\ndraft: true\n---\n# Task: Not yet\n", 0, id="draft"),
+        pytest.param("# Task: Not yet\n\nStatus: draft\n", 0, id="status-draft"),
         pytest.param("# Task: Half\n## Goal\n<what should exist>\n", 1, id="placeholder"),
         pytest.param("# Task: Half\n## Criteria\n- [ ] `$ rm -rf build", 1, id="cut-off"),
     ],
@@ -56,14 +57,14 @@ def test_an_unready_save_starts_nothing_stays_and_stops_nothing_else(project, te
 
 
 def test_a_save_starts_only_once_it_has_rested(project):
-    project.configure(rest="2s")
+    project.configure(rest="400ms")
     project.agent()
     project.start("run", "--watch")
     project.wait_for_executors()
 
     with (project.root / SLOT).open("w", buffering=1) as editor:
         editor.write("# Task: Clean\n## Goal\nDelete build\n")
-        project.finish(project.start("0.3", program="sleep"))
+        project.finish(project.start("0.6", program="sleep"))
         editor.write("/tmp only.\n")
 
     project.wait_until_settled()
@@ -99,18 +100,66 @@ def test_a_different_task_under_a_used_id_asks(project):
     assert project.result(first)["title"] == "First"
 
 
-def test_an_edit_to_a_running_task_asks(project):
+def test_a_save_stops_the_agent_at_once_and_the_task_goes_on_from_the_whole_text(project):
+    project.configure(rest="400ms")
+    project.agent(f'case "$PROMPT" in *"is unused"*) {DONE};; *) touch begun; sleep 60;; esac')
+    project.write(SLOT, "Delete every export\n")
+    project.start("run", "--watch")
+    wait_for((project.root / "begun").exists)
+    project.write("mine.txt", "the guardian's")
+
+    project.write(SLOT, "Delete every export that is unused\n")
+    wait_for(lambda: project.journal("settled"))
+
+    kinds = [line["type"] for line in project.journal()]
+    assert kinds.index("cancelling") < kinds.index("edited")
+    assert "-Delete every export\n+Delete every export that is unused" in project.prompts()[1]
+    (task,) = project.states()
+    assert project.result(task)["options"]["attempt"] == 1
+    assert (project.root / "mine.txt").exists()
+
+
+def test_a_task_that_is_saved_as_a_draft_during_the_work_goes_to_no_other_lane(project):
     task, run = start_slow_task(project)
-    project.write(SLOT, project.read("current-task.md").replace("## Goal", "## Goal\nIn blue."))
+    project.write(SLOT, project.read("current-task.md") + "\nStatus: draft\n")
 
-    assert project.request()["kind"] == "edited"
-    project("answer", "R-1", "restart")
-    wait_for(lambda: len(project.prompts()) == 2)
-    (project.notes / "go").touch()
+    project.finish(run, 1)
+    assert (titles(project), project.states()) == (["Slow"], {task: "waiting"})
 
-    project.finish(run)
-    assert "In blue." in project.prompts()[1]
-    assert project.states() == {task: "done"}
+
+def test_a_save_that_takes_words_away_while_an_agent_could_write_needs_a_yes(project):
+    _, run = start_slow_task(project)
+    project.write(SLOT, project.read("current-task.md").replace("Task: Slow", "Task: Slo"))
+
+    project.finish(run, 3)
+    assert project.request()["kind"] == "commands"
+
+
+def test_a_loose_check_is_taken_or_asked_about(project):
+    project.agent()
+    project.configure(checks={"final": ["ls README.md"]})
+    text = "# Task: Pad\nCheck: ls README.md\n## Criteria\n- [ ] `touch ran`\n"
+    project.write(SLOT, text)
+
+    assert "Is `touch ran` a check?" in project("run", code=3).stderr
+    assert "touch ran" in project.state_file()["blockers"][0]
+    assert project.prompts() == []
+    project("answer", "R-1", "check")
+    project("run")
+
+    rows = project.result(*project.states())["verification"]
+    assert [row["verdict"] for row in rows[:2]] == ["checked", "checked"]
+    assert (project.root / "ran").exists()
+
+
+def test_a_mended_title_does_not_run_a_finished_task_again(project):
+    project.agent()
+    for title in "Pad teh cents", "Pad the cents":
+        project.write(SLOT, f"# Task: {title}\n## Goal\nFive cents show as 05.\n")
+        project("run")
+
+    assert titles(project) == ["Pad teh cents"]
+    assert [row["title"] for row in project.json("list", "--json")] == ["Pad the cents"]
 
 
 def test_a_save_over_a_busy_lane_runs_next(project):

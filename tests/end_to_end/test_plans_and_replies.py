@@ -119,3 +119,27 @@ def test_a_manual_step_waits_for_the_morning_and_blocks_nothing(project):
     project("answer", "R-1", "done")
     assert "done (accepted)" in project("show", manual).stdout
     assert project.json("inbox", "--json") == []
+
+
+def test_a_plan_is_queued_once_whether_it_is_piped_or_named(project):
+    for _ in range(2):
+        said = project("add", "--file", "-", input=case("claude-plan-phases")).stderr
+    assert ("Nothing is new" in said, len(titles(project))) == (True, 3)
+
+    project.write("docs/plan.md", "- [ ] Write it\n")
+    project("add", "docs/plan.md")
+    assert titles(project)[3:] == ["Write it"]
+    assert "cannot be read" in project("add", "docs/plna.md", code=2).stderr
+
+
+def test_collect_spends_no_attempt_on_a_cut_off_report_or_an_unmade_change(project):
+    task = project.add("Greet", "--attempts", "1", "--check", "grep -q hi README.md")
+    project("handoff")
+    cut = "```markdown\n# Task result\nStatus: done\n## Summary\nI changed"
+    assert "cut off" in project("collect", input=cut, code=1).stderr
+    reply = "```diff\n--- a/README.md\n+++ b/README.md\n@@\n-hello\n+hi\n```\nStatus: done\n"
+    assert "not in the files" in project("collect", input=reply, code=1).stderr
+
+    project.write("README.md", "hi\n")
+    assert "may be cut off" in project("collect", input=f"{reply}\nI changed the").stderr
+    assert project.states() == {task: "done"}

@@ -138,7 +138,7 @@ def test_a_typed_task_runs_its_check_and_agent_text_brings_nothing(project, serv
 
     button(page, "Markdown").click()
     page.get_by_label("Task document").fill("# Task: Greet\n## Criteria\n- [ ] `npm test`\n")
-    expect(page.get_by_text("it will not be run")).to_be_visible()
+    expect(page.get_by_text("is not marked as a check")).to_be_visible()
     button(page, "Form").click()
     page.get_by_label("What to do").fill("Greet")
     page.get_by_label("Check command").fill("grep script work.txt")

@@ -4,10 +4,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from layered.app.chat import applying, seen
 from layered.checks.attempt import Judgement
 from layered.contracts.encoding import decode
 from layered.contracts.models import Result, Status
-from layered.contracts.replies import reports
+from layered.contracts.replies import chatter, reports
+from layered.contracts.replies.changes import split_change
+from layered.contracts.replies.documents import Reply
 from layered.contracts.stops import Stopped
 from layered.dispatch import local, outside
 from layered.errors import InvalidError, NeedsGuardian
@@ -110,6 +113,11 @@ def read_reply(
         fix = _("have the chat write it, or pipe its reply in: layered collect < reply.md")
         raise InvalidError(problem.format(id=entry.id), fix=fix, where=f"{where}:1")
     text = cleaner_for(ws.settings, ws.project).redacted(decode(data, f"{where}:1").text)
+    if not stated:
+        Reply(text).require_whole(where)
+        _require_applied(ws, entry, text, where)
+    if last := chatter.breaks_off(text):
+        tell(_("The report may be cut off. It ends with: {text}", text=last))
     parsed, left_out = reports.read_reply(text, entry.id)
     report = parsed.document
     outside.check_is_for(report, entry.id, ws.ledger.lane(lane).dispatch, f"{where}:1")
@@ -125,6 +133,19 @@ def read_reply(
             report = Result(summary=text)
     report.status = stated or report.status
     return report
+
+
+def _require_applied(ws: Workspace, entry: Entry, text: str, where: str) -> None:
+    """Refuse a report whose change is only in its text, before that costs an attempt."""
+    try:
+        changes = split_change(text)[0]
+        is_missing = changes and applying.worked_out(ws, changes, seen.load(ws, entry.id))
+    except InvalidError:
+        return  # It only quotes a part of what it did.
+    if is_missing:
+        problem = _("this change is not in the files, so nothing was judged and no attempt spent")
+        fix = _("make it in the files and report again; `layered relay --inline` applies a chat's")
+        raise InvalidError(problem, fix=fix, where=f"{where}:{changes[0].line}")
 
 
 def judge(

@@ -45,7 +45,9 @@ def _places(ws: Workspace, lane: int) -> dict[str, str]:
     return {key: os.path.relpath(ws.root / name, ws.project) for key, name in names.items()}
 
 
-def for_executor(ws: Workspace, lane: int, entry: Entry, *, inline: bool) -> str:
+def for_executor(
+    ws: Workspace, lane: int, entry: Entry, *, inline: bool, writes_files: bool = False
+) -> str:
     data = lanes.frozen_text(ws, entry) or b""
     task = parse_task(data).document
     text = ws.templates.render(
@@ -53,6 +55,7 @@ def for_executor(ws: Workspace, lane: int, entry: Entry, *, inline: bool) -> str
         task=task,
         task_text=decode(data).text.strip() if inline else "",
         inputs=_texts(ws, [one.path for one in task.inputs], entry) if inline else [],
+        writes_files=writes_files,
         dependencies=[finished(ws, ws.entry(name)) for name in entry.after[:10]],
         **_places(ws, lane),
     )

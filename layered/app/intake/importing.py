@@ -20,7 +20,7 @@ from layered.errors import InvalidError, LayeredError
 from layered.messages import N_, _
 from layered.state.entries import Entry
 from layered.state.lines import Source
-from layered.store import records
+from layered.store import loose_checks, records
 from layered.store.records import NewTask
 from layered.store.workspace import Workspace
 from layered.strategic.session_state.state_file import bring_up_to_date
@@ -58,12 +58,16 @@ class Imported:
 @dataclass(frozen=True, slots=True)
 class _File:
     where: str
-    path: str  # In the project. Empty for a paste, which has no identity.
+    path: str  # In the project. Empty for a paste.
     found: Found
 
     def origin(self, piece: Piece) -> str:
         key = piece.key or records.essence(piece.task, with_notes=True)[:16]
-        return f"{self.path}#{key}" if self.path else ""
+        if self.path:
+            return f"{self.path}#{key}"
+        # A pasted plan's step is known by all its words. One task may be meant to run again.
+        is_a_plan = not piece.task.id and (piece.key or len(self.found.pieces) > 1)
+        return f"#{records.essence(piece.task, with_notes=True)[:16]}/{key}" if is_a_plan else ""
 
 
 def import_files(ws: Workspace, given: list[tuple[bytes, str]], options: Options) -> Imported:
@@ -113,14 +117,22 @@ class _Import:
         self._earlier: dict[Piece, Entry] = {}
         self._cancelled: set[Piece] = set()
         self._ids: dict[Piece, str] = {}
+        self._origins: dict[Piece, str] = {}
 
     def read(self) -> Imported:
         ws, ledger = self._ws, self._ws.ledger
         pieces = [(file, piece) for file in self._files for piece in file.found.pieces]
-        has_origins = any(file.path for file in self._files)
-        entries = [*ledger.ended.values(), *ledger.open.values()] if has_origins else []
-        by_origin = {entry.origin: entry for entry in entries if entry.origin}
-        self._earlier = {p: by_origin[f.origin(p)] for f, p in pieces if f.origin(p) in by_origin}
+        self._origins = {piece: file.origin(piece) for file, piece in pieces}
+        is_known = any(self._origins.values())
+        entries = [*ledger.ended.values(), *ledger.open.values()] if is_known else []
+        by_origin = {
+            entry.origin: entry
+            for entry in entries
+            if entry.origin and (entry.status in (None, "done") or entry.origin[0] != "#")
+        }
+        self._earlier = {
+            p: by_origin[name] for p, name in self._origins.items() if name in by_origin
+        }
         self._cancelled = {p for p, entry in self._earlier.items() if entry.status == "cancelled"}
         new = [(file, piece) for file, piece in pieces if piece not in self._earlier]
         own = [piece.task.id for _file, piece in new]
@@ -138,7 +150,7 @@ class _Import:
         return imported
 
     def _new_task(self, file: _File, piece: Piece) -> NewTask:
-        ws, task, origin = self._ws, piece.task, file.origin(piece)
+        ws, task, origin = self._ws, piece.task, self._origins[piece]
         commands = list(self._options.checks)
         if piece.data is None and task.type == "verify" and not task.commands:
             commands = commands or ws.settings.checks.always
@@ -152,7 +164,10 @@ class _Import:
             data = patch.add_criteria(piece.data, added) if added else piece.data
             data = data if has_own_id else patch.set_id(data, task.id)
         is_guessed = file.found.was_rendered and len(task.commands) > len(added)
-        item = NewTask(task, data, f"{file.where}:{piece.line}", origin=origin)
+        if self._options.source in loose_checks.BY_A_PERSON:
+            piece.task, data = loose_checks.marked(ws, task, data)
+            piece.diagnostics = [one for one in piece.diagnostics if one.code != "command_not_run"]
+        item = NewTask(piece.task, data, f"{file.where}:{piece.line}", origin=origin)
         needs_approval = is_guessed and not self._options.is_approved
         return replace(item, ticks=self._options.ticks, needs_approval=needs_approval)
 

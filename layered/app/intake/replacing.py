@@ -24,12 +24,14 @@ def put_in_place(ws: Workspace, new: NewTask) -> None:
     else:
         verdicts.cancel(ws, ws.entry(task_id), restart=True)
     _forget_why_it_failed(ws, task_id)
-    records.take_edit(ws, ws.entry(task_id), new.task, new.data, exposed=True, where=new.where)
+    data = records.take_edit(
+        ws, ws.entry(task_id), new.task, new.data, exposed=True, where=new.where
+    )
     if ws.entry(task_id).attempt:  # It is to be tried again now, and not after all the others.
         others = [entry.id for entry in ws.ledger.queue() if entry.id != task_id]
         ws.record(Reordered([task_id, *others]))
     if not new.needs_approval:
-        ws.control.approve(task_id, new.data, durable=True)
+        ws.control.approve(task_id, data, durable=True)
 
 
 def _forget_why_it_failed(ws: Workspace, task_id: str) -> None:

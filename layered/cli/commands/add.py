@@ -1,5 +1,7 @@
 """add."""
 
+import os
+import re
 from pathlib import Path
 from typing import Any, get_args
 
@@ -19,6 +21,7 @@ from layered.cli.context import (
     complete_agent,
     complete_task,
     open_workspace,
+    show_what_waits,
     split_names,
 )
 from layered.cli.terminal import asking
@@ -37,6 +40,7 @@ from layered.contracts.models import (
 from layered.errors import InvalidError, LayeredError
 from layered.messages import _
 
+_A_PLANS_NAME = re.compile(r"-|.+\.(md|markdown|txt|json)", re.IGNORECASE)
 tick_option = click.option("--tick", is_flag=True, help="Tick each done task's box in the plan.")
 
 
@@ -113,6 +117,10 @@ def add(files: tuple[str, ...], reply: bool, dry_run: bool, tick: bool, **given:
     checks = _checks(given.pop("check"))
     numbers, label = given.pop("issue"), given.pop("issues")
     is_from_forge = bool(numbers or label)
+    title = given["title"] or ""
+    is_a_file = _A_PLANS_NAME.fullmatch(title) and (" " not in title or os.path.isfile(title))
+    if is_a_file and sum(map(bool, given.values())) == 1:
+        files = *files, given.pop("title")
     if is_from_forge and (files or reply or tick):
         raise click.UsageError(_("give issues or files, not both"))
     is_import = bool(files) or reply or is_from_forge
@@ -138,6 +146,8 @@ def add(files: tuple[str, ...], reply: bool, dry_run: bool, tick: bool, **given:
                 raise
             raise LayeredError(error.problem, fix=error.fix) from error
         _advise(ws, new)
+    if any(request.task in ids for request in ws.ledger.requests.values()):
+        show_what_waits(ws)
     for task_id in ids:
         say(task_id)
 

@@ -108,6 +108,7 @@ def lead_and_report(
     if ws.settings.agents and readiness.has_work_for_agents(ws):
         say(readiness.exam_text(ws.settings), err=True)
         say(readiness.network_text(ws), err=True)
+    ws.countdowns = {} if options.watch else None
     tracker = RunTracker(ws)
     live = Live(ws, attended=is_attended() and not unattended)
     with relaying(ws, live.warn) as notifiers:
@@ -339,6 +340,7 @@ def work(lane: int, once: bool, in_pool: bool) -> int:
         running.serve_in_pool(named_workspace(), stopping_on_signals)
         return 0
     ws = prepare()
+    ws.countdowns = None if once else {}
     executor = running.make_executor(ws, lane)
     tracker = RunTracker(ws)
     say(_("Watching {path}.", path=running.lane_files(ws, lane)[0]), err=True)

@@ -1,5 +1,6 @@
 """Shows a run as it goes, on stderr. On a terminal it also asks the requests in place."""
 
+import math
 import os
 import select
 import shutil
@@ -128,6 +129,9 @@ class Live:
             f"{shorten(e.title, 40)} {spoken(max(int(time.time() - e.started), 0))}"
             for e in running
         ]
+        for name, end in dict(self._ws.countdowns or {}).items():
+            if (left_s := math.ceil(end - time.monotonic())) > 0:
+                parts.insert(0, _("{name} is saved, and counts in {left}s", name=name, left=left_s))
         queued = _("{count} queued", count=len(ledger.open) - len(running))
         text = printable(" · ".join([*(parts or [_("waiting for work")]), queued]))
         return set_cell_size(f"… {text}", shutil.get_terminal_size().columns - 1).rstrip()

@@ -1,6 +1,7 @@
 """Finds a plan's criteria and validation commands."""
 
 import re
+from collections.abc import Collection
 
 from layered.contracts import vocabulary
 from layered.contracts.markdown.blocks import Line
@@ -10,16 +11,17 @@ from layered.contracts.plans.tree import Node
 
 # Programs that check and end. Any other command in a list of criteria stays text.
 _CHECKS = re.compile(
-    r"(cd \S+ && )?(\w+=\S+ )*(\S*(venv/bin|node_modules/\.bin)/)?"
+    r"(\w+=\S+ )*(\S*(venv/bin|node_modules/\.bin)/)?"
     r"((uv|poetry|pdm) run |npx |bunx |pnpm exec |python3? -m |bundle exec )?"
     r"(pytest|unittest|ruff check|mypy|flake8|pyright|jest|vitest run|tsc|eslint|rspec|phpunit|tox"
-    r"|test -[defsx]|grep -q"
+    r"|nox|ctest|rake test|test -[defsx]|grep -q|(python3? |\./)manage\.py test|playwright test"
     r"|golangci-lint run|(go|cargo|dotnet|mvn|swift|mix|deno|flutter|\./gradlew|gradle) "
     r"(test|vet|build|check|clippy|verify|analyze)|node (--test|\S+\.test\.[cm]?js)"
     r"|(npm|pnpm|yarn|bun|make|just)( run)? (test|lint|check|build|type-?check)[\w:-]*)(\s.*)?"
 )
-_NOT_RUNNABLE = re.compile(r"<[\w -]+>|\.\.\.(?<!/\.\.\.)|…|watch\b|--(fix|ui|write)\b")
-_EXPECTS_FAILURE = re.compile(r"\bfail|失败|报错", re.IGNORECASE)
+_PREPARES = re.compile(r"(cd|export|source|tail|head|grep(?! -q)) ")
+_UNFIT = re.compile(r"<[\w -]+>|\.\.\.(?<!/\.\.\.)|…|\$\(|`|watch\b|--(fix|ui|write)\b")
+EXPECTS_FAILURE = re.compile(r"\bfail|失败|报错", re.IGNORECASE)
 _WORK = re.compile(r"(?i)\W*(write|add|create|implement|update|fix|编写|添加|新增|补充|创建|实现)")
 
 
@@ -30,13 +32,17 @@ def section_kind(name: str) -> str | None:
     return vocabulary.lookup("sections.plan", name) or ("criteria" if is_criteria else None)
 
 
-def is_check(command: str) -> bool:
-    return bool(_CHECKS.fullmatch(command[:500])) and not _NOT_RUNNABLE.search(command)
+def is_check(command: str, known: Collection[str] = ()) -> bool:
+    """Whether a command is among the `known`, or each of its steps only checks or prepares."""
+    steps = re.split(r"&&|\|\|?|;", re.sub(r"'[^']*'|\"[^\"]*\"", "x", command[:2000]))
+    work = [step for step in map(str.strip, steps) if not _PREPARES.match(step)]
+    are_checks = work and all(step in known or _CHECKS.fullmatch(step) for step in work)
+    return bool(command) and (command in known or bool(are_checks and not _UNFIT.search(command)))
 
 
 def criterion(text: str, checked: bool = False) -> Criterion:
     """A criterion, in which a quoted test command is marked to be run."""
-    if not commands_in(text) and not _EXPECTS_FAILURE.search(re.sub("`.*?`", "", text[:1000])):
+    if not commands_in(text) and not EXPECTS_FAILURE.search(re.sub("`.*?`", "", text[:1000])):
         for span in reversed(spans(text)):
             if is_check(span.code):
                 text = text[: span.start] + code(f"$ {span.code}") + text[span.end :]
@@ -62,7 +68,7 @@ def commands_under(section: Node) -> list[Criterion]:
     quoted = [found[0].code for item in items if (found := spans(item.text))]
     bare = [item.text for item in items if is_check(item.text)]
     commands = [c.removeprefix("$ ") for c in [*quoted, *bare, *fenced_commands(section.below)]]
-    return [Criterion(command=c) for c in commands if c and not _NOT_RUNNABLE.search(c)]
+    return [Criterion(command=c) for c in commands if c and not _UNFIT.search(c)]
 
 
 def is_test_list(section: Node) -> bool:
@@ -125,6 +131,6 @@ def _expected_to_pass(lines: list[Line]) -> list[Criterion]:
             command = ""
         elif command and re.match(r"(expected|预期)\s*[:：]", text, re.I):
             said = re.sub(r"(no|0|zero) (new )?fail", "", text, flags=re.I)
-            passes[command] = not _EXPECTS_FAILURE.search(said)
+            passes[command] = not EXPECTS_FAILURE.search(said)
             command = ""
     return [Criterion(command=c) for c, passed in passes.items() if passed and is_check(c)]

@@ -36,7 +36,7 @@ from layered.messages import _
 
 _READERS = (bmad.read, speckit.read, numbered.read, headings.read, checklist.read, table.read)
 _NUMBERED = r"(?:task|任务) ?([\d一二三四五六七八九十]+)"
-_JSON_PLAN = r'"(userStories|tasks)"\s*:\s*\[\s*\{[^{]*"title"'
+_JSON_PLAN = r'"(userStories|tasks)"\s*:\s*\[\s*\{[^{]*"title"|"passes"\s*:\s*(true|false)'
 _MOST_TASKS = 5000
 Choose = Callable[[list[str]], int | None]
 _BOX = re.compile(r"(?<=[\[［【])\s?[-~/>!?.=]?\s?(?=[\]］】])|☐")

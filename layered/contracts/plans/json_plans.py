@@ -30,10 +30,11 @@ class _Task(Struct, rename="camel"):
 
 
 class _Story(Struct, rename="camel"):
-    title: str
+    title: str = ""
     id: _Id = ""
     description: str | None = None
     acceptance_criteria: list[str] = []
+    steps: list[str] = []
     priority: _Id | None = None
     passes: bool = False
     notes: str | None = None
@@ -48,9 +49,12 @@ def looks_like_json(text: str) -> bool:
 def read(text: str, where: str) -> Plan:
     try:
         values = json.loads(text)
-        if isinstance(values, dict) and "userStories" in values:
-            return _ralph(values)
-        return _task_master(values if isinstance(values, dict) else {"tasks": values})
+        values = values if isinstance(values, dict) else {"tasks": values}
+        for name, listed in values.items():
+            first = listed[0] if isinstance(listed, list) and listed else None
+            if name == "userStories" or (isinstance(first, dict) and "passes" in first):
+                return _ralph(values, listed)
+        return _task_master(values)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         fix = _("give Task Master's tasks.json or ralph's prd.json")
         problem = _("this JSON is not a plan: {error}", error=error)
@@ -75,13 +79,17 @@ def _linked(steps: list[Step], needs: list[list[_Id] | None]) -> list[Step]:
     return steps
 
 
-def _ralph(values: dict[str, Any]) -> Plan:
-    stories = msgspec.convert(values["userStories"], list[_Story], strict=False)
+def _ralph(values: dict[str, Any], listed: object) -> Plan:
+    stories = msgspec.convert(listed, list[_Story], strict=False)
+    for story in (story for story in stories if not story.title):
+        story.title, story.description = story.description or "", None
+        if not story.title.strip():
+            raise ValueError(_("an entry has neither `title` nor `description`"))
     if all(isinstance(story.priority, int | float) for story in stories):
         stories.sort(key=lambda story: float(story.priority or 0))
     steps = [Step(s.title, 1, str(s.id), _joined(s.description, s.notes)) for s in stories]
     for story, step in zip(stories, steps, strict=True):
-        step.criteria = list(map(checks.criterion, story.acceptance_criteria))
+        step.criteria = list(map(checks.criterion, story.acceptance_criteria + story.steps))
         step.is_done = story.passes
     if all(story.depends_on is None for story in stories):
         in_sequence(steps)

@@ -34,6 +34,15 @@ _DOUBT = re.compile(
     r"|n't|\?|[未没不但]|部分",
     re.IGNORECASE,
 )
+# layered runs the checks itself, so a `done` is none the less done for these words.
+_NOT_RUN = re.compile(
+    r"(but )?(I |we )?(\w+ )?(not|cannot|\w+n['’]t) (yet |been |able to )*"
+    r"((run|executed?) (\w+ ){0,3}?(tests?|checks?|suite|it)|tested)\b"
+    r"|(but )?(the )?(tests?|checks?) (\w+ )?(not|\w+n['’]t) (yet |been |be )*(run|executed)\b"
+    r"|(但是?|不过)?我?[还尚]?(未能?|没有?|无法|不能)((运行|执行|跑)过?(单元)?)?测试(?!通过)"
+    r"|(但是?|不过)?测试[还尚]?(未|没有?)(运行|执行|跑)",
+    re.IGNORECASE,
+)
 REFUSAL = re.compile(
     r"\b(?:not|never|cannot|refuse|would)\b|n['’]t\b|不会|不能|拒绝|不写|无法", re.I
 )
@@ -160,7 +169,8 @@ def read_status(text: str) -> tuple[Status | None, str]:
         return None, _("{text!r} is two statuses", text=text)
     word = _ASIDE.split(text)[0]
     known = not vocabulary.fold(word) or vocabulary.exact("values.status", word)
-    doubted = named == {"done"} and (_DOUBT.search(text) or "~~" in text or "[ ]" in text)
+    said = _NOT_RUN.sub("", text[:2000]) + text[2000:]
+    doubted = named == {"done"} and (_DOUBT.search(said) or "~~" in text or "[ ]" in text)
     if named and known and not doubted:
         return named.pop(), ""
     return None, _("{text!r} does not say whether the task is done, partial or failed", text=text)

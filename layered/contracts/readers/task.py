@@ -2,15 +2,20 @@
 
 import re
 import unicodedata
+from itertools import filterfalse, pairwise
 from typing import TypeVar, cast
+
+from msgspec.structs import replace
 
 from layered.contracts import vocabulary
 from layered.contracts.markdown.blocks import Line
 from layered.contracts.markdown.inline import (
+    Field,
     Item,
     is_struck,
     read_items,
     read_tables,
+    starts_like_structure,
     value,
     without_note,
 )
@@ -24,12 +29,16 @@ from layered.contracts.models import (
     Diagnostic,
     Input,
     Priority,
+    Severity,
     Task,
     TaskOptions,
     TestsOption,
     commands_in,
 )
+from layered.contracts.plans.checks import is_check
+from layered.contracts.readers.commands import loose_commands
 from layered.contracts.readers.reading import Reading
+from layered.contracts.readers.result import status_field
 from layered.contracts.units import PATTERN_FIX, is_safe_id, pattern_problem, seconds
 from layered.messages import _
 
@@ -38,11 +47,11 @@ _NOTE = re.compile(r"\s[—–-]{1,2}\s|——|—|[:：]\s|：|\s?(?=[（(])")
 _NOTE_START = re.compile(r"(?:——|--|[—–:：-])")
 _CHOICE = re.compile(r"[|｜/]")
 T = TypeVar("T", bound=str)
-_MISTYPED = re.compile(r"[`·][￥¥$] ?([A-Za-z./][^`·]*)[`·]|[￥¥] ?([a-z./][^`·]*)$")
 
 
 def read_task(reading: Reading) -> Task:
     outline = reading.outline
+    is_draft = _draft(reading)
     criteria = _criteria(reading)
     goal = reading.take_text(reading.lines_of("goal")) or reading.text_field("goal")
     if not goal and (outline.title_line is None or not outline.title or not outline.sections):
@@ -61,10 +70,11 @@ def read_task(reading: Reading) -> Task:
         inputs=_inputs(reading),
         constraints=reading.strings("constraints"),
         criteria=criteria,
-        options=_options(reading),
+        options=replace(_options(reading), draft=is_draft),
         extra=reading.extra(),
     )
     _validate(reading, task)
+    _name_loose_commands(reading, task)
     return task
 
 
@@ -177,63 +187,42 @@ def _criteria(reading: Reading) -> list[Criterion]:
     if not any(section.key == "criteria" for section in outline.sections):
         items += [item for item in read_items(outline.head) if item.checked is not None]
     found = []
-    for item in sorted(items, key=lambda item: item.number):
+    for item in _without_afterword(sorted(items, key=lambda item: item.number), lines):
         if not is_struck(item.raw):
             found.append(Criterion(reading.take(item), bool(item.checked)))
-            _check_command(reading, item.number, found[-1])
-    _warn_of_stray_commands(reading, lines)
+            if "`$ " in mask_spans(found[-1].text):
+                message = _("the command has no closing backtick, so it may be cut short")
+                reading.error(item.number, message, _("end it with a backtick"))
     return found
 
 
-def _check_command(reading: Reading, line: int, criterion: Criterion) -> None:
-    if "`$ " in mask_spans(criterion.text):
-        message = _("the command has no closing backtick, so it may be cut short")
-        reading.error(line, message, _("end it with a backtick"))
-    if criterion.command:
-        return
-    quoted = [span.code for span in spans(criterion.text)]
-    bare = re.search(r"(?:^|[\s:：])([$＄] [a-z./].*)", criterion.text)
-    for text in quoted or [bare[1] if bare else criterion.text]:
-        command = text.lstrip("$＄ ")
-        program, __, arguments = command.partition(" ")
-        known = program in vocabulary.listed("programs") or program.startswith("./")
-        known = known or bool(quoted and re.match(r"[a-z][\w-]+ (.* )?(--?\w|\w+/\w)", command))
-        marked = text[:1] in "$＄" and program.islower()
-        if marked or (known and (quoted or arguments.startswith("-"))):
-            shown, marked_up = shorten(command, 60), code(f"$ {command}")
-            message = _("{command!r} looks like a command, but it will not be run", command=shown)
-            fix = _("to have it checked, write {marked_up}", marked_up=marked_up)
-            edit = (code(text) if quoted else text), marked_up
-            reading.say(Diagnostic(line, "hint", message, fix, (edit,)))
-            return
+def _without_afterword(items: list[Item], lines: list[Line]) -> list[Item]:
+    """Below the list, a rule or a paragraph of its own begins a remark, which is no criterion."""
+    boxes = [item for item in items if item.checked is not None or commands_in(item.raw)]
+    listed = [item for item in items if item.listed]
+    if not listed:
+        return items
+    last_box = (boxes or listed[:1])[-1].number
+    last = last_box if any(item.checked is not None for item in boxes) else listed[-1].number
+    ends = [line.number for line in lines if line.kind == "rule" and line.number > last_box]
+    ends += [
+        line.number
+        for above, line in pairwise(lines)
+        if above.kind == "blank" and line.kind == "text" and line.number > max(last, last_box)
+        if not starts_like_structure(line.text) and not line.text[0].isspace()
+    ]
+    return [item for item in items if not ends or item.number < min(ends)]
 
 
-def _warn_of_stray_commands(reading: Reading, criteria: list[Line]) -> None:
-    """Warn of commands outside the criteria, or in a code fence.
-
-    A check that its author expects to run must never be dropped silently.
-    """
-
-    def warn(line: int, problem: str, fix: str, *edits: tuple[str, str]) -> None:
-        reading.say(Diagnostic(line, "warning", problem, fix, edits, "command_not_run"))
-
-    word = vocabulary.label("sections.task", "criteria", reading.language)
-    for item in read_items(reading.left(reading.outline.page.lines)):
-        if item.checked is not None and commands_in(item.raw) and not is_struck(item.raw):
-            problem = _("this command is not among the criteria, so it will not be run")
-            warn(item.number, problem, _("move it under `## {word}`", word=word))
-    starts = {"$", *vocabulary.listed("programs")}
-    for line in criteria:
-        if mistyped := not commands_in(line.text) and _MISTYPED.search(line.text):
-            meant = code(f"$ {(mistyped[1] or mistyped[2]).strip()}")
-            problem = _(
-                "an input method has typed ￥ for $, or · for a backtick, so this is not run"
-            )
-            warn(line.number, problem, _("write {meant}", meant=meant), (mistyped[0], meant))
-        if line.kind == "code" and line.text.strip().partition(" ")[0] in starts:
-            command = code(f"$ {line.text.strip().removeprefix('$ ')}")
-            fix = _("write it as a criterion: - [ ] {text}", text=command)
-            warn(line.number, _("a command in a code fence is never run"), fix)
+def _name_loose_commands(reading: Reading, task: Task) -> None:
+    for one in loose_commands(reading.outline):
+        is_plain = is_check(one.command) or (one.is_plain and not one.is_a_mention)
+        if is_plain and one.command not in task.commands:
+            problem = _("{command!r} is not marked as a check", command=shorten(one.command, 60))
+            fix = _("write {marked_up} among the criteria", marked_up=one.marked_up)
+            edits = ((one.typed, one.marked_up),) if one.typed else ()
+            severity: Severity = "hint" if one.typed or one.is_a_mention else "warning"
+            reading.say(Diagnostic(one.line, severity, problem, fix, edits, "command_not_run"))
 
 
 def _options(reading: Reading) -> TaskOptions:
@@ -256,7 +245,6 @@ def _options(reading: Reading) -> TaskOptions:
         attempts=reading.number("attempts", least=1),
         protect=protect,
         tests=_tests(reading),
-        draft=_draft(reading),
         dispatch=reading.number("dispatch"),
     )
 
@@ -331,7 +319,21 @@ def _timeout(reading: Reading) -> str | None:
     return None
 
 
+def _is_unready(status: Field) -> bool:
+    lead = re.split(r"[(（,，;；—]| - ", status.raw)[0]
+    return vocabulary.fold(lead) in vocabulary.listed("unready")
+
+
 def _draft(reading: Reading) -> bool:
+    """Read `draft: true`, or `Status: draft` among the metadata or on the last line."""
+    last = [line for line in reading.outline.page.lines if line.kind != "blank"][-1:]
+    closing = [field for field in map(status_field, last) if field and _is_unready(field)]
+    reading.taken.update(field.line for field in closing)
+    stated = reading.fields.get("status", [])
+    for status in filterfalse(_is_unready, stated):
+        reading.keep_as_extra(status)
+    if closing or any(map(_is_unready, stated)):
+        return True
     if not (field := reading.field("draft")):
         return False
     if not (flag := vocabulary.exact("values.flag", field.raw)):

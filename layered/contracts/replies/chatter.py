@@ -31,6 +31,7 @@ _CORRECTION = re.compile(
     r"|更正|纠正|不对|等等|等一下)",
     re.IGNORECASE,
 )
+_MIDWAY = re.compile(r"([,，、(（]|\b(the|an?|and|but|of|to|with)|[并和但]且?|[在把])$|^\|.*[^|]$")
 _MOST_LINES = 20
 
 
@@ -71,3 +72,10 @@ def offers_a_choice(text: str) -> bool:
 
 def corrects(text: str) -> bool:
     return bool(_CORRECTION.search(text[:400]))
+
+
+def breaks_off(text: str) -> str:
+    """The end of a text that stops in the middle of a sentence, a row or a span, or else ""."""
+    last = text.strip().rpartition("\n")[2][-400:]
+    is_open = (last.count("`") % 2 and "```" not in last) or last.count("**") % 2
+    return last[-80:] if is_open or _MIDWAY.search(last) else ""

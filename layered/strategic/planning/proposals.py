@@ -76,7 +76,9 @@ def read_proposal(
         start, parsed = document.line, parse_task(document.text)
         # A command that would not be run is only a warning for a person, who can see it.
         found = [
-            d for d in parsed.diagnostics if d.severity == "error" or d.code == "command_not_run"
+            d
+            for d in parsed.diagnostics
+            if d.severity == "error" or (d.severity, d.code) == ("warning", "command_not_run")
         ]
         proposal.problems += [
             _(
@@ -132,7 +134,7 @@ def _problems(
                     deepest=DEEPEST,
                 )
             )
-        if task.options.draft:
+        if task.is_draft:
             found.append(_("{title}: a planned task cannot be a draft", title=task.title))
     for name in [*proposal.withdrawn, *proposal.replaces]:
         if not (entry := find(name)) or entry.status == "done":

@@ -121,9 +121,9 @@ def test_headings_in_a_fence_are_not_sections_and_a_status_line_makes_no_result(
         ("# 任务: x\n类型: 畅谈会 | 核查 | 起草 | 实施", "error", "not chosen"),
         ("# Task: x\nType: chore", "warning", "unknown type"),
         ("---\ntimout: 5m\n---\n# Task: x", "warning", "not an option"),
-        ("# Task: x\n## Testing\n- [ ] `$ pytest`", "warning", "will not be run"),
-        ("# Task: x\n## Criteria\n- [ ] `npm test` passes", "hint", "looks like a command"),
-        ("# Task: x\n## Criteria\n- [ ] $ pytest", "hint", "looks like a command"),
+        ("# Task: x\n## Testing\n- [ ] `$ pytest`", "warning", "not marked as a check"),
+        ("# Task: x\n## Criteria\n- [ ] `npm test` passes", "hint", "not marked as a check"),
+        ("# Task: x\n## Criteria\n- [ ] $ pytest", "hint", "not marked as a check"),
     ],
 )
 def test_meaning_is_never_guessed(text, severity, cause):

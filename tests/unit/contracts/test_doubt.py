@@ -73,7 +73,7 @@ def test_a_row_that_says_no_problems(row, count):
 @pytest.mark.parametrize("typed", ["`￥ make test`", "·$ make test·", "￥ make test"])
 def test_an_input_methods_signs_get_a_hint(typed):
     found = parse_task(f"# 任务: 甲\n## 完成标准\n- [ ] 通过: {typed}\n").diagnostics
-    assert "write `$ make test`" in [one.fix for one in found]
+    assert "write `$ make test` among the criteria" in [one.fix for one in found]
 
 
 def test_a_gsd_plan():

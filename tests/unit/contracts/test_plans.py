@@ -207,3 +207,11 @@ def test_a_manual_step_blocks_where_the_plan_says_so(in_manual, in_next, waits):
 def test_the_steps_under_a_manual_heading_are_manual():
     text = "## Build\n- [ ] Add it\n## Manual steps\n- [ ] Rotate the key\n"
     assert [p.task.mode for p in find_tasks(text.encode(), "plan.md").pieces] == ["solo", "manual"]
+
+
+def test_a_prd_that_is_a_list():
+    first, second = read("prd-as-a-list.json").pieces
+    assert first.task.title == "An invoice can be downloaded"
+    assert [one.text for one in second.task.criteria] == ["Open a draft", "Press Delete"]
+    data = ticked((CASES / "plans/prd-as-a-list.json").read_bytes(), second.key)
+    assert [piece.key for piece in find_tasks(data, "prd.json").pieces] == [first.key]

@@ -1,0 +1,130 @@
+"""Finds the commands that a task gives as checks without marking them as `$ command`."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from layered.contracts import vocabulary
+from layered.contracts.markdown.blocks import Line
+from layered.contracts.markdown.inline import is_struck, read_field, read_items
+from layered.contracts.markdown.outline import Outline
+from layered.contracts.markdown.text import code, spans
+from layered.contracts.models import commands_in
+from layered.contracts.plans.checks import EXPECTS_FAILURE, is_check
+
+_SHELL = re.compile(r"\s*[`~]+\s*(sh|bash|zsh|shell|console|terminal|text)?\s*", re.IGNORECASE)
+_PROMPT = re.compile(r"^[$＄￥¥>%] ?(?=[a-z./])")
+_QUOTED = re.compile(r"·([^·]+)·|[\"“「]([^\"”」]+)[\"”」]|(?<!\w)['‘]([^'’]+)['’](?!\w)")
+_LEAD = re.compile(
+    r"(?:^|->|=>|→|[:：]\s|：|\(|（)\s*(?:(?i:run|running)\s|运行|执行|跑一?下?)?\s*"
+    r"|\b(?i:run|with|via|by)\s|[\u4e00-\u9fff]\s?|\s(?=[$＄￥¥])"
+)
+_PASSES = (
+    r"(?:(?:should|must|still|all|to|is|are|be|has|with)\s+)*"
+    r"(?:pass(?:es|ing)?|succeeds?|green|clean|works|ok|exits? (?:with )?(?:code )?0)\b"
+)
+# Where a command that stands in a sentence ends.
+_END = re.compile(rf"\s+{_PASSES}|\s*[\u3000-\u9fff（），]|\s+#|(?<![\s./])\.?\)?$", re.IGNORECASE)
+_PROSE = re.compile(
+    r"\s(the|an?|is|are|it|to|sure|should|must|and|or|in|on|of|for|with|no)\b(?!\S)"
+)
+_SAYS_IT_PASSES = re.compile(
+    rf"(?i:run\s|运行|执行|跑)?\W*\0\W*({_PASSES}|[都全必须要能应]*部?(通过|成功|绿|过))?\W*"
+    r"|.*(->|=>|→|[:：(（])\s*(?i:run\s|运行|执行)?\s*\0\W*"
+)
+_NO_FAILURE = re.compile(r"(no|0|zero|without|not|n't) (\w+ )?fail|[不没无]有?.?(失败|报错)", re.I)
+
+
+@dataclass(frozen=True, slots=True)
+class Loose:
+    line: int
+    command: str
+    typed: str = ""  # What to replace on its line. Without that, it needs a criterion of its own.
+    is_marked: bool = False  # By a prompt, so it is a command whatever program it starts.
+    is_a_mention: bool = False  # The sentence around it says more than that it passes.
+
+    @property
+    def is_plain(self) -> bool:
+        return self.is_marked or looks_like_a_command(self.command)
+
+    @property
+    def marked_up(self) -> str:
+        return code(f"$ {self.command}")
+
+
+def program_of(command: str) -> str:
+    return re.sub(r"^(\w+=\S* +)+", "", command).partition(" ")[0]
+
+
+def looks_like_a_command(text: str) -> bool:
+    """Whether that is plain from the words alone."""
+    is_known = program_of(text) in vocabulary.listed("programs") or text.startswith("./")
+    return is_known or is_check(text) or bool(re.match(r"[a-z][\w./-]+ (.* )?--?[a-z]", text))
+
+
+def loose_commands(outline: Outline) -> Iterator[Loose]:
+    """Look under the criteria, under a heading such as `Checks`, and after such a label."""
+    criteria = {line.number for line in outline.lines_of("criteria")}
+    if not any(section.key == "criteria" for section in outline.sections):
+        criteria = {item.number for item in read_items(outline.head) if item.checked is not None}
+    front, lines = outline.page.front, outline.page.lines
+    for name, given in front.values.items():
+        texts = given if isinstance(given, list) else [given]
+        for text in texts if _names_checks(name) else []:
+            yield from _in_text(front.lines.get(name, 1), str(text), in_place=False)
+    is_under_a_label = False
+    for at, line in enumerate(lines):
+        field = read_field(line) if line.kind == "text" else None
+        item = next(iter(read_items([line])), None)
+        is_label = bool(field and _names_checks(field.name))
+        if line.kind == "heading" or (field and not field.raw):
+            is_under_a_label = is_label or _names_checks(line.name)
+        in_place = line.number in criteria
+        if line.opens and (in_place or is_under_a_label) and _SHELL.fullmatch(line.text):
+            yield from _in_fence(lines[at + 1 : at + line.opens - 1])
+        elif not item or is_struck(item.raw) or (in_place and commands_in(item.raw)):
+            continue
+        elif in_place or is_under_a_label or (item.checked is not None and commands_in(item.raw)):
+            yield from _in_text(line.number, item.raw[:1000], in_place=in_place)
+        elif field and is_label:
+            yield from _in_text(line.number, field.raw[:1000], in_place=False)
+
+
+def _names_checks(name: str) -> bool:
+    is_a_section = vocabulary.lookup("sections.plan", name) in ("commands", "criteria", "tests")
+    return is_a_section or vocabulary.fold(name[:40]) in vocabulary.listed("checks")
+
+
+def _in_fence(lines: list[Line]) -> Iterator[Loose]:
+    """A fence is one script, since a line may prepare the next. Beside prompts, it shows output."""
+    texts = re.sub(r"\\\n\s*", "", "\n".join(line.text for line in lines)).split("\n")
+    texts = [bare for text in texts if (bare := re.sub(r"(^|\s)#.*", "", text).strip())]
+    prompted = [text[2:] for text in texts if text.startswith("$ ")]
+    if texts:
+        yield Loose(lines[0].number, " && ".join(prompted or texts), is_marked=bool(prompted))
+
+
+def _in_text(line: int, text: str, *, in_place: bool) -> Iterator[Loose]:
+    quoted = [(text[span.start : span.end], span.code) for span in spans(text)]
+    for typed, said in quoted or _unquoted(text, is_labelled=not in_place):
+        rest = text.replace(typed, "\0")
+        if EXPECTS_FAILURE.search(_NO_FAILURE.sub("", rest)):
+            continue
+        command = _PROMPT.sub("", said.strip())
+        is_marked = command != said.strip()
+        is_a_mention = not is_marked and not _SAYS_IT_PASSES.fullmatch(rest)
+        typed = typed if in_place and not is_a_mention else ""
+        yield Loose(line, command, typed, is_marked, is_a_mention)
+
+
+def _unquoted(text: str, *, is_labelled: bool) -> list[tuple[str, str]]:
+    """The command in a line without backticks: as it is typed, and without its quotes."""
+    bare = [_END.split(text[lead.end() :], maxsplit=1)[0] for lead in _LEAD.finditer(text)]
+    found = [(typed, typed) for typed in bare]
+    found += [(match[0], "".join(match.groups(""))) for match in _QUOTED.finditer(text)]
+    found = [pair for pair in found if pair[1] and not _PROSE.search(_QUOTED.sub("", pair[1]))]
+    plain = [pair for pair in found if _PROMPT.match(pair[1]) or looks_like_a_command(pair[1])]
+    # Any program may stand after a label or an arrow, or before a file's name.
+    tail = re.split("->|=>|→", text)[-1].strip()
+    may_be_one = is_labelled or tail != text or re.search(r" \S*[./]\w", text)
+    return plain[:1] or [pair for pair in found if may_be_one and pair[1] == tail][:1]
