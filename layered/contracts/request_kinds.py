@@ -20,6 +20,7 @@ RequestKind = Literal[
     "collab_failed",  # A collab lost all its models.
     "decision",  # A discussion has no consensus.
     "plan",  # A plan, with its commands.
+    "choices",  # A goal's first plan, with what it asks and assumes.
     "planning",  # The planner is blocked, or gets nowhere.
     "result",  # A result without an ID, after a cancel.
     "loose_check",  # A command that is typed like a check, and is none that layered knows.
@@ -61,6 +62,7 @@ KINDS: dict[RequestKind, Rules] = {
     "collab_failed": Rules(is_markdown=True),
     "decision": Rules(can_cancel_task=True),
     "plan": Rules(holds_goal=True),
+    "choices": Rules(holds_goal=True),
     "planning": Rules(holds_goal=True),
     "result": Rules(),
     "loose_check": Rules(can_cancel_task=True),
