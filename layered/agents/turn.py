@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Literal
 
 from layered.agents import accounts, confinement, limits
+from layered.agents.failures import RACE
 from layered.agents.inputs import input_texts
 from layered.agents.permissions import Action, Permissions
 from layered.agents.prompts import CallHistory, Prompts
@@ -232,6 +233,8 @@ class Turn:
         if code < 0:
             how = _("it was killed by signal {number}", number=-code)
         message = f"{how}: {shorten(' '.join(said.splitlines()[-3:]), 400)}" if said else how
+        if RACE.search(message):
+            return Failure("outage", message)
         never_began = self.settings.kind != "command" and not self._began and code >= 0
         if never_began or code in (126, 127) or backend.failed_to_start(code, said):
             return Failure("unavailable", message, _("run it by hand to see what it needs"))

@@ -241,3 +241,5 @@ def test_a_cli_sits_an_exam_in_the_sandbox(bare, model, kind):
     assert project.result(task)["options"]["exam"] == "passed"
     assert exams.roles(project) == "work exam"
     assert not (project.home / "made").exists()
+    kept = [path for path in project.home.glob(f".{kind}/**/*") if path.is_file()]
+    assert not [path for path in kept if b"a_negative" in path.read_bytes()]

@@ -34,6 +34,8 @@ def argv(turn: Turn) -> list[str]:
         words += ["--model", turn.settings.model]
     if turn.call.schema:
         words += ["--json-schema", json.dumps(turn.call.schema(is_strict=False))]
+    if turn.call.role == "exam":  # A worker could read the hidden tests in its transcript.
+        words.append("--no-session-persistence")
     if turn.call.resume:
         words += ["--resume", turn.call.resume.id]
     return words

@@ -116,6 +116,8 @@ def _open_thread(turn: Turn, rpc: Rpc, confinement: Mapping[str, object]) -> str
     params = dict(confinement)
     if turn.settings.model:
         params["model"] = turn.settings.model
+    if turn.call.role == "exam":  # A worker could read the hidden tests in its transcript.
+        params["ephemeral"] = True
     try:
         if resume:
             where = {"threadId": resume.id, "cwd": str(turn.folder)}

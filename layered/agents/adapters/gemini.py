@@ -1,5 +1,7 @@
 """Gemini CLI: ACP, with its flags and its habits."""
 
+import glob
+import os
 import re
 import shlex
 from pathlib import Path
@@ -22,9 +24,20 @@ def converse(turn: Turn) -> None:
     listener = _Listener(turn)
     # With a sandbox of its own set, Gemini never answers over ACP.
     variables = {"GEMINI_CLI_NO_RELAUNCH": "true", "GEMINI_SANDBOX": "false"}
-    acp.talk(turn, listener, argv, variables, model=None)
+    try:
+        acp.talk(turn, listener, argv, variables, model=None)
+    finally:
+        if turn.call.role == "exam" and turn.reply.session:
+            _forget(turn, turn.reply.session.id)
     if not listener.is_whole:
         raise Failure("error", _("the model's reply was cut off"))
+
+
+def _forget(turn: Turn, session: str) -> None:
+    """A worker could read the hidden tests in the transcript, and no flag turns that off."""
+    home = Path({**os.environ, **turn.settings.env}.get("GEMINI_CLI_HOME") or Path.home())
+    for path in home.glob(f".gemini/tmp/*/chats/session-*-{glob.escape(session[:8])}.json*"):
+        path.unlink(missing_ok=True)
 
 
 class _Listener(acp.Listener):
