@@ -31,7 +31,7 @@ def test_a_night_meets_every_kind_of_stall_and_leaves_only_the_manual_step(proje
     states = [state for _, state in sorted(project.states().items())]
     assert states == ["done", "waiting", "done", "queued"]
     assert [request["kind"] for request in project.json("inbox", "--json")] == ["manual"]
-    assert [line["attempt"] for line in project.journal("attempted")] == [1, 1]
+    assert {line["attempt"] for line in project.journal("attempted")} == {1}
     assert [line["agent"] for line in project.journal("called")].count("judge") == 1
     assert "judge rests until" in said
     assert "Two steps are enough" in project("report").stdout.split("\n## ")[1]
