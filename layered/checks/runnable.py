@@ -7,6 +7,7 @@ from pathlib import Path
 from layered.checks.proof.shell import steps_in
 from layered.messages import _
 from layered.settings.schema import Settings
+from layered.settings.schema import Settings
 
 _BUILT_IN = re.compile(
     r"[.:\[]|\[\[|cd|set|exit|test|echo|true|false|export|source|for|while|until|case|read|eval"
@@ -15,6 +16,21 @@ _BUILT_IN = re.compile(
 _HIDES_THE_CODE = re.compile(
     r"(?<!\|)\|&? *(tail|head|tee|cat|sed|sort|less)\b[^|&;]*$|\|\| *(true|:) *$"
 )
+_INSTALLS_INTO = {
+    "node_modules": r"(npm|pnpm|yarn|bun) (install|ci)\b",
+    ".venv": r"uv sync|.* -m venv \.venv",
+    "vendor": "composer install",
+}
+
+
+def awaits_set_up(settings: Settings, folder: Path) -> bool:
+    """Whether the set-up installs into a folder that is not there, as in a fresh clone."""
+    setup = "\n".join(settings.worktree.setup)
+    return any(
+        not (folder / part / made).exists()
+        for made, install in _INSTALLS_INTO.items()
+        for part, *__ in re.findall(rf"(?m)^(?:cd (\S+) && )?({install})", setup)
+    )
 
 
 def missing_program(command: str, folder: Path) -> str | None:

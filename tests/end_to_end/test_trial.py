@@ -28,10 +28,11 @@ def test_a_runner_does_not_watch_and_a_linter_that_rewrites_is_left_out(bare):
 
 def test_an_agents_proposal_is_tried_and_works_in_a_fresh_clone(bare):
     bare.write("suite.sh", "echo 2 tests passed")
-    bare.write(".gitignore", "bin\n")
+    bare.write(".gitignore", "vendor\n")
     bare.commit()
-    setup = "mkdir -p bin && cp suite.sh bin/suite && chmod +x bin/suite"
-    proposal = json.dumps({"setup": [setup, "false"], "checks": ["true", "bin/suite"]}, indent=1)
+    bare.write(bare.bin / "composer", "mkdir -p vendor; cp suite.sh vendor/").chmod(0o755)
+    setup, check = "composer install", "sh vendor/suite.sh"
+    proposal = json.dumps({"setup": [setup, "false"], "tests": ["true", check]}, indent=1)
     reply = {"type": "result", "subtype": "success", "result": f"```json\n{proposal}\n```"}
     script = f'#!/bin/sh\nread -r line\ncat <<"END"\n{json.dumps(reply)}\nEND\n'
     bare.write(bare.bin / "claude", script).chmod(0o755)
@@ -42,8 +43,8 @@ def test_an_agents_proposal_is_tried_and_works_in_a_fresh_clone(bare):
         terminal.wait_for("Next:")
         assert "✗ it ran no test" in terminal.screen()
     checks, worktree = written(bare)["checks"], written(bare)["worktree"]
-    assert (checks, worktree) == ({"always": ["bin/suite"]}, {"setup": [setup]})
-    assert not (bare.root / "bin").exists()
+    assert (checks, worktree) == ({"always": [check]}, {"setup": [setup]})
+    assert not (bare.root / "vendor").exists()
     bare.agent(DONE)
     bare.configure(checks=checks, worktree=worktree)
     bare.add("Work", "--check", "test -f work.txt")

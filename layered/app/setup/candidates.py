@@ -125,10 +125,9 @@ def _package_with_its_tests(folder: Path) -> list[str]:
     return [f"-e '.[{names}]'" if names else "-e .", *filter(None, [" ".join(listed)])]
 
 
-def _node(folder: Path) -> Part | None:
+def _node(folder: Path) -> Part:
     manifest = _text(folder, "package.json").partition("\n")[2]
-    if not (scripts := scripts_in(manifest)):
-        return None
+    scripts = scripts_in(manifest)
     installs = (command for name, command in _NODE_INSTALLS.items() if any(folder.glob(name)))
     install = next((command for command in installs if shutil.which(command.split()[0])), "npm i")
     run = f"{install.split()[0]} run"

@@ -40,11 +40,6 @@ class Found:
     rewriting: list[str] = field(default_factory=list)  # They changed tracked files.
 
 
-class _Proposal(msgspec.Struct):
-    setup: list[str]
-    checks: list[str]
-
-
 @dataclass
 class _Trial:
     tree: ScratchTree
@@ -104,11 +99,11 @@ class _Trial:
         reply = Caller(self.there).call(Call(agent, "plan", prompt, 600, True))
         keys = reply.text[reply.text.rfind('"setup"') : reply.text.rfind("}")]
         try:
-            proposal = msgspec.json.decode("{" + keys + "}", type=_Proposal)
+            proposal = msgspec.json.decode("{" + keys + "}", type=Part)
         except msgspec.DecodeError:
             self.say(str(reply.failure or _("the agent proposed no commands")))
             return
-        for command in proposal.checks:
+        for command in proposal.tests:
             self.take(Part([command], proposal.setup))
 
 

@@ -5,6 +5,8 @@ import json
 import pytest
 
 from layered.app.setup.candidates import parts_of
+from layered.checks.runnable import awaits_set_up
+from layered.settings.schema import Settings, WorktreeSettings
 
 PYTEST = "python3 -m pytest -q"
 CONTENTS = {
@@ -75,6 +77,22 @@ def test_each_list_of_requirements_is_installed_by_itself(parts):
     (part,) = parts("setup.py requirements-dev.txt requirements-docs.txt")
     installed = [command.partition(" install -q ")[2] for command in part.setup[1:]]
     assert installed == ["-r requirements-dev.txt", "-e .", "pytest"]
+
+
+@pytest.mark.parametrize(
+    ("files", "awaits"),
+    [
+        ("setup.py", True),
+        ("setup.py .venv/bin/python", False),
+        ("package.json", True),
+        ("web/package.json node_modules/a", True),
+        ("web/package.json web/node_modules/a", False),
+        ("Gemfile", False),
+    ],
+)
+def test_work_in_place_is_set_up_only_where_nothing_is_installed(parts, tmp_path, files, awaits):
+    settings = Settings(worktree=WorktreeSettings(setup=parts(files)[0].setup))
+    assert awaits_set_up(settings, tmp_path / "project") == awaits
 
 
 @pytest.mark.parametrize(
