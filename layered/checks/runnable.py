@@ -7,7 +7,6 @@ from pathlib import Path
 from layered.checks.proof.shell import steps_in
 from layered.messages import _
 from layered.settings.schema import Settings
-from layered.settings.schema import Settings
 
 _BUILT_IN = re.compile(
     r"[.:\[]|\[\[|cd|set|exit|test|echo|true|false|export|source|for|while|until|case|read|eval"
@@ -36,20 +35,12 @@ def awaits_set_up(settings: Settings, folder: Path) -> bool:
 def missing_program(command: str, folder: Path) -> str | None:
     """The command's first program, if it is not there. A task may yet make a script of its own."""
     commands = [step.words for step in steps_in(command)]
-    if len(commands) > 1 and commands[0][0] == "cd" and (folder / commands[0][-1]).is_dir():
-        folder /= commands.pop(0)[-1]
     if not commands or "PATH=" in command or not re.fullmatch(r"[\w.+/-]+", commands[0][0]):
         return None
     program = commands[0][0]
     if "/" in program:
         return program if "bin/" in program and not (folder / program).exists() else None
     return None if _BUILT_IN.fullmatch(program) or shutil.which(program) else program
-
-
-def awaits_set_up(settings: Settings, folder: Path) -> bool:
-    """Whether a check needs a program that only the set-up makes, as in a fresh clone."""
-    missing = (missing_program(command, folder) for command in settings.checks.of_the_project)
-    return any("/" in program for program in missing if program)
 
 
 def warnings_for(commands: list[str], folder: Path) -> list[str]:
