@@ -73,8 +73,7 @@ def _python_environment(folder: Path, said: str) -> tuple[str, list[str]]:
     """What stands before a program of the project's environment, and what sets that up."""
     if (folder / "poetry.lock").exists() and shutil.which("poetry"):
         return "poetry run ", ["poetry install --no-interaction"]
-    is_uvs = any((one / "uv.lock").exists() for one in (folder, folder.parent))
-    if is_uvs and shutil.which("uv"):
+    if _text(folder, "uv.lock", "../uv.lock") and shutil.which("uv"):
         return "uv run --no-sync ", ["uv sync --frozen --inexact --link-mode=copy"]
     files = sorted([*folder.glob("*requirements*.txt"), *folder.glob("requirements/*.txt")])
     wanted = [f"-r {path.relative_to(folder)}" for path in files if "doc" not in path.name]

@@ -20,8 +20,9 @@ CONTENTS = {
 
 @pytest.fixture
 def parts(tmp_path, monkeypatch):
-    """Gives the parts of a project with these files, on a machine that has npm and no `python`."""
-    (tmp_path / "npm").touch(mode=0o755)
+    """Gives the parts of a project with these files, on a machine that has only npm and uv."""
+    for name in "npm", "uv":
+        (tmp_path / name).touch(mode=0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     for name in "VIRTUAL_ENV", "CONDA_PREFIX":
         monkeypatch.delenv(name, raising=False)
@@ -44,6 +45,7 @@ def parts(tmp_path, monkeypatch):
         ("setup.cfg dates/__init__.py dates/tests/unit/test_dates.py", [PYTEST]),
         ("setup.py src/dates/tests/test_dates.py", [".venv/bin/python -m pytest -q"]),
         ("tests/test_dates.py venv/bin/python", ["venv/bin/python -m pytest -q"]),
+        ("uv.lock api/pyproject.toml", ["cd api && uv run --no-sync python -m pytest -q"]),
         ("manage.py", ["python3 manage.py test --noinput"]),
         ("manage.py pytest.ini", [PYTEST]),
         ("tests/runtests.py package.json", ["PYTHONPATH=. python3 tests/runtests.py", "npm test"]),
