@@ -73,8 +73,7 @@ def _python_environment(folder: Path, said: str) -> tuple[str, list[str]]:
     """What stands before a program of the project's environment, and what sets that up."""
     if (folder / "poetry.lock").exists() and shutil.which("poetry"):
         return "poetry run ", ["poetry install --no-interaction"]
-    is_uvs = any((one / "uv.lock").exists() for one in (folder, folder.parent))
-    if is_uvs and shutil.which("uv"):
+    if _text(folder, "uv.lock", "../uv.lock") and shutil.which("uv"):
         return "uv run --no-sync ", ["uv sync --frozen --inexact --link-mode=copy"]
     files = sorted([*folder.glob("*requirements*.txt"), *folder.glob("requirements/*.txt")])
     wanted = [f"-r {path.relative_to(folder)}" for path in files if "doc" not in path.name]
@@ -125,10 +124,9 @@ def _package_with_its_tests(folder: Path) -> list[str]:
     return [f"-e '.[{names}]'" if names else "-e .", *filter(None, [" ".join(listed)])]
 
 
-def _node(folder: Path) -> Part | None:
+def _node(folder: Path) -> Part:
     manifest = _text(folder, "package.json").partition("\n")[2]
-    if not (scripts := scripts_in(manifest)):
-        return None
+    scripts = scripts_in(manifest)
     installs = (command for name, command in _NODE_INSTALLS.items() if any(folder.glob(name)))
     install = next((command for command in installs if shutil.which(command.split()[0])), "npm i")
     run = f"{install.split()[0]} run"

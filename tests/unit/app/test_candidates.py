@@ -5,6 +5,8 @@ import json
 import pytest
 
 from layered.app.setup.candidates import parts_of
+from layered.checks.runnable import awaits_set_up
+from layered.settings.schema import Settings, WorktreeSettings
 
 PYTEST = "python3 -m pytest -q"
 CONTENTS = {
@@ -18,8 +20,9 @@ CONTENTS = {
 
 @pytest.fixture
 def parts(tmp_path, monkeypatch):
-    """Gives the parts of a project with these files, on a machine that has npm and no `python`."""
-    (tmp_path / "npm").touch(mode=0o755)
+    """Gives the parts of a project with these files, on a machine that has only npm and uv."""
+    for name in "npm", "uv":
+        (tmp_path / name).touch(mode=0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     for name in "VIRTUAL_ENV", "CONDA_PREFIX":
         monkeypatch.delenv(name, raising=False)
@@ -42,6 +45,7 @@ def parts(tmp_path, monkeypatch):
         ("setup.cfg dates/__init__.py dates/tests/unit/test_dates.py", [PYTEST]),
         ("setup.py src/dates/tests/test_dates.py", [".venv/bin/python -m pytest -q"]),
         ("tests/test_dates.py venv/bin/python", ["venv/bin/python -m pytest -q"]),
+        ("uv.lock api/pyproject.toml", ["cd api && uv run --no-sync python -m pytest -q"]),
         ("manage.py", ["python3 manage.py test --noinput"]),
         ("manage.py pytest.ini", [PYTEST]),
         ("tests/runtests.py package.json", ["PYTHONPATH=. python3 tests/runtests.py", "npm test"]),
@@ -75,6 +79,22 @@ def test_each_list_of_requirements_is_installed_by_itself(parts):
     (part,) = parts("setup.py requirements-dev.txt requirements-docs.txt")
     installed = [command.partition(" install -q ")[2] for command in part.setup[1:]]
     assert installed == ["-r requirements-dev.txt", "-e .", "pytest"]
+
+
+@pytest.mark.parametrize(
+    ("files", "awaits"),
+    [
+        ("setup.py", True),
+        ("setup.py .venv/bin/python", False),
+        ("package.json", True),
+        ("web/package.json node_modules/a", True),
+        ("web/package.json web/node_modules/a", False),
+        ("Gemfile", False),
+    ],
+)
+def test_work_in_place_is_set_up_only_where_nothing_is_installed(parts, tmp_path, files, awaits):
+    settings = Settings(worktree=WorktreeSettings(setup=parts(files)[0].setup))
+    assert awaits_set_up(settings, tmp_path / "project") == awaits
 
 
 @pytest.mark.parametrize(
