@@ -19,8 +19,8 @@ PREFIX = "_scratch-"
 
 class ScratchTree(Worktree):
     def variables(self) -> dict[str, str]:
-        """Cargo goes by file times, so each tree has its own folder."""
-        return super().variables() | {"CARGO_TARGET_DIR": str(self._store / "cargo")}
+        """Cargo goes by file times, and husky would install itself into the user's git config."""
+        return super().variables() | {"CARGO_TARGET_DIR": str(self._store / "cargo"), "HUSKY": "0"}
 
     def hold(self, version: Version, head: str) -> None:
         self.reset_to(objects.carrier(self.repository, version.tree, head))
