@@ -92,7 +92,7 @@ def test_review_takes_one_key_for_each_task_and_the_doubtful_come_first(project,
     ],
 )
 def test_a_first_plan_is_one_screen(project, terminal, command, typed, told, plans_made):
-    again = [task("json") + "Goals: open"] if typed else []
+    again = ["Assumption: Keys are sorted\n" + task("json") + "Goals: open"] if typed else []
     planner(project, ASKING, *again, MET, park_after="2s" if typed is None else "5m")
     project.configure(checks={"always": ["true"]})
 
@@ -106,9 +106,11 @@ def test_a_first_plan_is_one_screen(project, terminal, command, typed, told, pla
     if typed is not None:
         terminal.type(typed)
     terminal.wait_for("exit=0")
+    assert ("- Keys are sorted" in terminal.screen()) == bool(typed)
     project("run")
 
     (prompt,) = project.prompts()
     assert told in prompt
+    assert ("b) JSON" in plans(project)[1]) == bool(typed)
     assert len(plans(project)) == plans_made
-    assert ("Assumed, and not confirmed" in project("report").stdout) == (typed is None)
+    assert ("Assumed, and not confirmed" in project("report").stdout) == (typed != "")

@@ -46,12 +46,9 @@ def brief(
     undone = sorted((e for e in ended if e.status == "undone"), key=lambda e: -e.updated_at)
     problems[:0] = [(e.id, f"{mark(e, ws.language)} {e.output or e.title}") for e in undone[:_MOST]]
     for item in recent:
-        rows = item.result.problems
-        if item.entry.id in named:
-            rows = rows[1:]  # The first problem is listed already, as the task's output.
-        most = 5 if item.entry.id in named else 2
-        problems += [(item.entry.id, row.in_full) for row in rows[:most]]
-    text = ""
+        # The first problem of a task that is named is listed already, as its output.
+        rows = item.result.problems[1:6] if item.entry.id in named else item.result.problems[:2]
+        problems += [(item.entry.id, row.in_full) for row in rows]
     for most in range(_MOST, 0, -1):
         text = ws.templates.render(
             template,

@@ -1,7 +1,7 @@
 """When a goal needs its planner, and when it is met. Pure functions of the ledger."""
 
 from layered.contracts.words import word
-from layered.messages import _
+from layered.messages import N_, _
 from layered.state.entries import Entry, Goal
 from layered.state.ledger import Ledger
 
@@ -19,8 +19,11 @@ def is_due(ledger: Ledger, goal: Goal) -> bool:
     )
     if goal.achieved or goal.stopped or is_asking:
         return False
-    if goal.is_stale:
-        return True
+    return goal.is_stale or is_drained(ledger, goal)
+
+
+def is_drained(ledger: Ledger, goal: Goal) -> bool:
+    """Whether no task of a goal is left that an agent could do."""
     blocked = ledger.blocked()
     ours = (entry for entry in ledger.open.values() if entry.parent == goal.task)
     return all(entry.id in blocked or entry.mode == "manual" for entry in ours)
@@ -42,13 +45,8 @@ def unmet(ledger: Ledger, goal: Goal) -> list[str]:
         if entry.status is None and entry.mode != "manual":
             found.append(_("{id} is still open", id=entry.id))
         elif entry.status in ("partial", "failed") and not is_replaced(ledger, entry):
-            found.append(
-                _(
-                    "{id} ended {status}, and no task replaces it",
-                    id=entry.id,
-                    status=word(entry.status or ""),
-                )
-            )
+            form = N_("{id} ended {status}, and no task replaces it")
+            found.append(_(form, id=entry.id, status=word(entry.status)))
     return found
 
 

@@ -17,7 +17,7 @@ from layered.contracts.models import Task
 from layered.contracts.reader import parse_task
 from layered.contracts.replies.documents import Reply
 from layered.contracts.wire import Choice
-from layered.messages import _
+from layered.messages import N_, _
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger
 from layered.system.disk import digest
@@ -92,31 +92,18 @@ def read_proposal(
         elif key == "assumption" and said:
             proposal.assumptions.append(shorten(said, 400))
     for document in Reply("\n".join(texts)).documents("task"):
-        start, parsed = document.line, parse_task(document.text)
-        # A command that would not be run is only a warning for a person, who can see it.
-        found = [
-            d
-            for d in parsed.diagnostics
-            if d.severity == "error" or (d.severity, d.code) == ("warning", "command_not_run")
-        ]
-        proposal.problems += [
-            _(
-                "line {line}: {message}; {fix}",
-                line=d.line + start - 1,
-                message=d.message,
-                fix=d.fix,
-            )
-            for d in found
-        ]
+        parsed = parse_task(document.text)
+        for d in parsed.diagnostics:
+            # A command that would not be run is only a warning for a person, who can see it.
+            if d.severity == "error" or (d.severity, d.code) == ("warning", "command_not_run"):
+                form = N_("line {line}: {message}; {fix}")
+                number = document.line + d.line - 1
+                proposal.problems.append(_(form, line=number, message=d.message, fix=d.fix))
         task = parsed.document
-        for name in [
-            name
-            for name in task.extra.fields
-            if vocabulary.exact("fields.plan", name) == "replaces"
-        ]:
-            proposal.replaces |= dict.fromkeys(
-                _ids(task.extra.fields.pop(name)), len(proposal.tasks)
-            )
+        for name in list(task.extra.fields):
+            if vocabulary.exact("fields.plan", name) == "replaces":
+                replaced = _ids(task.extra.fields.pop(name))
+                proposal.replaces |= dict.fromkeys(replaced, len(proposal.tasks))
         proposal.tasks.append(task)
     proposal.problems += _problems(proposal, find, agents, depth)
     return proposal
@@ -149,13 +136,8 @@ def _problems(
             if name not in agents
         ]
         if task.mode == "plan" and depth >= DEEPEST:
-            found.append(
-                _(
-                    "{title}: mode plan cannot go deeper than {deepest} levels",
-                    title=task.title,
-                    deepest=DEEPEST,
-                )
-            )
+            form = N_("{title}: mode plan cannot go deeper than {deepest} levels")
+            found.append(_(form, title=task.title, deepest=DEEPEST))
         if task.is_draft:
             found.append(_("{title}: a planned task cannot be a draft", title=task.title))
     for name in [*proposal.withdrawn, *proposal.replaces]:

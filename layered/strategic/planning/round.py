@@ -17,7 +17,7 @@ from layered.checks.results import to_result
 from layered.contracts.markdown.text import clip, shorten
 from layered.contracts.models import Result
 from layered.contracts.stops import Stopped
-from layered.contracts.wire import Answer, Artifact, Note, NoteHeard, Question
+from layered.contracts.wire import Artifact, Note, NoteHeard, Question
 from layered.contracts.writer import render
 from layered.dispatch import local
 from layered.dispatch.losses import pause_all
@@ -108,7 +108,8 @@ class PlanningRound:
         values = {
             "goal": goal,
             "choices": ws.ledger.choices_for(goal),
-            "said": [_with_its_questions(given) for given in caller.history.answers if given.text],
+            "said": [given.text for given in caller.history.answers if given.text],
+            "asked": [given.request for given in caller.history.answers if given.text][-3:],
             "told": [*goal.told, *(note.text for note in notes)],
             "settings": settings,
             "may_split": depth < DEEPEST,
@@ -149,19 +150,14 @@ class PlanningRound:
             commands = [command for task in proposal.tasks for command in task.commands]
             if unapproved := records.needing_approval(self.ws, commands, "planner"):
                 return [_("the command `{command}` is not allowed", command=c) for c in unapproved]
-        if proposal.status == "open" and not proposal.tasks and self._is_drained():
+        is_idle = proposal.status == "open" and not proposal.tasks
+        if is_idle and goals.is_drained(self.ws.refresh(), self._goal):
             return [_("the goal is open and no task can run, so the plan needs a task")]
         return []
 
     def _find(self, name: str) -> Entry | None:
         entry = self.ws.ledger.get(name)
         return entry if entry and entry.parent == self.task_id else None
-
-    def _is_drained(self) -> bool:
-        ledger = self.ws.refresh()
-        return all(
-            e.id in ledger.blocked() for e in ledger.open.values() if e.parent == self.task_id
-        )
 
     def _ask(self, why: str) -> None:
         message = _(
@@ -184,13 +180,14 @@ class PlanningRound:
         with ws.commit():
             if reason := self._port.cancelled():
                 raise Stopped(reason)
-            is_first = not goal.task and not goal.rounds
+            is_shown = proposal.tasks and not goal.task and not goal.digests
+            is_asked = self.is_watched and not goal.rounds and not ws.settings.unattended
             planned = Planned(
                 proposal.status, seq, proposal.digest, assumed=proposal.assumed, task=self.task_id
             )
             self._queue(proposal, planned)
-            screen = choices.first_plan(ws, proposal) if is_first and proposal.tasks else None
-            if screen and proposal.assumed and self.is_watched and not ws.settings.unattended:
+            screen = choices.first_plan(ws, proposal) if is_shown else None
+            if screen and proposal.assumed and is_asked:
                 requests.ask(ws, None, screen)
             elif screen:
                 self.say(screen.message)
@@ -265,7 +262,7 @@ class PlanningRound:
             if against := against or goals.unmet(ledger, goal):
                 ws.record(Planned("disputed", ledger.seq, notes=against[:10], task=self.task_id))
                 is_fruitless = goal.fruitless_rounds >= _MOST_FRUITLESS_ROUNDS
-                if (is_unknown or is_fruitless) and self._is_drained():
+                if (is_unknown or is_fruitless) and goals.is_drained(ledger, goal):
                     why = _("The planner says that the goal is met, but:\n")
                     self._ask(why + "\n".join(against[:5]))
             elif judgement and not self.task_id:
@@ -289,11 +286,6 @@ class PlanningRound:
         ]
         listed += [f"- Assumption: {text}" for text in self._goal.assumed if self.task_id]
         return Result(status="done", summary="\n".join([_last_words(proposal), "", *listed]))
-
-
-def _with_its_questions(given: Answer) -> str:
-    asked = [f"{n}. {one.question}" for n, one in enumerate(given.request.choices, 1)]
-    return "\n".join([*asked, given.text])
 
 
 def _last_words(proposal: Proposal) -> str:
