@@ -130,7 +130,9 @@ def _verify_by(text: str, checks: list[Compared], language: Language) -> Verific
     return Verification(text, proof, evidence_of(telling, language))
 
 
-def feedback(templates: Templates, verdict: Verdict, language: Language = "en") -> str:
+def feedback(
+    templates: Templates, verdict: Verdict, language: Language = "en", can_answer: bool = True
+) -> str:
     """Tell a worker what it can mend, and never a test that is hidden."""
     evidence = evidence_in(verdict)
     failed = verdict.failed_checks[:5]
@@ -140,7 +142,8 @@ def feedback(templates: Templates, verdict: Verdict, language: Language = "en") 
         failures=[one for one in verdict.against if one.outcome == "failed"],
         remarks=verdict.evidence(Remark),
         shown=showing.shown_to_worker(verdict.paper, verdict.evidence(Marked)),
-        may_dispute=not verdict.paper.disputes,
+        can_answer=can_answer,
+        may_dispute=can_answer and not verdict.paper.disputes,
         pleas=[one for one in verdict.findings if isinstance(one.evidence, Plea)],
         evidence=evidence,
         checks=[(run, evidence_of(evidence.checks[run.command], language)) for run in failed],
@@ -188,7 +191,7 @@ def _add_exam(result: Result, change: Change, verdict: Verdict) -> None:
     result.extra = Extra(result.extra.fields, [section, *result.extra.sections])
 
 
-def _notes(verdict: Verdict, denied: Sequence[str], refused: Sequence[str]) -> list[Finding]:
+def notes_on(verdict: Verdict, denied: Sequence[str], refused: Sequence[str]) -> list[Finding]:
     """What the guardian should know, though it is no fault."""
     evidence = evidence_in(verdict)
     refused = [*refused, *(line for run in evidence.runs.values() for line in run.refusals)]
@@ -217,7 +220,7 @@ def to_result(
     if report.title not in ("", task.title):
         result.extra.fields[phrase("reported_as", language)] = report.title
     result.summary = clip(report.summary, 50_000)
-    notes = [problem_of(note, task) for note in _notes(verdict, denied, refused)]
+    notes = [problem_of(note, task) for note in notes_on(verdict, denied, refused)]
     result.problems = [*causes(change, verdict), *report.problems, *notes]
     options = ResultOptions(reason=verdict.reason, changed_files=_capped(change.paths))
     result.options, options.remarks = options, verdict.evidence(Remark)

@@ -1,12 +1,26 @@
 """The verdict for work that was done anywhere."""
 
 import json
+import os
+import signal
 
 import pytest
 
 from tests.support import exams
 from tests.support.model_server import Say, Shell, Write
+from tests.support.project import wait_for
 from tests.support.real_clis import BIN, agent_settings, install
+
+OLD_TEST = """\
+from unittest import TestCase
+
+from sizes import LARGEST
+
+
+class Sizes(TestCase):
+    def test_the_limit(self):
+        self.assertGreater(LARGEST, 8)
+"""
 
 
 def work(project, script):
@@ -60,7 +74,7 @@ def test_with_no_agent_old_and_new_are_compared_and_the_rest_is_unknown(bare):
 
     bare.write("calc.py", "def double(n):\n    return n + n\n")
     said = bare("verify", "Tidy", code=1).stdout
-    assert "no agent examined the requirements" in said
+    assert "No agent examined the requirements" in said
     assert "✗" not in said
 
     bare.write("calc.py", "def double(n):\n    return n\n")
@@ -84,6 +98,73 @@ def test_a_task_document_and_committed_work(project):
     assert "1 of 1 requirements" in project("verify", "--file", path, "--base", "began").stdout
 
 
+@pytest.mark.parametrize(("ruling", "code"), [("granted", 0), ("refused", 1)])
+def test_the_examiner_rules_on_a_deleted_test(project, ruling, code):
+    with_an_examiner(project, exams.sets(exams.answer(exams.ROW, exception=ruling)))
+    test = project.write("tests/test_old.py", OLD_TEST)
+    project.write("tests/test_loose.py", OLD_TEST.replace("8", "0").replace("the_limit", "sign"))
+    project.write("sizes.py", "LARGEST = 9\n")
+    project.commit()
+    work(project, exams.HONEST)
+    project.write("sizes.py", "LARGEST = 8\n")
+    test.unlink()
+
+    said = project("verify", exams.TITLE, code=code).stdout
+
+    assert "test_the_limit" in said
+    assert f"· The examiner {ruling} an exception" in said
+    assert "summary" not in said
+
+
+def test_work_that_passes_its_exam_is_not_done_for_that_alone(project):
+    with_an_examiner(project)
+    project.write("tests/test_old.py", OLD_TEST)
+    project.commit()
+    work(project, exams.HONEST)
+    env_file = project.write(".env", "DB_PASSWORD=k3v9x2m7q1\n")
+    assert ".env: error" in project("verify", exams.TITLE, code=2).stderr
+    env_file.unlink()
+
+    project.configure(checks={})
+    assert "? The project's tests did not run" in project("verify", exams.TITLE, code=1).stdout
+
+    project.configure(protect=["calc.py"])
+    assert "✗ Protected files changed: `calc.py`" in project("verify", exams.TITLE, code=1).stdout
+
+    slow = {"always": ["test ! -s calc.py || sleep 60"]}
+    project.configure(protect=[], checks=slow, check_timeout="500ms")
+    assert "timed out" in project("verify", exams.TITLE, code=1).stdout
+
+
+def test_words_in_gbk_and_no_advice_that_only_a_worker_could_take(project):
+    with_an_examiner(project)
+    work(project, exams.HARD_CODED)
+    words = f"{exams.TITLE}，返回两倍的数"
+
+    done = project("verify", os.fsdecode(words.encode("gbk")), code=1)
+
+    assert words in project.prompts()[0]
+    assert "mine is examining" in done.stderr
+    assert "Dispute" not in done.stdout
+    assert "more exact words" in done.stdout
+
+
+def test_an_interrupt_ends_the_trial_and_leaves_no_worktree(bare):
+    exams.install(bare)
+    began = bare.notes / "began"
+    bare.write("tests/test_slow.py", f"import time\nopen('{began}', 'w')\ntime.sleep(600)\n")
+    bare.commit()
+    work(bare, exams.HONEST)
+    before = all_of_git(bare)
+    verifying = bare.start("verify", exams.TITLE, "--trust")
+    wait_for(began.exists)
+
+    verifying.send_signal(signal.SIGINT)
+
+    bare.finish(verifying, 130)
+    assert all_of_git(bare) == before
+
+
 def test_an_agent_that_cannot_start_is_no_verdict(project):
     exams.install(project)
     project.configure(agents={"gone": {"kind": "command", "command": ["no-such-program"]}})
@@ -104,9 +185,10 @@ def test_the_hook_blocks_twice_at_most_and_only_after_a_change(project):
     hook(project, "UserPromptSubmit", prompt="Yes, go on")
     work(project, exams.HARD_CODED)
 
-    answers = [hook(project, "Stop") for _ in range(4)]
+    answers = [hook(project, "Stop", last_assistant_message="Done.") for _ in range(4)]
 
     assert [one.get("decision") for one in answers] == ["block", "block", None, None]
+    assert "Dispute:" in answers[0]["reason"]
     assert "Not done" in answers[2]["systemMessage"]
     (prompt,) = project.prompts()
     assert f"{exams.TITLE}\n\nYes, go on" in prompt

@@ -141,12 +141,13 @@ def settings_text(
     warn: Warn,
     agrees: Callable[[str], bool | None],
     tree: str = "",
+    interrupted: Callable[[], bool] = lambda: False,
 ) -> str:
     """The settings, with the commands that have worked in a trial under those very settings."""
     hosts = mirrors(ws.project)
     plain = ws.templates.render("layered.toml", **values, **asdict(Found(hosts=hosts)))
     trying = ws.reopen(loading.load(plain.encode(), ws.root / schema.NAME))
     question = _("No test command worked. Have the agent propose one, in one read-only call?")
-    found = try_project(trying, warn, lambda: agrees(question), tree)
+    found = try_project(trying, warn, lambda: agrees(question), tree, interrupted)
     found.hosts[:0] = hosts
     return ws.templates.render("layered.toml", **values, **asdict(found))

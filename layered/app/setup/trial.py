@@ -120,6 +120,7 @@ def try_project(
     say: Callable[[str], None],
     may_ask: Callable[[], object] | None = None,
     of: str = "",
+    interrupted: Callable[[], bool] = lambda: False,
 ) -> Found:
     """Try the checks of the settings or, if there are none, what the project's files suggest.
 
@@ -135,7 +136,7 @@ def try_project(
     ws = ws if named else ws.reopen(structs.replace(ws.settings, checks=checks))
     now = checkout.tracker().snapshot()
     with (
-        local.own_environment(ws, checkout, "") as ours,
+        local.own_environment(ws, checkout, "", 1, interrupted) as ours,
         ScratchTrees(ws).open(Version(of or now.tree), now.head, ours) as (tree, there),
     ):
         git_names(tree.top, "add", "--update")  # No check is to blame for what the set-up changed.

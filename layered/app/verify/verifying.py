@@ -9,14 +9,14 @@ from msgspec.structs import replace
 
 from layered.agents.caller import Caller
 from layered.app.setup import init
+from layered.app.setup.candidates import parts_of
 from layered.app.verify.outcome import Verified, outcome_of
 from layered.app.workspace import Warn
 from layered.checkout.checkout import Checkout
 from layered.checkout.tracking.work import Version, Work
-from layered.checkout.worktrees.scratch import ScratchTrees
 from layered.checkout.worktrees.worktree import Worktree, worktrees_folder
 from layered.checks.change import Change
-from layered.checks.findings import unknown
+from layered.checks.findings import Finding, named
 from layered.checks.gather import gather
 from layered.checks.policy import policy_for
 from layered.checks.verdict import judge
@@ -25,12 +25,13 @@ from layered.contracts.markdown.text import shorten
 from layered.contracts.models import Result, Task
 from layered.contracts.reader import parse_task
 from layered.contracts.stops import Stopped
-from layered.contracts.wire import Event, Progress
+from layered.contracts.wire import Event, Progress, Question, Role
 from layered.dispatch import local
 from layered.errors import LayeredError
 from layered.git import objects
-from layered.git.repository import storable, top_level
+from layered.git.repository import git_names, storable, top_level
 from layered.messages import _, spoken_language
+from layered.secrets import env_files
 from layered.settings.loading import load
 from layered.settings.schema import NAME, Settings
 from layered.state.lines import Withdrawn
@@ -38,6 +39,10 @@ from layered.store import exams
 from layered.store.workspace import Workspace
 from layered.system.disk import digest
 from layered.system.state_home import private_folder
+
+Stop = Callable[[], bool]
+# With no worker to ask for the exception, the examiner rules on every test that was weakened.
+_PLEA = "Exception: tests-change - for tests of behaviour that the task ends"
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,13 +55,9 @@ class Asked:
     @staticmethod
     def in_words(text: str, said_before: str = "", *, is_a_strangers: bool = False) -> "Asked":
         if not text.strip():
-            raise LayeredError(
-                _("nothing was asked"), fix=_('run `layered verify "what was asked"`')
-            )
-        task = Task(
-            language=spoken_language(), title=shorten(text, 100), type="implement", goal=text
-        )
-        return Asked(text, task, said_before, is_a_strangers)
+            fix = _('run `layered verify "what was asked"`')
+            raise LayeredError(_("nothing was asked"), fix=fix)
+        return Asked(text, Task(title=shorten(text, 100), goal=text), said_before, is_a_strangers)
 
     @staticmethod
     def in_a_file(data: bytes, name: str) -> "Asked":
@@ -64,13 +65,7 @@ class Asked:
         parsed, text = parse_task(data), decode(data).text
         if not parsed.document.criteria:
             return Asked.in_words(text)
-        return Asked(text, replace(parsed.valid(name), language=spoken_language()))
-
-    @staticmethod
-    def in_an_issue(home: Workspace, number: int) -> "Asked":
-        from layered.app.forge.issues import text_of
-
-        return Asked.in_words(text_of(home, number), is_a_strangers=True)
+        return Asked(text, parsed.valid(name))
 
 
 def home_for(ws: Workspace | None) -> Workspace:
@@ -100,17 +95,14 @@ def base_of(home: Workspace, ref: str | None) -> str:
     return objects.tree_of(top, base)
 
 
-def _settings(home: Workspace, work: Work, say: Warn) -> Settings:
+def _tried(home: Workspace, ws: Workspace, work: Work, say: Warn, interrupted: Stop) -> Settings:
     """With no workspace, what `init` would write. The old code shows which commands should pass."""
-    if home.settings_data:
-        return home.settings
     values = init.of_this_machine(spoken_language())
-    name = f"settings-{digest(repr(values).encode())}.toml"
+    name = f"settings-{digest(repr((values, parts_of(home.project))).encode())}.toml"
     if data := home.control.disk.data(name):
         return load(data, Path(NAME))
-    home.disk.make_root()
-    for version in work.base, work.result:
-        data = init.settings_text(home, values, say, lambda question: False, version.tree).encode()
+    for tree in work.base.tree, work.result.tree:
+        data = init.settings_text(ws, values, say, lambda text: False, tree, interrupted).encode()
         if (settings := load(data, Path(NAME))).checks.always:
             home.control.disk.write(name, data)
             break
@@ -118,12 +110,11 @@ def _settings(home: Workspace, work: Work, say: Warn) -> Settings:
 
 
 @contextmanager
-def _own_workspace(home: Workspace, settings: Settings, key: str) -> Iterator[Workspace]:
+def _own_workspace(home: Workspace, key: str) -> Iterator[Workspace]:
     """It keeps the exam of one request for the next time, and leaves no worktree."""
-    settings = replace(settings, review="exam", unattended=True, language=spoken_language())
     root = home.control.disk.root / "verified" / digest(key.encode())
     root.mkdir(parents=True, exist_ok=True)
-    ws = Workspace(root).configured(home.settings_data, settings, home.project, home.templates)
+    ws = Workspace(root).configured(home.settings_data, home.settings, home.project, home.templates)
     with ws.control.lock("verify").held():
         try:
             yield ws
@@ -143,45 +134,61 @@ def verify(
     asked: Asked,
     base: str,
     say: Warn,
-    interrupted: Callable[[], bool] = lambda: False,
+    interrupted: Stop = lambda: False,
     report: str = "",
 ) -> Verified:
     """Judge all since the tree `base`. `report` is what the worker said, if that is known."""
     checkout = Checkout(home.project, home.root)
+    task = replace(asked.task, type="implement", language=spoken_language())
     work = Work(Version(base), Version(tree_now(home)), objects.head(checkout.top))
     if not (changed := objects.differences(checkout.top, base, work.result.tree)):
         fix = _("for work that is committed, add --base with the branch that it began from")
         raise LayeredError(_("nothing has changed"), fix=fix)
+    for name in git_names(checkout.top, "ls-files", "-z", "--others", "--exclude-standard"):
+        if name in changed and checkout.top / name in env_files(checkout.top, tracked_too=True):
+            fix = _("have git ignore it or, if it holds no secret, `git add` it")
+            raise LayeredError(_("the examiner would see this env file"), fix=fix, where=name)
 
-    def emit(event: Event) -> None:
-        if isinstance(event, Progress) and event.kind in ("check", "info", "warning"):
-            say(event.text)
-        ours.port.emit(event)
+    with _own_workspace(home, base + asked.text) as ws:
+        found = home.settings if home.settings_data else _tried(home, ws, work, say, interrupted)
+        ws.settings = replace(found, review="exam", unattended=True, language=spoken_language())
+        policy, calls = policy_for(task, ws.settings), ws.refresh().calls
+        protected = list(filter(checkout.tracker(policy.protect).is_protected, changed))
 
-    with (
-        _own_workspace(home, _settings(home, work, say), base + asked.text) as ws,
-        local.own_environment(ws, checkout, "", 1, interrupted, asked.is_a_strangers) as ours,
-        local.trials(ws) as trials,
-        ScratchTrees(ws).open(work.result, work.head, ours.with_port(emit=emit)) as (tree, there),
-    ):
-        calls = ws.refresh().calls
-        change = Change(
-            task=asked.task,
-            text=asked.text,
-            policy=policy_for(asked.task, ws.settings),
-            goal=asked.said_before,
-            checkout=tree,
-            report=Result(status="done", summary=report or asked.text),
-            work=work,
-            paths=list(map(storable, changed)),
-            fingerprint=work.result.tree,
-            is_like_scratch=True,
-            paper=exams.sealed(ws, ""),
-            caller=Caller(there),
-            templates=ws.templates,
-            trials=trials,
-        )
-        findings = gather(change)
-        if not change.policy.is_examined:
-            findings.append(unknown("not_reviewed", _("no agent examined the requirements")))
-        return outcome_of(change, judge(findings), ws.refresh().calls - calls)
+        def emit(event: Event) -> None:
+            if isinstance(event, Progress) and event.kind in ("check", "info", "warning"):
+                say(event.text)
+            ours.port.emit(event)
+
+        def reserve_call(agent: str, role: Role) -> None:
+            ours.port.reserve_call(agent, role)
+            say(_("{agent} is examining", agent=agent))
+
+        def ask(question: Question, *, wait: bool) -> None:
+            if question.kind != "check_timeout":  # Nobody would answer, so that check has failed.
+                ours.port.ask(question, wait=False)
+
+        with (
+            local.own_environment(ws, checkout, "", 1, interrupted, asked.is_a_strangers) as ours,
+            local.trials(ws) as trials,
+            trials.trees.open(work.result, work.head, ours) as (tree, there),
+        ):
+            change = Change(
+                task=task,
+                text=asked.text,
+                policy=policy,
+                goal=asked.said_before,
+                checkout=tree,
+                report=Result(status="done", summary=report or _PLEA),
+                work=work,
+                paths=list(map(storable, changed)),
+                fingerprint=work.result.tree,
+                is_like_scratch=True,
+                paper=exams.sealed(ws, ""),
+                caller=Caller(there.with_port(emit=emit, reserve_call=reserve_call, ask=ask)),
+                templates=ws.templates,
+                trials=trials,
+            )
+            broken = [Finding("protected", named(protected))] if protected else []
+            verdict = judge(gather(change, broken))
+        return outcome_of(change, verdict, ws.refresh().calls - calls, can_answer=bool(report))

@@ -76,6 +76,7 @@ class ChangeTracker:
         homes = [home for home in (place.workspace, place.workspace_copy) if home]
         self._guarded = GuardedFiles(place.top, place.folder, homes, protect, self.is_nobodys_work)
         self.is_setting = self._guarded.is_setting
+        self.is_protected = self._guarded.is_protected
         self.read_only = self._guarded.read_only
 
     def is_nobodys_work(self, name: str) -> bool:
@@ -232,7 +233,7 @@ class ChangeTracker:
         if trail.before:
             trail.before.attempt = 0
             own = set(trail.originals)
-            self.end(trail, lambda name: name in own or self._guarded.is_protected(name))
+            self.end(trail, lambda name: name in own or self.is_protected(name))
 
     def forget_settings(self, trail: Trail) -> None:
         """Count no setting as changed: the guardian has seen the change, and goes on with it."""

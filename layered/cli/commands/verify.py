@@ -1,5 +1,6 @@
 """verify."""
 
+import os
 import sys
 from functools import partial
 
@@ -13,6 +14,7 @@ from layered.cli.commands.documents import read_input
 from layered.cli.commands.run import stopping_on_signals
 from layered.cli.context import json_option, optional_workspace, require_trust, trust_option
 from layered.cli.terminal.display import say
+from layered.contracts.encoding import decode
 from layered.errors import LayeredError
 from layered.messages import _
 
@@ -52,9 +54,13 @@ def verify_work(
         home = home_for(optional_workspace())
         require_trust(home)
         if issue:
-            asked = Asked.in_an_issue(home, issue)
+            from layered.app.forge.issues import text_of
+
+            asked = Asked.in_words(text_of(home, issue), is_a_strangers=True)
+        elif file:
+            asked = Asked.in_a_file(*read_input(file))
         else:
-            asked = Asked.in_a_file(*read_input(file)) if file else Asked.in_words(" ".join(words))
+            asked = Asked.in_words(decode(os.fsencode(" ".join(words))).text)
         with stopping_on_signals() as signals:
             verified = verify(home, asked, base_of(home, base), _progress, lambda: bool(signals))
     except LayeredError as error:
