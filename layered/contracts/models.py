@@ -42,7 +42,7 @@ TYPES = ("discussion", "verify", "draft", "implement")
 MODES: tuple[Mode, ...] = get_args(Mode)
 ROLES: tuple[CollabRole, ...] = get_args(CollabRole)
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
-_UNREADY = re.compile(r"^WIP\b|[(\[（【](?i:wip)[)\]）】]|^[\[【](?i:draft|草稿)[\]】]")
+_UNREADY = re.compile(r"^(WIP|DRAFT)\b|[(\[（【](?i:wip)[)\]）】]|^[\[【](?i:draft|草稿)[\]】]")
 # How a title gives its step to a person. "Manual refresh button" and 人工审核功能 are features.
 _BY_HAND = r"(?:manual(?:ly)?|human|by hand|手动|手工|人工)"
 _CHORE = r"(?:steps?|tasks?|actions?|qa|check|test(?:ing)?|verification|步骤|任务|操作|验证|测试)"

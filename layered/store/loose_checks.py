@@ -22,8 +22,12 @@ def _found_in(data: bytes) -> list[Loose]:
 
 def marked(ws: Workspace, task: Task, data: bytes, agreed: str = "") -> tuple[Task, bytes]:
     """Mark as checks the project's own, those of a known runner, and the one that is `agreed`."""
-    known = [*ws.settings.checks.of_the_project, agreed]
-    taken = [one for one in _found_in(data) if is_check(one.command, known)]
+    known = ws.settings.checks.of_the_project
+    taken = [
+        one
+        for one in _found_in(data)
+        if one.command == agreed or (one.is_meant and is_check(one.command, known))
+    ]
     if not taken:
         return task, data
     text = patch.Patch(data, "task")
@@ -36,14 +40,16 @@ def marked(ws: Workspace, task: Task, data: bytes, agreed: str = "") -> tuple[Ta
 
 
 def _doubtful(data: bytes) -> list[str]:
-    there = parse_task(data).document.commands
-    return [
-        one.command
-        for one in _found_in(data)
-        if one.command not in there
-        and not one.is_a_mention
-        and (one.is_plain or shutil.which(program_of(one.command)))
-    ]
+    task = parse_task(data).document
+    found = []
+    for one in _found_in(data):
+        if one.is_a_mention:
+            is_doubtful = is_check(one.command) and task.options.tests != "first"
+        else:
+            is_doubtful = one.is_plain or bool(shutil.which(program_of(one.command)))
+        if is_doubtful and one.command not in task.commands:
+            found.append(one.command)
+    return found
 
 
 def ask_about(ws: Workspace, task_id: str, data: bytes, before: bytes = b"") -> None:

@@ -12,7 +12,7 @@ from babel.messages import Catalog, mofile, pofile
 from layered.cli.language import paragraphs
 from layered.cli.main import main
 from layered.cli.participants import codex_agent
-from layered.contracts import discussion, models, request_kinds, stops, wire, words
+from layered.contracts import discussion, models, request_kinds, stops, wire
 from layered.contracts.phrases import PHRASES
 from layered.contracts.templates import shipped_folder
 from layered.messages import DOCUMENT, DOMAIN, FOLDER
@@ -26,6 +26,20 @@ SHOWN_TYPES = (
     *(models.Kind, request_kinds.RequestKind, request_kinds.PauseCause, stops.StopCode),
     *(discussion.Opinion, consensus.State),
 )
+# The codes that people read, and that none of those types names.
+OPTIONS = (
+    *("allow", "always", "deny", "approve", "reject", "reply", "confirm", "cancel", "retry"),
+    *("stop", "use", "ignore", "restart", "new", "wait", "fail", "check"),
+)
+REASONS = (
+    *("agent_failed", "check_failed", "tests_weakened", "unproven", "wiped", "review_failed"),
+    *("review_objected", "not_reviewed", "protected", "not_read_only", "missing_output"),
+    *("outside_link", "not_redone", "no_change", "reported_failed", "reported_partial"),
+    *("invalid_result", "invalid_task", "unsupported", "conflict", "red_merge", "work_lost"),
+    *("change_not_found", "exam_failed", "must_not_land", "not_red", "check_unknown"),
+    *("patched", "needs_a_yes"),
+)
+OTHERS = ("guardian", "executor", "strategist", "met", "open", "ok", "tests_changed")
 # What click says itself, under the words that it looks up.
 OF_CLICK = (
     *("Usage:", "Options", "Show this message and exit.", "Show the version and exit.", "required"),
@@ -71,7 +85,7 @@ def wanted():
     marked = [text for path in FOLDER.parent.rglob("*.py") for text in _marked(path)]
     marked += assets.marked_texts()
     codes = [code for kind in SHOWN_TYPES for code in get_args(kind)]
-    codes += [*words.OPTIONS, *words.REASONS, *words.OTHERS]
+    codes += [*OPTIONS, *REASONS, *OTHERS]
     helps = [*_help_texts(main), *_help_texts(codex_agent)]
     messages = {*marked, *(code.replace("_", " ") for code in codes), *helps, *OF_CLICK}
     return {(text, "") for text in messages} | {(text, DOCUMENT) for text in in_documents()}

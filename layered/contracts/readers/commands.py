@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from layered.contracts import vocabulary
 from layered.contracts.markdown.blocks import Line
@@ -32,6 +32,15 @@ _SAYS_IT_PASSES = re.compile(
     rf"(?i:run\s|运行|执行|跑)?\W*\0\W*({_PASSES}|[都全必须要能应]*部?(通过|成功|绿|过))?\W*"
     r"|.*(->|=>|→|[:：(（])\s*(?i:run\s|运行|执行)?\s*\0\W*"
 )
+_CHECKING = re.compile(
+    r"\b(tests?|testing|checks?|verif\w+|validat\w+|pass(es)?|green|criter\w+|accept\w+|AC|DoD"
+    r"|commands?)\b(?![./]\w)|验|测|检查|通过|命令",
+    re.IGNORECASE,
+)
+_LEADS_IN = re.compile(r"[:：][*_\s]*$|^\*\*[^*]+\*\*$")
+_FORBIDS = re.compile(
+    r"(not|n['’]t|never|no need to) (run|use)\b|(不[要用必]|别)(跑|运行|执行)", re.I
+)
 _NO_FAILURE = re.compile(r"(no|0|zero|without|not|n't) (\w+ )?fail|[不没无]有?.?(失败|报错)", re.I)
 
 
@@ -42,6 +51,7 @@ class Loose:
     typed: str = ""  # What to replace on its line. Without that, it needs a criterion of its own.
     is_marked: bool = False  # By a prompt, so it is a command whatever program it starts.
     is_a_mention: bool = False  # The sentence around it says more than that it passes.
+    is_meant: bool = True  # As a check. Otherwise nothing says so, or it is said to fail.
 
     @property
     def is_plain(self) -> bool:
@@ -63,36 +73,41 @@ def looks_like_a_command(text: str) -> bool:
 
 
 def loose_commands(outline: Outline) -> Iterator[Loose]:
-    """Look under the criteria, under a heading such as `Checks`, and after such a label."""
+    """Look under the criteria, and wherever a line or what leads to it speaks of checking."""
     criteria = {line.number for line in outline.lines_of("criteria")}
     if not any(section.key == "criteria" for section in outline.sections):
         criteria = {item.number for item in read_items(outline.head) if item.checked is not None}
     front, lines = outline.page.front, outline.page.lines
-    for name, given in front.values.items():
-        texts = given if isinstance(given, list) else [given]
-        for text in texts if _names_checks(name) else []:
-            yield from _in_text(front.lines.get(name, 1), str(text), in_place=False)
-    is_under_a_label = False
+    for name in filter(_CHECKING.search, front.values):
+        given = front.values[name]
+        for text in given if isinstance(given, list) else [given]:
+            yield from _in_text(front.lines.get(name, 1), f"{name}: {text}", in_place=False)
+    background = {line.number for line in outline.lines_of("background")}
+    has_checks = any(commands_in(line.text) for line in lines if line.number in criteria)
+    is_led_to = False
     for at, line in enumerate(lines):
-        field = read_field(line) if line.kind == "text" else None
-        item = next(iter(read_items([line])), None)
-        is_label = bool(field and _names_checks(field.name))
-        if line.kind == "heading" or (field and not field.raw):
-            is_under_a_label = is_label or _names_checks(line.name)
+        if line.kind == "heading" or (line.kind == "text" and _LEADS_IN.search(line.text)):
+            lead = "" if line is outline.title_line else line.text[:1000]
+            is_led_to = bool(_CHECKING.search(lead)) and not _is_to_fail(lead)
         in_place = line.number in criteria
-        if line.opens and (in_place or is_under_a_label) and _SHELL.fullmatch(line.text):
-            yield from _in_fence(lines[at + 1 : at + line.opens - 1])
-        elif not item or is_struck(item.raw) or (in_place and commands_in(item.raw)):
+        if line.number in background or is_struck(line.text.lstrip("-*[ ]x")):
             continue
-        elif in_place or is_under_a_label or (item.checked is not None and commands_in(item.raw)):
-            yield from _in_text(line.number, item.raw[:1000], in_place=in_place)
-        elif field and is_label:
-            yield from _in_text(line.number, field.raw[:1000], in_place=False)
+        if line.opens and (in_place or is_led_to) and _SHELL.fullmatch(line.text):
+            yield from _in_fence(lines[at + 1 : at + line.opens - 1])
+        for item in [] if in_place and commands_in(line.text) else read_items([line]):
+            is_meant = in_place or is_led_to or (item.checked is not None and commands_in(item.raw))
+            for one in _in_text(line.number, item.raw[:1000], in_place=in_place):
+                words = item.raw[:1000].replace(one.command, "")
+                if not (is_meant or _CHECKING.search(words)) or _is_to_fail(words):
+                    one = replace(one, typed="", is_a_mention=True, is_meant=False)
+                is_only_a_name = one.is_a_mention and " " not in one.command
+                is_aside = one.is_a_mention and has_checks and not (in_place and one.is_meant)
+                if not (is_only_a_name or is_aside or _FORBIDS.search(words)):
+                    yield one
 
 
-def _names_checks(name: str) -> bool:
-    is_a_section = vocabulary.lookup("sections.plan", name) in ("commands", "criteria", "tests")
-    return is_a_section or vocabulary.fold(name[:40]) in vocabulary.listed("checks")
+def _is_to_fail(text: str) -> bool:
+    return bool(EXPECTS_FAILURE.search(_NO_FAILURE.sub("", text)))
 
 
 def _in_fence(lines: list[Line]) -> Iterator[Loose]:
@@ -106,10 +121,8 @@ def _in_fence(lines: list[Line]) -> Iterator[Loose]:
 
 def _in_text(line: int, text: str, *, in_place: bool) -> Iterator[Loose]:
     quoted = [(text[span.start : span.end], span.code) for span in spans(text)]
-    for typed, said in quoted or _unquoted(text, is_labelled=not in_place):
+    for typed, said in quoted or _unquoted(text):
         rest = text.replace(typed, "\0")
-        if EXPECTS_FAILURE.search(_NO_FAILURE.sub("", rest)):
-            continue
         command = _PROMPT.sub("", said.strip())
         is_marked = command != said.strip()
         is_a_mention = not is_marked and not _SAYS_IT_PASSES.fullmatch(rest)
@@ -117,7 +130,7 @@ def _in_text(line: int, text: str, *, in_place: bool) -> Iterator[Loose]:
         yield Loose(line, command, typed, is_marked, is_a_mention)
 
 
-def _unquoted(text: str, *, is_labelled: bool) -> list[tuple[str, str]]:
+def _unquoted(text: str) -> list[tuple[str, str]]:
     """The command in a line without backticks: as it is typed, and without its quotes."""
     bare = [_END.split(text[lead.end() :], maxsplit=1)[0] for lead in _LEAD.finditer(text)]
     found = [(typed, typed) for typed in bare]
@@ -126,5 +139,7 @@ def _unquoted(text: str, *, is_labelled: bool) -> list[tuple[str, str]]:
     plain = [pair for pair in found if _PROMPT.match(pair[1]) or looks_like_a_command(pair[1])]
     # Any program may stand after a label or an arrow, or before a file's name.
     tail = re.split("->|=>|→", text)[-1].strip()
-    may_be_one = is_labelled or tail != text or re.search(r" \S*[./]\w", text)
+    if (field := read_field(Line(0, tail))) and _CHECKING.search(field.name):
+        tail = field.raw
+    may_be_one = tail != text or re.search(r" \S*[./]\w", text)
     return plain[:1] or [pair for pair in found if may_be_one and pair[1] == tail][:1]

@@ -33,7 +33,6 @@ from layered.contracts.models import (
     Task,
     TaskOptions,
     TestsOption,
-    commands_in,
 )
 from layered.contracts.plans.checks import is_check
 from layered.contracts.readers.commands import loose_commands
@@ -180,14 +179,15 @@ def _criteria(reading: Reading) -> list[Criterion]:
         reading.taken.update(line.number for line in table.lines)
         for line, cells in table.rows:
             items += read_items([Line(line.number, "- " + " — ".join(filter(None, cells)))])
-    items += reading.items(lines)
+    end = afterword_start(lines)
+    items += reading.items([line for line in lines if not end or line.number < end])
     for field in reading.fields.get("criteria", []):  # A cell of the table of fields.
         texts = [f"- {text.strip(' -•')}" for text in re.split(r"<br\s*/?>", field.raw)]
         items += read_items([Line(field.line, text) for text in texts])
     if not any(section.key == "criteria" for section in outline.sections):
         items += [item for item in read_items(outline.head) if item.checked is not None]
     found = []
-    for item in _without_afterword(sorted(items, key=lambda item: item.number), lines):
+    for item in sorted(items, key=lambda item: item.number):
         if not is_struck(item.raw):
             found.append(Criterion(reading.take(item), bool(item.checked)))
             if "`$ " in mask_spans(found[-1].text):
@@ -196,28 +196,28 @@ def _criteria(reading: Reading) -> list[Criterion]:
     return found
 
 
-def _without_afterword(items: list[Item], lines: list[Line]) -> list[Item]:
-    """Below the list, a rule or a paragraph of its own begins a remark, which is no criterion."""
-    boxes = [item for item in items if item.checked is not None or commands_in(item.raw)]
-    listed = [item for item in items if item.listed]
-    if not listed:
-        return items
-    last_box = (boxes or listed[:1])[-1].number
-    last = last_box if any(item.checked is not None for item in boxes) else listed[-1].number
-    ends = [line.number for line in lines if line.kind == "rule" and line.number > last_box]
-    ends += [
-        line.number
-        for above, line in pairwise(lines)
-        if above.kind == "blank" and line.kind == "text" and line.number > max(last, last_box)
-        if not starts_like_structure(line.text) and not line.text[0].isspace()
-    ]
-    return [item for item in items if not ends or item.number < min(ends)]
+def afterword_start(lines: list[Line]) -> int | None:
+    """The line on which a remark begins below the criteria: a rule, or a paragraph of its own."""
+    items = read_items(lines)
+    listed = [item.number for item in items if item.listed]
+    boxes = [item.number for item in items if item.checked is not None]
+    commands = [item.number for item in items if re.search(r"(^|`)\$ ", item.raw)]
+    last_box = max([*listed[:1], *boxes, *commands], default=0)
+    last = max([last_box, *(boxes or listed)])
+    for above, line in pairwise(lines if listed else []):
+        is_apart = above.kind == "blank" and line.kind in ("text", "heading")
+        is_a_remark = (
+            is_apart and not line.text[0].isspace() and not starts_like_structure(line.text)
+        )
+        if (line.kind == "rule" and line.number > last_box) or (is_a_remark and line.number > last):
+            return line.number
+    return None
 
 
 def _name_loose_commands(reading: Reading, task: Task) -> None:
     for one in loose_commands(reading.outline):
         is_plain = is_check(one.command) or (one.is_plain and not one.is_a_mention)
-        if is_plain and one.command not in task.commands:
+        if is_plain and one.is_meant and one.command not in task.commands:
             problem = _("{command!r} is not marked as a check", command=shorten(one.command, 60))
             fix = _("write {marked_up} among the criteria", marked_up=one.marked_up)
             edits = ((one.typed, one.marked_up),) if one.typed else ()

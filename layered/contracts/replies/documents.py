@@ -7,9 +7,10 @@ from typing import cast
 
 from layered.contracts.encoding import decode
 from layered.contracts.markdown.blocks import Line
-from layered.contracts.markdown.inline import read_items
 from layered.contracts.markdown.outline import Page, fences, outline, scan, split_title
-from layered.contracts.models import Kind, commands_in
+from layered.contracts.models import Kind
+from layered.contracts.readers.commands import loose_commands
+from layered.contracts.readers.task import afterword_start
 from layered.contracts.replies import chatter, rendered
 from layered.contracts.replies.cleaning import cleaned
 from layered.contracts.replies.coverage import lines_in
@@ -43,25 +44,13 @@ class Found:
 
     def without_afterword(self) -> "Found":
         """A chat may go on below an unfenced task, which ends with its last criterion."""
-        page = scan(self.text)
-        sections = [section for section in outline(page, "task").sections if section.key]
-        if self.is_fenced or not sections or sections[-1].key != "criteria":
+        found = outline(scan(self.text), "task")
+        known = [at for at, section in enumerate(found.sections) if section.key]
+        if self.is_fenced or not known or found.sections[known[-1]].key != "criteria":
             return self
-        items = [item for item in read_items(sections[-1].lines) if item.listed]
-        boxes = [item for item in items if item.checked is not None or commands_in(item.raw)]
-        last = max((line.number for item in boxes or items[:1] for line in item.lines), default=0)
-        below = [line for line in page.lines if last and line.number > last]
-        ends = (
-            line.number
-            for line in below
-            if line.kind == "rule"
-            or (line.kind == "heading" and line.level > 2)
-            or (line.kind == "text" and not chatter.IN_A_BLOCK.match(line.text))
-        )
-        end = next(ends, None)
-        rest = [line.text for line in below if end and line.number >= end]
-        is_safe = not any(commands_in(text) or text.lstrip().startswith("$ ") for text in rest)
-        return self.until(end) if end and is_safe else self
+        end = afterword_start(found.sections[known[-1]].lines)
+        has_checks = end and any(one.line >= end for one in loose_commands(found))
+        return self.until(end) if end and not has_checks else self
 
 
 class Reply:

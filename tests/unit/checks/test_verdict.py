@@ -11,9 +11,9 @@ from layered.checks.next_step import History, next_step
 from layered.checks.proof.evidence import Compared, Doubt
 from layered.checks.rules import is_named_in
 from layered.checks.verdict import judge
-from layered.contracts import words
 from layered.contracts.models import Result
 from layered.environment import CommandRun
+from tests.support.catalogue import REASONS
 
 
 def check(code=0, own=True, obstacle=None):
@@ -84,7 +84,7 @@ def test_after_the_last_attempt(history, more, step):
 
 FINDINGS = st.builds(
     Finding,
-    code=st.sampled_from(["", *words.REASONS]),
+    code=st.sampled_from(["", *REASONS]),
     outcome=st.sampled_from(["held", "held", "held", "failed", "unknown"]),
     mended_by=st.sampled_from(["worker", "examiner", "guardian", None]),
     evidence=st.sampled_from([None, check().evidence, check(1).evidence, BROKEN.evidence]),

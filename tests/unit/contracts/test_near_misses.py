@@ -33,12 +33,32 @@ HEAD = "# Task: Pad\n## Goal\nFive cents show as 05.\n"
         ("## Criteria\n- [ ] ~~`pytest -q`~~", []),
         ("## Criteria\n```python\npytest.main()\n```", []),
         ("Check: sort order is stable", []),
+        ("Run `python3 -m unittest` to check.", ["python3 -m unittest"]),
+        ("AC:\n* cargo test passes", ["cargo test"]),
+        ("This should pass afterwards:\n\n```bash\nnpm run lint\n```", ["npm run lint"]),
+        ("## 怎么测\n```\nmvn test\n```", ["mvn test"]),
+        ("Don't run `npm test`, the tests are slow.", []),
+        ("Some tests of `pytest` are red.\n## Criteria\n- `$ pytest a.py`", []),
         ("It was built with `make build`.", []),
     ],
 )
 def test_a_command_that_is_meant_as_a_check(text, commands):
     found = loose_commands(Patch(f"{HEAD}{text}\n".encode(), "task").reading.outline)
-    assert [one.command for one in found] == commands
+    assert [one.command for one in found if one.is_meant] == commands
+
+
+@pytest.mark.parametrize(
+    ("text", "commands"),
+    [
+        ("It is finished once `npx vitest run` is happy.", ["npx vitest run"]),
+        ("`pytest a.py` fails on main.", ["pytest a.py"]),
+        ("`pytest a.py` fails on main.\n## Criteria\n- `$ true`", []),
+        ("Set up `pytest` for the tests.", []),
+    ],
+)
+def test_a_command_in_passing_is_a_question_if_nothing_else_checks(text, commands):
+    found = loose_commands(Patch(f"{HEAD}{text}\n".encode(), "task").reading.outline)
+    assert [(one.command, one.is_meant) for one in found] == [(one, False) for one in commands]
 
 
 @pytest.mark.parametrize(
