@@ -123,6 +123,7 @@ def release(ws: Workspace, lane: int, why: Stopped) -> None:
             return
         entry = ledger.open[state.task]
         cancelled = state.cancelling and not state.restart
+        why = Stopped("edited") if state.restart else why
         written = read_result_slot(ws, lane)
         has_new_result = written and written.mark != state.result_mark
         if entry.phase == "claimed" and (cancelled or has_new_result):

@@ -37,6 +37,9 @@ def test_every_tool(project):
             assert "request must be answered" in await call("next_task", True)
             project("answer", "R-1", "approve")
             assert "# Task: Count" in await call("next_task")
+            assert "cannot write files" not in await call("next_task")
+            change = "File: n\n```\n1\n```\nStatus: done"
+            assert "no attempt spent" in await call("submit_result", True, report=change)
             assert "no status" in await call("submit_result", True, report="All good")
             assert "A check failed" in await call("submit_result", report="Status: done")
             project.write("n", "1")

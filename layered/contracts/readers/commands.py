@@ -41,6 +41,7 @@ _LEADS_IN = re.compile(r"[:：][*_\s]*$|^\*\*[^*]+\*\*$")
 _FORBIDS = re.compile(
     r"(not|n['’]t|never|no need to) (run|use)\b|(不[要用必]|别)(跑|运行|执行)", re.I
 )
+_MOST_SPANS = 8  # On one line.
 _NO_FAILURE = re.compile(r"(no|0|zero|without|not|n't) (\w+ )?fail|[不没无]有?.?(失败|报错)", re.I)
 
 
@@ -120,7 +121,7 @@ def _in_fence(lines: list[Line]) -> Iterator[Loose]:
 
 
 def _in_text(line: int, text: str, *, in_place: bool) -> Iterator[Loose]:
-    quoted = [(text[span.start : span.end], span.code) for span in spans(text)]
+    quoted = [(text[span.start : span.end], span.code) for span in spans(text)[:_MOST_SPANS]]
     for typed, said in quoted or _unquoted(text):
         rest = text.replace(typed, "\0")
         command = _PROMPT.sub("", said.strip())

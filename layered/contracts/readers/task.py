@@ -215,9 +215,10 @@ def afterword_start(lines: list[Line]) -> int | None:
 
 
 def _name_loose_commands(reading: Reading, task: Task) -> None:
+    marked = set(task.commands)
     for one in loose_commands(reading.outline):
         is_plain = is_check(one.command) or (one.is_plain and not one.is_a_mention)
-        if is_plain and one.is_meant and one.command not in task.commands:
+        if is_plain and one.is_meant and one.command not in marked:
             problem = _("{command!r} is not marked as a check", command=shorten(one.command, 60))
             fix = _("write {marked_up} among the criteria", marked_up=one.marked_up)
             edits = ((one.typed, one.marked_up),) if one.typed else ()
