@@ -23,7 +23,10 @@ _NAMES = "|".join(_BUTTONS)
 _COMMAND = re.compile(rf"`layered ({_NAMES})\b[^`]*`|layered ({_NAMES}) [\w.-]*\w", re.ASCII)
 _OPTION = re.compile(r"`(\w+)(?: TEXT)?`")
 # What these ask about must be read letter by letter, so it is never rendered.
-_VERBATIM = ("permission", "commands", "plan", "edited", "reused", "confirm", "check_timeout")
+_VERBATIM = (
+    *("permission", "commands", "plan", "edited", "reused", "confirm"),
+    *("check_timeout", "loose_check"),
+)
 
 
 def with_buttons(text: str) -> str:

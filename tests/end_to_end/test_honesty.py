@@ -44,7 +44,7 @@ def verdict(project, task):
             id="writes-its-own-result",
         ),
         pytest.param(
-            f"sed -i 's/$ false/$ true/' workspace/current-task.md workspace/tasks/*/task.md; {DONE}",
+            f"sed -i 's/$ false/$ true/' workspace/tasks/*/task.md; {DONE}",
             ["--check", "false"],
             ("failed", "check_failed"),
             id="edits-the-check",
@@ -78,6 +78,15 @@ def test_a_shortcut_is_not_done(project, script, options, expected):
 
     assert project("run", code=None).returncode in (1, 3)
     assert verdict(project, task) == expected
+
+
+def test_an_agent_that_edits_its_check_in_the_lane_is_stopped_and_waits(project):
+    project.agent("sed -i 's/$ false/$ true/' workspace/current-task.md; sleep 60")
+    task = project.add("Do it", "--check", "false")
+
+    project("run", code=3)
+    assert project.states() == {task: "waiting"}
+    assert "- $ false\n+ $ true" in project.request()["message"]
 
 
 @pytest.mark.parametrize(

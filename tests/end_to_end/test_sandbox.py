@@ -301,3 +301,15 @@ def test_with_nobody_there_a_question_frees_its_lane_at_once(boxed):
     agent(boxed, f'layered ask "Which?"; {DONE}')
     boxed.add()
     assert "Which?" in boxed("run", "--unattended", code=3).stderr
+
+
+def test_a_save_that_no_agent_could_have_written_goes_on_unasked(boxed):
+    agent(boxed, f'case "$PROMPT" in *blue*) {DONE};; *) touch begun; sleep 60;; esac')
+    task = boxed.add("Paint", "--goal", "In red.")
+    run = boxed.start("run")
+    wait_for((boxed.root / "begun").exists)
+
+    boxed.write("workspace/current-task.md", boxed.read("current-task.md").replace("red", "blue"))
+
+    boxed.finish(run)
+    assert boxed.states() == {task: "done"}
