@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 
+from layered.checkout.tracking.ignore_rules import matcher
 from layered.checkout.tracking.work import Work
-from layered.checks.runners.table import is_source_file, is_test_file, matcher
+from layered.checks.runners.table import is_source_file, is_test_file
 from layered.contracts.markdown.text import clip
 from layered.git import objects
 

@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import threading
+import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
@@ -96,6 +97,19 @@ class Link:
 
     def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    def persist(
+        self, call: Callable[..., Coroutine[Any, Any, object]], gives_up: Callable[[], object]
+    ) -> bool:
+        """Make a call until it works. False if its subject is gone, or the caller `gives_up`."""
+        while True:
+            try:
+                self.start(call(rpc_timeout=RPC_TIMEOUT)).result()
+                return True
+            except RPCError as error:
+                if is_gone(error) or gives_up():
+                    return False
+                time.sleep(RETRY_S)
 
     def serve(self, make: Callable[[], Worker]) -> None:
         """Run one of Temporal's workers, which must be made on the loop."""

@@ -1,10 +1,10 @@
 """Letters between the two sides of a dispatch: sent as signals, and read from the history."""
 
 import asyncio
-import time
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -12,7 +12,7 @@ from temporalio.api.enums.v1 import EventType
 from temporalio.client import WorkflowHandle
 from temporalio.service import RPCError
 
-from layered.cluster.link import RETRY_S, RPC_TIMEOUT, Link, is_gone
+from layered.cluster.link import RETRY_S, Link, is_gone
 from layered.cluster.messages import Down, Sorter, Up, pack
 from layered.cluster.workflows import DOWN, UP
 
@@ -55,16 +55,8 @@ class Mailbox:
         """
         name = UP if self._reads == DOWN else DOWN
         for part in pack(messages):
-            while True:
-                try:
-                    self._link.start(
-                        self._handle.signal(name, part, rpc_timeout=RPC_TIMEOUT)
-                    ).result()
-                    break
-                except RPCError as error:
-                    if is_gone(error) or gives_up():
-                        return False
-                    time.sleep(RETRY_S)
+            if not self._link.persist(partial(self._handle.signal, name, part), gives_up):
+                return False
             self.sent_bytes += len(part)
             self.sent_parts += 1
         return True

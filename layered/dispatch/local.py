@@ -58,11 +58,8 @@ def holding_tree(
             if code := port.cancelled():
                 raise Stopped(code)
             time.sleep(0.05)
-    try:
-        with supervisor.holding(lock):
-            yield
-    finally:
-        lock.release()
+    with lock, supervisor.holding(lock):
+        yield
 
 
 @contextmanager

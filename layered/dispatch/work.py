@@ -1,6 +1,5 @@
 """A task's work between dispatches: its branch, and the worktree that it may still hold."""
 
-from layered.checkout.checkout import git_top
 from layered.checkout.commits.message import commit_message
 from layered.checkout.tracking.trail import Trail
 from layered.checkout.worktrees.pool import TreePool, owner_of
@@ -17,8 +16,7 @@ from layered.store.workspace import Workspace
 
 def message_for(ws: Workspace, task_id: str, trail: Trail | None = None) -> str:
     account = (trail or trails.load(ws, task_id)).account
-    top = git_top(ws.project) or ws.project
-    return commit_message(top, records.read(ws, task_id), ws.templates, ws.settings, account)
+    return commit_message(ws.top, records.read(ws, task_id), ws.templates, ws.settings, account)
 
 
 def claim_branch(ws: Workspace, entry: Entry, trail: Trail) -> str:
@@ -26,14 +24,13 @@ def claim_branch(ws: Workspace, entry: Entry, trail: Trail) -> str:
 
     A name that somebody else has is never taken, whatever its commits look like.
     """
-    top = git_top(ws.project) or ws.project
-    found = branches.look_up(top, entry.branch).get(entry.branch) if entry.branch else None
+    found = branches.look_up(ws.top, entry.branch).get(entry.branch) if entry.branch else None
     if found and not found.checked_out_in:
         return found.commit
     commit = found.commit if found else entry.base
-    if not found and trail.commit and objects.exists(top, trail.commit):
+    if not found and trail.commit and objects.exists(ws.top, trail.commit):
         commit = trail.commit  # Its branch was deleted.
-    ws.record(Branched(branches.make_free(top, entry.id, commit), task=entry.id), durable=False)
+    ws.record(Branched(branches.make_free(ws.top, entry.id, commit), task=entry.id), durable=False)
     return commit
 
 
@@ -71,17 +68,16 @@ def pack_up(
 
 def as_one_commit(ws: Workspace, task_id: str, commit: str, base: str, tip: str) -> str:
     """The work from `base` to `commit` as one commit that can go on `tip`, or "" if it is none."""
-    top = git_top(ws.project) or ws.project
-    if not (fork := branches.fork_point(top, commit, base, tip)):
+    if not (fork := branches.fork_point(ws.top, commit, base, tip)):
         raise GitError(
             _(
                 "the work of {task_id} shares no history with the branch it is to land on",
                 task_id=task_id,
             )
         )
-    tree = objects.tree_of(top, commit)
-    if tree == objects.tree_of(top, fork):
+    tree = objects.tree_of(ws.top, commit)
+    if tree == objects.tree_of(ws.top, fork):
         return ""
-    if objects.resolve(top, f"{commit}^") == fork and not objects.resolve(top, f"{commit}^2"):
+    if objects.resolve(ws.top, f"{commit}^") == fork and not objects.resolve(ws.top, f"{commit}^2"):
         return commit
-    return objects.commit_tree(top, tree, fork, message_for(ws, task_id))
+    return objects.commit_tree(ws.top, tree, fork, message_for(ws, task_id))

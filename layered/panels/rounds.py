@@ -106,8 +106,7 @@ class Speaker:
         """
         if any(m.sender == name and m.type == "status" and not m.pid for m in standing.lines):
             return False
-        lock = self.forum.log.lock_for(name, "turn")
-        held.callback(lock.release)
+        lock = held.enter_context(self.forum.log.lock_for(name, "turn"))
         return lock.take() and self.forum.begin_turn(name, standing.round)
 
     def _take_turns(self, standing: Standing) -> bool:

@@ -44,12 +44,15 @@ class Journal:
     def __init__(self, disk: Disk, cache: Disk) -> None:
         self._disk = disk
         self._cache = cache
-        self.ledger = Ledger()
-        self.offset = 0
-        self._last = b""  # The line before the offset, to notice a journal that was replaced.
-        self._indexed_seq = 0
+        self._start_at(_Index(_SHAPE, 0, b"", Ledger()))
         self._started = False
         self.listeners: list[Callable[[Line], None]] = []
+
+    def _start_at(self, index: _Index) -> None:
+        self.ledger = index.ledger
+        self.offset = index.offset
+        self._last = index.last  # The line before the offset, to notice a replaced journal.
+        self._indexed_seq = index.ledger.seq
 
     def catch_up(self) -> None:
         """Apply the whole lines that are new. A torn last line is not yet, or never, a line."""
@@ -78,10 +81,7 @@ class Journal:
                 fix=_("run `layered restore`, then start again"),
                 where=str(self._disk.root / NAME),
             )
-        self.ledger = Ledger()
-        self.offset = 0
-        self._last = b""
-        self._indexed_seq = 0
+        self._start_at(_Index(_SHAPE, 0, b"", Ledger()))
 
     def _decode(self, raw: bytes) -> Line:
         try:
@@ -133,14 +133,9 @@ class Journal:
         with suppress(msgspec.DecodeError, UnicodeDecodeError):
             index = msgspec.msgpack.decode(data or b"", type=_Index)
             size = len(index.last)
-            if (
-                index.shape == _SHAPE
-                and self._disk.tail(NAME, index.offset - size, size) == index.last
-            ):
-                self.ledger = index.ledger
-                self.offset = index.offset
-                self._last = index.last
-                self._indexed_seq = self.ledger.seq
+            last = self._disk.tail(NAME, index.offset - size, size)
+            if index.shape == _SHAPE and last == index.last:
+                self._start_at(index)
 
     def save_index(self) -> None:
         """Cache the ledger once enough lines are new. Without the cache, all lines are replayed."""

@@ -39,12 +39,7 @@ def _up_to_the_git_top(start: Path) -> Iterator[Path]:
     from layered.git.repository import top_level  # Only now: asking git takes time.
 
     top = top_level(start)
-    if start == top:
-        return
-    for folder in start.parents:
-        yield folder
-        if folder == top:
-            return
+    yield from (folder for folder in start.parents if not top or folder.is_relative_to(top))
 
 
 def find(named: str | None = None) -> Path:

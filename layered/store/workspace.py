@@ -107,6 +107,13 @@ class Workspace:
         return project
 
     @cached_property
+    def top(self) -> Path:
+        """The top of the project's repository or, outside git, the project."""
+        from layered.git.repository import top_level
+
+        return top_level(self.project) or self.project
+
+    @cached_property
     def overrides(self) -> dict[str, str]:
         from layered.contracts.encoding import decode
 
@@ -187,12 +194,10 @@ class Workspace:
             if self._lock.descriptor is not None:
                 yield self.ledger
                 return
-            if exclusive:
-                self._lock.take(wait_s=None)
-            try:
+            with self._lock:
+                if exclusive:
+                    self._lock.take(wait_s=None)
                 yield self.refresh()
-            finally:
-                self._lock.release()
 
     def record(self, *new: Line, durable: bool = True) -> None:
         """Append to the journal. What a restart can work out again need not be `durable`."""

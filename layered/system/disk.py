@@ -6,10 +6,9 @@ A file is replaced whole or not at all, and no path is followed out of the folde
 import errno
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from hashlib import blake2b
 from pathlib import Path
 from typing import TypeVar
@@ -82,13 +81,14 @@ class Disk:
         fix = _("replace the link, pipe or folder with a plain file")
         raise InvalidError(_("this is not a regular file"), fix=fix, where=f"{path}:1")
 
-    def read(self, name: str, *, limit: int = MAX_BYTES + 1) -> File | None:
+    def read(self, name: str, *, limit: int = MAX_BYTES + 1, offset: int = 0) -> File | None:
         try:
             descriptor = self.open(name)
         except (FileNotFoundError, NotADirectoryError):
             return None
         with open(descriptor, "rb", buffering=0) as file:
-            data = file.read(min(limit, os.fstat(descriptor).st_size + 1))
+            left = max(os.fstat(descriptor).st_size - file.seek(offset), 0)
+            data = file.read(min(limit, left + 1))
             info = os.fstat(descriptor)  # After the read: a write during it shows as recent.
         return File(data, info.st_mtime, info.st_ctime)
 
@@ -103,15 +103,8 @@ class Disk:
         return None
 
     def tail(self, name: str, offset: int, limit: int = 1 << 22) -> bytes:
-        try:
-            descriptor = self.open(name)
-        except FileNotFoundError:
-            return b""
-        try:
-            size = os.fstat(descriptor).st_size
-            return os.pread(descriptor, min(limit, size - offset), offset) if size > offset else b""
-        finally:
-            os.close(descriptor)
+        file = self.read(name, limit=limit, offset=offset)
+        return file.data if file else b""
 
     def stat(self, name: str) -> os.stat_result | None:
         try:
@@ -190,15 +183,12 @@ class Disk:
         path = self._path(f"{STAGING}/new.{os.urandom(6).hex()}")
         try:
             with self._writing(name):
-                descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _SAFE, 0o666)
-                try:
+                with open(path, "xb") as file:
                     if old := self.stat(name):
-                        os.fchmod(descriptor, stat.S_IMODE(old.st_mode) & 0o666)
-                    _write_all(descriptor, data)
+                        os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode) & 0o666)
+                    _write_all(file.fileno(), data)
                     if durable:
-                        _sync(descriptor)
-                finally:
-                    os.close(descriptor)
+                        _sync(file.fileno())
                 yield path
         finally:
             with suppress(OSError):
@@ -341,7 +331,7 @@ def _create(source: str, target: str) -> None:
 
 def _swap(first: str, second: str) -> bool:
     """Exchange two files; False if `second` is missing."""
-    code = _renameat2()(first, second)
+    code = _renameat2(first, second)
     if code in (errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP):
         return _swap_in_steps(first, second)
     if code and code != errno.ENOENT:
@@ -366,20 +356,14 @@ def _swap_in_steps(first: str, second: str) -> bool:
     return True
 
 
-@cache
-def _renameat2() -> Callable[[str, str], int]:
+def _renameat2(first: str, second: str) -> int:
+    """Exchange two files in one step. Returns the error's number, or 0."""
     import ctypes
 
     function = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None)
+    if function is None or not IS_LINUX:
+        return errno.ENOSYS
     at_fdcwd = -100
     rename_exchange = 2
-
-    def call(first: str, second: str) -> int:
-        if function is None or not IS_LINUX:
-            return errno.ENOSYS
-        failed = function(
-            at_fdcwd, os.fsencode(first), at_fdcwd, os.fsencode(second), rename_exchange
-        )
-        return ctypes.get_errno() if failed else 0
-
-    return call
+    failed = function(at_fdcwd, os.fsencode(first), at_fdcwd, os.fsencode(second), rename_exchange)
+    return ctypes.get_errno() if failed else 0

@@ -8,12 +8,21 @@ from contextlib import contextmanager
 
 from layered.system.disk import Disk, sign_lock
 
+_DYING_S = 15
+
 
 class Lock:
     def __init__(self, disk: Disk, name: str) -> None:
         self._disk = disk
         self._name = f"locks/{name}"
         self.descriptor: int | None = None
+
+    def __enter__(self) -> "Lock":
+        """Whatever is taken before or within the block is released at its end."""
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.release()
 
     def take(self, *, wait_s: float | None = 0, shared: bool = False) -> bool:
         """Take the lock, or return False after `wait_s`. `wait_s=None` waits without limit."""
@@ -36,18 +45,16 @@ class Lock:
     @contextmanager
     def held(self, *, wait_s: float | None = None) -> Iterator[bool]:
         """Hold the lock for a block. Yields False if it was not free within `wait_s`."""
-        try:
+        with self:
             yield self.take(wait_s=wait_s)
-        finally:
-            self.release()
 
-    def own(self, *, dying_wait_s: float = 15) -> bool:
+    def own(self) -> bool:
         """Take the lock for this process's life, and write this process's PID into it.
 
         This waits while no living owner is named: a probe holds the lock for a moment, and a dead
         executor's guard holds it until the agent is gone.
         """
-        deadline = time.monotonic() + dying_wait_s
+        deadline = time.monotonic() + _DYING_S
         while not self.take(wait_s=0.3):
             if self.holder() or time.monotonic() > deadline:
                 return False

@@ -10,7 +10,6 @@ from layered.app.forge.opening import opened_forge
 from layered.app.views.standing import broken_checks
 from layered.app.views.surroundings import doubts_of
 from layered.app.workspace import require_guardian
-from layered.checkout.checkout import git_top
 from layered.checkout.commits import target
 from layered.contracts.escape import inert
 from layered.contracts.markdown.text import one_line
@@ -169,7 +168,7 @@ def with_our_part(body: str, ours: str) -> str:
 
 
 def remote_of(ws: Workspace, forge: Forge) -> RemoteBranches:
-    return RemoteBranches(git_top(ws.project) or ws.project, ws.settings.forge.remote, forge)
+    return RemoteBranches(ws.top, ws.settings.forge.remote, forge)
 
 
 def catch_up(ws: Workspace, remote: RemoteBranches, branch: str) -> tuple[str, str | None]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from layered.app.setup.init import root_for
 from layered.app.workspace import Warn, open_at, require_guardian
-from layered.checkout.checkout import Checkout, git_top, snapshot_refs
+from layered.checkout.checkout import Checkout, snapshot_refs
 from layered.checkout.commits import writing
 from layered.checkout.tracking.copies import Copies, stamp_of
 from layered.checkout.tracking.own_files import is_noise
@@ -52,18 +52,18 @@ def restore(named: str | None, task_id: str | None, warn: Warn) -> Iterator[str]
 
 def _restore_copies(ws: Workspace, entry: Entry, *, is_named: bool, is_meant: bool) -> list[str]:
     """Bring back ignored files. Unless the task is named, only those that are as it left them."""
-    trail, top, lines = trails.load(ws, entry.id), git_top(ws.project) or ws.project, []
+    trail, copies, lines = trails.load(ws, entry.id), Copies(ws.top), []
     for name, (old, new) in list(trail.copied.items()):
-        now = stamp_of(top / real(name))
+        now = stamp_of(ws.top / real(name))
         if old and now != old and (is_named or (now == new and (new or is_meant))):
             with holding_tree_briefly(ws.project):
-                is_back = Copies(top).put_back(name, old)
+                is_back = copies.put_back(name, old)
                 del trail.copied[name]
                 trails.save(ws, entry.id, trail)
             if not is_back:
                 lines.append(_("cannot restore {name}: that version is no longer kept", name=name))
             elif now:
-                kept = Copies(top).path(name, now)
+                kept = copies.path(name, now)
                 lines.append(_("restored {name}; what it held is in {kept}", name=name, kept=kept))
             else:
                 lines.append(_("restored {name}", name=name))

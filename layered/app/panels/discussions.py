@@ -118,9 +118,7 @@ def driving(forum: Forum, names: list[str]) -> Iterator[None]:
     """Hold the locks that tell other commands that this process answers for `names`."""
     with ExitStack() as stack:
         for name in names:
-            lock = forum.log.lock_for(name, "driver")
-            lock.take(wait_s=None, shared=True)
-            stack.callback(lock.release)
+            stack.enter_context(forum.log.lock_for(name, "driver")).take(wait_s=None, shared=True)
         yield
 
 

@@ -97,8 +97,7 @@ class Participant:
 
         File events wake the loop; it also polls every `interval_s`.
         """
-        lock = _lock(self._folder, self._name)
-        with closing(self._watcher):
+        with closing(self._watcher), _lock(self._folder, self._name) as lock:
             if not lock.own():
                 name, pid = self._name, lock.holder()
                 problem = _("{name} is served already (PID {holder})", name=name, holder=pid)
@@ -115,7 +114,6 @@ class Participant:
                 self._stopping = True
                 for thread in self._threads.values():
                     thread.join()
-                lock.release()
 
     def _look_at(self, log: Log) -> None:
         forum = Forum(log, self._direct.templates)

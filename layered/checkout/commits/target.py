@@ -15,7 +15,7 @@ from layered.checkout.tracking.ignore_rules import ignored_among
 from layered.errors import InvalidError
 from layered.git import branches, objects, submodules
 from layered.git.branches import Branch
-from layered.git.index import Index, temporary_index
+from layered.git.index import Index
 from layered.git.repository import QUIET, GitError, git, git_line, real
 from layered.messages import _
 from layered.system.disk import digest
@@ -209,9 +209,8 @@ def _move_checkout(top: Path, old: str, new: str) -> bool:
     writing.move_submodules(top, old, new)
     # A file that the landing only makes ignored stays in the checkout.
     if kept := ignored_among(top, set(removed)):
-        with suppress(GitError, OSError), temporary_index(top) as index:
-            index.set_entries({name: changed[name][0] for name in kept}, len(old))
-            index.run("checkout-index", "--all")
+        with suppress(GitError, OSError):
+            writing.put(top, {name: changed[name][0] for name in kept})
             for name in kept:
                 (top / name).chmod(removed[name])
     return True

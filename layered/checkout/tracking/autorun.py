@@ -1,27 +1,15 @@
 """Files that the user's tools run by themselves. A change to one waits for the guardian's yes."""
 
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from layered.checkout.commits import writing
 from layered.checkout.tracking.copies import Copies, stamp_of
+from layered.checkout.tracking.ignore_rules import matcher
 from layered.checkout.tracking.trail import Trail
 from layered.git.repository import real
 from layered.sandbox.places import places
 
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
-
 _ONLY_WITH = {"tasks.json": b"folderOpen", ".code-workspace": b"folderOpen"}
-
-
-@cache
-def _spec() -> "GitIgnoreSpec":
-    from pathspec import GitIgnoreSpec
-
-    names = [*places().project_settings, *places().autorun]
-    return GitIgnoreSpec.from_lines(f"**/{name}" for name in names)
 
 
 def is_named(name: str, words: str) -> bool:
@@ -35,9 +23,10 @@ def unasked(top: Path, trail: Trail, words: str) -> list[str]:
     """Those that a task has written, and that `words` do not name."""
     written = [name for name, new in trail.finals.items() if new != trail.originals[name]]
     written += [name for name, (old, new) in trail.copied.items() if old != new]
+    patterns = [f"**/{name}" for name in (*places().project_settings, *places().autorun)]
 
     def runs(name: str) -> bool:
-        if not _spec().match_file(name) or not (path := top / real(name)).is_file():
+        if not matcher(*patterns)(name) or not (path := top / real(name)).is_file():
             return False
         sign = next((sign for ending, sign in _ONLY_WITH.items() if name.endswith(ending)), b"")
         return sign in path.read_bytes()

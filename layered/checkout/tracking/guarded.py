@@ -8,14 +8,11 @@ import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from layered.checkout.tracking.ignore_rules import matcher
 from layered.checkout.tracking.own_files import CACHES
-
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
 
 _NOT_WALKED = {*CACHES, ".git", "node_modules"}
 _MOST_MOUNTS = 200  # Each slows a start. A change to any other file still fails the verdict.
@@ -90,13 +87,8 @@ class GuardedFiles:
     def is_protected(self, name: str) -> bool:
         # Patterns are relative to the project's folder, which may lie below the top.
         prefix = os.path.relpath(self.folder, self.top) + "/"
-        return bool(self.protect) and self._spec.match_file(name.removeprefix(prefix))
-
-    @cached_property
-    def _spec(self) -> "GitIgnoreSpec":
-        from pathspec import GitIgnoreSpec
-
-        return GitIgnoreSpec.from_lines(map(self._anchored, self.protect))
+        anchored = map(self._anchored, self.protect)
+        return bool(self.protect) and matcher(*anchored)(name.removeprefix(prefix))
 
     def read_only(self, changed: Sequence[str]) -> list[Path]:
         """The protected files, or whole folders of them, for a sandbox to mount read-only.

@@ -3,8 +3,9 @@
 import os
 import posixpath
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from layered.checkout.tracking.ignored import holds_dependencies
@@ -12,6 +13,14 @@ from layered.git import objects
 from layered.git.repository import GitError, git, joined
 
 _HOLDS_SECRETS = re.compile(r"\.env(?!.*(example|sample|template|dist)).*|\.npmrc")
+
+
+@cache
+def matcher(*patterns: str) -> Callable[[str], bool]:
+    """Says whether a path fits patterns that are written as in .gitignore."""
+    from pathspec import GitIgnoreSpec
+
+    return GitIgnoreSpec.from_lines(patterns).match_file
 
 
 def ignored_among(top: Path, names: Collection[str]) -> set[str]:
@@ -28,10 +37,7 @@ def released(top: Path, names: Collection[str], changed: objects.Differences) ->
     for file, (old, _) in changed.items():
         if posixpath.basename(file) != ".gitignore":
             continue
-        from pathspec import GitIgnoreSpec
-
-        lines = objects.content(top, old).decode(errors="replace").splitlines()
-        was_ignored = GitIgnoreSpec.from_lines(lines).match_file
+        was_ignored = matcher(*objects.content(top, old).decode(errors="replace").splitlines())
         folder = file.removesuffix(".gitignore")
         for name in (name for name in names if name.startswith(folder)):
             path = top / name

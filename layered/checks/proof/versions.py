@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path, PurePath
 
 from layered.checkout.checkout import Checkout
+from layered.checkout.tracking.ignore_rules import matcher
 from layered.checkout.tracking.work import Version, Work
 from layered.checks.proof.route import Files, Route, follow
 from layered.checks.runners.table import (
@@ -16,7 +17,6 @@ from layered.checks.runners.table import (
     is_case_file,
     is_source_file,
     is_test_file,
-    matcher,
     without_fail_fast,
 )
 from layered.environment import CommandRun

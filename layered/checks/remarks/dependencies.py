@@ -6,8 +6,8 @@ import tomllib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
+from layered.checkout.tracking.ignore_rules import matcher
 from layered.checks.remarks.change import Edits, Found
-from layered.checks.runners.table import matcher
 
 _LISTS_DEPENDENCIES = re.compile(r"(?i)dependenc(ies|y-groups)$")
 _NAME = re.compile(r"\s*([A-Za-z][\w.-]*)")

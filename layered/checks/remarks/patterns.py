@@ -8,9 +8,10 @@ from pathlib import Path
 
 import msgspec
 
+from layered.checkout.tracking.ignore_rules import matcher
 from layered.checks.edits import Edit
 from layered.checks.remarks.change import Edits, Found
-from layered.checks.runners.table import is_source_file, matcher
+from layered.checks.runners.table import is_source_file
 from layered.contracts.models import RemarkRule
 
 _LARGE_BINARY = 500_000

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 
+from layered.checkout.tracking.ignore_rules import matcher
 from layered.checks.runners import files, parts, printed
 from layered.checks.runners.files import Reports
 from layered.contracts.outcomes import Outcomes
@@ -217,13 +217,6 @@ READERS = Runner(
 
 def ways_to_start(runner: Runner) -> list[str]:
     return [way.strip() for way in runner.starts.split(",") if way]
-
-
-@cache
-def matcher(*patterns: str) -> Callable[[str], bool]:
-    from pathspec import GitIgnoreSpec
-
-    return GitIgnoreSpec.from_lines(patterns).match_file
 
 
 _TEST_FILES = " ".join(runner.test_files for runner in RUNNERS).split()

@@ -2,10 +2,12 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 
 from temporalio.service import RPCError
 from temporalio.worker import Worker
@@ -18,7 +20,7 @@ from layered.cluster.link import Link
 from layered.contracts.stops import Stopped
 from layered.dispatch import local, outside
 from layered.git.remote import Remote
-from layered.git.repository import GitError, top_level
+from layered.git.repository import GitError
 from layered.messages import _
 from layered.state import budget
 from layered.state.entries import WORKERS, Entry
@@ -35,7 +37,7 @@ def connect(
     ws: Workspace, size: int, address: str, warn: Callable[[str], None]
 ) -> Callable[[Workspace], "ClusterPool"]:
     """Reach the git remote and Temporal now, and return what makes the pool for a run."""
-    repository = Remote(top_level(ws.project) or ws.project, ws.settings.cluster.remote).identify()
+    repository = Remote(ws.top, ws.settings.cluster.remote).identify()
     link = Link(ws, address)
     return lambda run_ws: ClusterPool(run_ws, size, link, repository, warn)
 
@@ -49,19 +51,14 @@ class ClusterPool:
         self._ws = ws
         self._size = size
         self._warn = warn
-        self._wake: Callable[[], None] = lambda: None
         shared = ws.reopen()
-        roster = Roster(link, repository, self._wake_strategist)
-        self._context = RelayContext(shared, link, roster, Transfer(shared))
+        self._context = RelayContext(shared, link, Roster(link, repository), Transfer(shared))
         self._threads = ThreadPoolExecutor(_MOST_LANES, thread_name_prefix="relay")
         self._locks: dict[int, Lock] = {}
-        self._relays: dict[int, Future[None]] = {}
+        self._relays: dict[int, tuple[str, Future[None]]] = {}  # Each with its worker.
         self._needs: dict[str, tuple[str, frozenset[str]]] = {}  # By task, with its digest.
         self._unserved = ""
         self._swept_at = time.monotonic()
-
-    def _wake_strategist(self, *__: object) -> None:
-        self._wake()
 
     def start(self, wake: Callable[[], None]) -> None:
         """Start the workflow worker, and lock the lanes whose tasks are on workers.
@@ -108,20 +105,22 @@ class ClusterPool:
             if not state.worker:
                 local.recover(ws, lane)
             elif ws.ledger.phase_in(lane) == "claimed":
-                self._spawn(lane, Relay(self._context, lane).attach)
+                self._spawn(lane, state.worker, Relay(self._context, lane).run)
 
-    def _spawn(self, lane: int, work: Callable[..., None], *arguments: object) -> None:
-        self._relays[lane] = self._threads.submit(work, *arguments)
-        self._relays[lane].add_done_callback(self._wake_strategist)
+    def _spawn(self, lane: int, worker: str, work: Callable[[], None]) -> None:
+        running = self._threads.submit(work)
+        running.add_done_callback(lambda __: self._wake())
+        self._relays[lane] = worker, running
 
     def serve_lanes(self, blocked_lanes: set[int]) -> None:
         ws = self._ws
         self._context.link.check()
-        for lane in [lane for lane, relay in self._relays.items() if relay.done()]:
-            self._relays.pop(lane).result()
+        for lane in [lane for lane, (__, running) in self._relays.items() if running.done()]:
+            self._relays.pop(lane)[1].result()
         wanted = wanted_lanes(ws, self._size, blocked_lanes)
         self._take(wanted)
-        for lane in sorted(self._locks.keys() - self._relays.keys()):
+        idle = self._locks.keys() - self._relays.keys()
+        for lane in sorted(idle, key=lambda number: ws.ledger.lane(number).dispatch):
             state = ws.ledger.lane(lane)
             if lane not in wanted:
                 self._locks.pop(lane).release()
@@ -133,15 +132,20 @@ class ClusterPool:
         self._say_what_is_missing()
 
     def _claim(self, lane: int, task_id: str) -> None:
-        ws = self._ws
+        """Give a lane's task to a worker. While none has a free slot, the task waits there."""
+        ws, roster = self._ws, self._context.roster
+        entry = ws.ledger.open[task_id]
         arrival = outside.look(ws, lane)
         if arrival.report or arrival.quiet_left_s or task_id in ws.ledger.waiting_tasks():
             return
-        if not ws.ledger.open[task_id].base:  # Handed out before this run, to work in place.
+        agents, load = self._agents(entry), Counter(name for name, __ in self._relays.values())
+        card = roster.free_worker(agents, load, entry.worker)
+        if not entry.base:  # Handed out before this run, to work in place.
             lanes.release(ws, lane, Stopped("for_a_worker"))
-        elif claimed := lanes.claim(ws, lane):
-            entry, text = claimed
-            self._spawn(lane, Relay(self._context, lane).begin, text, self._agents(entry))
+        elif not roster.can_do(agents):
+            lanes.release(ws, lane, Stopped("no_worker"))
+        elif card and (claimed := lanes.claim(ws, lane)):
+            self._spawn(lane, card.name, partial(Relay(self._context, lane).run, card, claimed[1]))
             del self._needs[entry.id]
 
     def _agents(self, entry: Entry) -> frozenset[str]:

@@ -3,8 +3,8 @@
 import queue
 import re
 import time
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterable
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -16,14 +16,14 @@ from temporalio.service import RPCError
 
 from layered.cluster.coordinator.roster import Roster
 from layered.cluster.coordinator.transfer import Transfer
-from layered.cluster.link import RETRY_S, RPC_TIMEOUT, Link
+from layered.cluster.link import RPC_TIMEOUT, Link
 from layered.cluster.mailbox import Letter, Mailbox
 from layered.cluster.messages import Card, News, Offer, Order, Outcome, Reservation, Withdrawal
 from layered.cluster.workflows import DISPATCH, QUEUE, UP, Ticket
 from layered.contracts.exam import SEALED
 from layered.contracts.markdown.text import shorten
 from layered.contracts.stops import Stopped
-from layered.contracts.wire import Answer, Artifact, Progress, Question
+from layered.contracts.wire import Answer, Artifact, Question
 from layered.dispatch import local, trails
 from layered.dispatch.losses import release_with_pause, write_off
 from layered.dispatch.port import LanePort
@@ -89,34 +89,17 @@ class Relay:
         name = context.workflow_of(self._entry, port.dispatch)
         self._handle: WorkflowHandle[Any, Any] = context.link.client.get_workflow_handle(name)
         self._mark_path = f"relays/{lane}.json"
-        self._mark = _Bookmark(name)
-        with suppress(msgspec.DecodeError):
-            data = self._ws.control.disk.data(self._mark_path) or b""
-            if (mark := msgspec.json.decode(data, type=_Bookmark)).workflow == name:
-                self._mark = mark
+        mark = self._ws.control.disk.load(self._mark_path, _Bookmark)
+        self._mark = mark if mark and mark.workflow == name else _Bookmark(name)
         self._told = News()
-        self._seat = ExitStack()  # Closing it frees the worker's slot, once.
 
-    def begin(self, text: bytes, agents: frozenset[str]) -> None:
-        """Find a worker for a dispatch that was just claimed, and see it through."""
-        context, port = self._context, self._port
-        waits = partial(port.emit, Progress("info", _("waiting for a free worker")))
-        card = context.roster.seat(port.dispatch, agents, self._entry.worker, port.cancelled, waits)
-        if card:
-            self._worker = card.name
-            self._see_through(lambda: self._start(card, text))
-        else:
-            self._release(Stopped(port.cancelled() or "no_worker"))
+    def run(self, card: Card | None = None, text: bytes = b"") -> None:
+        """Start a dispatch on a worker, and see it through.
 
-    def attach(self) -> None:
-        """Go on with a dispatch that an earlier run placed. Nothing is started."""
-        self._context.roster.sit(self._worker)
-        self._see_through(lambda: None)
-
-    def _see_through(self, start: Callable[[], Order | None]) -> None:
-        self._seat.callback(self._context.roster.leave, self._worker)
+        With no `card`, go on with one that an earlier run placed.
+        """
         try:
-            order = start()
+            order = self._start(card, text) if card else None
             letters = queue.SimpleQueue[Letter | None]()
             with closing(Mailbox(self._context.link, self._handle, UP, letters.put)) as mailbox:
                 if order:
@@ -128,17 +111,11 @@ class Relay:
         except Stopped as stopped:
             with suppress(RPCError):
                 self._context.link.start(self._handle.terminate(rpc_timeout=RPC_TIMEOUT)).result()
-            self._release(stopped)
-        finally:
-            self._seat.close()
-
-    def _release(self, why: Stopped) -> None:
-        lanes.release(self._ws, self._lane, why)
+            lanes.release(self._ws, self._lane, stopped)
 
     def _start(self, card: Card, text: bytes) -> Order:
-        ws = self._ws
-        link = self._context.link
-        port = self._port
+        ws, link, port = self._ws, self._context.link, self._port
+        self._worker = card.name
         with ws.commit(exclusive=False):
             assignment = prepare.assignment_for(ws, self._entry, text, port.dispatch)
         order = self._context.transfer.send(self._entry, assignment)
@@ -146,20 +123,17 @@ class Relay:
         self._mark.landing_failure = order.landing_failure
         self._keep_mark(0)
         ws.record(Placed(card.name, task=port.task))
-        while not (reason := port.cancelled()):
-            starting = link.client.start_workflow(
-                DISPATCH,
-                Ticket(card.queue, float(ws.settings.cluster.lost_after)),
-                id=self._handle.id,
-                task_queue=QUEUE,
-                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
-                rpc_timeout=RPC_TIMEOUT,
-            )
-            with suppress(RPCError):
-                link.start(starting).result()
-                return order
-            time.sleep(RETRY_S)
-        raise Stopped(reason)
+        start = partial(
+            link.client.start_workflow,
+            DISPATCH,
+            Ticket(card.queue, float(ws.settings.cluster.lost_after)),
+            id=self._handle.id,
+            task_queue=QUEUE,
+            id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+        )
+        if not link.persist(start, port.cancelled):
+            raise Stopped(port.cancelled() or "not_taken")
+        return order
 
     def _follow(
         self, mailbox: Mailbox, letters: queue.SimpleQueue[Letter | None], *, is_fresh: bool
@@ -243,9 +217,8 @@ class Relay:
                 for number, name in self._mark.requests.items()
                 if name not in ledger.requests
             }
-            stop = self._told.stop or port.cancelled()
             return News(
-                stop=stop,
+                stop=self._told.stop or port.cancelled(),
                 resting=port.resting(),
                 closed=closed,
                 refusals=refusals,
@@ -253,7 +226,6 @@ class Relay:
             )
 
     def _conclude(self, outcome: Outcome) -> None:
-        self._seat.close()
         port, result = self._port, outcome.result
         if outcome.is_leaving:
             self._context.roster.shun(self._worker, self._ws.settings.cluster.lost_after)
@@ -265,7 +237,7 @@ class Relay:
             landing = trail if outcome.commit else None
             local.record_verdict(self._ws, self._lane, port, result, landing)
         else:
-            self._release(Stopped(outcome.stop_code, outcome.stopped))
+            lanes.release(self._ws, self._lane, Stopped(outcome.stop_code, outcome.stopped))
 
     def _receive(self, outcome: Outcome) -> bool:
         """Fetch the worker's work. Returns False if the run stops first.
@@ -307,6 +279,5 @@ class Relay:
             )
             write_off(self._ws, self._lane, self._port, "worker_lost", self._worker)
         else:
-            self._release(
-                Stopped("not_taken", _("the worker {worker} did not take it", worker=self._worker))
-            )
+            why = _("the worker {worker} did not take it", worker=self._worker)
+            lanes.release(self._ws, self._lane, Stopped("not_taken", why))

@@ -14,7 +14,6 @@ from layered.dispatch import local, trails, work
 from layered.dispatch.memo import Memo
 from layered.git import branches
 from layered.git.remote import Remote
-from layered.git.repository import top_level
 from layered.panels.log import LARGEST_LOG
 from layered.sandbox.backend import confines_commands
 from layered.settings.schema import AgentSettings, ClusterSettings, SandboxSettings, Settings
@@ -31,8 +30,7 @@ class Transfer:
 
     def __init__(self, ws: Workspace) -> None:
         self._ws = ws
-        self._top = top_level(ws.project) or ws.project
-        self._remote = Remote(self._top, ws.settings.cluster.remote)
+        self._remote = Remote(ws.top, ws.settings.cluster.remote)
         # Not the path, which two machines may share.
         ws.control.disk.make_root()
         ws.control.disk.create("cluster-name", os.urandom(5).hex().encode())
@@ -81,7 +79,7 @@ class Transfer:
         )
 
     def _relative(self, path: Path) -> str | None:
-        return str(path.relative_to(self._top)) if path.is_relative_to(self._top) else None
+        return str(path.relative_to(self._ws.top)) if path.is_relative_to(self._ws.top) else None
 
     def receive(self, task_id: str, dispatch: int, outcome: Outcome) -> None:
         """Fetch the worker's branch and store its files. Safe to repeat after a crash."""
@@ -96,8 +94,8 @@ class Transfer:
             was_dropped = msgspec.json.decode(progress, type=Trail).conflicts != trail.conflicts
             was_moved = trail.commit and old != trail.commit  # By the guardian, meanwhile.
             if old != outcome.commit and (was_dropped or was_moved):
-                branches.make_free(self._top, f"{task_id}-kept", old)
-            branches.move(self._top, entry.branch, old, outcome.commit)
+                branches.make_free(self._ws.top, f"{task_id}-kept", old)
+            branches.move(self._ws.top, entry.branch, old, outcome.commit)
         for name in outcome.progress.keys() & PROGRESS_FILES:
             disk.write(record_path(task_id, name), outcome.progress[name].encode())
         for name, text in outcome.discussions.items():

@@ -2,9 +2,9 @@
 
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import msgspec
 
@@ -38,7 +38,6 @@ class WorkerContext:
     """What the dispatches of one worker share."""
 
     ws: Workspace
-    top: Path
     remote: Remote
     agents: dict[str, AgentSettings]  # Those that can run here.
     supervisor: Supervisor
@@ -78,7 +77,7 @@ class WorkerDispatch:
         own = context.ws
         templates = Templates(order.templates) if order.templates else shipped()
         settings = settings_for(order.settings, own.settings, context.agents)
-        project = context.top / order.project
+        project = own.top / order.project
         self._ws = Workspace(own.root).configured(b"", settings, project, templates)
         # The same for each dispatch of a task, so that it gets the same tree if that is free.
         self._name = f"worker-{digest(order.branch.rpartition('/')[0].encode())[:12]}"
@@ -95,8 +94,12 @@ class WorkerDispatch:
             lease = self._pool.take(self._name)
             tree = TaskTree(self._ws, lease.name, order.assignment.branch, self._stand_in_root)
             outcome = Outcome()
-            with self._guarding(outcome), _forwarding(stand_in, port):
-                self._work(tree, outcome)
+            with self._guarding(outcome), ThreadPoolExecutor(1) as thread:
+                working = thread.submit(self._work, tree, outcome)
+                while wait([working], 0.25).not_done:
+                    stand_in.forward()
+                    port.flush_if_due()
+                working.result()
             if self._has_begun and not port.is_lost:
                 with self._guarding(outcome):
                     self._push(tree, outcome)
@@ -175,21 +178,3 @@ class WorkerDispatch:
                 raise GitError(_(text, top=tree.top, problem=error.problem)) from error
             outcome.commit = trail.commit
         outcome.progress = self._port.progress | {"trail.json": trail.encoded().decode()}
-
-
-@contextmanager
-def _forwarding(stand_in: StandInWorkspace, port: WorkerPort) -> Iterator[None]:
-    done = threading.Event()
-
-    def forward() -> None:
-        while not done.wait(0.25):
-            stand_in.forward()
-            port.flush_if_due()
-
-    thread = threading.Thread(target=forward, name="forward")
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()

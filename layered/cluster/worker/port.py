@@ -35,7 +35,7 @@ class WorkerPort:
         self._why_stop = why_stop
         self._is_lost = is_lost
         self._changed = threading.Condition()
-        self._sending = threading.Lock()
+        self._sending = threading.RLock()
         self._numbers = itertools.count(1)
         self._outbox: list[Up] = []
         self._order: Order | None = None
@@ -110,10 +110,8 @@ class WorkerPort:
     def conclude(self, outcome: Outcome) -> None:
         outcome.is_leaving = bool(self._why_stop())
         with self._sending:  # So that nothing can follow it in its letter.
-            letter = [*self._outbox, outcome]
-            self._outbox = []
-            if not self.is_lost:
-                self.mailbox.send(letter, lambda: self.is_lost)
+            self._post(outcome)
+            self.flush()
             self._is_over = True
 
     # The core's port
@@ -124,15 +122,13 @@ class WorkerPort:
             if event.name in PROGRESS_FILES:
                 self.progress[event.name] = event.text
                 return
-            if event.name == SEALED:  # Its landing needs it, however loud the task was.
-                self._post(event)
-                return
-        if isinstance(event, Progress | Poll | Artifact) and self.mailbox.sent_bytes > _MOST_BYTES:
-            if not self._is_muted:
-                self._post(Progress("warning", _("there is too much output; the rest is not kept")))
+        is_exam = isinstance(event, Artifact) and event.name == SEALED  # Its landing needs it.
+        is_optional = isinstance(event, Progress | Poll | Artifact) and not is_exam
+        if not is_optional or self.mailbox.sent_bytes <= _MOST_BYTES:
+            self._post(event)
+        elif not self._is_muted:
             self._is_muted = True
-            return
-        self._post(event)
+            self._post(Progress("warning", _("there is too much output; the rest is not kept")))
 
     def offer(self, question: Question) -> str:
         number = next(self._numbers)

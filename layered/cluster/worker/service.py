@@ -31,7 +31,6 @@ from layered.contracts.stops import StopCode, Stopped
 from layered.errors import LayeredError
 from layered.git.objects import require_committing
 from layered.git.remote import Remote
-from layered.git.repository import top_level
 from layered.messages import N_, _
 from layered.settings.schema import AgentSettings
 from layered.store.workspace import Workspace
@@ -96,12 +95,11 @@ class Worker:
     def __init__(
         self, ws: Workspace, address: str, name: str, slots: int, say: Callable[[str], None]
     ) -> None:
-        top = top_level(ws.project) or ws.project
-        remote = Remote(top, ws.settings.cluster.remote)
+        remote = Remote(ws.top, ws.settings.cluster.remote)
         agents = runnable_agents(ws)
         self.card = Card(name, remote.identify(), list(agents), slots, VERSION)
-        require_committing(top)
-        self._context = WorkerContext(ws, top, remote, agents, Supervisor(ws.control.disk, _OWNER))
+        require_committing(ws.top)
+        self._context = WorkerContext(ws, remote, agents, Supervisor(ws.control.disk, _OWNER))
         self._link = Link(ws, address)
         self._say = say
         self._dispatches = ThreadPoolExecutor(slots, thread_name_prefix="dispatch")
@@ -120,11 +118,8 @@ class Worker:
                 "this clone has a worker already (PID {holder})", holder=lock.holder() or "unknown"
             )
             raise LayeredError(problem, fix=_("give that one more --slots"))
-        try:
-            with context.supervisor.holding(lock), closing(context.supervisor):
-                self._take_dispatches()
-        finally:
-            lock.release()
+        with lock, context.supervisor.holding(lock), closing(context.supervisor):
+            self._take_dispatches()
 
     def _take_dispatches(self) -> None:
         link, card = self._link, self.card

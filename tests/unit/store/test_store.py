@@ -80,7 +80,7 @@ def test_a_full_disk_leaves_the_old_content_and_no_half_line(tmp_path, monkeypat
 @pytest.mark.parametrize("has_exchange", [True, False], ids=["linux", "fallback"])
 def test_a_save_that_was_open_during_a_rewrite_is_kept(tmp_path, monkeypatch, has_exchange):
     if not has_exchange:
-        monkeypatch.setattr(disk_module, "_renameat2", lambda: lambda *paths: errno.ENOSYS)
+        monkeypatch.setattr(disk_module, "_renameat2", lambda *paths: errno.ENOSYS)
     disk = Disk(tmp_path)
     disk.exchange("slot", b"old", expected="")
 
