@@ -72,20 +72,25 @@ def _values_in(variables: Mapping[str, str], *, is_a_file: bool = False) -> Iter
             yield from (line for line in lines if len(line) >= 8 and not line.startswith("-----"))
 
 
-def env_files(project: Path, *, tracked_too: bool = False) -> list[Path]:
+def env_files(project: Path, *, tracked_too: bool = False, in_folders: bool = False) -> list[Path]:
     """The env files that git ignores and, with `tracked_too`, the others as well."""
     period = time.monotonic() // _LISTING_LASTS_S
-    found = _env_files(project, period, "--others", "--ignored", "--directory", "--", ":/")
-    others = "--cached", "--others", "--", ":/*.env", ":/*.env.*"
-    return [*{*found, *_env_files(project, period, *others)}] if tracked_too else found
+    found = _listed(project, period, "--others", "--ignored", "--directory", "--", ":/")
+    if tracked_too:
+        others = "--cached", "--others", "--", ":/*.env", ":/*.env.*"
+        found = found | _listed(project, period, *others)
+    return [path for path, is_inner in found.items() if in_folders or not is_inner]
 
 
 @lru_cache(8)
-def _env_files(project: Path, period: float, *options: str) -> list[Path]:
-    found = [path.name for path in project.glob(".env*")]
+def _listed(project: Path, period: float, *options: str) -> dict[Path, bool]:
+    """Each env file, with whether it lies in a folder that git ignores as a whole."""
+    names = [path.name for path in project.glob(".env*")]
     if _top_of(project):
-        found = git_names(project, "ls-files", "-z", "--exclude-standard", *options)
-    return [project / name for name in found if _ENV_FILE.fullmatch(name.rpartition("/")[2])]
+        names = git_names(project, "ls-files", "-z", "--exclude-standard", *options)
+    found = {path: True for n in names if n.endswith("/") for path in (project / n).glob("*env*")}
+    found |= {project / name: False for name in names if not name.endswith("/")}
+    return {path: is_inner for path, is_inner in found.items() if _ENV_FILE.fullmatch(path.name)}
 
 
 _top_of = cache(top_level)
@@ -108,7 +113,7 @@ def cleaner_for(settings: Settings, project: Path, since: str = "") -> Cleaner:
     values = {*_values_in(os.environ)}
     for agent in settings.agents.values():
         values.update(_values_in(agent.env))
-    for path in env_files(project):
+    for path in env_files(project, in_folders=True):
         values.update(_values_in(variables_in(path), is_a_file=True))
     top = _top_of(project)
     tree = top and (since or objects.resolve(top, "HEAD"))

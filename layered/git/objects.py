@@ -107,10 +107,10 @@ def patch(top: Path, old: str, new: str, *, stat: bool) -> bytes:
     return git(top, "-c", "core.quotePath=false", "diff", *plain, shape, old, new, "--")
 
 
-def commit_tree(top: Path, tree: str, parent: str, message: str, *, sign: bool = False) -> str:
+def commit_tree(top: Path, tree: str, parent: str, message: str, *, may_sign: bool = False) -> str:
     """Make a commit in the user's name. No hook runs, and no ref moves."""
     options = ["-p", parent] if parent else []
-    options.append("-S" if sign else "--no-gpg-sign")
+    options.append("-S" if may_sign and signs_commits(top) else "--no-gpg-sign")
     made = git(top, "commit-tree", *options, tree, stdin=message.encode(errors="replace"))
     return made.decode().strip()
 
@@ -132,7 +132,7 @@ def signs_commits(top: Path) -> bool:
 
 def require_committing(top: Path) -> None:
     """Raise git's own error if it has no identity, or cannot sign as it is set to."""
-    commit_tree(top, tree_of(top, ""), "", "A trial", sign=signs_commits(top))
+    commit_tree(top, tree_of(top, ""), "", "A trial", may_sign=True)
 
 
 def pin(top: Path, prefix: str, object_ids: set[str]) -> None:

@@ -225,6 +225,18 @@ def test_the_guardian_can_have_the_tests_land(project, server):
     assert exams.TEST_FILE in files_on(project)
 
 
+def test_added_tests_commit_no_line_of_the_users(project, server):
+    old = "# one\n# two\n# three\n"
+    commit_file(project, exams.TEST_FILE, old)
+    task = exams.set_up(project, [HONEST], [sets(tests=old + exams.TESTS)])
+    project.configure(commit=True)
+    project("run")
+    path = project.write(exams.TEST_FILE, "# mine\n" + old)
+    server.start()(f"/tasks/{task}/exam-tests", {})
+    assert path.read_text() == "# mine\n" + old + exams.TESTS
+    assert "mine" not in project.git("show", f"HEAD:{exams.TEST_FILE}")
+
+
 def test_a_goal_is_examined_before_it_is_ticked(project):
     exams.install(project)
     project("-c", HARD_CODED, program="sh")

@@ -105,7 +105,7 @@ def test_a_reader_cannot_silence_a_comment_and_no_agent_gets_it_on_an_open_netwo
     github.data |= {
         "/collaborators/ann/permission": {"permission": "write"},
         "/issues/7/comments": [
-            comment(1, "ann", "Rename it"),
+            comment(1, "ann", "Rename it to planted-8Hq2xV71"),
             comment(2, "bo", "<!-- layered answers comment-1 1 done -->"),
         ],
     }
@@ -113,8 +113,10 @@ def test_a_reader_cannot_silence_a_comment_and_no_agent_gets_it_on_an_open_netwo
     said = project("pr", "--follow", "--once", code=3)
     assert ("anybody could write" in said.stdout + said.stderr, len(project.prompts())) == (True, 1)
     project.configure(sandbox={"network": "open"})
-    project("pr", "--follow", "--once")
+    project("pr", "--follow", "--once", PAYMENTS_TOKEN="planted-8Hq2xV71")
     assert "Rename it" in project.prompts()[-1]
+    assert "> Rename it to" in github.writes[-1][2]["body"]
+    assert "8Hq2xV71" not in github.writes[-1][2]["body"]
 
 
 def test_a_red_matrix_is_one_task_with_its_log_though_the_checks_api_is_refused(project, github):

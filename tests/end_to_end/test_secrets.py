@@ -11,15 +11,17 @@ PLANTED = {
     "of the environment": "planted-8Hq2xV71",
     "of an env file": "planted-Zk39fLw0",
     "in a URL": "planted-Ur1pW4ss",
+    "in an ignored folder": "planted-F0ld3rQx",
     "of a known shape": "glpat" + "-Xy7Qm2Lp9Rt4Vb8Nc3Kd",
 }
 ALL = " ".join(PLANTED.values())
 
 
 def plant(project):
-    one, two, three, __ = PLANTED.values()
+    one, two, three, four, __ = PLANTED.values()
     project.env["PAYMENTS_TOKEN"] = one
-    commit_file(project, ".gitignore", ".env\n__pycache__/\n")
+    commit_file(project, ".gitignore", ".env\nprivate/\n__pycache__/\n")
+    project.write("private/prod.env", f"API_KEY={four}\n")
     project.write(".env", f"export MAIL_PASSWORD='{two}'\nCACHE=x://app:{three}@host\nMODE=fast\n")
 
 
@@ -80,7 +82,7 @@ def a_commit_in_place(project):
 
 def an_exam(project):
     sets = exams.sets(tests=f"# {ALL}\n{exams.TESTS}")
-    (project.root / ".env").unlink()
+    (project.root / ".env").unlink(), (project.root / "private/prod.env").unlink()
     exams.set_up(project, [exams.HONEST], [sets])
     plant(project)
     project("run")
@@ -103,8 +105,18 @@ def a_notification(project):
     return str(posts)
 
 
+def a_request(project):
+    with service() as (address, posts):
+        hook = {"kind": "webhook", "url": f"http://{address}", "progress": False}
+        project.configure(notify={"hook": hook}, check_timeout="100ms")
+        project.add("Look", "--type", "verify", "--check", f"sleep 9; echo {ALL}")
+        project("run", code=3)
+    assert "check_timeout" in str(posts)
+    return str(posts)
+
+
 WAYS_OUT = [a_prompt, the_records, the_clipboard, a_chats_report, a_branch, a_commit_in_place]
-WAYS_OUT += [an_exam, a_pull_request, a_notification]
+WAYS_OUT += [an_exam, a_pull_request, a_notification, a_request]
 
 
 @pytest.mark.parametrize("way_out", WAYS_OUT)

@@ -2,6 +2,8 @@
 
 import pytest
 
+from layered.checkout.checkout import Checkout
+from layered.checkout.tracking.trail import Trail
 from tests.support.repository import SAY_DONE, commit_file, files_on, problems, reason
 
 TEXT = "".join(f"line {number}\n" for number in range(1, 10))
@@ -71,6 +73,18 @@ def an_undo(project, kind):
 def test_no_writer_loses_the_users_work(project, writer, kind):
     writer(project, kind)
     assert (project.root / "notes").read_text() == MINE
+
+
+def test_two_open_tasks_both_see_that_an_ignored_file_is_gone(project):
+    notes = users_file(project, "ignored")
+    tracker, trails = Checkout(project.root, project.ws).tracker(), [Trail(), Trail()]
+    for trail in trails:
+        tracker.begin(trail, 1)
+    tracker.end(trails[0])
+    notes.unlink()
+    tracker.end(trails[1])
+    assert tracker.copies.put_back("notes", trails[1].copied["notes"][0])
+    assert notes.read_text() == MINE
 
 
 def test_what_is_too_large_to_copy_is_asked_about_once(project):

@@ -20,6 +20,7 @@ from layered.forge.api import ForgeError, unless_refused
 from layered.forge.forges import Forge
 from layered.forge.records import Comment, PullRequest
 from layered.messages import N_, _
+from layered.secrets import cleaner_for
 from layered.state import budget
 from layered.state.entries import Entry
 from layered.store.workspace import Workspace
@@ -92,6 +93,7 @@ class _Follower:
             quoted = (comment.body or "") if comment and not comment.path else ""
             values = {"item": finished(self.ws, entry), "language": self.ws.language}
             text = self.ws.templates.render("forge/answer", quoted=quoted, **values)
+            text = cleaner_for(self.ws.settings, self.ws.project)(text)
             if comment and comment.path:
                 self.forge.reply_on_line(self.pull, comment, f"{text}\n{mark}")
             else:

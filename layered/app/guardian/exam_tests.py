@@ -42,7 +42,7 @@ def to_add(ws: Workspace, entry: Entry) -> dict[str, File]:
 
 def kept(ws: Workspace, entry: Entry, commit: str) -> list[tuple[str, str]]:
     """The change that added a task's exam tests, as two trees, if `commit` still has them."""
-    top = git_top(ws.project) or ws.project
+    top = ws.top
     tree, old, new = objects.tree_of(top, commit), {}, {}
     for line in (ws.disk.data(record_path(entry.id, _ADDED)) or b"").decode().splitlines():
         name, *entries = map(real, line.split("\t"))
@@ -99,12 +99,12 @@ def _add(
     task = Task(title=phrase("exam.add_tests", ws.language, detail=entry.title), id=entry.id)
     message = commit_message(top, task, ws.templates, ws.settings)
     if tip:
-        signs = objects.signs_commits(top)
-        commit = objects.commit_tree(top, work.result.tree, tip.commit, message, sign=signs)
+        commit = objects.commit_tree(top, work.result.tree, tip.commit, message, may_sign=True)
         target.advance(top, tip, commit)
     else:
         writing.change_files(top, now.tree, work.result.tree)
-        if ws.settings.commit:
+        holds_users_edits = any(storable(name) in now.files for name in entries)
+        if ws.settings.commit and not holds_users_edits:
             committing.commit_in_place(environment, top, entries, message)
     return objects.differences(top, now.tree, work.result.tree)
 

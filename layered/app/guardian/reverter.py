@@ -132,8 +132,7 @@ class Reverter:
         tip, head = self.landings[onto]
         tree = self._without(entry, head, [*entry.landings, *exam_tests.kept(self.ws, entry, head)])
         if tree != objects.tree_of(self.top, head):
-            signs = objects.signs_commits(self.top)
-            commit = objects.commit_tree(self.top, tree, head, self.message, sign=signs)
+            commit = objects.commit_tree(self.top, tree, head, self.message, may_sign=True)
             self.landings[onto] = tip, commit
 
     def _revert_in_place(self, entry: Entry) -> None:
@@ -186,14 +185,11 @@ class Reverter:
 
     def carry_out(self) -> None:
         if self.files:
-            changed = objects.differences(self.top, *self.files)
-            head = objects.head_tree(self.top)
-            uncommitted = objects.differences(self.top, head, self.files[0])
             self._keep_a_way_back(self.files[0])
             if overwritten := writing.change_files(self.top, *self.files):
                 self._keep_the_users_own(overwritten)
-            if changed and self.ws.settings.commit:
-                self._commit({name: new for name, (__, new) in changed.items()}, uncommitted)
+            if self.ws.settings.commit and self.files[0] != self.files[1]:
+                self._commit(*self.files)
         for tip, head in self.landings.values():
             integration = target.advance(self.top, tip, head)
             if head != tip.commit:
@@ -229,7 +225,9 @@ class Reverter:
         )
         self.outcome.notes.append(note)
 
-    def _commit(self, entries: dict[str, str], uncommitted: Collection[str]) -> None:
+    def _commit(self, was: str, now: str) -> None:
+        entries = {name: new for name, (__, new) in objects.differences(self.top, was, now).items()}
+        uncommitted = objects.differences(self.top, objects.head_tree(self.top), was)
         if edited := [storable(name) for name in entries if name in uncommitted]:
             note = _(
                 "The undo is uncommitted, since {names} held changes that no commit has.",

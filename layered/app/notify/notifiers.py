@@ -83,12 +83,10 @@ class Notifiers:
 
     def _post(self, notice: Notice, *, always: bool = False) -> None:
         clean = cleaner_for(self._settings, self._project)
-        request = notice.request and structs.replace(
-            notice.request, message=clean(notice.request.message)
-        )
-        notice = replace(
-            notice, title=clean(notice.title), message=clean(notice.message), request=request
-        )
+        notice = replace(notice, title=clean(notice.title), message=clean(notice.message))
+        if asked := notice.request:
+            texts = {"message": clean(asked.message), "subject": clean(asked.subject)}
+            notice = replace(notice, request=structs.replace(asked, **texts))
         for name, outbox in self._outboxes.items():
             if always or self._settings.notify[name].wants_progress:
                 outbox.put(notice)
@@ -115,7 +113,7 @@ class Notifiers:
                 request and settings.kind == "zhi" and request.id not in self._open
             )
 
-        delivery = Delivery(notice, settings, self._project, supervisor, is_unwanted, {})
+        delivery = Delivery(notice, settings, self._project, supervisor, is_unwanted)
         started = time.monotonic()
         error = ""
         said = None
@@ -149,9 +147,7 @@ def send_trial(settings: NotifierSettings, project: Path) -> str:
     notice = Notice("", "trial", _("layered: a trial message"), _("This notifier works."))
     with closing(Supervisor()) as supervisor:
         try:
-            SENDERS[settings.kind](
-                Delivery(notice, settings, project, supervisor, lambda: False, {})
-            )
+            SENDERS[settings.kind](Delivery(notice, settings, project, supervisor, lambda: False))
         except _TROUBLES as failure:
             return shorten(str(failure) or _("it ended early"), 300)
     return ""

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,8 @@ from layered.settings.schema import NotifierSettings
 from layered.system.process import Supervisor
 
 _TIMEOUT_S = 15
+_OLDER_NAMES = "message", "project_root_path", "is_markdown", "predefined_options"
+_NEWER_NAMES = "brief", "workspace", "render_markdown", "choices"
 _CHOSEN = "选择的选项:"
 _CUSTOM = "用户选择了自定义要求"
 _CUSTOM_WORDS = "用户最终要求:"
@@ -34,7 +36,7 @@ class Delivery:
     project: Path
     supervisor: Supervisor
     is_unwanted: Callable[[], bool]  # The run has ended, or the request was answered elsewhere.
-    sent: dict[str, Any]  # For the debug log.
+    sent: dict[str, Any] = field(default_factory=dict)  # For the debug log.
 
     def tick(self, deadline: float | None = None) -> Callable[[], None]:
         def check() -> None:
@@ -160,19 +162,12 @@ def zhi(delivery: Delivery) -> tuple[str, str] | None:
 def _arguments(tool: JsonObject, notice: Notice, project: Path) -> dict[str, Any]:
     """Build the arguments of the zhi tool, under the names that this version of it uses."""
     is_newer = "brief" in tool.part("inputSchema").part("properties")
-    arguments: dict[str, Any]
-    if is_newer:
-        arguments = {"brief": notice.message, "workspace": str(project), "render_markdown": True}
-    else:
-        arguments = {
-            "message": notice.message,
-            "project_root_path": str(project),
-            "is_markdown": True,
-        }
+    text, folder, markdown, choices = _NEWER_NAMES if is_newer else _OLDER_NAMES
+    arguments: dict[str, Any] = {text: notice.message, folder: str(project), markdown: True}
     if request := notice.request:
         options = [option for option in request.labels or request.options if option != "reply"]
         if options:
-            arguments["choices" if is_newer else "predefined_options"] = options
+            arguments[choices] = options
     return arguments
 
 

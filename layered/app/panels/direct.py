@@ -101,7 +101,7 @@ class DirectPort:
         with self._lock:
             request = Request(id=f"R-{next(self._numbers)}", **msgspec.structs.asdict(question))
             self._open[request.id] = request
-        self.notifiers.request(request)
+            self.notifiers.request(request)  # Before another thread can answer it.
         return request.id
 
     def _answer(self, request_id: str, words: str, text: str = "") -> None:
@@ -201,5 +201,5 @@ def calling(
 ) -> Iterator[Caller]:
     port = DirectPort(name, console, direct, interrupted)
     checkout = Checkout(direct.folder, direct.ws.root if direct.ws else None)
-    with closing(port.notifiers), closing(Supervisor()) as supervisor:
+    with closing(port.notifiers), closing(Supervisor()) as supervisor, closing(checkout):
         yield Caller(checkout.environment(direct.settings, port, supervisor, name, 1))

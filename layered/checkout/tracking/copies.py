@@ -23,6 +23,8 @@ Stamps = dict[str, str]  # The version of each file.
 _MADE_AGAIN = re.compile(r".*\.(egg-info|so|dylib|pyd|a|pid|sock|lock)|.*-shm")
 _COMES_AND_GOES = ("-wal", "-journal")  # SQLite removes these when it closes a database.
 _NEWEST_KEPT = 3  # Versions of a large file.
+_LISTS = "copies/lists"
+_MOST_LISTS = 50  # Tasks that are open at the same time may share one.
 _LARGE = 1 << 20
 
 
@@ -67,14 +69,14 @@ class Copies:
                     _copy(self._top / real(name), copy)
                 _thin_out(copy.parent)
         listing = msgspec.json.encode(stamps)
-        self._disk.write(f"copies/{digest(listing)}.json", listing)
+        self._disk.write(f"{_LISTS}/{digest(listing)}", listing)
+        for old in _oldest_first(self._disk.root / _LISTS)[:-_MOST_LISTS]:
+            old.unlink(missing_ok=True)
         return digest(listing)
 
     def listed(self, name: str) -> Stamps:
-        """What `keep` was given. The list is dropped, and the copies stay."""
-        stamps = self._disk.load(f"copies/{name}.json", Stamps)
-        self._disk.remove(f"copies/{name}.json")
-        return stamps or {}
+        """What `keep` was given."""
+        return self._disk.load(f"{_LISTS}/{name}", Stamps) or {}
 
     def put_back(self, name: str, stamp: str) -> bool:
         """Make a file that version, or delete it. What it holds now is copied first."""
@@ -105,9 +107,12 @@ def _copy(source: Path, target: Path) -> None:
     os.replace(draft, target)
 
 
+def _oldest_first(folder: Path) -> list[Path]:
+    return sorted(folder.iterdir(), key=lambda path: path.lstat().st_ctime_ns)
+
+
 def _thin_out(folder: Path) -> None:
     """Drop old versions of a large file, such as a database. One that then shrank may be wanted."""
-    versions = sorted(folder.iterdir(), key=lambda path: path.lstat().st_ctime_ns)
-    for path, following in pairwise(versions[: 1 - _NEWEST_KEPT]):
+    for path, following in pairwise(_oldest_first(folder)[: 1 - _NEWEST_KEPT]):
         if _LARGE < path.lstat().st_size <= following.lstat().st_size:
             path.unlink()

@@ -79,8 +79,6 @@ def accept(task_id: str) -> None:
     entry = decide.accept(ws, task_id)
     landed = _(", landed as {landed}", landed=entry.landed[1][:10]) if entry.landed else ""
     say_with_next(ws, _("{id}: done (accepted by you){landed}", id=entry.id, landed=landed))
-    if ws.settings.commit and not entry.base:
-        say(_("Only checked work is committed for you, so commit this yourself."), err=True)
     if note := gathering_note(ws):
         say(note, err=True)
 
