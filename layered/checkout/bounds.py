@@ -1,13 +1,13 @@
 """Which parts of a tree a sandboxed program can write."""
 
 import os
-import re
-from contextlib import suppress
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from layered.checkout.tracking.changes import Place
 from layered.checkout.tracking.ignored import too_large
+from layered.git import submodules
 from layered.git.repository import git_line
 from layered.sandbox.mounts import Bounds
 from layered.sandbox.places import paths_of, places
@@ -35,18 +35,17 @@ def git_path(top: Path, *option: str) -> Path:
 
 def _git_entries(top: Path) -> list[Path]:
     """`.git` in this tree and in its submodules."""
-    found = [top / ".git"]
-    with suppress(OSError):
-        listing = (top / ".gitmodules").read_text(errors="replace")
-        for path in re.findall(r"^\s*path\s*=\s*(.+?)\s*$", listing, re.MULTILINE):
-            if (top / path).resolve().is_relative_to(top.resolve()) and path.strip("./"):
-                found += _git_entries(top / path)
-    return found
+    inner = (_git_entries(top / path) for path in submodules.listed(top))
+    return [top / ".git", *chain.from_iterable(inner)]
 
 
 def bounds_of(place: Place, repository: Path) -> Bounds:
     """The tree is writable, without git's files and layered's."""
-    read = _git_entries(place.top)
+    read, private = [place.top / ".git"], []
+    if place.in_git:
+        common = git_path(repository, "--git-common-dir")
+        read = [*_git_entries(place.top), common]
+        private = [common / "lfs"]  # To compare a changed file, Git LFS stores it first.
     if place.is_worktree:
         read += [repository, place.top.parent]  # The other lanes lie beside this one.
     else:
@@ -56,15 +55,11 @@ def bounds_of(place: Place, repository: Path) -> Bounds:
             read += [
                 place.top / name for name in too_large(place.top, place.workspace or place.top)
             ]
-    if place.in_git:
-        read.append(git_path(repository, "--git-common-dir"))
     if workspace := place.workspace:
         if place.folder.is_relative_to(workspace):
             read += [path for pattern in _RECORDS for path in workspace.glob(pattern)][:200]
         else:
             read.append(workspace)
-    # To compare a changed file, Git LFS stores it first.
-    private = [git_path(repository, "--git-common-dir") / "lfs"] if place.in_git else []
     return Bounds(place.folder, [place.top], read, private, is_users_own=not place.is_worktree)
 
 

@@ -65,17 +65,14 @@ def address_of(remote_url: str, settings: ForgeSettings) -> Address:
         site = "/".join([f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", *names[:-2]])
     site = settings.url.rstrip("/") or site
     host = urlsplit(site).hostname or ""
-    if settings.kind:
-        is_github = settings.kind == "github"
-    elif _is_githubs_own(host) or _GITEA_HOSTS.search(host):
-        is_github = not _GITEA_HOSTS.search(host)
-    else:
+    is_gitea = settings.kind == "gitea" if settings.kind else _GITEA_HOSTS.search(host)
+    if not (settings.kind or is_gitea or _is_githubs_own(host)):
         fix = _('set kind = "github" or kind = "gitea" under [forge] in layered.toml')
         raise LayeredError(_("it is not known which forge {host} is", host=host), fix=fix)
-    return Address("github" if is_github else "gitea", site, "/".join(names[-2:]))
+    return Address("gitea" if is_gitea else "github", site, "/".join(names[-2:]))
 
 
-def _own_token(address: Address) -> str:
+def token_for(address: Address) -> str:
     """The token that is meant for this host, in the order in which `gh` looks for one."""
     token = next(filter(None, map(os.environ.get, address.variables)), "")
     if not token and address.kind == "github":
@@ -86,11 +83,7 @@ def _own_token(address: Address) -> str:
             token = subprocess.run(
                 command, capture_output=True, text=True, timeout=30, env=variables
             ).stdout
-    return token.strip()
-
-
-def token_for(address: Address) -> str:
-    if not re.fullmatch(r"[!-~]+", token := _own_token(address)):
+    if not re.fullmatch(r"[!-~]+", token := token.strip()):
         fix = _("put one in {variable}", variable=address.variables[0])
         if address.kind == "github":
             fix = _("{fix}, or run `gh auth login`", fix=fix)

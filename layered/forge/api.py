@@ -59,8 +59,8 @@ class Api:
     """A path is relative to the repository's, unless it is a whole URL."""
 
     def __init__(self, address: Address, token: str) -> None:
-        self._address = address
-        self._token = token
+        self.address = address
+        self.token = token
         self._root = f"{address.api}/repos/{address.repository}"
         headers = {"Authorization": f"token {token}", "Accept": "application/json"}
         if address.kind == "github":
@@ -99,7 +99,7 @@ class Api:
             data = msgspec.json.decode(response.content)
             return msgspec.convert(data[within] if within else data, kind)
         except (msgspec.DecodeError, KeyError, TypeError) as error:
-            problem = _("{url} does not answer as that forge's API", url=self._address.api)
+            problem = _("{url} does not answer as that forge's API", url=self.address.api)
             raise ForgeError(problem, _("check `kind` and `url` under [forge]")) from error
 
     def _request(self, method: str, path: str, **options: Any) -> httpx2.Response:
@@ -125,12 +125,12 @@ class Api:
         return response
 
     def _is_down(self, why: str) -> ForgeError:
-        problem = _("{host} cannot be reached: {why}", host=self._address.host, why=why)
+        problem = _("{host} cannot be reached: {why}", host=self.address.host, why=why)
         return ForgeError(problem, _("nothing is lost; run the same again later"), is_passing=True)
 
     def _failure(self, response: httpx2.Response) -> ForgeError:
-        status, host = response.status_code, self._address.host
-        said = _message_in(response).replace(self._token, "***")
+        status, host = response.status_code, self.address.host
+        said = _message_in(response).replace(self.token, "***")
         if response.is_server_error:
             return self._is_down(f"{status} {said}")
         if (wait_s := _limit_wait_s(response)) is not None:
@@ -141,7 +141,7 @@ class Api:
         problem = _("{host} refuses ({status}): {said}", host=host, status=status, said=said)
         fix = ""
         if status == 401:
-            fix = _("put a valid token in {variable}", variable=self._address.variables[0])
+            fix = _("put a valid token in {variable}", variable=self.address.variables[0])
         elif status in (403, 404):
             fix = _(
                 "check that {url} exists, and that the token may use the repository",

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import quote
 
-from layered.forge.address import Address
 from layered.forge.api import Api, unless_refused
 from layered.forge.records import (
     Comment,
@@ -28,21 +27,15 @@ class RedStatus:
 
 
 class Forge(ABC):
-    def __init__(self, address: Address, token: str) -> None:
-        self.address = address
-        self.token = token
+    def __init__(self, api: Api) -> None:
+        self.address = api.address
+        self.token = api.token
         self.notes: list[str] = []  # What the token could not see.
-        self._api = Api(address, token)
-
-    def close(self) -> None:
-        self._api.close()
+        self._api = api
 
     @cached_property
     def repository(self) -> Repository:
         return self._api.get("", Repository)
-
-    def default_branch(self) -> str:
-        return self.repository.default_branch
 
     @cached_property
     def _own_login(self) -> str | None:

@@ -109,10 +109,9 @@ def _mentions(text: str, position: str) -> bool:
 
 def _stance(message: Message, standing: Standing) -> Stance:
     proposal = message.proposal or standing.proposal
-    own = message.position or shorten((message.content or "").strip().partition("\n")[0], 200)
     content = message.content or ""
     named = message.position or unstated.favoured_option(standing.topic, content)
-    own = named or own
+    own = named or shorten(content.strip().partition("\n")[0], 200)
     if proposal is None:
         is_proposal = not unstated.is_choice(standing.topic)
         says_yes = message.opinion == "agree" and not unstated.begins_with_denial(content)

@@ -6,8 +6,6 @@ A sandbox hides the control folder, so a worker cannot read the tests that it is
 import msgspec
 
 from layered.contracts.exam import Paper
-from layered.contracts.models import Result
-from layered.contracts.phrases import phrase
 from layered.state.entries import Entry
 from layered.store import upgrade
 from layered.store.workspace import Workspace, record_path
@@ -66,9 +64,3 @@ def seal_again(ws: Workspace, task_id: str) -> None:
 def attempts_used(ws: Workspace, entry: Entry) -> int:
     """How many attempts count against an open task."""
     return entry.attempts_used - sealed(ws, entry.id).attempts_given_back(entry.attempts_before)
-
-
-def hide_in(result: Result) -> None:
-    """Take the exam's table out of a result that the worker may read before it tries again."""
-    heading = phrase("exam", result.language)
-    result.extra.sections = [one for one in result.extra.sections if one.heading != heading]

@@ -135,7 +135,8 @@ def _overrule(
     result.options.proof = result.options.proof_reason = result.options.exam = None
     result.options.requirements = result.options.requirements_tested = None
     result.options.exception, result.options.owed = None, []
-    exams.hide_in(result)
+    exam = phrase("exam", language)  # The worker may read this result before it tries again.
+    result.extra.sections = [one for one in result.extra.sections if one.heading != exam]
     where = phrase("on_branch", language, detail=result.options.branch)
     fix = advice("on_branch", language, entry.id)
     high = phrase("high", language)

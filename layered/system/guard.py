@@ -14,10 +14,12 @@ import signal
 import socket
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-GRACE_S = 2.0
+_GRACE_S = 2.0
+_PATIENCE_S = 30
 HEADER = 4  # A message is its length and its JSON. An empty one means "stop the command".
 # The tests set the variable, to run what other systems run.
 IS_LINUX = sys.platform == "linux" and "LAYERED_POSIX_ONLY" not in os.environ
@@ -55,6 +57,21 @@ def descendants() -> list[int]:
     return found
 
 
+def terminate(left: Callable[[], list[int] | None]) -> None:
+    """End processes until `left` gives None: with SIGTERM, and after a grace with SIGKILL."""
+    deadline = time.monotonic() + _GRACE_S
+    warned = set()
+    # Another user's process, or one that is stuck in the kernel, would never go.
+    while (pids := left()) is not None and time.monotonic() < deadline + _PATIENCE_S:
+        late = time.monotonic() > deadline
+        for pid in pids:
+            if late or pid not in warned:
+                warned.add(pid)
+                with suppress(OSError):
+                    os.kill(pid, signal.SIGKILL if late else signal.SIGTERM)
+        time.sleep(0.01)
+
+
 class Command:
     def __init__(self, order: dict[str, Any], streams: list[int]) -> None:
         os.chdir(order["folder"])
@@ -84,22 +101,11 @@ class Command:
             return False
 
     def end(self) -> None:
-        """End every descendant: with SIGTERM at first, and with SIGKILL after the grace period."""
-        deadline = time.monotonic() + GRACE_S
-        warned = set()
+        """End every descendant."""
         for _ in range(5):  # A sandbox's first process outlives its command by a moment.
             if self.code is not None and self.reap():
                 time.sleep(0.001)
-        while self.reap():
-            late = time.monotonic() > deadline
-            for pid in descendants():
-                if late or pid not in warned:
-                    warned.add(pid)
-                    with suppress(OSError):
-                        os.kill(pid, signal.SIGKILL if late else signal.SIGTERM)
-            if time.monotonic() > deadline + 30:
-                break  # Another user's process, or one stuck in the kernel.
-            time.sleep(0.01)
+        terminate(lambda: descendants() if self.reap() else None)
         if not IS_LINUX:
             with suppress(OSError):
                 os.killpg(self.pid, signal.SIGKILL)

@@ -1,9 +1,6 @@
 """Ends what is left when a guard itself was killed. Processes are found by identity, never name."""
 
-import os
-import signal
 import subprocess
-import time
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -11,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from layered.system.disk import Disk
-from layered.system.guard import GRACE_S, IS_LINUX
+from layered.system.guard import IS_LINUX, terminate
 
 VARIABLE = "LAYERED_GUARD"
 
@@ -70,26 +67,14 @@ def _find(identity: Identity) -> dict[int, float]:
 
 
 def end(identity: Identity) -> None:
-    if identity.boot != boot_id():
-        return
-    deadline = time.monotonic() + GRACE_S
-    known: dict[int, float] = {}
-    while time.monotonic() < deadline + 10:
-        new = _find(identity).items() - known.items()
-        known = {
-            pid: started
-            for pid, started in [*known.items(), *new]
-            if started and start_time(pid) == started
-        }
-        if not known:
-            return
-        late = time.monotonic() > deadline
-        # Each process gets SIGTERM once, when it is found, and SIGKILL after the grace period.
-        targets = known.keys() if late else dict(new).keys() & known
-        for pid in targets:
-            with suppress(OSError):
-                os.kill(pid, signal.SIGKILL if late else signal.SIGTERM)
-        time.sleep(0.02)
+    known: dict[int, float] = {}  # One whose parent has gone may not be found a second time.
+
+    def left() -> list[int] | None:
+        known.update(_find(identity))
+        return [pid for pid, started in known.items() if 0 < started == start_time(pid)] or None
+
+    if identity.boot == boot_id():
+        terminate(left)
 
 
 def end_all(control: Disk, owner: str) -> None:

@@ -1,6 +1,6 @@
 """Markdown as HTML that is safe whoever wrote it: no raw HTML, no image, no script."""
 
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 from markdown_it import MarkdownIt
 
@@ -15,6 +15,7 @@ def _parser() -> MarkdownIt:
     return MarkdownIt("commonmark", options).enable(["table", "strikethrough"]).disable("image")
 
 
+@lru_cache(1024)
 def _render(text: str, *, inline: bool) -> str:
     parser, text = _parser(), printable(clip(text, _LONGEST))
     tokens = parser.parseInline(text) if inline else parser.parse(text)
@@ -27,11 +28,5 @@ def _render(text: str, *, inline: bool) -> str:
     return str(parser.renderer.render(tokens, parser.options, {}))
 
 
-@lru_cache(256)
-def blocks(text: str) -> str:
-    return _render(text, inline=False)
-
-
-@lru_cache(1024)
-def inline(text: str) -> str:
-    return _render(text, inline=True)
+blocks = partial(_render, inline=False)
+inline = partial(_render, inline=True)

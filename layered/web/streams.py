@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from typing import Any
+from weakref import WeakValueDictionary
 
 from layered.app.views.event_tail import Follower
 from layered.app.views.queries import EventTail, journal_lines
@@ -27,13 +28,13 @@ def frame(kind: str, data: object, number: int | None) -> bytes:
 
 
 class _TaskFeed:
-    def __init__(self, ws: Workspace, task_id: str) -> None:
+    def __init__(self, ws: Workspace, task_id: str, on_frame: Callable[[], None]) -> None:
+        self._on_frame = on_frame
         self._ws = ws
         self._task_id = task_id
         self._tail = EventTail(ws, task_id)
         self._unread: deque[dict[str, Any]] = deque()
         self.frames: list[bytes] = []
-        self.readers = 0
         self.is_over = False
         self._ended_polls = 0
 
@@ -55,6 +56,7 @@ class _TaskFeed:
     def _add(self, kind: str, data: dict[str, Any]) -> None:
         self.frames.append(frame(kind, data, len(self.frames) + 1))
         self.is_over = kind == "finish"
+        self._on_frame()
 
 
 class Hub:
@@ -64,7 +66,7 @@ class Hub:
         self._follower = Follower(ws)
         self._is_closing = is_closing
         self._ws = self._follower.ws
-        self._feeds: dict[str, _TaskFeed] = {}
+        self._feeds = WeakValueDictionary[str, _TaskFeed]()  # Each lasts while it has a reader.
         self._ring: deque[bytes] = deque(maxlen=_RING)
         self._count = 0  # Of all frames that have passed through the ring.
         self._changed = asyncio.Event()
@@ -77,7 +79,6 @@ class Hub:
             await asyncio.sleep(_BUSY_S if self._feeds or self._follower.is_busy else _IDLE_S)
 
     def _poll(self) -> None:
-        before = self._count + sum(len(feed.frames) for feed in self._feeds.values())
         for task_id, line in self._follower.poll():
             if "seq" in line:
                 self._pass("journal", line, line["seq"])
@@ -92,16 +93,17 @@ class Hub:
         }
         for feed in self._feeds.values():
             feed.poll()
-        if (
-            before != self._count + sum(len(feed.frames) for feed in self._feeds.values())
-            or self._is_closing()
-        ):
-            self._changed.set()
-            self._changed = asyncio.Event()
+        if self._is_closing():
+            self._wake_readers()
+
+    def _wake_readers(self) -> None:
+        self._changed.set()
+        self._changed.clear()
 
     def _pass(self, kind: str, data: object, number: int | None) -> None:
         self._ring.append(frame(kind, data, number))
         self._count += 1
+        self._wake_readers()
 
     async def _until(self, has_news: Callable[[], bool]) -> bool:
         """Wait for news. Returns False when it is time for a keep-alive comment."""
@@ -116,21 +118,15 @@ class Hub:
         self._poll()
         feed = self._feeds.get(task_id)
         if not feed or (feed.is_over and task_id in self._ws.ledger.open):
-            feed = self._feeds[task_id] = _TaskFeed(self._ws, task_id)
+            feed = self._feeds[task_id] = _TaskFeed(self._ws, task_id, self._wake_readers)
             feed.poll()
-        feed.readers += 1
-        try:
-            yield b": open\n\n"
-            while not self._is_closing() and not (feed.is_over and after >= len(feed.frames)):
-                if batch := feed.frames[after : after + _BATCH]:
-                    after += len(batch)
-                    yield b"".join(batch)
-                elif not await self._until(lambda: len(feed.frames) > after or feed.is_over):  # noqa: B023
-                    yield b": alive\n\n"
-        finally:
-            feed.readers -= 1
-            if not feed.readers and self._feeds.get(task_id) is feed:
-                del self._feeds[task_id]
+        yield b": open\n\n"
+        while not self._is_closing() and not (feed.is_over and after >= len(feed.frames)):
+            if batch := feed.frames[after : after + _BATCH]:
+                after += len(batch)
+                yield b"".join(batch)
+            elif not await self._until(lambda: len(feed.frames) > after or feed.is_over):  # noqa: B023
+                yield b": alive\n\n"
 
     async def workspace_events(self, after: int | None) -> AsyncIterator[bytes]:
         """Yield the whole workspace's frames.

@@ -119,7 +119,7 @@ def mostly_dropped(ws: Workspace, contents: Contents) -> list[str]:
 
 def write(ws: Workspace, task_id: str, contents: Contents) -> None:
     """Write a change that the guardian has agreed to, which therefore wipes nobody's work."""
-    top = git_top(ws.project) or ws.project
+    top = ws.top
     with holding_tree_briefly(ws.project):
         writing.take_back(top)
         now = Checkout(ws.project, ws.root).tracker().snapshot().tree

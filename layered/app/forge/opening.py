@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 
 from layered.errors import LayeredError
 from layered.forge.address import Address, address_of, token_for
+from layered.forge.api import Api
 from layered.forge.forges import Forge, Gitea
 from layered.forge.github import GitHub
 from layered.git.repository import GitError, git_line
@@ -24,8 +25,8 @@ def opened_forge(ws: Workspace) -> Iterator[Forge]:
         raise LayeredError(_("the project has no remote {name}", name=remote), fix=fix) from None
     address = address_of(url, ws.settings.forge)
     kind = GitHub if address.kind == "github" else Gitea
-    with closing(kind(address, token_for(address))) as forge:
-        yield forge
+    with closing(Api(address, token_for(address))) as api:
+        yield kind(api)
 
 
 def origin_of(address: Address, key: str) -> str:

@@ -16,6 +16,7 @@ from layered.contracts.markdown.text import one_line
 from layered.errors import InvalidError, LayeredError
 from layered.forge.forges import Forge
 from layered.forge.pushing import RemoteBranches
+from layered.forge.records import Repository
 from layered.git import branches, objects
 from layered.messages import _
 from layered.secrets import cleaner_for
@@ -41,9 +42,9 @@ class Proposal:
     note: str = ""
 
 
-def require_forge(ws: Workspace) -> None:
+def require_forge(ws: Workspace) -> Repository:
     with opened_forge(ws) as forge:
-        forge.default_branch()
+        return forge.repository
 
 
 def pattern_for(ws: Workspace, named: str | None) -> str:
@@ -123,7 +124,7 @@ def propose(ws: Workspace, named: str | None = None, base: str | None = None) ->
 
 def publish(ws: Workspace, forge: Forge, proposal: Proposal, base: str | None) -> Proposal:
     branch, remote = proposal.branch, remote_of(ws, forge)
-    default = forge.default_branch()
+    default = forge.repository.default_branch
     if branch in (default, base):
         problem = _("{name} is the branch to merge into, and is never pushed", name=branch)
         raise InvalidError(problem, fix=_("run with `layered run --branch NAME`"))

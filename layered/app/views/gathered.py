@@ -48,7 +48,7 @@ def take_in_gathered(ws: Workspace) -> None:
     lock = tree_lock(ws.project)
     if (tip := waiting_tip(ws)) and lock.take(wait_s=2):
         try:
-            target.take_in(git_top(ws.project) or ws.project, tip)
+            target.take_in(ws.top, tip)
         finally:
             lock.release()
     if note := gathering_note(ws):

@@ -6,8 +6,6 @@ import sys
 import termios
 import time
 import tty
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 
 import click
@@ -156,16 +154,6 @@ class _Screen:
         self._typed = None
 
 
-@contextmanager
-def _single_keys() -> Iterator[None]:
-    before = termios.tcgetattr(0)
-    tty.setcbreak(0)
-    try:
-        yield
-    finally:
-        termios.tcsetattr(0, termios.TCSAFLUSH, before)
-
-
 @click.command()
 def watch() -> None:
     """Show all lanes, the queue, spend and open requests, live. A number key answers a request.
@@ -177,7 +165,10 @@ def watch() -> None:
         _print_lines(follower)
     screen = _Screen(follower)
     console = Console()
-    with _single_keys(), Live(console=console, screen=True, auto_refresh=False) as live:
+    restore = partial(termios.tcsetattr, 0, termios.TCSAFLUSH, termios.tcgetattr(0))
+    click.get_current_context().call_on_close(restore)
+    tty.setcbreak(0)  # Each key arrives by itself.
+    with Live(console=console, screen=True, auto_refresh=False) as live:
         while True:
             live.update(screen.draw(console.height), refresh=True)
             keys = (os.read(0, 1024) or b"q") if select.select([0], [], [], _TICK_S)[0] else b""

@@ -72,15 +72,12 @@ def message_text(message: Message) -> str | None:
     return None
 
 
-def say_status(forum: Forum, *, as_json: bool = False, analysis: bool = False) -> None:
+def say_status(
+    forum: Forum, *, as_json: bool = False, analysis: bool = False, **style: Any
+) -> None:
     facts = discussions.facts(forum)
     if as_json:
-        display.say_json(facts)
-    else:
-        say(_status_text(facts, analysis=analysis))
-
-
-def _status_text(facts: dict[str, Any], *, analysis: bool = False) -> str:
+        return display.say_json(facts)
     lines = [
         f"{facts['id']}: {facts['topic']}",
         _(
@@ -109,7 +106,7 @@ def _status_text(facts: dict[str, Any], *, analysis: bool = False) -> str:
         lines.append(_("Consensus: {answer}", answer=_("yes") if facts["consensus"] else _("no")))
     if facts["decision"]:
         lines.append(_("Decision: {decision}", decision=facts["decision"]))
-    return "\n".join(lines)
+    return say("\n".join(lines), **style)
 
 
 class _Printer:
@@ -180,7 +177,7 @@ def prompt(
                 if (standing := forum.standing()).end:
                     return
                 if standing.state == "stalled":
-                    say(_status_text(discussions.facts(forum, standing)), fg="yellow")
+                    say_status(forum, fg="yellow")
             if driver and driver.done():
                 driver.result()  # What stopped it, such as the budget, ends the command too.
                 driver = None

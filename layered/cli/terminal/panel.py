@@ -62,11 +62,12 @@ def read_material(
     found = [read_input(name)[::-1] for name in inputs]
     if diff:
         found.append((f"git diff {diff}", git_diff(diff)))
-    if pipe and "-" not in inputs and (piped := _piped(may_be_empty or bool(found))) is not None:
-        if not piped.strip():
+    if pipe and "-" not in inputs and _is_piped():
+        if (piped := read_input("-")[0]).strip():
+            found.append(("Input", piped))
+        elif not may_be_empty and not found:
             fix = _("there is nothing to look at; to ask with no input, add </dev/null")
             raise LayeredError(_("{name} is empty", name=_("the piped input")), fix=fix)
-        found.append(("Input", piped))
     material = []
     for name, data in found:
         if not data.strip():
@@ -86,12 +87,9 @@ def _text(data: bytes) -> str:
     return decode(data.decode(errors="replace").replace("\0", "").encode()).text
 
 
-def _piped(may_be_empty: bool) -> bytes | None:
+def _is_piped() -> bool:
     mode = os.fstat(0).st_mode if sys.stdin else 0
-    if not (stat.S_ISFIFO(mode) or stat.S_ISREG(mode)):
-        return None
-    data = read_input("-")[0]
-    return None if may_be_empty and not data.strip() else data
+    return stat.S_ISFIFO(mode) or stat.S_ISREG(mode)
 
 
 class TerminalConsole(Console):

@@ -1,6 +1,6 @@
 """Lands the work of a task that the guardian accepts."""
 
-from layered.checkout.checkout import Checkout, git_top
+from layered.checkout.checkout import Checkout
 from layered.checkout.commits import target
 from layered.checkout.worktrees.pool import TreePool, owner_of
 from layered.contracts.phrases import phrase
@@ -17,7 +17,7 @@ from layered.strategic.landing.stack import Stack
 
 def land_unchecked(ws: Workspace, entry: Entry) -> tuple[str, str] | None:
     """Returns the commits before and after, or None if there was nothing to land."""
-    top = git_top(ws.project) or ws.project
+    top = ws.top
     trail = trails.load(ws, entry.id)
     on_branch = objects.resolve(top, branches.ref_of(entry.branch))
     if not on_branch and not trail.commit:
