@@ -65,7 +65,7 @@ def address_of(remote_url: str, settings: ForgeSettings) -> Address:
         site = "/".join([f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", *names[:-2]])
     site = settings.url.rstrip("/") or site
     host = urlsplit(site).hostname or ""
-    is_gitea = settings.kind == "gitea" if settings.kind else _GITEA_HOSTS.search(host)
+    is_gitea = settings.kind != "github" if settings.kind else _GITEA_HOSTS.search(host)
     if not (settings.kind or is_gitea or _is_githubs_own(host)):
         fix = _('set kind = "github" or kind = "gitea" under [forge] in layered.toml')
         raise LayeredError(_("it is not known which forge {host} is", host=host), fix=fix)

@@ -10,7 +10,17 @@ from layered.cluster.mailbox import Letter, Mailbox
 from layered.cluster.messages import News, Offer, Order, Outcome, Reservation, Up, Withdrawal
 from layered.contracts.exam import SEALED
 from layered.contracts.stops import StopCode, Stopped
-from layered.contracts.wire import Answer, Artifact, Event, Note, Poll, Progress, Question, Role
+from layered.contracts.wire import (
+    Answer,
+    Artifact,
+    Event,
+    Limited,
+    Note,
+    Poll,
+    Progress,
+    Question,
+    Role,
+)
 from layered.messages import _
 
 # A history may hold 10,000 signals and 50 MB, so a long or loud task reports less and less.
@@ -122,6 +132,8 @@ class WorkerPort:
             if event.name in PROGRESS_FILES:
                 self.progress[event.name] = event.text
                 return
+        if isinstance(event, Limited) and event.until:  # The strategist's word of it comes later.
+            self._news.resting = self._news.resting | {event.agent: event.until}
         is_exam = isinstance(event, Artifact) and event.name == SEALED  # Its landing needs it.
         is_optional = isinstance(event, Progress | Poll | Artifact) and not is_exam
         if not is_optional or self.mailbox.sent_bytes <= _MOST_BYTES:
