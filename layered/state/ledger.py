@@ -9,7 +9,7 @@ from layered.contracts.stops import FAULTS
 from layered.contracts.wire import Note, Request, TaskState, Usage
 from layered.state import lines, phases, retries
 from layered.state.archive import Archive
-from layered.state.entries import Aim, Entry, Goal, Lane, Rest, Spent, Streak
+from layered.state.entries import TASK, Aim, Entry, Goal, Lane, Rest, Spent, Streak, slot
 from layered.state.lines import Line
 from layered.state.marks import Grounds
 from layered.state.phases import Phase
@@ -75,11 +75,15 @@ class Ledger(Struct):
         asking = {r.task for r in self.requests.values() if r.task and r.rules.holds_task}
         plans = (r.subject for r in self.requests.values() if r.kind in ("plan", "choices"))
         asking |= {part.partition(":")[0] for subject in plans for part in subject.split()}
+        for number, lane in self.lanes.items():  # The text that was saved over it is not ready.
+            entry = self.open.get(lane.saved_task or "")
+            if entry and entry.phase == "queued" and slot(number, TASK) in self.flags:
+                asking.add(entry.id)
         return asking | {path.split("/")[1] for path in self.flags if path.startswith("tasks/")}
 
     def answerable(self) -> list[Request]:
-        """The open requests that are worth asking now: all but the pauses."""
-        return [request for request in self.requests.values() if not request.rules.is_pause]
+        """The open requests that are worth asking now."""
+        return [r for r in self.requests.values() if not (r.rules.is_pause or r.rules.can_wait)]
 
     def paused_agents(self) -> set[str]:
         return {request.subject for request in self.requests.values() if request.rules.is_pause}
@@ -118,18 +122,26 @@ class Ledger(Struct):
         found |= dict.fromkeys(self.waiting_tasks() & found.keys(), "waiting")
         return found
 
-    def ready(self, default_agent: str | None) -> list[Entry]:
-        """The tasks that can start: hand saves first, then by priority, then in queue order."""
+    def due(self) -> list[Entry]:
+        """The queued tasks that wait neither for another task nor for the guardian."""
         held = self.waiting_tasks()
-        paused = self.paused_agents()
-        if EVERY_AGENT in paused:
-            return []
-        found = [
+        return [
             entry
             for entry in self.open.values()
             if entry.phase == "queued"
             and entry.id not in held
             and (not entry.after or all(self._ending(n) == "done" for n in entry.after))
+        ]
+
+    def ready(self, default_agent: str | None) -> list[Entry]:
+        """The tasks that can start: hand saves first, then by priority, then in queue order."""
+        paused = self.paused_agents()
+        if EVERY_AGENT in paused:
+            return []
+        found = [
+            entry
+            for entry in self.due()
+            if entry.mode != "manual"
             and not (
                 paused and entry.mode != "checks" and (entry.agent or default_agent or "") in paused
             )
@@ -337,6 +349,7 @@ class Ledger(Struct):
             case lines.Described():
                 if line.title != entry.title:
                     entry.titled_seq = line.seq
+                entry.edits += bool(entry.attempt)
                 entry.title = line.title
                 entry.digest = line.digest
                 entry.priority = line.priority

@@ -105,3 +105,41 @@ def test_respond_reads_as_a_run_does_and_can_be_corrected(project):
 def test_a_missing_input_is_warned_of(project):
     project.write("t.md", "# Task: x\n## Input files\n- `gone.py`\n")
     assert "gone.py" in project("check", "t.md").stdout
+
+
+def test_a_manual_step_waits_for_the_morning_and_blocks_nothing(project):
+    project.agent()
+    project("run", "--file", project.write("../plan.md", case("manual-step")), code=3)
+
+    first, manual, last = sorted(project.states())
+    assert project.states() == {first: "done", manual: "waiting", last: "done"}
+    assert len(project.prompts()) == 2
+    assert "Yours to do: Step 2: Manual: print" in project("report").stdout
+
+    project("answer", "R-1", "done")
+    assert "done (accepted)" in project("show", manual).stdout
+    assert project.json("inbox", "--json") == []
+
+
+def test_a_plan_is_queued_once_whether_it_is_piped_or_named(project):
+    for _ in range(2):
+        said = project("add", "--file", "-", input=case("claude-plan-phases")).stderr
+    assert ("Nothing is new" in said, len(titles(project))) == (True, 3)
+
+    project.write("docs/plan.md", "- [ ] Write it\n")
+    project("add", "docs/plan.md")
+    assert titles(project)[3:] == ["Write it"]
+    assert "cannot be read" in project("add", "docs/plna.md", code=2).stderr
+
+
+def test_collect_spends_no_attempt_on_a_cut_off_report_or_an_unmade_change(project):
+    task = project.add("Greet", "--attempts", "1", "--check", "grep -q hi README.md")
+    project("handoff")
+    cut = "```markdown\n# Task result\nStatus: done\n## Summary\nI changed"
+    assert "cut off" in project("collect", input=cut, code=1).stderr
+    reply = "```diff\n--- a/README.md\n+++ b/README.md\n@@\n-hello\n+hi\n```\nStatus: done\n"
+    assert "not in the files" in project("collect", input=reply, code=1).stderr
+
+    project.write("README.md", "hi\n")
+    assert "may be cut off" in project("collect", input=f"{reply}\nI changed the").stderr
+    assert project.states() == {task: "done"}
