@@ -15,25 +15,32 @@ _BUILT_IN = re.compile(
 _HIDES_THE_CODE = re.compile(
     r"(?<!\|)\|&? *(tail|head|tee|cat|sed|sort|less)\b[^|&;]*$|\|\| *(true|:) *$"
 )
+_INSTALLS_INTO = {
+    "node_modules": r"(npm|pnpm|yarn|bun) (install|ci)\b",
+    ".venv": r"uv sync|.* -m venv \.venv",
+    "vendor": "composer install",
+}
+
+
+def awaits_set_up(settings: Settings, folder: Path) -> bool:
+    """Whether the set-up installs into a folder that is not there, as in a fresh clone."""
+    setup = "\n".join(settings.worktree.setup)
+    return any(
+        not (folder / part / made).exists()
+        for made, install in _INSTALLS_INTO.items()
+        for part, *__ in re.findall(rf"(?m)^(?:cd (\S+) && )?({install})", setup)
+    )
 
 
 def missing_program(command: str, folder: Path) -> str | None:
     """The command's first program, if it is not there. A task may yet make a script of its own."""
     commands = [step.words for step in steps_in(command)]
-    if len(commands) > 1 and commands[0][0] == "cd" and (folder / commands[0][-1]).is_dir():
-        folder /= commands.pop(0)[-1]
     if not commands or "PATH=" in command or not re.fullmatch(r"[\w.+/-]+", commands[0][0]):
         return None
     program = commands[0][0]
     if "/" in program:
         return program if "bin/" in program and not (folder / program).exists() else None
     return None if _BUILT_IN.fullmatch(program) or shutil.which(program) else program
-
-
-def awaits_set_up(settings: Settings, folder: Path) -> bool:
-    """Whether a check needs a program that only the set-up makes, as in a fresh clone."""
-    missing = (missing_program(command, folder) for command in settings.checks.of_the_project)
-    return any("/" in program for program in missing if program)
 
 
 def warnings_for(commands: list[str], folder: Path) -> list[str]:
