@@ -287,3 +287,12 @@ def test_a_note_reaches_an_agent_on_a_worker(project, cluster):
     (project.notes / "go").touch()
     project.finish(run)
     assert ["use tabs" in prompt for prompt in project.prompts()] == [False, True]
+
+
+def test_a_task_waits_in_its_lane_for_a_free_slot(project, cluster):
+    cluster.worker("ann", OWN_FILE)
+    tasks = [project.add("One"), project.add("Two")]
+    project.finish(cluster.run("--jobs", 2))
+    turns = [line["task"] for line in project.journal() if line["type"] in ("placed", "verdict")]
+    assert turns == [tasks[0], tasks[0], tasks[1], tasks[1]]
+    assert project.journal("released") == []

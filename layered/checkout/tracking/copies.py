@@ -69,14 +69,14 @@ class Copies:
                     _copy(self._top / real(name), copy)
                 _thin_out(copy.parent)
         listing = msgspec.json.encode(stamps)
-        self._disk.write(f"{_LISTS}/{digest(listing)}", listing)
+        self._disk.write(f"{_LISTS}/{digest(listing)}.json", listing)
         for old in _oldest_first(self._disk.root / _LISTS)[:-_MOST_LISTS]:
             old.unlink(missing_ok=True)
         return digest(listing)
 
     def listed(self, name: str) -> Stamps:
         """What `keep` was given."""
-        return self._disk.load(f"{_LISTS}/{name}", Stamps) or {}
+        return self._disk.load(f"{_LISTS}/{name}.json", Stamps) or {}
 
     def put_back(self, name: str, stamp: str) -> bool:
         """Make a file that version, or delete it. What it holds now is copied first."""
