@@ -23,7 +23,7 @@ Role = Literal["work", "review", "exam", "plan", "collab", "discuss"]
 Assurance = Literal["checked", "reviewed", "claimed", "accepted"]
 
 
-class Choice(Struct, frozen=True):
+class OpenChoice(Struct, frozen=True):
     """A planner's question. It recommends the first option."""
 
     question: str
@@ -43,7 +43,7 @@ class Question(Struct, kw_only=True, omit_defaults=True):
     subject: str = ""  # What an answer is bound to: a digest, a command or an agent's name.
     cause: PauseCause | None = None  # Of a pause: what must be mended.
     grants: list[str] = []  # Of a permission: what the answer `always` allows from then on.
-    choices: list[Choice] = []  # Of a first plan. Its message begins with them.
+    choices: list[OpenChoice] = []  # Of a first plan. Its message begins with them.
 
     @property
     def rules(self) -> Rules:

@@ -4,7 +4,7 @@ import re
 import time
 
 from layered.agents.accounts import who_pays
-from layered.contracts.wire import Choice, Question
+from layered.contracts.wire import OpenChoice, Question
 from layered.dispatch.port import LanePort
 from layered.errors import LayeredError
 from layered.messages import _
@@ -48,7 +48,7 @@ def wait_for_answer(ws: Workspace, port: LanePort) -> None:
         time.sleep(0.05)
 
 
-def decided(questions: list[Choice], assumed: list[str], text: str) -> Decided:
+def decided(questions: list[OpenChoice], assumed: list[str], text: str) -> Decided:
     """Read an answer such as `1b 3c`. Words after that are a note, which may overrule anything."""
     note = _PICKS.sub("", text, count=1).strip()
     picked = re.findall(_PICK, text.removesuffix(note))

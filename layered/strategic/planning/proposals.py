@@ -16,7 +16,7 @@ from layered.contracts.markdown.text import shorten
 from layered.contracts.models import Task
 from layered.contracts.reader import parse_task
 from layered.contracts.replies.documents import Reply
-from layered.contracts.wire import Choice
+from layered.contracts.wire import OpenChoice
 from layered.messages import _
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger
@@ -34,7 +34,7 @@ class Proposal:
     tasks: list[Task] = field(default_factory=list)
     withdrawn: list[str] = field(default_factory=list)
     replaces: dict[str, int] = field(default_factory=dict)  # The index of each replacement.
-    questions: list[Choice] = field(default_factory=list)
+    questions: list[OpenChoice] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
     said: str = ""
     problems: list[str] = field(default_factory=list)
@@ -86,7 +86,7 @@ def read_proposal(
             proposal.withdrawn += _ids(said)
             texts[line.number - 1] = ""
         elif key == "question" and is_above:
-            proposal.questions.append(Choice(said, []))
+            proposal.questions.append(OpenChoice(said, []))
         elif key == "option" and is_above and proposal.questions:
             proposal.questions[-1].options.append(said)
         elif key == "assumption" and said:

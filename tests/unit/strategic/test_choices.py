@@ -1,11 +1,11 @@
 import pytest
 
-from layered.contracts.wire import Choice
+from layered.contracts.wire import OpenChoice
 from layered.errors import LayeredError
 from layered.strategic.planning.choices import decided
 from layered.strategic.planning.proposals import read_proposal
 
-QUESTIONS = [Choice("Who?", ["admins", "all"]), Choice("How?", ["csv", "json", "xml"])]
+QUESTIONS = [OpenChoice("Who?", ["admins", "all"]), OpenChoice("How?", ["csv", "json", "xml"])]
 ASSUMED = ["Who? → admins", "How? → csv", "UTC"]
 TASK = "# Task: a\n## Goal\nDo it.\nQuestion: is it the task's own?\n\nGoals: open"
 
