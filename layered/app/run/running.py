@@ -98,7 +98,7 @@ def plan_once(
         PlanningRound(ws, "", interrupted, confirm=False, is_watched=is_watched, say=say).run()
         if (goal := ws.refresh().goals[""]).confirmed and goal.is_stale:  # An answer differs.
             seq = ws.ledger.seq
-            PlanningRound(ws, "", interrupted, confirm=False).run()
+            PlanningRound(ws, "", interrupted, confirm=False, say=say).run()
     return [row for row in queries.rows(ws.ledger) if ws.entry(row.id).added_seq > seq]
 
 
