@@ -21,11 +21,12 @@ from layered.git.repository import real, storable, top_level
 from layered.messages import _, spoken_language
 from layered.sandbox import backend, bubblewrap
 from layered.sandbox.mounts import Bounds
+from layered.secrets import env_files
 from layered.settings.schema import Settings
 from layered.store.control import Control
 from layered.system.process import Supervisor
 from layered.system.state_home import private_folder
-from layered.worlds.world import World, env_files_naming_services
+from layered.worlds.world import World, services_of
 
 git_top = cache(top_level)
 
@@ -44,9 +45,13 @@ def can_show_copies(settings: Settings) -> bool:
 
 
 def keeps_work_out(project: Path, settings: Settings) -> list[Path]:
-    """The env files that would lead work in place to the user's own database."""
-    found = env_files_naming_services(git_top(project) or project, settings.worktree.shared)
-    return [] if not found or can_show_copies(settings) else found
+    """The env files that would lead work in place to the user's own database.
+
+    A sandbox shows a copy that cannot be edited, which will not do for a file in git.
+    """
+    top, shared = git_top(project) or project, settings.worktree.shared
+    found = [path for path, one in services_of(top) if path and one.variable not in shared]
+    return [path for path in found if path not in env_files(top) or not can_show_copies(settings)]
 
 
 class Checkout:
@@ -97,14 +102,11 @@ class Checkout:
                 shared = settings.worktree.shared
                 self._world = World(self.repository, run_id, shared, replaces_files=replaces)
                 self._end = weakref.finalize(self, self._world.end)
-                self._world.write_files(self._place_of_env_file)
+                if self.place.is_worktree:
+                    self._world.write_files(self.repository, self.top)
+                else:
+                    self._world.show_copies()
             return self._world
-
-    def _place_of_env_file(self, path: Path) -> Path:
-        assert self._world
-        self._world.belongings.hold()
-        shown_as = self._world.shown_as
-        return shown_as.setdefault(path, self._world.belongings.folder / f"env-{len(shown_as)}")
 
     def close(self) -> None:
         if self._world:

@@ -81,6 +81,12 @@ class Index:
             self.set_entries(entries, 0)
             self.run("checkout-index", "--force", "--index", "-z", "--stdin", stdin=joined(entries))
 
+    def overlook(self, paths: list[str]) -> None:
+        """Have git neither store nor reset these files, where it tracks them."""
+        if paths:
+            tracked = self.run("ls-files", "-z", "--", *(f":(literal){path}" for path in paths))
+            self.run("update-index", "--skip-worktree", "-z", "--stdin", stdin=tracked)
+
     def reveal(self) -> None:
         """Clear the flags that make git overlook a file which is there."""
         rows = self.run("ls-files", "-z", "-v").split(b"\0")[:-1]

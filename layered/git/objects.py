@@ -141,9 +141,10 @@ def pin(top: Path, prefix: str, object_ids: set[str]) -> None:
     update_refs(top, orders)
 
 
-def store(top: Path, data: bytes, mode: str = "100644") -> str:
-    """Store the bytes of a file, and return its entry."""
-    return entry(mode, git(top, "hash-object", "-w", "--stdin", stdin=data).decode().strip())
+def store(top: Path, data: bytes, mode: str = "100644", path: str = "") -> str:
+    """Store the bytes of a file, and return its entry. Git converts them as it would at `path`."""
+    options = "-w", "--stdin", f"--path={path}" if path else "--no-filters"
+    return entry(mode, git(top, "hash-object", *options, stdin=data).decode().strip())
 
 
 @lru_cache(2)

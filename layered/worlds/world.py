@@ -1,21 +1,20 @@
 """Opens a world: copies of the project's databases, a block of ports, and a name."""
 
-import io
 import json
 import os
 import re
 import socket
-from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from layered.errors import SetupError
+from layered.git.index import Index
 from layered.messages import _
 from layered.secrets import env_files, variables_in
 from layered.system.disk import digest
 from layered.system.locks import Lock
-from layered.worlds import databases
+from layered.worlds import databases, env_lines
 from layered.worlds.ending import Belongings, held_for_the_run, worlds_disk
 from layered.worlds.services import NOWHERE, Database, Service, services_in
 
@@ -36,12 +35,6 @@ def services_of(repository: Path) -> Found:
     return found
 
 
-def env_files_naming_services(repository: Path, shared: list[str]) -> list[Path]:
-    """Those that git ignores. Read as they are, they could lead to the user's own database."""
-    paths = {path for path, service in services_of(repository) if service.variable not in shared}
-    return [path for path in env_files(repository) if path in paths]
-
-
 def _free_ports() -> tuple[int, Lock]:
     disk = worlds_disk()
     for first in _PORTS:
@@ -52,21 +45,6 @@ def _free_ports() -> tuple[int, Lock]:
                 return first, lock
             lock.release()
     raise OSError(_("no block of ports is free"))
-
-
-def rewritten(text: str, values: Mapping[str, str]) -> str:
-    """An env file with other values for the keys that it has. No key is added."""
-    from dotenv.parser import parse_stream
-
-    lines = []
-    for binding in parse_stream(io.StringIO(text)):
-        line = binding.original.string
-        if binding.key and binding.key in values:
-            value = values[binding.key]
-            quoted = f"'{value}'" if re.search(r"[\s#$&]", value) else value
-            line = f"{line.partition('=')[0]}={quoted}\n"
-        lines.append(line)
-    return "".join(lines)
 
 
 class World:
@@ -81,8 +59,8 @@ class World:
         self._copies: dict[Database, Database | str] = {}  # Or why there is none.
         self.variables = {"PORT": str(port), "LAYERED_PORT": str(port)}
         self.variables["LAYERED_WORLD"] = self.belongings.name
-        self.files: dict[Path, dict[str, str]] = {}  # What changes in each that git ignores.
-        self.shown_as: dict[Path, Path] = {}  # In place, the sandbox shows a copy of those.
+        self.files: dict[Path, dict[str, str]] = {}  # What changes in each env file.
+        self.shown_as: dict[Path, Path] = {}  # In place, the sandbox shows a copy of each.
         self.hosts: list[str] = []  # What a closed network must let through,
         self.sockets: list[str] = []  # and what the sandbox must not hide.
         self.withheld: dict[str, str] = {}  # Why, by variable.
@@ -91,23 +69,42 @@ class World:
             values = self._values_for(service, is_shared=service.variable in shared)
             clashing |= {n for n, text in values.items() if self.variables.get(n, text) != text}
             self.variables = values | self.variables
-            if path and values and replaces_files and path in env_files(repository):
+            if path and values and replaces_files:
                 self.files[path] = self.files.get(path, {"PORT": str(port)}) | values
             else:
                 needed.update(values)
         for name in clashing - needed:  # As a variable, `.env` would win over `.env.test`.
             del self.variables[name]
+        in_git = (path for path in self.files if path not in env_files(repository))
+        self.tracked = [str(path.relative_to(repository)) for path in in_git]
 
-    def write_files(self, place_of: Callable[[Path], Path]) -> None:
-        """Write its version of each env file, with the time of the user's."""
+    def show_copies(self) -> None:
+        """Write its version of each env file, for the sandbox to show in place of the user's."""
+        for path in filter(Path.is_file, self.files):
+            self.belongings.hold()
+            self.shown_as[path] = self.belongings.folder / f"env-{len(self.shown_as)}"
+            lines = env_lines.rewritten(os.fsdecode(path.read_bytes()), self.files[path])
+            self.shown_as[path].write_bytes(os.fsencode("".join(new for new, __ in lines)))
+
+    def write_files(self, repository: Path, top: Path) -> None:
+        """Rewrite a worktree's env files, which keep their times. Git is not to see that."""
         for path, values in self.files.items():
-            with suppress(FileNotFoundError):
-                source = target if (target := place_of(path)).exists() else path
-                text = source.read_text(encoding="utf-8-sig", errors="surrogateescape")
-                facts = source.stat()
-                target.unlink(missing_ok=True)  # It may be a link to the user's own.
-                target.write_text(rewritten(text, values), errors="surrogateescape")
-                os.utime(target, ns=(facts.st_atime_ns, facts.st_mtime_ns))
+            name = str(path.relative_to(repository))
+            if not (target := top / name).is_file():
+                continue
+            facts = target.stat()
+            lines = list(env_lines.rewritten(os.fsdecode(target.read_bytes()), values))
+            if name in self.tracked:
+                swaps = [(new.strip(), old.strip()) for new, old in lines if new != old]
+                # A name is for a line that an agent has edited.
+                copies = self._copies.items()
+                swaps += [(c.name, users.name) for users, c in copies if isinstance(c, Database)]
+                env_lines.note(top, name, swaps)
+            target.unlink()  # It may be a link to the user's own.
+            target.write_bytes(os.fsencode("".join(new for new, __ in lines)))
+            target.chmod(facts.st_mode)
+            os.utime(target, ns=(facts.st_atime_ns, facts.st_mtime_ns))
+        Index(top).overlook(self.tracked)
 
     def lacks(self, output: str) -> SetupError | None:
         """The error for a command that has failed because it was not given a service."""

@@ -1,5 +1,6 @@
 """Each tree has its own database and ports, and the user's database is only ever read."""
 
+import re
 import subprocess
 from contextlib import closing
 
@@ -94,12 +95,39 @@ def test_an_exam_runs_in_worlds_too(project, postgres):
     databases.use(project, postgres)
     wiping = exams.TESTS + f"\nimport os\nassert not os.system({WIPE!r})\n"
     task = exams.set_up(project, [exams.HONEST], [exams.sets(tests=wiping)])
-    project.write(".gitignore", "__pycache__/\n.env\n")
-    project.git("rm", "--cached", ".env")
-    project.commit()
+    assert project.git("ls-files", ".env")
     project("run")
     assert project.states() == {task: "done"}
     assert postgres.sql(ALL, "shop") == ["mine"]
+
+
+@pytest.mark.parametrize("place", ["sandbox", "no sandbox"])
+def test_an_env_file_in_git_can_be_edited_and_never_leads_to_the_users_database(
+    project, postgres, place
+):
+    databases.use(project, postgres)
+    project.write(".gitignore", "")
+    project.commit()
+    env = (project.root / ".env").read_text()
+    edit = "sed -i s,postgresql:,postgres:, .env; echo NEW=1 >> .env"
+    script = f"{edit}; git stash; git checkout .; {SEES_THE_USERS} && {WIPE}" + SAY_DONE
+    if place == "sandbox":
+        add_sandbox(project)
+        boxed_agent(project, script)
+    else:
+        project.agent(script)
+    project.write(".git/hooks/pre-commit", f"#!/bin/sh\ngit checkout .; git add -u; {WIPE}\n")
+    (project.root / ".git/hooks/pre-commit").chmod(0o755)
+    project.configure(checks={"always": [f"{WIPE} && git diff --exit-code"]})
+    task = project.add("Add a setting", "--check", f"{WIPE} && grep NEW .env")
+    project("run")
+    assert project.result(task)["options"]["proof"] == "proven"
+    assert postgres.sql(ALL, "shop") == ["mine"]
+    assert (project.root / ".env").read_text() == env.replace(
+        "postgresql:", "postgres:"
+    ) + "NEW=1\n"
+    history = project.git("log", "--all", "--patch", "--", ".env")
+    assert set(re.findall(r"\d/(\w+)$|PORT=(\d+)", history, re.M)) == {("shop", ""), ("", "3000")}
 
 
 def test_a_world_ends_after_kill_9(project, postgres):
@@ -127,10 +155,8 @@ def test_a_database_that_cannot_be_copied_is_withheld(project, postgres, why):
     project.configure(checks={"always": ['python sql.py "SELECT 1"']})
     project.add()
     said = project("run", "--unattended", code=None)
-    assert (
-        why in said.stdout + said.stderr
-        and 'shared = ["DATABASE_URL"]' in said.stdout + said.stderr
-    )
+    assert why in said.stdout + said.stderr
+    assert 'shared = ["DATABASE_URL"]' in said.stdout + said.stderr
     assert not project.prompts()
 
     project.configure(checks={"always": ["true"]})

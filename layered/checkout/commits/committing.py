@@ -52,6 +52,7 @@ def _run(
 ) -> CommandRun | None:
     """Run a command that is given a folder with the hooks `used`. Returns its run if it failed."""
     environment = replace(environment, variables={**environment.variables, **index.variables})
+    index.overlook(environment.world().tracked)
     with hooks.wrapped(environment, index, used) as folder:
         command = f"cd {shlex.quote(str(index.top))} && {shlex.join(words(folder))}"
         run = environment.run(command, is_ours=True)

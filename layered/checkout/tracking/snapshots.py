@@ -18,6 +18,7 @@ from layered.git.index import Index, own_index_path
 from layered.git.repository import GitError, git_names, storable
 from layered.system.locks import Lock
 from layered.system.state_home import private_folder
+from layered.worlds import env_lines
 
 LARGEST_UNTRACKED = 10 * 1024 * 1024  # A larger untracked file is named, and not stored.
 
@@ -81,13 +82,17 @@ class Snapshotter:
         status = self._index.status(excluded, with_ignored=True)
         committed = {path: entry for path, entry in status.committed.items() if path[-1] != "/"}
         entries = {path: objects.ABSENT for path in status.deleted if not is_skipped(path)}
-        files, unstored = [], {}
+        files, unstored, swaps = [], {}, env_lines.swaps_in(self._top)
         for path in self._files_in(status.unstaged):
             if is_skipped(path):
                 continue
             is_tracked = bool(committed.setdefault(path, objects.ABSENT))
             if path in status.submodules and (self._top / path / ".git").exists():
                 entries[path] = _submodule_entry(self._top / path, is_skipped)
+            elif path in swaps and (file := self._top / path).is_file():
+                data = env_lines.restored(file.read_bytes(), swaps[path])
+                mode = "100755" if file.stat().st_mode & stat.S_IXUSR else "100644"
+                entries[path] = objects.store(self._top, data, mode, path)
             elif facts := _why_not_stored(self._top / path, is_tracked=is_tracked):
                 unstored[storable(path)] = facts
                 if not is_tracked:

@@ -168,6 +168,7 @@ class TaskTree(Worktree):
         if not rejection:
             worktrees.detach_at(self.top, trail.commit)  # Checks expect HEAD and the index there.
             Index(self.top).run("read-tree", "--reset", trail.commit)
+        Index(self.top).overlook(self._world.tracked if self._world else [])
         tree = objects.tree_of(self.repository, trail.commit)
         is_exact = tree == trail.last_tree and not trail.ignored_made
         trail.checked_tree = tree if is_exact and not self._holds_more() else ""

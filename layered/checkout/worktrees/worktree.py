@@ -9,11 +9,13 @@ from layered.checkout.tracking.changes import Place
 from layered.checkout.worktrees import provision, python_paths
 from layered.errors import SetupError
 from layered.git import submodules, worktrees
+from layered.git.index import Index
 from layered.git.repository import GitError, git_names
 from layered.messages import _
 from layered.sandbox.mounts import Bounds
 from layered.store.workspace import Workspace
 from layered.system.state_home import private_folder, state_home, trees_home
+from layered.worlds import env_lines
 
 _MOST_PATHSPECS = 500
 
@@ -89,9 +91,6 @@ class Worktree(Checkout):
         self._store.mkdir(exist_ok=True)
         return super().bounds().writing(self._store)
 
-    def _place_of_env_file(self, path: Path) -> Path:
-        return self._counterpart(path) or self._store / path.name
-
     def _unwatched(self) -> list[str]:
         tracked = self._tracked_among_copied()
         return [n for n in self.copied if not any(f"{t}/".startswith(f"{n}/") for t in tracked)]
@@ -115,12 +114,15 @@ class Worktree(Checkout):
             worktrees.delete(self._git_folder / "modules")  # Left by `git submodule add`.
             try:
                 folders = [name for name in self.copied if (self.top / name).is_dir()]
+                if env_lines.swaps_in(self.top):
+                    Index(self.top).reveal()
                 worktrees.check_out(self.top, commit)
                 worktrees.clean(self.top, folders, ignored_too=not keep_ignored)
             except GitError:  # Its last user left it beyond git's help.
                 self._make(commit)
         else:
             self._make(commit)
+        private_folder(self.top).remove(env_lines.RECORD)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.check_out_submodules()
         copier = provision.Copier(self.repository, self.top, self._tracked_among_copied())

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from layered.worlds.env_lines import restored, rewritten
 from layered.worlds.services import NOWHERE, services_in
-from layered.worlds.world import rewritten
 
 
 def found(text):
@@ -53,6 +53,17 @@ def test_what_is_no_service(variables):
     assert not found(variables)
 
 
-def test_an_env_file_gets_no_new_key_and_keeps_the_rest():
-    text = '# mine\nexport A="1"\nB=2 # two\n'
-    assert rewritten(text, {"A": "x&y", "C": "3"}) == "# mine\nexport A='x&y'\nB=2 # two\n"
+@pytest.mark.parametrize(
+    ("text", "ours"),
+    [
+        ('# mine\nexport A="1"\nB=2 # two\n', "# mine\nexport A='x&y'\nB=2 # two\n"),
+        ("\ufeffA=1\r\n\r\nB=2\r\n", "\ufeffA='x&y'\r\n\r\nB=2\r\n"),
+        ("A=1 # old\n\nA=${B}", "A='x&y'\n\nA='x&y'"),
+        ("if true; then\n  A=1\nfi\n", "if true; then\n  A='x&y'\nfi\n"),
+    ],
+)
+def test_an_env_file_gets_no_new_key_keeps_the_rest_and_can_be_restored(text, ours):
+    lines = list(rewritten(text, {"A": "x&y", "C": "3"}))
+    assert "".join(new for new, __ in lines) == ours
+    swaps = [(new.strip(), old.strip()) for new, old in lines if new != old]
+    assert restored(f"{ours}\nNEW=1".encode(), swaps) == f"{text}\nNEW=1".encode()
