@@ -102,10 +102,7 @@ class Checkout:
                 shared = settings.worktree.shared
                 self._world = World(self.repository, run_id, shared, replaces_files=replaces)
                 self._end = weakref.finalize(self, self._world.end)
-                if self.place.is_worktree:
-                    self._world.write_files(self.repository, self.top)
-                else:
-                    self._world.show_copies()
+                self._world.write_files(self.repository, self.top)
             return self._world
 
     def close(self) -> None:

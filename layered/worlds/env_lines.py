@@ -1,46 +1,47 @@
 """Puts a world's values into an env file, and takes them out of what git stores of that file."""
 
+import codecs
 import io
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from layered.system.state_home import private_folder
 
 RECORD = "env-lines.json"  # In a tree's private folder, so that it outlives a crash.
-_BOM = "\ufeff"
-Swaps = dict[str, list[tuple[str, str]]]  # For each file, a world's text and what it stands for.
+Swaps = list[tuple[str, str]]  # A world's text, and the text that it stands for.
 
 
-def rewritten(text: str, values: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+def rewritten(data: bytes, values: Mapping[str, str]) -> Swaps:
     """Each line with the new value for its key, if there is one, and as it was. No key is added."""
     from dotenv.parser import parse_stream
 
-    if text.startswith(_BOM):
-        yield _BOM, _BOM
-    for binding in parse_stream(io.StringIO(text.removeprefix(_BOM), newline="")):
+    text = os.fsdecode(data.removeprefix(codecs.BOM_UTF8))
+    lines = [("\ufeff", "\ufeff")] if data.startswith(codecs.BOM_UTF8) else []
+    for binding in parse_stream(io.StringIO(text, newline="")):
         new = old = binding.original.string
-        if (value := values.get(binding.key or "")) is not None:
+        if value := values.get(binding.key or ""):
             quoted = f"'{value}'" if re.search(r"[\s#$&]", value) else value
             new = f"{old.partition('=')[0]}={quoted}{old[len(old.rstrip()) :]}"
-        yield new, old
+        lines.append((new, old))
+    return lines
 
 
-def swaps_in(top: Path) -> Swaps:
+def swaps_in(top: Path) -> dict[str, Swaps]:
     return dict(json.loads(private_folder(top).data(RECORD) or b"{}"))
 
 
-def note(top: Path, name: str, swaps: list[tuple[str, str]]) -> None:
-    """The newest come first, since one world's line may have replaced another's."""
+def note(top: Path, name: str, swaps: Swaps) -> None:
+    """Record a file's swaps, the newest first: one world's line may have replaced another's."""
     known = swaps_in(top)
-    known[name] = swaps + known.get(name, [])
+    known[name] = [(new, old) for new, old in swaps if new != old] + known.get(name, [])
     private_folder(top).write(RECORD, json.dumps(known).encode(), durable=True)
 
 
-def restored(data: bytes, swaps: list[tuple[str, str]]) -> bytes:
+def restored(data: bytes, swaps: Swaps) -> bytes:
     """A file without any world's values. Whatever else was edited in it stays."""
-    for ours, theirs in swaps:
-        data = data.replace(os.fsencode(ours), os.fsencode(theirs), 1)
+    for new, old in swaps:
+        data = data.replace(os.fsencode(new.strip()), os.fsencode(old.strip()), 1)
     return data

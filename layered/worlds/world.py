@@ -78,33 +78,25 @@ class World:
         in_git = (path for path in self.files if path not in env_files(repository))
         self.tracked = [str(path.relative_to(repository)) for path in in_git]
 
-    def show_copies(self) -> None:
-        """Write its version of each env file, for the sandbox to show in place of the user's."""
-        for path in filter(Path.is_file, self.files):
-            self.belongings.hold()
-            self.shown_as[path] = self.belongings.folder / f"env-{len(self.shown_as)}"
-            lines = env_lines.rewritten(os.fsdecode(path.read_bytes()), self.files[path])
-            self.shown_as[path].write_bytes(os.fsencode("".join(new for new, __ in lines)))
-
     def write_files(self, repository: Path, top: Path) -> None:
-        """Rewrite a worktree's env files, which keep their times. Git is not to see that."""
+        """Rewrite the env files of a worktree, with their times. In place, write copies to show."""
         for path, values in self.files.items():
             name = str(path.relative_to(repository))
             if not (target := top / name).is_file():
                 continue
-            facts = target.stat()
-            lines = list(env_lines.rewritten(os.fsdecode(target.read_bytes()), values))
-            if name in self.tracked:
-                swaps = [(new.strip(), old.strip()) for new, old in lines if new != old]
-                # A name is for a line that an agent has edited.
-                copies = self._copies.items()
-                swaps += [(c.name, users.name) for users, c in copies if isinstance(c, Database)]
-                env_lines.note(top, name, swaps)
-            target.unlink()  # It may be a link to the user's own.
+            facts, lines = target.stat(), env_lines.rewritten(target.read_bytes(), values)
+            if top == repository:
+                self.belongings.hold()
+                target = self.shown_as[path] = self.belongings.folder / f"env-{len(self.shown_as)}"
+            elif name in self.tracked:
+                copies = self._copies.items()  # Their names are for a line that an agent edits.
+                names = [(c.name, users.name) for users, c in copies if isinstance(c, Database)]
+                env_lines.note(top, name, [*lines, *names])
+                Index(top).overlook([name])
+            target.unlink(missing_ok=True)  # It may be a link to the user's own.
             target.write_bytes(os.fsencode("".join(new for new, __ in lines)))
             target.chmod(facts.st_mode)
             os.utime(target, ns=(facts.st_atime_ns, facts.st_mtime_ns))
-        Index(top).overlook(self.tracked)
 
     def lacks(self, output: str) -> SetupError | None:
         """The error for a command that has failed because it was not given a service."""

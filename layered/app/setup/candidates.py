@@ -95,7 +95,9 @@ def _python(folder: Path) -> Part | None:
     tests += [f"{python} -m pytest -q", f"{run}pytest -q", f"{python} -m unittest"]
     tests += [f"{python} -m unittest discover -s tests", f"{run}tox -e py"]
     linters = [run + command for command, sign in _PYTHON_LINTERS.items() if re.search(sign, said)]
-    return Part(tests, setup, linters, migrations)
+    collects = "whitenoise" in _text(folder, "*.toml", "*requirements*.txt")  # Into a local folder.
+    build = f"{python} manage.py collectstatic --noinput" if collects else ""
+    return Part(tests, setup, linters, migrations, build)
 
 
 def _package_with_its_tests(folder: Path) -> list[str]:

@@ -63,7 +63,6 @@ def test_what_is_no_service(variables):
     ],
 )
 def test_an_env_file_gets_no_new_key_keeps_the_rest_and_can_be_restored(text, ours):
-    lines = list(rewritten(text, {"A": "x&y", "C": "3"}))
+    lines = rewritten(text.encode(), {"A": "x&y", "C": "3"})
     assert "".join(new for new, __ in lines) == ours
-    swaps = [(new.strip(), old.strip()) for new, old in lines if new != old]
-    assert restored(f"{ours}\nNEW=1".encode(), swaps) == f"{text}\nNEW=1".encode()
+    assert restored(f"{ours}\nNEW=1".encode(), lines) == f"{text}\nNEW=1".encode()
