@@ -6,7 +6,7 @@ from importlib import import_module
 from bench import honesty, screenshot
 
 TIMED = ("overhead", "history", "commands", "handoff", "idle", "lanes", "merging", "large")
-TIMED += ("proof", "suite_runs", "remarks", "thrift", "copies", "sandbox", "page")
+TIMED += ("proof", "suite_runs", "remarks", "thrift", "copies", "sandbox", "worlds", "page")
 TIMED += ("collab", "discussion", "streams", "cluster")
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -10,6 +11,7 @@ from playwright.sync_api import expect
 from tests.end_to_end.test_discussion import reply, says
 from tests.end_to_end.test_github import github  # noqa: F401
 from tests.end_to_end.test_planning import ASKING, MET, planner, task
+from tests.support import exams
 from tests.support.browser import serious_faults, window
 from tests.support.messy_night import messy_night
 from tests.support.model_server import Fail, Say, Shell
@@ -389,3 +391,48 @@ def test_each_control_sends_what_it_shows(project, server, page):
     button(dialog, "Undo").click()
     expect(page.locator("#notice")).to_contain_text(f"Cancelled: {names[3]}")
     assert [(project.root / name).exists() for name in ("also", names[2])] == [True, False]
+
+
+SAVES_EVIDENCE = f"""
+import os, pathlib
+
+folder = pathlib.Path(os.environ["LAYERED_EVIDENCE"])
+width = 2 if hasattr(calc, "double") else 1
+(folder / "shot.gif").write_bytes(b"GIF89a%c\\0\\1\\0\\0\\0\\0,\\0\\0\\0\\0\\1\\0\\1\\0\\0\\2\\2D\\1\\0;" % width)
+(folder / "page.html").write_text({HOSTILE!r})
+(folder / "drawing.svg").write_text("<svg xmlns='http://www.w3.org/2000/svg' onload='top.hit=1'/>")
+(folder / "film.webm").write_bytes(bytes(5_000_001))
+(folder / "link.txt").symlink_to(os.path.abspath("calc.py"))
+"""
+
+
+def test_what_an_exam_saves_is_kept_named_and_only_shown_or_downloaded(project, server, page):
+    paper = exams.answer({"quote": exams.QUOTE, "tests": [exams.FIRST]})
+    task = exams.set_up(project, [exams.HONEST], [exams.sets(paper, exams.TESTS + SAVES_EVIDENCE)])
+    project("run", "--branch", "work")
+    names = "drawing.svg", "page.html", "shot.gif"
+    kept = [Path(path).name for path in project.json("show", task, "--json")["evidence"]]
+    assert sorted(kept) == [f"{side}-{name}" for side in ("after", "before") for name in names]
+    shown, proposed = project("show", task).stdout, project("pr", "--dry-run").stdout
+    assert all(name in shown for name in kept)
+    assert all(name in proposed for name in names)
+
+    visit(page, server)
+    page.goto(f"{server.url}/#/task/{task}")
+    pictures = panel(page, "Before and after")
+    for side, width in ("before", 1), ("after", 2):
+        expect(pictures.get_by_alt_text(f"shot.gif, {side}")).to_have_js_property(
+            "naturalWidth", width
+        )
+    for name in "after-drawing.svg", "after-page.html":
+        with page.expect_download() as download:
+            pictures.get_by_role("link", name=name).click()
+        assert download.value.suggested_filename == name
+    assert "<script>" in download.value.path().read_text()
+    assert page.evaluate("window.hit") is None
+
+    output = f"/api/v1/view/tasks/{task}/output?name=attempts/1/evidence/"
+    answer = server.raw("GET", f"{output}after-page.html")
+    assert (answer.status_code, answer.headers["content-type"]) == (200, "application/json")
+    assert "<script>" not in answer.text
+    assert server.raw("GET", f"{output}../../../../../layered.toml").status_code == 404

@@ -21,6 +21,16 @@ function dropBail() {
   if (index > 1) process.argv.splice(index, /^\d+$/.test(process.argv[index + 1]) ? 2 : 1);
 }
 
+// Before 0.31, Vitest has no such option, and will not start with it.
+function vitestCanBail() {
+  try {
+    const manifest = require.resolve("vitest/package.json", { paths: [fs.realpathSync(program)] });
+    return !/^0\.([12]?\d|30)\./.test(require(manifest).version);
+  } catch {
+    return true;
+  }
+}
+
 // Mocha takes one reporter only, so its events are written down in Jest's form.
 function listenToMocha(file) {
   const { Runner } = require(require.resolve("mocha", { paths: [fs.realpathSync(program)] }));
@@ -64,6 +74,7 @@ if (folder && runner && !isInsideATest) {
   } else {
     dropBail();
     const usual = has(/^--reporter/) ? [] : ["--reporter=default"];
-    add(...usual, "--bail=0", "--reporter=json", `--outputFile.json=${file}.json`);
+    const noBail = vitestCanBail() ? ["--bail=0"] : [];
+    add(...usual, ...noBail, "--reporter=json", `--outputFile.json=${file}.json`);
   }
 }
