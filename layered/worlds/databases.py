@@ -4,7 +4,7 @@ import os
 import shutil
 import sqlite3
 import subprocess
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
@@ -59,16 +59,10 @@ def with_its_kind(database: Database) -> Database:
     """Where the variables do not say which server it is, the one that answers."""
     *others, last = (replace(database, kind=kind) for kind in database.kind.split())
     for one in others:
-        try:
+        with suppress(CannotCopy):
             _sql(one, "SELECT 1")
-        except CannotCopy:
-            continue
-        return one
+            return one
     return last
-
-
-def _text(name: str) -> str:
-    return "'" + name.replace("'", "''") + "'"
 
 
 def take_template(users: Database, name: str, file: Path) -> None:
@@ -96,10 +90,11 @@ def _copy_sqlite(source: Path, target: Path) -> None:
 
 def _copy_postgres(users: Database, name: str, file: Path) -> None:
     """A template is quick and keeps all extensions, but nobody may be connected to it."""
+    literal = users.name.replace("'", "''")
     is_free = _sql(
         users,
         "SELECT pg_has_role(datdba, 'USAGE') AND NOT EXISTS (SELECT FROM pg_stat_activity a "
-        f"WHERE a.datid = d.oid) FROM pg_database d WHERE datname = {_text(users.name)}",
+        f"WHERE a.datid = d.oid) FROM pg_database d WHERE datname = '{literal}'",
     )
     if is_free == "t":
         quoted = users.name.replace('"', '""')

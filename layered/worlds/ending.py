@@ -11,7 +11,6 @@ import sys
 import time
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 
 import msgspec
 
@@ -44,12 +43,9 @@ class Belongings:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self._disk = worlds_disk()
+        self.folder = trees_home() / "_worlds" / name
+        self._disk, self._file = worlds_disk(), f"{name}.json"
         self._lock = Lock(self._disk, name)
-
-    @property
-    def folder(self) -> Path:
-        return trees_home() / "_worlds" / self.name
 
     def hold(self) -> None:
         if self._lock.descriptor is None:
@@ -58,31 +54,28 @@ class Belongings:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.add()
 
-    def _record(self) -> _Record:
-        return msgspec.json.decode(self._disk.data(f"{self.name}.json") or b"{}", type=_Record)
-
     def add(self, database: Database | None = None, teardown: Command | None = None) -> None:
-        record = self._record()
+        record = self._disk.load(self._file, _Record) or _Record()
         record.databases += [database] if database and database not in record.databases else []
         record.teardown += [teardown] if teardown else []
-        self._disk.write(f"{self.name}.json", msgspec.json.encode(record), durable=True)
+        self._disk.write(self._file, msgspec.json.encode(record), durable=True)
 
     def end(self, wait_s: float = 0) -> None:
         """Let go, and end it all unless another process holds it."""
         self._lock.release()
-        if not self._disk.stat(f"{self.name}.json") or not self._lock.take(wait_s=wait_s):
+        if not self._disk.stat(self._file) or not self._lock.take(wait_s=wait_s):
             return
         try:
-            record = self._record()
+            record = self._disk.load(self._file, _Record) or _Record()
             for command in record.teardown:
                 with suppress(OSError, subprocess.TimeoutExpired):
                     _run(command)
-            self._disk.write(f"{self.name}.json", msgspec.json.encode(_Record(record.databases)))
+            self._disk.write(self._file, msgspec.json.encode(_Record(record.databases)))
             shutil.rmtree(self.folder, ignore_errors=True)
             with suppress(databases.CannotCopy):  # While its server is down, the record stays.
                 for database in record.databases:
                     databases.drop(database)
-                self._disk.remove(f"{self.name}.json")
+                self._disk.remove(self._file)
                 self._disk.remove(f"locks/{self.name}")
         finally:
             self._lock.release()

@@ -1,6 +1,5 @@
 """Puts a world's values into an env file, and takes them out of what git stores of that file."""
 
-import codecs
 import io
 import json
 import os
@@ -18,9 +17,9 @@ def rewritten(data: bytes, values: Mapping[str, str]) -> Swaps:
     """Each line with the new value for its key, if there is one, and as it was. No key is added."""
     from dotenv.parser import parse_stream
 
-    text = os.fsdecode(data.removeprefix(codecs.BOM_UTF8))
-    lines = [("\ufeff", "\ufeff")] if data.startswith(codecs.BOM_UTF8) else []
-    for binding in parse_stream(io.StringIO(text, newline="")):
+    text = os.fsdecode(data)
+    lines = [("\ufeff", "\ufeff")] if text.startswith("\ufeff") else []
+    for binding in parse_stream(io.StringIO(text.removeprefix("\ufeff"), newline="")):
         new = old = binding.original.string
         if value := values.get(binding.key or ""):
             quoted = f"'{value}'" if re.search(r"[\s#$&]", value) else value

@@ -113,9 +113,8 @@ def evidence_file(ws: Workspace, entry: Entry, path: str) -> str | None:
     """In base64, so that a browser can only show it as a picture or save it."""
     if not any(path in sides.values() for sides in evidence_of(ws, entry).values()):
         return None
-    return base64.b64encode(
-        ws.disk.data(record_path(entry.id, path), limit=1 << 23) or b""
-    ).decode()
+    data = ws.disk.data(record_path(entry.id, path), limit=1 << 23)
+    return base64.b64encode(data or b"").decode()
 
 
 def is_test(ws: Workspace, path: str) -> bool:
