@@ -57,7 +57,11 @@ def test_lanes_migrate_their_own_copies_while_the_dev_server_is_connected(projec
         worktree={"setup": [migrate], "teardown": ["echo $LAYERED_WORLD >> $NOTES/ended"]},
         checks={"always": [f'test "$CI" = true && {SEES_THE_USERS} && {WIPE}']},
     )
-    tasks = [project.add(name, "--check", f'python sql.py "SELECT n FROM {name}"') for name in "ab"]
+    check = 'sh $NOTES/alone.sh; python sql.py "SELECT n FROM {}"'
+    (project.notes / "alone.sh").write_text(
+        "cd $NOTES; mkdir $LAYERED_WORLD || echo both >> clashes; sleep 0.2; rm -r $LAYERED_WORLD"
+    )
+    tasks = [project.add(name, "--check", check.format(name)) for name in "ab"]
     with subprocess.Popen(database.client("shop"), stdin=subprocess.PIPE):
         project("run", "--jobs", 2)
     assert [project.result(task)["options"]["proof"] for task in tasks] == ["proven"] * 2
@@ -65,6 +69,7 @@ def test_lanes_migrate_their_own_copies_while_the_dev_server_is_connected(projec
     assert one[0] == one[1] == one[3].removeprefix("PORT=")
     assert abs(int(one[0]) - int(other[0])) >= 10
     assert one[2] != other[2]
+    assert not project.note("clashes")
     assert {one[2], other[2]} <= set(project.note("ended").split())
     assert database.sql(ALL, "shop") == ["mine"]
     assert database.names() == before

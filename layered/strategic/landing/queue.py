@@ -151,7 +151,7 @@ class _MergeQueue:
         occasion = Occasion(
             output_file="attempts/{attempt}/landing-check-{number}.txt",
             asks_about_timeouts=len(batch) == 1,  # In a batch it is not known who is to blame.
-            at_once=self.checks_at_once,
+            at_once=1 if tree.has_state(ws.settings) else self.checks_at_once,  # One database.
             start_afresh=start_afresh,
         )
         change = Work(Version(tip.tree), Version(stack.tree_id), tip.commit)
