@@ -3,19 +3,18 @@
 import json
 import os
 import shutil
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from layered.app.notify.notifiers import send_trial
-from layered.app.setup.readiness import exam_text, sandbox_state
-from layered.app.setup.trial import try_project
+from layered.app.setup.readiness import exam_text, payers_text, sandbox_state
+from layered.app.setup.trial import Found, try_project
 from layered.app.workspace import Warn, open_at
 from layered.contracts.models import Result, State, Task
 from layered.contracts.reader import parse
 from layered.contracts.templates import shipped_folder
-from layered.contracts.units import spoken
 from layered.contracts.writer import render
 from layered.errors import LayeredError
 from layered.git import objects
@@ -48,7 +47,7 @@ def examine(named: str | None, warn: Warn) -> Iterator[Finding]:
         ws = open_at(root, warn)
     except LayeredError:
         ws = Workspace(root)  # The same error comes again below, as a finding.
-    for part in _folders, _agents, _permissions, _documents, _templates, _worktrees:
+    for part in _folders, _agents, _permissions, _documents, _templates, partial(_trial, say=warn):
         try:
             yield from part(ws)
         except LayeredError as error:
@@ -106,6 +105,7 @@ def _agents(ws: Workspace) -> Iterator[Finding]:
             fix = _INSTALL.get(program, _("correct `command` under [agents.{name}]", name=name))
             yield Finding("error", text, fix)
     if agents:
+        yield Finding("ok", payers_text(ws))
         yield Finding("ok" if ws.settings.examines else "warning", exam_text(ws.settings))
     for request in ws.ledger.requests.values():
         if request.rules.is_pause:
@@ -177,21 +177,20 @@ def _templates(ws: Workspace) -> Iterator[Finding]:
         render(kind(language=ws.language), ws.templates)
 
 
-def _worktrees(ws: Workspace) -> Iterator[Finding]:
+def _trial(ws: Workspace, say: Warn) -> Iterator[Finding]:
     """Whether work could land. This runs the project's commands, so it needs trust."""
     if not ws.is_trusted or not objects.resolve(ws.project, "HEAD"):
         return
+    found = try_project(ws, say) if ws.settings.worktree.preflight else Found()
+    if found.always:
+        fix = f"[checks] always = {json.dumps(found.always)}"
+        fix += f"; [worktree] setup = {json.dumps(found.setup)}" if found.setup else ""
+        yield Finding("warning", _("the project has tests, and no task must pass them"), fix)
+    elif found.rewriting and ws.settings.checks.of_the_project:
+        text = _("these checks change tracked files: {names}", names="; ".join(found.rewriting))
+        yield Finding("warning", text, _("use a form that only reads, such as one with --check"))
+        return  # The preflight may run a check in the checkout.
     said: list[str] = []
-    if not ws.settings.checks.of_the_project:
-        found = try_project(ws, said.append, lambda: False)
-        yield from (Finding("ok", text) for text in said)
-        if found.always:
-            always, setup = json.dumps(found.always), json.dumps(found.setup)
-            fix = f"[checks] always = {always}" + f"; [worktree] setup = {setup}" * bool(
-                found.setup
-            )
-            yield Finding("warning", _("the project has tests, and no task must pass them"), fix)
-    said, began = [], time.monotonic()
     try:
         preflight(ws, lambda: False, said.append)
     except GitError as error:
@@ -200,5 +199,4 @@ def _worktrees(ws: Workspace) -> Iterator[Finding]:
         return
     yield from (Finding("warning", text) for text in said[1:])
     if len(said) == 1:
-        text = _("the project's check passes in a fresh worktree")
-        yield Finding("ok", f"{text} ({spoken(time.monotonic() - began)})")
+        yield Finding("ok", _("the project's check passes in a fresh worktree"))
