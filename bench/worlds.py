@@ -12,6 +12,7 @@ from functools import partial
 from unittest.mock import patch
 
 from bench.harness import Figure, in_turns, ms, scratch, timed
+from layered import secrets
 from layered.worlds import ending
 from layered.worlds.world import World
 from tests.support import databases
@@ -32,6 +33,12 @@ def _world_s(project: Project) -> float:
     assert not worlds[0].withheld, worlds[0].withheld
     worlds[0].end()
     return took
+
+
+def _unlisted_s(project: Project) -> float:
+    """A world for which git must list the env files again."""
+    secrets._env_files.cache_clear()
+    return _world_s(project)
 
 
 def _bare_s(server: databases.Postgres) -> float:
@@ -55,13 +62,14 @@ def _with_a_database() -> Iterator[Figure]:
             ending.sweep()
     against = f"CREATE DATABASE … TEMPLATE, {ms(bare)}"
     yield Figure(f"A world with a database of {size} MB", ms(ours), against, ours / bare, 2)
-    yield Figure("The run's first such world", ms(first), against, first / bare, None)
+    yield Figure("The run's first such world", ms(first), against, first / bare, 2)
 
 
 def measure() -> Iterator[Figure]:
     yield from _with_a_database()
     with scratch() as project, patch.dict(os.environ, project.env, clear=True):
-        first = _world_s(project)
-        (later,) = in_turns(partial(_world_s, project), rounds=51)
+        first, later = in_turns(
+            partial(_unlisted_s, project), partial(_world_s, project), rounds=51
+        )
     yield Figure("A world with no database", ms(later), ms(MOST_S), later / MOST_S, 1)
-    yield Figure("The run's first such world", ms(first), ms(MOST_S), first / MOST_S, None)
+    yield Figure("One that lists the env files first", ms(first), ms(MOST_S), first / MOST_S, 1)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from layered.checkout.checkout import keeps_work_out
 from layered.checkout.commits.message import commit_message
 from layered.checkout.tracking import autorun
 from layered.checkout.tracking.trail import Trail
@@ -46,15 +47,25 @@ def judge_attempt(change: Change, attempt: Attempt) -> Judgement:
     change = _as_it_stands(change, attempt)
     findings += [*of_the_agent(change, attempt), *of_the_tree(change, attempt)]
     if not attempt.agent_error:
-        if change.checkout.has_state(environment.settings):  # Only what the files say may count.
-            findings += _rejected(change.checkout.renew(environment))
-        findings = gather(change, findings)
+        findings = _gather_in_a_world(change, findings)
     findings += _waiting_for_a_yes(change, attempt.trail)
     if all_hold(findings) and change.policy.commits_in_place and not change.checkout.branch:
         findings += _commit_in_place(change, attempt)
     verdict = judge(findings)
     _record(change, attempt, verdict)
     return Judgement(change, verdict)
+
+
+def _gather_in_a_world(change: Change, findings: list[Finding]) -> list[Finding]:
+    """A chat may work in place though the env files there name the user's own database."""
+    checkout, work, ours = change.checkout, change.work, change.caller.environment
+    if work and not checkout.place.is_worktree and keeps_work_out(checkout.folder, ours.settings):
+        with change.trials.trees.open(work.result, work.head, ours) as (tree, there):
+            caller = replace(change.caller, environment=there)
+            return gather(replace(change, checkout=tree, caller=caller), findings)
+    if checkout.has_state(ours.settings):  # Only what the files say may count.
+        findings += _rejected(checkout.renew(ours))
+    return gather(change, findings)
 
 
 def _before_the_checks(change: Change, attempt: Attempt) -> CommandRun | None:

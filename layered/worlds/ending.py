@@ -6,11 +6,11 @@ Run as a program, this waits until its parent is gone, and then ends what that h
 import atexit
 import os
 import shutil
-import subprocess
 import sys
 import time
 from contextlib import suppress
 from functools import cache
+from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired, run
 
 import msgspec
 
@@ -68,8 +68,16 @@ class Belongings:
         try:
             record = self._disk.load(self._file, _Record) or _Record()
             for command in record.teardown:
-                with suppress(OSError, subprocess.TimeoutExpired):
-                    _run(command)
+                with suppress(OSError, TimeoutExpired):
+                    run(
+                        command.argv,
+                        cwd=command.folder,
+                        env=command.variables,
+                        stdin=DEVNULL,
+                        stdout=DEVNULL,
+                        stderr=DEVNULL,
+                        timeout=_TEARDOWN_S,
+                    )
             self._disk.write(self._file, msgspec.json.encode(_Record(record.databases)))
             shutil.rmtree(self.folder, ignore_errors=True)
             with suppress(databases.CannotCopy):  # While its server is down, the record stays.
@@ -79,19 +87,6 @@ class Belongings:
                 self._disk.remove(f"locks/{self.name}")
         finally:
             self._lock.release()
-
-
-def _run(command: Command) -> None:
-    quiet = subprocess.DEVNULL
-    subprocess.run(
-        command.argv,
-        cwd=command.folder,
-        env=command.variables,
-        stdin=quiet,
-        stdout=quiet,
-        stderr=quiet,
-        timeout=_TEARDOWN_S,
-    )
 
 
 held_for_the_run: dict[str, Belongings] = {}
@@ -106,15 +101,15 @@ def sweep() -> None:
 
 
 @cache
-def _watch_over(pid: int) -> "subprocess.Popen[bytes]":
+def _watch_over(pid: int) -> "Popen[bytes]":
     atexit.register(sweep)
-    return subprocess.Popen(
+    return Popen(
         [sys.executable, "-P", "-m", __name__],
         cwd="/",
         env={**os.environ, HOME_VARIABLE: str(state_home())},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
+        stdin=PIPE,
+        stdout=DEVNULL,
+        stderr=DEVNULL,
         start_new_session=True,
     )
 

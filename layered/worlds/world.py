@@ -157,15 +157,11 @@ def _template_of(users: Database, run_id: str) -> Belongings:
     """The user's database as it was when the run first needed it."""
     name = f"lt{digest(repr((run_id, users)).encode())[:12]}"
     template = held_for_the_run.setdefault(name, Belongings(name))
-    taking = Lock(worlds_disk(), "template")
-    taking.take(wait_s=None)
-    try:
+    with Lock(worlds_disk(), "template").held():
         template.hold()
         if not (template.folder / "ready").exists():
             template.add(ours := replace(users, name=name))
             databases.drop(ours)  # A process may have died halfway.
             databases.take_template(users, name, template.folder / "template")
             (template.folder / "ready").touch()
-    finally:
-        taking.release()
     return template

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.end_to_end.test_strangers import STRANGER
 from tests.support import databases, exams
 from tests.support.project import wait_for
 from tests.support.real_clis import add_sandbox, add_srt
@@ -133,6 +134,16 @@ def test_an_env_file_in_git_can_be_edited_and_never_leads_to_the_users_database(
     ) + "NEW=1\n"
     history = project.git("log", "--all", "--patch", "--", ".env")
     assert set(re.findall(r"\d/(\w+)$|PORT=(\d+)", history, re.M)) == {("shop", ""), ("", "3000")}
+
+
+def test_work_that_a_stranger_did_in_place_is_checked_in_a_world(project, postgres):
+    databases.use(project, postgres)
+    project.configure(language="zh")
+    task = project.add("Work", "--check", f"{SEES_THE_USERS} && {WIPE} && test -s done.txt")
+    project.start("-c", STRANGER, program="sh")
+    project("lead")
+    assert project.result(task)["options"]["proof"] == "proven"
+    assert postgres.sql(ALL, "shop") == ["mine"]
 
 
 def test_a_world_ends_after_kill_9(project, postgres):
