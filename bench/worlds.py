@@ -37,7 +37,7 @@ def _world_s(project: Project) -> float:
 
 def _unlisted_s(project: Project) -> float:
     """A world for which git must list the env files again."""
-    secrets._env_files.cache_clear()
+    secrets._listed.cache_clear()
     return _world_s(project)
 
 
