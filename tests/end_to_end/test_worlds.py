@@ -1,10 +1,12 @@
 """Each tree has its own database and ports, and the user's database is only ever read."""
 
+import re
 import subprocess
 from contextlib import closing
 
 import pytest
 
+from tests.end_to_end.test_strangers import STRANGER
 from tests.support import databases, exams
 from tests.support.project import wait_for
 from tests.support.real_clis import add_sandbox, add_srt
@@ -56,7 +58,11 @@ def test_lanes_migrate_their_own_copies_while_the_dev_server_is_connected(projec
         worktree={"setup": [migrate], "teardown": ["echo $LAYERED_WORLD >> $NOTES/ended"]},
         checks={"always": [f'test "$CI" = true && {SEES_THE_USERS} && {WIPE}']},
     )
-    tasks = [project.add(name, "--check", f'python sql.py "SELECT n FROM {name}"') for name in "ab"]
+    check = 'sh $NOTES/alone.sh; python sql.py "SELECT n FROM {}"'
+    (project.notes / "alone.sh").write_text(
+        "cd $NOTES; mkdir $LAYERED_WORLD || echo both >> clashes; sleep 0.2; rm -r $LAYERED_WORLD"
+    )
+    tasks = [project.add(name, "--check", check.format(name)) for name in "ab"]
     with subprocess.Popen(database.client("shop"), stdin=subprocess.PIPE):
         project("run", "--jobs", 2)
     assert [project.result(task)["options"]["proof"] for task in tasks] == ["proven"] * 2
@@ -64,6 +70,7 @@ def test_lanes_migrate_their_own_copies_while_the_dev_server_is_connected(projec
     assert one[0] == one[1] == one[3].removeprefix("PORT=")
     assert abs(int(one[0]) - int(other[0])) >= 10
     assert one[2] != other[2]
+    assert not project.note("clashes")
     assert {one[2], other[2]} <= set(project.note("ended").split())
     assert database.sql(ALL, "shop") == ["mine"]
     assert database.names() == before
@@ -94,11 +101,48 @@ def test_an_exam_runs_in_worlds_too(project, postgres):
     databases.use(project, postgres)
     wiping = exams.TESTS + f"\nimport os\nassert not os.system({WIPE!r})\n"
     task = exams.set_up(project, [exams.HONEST], [exams.sets(tests=wiping)])
-    project.write(".gitignore", "__pycache__/\n.env\n")
-    project.git("rm", "--cached", ".env")
-    project.commit()
+    assert project.git("ls-files", ".env")
     project("run")
     assert project.states() == {task: "done"}
+    assert postgres.sql(ALL, "shop") == ["mine"]
+
+
+@pytest.mark.parametrize("place", ["sandbox", "no sandbox"])
+def test_an_env_file_in_git_can_be_edited_and_never_leads_to_the_users_database(
+    project, postgres, place
+):
+    databases.use(project, postgres)
+    project.write(".gitignore", "")
+    project.commit()
+    env = (project.root / ".env").read_text()
+    edit = "sed -i s,postgresql:,postgres:, .env; echo NEW=1 >> .env"
+    script = f"{edit}; git stash; git checkout .; {SEES_THE_USERS} && {WIPE}" + SAY_DONE
+    if place == "sandbox":
+        add_sandbox(project)
+        boxed_agent(project, script)
+    else:
+        project.agent(script)
+    project.write(".git/hooks/pre-commit", f"#!/bin/sh\ngit checkout .; git add -u; {WIPE}\n")
+    (project.root / ".git/hooks/pre-commit").chmod(0o755)
+    project.configure(checks={"always": [f"{WIPE} && git diff --exit-code"]})
+    task = project.add("Add a setting", "--check", f"{WIPE} && grep NEW .env")
+    project("run")
+    assert project.result(task)["options"]["proof"] == "proven"
+    assert postgres.sql(ALL, "shop") == ["mine"]
+    assert (project.root / ".env").read_text() == env.replace(
+        "postgresql:", "postgres:"
+    ) + "NEW=1\n"
+    history = project.git("log", "--all", "--patch", "--", ".env")
+    assert set(re.findall(r"\d/(\w+)$|PORT=(\d+)", history, re.M)) == {("shop", ""), ("", "3000")}
+
+
+def test_work_that_a_stranger_did_in_place_is_checked_in_a_world(project, postgres):
+    databases.use(project, postgres)
+    project.configure(language="zh")
+    task = project.add("Work", "--check", f"{SEES_THE_USERS} && {WIPE} && test -s done.txt")
+    project.start("-c", STRANGER, program="sh")
+    project("lead")
+    assert project.result(task)["options"]["proof"] == "proven"
     assert postgres.sql(ALL, "shop") == ["mine"]
 
 
