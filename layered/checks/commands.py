@@ -91,7 +91,7 @@ class Check:
             "{mark} {command} (exit {code}, {duration_s})",
             mark="✓" if run.passed else "✗",
             command=command,
-            code=run.code,
+            code="—" if run.code is None else run.code,
             duration_s=spoken(run.duration_s),
         )
         port.emit(Progress("check", told))

@@ -87,7 +87,7 @@ def test_a_task_document_and_committed_work(project):
     work(project, exams.HONEST)
     project.commit()
     path = project.notes / "task.md"
-    path.write_text(f"# Task: {exams.TITLE}\n## Completion criteria\n- [ ] `$ test -f docs.md`\n")
+    path.write_text(f"# Task: {exams.TITLE}\n## Completion criteria\n- [ ] `test -f docs.md`\n")
     assert "no merge base" in project("verify", "x", "--base", "gone", code=2).stderr
 
     said = project("verify", "--file", path, "--base", "began", code=1).stdout

@@ -35,7 +35,7 @@ from layered.secrets import env_files
 from layered.settings.loading import load
 from layered.settings.schema import NAME, Settings
 from layered.state.lines import Withdrawn
-from layered.store import exams
+from layered.store import exams, loose_checks
 from layered.store.workspace import Workspace
 from layered.system.disk import digest
 from layered.system.state_home import private_folder
@@ -60,8 +60,9 @@ class Asked:
         return Asked(text, Task(title=shorten(text, 100), goal=text), said_before, is_a_strangers)
 
     @staticmethod
-    def in_a_file(data: bytes, name: str) -> "Asked":
+    def in_a_file(home: Workspace, data: bytes, name: str) -> "Asked":
         """A task document brings its criteria and its commands. Any other text is only words."""
+        data = loose_checks.marked(home, parse_task(data).document, data)[1]
         parsed, text = parse_task(data), decode(data).text
         if not parsed.document.criteria:
             return Asked.in_words(text)

@@ -115,6 +115,8 @@ def edits(
     """
     moved = moves(before, after)
     unloaded = before.outcomes.unloaded if before.outcomes else {}
+    report = new_tests.outcomes
+    ran_to_its_end = report and not report.is_partial and not report.ends_on_its_failure
     weakened, changed = [], []
     for name in _red_in_old_tests(before, after, old_tests, counts_as_a_whole=as_a_whole):
         if name in unloaded and _is_among(name, added):
@@ -123,7 +125,8 @@ def edits(
         was, on_old_code = outcome(before, name), outcome(new_tests, now)
         # A runner that stops at its first failure may have reached it in neither run.
         was_never_reached = was is None and on_old_code is None and not before.passed
-        is_kept = outcome(after, now) == "passed"
+        # Where passes have no names, only the run on the old code shows that a test is gone.
+        is_kept = outcome(after, now) == "passed" and (on_old_code or not ran_to_its_end)
         if was == "failed" or not is_kept or on_old_code == "passed" or was_never_reached:
             weakened.append(name)
         else:

@@ -58,7 +58,7 @@ def verify_work(
 
             asked = Asked.in_words(text_of(home, issue), is_a_strangers=True)
         elif file:
-            asked = Asked.in_a_file(*read_input(file))
+            asked = Asked.in_a_file(home, *read_input(file))
         else:
             asked = Asked.in_words(decode(os.fsencode(" ".join(words))).text)
         with stopping_on_signals() as signals:

@@ -14,10 +14,12 @@ _WORDS = {"+": "passed", "-": "failed", "s": "skipped"}
 
 
 def run(text):
-    """`a+ b-` has test a passing and b failing. `m!` is a module that did not load."""
+    """`a+ b-` has test a passing and b failing. `m!` did not load, and `.` passed with no name."""
     outcomes = Outcomes()
     for word in text.split():
-        if word[-1] == "!":
+        if word == ".":
+            outcomes.unnamed_passes += 1
+        elif word[-1] == "!":
             outcomes.add_unloaded(word[:-1], f"{word[:-1]}.")
         else:
             outcomes.add(word[:-1].partition("[")[0], _WORDS[word[-1]], word[:-1])
@@ -29,6 +31,7 @@ def run(text):
     [
         ("a-", "a+", "a-", "a+", ["a"], []),  # Red before too.
         ("a+ b+", "b+", "a- b+", "b+", ["a"], []),  # Gone.
+        (".", ".", "a-", "b-", ["a"], []),  # Gone, and a new one has taken its place.
         ("a+ b+", "as b+", "a- b+", "as b+", ["a"], []),  # Skipped.
         ("a+", "a+", "a-", "a+", ["a"], []),  # Its new form passes on the old code.
         ("a+", "a+", "a-", "a-", [], ["a"]),
