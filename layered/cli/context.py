@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -96,8 +97,6 @@ def optional_workspace() -> Workspace | None:
 
 
 def require_extra(extra: str, module: str) -> None:
-    from importlib.util import find_spec
-
     if not find_spec(module):
         fix = _("pip install '.[{extra}]' in a clone of layered", extra=extra)
         raise LayeredError(

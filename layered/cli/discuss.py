@@ -23,7 +23,7 @@ from layered.cli.main import Reporting
 from layered.cli.participants import COMMANDS
 from layered.cli.terminal import discuss_live, panel
 from layered.cli.terminal.discuss_live import is_mad, message_text, open_discussions, say_status
-from layered.cli.terminal.display import say, say_json, say_markdown
+from layered.cli.terminal.display import say, say_json, say_list, say_markdown
 from layered.contracts.discussion import Context
 from layered.contracts.markdown.text import shorten
 from layered.contracts.words import word
@@ -154,10 +154,7 @@ def analyze(forum: Forum, as_json: bool) -> None:
 def history(forum: Forum, as_json: bool) -> None:
     """Show every message."""
     messages = forum.log.read()
-    if as_json:
-        say_json(messages)
-    else:
-        say("\n".join(filter(None, map(message_text, messages))))
+    say_list(messages, "\n".join(filter(None, map(message_text, messages))), as_json=as_json)
 
 
 @discuss.command()
@@ -182,10 +179,7 @@ def list_all(as_json: bool) -> None:
         )
         for row in rows
     ]
-    if as_json:
-        say_json(rows)
-    else:
-        say("\n".join(lines) or _("No discussions."), err=not rows)
+    say_list(rows, "\n".join(lines), _("No discussions."), as_json=as_json)
 
 
 @discuss.command()

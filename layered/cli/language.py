@@ -1,12 +1,11 @@
 """`--help` and click's own words in the locale's language."""
 
 import gettext
-import os
 from collections.abc import Iterable
 
 import click
 
-from layered.messages import DOMAIN, FOLDER, locale_language, spoken_language, translated
+from layered.messages import DOMAIN, FOLDER, locale_language, translated
 
 
 def paragraphs(text: str) -> list[str]:
@@ -58,9 +57,3 @@ def follow_the_locale() -> None:
     gettext.textdomain(DOMAIN)  # click asks the default domain.
     is_chinese = locale_language() == "zh"
     click.Context.formatter_class = _ChineseHelp if is_chinese else click.HelpFormatter
-
-
-def show_usage_error(error: click.UsageError) -> None:
-    """Print a mistake in the command line in the workspace's language, and not the locale's."""
-    os.environ["LANGUAGE"] = spoken_language()  # No process is started after this.
-    error.show()

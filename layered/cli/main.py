@@ -5,17 +5,16 @@ import sys
 import threading
 from importlib import import_module
 from inspect import cleandoc
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
 from layered import __version__
 from layered.cli import language
+from layered.contracts.markdown.text import printable
 from layered.errors import InvalidError, LayeredError, out_of_resources
-from layered.messages import N_, _
-
-if TYPE_CHECKING:
-    from click.shell_completion import CompletionItem
+from layered.messages import N_, _, spoken_language
 
 # By heading: each command's module and its line in the help.
 COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
@@ -117,7 +116,11 @@ class Reporting(click.Group):
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
         language.follow_the_locale()
-        _use_utf8()
+        for stream in sys.stdout, sys.stderr:
+            if reconfigure := getattr(stream, "reconfigure", None):
+                # ASCII only means that no locale is set.
+                is_ascii = "ascii" in (stream.encoding or "").lower()
+                reconfigure(encoding="utf-8" if is_ascii else None, errors="replace")
         return super().main(*args, help_option_names=["-h", "--help"], **kwargs)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -134,7 +137,9 @@ class Reporting(click.Group):
         try:
             code = super().invoke(ctx) or 0
         except click.UsageError as error:
-            language.show_usage_error(error)
+            # The workspace's language, and not the locale's. No process is started after this.
+            os.environ["LANGUAGE"] = spoken_language()
+            error.show()
             code = error.exit_code
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -144,8 +149,6 @@ class Reporting(click.Group):
         except Exception as error:
             if not (known := _in_our_words(error)):
                 raise
-            from layered.contracts.markdown.text import printable
-
             click.echo(printable(str(known)), err=True)
             code = known.exit_code
         ctx.exit(code)
@@ -176,9 +179,7 @@ class _Lazy(Reporting):
             formatter.write_paragraph()
             formatter.write_text(N_("`layered help --all` lists every command."))
 
-    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
-        from click.shell_completion import CompletionItem
-
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         names = [name for name in _BY_NAME if name.startswith(incomplete)]
         found = [CompletionItem(name, help=_(_BY_NAME[name][1])) for name in names]
         return found + click.Command.shell_complete(self, ctx, incomplete)
@@ -197,11 +198,3 @@ def main(workspace: str | None, trust: bool) -> None:
       layered add "Fix the failing date test" --check "pytest -q"
       layered run
     """
-
-
-def _use_utf8() -> None:
-    for stream in sys.stdout, sys.stderr:
-        if reconfigure := getattr(stream, "reconfigure", None):
-            # ASCII only means that no locale is set.
-            is_ascii = "ascii" in (stream.encoding or "").lower()
-            reconfigure(encoding="utf-8" if is_ascii else None, errors="replace")

@@ -65,26 +65,20 @@ class Api:
         headers = {"Authorization": f"token {token}", "Accept": "application/json"}
         if address.kind == "github":
             headers["Accept"] = "application/vnd.github+json"
-        self._client = httpx2.Client(headers=headers, timeout=30, follow_redirects=True)
-
-    def close(self) -> None:
-        self._client.close()
+        self.client = httpx2.Client(headers=headers, timeout=30, follow_redirects=True)
 
     def get(self, path: str, kind: type[T]) -> T:
-        return self._decode(self._request("GET", path), kind)
-
-    def text(self, path: str) -> str:
-        return self._request("GET", path).text
+        return self._decode(self.request("GET", path), kind)
 
     def send(self, method: str, path: str, body: dict[str, Any], kind: type[T]) -> T:
-        return self._decode(self._request(method, path, json=body), kind)
+        return self._decode(self.request(method, path, json=body), kind)
 
     def every(self, path: str, kind: type[T], within: str = "", **query: str) -> list[T]:
         """All pages of a list, which may stand `within` a key of each page."""
         found: list[T] = []
         page_kind: Any = GenericAlias(list, kind) | None
         for page in itertools.count(1):
-            response = self._request("GET", path, params={**query, **_PAGE, "page": page})
+            response = self.request("GET", path, params={**query, **_PAGE, "page": page})
             items: list[T] | None = self._decode(response, page_kind, within)
             found += items or []
             # Some of Gitea's lists have only the count. Its links may name another host.
@@ -102,12 +96,12 @@ class Api:
             problem = _("{url} does not answer as that forge's API", url=self.address.api)
             raise ForgeError(problem, _("check `kind` and `url` under [forge]")) from error
 
-    def _request(self, method: str, path: str, **options: Any) -> httpx2.Response:
+    def request(self, method: str, path: str, **options: Any) -> httpx2.Response:
         """A write is sent again only after a rate limit, since it may have been carried out."""
         url = path if "://" in path else self._root + path
         for pause_s in (*_PAUSES_S, None):
             try:
-                response = self._client.request(method, url, **options)
+                response = self.client.request(method, url, **options)
             except httpx2.HTTPError as error:
                 if pause_s is None or method != "GET":
                     raise self._is_down(str(error) or type(error).__name__) from error

@@ -92,7 +92,8 @@ class GitHub(Forge):
     def _end_of_log(self, job: int) -> str:
         """A job's log up to its last error, after which the runner only tidies up."""
         with unless_refused(403, 404, 410):  # The check is another app's, or its log has expired.
-            log = re.sub(r"(?m)^\S+Z ", "", self._api.text(f"/actions/jobs/{job}/logs"))
+            response = self._api.request("GET", f"/actions/jobs/{job}/logs")
+            log = re.sub(r"(?m)^\S+Z ", "", response.text)
             before, error, after = log.rpartition("##[error]")
             return (before + error + after.partition("\n")[0] if error else log)[-_LOG_END:]
         return ""

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field, replace
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
 from functools import partial
 
 from layered.agents.progress.board import Board, Model
@@ -14,6 +14,9 @@ from layered.contracts.replies.cleaning import cleaned
 from layered.contracts.replies.reports import has_the_form, is_no_review
 from layered.contracts.wire import Progress, Question
 from layered.messages import _
+
+# Given a model and, in a serial round, the models that answered before it.
+Prompter = Callable[[Model, list[Model]], str]
 
 _TICK_S = 0.1
 # The table of problems is the last part of the form that the prompt asks for.
@@ -31,28 +34,19 @@ def _is_whole(prompt: str, text: str) -> bool:
     return bool(_CLOSED_TABLE.search(cleaned(text) + text[len(text.rstrip("\n")) :][:1]))
 
 
-@dataclass(frozen=True, slots=True)
-class Round:
-    """How to put one question to the models.
-
-    `prompt` is given the model and, in a serial round, the models that answered before it.
-    """
-
-    prompt: Callable[[Model, list[Model]], str]
-    serial: bool = False
-    sessions: dict[str, Session] = field(default_factory=dict)
-
-
-def consult(monitor: Monitor, plan: Round) -> Board:
+def consult(
+    monitor: Monitor, prompt_for: Prompter, sessions: dict[str, Session], *, serial: bool = False
+) -> Board:
     """Ask every model on the board, and return the board once all have answered or failed."""
     board = monitor.board
 
     def serve(model: Model) -> None:
-        prompt = plan.prompt(model, board.survivors if plan.serial else [])
-        monitor.finish(model.name, _with_one_retry(monitor, plan, model.name, prompt))
+        prompt = prompt_for(model, board.survivors if serial else [])
+        reply = _with_one_retry(monitor, model.name, prompt, sessions.get(model.name))
+        monitor.finish(model.name, reply)
 
     with monitor:
-        if plan.serial:
+        if serial:
             for model in board.models:
                 serve(model)
         else:
@@ -62,7 +56,7 @@ def consult(monitor: Monitor, plan: Round) -> Board:
     return board
 
 
-def _with_one_retry(monitor: Monitor, plan: Round, name: str, prompt: str) -> Reply:
+def _with_one_retry(monitor: Monitor, name: str, prompt: str, session: Session | None) -> Reply:
     """Ask one model, and ask once more if it fails or stays silent for half the timeout.
 
     A silent model thus gets its retry while there is time for one. The first try goes on beside the
@@ -75,7 +69,7 @@ def _with_one_retry(monitor: Monitor, plan: Round, name: str, prompt: str) -> Re
     def once(limit_s: float, prompt: str = prompt) -> Reply:
         if name in monitor.cancelled:
             return Reply(failure=Failure("cancelled", _(CANCELLED)))
-        call = Call(name, "collab", prompt, limit_s, True, plan.sessions.get(name))
+        call = Call(name, "collab", prompt, limit_s, True, session)
         call = replace(call, is_whole=partial(_is_whole, prompt), is_answer=has_the_form)
         reply = monitor.call(call, superseded=lambda: bool(answered))
         reply.text = reply.text.replace(prompt.strip(), "").strip()
@@ -94,10 +88,7 @@ def _with_one_retry(monitor: Monitor, plan: Round, name: str, prompt: str) -> Re
     with ThreadPoolExecutor(2) as pool:
         first = pool.submit(once, timeout_s)
         tries = [first]
-        while (
-            not wait(tries, _TICK_S, FIRST_COMPLETED).done
-            and monitor.silent_s(name) < timeout_s / 2
-        ):
+        while not wait(tries, _TICK_S).done and monitor.silent_s(name) < timeout_s / 2:
             pass
         failure = first.result().failure if first.done() else Failure("error", _("it is silent"))
         left_s = deadline - monitor.now

@@ -65,15 +65,15 @@ class Standing:
         The order is by heads, then by confidence, then as the participants are listed. Who
         answered first is a race, and must decide nothing.
         """
-        groups: dict[str, list[tuple[str, Stance]]] = {}
+        present = self.present
+        groups: dict[str, list[str]] = {}
         for name in self.participants:
-            if stance := self.present.get(name):
-                groups.setdefault(stance.key, []).append((name, stance))
-        found = []
-        for group in groups.values():
-            members = [name for name, __ in group]
-            stances = [stance for __, stance in group]
-            found.append(Camp(stances[0].position, members, sum(map(_confidence, stances))))
+            if name in present:
+                groups.setdefault(present[name].key, []).append(name)
+        found = [
+            Camp(present[names[0]].position, names, sum(_confidence(present[n]) for n in names))
+            for names in groups.values()
+        ]
         return sorted(found, key=lambda camp: (-len(camp.members), -camp.confidence))
 
     @property
@@ -94,9 +94,6 @@ class Standing:
         supporters = [name for name, stance in self.stances.items() if stance.key == key]
         dissenters = [name for name in self.stances if name not in supporters]
         return supporters, dissenters
-
-    def is_consensus(self, decision: str | None) -> bool:
-        return self.agreed is not None and position_key(decision or "") == position_key(self.agreed)
 
 
 def _confidence(stance: Stance) -> float:

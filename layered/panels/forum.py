@@ -1,6 +1,7 @@
 """What can be done to a discussion. Each step checks the log under its lock."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 from layered.contracts import vocabulary
@@ -10,6 +11,7 @@ from layered.contracts.discussion import (
     Context,
     Message,
     Stated,
+    position_key,
     read_opinion,
     read_reply,
 )
@@ -26,13 +28,13 @@ def language_of(standing: Standing) -> Language:
     return "zh" if spoken_language() == "zh" else vocabulary.language_of(standing.topic)
 
 
+@dataclass(frozen=True, slots=True)
 class Forum:
     """One discussion and its operations. With `archives`, its end archives a copy."""
 
-    def __init__(self, log: Log, templates: Templates, *, archives: bool = True) -> None:
-        self.log = log
-        self.templates = templates
-        self._archives = archives
+    log: Log
+    templates: Templates
+    archives: bool = True
 
     @classmethod
     def start(
@@ -72,7 +74,7 @@ class Forum:
         self.log.append(message)
         if message.type != "status":
             self.log.write_result(self.summary())
-        if message.type == "end" and self._archives:
+        if message.type == "end" and self.archives:
             self.log.archive()
 
     def _require_open(self, name: str | None = None) -> Standing:
@@ -192,5 +194,5 @@ def _response(name: str, standing: Standing, text: str, stated: Stated) -> Messa
 def _end(sender: str, standing: Standing, decision: str | None) -> Message:
     agreed = standing.agreed if standing.state == "consensus" else None
     decision = decision or agreed or NO_DECISION
-    is_consensus = agreed is not None and standing.is_consensus(decision)
+    is_consensus = agreed is not None and position_key(decision) == position_key(agreed)
     return Message(sender=sender, type="end", decision=decision, consensus=is_consensus)

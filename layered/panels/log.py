@@ -6,7 +6,7 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -94,8 +94,9 @@ class Log:
         """
         name = f"{self._file}.lock"
         deadline = time.monotonic() + _PATIENCE_S
-        folder = os.open(self.folder, os.O_RDONLY | os.O_CLOEXEC)
-        try:
+        with ExitStack() as held:
+            folder = os.open(self.folder, os.O_RDONLY | os.O_CLOEXEC)
+            held.callback(os.close, folder)
             while True:
                 with suppress(OSError):  # A network folder: the lock file alone must do.
                     fcntl.flock(folder, fcntl.LOCK_EX)
@@ -112,12 +113,8 @@ class Log:
                 with suppress(OSError):
                     fcntl.flock(folder, fcntl.LOCK_UN)
                 time.sleep(_RETRY_S)
-            try:
-                yield
-            finally:
-                self._disk.remove(name)
-        finally:
-            os.close(folder)
+            held.callback(self._disk.remove, name)
+            yield
 
     def _is_stale(self, name: str) -> bool:
         if not (file := self._disk.read(name)):

@@ -24,7 +24,7 @@ def findings(job: Job) -> Result:
             job.save()  # The page must not show an earlier round meanwhile.
             monitor = job.monitor(models, "execution", job.policy.timeout_s)
             with job.reading_only(names):
-                memo.board = collab.consult(monitor, _round(job))
+                memo.board = collab.consult(monitor, _prompter(job), {})
             memo.rounds += 1
             for number, model in enumerate(models, 1):
                 job.keep(f"reply-{number}.md", model.output or model.error or "")
@@ -42,7 +42,7 @@ def findings(job: Job) -> Result:
         memo.board = None
 
 
-def _round(job: Job) -> collab.Round:
+def _prompter(job: Job) -> collab.Prompter:
     context = job.context()
     names = job.panel()
 
@@ -59,4 +59,4 @@ def _round(job: Job) -> collab.Round:
         job.keep(f"prompt-{names.index(model.name) + 1}.md", job.environment.clean(text))
         return text
 
-    return collab.Round(prompt)
+    return prompt

@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 
 import msgspec
 from starlette import routing
@@ -78,69 +79,6 @@ async def _refuse(request: Request, error: Exception) -> Response:
         return failure(status, buttons.with_buttons(text) if language else text)
 
 
-class _Api:
-    def __init__(self, ws: Workspace, is_closing: Callable[[], bool]) -> None:
-        self._ws = ws
-        self._index = TaskIndex(ws)
-        self._hub = Hub(ws, is_closing)
-        self._started = time.monotonic()
-
-    @asynccontextmanager
-    async def lifespan(self, app: Starlette) -> AsyncIterator[None]:
-        await run_in_threadpool(self._index.build)
-        polling = asyncio.create_task(self._hub.run())
-        yield
-        polling.cancel()
-
-    def _call(self, request: Request, body: object = None) -> Call:
-        return Call(
-            self._index,
-            request.path_params.get("id", ""),
-            body,
-            request.headers.get("idempotency-key"),
-            self._hub.latest,
-        )
-
-    def endpoint(self, routes: dict[str, Route]) -> Callable[[Request], Awaitable[Response]]:
-        def answer(request: Request, route: Route, body: object) -> Response:
-            call = self._call(request, body)
-            with speaking(_language(request)):
-                data = msgspec.json.encode({"success": True, "data": route.handle(call)})
-            return Response(data, call.status, _HEADERS, "application/json")
-
-        async def handle(request: Request) -> Response:
-            route = routes[request.method.replace("HEAD", "GET")]
-            body = await _body(request, route.body) if route.body else _query(request, route)
-            return await run_in_threadpool(answer, request, route, body)
-
-        return handle
-
-    async def stream(self, request: Request) -> Response:
-        last = request.headers.get("last-event-id", "").strip()
-        if last and not (last.isdecimal() and len(last) < 18):
-            raise HTTPException(400, _("Last-Event-ID is not a number"))
-        if "id" in request.path_params:
-            entry = await run_in_threadpool(lambda: self._call(request).entry)
-            frames = self._hub.task_events(entry.id, int(last or 0))
-        else:
-            frames = self._hub.workspace_events(int(last) if last else None)
-        return StreamingResponse(
-            frames, headers=_HEADERS | {"X-Accel-Buffering": "no"}, media_type="text/event-stream"
-        )
-
-    async def words(self, request: Request) -> Response:
-        found = {"language": self._ws.language, "zh": assets.chinese()}
-        return JSONResponse(found, headers=_HEADERS)
-
-    async def root(self, request: Request) -> Response:
-        if "text/html" in request.headers.get("accept", ""):
-            return FileResponse(assets.FOLDER / "index.html", headers=_HEADERS)
-        uptime = round(time.monotonic() - self._started, 3)
-        return JSONResponse(
-            {"status": "ok", "version": __version__, "uptime": uptime}, headers=_HEADERS
-        )
-
-
 async def _page_file(request: Request) -> Response:
     found = assets.FOLDER / request.path_params["name"]
     if found not in assets.FOLDER.iterdir():
@@ -149,18 +87,68 @@ async def _page_file(request: Request) -> Response:
 
 
 def make_app(ws: Workspace, access: Access, is_closing: Callable[[], bool]) -> ASGIApp:
-    api = _Api(ws, is_closing)
+    index = TaskIndex(ws)
+    hub = Hub(ws, is_closing)
+    started = time.monotonic()
+
+    @asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        await run_in_threadpool(index.build)
+        polling = asyncio.create_task(hub.run())
+        yield
+        polling.cancel()
+
+    def call_of(request: Request, body: object = None) -> Call:
+        key = request.headers.get("idempotency-key")
+        return Call(index, request.path_params.get("id", ""), body, key, hub.latest)
+
+    def answer(request: Request, route: Route, body: object) -> Response:
+        call = call_of(request, body)
+        with speaking(_language(request)):
+            data = msgspec.json.encode({"success": True, "data": route.handle(call)})
+        return Response(data, call.status, _HEADERS, "application/json")
+
+    async def handle(routes: dict[str, Route], request: Request) -> Response:
+        route = routes[request.method.replace("HEAD", "GET")]
+        body = await _body(request, route.body) if route.body else _query(request, route)
+        return await run_in_threadpool(answer, request, route, body)
+
+    async def stream(request: Request) -> Response:
+        last = request.headers.get("last-event-id", "").strip()
+        if last and not (last.isdecimal() and len(last) < 18):
+            raise HTTPException(400, _("Last-Event-ID is not a number"))
+        if "id" in request.path_params:
+            entry = await run_in_threadpool(lambda: call_of(request).entry)
+            frames = hub.task_events(entry.id, int(last or 0))
+        else:
+            frames = hub.workspace_events(int(last) if last else None)
+        return StreamingResponse(
+            frames, headers=_HEADERS | {"X-Accel-Buffering": "no"}, media_type="text/event-stream"
+        )
+
+    async def words(request: Request) -> Response:
+        found = {"language": ws.language, "zh": assets.chinese()}
+        return JSONResponse(found, headers=_HEADERS)
+
+    async def root(request: Request) -> Response:
+        if "text/html" in request.headers.get("accept", ""):
+            return FileResponse(assets.FOLDER / "index.html", headers=_HEADERS)
+        uptime = round(time.monotonic() - started, 3)
+        return JSONResponse(
+            {"status": "ok", "version": __version__, "uptime": uptime}, headers=_HEADERS
+        )
+
     routes = [
-        routing.Route("/", api.root),
-        routing.Route("/page/words.json", api.words),
+        routing.Route("/", root),
+        routing.Route("/page/words.json", words),
         routing.Route("/page/{name}", _page_file),
         routing.Route("/openapi.json", lambda request: JSONResponse(openapi.document())),
     ]
-    routes += [routing.Route(openapi.PREFIX + path, api.stream) for path in STREAMS]
+    routes += [routing.Route(openapi.PREFIX + path, stream) for path in STREAMS]
     for path in dict.fromkeys(route.path for route in ROUTES):
         here = {route.method: route for route in ROUTES if route.path == path}
-        routes.append(routing.Route(openapi.PREFIX + path, api.endpoint(here), methods=here))
+        routes.append(routing.Route(openapi.PREFIX + path, partial(handle, here), methods=here))
     handlers = dict.fromkeys((HTTPException, LayeredError, OSError), _refuse)
-    app = Starlette(routes=routes, lifespan=api.lifespan, exception_handlers=handlers)
+    app = Starlette(routes=routes, lifespan=lifespan, exception_handlers=handlers)
     app.router.redirect_slashes = False
     return behind_gate(app, access)

@@ -23,7 +23,7 @@ _NAMES = "|".join(_BUTTONS)
 _COMMAND = re.compile(rf"`layered ({_NAMES})\b[^`]*`|layered ({_NAMES}) [\w.-]*\w", re.ASCII)
 _OPTION = re.compile(r"`(\w+)(?: TEXT)?`")
 # What these ask about must be read letter by letter, so it is never rendered.
-_VERBATIM = (
+VERBATIM = (
     *("permission", "commands", "plan", "edited", "reused", "confirm"),
     *("check_timeout", "loose_check"),
 )
@@ -31,10 +31,6 @@ _VERBATIM = (
 
 def with_buttons(text: str) -> str:
     return _COMMAND.sub(lambda found: f"“{_(_BUTTONS[found[1] or found[2]])}”", text)
-
-
-def is_prose(request: Request) -> bool:
-    return request.kind not in _VERBATIM
 
 
 def labels_of(request: Request) -> list[str]:

@@ -7,8 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from layered.app.panels import discussions
-from layered.app.panels.discussions import Forum
+from layered.app.panels.discussions import Discussions, Forum
 from layered.app.views.page.index import TaskIndex
 from layered.app.workspace import Entry, Workspace
 from layered.errors import LayeredError
@@ -49,13 +48,9 @@ class Call:
     @property
     def forum(self) -> Forum:
         try:
-            return discussions_of(self.ws).find(self.id)
+            return Discussions.of(self.ws, with_home=False).find(self.id)
         except LayeredError:
             raise NotFound(_("there is no such discussion")) from None
-
-
-def discussions_of(ws: Workspace) -> discussions.Discussions:
-    return discussions.Discussions.of(ws, with_home=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -66,7 +66,7 @@ def _request(index: TaskIndex, request: Request) -> dict[str, Any]:
         "kind": request.cause or request.kind,
         "task": index.get(request.task or ""),
         "message": message,
-        "html": markdown.blocks(message) if buttons.is_prose(request) else "",
+        "html": "" if request.kind in buttons.VERBATIM else markdown.blocks(message),
         "discussion": request.subject.rpartition("/")[0] if request.kind == "decision" else "",
         "options": request.options,
         "labels": buttons.labels_of(request),

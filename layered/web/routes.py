@@ -18,7 +18,7 @@ from layered.contracts.markdown.text import clip
 from layered.contracts.reader import parse_task
 from layered.messages import _
 from layered.web import page_routes, steering, tasks
-from layered.web.calls import Call, NotFound, Route, Text, discussions_of
+from layered.web.calls import Call, NotFound, Route, Text
 from layered.web.tasks import ApiTask
 
 _MOST_SHOWN = 300
@@ -120,7 +120,8 @@ def answer_request(call: Call) -> Choice:
 
 def list_discussions(call: Call) -> list[dict[str, Any]]:
     """The workspace's discussions."""
-    return [discussions.facts(forum) for forum in discussions_of(call.ws).all()[-_MOST_SHOWN:]]
+    forums = discussions.Discussions.of(call.ws, with_home=False).all()
+    return [discussions.facts(forum) for forum in forums[-_MOST_SHOWN:]]
 
 
 def get_discussion(call: Call) -> dict[str, Any]:

@@ -105,11 +105,8 @@ def resume_run(call: Call) -> dict[str, bool]:
 def set_budget(call: Call) -> dict[str, Any]:
     """Raise caps, or start counting again."""
     given: Caps = call.body
-    if given.reset:
-        spending.reset(call.ws)
     caps = {"usd": given.usd, "calls": given.calls, "tasks": given.tasks, "time": given.time}
-    spending.set_caps(call.ws, caps, given.lift)
-    return spending.current(call.ws).to_json()
+    return spending.change(call.ws, caps, given.lift, reset=given.reset).to_json()
 
 
 def set_goal(call: Call) -> Told:

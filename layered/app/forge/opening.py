@@ -25,7 +25,8 @@ def opened_forge(ws: Workspace) -> Iterator[Forge]:
         raise LayeredError(_("the project has no remote {name}", name=remote), fix=fix) from None
     address = address_of(url, ws.settings.forge)
     kind = GitHub if address.kind == "github" else Gitea
-    with closing(Api(address, token_for(address))) as api:
+    api = Api(address, token_for(address))
+    with closing(api.client):
         yield kind(api)
 
 

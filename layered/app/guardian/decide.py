@@ -23,6 +23,7 @@ from layered.state.entries import UNDOING, Entry
 from layered.state.lines import Accepted, Hidden, Kept, Retried, Told, Withdrawn
 from layered.store import findings, verdicts
 from layered.store.workspace import Workspace, record_path
+from layered.strategic.landing.accepting import land_unchecked, take_in_place
 from layered.strategic.session_state.state_file import bring_up_to_date
 
 _CANCEL_WAIT_S = 15
@@ -174,8 +175,6 @@ def accept(ws: Workspace, task_id: str) -> Entry:
 
     No check runs. The result keeps its verdict, and says that it was accepted.
     """
-    from layered.strategic.landing.accepting import land_unchecked, take_in_place
-
     require_guardian(_("accept a task"))
     if not (entry := _to_overrule(ws, task_id)).branch:
         take_in_place(ws, entry)  # Hooks may take long, so the workspace is not locked meanwhile.

@@ -58,9 +58,25 @@ def add(ws: Workspace, task_id: str) -> list[str]:
     if not git_top(ws.project) or not (files := to_add(ws, entry)):
         raise InvalidError(_("{id} has no exam tests to add", id=entry.id))
     checkout = Checkout(ws.project, ws.root)
+    top = checkout.top
     own = local.own_environment(ws, checkout, entry.id, entry.attempt)
     with holding_tree_briefly(ws.project, _("try again")), own as environment:
-        added = _add(ws, checkout, entry, files, environment)
+        tip = target.tip_of(top, target.home_of(top, entry.onto)) if entry.landings else None
+        now = Snapshot(tree=tip.tree, head=tip.commit) if tip else checkout.tracker().snapshot()
+        entries = dict(_placed(top, now.tree, real(name), file) for name, file in files.items())
+        work = Work(Version(now.tree), Version(tree_with(top, now.tree, entries)), now.head)
+        _require_green(ws, environment, work)
+        task = Task(title=phrase("exam.add_tests", ws.language, detail=entry.title), id=entry.id)
+        message = commit_message(top, task, ws.templates, ws.settings)
+        if tip:
+            commit = objects.commit_tree(top, work.result.tree, tip.commit, message, may_sign=True)
+            target.advance(top, tip, commit)
+        else:
+            writing.change_files(top, now.tree, work.result.tree)
+            holds_users_edits = any(storable(name) in now.files for name in entries)
+            if ws.settings.commit and not holds_users_edits:
+                committing.commit_in_place(environment, top, entries, message)
+    added = objects.differences(top, now.tree, work.result.tree)
     lines = (f"{storable(name)}\t{old}\t{new}\n" for name, (old, new) in added.items())
     ws.disk.write(record_path(entry.id, _ADDED), "".join(lines).encode())
     return list(map(storable, added))
@@ -81,32 +97,6 @@ def _placed(top: Path, tree: str, name: str, file: File) -> tuple[str, str]:
         numbered = re.sub(r"(?i)exam|(?=\.)|$", rf"\g<0>{next(numbers)}", path.name, count=1)
         free = str(path.with_name(numbered))
     return free, added
-
-
-def _add(
-    ws: Workspace,
-    checkout: Checkout,
-    entry: Entry,
-    files: dict[str, File],
-    environment: Environment,
-) -> objects.Differences:
-    top = checkout.top
-    tip = target.tip_of(top, target.home_of(top, entry.onto)) if entry.landings else None
-    now = Snapshot(tree=tip.tree, head=tip.commit) if tip else checkout.tracker().snapshot()
-    entries = dict(_placed(top, now.tree, real(name), file) for name, file in files.items())
-    work = Work(Version(now.tree), Version(tree_with(top, now.tree, entries)), now.head)
-    _require_green(ws, environment, work)
-    task = Task(title=phrase("exam.add_tests", ws.language, detail=entry.title), id=entry.id)
-    message = commit_message(top, task, ws.templates, ws.settings)
-    if tip:
-        commit = objects.commit_tree(top, work.result.tree, tip.commit, message, may_sign=True)
-        target.advance(top, tip, commit)
-    else:
-        writing.change_files(top, now.tree, work.result.tree)
-        holds_users_edits = any(storable(name) in now.files for name in entries)
-        if ws.settings.commit and not holds_users_edits:
-            committing.commit_in_place(environment, top, entries, message)
-    return objects.differences(top, now.tree, work.result.tree)
 
 
 def _require_green(ws: Workspace, ours: Environment, work: Work) -> None:

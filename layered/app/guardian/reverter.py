@@ -61,10 +61,6 @@ class Undoing:
     is_in_place: bool = False  # Then the files may also hold edits of the user's.
 
 
-class _Conflict(Exception):
-    """Later work has changed the same lines of the files that are its arguments."""
-
-
 def is_out(entry: Entry) -> bool:
     """A change that was not found may be on another branch, so it can be undone once more."""
     return entry.status == "undone" and not entry.reason
@@ -86,7 +82,8 @@ class Reverter:
     files: tuple[str, str] | None = None  # The user's, as trees: now, and as they are to be.
     kept: Collection[str] = ()  # Files that are to stay as they are.
     named: set[str] = field(default_factory=set)  # All files that the tasks changed.
-    message: str = ""
+    why: str = ""  # The reason for the task in hand,
+    message: str = ""  # and the message of its commit.
     is_locked: bool = False
     absent: set[str] = field(default_factory=set)  # Tasks whose change is not there.
     taken: dict[str, objects.Differences] = field(default_factory=dict)  # In place, by task.
@@ -110,17 +107,14 @@ class Reverter:
 
     def work_out(self, entries: list[Entry], reason: str) -> None:
         for entry in entries:
-            why = reason or reason_given(entry)
+            self.why = reason or reason_given(entry)
             self.message = undo_message(
-                self.top, entry.id, entry.title, why, self.ws.templates, self.ws.settings
+                self.top, entry.id, entry.title, self.why, self.ws.templates, self.ws.settings
             )
-            try:
-                if entry.landings:
-                    self._revert_landed(entry)
-                elif not entry.base:
-                    self._revert_in_place(entry)
-            except _Conflict as conflict:
-                raise _refusal(self.ws, entry, conflict.args, why, self.outcome) from None
+            if entry.landings:
+                self._revert_landed(entry)
+            elif not entry.base:
+                self._revert_in_place(entry)
 
     def _revert_landed(self, entry: Entry) -> None:
         onto = target.home_of(self.top, entry.onto)
@@ -169,7 +163,7 @@ class Reverter:
             made = objects.carrier(top, tree_with(top, objects.tree_of(top, after), stays), "")
             backwards = objects.carrier(top, objects.tree_of(top, before), made)
             if conflicts := mending.apply(self.tree.top, backwards, environment):
-                raise _Conflict(*conflicts)
+                raise self._refusal(entry, conflicts)
         tree = Index(self.tree.top).write_tree()
         names = objects.differences(top, commit, tree)
         had_a_change = any(old != new for old, new in changes)
@@ -182,6 +176,22 @@ class Reverter:
             self.outcome.notes.append(note)
         self.outcome.files = sorted({*self.outcome.files, *map(storable, names)})
         return tree
+
+    def _refusal(self, entry: Entry, names: list[str]) -> InvalidError:
+        problem = _(
+            "{id} cannot be undone, and nothing was changed: later work, or an edit of yours, "
+            "has changed the same lines of {names}",
+            id=entry.id,
+            names=", ".join(map(storable, names[:10])),
+        )
+        fix = _(
+            "undo the later work first, or queue a task that takes it out: "
+            "`layered add --file {path}`",
+            path=shlex.quote(_offer_a_task(self.ws, entry, self.why)),
+        )
+        if self.outcome.dependants:
+            fix = _("add --dependants to take the tasks that build on it too; or {fix}", fix=fix)
+        return InvalidError(problem, fix=fix)
 
     def carry_out(self) -> None:
         if self.files:
@@ -287,24 +297,6 @@ class Reverter:
                 self.outcome.checks.append(
                     CheckAfter(command, one.after.passed, one.after.output[-2000:])
                 )
-
-
-def _refusal(
-    ws: Workspace, entry: Entry, names: tuple[str, ...], reason: str, outcome: Undoing
-) -> InvalidError:
-    problem = _(
-        "{id} cannot be undone, and nothing was changed: later work, or an edit of yours, has "
-        "changed the same lines of {names}",
-        id=entry.id,
-        names=", ".join(map(storable, names[:10])),
-    )
-    fix = _(
-        "undo the later work first, or queue a task that takes it out: `layered add --file {path}`",
-        path=shlex.quote(_offer_a_task(ws, entry, reason)),
-    )
-    if outcome.dependants:
-        fix = _("add --dependants to take the tasks that build on it too; or {fix}", fix=fix)
-    return InvalidError(problem, fix=fix)
 
 
 def _offer_a_task(ws: Workspace, entry: Entry, reason: str) -> str:

@@ -52,16 +52,17 @@ def current(ws: Workspace) -> Spending:
     return Spending(caps, ledger.spent, ledger.spent.seconds_at(now), stop)
 
 
-def reset(ws: Workspace) -> None:
-    require_guardian(_("reset the budget"))
-    ws.record(Reset())
-
-
-def set_caps(ws: Workspace, caps: dict[str, float | None], lifted: Sequence[str] = ()) -> None:
+def change(
+    ws: Workspace, caps: dict[str, float | None], lifted: Sequence[str] = (), *, reset: bool
+) -> Spending:
     """Put caps in place of those in the settings. A run that is under way follows at once."""
+    if reset:
+        require_guardian(_("reset the budget"))
+        ws.record(Reset())
     given = {name: cap for name, cap in caps.items() if cap is not None}
     if not all(map(math.isfinite, given.values())):
         raise LayeredError(_("a cap must be a number"))
     if given or lifted:
         require_guardian(_("raise the budget"))
         ws.record(Capped({**dict.fromkeys(lifted), **given}))
+    return current(ws)

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,24 +28,19 @@ _SUMMARY_S = 10  # The same with a run's summary, for a service that is not a wi
 _TROUBLES = (Failure, CannotStart, Ended, LayeredError, OSError)
 
 
+@dataclass
 class Notifiers:
-    def __init__(
-        self,
-        settings: Settings,
-        project: Path,
-        answer: Answering,
-        warn: Callable[[str], None],
-        debug: Callable[[str, dict[str, Any]], None],  # Takes a task, and an entry for its log.
-    ) -> None:
-        self._settings = settings
-        self._project = project
-        self._answer = answer
-        self._warn = warn
-        self._debug = debug
-        self._outboxes = {name: Outbox() for name in settings.notify}
+    settings: Settings
+    project: Path
+    answer: Answering
+    warn: Callable[[str], None]
+    debug: Callable[[str, dict[str, Any]], None]  # Takes a task, and an entry for its log.
+
+    def __post_init__(self) -> None:
+        self._outboxes = {name: Outbox() for name in self.settings.notify}
         self._open: set[str] = set()
         self._unanswered = {
-            n: set[str]() for n, one in settings.notify.items() if one.kind == "zhi"
+            n: set[str]() for n, one in self.settings.notify.items() if one.kind == "zhi"
         }
         self._ended = False
         self.last_words = ""  # The run's summary, which is sent after every other notice.
@@ -82,13 +77,13 @@ class Notifiers:
         self._post(Notice(task, status, f"layered: {task} {status}", text), always=True)
 
     def _post(self, notice: Notice, *, always: bool = False) -> None:
-        clean = cleaner_for(self._settings, self._project)
+        clean = cleaner_for(self.settings, self.project)
         notice = replace(notice, title=clean(notice.title), message=clean(notice.message))
         if asked := notice.request:
             texts = {"message": clean(asked.message), "subject": clean(asked.subject)}
             notice = replace(notice, request=structs.replace(asked, **texts))
         for name, outbox in self._outboxes.items():
-            if always or self._settings.notify[name].wants_progress:
+            if always or self.settings.notify[name].wants_progress:
                 outbox.put(notice)
 
     def _serve(self, name: str) -> None:
@@ -98,14 +93,14 @@ class Notifiers:
                 error = self._deliver(name, notice, supervisor)
                 if error and error != warned:
                     warned = error
-                    self._warn(
+                    self.warn(
                         _("warning: the notifier {name} failed: {error}", name=name, error=error)
                     )
                 if notice.request and name in self._unanswered:
                     self._unanswered[name].add(notice.request.id)
 
     def _deliver(self, name: str, notice: Notice, supervisor: Supervisor) -> str:
-        settings = self._settings.notify[name]
+        settings = self.settings.notify[name]
         request = notice.request
 
         def is_unwanted() -> bool:
@@ -113,19 +108,19 @@ class Notifiers:
                 request and settings.kind == "zhi" and request.id not in self._open
             )
 
-        delivery = Delivery(notice, settings, self._project, supervisor, is_unwanted)
+        delivery = Delivery(notice, settings, self.project, supervisor, is_unwanted)
         started = time.monotonic()
         error = ""
         said = None
         try:
             if (said := SENDERS[settings.kind](delivery)) and request:
-                self._answer(request.id, *said)
+                self.answer(request.id, *said)
         except _TROUBLES as failure:
             error = "" if is_unwanted() else shorten(str(failure) or _("it ended early"), 300)
-        if self._settings.progress.debug:
+        if self.settings.progress.debug:
             took_ms = round((time.monotonic() - started) * 1000)
             entry = {"notifier": name, "arguments": delivery.sent, "duration_ms": took_ms}
-            self._debug(notice.task, {**entry, "response": said, "error": error or None})
+            self.debug(notice.task, {**entry, "response": said, "error": error or None})
         return error
 
     def close(self) -> None:
@@ -134,12 +129,12 @@ class Notifiers:
             self._post(Notice("", "summary", title, self.last_words), always=True)
         began = time.monotonic()
         for name, outbox in self._outboxes.items():
-            is_window = self._settings.notify[name].kind == "zhi"
+            is_window = self.settings.notify[name].kind == "zhi"
             wait_s = _SUMMARY_S if self.last_words and not is_window else _LAST_WORDS_S
             outbox.close(max(began + wait_s - time.monotonic(), 0))
         self._ended = True
         for name, thread in zip(self._outboxes, self._threads, strict=True):
-            thread.join(0 if self._settings.notify[name].kind in ("webhook", "apprise") else 5)
+            thread.join(0 if self.settings.notify[name].kind in ("webhook", "apprise") else 5)
 
 
 def send_trial(settings: NotifierSettings, project: Path) -> str:

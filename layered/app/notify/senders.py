@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -38,12 +39,9 @@ class Delivery:
     is_unwanted: Callable[[], bool]  # The run has ended, or the request was answered elsewhere.
     sent: dict[str, Any] = field(default_factory=dict)  # For the debug log.
 
-    def tick(self, deadline: float | None = None) -> Callable[[], None]:
-        def check() -> None:
-            if self.is_unwanted() or (deadline and time.monotonic() > deadline):
-                raise Failure("timeout", _("it did not finish in time"))
-
-        return check
+    def tick(self, deadline: float | None = None) -> None:
+        if self.is_unwanted() or (deadline and time.monotonic() > deadline):
+            raise Failure("timeout", _("it did not finish in time"))
 
     def payload(self) -> dict[str, Any]:
         notice = self.notice
@@ -121,7 +119,7 @@ def command(delivery: Delivery) -> None:
     argv = [
         texts[word].lstrip("-") if word in texts else word for word in delivery.settings.command
     ]
-    tick = delivery.tick(time.monotonic() + _TIMEOUT_S)
+    tick = partial(delivery.tick, time.monotonic() + _TIMEOUT_S)
     with delivery.supervisor.start(argv, delivery.project, os.environ, tick) as child:
         child.send(json.dumps(delivery.payload()).encode() + b"\n", last=True)
         while child.read():
@@ -137,7 +135,7 @@ def zhi(delivery: Delivery) -> tuple[str, str] | None:
     """
     argv = delivery.settings.command
     project = delivery.project
-    with delivery.supervisor.start(argv, project, os.environ, delivery.tick()) as child:
+    with delivery.supervisor.start(argv, project, os.environ, delivery.tick) as child:
         rpc = Rpc(child, lambda method, params: {} if method == "ping" else None)
         client = {"name": "layered", "version": __version__}
         rpc.request(

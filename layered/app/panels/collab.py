@@ -30,38 +30,26 @@ class Inquiry:
     timeout_s: float
     sessions: dict[str, str]
 
+    def markdown(self, board: Board, templates: Templates) -> str:
+        report = to_report(board, self.language)
+        return templates.render("collab-answer", report=report, degraded=bool(board.lost))
 
-@dataclass(frozen=True, slots=True)
-class CollabResult:
-    inquiry: Inquiry
-    board: Board
-    choice: str | None  # None: the guardian was needed, and not there.
-
-    @property
-    def exit_code(self) -> int:
-        if self.choice == "use":
-            return 0
-        return 3 if self.choice is None and self.board.survivors else 1
-
-    def markdown(self, templates: Templates) -> str:
-        report = to_report(self.board, self.inquiry.language)
-        return templates.render("collab-answer", report=report, degraded=bool(self.board.lost))
-
-    def to_json(self) -> dict[str, Any]:
-        board, language = self.board, self.inquiry.language
+    def to_json(self, board: Board) -> dict[str, Any]:
         keys = "name", "status", "session_id", "output", "error"
         return {
             "status": board.state,
-            "degraded_level": board.degraded_level(self.inquiry.role),
-            "degraded_reason": board.reason(language),
+            "degraded_level": board.degraded_level(self.role),
+            "degraded_reason": board.reason(self.language),
             "missing_dimensions": board.missing_dimensions,
             "duration_ms": round(board.duration_s * 1000),
             "models": [{key: getattr(model, key) for key in keys} for model in board.models],
-            "problems": to_report(board, language).problems,
+            "problems": to_report(board, self.language).problems,
         }
 
 
-def inquire(inquiry: Inquiry, direct: DirectContext, caller: Caller) -> CollabResult:
+def inquire(inquiry: Inquiry, direct: DirectContext, caller: Caller) -> tuple[Board, str | None]:
+    """Returns the answers, and what was chosen for them: None if the guardian was not there."""
+
     def prompt(model: Model, earlier: list[Model]) -> str:
         return direct.templates.render(
             "prompts/collab",
@@ -83,17 +71,17 @@ def inquire(inquiry: Inquiry, direct: DirectContext, caller: Caller) -> CollabRe
         models = [Model(name, direct.settings.perspective_of(name)) for name in names]
         board = Board("collab", "execution", inquiry.timeout_s, models, usual_s)
         monitor = Monitor(board, caller, direct.templates, inquiry.language)
-        collab.consult(monitor, collab.Round(prompt, inquiry.serial, sessions))
+        collab.consult(monitor, prompt, sessions, serial=inquiry.serial)
         question = collab.question_for(monitor, caller.environment.task_id)
         try:
             choice = collab.unasked_choice(monitor) or caller.port.ask(question, wait=True).option
         except Stopped:
-            return CollabResult(inquiry, board, None)
+            return board, None
         if choice == "solo":
             names = [direct.settings.default_agent or names[0]]
             sessions = {}
         elif choice != "retry":
-            return CollabResult(inquiry, board, choice)
+            return board, choice
 
 
 def git_diff(ref: str) -> bytes:

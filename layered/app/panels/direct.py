@@ -60,42 +60,46 @@ class Console:
         """Put the open requests to the guardian without waiting, and pass on any answer."""
 
 
+@dataclass(frozen=True, slots=True)
+class DirectContext:
+    """What a command that needs no workspace takes from one, if there is one."""
+
+    settings: Settings
+    templates: Templates
+    folder: Path
+    ws: Workspace | None = None
+
+
+@dataclass
 class DirectPort:
     """The port of a command that has no task. Its requests live only as long as it does."""
 
-    def __init__(
-        self,
-        name: str,
-        console: Console,
-        direct: "DirectContext",
-        interrupted: Callable[[], bool],
-    ) -> None:
-        self._name = name
-        self._console = console
-        self._interrupted = interrupted
+    name: str
+    console: Console
+    direct: DirectContext
+    interrupted: Callable[[], bool]
+
+    def __post_init__(self) -> None:
         self._lock = threading.RLock()
         self._open: dict[str, Request] = {}
         self._answers: dict[str, Answer] = {}
         self._numbers = itertools.count(1)
-        self._ws = direct.ws
         self.notifiers = Notifiers(
-            direct.settings, direct.folder, self._answer, console.warn, self._debug
+            self.direct.settings, self.direct.folder, self._answer, self.console.warn, self._debug
         )
 
     def _debug(self, task: str, entry: dict[str, Any]) -> None:
-        self._console.show({"type": "debug", **entry})
+        self.console.show({"type": "debug", **entry})
 
     def emit(self, event: Event) -> None:
-        if isinstance(event, CallEnded) and self._ws:
-            self._ws.record(
-                Returned(event.agent, event.role, event.session, event.usage), durable=False
-            )
+        if isinstance(event, CallEnded) and (ws := self.direct.ws):
+            ws.record(Returned(event.agent, event.role, event.session, event.usage), durable=False)
         if isinstance(event, Progress | Poll | CriticalEvent):
             line = msgspec.json.decode(stamped(event))
             with self._lock:
-                self._console.show(line)
+                self.console.show(line)
             if isinstance(event, Poll):
-                self.notifiers.report(self._name, line)
+                self.notifiers.report(self.name, line)
 
     def offer(self, question: Question) -> str:
         with self._lock:
@@ -122,7 +126,7 @@ class DirectPort:
         """Wait for an answer for as long as somebody could give one: no lane needs freeing."""
         request_id = self.offer(question)
         while not self.cancelled() and request_id not in self._answers:
-            if not self._console.is_attended and not self.notifiers.may_answer(request_id):
+            if not self.console.is_attended and not self.notifiers.may_answer(request_id):
                 break
             time.sleep(0.05)
         if answer := self.answer_to(request_id):
@@ -132,16 +136,16 @@ class DirectPort:
     def reserve_call(self, agent: str, role: Role) -> None:
         if reason := self.cancelled():
             raise Stopped(reason)
-        if self._ws:  # In a workspace, its budget covers this too.
-            with self._ws.commit() as ledger:
-                if spent := budget.exhausted(ledger, self._ws.settings, time.time()):
+        if ws := self.direct.ws:  # In a workspace, its budget covers this too.
+            with ws.commit() as ledger:
+                if spent := budget.exhausted(ledger, ws.settings, time.time()):
                     raise NeedsGuardian(spent, fix=budget.how_to_go_on())
-                self._ws.record(Called(agent, role), durable=False)
+                ws.record(Called(agent, role), durable=False)
 
     def cancelled(self) -> StopCode | None:
         with self._lock:
-            self._console.attend(list(self._open.values()), self._answer)
-        return "interrupted" if self._interrupted() else None
+            self.console.attend(list(self._open.values()), self._answer)
+        return "interrupted" if self.interrupted() else None
 
     def notes(self) -> list[Note]:
         return []
@@ -151,16 +155,6 @@ class DirectPort:
 
     def waited_s(self) -> float:
         return 0
-
-
-@dataclass(frozen=True, slots=True)
-class DirectContext:
-    """What a command that needs no workspace takes from one, if there is one."""
-
-    settings: Settings
-    templates: Templates
-    folder: Path
-    ws: Workspace | None = None
 
 
 def direct_context(

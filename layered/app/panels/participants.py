@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -26,6 +26,7 @@ from layered.panels.rounds import Speaker
 from layered.system.disk import Disk
 from layered.system.locks import Lock
 from layered.system.state_home import private_folder
+from layered.system.watcher import Watcher
 
 _PREFIX = "participant-"
 
@@ -71,19 +72,17 @@ def stop(folder: Path, names: list[str]) -> list[str]:
     return list(running)
 
 
+@dataclass
 class Participant:
-    def __init__(
-        self, folder: Path, name: str, agent: str, direct: DirectContext, say: Callable[[str], None]
-    ) -> None:
-        from layered.system.watcher import Watcher
+    folder: Path
+    name: str
+    agent: str
+    direct: DirectContext
+    say: Callable[[str], None]
 
-        Disk(folder).make_root()
-        self._folder = folder
-        self._name = name
-        self._agent = agent
-        self._direct = direct
-        self._say = say
-        self._watcher = Watcher([folder])
+    def __post_init__(self) -> None:
+        Disk(self.folder).make_root()
+        self._watcher = Watcher([self.folder])
         self._stopping = False
         self._threads: dict[str, threading.Thread] = {}
         self._finished: dict[str, int] = {}  # The size at which a log had nothing more for us.
@@ -97,15 +96,15 @@ class Participant:
 
         File events wake the loop; it also polls every `interval_s`.
         """
-        with closing(self._watcher), _lock(self._folder, self._name) as lock:
+        with closing(self._watcher), _lock(self.folder, self.name) as lock:
             if not lock.own():
-                name, pid = self._name, lock.holder()
+                name, pid = self.name, lock.holder()
                 problem = _("{name} is served already (PID {holder})", name=name, holder=pid)
                 raise LayeredError(problem, fix=_("`stop` ends it"))
             try:
-                while not self._stopping and self._folder.is_dir():
+                while not self._stopping and self.folder.is_dir():
                     self._threads = {name: t for name, t in self._threads.items() if t.is_alive()}
-                    for log in logs_in(self._folder, archived=False):
+                    for log in logs_in(self.folder, archived=False):
                         if log.id not in self._threads and self._finished.get(log.id) != log.size:
                             with suppress(LayeredError):  # One unreadable log stops no other.
                                 self._look_at(log)
@@ -116,30 +115,30 @@ class Participant:
                     thread.join()
 
     def _look_at(self, log: Log) -> None:
-        forum = Forum(log, self._direct.templates)
+        forum = Forum(log, self.direct.templates)
         size = log.size
         standing = forum.standing()
-        if self._name not in standing.participants or standing.state in ("ended", "stalled"):
+        if self.name not in standing.participants or standing.state in ("ended", "stalled"):
             self._finished[log.id] = size
         elif (
-            self._name in standing.waiting or overdue(standing, time.time()) or not standing.waiting
+            self.name in standing.waiting or overdue(standing, time.time()) or not standing.waiting
         ):
             self._threads[log.id] = threading.Thread(target=self._take_part, args=[forum])
             self._threads[log.id].start()
 
     def _take_part(self, forum: Forum) -> None:
         size = forum.log.size
-        direct = replace(self._direct, folder=Path(forum.standing().context.working_dir).resolve())
+        direct = replace(self.direct, folder=Path(forum.standing().context.working_dir).resolve())
         try:
             with calling(forum.log.id, direct, Console(), lambda: self._stopping) as caller:
-                speaker = Speaker(forum, caller, {self._name: self._agent})
+                speaker = Speaker(forum, caller, {self.name: self.agent})
                 standing = with_restarts(caller.port, lambda: speaker.drive(waits=False))
         except (Stopped, LayeredError) as error:
             if not self._stopping:  # Or the next look would take the same turn again at once.
-                forum.fail(self._name, forum.standing().round, shorten(str(error), 300))
-            self._say(f"{forum.log.id}: {error}")
+                forum.fail(self.name, forum.standing().round, shorten(str(error), 300))
+            self.say(f"{forum.log.id}: {error}")
             return
         if forum.log.size != size:
             name, state = forum.log.id, word(standing.state)
-            self._say(_("{id}: round {round}, {state}", id=name, round=standing.round, state=state))
+            self.say(_("{id}: round {round}, {state}", id=name, round=standing.round, state=state))
             threading.Timer(0.005, self._watcher.wake).start()  # Once this thread has ended.

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+from junitparser import JUnitXml, JUnitXmlError
 
 from layered.contracts.outcomes import Outcome, Outcomes
 
@@ -39,16 +40,8 @@ def without_values(title: str) -> str:
     return _VALUES.sub("…", title)
 
 
-def read_users_junit(reports: Reports, into: Outcomes) -> bool:
-    return read_junit(reports.users_junit, into)
-
-
 def read_junit(documents: Sequence[bytes], into: Outcomes) -> bool:
     """Returns whether any of the documents was a report."""
-    if not documents:
-        return False
-    from junitparser import JUnitXml, JUnitXmlError
-
     parsed = []
     for document in documents:
         with suppress(JUnitXmlError, SyntaxError):

@@ -38,7 +38,7 @@ RUNNERS = (
             **/fixtures/**/*.txt **/fixtures/**/*.xml
         """,
         source_files="*.sh *.cs *.swift *.scala *.ex *.lua *.pl",
-        read=files.read_users_junit,
+        read=lambda reports, into: files.read_junit(reports.users_junit, into),
     ),
     Runner(
         name="Django",

@@ -16,6 +16,7 @@ from layered.cli.context import (
     split_names,
     time_option,
     trust_option,
+    warn,
 )
 from layered.cli.terminal import display, panel
 from layered.contracts import vocabulary
@@ -110,18 +111,17 @@ def collab(question: str, as_json: bool, **given: Any) -> int:
         calling(name, direct, console, lambda: bool(signals)) as caller,
     ):
         try:
-            outcome = inquire(inquiry, direct, caller)
+            board, choice = inquire(inquiry, direct, caller)
         except Stopped as stopped:
             raise (click.Abort() if signals else LayeredError(str(stopped))) from None
-    board = outcome.board
     if as_json:
-        display.say_json(outcome.to_json())
+        display.say_json(inquiry.to_json(board))
     elif board.survivors:
-        display.say_markdown(outcome.markdown(direct.templates))
+        display.say_markdown(inquiry.markdown(board, direct.templates))
     if board.lost and not settings.progress.progress_callback:
-        console.warn(f"{board.state}: {board.reason(inquiry.language)}")
-    if outcome.exit_code == 3:
-        console.warn(
-            _("Nobody was there to accept the degraded result; --on-degraded accept does so.")
-        )
-    return 130 if signals else outcome.exit_code
+        warn(f"{board.state}: {board.reason(inquiry.language)}")
+    code = 0 if choice == "use" else 1
+    if choice is None and board.survivors:
+        code = 3
+        warn(_("Nobody was there to accept the degraded result; --on-degraded accept does so."))
+    return 130 if signals else code

@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import click
+from pygments import highlight
+from pygments.formatters import TerminalFormatter
+from pygments.lexers import DiffLexer
 
 from layered.app.guardian import decide, exam_tests
 from layered.app.guardian import review as reviewing
@@ -208,44 +211,32 @@ def _decide(ws: Workspace, entry: Entry) -> bool:
         can_add = exam_tests.to_add(ws, entry)
         say(_("{keys}  [e] add the exam's tests", keys=keys) if can_add else keys, bold=True)
         key = click.getchar().lower()
+        if key in ("s", "q"):
+            return key == "s"
         try:
-            if key in ("s", "q"):
-                return key == "s"
-            if _act(ws, entry, key):
+            if key in ("d", "\r", "\n", " "):
+                _page(diff(ws, entry).decode(errors="replace") or _("No change."))
+            elif key == "e":
+                require_trust(ws)
+                say(_("Added: {names}", names=", ".join(exam_tests.add(ws, entry.id))))
+            elif key == "k":
+                say(_("{id}: kept", id=decide.keep(ws, entry.id).id))
+            elif key == "a":
+                decide.accept(ws, entry.id)
+            elif key == "u":
+                require_trust(ws)
+                reason = click.prompt(_("Why? (Ctrl-C leaves it)"), "", show_default=False)
+                _say_undone(_undo(ws, entry.id, reason))
+            elif key == "r":
+                comment = click.prompt(_("What should change?"), "", show_default=False)
+                say(_("{id}: queued", id=decide.redo(ws, entry.id, comment).id))
+            if key in ("k", "a", "u", "r"):
                 return True
         except LayeredError as error:
             warn(str(error))
 
 
-def _act(ws: Workspace, entry: Entry, key: str) -> bool:
-    """Returns whether that has decided the task."""
-    if key == "k":
-        say(_("{id}: kept", id=decide.keep(ws, entry.id).id))
-    elif key == "a":
-        decide.accept(ws, entry.id)
-    elif key == "u":
-        require_trust(ws)
-        reason = click.prompt(_("Why? (Ctrl-C leaves it)"), "", show_default=False)
-        _say_undone(_undo(ws, entry.id, reason))
-    elif key == "r":
-        comment = click.prompt(_("What should change?"), "", show_default=False)
-        say(_("{id}: queued", id=decide.redo(ws, entry.id, comment).id))
-    elif key == "e":
-        require_trust(ws)
-        say(_("Added: {names}", names=", ".join(exam_tests.add(ws, entry.id))))
-        return False
-    else:
-        if key in ("d", "\r", "\n", " "):
-            _page(diff(ws, entry).decode(errors="replace") or _("No change."))
-        return False
-    return True
-
-
 def _page(patch: str) -> None:
-    from pygments import highlight
-    from pygments.formatters import TerminalFormatter
-    from pygments.lexers import DiffLexer
-
     text = printable(patch)
     if not os.environ.get("NO_COLOR"):
         text = highlight(text, DiffLexer(), TerminalFormatter())

@@ -5,7 +5,9 @@ import threading
 from typing import Any
 
 import click
+import uvicorn
 
+from layered.app.run.running import RunOptions, lead_when_free
 from layered.app.workspace import api_token
 from layered.cli.commands.run import (
     branch_option,
@@ -21,6 +23,8 @@ from layered.cli.context import (
 from layered.cli.terminal.display import say
 from layered.errors import LayeredError
 from layered.messages import _
+from layered.web.app import make_app
+from layered.web.gate import Access, is_loopback
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -57,12 +61,6 @@ def serve(host: str, port: int, jobs: int, **given: Any) -> int:
     Example:
       layered serve
     """
-    import uvicorn
-
-    from layered.app.run.running import RunOptions, lead_when_free
-    from layered.web.app import make_app
-    from layered.web.gate import Access, is_loopback
-
     is_remote = not is_loopback(host)
     if is_remote and (not given["allow_remote"] or given["no_token"]):
         raise LayeredError(

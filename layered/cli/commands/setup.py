@@ -1,11 +1,15 @@
 """init, trust, doctor, completion, mcp and setup."""
 
 import click
+from click.shell_completion import get_completion_class
 
 from layered.app import workspace
 from layered.app.setup import doctor as checkup
 from layered.app.setup.init import init as make_workspace
+from layered.app.setup.init import project_top
+from layered.app.setup.install import install
 from layered.app.setup.readiness import sandbox_state
+from layered.app.verify.verifying import home_for
 from layered.app.workspace import shown
 from layered.cli.context import (
     named_workspace,
@@ -114,8 +118,6 @@ def completion(ctx: click.Context, shell: str) -> None:
     Example, in ~/.bashrc:
       eval "$(layered completion bash)"
     """
-    from click.shell_completion import get_completion_class
-
     kind = get_completion_class(shell)
     assert kind
     click.echo(kind(ctx.find_root().command, {}, "layered", "_LAYERED_COMPLETE").source())
@@ -147,10 +149,6 @@ def setup(agent: str, on_stop: bool) -> None:
     Example:
       layered setup claude
     """
-    from layered.app.setup.init import project_top
-    from layered.app.setup.install import install
-    from layered.app.verify.verifying import home_for
-
     ws = optional_workspace()
     if on_stop and agent == "gemini":
         raise click.UsageError(_("--on-stop is for claude and codex"))

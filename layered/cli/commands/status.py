@@ -11,7 +11,7 @@ import msgspec
 from layered.app.views import narration, queries
 from layered.cli.context import complete_task, json_option, open_workspace
 from layered.cli.terminal import display
-from layered.cli.terminal.display import say, say_json
+from layered.cli.terminal.display import say, say_json, say_list
 from layered.contracts.encoding import decode
 from layered.contracts.wire import TaskState
 from layered.contracts.words import word
@@ -93,10 +93,7 @@ def list_tasks(states: tuple[str, ...], as_json: bool) -> None:
     rows = [
         row for row in queries.rows(open_workspace().ledger) if not states or row.state in states
     ]
-    if as_json:
-        say_json(rows)
-    else:
-        say(display.table(rows) or _("No tasks."), err=not rows)
+    say_list(rows, display.table(rows), _("No tasks."), as_json=as_json)
 
 
 @click.command()
@@ -157,10 +154,5 @@ def _clock(stamp: object) -> str:
 def inbox(as_json: bool) -> None:
     """Show the requests that wait for you, each with the command that answers it."""
     requests = list(open_workspace().ledger.requests.values())
-    if as_json:
-        say_json(requests)
-    else:
-        say(
-            "\n\n".join(map(display.request_text, requests)) or _("Nothing waits for you."),
-            err=not requests,
-        )
+    text = "\n\n".join(map(display.request_text, requests))
+    say_list(requests, text, _("Nothing waits for you."), as_json=as_json)

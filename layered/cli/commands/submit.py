@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from layered.app import requests
 from layered.cli.context import (
     is_attended,
     optional_workspace,
@@ -11,6 +12,8 @@ from layered.cli.context import (
     warn,
 )
 from layered.cli.terminal.display import say
+from layered.client.api import Client, Confirmation
+from layered.client.frames import Event
 from layered.contracts.words import either
 from layered.messages import _
 
@@ -36,9 +39,6 @@ def submit(url: str, prompt: str, token: str | None, **given: Any) -> int:
     Example:
       layered submit http://127.0.0.1:4400 "Review the authentication module"
     """
-    from layered.app import requests
-    from layered.client.api import Client, Confirmation
-    from layered.client.frames import Event
 
     def confirm(asked: Confirmation) -> bool | None:
         warn(f"{asked.permission}: {asked.message}")

@@ -50,11 +50,7 @@ def budget(reset: bool, as_json: bool, **caps: float | None) -> None:
     A new cap holds at once, also for a run that is under way, until --reset. A new goal
     keeps only those that are tighter than the settings.
     """
-    ws = open_workspace()
-    if reset:
-        spending.reset(ws)
-    spending.set_caps(ws, caps)
-    found = spending.current(ws)
+    found = spending.change(open_workspace(), caps, reset=reset)
     if as_json:
         say_json(found.to_json())
         return

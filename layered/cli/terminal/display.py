@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 import msgspec
+from rich.cells import cell_len
 
 from layered.app.views.narration import MARKS, state_text
 from layered.app.views.queries import Row
@@ -42,6 +43,14 @@ def say_json(value: object) -> None:
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
 
+def say_list(items: object, text: str, none: str = "", *, as_json: bool) -> None:
+    """Print a list as JSON or as its text. That there is `none` is said on stderr."""
+    if as_json:
+        say_json(items)
+    else:
+        say(text or none, err=not text)
+
+
 def table(rows: list[Row]) -> str:
     """Format tasks as a table.
 
@@ -49,7 +58,7 @@ def table(rows: list[Row]) -> str:
     """
     states = [state_text(row.state, row, row.reason) for row in rows]
     id_width = max((len(row.id) for row in rows), default=0)
-    state_width = max(map(_width, states), default=0)
+    state_width = max(map(cell_len, states), default=0)
     return "\n".join(
         f"{MARKS['partial' if row.is_broken else row.state]} "
         f"{row.id:<{id_width}}  {padded(state, state_width)}  "
@@ -60,15 +69,7 @@ def table(rows: list[Row]) -> str:
 
 def padded(text: str, width: int) -> str:
     """`text`, filled up to `width` columns. A Chinese character takes two."""
-    return text + " " * (width - _width(text))
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    from rich.cells import cell_len
-
-    return cell_len(text)
+    return text + " " * (width - cell_len(text))
 
 
 def counts_text(counts: dict[str, int]) -> str:

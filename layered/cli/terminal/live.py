@@ -11,6 +11,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from rich.cells import set_cell_size
+
 from layered.app import requests
 from layered.app.views import narration
 from layered.app.views.event_tail import Follower
@@ -121,8 +123,6 @@ class Live:
             self._draw(self._activity())
 
     def _activity(self) -> str:
-        from rich.cells import set_cell_size
-
         ledger = self._ws.ledger
         running = ledger.under_way()
         parts = [
