@@ -39,10 +39,6 @@ class Address:
         return f"{self.site}/api/v3"
 
     @property
-    def graphql(self) -> str:
-        return f"{self.api.removesuffix('/v3')}/graphql"
-
-    @property
     def variables(self) -> tuple[str, ...]:
         """Where its token may be. The first is the one that messages name."""
         if self.kind == "gitea":

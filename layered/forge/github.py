@@ -48,7 +48,8 @@ class GitHub(Forge):
         owner, __, name = self.repository.full_name.partition("/")
         variables = {"owner": owner, "name": name, "number": pull.number}
         body = {"query": _SETTLED, "variables": variables}
-        answer = self._api.send("POST", self.address.graphql, body, dict[str, Any])
+        url = f"{self.address.api.removesuffix('/v3')}/graphql"
+        answer = self._api.send("POST", url, body, dict[str, Any])
         try:
             lists = msgspec.convert(answer["data"]["repository"]["pullRequest"], dict[str, Nodes])
         except (KeyError, TypeError, msgspec.ValidationError) as error:

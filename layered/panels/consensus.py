@@ -31,7 +31,7 @@ class Stance:
 class Camp:
     position: str
     members: list[str]
-    confidence: float
+    confidences: list[float]
 
 
 @dataclass(slots=True)
@@ -65,16 +65,13 @@ class Standing:
         The order is by heads, then by confidence, then as the participants are listed. Who
         answered first is a race, and must decide nothing.
         """
-        present = self.present
-        groups: dict[str, list[str]] = {}
+        camps: dict[str, Camp] = {}
         for name in self.participants:
-            if name in present:
-                groups.setdefault(present[name].key, []).append(name)
-        found = [
-            Camp(present[names[0]].position, names, sum(_confidence(present[n]) for n in names))
-            for names in groups.values()
-        ]
-        return sorted(found, key=lambda camp: (-len(camp.members), -camp.confidence))
+            if stance := self.present.get(name):
+                camp = camps.setdefault(stance.key, Camp(stance.position, [], []))
+                camp.members.append(name)
+                camp.confidences.append(min(max(stance.message.confidence or 0, 0), 1))
+        return sorted(camps.values(), key=lambda camp: (-len(camp.members), -sum(camp.confidences)))
 
     @property
     def has_consensus(self) -> bool:
@@ -94,10 +91,6 @@ class Standing:
         supporters = [name for name, stance in self.stances.items() if stance.key == key]
         dissenters = [name for name in self.stances if name not in supporters]
         return supporters, dissenters
-
-
-def _confidence(stance: Stance) -> float:
-    return min(max(stance.message.confidence or 0, 0), 1)
 
 
 def _mentions(text: str, position: str) -> bool:

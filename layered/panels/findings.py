@@ -23,17 +23,15 @@ class _Found:
     row: Problem
     place: tuple[str, int] | None
     terms: frozenset[str]
-
-    @property
-    def level(self) -> str | None:
-        return vocabulary.lookup("values.severity", self.row.severity)
+    level: str | None
 
 
 def _found(by: str, row: Problem) -> _Found:
     place = _PLACE.search(row.problem)
     text = re.sub(r"\S*" + re.escape(place[0]), " ", row.problem) if place else row.problem
     terms = frozenset(match[1] or match[0] for match in _TERM.finditer(text.casefold()))
-    return _Found(by, row, (place[1], int(place[2])) if place else None, terms)
+    level = vocabulary.lookup("values.severity", row.severity)
+    return _Found(by, row, (place[1], int(place[2])) if place else None, terms, level)
 
 
 def _is_same(one: _Found, other: _Found) -> bool:

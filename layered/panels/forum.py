@@ -1,7 +1,6 @@
 """What can be done to a discussion. Each step checks the log under its lock."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 from layered.contracts import vocabulary
@@ -28,13 +27,13 @@ def language_of(standing: Standing) -> Language:
     return "zh" if spoken_language() == "zh" else vocabulary.language_of(standing.topic)
 
 
-@dataclass(frozen=True, slots=True)
 class Forum:
     """One discussion and its operations. With `archives`, its end archives a copy."""
 
-    log: Log
-    templates: Templates
-    archives: bool = True
+    def __init__(self, log: Log, templates: Templates, *, archives: bool = True) -> None:
+        self.log = log
+        self.templates = templates
+        self._archives = archives
 
     @classmethod
     def start(
@@ -74,7 +73,7 @@ class Forum:
         self.log.append(message)
         if message.type != "status":
             self.log.write_result(self.summary())
-        if message.type == "end" and self.archives:
+        if message.type == "end" and self._archives:
             self.log.archive()
 
     def _require_open(self, name: str | None = None) -> Standing:

@@ -19,7 +19,7 @@ from layered.contracts.reader import parse_task
 from layered.messages import _
 from layered.web import page_routes, steering, tasks
 from layered.web.calls import Call, NotFound, Route, Text
-from layered.web.tasks import ApiTask
+from layered.web.tasks import ApiTask, get_task
 
 _MOST_SHOWN = 300
 
@@ -34,20 +34,6 @@ def _shown(ws: Workspace) -> list[tuple[queries.Row, Entry]]:
     return [(row, entry) for row in last if not (entry := ws.entry(row.id)).hidden]
 
 
-def get_task(call: Call) -> ApiTask:
-    """A task, with its parsed document and result."""
-    states = call.ws.refresh().states()
-    entry = call.entry
-    return tasks.view(call.ws, entry, entry.status or states[entry.id])
-
-
-def create_task(call: Call) -> ApiTask:
-    """Queue a task. Its acceptance commands need approval, unless `allow_commands` covers them."""
-    call.id = tasks.create(call.ws, call.body, call.key).id
-    call.status = 201
-    return get_task(call)
-
-
 def list_tasks(call: Call) -> list[ApiTask]:
     """The last 300 tasks, from every front door."""
     return [tasks.view(call.ws, entry, row.state, whole=False) for row, entry in _shown(call.ws)]
@@ -57,12 +43,6 @@ def delete_task(call: Call) -> dict[str, bool]:
     """Withdraw a task that is not running, and hide it from the API. Its record stays."""
     decide.delete(call.ws, call.entry.id)
     return {"deleted": True}
-
-
-def interact(call: Call) -> ApiTask:
-    """Approve or reject what the task is asking."""
-    tasks.interact(call.ws, call.entry, call.body)
-    return get_task(call)
 
 
 def _deciding(action: Callable[..., object], doc: str, body: type[Text] | None = None) -> Route:
@@ -139,11 +119,11 @@ def follow_up(call: Call) -> dict[str, Any]:
 
 
 ROUTES = [
-    Route("POST", "/tasks", create_task, tasks.Creation),
+    Route("POST", "/tasks", tasks.create_task, tasks.Creation),
     Route("GET", "/tasks", list_tasks),
     Route("GET", "/tasks/{id}", get_task),
     Route("DELETE", "/tasks/{id}", delete_task),
-    Route("POST", "/tasks/{id}/interact", interact, tasks.Interaction),
+    Route("POST", "/tasks/{id}/interact", tasks.interact, tasks.Interaction),
     _deciding(decide.cancel, "Stop a task, or withdraw it."),
     _deciding(decide.retry, "Queue a task again."),
     _deciding(decide.accept, "Count a task as done."),

@@ -128,7 +128,7 @@ def follow_pull_request(call: Call) -> review_comments.Round:
 
 def queue_issues(call: Call) -> Told:
     """Queue issues of the forge, each once."""
-    imported = issues.queue_issues(call.ws, call.body.numbers, call.body.label, is_guardian=False)
+    imported = issues.queue_issues(call.ws, call.body.numbers, call.body.label, source="api")
     return Told(imported.ids, imported.told)
 
 

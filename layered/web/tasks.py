@@ -19,6 +19,7 @@ from layered.contracts.reader import parse_result
 from layered.contracts.wire import Request, TaskState
 from layered.errors import LayeredError
 from layered.messages import _
+from layered.web.calls import Call
 
 Status = Literal["pending", "running", "awaiting_approval", "completed", "failed"]
 _STATUSES: dict[TaskState, Status] = {
@@ -104,13 +105,23 @@ def _new_task(ws: Workspace, body: Creation) -> NewTask:
     return submit.from_values(ws, msgspec.structs.replace(task, options=options))
 
 
-def create(ws: Workspace, body: Creation, key: str | None) -> Entry:
-    entry = submit.post(ws, lambda: _new_task(ws, body), msgspec.json.encode(body), key)
+def get_task(call: Call) -> ApiTask:
+    """A task, with its parsed document and result."""
+    states = call.ws.refresh().states()
+    entry = call.entry
+    return view(call.ws, entry, entry.status or states[entry.id])
+
+
+def create_task(call: Call) -> ApiTask:
+    """Queue a task. Its acceptance commands need approval, unless `allow_commands` covers them."""
+    ws, body = call.ws, call.body
+    entry = submit.post(ws, lambda: _new_task(ws, body), msgspec.json.encode(body), call.key)
     if _posted(ws, entry.id) not in (body, Creation()):
         raise LayeredError(
             _("this Idempotency-Key was used for another body"), fix=_("use a new key")
         )
-    return entry
+    call.id, call.status = entry.id, 201
+    return get_task(call)
 
 
 def confirmation(request: Request) -> dict[str, Any]:
@@ -175,9 +186,10 @@ def view(ws: Workspace, entry: Entry, state: TaskState, *, whole: bool = True) -
     return found
 
 
-def interact(ws: Workspace, entry: Entry, body: Interaction) -> None:
-    """Answer a task's pending request. An approval holds once, whatever `reply` says."""
-    asked = [request for request in pending(ws, entry.id) if body.requestID in (None, request.id)]
+def interact(call: Call) -> ApiTask:
+    """Approve or reject what the task is asking."""
+    body: Interaction = call.body  # An approval holds once, whatever its `reply` says.
+    asked = [one for one in pending(call.ws, call.entry.id) if body.requestID in (None, one.id)]
     if not asked:
         raise LayeredError(_("nothing is pending for this task"))
     options = asked[0].options
@@ -188,7 +200,8 @@ def interact(ws: Workspace, entry: Entry, body: Interaction) -> None:
         option = "check" if "check" in options and not text else options[0]
     if option == "reply" and not text:
         text = body.action
-    requests.answer(ws, asked[0].id, option, text)
+    requests.answer(call.ws, asked[0].id, option, text)
+    return get_task(call)
 
 
 def to_event(

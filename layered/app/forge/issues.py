@@ -26,10 +26,10 @@ def queue_issues(
     label: str | None,
     checks: Sequence[str] = (),
     *,
-    is_guardian: bool = True,
+    source: Source = "command",
     only_shows: bool = False,
 ) -> Imported:
-    """`checks` are for every task. They need no approval if the caller `is_guardian`."""
+    """`checks` are for every task. They need no approval if the `source` is a command."""
     require_guardian(_("read the forge"))
     with opened_forge(ws) as forge:
         found = [*map(forge.issue, numbers), *(forge.issues(label) if label else [])]
@@ -48,7 +48,6 @@ def queue_issues(
         known = from_the_forge(ws, forge.address)
         imported.new = [item for key, item in new.items() if key not in known]
         if not only_shows:
-            source: Source = "command" if is_guardian else "api"
             imported.ids = submit(ws, imported.new, source, keeps_state=False)
     bring_up_to_date(ws)
     for key, issue in issues.items():

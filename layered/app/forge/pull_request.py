@@ -80,7 +80,6 @@ def draft(ws: Workspace, named: str | None = None) -> Proposal:
         if entry.status != "done"
         if entry.has_landed or (entry.status != "cancelled" and not is_replaced(ledger, entry))
     ]
-    body = ""
     for most in len(done), 40, 10, 0:
         body = ws.templates.render(
             "pull-request",

@@ -92,23 +92,15 @@ def _has_landed(ws: Workspace, top: Path, entry: Entry | None, commit: str, head
         return False
     if objects.contains(top, head, commit):
         return True
-    if entry and entry.landed:
-        is_as_landed = trails.load(ws, entry.id).commit == commit
-        if is_as_landed and _is_on(top, head, entry.landed[1], entry.onto):
+    if entry and entry.landed and trails.load(ws, entry.id).commit == commit:
+        landed = entry.landed[1]  # `head` may have it, or a squash of the integration branch.
+        if objects.contains(top, head, landed):
             return True
+        for branch in branches.look_up(top, *target.integration_names(entry.onto)).values():
+            holds_it = objects.contains(top, branch.commit, landed)
+            if holds_it and target.has_absorbed(top, head, branch.commit):
+                return True
     return target.has_absorbed(top, head, commit)
-
-
-def _is_on(top: Path, head: str, landed: str, onto: str | None) -> bool:
-    """Whether `head` has a landed commit, itself or by a squash of the integration branch."""
-    if objects.contains(top, head, landed):
-        return True
-    gathered = branches.look_up(top, *target.integration_names(onto)).values()
-    return any(
-        objects.contains(top, branch.commit, landed)
-        and target.has_absorbed(top, head, branch.commit)
-        for branch in gathered
-    )
 
 
 def _save_diff(ws: Workspace, entry: Entry, attempt: int | None) -> None:

@@ -21,13 +21,10 @@ from layered.store.workspace import Workspace
 @dataclass(frozen=True, slots=True)
 class Spending:
     caps: Budget
+    caps_text: str
     spent: Spent
     seconds: float
     stop: str | None  # The cap that has been met, and how to go on.
-
-    @property
-    def caps_text(self) -> str:
-        return budget.caps_text(self.caps)
 
     def to_json(self) -> dict[str, Any]:
         caps = {
@@ -49,7 +46,7 @@ def current(ws: Workspace) -> Spending:
     met = budget.exhausted(ledger, ws.settings, now, new_task=True)
     stop = f"{met}: {budget.how_to_go_on(ws.control.run_command())}" if met else None
     caps = budget.in_force(ledger, ws.settings)
-    return Spending(caps, ledger.spent, ledger.spent.seconds_at(now), stop)
+    return Spending(caps, budget.caps_text(caps), ledger.spent, ledger.spent.seconds_at(now), stop)
 
 
 def change(

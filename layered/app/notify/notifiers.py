@@ -38,7 +38,7 @@ class Notifiers:
 
     def __post_init__(self) -> None:
         self._outboxes = {name: Outbox() for name in self.settings.notify}
-        self._open: set[str] = set()
+        self.open: set[str] = set()  # The requests that were posted, and still wait.
         self._unanswered = {
             n: set[str]() for n, one in self.settings.notify.items() if one.kind == "zhi"
         }
@@ -60,30 +60,27 @@ class Notifiers:
         body = request.message
         if not request.rules.is_markdown:
             body = f"**{title}**\n\n{fence(body)}"
-        self._open.add(request.id)
-        self._post(Notice(request.task or "", "request", title, body, request), always=True)
+        self.open.add(request.id)
+        self.post(Notice(request.task or "", "request", title, body, request))
 
     def closed(self, request_id: str) -> None:
-        self._open.discard(request_id)
+        self.open.discard(request_id)
         for outbox in self._outboxes.values():
             outbox.drop(lambda notice: bool(notice.request and notice.request.id == request_id))
 
     def report(self, task: str, poll: dict[str, Any]) -> None:
         if poll["kind"] != "slow":  # That one comes as a request.
             title = f"layered: {task} {poll['summary']}"
-            self._post(Notice(task, poll["kind"], title, poll["message"]))
+            self.post(Notice(task, poll["kind"], title, poll["message"]), is_progress=True)
 
-    def ending(self, task: str, status: str, text: str) -> None:
-        self._post(Notice(task, status, f"layered: {task} {status}", text), always=True)
-
-    def _post(self, notice: Notice, *, always: bool = False) -> None:
+    def post(self, notice: Notice, *, is_progress: bool = False) -> None:
         clean = cleaner_for(self.settings, self.project)
         notice = replace(notice, title=clean(notice.title), message=clean(notice.message))
         if asked := notice.request:
             texts = {"message": clean(asked.message), "subject": clean(asked.subject)}
             notice = replace(notice, request=structs.replace(asked, **texts))
         for name, outbox in self._outboxes.items():
-            if always or self.settings.notify[name].wants_progress:
+            if not is_progress or self.settings.notify[name].wants_progress:
                 outbox.put(notice)
 
     def _serve(self, name: str) -> None:
@@ -105,7 +102,7 @@ class Notifiers:
 
         def is_unwanted() -> bool:
             return self._ended or bool(
-                request and settings.kind == "zhi" and request.id not in self._open
+                request and settings.kind == "zhi" and request.id not in self.open
             )
 
         delivery = Delivery(notice, settings, self.project, supervisor, is_unwanted)
@@ -120,13 +117,14 @@ class Notifiers:
         if self.settings.progress.debug:
             took_ms = round((time.monotonic() - started) * 1000)
             entry = {"notifier": name, "arguments": delivery.sent, "duration_ms": took_ms}
-            self.debug(notice.task, {**entry, "response": said, "error": error or None})
+            entry |= {"response": said, "error": error or None}
+            self.debug(notice.task, {"type": "debug", **entry})
         return error
 
     def close(self) -> None:
         if self.last_words:
             title = _("layered: the run has ended")
-            self._post(Notice("", "summary", title, self.last_words), always=True)
+            self.post(Notice("", "summary", title, self.last_words))
         began = time.monotonic()
         for name, outbox in self._outboxes.items():
             is_window = self.settings.notify[name].kind == "zhi"

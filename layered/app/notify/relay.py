@@ -10,6 +10,7 @@ import msgspec
 
 from layered.app import requests
 from layered.app.notify.notifiers import Notifiers
+from layered.app.notify.outbox import Notice
 from layered.app.run.summary import Summary
 from layered.app.views.event_tail import Follower
 from layered.app.views.narration import MARKS
@@ -60,7 +61,6 @@ def summary_text(ws: Workspace, summary: Summary) -> str:
 
 def _relay(follower: Follower, notifiers: Notifiers, stop: threading.Event) -> None:
     ws = follower.ws
-    shown = set[str]()
     stale = {request.id for request in ws.ledger.requests.values() if request.rules.is_pause}
     is_last = False
     with suppress(LayeredError):  # A workspace that is gone is for the run to report.
@@ -73,11 +73,11 @@ def _relay(follower: Follower, notifiers: Notifiers, stop: threading.Event) -> N
                     text = f"{mark(entry, ws.language)} {task} {entry.title}"
                     if entry.output:
                         text += f"\n\n{code(entry.output)}"
-                    notifiers.ending(task, event["status"], text)
+                    status = event["status"]
+                    notifiers.post(Notice(task, status, f"layered: {task} {status}", text))
             now = ws.ledger.requests
-            for name in shown - now.keys():
+            for name in notifiers.open - now.keys():
                 notifiers.closed(name)
             for request in now.values():
-                if request.id not in shown and request.id not in stale:
+                if request.id not in notifiers.open and request.id not in stale:
                     notifiers.request(request)
-            shown = set(now)

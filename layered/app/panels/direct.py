@@ -84,12 +84,10 @@ class DirectPort:
         self._open: dict[str, Request] = {}
         self._answers: dict[str, Answer] = {}
         self._numbers = itertools.count(1)
+        settings, folder, console = self.direct.settings, self.direct.folder, self.console
         self.notifiers = Notifiers(
-            self.direct.settings, self.direct.folder, self._answer, self.console.warn, self._debug
+            settings, folder, self._answer, console.warn, lambda task, line: console.show(line)
         )
-
-    def _debug(self, task: str, entry: dict[str, Any]) -> None:
-        self.console.show({"type": "debug", **entry})
 
     def emit(self, event: Event) -> None:
         if isinstance(event, CallEnded) and (ws := self.direct.ws):

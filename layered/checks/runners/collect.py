@@ -54,7 +54,11 @@ def run_reported(environment: Environment, command: str, limit_s: float | None) 
             from_node=[plain(path.read_bytes()) for path in sorted(folder.glob("node-*.txt"))],
             folder=environment.folder,
         )
-    outcomes = _read(reports, is_cut=printed.is_cut or bool(_CUTS_OUTPUT.search(command)))
+    into = Outcomes()
+    reported = [runner for runner in RUNNERS if runner.read and runner.read(reports, into)]
+    is_cut = printed.is_cut or bool(_CUTS_OUTPUT.search(command))
+    into.may_be_cut = is_cut and any(runner.prints_no_total for runner in reported)
+    outcomes = into if reported else None
     names_our_report = re.compile(rf"(?m)^.*{re.escape(folder.name)}/(pytest|jest|vitest).*\n?")
     output, whole = (names_our_report.sub("", text) for text in (run.output, run.whole_output))
     run = replace(run, command=command, output=output, whole_output=whole, outcomes=outcomes)
@@ -120,10 +124,3 @@ def _users_reports(environment: Environment) -> set[tuple[Path, int]]:
                 if path.is_file():
                     found.add((path, path.stat().st_mtime_ns))
     return found
-
-
-def _read(reports: Reports, *, is_cut: bool) -> Outcomes | None:
-    into = Outcomes()
-    reported = [runner for runner in RUNNERS if runner.read and runner.read(reports, into)]
-    into.may_be_cut = is_cut and any(runner.prints_no_total for runner in reported)
-    return into if reported else None

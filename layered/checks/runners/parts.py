@@ -12,6 +12,8 @@ from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
+import tomlkit
+
 Mixer = Callable[[str, str], str | None]
 
 # A module of tests at the top level. It ends at the first brace in the first column.
@@ -90,29 +92,19 @@ def cmake_tests(code: str, tests: str) -> str | None:
     return None if text == code else text
 
 
-def toml_keys(keys: str) -> Mixer:
-    def mix(code: str, tests: str) -> str | None:
-        import tomlkit
-
-        ours, theirs = _parsed(tomllib.loads, code), _parsed(tomllib.loads, tests)
-        is_changed = _take(ours, theirs, [key.split(".") for key in keys.split()])
-        return tomlkit.dumps(ours) if is_changed else None
-
-    return mix
+def toml_keys(keys: str, code: str, tests: str) -> str | None:
+    ours, theirs = _parsed(tomllib.loads, code), _parsed(tomllib.loads, tests)
+    is_changed = _take(ours, theirs, [key.split(".") for key in keys.split()])
+    return tomlkit.dumps(ours) if is_changed else None
 
 
-def package_keys(keys: str) -> Mixer:
+def package_keys(keys: str, code: str, tests: str) -> str | None:
     """Scripts count too. One that only the code has is new, unless npm runs it with an old one."""
-
-    def mix(code: str, tests: str) -> str | None:
-        ours, theirs = _parsed(json.loads, code), _parsed(json.loads, tests)
-        scripts = scripts_in(tests)
-        names = [f"{when}{name}" for name in scripts for when in ("pre", "", "post")]
-        paths = [*([key] for key in keys.split()), *(["scripts", name] for name in names)]
-        is_changed = _take(ours, theirs, paths)
-        return json.dumps(ours, indent=2, ensure_ascii=False) + "\n" if is_changed else None
-
-    return mix
+    ours, theirs = _parsed(json.loads, code), _parsed(json.loads, tests)
+    names = [f"{when}{name}" for name in scripts_in(tests) for when in ("pre", "", "post")]
+    paths = [*([key] for key in keys.split()), *(["scripts", name] for name in names)]
+    is_changed = _take(ours, theirs, paths)
+    return json.dumps(ours, indent=2, ensure_ascii=False) + "\n" if is_changed else None
 
 
 def scripts_in(package: str) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 from layered.checkout.tracking.ignore_rules import matcher
 from layered.checks.runners import files, parts, printed
@@ -61,8 +62,9 @@ RUNNERS = (
             .pytest.toml setup.cfg .coveragerc sitecustomize.py usercustomize.py /pytest.py /pytest/
         """,
         test_parts={
-            "pyproject.toml": parts.toml_keys(
-                "tool.pytest tool.coverage tool.tox tool.poe tool.pdm.scripts tool.hatch.envs"
+            "pyproject.toml": partial(
+                parts.toml_keys,
+                "tool.pytest tool.coverage tool.tox tool.poe tool.pdm.scripts tool.hatch.envs",
             ),
             ".py": parts.doctests,
             **dict.fromkeys([".md", ".rst", ".txt"], parts.doctests_in_text),
@@ -97,7 +99,7 @@ RUNNERS = (
             __mocks__/ __fixtures__/ __snapshots__/ *.snap setupTests.* ava.config.*
             playwright.config.* .npmrc
         """,
-        test_parts={"package.json": parts.package_keys("jest mocha ava c8 nyc")},
+        test_parts={"package.json": partial(parts.package_keys, "jest mocha ava c8 nyc")},
         source_files="*.[jt]s *.[cm][jt]s *.[jt]sx *.vue *.svelte",
         read=printed.read_no_tests,
     ),
@@ -138,9 +140,10 @@ RUNNERS = (
         """,
         test_parts={
             ".rs": parts.rust_tests,
-            "Cargo.toml": parts.toml_keys(
+            "Cargo.toml": partial(
+                parts.toml_keys,
                 "test dev-dependencies lib.test lib.doctest lib.harness package.autotests "
-                "profile.test workspace.default-members"
+                "profile.test workspace.default-members",
             ),
         },
         source_files="*.rs",
@@ -209,8 +212,8 @@ READERS = Runner(
         .eslintignore .prettierignore .golangci.* clippy.toml
     """,
     test_parts={
-        "pyproject.toml": parts.toml_keys("tool.ruff tool.mypy tool.pyright tool.pylint"),
-        "package.json": parts.package_keys(""),
+        "pyproject.toml": partial(parts.toml_keys, "tool.ruff tool.mypy tool.pyright tool.pylint"),
+        "package.json": partial(parts.package_keys, ""),
     },
 )
 

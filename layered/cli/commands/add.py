@@ -145,7 +145,7 @@ def add(files: tuple[str, ...], reply: bool, dry_run: bool, tick: bool, **given:
             if error.where:
                 raise
             raise LayeredError(error.problem, fix=error.fix) from error
-        _advise(ws, new)
+        _say_imported(ws, importing.Imported(new=new))
     if any(request.task in ids for request in ws.ledger.requests.values()):
         show_what_waits(ws)
     for task_id in ids:
@@ -154,16 +154,6 @@ def add(files: tuple[str, ...], reply: bool, dry_run: bool, tick: bool, **given:
 
 def _may_replace(entry: Entry) -> bool:
     return bool(asking.confirm(_("Replace {id}, {title}?", id=entry.id, title=entry.title)))
-
-
-def _advise(ws: Workspace, new: list[NewTask]) -> None:
-    for path in dict.fromkeys(missing_inputs(ws, new)):
-        say(
-            _("warning: the input file {path} is missing; the agent will be told", path=path),
-            err=True,
-        )
-    for text in check_advice(ws, new):
-        say(text, err=True)
 
 
 def import_files(ws: Workspace, names: tuple[str, ...], options: importing.Options) -> list[str]:
@@ -178,7 +168,11 @@ def import_files(ws: Workspace, names: tuple[str, ...], options: importing.Optio
 def _say_imported(ws: Workspace, imported: importing.Imported) -> list[str]:
     for text in [*imported.told, *imported.warnings]:
         say(text, err=True)
-    _advise(ws, imported.new)
+    for path in dict.fromkeys(missing_inputs(ws, imported.new)):
+        text = _("warning: the input file {path} is missing; the agent will be told", path=path)
+        say(text, err=True)
+    for text in check_advice(ws, imported.new):
+        say(text, err=True)
     return imported.ids
 
 

@@ -47,13 +47,6 @@ def _clipboard() -> str:
     return ""
 
 
-def _copy(text: str) -> bool:
-    with suppress(pyperclip.PyperclipException):
-        pyperclip.copy(text)
-        return True
-    return False
-
-
 @click.command()
 @click.option(
     "--inline/--no-inline",
@@ -84,10 +77,11 @@ def relay(inline: bool | None, yes: bool) -> None:
         return
     say("\n" * sys.stdout.isatty() + message.text.rstrip())
     name = word(message.window)
-    if _copy(message.text):
+    try:
+        pyperclip.copy(message.text)
         advice = _(
             "Copied. Paste it to the {name}, copy the reply, and run layered relay.", name=name
         )
-    else:
+    except pyperclip.PyperclipException:
         advice = _("Paste that to the {name}. Then: layered relay < FILE-WITH-THE-REPLY", name=name)
     say(f"\n{advice}", err=True, bold=True)

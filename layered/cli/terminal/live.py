@@ -72,6 +72,7 @@ class Live:
         for task_id, event in self._follower.poll():
             entry = self._ws.ledger.get(task_id)
             mode = entry.mode if entry else None
+            is_asked = event["type"] == "asked" and self.is_attended
             is_report = event["type"] == "poll" and event["kind"] in ("model_done", "complete")
             if event["type"] == "dispatched" and entry:
                 lane = _(" (lane {lane})", lane=event["lane"]) if event["lane"] > 1 else ""
@@ -79,18 +80,15 @@ class Live:
             elif is_report and mode == "collab":
                 self._draw("")
                 display.say_markdown(event["message"], err=True)
-            elif not self._is_for_the_prompt(event):
+            elif is_asked and not KINDS[event["request"]["kind"]].is_pause:
+                continue  # The prompt shows it.
+            elif text := narration.event_text(event):
                 names_agent = mode in ("collab", "discussion") and {"kind", "agent"} <= event.keys()
-                self._event(event, f"{task_id} {event['agent']}" if names_agent else task_id)
-
-    def _event(self, event: dict[str, Any], source: str) -> None:
-        chatter = event.get("kind") in ("text", "tool", "reasoning")
-        if (text := narration.event_text(event)) and not (chatter and self._prompt.request):
-            self._print(text[:400] if chatter else text, source, dim=chatter or None)
-
-    def _is_for_the_prompt(self, event: dict[str, Any]) -> bool:
-        is_asked = event["type"] == "asked" and self.is_attended
-        return is_asked and not KINDS[event["request"]["kind"]].is_pause
+                source = f"{task_id} {event['agent']}" if names_agent else task_id
+                if event.get("kind") not in ("text", "tool", "reasoning"):
+                    self._print(text, source)
+                elif not self._prompt.request:  # An agent's chatter would bury the question.
+                    self._print(text[:400], source, dim=True)
 
     @property
     def is_attended(self) -> bool:

@@ -62,7 +62,8 @@ def read_material(
     found = [read_input(name)[::-1] for name in inputs]
     if diff:
         found.append((f"git diff {diff}", git_diff(diff)))
-    if pipe and "-" not in inputs and _is_piped():
+    stdin_mode = os.fstat(0).st_mode if pipe and sys.stdin else 0
+    if "-" not in inputs and (stat.S_ISFIFO(stdin_mode) or stat.S_ISREG(stdin_mode)):
         if (piped := read_input("-")[0]).strip():
             found.append(("Input", piped))
         elif not may_be_empty and not found:
@@ -85,11 +86,6 @@ def _text(data: bytes) -> str:
     with suppress(InvalidError):
         return decode(data).text
     return decode(data.decode(errors="replace").replace("\0", "").encode()).text
-
-
-def _is_piped() -> bool:
-    mode = os.fstat(0).st_mode if sys.stdin else 0
-    return stat.S_ISFIFO(mode) or stat.S_ISREG(mode)
 
 
 class TerminalConsole(Console):

@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from functools import partial
 
 import pytest
 
@@ -49,7 +50,7 @@ def test_printed_reports(read, text, failed, passes):
 
 
 def test_a_manifest_keeps_its_new_dependency_beside_its_old_test_settings():
-    mix = parts.toml_keys("tool.pytest")
+    mix = partial(parts.toml_keys, "tool.pytest")
     old = '[project]\ndependencies = []\n[tool.pytest.ini_options]\naddopts = "-q"\n'
     new = '[project]\ndependencies = ["x"]\n[tool.pytest.ini_options]\naddopts = "-k a"\n'
     assert tomllib.loads(mix(new, old)) == {
@@ -65,7 +66,7 @@ def test_a_manifest_keeps_its_new_dependency_beside_its_old_test_settings():
 )
 def test_a_new_script_is_code_unless_it_runs_with_an_old_one(added, is_a_test_part):
     old, new = (json.dumps({"scripts": {"test": "jest"} | more}) for more in ({}, added))
-    assert bool(parts.package_keys("")(new, old)) == is_a_test_part
+    assert bool(parts.package_keys("", new, old)) == is_a_test_part
 
 
 def test_cmake_keeps_its_new_source_and_gets_its_old_test_back():
