@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -110,20 +109,9 @@ def make_executor(ws: Workspace, lane: int) -> "Executor":
     return Executor(ws, lane, lambda: bring_up_to_date(ws, wait=False))
 
 
-def serve_in_pool(
-    named: str | None,
-    stopping_on_signals: Callable[[Callable[[], None]], AbstractContextManager[object]],
-) -> None:
-    """Be the executors of a `run`, in the process that its pool started."""
-    from layered.tactical.loop import Executor
-
-    def serve(ws: Workspace, lane: int, tie: executor_pool.Tie) -> None:
-        executor = Executor(ws, lane)
-        tie(executor.stop)
-        with stopping_on_signals(executor.stop):
-            executor.serve()
-
-    executor_pool.join(locate.find(named), serve)
+def executor_in_pool(named: str | None, lane: int) -> "Executor":
+    """The executor of a `run`, in the process that its pool started."""
+    return executor_pool.join(locate.find(named), lane)
 
 
 def lane_files(ws: Workspace, lane: int) -> tuple[str, str]:

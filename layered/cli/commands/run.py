@@ -340,7 +340,9 @@ def work(lane: int, once: bool, in_pool: bool) -> int:
       layered work --once
     """
     if in_pool:
-        running.serve_in_pool(named_workspace(), stopping_on_signals)
+        executor = running.executor_in_pool(named_workspace(), lane)
+        with stopping_on_signals(executor.stop):
+            executor.serve()
         return 0
     ws = prepare()
     ws.countdowns = None if once else {}
