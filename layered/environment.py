@@ -21,7 +21,7 @@ from layered.contracts.phrases import phrase
 from layered.contracts.stops import Stopped
 from layered.contracts.wire import Port, Progress
 from layered.messages import _, spoken_language
-from layered.sandbox import backend, bubblewrap
+from layered.sandbox import backend, bubblewrap, srt
 from layered.sandbox.mounts import Bounds
 from layered.sandbox.network import granted_hosts
 from layered.sandbox.refusals import refusals_in
@@ -116,14 +116,14 @@ class Environment:
     ) -> list[str]:
         """The words to put before `argv`, so that it runs in the sandbox."""
         backend.require_closed_network(self.settings)
-        settings, world = self.settings.sandbox, self.world()
+        settings, world, prefix = self.settings.sandbox, self.world(), bubblewrap.prefix
         if settings.hosts is not None:
             allowed = granted_hosts(Control(self.workspace).grants()) if self.workspace else []
             settings = structs.replace(settings, network=[*settings.hosts, *allowed, *world.hosts])
+            prefix = srt.prefix
         bounds = replace(bounds, shown=[*bounds.shown, *world.sockets])
         bounds = bounds.writing(world.belongings.folder)
-        words = backend.backend_for(self.settings).prefix(bounds, settings, variables, argv)
-        return [*bubblewrap.showing(world.shown_as), *words]
+        return [*bubblewrap.showing(world.shown_as), *prefix(bounds, settings, variables, argv)]
 
     def for_later(self, command: str) -> Command:
         """A shell command as `run` would start it, for when this process may be gone."""

@@ -55,7 +55,8 @@ def reset_time(text: str, now: float) -> float | None:
                 hours += 12
         reset = local_now.replace(hour=hours, minute=int(minute or 0), second=0, microsecond=0)
         if month:
-            reset = reset.replace(month=_month_number(month), day=int(day))
+            number = int(month) if month.isdecimal() else _MONTHS.index(month.lower()) + 1
+            reset = reset.replace(month=number, day=int(day))
         # A time that has only just passed means a reset that is running late, not the next one.
         if reset < local_now - timedelta(minutes=10):
             reset = reset.replace(year=reset.year + 1) if month else reset + timedelta(days=1)
@@ -74,7 +75,3 @@ def _named_time(text: str) -> tuple[str, ...] | None:
     am_pm = "pm" if period in ("中午", "下午", "晚上") else period and "am"
     zone = re.search(r"[(（]([A-Za-z]+/[\w/+-]+)[)）]", text)
     return month, day, hour, minute, am_pm, zone[1] if zone else ""
-
-
-def _month_number(month: str) -> int:
-    return int(month) if month.isdecimal() else _MONTHS.index(month.lower()) + 1

@@ -56,8 +56,13 @@ class Channel:
     def send(self, message: dict[str, Any]) -> None:
         self._child.send(json.dumps(message).encode() + b"\n")
 
-    def receive(self) -> JsonObject:
-        """Wait for the next JSON object. Any other line is added to the program's error output."""
+    def receive(self, within_s: float | None = None) -> JsonObject:
+        """Wait for the next JSON object. Any other line is added to the program's error output.
+
+        The object is empty if the program says nothing `within_s`.
+        """
+        if within_s is not None and not self._lines and not self._child.wait_for_output(within_s):
+            return JsonObject()
         while True:
             while not self._lines:
                 self._fill()
@@ -67,10 +72,6 @@ class Channel:
                 if isinstance(message, JsonObject):
                     return message
             self._child.stderr.add(line[:4096] + b"\n")
-
-    def has_message(self, within_s: float) -> bool:
-        """Whether the program says something, or ends, in so many seconds."""
-        return bool(self._lines) or self._child.wait_for_output(within_s)
 
     def _fill(self) -> None:
         data = self._child.read()
@@ -118,13 +119,8 @@ class Rpc:
                 return message.part("result")
 
     def step(self, within_s: float | None = None) -> JsonObject:
-        """Receive and return one message. A notification or a request is handled first.
-
-        The message is empty if none comes `within_s`.
-        """
-        if within_s is not None and not self._channel.has_message(within_s):
-            return JsonObject()
-        message = self._channel.receive()
+        """Receive and return one message. A notification or a request is handled first."""
+        message = self._channel.receive(within_s)
         if method := message.text("method"):
             result = self._handle(method, message.part("params"))
             if "id" in message:

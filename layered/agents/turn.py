@@ -71,7 +71,6 @@ class Turn:
         self._bounds: Bounds | None = None
         self._carrier: questions.Carrier | None = None
         self.sandbox = confinement.sandbox_of(settings, environment.settings)
-        self.longest_command_s = float(environment.settings.check_timeout)
         permissions = Permissions(
             self.folder,
             confinement.otherwise(settings, environment.settings),

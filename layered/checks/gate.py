@@ -18,17 +18,6 @@ from layered.messages import N_
 _Key = tuple[str, str]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Occasion:
-    """What the caller wants besides the evidence."""
-
-    output_file: str = ""  # Where to keep a check's output, by its `attempt` and its `number`.
-    asks_about_timeouts: bool = False
-    at_once: int = 1  # How many checks of different tasks may run side by side.
-    # For a tree that holds nobody's work: a red check is run again in a clean tree.
-    start_afresh: Callable[[], None] | None = None
-
-
 @dataclass
 class Gate:
     """Runs each task's checks in their order. Without a baseline, nothing is excused or proven."""
@@ -36,7 +25,11 @@ class Gate:
     tree: Checkout
     sequences: Sequence[Sequence[Check]]
     baseline: Baseline | None = None
-    occasion: Occasion = Occasion()
+    output_file: str = ""  # Where to keep a check's output, by its `attempt` and its `number`.
+    asks_about_timeouts: bool = False
+    at_once: int = 1  # How many checks of different tasks may run side by side.
+    # For a tree that holds nobody's work: a red check is run again in a clean tree.
+    start_afresh: Callable[[], None] | None = None
 
     def __post_init__(self) -> None:
         self._own = {check.key for one in self.sequences for check in one if check.must_pass}
@@ -77,7 +70,7 @@ class Gate:
 
     def _run_all(self) -> dict[_Key, tuple[CommandRun, bool]]:
         first: dict[_Key, tuple[CommandRun, bool]] = {}
-        with ThreadPoolExecutor(self.occasion.at_once, thread_name_prefix="check") as pool:
+        with ThreadPoolExecutor(self.at_once, thread_name_prefix="check") as pool:
             for stage in stages(self.sequences):
                 each = pool.map if len(stage) > 1 else map
                 for check, run in zip(stage, each(Check.run, stage), strict=True):
@@ -87,30 +80,30 @@ class Gate:
 
     def _settle(self, key: _Key, run: CommandRun, had_company: bool) -> CommandRun:
         """The run of a check that counts. A failure that may be chance gets a second run."""
-        (*earlier, check), occasion = self._steps[key], self.occasion
+        *earlier, check = self._steps[key]
         comparison = self._comparisons.get(key)
         red = run.outcomes.named("failed") if run.outcomes else []
         may_be_chance = had_company or self._has_recovered or (comparison and red)
         if (
             not run.passed
             and not check.counts_as_failed
-            and (may_be_chance or occasion.start_afresh)
+            and (may_be_chance or self.start_afresh)
             and not (comparison and comparison.was_as_red(run))
         ):
             check.say(N_("{command} failed; running it once more, alone"))
-            if occasion.start_afresh:
-                occasion.start_afresh()
+            if self.start_afresh:
+                self.start_afresh()
                 for step in earlier:
                     step.run(alone=True)
             run, __ = check.run(alone=True)
             flaky = [name for name in red if run.outcomes and run.outcomes.of(name) == "passed"]
             run = replace(run, flaky=tuple(flaky))
             self._has_recovered |= run.passed
-        if run.code is None and occasion.asks_about_timeouts and not check.counts_as_failed:
+        if run.code is None and self.asks_about_timeouts and not check.counts_as_failed:
             check.ask_about_timeout(run)
-        if occasion.output_file:
+        if self.output_file:
             attempt = check.environment.attempt
-            check.record(run, occasion.output_file.format(attempt=attempt, number=len(earlier) + 1))
+            check.record(run, self.output_file.format(attempt=attempt, number=len(earlier) + 1))
         return run
 
 

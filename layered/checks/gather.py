@@ -8,7 +8,7 @@ from layered.checks.exam.marking import Marked
 from layered.checks.exam.sitting import sit
 from layered.checks.exceptions import with_exceptions
 from layered.checks.findings import Finding, held, unknown
-from layered.checks.gate import Gate, Occasion
+from layered.checks.gate import Gate
 from layered.checks.proof.evidence import Compared, Evidence
 from layered.checks.proof.runs import Baseline
 from layered.checks.remarks.reading import read
@@ -18,7 +18,7 @@ from layered.contracts.markdown.text import code
 from layered.contracts.models import Result
 from layered.contracts.phrases import phrase
 
-_OCCASION = Occasion(output_file="attempts/{attempt}/check-{number}.txt", asks_about_timeouts=True)
+_OUTPUT_FILE = "attempts/{attempt}/check-{number}.txt"
 
 
 def gather(change: Change, earlier: Sequence[Finding] = ()) -> list[Finding]:
@@ -60,11 +60,10 @@ def gate_for(change: Change) -> Gate:
             may_change_tests=policy.may_change_tests,
             named=words_of(" ".join([task.title, task.goal, task.background])),
             inherited=change.weakened,
-            edits=lambda: change.edits,
             writes_tests_first=policy.writes_tests_first,
             owed=change.owed,
         )
-    return Gate(change.checkout, [checks], baseline, _OCCASION)
+    return Gate(change.checkout, [checks], baseline, _OUTPUT_FILE, asks_about_timeouts=True)
 
 
 def of_checks(evidence: Evidence) -> list[Finding]:

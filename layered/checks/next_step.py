@@ -1,6 +1,5 @@
 """What follows a verdict. This is the one place that decides on another call to the worker."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from layered.checks.proof.evidence import Compared
@@ -17,15 +16,14 @@ _MISLEADING = ("surroundings", "other_copy", "absolute_path")
 _LASTING = (*_MISLEADING, "broken_suite")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class History:
-    attempts_left: int
-    is_stuck: bool = False  # The last attempt failed in the same way, with the same files.
-    has_successor: bool = False  # An agent under `escalate` has not had the task yet.
+def next_step(
+    verdict: Verdict, attempts_left: int, *, is_stuck: bool = False, has_successor: bool = False
+) -> Step:
+    """Only a failure that the worker can mend leads to another attempt. An unknown never does.
 
-
-def next_step(verdict: Verdict, history: History) -> Step:
-    """Only a failure that the worker can mend leads to another attempt. An unknown never does."""
+    `is_stuck`: the last attempt failed in the same way, with the same files.
+    `has_successor`: an agent under `escalate` has not had the task yet.
+    """
     if verdict.status == "done":
         return "land"
     menders = {one.mended_by for one in verdict.findings if one.outcome == "failed"}
@@ -33,9 +31,9 @@ def next_step(verdict: Verdict, history: History) -> Step:
     if "guardian" in menders:
         return "end"
     if "worker" in menders and obstacles.isdisjoint(_MISLEADING):
-        if history.attempts_left and not history.is_stuck:
+        if attempts_left and not is_stuck:
             return "try_again"
-        if history.has_successor:
+        if has_successor:
             return "escalate"
     return "end" if obstacles.isdisjoint(_LASTING) else "pause"
 

@@ -45,7 +45,7 @@ def pause_all(ws: Workspace, error: LayeredError) -> None:
 def judge_or_pause(findings: list[Finding]) -> Verdict:
     """The verdict, unless every later task would meet the same obstacle. That is an error."""
     verdict = judge(findings)
-    if next_step.next_step(verdict, next_step.History(attempts_left=1)) == "pause":
+    if next_step.next_step(verdict, attempts_left=1) == "pause":
         raise next_step.pause_for(verdict)
     return verdict
 

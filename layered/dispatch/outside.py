@@ -17,7 +17,7 @@ from layered.agents.protocol import as_told
 from layered.checkout.checkout import Checkout
 from layered.checks.attempt import Judgement, judge_attempt
 from layered.checks.change import Change
-from layered.checks.next_step import History, next_step, pause_for
+from layered.checks.next_step import next_step, pause_for
 from layered.checks.policy import policy_for
 from layered.checks.results import stamped, to_result
 from layered.checks.rules import Attempt
@@ -208,7 +208,7 @@ def _examine(
         judgement = judge_attempt(change, left)
     trails.save(ws, entry.id, trail)
     attempts_left = policy.attempts_left(exams.attempts_used(ws, entry) + 1) if may_go_back else 0
-    step = next_step(judgement.verdict, History(attempts_left=attempts_left))
+    step = next_step(judgement.verdict, attempts_left)
     if step == "pause":
         watch_tree(ws, entry.id)
         raise pause_for(judgement.verdict)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -51,7 +52,7 @@ def consult(monitor: Monitor, plan: Round) -> Board:
         prompt = plan.prompt(model, board.survivors if plan.serial else [])
         monitor.finish(model.name, _with_one_retry(monitor, plan, model.name, prompt))
 
-    with monitor:
+    with closing(monitor):
         if plan.serial:
             for model in board.models:
                 serve(model)

@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -119,7 +119,7 @@ class Speaker:
             phase = _("round {round}", round=standing.round)
             board = Board("discussion", phase, standing.context.timeout_s, models)
             monitor = Monitor(board, self.caller, self.forum.templates, language_of(standing))
-            with monitor, ThreadPoolExecutor(len(names)) as pool:
+            with closing(monitor), ThreadPoolExecutor(len(names)) as pool:
                 monitor.begin(*(model.name for model in models))
                 list(pool.map(lambda name: self._speak(monitor, standing, name), names))
             return True

@@ -19,16 +19,11 @@ _BASE = [*_APART, "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
 
 
 @cache
-def _program() -> str | None:
-    return shutil.which("bwrap")
-
-
-@cache
 def obstacle() -> str:
     """Why no sandbox can start here, or "". Only a real start tells: a system may forbid it."""
     if sys.platform != "linux":
         return _("bubblewrap needs Linux")
-    if not (program := _program()):
+    if not (program := shutil.which("bwrap")):
         return _("bubblewrap is not installed")
     trial = run_briefly([program, *_BASE, "/bin/sh", "-c", ":"])
     said = trial.stderr.decode(errors="replace").strip().removeprefix("bwrap: ")
@@ -38,12 +33,12 @@ def obstacle() -> str:
 def remedy() -> str:
     if sys.platform != "linux":
         return _("run `{command}`, and set `network` under [sandbox]", command=srt.INSTALL)
-    if not _program():
+    if not (program := shutil.which("bwrap")):
         return _("install bubblewrap")
     return _(
         "let bubblewrap make user namespaces. On Ubuntu 24.04, put `{profile}` in "
         "/etc/apparmor.d/bwrap, and run `sudo apparmor_parser -r /etc/apparmor.d/bwrap`",
-        profile=f"abi <abi/4.0>, profile bwrap {_program()} flags=(unconfined) {{ userns, }}",
+        profile=f"abi <abi/4.0>, profile bwrap {program} flags=(unconfined) {{ userns, }}",
     )
 
 
@@ -51,7 +46,7 @@ def prefix(
     bounds: Bounds, settings: SandboxSettings, variables: Mapping[str, str], argv: list[str]
 ) -> list[str]:
     """The words to put before `argv`, so that it runs in the sandbox."""
-    words = [_program() or "bwrap", *_BASE]
+    words = [shutil.which("bwrap") or "bwrap", *_BASE]
     emptied = []
     for path, access in mounts_for(bounds, settings, variables, argv).items():
         name = str(path)
@@ -73,4 +68,6 @@ def prefix(
 def showing(copies: Mapping[Path, Path]) -> list[str]:
     """The words to put before either back end's, so that each file is seen as its copy."""
     binds = [word for path, copy in copies.items() for word in ("--ro-bind", str(copy), str(path))]
-    return [_program() or "bwrap", "--dev-bind", "/", "/", *binds, "--"] if copies else []
+    return (
+        [shutil.which("bwrap") or "bwrap", "--dev-bind", "/", "/", *binds, "--"] if copies else []
+    )

@@ -115,11 +115,9 @@ def _standing_in(home: Path, names: list[str]) -> Iterator[None]:
         yield
     finally:
         in_use.release()
-        if in_use.take():
-            try:
+        with in_use.held(wait_s=0) as is_last:
+            if is_last:
                 _take_away(home, names, disk)
-            finally:
-                in_use.release()
 
 
 def _make(home: Path, name: str) -> None:

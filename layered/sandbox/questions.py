@@ -20,18 +20,13 @@ VARIABLE = "LAYERED_QUESTIONS"
 _MOST = 100  # In one call.
 
 
-class _Asked(msgspec.Struct):
-    text: str
-    options: list[str]
-
-
 class Asker:
     """The side inside the sandbox."""
 
     def __init__(self, folder: Path, text: str, options: list[str]) -> None:
         self._disk = Disk(folder)
         self._name = os.urandom(8).hex()
-        self._disk.write(f"{self._name}.question", msgspec.json.encode(_Asked(text, options)))
+        self._disk.write(f"{self._name}.question", msgspec.json.encode((text, options)))
 
     def request_id(self) -> str:
         return self._wait_for("id").decode()
@@ -71,8 +66,9 @@ class Carrier:
                     self._disk.write(f"{name}.answer", msgspec.json.encode(answer))
 
     def _put(self, name: str) -> None:
-        asked = msgspec.json.decode(self._disk.data(f"{name}.question") or b"", type=_Asked)
-        question = Question.from_agent(asked.text, asked.options, self._clean)
+        data = self._disk.data(f"{name}.question") or b""
+        text, options = msgspec.json.decode(data, type=tuple[str, list[str]])
+        question = Question.from_agent(text, options, self._clean)
         for answer in self._given:
             if answer.request.is_same_as(question):
                 self._disk.write(f"{name}.answer", msgspec.json.encode(answer))

@@ -28,9 +28,6 @@ class _Pack(Struct, frozen=True):
             return None
         return self.catalogue[start + len(task_id) + 2 :].partition("\n")[0]
 
-    def rows(self) -> list[list[str]]:
-        return [row.split("\t") for row in self.catalogue.split("\n")[1:]]
-
     def entries(self) -> dict[str, Entry]:
         return msgspec.msgpack.decode(zlib.decompress(self.data), type=dict[str, Entry])
 
@@ -48,8 +45,7 @@ class Archive(Struct):
         return len(self.loose) + sum(pack.catalogue.count("\n") for pack in self.packs)
 
     def __iter__(self) -> Iterator[str]:
-        yield from (name for pack in self.packs for name, _ in pack.rows())
-        yield from self.loose
+        return (name for name, _ in self._rows())
 
     def __getitem__(self, task_id: str) -> Entry:
         if entry := self.get(task_id):
@@ -72,15 +68,17 @@ class Archive(Struct):
             yield from pack.entries().values()
         yield from self.loose.values()
 
+    def _rows(self) -> Iterator[list[str]]:
+        for pack in self.packs:
+            yield from (row.split("\t") for row in pack.catalogue.split("\n")[1:])
+        yield from ([entry.id, entry.status or ""] for entry in self.loose.values())
+
     def statuses(self) -> Counter[str]:
-        found = Counter(status for pack in self.packs for _, status in pack.rows())
-        return found + Counter(entry.status or "" for entry in self.loose.values())
+        return Counter(status for _, status in self._rows())
 
     def short(self) -> list[str]:
         """The tasks that failed or are partial, oldest first."""
-        rows = [row for pack in self.packs for row in pack.rows()]
-        rows += [[entry.id, entry.status or ""] for entry in self.loose.values()]
-        return [name for name, status in rows if status in ("partial", "failed")]
+        return [name for name, status in self._rows() if status in ("partial", "failed")]
 
     def add(self, entry: Entry) -> None:
         self.loose[entry.id] = entry

@@ -103,11 +103,6 @@ class Entry(Struct, omit_defaults=True, gc=False):
         return bool(self.landings) and self.status != "undone"
 
     @property
-    def planning(self) -> bool:
-        """Whether the task is in mode `plan` and under way. Such a task holds no lane."""
-        return self.phase == "planning"
-
-    @property
     def attempts_used(self) -> int:
         """How many attempts since the last `retry` count against the task."""
         return self.attempt - self.attempts_before - self.conflicts

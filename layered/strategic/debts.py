@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from contextlib import closing
 
-from msgspec.structs import replace
-
 from layered.checkout.tracking.work import Version
 from layered.checkout.worktrees.scratch import ScratchTrees
 from layered.checks.commands import checks_for
@@ -65,9 +63,8 @@ def failing_requirements(
     """Run an ended task's exam on a tree, and quote the requirements whose tests fail."""
     if not task_id or not tree:
         return []
-    paper = exams.recorded(ws, task_id)
-    marks = marking.run_again(paper, Hall(environment, ScratchTrees(ws), head), Version(tree))
-    rows = marking.marked(replace(paper, marks=marks))
+    hall = Hall(environment, ScratchTrees(ws), head)
+    rows = marking.marked(marking.run_again(exams.recorded(ws, task_id), hall, Version(tree)))
     return [f"“{requirement(one.row, ws.language)}”" for one in rows if one.failing]
 
 

@@ -18,8 +18,7 @@ from layered.git import objects
 from layered.git.repository import GitError
 from layered.messages import _
 from layered.state import budget
-from layered.state.entries import WORKERS, Goal
-from layered.state.ledger import Ledger
+from layered.state.entries import WORKERS
 from layered.state.lines import Paused, Resumed
 from layered.store import lanes, records, requests, saves, verdicts
 from layered.store.workspace import TASK, Workspace, record_path, slot
@@ -48,7 +47,7 @@ class Strategist:
         self._options = options
         self._pool = pool
         self._lock = ws.control.strategist_lock()
-        self._watcher: Watcher | None = None
+        self._watcher = Watcher([ws.root])
         self._stopping = False
         self._threads = ThreadPoolExecutor(_MOST_THREADS)
         self._jobs: dict[str, Future[object]] = {}
@@ -67,11 +66,7 @@ class Strategist:
     def stop(self) -> None:
         """Ask the loop to stop. Safe in a signal handler, and from another thread."""
         self._stopping = True
-        self.wake()
-
-    def wake(self) -> None:
-        if self._watcher:
-            self._watcher.wake()
+        self._watcher.wake()
 
     def lead(self) -> None:
         ws = self._ws
@@ -84,7 +79,6 @@ class Strategist:
                 fix=_("`layered add` queues work for that one; `layered status` shows it"),
             )
         try:
-            self._watcher = Watcher([ws.root])
             ws.disk.back_up_settings(list(ws.overrides))
             requests.withdraw(ws, "agent")  # Starting again is the guardian's way to say "retry".
             requests.withdraw(ws, "choices")
@@ -93,8 +87,8 @@ class Strategist:
             state_file = StateFile(ws)
             try:
                 if self._pool:
-                    self._pool.start(self.wake)
-                self._loop(state_file, self._watcher)
+                    self._pool.start(self._watcher.wake)
+                self._loop(state_file)
             finally:
                 self._stopping = True
                 self._threads.shutdown()
@@ -105,8 +99,7 @@ class Strategist:
             state_file.keep(now=True)
             ws.journal.save_index()
         finally:
-            if self._watcher:
-                self._watcher.close()
+            self._watcher.close()
             self._lock.release()
             ending.sweep()
         if ws.refresh() and state_file.is_behind:
@@ -123,7 +116,7 @@ class Strategist:
             ws.record(Resumed())
         gather_on(ws, self._options.branch, self._options.say)
 
-    def _loop(self, state_file: StateFile, watcher: Watcher) -> None:
+    def _loop(self, state_file: StateFile) -> None:
         ws = self._ws
         while not self._stopping:
             seq = ws.refresh().seq
@@ -140,7 +133,7 @@ class Strategist:
                 # Something always changes, so take it in batches.
                 time.sleep(min(4 * (time.thread_time() - began), POLL_S))
             due = [state_file.due_in_s] if state_file.is_behind and not self._waits_s else []
-            watcher.wait(min([POLL_S, *self._waits_s, *due]))
+            self._watcher.wait(min([POLL_S, *self._waits_s, *due]))
 
     def _step(self, state_file: StateFile, *, thorough: bool) -> bool:
         """Tend each lane and hand out tasks. Returns whether there is something to wait for."""
@@ -193,7 +186,9 @@ class Strategist:
     def _preflight(self) -> None:
         """Once there is work for a parallel run, make sure that it could land."""
         ws, ledger = self._ws, self._ws.ledger
-        if ledger.is_paused() or not (_due_goal(ledger) or ledger.ready(ws.settings.default_agent)):
+        if ledger.is_paused() or not (
+            goals.next_due(ledger) or ledger.ready(ws.settings.default_agent)
+        ):
             return
         try:
             if objects.head(ws.project):
@@ -210,7 +205,7 @@ class Strategist:
     def _start(self, name: str, work: Callable[[], object]) -> None:
         """Do work on a thread, so that a long check holds up no lane."""
         self._jobs[name] = self._threads.submit(work)
-        self._jobs[name].add_done_callback(lambda __: self.wake())
+        self._jobs[name].add_done_callback(lambda __: self._watcher.wake())
 
     def _is_running(self, name: str) -> bool:
         if (job := self._jobs.get(name)) and job.done():
@@ -231,7 +226,6 @@ class Strategist:
 
     def _tend(self, lane: int) -> saves.Slot:
         ws = self._ws
-        assert self._watcher
         self._watcher.watch((ws.root / slot(lane, TASK)).parent)
         self._settle(lane)
         if not self._is_running(f"judge-{lane}"):
@@ -266,7 +260,7 @@ class Strategist:
         if self._is_running("planning") or self._waits_s or ws.ledger.is_paused() or ws.ledger.halt:
             return False
         is_spent = budget.exhausted(ws.ledger, ws.settings, time.time(), new_task=True)
-        if (is_spent and ws.ledger.open) or not (due := _due_goal(ws.ledger)):
+        if (is_spent and ws.ledger.open) or not (due := goals.next_due(ws.ledger)):
             return False
         may_plan, is_limited = can_plan(ws, time.time())
         if may_plan:
@@ -318,10 +312,8 @@ class Strategist:
         return sorted(usable - blocked_lanes)
 
 
-def _due_goal(ledger: Ledger) -> Goal | None:
-    return next((goal for goal in ledger.goals.values() if goals.is_due(ledger, goal)), None)
-
-
 def _has_work(ws: Workspace) -> bool:
     ledger = ws.refresh()
-    return bool(_due_goal(ledger) or ledger.ready(ws.settings.default_agent) or ledger.under_way())
+    return bool(
+        goals.next_due(ledger) or ledger.ready(ws.settings.default_agent) or ledger.under_way()
+    )

@@ -215,10 +215,10 @@ class Job:
         self.memo.end_attempt()
         self._history.answers.clear()
 
-    def monitor(self, models: list[Model], stage: str, timeout_s: float) -> Monitor:
+    def monitor(self, models: list[Model], timeout_s: float) -> Monitor:
         usual_s = self.assignment.usual_s
         left_s = usual_s and usual_s - self.memo.duration_s
-        board = Board(self.task.mode, stage, timeout_s, models, expected_s=left_s)
+        board = Board(self.task.mode, "execution", timeout_s, models, expected_s=left_s)
         return Monitor(board, self.caller, self.templates, self.task.language)
 
     def panel(self) -> list[str]:

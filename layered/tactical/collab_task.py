@@ -22,7 +22,7 @@ def findings(job: Job) -> Result:
             monitor = Monitor(memo.board, job.caller, job.templates, language)
         else:
             job.save()  # The page must not show an earlier round meanwhile.
-            monitor = job.monitor(models, "execution", job.policy.timeout_s)
+            monitor = job.monitor(models, job.policy.timeout_s)
             with job.reading_only(names):
                 memo.board = collab.consult(monitor, _round(job))
             memo.rounds += 1

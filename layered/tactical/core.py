@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from layered.checkout.checkout import Checkout
 from layered.checks.attempt import Judgement
-from layered.checks.next_step import History, next_step, pause_for
+from layered.checks.next_step import next_step, pause_for
 from layered.checks.proof.trials import Trials
 from layered.checks.results import feedback, lone_problem, stamped, to_result
 from layered.contracts.models import Problem, Result
@@ -122,12 +122,9 @@ def _goes_on(job: Job, judgement: Judgement) -> bool:
     """Take the step that follows a verdict. Returns whether that is another attempt."""
     memo, verdict = job.memo, judgement.verdict
     fingerprint = verdict.fingerprint(judgement.change.fingerprint)
-    history = History(
-        attempts_left=job.policy.attempts_left(job.attempts_used),
-        is_stuck=fingerprint == memo.last_failure,
-        has_successor=job.has_successor,
-    )
-    step = next_step(verdict, history)
+    attempts_left = job.policy.attempts_left(job.attempts_used)
+    is_stuck = fingerprint == memo.last_failure
+    step = next_step(verdict, attempts_left, is_stuck=is_stuck, has_successor=job.has_successor)
     if step != "land":
         access.ask_about_hosts(job, verdict)
     if step == "pause":
@@ -138,7 +135,7 @@ def _goes_on(job: Job, judgement: Judgement) -> bool:
     if has_failed:
         failures = feedback(job.templates, verdict)
         memo.feedback = job.templates.render("prompts/feedback", verdict=verdict, failures=failures)
-    if step == "end" and has_failed and history.is_stuck and history.attempts_left:
+    if step == "end" and has_failed and is_stuck and attempts_left:
         job.port.emit(Progress("info", _("the same failure twice with no change: giving up early")))
     if step in ("land", "end"):
         return False

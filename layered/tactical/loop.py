@@ -41,7 +41,7 @@ class Executor:
         self._lock = ws.control.lane_lock(lane)
         self._strategist = ws.control.strategist_lock()
         self._supervisor = Supervisor(ws.control.disk, f"lane-{lane}")
-        self._watcher: Watcher | None = None
+        self._watcher = Watcher([ws.root])
         self._stopping = False
         self._looked_at = 0.0
         self.handled: list[str] = []
@@ -50,8 +50,7 @@ class Executor:
     def stop(self) -> None:
         """Ask the executor to stop. Safe in a signal handler, and from another thread."""
         self._stopping = True
-        if self._watcher:
-            self._watcher.wake()
+        self._watcher.wake()
 
     def serve(self, *, once: bool = False) -> None:
         ws, lane = self._ws, self._lane
@@ -67,7 +66,7 @@ class Executor:
         folder = slot(lane, TASK).rpartition("/")[0]
         try:
             ws.disk.make_folder(folder)
-            self._watcher = Watcher([ws.root, ws.root / folder])
+            self._watcher.watch(ws.root / folder)
             local.recover(ws, lane)
             ws.record(Joined(lane, os.getpid()), durable=False)
             while not self._stopping:
@@ -77,8 +76,7 @@ class Executor:
                     break
                 self._watcher.wait(wait_s)
         finally:
-            if self._watcher:
-                self._watcher.close()
+            self._watcher.close()
             self._supervisor.close()
             self._lock.release()
 

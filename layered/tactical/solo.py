@@ -1,6 +1,6 @@
 """One agent's work on one attempt, until there is a report, a failure or a question."""
 
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 
@@ -180,7 +180,7 @@ class _Conversation:
             notes=job.new_notes,
             on_heard=job.hear,
         )
-        with job.monitor([Model(self._agent)], "execution", left_s) as monitor:
+        with closing(job.monitor([Model(self._agent)], left_s)) as monitor:
             reply = monitor.call(call)
             monitor.finish(self._agent, reply)
         kind = reply.failure.kind if reply.failure else None

@@ -168,9 +168,6 @@ def view_log(call: Call) -> dict[str, Any]:
 def view_output(call: Call) -> Text:
     """A check's output, a prompt or a reply; or, in base64, a file of evidence."""
     text = task_page.output_of(call.ws, call.entry, call.body.attempt, call.body.name)
-    text = (
-        text if text is not None else task_page.evidence_file(call.ws, call.entry, call.body.name)
-    )
     if text is None:
         raise NotFound(_("there is no such file"))
     return Text(text)

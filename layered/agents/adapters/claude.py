@@ -43,7 +43,7 @@ def argv(turn: Turn) -> list[str]:
 
 def _variables(turn: Turn) -> dict[str, str]:
     """Sub-agents and long commands stay in the foreground, so that the call waits for them."""
-    limit_ms = str(round(turn.longest_command_s * 1000))
+    limit_ms = str(round(turn.environment.settings.check_timeout * 1000))
     limits = {"BASH_DEFAULT_TIMEOUT_MS": limit_ms, "BASH_MAX_TIMEOUT_MS": limit_ms}
     unset = {name: text for name, text in limits.items() if name not in os.environ}
     return {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1", **unset}
@@ -74,9 +74,8 @@ class _Listener:
         self._say(prompt)
         while True:
             self._steer()
-            if not self._channel.has_message(POLL_S):
+            if not (message := self._channel.receive(POLL_S)):
                 continue
-            message = self._channel.receive()
             self._turn.expect(None)
             if message.text("type") != "result":
                 self._handle(message)

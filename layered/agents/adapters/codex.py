@@ -67,13 +67,16 @@ def _take_turn(turn: Turn, rpc: Rpc, listener: "_Listener", text: str) -> None:
     thread = listener.thread
     listener.working.add(thread)
     form = {"outputSchema": turn.call.schema(is_strict=True)} if turn.call.schema else {}
-    started = rpc.request("turn/start", {"threadId": thread, "input": [_text(text)], **form})
-    turn_id = started.part("turn").text("id")
+
+    def send(method: str, words: str, **more: object) -> JsonObject:
+        said = [{"type": "text", "text": words}]
+        return rpc.request(method, {"threadId": thread, "input": said, **more})
+
+    turn_id = send("turn/start", text, **form).part("turn").text("id")
 
     def steer(words: str) -> bool:
-        params = {"threadId": thread, "expectedTurnId": turn_id, "input": [_text(words)]}
         try:
-            rpc.request("turn/steer", params)
+            send("turn/steer", words, expectedTurnId=turn_id)
         except RpcError:  # The turn has just ended.
             return False
         return True
@@ -88,10 +91,6 @@ def _take_turn(turn: Turn, rpc: Rpc, listener: "_Listener", text: str) -> None:
             if not steer(as_told(note)):
                 break
             turn.call.on_heard(note)
-
-
-def _text(text: str) -> dict[str, str]:
-    return {"type": "text", "text": text}
 
 
 def _confinement(turn: Turn) -> dict[str, object]:

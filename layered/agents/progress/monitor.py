@@ -33,7 +33,7 @@ def gist(model: Model) -> str:
 
 @dataclasses.dataclass
 class Monitor:
-    """Keeps a board up to date from the agents' threads. On exit it withdraws its warnings."""
+    """Keeps a board up to date from the agents' threads. `close` withdraws its warnings."""
 
     board: Board
     caller: Caller
@@ -51,10 +51,7 @@ class Monitor:
         self._warnings: dict[str, str] = {}  # The open request of each slow model.
         self.cancelled: set[str] = set()
 
-    def __enter__(self) -> "Monitor":
-        return self
-
-    def __exit__(self, *error: object) -> None:
+    def close(self) -> None:
         for name in list(self._warnings):
             self._withdraw(name)
 

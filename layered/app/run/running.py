@@ -78,12 +78,9 @@ def make_strategist(
 
 def _take_back_a_broken_write(ws: Workspace) -> None:
     """Otherwise a file that a failed landing cut short would pass for the user's own edit."""
-    lock = tree_lock(ws.project)
-    if (top := git_top(ws.project)) and lock.take():
-        try:
+    with tree_lock(ws.project).held(wait_s=0) as is_ours:
+        if is_ours and (top := git_top(ws.project)):
             writing.take_back(top)
-        finally:
-            lock.release()
 
 
 def plan_once(

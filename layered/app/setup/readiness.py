@@ -27,7 +27,7 @@ class SandboxState:
 
 
 def sandbox_state(settings: Settings) -> SandboxState:
-    obstacle, mend = backend.obstacle(settings), backend.backend_for(settings).remedy()
+    obstacle, mend = backend.obstacle(settings), backend.remedy(settings)
     setting = _('set `permissions = "sandbox"` for each agent in {name}', name=NAME)
     if settings.sandbox.hosts is not None:
         text = obstacle or _("on for agents and checks; the network is closed")
@@ -84,12 +84,6 @@ def payers_text(ws: Workspace) -> str:
     return _("Who pays: {payers}.", payers=", ".join(payers))
 
 
-def network_text(ws: Workspace) -> str:
-    if (hosts := ws.settings.sandbox.hosts) is not None:
-        return _("The network is closed, except: {names}", names=", ".join(hosts) or _("none"))
-    return _("The network is open.")
-
-
 def overview(ws: Workspace, jobs: int, pattern: str | None) -> list[tuple[str, str]]:
     """A label and a line for each thing that decides how an unattended run goes."""
     settings = ws.settings
@@ -109,10 +103,15 @@ def overview(ws: Workspace, jobs: int, pattern: str | None) -> list[tuple[str, s
     ]
 
 
-def has_work_for_agents(ws: Workspace) -> bool:
-    """False if all that is known to wait is only checks."""
-    waiting = ws.refresh().open.values()
-    return not waiting or any(entry.mode != "checks" for entry in waiting)
+def opening_lines(ws: Workspace) -> list[str]:
+    """What a run says of its agents. Nothing, if all that is known to wait is only checks."""
+    modes = {entry.mode for entry in ws.refresh().open.values()}
+    if not ws.settings.agents or modes == {"checks"}:
+        return []
+    network = _("The network is open.")
+    if (hosts := ws.settings.sandbox.hosts) is not None:
+        network = _("The network is closed, except: {names}", names=", ".join(hosts) or _("none"))
+    return [payers_text(ws), exam_text(ws.settings), network]
 
 
 def require_something_to_do(ws: Workspace, *, is_local: bool) -> None:

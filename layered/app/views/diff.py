@@ -34,7 +34,7 @@ def diff(ws: Workspace, entry: Entry, attempt: int | None = None, *, stat: bool 
         if attempt:
             pairs = _attempt(trail, attempt) + _pairs(live if attempt == entry.attempt else [])
         else:
-            pairs = _whole(ws, top, entry, trail) + _pairs(live)
+            pairs = _whole(top, entry, trail) + _pairs(live)
         pairs = _joined(top, pairs)
         return b"".join(objects.patch(top, old, new, stat=stat) for old, new in pairs)
     except GitError as error:
@@ -59,7 +59,7 @@ def diff_of_all(ws: Workspace, entries: list[Entry], *, stat: bool = False) -> b
     done = sorted((e for e in entries if e.status == "done"), key=lambda e: e.settled_seq)
     if top := git_top(ws.project):
         with suppress(GitError):  # Where snapshots are gone, each task's saved diff is shown.
-            wholes = (_whole(ws, top, entry, trails.load(ws, entry.id)) for entry in done)
+            wholes = (_whole(top, entry, trails.load(ws, entry.id)) for entry in done)
             pairs = _joined(top, [pair for whole in wholes for pair in whole])
             return b"".join(objects.patch(top, old, new, stat=stat) for old, new in pairs)
     return b"".join(diff(ws, entry, stat=stat) for entry in done)
@@ -71,7 +71,7 @@ def _attempt(trail: Trail, number: int) -> list[tuple[str, str]]:
     return _pairs([span for span in trail.spans if span.attempt == number])
 
 
-def _whole(ws: Workspace, top: Path, entry: Entry, trail: Trail) -> list[tuple[str, str]]:
+def _whole(top: Path, entry: Entry, trail: Trail) -> list[tuple[str, str]]:
     if entry.landings and (entry.landed or not entry.branch):
         return entry.landings
     earlier = entry.landings

@@ -45,11 +45,9 @@ def gathering_note(ws: Workspace) -> str | None:
 
 def take_in_gathered(ws: Workspace) -> None:
     """Fast-forward the user's branch to the work that waits, if nothing is in the way now."""
-    lock = tree_lock(ws.project)
-    if (tip := waiting_tip(ws)) and lock.take(wait_s=2):
-        try:
-            target.take_in(git_top(ws.project) or ws.project, tip)
-        finally:
-            lock.release()
+    if tip := waiting_tip(ws):
+        with tree_lock(ws.project).held(wait_s=2) as is_ours:
+            if is_ours:
+                target.take_in(git_top(ws.project) or ws.project, tip)
     if note := gathering_note(ws):
         raise InvalidError(note)

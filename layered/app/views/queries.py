@@ -132,7 +132,7 @@ def overview(ws: Workspace) -> Overview:
         tree=[
             row
             for e in ledger.open.values()
-            if e.planning and not e.parent
+            if e.phase == "planning" and not e.parent
             for row in _branch(ledger, states, e, 0)
         ],
         resting=standing.resting,

@@ -2,19 +2,18 @@
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 import msgspec
 
 from layered.app.views.gathered import gathering_note
 from layered.app.views.goal_lookup import find_goal
 from layered.app.views.narration import moment
+from layered.app.views.queries import journal_lines
 from layered.app.views.standing import broken_checks
 from layered.app.views.surroundings import doubts_of, standing_of
 from layered.contracts.phrases import phrase
-from layered.contracts.wire import Usage
 from layered.state import budget, lines
-from layered.state.entries import Goal
+from layered.state.entries import Goal, Spent
 from layered.store import journal
 from layered.store.workspace import Workspace
 from layered.strategic.finished import finished as finished
@@ -22,25 +21,17 @@ from layered.strategic.finished import finished as finished
 _MOST_DRAWN = 80
 
 
-@dataclass(slots=True)
-class Spending:
-    calls: int = 0
-    unpriced: int = 0
-    seconds: float = 0
-    usage: Usage = field(default_factory=Usage)
-
-
-def _by_agent(ws: Workspace, since: int, until: int) -> dict[str, Spending]:
-    found: dict[str, Spending] = {}
+def _by_agent(ws: Workspace, since: int, until: int) -> dict[str, Spent]:
+    found: dict[str, Spent] = {}
     began: dict[tuple[str, str], float] = {}
-    for raw in (ws.disk.data(journal.NAME, limit=1 << 31) or b"").split(b"\n"):
+    for raw in journal_lines(ws):
         with suppress(msgspec.DecodeError):
             line = journal.decode_line(raw)
             if 0 < until < line.seq:
                 break
             if isinstance(line, lines.Called) and line.seq > since:
                 began[line.task, line.agent] = line.ts.timestamp()
-                found.setdefault(line.agent, Spending()).calls += 1
+                found.setdefault(line.agent, Spent()).calls += 1
             elif isinstance(line, lines.Returned) and (spending := found.get(line.agent)):
                 now = line.ts.timestamp()
                 spending.seconds += now - began.pop((line.task, line.agent), now)

@@ -84,15 +84,11 @@ def standing(ledger: Ledger, settings: Settings, around: Surroundings) -> Standi
     return Standing(*found, *step, needs_you, problems, around.doubts, rests)
 
 
-def _is_due(ledger: Ledger) -> bool:
-    return any(goals.is_due(ledger, goal) for goal in ledger.goals.values())
-
-
 def _held_up(
     ledger: Ledger, settings: Settings, around: Surroundings, needs_you: int
 ) -> tuple[str, Tone, str] | None:
     now, busy = time.time(), len(ledger.under_way())
-    has_work = bool(_is_due(ledger) or ledger.ready(settings.default_agent))
+    has_work = bool(goals.next_due(ledger) or ledger.ready(settings.default_agent))
     if ledger.halt:
         text = _("Paused. Still to end: {count}", count=busy) if busy else _("Paused.")
         return "paused", "warning", text
@@ -112,7 +108,7 @@ def _held_up(
         )
     if has_work and not around.has_strategist:
         return "absent", "warning", _("Work is queued, and no run is under way.")
-    if _is_due(ledger):
+    if goals.next_due(ledger):
         return "planning", "busy", _("Planning the next tasks.")
     if ledger.answerable():
         return (
@@ -164,7 +160,7 @@ def _urgent_step(ledger: Ledger, around: Surroundings) -> Step | None:
 def _step_of_the_run(ledger: Ledger, settings: Settings, around: Surroundings) -> Step | None:
     now, ready = time.time(), ledger.ready(None)
     is_pursuing = any(not goal.achieved and not goal.stopped for goal in ledger.goals.values())
-    if (ready or _is_due(ledger)) and budget.exhausted(ledger, settings, now, new_task=True):
+    if (ready or goals.next_due(ledger)) and budget.exhausted(ledger, settings, now, new_task=True):
         return Step("budget", "layered budget")
     if around.in_lane:
         return around.in_lane

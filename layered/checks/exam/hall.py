@@ -57,17 +57,14 @@ class Hall:
                 while left and loose_files(tree) == clean:
                     command = left.pop(0)
                     if all(run.code is not None for run in runs[command]):
-                        runs[command].append(
-                            _run(Check(command, there, reads_tests=False, side=self.side))
-                        )
+                        check = Check(command, there, reads_tests=False, side=self.side)
+                        run, had_company = check.run()
+                        if run.code and had_company:
+                            run, __ = check.run(alone=True)
+                        runs[command].append(run)
         return runs
 
 
 def put(tree: "ScratchTree", files: Mapping[str, File]) -> None:
     for name, file in files.items():
         tree.put(name, file.data).chmod(0o755 if file.is_executable else 0o644)
-
-
-def _run(check: Check) -> CommandRun:
-    run, had_company = check.run()
-    return check.run(alone=True)[0] if run.code and had_company else run

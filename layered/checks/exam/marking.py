@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from msgspec import structs
+
 from layered.checkout.tracking.work import Version, Work
 from layered.checks.exam.hall import Hall
 from layered.checks.exam.reply import is_quoted, plain
@@ -78,7 +80,7 @@ def run_tests(paper: Paper, hall: Hall, work: Work, known: Marks) -> Marks:
     return Marks(work.result.tree, marks)
 
 
-def run_again(paper: Paper, hall: Hall, version: Version) -> Marks:
+def run_again(paper: Paper, hall: Hall, version: Version) -> Paper:
     """Run the tests of an exam that has held on another tree. A failure is run once more."""
     marks = {}
     for sheet, files in paper.sheets.items():
@@ -89,7 +91,7 @@ def run_again(paper: Paper, hall: Hall, version: Version) -> Marks:
         for key, command in tests.items():
             (run,) = runs[command]
             marks[key] = Mark("passed") if run.passed else Mark("failed", _output(run))
-    return Marks(version.tree, marks)
+    return structs.replace(paper, marks=Marks(version.tree, marks))
 
 
 def marked(paper: Paper, asked: str | None = None, criteria: Sequence[str] = ()) -> list[Marked]:

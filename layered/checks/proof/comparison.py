@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 
+from layered.checks.edits import edits_in
 from layered.checks.proof import excuses, owed, reading, rules
 from layered.checks.proof.evidence import Compared, Doubt
 from layered.checks.proof.renames import renamed_tests
@@ -136,10 +137,11 @@ class Comparison(Runs):
         versions, after = self.versions, found.after
         is_as_now = rules.agree(old_tests, after)
         new_tests = before if is_as_now else self._new_tests(before, after)
+        as_text = [] if is_as_now else edits_in(self.tree.top, self.maker.work, self.maker.is_test)
         edits = partial(
             rules.edits,
             as_a_whole=versions.counts_as_a_whole(old_tests),
-            renamed={} if is_as_now else renamed_tests(self.baseline.edits()),
+            renamed=renamed_tests(as_text),
             added=[name for name, (old, __) in versions.test_files.items() if not old],
         )
         suspects, changed = edits(before, after, old_tests, new_tests)
@@ -165,16 +167,15 @@ class Comparison(Runs):
                     weakened.append(name)
                 else:
                     (changed if name in changed_after_all else flaky).append(name)
-        were_red = [
-            name
-            for name in weakened
-            if rules.outcome(before, name) != "passed"
+        was_any_red = any(
+            rules.outcome(before, name) != "passed"
             and not owed.is_owed(name or self.check.command, self.baseline.owed)
-        ]
+            for name in weakened
+        )
         return replace(
             found,
             weakened=self._named(weakened),
-            were_red=self._named(were_red),
+            was_any_red=was_any_red,
             changed=self._named(changed),
             flaky=self._named(flaky),
             how_changed=rules.how_changed([*changed, *weakened], before, after),

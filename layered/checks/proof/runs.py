@@ -10,7 +10,6 @@ import msgspec
 from layered.checkout.checkout import Checkout
 from layered.checkout.tracking.work import Version, Work
 from layered.checks.commands import Check
-from layered.checks.edits import Edit
 from layered.checks.proof import rules
 from layered.checks.proof.starts import start_for
 from layered.checks.proof.trials import Trials
@@ -34,7 +33,6 @@ class Baseline:
     writes_tests_first: bool = False
     owed: Collection[str] = ()  # Tests that were written first. They may be red.
     named: Collection[str] = ()  # The words of the task.
-    edits: Callable[[], Sequence[Edit]] = list  # The work as text, to find renamed tests.
     inherited: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # Left weakened.
 
 

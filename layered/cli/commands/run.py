@@ -105,10 +105,8 @@ def lead_and_report(
     *,
     unattended: bool = False,
 ) -> int:
-    if ws.settings.agents and readiness.has_work_for_agents(ws):
-        say(readiness.payers_text(ws), err=True)
-        say(readiness.exam_text(ws.settings), err=True)
-        say(readiness.network_text(ws), err=True)
+    for line in readiness.opening_lines(ws):
+        say(line, err=True)
     ws.countdowns = {} if options.watch else None
     tracker = RunTracker(ws)
     live = Live(ws, attended=is_attended() and not unattended)

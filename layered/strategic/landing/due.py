@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from layered.checks.commands import Check, checks_for
-from layered.checks.proof.evidence import Evidence
 from layered.environment import Environment
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger
@@ -19,34 +18,24 @@ def landed_since(ledger: Ledger, seq: int) -> list[Entry]:
     return [entry for entry in ended if entry.landed and entry.settled_seq > seq]
 
 
-class DueChecks:
-    def __init__(self, ws: Workspace) -> None:
-        self._ws = ws
-        self._passed: dict[str, set[tuple[str, str]]] = {}  # By tree, while one batch is halved.
+def due_checks(
+    ws: Workspace, batch: list[Entry], tree_id: str, environment_for: Callable[[Entry], Environment]
+) -> list[list[Check]]:
+    """The checks of the batch, and of what landed since it began: it may break one of those.
 
-    def note(self, tree_id: str, sequences: list[list[Check]], evidence: Evidence) -> None:
-        green = {c for c, run in evidence.runs.items() if run.passed and not run.is_excused}
-        self._passed[tree_id] = {c.key for one in sequences for c in one if c.command in green}
-
-    def of(
-        self, batch: list[Entry], tree_id: str, environment_for: Callable[[Entry], Environment]
-    ) -> list[list[Check]]:
-        """The checks of the batch, and of what landed since it began: it may break one of those.
-
-        A task's checks are left out only if all of them have passed on this very tree.
-        """
-        ws = self._ws
-        with ws.commit(exclusive=False) as ledger:
-            beside = landed_since(ledger, min(entry.base_seq for entry in batch))
-            answers = requests.answers(ws, ws.entry(batch[0].id))
-        sequences = []
-        passed = set(self._passed.get(tree_id, ()))
-        for entry in [*batch, *(one for one in beside if one.grounds.assurance != "accepted")]:
-            own = records.read(ws, entry.id).commands
-            checks = checks_for(environment_for(entry), own, ws.settings.checks.always, answers)
-            if entry not in batch or (entry.verdict and entry.verdict.owed):
-                checks = [replace(check, must_pass=False) for check in checks]
-            if entry in batch and entry.verdict and entry.verdict.checked_tree == tree_id:
-                passed.update(check.key for check in checks)
-            sequences.append(checks)
-        return [one for one in sequences if any(check.key not in passed for check in one)]
+    A task's checks are left out only if all of them have passed on this very tree.
+    """
+    with ws.commit(exclusive=False) as ledger:
+        beside = landed_since(ledger, min(entry.base_seq for entry in batch))
+        answers = requests.answers(ws, ws.entry(batch[0].id))
+    sequences = []
+    passed: set[tuple[str, str]] = set()
+    for entry in [*batch, *(one for one in beside if one.grounds.assurance != "accepted")]:
+        own = records.read(ws, entry.id).commands
+        checks = checks_for(environment_for(entry), own, ws.settings.checks.always, answers)
+        if entry not in batch or (entry.verdict and entry.verdict.owed):
+            checks = [replace(check, must_pass=False) for check in checks]
+        if entry in batch and entry.verdict and entry.verdict.checked_tree == tree_id:
+            passed.update(check.key for check in checks)
+        sequences.append(checks)
+    return [one for one in sequences if any(check.key not in passed for check in one)]

@@ -8,7 +8,6 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 
 import msgspec
-from msgspec.structs import replace
 
 from layered.checkout.commits import target
 from layered.checkout.tracking.work import Version, Work
@@ -18,7 +17,7 @@ from layered.checks.exam import marking
 from layered.checks.exam.examiner import sealed
 from layered.checks.exam.hall import Hall
 from layered.checks.exam.showing import requirement, shown_to_worker
-from layered.checks.gate import Gate, Occasion
+from layered.checks.gate import Gate
 from layered.checks.gather import of_checks
 from layered.checks.proof.owed import is_owed, red_in
 from layered.checks.proof.runs import Baseline
@@ -38,7 +37,7 @@ from layered.state.ledger import Ledger
 from layered.state.retries import MOST_CONFLICTS
 from layered.store import exams, verdicts
 from layered.store.workspace import Workspace
-from layered.strategic.landing.due import DueChecks
+from layered.strategic.landing.due import due_checks
 from layered.strategic.landing.stack import Stack
 from layered.system import survivors
 from layered.system.process import Supervisor
@@ -64,7 +63,7 @@ def land_waiting(ws: Workspace, interrupted: Callable[[], bool], checks_at_once:
     survivors.end_all(ws.control.disk, "merge")
     # After a stop the verdicts stay, and the next look takes them up again.
     with closing(Supervisor(ws.control.disk, "merge")) as supervisor, suppress(Stopped):
-        queue = _MergeQueue(ws, interrupted, checks_at_once, supervisor, DueChecks(ws))
+        queue = _MergeQueue(ws, interrupted, checks_at_once, supervisor)
         try:
             if batch := next_batch(ws.refresh()):
                 local.with_restarts(queue.port(batch[0]), lambda: queue.land(batch))
@@ -78,7 +77,6 @@ class _MergeQueue:
     interrupted: Callable[[], bool]
     checks_at_once: int
     supervisor: Supervisor
-    due: DueChecks
 
     def port(self, entry: Entry) -> Port:
         with self.ws.commit(exclusive=False):
@@ -140,7 +138,7 @@ class _MergeQueue:
             tree.set_up(environment)
 
         environment = environment_for(batch[0])
-        if not (sequences := self.due.of(batch, stack.tree_id, environment_for)):
+        if not (sequences := due_checks(ws, batch, stack.tree_id, environment_for)):
             return None
         stack.check_out()
         tree.check_out_submodules()
@@ -148,20 +146,20 @@ class _MergeQueue:
             tree.reset_to(tip.commit)
             tree.set_up(environment)
             return Failure(code(failed.command), fence(clip(failed.output, 8000)))
-        occasion = Occasion(
-            output_file="attempts/{attempt}/landing-check-{number}.txt",
-            asks_about_timeouts=len(batch) == 1,  # In a batch it is not known who is to blame.
-            at_once=self.checks_at_once,
-            start_afresh=start_afresh,
-        )
         change = Work(Version(tip.tree), Version(stack.tree_id), tip.commit)
         owed = [name for entry in batch if entry.verdict for name in entry.verdict.owed]
         owed += ws.ledger.owed_tests()
         with local.trials(ws) as trials:
-            baseline = Baseline(change, trials, is_like_scratch=True, owed=owed)
-            evidence = Gate(tree, sequences, baseline, occasion).run()
+            evidence = Gate(
+                tree,
+                sequences,
+                Baseline(change, trials, is_like_scratch=True, owed=owed),
+                "attempts/{attempt}/landing-check-{number}.txt",
+                asks_about_timeouts=len(batch) == 1,  # In a batch it is not known who is to blame.
+                at_once=self.checks_at_once,
+                start_afresh=start_afresh,
+            ).run()
         verdict = judge_or_pause(of_checks(evidence))
-        self.due.note(stack.tree_id, sequences, evidence)
         for run in (run for run in evidence.runs.values() if run.is_excused):
             note = _("this check fails without the change too: {command}", command=run.command)
             if all(is_owed(name, owed) for name in red_in(run)):
@@ -181,7 +179,7 @@ class _MergeQueue:
                 continue
             environment = self._environment(entry, stack.tree)
             hall = Hall(sealed(environment, []), ScratchTrees(ws), stack.tip.commit)
-            paper = replace(paper, marks=marking.run_again(paper, hall, Version(stack.tree_id)))
+            paper = marking.run_again(paper, hall, Version(stack.tree_id))
             if failed := [one for one in marking.marked(paper) if one.failing]:
                 if len(batch) == 1:  # Otherwise another task may be to blame.
                     exams.seal(ws, entry.id, msgspec.json.encode(paper))

@@ -14,7 +14,7 @@ from layered.checks.commands import checks_for
 from layered.checks.exam import showing
 from layered.checks.exam.marking import Marked
 from layered.checks.exam.sitting import sit
-from layered.checks.gate import Gate, Occasion
+from layered.checks.gate import Gate
 from layered.checks.gather import of_checks
 from layered.checks.policy import policy_for
 from layered.checks.proof.runs import Baseline
@@ -33,9 +33,7 @@ from layered.store import exams, records
 from layered.store.workspace import Workspace
 from layered.system.process import Supervisor
 
-_OCCASION = Occasion(
-    output_file="plans/final-{attempt}-check-{number}.md", asks_about_timeouts=True
-)
+_OUTPUT_FILE = "plans/final-{attempt}-check-{number}.md"
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,8 +63,9 @@ class GoalGate:
                 work = Work(Version(goal.first_tree), Version(now.tree), now.head, goal.surveyed_at)
                 is_seen = bool(goal.first_tree and now.tree)
                 baseline = Baseline(work, trials, is_like_scratch=tree.place.is_worktree)
-                is_compared = is_seen and settings.proof != "off"
-                evidence = Gate(tree, [checks], baseline if is_compared else None, _OCCASION).run()
+                before = baseline if is_seen and settings.proof != "off" else None
+                gate = Gate(tree, [checks], before, _OUTPUT_FILE, asks_about_timeouts=True)
+                evidence = gate.run()
             text = goal.text
             if goal.task:
                 text = decode(records.judged_text(ws, ws.entry(goal.task))).text

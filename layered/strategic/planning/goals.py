@@ -26,6 +26,10 @@ def is_due(ledger: Ledger, goal: Goal) -> bool:
     return all(entry.id in blocked or entry.mode == "manual" for entry in ours)
 
 
+def next_due(ledger: Ledger) -> Goal | None:
+    return next((goal for goal in ledger.goals.values() if is_due(ledger, goal)), None)
+
+
 def is_replaced(ledger: Ledger, entry: Entry) -> bool:
     """Whether another task replaces this one. A withdrawn or rejected task replaces nothing."""
     last = ledger.get(ledger.successor(entry.id))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from layered.checks.exceptions import with_exceptions
 from layered.checks.findings import Finding, held, unknown
 from layered.checks.gather import of_check
-from layered.checks.next_step import History, next_step
+from layered.checks.next_step import next_step
 from layered.checks.proof.evidence import Compared, Doubt
 from layered.checks.rules import is_named_in
 from layered.checks.verdict import judge
@@ -65,21 +65,21 @@ CASES = {
 def test_judge(findings, status, reason, step):
     verdict = judge(findings)
     assert (verdict.status, verdict.reason) == (status, reason)
-    assert next_step(verdict, History(attempts_left=1)) == step
+    assert next_step(verdict, attempts_left=1) == step
 
 
 @pytest.mark.parametrize(
     ("history", "more", "step"),
     [
-        (History(attempts_left=0), [], "end"),
-        (History(attempts_left=2, is_stuck=True), [], "end"),
-        (History(attempts_left=0, has_successor=True), [], "escalate"),
-        (History(attempts_left=2, is_stuck=True, has_successor=True), [], "escalate"),
-        (History(attempts_left=0), [BROKEN], "pause"),
+        ({"attempts_left": 0}, [], "end"),
+        ({"attempts_left": 2, "is_stuck": True}, [], "end"),
+        ({"attempts_left": 0, "has_successor": True}, [], "escalate"),
+        ({"attempts_left": 2, "is_stuck": True, "has_successor": True}, [], "escalate"),
+        ({"attempts_left": 0}, [BROKEN], "pause"),
     ],
 )
 def test_after_the_last_attempt(history, more, step):
-    assert next_step(judge([check(1), *more]), history) == step
+    assert next_step(judge([check(1), *more]), **history) == step
 
 
 FINDINGS = st.builds(
@@ -89,14 +89,14 @@ FINDINGS = st.builds(
     mended_by=st.sampled_from(["worker", "examiner", "guardian", None]),
     evidence=st.sampled_from([None, check().evidence, check(1).evidence, BROKEN.evidence]),
 )
-HISTORIES = st.builds(History, attempts_left=st.integers(0, 3), has_successor=st.booleans())
+HISTORIES = st.builds(dict, attempts_left=st.integers(0, 3), has_successor=st.booleans())
 
 
 @settings(derandomize=True, max_examples=500, deadline=None)
 @given(st.lists(FINDINGS, max_size=6), HISTORIES)
 def test_what_failed_or_is_unknown_is_never_done(findings, history):
     verdict = judge(findings)
-    step, outcomes = next_step(verdict, history), {one.outcome for one in findings}
+    step, outcomes = next_step(verdict, **history), {one.outcome for one in findings}
     assert (verdict.status == "done") == (step == "land") == (outcomes <= {"held"})
     assert "failed" in outcomes or step not in ("try_again", "escalate")
 

@@ -4,7 +4,8 @@ import heapq
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from graphlib import CycleError, TopologicalSorter
 from itertools import chain, dropwhile, islice
 from typing import Literal, cast
 
@@ -69,23 +70,21 @@ def line_of(ws: Workspace, entry: Entry, state: TaskState) -> TaskLine:
 def running_order(ledger: Ledger) -> list[Entry]:
     """The open tasks as one lane would take them. Those that are blocked come last."""
     blocked = ledger.blocked()
-    waits_for = {e.id: {n for n in e.after if n in ledger.open} for e in ledger.open.values()}
-    needed_by: dict[str, list[Entry]] = {}
-    for entry in ledger.open.values():
-        for name in waits_for[entry.id]:
-            needed_by.setdefault(name, []).append(entry)
+    graph = {e.id: [n for n in e.after if n in ledger.open] for e in ledger.open.values()}
+    sorter = TopologicalSorter(graph)
+    with suppress(CycleError):  # The tasks outside the cycle are still sorted.
+        sorter.prepare()
 
     def rank(e: Entry) -> tuple[bool, bool, bool, int, int, str]:
         return e.phase == "queued", e.id in blocked, e.rank > 0, e.priority, e.rank, e.id
 
-    heap = sorted(rank(e) for e in ledger.open.values() if not waits_for[e.id])
+    heap: list[tuple[bool, bool, bool, int, int, str]] = []
     order = []
-    while heap:
-        order.append(entry := ledger.open[heapq.heappop(heap)[-1]])
-        for later in needed_by.get(entry.id, []):
-            waits_for[later.id].discard(entry.id)
-            if not waits_for[later.id]:
-                heapq.heappush(heap, rank(later))
+    while sorter.is_active():
+        for name in sorter.get_ready():
+            heapq.heappush(heap, rank(ledger.open[name]))
+        order.append(ledger.open[heapq.heappop(heap)[-1]])
+        sorter.done(order[-1].id)
     return order
 
 

@@ -105,17 +105,16 @@ def _attempt(ws: Workspace, entry: Entry, number: int) -> dict[str, Any]:
 
 
 def output_of(ws: Workspace, entry: Entry, attempt: int, name: str) -> str | None:
-    """A check's output, a prompt or a reply, as it was kept."""
-    return _text(ws, entry, attempt, name) if _OUTPUT.fullmatch(name) else None
+    """A check's output, a prompt or a reply, as it was kept.
 
-
-def evidence_file(ws: Workspace, entry: Entry, path: str) -> str | None:
-    """In base64, so that a browser can only show it as a picture or save it."""
-    if not any(path in sides.values() for sides in evidence_of(ws, entry).values()):
+    Evidence comes in base64, so that a browser can only show it as a picture or save it.
+    """
+    if _OUTPUT.fullmatch(name):
+        return _text(ws, entry, attempt, name)
+    if not any(name in sides.values() for sides in evidence_of(ws, entry).values()):
         return None
-    return base64.b64encode(
-        ws.disk.data(record_path(entry.id, path), limit=1 << 23) or b""
-    ).decode()
+    data = ws.disk.data(record_path(entry.id, name), limit=1 << 23)
+    return base64.b64encode(data or b"").decode()
 
 
 def is_test(ws: Workspace, path: str) -> bool:
