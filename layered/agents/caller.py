@@ -9,7 +9,7 @@ import msgspec
 
 from layered.agents import limits
 from layered.agents.adapters import acp, claude, codex, command, gemini, openai, remote
-from layered.agents.confinement import Confinement, describe
+from layered.agents.confinement import Confinement
 from layered.agents.messages import Ended
 from layered.agents.prompts import CallHistory
 from layered.agents.protocol import Call, Failure, Reply
@@ -73,7 +73,7 @@ class Caller:
         return self.agent_settings(agent).kind not in ("command", "acp", "remote")
 
     def confinement(self, agent: str) -> Confinement:
-        return describe(self.agent_settings(agent), self.settings, self.history.grants)
+        return Confinement(self.agent_settings(agent), self.settings, self.history.grants)
 
     def pause(self, agent: str, cause: str, fix: str) -> NoReturn:
         self.port.ask(Question.pause(agent, cause, fix), wait=False)

@@ -1,6 +1,5 @@
 """How one agent is confined: whole, by its own sandbox, or by being asked."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from layered.agents.permissions import Decision, granted_commands
@@ -33,23 +32,17 @@ def otherwise(agent: AgentSettings, settings: Settings) -> Decision:
     return "deny" if settings.unattended else "ask"
 
 
-@dataclass(frozen=True, slots=True)
 class Confinement:
     """What a prompt tells an agent of its limits."""
 
-    sandbox: Sandbox | None
-    otherwise: Decision | None  # None if its commands need no permission.
-    allowed: list[str]
-    network: list[str] | None = None
-
-
-def describe(agent: AgentSettings, settings: Settings, grants: list[str]) -> Confinement:
-    sandbox = sandbox_of(agent, settings)
-    if agent.kind == "codex" and agent.permissions != "deny":
-        sandbox = sandbox or "own"
-    may_ask = sandbox == "own" and agent.permissions == "sandbox"  # If its own cannot start either.
-    never_asks = agent.permissions == "allow" or agent.kind in ("command", "remote")
-    is_free = never_asks or (sandbox and not may_ask)
-    allowed = [*settings.allow_commands, *granted_commands(grants)]
-    decision = None if is_free else otherwise(agent, settings)
-    return Confinement(sandbox, decision, allowed, settings.sandbox.hosts)
+    def __init__(self, agent: AgentSettings, settings: Settings, grants: list[str]) -> None:
+        self.sandbox = sandbox_of(agent, settings)
+        if agent.kind == "codex" and agent.permissions != "deny":
+            self.sandbox = self.sandbox or "own"
+        # Its own may not start either.
+        may_ask = self.sandbox == "own" and agent.permissions == "sandbox"
+        never_asks = agent.permissions == "allow" or agent.kind in ("command", "remote")
+        is_free = never_asks or (self.sandbox and not may_ask)
+        self.otherwise = None if is_free else otherwise(agent, settings)
+        self.allowed = [*settings.allow_commands, *granted_commands(grants)]
+        self.network = settings.sandbox.hosts

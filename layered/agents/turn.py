@@ -1,5 +1,6 @@
 """One call of an agent while it runs: its process, clock, output and permission prompts."""
 
+import math
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -29,7 +30,6 @@ from layered.settings.schema import AgentSettings
 from layered.system.output import Lines
 from layered.system.process import Child
 
-_SLOW_START_S = 10
 # An expired login is refreshed after one refusal, but Claude retries a wrong key for minutes.
 _MOST_REFUSALS = 3
 _LONGEST_OUTAGE_S = 60  # Of retries by the CLI. Codex's never end.
@@ -63,10 +63,9 @@ class Turn:
         self.reply = Reply(session=call.resume)
         self._port = environment.port
         self._is_late = environment.clock(call.timeout_s)
-        self._expected: tuple[Failure, float] | None = None
         self._child: Child | None = None
         self._began = False
-        self._slow_start_at: float | None = None
+        self.must_start_by = math.inf
         self._retries: list[tuple[float, Failure]] = []
         self._bounds: Bounds | None = None
         self._carrier: questions.Carrier | None = None
@@ -154,28 +153,18 @@ class Turn:
         if self._carrier:
             self._carrier.carry()
         now = time.monotonic()
-        if self._slow_start_at and now >= self._slow_start_at:
-            self._slow_start_at = None
-            self.note("warning", _("it is slow to start; it may be waiting for an MCP server"))
         waited_s = self._port.waited_s()
         if heard or waited_s != self._waited_s:  # Waiting for the guardian is not silence.
             self._waited_s = waited_s
             self._heard_at = now
         self.call.on_tick(now - max(self._heard_at, self._child.heard_at if self._child else 0))
-        if self._expected and time.monotonic() >= self._expected[1]:
-            raise self._expected[0]
-
-    def expect(self, failure: Failure | None, within_s: float = 0) -> None:
-        """Fail with `failure` after `within_s`, unless a call with None withdraws it first."""
-        self._expected = (failure, time.monotonic() + within_s) if failure else None
-        self._slow_start_at = None
+        if now >= self.must_start_by:
+            limit = spoken(self.environment.settings.start_timeout)
+            fix = _("run it by hand to see what it waits for, or raise `start_timeout`")
+            raise Failure("unavailable", _("it did not start within {limit}", limit=limit), fix)
 
     def expect_start(self) -> None:
-        limit = self.environment.settings.start_timeout
-        fix = _("run it by hand to see what it waits for, or raise `start_timeout`")
-        problem = _("it did not start within {limit}", limit=spoken(limit))
-        self.expect(Failure("unavailable", problem, fix), limit)
-        self._slow_start_at = time.monotonic() + min(_SLOW_START_S, limit / 2)
+        self.must_start_by = time.monotonic() + self.environment.settings.start_timeout
 
     def retrying(self, failure: Failure) -> None:
         """Note that the CLI tries a request again. Raises `failure` if that is of no use."""
@@ -209,6 +198,7 @@ class Turn:
     def began(self, session_id: str) -> None:
         """Store the conversation's ID at once, in case we are killed."""
         self._began = True
+        self.must_start_by = math.inf
         if session_id and not (self.reply.session and self.reply.session.id == session_id):
             self.reply.session = Session(session_id)
             self.call.on_session(self.reply.session)

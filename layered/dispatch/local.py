@@ -8,7 +8,7 @@ from typing import TypeVar
 from layered.checkout.checkout import Checkout
 from layered.checkout.tracking.trail import Trail
 from layered.checkout.worktrees.scratch import ScratchTrees
-from layered.checks.policy import Policy, policy_for
+from layered.checks.policy import Policy
 from layered.checks.proof.trials import Trials
 from layered.contracts.models import Result
 from layered.contracts.stops import FAULTS, Stopped
@@ -100,7 +100,7 @@ def recover_if_dead(ws: Workspace, lane: int) -> None:
 
 
 def task_policy(ws: Workspace, task_id: str) -> Policy:
-    return policy_for(records.read(ws, task_id), ws.settings)
+    return Policy(records.read(ws, task_id), ws.settings)
 
 
 def with_restarts(port: Port, work: Callable[[], T]) -> T:

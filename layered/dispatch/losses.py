@@ -8,7 +8,7 @@ import msgspec
 
 from layered.checks import next_step
 from layered.checks.findings import Finding
-from layered.checks.policy import policy_for
+from layered.checks.policy import Policy
 from layered.checks.results import lone_problem, stamped
 from layered.checks.verdict import Verdict, judge
 from layered.contracts.markdown.text import clip
@@ -64,7 +64,7 @@ def write_off(ws: Workspace, lane: int, port: LanePort, loss: Loss, detail: str 
     with ws.commit(exclusive=False):
         entry = ws.entry(port.task)
         task = records.read(ws, port.task)
-    if policy_for(task, ws.settings).attempts_left(entry.attempts_used):
+    if Policy(task, ws.settings).attempts_left(entry.attempts_used):
         lanes.release(ws, lane, Stopped(loss, phrase(loss, ws.language, detail=detail)))
         return
     duration_s = max(time.time() - entry.started, 0)

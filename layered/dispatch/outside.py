@@ -18,7 +18,7 @@ from layered.checkout.checkout import Checkout
 from layered.checks.attempt import Judgement, judge_attempt
 from layered.checks.change import Change
 from layered.checks.next_step import next_step, pause_for
-from layered.checks.policy import policy_for
+from layered.checks.policy import Policy
 from layered.checks.results import stamped, to_result
 from layered.checks.rules import Attempt
 from layered.contracts.encoding import decode
@@ -178,7 +178,7 @@ def _examine(
     task = replace(parse_task(data).document, id=entry.id)
     checkout = Checkout(ws.project, ws.root)
     trail = trails.load(ws, entry.id)
-    policy = policy_for(task, ws.settings)
+    policy = Policy(task, ws.settings)
     tracker = checkout.tracker(policy.protect, entry.id, policy.is_test)
     tracker.end(trail)
     trails.save(ws, entry.id, trail)

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
-from layered.checkout.checkout import Checkout, keeps_work_out
+from layered.checkout.checkout import Checkout
 from layered.checks.rules import is_sealed
 from layered.contracts.models import Result
 from layered.contracts.stops import Stopped
@@ -42,7 +42,9 @@ _MOST_CHECKS_AT_ONCE = 16
 class Strategist:
     """Runs the strategist's loop. With no `pool`, it waits for whoever serves the lanes."""
 
-    def __init__(self, ws: Workspace, options: RunOptions, pool: ExecutorPool | None) -> None:
+    def __init__(
+        self, ws: Workspace, options: RunOptions, pool: ExecutorPool | None, uses_worktrees: bool
+    ) -> None:
         self._ws = ws
         self._options = options
         self._pool = pool
@@ -52,9 +54,7 @@ class Strategist:
         self._threads = ThreadPoolExecutor(_MOST_THREADS)
         self._jobs: dict[str, Future[object]] = {}
         self._for_landing = ws.reopen()
-        self._uses_worktrees = options.jobs > 1 or bool(
-            options.branch or (pool and pool.is_remote) or keeps_work_out(ws.project, ws.settings)
-        )
+        self._uses_worktrees = uses_worktrees
         self._needs_preflight = self._uses_worktrees or bool(services_of(ws.project))
         self._dispatcher = Dispatcher(ws, options, pool, self._look_again)
         self._record_times: dict[str, int] = {}

@@ -8,19 +8,13 @@ from layered.contracts.wire import Answer, Usage
 from layered.dispatch.memo import Memo
 
 
-class Dependency(Struct):
+class EarlierTask(Struct):
+    """One that this task depends on, or one that fell short and that it replaces."""
+
     id: str
     title: str
     summary: str
     outputs: list[str]
-
-
-class Predecessor(Struct):
-    """A task that fell short, and that this one replaces."""
-
-    id: str
-    title: str
-    summary: str
     problems: list[str]
     check_output: str
     changed: list[str]
@@ -33,7 +27,7 @@ class Background(Struct):
     goal: str = ""
     siblings: list[str] = []  # A line for each: its ID, its state and its title.
     lessons: list[str] = []
-    predecessors: list[Predecessor] = []
+    predecessors: list[EarlierTask] = []
 
 
 class Assignment(Struct, kw_only=True, frozen=True):
@@ -46,7 +40,7 @@ class Assignment(Struct, kw_only=True, frozen=True):
     is_redo: bool = False
     usage: Usage = Usage()
     usual_s: float | None = None  # How long such tasks have taken here.
-    dependencies: list[Dependency] = []
+    dependencies: list[EarlierTask] = []
     background: Background = field(default_factory=Background)
     answers: list[Answer] = []
     grants: list[str] = []  # What the guardian has answered `always` to.

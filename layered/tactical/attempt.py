@@ -19,7 +19,7 @@ from layered.checkout.tracking.trail import NAME as TRAIL
 from layered.checks.agent_report import is_present
 from layered.checks.attempt import Judgement, judge_attempt
 from layered.checks.change import Change
-from layered.checks.policy import policy_for
+from layered.checks.policy import Policy
 from layered.checks.proof.trials import Trials
 from layered.checks.rules import Attempt, tracker_for
 from layered.contracts.exam import Paper
@@ -52,7 +52,7 @@ class Job:
         assignment = self.assignment
         self.port = self.environment.port
         self.settings = self.environment.settings
-        self.policy = policy_for(self.task, self.settings)
+        self.policy = Policy(self.task, self.settings)
         self.tracker = tracker_for(self.checkout, self.policy, self.settings, assignment.task_id)
         self.attempt = assignment.attempt
         self.trail = assignment.trail

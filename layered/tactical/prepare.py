@@ -11,7 +11,7 @@ from layered.dispatch.memo import Memo
 from layered.state.entries import Entry
 from layered.store import exams, findings, records, requests
 from layered.store.workspace import Workspace
-from layered.tactical.assignment import Assignment, Background, Dependency, Predecessor
+from layered.tactical.assignment import Assignment, Background, EarlierTask
 
 _MOST_DEPENDENCIES = 20
 _MOST_SIBLINGS = 8  # That have ended, and as many that are open.
@@ -29,7 +29,7 @@ def assignment_for(ws: Workspace, entry: Entry, data: bytes, dispatch: int) -> A
         is_redo=entry.is_redo,
         usage=entry.usage,
         usual_s=ws.ledger.usual_duration_s(entry.mode),
-        dependencies=[_dependency(ws, name) for name in entry.after[:_MOST_DEPENDENCIES]],
+        dependencies=[_earlier(ws, ws.entry(name)) for name in entry.after[:_MOST_DEPENDENCIES]],
         background=_background(ws, entry),
         answers=requests.answers(ws, entry),
         grants=ws.control.grants(),
@@ -41,12 +41,6 @@ def assignment_for(ws: Workspace, entry: Entry, data: bytes, dispatch: int) -> A
         owed=ws.ledger.owed_tests(),
         conflicts=entry.conflicts,
     )
-
-
-def _dependency(ws: Workspace, task_id: str) -> Dependency:
-    result = findings.result_of(ws, task_id)
-    outputs = [row.location or row.name for row in result.outputs[:20]]
-    return Dependency(task_id, ws.entry(task_id).title, clip(result.summary, 3000), outputs)
 
 
 def _background(ws: Workspace, entry: Entry) -> Background:
@@ -64,7 +58,7 @@ def _background(ws: Workspace, entry: Entry) -> Background:
         goal=ledger.told_of_the_goal(entry),
         siblings=[f"{e.id} ({_standing(e)}): {shorten(e.title, 100)}" for e in siblings],
         lessons=findings.lessons(ws, entry.parent),
-        predecessors=[_predecessor(ws, earlier) for earlier in replaced[-2:]],
+        predecessors=[_earlier(ws, one) for one in replaced[-2:]],
     )
 
 
@@ -72,12 +66,13 @@ def _standing(entry: Entry) -> str:
     return entry.status or ("queued" if entry.phase == "queued" else "under way")
 
 
-def _predecessor(ws: Workspace, entry: Entry) -> Predecessor:
+def _earlier(ws: Workspace, entry: Entry) -> EarlierTask:
     result = findings.result_of(ws, entry.id)
-    return Predecessor(
+    return EarlierTask(
         id=entry.id,
         title=entry.title,
-        summary=clip(result.summary, 2000),
+        summary=clip(result.summary, 3000),
+        outputs=[row.location or row.name for row in result.outputs[:20]],
         problems=[shorten(row.problem, 300) for row in result.problems[:3]],
         check_output=findings.failed_check_output(ws, entry),
         changed=result.options.changed_files[:20],

@@ -39,7 +39,6 @@ def talk(
         try:
             agent = rpc.request("initialize", {"protocolVersion": 1, "clientCapabilities": {}})
             session_id, session = _open_session(turn, rpc, agent.part("agentCapabilities"))
-            turn.expect(None)
             if model:
                 _choose_model(rpc, session_id, session, model)
             turn.began(session_id)

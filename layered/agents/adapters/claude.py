@@ -1,6 +1,7 @@
 """Claude Code, over its stream-json protocol."""
 
 import json
+import math
 import os
 import uuid
 
@@ -76,7 +77,7 @@ class _Listener:
             self._steer()
             if not (message := self._channel.receive(POLL_S)):
                 continue
-            self._turn.expect(None)
+            self._turn.must_start_by = math.inf
             if message.text("type") != "result":
                 self._handle(message)
                 continue

@@ -46,7 +46,6 @@ def converse(turn: Turn) -> None:
         rpc.request("initialize", {"clientInfo": {"name": "layered", "version": __version__}})
         rpc.notify("initialized")
         listener.thread = _open_thread(turn, rpc, _confinement(turn) if has_sandbox else _ASKING)
-        turn.expect(None)
         turn.began(listener.thread)
         _take_turn(turn, rpc, listener, turn.call.prompt)
         while answers := listener.new_answers():  # They came as the turn ended.

@@ -3,7 +3,7 @@
 import codecs
 
 from layered.agents.messages import Ended
-from layered.agents.protocol import LONGEST_REPLY, Failure
+from layered.agents.protocol import LONGEST_REPLY
 from layered.agents.turn import Turn
 from layered.messages import _
 from layered.system.output import Capture
@@ -32,16 +32,7 @@ def _read(turn: Turn, child: Child, reply: Capture) -> bytes:
 
     Returns no bytes when the program has ended, or has gone quiet after a whole reply.
     """
-    quiet = Failure("timeout", "it is quiet")
-    turn.expect(quiet, _QUIET_S)
-    try:
-        return child.read()
-    except Failure as failure:
-        if failure is not quiet:
-            raise
-    finally:
-        turn.expect(None)
-    if not turn.call.is_whole(reply.text(turn.clean)):
+    if child.wait_for_output(_QUIET_S) or not turn.call.is_whole(reply.text(turn.clean)):
         return child.read()
     turn.note("warning", _("it has answered but does not exit, so it is ended"))
     return b""

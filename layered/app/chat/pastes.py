@@ -7,7 +7,7 @@ from layered.agents.inputs import input_texts
 from layered.app.chat import seen
 from layered.checkout.checkout import git_top
 from layered.checks.attempt import Judgement
-from layered.checks.policy import policy_for
+from layered.checks.policy import Policy
 from layered.checks.results import feedback
 from layered.contracts.account import drop_commands
 from layered.contracts.encoding import decode
@@ -80,7 +80,7 @@ def after_result(ws: Workspace, lane: int, judgement: Judgement, *, inline: bool
     entry = ws.entry(task.id or "")
     values: dict[str, object] = {"inline": inline, **_places(ws, lane)}
     if entry.status is None:
-        left = policy_for(task, ws.settings).attempts_left(exams.attempts_used(ws, entry))
+        left = Policy(task, ws.settings).attempts_left(exams.attempts_used(ws, entry))
         failures = feedback(ws.templates, judgement.verdict, task.language)
         values |= {"task": task, "failures": failures, "left": left}
         text = ws.templates.render(f"chat/again.{task.language}", **values)

@@ -40,10 +40,9 @@ class _StartMessage(msgspec.Struct):
 class LocalPool:
     is_remote = False
 
-    def __init__(self, ws: Workspace, size: int, *, unattended: bool) -> None:
+    def __init__(self, ws: Workspace, size: int) -> None:
         self._ws = ws
         self._size = size
-        self._unattended = unattended
         self._wake: Callable[[], None] = lambda: None
         self._members: dict[int, subprocess.Popen[bytes]] = {}
         self._deaths: dict[int, list[int]] = {}  # Exit codes by lane, since a task last ended.
@@ -98,7 +97,7 @@ class LocalPool:
             ws.overrides,
             str(ws.project),
             ws.settings.allow_commands,
-            self._unattended,
+            ws.settings.unattended,
         )
         with suppress(BrokenPipeError), open(process.stdin.fileno(), "wb", closefd=False) as pipe:
             pipe.write(msgspec.json.encode(message) + b"\n")

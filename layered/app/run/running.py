@@ -37,8 +37,8 @@ __all__ = ["RunOptions"]  # Front doors fill it in.
 MakePool = Callable[[Workspace], ExecutorPool]
 
 
-def local_pool(jobs: int, *, unattended: bool) -> MakePool:
-    return lambda ws: executor_pool.LocalPool(ws, jobs, unattended=unattended)
+def local_pool(jobs: int) -> MakePool:
+    return lambda ws: executor_pool.LocalPool(ws, jobs)
 
 
 def _parallel_warning(ws: Workspace) -> str:
@@ -50,30 +50,25 @@ def _parallel_warning(ws: Workspace) -> str:
 
 
 def make_strategist(
-    ws: Workspace,
-    options: RunOptions,
-    make_pool: MakePool | None,
-    warn: Warn,
-    *,
-    unattended: bool = False,
+    ws: Workspace, options: RunOptions, make_pool: MakePool | None, warn: Warn
 ) -> Strategist:
     """A strategist with the run's settings. With no pool, it waits for whoever serves the lanes."""
     require_closed_network(ws.settings)
     path = ws.shown("layered.toml")
     for problem in runnable.warnings_for(ws.settings.checks.of_the_project, ws.project):
         warn(_("{problem}. Correct it under [checks] in {path}", problem=problem, path=path))
-    ws = ws.reopen(ws.settings.granting(allowed_for_goal(ws), unattended=unattended))
+    ws = ws.reopen(ws.settings.granting(allowed_for_goal(ws)))
     _take_back_a_broken_write(ws)
     pool = make_pool(ws) if make_pool else None
     branch = options.branch or ws.settings.branch
-    has_worktrees = options.jobs > 1 or branch or (pool and pool.is_remote)
+    has_worktrees = bool(options.jobs > 1 or branch or (pool and pool.is_remote))
     if not has_worktrees and (found := keeps_work_out(ws.project, ws.settings)):
         has_worktrees = True
         text = N_("{name} names a database and no sandbox can hide it, so tasks work in worktrees")
         warn(_(text, name=found[0].name))
     if has_worktrees and (warning := _parallel_warning(ws)):
         warn(_("warning: {warning}", warning=warning))
-    return Strategist(ws, replace(options, say=warn, branch=branch), pool)
+    return Strategist(ws, replace(options, say=warn, branch=branch), pool, has_worktrees)
 
 
 def _take_back_a_broken_write(ws: Workspace) -> None:

@@ -18,7 +18,7 @@ from layered.checkout.worktrees.worktree import Worktree, worktrees_folder
 from layered.checks.change import Change
 from layered.checks.findings import unknown
 from layered.checks.gather import gather
-from layered.checks.policy import policy_for
+from layered.checks.policy import Policy
 from layered.checks.verdict import judge
 from layered.contracts.encoding import decode
 from layered.contracts.markdown.text import shorten
@@ -168,7 +168,7 @@ def verify(
         change = Change(
             task=asked.task,
             text=asked.text,
-            policy=policy_for(asked.task, ws.settings),
+            policy=Policy(asked.task, ws.settings),
             goal=asked.said_before,
             checkout=tree,
             report=Result(status="done", summary=report or asked.text),

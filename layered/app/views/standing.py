@@ -20,7 +20,8 @@ from layered.strategic.planning import goals
 Action = Literal[
     "", "pause", "resume", "retry", "budget", "answer", "merge", "review", "pr", "goal"
 ]
-Tone = Literal["busy", "warning", "good", "quiet"]
+# By a standing's code. Any other is a warning.
+_TONES = {"running": "busy", "planning": "busy", "met": "good", "done": "good", "idle": "quiet"}
 _MENDING: dict[PauseCause, str] = {
     "agent": N_("mend the agent (layered doctor helps)"),
     "git": N_("mend what git names above"),
@@ -40,7 +41,7 @@ class Step(NamedTuple):
 
 class Standing(Struct):
     code: str
-    tone: Tone
+    tone: str
     text: str
     action: Action
     next: str
@@ -77,70 +78,64 @@ def broken_checks(ledger: Ledger) -> list[str]:
 def standing(ledger: Ledger, settings: Settings, around: Surroundings) -> Standing:
     problems = [*ledger.flags.values(), *broken_checks(ledger)]
     needs_you = around.short + len([*ledger.requests, *ledger.blocked(), *problems])
-    found = _held_up(ledger, settings, around, needs_you) or _at_rest(ledger, around, needs_you)
+    name, text = _held_up(ledger, settings, around, needs_you) or _at_rest(
+        ledger, around, needs_you
+    )
     step = _urgent_step(ledger, around) or _step_of_the_run(ledger, settings, around)
     step = step or _step_at_rest(ledger, settings, around)
     rests = budget.resting(ledger, time.time())
-    return Standing(*found, *step, needs_you, problems, around.doubts, rests)
+    return Standing(
+        name, _TONES.get(name, "warning"), text, *step, needs_you, problems, around.doubts, rests
+    )
 
 
 def _held_up(
     ledger: Ledger, settings: Settings, around: Surroundings, needs_you: int
-) -> tuple[str, Tone, str] | None:
+) -> tuple[str, str] | None:
     now, busy = time.time(), len(ledger.under_way())
     has_work = bool(goals.next_due(ledger) or ledger.ready(settings.default_agent))
     if ledger.halt:
         text = _("Paused. Still to end: {count}", count=busy) if busy else _("Paused.")
-        return "paused", "warning", text
+        return "paused", text
     if broken := next((r for r in ledger.requests.values() if r.rules.is_pause), None):
-        return "broken", "warning", shorten(broken.message.split("\n")[0], 200)
+        return "broken", shorten(broken.message.split("\n")[0], 200)
     if busy > sum(entry.id in ledger.waiting_tasks() for entry in ledger.under_way()):
         queued = len(ledger.open) - busy
         text = _("Working: {busy} running, {queued} to come.", busy=busy, queued=queued)
-        return "running", "busy", text
+        return "running", text
     if has_work and (spent := budget.exhausted(ledger, settings, now, new_task=True)):
-        return "budget", "warning", _("Stopped: {spent}.", spent=spent)
+        return "budget", _("Stopped: {spent}.", spent=spent)
     if has_work and (rests := budget.resting(ledger, now)):
-        return (
-            "resting",
-            "warning",
-            _("{names} hit a limit. Work goes on when it ends.", names=", ".join(rests)),
+        return "resting", _(
+            "{names} hit a limit. Work goes on when it ends.", names=", ".join(rests)
         )
     if has_work and not around.has_strategist:
-        return "absent", "warning", _("Work is queued, and no run is under way.")
+        return "absent", _("Work is queued, and no run is under way.")
     if goals.next_due(ledger):
-        return "planning", "busy", _("Planning the next tasks.")
+        return "planning", _("Planning the next tasks.")
     if ledger.answerable():
-        return (
-            "asking",
-            "warning",
-            _("Waiting for your answer. Needs you: {count}", count=needs_you),
-        )
+        return "asking", _("Waiting for your answer. Needs you: {count}", count=needs_you)
     if has_work:
-        return "running", "busy", _("Starting the next task.")
+        return "running", _("Starting the next task.")
     return None
 
 
-def _at_rest(ledger: Ledger, around: Surroundings, needs_you: int) -> tuple[str, Tone, str]:
+def _at_rest(ledger: Ledger, around: Surroundings, needs_you: int) -> tuple[str, str]:
     goal = ledger.goals.get("")
     if branch := around.waiting_on:
         text = _("Your checkout was in the way, so finished work waits on {name}.", name=branch)
-        return "gathering", "warning", text
+        return "gathering", text
     if ledger.broken:
-        return (
-            "red",
-            "warning",
-            _("An undo has left checks red. Needs you: {count}", count=needs_you),
-        )
+        return "red", _("An undo has left checks red. Needs you: {count}", count=needs_you)
     if needs_you:
-        return "short", "warning", _("Nothing more can run. Needs you: {count}", count=needs_you)
+        return "short", _("Nothing more can run. Needs you: {count}", count=needs_you)
     if goal and goal.achieved:
-        return "met", "good", _("The goal is met.")
+        return "met", _("The goal is met.")
     if goal:
-        return "given_up", "warning", _("The goal is not met, and is set aside.")
+        return "given_up", _("The goal is not met, and is set aside.")
     if ledger.ended and not ledger.open:
-        return "done", "good", _("All tasks have ended.")
-    return "idle", "quiet", _("Nothing is running.")
+        return "done", _("All tasks have ended.")
+    return "idle", _("Nothing is running.")
 
 
 def _urgent_step(ledger: Ledger, around: Surroundings) -> Step | None:

@@ -80,7 +80,7 @@ def _follow(ws: Workspace, branch: str, every_s: float | None) -> int:
             raise NeedsGuardian(found.stop, fix=_("`layered budget --help` says how to raise it"))
         if found.working and not has_strategist(ws) and ws.refresh().seq != tried:
             options = running.RunOptions(branch=branch)
-            pool = running.local_pool(1, unattended=ws.settings.unattended)
+            pool = running.local_pool(1)
             if (code := lead_and_report(ws.reopen(), options, pool)) == 130:
                 return code
             tried = ws.refresh().seq

@@ -76,40 +76,34 @@ def stopping_on_signals(stop: Callable[[], object] = lambda: None) -> Iterator[l
             signal.signal(number, handler)
 
 
-def prepare(*, may_ask: bool = True) -> Workspace:
+def prepare(*, unattended: bool = False) -> Workspace:
     """Open a trusted workspace, and read its configuration before an agent can change it."""
     require_shallow()
     ws = open_workspace()
-    require_trust(ws, may_ask=may_ask)
-    ws = ws.reopen()
+    require_trust(ws, may_ask=not unattended)
+    ws = ws.reopen(ws.settings.granting([], unattended=unattended))
     ws.refresh()
     return ws
 
 
 def choose_pool(
-    ws: Workspace, jobs: int, cluster: str | None, tell: Callable[[str], None], *, unattended: bool
+    ws: Workspace, jobs: int, cluster: str | None, tell: Callable[[str], None]
 ) -> running.MakePool:
     """What is to serve the lanes: executor processes here, or the workers of a cluster."""
     if cluster is None:
-        return running.local_pool(jobs, unattended=unattended)
+        return running.local_pool(jobs)
     require_extra("cluster", "temporalio")
     from layered.cluster.coordinator.pool import connect
 
     return connect(ws, jobs, cluster, tell)
 
 
-def lead_and_report(
-    ws: Workspace,
-    options: RunOptions,
-    make_pool: running.MakePool | None,
-    *,
-    unattended: bool = False,
-) -> int:
+def lead_and_report(ws: Workspace, options: RunOptions, make_pool: running.MakePool | None) -> int:
     for line in readiness.opening_lines(ws):
         say(line, err=True)
     ws.countdowns = {} if options.watch else None
     tracker = RunTracker(ws)
-    live = Live(ws, attended=is_attended() and not unattended)
+    live = Live(ws, attended=is_attended() and not ws.settings.unattended)
     with relaying(ws, live.warn) as notifiers:
         with live:
             options = dataclasses.replace(
@@ -117,9 +111,7 @@ def lead_and_report(
                 is_asked=lambda asked: live.is_attended or notifiers.may_answer(asked.id),
                 is_watched=live.is_attended,
             )
-            strategist = running.make_strategist(
-                ws, options, make_pool, live.warn, unattended=unattended
-            )
+            strategist = running.make_strategist(ws, options, make_pool, live.warn)
             with stopping_on_signals(strategist.stop) as signals:
                 strategist.lead()
         summary = tracker.summary()
@@ -150,9 +142,7 @@ def _print_summary(ws: Workspace, summary: Summary, *, interrupted: bool) -> Non
         say(_("Interrupted. `{run_command}` goes on from here.", run_command=command), err=True)
 
 
-def _set_goal(
-    ws: Workspace, goal: str, allowed: tuple[str, ...], *, asks: bool, unattended: bool = False
-) -> None:
+def _set_goal(ws: Workspace, goal: str, allowed: tuple[str, ...], *, asks: bool) -> None:
     """Set the goal and its allowed commands, so that an unattended run does not stop at once."""
     for note in steering.set_goal(ws, goal):
         warn(note)
@@ -160,7 +150,7 @@ def _set_goal(
     default = ""
     if budget.caps != ws.settings.budget:
         default = _(" (with the default for a goal; see [budget])")
-    if not unattended:  # Its overview has them.
+    if not ws.settings.unattended:  # The overview of such a run has them.
         say(_("Caps: {caps_text}{default}", caps_text=budget.caps_text, default=default), err=True)
     if not ws.settings.checks.of_the_project:
         warn(phrase("no_project_check", ws.language))
@@ -234,8 +224,8 @@ def run(
     Example:
       layered run "Add CSV export, with tests and docs" --jobs 3 --branch csv --pr
     """
-    ws = prepare(may_ask=not unattended)
-    unattended = unattended or ws.settings.unattended
+    ws = prepare(unattended=unattended)
+    unattended = ws.settings.unattended
     if pr:
         from layered.app.forge import pull_request
         from layered.cli.commands.pull_request import propose
@@ -243,7 +233,7 @@ def run(
         branch = pull_request.pattern_for(ws, branch)
         pull_request.require_forge(ws)  # Now, and not after a night's work.
     # A cluster's troubles are flags, which `Live` shows already.
-    make_pool = choose_pool(ws, jobs, cluster, lambda text: None, unattended=unattended)
+    make_pool = choose_pool(ws, jobs, cluster, lambda text: None)
     can_plan = ws.settings.agents and goal is None and len(files) == 1 and not tick
     if can_plan and os.path.isfile(files[0]) and find_tasks(*read_input(files[0])).is_unclear:
         warn(_("The structure of {name} is unclear, so the planner splits it.", name=files[0]))
@@ -253,9 +243,7 @@ def run(
     elif tick:
         raise click.UsageError(_("--tick goes with --file"))
     if goal is not None:
-        _set_goal(
-            ws, goal, allow, asks=not (unattended or has_strategist(ws)), unattended=unattended
-        )
+        _set_goal(ws, goal, allow, asks=not (unattended or has_strategist(ws)))
         if has_strategist(ws):
             say(_("The strategist that is running takes the goal up, with its own options."))
             return 0
@@ -267,7 +255,7 @@ def run(
             say(f"{padded(label + ':', 9)}{text}", err=True)
         readiness.require_something_to_do(ws, is_local=cluster is None)
     options = RunOptions(watch, confirm, jobs=jobs, branch=branch)
-    code = lead_and_report(ws, options, make_pool, unattended=unattended)
+    code = lead_and_report(ws, options, make_pool)
     if pr and code != 130:
         propose(ws)
     return code

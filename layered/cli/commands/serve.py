@@ -71,7 +71,7 @@ def serve(host: str, port: int, jobs: int, **given: Any) -> int:
         )
     ws = prepare()
     stopping = threading.Event()
-    make_pool = choose_pool(ws, jobs, given["cluster"], warn, unattended=False)
+    make_pool = choose_pool(ws, jobs, given["cluster"], warn)
     token = None if given["no_token"] else api_token(ws)
     access = Access(token, [name.lower() for name in (host, *given["allow_host"])], is_remote)
     app = make_app(ws, access, stopping.is_set)

@@ -11,7 +11,7 @@ from contextlib import suppress
 import msgspec
 from temporalio.service import RPCError
 
-from layered.checks.policy import policy_for
+from layered.checks.policy import Policy
 from layered.cluster.link import RPC_TIMEOUT, Link
 from layered.cluster.messages import VERSION, Card
 from layered.cluster.workflows import PRESENCE
@@ -29,7 +29,7 @@ def agents_of(task: Task, settings: Settings) -> frozenset[str]:
     needed = set()
     if task.mode in ("collab", "discussion"):
         needed |= {*(task.options.agents or settings.panel or settings.agents or [ANY])}
-    if task.mode == "solo" or (needed and policy_for(task, settings).must_change_a_file):
+    if task.mode == "solo" or (needed and Policy(task, settings).must_change_a_file):
         needed |= {task.agent or settings.default_agent or ANY, *settings.escalate}
     has_prose = any(not criterion.command for criterion in task.criteria)
     if settings.reviewer and (has_prose or settings.review != "criteria"):

@@ -16,7 +16,7 @@ from layered.checks.exam.marking import Marked
 from layered.checks.exam.sitting import sit
 from layered.checks.gate import Gate
 from layered.checks.gather import of_checks
-from layered.checks.policy import policy_for
+from layered.checks.policy import Policy
 from layered.checks.proof.runs import Baseline
 from layered.checks.results import in_words
 from layered.checks.verdict import Verdict, all_hold
@@ -69,12 +69,12 @@ class GoalGate:
             text = goal.text
             if goal.task:
                 text = decode(records.judged_text(ws, ws.entry(goal.task))).text
+            policy = Policy(task, ws.settings)
+            policy.examination, policy.is_compared = examination, False
             change = Change(
                 task=task,
                 text="\n\n".join([text, *ws.ledger.choices_for(goal)]),
-                policy=replace(
-                    policy_for(task, ws.settings), examination=examination, is_compared=False
-                ),
+                policy=policy,
                 said=goal.told,
                 is_goal=True,
                 checkout=tree,

@@ -114,7 +114,7 @@ class StateFile:
                     saved = self._text(merge(began.lines, newer, saved))
             edit = QueueEdit(ws, saved, last, base, ledger.agent_could_write(file.changed))
             edit.apply(began.order if began else [])
-        self._write(saved.patch.encode(), current, edit.tasks, is_save=True)
+        self._write(saved.patch.encode(), current, edit.tasks)
 
     def _revision(self, number: int | None) -> _Revision | None:
         names = [name for name in self._ws.disk.names(_REVISIONS) if name <= f"{number or 0:012}"]
@@ -123,22 +123,17 @@ class StateFile:
         return self._ws.disk.load(f"{_REVISIONS}/{names[-1]}", _Revision)
 
     def _write(
-        self,
-        data: bytes | None,
-        current: File | None,
-        tasks: dict[int, str] | None = None,
-        *,
-        is_save: bool = False,
+        self, data: bytes | None, current: File | None, tasks: dict[int, str] | None = None
     ) -> None:
         """Rewrite the program's lines in `data`, and save the result as session-state.md.
 
-        `tasks` says which task each line of the queue stands for, where its ID does not.
+        For a hand save, `tasks` says which task each line of the queue stands for.
         """
         ws, ledger = self._ws, self._ws.ledger
         seq = ledger.seq
         updated = time.strftime("%Y-%m-%d %H:%M")
         began = time.thread_time()
-        is_new = is_save or data is None
+        is_new = tasks is not None or data is None
         data = data or render(State(language=ws.language, updated=updated), ws.templates).encode()
         text = self._text(data)
         queue = [Queued(entry.id, entry.title) for entry in ledger.queue()]

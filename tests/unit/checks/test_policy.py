@@ -1,6 +1,6 @@
 import pytest
 
-from layered.checks.policy import policy_for
+from layered.checks.policy import Policy
 from layered.contracts.models import Criterion, Task, TaskOptions
 from layered.settings.schema import Settings
 
@@ -29,10 +29,10 @@ def task(kind, criteria=(), **options):
     ],
 )
 def test_writing(given, may_write, must_change):
-    policy = policy_for(given, Settings(commit=True))
+    policy = Policy(given, Settings(commit=True))
     assert (policy.may_write, policy.must_change_a_file) == (may_write, must_change)
     assert policy.commits_in_place == may_write
-    assert not policy_for(given, Settings()).commits_in_place
+    assert not Policy(given, Settings()).commits_in_place
 
 
 @pytest.mark.parametrize(
@@ -45,9 +45,9 @@ def test_writing(given, may_write, must_change):
     ],
 )
 def test_attempts_left(given, used, left):
-    assert policy_for(given, Settings(attempts=4)).attempts_left(used) == left
+    assert Policy(given, Settings(attempts=4)).attempts_left(used) == left
 
 
 def test_a_task_adds_to_protect_and_replaces_the_timeout():
-    policy = policy_for(task(None, protect=["b"], timeout="2m"), Settings(protect=["a"]))
+    policy = Policy(task(None, protect=["b"], timeout="2m"), Settings(protect=["a"]))
     assert (policy.protect, policy.timeout_s) == (("a", "b"), 120)
