@@ -10,13 +10,13 @@ from layered.app.forge.opening import opened_forge
 from layered.app.views.standing import broken_checks
 from layered.app.views.surroundings import doubts_of
 from layered.app.workspace import require_guardian
-from layered.checkout.checkout import git_top
 from layered.checkout.commits import target
 from layered.contracts.escape import inert
 from layered.contracts.markdown.text import one_line
 from layered.errors import InvalidError, LayeredError
 from layered.forge.forges import Forge
 from layered.forge.pushing import RemoteBranches
+from layered.forge.records import Repository
 from layered.git import branches, objects
 from layered.messages import _
 from layered.secrets import cleaner_for
@@ -42,9 +42,9 @@ class Proposal:
     note: str = ""
 
 
-def require_forge(ws: Workspace) -> None:
+def require_forge(ws: Workspace) -> Repository:
     with opened_forge(ws) as forge:
-        forge.default_branch()
+        return forge.repository
 
 
 def pattern_for(ws: Workspace, named: str | None) -> str:
@@ -124,7 +124,7 @@ def propose(ws: Workspace, named: str | None = None, base: str | None = None) ->
 
 def publish(ws: Workspace, forge: Forge, proposal: Proposal, base: str | None) -> Proposal:
     branch, remote = proposal.branch, remote_of(ws, forge)
-    default = forge.default_branch()
+    default = forge.repository.default_branch
     if branch in (default, base):
         problem = _("{name} is the branch to merge into, and is never pushed", name=branch)
         raise InvalidError(problem, fix=_("run with `layered run --branch NAME`"))
@@ -169,7 +169,7 @@ def with_our_part(body: str, ours: str) -> str:
 
 
 def remote_of(ws: Workspace, forge: Forge) -> RemoteBranches:
-    return RemoteBranches(git_top(ws.project) or ws.project, ws.settings.forge.remote, forge)
+    return RemoteBranches(ws.top, ws.settings.forge.remote, forge)
 
 
 def catch_up(ws: Workspace, remote: RemoteBranches, branch: str) -> tuple[str, str | None]:

@@ -48,6 +48,6 @@ def take_in_gathered(ws: Workspace) -> None:
     if tip := waiting_tip(ws):
         with tree_lock(ws.project).held(wait_s=2) as is_ours:
             if is_ours:
-                target.take_in(git_top(ws.project) or ws.project, tip)
+                target.take_in(ws.top, tip)
     if note := gathering_note(ws):
         raise InvalidError(note)
