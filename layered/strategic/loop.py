@@ -192,9 +192,11 @@ class Strategist:
             return
         try:
             if objects.head(ws.project):
-                is_remote = bool(self._pool and self._pool.is_remote)
-                say = self._options.say if self._uses_worktrees else None
-                preflight(ws, lambda: self._stopping, say, tries_check=not is_remote)
+                if self._pool and self._pool.is_remote:  # Its checks run on the workers.
+                    objects.require_committing(ws.top)
+                else:
+                    say = self._options.say if self._uses_worktrees else None
+                    preflight(ws, lambda: self._stopping, say)
         except (GitError, SetupError) as error:
             pause_all(ws, error)
         except Stopped:

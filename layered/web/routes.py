@@ -90,7 +90,7 @@ def check_document(call: Call) -> dict[str, Any]:
 def get_state(call: Call) -> dict[str, Any]:
     """What `layered status --json` prints, with the tasks, their times and the budget."""
     ws = call.ws
-    found: dict[str, Any] = msgspec.to_builtins(queries.overview(ws))
+    found: dict[str, Any] = msgspec.to_builtins(vars(queries.Overview(ws)))
     rows = [
         {
             **msgspec.to_builtins(row),

@@ -1,6 +1,7 @@
 """The executor processes that `run` starts. They end when it does, however it ends."""
 
 import os
+import pickle
 import subprocess
 import sys
 import threading
@@ -9,13 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import msgspec
-
 from layered.contracts.templates import Templates
 from layered.errors import InvalidError
 from layered.messages import _, speak
-from layered.settings.loading import load
-from layered.settings.schema import NAME
 from layered.state.entries import Entry
 from layered.store.workspace import Workspace
 from layered.strategic.dispatching import wanted_lanes
@@ -25,16 +22,6 @@ if TYPE_CHECKING:
 
 _MOST_FAILURES = 3  # In a row, of one lane's executor.
 _MOST_KILLS = 10  # In a row, with no task ending in between.
-
-
-class _StartMessage(msgspec.Struct):
-    """The settings as they were at the start: an agent may have changed the files since."""
-
-    settings: bytes
-    templates: dict[str, str]
-    project: str
-    allowed: list[str]
-    unattended: bool
 
 
 class LocalPool:
@@ -92,15 +79,10 @@ class LocalPool:
             bufsize=0,
         )
         assert process.stdin
-        message = _StartMessage(
-            ws.settings_data,
-            ws.overrides,
-            str(ws.project),
-            ws.settings.allow_commands,
-            ws.settings.unattended,
-        )
+        # As they were at the start: an agent may have changed the files since.
+        configuration = ws.settings_data, ws.settings, ws.project, ws.overrides
         with suppress(BrokenPipeError), open(process.stdin.fileno(), "wb", closefd=False) as pipe:
-            pipe.write(msgspec.json.encode(message) + b"\n")
+            pickle.dump(configuration, pipe)
         _after(process.wait, self._wake)
         return process
 
@@ -127,14 +109,11 @@ def join(root: Path, lane: int) -> "Executor":
     from layered.tactical.loop import Executor
 
     with open(0, "rb", closefd=False) as pipe:
-        line = pipe.readline()
-    if not line.endswith(b"\n"):
-        raise SystemExit(0)
-    message = msgspec.json.decode(line, type=_StartMessage)
-    settings = load(message.settings, root / NAME)
-    settings = settings.granting(message.allowed, unattended=message.unattended)
-    templates = Templates(message.templates)
-    ws = Workspace(root).configured(message.settings, settings, Path(message.project), templates)
+        try:
+            data, settings, project, overrides = pickle.load(pipe)
+        except (EOFError, pickle.UnpicklingError):  # `run` has ended already.
+            raise SystemExit(0) from None
+    ws = Workspace(root).configured(data, settings, project, Templates(overrides))
     speak(ws.language)
     executor = Executor(ws, lane)
     _after(lambda: os.read(0, 1), executor.stop)

@@ -116,7 +116,7 @@ def _permissions(ws: Workspace) -> Iterator[Finding]:
     if any(agent.is_local for agent in ws.settings.agents.values()):
         state = sandbox_state(ws.settings)
         text = _("sandbox: {text}", text=state.text)
-        yield Finding("ok" if state.is_working else "warning", text, state.fix)
+        yield Finding("warning" if state.fix else "ok", text, state.fix)
     if names := "; ".join(ws.control.grants()):
         path = ws.control.disk.root / GRANTS
         text = _("agents may always {names} (edit {path} to change that)", names=names, path=path)

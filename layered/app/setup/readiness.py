@@ -2,7 +2,7 @@
 
 import os
 import time
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from layered.agents import accounts, confinement
 from layered.checks.exam.examiner import examiners_for
@@ -19,11 +19,9 @@ from layered.strategic.landing.run_branch import name_for
 from layered.system.process import find_program
 
 
-@dataclass(frozen=True, slots=True)
-class SandboxState:
+class SandboxState(NamedTuple):
     text: str
-    is_working: bool
-    fix: str = ""
+    fix: str = ""  # Empty if it is working.
 
 
 def sandbox_state(settings: Settings) -> SandboxState:
@@ -31,24 +29,24 @@ def sandbox_state(settings: Settings) -> SandboxState:
     setting = _('set `permissions = "sandbox"` for each agent in {name}', name=NAME)
     if settings.sandbox.hosts is not None:
         text = obstacle or _("on for agents and checks; the network is closed")
-        return SandboxState(text, not obstacle, mend if obstacle else "")
+        return SandboxState(text, mend if obstacle else "")
     if not settings.wants_sandbox:
         text = _("off, so checks run the agents' code with all your rights")
         if obstacle:
             fix = _("{mend}; then {setting}", mend=mend, setting=setting)
-            return SandboxState(f"{text} ({obstacle})", False, fix)
-        return SandboxState(text, False, setting)
+            return SandboxState(f"{text} ({obstacle})", fix)
+        return SandboxState(text, setting)
     if obstacle:
         text = _(
             "{obstacle}. Agents use their own where that starts, or else ask; checks run outside",
             obstacle=obstacle,
         )
-        return SandboxState(text, False, mend)
+        return SandboxState(text, mend)
     outside = [n for n, a in settings.agents.items() if a.is_local and a.permissions != "sandbox"]
     if outside:
         text = _("on for checks, but not for {names}", names=", ".join(outside))
-        return SandboxState(text, False, setting)
-    return SandboxState(_("on for agents and checks; the network is open"), True)
+        return SandboxState(text, setting)
+    return SandboxState(_("on for agents and checks; the network is open"))
 
 
 def _hindrance(ws: Workspace, agent: AgentSettings) -> str:

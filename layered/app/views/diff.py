@@ -30,11 +30,9 @@ def diff(ws: Workspace, entry: Entry, attempt: int | None = None, *, stat: bool 
         raise InvalidError(_("{id} has had {attempt} attempts", id=entry.id, attempt=entry.attempt))
     trail = trails.load(ws, entry.id)
     try:
-        live = _under_way(ws, entry, trail)
-        if attempt:
-            pairs = _attempt(trail, attempt) + _pairs(live if attempt == entry.attempt else [])
-        else:
-            pairs = _whole(top, entry, trail) + _pairs(live)
+        pairs = _attempt(trail, attempt) if attempt else _whole(top, entry, trail)
+        if not attempt or attempt == entry.attempt:
+            pairs += _under_way(ws, entry, trail)
         pairs = _joined(top, pairs)
         return b"".join(objects.patch(top, old, new, stat=stat) for old, new in pairs)
     except GitError as error:
@@ -68,7 +66,7 @@ def diff_of_all(ws: Workspace, entries: list[Entry], *, stat: bool = False) -> b
 def _attempt(trail: Trail, number: int) -> list[tuple[str, str]]:
     if not trail.spans and trail.originals:
         raise InvalidError(_("this task ran before layered kept a snapshot of each attempt"))
-    return _pairs([span for span in trail.spans if span.attempt == number])
+    return [(span.before, span.after) for span in trail.spans if span.attempt == number]
 
 
 def _whole(top: Path, entry: Entry, trail: Trail) -> list[tuple[str, str]]:
@@ -83,7 +81,7 @@ def _whole(top: Path, entry: Entry, trail: Trail) -> list[tuple[str, str]]:
     if earlier:
         return earlier
     if trail.spans or not trail.originals:
-        return _pairs(spans_that_count(entry, trail))
+        return [(span.before, span.after) for span in spans_that_count(entry, trail)]
     # With no snapshots of the attempts, the files are held against the commit at the start.
     changed = objects.differences(top, trail.head, trail.last_tree)
     names = {real(name) for name in trail.originals}
@@ -110,11 +108,7 @@ def _taken_back(top: Path, entry: str, old: str, new: str) -> str:
     return old if merged is None else objects.store(top, merged, old[:6])
 
 
-def _pairs(spans: list[Span]) -> list[tuple[str, str]]:
-    return [(span.before, span.after) for span in spans]
-
-
-def _under_way(ws: Workspace, entry: Entry, trail: Trail) -> list[Span]:
+def _under_way(ws: Workspace, entry: Entry, trail: Trail) -> list[tuple[str, str]]:
     """What an agent that is at work on this machine has changed since its last snapshot."""
     if not entry.lane or entry.worker or not trail.before or not trail.before.attempt:
         return []
@@ -123,7 +117,7 @@ def _under_way(ws: Workspace, entry: Entry, trail: Trail) -> list[Span]:
         if not (lease := TreePool(ws).held_by(owner_of(entry))):
             return []
         checkout = TaskTree(ws, lease.name, None)
-    return [Span(entry.attempt, trail.before.tree, checkout.tracker().snapshot().tree)]
+    return [(trail.before.tree, checkout.tracker().snapshot().tree)]
 
 
 def _as_trees(top: Path, changed: objects.Differences) -> tuple[str, str]:

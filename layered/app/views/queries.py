@@ -1,5 +1,6 @@
 """What the front doors show. Nothing here writes or runs anything."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -8,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from layered.contracts.models import Task
-from layered.contracts.wire import Request, TaskState, Usage
+from layered.contracts.wire import TaskState
 from layered.messages import _
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger
@@ -36,30 +37,6 @@ class LaneView(Struct):
     title: str | None
     claimed: bool
     worker: str | None
-
-
-class Overview(Struct):
-    workspace: str
-    strategist: bool
-    counts: dict[str, int]
-    lanes: list[LaneView]
-    landing: list[Row]
-    queue: list[Row]
-    recent: list[Row]
-    requests: list[Request]
-    problems: list[str]
-    calls: int
-    usage: Usage
-    goal: str | None
-    tree: list[Row]  # The tasks in mode `plan` that are under way, each above its own.
-    resting: dict[str, float]
-    turn: str
-    next: str
-    standing: str = ""
-    paused: bool = False
-    branch: str | None = None
-    short: list[Row] = []  # What fell short, however long ago, until the guardian decides on it.
-    doubts: list[str] = []
 
 
 def row(entry: Entry, state: TaskState, grounds: Grounds | None = None) -> Row:
@@ -95,53 +72,48 @@ def _branch(
             yield from _branch(ledger, states, child, depth + 1)
 
 
-def overview(ws: Workspace) -> Overview:
-    ledger = ws.refresh()
-    states = ledger.states()
-    served = ws.control.served_lanes()
-    counts = ledger.ended.statuses()
-    counts.update(states.values())
-    lanes = []
+class Overview:
+    """The workspace at a glance. Its attributes are the keys of `status --json`."""
+
+    def __init__(self, ws: Workspace) -> None:
+        from layered.app.guardian.review import short_of
+        from layered.app.views.surroundings import standing_of  # `list` does without git.
+
+        ledger = ws.refresh()
+        states, short, goal = ledger.states(), short_of(ws), ledger.goals.get("")
+        standing = standing_of(ws, len(short))
+        plans = (e for e in ledger.open.values() if e.phase == "planning" and not e.parent)
+        self.workspace = str(ws.root)
+        self.strategist = ws.control.strategist_lock().is_held()
+        self.counts = dict(ledger.ended.statuses() + Counter(states.values()))
+        self.lanes = list(_lanes(ledger, ws.control.served_lanes()))
+        self.landing = [row(ledger.open[name], states[name]) for name in ledger.landing]
+        self.queue = [row(entry, states[entry.id]) for entry in ledger.queue()]
+        self.recent = [row(entry, entry.status or "done") for entry in ledger.last_ended()[-5:]]
+        self.requests = list(ledger.requests.values())
+        self.problems = standing.problems
+        self.calls = ledger.calls
+        self.usage = ledger.usage
+        self.goal = goal.text if goal and not goal.achieved else None
+        # The tasks in mode `plan` that are under way, each above its own.
+        self.tree = [row for plan in plans for row in _branch(ledger, states, plan, 0)]
+        self.resting = standing.resting
+        self.turn = standing.turn
+        self.next = standing.next
+        self.standing = standing.text
+        self.paused = bool(ledger.halt)
+        self.branch = ledger.gathering.branch or None
+        # What fell short, however long ago, until the guardian decides on it.
+        self.short = [row(entry, entry.status or "failed") for entry in short]
+        self.doubts = standing.doubts
+
+
+def _lanes(ledger: Ledger, served: list[int]) -> Iterator[LaneView]:
     for number in sorted({1, *served, *(n for n, lane in ledger.lanes.items() if lane.task)}):
         lane = ledger.lane(number)
         title = ledger.open[lane.task].title if lane.task else None
-        worker = lane.worker or None
         claimed = ledger.phase_in(number) not in (None, "dispatched")
-        lanes.append(LaneView(number, number in served, lane.task, title, claimed, worker))
-    led = ws.control.strategist_lock().is_held()
-    from layered.app.guardian.review import short_of
-    from layered.app.views.surroundings import standing_of  # `list` does without git.
-
-    short = short_of(ws)
-    standing = standing_of(ws, len(short))
-    return Overview(
-        workspace=str(ws.root),
-        strategist=led,
-        counts=dict(counts),
-        lanes=lanes,
-        landing=[row(ledger.open[name], states[name]) for name in ledger.landing],
-        queue=[row(entry, states[entry.id]) for entry in ledger.queue()],
-        recent=[row(entry, entry.status or "done") for entry in ledger.last_ended()[-5:]],
-        requests=list(ledger.requests.values()),
-        problems=standing.problems,
-        doubts=standing.doubts,
-        short=[row(entry, entry.status or "failed") for entry in short],
-        calls=ledger.calls,
-        usage=ledger.usage,
-        goal=goal.text if (goal := ledger.goals.get("")) and not goal.achieved else None,
-        tree=[
-            row
-            for e in ledger.open.values()
-            if e.phase == "planning" and not e.parent
-            for row in _branch(ledger, states, e, 0)
-        ],
-        resting=standing.resting,
-        turn=standing.turn,
-        next=standing.next,
-        standing=standing.text,
-        paused=bool(ledger.halt),
-        branch=ledger.gathering.branch or None,
-    )
+        yield LaneView(number, number in served, lane.task, title, claimed, lane.worker or None)
 
 
 def details(ws: Workspace, entry: Entry) -> dict[str, Any]:

@@ -145,7 +145,8 @@ class Examiner:
         """Keep what belongs to the tests. A change to the product could make them pass."""
         is_test, result = self.change.maker.is_test, self.change.maker.work.result
         answer = read_answer(reply)
-        commands = answer.commands if isinstance(answer, Answer) else ""
+        rows = answer.requirements if isinstance(answer, Answer) else []
+        commands = "\n".join(test.run for row in rows for test in row.tests or [])
         asked_for = words_of(self.change.text)  # Such a file is the worker's to make.
         found, room = {}, _MOST_BYTES
         for name in names:

@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from layered.contracts.exam import Flaw, Row, Test
 from layered.contracts.markdown.text import shorten
@@ -37,15 +36,6 @@ class Answer(Struct):
     withdrawn: list[str] = []
     changes_behaviour: bool | None = None
     exception: Literal["granted", "refused"] | None = None
-
-    @property
-    def commands(self) -> str:
-        return "\n".join(test.run for row in self.requirements for test in row.tests or [])
-
-    def by_reading(self) -> "Answer":
-        """The answer of an examiner who could run nothing, and so has no tests."""
-        rows = [replace(row, tests=None) for row in self.requirements]
-        return replace(self, requirements=rows)
 
 
 def schema(*, is_strict: bool) -> dict[str, object]:

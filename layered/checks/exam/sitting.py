@@ -180,7 +180,9 @@ class _Sitting:
                 return "it quotes no requirement"
             if plea and not answer.exception:
                 return "it neither grants nor refuses the exception"
-            return answer if examiner.can_test else answer.by_reading()
+            for row in [] if examiner.can_test else answer.requirements:
+                row.tests = None  # It could run nothing.
+            return answer
 
         try:
             answer = ask(partial(examiner.call, prompt_for), form)

@@ -155,7 +155,7 @@ def _set_goal(ws: Workspace, goal: str, allowed: tuple[str, ...], *, asks: bool)
     if not ws.settings.checks.of_the_project:
         warn(phrase("no_project_check", ws.language))
     steering.allow_for_goal(ws, list(allowed))
-    if asks and is_attended() and not readiness.sandbox_state(ws.settings).is_working:
+    if asks and is_attended() and readiness.sandbox_state(ws.settings).fix:
         known = ", ".join([*ws.settings.allow_commands, *steering.allowed_for_goal(ws)])
         text = N_("These may run unattended, for agents and in every plan: {known}")
         say(_(text, known=known or _("none yet")), err=True)

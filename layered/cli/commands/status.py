@@ -24,9 +24,9 @@ _QUEUE_SHOWN = 10
 @json_option
 def status(as_json: bool) -> None:
     """Show what is running, what waits, whose turn it is, and which command comes next."""
-    found = queries.overview(open_workspace())
+    found = queries.Overview(open_workspace())
     if as_json:
-        return say_json(found)
+        return say_json(vars(found))
     say(f"{found.workspace}: {display.counts_text(found.counts)}", bold=True)
     for text in [*map(display.request_text, found.requests), *found.problems]:
         say(f"\n{text}", fg="yellow")

@@ -65,7 +65,7 @@ class _Screen:
         for task, event in self._follower.poll():
             if text := event.get("summary") or narration.event_text(event):
                 self._latest[task] = text.strip()
-        found = queries.overview(self._ws)
+        found = queries.Overview(self._ws)
         self._latest = {
             lane.task: self._latest.get(lane.task, "") for lane in found.lanes if lane.task
         }
@@ -177,7 +177,7 @@ def watch() -> None:
 
 
 def _print_lines(follower: Follower) -> None:
-    found = queries.overview(follower.ws)
+    found = queries.Overview(follower.ws)
     for lane in found.lanes:
         doing = f"{lane.task} {lane.title}" if lane.task else _("free")
         display.say(_("lane {lane}: {doing}", lane=lane.lane, doing=doing))

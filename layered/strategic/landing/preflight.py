@@ -36,11 +36,7 @@ def uncommitted(ws: Workspace) -> list[str]:
 
 
 def preflight(
-    ws: Workspace,
-    interrupted: Callable[[], bool],
-    say: Callable[[str], None] | None,
-    *,
-    tries_check: bool = True,
+    ws: Workspace, interrupted: Callable[[], bool], say: Callable[[str], None] | None
 ) -> None:
     """Try a commit, and the project's checks in a worktree. An error says what is missing.
 
@@ -50,7 +46,7 @@ def preflight(
     if say:
         objects.require_committing(checkout.top)
     commands = ws.settings.checks.of_the_project
-    if not commands or not tries_check or not ws.settings.worktree.preflight:
+    if not commands or not ws.settings.worktree.preflight:
         return
     # The same commit as in the checkout, or a difference would not show what a worktree lacks.
     tip = target.tip_of(checkout.top, None).users

@@ -140,9 +140,8 @@ class StateFile:
         new = text.rewritten(self._fresh(text), queue, lambda line: self._fate(text, line, tasks))
         goal = ledger.goals.get("")
         if goal and goal.listed != goal.achieved:
-            if goal.listed:
-                new = self._text(new).with_goal_unticked(goal.text)
-            new = self._text(new).with_goal(goal.text, ticked=goal.achieved)
+            is_undone = bool(goal.listed)
+            new = self._text(new).with_goal(goal.text, ticked=goal.achieved, is_undone=is_undone)
             is_new = True
         if is_new or new != data or not current or current.data != data:
             new = self._text(new).stamped(ledger.seq, updated)

@@ -140,25 +140,22 @@ class StateText:
         new += [text for block in reversed(waiting) for text in block]
         return old, _numbered(new, section, old)
 
-    def with_goal(self, text: str, *, ticked: bool) -> bytes:
-        """The file with this goal listed, and ticked once it is met. Other goals stay as is."""
+    def with_goal(self, text: str, *, ticked: bool, is_undone: bool = False) -> bytes:
+        """The file with this goal listed, and ticked once it is met. Other goals stay as is.
+
+        A goal that `is_undone` is no longer met, and loses its tick.
+        """
         patch = self.patch
         text = one_line(text)
         items = read_items(self.outline.lines_of("goals"))
         items = [item for item in items if value(item.raw) == text]
-        for item in items if ticked else []:
+        box = "[x]" if ticked else "[ ]"
+        marked = items if ticked else items[-1:] if is_undone else []
+        for item in marked:
             line = patch.lines[item.number - 1]
-            patch.lines[item.number - 1] = re.sub(r"\[ ?\]", "[x]", line, count=1)
-        if not any(ticked or not item.checked for item in items):
-            return self.with_line("goals", f"- [{'x' if ticked else ' '}] {escape.item(text)}")
-        return patch.encode()
-
-    def with_goal_unticked(self, text: str) -> bytes:
-        """The file with the tick taken off a goal that is no longer met."""
-        patch, items = self.patch, read_items(self.outline.lines_of("goals"))
-        for item in [item for item in items if value(item.raw) == one_line(text)][-1:]:
-            line = patch.lines[item.number - 1]
-            patch.lines[item.number - 1] = re.sub(r"\[[xX]\]", "[ ]", line, count=1)
+            patch.lines[item.number - 1] = re.sub(r"\[[ xX]?\]", box, line, count=1)
+        if not marked and all(item.checked for item in items):
+            return self.with_line("goals", f"- {box} {escape.item(text)}")
         return patch.encode()
 
     def with_line(self, key: str, line: str) -> bytes:
