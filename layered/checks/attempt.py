@@ -11,7 +11,7 @@ from layered.checks.attempt_record import attempt_record
 from layered.checks.change import Change
 from layered.checks.findings import Finding, held, named
 from layered.checks.gather import gate_for, gather, of_check, of_checks
-from layered.checks.proof.evidence import Compared, Evidence
+from layered.checks.proof.evidence import Compared
 from layered.checks.rules import Attempt, of_the_agent, of_the_tree
 from layered.checks.verdict import Verdict, all_hold, judge
 from layered.contracts.phrases import phrase
@@ -119,7 +119,8 @@ def _record(change: Change, attempt: Attempt, verdict: Verdict) -> None:
     if change.report:
         trail.account.reports[-1].is_refuted = any(f.code in _REFUTING for f in verdict.against)
     if not attempt.agent_error:
-        trail.weakened = next((one.weakened_files for one in verdict.evidence(Evidence)), {})
+        checks = verdict.evidence(Compared) if verdict.has("tests_weakened") else []
+        trail.weakened = {name: pair for one in checks for name, pair in one.weakened_files.items()}
     for one in (one for one in verdict.findings if one.code in _WARNED_OF):
         note = phrase(one.code, spoken_language(), detail=one.subject)
         environment.port.emit(Progress("warning", environment.clean(note)))

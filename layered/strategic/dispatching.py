@@ -50,7 +50,8 @@ class ExecutorPool(Protocol):
     def serve_lanes(self, blocked_lanes: set[int]) -> None:
         """Keep enough lanes served. A draft or a broken file holds those in `blocked_lanes`."""
 
-    def runnable(self, ready: list[Entry]) -> Iterable[Entry]: ...
+    def runnable(self, ready: list[Entry]) -> Iterable[Entry]:
+        return ready
 
     def stop(self) -> None: ...
 

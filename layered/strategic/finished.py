@@ -1,16 +1,13 @@
 """An ended task as every view draws it. No view works out a story of its own."""
 
 import re
-from dataclasses import dataclass
 
 from layered.checks.agent_report import ASSUMPTION, COMMIT, DISPUTE, lines_labelled
 from layered.checks.wording import listed
 from layered.contracts.account import high_problems
 from layered.contracts.markdown.text import code
-from layered.contracts.models import Result
 from layered.contracts.phrases import phrase
 from layered.dispatch.memo import Memo
-from layered.messages import Language
 from layered.state.entries import Entry
 from layered.store import findings, records
 from layered.store.workspace import Workspace, record_path
@@ -21,15 +18,15 @@ _FOR_LAYERED = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
 class Finished:
-    entry: Entry
-    mark: str
-    result: Result
-    language: Language
-    agent: str | None  # The one that had it last.
-    broken: list[str]  # Its checks that fail since an undo.
-    evidence: dict[str, dict[str, str]]  # By name and side, the files that its checks saved.
+    def __init__(self, ws: Workspace, entry: Entry) -> None:
+        self.entry = entry
+        self.language = ws.language
+        self.mark = mark(entry, ws.language)
+        self.result = findings.result_of(ws, entry.id)
+        self.agent = self.result.options.finished_by or agent_of(ws, entry)
+        self.broken = ws.ledger.broken.get(entry.id, [])  # Its checks that fail since an undo.
+        self.evidence = evidence_of(ws, entry)
 
     @property
     def summary(self) -> str:
@@ -83,7 +80,7 @@ def agent_of(ws: Workspace, entry: Entry) -> str | None:
 
 
 def evidence_of(ws: Workspace, entry: Entry) -> dict[str, dict[str, str]]:
-    """That of the last attempt that has any. The paths lie in the task's record."""
+    """By name and side, the paths in the record of what the checks saved last."""
     found: dict[str, dict[str, str]] = {}
     for folder in (f"attempts/{number}/evidence" for number in range(entry.attempt, 0, -1)):
         for file in sorted(ws.disk.names(record_path(entry.id, folder))):
@@ -92,10 +89,3 @@ def evidence_of(ws: Workspace, entry: Entry) -> dict[str, dict[str, str]]:
         if found:
             break
     return found
-
-
-def finished(ws: Workspace, entry: Entry) -> Finished:
-    result, broken = findings.result_of(ws, entry.id), ws.ledger.broken.get(entry.id, [])
-    evidence = evidence_of(ws, entry)
-    agent = result.options.finished_by or agent_of(ws, entry)
-    return Finished(entry, mark(entry, ws.language), result, ws.language, agent, broken, evidence)

@@ -87,7 +87,6 @@ class _Api:
 
     @asynccontextmanager
     async def lifespan(self, app: Starlette) -> AsyncIterator[None]:
-        await run_in_threadpool(self._index.build)
         polling = asyncio.create_task(self._hub.run())
         yield
         polling.cancel()

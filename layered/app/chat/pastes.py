@@ -20,7 +20,7 @@ from layered.state.entries import Entry
 from layered.state.lines import Heard
 from layered.store import exams, lanes
 from layered.store.workspace import RESULT, STATE, TASK, Workspace, slot
-from layered.strategic.finished import finished
+from layered.strategic.finished import Finished
 from layered.strategic.planning import brief as briefing
 from layered.strategic.session_state.state_file import bring_up_to_date
 
@@ -57,7 +57,7 @@ def for_executor(
         inputs=_texts(ws, [one.path for one in task.inputs], entry) if inline else [],
         writes_files=writes_files,
         goal=ws.ledger.told_of_the_goal(entry),
-        dependencies=[finished(ws, ws.entry(name)) for name in entry.after[:10]],
+        dependencies=[Finished(ws, ws.entry(name)) for name in entry.after[:10]],
         **_places(ws, lane),
     )
     return _with_notes(ws, text, list(entry.notes), entry.id)
@@ -85,7 +85,7 @@ def after_result(ws: Workspace, lane: int, judgement: Judgement, *, inline: bool
         values |= {"task": task, "failures": failures, "left": left}
         text = ws.templates.render(f"chat/again.{task.language}", **values)
         return _with_notes(ws, text, entry.unheard, entry.id)
-    item = finished(ws, entry)
+    item = Finished(ws, entry)
     drop_commands(item.result)
     values |= {"item": item, "queue": ws.ledger.queue()}
     text = ws.templates.render(f"chat/collected.{task.language}", **values)

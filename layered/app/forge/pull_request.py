@@ -23,7 +23,7 @@ from layered.secrets import cleaner_for
 from layered.state.entries import Entry
 from layered.state.lines import Proposed
 from layered.store.workspace import Workspace
-from layered.strategic.finished import finished
+from layered.strategic.finished import Finished
 from layered.strategic.landing.run_branch import goes_on
 from layered.strategic.planning.goals import is_replaced
 
@@ -73,7 +73,7 @@ def draft(ws: Workspace, named: str | None = None) -> Proposal:
     goal = ledger.goals[""] if aim and aim is ledger.aims[-1] else None
     if ledger.gathering.branch == branch:
         ours += [entry for entry in ledger.open.values() if not entry.base]
-    done = [finished(ws, entry) for entry in ours if entry.status == "done"]
+    done = [Finished(ws, entry) for entry in ours if entry.status == "done"]
     short = [
         entry
         for entry in ours
@@ -87,7 +87,7 @@ def draft(ws: Workspace, named: str | None = None) -> Proposal:
             language=ws.language,
             goal=goal,
             done=done[:200],
-            unfinished=[finished(ws, entry) for entry in short[:50]],
+            unfinished=[Finished(ws, entry) for entry in short[:50]],
             closes=[n for item in done if (n := _issue_closed_by(item.entry))],
             doubts=[*broken_checks(ledger), *doubts_of(ws, goal, ws.language)],
             most=most,

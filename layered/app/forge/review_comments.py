@@ -24,7 +24,7 @@ from layered.secrets import cleaner_for
 from layered.state import budget
 from layered.state.entries import Entry
 from layered.store.workspace import Workspace
-from layered.strategic.finished import finished
+from layered.strategic.finished import Finished
 from layered.strategic.session_state.state_file import bring_up_to_date
 
 __all__ = ["ForgeError"]  # Front doors wait out one that is passing.
@@ -91,7 +91,7 @@ class _Follower:
                 continue
             comment = self.comments.get(key)
             quoted = (comment.body or "") if comment and not comment.path else ""
-            values = {"item": finished(self.ws, entry), "language": self.ws.language}
+            values = {"item": Finished(self.ws, entry), "language": self.ws.language}
             text = self.ws.templates.render("forge/answer", quoted=quoted, **values)
             text = cleaner_for(self.ws.settings, self.ws.project)(text)
             if comment and comment.path:

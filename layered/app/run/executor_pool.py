@@ -7,15 +7,14 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from layered.contracts.templates import Templates
 from layered.errors import InvalidError
 from layered.messages import _, speak
-from layered.state.entries import Entry
+from layered.store import locate
 from layered.store.workspace import Workspace
-from layered.strategic.dispatching import wanted_lanes
+from layered.strategic.dispatching import ExecutorPool, wanted_lanes
 
 if TYPE_CHECKING:
     from layered.tactical.loop import Executor
@@ -24,7 +23,7 @@ _MOST_FAILURES = 3  # In a row, of one lane's executor.
 _MOST_KILLS = 10  # In a row, with no task ending in between.
 
 
-class LocalPool:
+class LocalPool(ExecutorPool):
     is_remote = False
 
     def __init__(self, ws: Workspace, size: int) -> None:
@@ -37,9 +36,6 @@ class LocalPool:
 
     def start(self, wake: Callable[[], None]) -> None:
         self._wake = wake
-
-    def runnable(self, ready: list[Entry]) -> list[Entry]:
-        return ready
 
     def serve_lanes(self, blocked_lanes: set[int]) -> None:
         wanted = wanted_lanes(self._ws, self._size, blocked_lanes)
@@ -104,7 +100,7 @@ def _stop_process(process: "subprocess.Popen[bytes]") -> None:
         process.wait()
 
 
-def join(root: Path, lane: int) -> "Executor":
+def join(named: str | None, lane: int) -> "Executor":
     """The executor for this child of `run`, with the settings that `run` sent. It ends with it."""
     from layered.tactical.loop import Executor
 
@@ -113,7 +109,7 @@ def join(root: Path, lane: int) -> "Executor":
             data, settings, project, overrides = pickle.load(pipe)
         except (EOFError, pickle.UnpicklingError):  # `run` has ended already.
             raise SystemExit(0) from None
-    ws = Workspace(root).configured(data, settings, project, Templates(overrides))
+    ws = Workspace(locate.find(named)).configured(data, settings, project, Templates(overrides))
     speak(ws.language)
     executor = Executor(ws, lane)
     _after(lambda: os.read(0, 1), executor.stop)

@@ -19,7 +19,7 @@ from layered.contracts.markdown.text import shorten
 from layered.git import objects
 from layered.messages import N_, _
 from layered.sandbox.backend import require_closed_network
-from layered.store import locate, requests
+from layered.store import requests
 from layered.store.control import tree_lock
 from layered.store.workspace import RESULT, TASK, Workspace, slot
 from layered.strategic.dispatching import ExecutorPool, RunOptions
@@ -99,11 +99,6 @@ def make_executor(ws: Workspace, lane: int) -> "Executor":
 
     requests.withdraw(ws, "agent")  # Starting again is the guardian's way to say "retry".
     return Executor(ws, lane, lambda: bring_up_to_date(ws, wait=False))
-
-
-def executor_in_pool(named: str | None, lane: int) -> "Executor":
-    """The executor of a `run`, in the process that its pool started."""
-    return executor_pool.join(locate.find(named), lane)
 
 
 def lane_files(ws: Workspace, lane: int) -> tuple[str, str]:

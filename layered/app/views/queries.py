@@ -119,7 +119,7 @@ def _lanes(ledger: Ledger, served: list[int]) -> Iterator[LaneView]:
 def details(ws: Workspace, entry: Entry) -> dict[str, Any]:
     from layered.contracts.reader import parse_result, parse_task
     from layered.store.records import judged_text
-    from layered.strategic.finished import agent_of, evidence_of, finished
+    from layered.strategic.finished import Finished, agent_of, evidence_of
 
     ledger = ws.ledger
     task = judged_text(ws, entry)
@@ -129,7 +129,7 @@ def details(ws: Workspace, entry: Entry) -> dict[str, Any]:
     )
     return found | {
         "agent": agent_of(ws, entry),
-        "concerns": finished(ws, entry).concerns if entry.status else [],
+        "concerns": Finished(ws, entry).concerns if entry.status else [],
         "evidence": [
             ws.shown(record_path(entry.id, path))
             for sides in evidence_of(ws, entry).values()

@@ -16,7 +16,7 @@ from layered.state import budget, lines
 from layered.state.entries import Goal, Spent
 from layered.store import journal
 from layered.store.workspace import Workspace
-from layered.strategic.finished import finished as finished
+from layered.strategic.finished import Finished as Finished
 
 _MOST_DRAWN = 80
 
@@ -64,7 +64,7 @@ def report_text(ws: Workspace, *, everything: bool, goal: str | None = None) -> 
         if found.aim is not ledger.aims[-1]:
             was_met = all(aim.seq != until for aim in ledger.aims)
             shown_goal = Goal("", found.aim.text, since, achieved=was_met)
-    ended = [finished(ws, entry) for entry in entries if entry.status]
+    ended = [Finished(ws, entry) for entry in entries if entry.status]
     states = ledger.states()
     no_exam = [] if ws.settings.examines else [phrase("no_exam", ws.language)]
     drawn = entries[-_MOST_DRAWN:]

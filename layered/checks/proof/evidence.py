@@ -70,10 +70,6 @@ class Evidence:
         return _joined(one.owed for one in self.checks.values())
 
     @property
-    def weakened_files(self) -> dict[str, tuple[str, str]]:
-        return {n: pair for one in self.checks.values() for n, pair in one.weakened_files.items()}
-
-    @property
     def changed(self) -> list[str]:
         return _joined(one.changed for one in self.checks.values())
 

@@ -12,7 +12,7 @@ from layered.app.guardian import review as reviewing
 from layered.app.guardian import undo as undoing
 from layered.app.views import queries
 from layered.app.views.diff import diff
-from layered.app.views.report import finished
+from layered.app.views.report import Finished
 from layered.app.workspace import Entry, Workspace
 from layered.cli.commands.decide import say_with_next, task_argument
 from layered.cli.context import (
@@ -185,7 +185,7 @@ def review(goal: str | None, as_json: bool) -> None:
 
 
 def _show(ws: Workspace, entry: Entry) -> None:
-    story = finished(ws, entry)
+    story = Finished(ws, entry)
     result = story.result
     say(table([queries.row(entry, entry.status or "done")]), bold=True)
     for concern in dict.fromkeys([*story.concerns, *(row.problem for row in result.problems)]):

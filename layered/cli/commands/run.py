@@ -13,7 +13,7 @@ from layered.app.guardian import spending, steering
 from layered.app.intake import importing
 from layered.app.notify.relay import relaying, summary_text
 from layered.app.panels.direct import require_shallow
-from layered.app.run import running
+from layered.app.run import executor_pool, running
 from layered.app.run.running import RunOptions
 from layered.app.run.summary import RunTracker, Summary
 from layered.app.setup import readiness
@@ -326,7 +326,7 @@ def work(lane: int, once: bool, in_pool: bool) -> int:
       layered work --once
     """
     if in_pool:
-        executor = running.executor_in_pool(named_workspace(), lane)
+        executor = executor_pool.join(named_workspace(), lane)
         with stopping_on_signals(executor.stop):
             executor.serve()
         return 0

@@ -42,11 +42,7 @@ from layered.strategic.landing.stack import Stack
 from layered.system import survivors
 from layered.system.process import Supervisor
 
-
-@dataclass(frozen=True, slots=True)
-class Failure:
-    what: str
-    for_the_agent: str
+Failure = tuple[str, str]  # What failed, and what its agent is told of that.
 
 
 def next_batch(ledger: Ledger) -> list[Entry]:
@@ -100,7 +96,7 @@ class _MergeQueue:
         if failure is None:
             self._advance(stacked, stack)
         elif len(stacked) == 1:
-            self._send_back(stacked[0], "red_merge", failure.what, failure.for_the_agent)
+            self._send_back(stacked[0], "red_merge", *failure)
         else:
             half = len(stacked) // 2
             self.land(stacked[:half])
@@ -145,7 +141,7 @@ class _MergeQueue:
         if failed := tree.renew(environment):  # As when two migrations do not fit together.
             tree.reset_to(tip.commit)
             tree.set_up(environment)
-            return Failure(code(failed.command), fence(clip(failed.output, 8000)))
+            return code(failed.command), fence(clip(failed.output, 8000))
         change = Work(Version(tip.tree), Version(stack.tree_id), tip.commit)
         owed = [name for entry in batch if entry.verdict for name in entry.verdict.owed]
         owed += ws.ledger.owed_tests()
@@ -165,9 +161,7 @@ class _MergeQueue:
             if all(is_owed(name, owed) for name in red_in(run)):
                 note = _("only tests that were written first fail: {command}", command=run.command)
             environment.port.emit(Progress("warning", environment.clean(note)))
-        found = (
-            Failure(code(r.command), fence(clip(r.output, 8000))) for r in verdict.failed_checks
-        )
+        found = ((code(r.command), fence(clip(r.output, 8000))) for r in verdict.failed_checks)
         return next(found, None)
 
     def _examine(self, batch: list[Entry], stack: Stack) -> Failure | None:
@@ -185,9 +179,7 @@ class _MergeQueue:
                     exams.seal(ws, entry.id, msgspec.json.encode(paper))
                 values = {"shown": shown_to_worker(paper, failed), "may_dispute": False}
                 told = ws.templates.render("parts/exam-failures", language="en", **values)
-                return Failure(
-                    "; ".join(f"“{requirement(one.row, ws.language)}”" for one in failed), told
-                )
+                return "; ".join(f"“{requirement(one.row, ws.language)}”" for one in failed), told
         return None
 
     def _advance(self, batch: list[Entry], stack: Stack) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from layered.contracts.reader import parse_state
 from layered.store import findings
 from layered.store.workspace import STATE, Workspace
-from layered.strategic.finished import finished
+from layered.strategic.finished import Finished
 from layered.strategic.planning.goals import is_replaced
 from layered.strategic.session_state.state_view import mark
 
@@ -39,7 +39,7 @@ def brief(
     state = parse_state(ws.disk.data(STATE) or b"").document
     ended = [entry for entry in ledger.ended.values() if parent in (None, entry.parent)]
     waiting = [entry for entry in ledger.open.values() if parent in (None, entry.parent)]
-    recent = [finished(ws, entry) for entry in reversed(ended[-_MOST:])]
+    recent = [Finished(ws, entry) for entry in reversed(ended[-_MOST:])]
     short = [e for e in ended if e.status in ("partial", "failed") and not is_replaced(ledger, e)]
     problems = [(entry.id, entry.output) for entry in reversed(short[-_MOST:])]
     named = {name for name, _ in problems}

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from layered.contracts import patch, vocabulary
 from layered.contracts.markdown.inline import read_items
@@ -38,13 +37,10 @@ class QueueEdit:
 
         Call this only under the workspace lock. It is safe to repeat.
         """
+        self._before = {line.id: line for line in self.last.queue} if self.last else {}
         self._match()
         self._withdraw()
         self._reorder(base_order)
-
-    @cached_property
-    def _before(self) -> dict[str | None, QueueLine]:
-        return {line.id: line for line in self.last.queue} if self.last else {}
 
     def _match(self) -> None:
         """Pair each line of the queue with its task, and add tasks for the lines that have none."""

@@ -104,6 +104,8 @@ class TaskIndex:
         self._changed: dict[str, None] = {}
         self.ws.refresh()
         self.ws.journal.listeners.append(lambda line: self._changed.setdefault(line.task))
+        with self.current():  # Reads the history, so that the first visitor need not wait for that.
+            pass
 
     @contextmanager
     def current(self) -> Iterator["TaskIndex"]:
@@ -118,11 +120,6 @@ class TaskIndex:
                 self._update(ledger)
             self._seen = ledger, ledger.seq
             yield self
-
-    def build(self) -> None:
-        """Read the history now, so that the first visitor need not wait for that."""
-        with self.current():
-            pass
 
     def _update(self, ledger: Ledger) -> None:
         changed, self._changed = self._changed, {}

@@ -21,7 +21,7 @@ from layered.dispatch.memo import Memo
 from layered.state.entries import Entry
 from layered.store import findings, records
 from layered.store.workspace import Workspace, record_path
-from layered.strategic.finished import agent_of, evidence_of, finished
+from layered.strategic.finished import Finished, agent_of, evidence_of
 
 _OUTPUT = re.compile(r"(landing-)?check-\d+\.txt|(reminder-)?(reply\.md|stderr\.txt)|prompt\.md")
 _LOG_BATCH = 5000
@@ -58,7 +58,7 @@ def task_facts(index: TaskIndex, entry: Entry) -> dict[str, Any]:
         "progress": _last_report(ws, entry) if entry.lane and entry.mode == "collab" else "",
         "notes": [{"text": n.text, "is_heard": n.number <= entry.heard} for n in entry.notes],
         "task": parse_task(records.judged_text(ws, entry)).document,
-        "story": finished(ws, entry) if has_result else None,
+        "story": Finished(ws, entry) if has_result else None,
         "attempts": [_attempt(ws, entry, n) for n in range(1, entry.attempt + 1)],
         "evidence": evidence_of(ws, entry),
         "has_exam_tests": bool(exam_tests.to_add(ws, entry)),
