@@ -7,8 +7,11 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache, lru_cache
+from importlib import import_module
 from pathlib import Path
 from urllib.parse import unquote
+
+from dotenv import dotenv_values
 
 from layered.git import objects
 from layered.git.repository import git, git_names, top_level
@@ -43,8 +46,6 @@ _MORE_SHAPES = (
 
 @cache
 def _shapes() -> re.Pattern[str]:
-    from importlib import import_module
-
     modules = [import_module(f"detect_secrets.plugins.{name}") for name in _DETECTORS]
     known = [
         pattern.pattern
@@ -97,8 +98,6 @@ _top_of = cache(top_level)
 
 
 def variables_in(path: Path) -> dict[str, str]:
-    from dotenv import dotenv_values
-
     logging.getLogger("dotenv.main").disabled = True  # It warns of each line of shell.
     with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
         return {name: text or "" for name, text in dotenv_values(stream=file).items()}

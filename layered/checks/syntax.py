@@ -4,10 +4,8 @@ import re
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from importlib import import_module
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from tree_sitter import Node, Parser, Query
+from tree_sitter import Language, Node, Parser, Query, QueryCursor
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,8 +75,8 @@ GRAMMARS = (
 class Function:
     name: str  # Of a JavaScript test, its title.
     start: int  # In bytes, with its decorators or attributes.
-    node: "Node"
-    body: "Node"
+    node: Node
+    body: Node
     is_call: bool  # It is a JavaScript test, which is a call and no definition.
 
     @property
@@ -86,7 +84,7 @@ class Function:
         return self.node.start_point[0] + 1
 
     @property
-    def outer(self) -> list["Node"]:
+    def outer(self) -> list[Node]:
         """The nodes that hold the function, the nearest first."""
         found = [self.node]
         while parent := found[-1].parent:
@@ -100,7 +98,7 @@ class Function:
         return not is_method and all(node.type in _HOLDS_THE_TOP for node in self.outer)
 
     @property
-    def statements(self) -> list["Node"]:
+    def statements(self) -> list[Node]:
         """What its body holds, without comments and a docstring."""
         if not self.body.type.endswith("block"):
             return [self.body]
@@ -123,9 +121,7 @@ def grammar_of(path: str) -> Grammar | None:
 
 
 @cache
-def _tools(grammar: Grammar) -> tuple["Parser", "Query"]:
-    from tree_sitter import Language, Parser, Query
-
+def _tools(grammar: Grammar) -> tuple[Parser, Query]:
     language = Language(getattr(import_module(grammar.module), grammar.loader)())
     return Parser(language), Query(language, grammar.functions)
 
@@ -135,8 +131,6 @@ def functions_in(path: str, source: bytes) -> list[Function]:
     """The functions and tests of a file, in their order. None in a language that has no row."""
     if not (grammar := grammar_of(path)):
         return []
-    from tree_sitter import QueryCursor
-
     parser, query = _tools(grammar)
     found = []
     for __, captured in QueryCursor(query).matches(parser.parse(source).root_node):

@@ -1,6 +1,7 @@
 """Reads layered.toml. An unknown key is an error, since it may be a typo."""
 
 import re
+import tomllib
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,8 +24,6 @@ _Flaw = tuple[list[str], str, str]  # The keys that lead to it, the problem and 
 
 
 def load(data: bytes, path: Path) -> Settings:
-    import tomllib
-
     try:
         text = decode(data).text.replace("\r\n", "\n").replace("\r", "\n")
     except InvalidError as error:

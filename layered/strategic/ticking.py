@@ -1,5 +1,6 @@
 """Ticks the boxes of done tasks in the plans that they came from."""
 
+from layered.contracts.plans.finding import ticked
 from layered.contracts.wire import Progress, stamped
 from layered.errors import LayeredError
 from layered.messages import _
@@ -11,8 +12,6 @@ from layered.system.disk import rewrite
 def tick_plans(ws: Workspace) -> None:
     """Call this before the next task starts, or the tick would count as that task's change."""
     for name in list(ws.ledger.unticked):
-        from layered.contracts.plans.finding import ticked
-
         path, _sign, key = ws.entry(name).origin.rpartition("#")
         file = (ws.project / path).resolve()
         try:

@@ -7,7 +7,6 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from layered.contracts.templates import Templates
 from layered.errors import InvalidError
@@ -15,9 +14,7 @@ from layered.messages import _, speak
 from layered.store import locate
 from layered.store.workspace import Workspace
 from layered.strategic.dispatching import ExecutorPool, wanted_lanes
-
-if TYPE_CHECKING:
-    from layered.tactical.loop import Executor
+from layered.tactical.loop import Executor
 
 _MOST_FAILURES = 3  # In a row, of one lane's executor.
 _MOST_KILLS = 10  # In a row, with no task ending in between.
@@ -100,10 +97,8 @@ def _stop_process(process: "subprocess.Popen[bytes]") -> None:
         process.wait()
 
 
-def join(named: str | None, lane: int) -> "Executor":
+def join(named: str | None, lane: int) -> Executor:
     """The executor for this child of `run`, with the settings that `run` sent. It ends with it."""
-    from layered.tactical.loop import Executor
-
     with open(0, "rb", closefd=False) as pipe:
         try:
             data, settings, project, overrides = pickle.load(pipe)

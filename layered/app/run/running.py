@@ -4,12 +4,10 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from layered.app.chat.by_hand import leading
 from layered.app.guardian.steering import allowed_for_goal
 from layered.app.notify.relay import relaying
-from layered.app.run import executor_pool
 from layered.app.views import queries
 from layered.app.workspace import Warn
 from layered.checkout.checkout import git_top, keeps_work_out
@@ -27,18 +25,12 @@ from layered.strategic.landing.preflight import uncommitted
 from layered.strategic.loop import Strategist
 from layered.strategic.planning.round import PlanningRound
 from layered.strategic.session_state.state_file import bring_up_to_date
-
-if TYPE_CHECKING:
-    from layered.tactical.loop import Executor
+from layered.tactical.loop import Executor
 
 __all__ = ["RunOptions"]  # Front doors fill it in.
 
 # Makes what serves the lanes, once the run's settings are known.
 MakePool = Callable[[Workspace], ExecutorPool]
-
-
-def local_pool(jobs: int) -> MakePool:
-    return lambda ws: executor_pool.LocalPool(ws, jobs)
 
 
 def _parallel_warning(ws: Workspace) -> str:
@@ -93,10 +85,8 @@ def plan_once(
     return [row for row in queries.rows(ws.ledger) if ws.entry(row.id).added_seq > seq]
 
 
-def make_executor(ws: Workspace, lane: int) -> "Executor":
+def make_executor(ws: Workspace, lane: int) -> Executor:
     """An executor that runs by itself, and keeps session-state.md if no strategist does."""
-    from layered.tactical.loop import Executor
-
     requests.withdraw(ws, "agent")  # Starting again is the guardian's way to say "retry".
     return Executor(ws, lane, lambda: bring_up_to_date(ws, wait=False))
 

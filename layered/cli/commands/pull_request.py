@@ -7,7 +7,7 @@ import click
 from layered.app.forge import pull_request, review_comments
 from layered.app.run import running
 from layered.app.workspace import Workspace, has_strategist
-from layered.cli.commands.run import lead_and_report, prepare
+from layered.cli.commands.run import choose_pool, lead_and_report, prepare
 from layered.cli.context import time_option, trust_option, warn
 from layered.cli.terminal.display import say
 from layered.errors import NeedsGuardian
@@ -80,7 +80,7 @@ def _follow(ws: Workspace, branch: str, every_s: float | None) -> int:
             raise NeedsGuardian(found.stop, fix=_("`layered budget --help` says how to raise it"))
         if found.working and not has_strategist(ws) and ws.refresh().seq != tried:
             options = running.RunOptions(branch=branch)
-            pool = running.local_pool(1)
+            pool = choose_pool(ws, 1, None, warn)
             if (code := lead_and_report(ws.reopen(), options, pool)) == 130:
                 return code
             tried = ws.refresh().seq

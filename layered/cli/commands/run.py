@@ -6,6 +6,7 @@ import shlex
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 
 import click
 
@@ -91,7 +92,7 @@ def choose_pool(
 ) -> running.MakePool:
     """What is to serve the lanes: executor processes here, or the workers of a cluster."""
     if cluster is None:
-        return running.local_pool(jobs)
+        return partial(executor_pool.LocalPool, size=jobs)
     require_extra("cluster", "temporalio")
     from layered.cluster.coordinator.pool import connect
 
