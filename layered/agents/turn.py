@@ -13,11 +13,10 @@ from typing import Literal
 
 from layered.agents import accounts, confinement, limits
 from layered.agents.failures import RACE
-from layered.agents.inputs import input_texts
 from layered.agents.permissions import Action, Permissions
 from layered.agents.prompts import CallHistory, Prompts
 from layered.agents.protocol import LONGEST_REPLY, Call, Failure, Reply, Session
-from layered.contracts.markdown.text import clip, fence, shorten
+from layered.contracts.markdown.text import clip, shorten
 from layered.contracts.stops import Stopped
 from layered.contracts.units import spoken
 from layered.contracts.wire import CallEnded, Progress, Usage
@@ -134,13 +133,6 @@ class Turn:
             bounds = replace(tree, write=[*tree.write, shared], read=read)
         return stack.enter_context(
             cli_state.with_state(bounds, self.settings, os.environ | variables)
-        )
-
-    def files(self) -> str:
-        """The input files' text, for an agent that cannot open them."""
-        texts = input_texts(self.brief.inputs, self.folder, self.clean)
-        return "".join(
-            f"The file {name}:\n{fence(text)}\n\n" for name, text in texts if text is not None
         )
 
     def tick(self, *, heard: bool = False) -> None:

@@ -9,11 +9,12 @@ from layered.checkout.tracking.work import Version, Work, base_tree, work_in
 from layered.checks.agent_report import COMMIT, lines_labelled
 from layered.checks.attempt_record import attempt_record
 from layered.checks.change import Change
-from layered.checks.findings import Finding, held, named
+from layered.checks.findings import Finding, held
 from layered.checks.gather import gate_for, gather, of_check, of_checks
 from layered.checks.proof.evidence import Compared
 from layered.checks.rules import Attempt, of_the_agent, of_the_tree
 from layered.checks.verdict import Verdict, all_hold, judge
+from layered.checks.wording import listed
 from layered.contracts.phrases import phrase
 from layered.contracts.wire import Progress
 from layered.environment import CommandRun
@@ -85,7 +86,7 @@ def _waiting_for_a_yes(change: Change, trail: Trail) -> list[Finding]:
     names = autorun.unasked(checkout.top, trail, "\n".join([change.text, *change.said]))
     if not checkout.place.is_worktree:
         autorun.hold_back(checkout.top, trail, names)
-    return [Finding("needs_a_yes", named(names), mended_by=None)] if names else []
+    return [Finding("needs_a_yes", listed(names, 20), mended_by=None)] if names else []
 
 
 def _rejected(run: CommandRun | None) -> list[Finding]:
@@ -104,13 +105,13 @@ def _commit_in_place(change: Change, attempt: Attempt) -> list[Finding]:
     trail = attempt.trail
     checked = dict(trail.finals)
     if mixed := change.checkout.own_part(attempt.tracker, trail)[1]:
-        return [held("mixed_lines", named(mixed))]
+        return [held("mixed_lines", listed(mixed, 20))]
     found = _rejected(_commit(change, attempt))
     if not found and trail.finals != checked:  # A hook has amended the commit.
         again = of_checks(gate_for(_as_it_stands(change, attempt)).run())
         found = [one for one in again if one.outcome != "held"]
     if left := change.checkout.left_in_submodules(attempt.tracker, trail):
-        found.append(held("in_submodule", named(left)))
+        found.append(held("in_submodule", listed(left, 20)))
     return found if trail.watched else [*found, held("not_committed")]
 
 

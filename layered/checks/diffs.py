@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 from layered.checkout.tracking.ignore_rules import matcher
-from layered.checkout.tracking.work import Work
 from layered.checks.runners.table import is_source_file, is_test_file
 from layered.contracts.markdown.text import clip
 from layered.git import objects
@@ -48,8 +47,7 @@ def readable(patch: str) -> str:
     return "".join(parts)
 
 
-def diff_of(top: Path, work: Work | None) -> str:
-    if not work:
-        return ""
-    patch = objects.patch(top, work.base.tree, work.result.tree, stat=False)
-    return readable(patch.decode(errors="replace"))
+def diff_of(top: Path, pairs: list[tuple[str, str]]) -> str:
+    """The changes between each pair of trees."""
+    patches = (objects.patch(top, old, new, stat=False) for old, new in pairs)
+    return readable(b"".join(patches).decode(errors="replace"))

@@ -1,10 +1,8 @@
 """A finding: what became of one thing that was set to be verified."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from layered.contracts.markdown.text import code
 from layered.contracts.models import ExceptionKind
 
 Outcome = Literal["held", "failed", "unknown"]
@@ -28,7 +26,3 @@ def held(note: str = "", subject: str = "", evidence: object = None) -> Finding:
 def unknown(reason: str, subject: str = "", evidence: object = None) -> Finding:
     """What nobody but the guardian can settle any more."""
     return Finding(reason, subject, "unknown", "guardian", evidence)
-
-
-def named(paths: Sequence[str]) -> str:
-    return ", ".join(map(code, paths[:20]))

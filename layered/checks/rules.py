@@ -13,9 +13,9 @@ from layered.checkout.tracking.copies import is_deletion
 from layered.checkout.tracking.trail import Trail
 from layered.checks.agent_report import claims_in, missing_outputs
 from layered.checks.change import Change
-from layered.checks.findings import Finding, Mender, held, named
+from layered.checks.findings import Finding, Mender, held
 from layered.checks.policy import Policy
-from layered.checks.wording import words_of
+from layered.checks.wording import listed, words_of
 from layered.contracts.models import Result
 from layered.git.objects import SUBMODULE
 from layered.settings.schema import Settings
@@ -83,7 +83,7 @@ def of_the_tree(change: Change, attempt: Attempt) -> Iterator[Finding]:
     ]
     for reason, paths, mender in broken:
         if paths:
-            yield Finding(reason, named(paths), mended_by=mender)
+            yield Finding(reason, listed(paths, 20), mended_by=mender)
     notes = {"unstored": [n for n in changed if trail.finals.get(n, "").startswith("unstored")]}
     notes["ignored_changed"] = [name for name, (old, new) in trail.copied.items() if old and new]
     if checkout.branch:
@@ -97,7 +97,7 @@ def of_the_tree(change: Change, attempt: Attempt) -> Iterator[Finding]:
         notes["tampered"] = tracker.changes(Trail(attempt.tampered, [*attempt.tampered])).protected
         is_unchanged = changes.paths == [] or trail.unchanged_since_redo
         yield from _of_missing_work(change, trail, is_unchanged=is_unchanged)
-    yield from (held(note, named(paths)) for note, paths in notes.items() if paths)
+    yield from (held(note, listed(paths, 20)) for note, paths in notes.items() if paths)
 
 
 def _patches(change: Change, name: str) -> bool:
@@ -116,14 +116,14 @@ def _of_missing_work(change: Change, trail: Trail, *, is_unchanged: bool) -> Ite
     dropped = [name for name in trail.conflicts if name not in change.paths]
     if is_unchanged and change.policy.must_change_a_file:
         yield Finding(
-            "not_redone" if dropped else "no_change", named(dropped), exception="no-change"
+            "not_redone" if dropped else "no_change", listed(dropped, 20), exception="no-change"
         )
     elif in_silence := [
         path for path in dropped if not is_named_in(change.report or Result(), path)
     ]:
-        yield Finding("not_redone", named(in_silence))
+        yield Finding("not_redone", listed(in_silence, 20))
     elif dropped:
-        yield held("not_redone", named(dropped))
+        yield held("not_redone", listed(dropped, 20))
 
 
 def _wiped(change: Change, trail: Trail) -> list[str]:

@@ -10,7 +10,7 @@ from layered.checkout.checkout import Checkout
 from layered.checkout.worktrees.pool import Lease, TreePool, owner_of
 from layered.checkout.worktrees.scratch import ScratchTrees
 from layered.checkout.worktrees.task_tree import TaskTree
-from layered.checks.findings import named
+from layered.checks.wording import listed
 from layered.contracts.models import Problem, Result
 from layered.contracts.phrases import phrase
 from layered.contracts.stops import Stopped
@@ -68,7 +68,7 @@ class WorktreeDispatch:
             raise
         plan = self.entry.origin.rpartition("#")[0] if self.entry.ticks else None
         if edited := [name for name in _edited_since(ws, self.entry.started) if name != plan]:
-            text = phrase("checkout_edited", result.language, detail=named(edited))
+            text = phrase("checkout_edited", result.language, detail=listed(edited, 20))
             result.problems.append(Problem(text, phrase("low", result.language)))
         local.record_verdict(ws, lane, self.port, result, self._trail if tree.branch else None)
 

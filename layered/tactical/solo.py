@@ -11,13 +11,12 @@ from layered.agents.protocol import Call, Reply, Session
 from layered.checkout.tracking.changes import Changes
 from layered.checks.agent_report import ASSUMPTION, lines_labelled, read_report
 from layered.checks.attempt import start_baseline_checks
-from layered.checks.diffs import readable
+from layered.checks.diffs import diff_of
 from layered.contracts.encoding import decode
 from layered.contracts.markdown.text import clip, shorten
 from layered.contracts.models import Result
 from layered.contracts.wire import Progress, Question
 from layered.errors import InvalidError
-from layered.git import objects
 from layered.git.repository import GitError
 from layered.messages import _
 from layered.system.disk import Disk, File
@@ -90,8 +89,7 @@ def _earlier_diff(job: Job) -> str:
         return ""
     spans = [span for span in job.trail.spans if span.attempt <= job.assignment.attempts_before]
     with suppress(GitError):  # The snapshots may be on another machine.
-        patches = (objects.patch(job.checkout.top, s.before, s.after, stat=False) for s in spans)
-        return readable(b"".join(patches).decode(errors="replace"))
+        return diff_of(job.checkout.top, [(span.before, span.after) for span in spans])
     return ""
 
 

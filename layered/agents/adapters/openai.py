@@ -8,9 +8,11 @@ from typing import Any
 
 from layered.agents.adapters.pump import pumped
 from layered.agents.failures import classify
+from layered.agents.inputs import input_texts
 from layered.agents.messages import JsonObject
 from layered.agents.protocol import LONGEST_REPLY, Failure
 from layered.agents.turn import Turn
+from layered.contracts.markdown.text import fence
 from layered.contracts.wire import Usage
 from layered.messages import _
 
@@ -59,9 +61,11 @@ def _request(turn: Turn) -> dict[str, Any]:
     if variable and not key:
         problem = _("{variable} is not set", variable=variable)
         raise Failure("unavailable", problem, _("set it to the API key"))
+    texts = input_texts(turn.brief.inputs, turn.folder, turn.clean)  # It cannot open them.
+    files = [f"The file {name}:\n{fence(text)}\n\n" for name, text in texts if text is not None]
     body = {
         "model": settings.model,
-        "messages": [{"role": "user", "content": turn.files() + turn.call.prompt}],
+        "messages": [{"role": "user", "content": "".join(files) + turn.call.prompt}],
         "stream": True,
         "stream_options": {"include_usage": True},
     }

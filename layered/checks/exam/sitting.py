@@ -21,11 +21,11 @@ from layered.checks.exam.hall import Hall
 from layered.checks.exam.marking import Marked
 from layered.checks.exam.reply import Answer, read_answer
 from layered.checks.exceptions import Plea
-from layered.checks.findings import Finding, held, named, unknown
+from layered.checks.findings import Finding, held, unknown
 from layered.checks.policy import MOST_RETURNS
 from layered.checks.proof.evidence import Compared
 from layered.checks.verdict import judge
-from layered.checks.wording import evidence_of
+from layered.checks.wording import evidence_of, listed
 from layered.contracts.exam import SEALED, Marks
 from layered.contracts.markdown.text import clip
 from layered.contracts.models import Remark, Result
@@ -151,7 +151,7 @@ class _Sitting:
     def _ask(self, names: Sequence[str], **changes: object) -> None:
         """Ask the first of these who answers, and keep the answer with `changes` to the paper."""
         name, *others = names
-        change, paper, plea = self._change, self._paper, self._open_plea
+        change, work, paper, plea = self._change, self._change.work, self._paper, self._open_plea
         rows, checks = self._marked(), self._earlier.evidence(Compared)
         prompt_for = partial(
             change.templates.render,
@@ -159,7 +159,7 @@ class _Sitting:
             change=change,
             said=self._said,
             criteria=self._criteria,
-            diff=diff_of(change.checkout.top, change.work),
+            diff=diff_of(change.checkout.top, [(work.base.tree, work.result.tree)] if work else []),
             claims=self._claims,
             plea=plea,
             paper=paper,
@@ -212,7 +212,7 @@ class _Sitting:
         if not problem:
             found = showing.findings_of(self._paper, rows, change)
         if written := sorted(set(self._written)):
-            found.append(Finding("not_read_only", named(written), mended_by="guardian"))
+            found.append(Finding("not_read_only", listed(written, 20), mended_by="guardian"))
         attempt = change.caller.environment.attempt
         self._keep(lost=showing.lost(self._paper, attempt, found))
         return [held(evidence=self._paper), *found]

@@ -5,7 +5,7 @@ A batch that fails is halved until the task to blame stands alone.
 
 from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 
@@ -13,6 +13,7 @@ from layered.checkout.commits import target
 from layered.checkout.tracking.work import Version, Work
 from layered.checkout.worktrees.scratch import ScratchTrees
 from layered.checkout.worktrees.worktree import Worktree
+from layered.checks.commands import Check, checks_for
 from layered.checks.exam import marking
 from layered.checks.exam.examiner import sealed
 from layered.checks.exam.hall import Hall
@@ -35,9 +36,8 @@ from layered.messages import _
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger
 from layered.state.retries import MOST_CONFLICTS
-from layered.store import exams, verdicts
+from layered.store import exams, records, requests, verdicts
 from layered.store.workspace import Workspace
-from layered.strategic.landing.due import due_checks
 from layered.strategic.landing.stack import Stack
 from layered.system import survivors
 from layered.system.process import Supervisor
@@ -52,6 +52,13 @@ def next_batch(ledger: Ledger) -> list[Entry]:
     waiting = ledger.waiting_tasks()
     entries = [ledger.open[name] for name in ledger.landing if name not in waiting]
     return [entry for entry in entries if entry.onto == entries[0].onto]
+
+
+def _landed_since(ledger: Ledger, seq: int) -> list[Entry]:
+    ended = ledger.last_ended()
+    if ended and ended[0].settled_seq > seq:
+        ended = list(ledger.ended.values())
+    return [entry for entry in ended if entry.landed and entry.settled_seq > seq]
 
 
 def land_waiting(ws: Workspace, interrupted: Callable[[], bool], checks_at_once: int) -> None:
@@ -122,19 +129,38 @@ class _MergeQueue:
             self._send_back(entry, "conflict", names, "")
         return not conflicts
 
+    def _due(self, batch: list[Entry], stack: Stack) -> list[list[Check]]:
+        """The checks of the batch, and of what landed since it began: it may break one of those.
+
+        A task's checks are left out only if all of them have passed on this very tree.
+        """
+        ws, tree_id = self.ws, stack.tree_id
+        with ws.commit(exclusive=False) as ledger:
+            beside = _landed_since(ledger, min(entry.base_seq for entry in batch))
+            answers = requests.answers(ws, ws.entry(batch[0].id))
+        sequences = []
+        passed: set[tuple[str, str]] = set()
+        for entry in [*batch, *(one for one in beside if one.grounds.assurance != "accepted")]:
+            own = records.read(ws, entry.id).commands
+            environment = self._environment(entry, stack.tree, None if entry in batch else batch[0])
+            checks = checks_for(environment, own, ws.settings.checks.always, answers)
+            if entry not in batch or (entry.verdict and entry.verdict.owed):
+                checks = [replace(check, must_pass=False) for check in checks]
+            if entry in batch and entry.verdict and entry.verdict.checked_tree == tree_id:
+                passed.update(check.key for check in checks)
+            sequences.append(checks)
+        return [one for one in sequences if any(check.key not in passed for check in one)]
+
     def _check(self, batch: list[Entry], stack: Stack) -> Failure | None:
         """The first check that fails on the stack through the fault of a task in it."""
         ws, tree, tip = self.ws, stack.tree, stack.tip
-
-        def environment_for(entry: Entry) -> Environment:
-            return self._environment(entry, tree, None if entry in batch else batch[0])
 
         def start_afresh() -> None:
             tree.reset_to(stack.head)
             tree.set_up(environment)
 
-        environment = environment_for(batch[0])
-        if not (sequences := due_checks(ws, batch, stack.tree_id, environment_for)):
+        environment = self._environment(batch[0], tree)
+        if not (sequences := self._due(batch, stack)):
             return None
         stack.check_out()
         tree.check_out_submodules()
