@@ -23,7 +23,7 @@ from layered.contracts.wire import Port, Progress
 from layered.messages import _, spoken_language
 from layered.sandbox import backend, bubblewrap, srt
 from layered.sandbox.mounts import Bounds
-from layered.sandbox.network import granted_hosts
+from layered.sandbox.network import GRANT
 from layered.sandbox.refusals import refusals_in
 from layered.secrets import cleaner_for
 from layered.settings.schema import FORGE_TOKENS, Settings
@@ -118,7 +118,8 @@ class Environment:
         backend.require_closed_network(self.settings)
         settings, world, prefix = self.settings.sandbox, self.world(), bubblewrap.prefix
         if settings.hosts is not None:
-            allowed = granted_hosts(Control(self.workspace).grants()) if self.workspace else []
+            grants = Control(self.workspace).grants() if self.workspace else []
+            allowed = [grant.removeprefix(GRANT) for grant in grants if grant.startswith(GRANT)]
             settings = structs.replace(settings, network=[*settings.hosts, *allowed, *world.hosts])
             prefix = srt.prefix
         bounds = replace(bounds, shown=[*bounds.shown, *world.sockets])

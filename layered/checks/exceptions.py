@@ -43,7 +43,7 @@ def with_exceptions(
             yield finding
             continue
         state = {None: "asked", True: "granted", False: "refused"}[is_granted]
-        if any(check.was_any_red for check in evidence.checks.values()):
+        if evidence.were_red:
             state = "void"
         yield held(f"exception_{state}", f"{code(kind)} {plea.why}".strip(), plea)
         if not has_examiner:

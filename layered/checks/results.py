@@ -155,8 +155,8 @@ def _capped(names: Sequence[str]) -> list[str]:
 def _add_proof(result: Result, change: Change, verdict: Verdict) -> None:
     options, language, evidence = result.options, result.language, evidence_in(verdict)
     options.tests_changed = _capped(evidence.changed)
-    if diffs := [one.test_diff for one in evidence.checks.values() if one.weakened]:
-        section = ExtraSection(phrase("test_diff", language), fence(diffs[0], "diff"))
+    if evidence.weakened:
+        section = ExtraSection(phrase("test_diff", language), fence(evidence.test_diff, "diff"))
         result.extra = Extra(result.extra.fields, [*result.extra.sections, section])
     if result.status != "done" or not change.policy.is_compared:
         return

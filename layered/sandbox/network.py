@@ -60,7 +60,3 @@ def mirrors(project: Path) -> list[str]:
             text = path.read_text(errors="replace")
             found += hosts_in(_NO_SETTING.sub("", text).replace("<", " "))
     return [host for host in dict.fromkeys(found) if host not in places().registries]
-
-
-def granted_hosts(grants: Iterable[str]) -> list[str]:
-    return [grant.removeprefix(GRANT) for grant in grants if grant.startswith(GRANT)]

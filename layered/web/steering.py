@@ -8,7 +8,7 @@ from layered.app.forge import issues, pull_request, review_comments
 from layered.app.guardian import decide, exam_tests, review, spending, steering, undo
 from layered.app.views import queries, report
 from layered.app.views.diff import diff_of_all
-from layered.app.views.goal_lookup import LATEST, find_goal
+from layered.app.views.goal_lookup import LATEST, tasks_of_goal
 from layered.web.calls import Call, Route, Text
 
 Cap = Annotated[float, Meta(ge=0, le=1e9)]
@@ -86,7 +86,7 @@ def get_report(call: Call) -> Text:
 
 def get_goal_diff(call: Call) -> Text:
     """What a goal's tasks changed together."""
-    entries = find_goal(call.ws, call.body.goal or LATEST).entries
+    entries = tasks_of_goal(call.ws, call.body.goal or LATEST)
     return Text(diff_of_all(call.ws, entries).decode(errors="replace"))
 
 

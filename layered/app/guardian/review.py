@@ -1,6 +1,6 @@
 """The tasks that the guardian has not looked at yet."""
 
-from layered.app.views.goal_lookup import find_goal
+from layered.app.views.goal_lookup import tasks_of_goal
 from layered.state.entries import Entry
 from layered.store.workspace import Workspace
 from layered.strategic.planning.goals import is_replaced
@@ -16,7 +16,7 @@ def needs_a_look(ws: Workspace, entry: Entry) -> bool:
 
 def to_review(ws: Workspace, goal: str | None = None) -> list[Entry]:
     """The doubtful ones come first, and otherwise the oldest."""
-    entries = find_goal(ws, goal).entries if goal else ws.refresh().ended.values()
+    entries = tasks_of_goal(ws, goal) if goal else ws.refresh().ended.values()
     waiting = [entry for entry in entries if needs_a_look(ws, entry)]
     return sorted(waiting, key=lambda entry: (-entry.grounds.doubt, entry.settled_seq))
 

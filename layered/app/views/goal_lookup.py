@@ -1,7 +1,5 @@
 """Finds the tasks of one goal."""
 
-from dataclasses import dataclass
-
 from layered.contracts.markdown.text import shorten
 from layered.errors import LayeredError
 from layered.messages import _
@@ -11,13 +9,7 @@ from layered.store.workspace import Workspace
 LATEST = "last"
 
 
-@dataclass(frozen=True, slots=True)
-class GoalTasks:
-    aim: Aim
-    entries: list[Entry]
-
-
-def find_goal(ws: Workspace, named: str) -> GoalTasks:
+def find_aim(ws: Workspace, named: str) -> Aim:
     """The latest goal, the one with this number, or the latest whose text has these words."""
     ledger = ws.refresh()
     found = [aim for aim in ledger.aims if named == LATEST or named.lower() in aim.text.lower()]
@@ -27,5 +19,9 @@ def find_goal(ws: Workspace, named: str) -> GoalTasks:
         known = [f"{n}: {shorten(aim.text, 40)}" for n, aim in enumerate(ledger.aims, 1)][-8:]
         fix = _("name one of {names}", names="; ".join(known)) if known else ""
         raise LayeredError(_("there is no such goal"), fix=fix)
-    entries = [*ledger.ended.values(), *ledger.open.values()]
-    return GoalTasks(found[-1], [entry for entry in entries if found[-1].covers(entry)])
+    return found[-1]
+
+
+def tasks_of_goal(ws: Workspace, named: str) -> list[Entry]:
+    aim, ledger = find_aim(ws, named), ws.ledger
+    return list(filter(aim.covers, [*ledger.ended.values(), *ledger.open.values()]))

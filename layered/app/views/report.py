@@ -6,7 +6,7 @@ from contextlib import suppress
 import msgspec
 
 from layered.app.views.gathered import gathering_note
-from layered.app.views.goal_lookup import find_goal
+from layered.app.views.goal_lookup import find_aim, tasks_of_goal
 from layered.app.views.narration import moment
 from layered.app.views.queries import journal_lines
 from layered.app.views.standing import broken_checks
@@ -59,11 +59,11 @@ def report_text(ws: Workspace, *, everything: bool, goal: str | None = None) -> 
     entries += ledger.open.values()
     shown_goal = ledger.goals.get("")
     if goal:
-        found = find_goal(ws, goal)
-        entries, since, until = found.entries, found.aim.seq, found.aim.end_seq
-        if found.aim is not ledger.aims[-1]:
-            was_met = all(aim.seq != until for aim in ledger.aims)
-            shown_goal = Goal("", found.aim.text, since, achieved=was_met)
+        aim = find_aim(ws, goal)
+        entries, since, until = tasks_of_goal(ws, goal), aim.seq, aim.end_seq
+        if aim is not ledger.aims[-1]:
+            was_met = all(other.seq != until for other in ledger.aims)
+            shown_goal = Goal("", aim.text, since, achieved=was_met)
     ended = [Finished(ws, entry) for entry in entries if entry.status]
     states = ledger.states()
     no_exam = [] if ws.settings.examines else [phrase("no_exam", ws.language)]

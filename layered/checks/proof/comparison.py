@@ -167,15 +167,16 @@ class Comparison(Runs):
                     weakened.append(name)
                 else:
                     (changed if name in changed_after_all else flaky).append(name)
-        was_any_red = any(
-            rules.outcome(before, name) != "passed"
-            and not owed.is_owed(name or self.check.command, self.baseline.owed)
+        were_red = [
+            name
             for name in weakened
-        )
+            if rules.outcome(before, name) != "passed"
+            and not owed.is_owed(name or self.check.command, self.baseline.owed)
+        ]
         return replace(
             found,
             weakened=self._named(weakened),
-            was_any_red=was_any_red,
+            were_red=self._named(were_red),
             changed=self._named(changed),
             flaky=self._named(flaky),
             how_changed=rules.how_changed([*changed, *weakened], before, after),

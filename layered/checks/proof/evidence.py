@@ -26,7 +26,7 @@ class Compared:
     unknown: Doubt | None = None  # Why the versions could not be compared.
     went_green: Sequence[str] = ()
     weakened: Sequence[str] = ()
-    was_any_red: bool = False  # One of `weakened` did not pass before.
+    were_red: Sequence[str] = ()  # Those of `weakened` that did not pass before.
     changed: Sequence[str] = ()
     how_changed: Mapping[str, str] = field(default_factory=dict)  # Where the runner shows that.
     flaky: Sequence[str] = ()
@@ -66,8 +66,16 @@ class Evidence:
         return _joined(one.weakened for one in self.checks.values())
 
     @property
+    def were_red(self) -> list[str]:
+        return _joined(one.were_red for one in self.checks.values())
+
+    @property
     def owed(self) -> list[str]:
         return _joined(one.owed for one in self.checks.values())
+
+    @property
+    def test_diff(self) -> str:
+        return next((one.test_diff for one in self.checks.values() if one.weakened), "")
 
     @property
     def changed(self) -> list[str]:

@@ -7,7 +7,7 @@ import click
 from layered.app.views import report
 from layered.app.views.diff import diff as task_diff
 from layered.app.views.diff import diff_of_all
-from layered.app.views.goal_lookup import find_goal
+from layered.app.views.goal_lookup import tasks_of_goal
 from layered.cli.context import (
     complete_task,
     goal_option,
@@ -38,7 +38,7 @@ def diff(task_id: str | None, goal: str | None, attempt: int | None, stat: bool)
         raise click.UsageError(_("give an ID, or --goal"))
     ws = open_workspace()
     if goal:
-        changes = diff_of_all(ws, find_goal(ws, goal).entries, stat=stat)
+        changes = diff_of_all(ws, tasks_of_goal(ws, goal), stat=stat)
     else:
         changes = task_diff(ws, ws.entry(task_id or ""), attempt, stat=stat)
     if sys.stdout.isatty():
