@@ -6,12 +6,11 @@ Run as a program, this waits until its parent is gone, and then ends what that h
 import atexit
 import os
 import shutil
-import subprocess
 import sys
 import time
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired, run
 
 import msgspec
 
@@ -44,12 +43,9 @@ class Belongings:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self._disk = worlds_disk()
+        self.folder = trees_home() / "_worlds" / name
+        self._disk, self._file = worlds_disk(), f"{name}.json"
         self._lock = Lock(self._disk, name)
-
-    @property
-    def folder(self) -> Path:
-        return trees_home() / "_worlds" / self.name
 
     def hold(self) -> None:
         if self._lock.descriptor is None:
@@ -58,47 +54,39 @@ class Belongings:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.add()
 
-    def _record(self) -> _Record:
-        return msgspec.json.decode(self._disk.data(f"{self.name}.json") or b"{}", type=_Record)
-
     def add(self, database: Database | None = None, teardown: Command | None = None) -> None:
-        record = self._record()
+        record = self._disk.load(self._file, _Record) or _Record()
         record.databases += [database] if database and database not in record.databases else []
         record.teardown += [teardown] if teardown else []
-        self._disk.write(f"{self.name}.json", msgspec.json.encode(record), durable=True)
+        self._disk.write(self._file, msgspec.json.encode(record), durable=True)
 
     def end(self, wait_s: float = 0) -> None:
         """Let go, and end it all unless another process holds it."""
         self._lock.release()
-        if not self._disk.stat(f"{self.name}.json") or not self._lock.take(wait_s=wait_s):
+        if not self._disk.stat(self._file) or not self._lock.take(wait_s=wait_s):
             return
         try:
-            record = self._record()
+            record = self._disk.load(self._file, _Record) or _Record()
             for command in record.teardown:
-                with suppress(OSError, subprocess.TimeoutExpired):
-                    _run(command)
-            self._disk.write(f"{self.name}.json", msgspec.json.encode(_Record(record.databases)))
+                with suppress(OSError, TimeoutExpired):
+                    run(
+                        command.argv,
+                        cwd=command.folder,
+                        env=command.variables,
+                        stdin=DEVNULL,
+                        stdout=DEVNULL,
+                        stderr=DEVNULL,
+                        timeout=_TEARDOWN_S,
+                    )
+            self._disk.write(self._file, msgspec.json.encode(_Record(record.databases)))
             shutil.rmtree(self.folder, ignore_errors=True)
             with suppress(databases.CannotCopy):  # While its server is down, the record stays.
                 for database in record.databases:
                     databases.drop(database)
-                self._disk.remove(f"{self.name}.json")
+                self._disk.remove(self._file)
                 self._disk.remove(f"locks/{self.name}")
         finally:
             self._lock.release()
-
-
-def _run(command: Command) -> None:
-    quiet = subprocess.DEVNULL
-    subprocess.run(
-        command.argv,
-        cwd=command.folder,
-        env=command.variables,
-        stdin=quiet,
-        stdout=quiet,
-        stderr=quiet,
-        timeout=_TEARDOWN_S,
-    )
 
 
 held_for_the_run: dict[str, Belongings] = {}
@@ -113,15 +101,15 @@ def sweep() -> None:
 
 
 @cache
-def _watch_over(pid: int) -> "subprocess.Popen[bytes]":
+def _watch_over(pid: int) -> "Popen[bytes]":
     atexit.register(sweep)
-    return subprocess.Popen(
+    return Popen(
         [sys.executable, "-P", "-m", __name__],
         cwd="/",
         env={**os.environ, HOME_VARIABLE: str(state_home())},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
+        stdin=PIPE,
+        stdout=DEVNULL,
+        stderr=DEVNULL,
         start_new_session=True,
     )
 

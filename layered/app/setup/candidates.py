@@ -109,7 +109,9 @@ def _python(folder: Path) -> Part | None:
     sessions = re.findall(r"(?m)^def (tests?)\(", _text(folder, "noxfile.py"))
     tests += [f"nox -s {session}" for session in sessions]
     linters = [run + command for command, sign in _PYTHON_LINTERS.items() if re.search(sign, said)]
-    return Part(tests, setup, linters, migrations)
+    collects = "whitenoise" in _text(folder, "*.toml", "*requirements*.txt")  # Into a local folder.
+    build = f"{python} manage.py collectstatic --noinput" if collects else ""
+    return Part(tests, setup, linters, migrations, build)
 
 
 def _package_with_its_tests(folder: Path) -> list[str]:

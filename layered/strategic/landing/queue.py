@@ -178,7 +178,7 @@ class _MergeQueue:
                 Baseline(change, trials, is_like_scratch=True, owed=owed),
                 "attempts/{attempt}/landing-check-{number}.txt",
                 asks_about_timeouts=len(batch) == 1,  # In a batch it is not known who is to blame.
-                at_once=self.checks_at_once,
+                at_once=1 if tree.has_state(ws.settings) else self.checks_at_once,  # One database.
                 start_afresh=start_afresh,
             ).run()
         verdict = judge_or_pause(of_checks(evidence))
