@@ -17,7 +17,6 @@ import time
 import traceback
 from contextlib import suppress
 from importlib import import_module
-from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -122,8 +121,7 @@ def _be(argv, cwd, env, streams):
     os.environ.update(env)
     time.tzset()
     if {"run", "serve"} & set(argv[1:4]):
-        jobs = [count for flag, count in pairwise(argv) if flag in ("-j", "--jobs")]
-        _keep_executors_ready(min(int(jobs[0]), 16) if jobs and jobs[0].isdecimal() else 1)
+        _keep_executors_ready(2 if {"-j", "--jobs"} & set(argv) else 1)
     _call(argv)
 
 

@@ -1,10 +1,12 @@
 """The executor processes that `run` starts. They end when it does, however it ends."""
 
+import gc
 import os
 import pickle
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -16,7 +18,8 @@ from layered.store.workspace import Workspace
 from layered.strategic.dispatching import ExecutorPool, wanted_lanes
 from layered.tactical.loop import Executor
 
-_MOST_FAILURES = 3  # In a row, of one lane's executor.
+_START_S = 30
+_MOST_FAILURES = 3  # In a row.
 _MOST_KILLS = 10  # In a row, with no task ending in between.
 
 
@@ -28,7 +31,8 @@ class LocalPool(ExecutorPool):
         self._size = size
         self._wake: Callable[[], None] = lambda: None
         self._members: dict[int, subprocess.Popen[bytes]] = {}
-        self._deaths: dict[int, list[int]] = {}  # Exit codes by lane, since a task last ended.
+        self._due: dict[int, float] = {}  # When each lane should have its executor.
+        self._deaths: list[int] = []  # Exit codes, since a task last ended.
         self._ended = 0
 
     def start(self, wake: Callable[[], None]) -> None:
@@ -36,21 +40,26 @@ class LocalPool(ExecutorPool):
 
     def serve_lanes(self, blocked_lanes: set[int]) -> None:
         wanted = wanted_lanes(self._ws, self._size, blocked_lanes)
+        served = self._ws.control.served_lanes()
+        self._due |= dict.fromkeys(served, 0)
+        for process in {one for one in self._members.values() if one.poll() is not None}:
+            self._members = {n: other for n, other in self._members.items() if other is not process}
+            self._count_exit(process)
         for lane, process in list(self._members.items()):
-            if process.poll() is not None:
-                self._count_exit(lane)
-            elif lane not in wanted:
+            is_shared = list(self._members.values()).count(process) > 1
+            if is_shared and lane not in served and time.monotonic() > self._due[lane]:
+                del self._members[lane]  # A fork has died, and its siblings go on.
+            elif not is_shared and lane not in wanted:
                 _stop_process(self._members.pop(lane))
-        for lane in sorted(wanted.difference(self._members, self._ws.control.served_lanes())):
-            self._members[lane] = self._start(lane)
+        if lanes := sorted(wanted.difference(self._members, served)):
+            self._members |= dict.fromkeys(lanes, self._start(lanes))
+            self._due |= dict.fromkeys(lanes, time.monotonic() + _START_S)
 
-    def _count_exit(self, lane: int) -> None:
-        _stop_process(process := self._members.pop(lane))
+    def _count_exit(self, process: "subprocess.Popen[bytes]") -> None:
+        _stop_process(process)
         if (ended := len(self._ws.ledger.ended)) != self._ended:
-            self._deaths = {}
-            self._ended = ended
-        codes = self._deaths.setdefault(lane, [])
-        codes.append(process.returncode)
+            self._deaths, self._ended = [], ended
+        (codes := self._deaths).append(process.returncode)
         if sum(code > 0 for code in codes) >= _MOST_FAILURES or len(codes) >= _MOST_KILLS:
             raise InvalidError(
                 _(
@@ -60,12 +69,12 @@ class LocalPool(ExecutorPool):
                 fix=_("mend the error above, and start again; the task is back in the queue"),
             )
 
-    def _start(self, lane: int) -> "subprocess.Popen[bytes]":
+    def _start(self, lanes: list[int]) -> "subprocess.Popen[bytes]":
         ws = self._ws
         # -P: a json.py in the project must not take the place of the real one.
         command = [sys.executable, "-P", "-m", "layered", "-w", str(ws.root)]
         process = subprocess.Popen(
-            [*command, "work", "--lane", str(lane), "--crew"],
+            [*command, "work", "--lane", str(lanes[0]), "--crew"],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             start_new_session=True,
@@ -73,7 +82,7 @@ class LocalPool(ExecutorPool):
         )
         assert process.stdin
         # As they were at the start: an agent may have changed the files since.
-        configuration = ws.settings_data, ws.settings, ws.project, ws.overrides
+        configuration = ws.settings_data, ws.settings, ws.project, ws.overrides, lanes
         with suppress(BrokenPipeError), open(process.stdin.fileno(), "wb", closefd=False) as pipe:
             pickle.dump(configuration, pipe)
         _after(process.wait, self._wake)
@@ -97,18 +106,28 @@ def _stop_process(process: "subprocess.Popen[bytes]") -> None:
         process.wait()
 
 
-def join(named: str | None, lane: int) -> Executor:
+def join(named: str | None) -> Executor:
     """The executor for this child of `run`, with the settings that `run` sent. It ends with it."""
     with open(0, "rb", closefd=False) as pipe:
         try:
-            data, settings, project, overrides = pickle.load(pipe)
+            data, settings, project, overrides, lanes = pickle.load(pipe)
         except (EOFError, pickle.UnpicklingError):  # `run` has ended already.
             raise SystemExit(0) from None
     ws = Workspace(locate.find(named)).configured(data, settings, project, Templates(overrides))
     speak(ws.language)
-    executor = Executor(ws, lane)
+    executor = Executor(ws, _fork_for(lanes) if lanes[1:] else lanes[0])
     _after(lambda: os.read(0, 1), executor.stop)
     return executor
+
+
+def _fork_for(lanes: list[int]) -> int:
+    """Return its lane in each fork. That saves starting Python for each. No thread runs yet."""
+    gc.freeze()  # Or each fork's collector would copy the pages that they share.
+    for lane in lanes:
+        if os.fork() == 0:
+            return lane
+    codes = [os.waitstatus_to_exitcode(os.wait()[1]) for __ in lanes]
+    os._exit(1 if 1 in codes else 0)
 
 
 def _after(wait: Callable[[], object], then: Callable[[], None]) -> None:

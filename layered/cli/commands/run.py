@@ -327,7 +327,7 @@ def work(lane: int, once: bool, in_pool: bool) -> int:
       layered work --once
     """
     if in_pool:
-        executor = executor_pool.join(named_workspace(), lane)
+        executor = executor_pool.join(named_workspace())
         with stopping_on_signals(executor.stop):
             executor.serve()
         return 0
