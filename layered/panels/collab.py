@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
@@ -45,7 +46,7 @@ def consult(
         reply = _with_one_retry(monitor, model.name, prompt, sessions.get(model.name))
         monitor.finish(model.name, reply)
 
-    with monitor:
+    with closing(monitor):
         if serial:
             for model in board.models:
                 serve(model)

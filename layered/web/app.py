@@ -93,7 +93,6 @@ def make_app(ws: Workspace, access: Access, is_closing: Callable[[], bool]) -> A
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
-        await run_in_threadpool(index.build)
         polling = asyncio.create_task(hub.run())
         yield
         polling.cancel()

@@ -2,7 +2,7 @@
 
 import os
 import time
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from layered.agents import accounts, confinement
 from layered.checks.exam.examiner import examiners_for
@@ -19,36 +19,34 @@ from layered.strategic.landing.run_branch import name_for
 from layered.system.process import find_program
 
 
-@dataclass(frozen=True, slots=True)
-class SandboxState:
+class SandboxState(NamedTuple):
     text: str
-    is_working: bool
-    fix: str = ""
+    fix: str = ""  # Empty if it is working.
 
 
 def sandbox_state(settings: Settings) -> SandboxState:
-    obstacle, mend = backend.obstacle(settings), backend.backend_for(settings).remedy()
+    obstacle, mend = backend.obstacle(settings), backend.remedy(settings)
     setting = _('set `permissions = "sandbox"` for each agent in {name}', name=NAME)
     if settings.sandbox.hosts is not None:
         text = obstacle or _("on for agents and checks; the network is closed")
-        return SandboxState(text, not obstacle, mend if obstacle else "")
+        return SandboxState(text, mend if obstacle else "")
     if not settings.wants_sandbox:
         text = _("off, so checks run the agents' code with all your rights")
         if obstacle:
             fix = _("{mend}; then {setting}", mend=mend, setting=setting)
-            return SandboxState(f"{text} ({obstacle})", False, fix)
-        return SandboxState(text, False, setting)
+            return SandboxState(f"{text} ({obstacle})", fix)
+        return SandboxState(text, setting)
     if obstacle:
         text = _(
             "{obstacle}. Agents use their own where that starts, or else ask; checks run outside",
             obstacle=obstacle,
         )
-        return SandboxState(text, False, mend)
+        return SandboxState(text, mend)
     outside = [n for n, a in settings.agents.items() if a.is_local and a.permissions != "sandbox"]
     if outside:
         text = _("on for checks, but not for {names}", names=", ".join(outside))
-        return SandboxState(text, False, setting)
-    return SandboxState(_("on for agents and checks; the network is open"), True)
+        return SandboxState(text, setting)
+    return SandboxState(_("on for agents and checks; the network is open"))
 
 
 def _hindrance(ws: Workspace, agent: AgentSettings) -> str:
@@ -84,12 +82,6 @@ def payers_text(ws: Workspace) -> str:
     return _("Who pays: {payers}.", payers=", ".join(payers))
 
 
-def network_text(ws: Workspace) -> str:
-    if (hosts := ws.settings.sandbox.hosts) is not None:
-        return _("The network is closed, except: {names}", names=", ".join(hosts) or _("none"))
-    return _("The network is open.")
-
-
 def overview(ws: Workspace, jobs: int, pattern: str | None) -> list[tuple[str, str]]:
     """A label and a line for each thing that decides how an unattended run goes."""
     settings = ws.settings
@@ -109,10 +101,15 @@ def overview(ws: Workspace, jobs: int, pattern: str | None) -> list[tuple[str, s
     ]
 
 
-def has_work_for_agents(ws: Workspace) -> bool:
-    """False if all that is known to wait is only checks."""
-    waiting = ws.refresh().open.values()
-    return not waiting or any(entry.mode != "checks" for entry in waiting)
+def opening_lines(ws: Workspace) -> list[str]:
+    """What a run says of its agents. Nothing, if all that is known to wait is only checks."""
+    modes = {entry.mode for entry in ws.refresh().open.values()}
+    if not ws.settings.agents or modes == {"checks"}:
+        return []
+    network = _("The network is open.")
+    if (hosts := ws.settings.sandbox.hosts) is not None:
+        network = _("The network is closed, except: {names}", names=", ".join(hosts) or _("none"))
+    return [payers_text(ws), exam_text(ws.settings), network]
 
 
 def require_something_to_do(ws: Workspace, *, is_local: bool) -> None:

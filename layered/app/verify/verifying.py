@@ -16,10 +16,11 @@ from layered.checkout.checkout import Checkout
 from layered.checkout.tracking.work import Version, Work
 from layered.checkout.worktrees.worktree import Worktree, worktrees_folder
 from layered.checks.change import Change
-from layered.checks.findings import Finding, named
+from layered.checks.findings import Finding
 from layered.checks.gather import gather
-from layered.checks.policy import policy_for
+from layered.checks.policy import Policy
 from layered.checks.verdict import judge
+from layered.checks.wording import listed
 from layered.contracts.encoding import decode
 from layered.contracts.markdown.text import shorten
 from layered.contracts.models import Result, Task
@@ -153,7 +154,7 @@ def verify(
     with _own_workspace(home, base + asked.text) as ws:
         found = home.settings if home.settings_data else _tried(home, ws, work, say, interrupted)
         ws.settings = replace(found, review="exam", unattended=True, language=spoken_language())
-        policy, calls = policy_for(task, ws.settings), ws.refresh().calls
+        policy, calls = Policy(task, ws.settings), ws.refresh().calls
         protected = list(filter(checkout.tracker(policy.protect).is_protected, changed))
 
         def emit(event: Event) -> None:
@@ -190,6 +191,6 @@ def verify(
                 templates=ws.templates,
                 trials=trials,
             )
-            broken = [Finding("protected", named(protected))] if protected else []
+            broken = [Finding("protected", listed(protected, 20))] if protected else []
             verdict = judge(gather(change, broken))
         return outcome_of(change, verdict, ws.refresh().calls - calls, can_answer=bool(report))

@@ -74,10 +74,6 @@ class Evidence:
         return _joined(one.owed for one in self.checks.values())
 
     @property
-    def weakened_files(self) -> dict[str, tuple[str, str]]:
-        return {n: pair for one in self.checks.values() for n, pair in one.weakened_files.items()}
-
-    @property
     def test_diff(self) -> str:
         return next((one.test_diff for one in self.checks.values() if one.weakened), "")
 
