@@ -23,6 +23,7 @@ from layered.state.lines import Accepted, Retried
 from layered.store import lanes, loose_checks, records, requests, verdicts
 from layered.store.records import NewTask
 from layered.store.workspace import Workspace, record_path
+from layered.strategic.planning.choices import decided
 from layered.strategic.session_state.state_file import bring_up_to_date
 from layered.system.disk import digest
 
@@ -161,8 +162,6 @@ def _decide_plan(ws: Workspace, given: Answer) -> None:
 
 def _decide_choices(ws: Workspace, given: Answer) -> None:
     """An answer that differs from the plan takes its tasks back."""
-    from layered.strategic.planning.choices import decided
-
     text = "" if given.text.casefold() in _YES else given.text
     ws.record(line := decided(given.request.choices, ws.ledger.goals[""].assumed, text))
     if line.differs:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -113,14 +114,8 @@ def trust(ws: Workspace) -> None:
     records.trust(ws)
 
 
-def has_strategist(ws: Workspace) -> bool:
-    return ws.control.strategist_lock().is_held()
-
-
 def api_token(ws: Workspace) -> str:
     """LAYERED_TOKEN, or a token that is made once and kept in the control folder."""
-    import secrets
-
     token = os.environ.get("LAYERED_TOKEN") or (ws.control.disk.data("token") or b"").decode()
     if not token:
         token = secrets.token_urlsafe(24)

@@ -167,14 +167,6 @@ _ORDERS = re.compile(
     re.IGNORECASE,
 )
 
-# Each public function above this line is a filter.
-FILTERS = {
-    key: function
-    for key, function in globals().items()
-    if getattr(function, "__module__", "") == __name__ and not key.startswith("_")
-}
-
-
 _EMPTY_SECTION = re.compile(
     r"(?m)^## (Background|Goal|Input files|Constraints|Completion criteria"
     r"|背景|目标|输入文件|约束|完成标准)\n+(?=^## |\Z)"
@@ -184,3 +176,11 @@ _EMPTY_SECTION = re.compile(
 def without_empty_sections(document: str) -> str:
     """A task's text for a prompt, without the sections that the template left empty."""
     return _EMPTY_SECTION.sub("", f"{document.rstrip()}\n").rstrip()
+
+
+# Each public function above this line is a filter.
+FILTERS = {
+    key: function
+    for key, function in globals().items()
+    if getattr(function, "__module__", "") == __name__ and not key.startswith("_")
+}

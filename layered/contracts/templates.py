@@ -2,7 +2,7 @@
 
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -59,18 +59,9 @@ class Templates:
             keep_trailing_newline=True,
             auto_reload=False,
         )
-        general: list[Callable[..., str]] = [
-            clip,
-            code,
-            fence,
-            shorten,
-            spoken,
-            escape.without_empty_sections,
-        ]
         self._jinja.globals.update(_=_said, phrase=phrase, perspective=perspective, word=word)
-        self._jinja.filters.update(
-            {function.__name__: function for function in general}, **escape.FILTERS
-        )
+        self._jinja.filters.update(escape.FILTERS, code=code, fence=fence)
+        self._jinja.filters.update(clip=clip, shorten=shorten, spoken=spoken)
 
     def _own(self, name: str) -> tuple[str, str, None] | None:
         is_in_use = name in self.overrides and name not in self._outdated

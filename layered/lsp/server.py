@@ -7,7 +7,6 @@ from typing import Any
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
-from pygls.workspace import TextDocument
 
 from layered import __version__
 from layered.app.documents import missing_inputs
@@ -25,7 +24,8 @@ from layered.messages import _
 class _Open:
     """A document in the editor. Markdown that is none of the three is left alone."""
 
-    def __init__(self, document: TextDocument) -> None:
+    def __init__(self, server: LanguageServer, params: Any) -> None:
+        document = server.workspace.get_text_document(params.text_document.uri)
         self.text = document.source
         self.path = Path(document.path)
         self._codec = document.position_codec
@@ -83,30 +83,18 @@ class _Open:
             return None
         return types.TextEdit(self.span(line - 1, start, start + len(old)), new)
 
-    def tidied(self) -> list[types.TextEdit]:
-        with suppress(LayeredError):
-            if self.parsed and not self.parsed.errors:
-                new = tidy.tidied(self.text.encode(), self.parsed).decode()
-                whole = types.Range(types.Position(0, 0), self.span(len(self.lines)).end)
-                return [types.TextEdit(whole, new)] if new != self.text else []
-        return []
-
-
-def _open(server: LanguageServer, params: Any) -> _Open:
-    return _Open(server.workspace.get_text_document(params.text_document.uri))
-
 
 def _publish(ls: LanguageServer, params: Any) -> None:
     found = []
     if not isinstance(params, types.DidCloseTextDocumentParams):
-        document = _open(ls, params)
+        document = _Open(ls, params)
         found = [document.to_lsp(diagnostic) for diagnostic in document.diagnostics()]
     published = types.PublishDiagnosticsParams(params.text_document.uri, found)
     ls.text_document_publish_diagnostics(published)
 
 
 def _fixes(ls: LanguageServer, params: types.CodeActionParams) -> list[types.CodeAction]:
-    document = _open(ls, params)
+    document = _Open(ls, params)
     uri = params.text_document.uri
     return [
         types.CodeAction(
@@ -123,7 +111,7 @@ def _fixes(ls: LanguageServer, params: types.CodeActionParams) -> list[types.Cod
 
 
 def _complete(ls: LanguageServer, params: types.CompletionParams) -> list[types.CompletionItem]:
-    document = _open(ls, params)
+    document = _Open(ls, params)
     line = params.position.line
     if not document.parsed:
         return []
@@ -141,7 +129,13 @@ def _complete(ls: LanguageServer, params: types.CompletionParams) -> list[types.
 
 
 def _format(ls: LanguageServer, params: types.DocumentFormattingParams) -> list[types.TextEdit]:
-    return _open(ls, params).tidied()
+    document = _Open(ls, params)
+    with suppress(LayeredError):
+        if document.parsed and not document.parsed.errors:
+            new = tidy.tidied(document.text.encode(), document.parsed).decode()
+            whole = types.Range(types.Position(0, 0), document.span(len(document.lines)).end)
+            return [types.TextEdit(whole, new)] if new != document.text else []
+    return []
 
 
 def serve() -> None:

@@ -78,10 +78,8 @@ class Tools:
             raise LayeredError(_("the workspace is not trusted"), fix=fix)
         if (asked, base) not in self._verdicts:
             arguments = home, verifying.Asked.in_words(asked), verifying.base_of(home, base)
-            work = functools.partial(
-                verifying.verify, *arguments, lambda text: None, self._closing.is_set
-            )
-            self._verdicts[asked, base] = self._threads.submit(work)
+            hooks = (lambda text: None), self._closing.is_set
+            self._verdicts[asked, base] = self._threads.submit(verifying.verify, *arguments, *hooks)
         self._wait(is_over := self._verdicts[asked, base].done, wait_s)
         if not is_over():
             return "It is still running. Call again with the same arguments."

@@ -45,7 +45,6 @@ class Journal:
         self._disk = disk
         self._cache = cache
         self._start_at(_Index(_SHAPE, 0, b"", Ledger()))
-        self._started = False
         self.listeners: list[Callable[[Line], None]] = []
 
     def _start_at(self, index: _Index) -> None:
@@ -56,8 +55,7 @@ class Journal:
 
     def catch_up(self) -> None:
         """Apply the whole lines that are new. A torn last line is not yet, or never, a line."""
-        if not self._started:
-            self._started = True
+        if not self.offset:
             self._load_index()
         while True:
             start = self.offset - len(self._last)

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from typing import Any
 
 from layered.contracts import patch
 from layered.contracts.models import Result
@@ -38,15 +39,11 @@ def read_result_slot(ws: Workspace, lane: int) -> File | None:
     return None
 
 
-def dispatch(
-    ws: Workspace,
-    task_id: str,
-    lane: int,
-    base: str = "",
-    onto: str | None = None,
-    seen_seq: int = 0,
-) -> bool:
-    """Hand a queued task out, unless it or the lane is not ready."""
+def dispatch(ws: Workspace, task_id: str, lane: int, **start: Any) -> bool:
+    """Hand a queued task out, unless it or the lane is not ready.
+
+    `start` holds the fields of `Dispatched` that say where work in a worktree starts.
+    """
     with ws.commit() as ledger:
         entry = ledger.open.get(task_id)
         if not entry or not phases.allows(entry.phase, "dispatch"):
@@ -63,18 +60,8 @@ def dispatch(
         number = ledger.dispatches + 1
         data = patch.set_option(data, "task", "dispatch", number)
         stale = None if entry.answered else read_result_slot(ws, lane)
-        ws.record(
-            Dispatched(
-                number,
-                lane,
-                digest(data),
-                stale.mark if stale else "",
-                base,
-                onto,
-                seen_seq,
-                task=task_id,
-            )
-        )
+        mark = stale.mark if stale else ""
+        ws.record(Dispatched(number, lane, digest(data), mark, task=task_id, **start))
         ws.disk.exchange(slot(lane, TASK), data, expected=old.digest if old else "")
         return True
 

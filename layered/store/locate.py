@@ -1,10 +1,11 @@
 """Finds the workspace that a command, a server or an editor means."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from layered.errors import LayeredError
+from layered.git.repository import top_level
 from layered.messages import _
 from layered.settings import schema
 from layered.store import journal
@@ -21,25 +22,10 @@ def nearest(folders: Iterable[Path]) -> Path | None:
     Agents leave task-result.md wherever they work, so that file alone counts only if
     nothing else is found.
     """
-    last_resort = None
-    for folder in folders:
-        candidates = folder, folder / "workspace"
-        for sign in _SIGNS:
-            for candidate in candidates:
-                if os.path.lexists(candidate / sign):
-                    return candidate
-        for candidate in candidates:
-            if last_resort is None and os.path.lexists(candidate / RESULT):
-                last_resort = candidate
-    return last_resort
-
-
-def _up_to_the_git_top(start: Path) -> Iterator[Path]:
-    yield start
-    from layered.git.repository import top_level  # Only now: asking git takes time.
-
-    top = top_level(start)
-    yield from (folder for folder in start.parents if not top or folder.is_relative_to(top))
+    pairs = [(folder, folder / "workspace") for folder in folders]
+    signs = [one / sign for pair in pairs for sign in _SIGNS for one in pair]
+    signs += [one / RESULT for pair in pairs for one in pair]
+    return next((sign.parent for sign in signs if os.path.lexists(sign)), None)
 
 
 def find(named: str | None = None) -> Path:
@@ -51,7 +37,10 @@ def find(named: str | None = None) -> Path:
                 fix=_("run `layered -w {named} init`", named=named),
             )
         return (nearest([folder]) or folder).resolve()
-    if found := nearest(_up_to_the_git_top(Path.cwd())):
+    here = Path.cwd()
+    top = top_level(here)
+    above = [folder for folder in here.parents if not top or folder.is_relative_to(top)]
+    if found := nearest([here, *above]):
         return found.resolve()
     raise LayeredError(
         _("there is no workspace here"),

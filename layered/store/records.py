@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
@@ -72,16 +72,15 @@ def add(
         fresh = iter(new_ids(ws, given.count(None), given))
         ids = [name or next(fresh) for name in given]
         graph = {name: item.task.options.after for name, item in zip(ids, new, strict=True)}
-        seen: set[str] = set()
+        places: dict[str, str] = {}
         for name, item in zip(ids, new, strict=True):
-            if ledger.get(name) or name in seen:
+            if ledger.get(name) or name in places:
                 fix = _("delete its ID to get a new one")
                 raise InvalidError(
                     _("the ID {name} is used already", name=name), fix=fix, where=item.where
                 )
-            seen.add(name)
-            _check_known(ledger, graph, name, item.where)
-        _check_acyclic(graph, new[0].where if new else "")
+            places[name] = item.where
+        _check_after(ledger, graph, places)
         lines: list[Line] = []
         texts: dict[str, bytes] = {}
         for name, item in zip(ids, new, strict=True):
@@ -137,20 +136,19 @@ def facts(task_id: str, task: Task, data: bytes) -> dict[str, Any]:
     }
 
 
-def _check_known(ledger: Ledger, graph: Mapping[str, Sequence[str]], name: str, where: str) -> None:
-    for needed in graph[name]:
-        if needed not in graph and not ledger.get(needed):
-            fix = _("add that task first; `layered list` shows the IDs")
-            raise InvalidError(
-                _("`after` names the unknown task {needed}", needed=needed), fix=fix, where=where
-            )
-
-
-def _check_acyclic(graph: Mapping[str, Sequence[str]], where: str) -> None:
+def _check_after(ledger: Ledger, graph: dict[str, list[str]], places: dict[str, str]) -> None:
+    """Refuse an unknown task and a cycle. `places` says where each new text stands."""
+    for name, where in places.items():
+        for needed in graph[name]:
+            if needed not in graph and not ledger.get(needed):
+                problem = _("`after` names the unknown task {needed}", needed=needed)
+                fix = _("add that task first; `layered list` shows the IDs")
+                raise InvalidError(problem, fix=fix, where=where)
     try:
         TopologicalSorter(graph).prepare()
     except CycleError as error:
         problem = _("`after` makes a cycle: {names}", names=" -> ".join(error.args[1]))
+        where = next(iter(places.values()))
         raise InvalidError(problem, fix=_("take one of them out"), where=where) from None
 
 
@@ -177,8 +175,7 @@ def take_edit(
         if tuple(task.options.after) != entry.after:
             graph = {other.id: list(other.after) for other in ledger.open.values()}
             graph[entry.id] = task.options.after
-            _check_known(ledger, graph, entry.id, where)
-            _check_acyclic(graph, where)
+            _check_after(ledger, graph, {entry.id: where})
         task, data = loose_checks.marked(ws, task, data)
         if ws.disk.data(record_path(entry.id)) != data:
             ws.disk.write(record_path(entry.id), data, durable=True)
@@ -365,23 +362,22 @@ def kept_save(task_id: str, digest: str) -> str:
     return record_path(task_id, f"save-{digest[:8]}.md")
 
 
-def ask_about_save(
-    ws: Workspace, entry: Entry, file: File, kind: RequestKind, message: str, options: list[str]
-) -> None:
+def ask_about_save(ws: Workspace, entry: Entry, file: File, kind: RequestKind) -> None:
     """Keep a save that cannot simply be used, and ask the guardian what to do with it."""
     path = kept_save(entry.id, file.digest)
     ws.disk.write(path, file.data, durable=True)
-    commands = [f"$ {command}" for command in parse_task(file.data).document.commands]
-    message = "\n".join([message, _("The text is kept in {path}", path=ws.shown(path)), *commands])
     if kind == "edited":
         requests.withdraw(ws, kind, entry.id)
+        asked = _("{id} was edited while it ran. Start it again from the new text?", id=entry.id)
+    else:
+        form = _("This save differs from {id} ({title}), whose ID it has.")
+        problem = form.format(id=entry.id, title=entry.title)
+        asked = _("{problem} Queue it as a new task?", problem=problem)
+    commands = [f"$ {command}" for command in parse_task(file.data).document.commands]
+    message = "\n".join([asked, _("The text is kept in {path}", path=ws.shown(path)), *commands])
+    options = ["restart" if kind == "edited" else "new", "ignore"]
     question = Question(kind=kind, message=message, options=options, subject=file.digest)
     requests.ask(ws, entry.id, question)
-
-
-def ask_about_edit(ws: Workspace, entry: Entry, file: File) -> None:
-    message = _("{id} was edited while it ran. Start it again from the new text?", id=entry.id)
-    ask_about_save(ws, entry, file, "edited", message, ["restart", "ignore"])
 
 
 def notice_edit_while_running(ws: Workspace, entry: Entry, *, wait: bool = True) -> None:
@@ -399,7 +395,7 @@ def notice_edit_while_running(ws: Workspace, entry: Entry, *, wait: bool = True)
             return
         edited = parse_task(file.data).document
         if essence(edited, with_notes=True) != essence(read(ws, entry.id), with_notes=True):
-            ask_about_edit(ws, entry, file)
+            ask_about_save(ws, entry, file, "edited")
 
 
 def judged_text(ws: Workspace, entry: Entry) -> bytes:

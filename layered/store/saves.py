@@ -137,21 +137,9 @@ def _take(
         data = patch.set_title(records.judged_text(ws, entry), task.title)
         records.take_edit(ws, entry, parse_task(data).document, data, exposed=exposed, where=where)
     elif not is_open or _is_another(entry, known, task):
-        problem = _(
-            "This save differs from {id} ({title}), whose ID it has.",
-            id=entry.id,
-            title=entry.title,
-        )
-        records.ask_about_save(
-            ws,
-            entry,
-            replace(file, data=data),
-            "reused",
-            _("{problem} Queue it as a new task?", problem=problem),
-            ["new", "ignore"],
-        )
+        records.ask_about_save(ws, entry, replace(file, data=data), "reused")
     elif entry.phase in ("judged", "landing"):
-        records.ask_about_edit(ws, entry, replace(file, data=data))
+        records.ask_about_save(ws, entry, replace(file, data=data), "edited")
     else:
         data = data if task.id else patch.set_id(data, entry.id)
         exposed = was_rendered or (exposed and not is_sealed())

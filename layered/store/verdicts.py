@@ -43,13 +43,7 @@ def _outcome(result: Result) -> dict[str, Any]:
 
 
 def record(
-    ws: Workspace,
-    lane: int,
-    dispatch: int,
-    result: Result,
-    commit: str = "",
-    base: str = "",
-    checked_tree: str = "",
+    ws: Workspace, lane: int, dispatch: int, result: Result, commit: str = "", **landing: str
 ) -> None:
     """Store a dispatch's result. With a `commit`, the task leaves its lane for the merge queue."""
     assert result.status
@@ -77,7 +71,7 @@ def record(
         ws.disk.write(record_path(state.task, "result.md"), data, durable=True)
         lanes.publish_result(ws, lane, shown)
         line = Verdict(task=state.task, dispatch=dispatch, digest=digest(data), **_outcome(result))
-        ws.record(replace(line, commit=commit, base=base, checked_tree=checked_tree))
+        ws.record(replace(line, commit=commit, **landing))
 
 
 def _end(ws: Workspace, *lines: Line, durable: bool = True) -> None:
@@ -99,7 +93,9 @@ def settle(ws: Workspace, entry: Entry, landed: tuple[str, str] | None = None) -
     assert verdict
     path = record_path(entry.id, "result.md")
     data = ws.disk.data(path) or b""
-    if digest(data) != verdict.digest or not _says(data, verdict):
+    result = parse_result(data).document
+    found = digest(data), result.id, result.status, result.options.dispatch
+    if found != (verdict.digest, verdict.task, verdict.status, verdict.dispatch):
         problem = _("{path} is not the result that the executor wrote", path=ws.shown(path))
         line = Settled(task=entry.id, status="failed", reason="invalid_result", output=problem)
         _end(ws, replace(line, landed=landed))
@@ -108,12 +104,6 @@ def settle(ws: Workspace, entry: Entry, landed: tuple[str, str] | None = None) -
         _show_in_its_lane(ws, entry, data)
     values = {name: getattr(verdict, name) for name in TaskEnding.__struct_fields__}
     _end(ws, Settled(landed=landed, **values), durable=False)
-
-
-def _says(data: bytes, verdict: Verdict) -> bool:
-    result = parse_result(data).document
-    found = result.id, result.status, result.options.dispatch
-    return found == (verdict.task, verdict.status, verdict.dispatch)
 
 
 def _show_in_its_lane(ws: Workspace, entry: Entry, data: bytes) -> None:

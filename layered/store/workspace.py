@@ -9,8 +9,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from layered.contracts.encoding import decode
 from layered.contracts.models import Language
 from layered.errors import InvalidError, LayeredError, StoreError, closest
+from layered.git.repository import top_level
 from layered.messages import _
 from layered.settings import schema
 from layered.settings.loading import load
@@ -96,8 +98,6 @@ class Workspace:
     @cached_property
     def project(self) -> Path:
         if self.settings.project is None:
-            from layered.git.repository import top_level
-
             by_itself = self.root.name != "workspace" and self.root == Path.cwd()
             return top_level(self.root) or (self.root if by_itself else self.root.parent)
         project = (self.root / Path(self.settings.project).expanduser()).resolve()
@@ -113,14 +113,10 @@ class Workspace:
     @cached_property
     def top(self) -> Path:
         """The top of the project's repository or, outside git, the project."""
-        from layered.git.repository import top_level
-
         return top_level(self.project) or self.project
 
     @cached_property
     def overrides(self) -> dict[str, str]:
-        from layered.contracts.encoding import decode
-
         names = self.disk.names("templates")
         names += [f"{sub}/{n}" for sub in names for n in self.disk.names(f"templates/{sub}")]
         files = {n: self.disk.data(f"templates/{n}") or b"" for n in names if n.endswith(".j2")}

@@ -117,7 +117,7 @@ class Dispatcher:
             pause_all(ws, error)
             return
         onto = self._onto(entry) if base else None
-        if not lanes.dispatch(ws, entry.id, lane, base, onto, seen_seq):
+        if not lanes.dispatch(ws, entry.id, lane, base=base, onto=onto, seen_seq=seen_seq):
             self.look_again(0.05)
 
     def _is_confirmed(self, entry: Entry) -> bool:

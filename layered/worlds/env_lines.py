@@ -7,6 +7,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from dotenv.parser import parse_stream
+
 from layered.system.state_home import private_folder
 
 RECORD = "env-lines.json"  # In a tree's private folder, so that it outlives a crash.
@@ -15,8 +17,6 @@ Swaps = list[tuple[str, str]]  # A world's text, and the text that it stands for
 
 def rewritten(data: bytes, values: Mapping[str, str]) -> Swaps:
     """Each line with the new value for its key, if there is one, and as it was. No key is added."""
-    from dotenv.parser import parse_stream
-
     text = os.fsdecode(data)
     lines = [("\ufeff", "\ufeff")] if text.startswith("\ufeff") else []
     for binding in parse_stream(io.StringIO(text.removeprefix("\ufeff"), newline="")):

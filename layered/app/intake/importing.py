@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from layered.app.intake import pasted_state, replacing
@@ -89,7 +89,7 @@ def import_files(ws: Workspace, given: list[tuple[bytes, str]], options: Options
     pieces = [piece for file in files for piece in file.found.pieces if not file.path]
     again = [] if options.only_shows else _to_replace(ws, pieces, options)
     with ws.commit():
-        imported = _Import(ws, files, options).read()
+        imported = _new_in(ws, files, options)
         if not options.only_shows and imported.new:
             new = [item for item in imported.new if item.task.id not in again]
             imported.ids = again + submit(ws, new, options.source, keeps_state=False)
@@ -109,105 +109,93 @@ def _to_replace(ws: Workspace, pieces: list[Piece], options: Options) -> list[st
     return [e.id for e in known if ask and replacing.can_be_replaced(e) and ask(e)]
 
 
-class _Import:
-    def __init__(self, ws: Workspace, files: list[_File], options: Options) -> None:
-        self._ws = ws
-        self._files = files
-        self._options = options
-        self._earlier: dict[Piece, Entry] = {}
-        self._cancelled: set[Piece] = set()
-        self._ids: dict[Piece, str] = {}
-        self._origins: dict[Piece, str] = {}
+def _new_in(ws: Workspace, files: list[_File], options: Options) -> Imported:
+    ledger = ws.ledger
+    pieces = [(file, piece) for file in files for piece in file.found.pieces]
+    origins = {piece: file.origin(piece) for file, piece in pieces}
+    entries = [*ledger.ended.values(), *ledger.open.values()] if any(origins.values()) else []
+    by_origin = {
+        entry.origin: entry
+        for entry in entries
+        if entry.origin and (entry.status in (None, "done") or entry.origin[0] != "#")
+    }
+    earlier = {piece: by_origin[name] for piece, name in origins.items() if name in by_origin}
+    new = [(file, piece) for file, piece in pieces if piece not in earlier]
+    own = [piece.task.id for _file, piece in new]
+    fresh = iter(records.new_ids(ws, own.count(None), own))
+    ids = {piece: entry.id for piece, entry in earlier.items() if entry.status != "cancelled"}
+    ids |= {piece: piece.task.id or next(fresh) for _file, piece in new}
+    known = [*ledger.ended, *ledger.open, *ids.values()]
+    imported = Imported()
+    for file, piece in new:
+        if file.found.format == backlog.FORMAT:
+            backlog.resolve_dependencies(piece, known)
+        piece.task.options.after += [ids[one] for one in piece.after if one in ids]
+        item = _new_task(ws, file, piece, ids[piece], options)
+        imported.new.append(replace(item, origin=origins[piece]))
+        imported.warnings += [found.format(file.where) for found in piece.diagnostics]
+    imported.told = [line for file in files for line in _telling(ws, file, earlier)]
+    return imported
 
-    def read(self) -> Imported:
-        ws, ledger = self._ws, self._ws.ledger
-        pieces = [(file, piece) for file in self._files for piece in file.found.pieces]
-        self._origins = {piece: file.origin(piece) for file, piece in pieces}
-        is_known = any(self._origins.values())
-        entries = [*ledger.ended.values(), *ledger.open.values()] if is_known else []
-        by_origin = {
-            entry.origin: entry
-            for entry in entries
-            if entry.origin and (entry.status in (None, "done") or entry.origin[0] != "#")
-        }
-        self._earlier = {
-            p: by_origin[name] for p, name in self._origins.items() if name in by_origin
-        }
-        self._cancelled = {p for p, entry in self._earlier.items() if entry.status == "cancelled"}
-        new = [(file, piece) for file, piece in pieces if piece not in self._earlier]
-        own = [piece.task.id for _file, piece in new]
-        fresh = iter(records.new_ids(ws, own.count(None), own))
-        self._ids = {piece: entry.id for piece, entry in self._earlier.items()}
-        self._ids |= {piece: piece.task.id or next(fresh) for _file, piece in new}
-        known = [*ledger.ended, *ledger.open, *self._ids.values()]
-        imported = Imported()
-        for file, piece in new:
-            if file.found.format == backlog.FORMAT:
-                backlog.resolve_dependencies(piece, known)
-            imported.new.append(self._new_task(file, piece))
-            imported.warnings += [found.format(file.where) for found in piece.diagnostics]
-        imported.told = [line for file in self._files for line in self._telling(file)]
-        return imported
 
-    def _new_task(self, file: _File, piece: Piece) -> NewTask:
-        ws, task, origin = self._ws, piece.task, self._origins[piece]
-        commands = list(self._options.checks)
-        if piece.data is None and task.type == "verify" and not task.commands:
-            commands = commands or ws.settings.checks.always
-        added = [Criterion(command=command) for command in commands if command not in task.commands]
-        task.criteria += added
-        has_own_id, task.id = bool(task.id), self._ids[piece]
-        if piece.data is None:
-            task.options.after += [self._ids[x] for x in piece.after if x not in self._cancelled]
-            data = render(task, ws.templates).encode()
-        else:
-            data = patch.add_criteria(piece.data, added) if added else piece.data
-            data = data if has_own_id else patch.set_id(data, task.id)
-        is_guessed = file.found.was_rendered and len(task.commands) > len(added)
-        if self._options.source in loose_checks.BY_A_PERSON:
-            piece.task, data = loose_checks.marked(ws, task, data)
-            piece.diagnostics = [one for one in piece.diagnostics if one.code != "command_not_run"]
-        item = NewTask(piece.task, data, f"{file.where}:{piece.line}", origin=origin)
-        needs_approval = is_guessed and not self._options.is_approved
-        return replace(item, ticks=self._options.ticks, needs_approval=needs_approval)
+def _new_task(ws: Workspace, file: _File, piece: Piece, task_id: str, options: Options) -> NewTask:
+    task = piece.task
+    commands = list(options.checks)
+    if piece.data is None and task.type == "verify" and not task.commands:
+        commands = commands or ws.settings.checks.always
+    added = [Criterion(command=command) for command in commands if command not in task.commands]
+    task.criteria += added
+    has_own_id, task.id = bool(task.id), task_id
+    if piece.data is None:
+        data = render(task, ws.templates).encode()
+    else:
+        data = patch.add_criteria(piece.data, added) if added else piece.data
+        data = data if has_own_id else patch.set_id(data, task.id)
+    is_guessed = file.found.was_rendered and len(task.commands) > len(added)
+    if options.source in loose_checks.BY_A_PERSON:
+        piece.task, data = loose_checks.marked(ws, task, data)
+        piece.diagnostics = [one for one in piece.diagnostics if one.code != "command_not_run"]
+    needs_approval = is_guessed and not options.is_approved
+    where = f"{file.where}:{piece.line}"
+    return NewTask(piece.task, data, where, ticks=options.ticks, needs_approval=needs_approval)
 
-    def _telling(self, file: _File) -> Iterator[str]:
-        found = file.found
-        name = _(_FORMATS[found.format]) if found.format in _FORMATS else found.format
-        yield f"{file.where}: {name}"
-        for piece in found.pieces:
-            if piece not in self._earlier:
-                yield from self._telling_of(piece)
-        if found.finished:
-            yield _("  Finished already: {count}", count=found.finished)
-        if count := sum(piece in self._earlier for piece in found.pieces):
-            nothing_new = _(". Nothing is new.") if count == len(found.pieces) else ""
-            yield _("  Imported before: {count}", count=count) + nothing_new
-        yield from (f"  {one}" for one in found.left_out)
-        if found.was_rendered and any(piece.task.commands for piece in found.pieces):
-            yield _("  This was copied from a rendered window, so its commands need your approval.")
-        if found.is_unclear and file.path:
-            plan = f"layered plan --from {shlex.quote(file.where)}"
-            yield _(
-                "  Its structure is unclear. `{command}` has the planner split it.", command=plan
-            )
 
-    def _telling_of(self, piece: Piece) -> Iterator[str]:
-        task = piece.task
-        notes = [piece.note, _("only verifies") if task.type == "verify" else ""]
-        if task.mode == "manual":
-            notes.append(_("yours to do; no agent gets it"))
-        if task.options.tests == "first":
-            notes.append(_("tests first"))
-        if task.options.after:
-            notes.append(_("after {names}", names=", ".join(task.options.after)))
-        said = "; ".join(filter(None, notes))
-        yield f"  {task.id}  {shorten(task.title, 100)}" + (f"  ({said})" if said else "")
-        if task.id and (old := self._ws.ledger.get(task.id)) and replacing.can_be_replaced(old):
-            yield _("      It takes the place of: {title}", title=old.title)
-        for criterion in task.criteria:
-            words = re.sub(r"[:：\s]*(`+) ?\$ .*?\1", "", criterion.text)
-            yield from [f"      - {shorten(words, 200)}"] if words.strip() else []
-            yield from (f"      $ {command}" for command in criterion.commands)
-        if piece.data and (others := [section.heading for section in task.extra.sections]):
-            yield _("      Passed on, and not checked: {names}", names="; ".join(others))
+def _telling(ws: Workspace, file: _File, earlier: Collection[Piece]) -> Iterator[str]:
+    found = file.found
+    name = _(_FORMATS[found.format]) if found.format in _FORMATS else found.format
+    yield f"{file.where}: {name}"
+    for piece in found.pieces:
+        if piece not in earlier:
+            yield from _telling_of(ws, piece)
+    if found.finished:
+        yield _("  Finished already: {count}", count=found.finished)
+    if count := sum(piece in earlier for piece in found.pieces):
+        nothing_new = _(". Nothing is new.") if count == len(found.pieces) else ""
+        yield _("  Imported before: {count}", count=count) + nothing_new
+    yield from (f"  {one}" for one in found.left_out)
+    if found.was_rendered and any(piece.task.commands for piece in found.pieces):
+        yield _("  This was copied from a rendered window, so its commands need your approval.")
+    if found.is_unclear and file.path:
+        plan = f"layered plan --from {shlex.quote(file.where)}"
+        yield _("  Its structure is unclear. `{command}` has the planner split it.", command=plan)
+
+
+def _telling_of(ws: Workspace, piece: Piece) -> Iterator[str]:
+    task = piece.task
+    notes = [piece.note, _("only verifies") if task.type == "verify" else ""]
+    if task.mode == "manual":
+        notes.append(_("yours to do; no agent gets it"))
+    if task.options.tests == "first":
+        notes.append(_("tests first"))
+    if task.options.after:
+        notes.append(_("after {names}", names=", ".join(task.options.after)))
+    said = "; ".join(filter(None, notes))
+    yield f"  {task.id}  {shorten(task.title, 100)}" + (f"  ({said})" if said else "")
+    if task.id and (old := ws.ledger.get(task.id)) and replacing.can_be_replaced(old):
+        yield _("      It takes the place of: {title}", title=old.title)
+    for criterion in task.criteria:
+        words = re.sub(r"[:：\s]*(`+) ?\$ .*?\1", "", criterion.text)
+        yield from [f"      - {shorten(words, 200)}"] if words.strip() else []
+        yield from (f"      $ {command}" for command in criterion.commands)
+    if piece.data and (others := [section.heading for section in task.extra.sections]):
+        yield _("      Passed on, and not checked: {names}", names="; ".join(others))

@@ -40,8 +40,6 @@ def block(text: str) -> str:
 
 def one_line(text: str) -> str:
     """The normal form of a one-line field. Inner spaces stay: a command may depend on them."""
-    if text.isprintable():
-        return text.strip()
     return _BREAKS.sub(" ", _UNSTORABLE.sub("\ufffd", text)).strip()
 
 
@@ -67,8 +65,6 @@ def clip(text: str, limit: int) -> str:
 
 def spans(text: str) -> list[Span]:
     """The code spans of one line, by CommonMark's rule, in linear time."""
-    if "`" not in text:
-        return []
     runs = [match.span() for match in _TICKS.finditer(text)]
     by_length: dict[int, deque[tuple[int, int]]] = defaultdict(deque)
     for start, end in runs:

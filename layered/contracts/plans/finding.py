@@ -22,7 +22,7 @@ from layered.contracts.plans import (
     table,
 )
 from layered.contracts.plans.model import Plan
-from layered.contracts.plans.pieces import Found, keys_of, piece_of, pieces_of
+from layered.contracts.plans.pieces import Found, keys_of, piece_of, pieces_of, require_few
 from layered.contracts.plans.tree import tree_of
 from layered.contracts.reader import Parsed
 from layered.contracts.readers.reading import Reading
@@ -31,13 +31,12 @@ from layered.contracts.replies import chatter, intents
 from layered.contracts.replies.coverage import left_out, lines_in
 from layered.contracts.replies.documents import Found as Document
 from layered.contracts.replies.documents import Reply, saved_document, titles
-from layered.errors import InvalidError, NeedsGuardian
+from layered.errors import NeedsGuardian
 from layered.messages import _
 
 _READERS = (bmad.read, speckit.read, numbered.read, headings.read, checklist.read, table.read)
 _NUMBERED = r"(?:task|任务) ?([\d一二三四五六七八九十]+)"
 _JSON_PLAN = r'"(userStories|tasks)"\s*:\s*\[\s*\{[^{]*"title"|"passes"\s*:\s*(true|false)'
-_MOST_TASKS = 5000
 Choose = Callable[[list[str]], int | None]
 _BOX = re.compile(r"(?<=[\[［【])\s?[-~/>!?.=]?\s?(?=[\]］】])|☐")
 
@@ -52,14 +51,14 @@ def find_tasks(
     """
     text = decode(data, f"{where}:1").text
     if json_plans.looks_like_json(text):
-        return _pieces(json_plans.read(text, where), where, path)
+        return pieces_of(json_plans.read(text, where), where, path)
     reply = Reply(text)
     if backlog.is_backlog(reply.page):
         return backlog.read(piece_of(data, 1, where))
     if is_reply or reply.documents("task"):
         reply.require_whole(where)
     documents = _decided(reply, where, choose) if is_reply else reply.documents("task")
-    _require_few(len(documents), where)
+    require_few(len(documents), where)
     found = _found_in(reply, documents, data, where, path, is_reply=is_reply)
     _link_by_number(found, documents)
     found.was_rendered = reply.was_rendered
@@ -87,7 +86,7 @@ def _found_in(
     if not plan and not is_document:
         plan = _plan_in(page, where)
     if plan and not (state and not documents) and not (is_reply and _only_asks(page, plan)):
-        return _pieces(plan, where, path)
+        return pieces_of(plan, where, path)
     if len(documents) == 1 and not is_reply and not state:
         found = Found("document", [piece_of(saved_document(data, "task")[0], 1, where)])
     elif documents:
@@ -130,17 +129,6 @@ def _decided(reply: Reply, where: str, choose: Choose | None) -> list[Document]:
             rivals = [rivals[place]]
         chosen.append(rivals[0].without_afterword())
     return chosen
-
-
-def _pieces(plan: Plan, where: str, path: str) -> Found:
-    _require_few(sum(not step.is_done for step in plan.steps), where)
-    return pieces_of(plan, where, path)
-
-
-def _require_few(count: int, where: str) -> None:
-    if count > _MOST_TASKS:
-        problem = _("the plan has more than {most} open tasks", most=_MOST_TASKS)
-        raise InvalidError(problem, fix=_("split it"), where=f"{where}:1")
 
 
 def _link_by_number(found: Found, documents: list[Document]) -> None:

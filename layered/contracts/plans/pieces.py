@@ -58,6 +58,7 @@ _BLOCKS = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_TITLE = 200
+_MOST_TASKS = 5000
 
 
 @dataclass(slots=True, eq=False)
@@ -105,8 +106,15 @@ def keys_of(steps: list[Step]) -> list[str]:
     return keys
 
 
+def require_few(count: int, where: str) -> None:
+    if count > _MOST_TASKS:
+        problem = _("the plan has more than {most} open tasks", most=_MOST_TASKS)
+        raise InvalidError(problem, fix=_("split it"), where=f"{where}:1")
+
+
 def pieces_of(plan: Plan, where: str, path: str) -> Found:
     """`path` is the plan's own, as an agent in the project must write it, or "" for a paste."""
+    require_few(sum(not step.is_done for step in plan.steps), where)
     language = vocabulary.language_of("".join(step.title for step in plan.steps))
     pieces: dict[Step, Piece] = {}
     for step, key in zip(plan.steps, keys_of(plan.steps), strict=True):

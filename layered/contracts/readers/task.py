@@ -5,8 +5,6 @@ import unicodedata
 from itertools import filterfalse, pairwise
 from typing import TypeVar, cast
 
-from msgspec.structs import replace
-
 from layered.contracts import vocabulary
 from layered.contracts.markdown.blocks import Line
 from layered.contracts.markdown.inline import (
@@ -69,7 +67,7 @@ def read_task(reading: Reading) -> Task:
         inputs=_inputs(reading),
         constraints=reading.strings("constraints"),
         criteria=criteria,
-        options=replace(_options(reading), draft=is_draft),
+        options=_options(reading, is_draft),
         extra=reading.extra(),
     )
     _validate(reading, task)
@@ -226,7 +224,7 @@ def _name_loose_commands(reading: Reading, task: Task) -> None:
             reading.say(Diagnostic(one.line, severity, problem, fix, edits, "command_not_run"))
 
 
-def _options(reading: Reading) -> TaskOptions:
+def _options(reading: Reading, is_draft: bool) -> TaskOptions:
     after = _names(reading, "after", r"[\s,，、;；]+")
     for name in after:
         if not is_safe_id(name):
@@ -246,6 +244,7 @@ def _options(reading: Reading) -> TaskOptions:
         attempts=reading.number("attempts", least=1),
         protect=protect,
         tests=_tests(reading),
+        draft=is_draft,
         dispatch=reading.number("dispatch"),
     )
 

@@ -1,7 +1,6 @@
 """Checks and examines the project for a goal: before any work, and when the planner says met."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -31,82 +30,74 @@ from layered.messages import _
 from layered.state.entries import Goal
 from layered.store import exams, records
 from layered.store.workspace import Workspace
-from layered.system.process import Supervisor
 
 _OCCASION = Occasion(
     output_file="plans/final-{attempt}-check-{number}.md", asks_about_timeouts=True
 )
 
 
-@dataclass(frozen=True, slots=True)
-class GoalGate:
-    ws: Workspace
-    goal: Goal
-    supervisor: Supervisor
-    open_tree: Callable[[], tuple[Caller, Checkout]]
+def judge(
+    ws: Workspace, goal: Goal, caller: Caller, tree: Checkout, report: Result | None
+) -> tuple[Judgement, str]:
+    """Run the final checks and, given the planner's report, the exam.
 
-    def judge(self, report: Result | None) -> tuple[Judgement, str]:
-        """Run the final checks and, given the planner's report, the exam.
+    Also returns the tree that they saw, if git has it.
+    """
+    settings = ws.settings.checks
+    task = records.read(ws, goal.task) if goal.task else Task(language=ws.language)
+    must_pass = [*task.commands, *([] if goal.task else settings.final)]
+    checks = checks_for(caller.environment, must_pass, settings.always, caller.history.answers)
+    checks = [c if c.command in goal.red_at_start else replace(c, must_pass=True) for c in checks]
+    examination: Literal["tests"] | None = "tests" if ws.settings.examines else None
+    with local.trials(ws) as trials:
+        with local.holding_tree(ws, caller.port, caller.environment.supervisor, shared=False):
+            now = tree.tracker().snapshot()
+            work = Work(Version(goal.first_tree), Version(now.tree), now.head, goal.surveyed_at)
+            is_seen = bool(goal.first_tree and now.tree)
+            baseline = Baseline(work, trials, is_like_scratch=tree.place.is_worktree)
+            is_compared = is_seen and settings.proof != "off"
+            evidence = Gate(tree, [checks], baseline if is_compared else None, _OCCASION).run()
+        text = goal.text
+        if goal.task:
+            text = decode(records.judged_text(ws, ws.entry(goal.task))).text
+        change = Change(
+            task=task,
+            text="\n\n".join([text, *ws.ledger.choices_for(goal)]),
+            policy=replace(
+                policy_for(task, ws.settings), examination=examination, is_compared=False
+            ),
+            said=goal.told,
+            is_goal=True,
+            checkout=tree,
+            worker=ws.settings.default_agent,
+            report=report,
+            work=work if is_seen else None,
+            fingerprint=now.tree or now.sizes,
+            paper=exams.sealed(ws, goal.task),
+            attempts_before=len(goal.answers),
+            caller=caller,
+            templates=ws.templates,
+            trials=trials,
+        )
+        findings = of_checks(evidence)
+        findings += sit(change, findings) if report and all_hold(findings) else []
+    for check in (check for check in checks if not report and check.command in settings.always):
+        run = evidence.runs[check.command]
+        is_whole = run.outcomes and run.outcomes.is_whole
+        if not run.passed and run.fault != "no_tests" and not is_whole:
+            check.warn_of(run)
+    return Judgement(change, judge_or_pause(findings)), now.tree
 
-        Also returns the tree that they saw, if git has it.
-        """
-        ws, goal, settings = self.ws, self.goal, self.ws.settings.checks
-        task = records.read(ws, goal.task) if goal.task else Task(language=ws.language)
-        caller, tree = self.open_tree()
-        must_pass = [*task.commands, *([] if goal.task else settings.final)]
-        checks = checks_for(caller.environment, must_pass, settings.always, caller.history.answers)
-        checks = [
-            c if c.command in goal.red_at_start else replace(c, must_pass=True) for c in checks
-        ]
-        examination: Literal["tests"] | None = "tests" if ws.settings.examines else None
-        with local.trials(ws) as trials:
-            with local.holding_tree(ws, caller.port, self.supervisor, shared=False):
-                now = tree.tracker().snapshot()
-                work = Work(Version(goal.first_tree), Version(now.tree), now.head, goal.surveyed_at)
-                is_seen = bool(goal.first_tree and now.tree)
-                baseline = Baseline(work, trials, is_like_scratch=tree.place.is_worktree)
-                is_compared = is_seen and settings.proof != "off"
-                evidence = Gate(tree, [checks], baseline if is_compared else None, _OCCASION).run()
-            text = goal.text
-            if goal.task:
-                text = decode(records.judged_text(ws, ws.entry(goal.task))).text
-            change = Change(
-                task=task,
-                text="\n\n".join([text, *ws.ledger.choices_for(goal)]),
-                policy=replace(
-                    policy_for(task, ws.settings), examination=examination, is_compared=False
-                ),
-                said=goal.told,
-                is_goal=True,
-                checkout=tree,
-                worker=ws.settings.default_agent,
-                report=report,
-                work=work if is_seen else None,
-                fingerprint=now.tree or now.sizes,
-                paper=exams.sealed(ws, goal.task),
-                attempts_before=len(goal.answers),
-                caller=caller,
-                templates=ws.templates,
-                trials=trials,
-            )
-            findings = of_checks(evidence)
-            findings += sit(change, findings) if report and all_hold(findings) else []
-        for check in (check for check in checks if not report and check.command in settings.always):
-            run = evidence.runs[check.command]
-            is_whole = run.outcomes and run.outcomes.is_whole
-            if not run.passed and run.fault != "no_tests" and not is_whole:
-                check.warn_of(run)
-        return Judgement(change, judge_or_pause(findings)), now.tree
 
-    def held_against(self, verdict: Verdict) -> list[str]:
-        """What to tell the planner of the checks that failed, and of the exam."""
-        found = [f"{told(run)}\n{clip(run.output, 3000)}" for run in verdict.failed_checks]
-        others = (one for one in verdict.against if one.code != "check_failed")
-        found += [in_words(one, self.ws.language) for one in others]
-        may_dispute = not verdict.paper.disputes
-        render = partial(self.ws.templates.render, "parts/exam-failures", language="en")
-        shown = showing.shown_to_worker(verdict.paper, verdict.evidence(Marked))
-        return found + [render(shown=[one], may_dispute=may_dispute).strip() for one in shown]
+def held_against(ws: Workspace, verdict: Verdict) -> list[str]:
+    """What to tell the planner of the checks that failed, and of the exam."""
+    found = [f"{told(run)}\n{clip(run.output, 3000)}" for run in verdict.failed_checks]
+    others = (one for one in verdict.against if one.code != "check_failed")
+    found += [in_words(one, ws.language) for one in others]
+    may_dispute = not verdict.paper.disputes
+    render = partial(ws.templates.render, "parts/exam-failures", language="en")
+    shown = showing.shown_to_worker(verdict.paper, verdict.evidence(Marked))
+    return found + [render(shown=[one], may_dispute=may_dispute).strip() for one in shown]
 
 
 def told(run: CommandRun) -> str:

@@ -4,7 +4,6 @@ Pure: a plan is valid as a whole, or it goes back with its diagnostics.
 """
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
@@ -18,14 +17,13 @@ from layered.contracts.reader import parse_task
 from layered.contracts.replies.documents import Reply
 from layered.contracts.wire import OpenChoice
 from layered.messages import N_, _
-from layered.state.entries import Entry
 from layered.state.ledger import Ledger
+from layered.strategic.planning.goals import DEEPEST, may_split
 from layered.system.disk import digest
 
 MOST_TASKS = 50
 MOST_QUESTIONS = 3
 LETTERS = "abcde"  # They name the options of a question.
-DEEPEST = 3  # Levels of planning, the root's included.
 
 
 @dataclass(slots=True)
@@ -61,11 +59,13 @@ def _directive(line: Line) -> tuple[str | None, str]:
     return vocabulary.exact("fields.plan", found.name), value(found.raw)
 
 
-def read_proposal(
-    text: str, find: Callable[[str], Entry | None], agents: list[str], depth: int
-) -> Proposal:
-    """Parse and validate a planner's reply. `find` gives the tasks that the plan may name."""
-    proposal = Proposal()
+def has_status(text: str) -> bool:
+    return bool(read_proposal(text, Ledger(), "", []).status)
+
+
+def read_proposal(text: str, ledger: Ledger, parent: str, agents: list[str]) -> Proposal:
+    """Parse and validate a planner's reply. The plan may name only the tasks under `parent`."""
+    proposal = Proposal(said=text)
     texts = Reply(text).without_closing.strip().split("\n")
     if len(texts) > 1 and texts[-1].startswith("```") and _directive(Line(0, texts[-2]))[0]:
         texts[-2:] = reversed(texts[-2:])  # The last line is inside the plan's fence.
@@ -105,13 +105,13 @@ def read_proposal(
                 replaced = _ids(task.extra.fields.pop(name))
                 proposal.replaces |= dict.fromkeys(replaced, len(proposal.tasks))
         proposal.tasks.append(task)
-    proposal.problems += _problems(proposal, find, agents, depth)
+    proposal.problems += _problems(proposal, ledger, parent, agents)
+    proposal.problems = proposal.problems or _cycles(proposal, ledger)
     return proposal
 
 
-def _problems(
-    proposal: Proposal, find: Callable[[str], Entry | None], agents: list[str], depth: int
-) -> list[str]:
+def _problems(proposal: Proposal, ledger: Ledger, parent: str, agents: list[str]) -> list[str]:
+    known = {e.id: e for e in [*ledger.ended.values(), *ledger.open.values()] if e.parent == parent}
     own = [task.id for task in proposal.tasks if task.id]
     found = [
         _("two tasks have the ID {name}", name=name) for name in set(own) if own.count(name) > 1
@@ -124,7 +124,7 @@ def _problems(
     if proposal.status == "met" and proposal.tasks:
         found.append(_("`Goals: met` cannot come with new tasks"))
     for task in proposal.tasks:
-        unknown = [name for name in task.options.after if name not in own and not find(name)]
+        unknown = [name for name in task.options.after if name not in own and name not in known]
         found += [
             _("{title}: `after` names the unknown task {name}", title=task.title, name=name)
             for name in unknown
@@ -135,20 +135,20 @@ def _problems(
             for name in named
             if name not in agents
         ]
-        if task.mode == "plan" and depth >= DEEPEST:
+        if task.mode == "plan" and not may_split(ledger, parent):
             form = N_("{title}: mode plan cannot go deeper than {deepest} levels")
             found.append(_(form, title=task.title, deepest=DEEPEST))
         if task.is_draft:
             found.append(_("{title}: a planned task cannot be a draft", title=task.title))
     for name in [*proposal.withdrawn, *proposal.replaces]:
-        if not (entry := find(name)) or entry.status == "done":
+        if name not in known or known[name].status == "done":
             found.append(
                 _("{name} is not a task that is queued, or that ended short of done", name=name)
             )
     return found
 
 
-def cycles(proposal: Proposal, ledger: Ledger) -> list[str]:
+def _cycles(proposal: Proposal, ledger: Ledger) -> list[str]:
     """Report a cycle among the new and the open tasks, once replacements take their places."""
     names = [task.id or task.title for task in proposal.tasks]
     new = {old: names[index] for old, index in proposal.replaces.items()}

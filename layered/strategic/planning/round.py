@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count
 
 from layered.agents.caller import Caller, NoAnswer, ask
@@ -27,15 +27,13 @@ from layered.git import objects
 from layered.git.repository import GitError
 from layered.messages import _
 from layered.state import budget
-from layered.state.entries import Entry
 from layered.state.lines import Achieved, Planned, RedCheck, Replaced, Surveyed
 from layered.store import exams, findings, records, requests, verdicts
 from layered.store.records import NewTask
 from layered.store.workspace import Workspace, record_path
 from layered.strategic import debts
-from layered.strategic.planning import brief, choices, goals
-from layered.strategic.planning.goal_end import GoalGate, told
-from layered.strategic.planning.proposals import DEEPEST, Proposal, cycles, read_proposal
+from layered.strategic.planning import brief, choices, goal_end, goals
+from layered.strategic.planning.proposals import Proposal, has_status, read_proposal
 from layered.strategic.project_tree import as_it_stands
 from layered.strategic.session_state import state_view
 from layered.system import survivors
@@ -64,7 +62,6 @@ class PlanningRound:
         self._goal = self.ws.refresh().goals[self.task_id]
         self._port = LanePort(self.ws, None, self.interrupted, self.task_id)
         self._supervisor = Supervisor(self.ws.control.disk, "planner")
-        self._gate = GoalGate(self.ws, self._goal, self._supervisor, self._caller)
 
     def run(self) -> None:
         survivors.end_all(self.ws.control.disk, "planner")
@@ -79,8 +76,8 @@ class PlanningRound:
     def _plan(self) -> None:
         ws = self.ws
         if self._goal.survey is None:
-            judgement, tree = self._gate.judge(None)
-            survey = [told(one.after) for one in judgement.verdict.evidence(Compared)]
+            judgement, tree = goal_end.judge(ws, self._goal, *self._caller(), None)
+            survey = [goal_end.told(one.after) for one in judgement.verdict.evidence(Compared)]
             red = {run.command: RedCheck(run.code) for run in judgement.verdict.failed_checks}
             if tree:
                 objects.pin(ws.project, snapshot_refs(ws.root, "goal"), {tree})
@@ -102,7 +99,6 @@ class PlanningRound:
     def _propose(self, notes: list[Note]) -> Proposal | None:
         """Ask the planner, sending an invalid plan back for repair."""
         ws, goal, settings = self.ws, self._goal, self.ws.settings
-        depth = goals.depth_of(ws.ledger, self.task_id)
         caller, __ = self._caller()
         agent = caller.available(settings.planner or settings.default_agent)
         values = {
@@ -112,7 +108,7 @@ class PlanningRound:
             "asked": [given.request for given in caller.history.answers if given.text][-3:],
             "told": [*goal.told, *(note.text for note in notes)],
             "settings": settings,
-            "may_split": depth < DEEPEST,
+            "may_split": goals.may_split(ws.ledger, self.task_id),
             "lanes": self.lanes,
             "is_sandboxed": caller.environment.confines_commands,
             "lessons": findings.lessons(ws, goal.task),
@@ -125,7 +121,7 @@ class PlanningRound:
             prompt, name, problems = first_prompt, next(names), problem.splitlines()
             if problems:
                 prompt += ws.templates.render("prompts/repair", problems=problems, reply=previous)
-            asked = Call(agent, "plan", prompt, settings.timeout, True, is_answer=_has_status)
+            asked = Call(agent, "plan", prompt, settings.timeout, True, is_answer=has_status)
             reply = caller.call(asked)
             caller.stop_if_unusable(agent, reply)
             self._port.emit(Artifact(f"{name}-prompt.md", caller.environment.clean(prompt)))
@@ -133,8 +129,8 @@ class PlanningRound:
             return reply
 
         def form(reply: str) -> Proposal | str:
-            proposal = read_proposal(reply, self._find, list(settings.agents), depth)
-            return "\n".join(self._problems(proposal)) or replace(proposal, said=reply)
+            proposal = read_proposal(reply, ws.refresh(), self.task_id, list(settings.agents))
+            return "\n".join(self._problems(proposal)) or proposal
 
         try:
             return ask(call, form, _MOST_TRIES)
@@ -144,8 +140,8 @@ class PlanningRound:
             return None
 
     def _problems(self, proposal: Proposal) -> list[str]:
-        if problems := proposal.problems or cycles(proposal, self.ws.refresh()):
-            return problems
+        if proposal.problems:
+            return proposal.problems
         if self.ws.settings.unattended and not self.confirm:  # Nobody would approve them.
             commands = [command for task in proposal.tasks for command in task.commands]
             if unapproved := records.needing_approval(self.ws, commands, "planner"):
@@ -154,10 +150,6 @@ class PlanningRound:
         if is_idle and goals.is_drained(self.ws.refresh(), self._goal):
             return [_("the goal is open and no task can run, so the plan needs a task")]
         return []
-
-    def _find(self, name: str) -> Entry | None:
-        entry = self.ws.ledger.get(name)
-        return entry if entry and entry.parent == self.task_id else None
 
     def _ask(self, why: str) -> None:
         message = _(
@@ -251,9 +243,10 @@ class PlanningRound:
         if not against and not goal.task:
             debts.look_at(ws, lambda: bool(self._port.cancelled()))
             against = debts.told(ws.refresh(), ws.language)
-        judgement = None if against else self._gate.judge(self._report(proposal))[0]
-        if judgement:
-            against = self._gate.held_against(judgement.verdict)
+        judgement = None
+        if not against:
+            judgement = goal_end.judge(ws, goal, *self._caller(), self._report(proposal))[0]
+            against = goal_end.held_against(ws, judgement.verdict)
         # The planner can mend a failure, and only the guardian what is unknown.
         is_unknown = judgement and all(f.outcome != "failed" for f in judgement.verdict.findings)
         with ws.commit() as ledger:
@@ -290,10 +283,6 @@ class PlanningRound:
 
 def _last_words(proposal: Proposal) -> str:
     return clip(proposal.said.strip().rpartition("\n")[0].strip(), 4000)
-
-
-def _has_status(reply: str) -> bool:
-    return bool(read_proposal(reply, lambda name: None, [], 1).status)
 
 
 def can_plan(ws: Workspace, now: float) -> tuple[bool, bool]:

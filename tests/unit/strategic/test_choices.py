@@ -2,6 +2,7 @@ import pytest
 
 from layered.contracts.wire import OpenChoice
 from layered.errors import LayeredError
+from layered.state.ledger import Ledger
 from layered.strategic.planning.choices import decided
 from layered.strategic.planning.proposals import read_proposal
 
@@ -46,6 +47,6 @@ def test_an_option_that_is_not_there_is_refused(text):
     ],
 )
 def test_questions_stand_above_the_tasks(above, assumed):
-    proposal = read_proposal(f"{above}\n\n{TASK}", lambda name: None, [], 1)
+    proposal = read_proposal(f"{above}\n\n{TASK}", Ledger(), "", [])
     assert (None if proposal.problems else proposal.assumed) == assumed
     assert len(proposal.tasks) == 1
