@@ -3,8 +3,6 @@
 from contextlib import suppress
 from pathlib import Path
 
-from layered.app.workspace import workspace_of_file
-from layered.checks.agent_report import is_present
 from layered.contracts.encoding import decode
 from layered.contracts.models import Diagnostic, Document, Kind, Task
 from layered.contracts.reader import Parsed, named_kind, parse
@@ -39,6 +37,9 @@ def missing_inputs(data: bytes, document: Document, path: Path) -> list[Diagnost
     """A warning for each input file of a task that its project lacks."""
     if not isinstance(document, Task) or not document.inputs:
         return []
+    from layered.app.workspace import workspace_of_file
+    from layered.checks.agent_report import is_present
+
     folders = [path.parent, Path.cwd()]
     with suppress(LayeredError):
         if ws := workspace_of_file(path.absolute()):

@@ -114,6 +114,10 @@ def trust(ws: Workspace) -> None:
     records.trust(ws)
 
 
+def has_strategist(ws: Workspace) -> bool:
+    return ws.control.strategist_lock().is_held()
+
+
 def api_token(ws: Workspace) -> str:
     """LAYERED_TOKEN, or a token that is made once and kept in the control folder."""
     token = os.environ.get("LAYERED_TOKEN") or (ws.control.disk.data("token") or b"").decode()

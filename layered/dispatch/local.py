@@ -41,9 +41,8 @@ def record_verdict(
             ws.control.suspect(now)
     if not on_branch or result.status != "done" or on_branch.commit == on_branch.base:
         on_branch = Trail()
-    verdicts.record(
-        ws, lane, port.dispatch, result, on_branch.commit, on_branch.base, on_branch.checked_tree
-    )
+    landing = {"base": on_branch.base, "checked_tree": on_branch.checked_tree}
+    verdicts.record(ws, lane, port.dispatch, result, on_branch.commit, **landing)
 
 
 @contextmanager

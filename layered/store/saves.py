@@ -4,7 +4,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from difflib import SequenceMatcher
 from pathlib import Path
 
@@ -29,30 +29,23 @@ from layered.system.disk import File
 Sealed = Callable[[], bool]  # Whether a sandbox keeps every agent from the lane's file.
 
 
-@dataclass(frozen=True, slots=True)
-class Slot:
-    """What a look at the slot found. It is `usable` if a dispatch may replace it."""
-
-    usable: bool
-    quiet_left_s: float = 0
-    refused: str = ""
-
-
-def adopt(ws: Workspace, lane: int, is_sealed: Sealed = lambda: False) -> Slot:
+def adopt(ws: Workspace, lane: int, is_sealed: Sealed = lambda: False) -> float:
+    """Take up a save, or flag it if it cannot be used. Returns its quiet time left."""
     name = slot(lane, TASK)
     try:
         file = ws.disk.read(name)
     except InvalidError as error:
         ws.flag(name, error)
-        return Slot(False, refused=str(error))
+        return 0
     if file and not ws.ledger.lane(lane).knows(file.digest):
         _stop_if_edited(ws, lane, file)
         if left := ws.quiet_left_s(name, file):
-            return Slot(False, left)
+            return left
         if file.data.strip():
-            return _adopt_quiet(ws, lane, file, is_sealed)
+            _adopt_quiet(ws, lane, file, is_sealed)
+            return 0
     ws.flag(name, "")
-    return Slot(True)
+    return 0
 
 
 def _stop_if_edited(ws: Workspace, lane: int, file: File) -> None:
@@ -74,12 +67,12 @@ def _stop_if_edited(ws: Workspace, lane: int, file: File) -> None:
                 ws.record(Saved(lane, "", front=True, task=entry.id))
 
 
-def _adopt_quiet(ws: Workspace, lane: int, file: File, is_sealed: Sealed) -> Slot:
+def _adopt_quiet(ws: Workspace, lane: int, file: File, is_sealed: Sealed) -> None:
     name = slot(lane, TASK)
     parsed = parse_task(saved_document(file.data, "task")[0])
     if parsed.document.is_draft:
         ws.flag(name, records.draft_note(ws, name))
-        return Slot(False)
+        return
     with ws.commit():
         try:
             if not ws.ledger.lane(lane).knows(file.digest):
@@ -87,9 +80,8 @@ def _adopt_quiet(ws: Workspace, lane: int, file: File, is_sealed: Sealed) -> Slo
         except InvalidError as error:
             if ws.flag(name, error) and not ws.ledger.lane(lane).task:
                 _write_refusal(ws, lane, parsed, error)
-            return Slot(False, refused=str(error))
-        ws.flag(name, "")
-    return Slot(True)
+        else:
+            ws.flag(name, "")
 
 
 def _write_refusal(ws: Workspace, lane: int, parsed: Parsed[Task], error: InvalidError) -> None:

@@ -147,10 +147,7 @@ class Strategist:
         ws = self._ws
         self._waits_s = []
         known = lanes.known_lanes(ws)
-        slots = {lane: self._tend(lane) for lane in known}
-        blocked_lanes = {
-            lane for lane, found in slots.items() if not found.usable and not found.quiet_left_s
-        }
+        blocked_lanes = {lane for lane in known if self._tend(lane)}
         usable = self._lanes(blocked_lanes)  # Early, so that executors start up beside the rest.
         if thorough or time.monotonic() - self._scanned_at >= POLL_S:
             self._scan(known)
@@ -229,7 +226,8 @@ class Strategist:
             verdicts.settle_lane(self._ws, lane)
         local.recover_if_dead(self._ws, lane)
 
-    def _tend(self, lane: int) -> saves.Slot:
+    def _tend(self, lane: int) -> bool:
+        """Take up what was saved in a lane. True if a save that cannot be used blocks it."""
         ws = self._ws
         assert self._watcher
         self._watcher.watch((ws.root / slot(lane, TASK)).parent)
@@ -243,11 +241,11 @@ class Strategist:
                     f"judge-{lane}", partial(self._judge, ws.reopen(), lane, arrival.report)
                 )
         # The result comes first: a chat may have written it, and then the next task over this one.
-        found = saves.adopt(ws, lane, self._is_sealed)
-        self._look_again(found.quiet_left_s)
-        if ws.ledger.phase_in(lane) == "dispatched" and found.usable:
+        self._look_again(left_s := saves.adopt(ws, lane, self._is_sealed))
+        is_flagged = slot(lane, TASK) in ws.ledger.flags
+        if ws.ledger.phase_in(lane) == "dispatched" and not left_s and not is_flagged:
             lanes.republish(ws, lane)
-        return found
+        return is_flagged and not left_s
 
     def _is_sealed(self) -> bool:
         ws = self._ws

@@ -45,7 +45,7 @@ class Executor:
         self._stopping = False
         self._looked_at = 0.0
         self.handled: list[str] = []
-        self.refused = ""
+        self.refused = False
 
     def stop(self) -> None:
         """Ask the executor to stop. Safe in a signal handler, and from another thread."""
@@ -112,10 +112,11 @@ class Executor:
         seq = ws.ledger.seq
         if ws.ledger.phase_in(lane) == "judged":
             verdicts.settle_lane(ws, lane)
-        found = saves.adopt(ws, lane)
-        self.refused = found.refused
+        left_s = saves.adopt(ws, lane)
+        self.refused = not left_s and slot(lane, TASK) in ws.ledger.invalid
+        is_usable = not left_s and slot(lane, TASK) not in ws.ledger.flags
         saves.sweep_lane(ws, lane)
-        if found.usable and not ws.ledger.lane(lane).task:
+        if is_usable and not ws.ledger.lane(lane).task:
             for entry in budget.startable(ws.ledger, ws.settings, time.time())[0]:
                 if entry.home == lane and not entry.base:
                     lanes.dispatch(ws, entry.id, lane)
@@ -126,7 +127,7 @@ class Executor:
                 self.handled += [name for name in ours if name in asking]
         if ws.ledger.seq != seq:
             self._on_change()
-        return found.quiet_left_s or POLL_S
+        return left_s or POLL_S
 
     def _interrupted(self) -> bool:
         """Whether to stop. With no strategist, it also looks for edits of the running task."""

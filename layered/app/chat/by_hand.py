@@ -40,7 +40,7 @@ def leading(ws: Workspace, lane: int) -> Iterator[bool]:
         local.recover_if_dead(ws, lane)
         keeper = StateFile(ws)
         while left := (
-            saves.adopt(ws, lane).quiet_left_s
+            saves.adopt(ws, lane)
             or keeper.keep(now=True)
             or max((records.notice_edit(ws, entry) for entry in ws.ledger.queue()), default=0)
         ):

@@ -18,12 +18,13 @@ from layered.contracts.replies.documents import Reply
 from layered.contracts.wire import OpenChoice
 from layered.messages import N_, _
 from layered.state.ledger import Ledger
-from layered.strategic.planning.goals import DEEPEST, may_split
+from layered.strategic.planning.goals import depth_of
 from layered.system.disk import digest
 
 MOST_TASKS = 50
 MOST_QUESTIONS = 3
 LETTERS = "abcde"  # They name the options of a question.
+DEEPEST = 3  # Levels of planning, the root's included.
 
 
 @dataclass(slots=True)
@@ -135,7 +136,7 @@ def _problems(proposal: Proposal, ledger: Ledger, parent: str, agents: list[str]
             for name in named
             if name not in agents
         ]
-        if task.mode == "plan" and not may_split(ledger, parent):
+        if task.mode == "plan" and depth_of(ledger, parent) >= DEEPEST:
             form = N_("{title}: mode plan cannot go deeper than {deepest} levels")
             found.append(_(form, title=task.title, deepest=DEEPEST))
         if task.is_draft:

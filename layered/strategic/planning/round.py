@@ -33,7 +33,7 @@ from layered.store.records import NewTask
 from layered.store.workspace import Workspace, record_path
 from layered.strategic import debts
 from layered.strategic.planning import brief, choices, goal_end, goals
-from layered.strategic.planning.proposals import Proposal, has_status, read_proposal
+from layered.strategic.planning.proposals import DEEPEST, Proposal, has_status, read_proposal
 from layered.strategic.project_tree import as_it_stands
 from layered.strategic.session_state import state_view
 from layered.system import survivors
@@ -108,7 +108,7 @@ class PlanningRound:
             "asked": [given.request for given in caller.history.answers if given.text][-3:],
             "told": [*goal.told, *(note.text for note in notes)],
             "settings": settings,
-            "may_split": goals.may_split(ws.ledger, self.task_id),
+            "may_split": goals.depth_of(ws.ledger, self.task_id) < DEEPEST,
             "lanes": self.lanes,
             "is_sandboxed": caller.environment.confines_commands,
             "lessons": findings.lessons(ws, goal.task),
