@@ -20,7 +20,7 @@ from layered.sandbox import questions
 from layered.secrets import cleaner_for
 from layered.state.entries import Entry
 from layered.state.lines import Accepted, Retried
-from layered.store import lanes, loose_checks, records, requests, verdicts
+from layered.store import loose_checks, records, requests, verdicts
 from layered.store.records import NewTask
 from layered.store.workspace import Workspace, record_path
 from layered.strategic.planning.choices import decided
@@ -209,7 +209,7 @@ def _carry_out(ws: Workspace, entry: Entry, given: Answer) -> None:
             _use_save(ws, entry, request)
         case "edited", "ignore":
             # Or the edit would be taken up after all, if the task went back to the queue.
-            if digest(data) == request.subject and (judged := lanes.frozen_text(ws, entry)):
+            if digest(data) == request.subject and (judged := records.frozen_text(ws, entry)):
                 ws.disk.write(path, judged, durable=True)
 
 

@@ -3,7 +3,8 @@
 import re
 import tomllib
 import unicodedata
-from functools import cache
+from functools import cache, reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -41,10 +42,7 @@ def fold(text: str) -> str:
 @cache
 def table(name: str) -> dict[str, list[str]]:
     """One table of the vocabulary, such as `sections.task`: its words by key."""
-    found = _data()
-    for part in name.split("."):
-        found = found[part]
-    return found
+    return reduce(getitem, name.split("."), _data())
 
 
 @cache

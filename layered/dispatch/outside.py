@@ -33,7 +33,7 @@ from layered.dispatch.port import LanePort
 from layered.errors import InvalidError, SetupError
 from layered.messages import _
 from layered.secrets import cleaner_for
-from layered.store import exams, lanes, requests
+from layered.store import exams, lanes, records, requests
 from layered.store.workspace import RESULT, Workspace, slot
 from layered.system import survivors
 from layered.system.process import Supervisor
@@ -171,7 +171,7 @@ def _examine(
     may_go_back: bool,
 ) -> Judgement | None:
     entry = ws.entry(port.task)
-    if not (data := lanes.frozen_text(ws, entry)):
+    if not (data := records.frozen_text(ws, entry)):
         lanes.release(ws, lane, Stopped("text_lost"))
         return None
     attempt = entry.attempt + 1

@@ -93,8 +93,7 @@ class Control:
         return (self.disk.data("run-command") or b"layered run").decode()
 
     def remember_run_command(self, command: str) -> None:
-        if command != self.run_command():
-            self.disk.write("run-command", command.encode())
+        self.disk.write("run-command", command.encode())
 
     def approved(self, task_id: str) -> bytes | None:
         """The last text of a task that the guardian stands behind. It is what runs."""

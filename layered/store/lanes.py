@@ -66,12 +66,6 @@ def dispatch(ws: Workspace, task_id: str, lane: int, **start: Any) -> bool:
         return True
 
 
-def frozen_text(ws: Workspace, entry: Entry) -> bytes | None:
-    """The task as it was dispatched. Nothing in the project can change it."""
-    data = ws.control.approved(entry.id)
-    return data if data and digest(data) == entry.digest else None
-
-
 def republish(ws: Workspace, lane: int) -> None:
     """Finish a dispatch that a crash cut short."""
     with ws.commit() as ledger:
@@ -81,7 +75,7 @@ def republish(ws: Workspace, lane: int) -> None:
             return
         if old and old.digest not in state.replaced:
             return
-        if data := frozen_text(ws, ledger.open[state.task]):
+        if data := records.frozen_text(ws, ledger.open[state.task]):
             data = patch.set_option(data, "task", "dispatch", state.dispatch)
             ws.disk.exchange(slot(lane, TASK), data, expected=old.digest if old else "")
         else:
@@ -95,7 +89,7 @@ def claim(ws: Workspace, lane: int) -> tuple[Entry, bytes] | None:
         if not state.task or not phases.allows(ledger.phase_in(lane), "claim"):
             return None
         entry = ledger.open[state.task]
-        if not (data := frozen_text(ws, entry)):
+        if not (data := records.frozen_text(ws, entry)):
             release(ws, lane, Stopped("text_lost"))
             return None
         ws.record(Claimed(state.dispatch, os.getpid(), task=entry.id), durable=False)

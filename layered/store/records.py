@@ -180,7 +180,7 @@ def take_edit(
         if ws.disk.data(record_path(entry.id)) != data:
             ws.disk.write(record_path(entry.id), data, durable=True)
         approved = ws.control.approved(entry.id)
-        if not exposed and approved is not None and digest(approved) == entry.digest:
+        if not exposed and frozen_text(ws, entry):
             ws.control.approve(entry.id, data)
         ws.record(Edited(**facts(entry.id, task, data)))
         if entry.status is None:
@@ -355,7 +355,7 @@ def trust(ws: Workspace) -> None:
                 if data and digest(data) == entry.digest:
                     ws.control.approve(entry.id, data)
         ws.control.trust()
-    ws.disk.back_up_settings(list(ws.overrides))
+    ws.disk.back_up_settings(list(ws.templates.overrides))
 
 
 def kept_save(task_id: str, digest: str) -> str:
@@ -398,12 +398,16 @@ def notice_edit_while_running(ws: Workspace, entry: Entry, *, wait: bool = True)
             ask_about_save(ws, entry, file, "edited")
 
 
+def frozen_text(ws: Workspace, entry: Entry) -> bytes | None:
+    """The task as it was dispatched. Nothing in the project can change it."""
+    data = ws.control.approved(entry.id)
+    return data if data and digest(data) == entry.digest else None
+
+
 def judged_text(ws: Workspace, entry: Entry) -> bytes:
     """The text that a task ran from. Before it has run, or if that is lost, its record."""
-    approved = ws.control.approved(entry.id)
-    if entry.phase != "queued" and approved and digest(approved) == entry.digest:
-        return approved
-    return ws.disk.data(record_path(entry.id)) or b""
+    frozen = None if entry.phase == "queued" else frozen_text(ws, entry)
+    return frozen or ws.disk.data(record_path(entry.id)) or b""
 
 
 T = TypeVar("T")

@@ -74,7 +74,6 @@ class Workspace:
         self.settings = settings
         self.project = project
         self.templates = templates
-        self.overrides = templates.overrides
         return self
 
     def reopen(self, settings: Settings | None = None) -> "Workspace":
@@ -116,18 +115,14 @@ class Workspace:
         return top_level(self.project) or self.project
 
     @cached_property
-    def overrides(self) -> dict[str, str]:
+    def templates(self) -> "Templates":
+        from layered.contracts.templates import Templates
+
         names = self.disk.names("templates")
         names += [f"{sub}/{n}" for sub in names for n in self.disk.names(f"templates/{sub}")]
         files = {n: self.disk.data(f"templates/{n}") or b"" for n in names if n.endswith(".j2")}
         texts = {name: decode(data).text.replace("\r\n", "\n") for name, data in files.items()}
-        return {name: upgrade.template(text) for name, text in texts.items()}
-
-    @cached_property
-    def templates(self) -> "Templates":
-        from layered.contracts.templates import Templates
-
-        return Templates(self.overrides)
+        return Templates({name: upgrade.template(text) for name, text in texts.items()})
 
     @cached_property
     def language(self) -> Language:

@@ -85,7 +85,7 @@ class Strategist:
             )
         try:
             self._watcher = Watcher([ws.root])
-            ws.disk.back_up_settings(list(ws.overrides))
+            ws.disk.back_up_settings(list(ws.templates.overrides))
             requests.withdraw(ws, "agent")  # Starting again is the guardian's way to say "retry".
             requests.withdraw(ws, "choices")
             ws.flag(WORKERS, "")

@@ -18,7 +18,7 @@ from layered.git.repository import git_names, storable
 from layered.secrets import cleaner_for
 from layered.state.entries import Entry
 from layered.state.lines import Heard
-from layered.store import exams, lanes
+from layered.store import exams, records
 from layered.store.workspace import RESULT, STATE, TASK, Workspace, slot
 from layered.strategic.finished import finished
 from layered.strategic.planning import brief as briefing
@@ -48,7 +48,7 @@ def _places(ws: Workspace, lane: int) -> dict[str, str]:
 def for_executor(
     ws: Workspace, lane: int, entry: Entry, *, inline: bool, writes_files: bool = False
 ) -> str:
-    data = lanes.frozen_text(ws, entry) or b""
+    data = records.frozen_text(ws, entry) or b""
     task = parse_task(data).document
     text = ws.templates.render(
         f"chat/handoff.{task.language}",

@@ -55,19 +55,13 @@ class Imported:
     warnings: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True, slots=True)
-class _File:
-    where: str
-    path: str  # In the project. Empty for a paste.
-    found: Found
-
-    def origin(self, piece: Piece) -> str:
-        key = piece.key or records.essence(piece.task, with_notes=True)[:16]
-        if self.path:
-            return f"{self.path}#{key}"
-        # A pasted plan's step is known by all its words. One task may be meant to run again.
-        is_a_plan = not piece.task.id and (piece.key or len(self.found.pieces) > 1)
-        return f"#{records.essence(piece.task, with_notes=True)[:16]}/{key}" if is_a_plan else ""
+def _origin(file: Found, piece: Piece) -> str:
+    essence = records.essence(piece.task, with_notes=True)[:16]
+    if file.path:
+        return f"{file.path}#{piece.key or essence}"
+    # A pasted plan's step is known by all its words. One task may be meant to run again.
+    is_a_plan = not piece.task.id and (piece.key or len(file.pieces) > 1)
+    return f"#{essence}/{piece.key or essence}" if is_a_plan else ""
 
 
 def import_files(ws: Workspace, given: list[tuple[bytes, str]], options: Options) -> Imported:
@@ -77,16 +71,16 @@ def import_files(ws: Workspace, given: list[tuple[bytes, str]], options: Options
         is_file = options.source == "command" and os.path.isfile(where)
         path = ws.in_project(where) if is_file else ""
         found = find_tasks(data, where, path, is_reply=options.is_reply, choose=options.choose)
-        files.append(_File(where, path, found))
+        files.append(replace(found, where=where, path=path))
     if options.ticks and not all(file.path for file in files):
         raise LayeredError(_("--tick needs a file to tick"), fix=_("name the plan with --file"))
-    states = [parse_state(f.found.state).valid(f.where) for f in files if f.found.state]
-    if options.is_reply and not states and not any(file.found.pieces for file in files):
+    states = [parse_state(f.state).valid(f.where) for f in files if f.state]
+    if options.is_reply and not states and not any(file.pieces for file in files):
         fix = _("answer the chat, or ask it for a task in the form that `layered brief` shows")
         raise InvalidError(_("the reply holds no task, so none is queued"), fix=fix)
     if not options.only_shows:
         bring_up_to_date(ws, only_saves=True)  # Lines typed earlier come first, and keep their IDs.
-    pieces = [piece for file in files for piece in file.found.pieces if not file.path]
+    pieces = [piece for file in files for piece in file.pieces if not file.path]
     again = [] if options.only_shows else _to_replace(ws, pieces, options)
     with ws.commit():
         imported = _new_in(ws, files, options)
@@ -109,10 +103,10 @@ def _to_replace(ws: Workspace, pieces: list[Piece], options: Options) -> list[st
     return [e.id for e in known if ask and replacing.can_be_replaced(e) and ask(e)]
 
 
-def _new_in(ws: Workspace, files: list[_File], options: Options) -> Imported:
+def _new_in(ws: Workspace, files: list[Found], options: Options) -> Imported:
     ledger = ws.ledger
-    pieces = [(file, piece) for file in files for piece in file.found.pieces]
-    origins = {piece: file.origin(piece) for file, piece in pieces}
+    pieces = [(file, piece) for file in files for piece in file.pieces]
+    origins = {piece: _origin(file, piece) for file, piece in pieces}
     entries = [*ledger.ended.values(), *ledger.open.values()] if any(origins.values()) else []
     by_origin = {
         entry.origin: entry
@@ -128,7 +122,7 @@ def _new_in(ws: Workspace, files: list[_File], options: Options) -> Imported:
     known = [*ledger.ended, *ledger.open, *ids.values()]
     imported = Imported()
     for file, piece in new:
-        if file.found.format == backlog.FORMAT:
+        if file.format == backlog.FORMAT:
             backlog.resolve_dependencies(piece, known)
         piece.task.options.after += [ids[one] for one in piece.after if one in ids]
         item = _new_task(ws, file, piece, ids[piece], options)
@@ -138,7 +132,7 @@ def _new_in(ws: Workspace, files: list[_File], options: Options) -> Imported:
     return imported
 
 
-def _new_task(ws: Workspace, file: _File, piece: Piece, task_id: str, options: Options) -> NewTask:
+def _new_task(ws: Workspace, file: Found, piece: Piece, task_id: str, options: Options) -> NewTask:
     task = piece.task
     commands = list(options.checks)
     if piece.data is None and task.type == "verify" and not task.commands:
@@ -151,7 +145,7 @@ def _new_task(ws: Workspace, file: _File, piece: Piece, task_id: str, options: O
     else:
         data = patch.add_criteria(piece.data, added) if added else piece.data
         data = data if has_own_id else patch.set_id(data, task.id)
-    is_guessed = file.found.was_rendered and len(task.commands) > len(added)
+    is_guessed = file.was_rendered and len(task.commands) > len(added)
     if options.source in loose_checks.BY_A_PERSON:
         piece.task, data = loose_checks.marked(ws, task, data)
         piece.diagnostics = [one for one in piece.diagnostics if one.code != "command_not_run"]
@@ -160,22 +154,21 @@ def _new_task(ws: Workspace, file: _File, piece: Piece, task_id: str, options: O
     return NewTask(piece.task, data, where, ticks=options.ticks, needs_approval=needs_approval)
 
 
-def _telling(ws: Workspace, file: _File, earlier: Collection[Piece]) -> Iterator[str]:
-    found = file.found
-    name = _(_FORMATS[found.format]) if found.format in _FORMATS else found.format
+def _telling(ws: Workspace, file: Found, earlier: Collection[Piece]) -> Iterator[str]:
+    name = _(_FORMATS[file.format]) if file.format in _FORMATS else file.format
     yield f"{file.where}: {name}"
-    for piece in found.pieces:
+    for piece in file.pieces:
         if piece not in earlier:
             yield from _telling_of(ws, piece)
-    if found.finished:
-        yield _("  Finished already: {count}", count=found.finished)
-    if count := sum(piece in earlier for piece in found.pieces):
-        nothing_new = _(". Nothing is new.") if count == len(found.pieces) else ""
+    if file.finished:
+        yield _("  Finished already: {count}", count=file.finished)
+    if count := sum(piece in earlier for piece in file.pieces):
+        nothing_new = _(". Nothing is new.") if count == len(file.pieces) else ""
         yield _("  Imported before: {count}", count=count) + nothing_new
-    yield from (f"  {one}" for one in found.left_out)
-    if found.was_rendered and any(piece.task.commands for piece in found.pieces):
+    yield from (f"  {one}" for one in file.left_out)
+    if file.was_rendered and any(piece.task.commands for piece in file.pieces):
         yield _("  This was copied from a rendered window, so its commands need your approval.")
-    if found.is_unclear and file.path:
+    if file.is_unclear and file.path:
         plan = f"layered plan --from {shlex.quote(file.where)}"
         yield _("  Its structure is unclear. `{command}` has the planner split it.", command=plan)
 

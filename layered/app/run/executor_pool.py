@@ -121,7 +121,7 @@ class LocalPool:
         assert process.stdin
         message = _StartMessage(
             ws.settings_data,
-            ws.overrides,
+            ws.templates.overrides,
             str(ws.project),
             ws.settings.allow_commands,
             self._unattended,
@@ -172,7 +172,6 @@ def join(root: Path, serve: Callable[[Workspace, int, Tie], None]) -> None:
         serve(ws, message.lanes[0], tie)
         return
     # Starting Python once and forking saves a third of a second a lane. No thread runs yet.
-    ws.templates.prepare(ws.language)
     parse(render(Result(language=ws.language, status="done")))
     ws.refresh()
     if top := git_top(ws.project):

@@ -169,7 +169,7 @@ def _documents(ws: Workspace) -> Iterator[Finding]:
 
 
 def _templates(ws: Workspace) -> Iterator[Finding]:
-    for name in ws.overrides:
+    for name in ws.templates.overrides:
         if not (shipped_folder() / name).exists():
             text = _("templates/{name} overrides no template", name=name)
             yield Finding("warning", text, _("check its name"))

@@ -65,7 +65,7 @@ class Transfer:
         return Order(
             assignment=assignment,
             settings=_without_secrets(ws.settings),
-            templates=ws.overrides,
+            templates=ws.templates.overrides,
             project=self._relative(ws.project) or ".",
             workspace=self._relative(ws.root),
             refs=refs,

@@ -25,7 +25,6 @@ _CONFLICT = re.compile(r"(?:<{7}|>{7})(?: |$)")
 _LEVEL = r"(?:>[ \t]?|(?:[-*+]|\d{1,9}[.)])[ \t])"
 _NESTING = re.compile(rf"([ \t]*){_LEVEL}")
 _TOO_DEEP = re.compile(rf"[ \t]*{_LEVEL}{{{MAX_DEPTH + 1}}}")
-_OPENS = re.compile(r"[\s>]*(?:```|~~~|<!--)")
 
 
 @dataclass(slots=True)
@@ -74,8 +73,7 @@ def classify(texts: list[str], first: int, diagnostics: list[Diagnostic]) -> lis
     `texts` are lines without their ends, and `first` is the number of the first.
     """
     lines = [Line(number, text) for number, text in enumerate(texts, first)]
-    if any(map(_OPENS.match, texts)):
-        _mark_hidden(lines, diagnostics)
+    _mark_hidden(lines, diagnostics)
     conflict_reported = False
     indents: list[int] = []
     for line in lines:

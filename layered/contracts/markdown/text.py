@@ -86,12 +86,10 @@ def spans(text: str) -> list[Span]:
 
 def mask_spans(text: str) -> str:
     """`text` at the same length, with its code spans blanked."""
-    parts = []
-    position = 0
-    for span in spans(text):
-        parts += [text[position : span.start], "\0" * (span.end - span.start)]
-        position = span.end
-    return "".join(parts) + text[position:]
+    masked = list(text)
+    for start, end, __ in spans(text):
+        masked[start:end] = "\0" * (end - start)
+    return "".join(masked)
 
 
 def without_comments(text: str) -> str:

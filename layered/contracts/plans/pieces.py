@@ -86,6 +86,8 @@ class Found:
     is_unclear: bool = False
     was_rendered: bool = False
     state: bytes | None = None  # Goals and queue lines that came with the tasks.
+    where: str = ""  # The file's name in messages,
+    path: str = ""  # and in the project. Empty for a paste.
 
 
 def piece_of(data: bytes, line: int, where: str) -> Piece:

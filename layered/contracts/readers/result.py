@@ -54,7 +54,7 @@ def read_result(reading: Reading) -> Result:
     summary = reading.take_text(reading.lines_of("summary"))
     if not any(section.key == "summary" for section in reading.outline.sections):
         summary = reading.take_text(reading.outline.head)
-    tabled = [Problem(**_cell_values(row)) for row in reading.rows("problems")]
+    tabled = [Problem(**row) for row in reading.rows("problems")]
     return Result(
         language=reading.language,
         title=reading.title(),
@@ -176,12 +176,8 @@ def read_status(text: str) -> tuple[Status | None, str]:
     return None, _("{text!r} does not say whether the task is done, partial or failed", text=text)
 
 
-def _cell_values(row: dict[str, str]) -> dict[str, str]:
-    return {column: value(raw) for column, raw in row.items()}
-
-
 def _outputs(reading: Reading) -> list[Output]:
-    found = [Output(**_cell_values(row)) for row in reading.rows("outputs")]
+    found = [Output(**row) for row in reading.rows("outputs")]
     for item in reading.items(reading.lines_of("outputs")):
         if item.listed:
             text = reading.take(item)
@@ -193,11 +189,10 @@ def _outputs(reading: Reading) -> list[Output]:
 
 def _verification(reading: Reading) -> list[Verification]:
     found = []
-    rows = list(reading.rows("verification"))
+    rows = list(reading.rows("verification", as_typed="verdict"))
     for row in rows:
         if proof := vocabulary.exact("values.proof", row.get("verdict", "")):
-            criterion = value(row.get("criterion", ""))
-            evidence = value(row.get("evidence", ""))
+            criterion, evidence = row.get("criterion", ""), row.get("evidence", "")
             found.append(Verification(criterion, cast(Proof, proof), evidence))
     if len(found) < len(rows):  # Somebody's own table under this name: keep it as text.
         reading.taken.difference_update(line.number for line in reading.lines_of("verification"))

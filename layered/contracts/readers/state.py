@@ -72,11 +72,12 @@ def queue_lines(lines: list[Line]) -> list[QueueLine]:
 
 def read_state(reading: Reading) -> State:
     goals = reading.items(reading.lines_of("goals"))
+    rows = reading.rows("completed", as_typed="id")
     return State(
         language=reading.language,
         updated=reading.text_field("updated"),
         goals=[Goal(reading.take(item), bool(item.checked)) for item in goals],
-        completed=[_completed(row) for row in reading.rows("completed")],
+        completed=[Completed(read_id(row.pop("id", "")), **row) for row in rows],
         current=_current(reading),
         queue=_queue(reading),
         blockers=reading.strings("blockers"),
@@ -90,11 +91,6 @@ def read_id(raw: str) -> str | None:
         return None
     bare = raw.strip("*` ")
     return bare if is_safe_id(bare) else value(raw)
-
-
-def _completed(row: dict[str, str]) -> Completed:
-    task_id = read_id(row.pop("id", ""))
-    return Completed(task_id, **{key: value(raw) for key, raw in row.items()})
 
 
 def current_groups(lines: list[Line]) -> list[dict[str, tuple[Line, str]]]:
