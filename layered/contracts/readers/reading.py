@@ -246,7 +246,10 @@ class Reading:
         return [self.take(i) for i in self.items([x for x in lines if x.number not in tabled])]
 
     def rows(self, key: str, as_typed: str = "") -> Iterator[dict[str, str]]:
-        """The values in a section's tables by column key. Other columns join the last one."""
+        """The rows of a section's tables by column key. Other columns join the last one.
+
+        Each cell is read as a value, except in the column `as_typed`.
+        """
         names = list(vocabulary.table(f"columns.{key}"))
         for table in read_tables(self.lines_of(key)):
             keys = [vocabulary.lookup(f"columns.{key}", name) for name in table.header]
@@ -267,7 +270,7 @@ class Reading:
                     continue
                 if others:
                     row[names[-1]] = "; ".join(filter(None, [row.get(names[-1]), *others]))
-                yield {key: cell if key == as_typed else value(cell) for key, cell in row.items()}
+                yield {name: raw if name == as_typed else value(raw) for name, raw in row.items()}
 
     def extra(self) -> Extra:
         """Collect the text and the fields that no reader has taken. Call this last."""
