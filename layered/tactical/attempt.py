@@ -19,7 +19,7 @@ from layered.checkout.tracking.trail import NAME as TRAIL
 from layered.checks.agent_report import is_present
 from layered.checks.attempt import Judgement, judge_attempt
 from layered.checks.change import Change
-from layered.checks.policy import policy_for
+from layered.checks.policy import Policy
 from layered.checks.proof.trials import Trials
 from layered.checks.rules import Attempt, tracker_for
 from layered.contracts.exam import Paper
@@ -52,7 +52,7 @@ class Job:
         assignment = self.assignment
         self.port = self.environment.port
         self.settings = self.environment.settings
-        self.policy = policy_for(self.task, self.settings)
+        self.policy = Policy(self.task, self.settings)
         self.tracker = tracker_for(self.checkout, self.policy, self.settings, assignment.task_id)
         self.attempt = assignment.attempt
         self.trail = assignment.trail
@@ -215,10 +215,10 @@ class Job:
         self.memo.end_attempt()
         self._history.answers.clear()
 
-    def monitor(self, models: list[Model], stage: str, timeout_s: float) -> Monitor:
+    def monitor(self, models: list[Model], timeout_s: float) -> Monitor:
         usual_s = self.assignment.usual_s
         left_s = usual_s and usual_s - self.memo.duration_s
-        board = Board(self.task.mode, stage, timeout_s, models, expected_s=left_s)
+        board = Board(self.task.mode, "execution", timeout_s, models, expected_s=left_s)
         return Monitor(board, self.caller, self.templates, self.task.language)
 
     def panel(self) -> list[str]:

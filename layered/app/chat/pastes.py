@@ -7,7 +7,7 @@ from layered.agents.inputs import input_texts
 from layered.app.chat import seen
 from layered.checkout.checkout import git_top
 from layered.checks.attempt import Judgement
-from layered.checks.policy import policy_for
+from layered.checks.policy import Policy
 from layered.checks.results import feedback
 from layered.contracts.account import drop_commands
 from layered.contracts.encoding import decode
@@ -20,7 +20,7 @@ from layered.state.entries import Entry
 from layered.state.lines import Heard
 from layered.store import exams, records
 from layered.store.workspace import RESULT, STATE, TASK, Workspace, slot
-from layered.strategic.finished import finished
+from layered.strategic.finished import Finished
 from layered.strategic.planning import brief as briefing
 from layered.strategic.session_state.state_file import bring_up_to_date
 
@@ -57,7 +57,7 @@ def for_executor(
         inputs=_texts(ws, [one.path for one in task.inputs], entry) if inline else [],
         writes_files=writes_files,
         goal=ws.ledger.told_of_the_goal(entry),
-        dependencies=[finished(ws, ws.entry(name)) for name in entry.after[:10]],
+        dependencies=[Finished(ws, ws.entry(name)) for name in entry.after[:10]],
         **_places(ws, lane),
     )
     return _with_notes(ws, text, list(entry.notes), entry.id)
@@ -80,12 +80,12 @@ def after_result(ws: Workspace, lane: int, judgement: Judgement, *, inline: bool
     entry = ws.entry(task.id or "")
     values: dict[str, object] = {"inline": inline, **_places(ws, lane)}
     if entry.status is None:
-        left = policy_for(task, ws.settings).attempts_left(exams.attempts_used(ws, entry))
+        left = Policy(task, ws.settings).attempts_left(exams.attempts_used(ws, entry))
         failures = feedback(ws.templates, judgement.verdict, task.language)
         values |= {"task": task, "failures": failures, "left": left}
         text = ws.templates.render(f"chat/again.{task.language}", **values)
         return _with_notes(ws, text, entry.unheard, entry.id)
-    item = finished(ws, entry)
+    item = Finished(ws, entry)
     drop_commands(item.result)
     values |= {"item": item, "queue": ws.ledger.queue()}
     text = ws.templates.render(f"chat/collected.{task.language}", **values)

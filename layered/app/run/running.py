@@ -3,14 +3,11 @@
 import threading
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from layered.app.chat.by_hand import leading
 from layered.app.guardian.steering import allowed_for_goal
 from layered.app.notify.relay import relaying
-from layered.app.run import executor_pool
 from layered.app.views import queries
 from layered.app.workspace import Warn
 from layered.checkout.checkout import git_top, keeps_work_out
@@ -20,7 +17,7 @@ from layered.contracts.markdown.text import shorten
 from layered.git import objects
 from layered.messages import N_, _
 from layered.sandbox.backend import require_closed_network
-from layered.store import locate, requests
+from layered.store import requests
 from layered.store.control import tree_lock
 from layered.store.workspace import RESULT, TASK, Workspace, slot
 from layered.strategic.dispatching import ExecutorPool, RunOptions
@@ -28,18 +25,12 @@ from layered.strategic.landing.preflight import uncommitted
 from layered.strategic.loop import Strategist
 from layered.strategic.planning.round import PlanningRound
 from layered.strategic.session_state.state_file import bring_up_to_date
-
-if TYPE_CHECKING:
-    from layered.tactical.loop import Executor
+from layered.tactical.loop import Executor
 
 __all__ = ["RunOptions"]  # Front doors fill it in.
 
 # Makes what serves the lanes, once the run's settings are known.
 MakePool = Callable[[Workspace], ExecutorPool]
-
-
-def local_pool(jobs: int, *, unattended: bool) -> MakePool:
-    return lambda ws: executor_pool.LocalPool(ws, jobs, unattended=unattended)
 
 
 def _parallel_warning(ws: Workspace) -> str:
@@ -51,40 +42,32 @@ def _parallel_warning(ws: Workspace) -> str:
 
 
 def make_strategist(
-    ws: Workspace,
-    options: RunOptions,
-    make_pool: MakePool | None,
-    warn: Warn,
-    *,
-    unattended: bool = False,
+    ws: Workspace, options: RunOptions, make_pool: MakePool | None, warn: Warn
 ) -> Strategist:
     """A strategist with the run's settings. With no pool, it waits for whoever serves the lanes."""
     require_closed_network(ws.settings)
     path = ws.shown("layered.toml")
     for problem in runnable.warnings_for(ws.settings.checks.of_the_project, ws.project):
         warn(_("{problem}. Correct it under [checks] in {path}", problem=problem, path=path))
-    ws = ws.reopen(ws.settings.granting(allowed_for_goal(ws), unattended=unattended))
+    ws = ws.reopen(ws.settings.granting(allowed_for_goal(ws)))
     _take_back_a_broken_write(ws)
     pool = make_pool(ws) if make_pool else None
     branch = options.branch or ws.settings.branch
-    has_worktrees = options.jobs > 1 or branch or (pool and pool.is_remote)
+    has_worktrees = bool(options.jobs > 1 or branch or (pool and pool.is_remote))
     if not has_worktrees and (found := keeps_work_out(ws.project, ws.settings)):
         has_worktrees = True
         text = N_("{name} names a database and no sandbox can hide it, so tasks work in worktrees")
         warn(_(text, name=found[0].name))
     if has_worktrees and (warning := _parallel_warning(ws)):
         warn(_("warning: {warning}", warning=warning))
-    return Strategist(ws, replace(options, say=warn, branch=branch), pool)
+    return Strategist(ws, replace(options, say=warn, branch=branch), pool, has_worktrees)
 
 
 def _take_back_a_broken_write(ws: Workspace) -> None:
     """Otherwise a file that a failed landing cut short would pass for the user's own edit."""
-    lock = tree_lock(ws.project)
-    if (top := git_top(ws.project)) and lock.take():
-        try:
+    with tree_lock(ws.project).held(wait_s=0) as is_ours:
+        if is_ours and (top := git_top(ws.project)):
             writing.take_back(top)
-        finally:
-            lock.release()
 
 
 def plan_once(
@@ -102,28 +85,10 @@ def plan_once(
     return [row for row in queries.rows(ws.ledger) if ws.entry(row.id).added_seq > seq]
 
 
-def make_executor(ws: Workspace, lane: int) -> "Executor":
+def make_executor(ws: Workspace, lane: int) -> Executor:
     """An executor that runs by itself, and keeps session-state.md if no strategist does."""
-    from layered.tactical.loop import Executor
-
     requests.withdraw(ws, "agent")  # Starting again is the guardian's way to say "retry".
     return Executor(ws, lane, lambda: bring_up_to_date(ws, wait=False))
-
-
-def serve_in_pool(
-    named: str | None,
-    stopping_on_signals: Callable[[Callable[[], None]], AbstractContextManager[object]],
-) -> None:
-    """Be the executors of a `run`, in the process that its pool started."""
-    from layered.tactical.loop import Executor
-
-    def serve(ws: Workspace, lane: int, tie: executor_pool.Tie) -> None:
-        executor = Executor(ws, lane)
-        tie(executor.stop)
-        with stopping_on_signals(executor.stop):
-            executor.serve()
-
-    executor_pool.join(locate.find(named), serve)
 
 
 def lane_files(ws: Workspace, lane: int) -> tuple[str, str]:

@@ -5,20 +5,20 @@ A batch that fails is halved until the task to blame stands alone.
 
 from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
-from msgspec.structs import replace
 
 from layered.checkout.commits import target
 from layered.checkout.tracking.work import Version, Work
 from layered.checkout.worktrees.scratch import ScratchTrees
 from layered.checkout.worktrees.worktree import Worktree
+from layered.checks.commands import Check, checks_for
 from layered.checks.exam import marking
 from layered.checks.exam.examiner import sealed
 from layered.checks.exam.hall import Hall
 from layered.checks.exam.showing import requirement, shown_to_worker
-from layered.checks.gate import Gate, Occasion
+from layered.checks.gate import Gate
 from layered.checks.gather import of_checks
 from layered.checks.proof.owed import is_owed, red_in
 from layered.checks.proof.runs import Baseline
@@ -36,18 +36,13 @@ from layered.messages import _
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger
 from layered.state.retries import MOST_CONFLICTS
-from layered.store import exams, verdicts
+from layered.store import exams, records, requests, verdicts
 from layered.store.workspace import Workspace
-from layered.strategic.landing.due import DueChecks
 from layered.strategic.landing.stack import Stack
 from layered.system import survivors
 from layered.system.process import Supervisor
 
-
-@dataclass(frozen=True, slots=True)
-class Failure:
-    what: str
-    for_the_agent: str
+Failure = tuple[str, str]  # What failed, and what its agent is told of that.
 
 
 def next_batch(ledger: Ledger) -> list[Entry]:
@@ -59,12 +54,19 @@ def next_batch(ledger: Ledger) -> list[Entry]:
     return [entry for entry in entries if entry.onto == entries[0].onto]
 
 
+def _landed_since(ledger: Ledger, seq: int) -> list[Entry]:
+    ended = ledger.last_ended()
+    if ended and ended[0].settled_seq > seq:
+        ended = list(ledger.ended.values())
+    return [entry for entry in ended if entry.landed and entry.settled_seq > seq]
+
+
 def land_waiting(ws: Workspace, interrupted: Callable[[], bool], checks_at_once: int) -> None:
     """Land or send back the tasks that wait now."""
     survivors.end_all(ws.control.disk, "merge")
     # After a stop the verdicts stay, and the next look takes them up again.
     with closing(Supervisor(ws.control.disk, "merge")) as supervisor, suppress(Stopped):
-        queue = _MergeQueue(ws, interrupted, checks_at_once, supervisor, DueChecks(ws))
+        queue = _MergeQueue(ws, interrupted, checks_at_once, supervisor)
         try:
             if batch := next_batch(ws.refresh()):
                 local.with_restarts(queue.port(batch[0]), lambda: queue.land(batch))
@@ -78,7 +80,6 @@ class _MergeQueue:
     interrupted: Callable[[], bool]
     checks_at_once: int
     supervisor: Supervisor
-    due: DueChecks
 
     def port(self, entry: Entry) -> Port:
         with self.ws.commit(exclusive=False):
@@ -102,7 +103,7 @@ class _MergeQueue:
         if failure is None:
             self._advance(stacked, stack)
         elif len(stacked) == 1:
-            self._send_back(stacked[0], "red_merge", failure.what, failure.for_the_agent)
+            self._send_back(stacked[0], "red_merge", *failure)
         else:
             half = len(stacked) // 2
             self.land(stacked[:half])
@@ -128,48 +129,65 @@ class _MergeQueue:
             self._send_back(entry, "conflict", names, "")
         return not conflicts
 
+    def _due(self, batch: list[Entry], stack: Stack) -> list[list[Check]]:
+        """The checks of the batch, and of what landed since it began: it may break one of those.
+
+        A task's checks are left out only if all of them have passed on this very tree.
+        """
+        ws, tree_id = self.ws, stack.tree_id
+        with ws.commit(exclusive=False) as ledger:
+            beside = _landed_since(ledger, min(entry.base_seq for entry in batch))
+            answers = requests.answers(ws, ws.entry(batch[0].id))
+        sequences = []
+        passed: set[tuple[str, str]] = set()
+        for entry in [*batch, *(one for one in beside if one.grounds.assurance != "accepted")]:
+            own = records.read(ws, entry.id).commands
+            environment = self._environment(entry, stack.tree, None if entry in batch else batch[0])
+            checks = checks_for(environment, own, ws.settings.checks.always, answers)
+            if entry not in batch or (entry.verdict and entry.verdict.owed):
+                checks = [replace(check, must_pass=False) for check in checks]
+            if entry in batch and entry.verdict and entry.verdict.checked_tree == tree_id:
+                passed.update(check.key for check in checks)
+            sequences.append(checks)
+        return [one for one in sequences if any(check.key not in passed for check in one)]
+
     def _check(self, batch: list[Entry], stack: Stack) -> Failure | None:
         """The first check that fails on the stack through the fault of a task in it."""
         ws, tree, tip = self.ws, stack.tree, stack.tip
-
-        def environment_for(entry: Entry) -> Environment:
-            return self._environment(entry, tree, None if entry in batch else batch[0])
 
         def start_afresh() -> None:
             tree.reset_to(stack.head)
             tree.set_up(environment)
 
-        environment = environment_for(batch[0])
-        if not (sequences := self.due.of(batch, stack.tree_id, environment_for)):
+        environment = self._environment(batch[0], tree)
+        if not (sequences := self._due(batch, stack)):
             return None
         stack.check_out()
         tree.check_out_submodules()
         if failed := tree.renew(environment):  # As when two migrations do not fit together.
             tree.reset_to(tip.commit)
             tree.set_up(environment)
-            return Failure(code(failed.command), fence(clip(failed.output, 8000)))
-        occasion = Occasion(
-            output_file="attempts/{attempt}/landing-check-{number}.txt",
-            asks_about_timeouts=len(batch) == 1,  # In a batch it is not known who is to blame.
-            at_once=1 if tree.has_state(ws.settings) else self.checks_at_once,  # One database.
-            start_afresh=start_afresh,
-        )
+            return code(failed.command), fence(clip(failed.output, 8000))
         change = Work(Version(tip.tree), Version(stack.tree_id), tip.commit)
         owed = [name for entry in batch if entry.verdict for name in entry.verdict.owed]
         owed += ws.ledger.owed_tests()
         with local.trials(ws) as trials:
-            baseline = Baseline(change, trials, is_like_scratch=True, owed=owed)
-            evidence = Gate(tree, sequences, baseline, occasion).run()
+            evidence = Gate(
+                tree,
+                sequences,
+                Baseline(change, trials, is_like_scratch=True, owed=owed),
+                "attempts/{attempt}/landing-check-{number}.txt",
+                asks_about_timeouts=len(batch) == 1,  # In a batch it is not known who is to blame.
+                at_once=1 if tree.has_state(ws.settings) else self.checks_at_once,  # One database.
+                start_afresh=start_afresh,
+            ).run()
         verdict = judge_or_pause(of_checks(evidence))
-        self.due.note(stack.tree_id, sequences, evidence)
         for run in (run for run in evidence.runs.values() if run.is_excused):
             note = _("this check fails without the change too: {command}", command=run.command)
             if all(is_owed(name, owed) for name in red_in(run)):
                 note = _("only tests that were written first fail: {command}", command=run.command)
             environment.port.emit(Progress("warning", environment.clean(note)))
-        found = (
-            Failure(code(r.command), fence(clip(r.output, 8000))) for r in verdict.failed_checks
-        )
+        found = ((code(r.command), fence(clip(r.output, 8000))) for r in verdict.failed_checks)
         return next(found, None)
 
     def _examine(self, batch: list[Entry], stack: Stack) -> Failure | None:
@@ -181,15 +199,13 @@ class _MergeQueue:
                 continue
             environment = self._environment(entry, stack.tree)
             hall = Hall(sealed(environment, []), ScratchTrees(ws), stack.tip.commit)
-            paper = replace(paper, marks=marking.run_again(paper, hall, Version(stack.tree_id)))
+            paper = marking.run_again(paper, hall, Version(stack.tree_id))
             if failed := [one for one in marking.marked(paper) if one.failing]:
                 if len(batch) == 1:  # Otherwise another task may be to blame.
                     exams.seal(ws, entry.id, msgspec.json.encode(paper))
                 values = {"shown": shown_to_worker(paper, failed), "may_dispute": False}
                 told = ws.templates.render("parts/exam-failures", language="en", **values)
-                return Failure(
-                    "; ".join(f"“{requirement(one.row, ws.language)}”" for one in failed), told
-                )
+                return "; ".join(f"“{requirement(one.row, ws.language)}”" for one in failed), told
         return None
 
     def _advance(self, batch: list[Entry], stack: Stack) -> None:

@@ -21,7 +21,7 @@ from layered.dispatch.memo import Memo
 from layered.state.entries import Entry
 from layered.store import findings, records
 from layered.store.workspace import Workspace, record_path
-from layered.strategic.finished import agent_of, evidence_of, finished
+from layered.strategic.finished import Finished, agent_of, evidence_of
 
 _OUTPUT = re.compile(r"(landing-)?check-\d+\.txt|(reminder-)?(reply\.md|stderr\.txt)|prompt\.md")
 _LOG_BATCH = 5000
@@ -58,7 +58,7 @@ def task_facts(index: TaskIndex, entry: Entry) -> dict[str, Any]:
         "progress": _last_report(ws, entry) if entry.lane and entry.mode == "collab" else "",
         "notes": [{"text": n.text, "is_heard": n.number <= entry.heard} for n in entry.notes],
         "task": parse_task(records.judged_text(ws, entry)).document,
-        "story": finished(ws, entry) if has_result else None,
+        "story": Finished(ws, entry) if has_result else None,
         "attempts": [_attempt(ws, entry, n) for n in range(1, entry.attempt + 1)],
         "evidence": evidence_of(ws, entry),
         "has_exam_tests": bool(exam_tests.to_add(ws, entry)),
@@ -105,15 +105,15 @@ def _attempt(ws: Workspace, entry: Entry, number: int) -> dict[str, Any]:
 
 
 def output_of(ws: Workspace, entry: Entry, attempt: int, name: str) -> str | None:
-    """A check's output, a prompt or a reply, as it was kept."""
-    return _text(ws, entry, attempt, name) if _OUTPUT.fullmatch(name) else None
+    """A check's output, a prompt or a reply, as it was kept.
 
-
-def evidence_file(ws: Workspace, entry: Entry, path: str) -> str | None:
-    """In base64, so that a browser can only show it as a picture or save it."""
-    if not any(path in sides.values() for sides in evidence_of(ws, entry).values()):
+    Evidence comes in base64, so that a browser can only show it as a picture or save it.
+    """
+    if _OUTPUT.fullmatch(name):
+        return _text(ws, entry, attempt, name)
+    if not any(name in sides.values() for sides in evidence_of(ws, entry).values()):
         return None
-    data = ws.disk.data(record_path(entry.id, path), limit=1 << 23)
+    data = ws.disk.data(record_path(entry.id, name), limit=1 << 23)
     return base64.b64encode(data or b"").decode()
 
 
