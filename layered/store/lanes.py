@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from typing import Any
 
 from layered.contracts import patch
 from layered.contracts.models import Result
@@ -38,15 +39,11 @@ def read_result_slot(ws: Workspace, lane: int) -> File | None:
     return None
 
 
-def dispatch(
-    ws: Workspace,
-    task_id: str,
-    lane: int,
-    base: str = "",
-    onto: str | None = None,
-    seen_seq: int = 0,
-) -> bool:
-    """Hand a queued task out, unless it or the lane is not ready."""
+def dispatch(ws: Workspace, task_id: str, lane: int, **start: Any) -> bool:
+    """Hand a queued task out, unless it or the lane is not ready.
+
+    `start` holds the fields of `Dispatched` that say where work in a worktree starts.
+    """
     with ws.commit() as ledger:
         entry = ledger.open.get(task_id)
         if not entry or not phases.allows(entry.phase, "dispatch"):
@@ -63,26 +60,10 @@ def dispatch(
         number = ledger.dispatches + 1
         data = patch.set_option(data, "task", "dispatch", number)
         stale = None if entry.answered else read_result_slot(ws, lane)
-        ws.record(
-            Dispatched(
-                number,
-                lane,
-                digest(data),
-                stale.mark if stale else "",
-                base,
-                onto,
-                seen_seq,
-                task=task_id,
-            )
-        )
+        mark = stale.mark if stale else ""
+        ws.record(Dispatched(number, lane, digest(data), mark, task=task_id, **start))
         ws.disk.exchange(slot(lane, TASK), data, expected=old.digest if old else "")
         return True
-
-
-def frozen_text(ws: Workspace, entry: Entry) -> bytes | None:
-    """The task as it was dispatched. Nothing in the project can change it."""
-    data = ws.control.approved(entry.id)
-    return data if data and digest(data) == entry.digest else None
 
 
 def republish(ws: Workspace, lane: int) -> None:
@@ -94,7 +75,7 @@ def republish(ws: Workspace, lane: int) -> None:
             return
         if old and old.digest not in state.replaced:
             return
-        if data := frozen_text(ws, ledger.open[state.task]):
+        if data := records.frozen_text(ws, ledger.open[state.task]):
             data = patch.set_option(data, "task", "dispatch", state.dispatch)
             ws.disk.exchange(slot(lane, TASK), data, expected=old.digest if old else "")
         else:
@@ -108,7 +89,7 @@ def claim(ws: Workspace, lane: int) -> tuple[Entry, bytes] | None:
         if not state.task or not phases.allows(ledger.phase_in(lane), "claim"):
             return None
         entry = ledger.open[state.task]
-        if not (data := frozen_text(ws, entry)):
+        if not (data := records.frozen_text(ws, entry)):
             release(ws, lane, Stopped("text_lost"))
             return None
         ws.record(Claimed(state.dispatch, os.getpid(), task=entry.id), durable=False)

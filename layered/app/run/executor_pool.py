@@ -82,7 +82,7 @@ class LocalPool(ExecutorPool):
         )
         assert process.stdin
         # As they were at the start: an agent may have changed the files since.
-        configuration = ws.settings_data, ws.settings, ws.project, ws.overrides, lanes
+        configuration = ws.settings_data, ws.settings, ws.project, ws.templates.overrides, lanes
         with suppress(BrokenPipeError), open(process.stdin.fileno(), "wb", closefd=False) as pipe:
             pickle.dump(configuration, pipe)
         _after(process.wait, self._wake)
