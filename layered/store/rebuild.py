@@ -34,7 +34,11 @@ def _from_documents(ws: Workspace, task_id: str) -> list[Line]:
     task = parse_task(data).document
     found: list[Line] = [Added(source="command", **records.facts(task_id, task, data))]
     if task.is_draft:
-        found.append(Flagged(record_path(task_id), records.draft_note(ws, task_id), task=task_id))
+        found.append(
+            Flagged(
+                record_path(task_id), records.draft_note(ws, record_path(task_id)), task=task_id
+            )
+        )
     result = parse_result(ws.disk.data(record_path(task_id, "result.md")) or b"").document
     if status := result.status:
         found.append(

@@ -28,7 +28,8 @@ def test_a_merge_check_that_times_out_is_not_done(project):
     project.agent(PAUSE + DONE)
     task = project.add("Work", "--check", IN_THE_MERGE.format("sleep 30"))
     said = run_while(project, lambda: commit_file(project, "other"), code=3)
-    assert "✅" not in said + project.read("task-result.md") + project.read("session-state.md")
+    results = "".join(path.read_text() for path in project.ws.rglob("task-result.md"))
+    assert "✅" not in said + results + project.read("session-state.md")
     assert project.states() == {task: "waiting"}
     assert "work.txt" not in files_on(project)
 

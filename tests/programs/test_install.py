@@ -48,7 +48,7 @@ def test_an_installed_copy_does_the_main_job(bare, tmp_path, source):
     bare.agent()
     bare("add", "Fix the failing date test", "--check", "test -f work.txt")
 
-    assert "1 个完成且经检查" in bare("run").stdout
+    assert "1 个完成且已证实" in bare("run").stdout
     assert "✅ 完成" in bare.read("task-result.md")
 
 

@@ -354,7 +354,7 @@ def test_each_control_sends_what_it_shows(project, server, page):
     page.get_by_text("More", exact=True).click()
     page.get_by_label("Priority").select_option("P0")
     page.get_by_label("What to do").fill("Urgent")
-    button(page, "Add").click()
+    page.keyboard.press("Enter")
     expect(page.get_by_label("Priority")).to_have_value("P1")
 
     button(page, "Change the caps").click()

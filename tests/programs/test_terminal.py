@@ -111,6 +111,6 @@ def test_a_first_plan_is_one_screen(project, terminal, command, typed, told, pla
 
     (prompt,) = project.prompts()
     assert told in prompt
-    assert ("b) JSON" in plans(project)[1]) == bool(typed)
+    assert ("   b) JSON" in plans(project)[1]) == bool(typed)
     assert len(plans(project)) == plans_made
     assert ("Assumed, and not confirmed" in project("report").stdout) == (typed != "")
