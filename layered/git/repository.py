@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -15,6 +16,9 @@ from layered.messages import _
 _ELSEWHERE = (b"GIT_DIR", b"GIT_WORK_TREE", b"GIT_INDEX_FILE", b"GIT_PREFIX", b"GIT_COMMON_DIR")
 # Options for a command of our own: none of the user's hooks, and no housekeeping.
 QUIET = ("-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
+
+# Git dies if it meets a worktree that another git, ours or the user's, is making or removing.
+_HALF_MADE_WORKTREE = re.compile(rb"worktrees/[^\n]+/commondir")
 
 OLDEST = 2, 31  # The first that takes settings from GIT_CONFIG_COUNT.
 
@@ -100,14 +104,18 @@ def git(
 ) -> bytes:
     """Run git in `folder`, and return its output. `ok` is an exit code that is no failure."""
     try:
-        done = subprocess.run(
-            _command(folder, arguments),
-            input=stdin,
-            capture_output=True,
-            env=_environment(variables or {}),
-            start_new_session=True,  # Ctrl-C is for us to act on.
-            timeout=timeout_s,
-        )
+        for pause_s in 0.01, 0.1, 0.5, 2, 0:
+            done = subprocess.run(
+                _command(folder, arguments),
+                input=stdin,
+                capture_output=True,
+                env=_environment(variables or {}),
+                start_new_session=True,  # Ctrl-C is for us to act on.
+                timeout=timeout_s,
+            )
+            if not done.returncode or not _HALF_MADE_WORKTREE.search(done.stderr):
+                break
+            time.sleep(pause_s)
     except subprocess.TimeoutExpired as error:
         raise GitError(
             _("git got no answer in {timeout_s:g} s", timeout_s=timeout_s), where=str(folder)
