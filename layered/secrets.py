@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache, lru_cache
 from importlib import import_module
+from itertools import islice
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -30,7 +31,10 @@ _WORD = r"(?![a-z]*[^aeiouy\W\d_]{5})[a-z]{1,14}"
 _ORDINARY = re.compile(rf"[A-Z]?{_WORD}([-_ .]{_WORD}){{,5}}\d{{,3}}")
 _FEWEST_SYMBOLS = 6  # In a real secret. A placeholder repeats a few.
 _ENV_FILE = re.compile(r"\.env([.-].+)?|\.envrc|.+\.env|\.dev\.vars|\.flaskenv")
+_IGNORED = "--others", "--ignored", "--directory", "--", ":/"
 _LISTING_LASTS_S = 10
+_MOST_FOLDERS = 500  # Searched in one ignored folder, which may hold a large set of data.
+DEPENDENCIES = ("node_modules", "vendor", ".yarn")
 _DETECTORS = (
     *("aws", "azure_storage_key", "discord", "github_token", "gitlab_token", "mailchimp"),
     *("pypi_token", "sendgrid", "slack", "square_oauth", "stripe"),
@@ -73,25 +77,35 @@ def _values_in(variables: Mapping[str, str], *, is_a_file: bool = False) -> Iter
             yield from (line for line in lines if len(line) >= 8 and not line.startswith("-----"))
 
 
-def env_files(project: Path, *, tracked_too: bool = False, in_folders: bool = False) -> list[Path]:
-    """The env files that git ignores and, with `tracked_too`, the others as well."""
+def env_files(project: Path, *, tracked_too: bool = False) -> list[Path]:
+    """The env files that git ignores by name and, with `tracked_too`, the others as well."""
     period = time.monotonic() // _LISTING_LASTS_S
-    found = _listed(project, period, "--others", "--ignored", "--directory", "--", ":/")
+    names = _listed(project, period, *_IGNORED)
     if tracked_too:
         others = "--cached", "--others", "--", ":/*.env", ":/*.env.*"
-        found = found | _listed(project, period, *others)
-    return [path for path, is_inner in found.items() if in_folders or not is_inner]
+        names = names | _listed(project, period, *others)
+    return [project / name for name in sorted(names) if _ENV_FILE.fullmatch(name.split("/")[-1])]
 
 
 @lru_cache(8)
-def _listed(project: Path, period: float, *options: str) -> dict[Path, bool]:
-    """Each env file, with whether it lies in a folder that git ignores as a whole."""
-    names = [path.name for path in project.glob(".env*")]
-    if _top_of(project):
-        names = git_names(project, "ls-files", "-z", "--exclude-standard", *options)
-    found = {path: True for n in names if n.endswith("/") for path in (project / n).glob("*env*")}
-    found |= {project / name: False for name in names if not name.endswith("/")}
-    return {path: is_inner for path, is_inner in found.items() if _ENV_FILE.fullmatch(path.name)}
+def _listed(project: Path, period: float, *options: str) -> set[str]:
+    if not _top_of(project):
+        return {path.name for path in project.glob(".env*")}
+    return set(git_names(project, "ls-files", "-z", "--exclude-standard", *options))
+
+
+@lru_cache(8)
+def _in_ignored_folders(project: Path, period: float) -> list[Path]:
+    """The env files in folders that git ignores as a whole, the shallowest first."""
+    found: list[Path] = []
+    for name in _listed(project, period, *_IGNORED):
+        folders = [project / name] if name.endswith("/") else []
+        for folder in islice(folders, _MOST_FOLDERS):
+            __, inner, files = next(os.walk(folder), ("", [], []))
+            if folder.name not in DEPENDENCIES and "pyvenv.cfg" not in files:
+                folders += map(folder.joinpath, inner)
+                found += map(folder.joinpath, filter(_ENV_FILE.fullmatch, files))
+    return found
 
 
 _top_of = cache(top_level)
@@ -112,7 +126,8 @@ def cleaner_for(settings: Settings, project: Path, since: str = "") -> Cleaner:
     values = {*_values_in(os.environ)}
     for agent in settings.agents.values():
         values.update(_values_in(agent.env))
-    for path in env_files(project, in_folders=True):
+    period = time.monotonic() // _LISTING_LASTS_S
+    for path in *env_files(project), *_in_ignored_folders(project, period):
         values.update(_values_in(variables_in(path), is_a_file=True))
     top = _top_of(project)
     tree = top and (since or objects.resolve(top, "HEAD"))

@@ -21,7 +21,7 @@ def plant(project):
     one, two, three, four, __ = PLANTED.values()
     project.env["PAYMENTS_TOKEN"] = one
     commit_file(project, ".gitignore", ".env\nprivate/\n__pycache__/\n")
-    project.write("private/prod.env", f"API_KEY={four}\n")
+    project.write("private/eu/api/prod.env", f"API_KEY={four}\n")
     project.write(".env", f"export MAIL_PASSWORD='{two}'\nCACHE=x://app:{three}@host\nMODE=fast\n")
 
 
@@ -82,7 +82,7 @@ def a_commit_in_place(project):
 
 def an_exam(project):
     sets = exams.sets(tests=f"# {ALL}\n{exams.TESTS}")
-    (project.root / ".env").unlink(), (project.root / "private/prod.env").unlink()
+    (project.root / ".env").unlink(), (project.root / "private/eu/api/prod.env").unlink()
     exams.set_up(project, [exams.HONEST], [sets])
     plant(project)
     project("run")

@@ -146,8 +146,9 @@ def verify(
     if not (changed := objects.differences(checkout.top, base, work.result.tree)):
         fix = _("for work that is committed, add --base with the branch that it began from")
         raise LayeredError(_("nothing has changed"), fix=fix)
+    with_secrets = env_files(checkout.top, tracked_too=True)
     for name in git_names(checkout.top, "ls-files", "-z", "--others", "--exclude-standard"):
-        if name in changed and checkout.top / name in env_files(checkout.top, tracked_too=True):
+        if name in changed and checkout.top / name in with_secrets:
             fix = _("have git ignore it or, if it holds no secret, `git add` it")
             raise LayeredError(_("the examiner would see this env file"), fix=fix, where=name)
 

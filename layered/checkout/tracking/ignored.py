@@ -13,14 +13,16 @@ from pathlib import Path
 from layered.checkout.tracking import own_files
 from layered.git import submodules
 from layered.git.repository import git_names
+from layered.secrets import DEPENDENCIES
 
 # What a build or a test run makes again. A stale copy could let broken work pass its checks.
-_OUTPUTS = re.compile(
-    r"dist|_?build|out|target|coverage|htmlcov|logs?|te?mp|\.coverage.*|\.eslintcache"
+_BUILT = re.compile(
+    r"dist|_?build|target|coverage|htmlcov|\.coverage.*|\.eslintcache"
     r"|\.(next|nuxt|turbo|cache|parcel-cache|tox|nox|gradle|direnv|import_linter_cache)"
-    r"|.*\.(log|o|obj|class|py[co]|tsbuildinfo)|test-results|playwright-report|\.svelte-kit"
+    r"|.*\.(o|obj|class|py[co]|tsbuildinfo)|test-results|playwright-report|\.svelte-kit"
 )
-_DEPENDENCIES = ("node_modules", "vendor", ".yarn")  # These and virtual environments: any size.
+# Mostly the same, but these may also hold the only results of a long experiment.
+_OTHER_OUTPUT = re.compile(r"out|logs?|te?mp|.*\.log")
 LARGEST = 200 * 1024 * 1024
 _MOST_FILES = 20_000
 _LISTING_LASTS_S = 30
@@ -62,11 +64,15 @@ def too_large(repository: Path, workspace: Path) -> list[str]:
 
 
 def holds_dependencies(path: Path) -> bool:
-    return path.name in _DEPENDENCIES or os.path.exists(path / "pyvenv.cfg")
+    return path.name in DEPENDENCIES or os.path.exists(path / "pyvenv.cfg")
 
 
 def is_output(path: Path) -> bool:
-    return bool(_OUTPUTS.fullmatch(path.name))
+    return is_built(path) or bool(_OTHER_OUTPUT.fullmatch(path.name))
+
+
+def is_built(path: Path) -> bool:
+    return bool(_BUILT.fullmatch(path.name))
 
 
 def files_in(path: Path) -> Iterator[tuple[Path, os.stat_result]]:
@@ -75,7 +81,9 @@ def files_in(path: Path) -> Iterator[tuple[Path, os.stat_result]]:
         facts = path.lstat()
         if stat.S_ISREG(facts.st_mode) or stat.S_ISLNK(facts.st_mode):
             yield path, facts
-        elif path.name not in own_files.CACHES and not holds_dependencies(path):
+        elif not (
+            path.name in own_files.CACHES or path.match("tmp/cache") or holds_dependencies(path)
+        ):
             for inner in path.iterdir():
                 yield from files_in(inner)
 
