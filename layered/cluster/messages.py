@@ -3,7 +3,7 @@
 import os
 import zlib
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
@@ -12,6 +12,7 @@ from layered.contracts.models import Result
 from layered.contracts.stops import StopCode
 from layered.contracts.wire import Answer, Event, Note, Question, Role
 from layered.settings.schema import Duration, Settings
+from layered.system.output import Cleaner
 from layered.tactical.assignment import Assignment
 
 VERSION = 3  # A strategist uses only the workers that have its own.
@@ -108,6 +109,17 @@ class Part(Struct, array_like=True):
     index: int
     total: int
     data: bytes
+
+
+def redacted(value: Any, clean: Cleaner) -> Any:
+    """Messages as plain data, with no secret in any text."""
+    if isinstance(value, Struct):
+        value = msgspec.to_builtins(value, enc_hook=float)
+    if isinstance(value, dict):
+        return {key: redacted(inner, clean) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [redacted(inner, clean) for inner in value]
+    return clean.redacted(value) if isinstance(value, str) else value
 
 
 def pack(messages: Sequence[Down | Up]) -> list[bytes]:

@@ -30,6 +30,14 @@ def test_a_worker_pushes_no_secret(project, cluster):
     assert ("[redacted]" in pushed, secret in pushed) == (True, False)
 
 
+def test_a_check_that_holds_a_secret_is_not_sent(project, cluster):
+    project.env["SHOP_KEY"] = "planted-8Hq2xV71"
+    cluster.worker("ann", OWN_FILE)
+    project.add("Work", "--check", "! grep -rF planted-8Hq2xV71 .")
+    said = project("run", "--unattended", "--cluster", cluster.address, code=3)
+    assert ("holds a secret" in said.stdout + said.stderr, project.prompts()) == (True, [])
+
+
 def test_a_graph_of_tasks_lands_once_each_and_leaves_the_remote_as_it_was(project, cluster):
     script = f'echo "$MACHINE" >> "$NOTES/starts"; until [ -e "$NOTES/go" ]; do sleep 0.1; done; {OWN_FILE}'
     for name in "ann", "bob":
@@ -197,12 +205,13 @@ def test_tls_a_namespace_and_an_api_key_and_no_key_or_large_payload_travels(proj
     project.agent(env={"MY_TOKEN": "secret-of-the-strategist"})
     machine = cluster.clone("ann", f'env > "$NOTES/env"; echo "$MY_TOKEN"; {OWN_FILE}')
     machine.env |= {"TEMPORAL_API_KEY": "secret-for-temporal", "MY_TOKEN": "secret-7Qm2Lp9Rt4"}
+    project.env["SHOP_KEY"] = "secret-Zk39fLw0"
     noise = "\n".join(os.urandom(500).hex() for _ in range(700))
     project(
         "add",
         "--file",
         "-",
-        input=f"# Task: Big\n\n## Goal\n\nDo it.\n\n## Background\n\n{noise}\n",
+        input=f"# Task: Big\n\n## Goal\n\nUse secret-Zk39fLw0.\n\n## Background\n\n{noise}\n",
     )
 
     with closing(Cable(cluster.port, context)) as cable:

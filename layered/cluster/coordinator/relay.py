@@ -18,7 +18,17 @@ from layered.cluster.coordinator.roster import Roster
 from layered.cluster.coordinator.transfer import Transfer
 from layered.cluster.link import RPC_TIMEOUT, Link
 from layered.cluster.mailbox import Letter, Mailbox
-from layered.cluster.messages import Card, News, Offer, Order, Outcome, Reservation, Withdrawal
+from layered.cluster.messages import (
+    Card,
+    Down,
+    News,
+    Offer,
+    Order,
+    Outcome,
+    Reservation,
+    Withdrawal,
+    redacted,
+)
 from layered.cluster.workflows import DISPATCH, QUEUE, UP, Ticket
 from layered.contracts.exam import SEALED
 from layered.contracts.markdown.text import shorten
@@ -27,11 +37,13 @@ from layered.contracts.wire import Answer, Artifact, Question
 from layered.dispatch import local, trails
 from layered.dispatch.losses import release_with_pause, write_off
 from layered.dispatch.port import LanePort
+from layered.errors import SetupError
 from layered.git.repository import GitError
 from layered.messages import _
+from layered.secrets import cleaner_for
 from layered.state.entries import Entry
 from layered.state.lines import Placed, Restored
-from layered.store import lanes
+from layered.store import lanes, records
 from layered.store.workspace import Workspace
 from layered.tactical import prepare
 
@@ -104,20 +116,32 @@ class Relay:
             with closing(Mailbox(self._context.link, self._handle, UP, letters.put)) as mailbox:
                 if order:
                     news = News(resting=self._port.resting(), notes=self._port.notes())
-                    mailbox.send([news, order], self._port.cancelled)
+                    mailbox.send(self._clean(news, order), self._port.cancelled)
                 self._follow(mailbox, letters, is_fresh=order is not None)
-        except GitError as error:
+        except (GitError, SetupError) as error:
             release_with_pause(self._ws, self._lane, error)
         except Stopped as stopped:
             with suppress(RPCError):
                 self._context.link.start(self._handle.terminate(rpc_timeout=RPC_TIMEOUT)).result()
             lanes.release(self._ws, self._lane, stopped)
 
+    def _clean(self, *messages: Down) -> Any:
+        """A worker's own letters are clean already: all its output passes its own filter."""
+        return redacted(messages, cleaner_for(self._ws.settings, self._ws.project))
+
     def _start(self, card: Card, text: bytes) -> Order:
         ws, link, port = self._ws, self._context.link, self._port
         self._worker = card.name
         with ws.commit(exclusive=False):
             assignment = prepare.assignment_for(ws, self._entry, text, port.dispatch)
+        commands = [row.command for row in records.read(ws, port.task).criteria]
+        commands += [*ws.settings.checks.always, *ws.settings.worktree.setup]
+        if cleaner_for(ws.settings, ws.project).secrets_in("\n".join(filter(None, commands))):
+            # With the secret redacted, it would be another check, and might pass.
+            problem = _("a command of {task} holds a secret, which is not sent", task=port.task)
+            raise SetupError(
+                problem, fix=_("have it read a variable, and set that on each machine")
+            )
         order = self._context.transfer.send(self._entry, assignment)
         self._remember(assignment.answers)
         self._mark.landing_failure = order.landing_failure
@@ -156,7 +180,8 @@ class Relay:
             news = self._news(refusals)
             if news.stop and is_fresh and not heard:
                 raise Stopped(news.stop)  # No call was granted, so there is nothing to wait for.
-            if news != self._told and not mailbox.send([news], self._context.is_out_of_patience):
+            gives_up = self._context.is_out_of_patience
+            if news != self._told and not mailbox.send(self._clean(news), gives_up):
                 continue
             self._told = News(stop=news.stop, resting=news.resting, notes=news.notes)
             self._remember(filter(None, news.closed.values()))
