@@ -9,7 +9,6 @@ from layered.agents.confinement import sandbox_of
 from layered.checkout.bounds import seals_the_workspace
 from layered.checkout.checkout import Checkout
 from layered.checkout.tracking.changes import Changes, ChangeTracker
-from layered.checkout.tracking.copies import is_deletion
 from layered.checkout.tracking.trail import Trail
 from layered.checks.agent_report import claims_in, missing_outputs
 from layered.checks.change import Change
@@ -85,7 +84,10 @@ def of_the_tree(change: Change, attempt: Attempt) -> Iterator[Finding]:
         if paths:
             yield Finding(reason, listed(paths, 20), mended_by=mender)
     notes = {"unstored": [n for n in changed if trail.finals.get(n, "").startswith("unstored")]}
-    notes["ignored_changed"] = [name for name, (old, new) in trail.copied.items() if old and new]
+    edited = (
+        name for name, pair in trail.copied.items() if all(pair) and not trail.is_output(name)
+    )
+    notes["ignored_changed"] = [*edited, *filter(trail.is_output, trail.deleted_copies())]
     if checkout.branch:
         notes = {
             "ignored": trail.ignored_made,
@@ -140,5 +142,5 @@ def _wiped(change: Change, trail: Trail) -> list[str]:
         if not {name, *map(str, PurePath(name).parents)}.isdisjoint(change.paths)
         and (left or PurePath(name).name not in told)
     ]
-    found += [name for name, pair in trail.copied.items() if is_deletion(name, *pair)]
+    found += [name for name in trail.deleted_copies() if not trail.is_output(name)]
     return [name for name in dict.fromkeys(found) if PurePath(name).name not in in_the_task]

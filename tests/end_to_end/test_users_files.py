@@ -87,6 +87,22 @@ def test_two_open_tasks_both_see_that_an_ignored_file_is_gone(project):
     assert notes.read_text() == MINE
 
 
+@pytest.mark.parametrize("name", ["out/results.csv", "logs/1/loss.json", "tmp/draft", "train.log"])
+@pytest.mark.parametrize(("script", "is_named"), [("git clean -qfX -d", True), ("echo >", False)])
+def test_what_is_only_named_like_output_stops_no_task_and_can_be_restored(
+    project, name, script, is_named
+):
+    folder = name.partition("/")[0]
+    commit_file(project, ".gitignore", folder)
+    path = project.write(name, MINE)
+    project.agent(f"{script} {name}; echo x > made" + SAY_DONE)
+    task = project.add()
+    project("run")
+    assert ("ignored files changed" in problems(project, task)) == is_named
+    project("restore", task)
+    assert path.read_text() == MINE
+
+
 def test_what_is_too_large_to_copy_is_asked_about_once(project):
     commit_file(project, ".gitignore", "data\n")
     with (project.root / "data").open("wb") as file:

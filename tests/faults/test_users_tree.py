@@ -1,9 +1,13 @@
 """Landing, undo and restore lose nothing of the user's, whatever goes wrong."""
 
 import shutil
+import threading
+from contextlib import suppress
 
 import pytest
 
+from layered.checkout.commits import writing
+from layered.git import branches, objects
 from tests.support.project import Project
 from tests.support.real_clis import add_programs, add_sandbox
 from tests.support.repository import SAY_DONE, commit_file, problems, reason
@@ -57,8 +61,31 @@ def test_an_ignored_file_in_the_way_of_an_undo_can_be_restored(project):
     project.write("settings.ini", "mine\n")
     assert "Your own settings.ini was in the way" in project("undo", task).stderr
     assert read(project, "settings.ini") == "shared\n"
+    blob = project.git("hash-object", project.write(project.notes / "copy", "mine\n")).strip()
+    assert blob not in project.git("cat-file", "--batch-all-objects", "--batch-check")
     project("restore", task)
     assert read(project, "settings.ini") == "mine\n"
+
+
+@pytest.mark.parametrize(
+    ("mine", "new"), [("notes", "notes"), ("notes", "notes/a"), ("notes/a", "notes")]
+)
+def test_a_write_that_fails_gives_back_the_ignored_file_that_was_in_its_way(project, mine, new):
+    project.write(mine, "mine\n")
+    entry = objects.store(project.root, b"new\n", "100644")
+    with suppress(InterruptedError), writing.guarded(project.root, {new: ("", entry)}):
+        writing.put(project.root, {new: entry})
+        assert read(project, new) == "new\n"
+        raise InterruptedError
+    assert read(project, mine) == "mine\n"
+
+
+def test_git_waits_for_a_worktree_that_is_half_made(project, tmp_path):
+    project.git("worktree", "add", "-q", "-b", "other", tmp_path / "other")
+    link = project.root / ".git/worktrees/other/commondir"
+    link.write_text("")
+    threading.Timer(0.3, link.write_text, ["../..\n"]).start()
+    assert branches.look_up(project.root, "other")["other"].checked_out_in == tmp_path / "other"
 
 
 def test_an_undo_lists_its_files_first_and_keeps_any(project, terminal):

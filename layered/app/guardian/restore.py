@@ -55,9 +55,14 @@ def _restore_copies(ws: Workspace, entry: Entry, *, is_named: bool, is_meant: bo
     trail, copies, lines = trails.load(ws, entry.id), Copies(ws.top), []
     for name, (old, new) in list(trail.copied.items()):
         now = stamp_of(ws.top / real(name))
-        if old and now != old and (is_named or (now == new and (new or is_meant))):
+        is_wanted = is_meant or (new and not trail.is_output(name))
+        if old and now != old and (is_named or (now == new and is_wanted)):
             with holding_tree_briefly(ws.project):
-                is_back = copies.put_back(name, old)
+                try:
+                    is_back = copies.put_back(name, old)
+                except OSError as error:  # Such as a folder that has taken its place.
+                    lines.append(_("cannot restore {name}: {error}", name=name, error=error))
+                    continue
                 del trail.copied[name]
                 trails.save(ws, entry.id, trail)
             if not is_back:

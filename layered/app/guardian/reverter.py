@@ -12,7 +12,7 @@ from layered.app.views.diff import diff, spans_that_count
 from layered.checkout.checkout import Checkout, snapshot_refs
 from layered.checkout.commits import committing, hooks, mending, target, writing
 from layered.checkout.commits.message import undo_message
-from layered.checkout.tracking.guarded import raw_entry
+from layered.checkout.tracking.copies import stamp_of
 from layered.checkout.tracking.work import Version, Work
 from layered.checkout.worktrees.pool import TreePool
 from layered.checkout.worktrees.scratch import ScratchTrees
@@ -31,7 +31,7 @@ from layered.environment import Environment
 from layered.errors import InvalidError
 from layered.git import branches, objects, submodules
 from layered.git.index import Index, tree_with
-from layered.git.repository import storable
+from layered.git.repository import real, storable
 from layered.messages import _
 from layered.state.entries import Entry
 from layered.store.control import holding_tree_briefly
@@ -225,12 +225,12 @@ class Reverter:
         """Let `restore` have the files that git ignored, and that were in the way."""
         task_id = next(iter(self.taken))
         trail = trails.load(self.ws, task_id)
-        for name, entry in overwritten.items():
-            trail.wiped[storable(name)] = entry, raw_entry(self.top / name)
+        for name, stamp in overwritten.items():
+            trail.copied[name] = stamp, stamp_of(self.top / real(name))
         trails.save(self.ws, task_id, trail)
         note = _(
             "Your own {names} was in the way. `layered restore {id}` brings it back.",
-            names=", ".join(map(storable, overwritten)),
+            names=", ".join(overwritten),
             id=task_id,
         )
         self.outcome.notes.append(note)

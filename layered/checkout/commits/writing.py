@@ -1,6 +1,6 @@
 """The one way to write the user's tree. Landing, undo and restore all go through it.
 
-All that a write would overwrite is stored first, also what git ignores, and the write is noted. One
+All that a write would overwrite is kept first, also what git ignores, and the write is noted. One
 that fails or is cut off is taken back, at once or before the next, so it can simply be run again.
 """
 
@@ -12,15 +12,15 @@ from pathlib import Path
 
 import msgspec
 
+from layered.checkout.tracking.copies import Copies, Stamps, stamp_of
 from layered.checkout.tracking.snapshots import identity, snapshotter
-from layered.git import branches, objects, submodules
+from layered.git import branches, objects, submodules, worktrees
 from layered.git.index import Index, own_index_path, temporary_index
 from layered.git.repository import QUIET, GitError, git, real, storable, succeeds
 from layered.messages import _
 from layered.system.state_home import private_folder
 
 _NOTE = "writing.json"
-_KEPT = "refs/layered/overwritten"
 
 
 class _File(msgspec.Struct, array_like=True):
@@ -32,6 +32,7 @@ class _File(msgspec.Struct, array_like=True):
 class _Note(msgspec.Struct):
     files: dict[str, _File]
     commit: str  # Of a landing, which is over once HEAD has it.
+    cleared: Stamps = {}  # The files that were in the way, and are among the private copies.
 
 
 def _in_the_way(top: Path, name: str) -> list[str]:
@@ -46,37 +47,28 @@ def _in_the_way(top: Path, name: str) -> list[str]:
     return [name] if os.path.lexists(path) else []
 
 
-def _store(top: Path, names: list[str]) -> dict[str, str]:
-    """Store files that no snapshot holds, keep them under a ref, and return their entries."""
-    if not names:
-        return {}
-    with temporary_index(top) as index:
-        index.add(names)
-        tree = index.write_tree()
-    objects.pin(top, _KEPT, {tree})
-    return {
-        n: new for n, (__, new) in objects.differences(top, objects.tree_of(top, ""), tree).items()
-    }
-
-
 @contextmanager
-def guarded(top: Path, changes: objects.Differences, commit: str = "") -> Iterator[dict[str, str]]:
-    """Guard a git command that makes `changes`. Yields the other files that are in its way."""
+def guarded(top: Path, changes: objects.Differences, commit: str = "") -> Iterator[Stamps]:
+    """Guard a git command that makes `changes`, and yield the files cleared out of its way.
+
+    None is cleared for the landing of a `commit`, which git then refuses.
+    """
     take_back(top)
     changes = {
         n: pair
         for n, pair in changes.items()
         if objects.SUBMODULE not in (pair[0][:6], pair[1][:6])
     }
-    added = [name for name, (old, __) in changes.items() if not old]
-    unknown = {found for name in added for found in _in_the_way(top, name)}
-    stored = _store(top, [name for name in unknown if not changes.get(name, ("", ""))[0]])
-    wanted = {**changes, **{n: (entry, changes.get(n, ("", ""))[1]) for n, entry in stored.items()}}
-    files = {storable(n): _File(old, new, identity(top / n)) for n, (old, new) in wanted.items()}
+    added = [name for name, (old, __) in changes.items() if not old and not commit]
+    others = {found for name in added for found in _in_the_way(top, name)}
+    cleared = {storable(n): stamp_of(top / n) for n in others if n in added or n not in changes}
+    files = {storable(n): _File(old, new, identity(top / n)) for n, (old, new) in changes.items()}
     disk = private_folder(top)
-    disk.write(_NOTE, msgspec.json.encode(_Note(files, commit)))
+    disk.write(_NOTE, msgspec.json.encode(_Note(files, commit, cleared)))
     try:
-        yield stored
+        for name in cleared:
+            Copies(top).put_back(name, "")
+        yield cleared
     except Exception:
         with suppress(GitError, OSError):  # While the disk is full, the note must stay.
             take_back(top)
@@ -107,6 +99,10 @@ def take_back(top: Path) -> None:
         touched = {n: f for n, f in files.items() if identity(top / n) != f.stamp}
         old = {name: file.old for name, file in touched.items() if _is_our_work(top, name, file)}
         put(top, old)
+        for name, stamp in note.cleared.items():
+            if not _in_the_way(top, real(name)):
+                worktrees.delete(top / real(name))  # At most an empty folder.
+                Copies(top).put_back(name, stamp)
         if note.commit and old:  # The user's index may have got the landing before HEAD did.
             in_head = {name: objects.entry_in(top, head, name) for name in old}
             Index(top).set_entries(in_head, len(head))
@@ -148,26 +144,27 @@ def _require_untouched(top: Path) -> None:
         raise GitError(_("git could not write all the files; the disk may be full"), where=str(top))
 
 
-def change_files(top: Path, now: str, wanted: str) -> dict[str, str]:
+def change_files(top: Path, now: str, wanted: str) -> Stamps:
     """Bring the user's files from their last snapshot to the tree `wanted`, also in submodules.
 
     Git refuses if a file was saved meanwhile. Returns the ignored files that were overwritten.
     """
     changes = objects.differences(top, now, wanted)
     with (
-        guarded(top, changes) as stored,
+        guarded(top, changes) as cleared,
         temporary_index(top, snapshotter(top).index_path) as index,
     ):
         index.run("update-index", "-q", "--refresh")
-        index.add(list(stored))  # So that git may replace them: they are stored.
         index.run("read-tree", "-m", "-u", "--no-recurse-submodules", index.write_tree(), wanted)
     for name, (old, new) in submodules.moved(top, changes).items():
         inner = top / name
-        in_it = change_files(inner, objects.tree_of(inner, old), objects.tree_of(inner, new))
-        stored |= {f"{name}/{path}": entry for path, entry in in_it.items()}
+        trees = objects.tree_of(inner, old), objects.tree_of(inner, new)
+        for path, stamp in change_files(inner, *trees).items():
+            cleared[whole := f"{storable(name)}/{path}"] = stamp
+            os.renames(Copies(inner).path(path, stamp), Copies(top).path(whole, stamp))
     with suppress(GitError):  # Their index is in conflict, or locked.
         _unstage(top, changes)
-    return stored
+    return cleared
 
 
 def _unstage(top: Path, taken: objects.Differences) -> None:

@@ -17,6 +17,7 @@ from msgspec import Struct
 from layered.checkout.tracking import ignore_rules, ignored_tests, own_files, stashes, wipes
 from layered.checkout.tracking.copies import Copies, Stamps, stamp_of
 from layered.checkout.tracking.guarded import GuardedFiles, raw_entry, walk
+from layered.checkout.tracking.ignored import is_output
 from layered.checkout.tracking.patches import patched_since
 from layered.checkout.tracking.snapshots import snapshotter
 from layered.checkout.tracking.trail import Snapshot, Span, Trail
@@ -129,6 +130,8 @@ class ChangeTracker:
             before.stash = stashes.listed(self.top)
         elif attempt:
             before.copies = self.copies.keep(self._outside_git(before))
+            outputs = (name.rstrip("/") for name in before.ignored if is_output(Path(name)))
+            trail.outputs = sorted({*trail.outputs, *outputs})
         trail.head = trail.head or before.head
         trail.began_at = trail.began_at or time.time()
         if self._place.is_worktree and trail.ignored_at_start is None:
@@ -199,9 +202,11 @@ class ChangeTracker:
 
     def _note_copies(self, trail: Trail, was: Stamps, after: Snapshot) -> None:
         now = self._outside_git(after) | {name: stamp_of(self.top / real(name)) for name in was}
+        versions = set(now.values())
         for name, new in now.items():
             old = was.get(name, "")
-            if old != new and (new or old not in now.values()):  # Or else it was only moved.
+            was_moved = not new and old in versions
+            if old != new and not was_moved and (old or not trail.is_output(name)):
                 trail.copied[name] = trail.copied.get(name, (old,))[0], new
 
     @contextmanager

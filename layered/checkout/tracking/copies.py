@@ -21,7 +21,6 @@ from layered.system.state_home import private_folder
 
 Stamps = dict[str, str]  # The version of each file.
 _MADE_AGAIN = re.compile(r".*\.(egg-info|so|dylib|pyd|a|pid|sock|lock)|.*-shm")
-_COMES_AND_GOES = ("-wal", "-journal")  # SQLite removes these when it closes a database.
 _NEWEST_KEPT = 3  # Versions of a large file.
 _LISTS = "copies/lists"
 _MOST_LISTS = 50  # Tasks that are open at the same time may share one.
@@ -38,10 +37,6 @@ def _stamp(facts: os.stat_result) -> str:
     return f"{facts.st_size}-{facts.st_mtime_ns}"
 
 
-def is_deletion(name: str, old: str, new: str) -> bool:
-    return bool(old) and not new and not name.endswith(_COMES_AND_GOES)
-
-
 class Copies:
     def __init__(self, top: Path) -> None:
         self._top = top
@@ -53,7 +48,7 @@ class Copies:
         return {
             storable(str(file.relative_to(self._top))): _stamp(facts)
             for path in paths
-            if not ignored.is_output(path) and not _MADE_AGAIN.fullmatch(path.name)
+            if not ignored.is_built(path) and not _MADE_AGAIN.fullmatch(path.name)
             if ignored.is_small(path)
             for file, facts in ignored.files_in(path)
         }

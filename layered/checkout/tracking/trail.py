@@ -12,6 +12,7 @@ from layered.git.objects import Differences
 from layered.git.repository import storable
 
 NAME = "trail.json"
+_COMES_AND_GOES = ("-wal", "-journal")  # SQLite removes these when it closes a database.
 
 
 class Snapshot(Struct, omit_defaults=True):
@@ -52,6 +53,7 @@ class Trail(Struct, omit_defaults=True):
     wiped: dict[str, tuple[str, str]] = {}  # Others' work that it undid: that, and what is left.
     # In place, the files outside the snapshots that changed: the first version, and the last.
     copied: dict[str, tuple[str, str]] = {}
+    outputs: list[str] = []  # The ignored paths that builds and servers write in as they like.
     patched: list[str] = []  # Files of installed dependencies that it edited.
     held_back: dict[str, str] = {}  # What waits for a yes, each with the version of its copy.
     # The test files that git ignores: when the task first began, and in the last snapshot.
@@ -78,6 +80,13 @@ class Trail(Struct, omit_defaults=True):
         """Count these files, and no others, as changed by the task."""
         self.originals = {storable(name): old for name, (old, __) in changed.items()}
         self.finals = {storable(name): new for name, (__, new) in changed.items()}
+
+    def is_output(self, name: str) -> bool:
+        return any(f"{name}/".startswith(f"{path}/") for path in self.outputs)
+
+    def deleted_copies(self) -> list[str]:
+        gone = (name for name, (old, new) in self.copied.items() if old and not new)
+        return [name for name in gone if not name.endswith(_COMES_AND_GOES)]
 
     def encoded(self) -> bytes:
         return msgspec.json.encode(self)

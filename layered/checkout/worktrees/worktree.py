@@ -81,6 +81,12 @@ class Worktree(Checkout):
         own, shared = self._store / "maven", Path.home() / ".m2/repository"
         maven = f"-Dmaven.repo.local={own} -Dmaven.repo.local.tail={shared}"
         found["MAVEN_OPTS"] = f"{maven} {os.environ.get('MAVEN_OPTS', '')}"
+        found["UV_LINK_MODE"] = (
+            "copy"  # A hard link would be one file in every tree, and the cache.
+        )
+        if (self.repository / "pnpm-lock.yaml").exists():
+            for tool in "npm", "pnpm":
+                found[f"{tool}_config_package_import_method"] = "clone-or-copy"
         if any(self._ws.project.glob("poetry.lock")) or any(self._ws.project.glob("*/poetry.lock")):
             found["POETRY_VIRTUALENVS_PATH"] = str(self._store / "poetry")
             found["POETRY_VIRTUALENVS_CREATE"] = "true"
