@@ -3,6 +3,7 @@
 import sys
 import traceback
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -65,6 +66,15 @@ class Templates:
     def _own(self, name: str) -> tuple[str, str, None] | None:
         is_in_use = name in self.overrides and name not in self._outdated
         return (self.overrides[name], f"templates/{name}", None) if is_in_use else None
+
+    def prepare(self, language: str) -> None:
+        """Compile what every task needs, so that forked executors need not each do it."""
+        names = ["prompts/work", "prompts/report", "commit-message", "progress/table"]
+        names += ["parts/context", "parts/place", "parts/background"]
+        by_language = "parts/report", "progress/running", "progress/complete", "result"
+        for name in [*names, *(f"{name}.{language}" for name in by_language)]:
+            with suppress(TemplateError):  # It is reported when the template is rendered.
+                self._jinja.get_template(f"{name}.md.j2")
 
     def render(self, name: str, /, **values: Any) -> str:
         """Render a template. `name` is its path in templates/, without `.j2` or `.md.j2`.

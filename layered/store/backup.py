@@ -31,7 +31,10 @@ class BackedUpDisk(Disk):
         super().write(name, data, durable=durable)
         if _COPIED.fullmatch(name):
             with suppress(StoreError):
-                self._control.write(f"{_FOLDER}/{name}", data)
+                # A person edits task.md in place, so only that needs a copy of its own.
+                copy = f"{_FOLDER}/{name}"
+                if name.endswith("/task.md") or not self._control.link(copy, self.root / name):
+                    self._control.write(copy, data)
 
     def append(
         self, name: str, data: bytes, *, durable: bool = False, at: int | None = None

@@ -274,6 +274,15 @@ class Disk:
         with self._writing(to):
             os.rename(self._path(name), self._path(to))
 
+    def link(self, name: str, source: Path) -> bool:
+        """Make `name` another name of `source`, far faster than a copy. False if that cannot be."""
+        self.make_folder(name.rpartition("/")[0])
+        self.remove(name)
+        with suppress(OSError):
+            os.link(source, self._path(name), follow_symlinks=False)
+            return True
+        return False
+
     def remove(self, name: str) -> None:
         with self._writing(name), suppress(FileNotFoundError):
             os.unlink(self._path(name))

@@ -27,7 +27,7 @@ class Cleaner:
         return self.redacted(printable(text.encode(errors="replace").decode()))
 
     def secrets_in(self, text: str) -> list[str]:
-        found = [match[0] for match in self.shapes().finditer(text)]
+        found = [match[0] for match in self.shapes().finditer(text)] if text else []
         found += [value for value in self.values if value in text]
         return sorted(filter(self.is_secret, set(found)), key=len, reverse=True)
 

@@ -10,9 +10,14 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from layered.checkout.tracking.ignore_rules import matcher
+from layered.contracts.models import Result
+from layered.contracts.reader import parse
 from layered.contracts.templates import Templates
+from layered.contracts.writer import render
 from layered.errors import InvalidError
 from layered.messages import _, speak
+from layered.secrets import cleaner_for
 from layered.store import locate
 from layered.store.workspace import Workspace
 from layered.strategic.dispatching import ExecutorPool, wanted_lanes
@@ -115,13 +120,18 @@ def join(named: str | None) -> Executor:
             raise SystemExit(0) from None
     ws = Workspace(locate.find(named)).configured(data, settings, project, Templates(overrides))
     speak(ws.language)
-    executor = Executor(ws, _fork_for(lanes) if lanes[1:] else lanes[0])
+    executor = Executor(ws, _fork_for(ws, lanes) if lanes[1:] else lanes[0])
     _after(lambda: os.read(0, 1), executor.stop)
     return executor
 
 
-def _fork_for(lanes: list[int]) -> int:
-    """Return its lane in each fork. That saves starting Python for each. No thread runs yet."""
+def _fork_for(ws: Workspace, lanes: list[int]) -> int:
+    """Return its lane in each fork. What all of them need is loaded once. No thread runs yet."""
+    ws.refresh()
+    ws.templates.prepare(ws.language)
+    sample = render(Result(language=ws.language, status="done"), ws.templates)
+    parse(cleaner_for(ws.settings, ws.top)(sample))
+    matcher()
     gc.freeze()  # Or each fork's collector would copy the pages that they share.
     for lane in lanes:
         if os.fork() == 0:
