@@ -15,7 +15,7 @@ from urllib.parse import unquote
 from dotenv import dotenv_values
 
 from layered.git import objects
-from layered.git.repository import git, git_names, top_level
+from layered.git.repository import git, git_names, git_top
 from layered.settings.schema import Settings
 from layered.system.output import Cleaner
 
@@ -89,7 +89,7 @@ def env_files(project: Path, *, tracked_too: bool = False) -> list[Path]:
 
 @lru_cache(8)
 def _listed(project: Path, period: float, *options: str) -> set[str]:
-    if not _top_of(project):
+    if not git_top(project):
         return {path.name for path in project.glob(".env*")}
     return set(git_names(project, "ls-files", "-z", "--exclude-standard", *options))
 
@@ -106,9 +106,6 @@ def _in_ignored_folders(project: Path, period: float) -> list[Path]:
                 folders += map(folder.joinpath, inner)
                 found += map(folder.joinpath, filter(_ENV_FILE.fullmatch, files))
     return found
-
-
-_top_of = cache(top_level)
 
 
 def variables_in(path: Path) -> dict[str, str]:
@@ -129,7 +126,7 @@ def cleaner_for(settings: Settings, project: Path, since: str = "") -> Cleaner:
     period = time.monotonic() // _LISTING_LASTS_S
     for path in *env_files(project), *_in_ignored_folders(project, period):
         values.update(_values_in(variables_in(path), is_a_file=True))
-    top = _top_of(project)
+    top = git_top(project)
     tree = top and (since or objects.resolve(top, "HEAD"))
 
     @cache

@@ -12,7 +12,7 @@ from pathlib import Path
 from layered.messages import N_, _
 from layered.sandbox.cli_state import cli_of, settings_of, state_of
 from layered.sandbox.places import Cli, places
-from layered.settings.schema import AgentSettings
+from layered.settings.schema import AgentSettings, Settings
 from layered.system.process import run_briefly
 
 _CLAUDES_KEY = "ANTHROPIC_API_KEY"
@@ -23,6 +23,10 @@ _PHRASES = {
     "login": N_("your login"),
     "unknown": N_("the account that it is set up with"),
 }
+
+
+def payers(settings: Settings, project: Path) -> list[str]:
+    return [f"{name} ({who_pays(agent, project)})" for name, agent in settings.agents.items()]
 
 
 def who_pays(agent: AgentSettings, project: Path) -> str:

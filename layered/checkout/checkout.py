@@ -4,7 +4,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from layered.checkout.bounds import bounds_of
@@ -17,7 +17,7 @@ from layered.contracts.wire import Port
 from layered.environment import CommandRun, Environment
 from layered.errors import SetupError
 from layered.git import objects
-from layered.git.repository import real, storable, top_level
+from layered.git.repository import git_top, real, storable
 from layered.messages import _, spoken_language
 from layered.sandbox import backend, bubblewrap
 from layered.sandbox.mounts import Bounds
@@ -27,8 +27,6 @@ from layered.store.control import Control
 from layered.system.process import Supervisor
 from layered.system.state_home import private_folder
 from layered.worlds.world import World, services_of
-
-git_top = cache(top_level)
 
 
 def snapshot_refs(workspace: Path, task_id: str = "") -> str:

@@ -6,15 +6,7 @@ from functools import cached_property
 from urllib.parse import quote
 
 from layered.forge.api import Api, unless_refused
-from layered.forge.records import (
-    Comment,
-    Issue,
-    Permission,
-    PullRequest,
-    Repository,
-    Status,
-    User,
-)
+from layered.forge.records import Comment, Issue, Permission, PullRequest, Repository, Status, User
 
 _ASKS_FOR_WORK = ("COMMENTED", "CHANGES_REQUESTED", "COMMENT", "REQUEST_CHANGES")
 

@@ -175,3 +175,6 @@ def top_level(folder: Path) -> Path | None:
         return Path(git_line(folder, "rev-parse", "--show-toplevel"))
     except GitError:
         return None
+
+
+git_top = cache(top_level)

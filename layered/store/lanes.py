@@ -15,13 +15,7 @@ from layered.errors import InvalidError
 from layered.messages import _
 from layered.state import phases, retries
 from layered.state.entries import Entry
-from layered.state.lines import (
-    Bounced,
-    Claimed,
-    Dispatched,
-    Released,
-    Settled,
-)
+from layered.state.lines import Bounced, Claimed, Dispatched, Released, Settled
 from layered.store import exams, records, requests
 from layered.store.workspace import RESULT, TASK, Workspace, record_path, slot
 from layered.system.disk import File, digest

@@ -15,14 +15,7 @@ from layered.contracts.writer import render
 from layered.messages import _
 from layered.state import phases
 from layered.state.entries import Entry
-from layered.state.lines import (
-    Cancelling,
-    LandingFailed,
-    Line,
-    Settled,
-    TaskEnding,
-    Verdict,
-)
+from layered.state.lines import Cancelling, LandingFailed, Line, Settled, TaskEnding, Verdict
 from layered.state.marks import Grounds
 from layered.store import exams, lanes, records
 from layered.store.workspace import Workspace, record_path

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from layered.contracts.encoding import decode
 from layered.contracts.models import Language
 from layered.errors import InvalidError, LayeredError, StoreError, closest
-from layered.git.repository import top_level
+from layered.git.repository import git_top, top_level
 from layered.messages import _
 from layered.settings import schema
 from layered.settings.loading import load
@@ -112,7 +112,7 @@ class Workspace:
     @cached_property
     def top(self) -> Path:
         """The top of the project's repository or, outside git, the project."""
-        return top_level(self.project) or self.project
+        return git_top(self.project) or self.project
 
     @cached_property
     def templates(self) -> "Templates":

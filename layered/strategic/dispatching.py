@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from layered.checkout.checkout import git_top, keeps_work_out
+from layered.checkout.checkout import keeps_work_out
 from layered.checkout.commits.target import Tip, home_of, tip_of
 from layered.contracts.encoding import decode
 from layered.contracts.wire import Question, Request
 from layered.dispatch import outside
 from layered.dispatch.losses import pause_all
 from layered.git import branches, objects
-from layered.git.repository import GitError
+from layered.git.repository import GitError, git_top
 from layered.messages import _
 from layered.state import budget
 from layered.state.entries import Entry

@@ -125,7 +125,7 @@ class _Conversation:
         memo, is_alone = self._job.memo, self._job.settings.unattended
         said = problem = tree = ""
         for number in count():
-            name = "reminder-" * bool(number) + f"{number}-" * (number > 1)
+            name = {0: "", 1: "reminder-"}.get(number, f"reminder-{number}-")
             reply, prompt = self._call(name, problem=problem, previous=said)
             report = self._report(reply.text, prompt)
             has_hung = reply.failure and reply.failure.kind == "timeout"
@@ -146,7 +146,8 @@ class _Conversation:
             said = text if text.startswith(said) else f"{said}\n\n{text}".strip()
             problem = report
             # With nobody to answer, it is told to decide for as long as that gets work done.
-            before, tree = tree, self._changes().fingerprint if is_alone else ""
+            before = tree
+            tree = self._changes().fingerprint if is_alone else ""
             if number and tree == before:
                 break
         memo.question = said

@@ -4,7 +4,7 @@ import difflib
 from pathlib import Path
 
 from layered.app.chat.seen import Seen
-from layered.checkout.checkout import Checkout, git_top
+from layered.checkout.checkout import Checkout
 from layered.checkout.commits import writing
 from layered.contracts.encoding import decode
 from layered.contracts.replies.changes import FileChange, applied, mistake
@@ -12,6 +12,7 @@ from layered.dispatch import outside, trails
 from layered.errors import InvalidError
 from layered.git import objects
 from layered.git.index import tree_with
+from layered.git.repository import git_top
 from layered.messages import _
 from layered.secrets import cleaner_for
 from layered.store.control import holding_tree_briefly

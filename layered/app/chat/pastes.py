@@ -5,7 +5,6 @@ import textwrap
 
 from layered.agents.inputs import input_texts
 from layered.app.chat import seen
-from layered.checkout.checkout import git_top
 from layered.checks.attempt import Judgement
 from layered.checks.policy import Policy
 from layered.checks.results import feedback
@@ -14,7 +13,7 @@ from layered.contracts.encoding import decode
 from layered.contracts.phrases import phrase
 from layered.contracts.reader import parse_task
 from layered.contracts.wire import Note
-from layered.git.repository import git_names, storable
+from layered.git.repository import git_names, git_top, storable
 from layered.secrets import cleaner_for
 from layered.state.entries import Entry
 from layered.state.lines import Heard

@@ -15,7 +15,6 @@ from layered.app.intake.submit import check_advice
 from layered.app.panels.discussions import Discussions
 from layered.app.views.diff import diff
 from layered.app.views.narration import state_text
-from layered.checkout.checkout import git_top
 from layered.checks.agent_report import lines_labelled
 from layered.checks.results import verification
 from layered.contracts import discussion
@@ -31,6 +30,7 @@ from layered.contracts.replies.documents import Reply
 from layered.contracts.replies.reports import find_report
 from layered.contracts.words import word
 from layered.errors import InvalidError, NeedsGuardian
+from layered.git.repository import git_top
 from layered.messages import _
 from layered.panels.forum import Forum
 from layered.panels.rounds import turn_prompt

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import msgspec
 
-from layered.checkout.checkout import Checkout, git_top
+from layered.checkout.checkout import Checkout
 from layered.contracts.encoding import decode
 from layered.git import objects
-from layered.git.repository import git
+from layered.git.repository import git, git_top
 from layered.store.workspace import Workspace
 
 _NAME = "seen.json"

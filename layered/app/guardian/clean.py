@@ -7,14 +7,14 @@ from pathlib import Path
 
 from layered.app.views.diff import diff, saved_path
 from layered.app.workspace import has_strategist
-from layered.checkout.checkout import git_top, snapshot_refs
+from layered.checkout.checkout import snapshot_refs
 from layered.checkout.commits import target
 from layered.checkout.worktrees.pool import TreePool
 from layered.checkout.worktrees.worktree import Worktree, worktrees_folder
 from layered.dispatch import trails
 from layered.errors import InvalidError
 from layered.git import branches, objects
-from layered.git.repository import GitError, git_line, update_refs
+from layered.git.repository import GitError, git_line, git_top, update_refs
 from layered.messages import _
 from layered.state.entries import Entry
 from layered.store.workspace import Workspace

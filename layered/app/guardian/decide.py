@@ -4,7 +4,6 @@ import time
 from contextlib import suppress
 
 from layered.app.workspace import require_guardian
-from layered.checkout.checkout import git_top
 from layered.checkout.tracking.trail import Trail
 from layered.checkout.worktrees.pool import TreePool, owner_of
 from layered.contracts.account import Account, drop_commands
@@ -17,7 +16,7 @@ from layered.contracts.writer import render
 from layered.dispatch import local, trails
 from layered.errors import InvalidError, LayeredError
 from layered.git import branches
-from layered.git.repository import GitError
+from layered.git.repository import GitError, git_top
 from layered.messages import _
 from layered.state.entries import UNDOING, Entry
 from layered.state.lines import Accepted, Hidden, Kept, Retried, Told, Withdrawn

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path, PurePosixPath
 
 from layered.app.workspace import require_guardian
-from layered.checkout.checkout import Checkout, git_top
+from layered.checkout.checkout import Checkout
 from layered.checkout.commits import committing, target, writing
 from layered.checkout.commits.message import commit_message
 from layered.checkout.tracking.trail import Snapshot
@@ -24,7 +24,7 @@ from layered.environment import Environment
 from layered.errors import InvalidError
 from layered.git import objects
 from layered.git.index import tree_with
-from layered.git.repository import real, storable
+from layered.git.repository import git_top, real, storable
 from layered.messages import _
 from layered.state.entries import Entry
 from layered.store import exams

@@ -12,9 +12,9 @@ from layered.app.guardian import decide
 from layered.app.guardian.reverter import Reverter, Undoing, is_out, reason_given
 from layered.app.views.gathered import gathering_note
 from layered.app.workspace import require_guardian
-from layered.checkout.checkout import git_top
 from layered.contracts.markdown.text import block
 from layered.errors import InvalidError
+from layered.git.repository import git_top
 from layered.messages import _
 from layered.state.entries import UNDOING, Entry
 from layered.state.ledger import Ledger

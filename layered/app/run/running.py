@@ -10,11 +10,12 @@ from layered.app.guardian.steering import allowed_for_goal
 from layered.app.notify.relay import relaying
 from layered.app.views import queries
 from layered.app.workspace import Warn
-from layered.checkout.checkout import git_top, keeps_work_out
+from layered.checkout.checkout import keeps_work_out
 from layered.checkout.commits import writing
 from layered.checks import runnable
 from layered.contracts.markdown.text import shorten
 from layered.git import objects
+from layered.git.repository import git_top
 from layered.messages import N_, _
 from layered.sandbox.backend import require_closed_network
 from layered.store import requests

@@ -77,9 +77,7 @@ def exam_text(settings: Settings) -> str:
 
 
 def payers_text(ws: Workspace) -> str:
-    agents = ws.settings.agents.items()
-    payers = (f"{name} ({accounts.who_pays(agent, ws.project)})" for name, agent in agents)
-    return _("Who pays: {payers}.", payers=", ".join(payers))
+    return _("Who pays: {payers}.", payers=", ".join(accounts.payers(ws.settings, ws.project)))
 
 
 def overview(ws: Workspace, jobs: int, pattern: str | None) -> list[tuple[str, str]]:

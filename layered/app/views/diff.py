@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from layered.checkout.checkout import Checkout, git_top
+from layered.checkout.checkout import Checkout
 from layered.checkout.tracking.trail import Span, Trail
 from layered.checkout.worktrees.pool import TreePool, owner_of
 from layered.checkout.worktrees.task_tree import TaskTree
@@ -11,7 +11,7 @@ from layered.dispatch import trails
 from layered.errors import InvalidError
 from layered.git import branches, objects
 from layered.git.index import temporary_index
-from layered.git.repository import GitError, git, real
+from layered.git.repository import GitError, git, git_top, real
 from layered.messages import _
 from layered.state.entries import Entry
 from layered.store.workspace import Workspace, record_path

@@ -2,9 +2,9 @@
 
 import shlex
 
-from layered.checkout.checkout import git_top
 from layered.checkout.commits import target
 from layered.errors import InvalidError
+from layered.git.repository import git_top
 from layered.messages import _
 from layered.store.control import tree_lock
 from layered.store.workspace import Workspace

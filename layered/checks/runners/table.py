@@ -171,10 +171,7 @@ RUNNERS = (
         source_files="*.[ch] *.cc *.[ch]pp *.cxx",
         read=printed.read_ctest,
     ),
-    Runner(
-        name="make",
-        starts="make test, make check",
-    ),
+    Runner(name="make", starts="make test, make check"),
     Runner(
         name="JVM",
         starts="mvn test, gradle test, gradlew test",

@@ -8,13 +8,7 @@ from typing import Any, get_args
 import click
 
 from layered.app.intake import importing
-from layered.app.intake.submit import (
-    NewTask,
-    check_advice,
-    from_values,
-    missing_inputs,
-    submit,
-)
+from layered.app.intake.submit import NewTask, check_advice, from_values, missing_inputs, submit
 from layered.app.workspace import Entry, Workspace
 from layered.cli.commands.documents import read_input
 from layered.cli.context import (

@@ -9,12 +9,7 @@ from layered.app import requests
 from layered.app.guardian import decide, steering
 from layered.app.views.gathered import gathering_note
 from layered.app.workspace import Workspace, has_strategist
-from layered.cli.context import (
-    complete_option,
-    complete_request,
-    complete_task,
-    open_workspace,
-)
+from layered.cli.context import complete_option, complete_request, complete_task, open_workspace
 from layered.cli.terminal.display import say
 from layered.contracts.wire import answer_commands
 from layered.contracts.words import either, word

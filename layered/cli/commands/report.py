@@ -8,11 +8,7 @@ from layered.app.views import report
 from layered.app.views.diff import diff as task_diff
 from layered.app.views.diff import diff_of_all
 from layered.app.views.goal_lookup import tasks_of_goal
-from layered.cli.context import (
-    complete_task,
-    goal_option,
-    open_workspace,
-)
+from layered.cli.context import complete_task, goal_option, open_workspace
 from layered.cli.terminal.display import say
 from layered.messages import _
 

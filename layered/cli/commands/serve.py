@@ -16,10 +16,7 @@ from layered.cli.commands.run import (
     prepare,
     stopping_on_signals,
 )
-from layered.cli.context import (
-    trust_option,
-    warn,
-)
+from layered.cli.context import trust_option, warn
 from layered.cli.terminal.display import say
 from layered.errors import LayeredError
 from layered.messages import _

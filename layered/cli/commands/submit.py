@@ -5,12 +5,7 @@ from typing import Any
 import click
 
 from layered.app import requests
-from layered.cli.context import (
-    is_attended,
-    optional_workspace,
-    time_option,
-    warn,
-)
+from layered.cli.context import is_attended, optional_workspace, time_option, warn
 from layered.cli.terminal.display import say
 from layered.client.api import Client, Confirmation
 from layered.client.frames import Event

@@ -19,14 +19,7 @@ from layered.contracts.markdown.inline import (
 )
 from layered.contracts.markdown.outline import Outline, heading_text, text_of
 from layered.contracts.markdown.text import LITERAL
-from layered.contracts.models import (
-    Diagnostic,
-    Extra,
-    ExtraSection,
-    Kind,
-    Language,
-    Severity,
-)
+from layered.contracts.models import Diagnostic, Extra, ExtraSection, Kind, Language, Severity
 from layered.contracts.phrases import phrase
 from layered.contracts.units import is_safe_id
 from layered.errors import closest

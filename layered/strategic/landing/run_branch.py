@@ -5,11 +5,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from layered.checkout.checkout import git_top
 from layered.checkout.commits import target
 from layered.errors import LayeredError
 from layered.git import branches, objects
-from layered.git.repository import succeeds
+from layered.git.repository import git_top, succeeds
 from layered.messages import _
 from layered.state.entries import Goal
 from layered.state.ledger import Ledger

@@ -3,7 +3,7 @@
 import re
 import time
 
-from layered.agents.accounts import who_pays
+from layered.agents.accounts import payers
 from layered.contracts.wire import OpenChoice, Question
 from layered.dispatch.port import LanePort
 from layered.errors import LayeredError
@@ -27,7 +27,7 @@ def first_plan(ws: Workspace, proposal: Proposal) -> Question:
         plan=proposal,
         letters=LETTERS,
         settings=settings,
-        payers=[f"{name} ({who_pays(one, ws.project)})" for name, one in settings.agents.items()],
+        payers=payers(settings, ws.project),
         caps=budget.caps_text(budget.in_force(ws.ledger, settings)),
     )
     return Question(
