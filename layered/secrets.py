@@ -18,22 +18,30 @@ from layered.git import objects
 from layered.git.repository import git, git_names, git_top
 from layered.settings.schema import Settings
 from layered.system.output import Cleaner
+from layered.system.state_home import private_folder
 
 _SECRET_NAME = re.compile(
     r"KEY(?!_?(?:PATH|FILE|MAP|RING|BOARD))|TOKEN(?!S|IZER)|SECRET|PASSW|PASSPHRASE|CREDENTIAL"
-    r"|(?:^|_)(?:PASS|PAT|AUTH|DSN)$",
+    r"|(?:^|_)(?:(?:PASS|PWD)(?:_|$)|(?:PAT|AUTH|DSN)$)",
     re.IGNORECASE,
 )
-_URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/]{6,})@")
+_PASSWORDS_INSIDE = (  # Of a URL, its query or a connection string.
+    re.compile(r"://[^\s:/@]*:([^\s/]{6,})@"),
+    re.compile(r"(?i)(?:password|pwd|secret|token|key)=(?![/~$])([^\s;&'\"]{8,})"),
+)
+_PATH = re.compile(
+    r"~/|\./|/(?!(?=.*\d)(?=.*[A-Z])[A-Za-z0-9+/]{39}$)"
+)  # AWS's keys may hold any /.
 _RANDOM = re.compile(r"(?=.*\d.*[A-Za-z].*\d)[A-Za-z0-9+=]{24,}")
 # Words with at most a short number after them, such as `postgres` or `dev-password1`.
 _WORD = r"(?![a-z]*[^aeiouy\W\d_]{5})[a-z]{1,14}"
 _ORDINARY = re.compile(rf"[A-Z]?{_WORD}([-_ .]{_WORD}){{,5}}\d{{,3}}")
 _FEWEST_SYMBOLS = 6  # In a real secret. A placeholder repeats a few.
-_ENV_FILE = re.compile(r"\.env([.-].+)?|\.envrc|.+\.env|\.dev\.vars|\.flaskenv")
+ENV_FILE = re.compile(r"\.env([.-].+)?|\.envrc|.+\.env|\.dev\.vars|\.flaskenv")
 _IGNORED = "--others", "--ignored", "--directory", "--", ":/"
 _LISTING_LASTS_S = 10
 _MOST_FOLDERS = 500  # Searched in one ignored folder, which may hold a large set of data.
+ENV_COPIES = "env-copies"  # A secret stays one after an agent has moved or rewritten its file.
 DEPENDENCIES = ("node_modules", "vendor", ".yarn")
 _DETECTORS = (
     *("aws", "azure_storage_key", "discord", "github_token", "gitlab_token", "mailchimp"),
@@ -69,10 +77,10 @@ def _is_harmless(value: str) -> bool:
 
 def _values_in(variables: Mapping[str, str], *, is_a_file: bool = False) -> Iterator[str]:
     for name, text in variables.items():
-        for password in _URL_PASSWORD.findall(text):
+        for password in (found for form in _PASSWORDS_INSIDE for found in form.findall(text)):
             yield from (password, unquote(password))
         is_secret = _SECRET_NAME.search(name) or (is_a_file and _RANDOM.fullmatch(text))
-        if is_secret and not text.startswith(("/", "~/", "./")):
+        if is_secret and not _PATH.match(text):
             lines = text.splitlines()
             yield from (line for line in lines if len(line) >= 8 and not line.startswith("-----"))
 
@@ -84,7 +92,7 @@ def env_files(project: Path, *, tracked_too: bool = False) -> list[Path]:
     if tracked_too:
         others = "--cached", "--others", "--", ":/*.env", ":/*.env.*"
         names = names | _listed(project, period, *others)
-    return [project / name for name in sorted(names) if _ENV_FILE.fullmatch(name.split("/")[-1])]
+    return [project / name for name in sorted(names) if ENV_FILE.fullmatch(name.split("/")[-1])]
 
 
 @lru_cache(8)
@@ -104,7 +112,7 @@ def _in_ignored_folders(project: Path, period: float) -> list[Path]:
             __, inner, files = next(os.walk(folder), ("", [], []))
             if folder.name not in DEPENDENCIES and "pyvenv.cfg" not in files:
                 folders += map(folder.joinpath, inner)
-                found += map(folder.joinpath, filter(_ENV_FILE.fullmatch, files))
+                found += map(folder.joinpath, filter(ENV_FILE.fullmatch, files))
     return found
 
 
@@ -123,10 +131,10 @@ def cleaner_for(settings: Settings, project: Path, since: str = "") -> Cleaner:
     values = {*_values_in(os.environ)}
     for agent in settings.agents.values():
         values.update(_values_in(agent.env))
-    period = time.monotonic() // _LISTING_LASTS_S
-    for path in *env_files(project), *_in_ignored_folders(project, period):
+    top, period = git_top(project), time.monotonic() // _LISTING_LASTS_S
+    earlier = (private_folder(top or project).root / ENV_COPIES).glob("*/*")
+    for path in *env_files(project), *_in_ignored_folders(project, period), *earlier:
         values.update(_values_in(variables_in(path), is_a_file=True))
-    top = git_top(project)
     tree = top and (since or objects.resolve(top, "HEAD"))
 
     @cache

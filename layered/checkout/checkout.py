@@ -211,10 +211,6 @@ class Checkout:
                 mixed.append(storable(name))
         return entries, mixed
 
-    def users_files_in(self, trail: Trail) -> list[str]:
-        """The copies of the user's ignored files that the task has taken out of .gitignore."""
-        return []
-
     def left_in_submodules(self, tracker: ChangeTracker, trail: Trail) -> list[str]:
         """The submodules in which the task has changed more than its commit holds."""
         head = objects.head_tree(self.top)

@@ -1,5 +1,6 @@
 """Judges one attempt, whoever did the work and wherever."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 
 from layered.checkout.checkout import keeps_work_out
@@ -13,7 +14,7 @@ from layered.checks.change import Change
 from layered.checks.findings import Finding, held
 from layered.checks.gather import gate_for, gather, of_check, of_checks
 from layered.checks.proof.evidence import Compared
-from layered.checks.rules import Attempt, of_the_agent, of_the_tree
+from layered.checks.rules import Attempt, of_the_agent, of_the_tree, of_the_users_files
 from layered.checks.verdict import Verdict, all_hold, judge
 from layered.checks.wording import listed
 from layered.contracts.phrases import phrase
@@ -47,14 +48,24 @@ def judge_attempt(change: Change, attempt: Attempt) -> Judgement:
     findings = _rejected(_before_the_checks(change, attempt))
     change = _as_it_stands(change, attempt)
     findings += [*of_the_agent(change, attempt), *of_the_tree(change, attempt)]
+    lost = list(of_the_users_files(change, attempt))
     if not attempt.agent_error:
-        findings = _gather_in_a_world(change, findings)
+        with _watching_checks(change, attempt):
+            findings = _gather_in_a_world(change, [*lost, *findings])
+    findings = [*of_the_users_files(change, attempt), *(f for f in findings if f not in lost)]
     findings += _waiting_for_a_yes(change, attempt.trail)
     if all_hold(findings) and change.policy.commits_in_place and not change.checkout.branch:
         findings += _commit_in_place(change, attempt)
     verdict = judge(findings)
     _record(change, attempt, verdict)
     return Judgement(change, verdict)
+
+
+def _watching_checks(change: Change, attempt: Attempt) -> AbstractContextManager[None]:
+    place = change.checkout.place
+    if (change.task.commands or change.policy.always) and place.in_git and not place.is_worktree:
+        return attempt.tracker.over_checks(attempt.trail, autorun.may_run)
+    return nullcontext()
 
 
 def _gather_in_a_world(change: Change, findings: list[Finding]) -> list[Finding]:

@@ -13,7 +13,7 @@ from layered.checks.proof.evidence import Compared, Evidence
 from layered.checks.proof.runs import Baseline
 from layered.checks.remarks.reading import read
 from layered.checks.verdict import judge
-from layered.checks.wording import listed, words_of
+from layered.checks.wording import listed
 from layered.contracts.markdown.text import code
 from layered.contracts.models import Result
 from layered.contracts.phrases import phrase
@@ -58,7 +58,7 @@ def gate_for(change: Change) -> Gate:
             guards_tests=True,
             is_like_scratch=change.is_like_scratch,
             may_change_tests=policy.may_change_tests,
-            named=words_of(" ".join([task.title, task.goal, task.background])),
+            named=policy.named,
             inherited=change.weakened,
             writes_tests_first=policy.writes_tests_first,
             owed=change.owed,

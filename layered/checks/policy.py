@@ -4,6 +4,7 @@ from functools import partial
 from typing import Literal
 
 from layered.checks.runners.table import is_test_file
+from layered.checks.wording import words_of
 from layered.contracts.models import Task
 from layered.contracts.units import seconds
 from layered.settings.schema import Settings
@@ -25,6 +26,7 @@ class Policy:
         self.attempts = 1 if task.mode == "checks" else options.attempts or settings.attempts
         self.attempts_in_all = self.attempts * (1 + len(self.successors))
         self.timeout_s = seconds(options.timeout or "") or float(settings.timeout)
+        self.named = words_of(" ".join([task.title, task.goal, task.background]))
         self.protect = (*settings.protect, *options.protect)
         # The project's checks, which it must not make worse.
         self.always = tuple(settings.checks.always) if may_write else ()

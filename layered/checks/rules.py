@@ -16,6 +16,7 @@ from layered.checks.findings import Finding, Mender, held
 from layered.checks.policy import Policy
 from layered.checks.wording import listed, words_of
 from layered.contracts.models import Result
+from layered.contracts.phrases import phrase
 from layered.git.objects import SUBMODULE
 from layered.settings.schema import Settings
 
@@ -45,6 +46,7 @@ def tracker_for(
 ) -> ChangeTracker:
     tracker = checkout.tracker(policy.protect, task_id, policy.is_test)
     tracker.is_sealed = is_sealed(checkout, settings)
+    tracker.named = policy.named
     return tracker
 
 
@@ -73,7 +75,6 @@ def of_the_tree(change: Change, attempt: Attempt) -> Iterator[Finding]:
     folders = [checkout.folder, *filter(None, [checkout.workspace])]
     absolute = [str(checkout.top / name) for name in changed]
     broken: list[tuple[str, Sequence[str], Mender]] = [
-        ("wiped", _wiped(change, trail), "guardian"),
         ("protected", changes.protected, "guardian" if changes.settings else "worker"),
         ("patched", [n for n in trail.patched if not _patches(change, n)], "worker"),
         ("not_read_only", [*attempt.written_by_panel, *written], "guardian"),
@@ -84,22 +85,32 @@ def of_the_tree(change: Change, attempt: Attempt) -> Iterator[Finding]:
         if paths:
             yield Finding(reason, listed(paths, 20), mended_by=mender)
     notes = {"unstored": [n for n in changed if trail.finals.get(n, "").startswith("unstored")]}
-    edited = (
-        name for name, pair in trail.copied.items() if all(pair) and not trail.is_output(name)
-    )
-    notes["ignored_changed"] = [*edited, *filter(trail.is_output, trail.deleted_copies())]
     if checkout.branch:
         notes = {
             "ignored": trail.ignored_made,
             "ignored_edited": [n for n in checkout.edited_copies() if n not in changed],
             "submodule": [n for n in changed if trail.finals.get(n, "").startswith(SUBMODULE)],
         }
-    notes["users_lines"] = checkout.users_files_in(trail)
+    if trail.exposed and any(name.endswith(".gitignore") for name in changed):
+        detail = listed(trail.exposed, 20)
+        yield Finding(
+            "must_not_land", phrase("no_longer_ignored", change.task.language, detail=detail)
+        )
     if not attempt.agent_error:
         notes["tampered"] = tracker.changes(Trail(attempt.tampered, [*attempt.tampered])).protected
-        is_unchanged = changes.paths == [] or trail.unchanged_since_redo
+        asked = [name for name in trail.copied if PurePath(name).name in change.policy.named]
+        is_unchanged = (changes.paths == [] and not asked) or trail.unchanged_since_redo
         yield from _of_missing_work(change, trail, is_unchanged=is_unchanged)
     yield from (held(note, listed(paths, 20)) for note, paths in notes.items() if paths)
+
+
+def of_the_users_files(change: Change, attempt: Attempt) -> Iterator[Finding]:
+    trail = attempt.trail
+    if wiped := _wiped(change, trail, attempt.changes().paths or []):
+        yield Finding("wiped", listed(wiped, 20), mended_by="guardian")
+    edited = [n for n, pair in trail.copied.items() if all(pair) and not trail.is_output(n)]
+    if names := [*edited, *(name for name in trail.deleted_copies() if name not in wiped)]:
+        yield held("ignored_changed", listed(names, 20))
 
 
 def _patches(change: Change, name: str) -> bool:
@@ -128,7 +139,7 @@ def _of_missing_work(change: Change, trail: Trail, *, is_unchanged: bool) -> Ite
         yield held("not_redone", listed(dropped, 20))
 
 
-def _wiped(change: Change, trail: Trail) -> list[str]:
+def _wiped(change: Change, trail: Trail, changed: list[str]) -> list[str]:
     """Others' work that is still gone, except files that the task names.
 
     The report can excuse only a file that was deleted.
@@ -139,7 +150,7 @@ def _wiped(change: Change, trail: Trail) -> list[str]:
     found = [
         name
         for name, (_, left) in trail.wiped.items()
-        if not {name, *map(str, PurePath(name).parents)}.isdisjoint(change.paths)
+        if not {name, *map(str, PurePath(name).parents)}.isdisjoint(changed)
         and (left or PurePath(name).name not in told)
     ]
     found += [name for name in trail.deleted_copies() if not trail.is_output(name)]

@@ -161,7 +161,6 @@ PHRASES = {
         "the tests import another copy of {detail}: they pass even when the tree's copy is spoiled"
     ),
     "blind": "no evidence, since it passes even when the changed source is spoiled: {detail}",
-    "users_lines": "The commit also holds files of yours that git used to ignore: {detail}",
     "mixed_lines": "Nothing was committed: its lines are mixed with uncommitted ones in {detail}",
     "ignored_changed": "These ignored files changed meanwhile: {detail}",
     "ignored_changed.advice": "layered restore {id} brings back what they held",
@@ -202,6 +201,8 @@ PHRASES = {
         "Take this earlier change out again, with its tests. Keep all the work that came after it."
     ),
     "conflict_marker": "a conflict marker",
+    "worlds_value": "an address that layered gave to this task alone",
+    "no_longer_ignored": "{detail} (git must go on ignoring these)",
     "flaky": "Flaky, so not counted: {detail}",
     "was_red": "This check was red before the task, and still is: {detail}",
     "review_objected": "The reviewer objects: {detail}",

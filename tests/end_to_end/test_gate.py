@@ -415,12 +415,13 @@ def test_a_line_typed_during_the_checks_is_not_committed(project):
     assert (project.root / "answer").read_text() == "right\ntyped\n"
 
 
-def test_a_file_that_a_lane_takes_out_of_gitignore_lands_and_a_secret_does_not(project):
+def test_secrets_and_dependencies_stay_ignored_though_a_task_names_them(project):
     commit_file(project, ".gitignore", "settings.ini\n.env\nnode_modules\n")
     for name in "settings.ini", ".env", "node_modules/a.js":
         project.write(name, "mine\n")
     project.agent("echo dist > .gitignore" + SAY_DONE)
-    task = project.add()
-    project("run", "--jobs", 2)
+    task = project.add("Track settings.ini, .env and node_modules")
+    project("run", "--jobs", 2, code=1)
+    assert "`.env`, `node_modules` (git must go on" in problems(project, task)
+    project("accept", task)
     assert files_on(project) == [".gitignore", "README.md", "settings.ini"]
-    assert "ignore: `settings.ini`" in problems(project, task)

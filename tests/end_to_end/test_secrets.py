@@ -2,6 +2,8 @@
 
 import pytest
 
+from layered.secrets import cleaner_for
+from layered.settings.schema import Settings
 from tests.end_to_end.test_notifiers import service
 from tests.support import exams
 from tests.support.repository import SAY_DONE, commit_file, reason
@@ -141,6 +143,49 @@ def test_a_word_and_a_tracked_value_are_no_secrets_and_a_mark_is_never_written(p
     assert "hide a secret" in project("relay", "--yes", input=moved).stdout
     project("relay", "--yes", input=reply.format(seen))
     assert (project.root / ".env").read_text() == before.replace("fast", "slow")
+
+
+@pytest.mark.parametrize(
+    ("line", "is_secret"),
+    [
+        ("MYSQL_PWD=Zq7xK2mP9vLw", True),
+        ("DB_PASS_PROD=Zq7xK2mP9vLw", True),
+        ("API=https://host/v1?user=a&password=Zq7xK2mP9vLw&b=c", True),
+        ("CONN='Server=db;User Id=sa;Password=Zq7xK2mP9vLw;'", True),
+        ("AWS_SECRET_ACCESS_KEY=/Zq7xK2mP9vLw5bPxRfiCYa8dj3kd92kfJs73hd8", True),
+        ("DB_PASSWORD=/run/secrets/Zq7xK2mP9vLw", False),
+        ("API=postgresql://host/db?sslkey=/keys/Zq7xK2mP9vLw", False),
+        ("PASSENGER_APP=Zq7xK2mP9vLw", False),
+    ],
+)
+def test_which_values_of_an_env_file_are_secrets(tmp_path, line, is_secret):
+    (tmp_path / ".env").write_text(line)
+    assert ("Zq7xK2mP9vLw" not in cleaner_for(Settings(), tmp_path)(line)) == is_secret
+
+
+def test_a_secret_stays_one_after_its_file_is_moved(project):
+    plant(project)
+    project.agent("mv .env settings.conf" + SAY_DONE)
+    project.configure(commit=True, attempts=1)
+    task = project.add("Move the settings out of .env")
+    project("run", code=1)
+    assert reason(project, task) == "must_not_land"
+
+
+def test_an_address_of_a_tasks_world_does_not_land(project):
+    commit_file(project, ".gitignore", ".env\n")
+    project.write(".env", "REDIS_URL=redis://localhost:6379/0\n")
+    project.agent("cp .env .env.example" + SAY_DONE)
+    task = project.add("Work", "--attempts", 1)
+    project("run", code=1)
+    assert reason(project, task) == "must_not_land"
+
+
+def test_a_file_that_a_check_leaves_needs_a_yes_too(project):
+    project.agent("echo 'echo x > .envrc' > made" + SAY_DONE)
+    task = project.add("Work", "--check", "sh made")
+    project("run", code=1)
+    assert (reason(project, task), (project.root / ".envrc").exists()) == ("needs_a_yes", False)
 
 
 def test_a_title_gives_a_forge_no_order(project):

@@ -1,5 +1,7 @@
 """The user's files, crossed with everything that writes."""
 
+import shutil
+
 import pytest
 
 from layered.checkout.checkout import Checkout
@@ -36,6 +38,15 @@ def an_agent_that_overwrites(project, kind):
     project("restore" if kind == "ignored" else "undo", task)
 
 
+def a_check_that_cleans(project, kind):
+    users_file(project, kind)
+    project.agent("echo 'git checkout -q .; git clean -qfx notes' > made" + SAY_DONE)
+    task = project.add("Work", "--check", "sh made")
+    project("run", code=1)
+    assert reason(project, task) == "wiped"
+    project("restore")
+
+
 def the_relay(project, kind):
     users_file(project, kind, TEXT)
     project.add("Work", "--input", "notes", "--check", "false", "--attempts", 9)
@@ -66,10 +77,12 @@ def an_undo(project, kind):
     project("undo", task, code=None)
 
 
+WRITERS = [an_agent_that_cleans, an_agent_that_overwrites, a_check_that_cleans]
+WRITERS += [the_relay, a_landing, an_undo]
+
+
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(
-    "writer", [an_agent_that_cleans, an_agent_that_overwrites, the_relay, a_landing, an_undo]
-)
+@pytest.mark.parametrize("writer", WRITERS)
 def test_no_writer_loses_the_users_work(project, writer, kind):
     writer(project, kind)
     assert (project.root / "notes").read_text() == MINE
@@ -103,14 +116,80 @@ def test_what_is_only_named_like_output_stops_no_task_and_can_be_restored(
     assert path.read_text() == MINE
 
 
-def test_what_is_too_large_to_copy_is_asked_about_once(project):
-    commit_file(project, ".gitignore", "data\n")
-    with (project.root / "data").open("wb") as file:
+@pytest.mark.parametrize(
+    ("name", "script", "title", "ending"),
+    [
+        ("data/vendor/prices.csv", "rm -r data/vendor", "Work", "wiped"),
+        (".coveragerc", "rm .coveragerc", "Work", "wiped"),
+        ("data/a", "rm data/a", "Work", "wiped"),
+        ("data/index-B4x9_kQz.js", "rm data/index-*; echo > data/index-Cc81Hq0w.js", "Work", None),
+        ("ship.obj", "rm ship.obj", "Work", None),
+        ("data/a.db", "rm data/a.db", "Read a.db", None),
+    ],
+)
+def test_no_ignored_file_is_deleted_in_silence(project, name, script, title, ending):
+    commit_file(project, ".gitignore", "data\n.coveragerc\n*.obj\n")
+    path = project.write(name, MINE)
+    shutil.copy2(path, project.write("data/twin", ""))
+    project.agent(f"{script}; echo x > made" + SAY_DONE)
+    task = project.add(title)
+    project("run", code=None)
+    assert (reason(project, task), name in problems(project, task)) == (ending, True)
+    project("restore", task)
+    assert path.read_text() == MINE
+
+
+def test_a_virtual_environment_that_ignores_itself_is_no_work_of_the_users(project):
+    project.write("env/pyvenv.cfg", ""), project.write("env/.gitignore", "*\n")
+    project.write("env/lib/old.py", "")
+    project.agent("rm env/lib/old.py; echo x > made" + SAY_DONE)
+    task = project.add()
+    project("run")
+    assert "old.py" not in problems(project, task)
+
+
+def test_a_bare_restore_leaves_the_work_of_a_task_that_was_done(project):
+    notes = users_file(project, "ignored")
+    project.agent("echo asked >> notes" + SAY_DONE)
+    project.add("Add a line to notes")
+    project("run"), project("restore", code=None)
+    assert notes.read_text() == MINE + "asked\n"
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.parametrize(("title", "lands"), [("Work", False), ("Track notes", True)])
+def test_what_git_ceases_to_ignore_lands_only_if_the_task_names_it(project, jobs, title, lands):
+    users_file(project, "ignored")
+    project.agent("echo dist > .gitignore" + SAY_DONE)
+    project.configure(commit=True)
+    task = project.add(title)
+    project("run", "--jobs", jobs, code=int(not lands))
+    assert reason(project, task) == (None if lands else "must_not_land")
+    assert (" notes\n" in project.git("rev-list", "--objects", "--all")) == lands
+
+
+def test_a_chat_changes_and_deletes_ignored_files_outside_git(project):
+    notes = users_file(project, "ignored")
+    project.write(".git/info/exclude", "old\n"), project.write("old", "x\n")
+    notes.chmod(0o700)
+    task = project.add("Edit notes", "--input", "notes", "--input", "old", "--check", "true")
+    project("relay", "--inline")
+    reply = f"File: notes\n```\n{TEXT}```\n\nDelete: old\n\nStatus: done\n"
+    project("relay", "--yes", input=reply)
+    assert (notes.read_text(), notes.stat().st_mode & 0o777) == (TEXT, 0o700)
+    assert (project.states()[task], (project.root / "old").exists()) == ("done", False)
+    assert project.git("hash-object", "notes").strip() not in project.git("fsck", "--unreachable")
+
+
+@pytest.mark.parametrize("name", ["data", "out"])
+def test_what_is_too_large_to_copy_is_asked_about_once(project, name):
+    commit_file(project, ".gitignore", name)
+    with project.write(f"{name}/model", "").open("wb") as file:
         file.truncate(300 << 20)
     project.agent()
     project.add("One"), project.add("Two")
     project("run", "--unattended", code=3)
-    assert ("data" in project.request()["message"], project.prompts()) == (True, [])
+    assert (name in project.request()["message"], project.prompts()) == (True, [])
     project("answer", project.request()["id"], "allow")
     project("run", "--unattended")
 

@@ -80,6 +80,18 @@ def test_a_write_that_fails_gives_back_the_ignored_file_that_was_in_its_way(proj
     assert read(project, mine) == "mine\n"
 
 
+def test_restore_brings_back_a_file_and_a_folder_that_an_undo_swapped(project):
+    commit_file(project, "one/a"), commit_file(project, "two")
+    project.agent("rm -r one two" + SAY_DONE)
+    task = project.add()
+    project("run")
+    project.git("commit", "-qam", "gone")
+    commit_file(project, ".gitignore", "one\ntwo\n")
+    project.write("one", "mine\n"), project.write("two/a", "mine\n")
+    project("undo", task), project("restore", task)
+    assert (read(project, "one"), read(project, "two/a")) == ("mine\n", "mine\n")
+
+
 def test_git_waits_for_a_worktree_that_is_half_made(project, tmp_path):
     project.git("worktree", "add", "-q", "-b", "other", tmp_path / "other")
     link = project.root / ".git/worktrees/other/commondir"

@@ -6,6 +6,8 @@ from pathlib import Path
 from layered.app.chat.seen import Seen
 from layered.checkout.checkout import Checkout
 from layered.checkout.commits import writing
+from layered.checkout.tracking.copies import Copies
+from layered.checkout.tracking.ignore_rules import ignored_among
 from layered.contracts.encoding import decode
 from layered.contracts.replies.changes import FileChange, applied, mistake
 from layered.dispatch import outside, trails
@@ -124,14 +126,18 @@ def write(ws: Workspace, task_id: str, contents: Contents) -> None:
     with holding_tree_briefly(ws.project):
         writing.take_back(top)
         now = Checkout(ws.project, ws.root).tracker().snapshot().tree
+        files = {str(path.relative_to(top.resolve())): data for path, data in contents.items()}
+        ignored = {n for n in ignored_among(top, files) if not objects.entry_in(top, now, n)}
         entries = {}
-        for path, data in contents.items():
-            name = str(path.relative_to(top.resolve()))
-            mode = objects.entry_in(top, now, name)[:6] or "100644"
-            entries[name] = objects.ABSENT if data is None else objects.store(top, data, mode)
+        for name, data in files.items():
+            if name not in ignored:
+                mode = objects.entry_in(top, now, name)[:6] or "100644"
+                entries[name] = objects.ABSENT if data is None else objects.store(top, data, mode)
         writing.change_files(top, now, tree_with(top, now, entries))
+        for name in ignored:
+            Copies(top).replace(name, files[name])
         outside.watch_tree(ws, task_id)
         trail = trails.load(ws, task_id)
         trail.wiped = {name: lost for name, lost in trail.wiped.items() if name not in entries}
-        trail.copied = {n: p for n, p in trail.copied.items() if p[1] or n not in entries}
+        trail.copied = {n: p for n, p in trail.copied.items() if p[1] or n not in files}
         trails.save(ws, task_id, trail)

@@ -45,30 +45,24 @@ def restore(named: str | None, task_id: str | None, warn: Warn) -> Iterator[str]
     candidates = [*ledger.under_way(), *ledger.queue(), *reversed(ledger.last_ended())]
     for entry in [ws.entry(task_id)] if task_id else candidates:
         is_meant = task_id or entry.reason == "wiped" or entry.status in (None, "cancelled")
-        if entry.began_seq and not entry.base:
-            yield from _restore_wiped(ws, entry) if is_meant else ()
-            yield from _restore_copies(ws, entry, is_named=bool(task_id), is_meant=bool(is_meant))
+        if entry.began_seq and not entry.base and is_meant:
+            yield from _restore_wiped(ws, entry)
+            yield from _restore_copies(ws, entry, is_named=bool(task_id))
 
 
-def _restore_copies(ws: Workspace, entry: Entry, *, is_named: bool, is_meant: bool) -> list[str]:
+def _restore_copies(ws: Workspace, entry: Entry, *, is_named: bool) -> list[str]:
     """Bring back ignored files. Unless the task is named, only those that are as it left them."""
     trail, copies, lines = trails.load(ws, entry.id), Copies(ws.top), []
     for name, (old, new) in list(trail.copied.items()):
         now = stamp_of(ws.top / real(name))
-        is_wanted = is_meant or (new and not trail.is_output(name))
-        if old and now != old and (is_named or (now == new and is_wanted)):
+        if old and now != old and (is_named or now == new):
             with holding_tree_briefly(ws.project):
-                try:
-                    is_back = copies.put_back(name, old)
-                except OSError as error:  # Such as a folder that has taken its place.
-                    lines.append(_("cannot restore {name}: {error}", name=name, error=error))
-                    continue
+                is_back = copies.put_back(name, old)
                 del trail.copied[name]
                 trails.save(ws, entry.id, trail)
             if not is_back:
                 lines.append(_("cannot restore {name}: that version is no longer kept", name=name))
-            elif now:
-                kept = copies.path(name, now)
+            elif now and (kept := copies.path(name, now)).exists():
                 lines.append(_("restored {name}; what it held is in {kept}", name=name, kept=kept))
             else:
                 lines.append(_("restored {name}", name=name))

@@ -113,7 +113,7 @@ def of_this_machine(language: Language) -> dict[str, object]:
         "agents": agents,
         "acp": schema.ACP_PROGRAMS,
         "has_sandbox": bool(agents) and (is_a_mac or not bubblewrap.obstacle()),
-        "has_network_list": bool(agents) and not srt.obstacle(),
+        "has_network_list": not srt.obstacle(),
     }
 
 

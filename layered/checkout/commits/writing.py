@@ -12,9 +12,9 @@ from pathlib import Path
 
 import msgspec
 
-from layered.checkout.tracking.copies import Copies, Stamps, stamp_of
+from layered.checkout.tracking.copies import Copies, Stamps, in_the_way, stamp_of
 from layered.checkout.tracking.snapshots import identity, snapshotter
-from layered.git import branches, objects, submodules, worktrees
+from layered.git import branches, objects, submodules
 from layered.git.index import Index, own_index_path, temporary_index
 from layered.git.repository import QUIET, GitError, git, real, storable, succeeds
 from layered.messages import _
@@ -35,18 +35,6 @@ class _Note(msgspec.Struct):
     cleared: Stamps = {}  # The files that were in the way, and are among the private copies.
 
 
-def _in_the_way(top: Path, name: str) -> list[str]:
-    """The files that must go before a new file can have this name."""
-    path = top / name
-    for folder in reversed(Path(name).parents[:-1]):
-        if (top / folder).is_symlink() or (top / folder).is_file():
-            return [str(folder)]
-    if path.is_dir() and not path.is_symlink():
-        inner = (one for one in path.rglob("*") if one.is_symlink() or one.is_file())
-        return [str(one.relative_to(top)) for one in inner]
-    return [name] if os.path.lexists(path) else []
-
-
 @contextmanager
 def guarded(top: Path, changes: objects.Differences, commit: str = "") -> Iterator[Stamps]:
     """Guard a git command that makes `changes`, and yield the files cleared out of its way.
@@ -60,7 +48,7 @@ def guarded(top: Path, changes: objects.Differences, commit: str = "") -> Iterat
         if objects.SUBMODULE not in (pair[0][:6], pair[1][:6])
     }
     added = [name for name, (old, __) in changes.items() if not old and not commit]
-    others = {found for name in added for found in _in_the_way(top, name)}
+    others = {found for name in added for found in in_the_way(top, name)}
     cleared = {storable(n): stamp_of(top / n) for n in others if n in added or n not in changes}
     files = {storable(n): _File(old, new, identity(top / n)) for n, (old, new) in changes.items()}
     disk = private_folder(top)
@@ -100,8 +88,7 @@ def take_back(top: Path) -> None:
         old = {name: file.old for name, file in touched.items() if _is_our_work(top, name, file)}
         put(top, old)
         for name, stamp in note.cleared.items():
-            if not _in_the_way(top, real(name)):
-                worktrees.delete(top / real(name))  # At most an empty folder.
+            if not in_the_way(top, real(name)):
                 Copies(top).put_back(name, stamp)
         if note.commit and old:  # The user's index may have got the landing before HEAD did.
             in_head = {name: objects.entry_in(top, head, name) for name in old}

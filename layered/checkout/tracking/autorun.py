@@ -19,14 +19,17 @@ def is_named(name: str, words: str) -> bool:
     return "/".join(parts[first:]) in words
 
 
+def may_run(name: str) -> bool:
+    return matcher(*(f"**/{one}" for one in (*places().project_settings, *places().autorun)))(name)
+
+
 def unasked(top: Path, trail: Trail, words: str) -> list[str]:
     """Those that a task has written, and that `words` do not name."""
     written = [name for name, new in trail.finals.items() if new != trail.originals[name]]
     written += [name for name, (old, new) in trail.copied.items() if old != new]
-    patterns = [f"**/{name}" for name in (*places().project_settings, *places().autorun)]
 
     def runs(name: str) -> bool:
-        if not matcher(*patterns)(name) or not (path := top / real(name)).is_file():
+        if not may_run(name) or not (path := top / real(name)).is_file():
             return False
         sign = next((sign for ending, sign in _ONLY_WITH.items() if name.endswith(ending)), b"")
         return sign in path.read_bytes()

@@ -6,7 +6,7 @@ other tasks that ran while this one waited are all outside that time.
 
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -17,7 +17,6 @@ from msgspec import Struct
 from layered.checkout.tracking import ignore_rules, ignored_tests, own_files, stashes, wipes
 from layered.checkout.tracking.copies import Copies, Stamps, stamp_of
 from layered.checkout.tracking.guarded import GuardedFiles, raw_entry, walk
-from layered.checkout.tracking.ignored import is_output
 from layered.checkout.tracking.patches import patched_since
 from layered.checkout.tracking.snapshots import snapshotter
 from layered.checkout.tracking.trail import Snapshot, Span, Trail
@@ -67,6 +66,8 @@ class ChangeTracker:
         self.top = place.top
         self.copies = Copies(place.top)
         self.is_sealed = False  # Set where a sandbox keeps all that runs out of the workspace.
+        self.named: Collection[str] = ()  # The task's words.
+        self._last: Snapshot | None = None
         self._place = place
         self._pins = pins
         self._unwatched = tuple(f"{name}/" for name in unwatched)
@@ -110,6 +111,7 @@ class ChangeTracker:
     def snapshot(self) -> Snapshot:
         if self._place.in_git:
             found = snapshotter(self.top).take(self._is_skipped, self.records_patterns())
+            found.ignored = [name for name in found.ignored if not self.is_nobodys_work(name)]
         else:
             walked = islice(walk(self.top, self.top, self.is_nobodys_work), _MOST_WALKED)
             facts = sorted((name, stamp_of(self.top / name)) for name in walked)
@@ -122,6 +124,7 @@ class ChangeTracker:
         """Note the tree before an agent works. After a crash, the open snapshot stays."""
         if trail.before:
             return
+        self._unwatched += tuple(f"{name}/" for name in trail.exposed)
         trail.before = before = self.snapshot()
         before.attempt = attempt
         before.is_sealed = self.is_sealed
@@ -130,11 +133,9 @@ class ChangeTracker:
             before.stash = stashes.listed(self.top)
         elif attempt:
             before.copies = self.copies.keep(self._outside_git(before))
-            outputs = (name.rstrip("/") for name in before.ignored if is_output(Path(name)))
-            trail.outputs = sorted({*trail.outputs, *outputs})
         trail.head = trail.head or before.head
         trail.began_at = trail.began_at or time.time()
-        if self._place.is_worktree and trail.ignored_at_start is None:
+        if trail.ignored_at_start is None:
             trail.ignored_at_start = before.ignored
         if self._is_test and trail.ignored_tests is None:
             trail.ignored_tests = trail.ignored_tests_now = self._ignored_tests(before)
@@ -151,14 +152,13 @@ class ChangeTracker:
         """
         if not (before := trail.before):
             return []
+        self._keep_out_what_was_ignored(trail, before)
         after = self.snapshot()
         if before.stash:
             mixed = stashes.put_back(self.top, before.stash, before.tree, after.tree)
             if mixed is not None:
                 trail.guarded = sorted({*trail.guarded, *mixed})
                 after = self.snapshot()
-        if self._watch_what_is_no_longer_ignored(before, after):
-            after = self.snapshot()
 
         def is_ours(name: str) -> bool:
             """Only the guardian can have edited a setting that the sandbox sealed."""
@@ -170,9 +170,7 @@ class ChangeTracker:
         others = {name: old for name, old in others.items() if not old.startswith("unstored")}
         own_tree = tree_with(self.top, after.tree, others)
         if before.tree and before.attempt and not self._place.is_worktree:
-            wiped = wipes.find(self.top, before, after, changed, trail.originals)
-            trail.wiped = wiped | trail.wiped
-            self._note_copies(trail, self.copies.listed(before.copies), after)
+            self._note_losses(trail, before, after, changed)
         for name, (old, new) in changed.items():
             trail.originals.setdefault(name, old)
             trail.finals[name] = new
@@ -182,16 +180,17 @@ class ChangeTracker:
             trail.originals.setdefault(name, old)
         trail.guarded = sorted({*trail.guarded, *guarded})
         if before.tree and before.attempt:
-            dependencies = [*after.ignored, *self._unwatched]
-            trail.patched = list(islice(patched_since(self.top, dependencies, trail.began_at), 50))
+            trail.patched = list(islice(patched_since(self.top, after.ignored, trail.began_at), 50))
             trail.spans.append(Span(before.attempt, before.tree, own_tree))
             if self._pins and changed:
                 objects.pin(self.top, self._pins, {before.tree, own_tree, after.tree})
         if self._place.is_worktree:
-            trail.ignored_made = sorted(set(after.ignored).difference(trail.ignored_at_start or []))
+            made = set(after.ignored).difference(trail.ignored_at_start or [])
+            trail.ignored_made = sorted(name for name in made if not self._is_skipped(name))
         if self._is_test and trail.ignored_tests is not None:
             trail.ignored_tests_now = self._ignored_tests(after)
         trail.before = None
+        self._last = after
         trail.last_tree = after.tree
         trail.sizes = after.sizes
         trail.watched = True
@@ -200,14 +199,27 @@ class ChangeTracker:
     def _outside_git(self, snapshot: Snapshot) -> Stamps:
         return self.copies.look([*snapshot.ignored, *snapshot.unstored])
 
-    def _note_copies(self, trail: Trail, was: Stamps, after: Snapshot) -> None:
-        now = self._outside_git(after) | {name: stamp_of(self.top / real(name)) for name in was}
-        versions = set(now.values())
-        for name, new in now.items():
-            old = was.get(name, "")
-            was_moved = not new and old in versions
-            if old != new and not was_moved and (old or not trail.is_output(name)):
-                trail.copied[name] = trail.copied.get(name, (old,))[0], new
+    def _note_losses(
+        self, trail: Trail, before: Snapshot, after: Snapshot, changed: objects.Differences
+    ) -> None:
+        trail.wiped = wipes.find(self.top, before, after, changed, trail.originals) | trail.wiped
+        self.copies.note_changes(trail, before, self._outside_git(after))
+
+    @contextmanager
+    def over_checks(self, trail: Trail, counts: Callable[[str], bool]) -> Iterator[None]:
+        """Checks run the agent's code. What they wipe, and what `counts`, is the task's doing."""
+        before, self._last = self._last or self.snapshot(), None
+        before.copies = self.copies.keep(self._outside_git(before))
+        try:
+            yield
+        finally:
+            changed = self._differences(before, after := self.snapshot(), trail)
+            self._note_losses(trail, before, after, changed)
+            for name in (name for name in changed if name in trail.wiped or counts(name)):
+                trail.originals.setdefault(name, changed[name][0])
+                trail.finals[name] = changed[name][1]
+            if trail.wiped and self._pins:
+                objects.pin(self.top, self._pins, {before.tree})
 
     @contextmanager
     def noting(self, written: list[str], *, is_needed: bool) -> Iterator[None]:
@@ -220,15 +232,16 @@ class ChangeTracker:
         finally:
             written += self.end(trail)
 
-    def _watch_what_is_no_longer_ignored(self, before: Snapshot, after: Snapshot) -> bool:
-        """Follow the copied paths that the task took out of .gitignore. True if there are any."""
-        if not self._unwatched or not before.tree:
-            return False
-        names = [name.rstrip("/") for name in self._unwatched]
-        changed = objects.differences(self.top, before.tree, after.tree)
-        released = ignore_rules.released(self.top, names, changed)
-        self._unwatched = tuple(f"{name}/" for name in names if name not in released)
-        return bool(released)
+    def _keep_out_what_was_ignored(self, trail: Trail, before: Snapshot) -> None:
+        """A path that git has ceased to ignore is still the user's, unless the task names it."""
+        theirs = {*before.ignored, *trail.exposed}.intersection(trail.ignored_at_start or [])
+        names = {name for name in map(real, theirs) if os.path.lexists(self.top / name)}
+        exposed = names - ignore_rules.ignored_among(self.top, names)
+        named = (name for name in exposed if Path(name).name in self.named)
+        released = {name for name in named if ignore_rules.may_be_released(self.top / name)}
+        trail.exposed = sorted(map(storable, exposed - released))
+        unwatched = {name[:-1] for name in self._unwatched} | exposed
+        self._unwatched = tuple(f"{name}/" for name in unwatched - released)
 
     def end_for_stranger(self, trail: Trail) -> None:
         """End a snapshot that was taken for an outside executor, who never came.
@@ -255,7 +268,7 @@ class ChangeTracker:
 
     def _ignored_tests(self, snapshot: Snapshot) -> dict[str, str]:
         assert self._is_test
-        names = [*snapshot.ignored, *(name.rstrip("/") for name in self._unwatched)]
+        names = [*{*snapshot.ignored, *(name.rstrip("/") for name in self._unwatched)}]
         return ignored_tests.entries(self.top, names, self._is_test)
 
     def take_up_edits(self, trail: Trail) -> None:

@@ -15,8 +15,11 @@ import msgspec
 from reflink_copy import reflink_or_copy
 
 from layered.checkout.tracking import ignored
+from layered.checkout.tracking.trail import Snapshot, Trail
+from layered.git import worktrees
 from layered.git.repository import real, storable
-from layered.system.disk import digest
+from layered.secrets import ENV_COPIES, ENV_FILE
+from layered.system.disk import digest, rewrite
 from layered.system.state_home import private_folder
 
 Stamps = dict[str, str]  # The version of each file.
@@ -37,6 +40,18 @@ def _stamp(facts: os.stat_result) -> str:
     return f"{facts.st_size}-{facts.st_mtime_ns}"
 
 
+def in_the_way(top: Path, name: str) -> list[str]:
+    """The files that must go before a new file can have this name."""
+    path = top / name
+    for folder in reversed(Path(name).parents[:-1]):
+        if (top / folder).is_symlink() or (top / folder).is_file():
+            return [str(folder)]
+    if path.is_dir() and not path.is_symlink():
+        inner = (one for one in path.rglob("*") if one.is_symlink() or one.is_file())
+        return [str(one.relative_to(top)) for one in inner]
+    return [name] if os.path.lexists(path) else []
+
+
 class Copies:
     def __init__(self, top: Path) -> None:
         self._top = top
@@ -54,7 +69,7 @@ class Copies:
         }
 
     def keep(self, stamps: Stamps) -> str:
-        """Copy these files. Returns a name under which `listed` gives them again."""
+        """Copy these files. Returns the name of their list, for a snapshot to hold."""
         if not stamps:
             return ""
         for name, stamp in stamps.items():
@@ -69,25 +84,51 @@ class Copies:
             old.unlink(missing_ok=True)
         return digest(listing)
 
-    def listed(self, name: str) -> Stamps:
-        """What `keep` was given."""
-        return self._disk.load(f"{_LISTS}/{name}.json", Stamps) or {}
+    def note_changes(self, trail: Trail, before: Snapshot, found: Stamps) -> None:
+        """Note how the files that were kept for `before` differ from those that are `found` now."""
+        was = self._disk.load(f"{_LISTS}/{before.copies}.json", Stamps) or {}
+        now = {name: found.get(name) or stamp_of(self._top / real(name)) for name in was} | found
+        added = {name: stamp for name, stamp in now.items() if name not in was}
+        moved, kinds = set(added.values()), set(map(_kind_of, added))
+        outputs = [name for name in before.ignored if ignored.is_output(Path(name))]
+        # A build that puts a hash into its files' names replaces them with others.
+        outputs += [name for name in was if not now[name] and _kind_of(name) in kinds]
+        trail.outputs = sorted({*trail.outputs, *outputs})
+        for name, new in now.items():
+            old = was.get(name, "")
+            if old != new and (new or old not in moved) and (old or not trail.is_output(name)):
+                trail.copied[name] = trail.copied.get(name, (old,))[0], new
 
     def put_back(self, name: str, stamp: str) -> bool:
-        """Make a file that version, or delete it. What it holds now is copied first."""
-        path = self._top / real(name)
+        """Make a file that version, or delete it. All that is in its way is copied first."""
         if stamp and not os.path.lexists(self.path(name, stamp)):
             return False
-        if now := stamp_of(path):
-            _copy(path, self.path(name, now))
+        for other in in_the_way(self._top, real(name)):
+            _copy(self._top / other, self.path(storable(other), stamp_of(self._top / other)))
+            (self._top / other).unlink()
         if stamp:
-            _copy(self.path(name, stamp), path)
-        else:
-            path.unlink(missing_ok=True)
+            worktrees.delete(self._top / real(name))  # At most empty folders.
+            _copy(self.path(name, stamp), self._top / real(name))
         return True
 
+    def replace(self, name: str, data: bytes | None) -> None:
+        """Write or delete an ignored file, which keeps its mode. What it held is copied first."""
+        path = self._top / name
+        if data is not None and path.exists():
+            self.keep({storable(name): stamp_of(path)})
+            rewrite(path, data, expected=path.read_bytes())
+        elif self.put_back(storable(name), "") and data is not None:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
+
     def path(self, name: str, stamp: str) -> Path:
-        return self._disk.root / "copies" / digest(name.encode()) / stamp
+        folder = ENV_COPIES if ENV_FILE.fullmatch(name.rpartition("/")[2]) else "copies"
+        return self._disk.root / folder / digest(name.encode()) / stamp
+
+
+def _kind_of(name: str) -> str:
+    """The name without its hash, as in `assets/index-B4x9_kQz.js`."""
+    return re.sub(r"[-.][\w-]{8,}(?=(\.\w+)+$)", "", name)
 
 
 def _copy(source: Path, target: Path) -> None:

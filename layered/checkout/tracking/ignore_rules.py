@@ -1,7 +1,6 @@
 """What a change to .gitignore means for the files that are there."""
 
 import os
-import posixpath
 import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -9,7 +8,6 @@ from functools import cache
 from pathlib import Path
 
 from layered.checkout.tracking.ignored import holds_dependencies
-from layered.git import objects
 from layered.git.repository import GitError, git, joined
 
 _HOLDS_SECRETS = re.compile(r"\.env(?!.*(example|sample|template|dist)).*|\.npmrc")
@@ -31,17 +29,6 @@ def ignored_among(top: Path, names: Collection[str]) -> set[str]:
     return set()
 
 
-def released(top: Path, names: Collection[str], changed: objects.Differences) -> set[str]:
-    """The paths that a changed .gitignore no longer ignores, without dependencies and secrets."""
-    found = set()
-    for file, (old, _) in changed.items():
-        if posixpath.basename(file) != ".gitignore":
-            continue
-        was_ignored = matcher(*objects.content(top, old).decode(errors="replace").splitlines())
-        folder = file.removesuffix(".gitignore")
-        for name in (name for name in names if name.startswith(folder)):
-            path = top / name
-            stays_out = holds_dependencies(path) or _HOLDS_SECRETS.fullmatch(path.name)
-            if was_ignored(name.removeprefix(folder) + "/" * path.is_dir()) and not stays_out:
-                found.add(name)
-    return found - ignored_among(top, found)
+def may_be_released(path: Path) -> bool:
+    """Whether a task that names an ignored path may take it out of .gitignore, so that it lands."""
+    return not holds_dependencies(path) and not _HOLDS_SECRETS.fullmatch(path.name)

@@ -17,12 +17,13 @@ from layered.secrets import DEPENDENCIES
 
 # What a build or a test run makes again. A stale copy could let broken work pass its checks.
 _BUILT = re.compile(
-    r"dist|_?build|target|coverage|htmlcov|\.coverage.*|\.eslintcache"
+    r"dist|_?build|target|coverage|htmlcov|\.coverage(\..*)?|\.eslintcache"
     r"|\.(next|nuxt|turbo|cache|parcel-cache|tox|nox|gradle|direnv|import_linter_cache)"
-    r"|.*\.(o|obj|class|py[co]|tsbuildinfo)|test-results|playwright-report|\.svelte-kit"
+    r"|.*\.(o|class|py[co]|tsbuildinfo)|test-results|playwright-report|\.svelte-kit"
 )
 # Mostly the same, but these may also hold the only results of a long experiment.
-_OTHER_OUTPUT = re.compile(r"out|logs?|te?mp|.*\.log")
+_OTHER_OUTPUT = re.compile(r"out|logs?|te?mp|.*\.(log|obj)")
+_VENDORED_BY = ("composer.json", "go.mod", "Gemfile", "Cargo.toml")
 LARGEST = 200 * 1024 * 1024
 _MOST_FILES = 20_000
 _LISTING_LASTS_S = 30
@@ -55,7 +56,7 @@ def recently_ignored(repository: Path, workspace: Path) -> dict[str, bool]:
 @lru_cache(4)
 def _listing(repository: Path, workspace: Path, period: float) -> dict[str, bool]:
     paths = {name: repository / name for name in ignored_in(repository, workspace)}
-    return {n: holds_dependencies(p) or is_output(p) or is_small(p) for n, p in paths.items()}
+    return {n: holds_dependencies(p) or is_built(p) or is_small(p) for n, p in paths.items()}
 
 
 def too_large(repository: Path, workspace: Path) -> list[str]:
@@ -64,7 +65,11 @@ def too_large(repository: Path, workspace: Path) -> list[str]:
 
 
 def holds_dependencies(path: Path) -> bool:
-    return path.name in DEPENDENCIES or os.path.exists(path / "pyvenv.cfg")
+    """Git lists the parts of a virtual environment that ignores itself, and not the whole."""
+    if path.name == "vendor":
+        return any((path.parent / name).exists() for name in _VENDORED_BY)
+    is_virtual = any(os.path.exists(one / "pyvenv.cfg") for one in (path, path.parent))
+    return path.name in DEPENDENCIES or is_virtual
 
 
 def is_output(path: Path) -> bool:
@@ -76,16 +81,19 @@ def is_built(path: Path) -> bool:
 
 
 def files_in(path: Path) -> Iterator[tuple[Path, os.stat_result]]:
-    """The files and links at or under a path, without dependencies and caches."""
+    """The files and links at or under a path, without dependencies, caches and huge logs."""
     with suppress(OSError):
         facts = path.lstat()
         if stat.S_ISREG(facts.st_mode) or stat.S_ISLNK(facts.st_mode):
-            yield path, facts
-        elif not (
-            path.name in own_files.CACHES or path.match("tmp/cache") or holds_dependencies(path)
-        ):
+            if path.suffix != ".log" or facts.st_size <= LARGEST // 4:
+                yield path, facts
+        elif not (_is_a_cache(path) or holds_dependencies(path)):
             for inner in path.iterdir():
                 yield from files_in(inner)
+
+
+def _is_a_cache(path: Path) -> bool:
+    return path.name in own_files.CACHES or path.parts[-2:] == ("tmp", "cache")
 
 
 def is_small(path: Path) -> bool:

@@ -106,7 +106,7 @@ class Snapshotter:
             self._tree = self._index.write_tree()
         taken = Snapshot(self._tree, status.head, unstored=unstored)
         taken.files = {storable(n): (old, "") for n, old in committed.items() if not is_skipped(n)}
-        taken.ignored = [storable(path) for path in status.ignored if not is_skipped(path)]
+        taken.ignored = list(map(storable, status.ignored))
         return taken, [*entries, *files]
 
     def _files_in(self, paths: list[str]) -> Iterator[str]:

@@ -4,6 +4,8 @@ Only this package and a task's tree change it; all else reads it, or takes its `
 Paths are relative to the top of the tree, and `storable`. Contents are git's entries.
 """
 
+from pathlib import PurePath
+
 import msgspec
 from msgspec import Struct, field
 
@@ -54,6 +56,8 @@ class Trail(Struct, omit_defaults=True):
     # In place, the files outside the snapshots that changed: the first version, and the last.
     copied: dict[str, tuple[str, str]] = {}
     outputs: list[str] = []  # The ignored paths that builds and servers write in as they like.
+    ignored_at_start: list[str] | None = None
+    exposed: list[str] = []  # Those of them that git has ceased to ignore, unasked.
     patched: list[str] = []  # Files of installed dependencies that it edited.
     held_back: dict[str, str] = {}  # What waits for a yes, each with the version of its copy.
     # The test files that git ignores: when the task first began, and in the last snapshot.
@@ -66,7 +70,6 @@ class Trail(Struct, omit_defaults=True):
     base: str = ""  # The commit that its work is on top of.
     commit: str = ""  # Its work as one commit, which its branch points at.
     checked_tree: str = ""  # That commit's tree, if the checks saw exactly that and nothing more.
-    ignored_at_start: list[str] | None = None
     ignored_made: list[str] = []  # What appeared since, which cannot land.
     conflicts: list[str] = []  # Files whose change was dropped in the move to a new base,
     dropped: str = ""  # and that change as a diff.
@@ -82,7 +85,7 @@ class Trail(Struct, omit_defaults=True):
         self.finals = {storable(name): new for name, (__, new) in changed.items()}
 
     def is_output(self, name: str) -> bool:
-        return any(f"{name}/".startswith(f"{path}/") for path in self.outputs)
+        return not {name, *map(str, PurePath(name).parents)}.isdisjoint(self.outputs)
 
     def deleted_copies(self) -> list[str]:
         gone = (name for name, (old, new) in self.copied.items() if old and not new)

@@ -220,11 +220,6 @@ class TaskTree(Worktree):
 
         return [storable(n) for n in self.copied if is_edited(self.top / n, self.repository / n)]
 
-    def users_files_in(self, trail: Trail) -> list[str]:
-        copied = tuple(f"{name}/" for name in self.copied)
-        new = (name for name in trail.finals if not trail.originals[name])
-        return [name for name in new if f"{real(name)}/".startswith(copied)]
-
     def _commit_with_hooks(
         self, environment: Environment, tracker: ChangeTracker, trail: Trail, message: str
     ) -> CommandRun | None:

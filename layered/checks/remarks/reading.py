@@ -19,6 +19,7 @@ from layered.contracts.phrases import phrase
 from layered.git.repository import git
 from layered.secrets import cleaner_for
 from layered.system.output import Cleaner
+from layered.worlds.services import NOWHERE
 
 _RULES = (
     patterns.on_lines,
@@ -30,7 +31,10 @@ _RULES = (
     dependencies.added,
 )
 _MOST_OF_A_RULE = 10
-_MARKER = re.compile(r"(<{7}|>{7}) \S")
+_FORBIDDEN = {
+    "conflict_marker": re.compile(r"^(<{7}|>{7}) \S"),
+    "worlds_value": re.compile(rf"{re.escape(NOWHERE)}|\blw[0-9a-f]{{10}}_\d"),
+}
 
 
 def is_asked_for(found: Found, task_text: str) -> bool:
@@ -45,10 +49,11 @@ def found_in(change: Edits) -> list[Found]:
 
 
 def forbidden_in(edits: Sequence[Edit], clean: Cleaner) -> Iterator[tuple[str, int, str]]:
-    """The file, the line and the phrase of each secret, and of each file's first marker."""
+    """The file, the line and the phrase of each secret, and of each file's first other fault."""
     for edit in edits:
-        if numbers := [number for number, line in edit.written.items() if _MARKER.match(line)]:
-            yield edit.path, numbers[0], "conflict_marker"
+        for key, form in _FORBIDDEN.items():
+            if numbers := [number for number, line in edit.written.items() if form.search(line)]:
+                yield edit.path, numbers[0], key
         for secret in clean.secrets_in(edit.text):
             yield edit.path, edit.text.partition(secret)[0].count("\n") + 1, "remark.secret"
 
