@@ -29,9 +29,8 @@ _PASSWORDS_INSIDE = (  # Of a URL, its query or a connection string.
     re.compile(r"://[^\s:/@]*:([^\s/]{6,})@"),
     re.compile(r"(?i)(?:password|pwd|secret|token|key)=(?![/~$])([^\s;&'\"]{8,})"),
 )
-_PATH = re.compile(
-    r"~/|\./|/(?!(?=.*\d)(?=.*[A-Z])[A-Za-z0-9+/]{39}$)"
-)  # AWS's keys may hold any /.
+# A key of AWS's is no path, though it may begin with a slash.
+_PATH = re.compile(r"~/|\./|/(?!(?=.*\d)(?=.*[A-Z])[A-Za-z0-9+/]{39}$)")
 _RANDOM = re.compile(r"(?=.*\d.*[A-Za-z].*\d)[A-Za-z0-9+=]{24,}")
 # Words with at most a short number after them, such as `postgres` or `dev-password1`.
 _WORD = r"(?![a-z]*[^aeiouy\W\d_]{5})[a-z]{1,14}"

@@ -41,7 +41,7 @@ class Prompts:
         self._permissions = permissions
         self._history = history
         self._asides: list[str] = []
-        self._undecided = set[str]() if environment.settings.unattended else None
+        self._turned_back = set[str]() if environment.settings.unattended else None
 
     def permit(self, action: Action) -> tuple[bool, str]:
         decision, what = decide(action, self._permissions), action.text
@@ -87,8 +87,8 @@ class Prompts:
 
     def ask(self, text: str, options: list[str]) -> str:
         """Ask the guardian, and wait. With nobody there, the agent is first told to decide."""
-        if self._undecided is not None and text not in self._undecided:
-            self._undecided.add(text)
+        if self._turned_back is not None and text not in self._turned_back:
+            self._turned_back.add(text)
             return _DECIDE
         return self._answer_to(Question.from_agent(text, [*options, "reply"], self._clean)).said
 

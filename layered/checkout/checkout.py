@@ -3,13 +3,12 @@
 import os
 import threading
 import weakref
-from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 from layered.checkout.bounds import bounds_of
 from layered.checkout.commits import committing, hooks
-from layered.checkout.tracking.changes import ChangeTracker, Place
+from layered.checkout.tracking.changes import ChangeTracker, Place, Watch
 from layered.checkout.tracking.trail import Trail
 from layered.contracts.markdown.text import shorten
 from layered.contracts.phrases import phrase
@@ -139,16 +138,11 @@ class Checkout:
             other.settings, other.port, other.supervisor, other.task_id, other.attempt
         )
 
-    def tracker(
-        self,
-        protect: Sequence[str] = (),
-        task_id: str = "",
-        is_test: Callable[[str], bool] | None = None,
-    ) -> ChangeTracker:
+    def tracker(self, watch: Watch | None = None, task_id: str = "") -> ChangeTracker:
         """Takes this tree's snapshots, and keeps them for `task_id` if one is given."""
         is_kept = task_id and not self.is_on_a_worker
         pins = snapshot_refs(self.workspace, task_id) if self.workspace and is_kept else ""
-        return ChangeTracker(self.place, protect, pins, self._unwatched(), is_test)
+        return ChangeTracker(self.place, watch or Watch(), pins, self._unwatched())
 
     def _unwatched(self) -> list[str]:
         """The paths that are no task's work."""

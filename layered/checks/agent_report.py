@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from layered.contracts.markdown.text import spans
 from layered.contracts.models import Result
 from layered.contracts.replies.reports import find_report
-from layered.messages import _
+from layered.messages import N_, _
 
 DISPUTE = "dispute|异议"
 ASSUMPTION = "assumption|假设"
@@ -25,16 +25,16 @@ def read_report(text: str, task_id: str, dispatch: int) -> Result | str:
     parsed = find_report(text, task_id)
     if parsed.errors:
         return parsed.errors[0].message if text.strip() else _("the reply is empty")
-    report = parsed.document
+    return why_stale(parsed.document, task_id, dispatch) or parsed.document
+
+
+def why_stale(report: Result, task_id: str, wanted: int) -> str:
     if report.id not in (None, task_id):
         return _("the report is for {id}, not for {task_id}", id=report.id, task_id=task_id)
-    if report.options.dispatch not in (None, dispatch):
-        return _(
-            "the report answers dispatch {dispatch}, not {wanted}",
-            dispatch=report.options.dispatch,
-            wanted=dispatch,
-        )
-    return report
+    if (dispatch := report.options.dispatch) not in (None, wanted):
+        text = N_("the report answers dispatch {dispatch}, not {wanted}")
+        return _(text, dispatch=dispatch, wanted=wanted)
+    return ""
 
 
 def listed_paths(report: Result) -> list[str]:

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Literal
 
+from layered.checkout.tracking.changes import Watch
 from layered.checks.runners.table import is_test_file
 from layered.checks.wording import words_of
 from layered.contracts.models import Task
@@ -37,9 +38,8 @@ class Policy:
         is_required = task.must_change_a_file and settings.checks.proof == "required"
         self.needs_proof = is_required and not self.writes_tests_first
         self.examination = _examination(task, settings)
-        # For a tracker, to follow ignored test files.
         is_test = partial(is_test_file, added=tuple(settings.checks.tests))
-        self.is_test = is_test if self.is_compared else None
+        self.watch = Watch(self.protect, is_test if self.is_compared else None, self.named)
 
     @property
     def is_examined(self) -> bool:

@@ -44,9 +44,8 @@ class Attempt:
 def tracker_for(
     checkout: Checkout, policy: Policy, settings: Settings, task_id: str = ""
 ) -> ChangeTracker:
-    tracker = checkout.tracker(policy.protect, task_id, policy.is_test)
+    tracker = checkout.tracker(policy.watch, task_id)
     tracker.is_sealed = is_sealed(checkout, settings)
-    tracker.named = policy.named
     return tracker
 
 

@@ -21,7 +21,7 @@ from temporalio.worker import Worker
 
 from layered.contracts.markdown.text import shorten
 from layered.errors import LayeredError
-from layered.messages import _
+from layered.messages import N_, _
 from layered.settings.schema import NAME, ClusterSettings
 from layered.store.workspace import Workspace
 
@@ -125,11 +125,8 @@ class Link:
         for __, running in self._workers:
             if running.done() and (error := running.exception()):
                 cause = shorten(str(error.__cause__ or error), 300)
-                problem = _(
-                    "Temporal at {address} refuses to go on: {cause}",
-                    address=self.address,
-                    cause=cause,
-                )
+                text = N_("Temporal at {address} refuses to go on: {cause}")
+                problem = _(text, address=self.address, cause=cause)
                 raise LayeredError(problem, fix=_("mend that, and start again; nothing is lost"))
 
     def close(self) -> None:

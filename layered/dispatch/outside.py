@@ -15,6 +15,7 @@ from layered.agents.caller import Caller
 from layered.agents.prompts import CallHistory
 from layered.agents.protocol import as_told
 from layered.checkout.checkout import Checkout
+from layered.checks.agent_report import why_stale
 from layered.checks.attempt import Judgement, judge_attempt
 from layered.checks.change import Change
 from layered.checks.next_step import next_step, pause_for
@@ -50,8 +51,7 @@ class Arrival:
 def watch_tree(ws: Workspace, task_id: str) -> None:
     """Take a snapshot before an outside executor gets the task, to see what it changes."""
     trail = trails.load(ws, task_id)
-    policy = local.task_policy(ws, task_id)
-    tree = Checkout(ws.project, ws.root).tracker(policy.protect, task_id, policy.is_test)
+    tree = Checkout(ws.project, ws.root).tracker(local.task_policy(ws, task_id).watch, task_id)
     tree.end(trail)  # What an outside executor did under an earlier dispatch still counts.
     tree.begin(trail, ws.entry(task_id).attempt + 1, for_stranger=True)
     trails.save(ws, task_id, trail)
@@ -71,9 +71,8 @@ def look(ws: Workspace, lane: int) -> Arrival:
     if left := ws.quiet_left_s(name, file):
         return Arrival(quiet_left_s=left)
     try:
-        report = _report_in(cleaner_for(ws.settings, ws.project).file(file.data), state.task).valid(
-            ws.shown(name)
-        )
+        data = cleaner_for(ws.settings, ws.project).file(file.data)
+        report = _report_in(data, state.task).valid(ws.shown(name))
         check_is_for(report, state.task, state.dispatch, f"{ws.shown(name)}:1")
     except InvalidError as error:
         ws.flag(name, error, task=state.task)
@@ -92,21 +91,9 @@ def _report_in(data: bytes, task_id: str) -> Parsed[Result]:
 
 
 def check_is_for(report: Result, task_id: str, dispatch: int, where: str) -> None:
-    fix = _("write the result of {task_id}", task_id=task_id)
-    if report.id not in (None, task_id):
-        problem = _(
-            "stale result: it is for {id}, and the lane waits for {task_id}",
-            id=report.id,
-            task_id=task_id,
-        )
-        raise InvalidError(problem, fix=fix, where=where)
-    if report.options.dispatch not in (None, dispatch):
-        problem = _(
-            "stale result: it answers dispatch {dispatch}, not {wanted}",
-            dispatch=report.options.dispatch,
-            wanted=dispatch,
-        )
-        raise InvalidError(problem, fix=fix, where=where)
+    if why := why_stale(report, task_id, dispatch):
+        fix = _("write the result of {task_id}", task_id=task_id)
+        raise InvalidError(_("stale result: {why}", why=why), fix=fix, where=where)
 
 
 def _is_wanted(ws: Workspace, lane: int, mark: str) -> bool:
@@ -179,7 +166,7 @@ def _examine(
     checkout = Checkout(ws.project, ws.root)
     trail = trails.load(ws, entry.id)
     policy = Policy(task, ws.settings)
-    tracker = checkout.tracker(policy.protect, entry.id, policy.is_test)
+    tracker = checkout.tracker(policy.watch, entry.id)
     tracker.end(trail)
     trails.save(ws, entry.id, trail)
     environment = checkout.environment(ws.settings, port, supervisor, entry.id, attempt)

@@ -51,7 +51,7 @@ def pack_up(
     lease = TreePool(ws).held_by(owner_of(entry))
     tree = TaskTree(ws, lease.name, entry.branch) if lease and lease.is_ready else None
     if tree and tree.exists and trail.base:
-        tracker = tree.tracker(local.task_policy(ws, entry.id).protect, entry.id)
+        tracker = tree.tracker(local.task_policy(ws, entry.id).watch, entry.id)
         tracker.take_up_edits(trail)
         tree.is_accepted = is_accepted
         message = message_for(ws, entry.id)

@@ -7,7 +7,7 @@ from pathlib import Path
 from layered.errors import LayeredError
 from layered.git.objects import resolve
 from layered.git.repository import QUIET, GitError, git
-from layered.messages import _
+from layered.messages import N_, _
 
 _TIMEOUT_S = 600
 _PAUSES_S = (0.2, 1, 3)
@@ -58,14 +58,8 @@ class Remote:
         self._git("fetch", *_TRANSFER_OPTIONS, *change_no_refs, "--", self.name, *refs)
         for ref, commit in refs.items():
             if not resolve(self._top, commit):
-                raise GitError(
-                    _(
-                        "{ref} on {name} does not hold {commit}",
-                        ref=ref,
-                        name=self.name,
-                        commit=commit,
-                    )
-                )
+                text = N_("{ref} on {name} does not hold {commit}")
+                raise GitError(_(text, ref=ref, name=self.name, commit=commit))
 
     def refs(self, *prefixes: str) -> list[str]:
         listed = self._git("ls-remote", "--", self.name, *(f"{prefix}*" for prefix in prefixes))

@@ -12,7 +12,7 @@ from layered.contracts.stops import Stopped
 from layered.contracts.wire import Question
 from layered.contracts.writer import render
 from layered.errors import InvalidError
-from layered.messages import _
+from layered.messages import N_, _
 from layered.state import phases, retries
 from layered.state.entries import Entry
 from layered.state.lines import Bounced, Claimed, Dispatched, Released, Settled
@@ -119,11 +119,8 @@ def release(ws: Workspace, lane: int, why: Stopped) -> None:
 
 
 def too_many_restarts(why: Stopped) -> Question:
-    problem = _(
-        "it was started {most_restarts} times in a row, and last {why}",
-        most_restarts=retries.MOST_RESTARTS + 1,
-        why=why,
-    )
+    text = N_("it was started {most_restarts} times in a row, and last {why}")
+    problem = _(text, most_restarts=retries.MOST_RESTARTS + 1, why=why)
     return Question.pause("restarts", problem, _("find what stops it"), cause="restarts")
 
 

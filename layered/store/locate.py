@@ -38,7 +38,7 @@ def find(named: str | None = None) -> Path:
             )
         return (nearest([folder]) or folder).resolve()
     here = Path.cwd()
-    top = here if nearest([here]) else top_level(here)
+    top = top_level(here)
     above = [folder for folder in here.parents if not top or folder.is_relative_to(top)]
     if found := nearest([here, *above]):
         return found.resolve()

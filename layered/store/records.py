@@ -16,7 +16,7 @@ from layered.contracts.reader import parse_task
 from layered.contracts.request_kinds import RequestKind
 from layered.contracts.wire import Question
 from layered.errors import InvalidError
-from layered.messages import _
+from layered.messages import N_, _
 from layered.sandbox.backend import confines_commands
 from layered.settings.shell import is_allowed
 from layered.state.entries import Entry
@@ -294,14 +294,9 @@ def _unapproved(ws: Workspace, entry: Entry, before: Task | None, now: Task) -> 
         if now.options.tests not in (None, before.options.tests):
             changes.append(f"+ tests: {now.options.tests}")
         if (before.mode, before.must_change_a_file) != (now.mode, now.must_change_a_file):
+            text = N_("{type} ({mode}) is now {new_type} ({new_mode})")
             changes.append(
-                _(
-                    "{type} ({mode}) is now {new_type} ({new_mode})",
-                    type=before.type,
-                    mode=before.mode,
-                    new_type=now.type,
-                    new_mode=now.mode,
-                )
+                _(text, type=before.type, mode=before.mode, new_type=now.type, new_mode=now.mode)
             )
         if len(now.criteria) < len(before.criteria):
             changes += [

@@ -84,7 +84,7 @@ class WorktreeDispatch:
             self.port.emit(Progress("warning", note))
         is_as_left = trail.base == entry.base and self._on_branch in ("", trail.commit)
         if holds_work and is_as_left and not entry.landing_failure:
-            tree.tracker(self._policy.protect, entry.id).take_up_edits(trail)
+            tree.tracker(self._policy.watch, entry.id).take_up_edits(trail)
             if tree.copy_what_is_gone() or tree.has_state(ws.settings):
                 tree.set_up(self._environment, has_work=True)
             return ""
@@ -125,7 +125,7 @@ class WorktreeDispatch:
                 trails.save(ws, self.entry.id, trail)
             self._pool.give_back(self._lease)
             return
-        tracker = tree.tracker(self._policy.protect, self.entry.id)
+        tracker = tree.tracker(self._policy.watch, self.entry.id)
         tracker.end(trail)
         if tree.branch:
             tree.save(tracker, trail, work.message_for(ws, self.entry.id, trail))

@@ -16,7 +16,7 @@ from layered.dispatch.losses import release_with_pause
 from layered.dispatch.port import LanePort
 from layered.errors import LayeredError, SetupError
 from layered.git.repository import GitError
-from layered.messages import _
+from layered.messages import N_, _
 from layered.state import budget
 from layered.state.entries import Entry
 from layered.state.lines import Joined
@@ -55,12 +55,9 @@ class Executor:
     def serve(self, *, once: bool = False) -> None:
         ws, lane = self._ws, self._lane
         if not self._lock.own():
+            text = N_("lane {lane} has an executor already (PID {holder})")
             raise LayeredError(
-                _(
-                    "lane {lane} has an executor already (PID {holder})",
-                    lane=lane,
-                    holder=self._lock.holder() or "unknown",
-                ),
+                _(text, lane=lane, holder=self._lock.holder() or "unknown"),
                 fix=_("stop that one, or serve another lane with --lane {lane}", lane=lane + 1),
             )
         folder = slot(lane, TASK).rpartition("/")[0]

@@ -15,7 +15,7 @@ from layered.dispatch import trails
 from layered.errors import InvalidError
 from layered.git import branches, objects
 from layered.git.repository import GitError, git_line, git_top, update_refs
-from layered.messages import _
+from layered.messages import N_, _
 from layered.state.entries import Entry
 from layered.store.workspace import Workspace
 
@@ -52,11 +52,8 @@ def _worktrees(ws: Workspace) -> Iterator[str]:
             removed += 1
         else:
             whose = _(" of {owner}", owner=lease.owner.split()[0]) if lease else ""
-            yield _(
-                "kept {folder}: it holds work{whose} that has not landed",
-                folder=folder / name,
-                whose=whose,
-            )
+            text = N_("kept {folder}: it holds work{whose} that has not landed")
+            yield _(text, folder=folder / name, whose=whose)
     with suppress(OSError):
         folder.rmdir()
     if removed:
@@ -73,11 +70,8 @@ def _branches(ws: Workspace, top: Path, entries: list[Entry]) -> Iterator[str]:
         if not entry and not name.startswith(("layered/integration", "layered-integration")):
             continue  # Another workspace's, or one that keeps dropped work.
         if branch.checked_out_in:
-            yield _(
-                "kept {name}: it is checked out in {checked_out_in}",
-                name=name,
-                checked_out_in=branch.checked_out_in,
-            )
+            text = N_("kept {name}: it is checked out in {checked_out_in}")
+            yield _(text, name=name, checked_out_in=branch.checked_out_in)
         elif not _has_landed(ws, top, entry, branch.commit, head):
             yield _("kept {name}: it has not landed on your branch", name=name)
         else:

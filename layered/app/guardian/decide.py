@@ -17,7 +17,7 @@ from layered.dispatch import local, trails
 from layered.errors import InvalidError, LayeredError
 from layered.git import branches
 from layered.git.repository import GitError, git_top
-from layered.messages import _
+from layered.messages import N_, _
 from layered.state.entries import UNDOING, Entry
 from layered.state.lines import Accepted, Hidden, Kept, Retried, Told, Withdrawn
 from layered.store import findings, verdicts
@@ -53,13 +53,8 @@ def retry(ws: Workspace, task_id: str) -> Entry:
         pauses = [r for r in ledger.requests.values() if r.rules.is_pause]
         paused = [r for r in pauses if r.task == entry.id or r.subject == EVERY_AGENT]
         if entry.status is None and not paused:
-            raise InvalidError(
-                _(
-                    "{id} has not ended: it is {state}",
-                    id=entry.id,
-                    state=word(ledger.states()[entry.id]),
-                )
-            )
+            text = N_("{id} has not ended: it is {state}")
+            raise InvalidError(_(text, id=entry.id, state=word(ledger.states()[entry.id])))
         if entry.status == "done":
             raise InvalidError(
                 _("{id} is done", id=entry.id),

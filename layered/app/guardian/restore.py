@@ -76,7 +76,7 @@ def _restore_wiped(ws: Workspace, entry: Entry) -> Iterator[str]:
     with holding_tree_briefly(ws.project):
         checkout = Checkout(ws.project, ws.root)
         writing.take_back(checkout.top)
-        tracker = checkout.tracker(local.task_policy(ws, entry.id).protect, entry.id)
+        tracker = checkout.tracker(local.task_policy(ws, entry.id).watch, entry.id)
         if trail.before and not trail.before.for_stranger:
             tracker.end(trail)  # Its run died with the workspace.
             trails.save(ws, entry.id, trail)

@@ -10,7 +10,7 @@ from layered.contracts.markdown.text import block, code, shorten
 from layered.contracts.phrases import phrase
 from layered.contracts.wire import Request
 from layered.errors import LayeredError
-from layered.messages import _
+from layered.messages import N_, _
 from layered.state import budget
 from layered.state.lines import Capped, GoalSet, Paused, Reset, Rested, Resumed, Withdrawn
 from layered.store import requests, verdicts
@@ -39,13 +39,8 @@ def set_goal(ws: Workspace, text: str) -> list[str]:
             if request.kind in ("planning", "plan") and not request.task:
                 _drop_the_plan(ws, request)
                 ws.record(Withdrawn(request.id), durable=False)
-                notes.append(
-                    _(
-                        "{id} is withdrawn with it: {message}",
-                        id=request.id,
-                        message=shorten(request.message, 200),
-                    )
-                )
+                wording = N_("{id} is withdrawn with it: {message}")
+                notes.append(_(wording, id=request.id, message=shorten(request.message, 200)))
         ws.control.allow([])
         caps = ledger.spent.caps
         ws.record(Reset(), GoalSet(text))

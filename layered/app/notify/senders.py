@@ -17,7 +17,7 @@ from layered import __version__
 from layered.agents.messages import JsonObject, Rpc
 from layered.agents.protocol import Failure
 from layered.app.notify.outbox import Notice
-from layered.messages import _
+from layered.messages import N_, _
 from layered.settings.schema import NotifierSettings
 from layered.system.process import Supervisor
 
@@ -65,14 +65,10 @@ def webhook(delivery: Delivery) -> None:
         raise Failure("error", _("it answered {status_code}", status_code=response.status_code))
     if refusal := _refusal_in(response.content):
         hint = _('for a chat service, use kind = "apprise"')
+        wording = N_("it answered {status_code}, but with {refusal}; {hint}")
         raise Failure(
             "error",
-            _(
-                "it answered {status_code}, but with {refusal}; {hint}",
-                status_code=response.status_code,
-                refusal=refusal,
-                hint=hint,
-            ),
+            _(wording, status_code=response.status_code, refusal=refusal, hint=hint),
         )
 
 

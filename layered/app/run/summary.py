@@ -98,12 +98,9 @@ class RunTracker:
         spent = budget.exhausted(ledger, ws.settings, time.time(), new_task=True)
         if spent and (ledger.ready(None) or (goal and not goal.achieved and not goal.stopped)):
             needs_guardian = True
+            wording = N_("Stopped: {spent}. To go on, {how_to_go_on}.")
             notes.append(
-                _(
-                    "Stopped: {spent}. To go on, {how_to_go_on}.",
-                    spent=spent,
-                    how_to_go_on=budget.how_to_go_on(ws.control.run_command()),
-                )
+                _(wording, spent=spent, how_to_go_on=budget.how_to_go_on(ws.control.run_command()))
             )
         far = budget.out_of_reach(ledger, ws.settings, time.time())
         for name, until in far.items() if is_unfinished else ():

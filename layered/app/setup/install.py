@@ -109,6 +109,6 @@ def install(agent: str, project: Path, *, on_stop: bool) -> list[str]:
             disk.append(name, data, durable=True)
         elif data is not None and old is not None and old != data:
             rewrite(project / name, data, expected=old)
-        fate = _("up to date") if old == data else "written"
-        told.append(f"{name}: {fate if data else 'left alone, since it is your own'}")
+        fate = _("up to date") if old == data else _("written")
+        told.append(f"{name}: {fate if data else _('left alone, since it is your own')}")
     return told

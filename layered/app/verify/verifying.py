@@ -156,7 +156,7 @@ def verify(
         found = home.settings if home.settings_data else _tried(home, ws, work, say, interrupted)
         ws.settings = replace(found, review="exam", unattended=True, language=spoken_language())
         policy, calls = Policy(task, ws.settings), ws.refresh().calls
-        protected = list(filter(checkout.tracker(policy.protect).is_protected, changed))
+        protected = list(filter(checkout.tracker(policy.watch).is_protected, changed))
 
         def emit(event: Event) -> None:
             if isinstance(event, Progress) and event.kind in ("check", "info", "warning"):

@@ -10,7 +10,7 @@ from layered.checkout.worktrees.task_tree import TaskTree
 from layered.dispatch import trails
 from layered.errors import InvalidError
 from layered.git import branches, objects
-from layered.git.index import temporary_index
+from layered.git.index import tree_with
 from layered.git.repository import GitError, git, git_top, real
 from layered.messages import _
 from layered.state.entries import Entry
@@ -122,11 +122,6 @@ def _under_way(ws: Workspace, entry: Entry, trail: Trail) -> list[tuple[str, str
 
 def _as_trees(top: Path, changed: objects.Differences) -> tuple[str, str]:
     """Two trees that hold only these files, before and after."""
-
-    def tree(side: int) -> str:
-        with temporary_index(top) as index:
-            entries = {name: pair[side] for name, pair in changed.items() if pair[side]}
-            index.set_entries(entries, len(objects.tree_of(top, "")))
-            return index.write_tree()
-
-    return tree(0), tree(1)
+    empty = objects.tree_of(top, "")
+    old, new = ({name: pair[side] for name, pair in changed.items()} for side in (0, 1))
+    return tree_with(top, empty, old), tree_with(top, empty, new)

@@ -17,7 +17,7 @@ from layered.git import branches, objects, submodules
 from layered.git.branches import Branch
 from layered.git.index import Index
 from layered.git.repository import QUIET, GitError, git, git_line, real
-from layered.messages import _
+from layered.messages import N_, _
 from layered.system.disk import digest
 
 _MOST_COMPARED = 300  # Commits to search for a squash merge.
@@ -232,11 +232,6 @@ def _move_integration(top: Path, tip: Tip, new: str) -> str:
     if not now.checked_out_in:
         _move_branch(top, name, old, new)
     elif not _move_checkout(now.checked_out_in, old, new):
-        raise GitError(
-            _(
-                "{name} is checked out in {checked_out_in}, and cannot move there",
-                name=name,
-                checked_out_in=now.checked_out_in,
-            )
-        )
+        text = N_("{name} is checked out in {checked_out_in}, and cannot move there")
+        raise GitError(_(text, name=name, checked_out_in=now.checked_out_in))
     return name

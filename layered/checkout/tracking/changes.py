@@ -1,7 +1,7 @@
 """Which files a task has changed, from the snapshots before and after its agent worked.
 
-Only what changes in between counts. The user's uncommitted edits, what a check leaves behind, and
-other tasks that ran while this one waited are all outside that time.
+Only what changes in between counts. The user's uncommitted edits and other tasks that ran while
+this one waited are outside that time. Of what a check does, only harm to the user's files counts.
 """
 
 import os
@@ -48,25 +48,23 @@ class Place:
     is_worktree: bool = False
 
 
+@dataclass(frozen=True, slots=True)
+class Watch:
+    """What a task means to a tracker."""
+
+    protect: Sequence[str] = ()
+    is_test: Callable[[str], bool] | None = None  # Given to follow test files that git ignores.
+    named: Collection[str] = ()  # The task's words.
+
+
 class ChangeTracker:
-    """Snapshots are kept under the refs `pins/…`. Paths in `unwatched` are no task's work.
+    """Snapshots are kept under the refs `pins/…`. Paths in `unwatched` are no task's work."""
 
-    Given `is_test`, it also follows the test files that git ignores.
-    """
-
-    def __init__(
-        self,
-        place: Place,
-        protect: Sequence[str],
-        pins: str = "",
-        unwatched: Sequence[str] = (),
-        is_test: Callable[[str], bool] | None = None,
-    ) -> None:
-        self._is_test = is_test
+    def __init__(self, place: Place, watch: Watch, pins: str, unwatched: Sequence[str]) -> None:
+        self._watch = watch
         self.top = place.top
         self.copies = Copies(place.top)
         self.is_sealed = False  # Set where a sandbox keeps all that runs out of the workspace.
-        self.named: Collection[str] = ()  # The task's words.
         self._last: Snapshot | None = None
         self._place = place
         self._pins = pins
@@ -76,7 +74,9 @@ class ChangeTracker:
         inside = os.path.relpath(self._home or "..", place.top)
         self._home_prefix = "" if inside == "." else f"{inside}/"
         homes = [home for home in (place.workspace, place.workspace_copy) if home]
-        self._guarded = GuardedFiles(place.top, place.folder, homes, protect, self.is_nobodys_work)
+        self._guarded = GuardedFiles(
+            self.top, place.folder, homes, watch.protect, self.is_nobodys_work
+        )
         self.is_setting = self._guarded.is_setting
         self.is_protected = self._guarded.is_protected
         self.read_only = self._guarded.read_only
@@ -137,8 +137,9 @@ class ChangeTracker:
         trail.began_at = trail.began_at or time.time()
         if trail.ignored_at_start is None:
             trail.ignored_at_start = before.ignored
-        if self._is_test and trail.ignored_tests is None:
-            trail.ignored_tests = trail.ignored_tests_now = self._ignored_tests(before)
+        if (is_test := self._watch.is_test) and trail.ignored_tests is None:
+            found = ignored_tests.entries(self.top, before.ignored, is_test)
+            trail.ignored_tests = trail.ignored_tests_now = found
         # The guardian may have put some of the task's files back meanwhile.
         if trail.finals and before.tree and objects.exists(self.top, trail.last_tree):
             for name, (_, new) in self._between(trail.last_tree, before.tree).items():
@@ -187,8 +188,8 @@ class ChangeTracker:
         if self._place.is_worktree:
             made = set(after.ignored).difference(trail.ignored_at_start or [])
             trail.ignored_made = sorted(name for name in made if not self._is_skipped(name))
-        if self._is_test and trail.ignored_tests is not None:
-            trail.ignored_tests_now = self._ignored_tests(after)
+        if (is_test := self._watch.is_test) and trail.ignored_tests is not None:
+            trail.ignored_tests_now = ignored_tests.entries(self.top, after.ignored, is_test)
         trail.before = None
         self._last = after
         trail.last_tree = after.tree
@@ -237,7 +238,7 @@ class ChangeTracker:
         theirs = {*before.ignored, *trail.exposed}.intersection(trail.ignored_at_start or [])
         names = {name for name in map(real, theirs) if os.path.lexists(self.top / name)}
         exposed = names - ignore_rules.ignored_among(self.top, names)
-        named = (name for name in exposed if Path(name).name in self.named)
+        named = (name for name in exposed if Path(name).name in self._watch.named)
         released = {name for name in named if ignore_rules.may_be_released(self.top / name)}
         trail.exposed = sorted(map(storable, exposed - released))
         unwatched = {name[:-1] for name in self._unwatched} | exposed
@@ -265,11 +266,6 @@ class ChangeTracker:
         if not workspace or not self.is_setting(name):
             return False
         return (self.top / real(name)).resolve().is_relative_to(workspace.resolve())
-
-    def _ignored_tests(self, snapshot: Snapshot) -> dict[str, str]:
-        assert self._is_test
-        names = [*{*snapshot.ignored, *(name.rstrip("/") for name in self._unwatched)}]
-        return ignored_tests.entries(self.top, names, self._is_test)
 
     def take_up_edits(self, trail: Trail) -> None:
         """Count what was edited in a task's own tree since it was left as part of the task's work.
@@ -369,11 +365,8 @@ class ChangeTracker:
         found = []
         for name, entry in trail.finals.items():
             path = self.top / real(name)
-            if (
-                entry.startswith(objects.LINK)
-                and entry != trail.originals[name]
-                and path.is_symlink()
-            ):
+            is_new_link = entry.startswith(objects.LINK) and entry != trail.originals[name]
+            if is_new_link and path.is_symlink():
                 target = os.readlink(path)
                 as_written = os.path.normpath(os.path.join(os.path.dirname(name), target))
                 is_inside = Path(os.path.realpath(path)).is_relative_to(self.top.resolve())

@@ -61,11 +61,10 @@ class Copies:
         """The files under these paths that cannot be made again, and are not too large."""
         paths = (self._top / real(name) for name in names)
         return {
-            storable(str(file.relative_to(self._top))): _stamp(facts)
+            storable(file.removeprefix(f"{self._top}/")): _stamp(facts)
             for path in paths
             if not ignored.is_built(path) and not _MADE_AGAIN.fullmatch(path.name)
-            if ignored.is_small(path)
-            for file, facts in ignored.files_in(path)
+            for file, facts in (ignored.files_in(path) or {}).items()
         }
 
     def keep(self, stamps: Stamps) -> str:

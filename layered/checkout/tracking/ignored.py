@@ -80,22 +80,25 @@ def is_built(path: Path) -> bool:
     return bool(_BUILT.fullmatch(path.name))
 
 
-def files_in(path: Path) -> Iterator[tuple[Path, os.stat_result]]:
-    """The files and links at or under a path, without dependencies, caches and huge logs."""
+def _walk(path: str) -> Iterator[tuple[str, os.stat_result]]:
     with suppress(OSError):
-        facts = path.lstat()
-        if stat.S_ISREG(facts.st_mode) or stat.S_ISLNK(facts.st_mode):
-            if path.suffix != ".log" or facts.st_size <= LARGEST // 4:
-                yield path, facts
-        elif not (_is_a_cache(path) or holds_dependencies(path)):
-            for inner in path.iterdir():
-                yield from files_in(inner)
+        facts = os.lstat(path)
+        is_a_huge_log = path.endswith(".log") and facts.st_size > LARGEST // 4
+        if stat.S_ISDIR(facts.st_mode):
+            is_a_cache = os.path.basename(path) in own_files.CACHES or path.endswith("/tmp/cache")
+            if not is_a_cache and not holds_dependencies(Path(path)):
+                for name in os.listdir(path):
+                    yield from _walk(f"{path}/{name}")
+        elif (stat.S_ISREG(facts.st_mode) and not is_a_huge_log) or stat.S_ISLNK(facts.st_mode):
+            yield path, facts
 
 
-def _is_a_cache(path: Path) -> bool:
-    return path.name in own_files.CACHES or path.parts[-2:] == ("tmp", "cache")
+def files_in(path: Path) -> dict[str, os.stat_result] | None:
+    """What is at or under a path, but for dependencies, caches and huge logs. None if too much."""
+    found = dict(islice(_walk(str(path)), _MOST_FILES + 1))
+    size = sum(facts.st_size for facts in found.values())
+    return found if len(found) <= _MOST_FILES and size <= LARGEST else None
 
 
 def is_small(path: Path) -> bool:
-    sizes = [facts.st_size for __, facts in islice(files_in(path), _MOST_FILES + 1)]
-    return len(sizes) <= _MOST_FILES and sum(sizes) <= LARGEST
+    return files_in(path) is not None

@@ -19,7 +19,7 @@ from layered.cli.commands.run import (
 from layered.cli.context import trust_option, warn
 from layered.cli.terminal.display import say
 from layered.errors import LayeredError
-from layered.messages import _
+from layered.messages import N_, _
 from layered.web.app import make_app
 from layered.web.gate import Access, is_loopback
 
@@ -30,11 +30,9 @@ def _listen(host: str, port: int) -> socket.socket:
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
         )
     except OSError as error:
+        text = N_("cannot listen on {host}:{port}: {strerror}")
         problem = _(
-            "cannot listen on {host}:{port}: {strerror}",
-            host=host,
-            port=port,
-            strerror=str(error.strerror).partition(" (while")[0],
+            text, host=host, port=port, strerror=str(error.strerror).partition(" (while")[0]
         )
         raise LayeredError(problem, fix=_("choose another --port or --host")) from error
 

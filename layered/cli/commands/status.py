@@ -15,7 +15,7 @@ from layered.cli.terminal.display import say, say_json, say_list
 from layered.contracts.encoding import decode
 from layered.contracts.wire import TaskState
 from layered.contracts.words import word
-from layered.messages import _
+from layered.messages import N_, _
 
 _QUEUE_SHOWN = 10
 
@@ -54,13 +54,8 @@ def status(as_json: bool) -> None:
     if found.goal:
         say(_("goal: {goal}", goal=found.goal))
     for name, until in found.resting.items():
-        say(
-            _(
-                "{name} hit a limit, and rests until {moment}",
-                name=name,
-                moment=narration.moment(until),
-            )
-        )
+        wording = N_("{name} hit a limit, and rests until {moment}")
+        say(_(wording, name=name, moment=narration.moment(until)))
     if found.calls:
         say(_("spent: {usage_text}", usage_text=display.usage_text(found.calls, found.usage)))
     for heading, rows in (

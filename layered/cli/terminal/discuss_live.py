@@ -57,11 +57,9 @@ def message_text(message: Message) -> str | None:
             body = "".join(f"\n    {line}" for line in (message.content or "").strip().split("\n"))
             return f"{who}, {number}: {word(message.opinion or '')} ({message.confidence}){body}"
         case "followup":
+            text = N_("{who} asks {target}: {content}")
             return _(
-                "{who} asks {target}: {content}",
-                who=who,
-                target=message.target or _("everybody"),
-                content=message.content,
+                text, who=who, target=message.target or _("everybody"), content=message.content
             )
         case "error":
             return _(

@@ -8,7 +8,7 @@ from layered.dispatch import local, trails, work
 from layered.errors import InvalidError
 from layered.git import branches, objects
 from layered.git.repository import storable
-from layered.messages import _, spoken_language
+from layered.messages import N_, _, spoken_language
 from layered.state.entries import Entry
 from layered.store.control import holding_tree_briefly
 from layered.store.workspace import Workspace
@@ -36,11 +36,8 @@ def land_unchecked(ws: Workspace, entry: Entry) -> tuple[str, str] | None:
             problem = _(
                 "the work of {id} conflicts with what has landed: {names}", id=entry.id, names=names
             )
-            fix = _(
-                "`layered retry {id}` makes it again on top; or `git merge {branch}`",
-                id=entry.id,
-                branch=entry.branch,
-            )
+            text = N_("`layered retry {id}` makes it again on top; or `git merge {branch}`")
+            fix = _(text, id=entry.id, branch=entry.branch)
             raise InvalidError(problem, fix=fix)
         with holding_tree_briefly(ws.project):
             target.advance(top, tip, stack.head)

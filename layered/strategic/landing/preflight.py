@@ -94,25 +94,13 @@ def preflight(
 def _what_is_missing(ws: Workspace, tree: Worktree, run: CommandRun) -> SetupError:
     ignored = ignored_in(tree.repository, ws.root)
     not_copied = [storable(name) for name in ignored if name not in tree.copied]
-    said = [
-        _(
-            "`{command}` passes in your checkout, and fails in a fresh worktree.",
-            command=run.command,
-        )
-    ]
-    fixes = []
-    if not_copied:
-        said.append(
-            _(
-                "A worktree lacks these ignored files: {names}",
-                names=shorten(", ".join(not_copied), 300),
-            )
-        )
+    text = N_("`{command}` passes in your checkout, and fails in a fresh worktree.")
+    said, fixes = [_(text, command=run.command)], []
+    if names := shorten(", ".join(not_copied), 300):
+        said.append(_("A worktree lacks these ignored files: {names}", names=names))
         fixes.append(_("name what it needs as `copy`, or build it with `setup`, under [worktree]"))
-    if changed := uncommitted(ws):
-        said.append(
-            _("It lacks your uncommitted changes: {names}", names=shorten(", ".join(changed), 300))
-        )
+    if names := shorten(", ".join(uncommitted(ws)), 300):
+        said.append(_("It lacks your uncommitted changes: {names}", names=names))
         fixes.append(_("commit what it needs"))
     said.append(_("It ended with:\n{output}", output=run.output.strip()[-1000:]))
     fixes.append(_("set `preflight = false` under [worktree] to go on anyway"))
