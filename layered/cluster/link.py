@@ -74,14 +74,10 @@ class Link:
         settings = ws.settings.cluster
         table = _("under [cluster] in {path}", path=ws.shown(NAME))
         if isinstance(error, RPCError) and is_gone(error):
-            problem = _(
-                "Temporal at {address} has no namespace {namespace!r}",
-                address=self.address,
-                namespace=settings.namespace,
-            )
-            return LayeredError(
-                problem, fix=_("create it, or set `namespace` {table}", table=table)
-            )
+            text = N_("Temporal at {address} has no namespace {namespace!r}")
+            fix = _("create it, or set `namespace` {table}", table=table)
+            problem = _(text, address=self.address, namespace=settings.namespace)
+            return LayeredError(problem, fix=fix)
         known = re.search("Connection refused|dns error|[Cc]ertificate\\(?[\\w ]*", str(error))
         cause = known[0] if known else shorten(str(error), 300) or _("no answer")
         fix = _(

@@ -25,7 +25,7 @@ from layered.contracts.wire import (
     Role,
     stamped,
 )
-from layered.messages import _
+from layered.messages import N_, _
 from layered.settings.schema import Budget
 from layered.state import budget, retries
 from layered.state.lines import Attempted, Called, Heard, Rested, Returned, Withdrawn
@@ -144,14 +144,10 @@ class LanePort:
             streak = ledger.streaks.get(agent)
             has_a_stand_in = role == "exam" and not self._ws.settings.reviewer
             if streak and len(streak.tasks) >= _SAME_FAILURES and not has_a_stand_in:
-                cause = _(
-                    "it failed in the same way on {count} tasks: {error}",
-                    count=len(streak.tasks),
-                    error=streak.error,
-                )
-                self.ask(
-                    Question.pause(agent, cause, _("mend its command or settings")), wait=False
-                )
+                text = N_("it failed in the same way on {count} tasks: {error}")
+                cause = _(text, count=len(streak.tasks), error=streak.error)
+                fix = _("mend its command or settings")
+                self.ask(Question.pause(agent, cause, fix), wait=False)
             self._ws.record(
                 Called(agent, role, task=self.task),
                 durable=budget.in_force(ledger, self._ws.settings) != Budget(),

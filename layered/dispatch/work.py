@@ -7,7 +7,7 @@ from layered.checkout.worktrees.task_tree import TaskTree
 from layered.dispatch import local, trails
 from layered.git import branches, objects
 from layered.git.repository import GitError
-from layered.messages import _
+from layered.messages import N_, _
 from layered.state.entries import Entry
 from layered.state.lines import Branched
 from layered.store import records
@@ -69,12 +69,8 @@ def pack_up(
 def as_one_commit(ws: Workspace, task_id: str, commit: str, base: str, tip: str) -> str:
     """The work from `base` to `commit` as one commit that can go on `tip`, or "" if it is none."""
     if not (fork := branches.fork_point(ws.top, commit, base, tip)):
-        raise GitError(
-            _(
-                "the work of {task_id} shares no history with the branch it is to land on",
-                task_id=task_id,
-            )
-        )
+        text = N_("the work of {task_id} shares no history with the branch it is to land on")
+        raise GitError(_(text, task_id=task_id))
     tree = objects.tree_of(ws.top, commit)
     if tree == objects.tree_of(ws.top, fork):
         return ""

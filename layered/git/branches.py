@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from layered.git import objects
-from layered.git.repository import GitError, git, git_line, real, storable, update_refs
+from layered.git.repository import GitError, git, git_line, real, storable
+from layered.git.servers import update_refs
 
 _HEADS = "refs/heads/"
 

@@ -3,6 +3,7 @@
 A file's *entry* is its mode and object ID, as in "100644 e69de29…".
 """
 
+import os
 import posixpath
 from collections.abc import Mapping
 from functools import lru_cache
@@ -10,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from layered.git import servers
-from layered.git.repository import GitError, git, git_line, git_names, succeeds, update_refs
+from layered.git.repository import GitError, git, git_line, git_names, succeeds
 
 ABSENT = ""  # The entry of a file that is not there.
 LINK, SUBMODULE = "120000", "160000"
@@ -70,8 +71,7 @@ def differences(top: Path, old: str, new: str) -> Differences:
     """What differs between two trees or commits, both given by ID."""
     if old == new:
         return {}
-    options = "-r", "-z", "--no-renames", "--ignore-submodules=none"
-    rows = git_names(top, "diff-tree", *options, tree_of(top, old), tree_of(top, new))
+    rows = os.fsdecode(servers.compare(top, tree_of(top, old), tree_of(top, new))).split("\0")[:-1]
     found = {}
     for row, path in zip(rows[::2], rows[1::2], strict=True):
         old_mode, new_mode, old_id, new_id, _ = row[1:].split()
@@ -138,7 +138,7 @@ def require_committing(top: Path) -> None:
 def pin(top: Path, prefix: str, object_ids: set[str]) -> None:
     """Keep objects from garbage collection. Each ref is named after its object, so never moves."""
     orders = "".join(f"update {prefix}/{name} {name}\n" for name in sorted(object_ids))
-    update_refs(top, orders)
+    servers.update_refs(top, orders)
 
 
 def store(top: Path, data: bytes, mode: str = "100644", path: str = "") -> str:

@@ -149,11 +149,6 @@ def succeeds(folder: Path, *arguments: str) -> bool:
     return True
 
 
-def update_refs(folder: Path, orders: str) -> None:
-    """Carry out orders in the form of `git update-ref --stdin`: all of them, or none."""
-    git(folder, *QUIET, "update-ref", "-m", "layered", "--stdin", stdin=os.fsencode(orders))
-
-
 def joined(names: Iterable[str]) -> bytes:
     """Names as git reads them from stdin with `-z`, where no list is too long."""
     return b"".join(os.fsencode(name) + b"\0" for name in names)

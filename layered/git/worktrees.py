@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from layered.git.repository import QUIET, git, update_refs
+from layered.git.repository import QUIET, git
+from layered.git.servers import update_refs
 
 # What git leaves in its folder for a command that is under way.
 _UNDER_WAY = (

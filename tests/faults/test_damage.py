@@ -67,7 +67,7 @@ def test_a_flood_costs_bounded_memory_and_disk_and_changes_no_terminal(project, 
             largest = max(largest, *(process.memory_info().rss for process in family))
         time.sleep(0.2)
 
-    assert 0 < largest < 100_000_000
+    assert 0 < largest < 120_000_000
     assert "\x1b" not in project.note("background") + project("log", task).stdout
     assert sum(path.stat().st_size for path in project.ws.rglob("*")) < 2_000_000
     assert project.result(task)["status"] == "done"

@@ -14,7 +14,8 @@ from layered.checkout.worktrees.worktree import Worktree, worktrees_folder
 from layered.dispatch import trails
 from layered.errors import InvalidError
 from layered.git import branches, objects
-from layered.git.repository import GitError, git_line, git_top, update_refs
+from layered.git.repository import GitError, git_line, git_top
+from layered.git.servers import update_refs
 from layered.messages import N_, _
 from layered.state.entries import Entry
 from layered.store.workspace import Workspace

@@ -32,7 +32,7 @@ from layered.environment import Environment
 from layered.errors import SetupError
 from layered.git import objects
 from layered.git.repository import GitError, storable
-from layered.messages import _
+from layered.messages import N_, _
 from layered.state.entries import Entry
 from layered.state.ledger import Ledger
 from layered.state.retries import MOST_CONFLICTS
@@ -222,11 +222,8 @@ class _MergeQueue:
                 raise Stopped("branch_moved") from None
             for entry, port, layer in zip(batch, ports, stack.layers, strict=True):
                 if integration:
-                    note = _(
-                        "your checkout is in the way; it is on {integration}",
-                        integration=integration,
-                    )
-                    port.emit(Progress("warning", note))
+                    text = N_("your checkout is in the way; it is on {integration}")
+                    port.emit(Progress("warning", _(text, integration=integration)))
                 verdicts.settle(ws, entry, (layer.before, layer.after))
 
     def _send_back(self, entry: Entry, reason: str, detail: str, output: str) -> None:
