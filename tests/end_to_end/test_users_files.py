@@ -179,6 +179,8 @@ def test_a_chat_changes_and_deletes_ignored_files_outside_git(project):
     assert (notes.read_text(), notes.stat().st_mode & 0o777) == (TEXT, 0o700)
     assert (project.states()[task], (project.root / "old").exists()) == ("done", False)
     assert project.git("hash-object", "notes").strip() not in project.git("fsck", "--unreachable")
+    project("restore", task)
+    assert (project.root / "old").read_text() == "x\n"
 
 
 @pytest.mark.parametrize("name", ["data", "out"])

@@ -14,7 +14,7 @@ from layered.dispatch import outside, trails
 from layered.errors import InvalidError
 from layered.git import objects
 from layered.git.index import tree_with
-from layered.git.repository import git_top
+from layered.git.repository import git_top, storable
 from layered.messages import _
 from layered.secrets import cleaner_for
 from layered.store.control import holding_tree_briefly
@@ -139,5 +139,5 @@ def write(ws: Workspace, task_id: str, contents: Contents) -> None:
         outside.watch_tree(ws, task_id)
         trail = trails.load(ws, task_id)
         trail.wiped = {name: lost for name, lost in trail.wiped.items() if name not in entries}
-        trail.copied = {n: p for n, p in trail.copied.items() if p[1] or n not in files}
+        trail.outputs += [storable(name) for name in ignored if files[name] is None]
         trails.save(ws, task_id, trail)

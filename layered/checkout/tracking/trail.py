@@ -55,7 +55,7 @@ class Trail(Struct, omit_defaults=True):
     wiped: dict[str, tuple[str, str]] = {}  # Others' work that it undid: that, and what is left.
     # In place, the files outside the snapshots that changed: the first version, and the last.
     copied: dict[str, tuple[str, str]] = {}
-    outputs: list[str] = []  # The ignored paths that builds and servers write in as they like.
+    outputs: list[str] = []  # Ignored paths, such as logs, whose loss stops no task.
     ignored_at_start: list[str] | None = None
     exposed: list[str] = []  # Those of them that git has ceased to ignore, unasked.
     patched: list[str] = []  # Files of installed dependencies that it edited.
