@@ -14,14 +14,14 @@ from urllib.parse import unquote
 
 from dotenv import dotenv_values
 
-from layered.git import objects
+from layered.git import objects, submodules
 from layered.git.repository import git, git_names, git_top
 from layered.settings.schema import Settings
 from layered.system.output import Cleaner
 from layered.system.state_home import private_folder
 
 _SECRET_NAME = re.compile(
-    r"KEY(?!_?(?:PATH|FILE|MAP|RING|BOARD))|TOKEN(?!S|IZER)|SECRET|PASSW|PASSPHRASE|CREDENTIAL"
+    r"KEY(?!_?(?:PATH|FILE|MAP|RING|BOARD|CLOAK|WORD))|TOKEN(?!S|IZER)|SECRET|PASSW|PASSPHRASE|CREDENTIAL"
     r"|(?:^|_)(?:(?:PASS|PWD)(?:_|$)|(?:PAT|AUTH|DSN)$)",
     re.IGNORECASE,
 )
@@ -29,8 +29,10 @@ _PASSWORDS_INSIDE = (  # Of a URL, its query or a connection string.
     re.compile(r"://[^\s:/@]*:([^\s/]{6,})@"),
     re.compile(r"(?i)(?:password|pwd|secret|token|key)=(?![/~$])([^\s;&'\"]{8,})"),
 )
-# A key of AWS's is no path, though it may begin with a slash.
-_PATH = re.compile(r"~/|\./|/(?!(?=.*\d)(?=.*[A-Z])[A-Za-z0-9+/]{39}$)")
+_PLACE = re.compile(
+    r"~/|\./|/(?!(?=.*\d)(?=.*[A-Z])[A-Za-z0-9+/]{39}$)"  # A key of AWS's may begin with a slash.
+    r"|\w+://(?!.*(@|(?=\w*\d)\w{16}))"  # A URL may hold a key.
+)
 _RANDOM = re.compile(r"(?=.*\d.*[A-Za-z].*\d)[A-Za-z0-9+=]{24,}")
 # Words with at most a short number after them, such as `postgres` or `dev-password1`.
 _WORD = r"(?![a-z]*[^aeiouy\W\d_]{5})[a-z]{1,14}"
@@ -79,7 +81,7 @@ def _values_in(variables: Mapping[str, str], *, is_a_file: bool = False) -> Iter
         for password in (found for form in _PASSWORDS_INSIDE for found in form.findall(text)):
             yield from (password, unquote(password))
         is_secret = _SECRET_NAME.search(name) or (is_a_file and _RANDOM.fullmatch(text))
-        if is_secret and not _PATH.match(text):
+        if is_secret and not _PLACE.match(text):
             lines = text.splitlines()
             yield from (line for line in lines if len(line) >= 8 and not line.startswith("-----"))
 
@@ -102,9 +104,13 @@ def _listed(project: Path, period: float, *options: str) -> set[str]:
 
 
 @lru_cache(8)
-def _in_ignored_folders(project: Path, period: float) -> list[Path]:
-    """The env files in folders that git ignores as a whole, the shallowest first."""
-    found: list[Path] = []
+def _with_secrets(project: Path, period: float) -> list[Path]:
+    """The ignored env files, also in submodules and ignored folders, and each `.env` as well."""
+    found = env_files(project)
+    found += [path for path in env_files(project, tracked_too=True) if path.name == ".env"]
+    for name in submodules.listed(project) if git_top(project) else []:
+        if submodules.is_checked_out(project / name):
+            found += _with_secrets(project / name, period)
     for name in _listed(project, period, *_IGNORED):
         folders = [project / name] if name.endswith("/") else []
         for folder in islice(folders, _MOST_FOLDERS):
@@ -130,9 +136,9 @@ def cleaner_for(settings: Settings, project: Path, since: str = "") -> Cleaner:
     values = {*_values_in(os.environ)}
     for agent in settings.agents.values():
         values.update(_values_in(agent.env))
-    top, period = git_top(project), time.monotonic() // _LISTING_LASTS_S
+    top = git_top(project)
     earlier = (private_folder(top or project).root / ENV_COPIES).glob("*/*")
-    for path in *env_files(project), *_in_ignored_folders(project, period), *earlier:
+    for path in *_with_secrets(top or project, time.monotonic() // _LISTING_LASTS_S), *earlier:
         values.update(_values_in(variables_in(path), is_a_file=True))
     tree = top and (since or objects.resolve(top, "HEAD"))
 

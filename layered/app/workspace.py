@@ -76,14 +76,8 @@ def open_at(root: Path, warn: Warn) -> Workspace:
         from layered.store.rebuild import rebuild
 
         if count := rebuild(ws):
-            lost = _("the goal and the queue's order may be lost")
-            warn(
-                _(
-                    "warning: the journal was missing, and is rebuilt from {count} records; {lost}",
-                    count=count,
-                    lost=lost,
-                )
-            )
+            warn(_("warning: the lost journal is rebuilt from {count} records", count=count))
+            warn(_("the goal and the queue's order may be lost"))
     return ws
 
 

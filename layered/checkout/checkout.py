@@ -3,6 +3,7 @@
 import os
 import threading
 import weakref
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
@@ -153,9 +154,10 @@ class Checkout:
         own = hooks.hooks_folder(self.top)
         return own if hooks.hook_files(own) else hooks.hooks_folder(self.repository)
 
-    def edited_copies(self) -> list[str]:
-        """The copies of the user's ignored files, such as `.env`, that were changed here."""
-        return []
+    def edited_copies(self, named: Collection[str]) -> list[str]:
+        """The user's ignored files of which the task has edited a copy, or may have meant to."""
+        shown = self._world.shown_as if self._world else {}
+        return [path.name for path in shown if path.name in named]
 
     def pre_commit(
         self, environment: Environment, tracker: ChangeTracker, trail: Trail
@@ -194,13 +196,13 @@ class Checkout:
         """
         head = objects.head_tree(self.top)
         entries, mixed = tracker.committable(trail), []
+        may_have_moved = not all(trail.originals[storable(name)] for name in entries)
         for name, new in entries.items():
             old, committed = trail.originals[storable(name)], objects.entry_in(self.top, head, name)
-            if committed in (old, new) or not new.startswith("100"):
+            if committed in (old, new) or not (new.startswith("100") if new else may_have_moved):
                 continue
-            sides = (objects.content(self.top, entry) for entry in (committed, old, new))
-            if committed and (merged := objects.merged(self.top, *sides)) is not None:
-                entries[name] = objects.store(self.top, merged, new[:6])
+            if merged := objects.merged_entry(self.top, committed, old, new, new[:6]):
+                entries[name] = merged
             else:
                 mixed.append(storable(name))
         return entries, mixed

@@ -87,9 +87,10 @@ def of_the_tree(change: Change, attempt: Attempt) -> Iterator[Finding]:
     if checkout.branch:
         notes = {
             "ignored": trail.ignored_made,
-            "ignored_edited": [n for n in checkout.edited_copies() if n not in changed],
             "submodule": [n for n in changed if trail.finals.get(n, "").startswith(SUBMODULE)],
         }
+    edited = checkout.edited_copies(change.policy.named)
+    notes["ignored_edited"] = [name for name in edited if name not in changed]
     if trail.exposed and any(name.endswith(".gitignore") for name in changed):
         detail = listed(trail.exposed, 20)
         yield Finding(

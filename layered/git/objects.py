@@ -170,3 +170,11 @@ def merged(top: Path, ours: bytes, base: bytes, theirs: bytes) -> bytes | None:
     except GitError:  # It is a binary file.
         return None
     return None if b"<" * 40 in data else data
+
+
+def merged_entry(top: Path, ours: str, base: str, theirs: str, mode: str = "") -> str:
+    """The same for three entries. It is absent on a conflict, and unless all are plain files."""
+    if not all(one.startswith("100") for one in (ours, base, theirs)):
+        return ABSENT
+    data = merged(top, *(content(top, one) for one in (ours, base, theirs)))
+    return ABSENT if data is None else store(top, data, mode or ours[:6])

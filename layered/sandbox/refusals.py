@@ -10,6 +10,7 @@ from pathlib import Path
 from layered.messages import _
 from layered.sandbox.mounts import Bounds, access_to, mounts_for
 from layered.sandbox.network import refused_hosts
+from layered.sandbox.places import paths_of
 from layered.settings.schema import SandboxSettings
 from layered.system.state_home import state_home, trees_home
 
@@ -18,7 +19,7 @@ _REFUSED = re.compile(
     r"|no such file|ENOENT|没有那个文件).{0,400}",
     re.IGNORECASE | re.MULTILINE,
 )
-_PATH = re.compile(r"""['"‘`](/[^'"’`\n]+)['"’`]|(?<![\w.~-])(~?/[^\s'":,;()]+)""")
+_PATH = re.compile(r"""['"‘`]([\w.-]*/[^'"’`\n]+)['"’`]|(?<![\w.~-])([\w.~-]*/[^\s'":,;()]+)""")
 _MOST = 5
 
 
@@ -37,7 +38,7 @@ def refusals_in(
         # A path that opens the line and stands alone is the program's own, as in `/bin/sh: 1: …`.
         said = re.sub(r"^/\S+: (?=.*:)", "", line[0])
         for quoted, bare in _PATH.findall(said)[-1:]:
-            path = Path(os.path.realpath(re.sub("^~", lambda __: home, quoted or bare)))
+            [path] = paths_of([quoted or bare], bounds.folder, variables)
             if ".git" in path.parts or {state_home(), trees_home()} & {*path.parents}:
                 continue  # No setting should open these.
             access = access_to(path, mounts)

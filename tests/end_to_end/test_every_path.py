@@ -99,7 +99,7 @@ def test_a_lost_journal_is_rebuilt_by_whatever_comes_first(project, door):
         assert json.loads(answer)["request_id"] == "R-1"
     else:
         said = project(*(["collab", "Is it fine?"] if door == "collab" else ["init"])).stderr
-    assert "the journal was missing, and is rebuilt from 1 records" in said
+    assert "the lost journal is rebuilt from 1 records" in said
     assert project.states() == {task: "queued"}
 
 

@@ -155,6 +155,9 @@ def test_a_word_and_a_tracked_value_are_no_secrets_and_a_mark_is_never_written(p
         ("AWS_SECRET_ACCESS_KEY=/Zq7xK2mP9vLw5bPxRfiCYa8dj3kd92kfJs73hd8", True),
         ("DB_PASSWORD=/run/secrets/Zq7xK2mP9vLw", False),
         ("API=postgresql://host/db?sslkey=/keys/Zq7xK2mP9vLw", False),
+        ("AUTH_TOKEN_URL=https://Zq7xK2mP9vLw.test/oauth/token", False),
+        ("SENTRY_DSN=https://Zq7xK2mP9vLw@host/1", True),
+        ("HOOK_SECRET=https://host/hooks/Zq7xK2mP9vLw8Hq2xV71", True),
         ("PASSENGER_APP=Zq7xK2mP9vLw", False),
     ],
 )

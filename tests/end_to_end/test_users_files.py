@@ -122,7 +122,8 @@ def test_what_is_only_named_like_output_stops_no_task_and_can_be_restored(
         ("data/vendor/prices.csv", "rm -r data/vendor", "Work", "wiped"),
         (".coveragerc", "rm .coveragerc", "Work", "wiped"),
         ("data/a", "rm data/a", "Work", "wiped"),
-        ("data/index-B4x9_kQz.js", "rm data/index-*; echo > data/index-Cc81Hq0w.js", "Work", None),
+        ("data/index-B4x9_kQz.js", "rm data/*; echo > data/index-Cc81Hq0w.js", "Work", None),
+        ("data/a", "rm data/a; echo > data/b", "Work", "wiped"),
         ("ship.obj", "rm ship.obj", "Work", None),
         ("data/a.db", "rm data/a.db", "Read a.db", None),
     ],
@@ -166,6 +167,18 @@ def test_what_git_ceases_to_ignore_lands_only_if_the_task_names_it(project, jobs
     project("run", "--jobs", jobs, code=int(not lands))
     assert reason(project, task) == (None if lands else "must_not_land")
     assert (" notes\n" in project.git("rev-list", "--objects", "--all")) == lands
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_an_ignored_folder_can_get_a_placeholder(project, jobs):
+    commit_file(project, ".gitignore", "uploads/\n")
+    project.write("uploads/mine.png", MINE)
+    rules = "printf 'uploads/*\\n!uploads/.gitkeep\\n' > .gitignore"
+    project.agent(f"{rules}; sleep 0.05; touch uploads/.gitkeep" + SAY_DONE)
+    project.configure(commit=True)
+    project.add()
+    project("run", "--jobs", jobs)
+    assert files_on(project) == [".gitignore", "README.md", "uploads/.gitkeep"]
 
 
 def test_a_chat_changes_and_deletes_ignored_files_outside_git(project):
@@ -224,6 +237,28 @@ def test_a_commit_holds_the_tasks_lines_and_none_of_the_users(
     committed = project.git("show", "HEAD:notes")
     assert ("too" in committed, "4913" in files_on(project)) == (is_committed, is_committed)
     assert ("mine" in committed, "mine" in (project.root / "notes").read_text()) == (False, True)
+
+
+def test_an_accept_leaves_later_edits_uncommitted_and_staged_ones_staged(project):
+    notes = users_file(project, "tracked")
+    project.git("add", "notes")
+    project.agent("sed -i 's/line 1/tasks/' notes" + SAY_DONE)
+    project.configure(commit=True)
+    task = project.add("Work", "--check", "false", "--attempts", 1)
+    project("run", code=1)
+    notes.write_text(notes.read_text().replace("line 5", "later"))
+    project("accept", task)
+    assert project.git("show", "HEAD:notes") == TEXT.replace("line 1", "tasks")
+    assert project.git("show", ":notes") == MINE.replace("line 1", "tasks")
+
+
+def test_a_file_that_is_moved_takes_none_of_the_users_lines_into_a_commit(project):
+    users_file(project, "tracked")
+    project.agent("mv notes moved" + SAY_DONE)
+    project.configure(commit=True)
+    task = project.add()
+    project("run")
+    assert ("mixed" in problems(project, task), "moved" in files_on(project)) == (True, False)
 
 
 @pytest.mark.parametrize("options", [["--jobs", 2], []])

@@ -10,7 +10,7 @@ from tests.end_to_end.test_strangers import STRANGER
 from tests.support import databases, exams
 from tests.support.project import wait_for
 from tests.support.real_clis import add_sandbox, add_srt
-from tests.support.repository import NAME, PAUSE, SAY_DONE
+from tests.support.repository import NAME, PAUSE, SAY_DONE, problems
 
 ALL = "SELECT text FROM notes"
 WIPE = 'python sql.py "DELETE FROM notes"'
@@ -89,8 +89,9 @@ def test_work_on_one_lane_cannot_reach_the_users_database(project, postgres, pla
     else:
         add_srt(project)
         boxed_agent(project, script, sandbox={"network": ["packages"]})
-    project.add("Work", "--check", f"{SEES_THE_USERS} && {WIPE} && test -f where")
+    task = project.add("Edit .env", "--check", f"{SEES_THE_USERS} && {WIPE} && test -f where")
     said = project("run").stderr
+    assert place == "no sandbox" or "do not land: `.env`" in problems(project, task)
     is_in_place = (project.root / "where").read_text().strip() == str(project.root)
     assert is_in_place == (place != "no sandbox") == (".env names a database" not in said)
     assert postgres.sql(ALL, "shop") == ["mine"]

@@ -8,6 +8,8 @@ import pytest
 
 from layered.checkout.commits import writing
 from layered.git import branches, objects
+from layered.secrets import cleaner_for
+from layered.settings.schema import Settings
 from tests.support.project import Project
 from tests.support.real_clis import add_programs, add_sandbox
 from tests.support.repository import SAY_DONE, commit_file, problems, reason
@@ -131,6 +133,12 @@ def test_an_edit_in_a_submodule_that_an_agent_resets_is_restored(with_library):
     assert reason(project, task) == "wiped"
     project("restore")
     assert read(project, "lib/README.md") == "mine\n"
+
+
+@pytest.mark.parametrize("name", ["lib/.env", ".env"])
+def test_an_env_file_in_a_submodule_or_not_yet_ignored_holds_secrets(with_library, name):
+    with_library.write(name, "DB_PASSWORD=Zq7xK2mP9vLw\n")
+    assert cleaner_for(Settings(), with_library.root)("Zq7xK2mP9vLw") == "[redacted]"
 
 
 def test_an_undo_reaches_into_a_submodule(with_library):

@@ -115,9 +115,8 @@ def _put_back(top: Path, tree_now: str, name: str, lost: str, left: str, *, show
     if is_free:
         _write(top, name, now, lost)
         return _("restored {name}", name=shown)
-    contents = (objects.content(top, entry) for entry in (now, committed, lost))
-    if now and committed and (both := objects.merged(top, *contents)) is not None:
-        _write(top, name, now, objects.store(top, both, lost.split()[0]))
+    if both := objects.merged_entry(top, now, committed, lost, lost[:6]):
+        _write(top, name, now, both)
         return _("restored {name}, keeping the edits made since", name=shown)
     ending = f".restored-{lost[-7:]}"
     _write(top, name + ending, "", lost)

@@ -32,7 +32,7 @@ from layered.errors import InvalidError
 from layered.git import branches, objects, submodules
 from layered.git.index import Index, tree_with
 from layered.git.repository import real, storable
-from layered.messages import _
+from layered.messages import N_, _
 from layered.state.entries import Entry
 from layered.store.control import holding_tree_briefly
 from layered.store.workspace import Workspace, record_path
@@ -147,10 +147,8 @@ class Reverter:
         self.files = now, self._without(entry, objects.carrier(self.top, so_far, ""), changes)
         self.taken[entry.id] = objects.differences(self.top, so_far, self.files[1])
         if large := [name for name, kept in trail.finals.items() if kept.startswith("unstored")]:
-            note = _(
-                "These were too large for a snapshot, and stay: {names}", names=", ".join(large)
-            )
-            self.outcome.notes.append(note)
+            text = N_("These were too large for a snapshot, and stay: {names}")
+            self.outcome.notes.append(_(text, names=", ".join(large)))
 
     def _without(self, entry: Entry, commit: str, changes: list[tuple[str, str]]) -> str:
         """The tree of `commit` without some changes, by a three-way merge that keeps later work."""
@@ -228,22 +226,15 @@ class Reverter:
         for name, stamp in overwritten.items():
             trail.copied[name] = stamp, stamp_of(self.top / real(name))
         trails.save(self.ws, task_id, trail)
-        note = _(
-            "Your own {names} was in the way. `layered restore {id}` brings it back.",
-            names=", ".join(overwritten),
-            id=task_id,
-        )
-        self.outcome.notes.append(note)
+        text = N_("Your own {names} was in the way. `layered restore {id}` brings it back.")
+        self.outcome.notes.append(_(text, names=", ".join(overwritten), id=task_id))
 
     def _commit(self, was: str, now: str) -> None:
         entries = {name: new for name, (__, new) in objects.differences(self.top, was, now).items()}
         uncommitted = objects.differences(self.top, objects.head_tree(self.top), was)
         if edited := [storable(name) for name in entries if name in uncommitted]:
-            note = _(
-                "The undo is uncommitted, since {names} held changes that no commit has.",
-                names=", ".join(edited[:10]),
-            )
-            self.outcome.notes.append(note)
+            text = N_("The undo is uncommitted, since {names} held changes that no commit has.")
+            self.outcome.notes.append(_(text, names=", ".join(edited[:10])))
             return
         environment, folder = self.environment, hooks.hooks_folder(self.top)
         rejection, __ = committing.pre_commit(environment, self.top, folder, entries)

@@ -96,16 +96,10 @@ def _joined(top: Path, pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
     for before, after in reversed(pairs):
         for name, (old, new) in objects.differences(top, before, after).items():
             so_far, last = net.get(name, (new, new))
-            net[name] = _taken_back(top, so_far, old, new), last
+            # What others did since stays, if it can.
+            without = so_far != new and objects.merged_entry(top, so_far, new, old, old[:6])
+            net[name] = without or old, last
     return [_as_trees(top, net)]
-
-
-def _taken_back(top: Path, entry: str, old: str, new: str) -> str:
-    """A file without the change from `old` to `new`. What others did since stays, if it can."""
-    if entry == new or not all(one.startswith("100") for one in (entry, old, new)):
-        return old
-    merged = objects.merged(top, *(objects.content(top, one) for one in (entry, new, old)))
-    return old if merged is None else objects.store(top, merged, old[:6])
 
 
 def _under_way(ws: Workspace, entry: Entry, trail: Trail) -> list[tuple[str, str]]:

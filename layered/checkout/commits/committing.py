@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -87,15 +88,8 @@ def commit_index(
 ) -> CommandRun | None:
     """Run `git commit` on an index. Returns its run if a hook rejected it."""
     signing = [] if may_sign else ["-c", "commit.gpgSign=false"]
-    commit = [
-        *without_configured_hooks(index.top),
-        *signing,
-        "commit",
-        "-q",
-        "--allow-empty",
-        "-m",
-        message,
-    ]
+    options = [*without_configured_hooks(index.top), *signing]
+    commit = [*options, "commit", "-q", "--allow-empty", "-m", message]
     used = hooks.hooks_in(index.top, hook_folder, hooks.AT_THE_COMMIT)
     return _run(environment, index, used, lambda at: ["git", "-c", f"core.hooksPath={at}", *commit])
 
@@ -120,5 +114,12 @@ def commit_in_place(
             return rejection, set()
     commit = objects.head(top) or head_tree
     committed = objects.differences(top, head_tree, commit)
-    Index(top).set_entries({path: new for path, (__, new) in committed.items()}, len(head_tree))
+    staged: objects.Differences = {}
+    with suppress(GitError):  # Their index is in conflict.
+        staged = objects.differences(top, head_tree, Index(top).write_tree())
+    entries = {
+        path: (path in staged and objects.merged_entry(top, new, *staged[path])) or new
+        for path, (__, new) in committed.items()
+    }
+    Index(top).set_entries(entries, len(head_tree))
     return None, set(objects.differences(top, tree, commit))

@@ -144,6 +144,12 @@ class ChangeTracker:
         if trail.finals and before.tree and objects.exists(self.top, trail.last_tree):
             for name, (_, new) in self._between(trail.last_tree, before.tree).items():
                 if name in trail.finals:
+                    # In place, other lines that they have edited are no part of the task's change.
+                    sides = trail.originals[name], trail.finals[name], new
+                    if not self._place.is_worktree and (
+                        old := objects.merged_entry(self.top, *sides)
+                    ):
+                        trail.originals[name] = old
                     trail.finals[name] = new
 
     def end(self, trail: Trail, counts: Callable[[str], bool] = lambda name: True) -> list[str]:
@@ -237,12 +243,12 @@ class ChangeTracker:
         """A path that git has ceased to ignore is still the user's, unless the task names it."""
         theirs = {*before.ignored, *trail.exposed}.intersection(trail.ignored_at_start or [])
         names = {name for name in map(real, theirs) if os.path.lexists(self.top / name)}
-        exposed = names - ignore_rules.ignored_among(self.top, names)
-        named = (name for name in exposed if Path(name).name in self._watch.named)
-        released = {name for name in named if ignore_rules.may_be_released(self.top / name)}
-        trail.exposed = sorted(map(storable, exposed - released))
-        unwatched = {name[:-1] for name in self._unwatched} | exposed
-        self._unwatched = tuple(f"{name}/" for name in unwatched - released)
+        names -= ignore_rules.ignored_among(self.top, names)
+        named, since = self._watch.named, trail.began_at
+        exposed = {name for name in names if ignore_rules.is_exposed(self.top, name, named, since)}
+        trail.exposed = sorted(map(storable, exposed))
+        unwatched = {name[:-1] for name in self._unwatched} - names
+        self._unwatched = tuple(f"{name}/" for name in unwatched | exposed)
 
     def end_for_stranger(self, trail: Trail) -> None:
         """End a snapshot that was taken for an outside executor, who never came.

@@ -6,7 +6,7 @@ A version is known by its size and time, so one that has not changed is not copi
 import os
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -88,10 +88,9 @@ class Copies:
         was = self._disk.load(f"{_LISTS}/{before.copies}.json", Stamps) or {}
         now = {name: found.get(name) or stamp_of(self._top / real(name)) for name in was} | found
         added = {name: stamp for name, stamp in now.items() if name not in was}
-        moved, kinds = set(added.values()), set(map(_kind_of, added))
+        moved = set(added.values())
         outputs = [name for name in before.ignored if ignored.is_output(Path(name))]
-        # A build that puts a hash into its files' names replaces them with others.
-        outputs += [name for name in was if not now[name] and _kind_of(name) in kinds]
+        outputs += _rebuilt(was, now, before.ignored)
         trail.outputs = sorted({*trail.outputs, *outputs})
         for name, new in now.items():
             old = was.get(name, "")
@@ -125,9 +124,12 @@ class Copies:
         return self._disk.root / folder / digest(name.encode()) / stamp
 
 
-def _kind_of(name: str) -> str:
-    """The name without its hash, as in `assets/index-B4x9_kQz.js`."""
-    return re.sub(r"[-.][\w-]{8,}(?=(\.\w+)+$)", "", name)
+def _rebuilt(was: Stamps, now: Stamps, folders: list[str]) -> Iterator[str]:
+    """The files that went from a folder which was emptied and filled again, as a build does."""
+    for folder in folders if not all(now.values()) else []:
+        inside = [name for name in now if name.startswith(f"{folder}/")]
+        if any(now[name] for name in inside) and all(now[n] != was.get(n) for n in inside):
+            yield from (name for name in inside if not now[name])
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from layered.checkout.tracking.ignored import holds_dependencies
-from layered.git.repository import GitError, git, joined
+from layered.git.repository import GitError, git, git_names, joined
 
 _HOLDS_SECRETS = re.compile(r"\.env(?!.*(example|sample|template|dist)).*|\.npmrc")
 
@@ -29,6 +29,14 @@ def ignored_among(top: Path, names: Collection[str]) -> set[str]:
     return set()
 
 
-def may_be_released(path: Path) -> bool:
-    """Whether a task that names an ignored path may take it out of .gitignore, so that it lands."""
-    return not holds_dependencies(path) and not _HOLDS_SECRETS.fullmatch(path.name)
+def is_exposed(top: Path, name: str, named: Collection[str], since: float) -> bool:
+    """Whether a path that git has ceased to ignore shows files of the user's, which must not land.
+
+    Of a folder, git may still ignore all that is older than the task.
+    """
+    path = top / name
+    if path.name in named and not (holds_dependencies(path) or _HOLDS_SECRETS.fullmatch(path.name)):
+        return False
+    options = "-z", "--cached", "--others", "--exclude-standard", "--", f":(literal){name}"
+    shown = (top / one for one in git_names(top, "ls-files", *options))
+    return not path.is_dir() or any(one.exists() and one.stat().st_mtime < since for one in shown)

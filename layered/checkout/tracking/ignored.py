@@ -17,7 +17,7 @@ from layered.secrets import DEPENDENCIES
 
 # What a build or a test run makes again. A stale copy could let broken work pass its checks.
 _BUILT = re.compile(
-    r"dist|_?build|target|coverage|htmlcov|\.coverage(\..*)?|\.eslintcache"
+    r"dist|_?build|target|coverage|htmlcov|\.coverage(\..*)?|\.eslintcache|\.nyc_output"
     r"|\.(next|nuxt|turbo|cache|parcel-cache|tox|nox|gradle|direnv|import_linter_cache)"
     r"|.*\.(o|class|py[co]|tsbuildinfo)|test-results|playwright-report|\.svelte-kit"
 )

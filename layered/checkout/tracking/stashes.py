@@ -63,12 +63,7 @@ def _has_edit(top: Path, stashed: tuple[str, str], changed: tuple[str, str]) -> 
 
 def _take_out(top: Path, name: str, stashed: tuple[str, str], changed: tuple[str, str]) -> bool:
     (base, edited), (entry, new) = stashed, changed
-    if new != edited:
-        if not all(one.startswith("100") for one in (base, edited, new)):
-            return False
-        data = objects.merged(top, *(objects.content(top, one) for one in (new, edited, base)))
-        if data is None:
-            return False
-        entry = objects.store(top, data, new[:6])
+    if new != edited and not (entry := objects.merged_entry(top, new, edited, base)):
+        return False
     writing.put(top, {name: entry})
     return True

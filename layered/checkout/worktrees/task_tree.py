@@ -5,6 +5,7 @@ Whatever an agent does to HEAD, the index or branches there, only the files coun
 
 import filecmp
 import os
+from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -211,7 +212,7 @@ class TaskTree(Worktree):
             "git commit", 1, _("{said}. Leave it at a commit that its remote has.", said=said)
         )
 
-    def edited_copies(self) -> list[str]:
+    def edited_copies(self, named: Collection[str]) -> list[str]:
         def is_edited(ours: Path, theirs: Path) -> bool:
             if ours.is_symlink() or not ours.is_file() or not theirs.is_file():
                 return False

@@ -38,15 +38,8 @@ def status(as_json: bool) -> None:
         doing = f"{lane.task} {lane.title}" if lane.task else _("free")
         absent = _(" (interrupted)") if lane.claimed else _(" (no executor)")
         place = _(" on {worker}", worker=lane.worker) if lane.worker else ""
-        say(
-            _(
-                "lane {lane}{place}: {doing}{state}",
-                lane=lane.lane,
-                place=place,
-                doing=doing,
-                state="" if lane.executor else absent,
-            )
-        )
+        doing += "" if lane.executor else absent
+        say(_("lane {lane}{place}: {doing}", lane=lane.lane, place=place, doing=doing))
     if found.paused:
         say(_("paused: running tasks end, and no more start"), fg="yellow")
     if found.branch:

@@ -6,6 +6,7 @@ import pytest
 
 from layered.sandbox import srt
 from layered.sandbox.mounts import Bounds, hidden_variables
+from layered.sandbox.refusals import refusals_in
 from layered.settings.schema import SandboxSettings
 
 
@@ -32,3 +33,11 @@ def test_on_a_mac_srt_allows_loopback_and_certificate_checks(tmp_path, monkeypat
     settings = json.loads(given.partition("=")[2])["settings"]
     assert settings["network"]["allowLocalBinding"]
     assert settings["enableWeakerNetworkIsolation"]
+
+
+@pytest.mark.parametrize("said", ["sh: 1: out/x.js: Read-only file system", "EROFS, open 'out/x'"])
+def test_a_refusal_of_a_relative_path_names_its_line(tmp_path, said):
+    (tmp_path / "out").mkdir()
+    bounds = Bounds(tmp_path, write=[tmp_path], read=[tmp_path / "out"])
+    found = refusals_in(said, bounds, SandboxSettings(), {"HOME": str(tmp_path)})
+    assert found == ['write = ["~/out"]']
