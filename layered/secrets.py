@@ -105,9 +105,9 @@ def _listed(project: Path, period: float, *options: str) -> set[str]:
 
 @lru_cache(8)
 def _with_secrets(project: Path, period: float) -> list[Path]:
-    """The ignored env files, also in submodules and ignored folders, and each `.env` as well."""
+    """The ignored env files, also in submodules and ignored folders, and each untracked `.env`."""
     found = env_files(project)
-    found += [path for path in env_files(project, tracked_too=True) if path.name == ".env"]
+    found += map(project.joinpath, _listed(project, period, "--others", "--", ":(glob)**/.env"))
     for name in submodules.listed(project) if git_top(project) else []:
         if submodules.is_checked_out(project / name):
             found += _with_secrets(project / name, period)
@@ -138,7 +138,8 @@ def cleaner_for(settings: Settings, project: Path, since: str = "") -> Cleaner:
         values.update(_values_in(agent.env))
     top = git_top(project)
     earlier = (private_folder(top or project).root / ENV_COPIES).glob("*/*")
-    for path in *_with_secrets(top or project, time.monotonic() // _LISTING_LASTS_S), *earlier:
+    files = _with_secrets(top or project, time.monotonic() // _LISTING_LASTS_S)
+    for path in *files, *earlier:
         values.update(_values_in(variables_in(path), is_a_file=True))
     tree = top and (since or objects.resolve(top, "HEAD"))
 
@@ -148,7 +149,8 @@ def cleaner_for(settings: Settings, project: Path, since: str = "") -> Cleaner:
             value = max(re.findall(r"[A-Za-z0-9+/=]{40,}", value), key=len, default="")
         if _is_harmless(value):
             return False
-        search = "grep", "-l", "-F", "-f", "-", tree or ""
+        others = (f":(exclude,literal){path}" for path in files)  # A snapshot may hold these.
+        search = "grep", "-l", "-F", "-f", "-", tree or "", "--", *others
         return not (top and tree and git(top, *search, stdin=value.encode(errors="replace"), ok=1))
 
     return Cleaner(values, _shapes, is_secret)

@@ -166,9 +166,11 @@ def test_which_values_of_an_env_file_are_secrets(tmp_path, line, is_secret):
     assert ("Zq7xK2mP9vLw" not in cleaner_for(Settings(), tmp_path)(line)) == is_secret
 
 
-def test_a_secret_stays_one_after_its_file_is_moved(project):
-    plant(project)
-    project.agent("mv .env settings.conf" + SAY_DONE)
+@pytest.mark.parametrize("verb", ["mv", "cp"])
+def test_a_secret_stays_one_if_its_file_is_moved_or_not_ignored(project, verb):
+    project.write(".env", "DB_PASSWORD=Zq7xK2mP9vLw\n")
+    commit_file(project, ".gitignore", ".env\n" * (verb == "mv"))
+    project.agent(f"{verb} .env settings.conf" + SAY_DONE)
     project.configure(commit=True, attempts=1)
     task = project.add("Move the settings out of .env")
     project("run", code=1)
