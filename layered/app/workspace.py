@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from layered.errors import LayeredError
-from layered.messages import _, speak
+from layered.messages import N_, _, speak
 from layered.state.entries import Entry
 from layered.store import locate
 from layered.store.workspace import Workspace, shown
@@ -76,8 +76,8 @@ def open_at(root: Path, warn: Warn) -> Workspace:
         from layered.store.rebuild import rebuild
 
         if count := rebuild(ws):
-            warn(_("warning: the lost journal is rebuilt from {count} records", count=count))
-            warn(_("the goal and the queue's order may be lost"))
+            text = N_("warning: the lost journal is rebuilt from {count} records; {lost}")
+            warn(_(text, count=count, lost=_("the goal and the queue's order may be lost")))
     return ws
 
 

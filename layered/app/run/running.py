@@ -48,7 +48,8 @@ def make_strategist(
     """A strategist with the run's settings. With no pool, it waits for whoever serves the lanes."""
     require_closed_network(ws.settings)
     path = ws.shown("layered.toml")
-    for problem in runnable.warnings_for(ws.settings.checks.of_the_project, ws.project):
+    checks = [] if ws.settings.worktree.setup else ws.settings.checks.of_the_project
+    for problem in runnable.warnings_for(checks, ws.project):  # A set-up may yet install them.
         warn(_("{problem}. Correct it under [checks] in {path}", problem=problem, path=path))
     ws = ws.reopen(ws.settings.granting(allowed_for_goal(ws)))
     _take_back_a_broken_write(ws)
