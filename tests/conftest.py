@@ -62,5 +62,6 @@ def temporal(tmp_path_factory):
 
 @pytest.fixture
 def cluster(project, temporal):
+    temporal.revive()
     with closing(Cluster(project, temporal)) as started:
         yield started

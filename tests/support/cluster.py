@@ -33,14 +33,23 @@ class Temporal:
     def start(self):
         options = ["--headless", "--ip", "127.0.0.1", "--port", str(self.port)]
         options += [f"--namespace={name}" for name in self.namespaces]
-        self.process = subprocess.Popen(
-            [self.program, "server", "start-dev", *options, "--db-filename", "temporal.db"],
-            cwd=self.folder,
-            env={"HOME": str(self.folder)},
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
+        with (self.folder / "server.log").open("ab") as log:
+            self.process = subprocess.Popen(
+                [self.program, "server", "start-dev", *options, "--db-filename", "temporal.db"],
+                cwd=self.folder,
+                env={"HOME": str(self.folder)},
+                stdout=log,
+                stderr=log,
+            )
         wait_for(lambda: self("workflow", "count").returncode == 0, 60, every_s=0.4)
+
+    def revive(self):
+        """Start a server again that has ended by itself. One that a signal ended fails the test."""
+        if (code := self.process.poll()) is not None:
+            said = (self.folder / "server.log").read_text(errors="replace")[-2000:]
+            assert code >= 0, f"signal {-code} ended the server: {said}"
+            print(f"The server had exited with {code}: {said}")
+            self.start()
 
     def close(self):
         self.process.kill()
