@@ -21,8 +21,8 @@ from layered.system.output import Cleaner
 from layered.system.state_home import private_folder
 
 _SECRET_NAME = re.compile(
-    r"KEY(?!_?(?:PATH|FILE|MAP|RING|BOARD|CLOAK|WORD))|TOKEN(?!S|IZER)|SECRET|PASSW|PASSPHRASE|CREDENTIAL"
-    r"|(?:^|_)(?:(?:PASS|PWD)(?:_|$)|(?:PAT|AUTH|DSN)$)",
+    r"KEY(?!_?(?:PATH|FILE|MAP|RING|BOARD|CLOAK|WORD))|TOKEN(?!S|IZER)|SECRET|PASSW"
+    r"|PASSPHRASE|CREDENTIAL|(?:^|_)(?:(?:PASS|PWD)(?:_|$)|(?:PAT|AUTH|DSN)$)",
     re.IGNORECASE,
 )
 _PASSWORDS_INSIDE = (  # Of a URL, its query or a connection string.

@@ -199,7 +199,8 @@ class Checkout:
         may_have_moved = not all(trail.originals[storable(name)] for name in entries)
         for name, new in entries.items():
             old, committed = trail.originals[storable(name)], objects.entry_in(self.top, head, name)
-            if committed in (old, new) or not (new.startswith("100") if new else may_have_moved):
+            takes_lines_along = new.startswith("100") if new else may_have_moved
+            if committed in (old, new) or not takes_lines_along:
                 continue
             if merged := objects.merged_entry(self.top, committed, old, new, new[:6]):
                 entries[name] = merged

@@ -173,7 +173,7 @@ def merged(top: Path, ours: bytes, base: bytes, theirs: bytes) -> bytes | None:
 
 
 def merged_entry(top: Path, ours: str, base: str, theirs: str, mode: str = "") -> str:
-    """The same for three entries. It is absent on a conflict, and unless all are plain files."""
+    """The entry of a three-way merge. Absent on a conflict, or unless all are plain files."""
     if not all(one.startswith("100") for one in (ours, base, theirs)):
         return ABSENT
     data = merged(top, *(content(top, one) for one in (ours, base, theirs)))

@@ -67,7 +67,7 @@ class Remote:
         return [name for name in names if name.startswith(prefixes)]
 
     def _git(self, *arguments: str) -> bytes:
-        """Run git, with retries: a network hiccups, and a fetch trips over a half-made worktree."""
+        """Run git, with retries, since a network hiccups."""
         for pause_s in _PAUSES_S:
             with suppress(GitError):
                 return git(self._top, *QUIET, *arguments, timeout_s=_TIMEOUT_S)

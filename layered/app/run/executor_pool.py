@@ -130,8 +130,8 @@ def _fork_for(ws: Workspace, lanes: list[int]) -> int:
     ws.refresh()
     ws.templates.prepare(ws.language)
     sample = render(Result(language=ws.language, status="done"), ws.templates)
-    parse(cleaner_for(ws.settings, ws.top)(sample))
-    matcher()
+    parse(cleaner_for(ws.settings, ws.top)(sample))  # Loads the parser and the shapes of keys.
+    matcher()  # Imports pathspec.
     gc.freeze()  # Or each fork's collector would copy the pages that they share.
     for lane in lanes:
         if os.fork() == 0:

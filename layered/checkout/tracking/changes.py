@@ -146,10 +146,8 @@ class ChangeTracker:
                 if name in trail.finals:
                     # In place, other lines that they have edited are no part of the task's change.
                     sides = trail.originals[name], trail.finals[name], new
-                    if not self._place.is_worktree and (
-                        old := objects.merged_entry(self.top, *sides)
-                    ):
-                        trail.originals[name] = old
+                    if not self._place.is_worktree:
+                        trail.originals[name] = objects.merged_entry(self.top, *sides) or sides[0]
                     trail.finals[name] = new
 
     def end(self, trail: Trail, counts: Callable[[str], bool] = lambda name: True) -> list[str]:

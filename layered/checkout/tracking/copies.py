@@ -87,8 +87,7 @@ class Copies:
         """Note how the files that were kept for `before` differ from those that are `found` now."""
         was = self._disk.load(f"{_LISTS}/{before.copies}.json", Stamps) or {}
         now = {name: found.get(name) or stamp_of(self._top / real(name)) for name in was} | found
-        added = {name: stamp for name, stamp in now.items() if name not in was}
-        moved = set(added.values())
+        moved = {stamp for name, stamp in found.items() if name not in was}
         outputs = [name for name in before.ignored if ignored.is_output(Path(name))]
         outputs += _rebuilt(was, now, before.ignored)
         trail.outputs = sorted({*trail.outputs, *outputs})
@@ -115,7 +114,9 @@ class Copies:
         if data is not None and path.exists():
             self.keep({storable(name): stamp_of(path)})
             rewrite(path, data, expected=path.read_bytes())
-        elif self.put_back(storable(name), "") and data is not None:
+            return
+        self.put_back(storable(name), "")
+        if data is not None:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(data)
 

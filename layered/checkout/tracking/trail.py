@@ -57,7 +57,7 @@ class Trail(Struct, omit_defaults=True):
     copied: dict[str, tuple[str, str]] = {}
     outputs: list[str] = []  # Ignored paths, such as logs, whose loss stops no task.
     ignored_at_start: list[str] | None = None
-    exposed: list[str] = []  # Those of them that git has ceased to ignore, unasked.
+    exposed: list[str] = []  # What git ignored at the start, and unasked no longer does.
     patched: list[str] = []  # Files of installed dependencies that it edited.
     held_back: dict[str, str] = {}  # What waits for a yes, each with the version of its copy.
     # The test files that git ignores: when the task first began, and in the last snapshot.

@@ -81,9 +81,8 @@ class Worktree(Checkout):
         own, shared = self._store / "maven", Path.home() / ".m2/repository"
         maven = f"-Dmaven.repo.local={own} -Dmaven.repo.local.tail={shared}"
         found["MAVEN_OPTS"] = f"{maven} {os.environ.get('MAVEN_OPTS', '')}"
-        found["UV_LINK_MODE"] = (
-            "copy"  # A hard link would be one file in every tree, and the cache.
-        )
+        # uv and pnpm would hard-link one file into every tree, and into their cache.
+        found["UV_LINK_MODE"] = "copy"
         if (self.repository / "pnpm-lock.yaml").exists():
             for tool in "npm", "pnpm":
                 found[f"{tool}_config_package_import_method"] = "clone-or-copy"

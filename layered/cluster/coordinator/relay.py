@@ -126,7 +126,7 @@ class Relay:
             lanes.release(self._ws, self._lane, stopped)
 
     def _clean(self, *messages: Down) -> Any:
-        """A worker's own letters are clean already: all its output passes its own filter."""
+        """The messages without secrets. A worker redacts its own output, at the source."""
         return redacted(messages, cleaner_for(self._ws.settings, self._ws.project))
 
     def _start(self, card: Card, text: bytes) -> Order:
@@ -134,14 +134,13 @@ class Relay:
         self._worker = card.name
         with ws.commit(exclusive=False):
             assignment = prepare.assignment_for(ws, self._entry, text, port.dispatch)
-        commands = [row.command for row in records.read(ws, port.task).criteria]
-        commands += [*ws.settings.checks.always, *ws.settings.worktree.setup]
-        if cleaner_for(ws.settings, ws.project).secrets_in("\n".join(filter(None, commands))):
+        commands = [*records.read(ws, port.task).commands, *ws.settings.checks.always]
+        commands += ws.settings.worktree.setup
+        if cleaner_for(ws.settings, ws.project).secrets_in("\n".join(commands)):
             # With the secret redacted, it would be another check, and might pass.
             problem = _("a command of {task} holds a secret, which is not sent", task=port.task)
-            raise SetupError(
-                problem, fix=_("have it read a variable, and set that on each machine")
-            )
+            fix = _("have it read a variable, and set that on each machine")
+            raise SetupError(problem, fix=fix)
         order = self._context.transfer.send(self._entry, assignment)
         self._remember(assignment.answers)
         self._mark.landing_failure = order.landing_failure
