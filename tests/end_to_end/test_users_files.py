@@ -149,6 +149,15 @@ def test_a_virtual_environment_that_ignores_itself_is_no_work_of_the_users(proje
     assert "old.py" not in problems(project, task)
 
 
+def test_ignored_work_is_kept_in_a_project_that_is_its_own_virtual_environment(project):
+    commit_file(project, ".gitignore", "data\npyvenv.cfg\n")
+    project.write("pyvenv.cfg", ""), project.write("data/a", MINE)
+    project.agent("rm -r data; echo x > made" + SAY_DONE)
+    task = project.add()
+    project("run", code=1)
+    assert reason(project, task) == "wiped"
+
+
 def test_a_bare_restore_leaves_the_work_of_a_task_that_was_done(project):
     notes = users_file(project, "ignored")
     project.agent("echo asked >> notes" + SAY_DONE)

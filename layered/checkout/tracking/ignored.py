@@ -24,6 +24,7 @@ _BUILT = re.compile(
 # Mostly the same, but these may also hold the only results of a long experiment.
 _OTHER_OUTPUT = re.compile(r"out|logs?|te?mp|.*\.(log|obj)")
 _VENDORED_BY = ("composer.json", "go.mod", "Gemfile", "Cargo.toml")
+_PARTS_OF_A_VENV = ("bin", "etc", "include", "lib", "lib64", "share")
 LARGEST = 200 * 1024 * 1024
 _MOST_FILES = 20_000
 _LISTING_LASTS_S = 30
@@ -65,11 +66,11 @@ def too_large(repository: Path, workspace: Path) -> list[str]:
 
 
 def holds_dependencies(path: Path) -> bool:
-    """Git lists the parts of a virtual environment that ignores itself, and not the whole."""
     if path.name == "vendor":
         return any((path.parent / name).exists() for name in _VENDORED_BY)
-    is_virtual = any(os.path.exists(one / "pyvenv.cfg") for one in (path, path.parent))
-    return path.name in DEPENDENCIES or is_virtual
+    # Git lists the parts of a virtual environment that ignores itself, and not the whole.
+    homes = [path, path.parent] if path.name in _PARTS_OF_A_VENV else [path]
+    return path.name in DEPENDENCIES or any(os.path.exists(one / "pyvenv.cfg") for one in homes)
 
 
 def is_output(path: Path) -> bool:
